@@ -1,0 +1,23 @@
+import os
+from pathlib import Path
+
+import pytest
+
+from tests.browser.harness import find_chromium, jupyterlab
+
+
+@pytest.hookimpl(tryfirst=True)
+def pytest_collection_modifyitems(items):
+    for item in items:
+        if Path(__file__).parent in item.path.parents:
+            item.add_marker(pytest.mark.browser)
+
+
+@pytest.fixture(scope="session")
+def lab():
+    """One JupyterLab for all tests: `with lab.open(cells_or_path) as notebook: ...`."""
+    if find_chromium() is None:
+        give_up = pytest.fail if os.environ.get("CI") else pytest.skip
+        give_up("there is no Chromium; ./check gets one")
+    with jupyterlab() as server:
+        yield server
