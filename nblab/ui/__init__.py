@@ -1,0 +1,1 @@
+"""The views: ipywidgets, bqplot and anywidget faces of the rooms below."""

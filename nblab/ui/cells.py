@@ -1,0 +1,53 @@
+"""Ties widgets to the cell that made them, so that running it again leaves none behind.
+
+ipywidgets keeps every widget alive, in the kernel and in the page, until it is closed.
+"""
+
+from collections.abc import Iterator
+from typing import Any
+
+from IPython.core.getipython import get_ipython
+from ipywidgets import Widget
+
+_made: dict[str, tuple[str, list[Any]]] = {}
+"""For each cell: the request that last ran it, and the widgets made then."""
+
+
+def own(widget: Any) -> None:
+    """Close `widget` when the cell that is running now next makes a view."""
+    sweep().append(widget)
+
+
+def sweep() -> list[Any]:
+    """Close what earlier runs of the present cell made. Returns what this run has made."""
+    shell: Any = get_ipython()  # type: ignore[no-untyped-call]
+    request = getattr(shell, "parent_header", None) or {}
+    if request.get("header", {}).get("msg_type") != "execute_request":
+        return []
+    # Front ends that do not name their cells are left with the text to tell them apart.
+    cell = request["metadata"].get("cellId") or request["content"]["code"]
+    run = request["header"]["msg_id"]
+    last_run, widgets = _made.get(cell, (None, []))
+    if last_run != run:
+        for widget in widgets:
+            discard(widget)
+        _made[cell] = (run, [])
+    return _made[cell][1]
+
+
+def discard(widget: Any) -> None:
+    """Close `widget` and all it is made of: children, layouts, marks, scales."""
+    if widget.comm is None:
+        return
+    parts = list(_widgets_in([getattr(widget, name) for name in widget.keys]))
+    widget.close()
+    for part in parts:
+        discard(part)
+
+
+def _widgets_in(value: Any) -> Iterator[Any]:
+    if isinstance(value, Widget):
+        yield value
+    elif isinstance(value, list | tuple | dict):
+        for item in value.values() if isinstance(value, dict) else value:
+            yield from _widgets_in(item)

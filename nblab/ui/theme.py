@@ -1,0 +1,68 @@
+"""Colours and plots that suit JupyterLab's light and dark themes.
+
+The colours are Okabe and Ito's, which stay apart under the common kinds of colour blindness.
+Text, lines and backgrounds take the page's own colours, in `widgets/panel.css`.
+"""
+
+from collections.abc import Sequence
+from html import escape
+from typing import Any
+
+import bqplot
+import ipywidgets
+
+BLUE, ORANGE, GREEN, PINK = "#1f83c4", "#e69f00", "#009e73", "#cc79a7"
+SKY, RED, YELLOW, GREY = "#56b4e9", "#d55e00", "#c9bb1c", "#8c8c8c"
+
+CLASSES = (BLUE, ORANGE, GREEN, PINK, SKY, RED, YELLOW, GREY)
+TRAINING = POSITIVE = BLUE
+VALIDATION = NEGATIVE = ORANGE
+DIVERGING = (NEGATIVE, "#bdbdbd", POSITIVE)
+SEQUENTIAL = ("#440154", "#3b528b", "#21918c", "#5ec962", "#fde725")
+"""Five stops of viridis."""
+
+
+def colours(count: int) -> list[str]:
+    """A colour for each of `count` classes. They repeat after eight."""
+    return [CLASSES[i % len(CLASSES)] for i in range(count)]
+
+
+def axis(scale: Any, label: str = "", *, vertical: bool = False, **traits: Any) -> Any:
+    """A quiet bqplot axis. Keywords are passed to `bqplot.Axis`."""
+    quiet = {"grid_lines": "solid" if vertical else "none", "num_ticks": None}
+    placed = {"orientation": "vertical", "label_offset": "44px"} if vertical else {}
+    return bqplot.Axis(scale=scale, label=label, **(quiet | placed | traits))
+
+
+def figure(marks: Sequence[Any], axes: Sequence[Any], *, height: int = 240, **traits: Any) -> Any:
+    """A bqplot figure that fills the width of its panel. `height` is in pixels."""
+    fitted = {
+        "fig_margin": {"top": 10, "right": 18, "bottom": 40, "left": 58},
+        "layout": {"width": "auto", "height": f"{height}px", "min_width": "0"},
+        "min_aspect_ratio": 0.01,
+        "max_aspect_ratio": 100,
+        "padding_y": 0,
+    }
+    made = bqplot.Figure(marks=list(marks), axes=list(axes), **(fitted | traits))
+    if made.has_trait("display_toolbar"):  # bqplot 0.12 has none to hide
+        made.display_toolbar = False
+    return made
+
+
+def key(entries: dict[str, str], shape: str = "line") -> str:
+    """HTML for a legend, from names to colours. `shape` is "line", "dot" or "ring"."""
+    return "".join(
+        f'<span class="nblab-key"><i class="{shape}" style="color:{colour}"></i>'
+        f"{escape(name)}</span>"
+        for name, colour in entries.items()
+    )
+
+
+def heading(title: str, beside: str = "") -> str:
+    """HTML for the title of a view, with other HTML, such as a `key`, beside it."""
+    return f'<div class="nblab-heading"><b>{escape(title)}</b><span>{beside}</span></div>'
+
+
+def box(style: str, *children: Any) -> Any:
+    """A box laid out by the CSS class `nblab-<style>`: "row", "fields", "columns", ..."""
+    return ipywidgets.Box(children, _dom_classes=[f"nblab-{style}"])
