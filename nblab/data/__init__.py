@@ -1,0 +1,5 @@
+"""Tables in, prepared numbers out: reading, plugins, streams and samples."""
+
+from nblab.data.dataset import Data
+
+__all__ = ["Data"]

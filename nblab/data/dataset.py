@@ -1,0 +1,238 @@
+"""`Data`: a table, the part each column plays, and a chain of plugins."""
+
+import copy
+import math
+from collections.abc import Callable, Hashable
+from typing import Any, Protocol, Self
+
+import pandas as pd
+
+from nblab.data import given, inspection
+from nblab.data.fitting import Fitting
+from nblab.data.given import Arrays
+from nblab.data.plugins import Apply, Plugin
+from nblab.data.preparation import Prepared
+from nblab.data.table import listed
+from nblab.display import Shown
+
+UNBOUNDED = (-math.inf, math.inf)
+_AS_IT_IS: Any = object()
+
+
+class Origin(Protocol):
+    """Where data came from: a file, a URL or a sample."""
+
+    def read(self) -> "Data": ...
+
+    def code(self) -> str: ...
+
+
+class Data(Shown):
+    """Rows to learn from: `Data(x, y)` for arrays, `Data(frame, target=...)` for a DataFrame.
+
+    `target` and `inputs` take names or positions. The inputs are by default all the other columns,
+    less any identifiers. Text, dates and gaps are always made usable; `scale=None` feeds numbers
+    as they are. The rows are copied, so changing yours has no effect until `reload`.
+
+    >>> Data({"size": [1, 2, 3], "kind": ["a", "b", "a"]}, target="kind")
+    <Data: 3 rows, 'size' -> 'kind'>
+    """
+
+    def __init__(
+        self,
+        x: Any,
+        y: Any = None,
+        *,
+        target: Any = None,
+        inputs: Any = None,
+        scale: str | None = "auto",
+        source: Origin | None = None,
+    ) -> None:
+        self.scale = checked_scale(scale)
+        self.source = source
+        self.plugins: tuple[Plugin, ...] = ()
+        self._given = (x, y, target, inputs)
+        self._choice: dict[str, Any] = {}
+        if isinstance(y, str) and target is None:
+            y, target = None, y
+        if y is not None and target is not None:
+            raise ValueError("Data takes y or target=, but it was given both. Leave one out.")
+        own_targets = self._take(x, y)
+        if not len(self) or not self.header:
+            raise ValueError(
+                f"Data needs rows and columns, but it has {len(self)} and {len(self.header)}."
+            )
+        self._assign(own_targets if target is None else target, inputs)
+
+    def _take(self, x: Any, y: Any) -> list[Hashable]:
+        """Copy the rows, and return the names that `y` has among them."""
+        self.held: pd.DataFrame | Arrays
+        self._frame: pd.DataFrame | None = None
+        frame = given.as_frame(x)
+        self.named = frame is not None
+        self.flat = y is None or self.named or given.as_array(y, "y").ndim == 1
+        self.row_shape: tuple[int, ...] | None = None
+        """The shape each row had, if it was an image or the like and has been laid out flat."""
+        if frame is None:
+            array = given.as_array(x, "x")
+            self.row_shape = array.shape[1:] if array.ndim > 2 else None
+            matrix = given.as_matrix(array)
+            y = None if y is None else given.as_targets(y, len(matrix)).copy()
+            if given.is_numeric(matrix):
+                self.held = Arrays(given.as_floats(matrix, copy=True), y)
+                self.header: list[Hashable] = [*self.held.inputs, *self.held.targets]
+                return list(self.held.targets)
+            frame = pd.DataFrame(matrix, columns=given.input_names(matrix.shape[1])).infer_objects()
+        frame, targets = (frame, []) if y is None else given.side_by_side(frame, y)
+        # A file's table has no other owner who could change it.
+        self.held = frame.copy() if self.source is None else frame
+        self.header = list(frame.columns)
+        return targets
+
+    def _assign(self, target: Any, inputs: Any) -> None:
+        self.targets = [] if target is None else given.find_columns(self.header, target, "target")
+        targets = set(self.targets)
+        self.inputs = [name for name in self.header if name not in targets]
+        self.inputs_were_chosen = inputs is not None
+        if inputs is not None:
+            self.inputs = given.find_columns(self.header, inputs, "inputs")
+            if both := [name for name in self.inputs if name in targets]:
+                raise ValueError(
+                    f"Column {listed(both)} is both an input and a target, so the net would be "
+                    "given the answer. Leave it out of inputs; Windows adds a target's own past."
+                )
+        held = self.held
+        if isinstance(held, Arrays) and (held.inputs, held.targets) != (self.inputs, self.targets):
+            self.held = self.frame
+
+    @property
+    def frame(self) -> pd.DataFrame:
+        """The table as it was read. Arrays get the names x0, x1, … and y."""
+        if not isinstance(self.held, Arrays):
+            return self.held
+        if self._frame is None:
+            self._frame = self.held.frame()
+        return self._frame
+
+    def __len__(self) -> int:
+        return len(self.held)
+
+    def __or__(self, plugin: Plugin | Callable[..., Any]) -> Self:
+        return self.with_plugins(*self.plugins, plugin)
+
+    def with_plugins(self, *plugins: Plugin | Callable[..., Any]) -> Self:
+        """The same rows with this chain in place of the present one."""
+        new = copy.copy(self)
+        new.plugins = tuple(map(as_plugin, plugins))
+        for plugin in new.plugins:
+            plugin.chained_onto(new)
+        return new
+
+    def choose(self, target: Any = _AS_IT_IS, inputs: Any = _AS_IT_IS) -> Self:
+        """The same rows and plugins with another target or other inputs (None: all the rest)."""
+        new = copy.copy(self)
+        new._assign(self.targets if target is _AS_IT_IS else target, None)
+        if inputs is _AS_IT_IS:
+            kept = [name for name in self.inputs if name not in new.targets]
+            inputs = kept if self.inputs_were_chosen else None
+        new._assign(new.targets, inputs)
+        new._choice = {"target": new._target_as_typed(), "inputs": inputs and new.inputs}
+        if inputs is None and not self._choice.get("inputs") and not self.inputs_were_chosen:
+            del new._choice["inputs"]
+        return new
+
+    def reload(self) -> "Data":
+        """The source read again, or the caller's frame or arrays taken again, with this chain."""
+        if self.source is None:
+            x, y, target, inputs = self._given
+            fresh = Data(x, y, target=target, inputs=inputs)
+        else:
+            fresh = self.source.read()
+        fresh.scale = self.scale
+        fresh = fresh.choose(**self._choice) if self._choice else fresh
+        return fresh.with_plugins(*self.plugins)
+
+    def prepare(
+        self,
+        validation: Any = "auto",
+        seed: int = 0,
+        *,
+        classes: bool = False,
+        output_range: tuple[float, float] = UNBOUNDED,
+        outputs: int | None = None,
+    ) -> Prepared:
+        """Split the rows and fit the chain. An experiment calls this; the data is unchanged.
+
+        `classes` is whether the net ends in a Softmax; `output_range` and `outputs` are the last
+        layer's range and, if the user gave one, its size.
+        """
+        fitting = Fitting(self, validation, seed, classes)
+        fitting.drop_identifiers()
+        fitting.run(self.plugins)
+        return fitting.prepared(fitting.finish(output_range, outputs))
+
+    def chain(self, *, classes: bool = False) -> list[Plugin]:
+        """Every plugin the rows will pass through, with those of automatic preparation."""
+        return inspection.whole_chain(self, classes)
+
+    def treatment(self, *, classes: bool = False) -> pd.DataFrame:
+        """For each column: its role, kind and gaps, what is done to it, and what it becomes."""
+        return inspection.treatment(self, classes)
+
+    def preview(self, upto: Plugin | int | None = None, rows: int = 2000) -> pd.DataFrame:
+        """At most `rows` rows after your own chain, fitted on those rows and indexed by position.
+
+        `upto` stops before that plugin, or after that many plugins.
+        """
+        return inspection.preview(self, upto, rows)
+
+    def code(self) -> str:
+        """The Python that makes this data. Rows held in memory are called `frame`, or `x, y`."""
+        if self.source is not None:
+            call = self.source.code()
+            if self._choice:
+                call += f".choose({', '.join(f'{k}={v!r}' for k, v in self._choice.items())})"
+        else:
+            words = ["frame" if self.named else "x"]
+            apart = self._given[1] is not None and not isinstance(self._given[1], str)
+            words = ["x", "y"] if apart else words
+            if self.targets and not apart:
+                words.append(f"target={self._target_as_typed()!r}")
+            if self.inputs_were_chosen and not self._choice:
+                words.append(f"inputs={self.inputs!r}")
+            if self.scale is None:
+                words.append("scale=None")
+            call = f"nl.Data({', '.join(words)})"
+            if self._choice and (apart or self.inputs_were_chosen):
+                call += f".choose({', '.join(f'{k}={v!r}' for k, v in self._choice.items())})"
+        return " | ".join([call, *(f"nl.{plugin!r}" for plugin in self.plugins)])
+
+    def _target_as_typed(self) -> Any:
+        return self.targets[0] if len(self.targets) == 1 else self.targets or None
+
+    def __repr__(self) -> str:
+        targets = f" -> {listed(self.targets, 3)}" if self.targets else ""
+        chain = "".join(f" | {plugin!r}" for plugin in self.plugins)
+        return f"<Data: {len(self):,} rows, {listed(self.inputs, 3)}{targets}{chain}>"
+
+
+def checked_scale(scale: Any) -> str | None:
+    if scale is None or (isinstance(scale, str) and scale == "auto"):
+        return scale
+    raise ValueError(
+        f'scale must be "auto" or None, but it is {scale!r:.60}. To scale another way, chain a '
+        "plugin: data | nl.Normalizer(0, 1)."
+    )
+
+
+def as_plugin(step: Any) -> Plugin:
+    if isinstance(step, Plugin):
+        return step
+    if isinstance(step, type) and issubclass(step, Plugin):
+        raise ValueError(f"Chain a plugin, not its class: write data | {step.__name__}().")
+    if callable(step):
+        return Apply(step)
+    raise ValueError(
+        f"Only a pre-processing plugin or a function chains onto data, but this is {step!r:.60}. "
+        "A monitor plugin is attached with exp.use."
+    )

@@ -1,0 +1,222 @@
+"""Fits a chain: sets validation rows aside, then lets each plugin learn from the rest."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from nblab.data import automatic, cells, given, splitting
+from nblab.data.identifiers import identifiers
+from nblab.data.layout import Layout, one_hot_rows
+from nblab.data.plugins import Filter, Plugin, Select, TurningPoints, Windows
+from nblab.data.preparation import Preparation, Prepared, encoded, labelled_rows, warn
+from nblab.data.table import Array, Kind, Setting, Side, Table, listed
+
+if TYPE_CHECKING:
+    from nblab.data.dataset import Data
+
+
+class Fitting:
+    """One pass of some data through its chain."""
+
+    def __init__(self, data: "Data", validation: Any, seed: int, classes: bool) -> None:
+        self.data = data
+        self.other: Data | None = validation if isinstance(validation, type(data)) else None
+        self.validation = 0 if self.other is not None else validation
+        self.layout, self.table = _first_table(data, seed, classes)
+        self.chain: list[Plugin] = []
+        self.touched: list[set[str]] = []
+        """For each plugin of the chain, the user's columns that it worked on."""
+        self.notes: list[str] = []
+        self.left_out: dict[str, str] = {}
+        self.is_split = False
+        if (np.diff(self.table.index) < 0).any():
+            self.notes.append("The rows are taken in the order of their dates, oldest first.")
+
+    def drop_identifiers(self) -> None:
+        """This comes first, so that none of the user's plugins mixes an identifier in."""
+        if not self.data.named or self.data.inputs_were_chosen:
+            return
+        setting, inputs = self.table.setting, self.table.inputs
+        wanted = {
+            setting.name(key)
+            for plugin in self.data.plugins
+            if not isinstance(plugin, Filter)
+            for key in plugin.columns or ()
+        }
+        spared = wanted | set(self.layout.targets)
+        found = {name: why for name, why in identifiers(inputs).items() if name not in spared}
+        if found and len(found) < len(inputs.columns):
+            self.left_out = found
+            self.notes += [
+                f"Column {n!r} is not learned from: it is {w}." for n, w in found.items()
+            ]
+            self.add(Select(list(found), drop=True), is_automatic=True)
+
+    def run(self, plugins: Sequence[Plugin]) -> None:
+        for place, plugin in enumerate(plugins):
+            # Splitting as late as possible makes the share one of the rows that Filter keeps.
+            if plugin.learns:
+                self.split(still_to_come=plugins[place:])
+            self.add(plugin)
+
+    def add(self, plugin: Plugin, is_automatic: bool = False) -> None:
+        if is_automatic:
+            plugin.automatic = True
+        fitted, after = plugin.fit(self.table)
+        states = fitted.state or {}
+        parts = [s.pick(states[s.role]["columns"]) for s in self.table.sides() if s.role in states]
+        self.touched.append({n for part in parts for c in part.columns for n in c.origins})
+        self.chain.append(fitted)
+        self.table = after
+
+    def split(self, still_to_come: Sequence[Plugin] = ()) -> None:
+        if self.is_split:
+            return
+        table = self.table
+        warm_up = sum(plugin.warm_up(table.setting.ahead) for plugin in still_to_come)
+        known = labelled_rows(table)
+        rows = np.flatnonzero(known & table.ready)[warm_up:]
+        if not len(rows):
+            raise ValueError(
+                f"None of the {len(table):,} rows can be trained on: "
+                + ("the series is too short for its plugins." if known.any() else "no target.")
+            )
+        share = splitting.validation_share(self.validation, len(rows), table.targets is not None)
+        count = splitting.held_out_count(share, len(rows))
+        training = np.ones(len(table), bool) if self.layout.series else known
+        if count and self.layout.series:
+            training[rows[-count] :] = False
+        elif count:
+            classes = table.actual and splitting.groups(table.actual)
+            among = None if classes is None else classes[rows]
+            training[splitting.stratified(rows, among, count, table.setting.seed)] = False
+        self.table, self.is_split = replace(table, training=training), True
+
+    def finish(self, output_range: tuple[float, float], outputs: int | None) -> Preparation:
+        self.split()
+        self._refuse_unfit_targets()
+        self._add_classes_of_validation_data()
+        needs = automatic.Needs(
+            self.data.scale == "auto", self.layout.series, output_range, outputs
+        )
+        for stage in automatic.STAGES:
+            if (plugin := stage(self.table, needs)) is not None:
+                self.add(plugin, is_automatic=True)
+        inputs, targets = self.table.inputs, self.table.targets
+        if not inputs.columns:
+            raise ValueError(
+                "There are no inputs to learn from. Choose some with inputs=, or chain "
+                "nl.Windows(taps) to predict a series from its own past."
+            )
+        used = {name for column in inputs.columns for name in column.origins}
+        unused = tuple(name for name in self.layout.inputs if name not in used)
+        layout = replace(self.layout, unused=unused)
+        return Preparation(layout, self.chain, inputs.names, targets.names if targets else [])
+
+    def prepared(self, preparation: Preparation) -> Prepared:
+        table = self.table
+        if unlabelled := int((~labelled_rows(table) & table.ready).sum()):
+            self.notes.append(warn(unlabelled, len(self.data), self.layout.targets))
+        if dropped := len(self.data) - len(table):
+            self.notes.append(f"Filter leaves out {dropped:,} of {len(self.data):,} rows.")
+        usable = labelled_rows(table) & table.ready
+        training = np.flatnonzero(usable & table.training)
+        if table.repeats is not None:
+            if spare := int((table.repeats[training] == 0).sum()):
+                self.notes.append(f"Balance leaves out {spare:,} training rows.")
+            training = np.repeat(training, table.repeats[training])
+        if not len(training):
+            raise ValueError("The plugins leave no training rows. Hold fewer out for validation.")
+        rows, held = encoded(table), np.flatnonzero(usable & ~table.training)
+        validation = rows.take(held) if len(held) else None
+        if self.other is not None:
+            validation = preparation.rows(self.other)
+        return Prepared(
+            rows.take(training), validation, preparation, self.notes, self.layout.series
+        )
+
+    def _refuse_unfit_targets(self) -> None:
+        targets = self.table.targets
+        if targets is None:
+            return
+        kinds = {column.kind for column in targets.columns}
+        if "date" in kinds:
+            raise ValueError(
+                f"A target must hold numbers or classes, but {listed(targets.names)} holds dates. "
+                "Predict a number of days instead."
+            )
+        one_class = kinds == {"category"} and len(targets.columns) == 1
+        if self.table.setting.classes and not one_class and not _are_shares(targets):
+            raise ValueError(
+                f"Softmax chooses one class, but the target {listed(targets.names)} is not text, "
+                "whole numbers or one-hot columns. End the net with Linear to predict quantities, "
+                "or with Sigmoid for several yes-or-no answers."
+            )
+
+    def _add_classes_of_validation_data(self) -> None:
+        targets = self.table.targets
+        if self.other is None or targets is None or not any(c.labels for c in targets.columns):
+            return
+        theirs = self.layout.table(self.other.held, labelled=True).targets
+        assert theirs is not None
+        more = {column.name: column.labels for column in theirs.columns}
+        columns = []
+        for column in targets.columns:
+            ours = set(map(str, column.labels))
+            new = [x for x in more.get(column.name, ()) if x not in column.labels]
+            new = [label for label in new if str(label) not in ours]
+            columns.append(column._replace(labels=(*column.labels, *new)))
+        self.table = self.table.having(Side("targets", tuple(columns), targets.values))
+
+
+def _first_table(data: "Data", seed: int, classes: bool) -> tuple[Layout, Table]:
+    inputs, targets = tuple(map(str, data.inputs)), tuple(map(str, data.targets))
+    ahead = sum(p.ahead for p in data.plugins if isinstance(p, Windows)) if targets else 0
+    setting = Setting(tuple(map(str, data.header)), ahead, classes, seed % 2**64)
+    series = any(plugin.series for plugin in data.plugins)
+    layout = Layout(setting, inputs, targets, _kinds(data), data.named, data.flat, series)
+    # TurningPoints makes its own classes, from a target that must reach it as numbers.
+    if classes and targets and not any(isinstance(p, TurningPoints) for p in data.plugins):
+        layout = _for_softmax(layout, data)
+    return layout, layout.table(data.held, labelled=True)
+
+
+def _kinds(data: "Data") -> dict[str, Kind]:
+    held = data.held
+    if not isinstance(held, given.Arrays):
+        roles = (("inputs", data.inputs), ("targets", data.targets))
+        return {str(k): cells.kind_of(held[k], role) for role, keys in roles for k in keys}
+    kinds: dict[str, Kind] = dict.fromkeys(map(str, data.header), "number")
+    if held.y is not None and held.y.dtype.kind not in "fiu":
+        frame = given.target_frame(held.y)
+        kinds |= {name: cells.kind_of(frame[name], "targets") for name in held.targets}
+    return kinds
+
+
+def _for_softmax(layout: Layout, data: "Data") -> Layout:
+    """Reads whole numbers and one-hot columns as classes, so that no plugin scales them."""
+    names = list(layout.targets)
+    held = data.held
+    if isinstance(held, given.Arrays):
+        assert held.y is not None
+        frame = given.target_frame(held.y)
+    else:
+        frame = held[data.targets]
+    if any(cells.kind_of(frame[key], "inputs") != "number" for key in frame.columns):
+        return layout
+    numeric = layout.reading(names, "number")
+    side = cells.from_frame("targets", frame, names, numeric.kinds)
+    cells.refuse_extremes(side, np.arange(len(frame)))
+    values: Array = side.values[~np.isnan(side.values).any(axis=1)]
+    if len(names) > 1:
+        return replace(numeric, one_hot=bool(one_hot_rows(values).all()))
+    return layout.reading(names, "category") if (values == np.round(values)).all() else layout
+
+
+def _are_shares(targets: Side) -> bool:
+    """Whether each row is a probability for every class."""
+    values = targets.values[~np.isnan(targets.values).any(axis=1)]
+    numeric = all(column.kind == "number" for column in targets.columns)
+    return numeric and bool((values >= 0).all()) and np.allclose(values.sum(axis=1), 1, atol=0.02)

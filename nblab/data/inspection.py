@@ -1,0 +1,98 @@
+"""What preparation will do, worked out on a bounded number of rows so that it can be shown."""
+
+import copy
+import math
+from typing import TYPE_CHECKING
+
+import numpy as np
+import pandas as pd
+
+from nblab.data.fitting import Fitting
+from nblab.data.given import Arrays
+from nblab.data.plugins import Plugin, Select
+
+if TYPE_CHECKING:
+    from nblab.data.dataset import Data
+
+_ROWS = 20_000
+
+
+def preview(data: "Data", upto: Plugin | int | None, rows: int) -> pd.DataFrame:
+    if isinstance(upto, Plugin):
+        if upto not in data.plugins:
+            raise ValueError(f"{upto!r} is not in the chain of {data!r}.")
+        upto = data.plugins.index(upto)
+    sample, positions = _sample(data, rows)
+    fitting = Fitting(sample, 0, 0, classes=False)
+    fitting.drop_identifiers()
+    fitting.run(data.plugins[:upto])
+    table = fitting.table
+    repeats = table.ready * (1 if table.repeats is None else table.repeats)
+    frame = table.take(np.repeat(np.arange(len(table)), repeats)).frame()
+    return frame.set_axis(positions[frame.index])
+
+
+def whole_chain(data: "Data", classes: bool) -> list[Plugin]:
+    chain = []
+    for fitted in _fitted(data, classes).chain:
+        chain.append(fitted.copy())
+        chain[-1].automatic = fitted.automatic
+    return chain
+
+
+def treatment(data: "Data", classes: bool) -> pd.DataFrame:
+    fitting = _fitted(data, classes)
+    names = list(map(str, data.header))
+    steps: dict[str, list[str]] = {name: [] for name in names}
+    gaps = dict(zip(names, data.frame.isna().sum().tolist(), strict=True))
+    for plugin, touched in zip(fitting.chain, fitting.touched, strict=True):
+        step = type(plugin).__name__
+        for name in touched:
+            if not (
+                plugin.automatic and (step == "Select" or (step == "Impute" and not gaps[name]))
+            ):
+                steps[name].append("dropped by Select" if isinstance(plugin, Select) else step)
+    made: dict[str, list[str]] = {name: [] for name in names}
+    for side in fitting.table.sides():
+        for column in side.columns:
+            for name in column.origins:
+                made[name].append(column.name)
+    layout = fitting.layout
+    roles = dict.fromkeys(layout.inputs, "input") | dict.fromkeys(layout.targets, "target")
+    rows = []
+    for name in names:
+        said = ", ".join(steps[name]) or "as it is"
+        if name in fitting.left_out:
+            said = f"left out: {fitting.left_out[name]}"
+        elif name not in roles:
+            said = "not chosen"
+        elif not made[name] and "dropped by Select" not in said:
+            said = "left out: nothing in it recurs often enough"
+        role = roles[name] if made[name] else "unused"
+        rows.append((role, layout.kinds.get(name, ""), gaps[name], said, made[name]))
+    index = pd.Index(data.header, name="column", tupleize_cols=False)
+    return pd.DataFrame(rows, index, ["role", "kind", "gaps", "treatment", "becomes"])
+
+
+def _fitted(data: "Data", classes: bool) -> Fitting:
+    fitting = Fitting(_sample(data, _ROWS)[0], 0, 0, classes)
+    fitting.drop_identifiers()
+    fitting.run(data.plugins)
+    fitting.finish((0, 1) if classes else (-math.inf, math.inf), None)
+    return fitting
+
+
+def _sample(data: "Data", rows: int) -> "tuple[Data, np.typing.NDArray[np.intp]]":
+    """The start of a series, or rows from all over any other table, with their positions."""
+    if len(data) <= rows:
+        return data, np.arange(len(data))
+    if any(plugin.series for plugin in data.plugins):
+        positions = np.arange(rows)
+    else:
+        positions = np.sort(np.random.default_rng(0).choice(len(data), rows, replace=False))
+    sample, held = copy.copy(data), data.held
+    if isinstance(held, Arrays):
+        sample.held = Arrays(held.x[positions], None if held.y is None else held.y[positions])
+    else:
+        sample.held = held.iloc[positions]
+    return sample, positions

@@ -1,0 +1,203 @@
+"""Which columns a net was given, so that new rows are read just as the training rows were."""
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from nblab.data import cells, given
+from nblab.data.given import Arrays
+from nblab.data.table import Array, Column, Kind, Setting, Side, Table, listed
+
+CLASS = "class"
+"""The name of the one target that a set of one-hot columns becomes."""
+
+
+@dataclass(frozen=True)
+class Layout:
+    """Plain values only: it is saved with the experiment."""
+
+    setting: Setting
+    inputs: tuple[str, ...]
+    targets: tuple[str, ...]
+    kinds: dict[str, Kind]
+    named: bool
+    """False if the columns came as arrays and were given names here."""
+    flat: bool = True
+    """Whether a single target is (rows,) rather than (rows, 1)."""
+    series: bool = False
+    one_hot: bool = False
+    """Whether the targets are one column for each class."""
+    unused: tuple[str, ...] = ()
+    """Inputs that never reach the net, which new rows may leave out."""
+
+    def table(self, rows: pd.DataFrame | Arrays, *, labelled: bool) -> Table:
+        """`rows` before the first plugin, with their targets if `labelled`."""
+        with_targets = bool(self.targets) and (labelled or self.setting.ahead > 0)
+        index = np.arange(len(rows))
+        if isinstance(rows, Arrays) and not self._fits(rows, with_targets):
+            rows = self._name_arrays(rows, with_targets)
+        if isinstance(rows, Arrays):
+            source, inputs = None, Side("inputs", self._numeric_inputs, rows.x)
+            targets = self._array_targets(rows.y) if with_targets and rows.y is not None else None
+        else:
+            source = self._matched(rows, with_targets)
+            inputs = cells.from_frame("inputs", source, self.inputs, self.kinds)
+            targets = self._frame_targets(source) if with_targets else None
+        cells.refuse_extremes(inputs, index)
+        if targets is not None:
+            cells.refuse_extremes(targets, index)
+            targets = self._as_class(targets) if self.one_hot else targets
+            if self.setting.ahead:
+                # A copy, because a plugin may treat a series' past and its future differently.
+                inputs = inputs.beside(targets)
+        targets = targets if labelled else None
+        ready, training = np.ones(len(rows), bool), np.zeros(len(rows), bool)
+        table = Table(inputs, targets, self.setting, index, ready, training, targets, source)
+        return _in_time_order(table) if self.series else table
+
+    def receive(self, rows: Any, *, labelled: bool) -> pd.DataFrame | Arrays:
+        """Rows in any shape, one row alone included, as `table` takes them."""
+        if isinstance(rows, Arrays):
+            return rows
+        wanted = self._wanted(bool(self.targets) and (labelled or self.setting.ahead > 0))
+        if isinstance(rows, pd.Series):
+            if set(wanted) <= set(map(str, rows.index[: 2 * len(self.setting.header)])):
+                return rows.to_frame().T
+            if len(wanted) == 1:
+                return rows.to_frame(wanted[0])
+        if (frame := given.as_frame(rows)) is not None:
+            return frame
+        array = given.as_array(rows, "The rows")
+        if not len(array):
+            array = np.empty((0, len(wanted)))
+        one_row = array.ndim == 1 and len(wanted) > 1
+        matrix = array[None] if one_row else given.as_matrix(array)
+        return Arrays(given.as_floats(matrix) if given.is_numeric(matrix) else matrix)
+
+    @cached_property
+    def all_numbers(self) -> bool:
+        return all(self.kinds[name] == "number" for name in self.inputs)
+
+    @cached_property
+    def _numeric_inputs(self) -> tuple[Column, ...]:
+        return tuple(Column(name, (name,)) for name in self.inputs)
+
+    def _wanted(self, with_targets: bool) -> list[str]:
+        unused = set(self.unused)
+        return [name for name in self._declared(with_targets) if name not in unused]
+
+    def _declared(self, with_targets: bool) -> list[str]:
+        if not with_targets:
+            return list(self.inputs)
+        taken = {*self.inputs, *self.targets}
+        return [name for name in self.setting.header if name in taken]
+
+    def _fits(self, rows: Arrays, with_targets: bool) -> bool:
+        """Whether the matrix can be used as it is, without going through pandas."""
+        return (
+            self.all_numbers
+            and rows.x.dtype.kind == "f"
+            and rows.x.shape[1] == len(self.inputs)
+            and (not with_targets or len(rows.targets) == len(self.targets))
+        )
+
+    def _name_arrays(self, rows: Arrays, with_targets: bool) -> pd.DataFrame:
+        apart = with_targets and rows.y is not None
+        names = self._names_for(rows.x.shape[1], with_targets and not apart)
+        frame = pd.DataFrame(rows.x, columns=names)
+        if apart and rows.y is not None:
+            if len(rows.targets) != len(self.targets):
+                raise ValueError(
+                    f"y should have {len(self.targets)} columns ({listed(self.targets)}), "
+                    f"but it has {len(rows.targets)}."
+                )
+            frame[list(self.targets)] = given.target_frame(rows.y)
+        return frame
+
+    def _names_for(self, width: int, with_targets: bool) -> list[str]:
+        declared = self._declared(with_targets)
+        for names in (declared, self._wanted(with_targets)):
+            if len(names) == width:
+                return names
+        raise ValueError(
+            f"Each row should have {len(declared):,} columns ({listed(declared)}), but these have "
+            f"{width:,}. Give them in that order, or as a DataFrame with those names."
+        )
+
+    def _matched(self, frame: pd.DataFrame, with_targets: bool) -> pd.DataFrame:
+        present = set(map(str, frame.columns))
+        missing = [name for name in self._wanted(with_targets) if name not in present]
+        if not missing:
+            return frame
+        if not self.named and not present & set(self.inputs):
+            return frame.set_axis(self._names_for(frame.shape[1], with_targets), axis=1)
+        why = (
+            " A series is predicted from its own past, so its target is needed too."
+            if self.series and set(missing) & set(self.targets)
+            else ""
+        )
+        raise ValueError(
+            f"The rows lack the column {listed(missing)}; they have {listed(frame.columns)}. "
+            f"Columns are matched by name: add or rename it.{why}"
+        )
+
+    def _frame_targets(self, frame: pd.DataFrame) -> Side:
+        return cells.from_frame("targets", frame, self.targets, self.kinds)
+
+    def _array_targets(self, y: Array) -> Side:
+        if given.is_numeric(y) and all(self.kinds[name] == "number" for name in self.targets):
+            return Side.of_numbers("targets", self.targets, given.as_floats(given.as_matrix(y)))
+        return self._frame_targets(given.target_frame(y).set_axis(list(self.targets), axis=1))
+
+    def _as_class(self, targets: Side) -> Side:
+        values = targets.values
+        known = ~np.isnan(values).any(axis=1)
+        wrong = np.flatnonzero(known & ~one_hot_rows(values))
+        if len(wrong):
+            raise ValueError(
+                f"The targets {listed(self.targets)} should have one 1 in each row, but row "
+                f"{wrong[0]:,} (counting from 0) holds {listed(values[wrong[0]].tolist())}."
+            )
+        labels = self.targets if self.named else tuple(range(len(self.targets)))
+        codes = np.where(known, values.argmax(axis=1), np.nan)
+        return Side("targets", (Column(CLASS, self.targets, "category", labels),), codes[:, None])
+
+    def reading(self, names: list[str], kind: Kind) -> "Layout":
+        return replace(self, kinds=self.kinds | dict.fromkeys(names, kind))
+
+    def __repr__(self) -> str:
+        return f"<Layout: {listed(self.inputs)} -> {listed(self.targets)}>"
+
+
+def one_hot_rows(values: Array) -> Array:
+    """Which rows hold a single 1 among zeros, or among -1s."""
+    on = values == 1
+    return np.asarray((on.sum(axis=1) == 1) & (on | (values == 0) | (values == -1)).all(axis=1))
+
+
+def _in_time_order(table: Table) -> Table:
+    """Many exports put the newest row first; read in that order, a series would run backwards."""
+    frame = table.source
+    if frame is None or len(frame) < 2:
+        return table
+    dated = (p for p, column in enumerate(table.inputs.columns) if column.kind == "date")
+    clocks = [table.inputs.values[:, place] for place in dated]
+    # The clock may be the index, or a column that the user kept from the net.
+    others = [frame.index, *(frame[key] for key, kind in frame.dtypes.items() if kind.kind == "M")]
+    clocks += [
+        pd.DatetimeIndex(clock).to_numpy("datetime64[us]")
+        for clock in others
+        if clock.dtype.kind == "M"
+    ]
+    clocks = [clock[~np.isnan(clock)] for clock in clocks]
+    if any(len(clock) > 1 and (clock[1:] >= clock[:-1]).all() for clock in clocks):
+        return table
+    for clock in clocks:
+        if len(clock) > 1 and (clock[1:] <= clock[:-1]).all():
+            return table.take(table.index[::-1])
+        if len(np.unique(clock)) == len(table):
+            return table.take(np.argsort(clock))
+    return table

@@ -1,0 +1,143 @@
+"""Turning labels into numbers, and a net's outputs back into labels."""
+
+from typing import Any
+
+import numpy as np
+
+from nblab.data.cells import as_categories
+from nblab.data.plugins.plugin import Plugin, State
+from nblab.data.table import Array, Column, Side, Table, listed
+from nblab.options import Option
+
+MOST_CLASSES = 2000
+_ENOUGH_ROWS = 5
+
+
+class OneHot(Plugin):
+    """One column for each category: `on` in the rows that have it, else `off`.
+
+    By default it takes every input that holds text; name a column of numbers to treat those as
+    categories. An input with a gap, or a category unseen in training, is `off` throughout.
+    """
+
+    limit = Option(
+        64,
+        range=(1, None),
+        help="An input with more categories keeps this many at most: the commonest, if not rare.",
+    )
+    on = Option(1.0, keyword_only=True, help="The value that means yes.")
+    off = Option(0.0, keyword_only=True, help="The value that means no.")
+    single = Option(False, keyword_only=True, help="Give a target of two classes only one column.")
+
+    kinds = ("number", "category", "date")
+
+    def check(self) -> None:
+        if self.off >= self.on:
+            raise ValueError(
+                f"OneHot's off must be below its on, but they are {self.off} and {self.on}."
+            )
+
+    def chosen(self, table: Table) -> list[Side]:
+        if self.columns is not None:
+            return super().chosen(table)
+        text = [column.name for column in table.inputs.columns if column.kind == "category"]
+        return [table.inputs.pick(text)] if text else []
+
+    def study(self, part: Side, table: Table) -> State:
+        part = as_categories(part)
+        found = []
+        for column, codes in zip(part.columns, table.training_values(part).T, strict=True):
+            if part.role == "targets":
+                labels = _classes(column, len(table))
+            else:
+                labels = self._commonest(column, codes)
+            found.append(sorted(labels, key=lambda label: (isinstance(label, str), label)))
+        return {"labels": found}
+
+    def _commonest(self, column: Column, codes: Array) -> list[Any]:
+        counts = np.bincount(codes[~np.isnan(codes)].astype(np.intp))
+        kept = np.flatnonzero(counts)
+        if len(kept) > self.limit:
+            kept = np.flatnonzero(counts >= _ENOUGH_ROWS)
+            # Ties go by label: the order of the codes depends on rows outside training.
+            ranked = sorted(kept, key=lambda code: (-counts[code], str(column.labels[code])))
+            kept = np.array(ranked[: self.limit], dtype=np.intp)
+        return [column.labels[code] for code in kept]
+
+    def convert(self, part: Side, state: State, table: Table) -> Side:
+        part = as_categories(part)
+        columns: list[Column] = []
+        blocks = []
+        for column, codes, labels in zip(part.columns, part.values.T, state["labels"], strict=True):
+            places = _places(column, codes, labels)
+            block = np.full((len(codes), len(labels)), self.off, np.float32)
+            block[places >= 0, places[places >= 0]] = self.on
+            if part.role == "targets":
+                _refuse_unseen(column, codes[(places < 0) & ~np.isnan(codes)], labels)
+                block[places < 0] = np.nan
+            first = int(part.role == "targets" and self._is_single(labels))
+            blocks.append(block[:, first:])
+            columns += [
+                Column(f"{column.name}={label}", column.origins, scaled=True)
+                for label in labels[first:]
+            ]
+        return Side(part.role, tuple(columns), np.hstack(blocks))
+
+    def probabilities(self, outputs: Array, state: State) -> list[Array]:
+        """For each target, (rows, classes) with `off` as 0 and `on` as 1."""
+        shares = (outputs - self.off) / (self.on - self.off)
+        found, start = [], 0
+        for labels in state["labels"]:
+            single = self._is_single(labels)
+            block = shares[:, start : start + len(labels) - single]
+            found.append(np.hstack([1 - block, block]) if single else block)
+            start += block.shape[1]
+        return found
+
+    def restore(self, part: Side, state: State, bases: dict[object, Array]) -> Side:
+        codes = [shares.argmax(axis=1) for shares in self.probabilities(part.values, state)]
+        columns = tuple(
+            Column(name, (name,), "category", tuple(labels))
+            for name, labels in zip(state["columns"], state["labels"], strict=True)
+        )
+        return Side(part.role, columns, np.column_stack(codes).astype(np.float64))
+
+    def slope(self, state: State) -> float:
+        return self.on - self.off
+
+    def _is_single(self, labels: list[Any]) -> bool:
+        return self.single and len(labels) == 2
+
+
+def _classes(column: Column, rows: int) -> list[Any]:
+    """Every class gets an output, even one that only validation rows have: those must count."""
+    labels = [label for label in column.labels if label != ""]
+    if len(labels) < 2:
+        raise ValueError(
+            f"The target {column.name!r} needs at least two classes, but it only holds "
+            f"{listed(labels)}. Choose another target, or add rows of another class."
+        )
+    if len(labels) > MOST_CLASSES or len(labels) > max(100, rows / 2):
+        raise ValueError(
+            f"The target {column.name!r} has {len(labels):,} different values in {rows:,} rows "
+            f"({listed(labels, 3)}): too many to be classes. If it is a quantity, make it "
+            "numeric and end the net with Linear."
+        )
+    return labels
+
+
+def _places(column: Column, codes: Array, labels: list[Any]) -> Array:
+    """Each row's position in `labels`, or -1. As text, so that 3 in one file is "3" in another."""
+    place = {str(label): p for p, label in enumerate(labels)}
+    place |= {str(int(label)): p for p, label in enumerate(labels) if isinstance(label, bool)}
+    lookup = np.array([*(place.get(str(label), -1) for label in column.labels), -1])
+    return np.asarray(lookup[np.where(np.isnan(codes), -1, codes).astype(np.intp)])
+
+
+def _refuse_unseen(column: Column, unseen: Array, labels: list[Any]) -> None:
+    if len(unseen):
+        strangers = [column.labels[int(code)] for code in np.unique(unseen)]
+        raise ValueError(
+            f"The target {column.name!r} holds the class {listed(strangers)}, but the net only "
+            f"has outputs for {listed(labels)}. Correct those rows, or train on some of them."
+        )

@@ -1,0 +1,171 @@
+"""A plugin made from any Python function."""
+
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from nblab.data import cells
+from nblab.data.plugins.plugin import Plugin, State
+from nblab.data.table import Array, Side, Table, listed
+from nblab.options import REQUIRED, Option
+
+Function = Callable[..., Any]
+
+_TRIAL_ROWS = 256
+
+
+def a_function(value: Any) -> Function:
+    if not callable(value):
+        raise ValueError("a function")
+    function: Function = value
+    return function
+
+
+def with_function_names(text: str, *functions: Function | None) -> str:
+    """A repr in which each function appears by name, as it would be typed."""
+    for function in filter(None, functions):
+        name = getattr(function, "__name__", repr(function))
+        from_numpy = getattr(np, name, None) is function
+        text = text.replace(repr(function), f"np.{name}" if from_numpy else name)
+    return text
+
+
+class Apply(Plugin):
+    """Calls `function` on a DataFrame of the chosen columns, by default the numeric inputs.
+
+    It returns a DataFrame, Series or array with as many rows, whose columns take their place. A
+    function of one number works too. With `inverse`, numeric targets are included.
+
+    A row's result must not depend on other rows, as in `x - x.mean()`: that would read the
+    validation rows and change from one call of `predict` to the next. With `looks_back=True` it
+    may depend on earlier rows, as in `x.cumsum()`, and the data is a series.
+
+    >>> from nblab.data import Data
+    >>> (Data([4, 9]) | np.sqrt).preview()["x0"].tolist()
+    [2.0, 3.0]
+    """
+
+    function: Option[Function] = Option(REQUIRED, convert=a_function, help="What to call.")
+    inverse: Option[Function | None] = Option(
+        None, convert=a_function, help="The function that undoes it, for targets."
+    )
+    looks_back = Option(False, keyword_only=True, help="Whether it reads earlier rows.")
+
+    kinds = ("number", "category", "date")
+    _advice_for_targets = "Give it inverse=, or leave the target out of columns=."
+
+    @property
+    def reversible(self) -> bool:
+        return self.inverse is not None
+
+    @property
+    def series(self) -> bool:
+        return self.looks_back
+
+    def chosen(self, table: Table) -> list[Side]:
+        parts = super().chosen(table)
+        if self.columns is None:
+            parts = [p.pick([c.name for c in p.columns if c.kind == "number"]) for p in parts]
+        return [part for part in parts if part.columns]
+
+    def study(self, part: Side, table: Table) -> State:
+        values = table.training_values(part)
+        trial = part.holding(values[:: max(1, len(values) // _TRIAL_ROWS)])
+        whole = _call(self.function, trial)
+        half = (len(trial.values) + 1) // 2
+        for rows in [slice(half)] if self.looks_back else [slice(half), slice(-1, None)]:
+            alone = _call(self.function, part.holding(trial.values[rows]))
+            if not _agree(alone, whole.iloc[rows]):
+                raise ValueError(
+                    f"{self!r} gives a row different results depending on the other rows, which "
+                    "would leak validation rows into training. Write a Plugin with a learn method "
+                    "(or use Standardize), or pass looks_back=True if it reads earlier rows only."
+                )
+        if part.role == "targets":
+            self._refuse_wrong_inverse(trial, whole)
+        return {"kinds": {name: cells.kind_of(whole[name], "inputs") for name in whole.columns}}
+
+    def convert(self, part: Side, state: State, table: Table) -> Side:
+        result = _call(self.function, part)
+        if missing := [name for name in state["kinds"] if name not in result]:
+            raise ValueError(
+                f"{self!r} gave the column {listed(missing)} for the training rows, but not for "
+                "these. It must always give the same columns."
+            )
+        made = cells.from_frame(part.role, result, list(state["kinds"]), state["kinds"])
+        if made.names == part.names and not self.looks_back:
+            self._refuse_new_gaps(part, made, table)
+        origins = {column.name: column.origins for column in part.columns}
+        every = tuple(dict.fromkeys(name for names in origins.values() for name in names))
+        columns = tuple(c._replace(origins=origins.get(c.name, every)) for c in made.columns)
+        return Side(part.role, columns, made.values)
+
+    def restore(self, part: Side, state: State, bases: dict[object, Array]) -> Side:
+        assert self.inverse is not None
+        return part.holding(_call(self.inverse, part).to_numpy(np.float64))
+
+    def _refuse_wrong_inverse(self, trial: Side, result: pd.DataFrame) -> None:
+        if self.looks_back or list(result.columns) != trial.names:
+            raise ValueError(
+                f"{self!r} can only be undone if it turns each target into one value, row by "
+                f"row. Leave {listed(trial.names)} out of columns=."
+            )
+        forth = result.to_numpy(np.float64)
+        back = self.restore(trial.holding(forth), {}, {}).values
+        known = np.isfinite(forth)
+        if back.shape != forth.shape or not np.allclose(back[known], trial.values[known], 1e-4):
+            raise ValueError(
+                f"{self!r}: the inverse does not give back the values of {listed(trial.names)}. "
+                "Correct it, or leave the target out of columns=."
+            )
+
+    def _refuse_new_gaps(self, before: Side, after: Side, table: Table) -> None:
+        """The root or logarithm of a negative number would otherwise be quietly filled in."""
+        lost = np.argwhere(np.isnan(after.values) & ~np.isnan(before.values))
+        if len(lost) and isinstance(self.function, np.ufunc):
+            row, place = lost[0]
+            raise ValueError(
+                f"{self!r} has no result for {before.values[row, place]:g} in row "
+                f"{table.index[row]:,} of {before.names[place]!r}. Choose others with columns=."
+            )
+
+    def __repr__(self) -> str:
+        return with_function_names(super().__repr__(), self.function, self.inverse)
+
+
+def _call(function: Function, part: Side) -> pd.DataFrame:
+    frame = part.frame()
+    with np.errstate(all="ignore"):
+        try:
+            result = function(frame)
+        except (TypeError, ValueError, AttributeError) as as_a_whole:
+            try:
+                result = part.frame().map(function, na_action="ignore")
+            except (TypeError, AttributeError):
+                raise as_a_whole from None
+    if np.ndim(result) not in (1, 2) or len(result) != len(frame):
+        raise ValueError(
+            f"{with_function_names(repr(function), function)} was given {len(frame):,} rows and "
+            f"must return as many, but it returned shape {np.shape(result)}. "
+            "To leave rows out, use Filter."
+        )
+    table = pd.DataFrame(result)
+    if not table.index.equals(frame.index):
+        raise ValueError("Apply's function must keep the rows in their order, with their index.")
+    if isinstance(result, pd.DataFrame):
+        return table.rename(columns=str)
+    if table.shape == frame.shape:
+        return table.set_axis(part.names, axis=1)
+    return table.set_axis([f"f{p}({part.names[0]}, …)" for p in range(table.shape[1])], axis=1)
+
+
+def _agree(first: pd.DataFrame, second: pd.DataFrame) -> bool:
+    try:
+        pd.testing.assert_frame_equal(
+            first, second.reset_index(drop=True), check_dtype=False, check_categorical=False
+        )
+    except AssertionError:
+        return False
+    return True

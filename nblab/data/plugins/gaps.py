@@ -1,0 +1,51 @@
+"""Filling gaps."""
+
+import numpy as np
+
+from nblab.data.plugins.plugin import Plugin, State
+from nblab.data.plugins.series import carried_forward
+from nblab.data.summaries import means
+from nblab.data.table import Array
+from nblab.options import Option
+
+
+class Impute(Plugin):
+    """Fills the gaps in numeric inputs. Targets are never made up.
+
+    "previous" takes the last value before the gap, or the mean where there is none, and makes
+    the data a series.
+    """
+
+    strategy = Option(
+        "mean",
+        choices=("mean", "median", "most frequent", "previous", "constant"),
+        help="What a gap is filled with.",
+    )
+    value = Option(0.0, help='What the "constant" strategy fills a gap with.')
+
+    _advice_for_targets = "Leave it out of columns=: rows with no target are set aside."
+
+    @property
+    def series(self) -> bool:
+        return self.strategy == "previous"
+
+    def learn(self, values: Array) -> State:
+        if self.strategy == "constant":
+            return {"fill": np.full(values.shape[1], self.value)}
+        if self.strategy in ("mean", "previous"):
+            return {"fill": means(values)}
+        typical = np.median if self.strategy == "median" else _most_frequent
+        present = (column[~np.isnan(column)] for column in values.T)
+        return {"fill": np.array([float(typical(v)) if len(v) else 0.0 for v in present])}
+
+    def apply(self, values: Array, state: State) -> Array:
+        # The smallest value is NaN if any is, and finding it makes no temporary array.
+        if not np.isnan(values.min(initial=0.0)):
+            return values
+        values = carried_forward(values) if self.series else values
+        return np.where(np.isnan(values), state["fill"], values)
+
+
+def _most_frequent(values: Array) -> float:
+    distinct, counts = np.unique(values, return_counts=True)
+    return float(distinct[counts.argmax()])

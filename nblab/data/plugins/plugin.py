@@ -1,0 +1,198 @@
+"""The base of every pre-processing plugin."""
+
+import weakref
+from dataclasses import replace
+from typing import TYPE_CHECKING, Any, ClassVar, Self
+
+import numpy as np
+
+from nblab.data.cells import refuse_extremes
+from nblab.data.given import no_such_column
+from nblab.data.table import Array, Column, Kind, Role, Side, Table, listed, repeated
+from nblab.options import Option, Part
+
+if TYPE_CHECKING:
+    from nblab.data.dataset import Data
+
+State = dict[str, Any]
+"""What was learned from the training rows: arrays, and values that JSON can hold."""
+
+Columns = tuple[str | int, ...] | None
+
+_HOLDS = {"number": "numbers", "category": "text or classes", "date": "dates"}
+
+
+def column_list(value: Any) -> Columns:
+    """One name or position, or several, as a tuple."""
+    keys = value if np.iterable(value) and not isinstance(value, str) else [value]
+    plain = tuple(key.item() if isinstance(key, np.generic) else key for key in keys)
+    if not all(type(key) in (str, int) for key in plain):
+        raise ValueError("a column's name or position, or a list of them")
+    return plain
+
+
+class Plugin(Part, abstract=True):
+    """One step of preparation, chained onto data with `|`.
+
+    The plugin you hold is a description. An experiment fits a copy on its training rows and keeps
+    what it learned in that copy's `state`.
+
+    To write your own, define `apply`; add `learn` if it needs figures from the training rows, and
+    `undo` if it should work on targets too. Each takes a matrix (rows, chosen columns) in which a
+    gap is NaN. Plugins that change which columns there are define `study`, `convert` and `restore`.
+
+    >>> class ShareOfPeak(Plugin):
+    ...     def learn(self, values):
+    ...         return {"peak": np.nanmax(values, axis=0)}
+    ...     def apply(self, values, state):
+    ...         return values / state["peak"]
+    >>> from nblab.data import Data
+    >>> (Data([1, 2, 4]) | ShareOfPeak()).preview()["x0"].tolist()
+    [0.25, 0.5, 1.0]
+    """
+
+    columns: Option[Columns] = Option(
+        None,
+        convert=column_list,
+        keyword_only=True,
+        help="The columns to work on, by name or position. By default, all that suit.",
+    )
+
+    kinds: ClassVar[tuple[Kind, ...]] = ("number",)
+    """The kinds of column it can work on."""
+    learns: ClassVar[bool] = True
+    """Whether it must know which rows are training rows."""
+    scales: ClassVar[bool] = False
+    """Whether automatic scaling should leave its results alone."""
+    redefines_targets: ClassVar[bool] = False
+    """Whether it makes a new thing to predict, which is therefore not undone."""
+
+    state: dict[Role, State] | None = None
+    """For the inputs and for the targets: `columns` taken, columns `made`, and what was learned."""
+    automatic = False
+    """Whether automatic preparation added it."""
+    _data: "weakref.ref[Data] | None" = None
+
+    def learn(self, values: Array) -> State:
+        return {}
+
+    def apply(self, values: Array, state: State) -> Array:
+        raise ValueError(f"{type(self).__name__} must define apply(self, values, state).")
+
+    def undo(self, values: Array, state: State) -> Array:
+        raise NotImplementedError
+
+    def study(self, part: Side, table: Table) -> State:
+        return self.learn(table.training_values(part))
+
+    def convert(self, part: Side, state: State, table: Table) -> Side:
+        values = np.asarray(self.apply(part.values, state))
+        if values.shape != part.values.shape:
+            raise ValueError(
+                f"{type(self).__name__}.apply was given shape {part.values.shape} and must "
+                f"return the same, but it returned {values.shape}."
+            )
+        columns = part.columns
+        if self.scales:
+            columns = tuple(Column(c.name, c.origins, scaled=True) for c in columns)
+        return Side(part.role, columns, values if values.dtype.kind == "f" else values + 0.0)
+
+    def restore(self, part: Side, state: State, bases: dict[object, Array]) -> Side:
+        return part.holding(self.undo(part.values, state))
+
+    def slope(self, state: State) -> Array | float | None:
+        """Units out for each unit in, by column, or None if that varies."""
+        return None
+
+    @property
+    def reversible(self) -> bool:
+        """Whether it can be undone, and so may work on targets."""
+        cls = type(self)
+        return cls.undo is not Plugin.undo or cls.restore is not Plugin.restore
+
+    @property
+    def series(self) -> bool:
+        """Whether a row's result depends on the rows before it."""
+        return False
+
+    def warm_up(self, ahead: int) -> int:
+        """How many rows at the start of a series get no result."""
+        return 0
+
+    @property
+    def data(self) -> "Data | None":
+        """The data this was last chained onto, chain included, while that data exists."""
+        return None if self._data is None else self._data()
+
+    def chained_onto(self, data: "Data") -> None:
+        self._data = weakref.ref(data)
+
+    def fit(self, table: Table) -> tuple[Self, Table]:
+        """A copy fitted on the training rows of `table`, and all of `table` as it leaves it."""
+        fitted = self.copy()
+        fitted.state = {}
+        for part in self.chosen(table):
+            fitted.state[part.role] = {"columns": part.names, **fitted.study(part, table)}
+        table = fitted.transform(table)
+        for side in table.sides() if not self.automatic else ():
+            refuse_extremes(side, table.index, f" after {self!r}")
+        fitted.automatic = self.automatic
+        return fitted, table
+
+    def transform(self, table: Table) -> Table:
+        for side in table.sides():
+            if state := (self.state or {}).get(side.role):
+                made = self.convert(side.pick(state["columns"]), state, table)
+                changed = side.swap(state["columns"], made)
+                if "made" not in state:
+                    self._refuse_clashes(changed)
+                    state["made"] = made.names
+                table = table.having(changed)
+        if skipped := self.warm_up(table.setting.ahead):
+            ready = np.zeros_like(table.ready)
+            ready[skipped:] = table.ready[skipped:] & table.ready[:-skipped]
+            table = replace(table, ready=ready)
+        return table
+
+    def chosen(self, table: Table) -> list[Side]:
+        """The columns of each side that it works on. A name also means all made from it."""
+        sides = table.sides() if self.reversible else [table.inputs]
+        if self.columns is None:
+            parts = [s.pick([c.name for c in s.columns if c.kind in self.kinds]) for s in sides]
+        else:
+            wanted = {table.setting.name(key) for key in self.columns}
+            parts = [
+                side.pick([c.name for c in side.columns if c.is_among(wanted)]) for side in sides
+            ]
+            self._refuse_unsuited(wanted, [c for part in parts for c in part.columns], table)
+        return [part for part in parts if part.columns]
+
+    def _refuse_unsuited(self, wanted: set[str], found: list[Column], table: Table) -> None:
+        me = type(self).__name__
+        for name in sorted(wanted - {n for c in found for n in (c.name, *c.origins)}):
+            if table.targets is not None and name in table.targets.names:
+                raise ValueError(
+                    f"{me} cannot be undone, so predictions of the target {name!r} could not be "
+                    f"given in its own units. {self._advice_for_targets}"
+                )
+            if name in table.setting.header:
+                raise ValueError(f"{me} names the column {name!r}, but that is not an input here.")
+            raise no_such_column(me, name, [n for side in table.sides() for n in side.names])
+        for column in found:
+            if column.kind not in self.kinds:
+                raise ValueError(
+                    f"{me} works on {' or '.join(_HOLDS[kind] for kind in self.kinds)}, but "
+                    f"{column.name!r} holds {_HOLDS[column.kind]}. Leave it out of columns=."
+                )
+
+    _advice_for_targets = "Leave it out of columns=."
+
+    def _refuse_clashes(self, side: Side) -> None:
+        if twice := repeated(side.names):
+            raise ValueError(
+                f"{type(self).__name__} makes a column {listed(twice)}, but there is one "
+                "already. Rename that column."
+            )
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {name: value for name, value in super().__getstate__().items() if name != "_data"}

@@ -1,0 +1,110 @@
+"""Plugins that change a column's units."""
+
+import numpy as np
+
+from nblab.data.plugins.plugin import Plugin, State
+from nblab.data.summaries import deviations, extremes, means
+from nblab.data.table import Array, Side, Table
+from nblab.options import Option
+
+
+class Scaler(Plugin, abstract=True):
+    """`value * gain + offset`, with one gain and one offset for each column."""
+
+    scales = True
+
+    def line(self, values: Array) -> tuple[Array, Array, float]:
+        """Each column's (gain, anchor), and the result that the anchor is given."""
+        raise NotImplementedError
+
+    def study(self, part: Side, table: Table) -> State:
+        values = table.training_values(part)
+        with np.errstate(divide="ignore", over="ignore"):
+            gain, anchor, result = self.line(values)
+        # A constant input taught the net nothing, so it is held still even if it moves later.
+        # A constant target must still be undone.
+        constant = ~np.isfinite(gain)
+        gain = np.where(constant, float(part.role == "targets"), gain)
+        return {"gain": gain, "offset": np.where(constant, self.middle, result) - anchor * gain}
+
+    @property
+    def middle(self) -> float:
+        return 0.0
+
+    def apply(self, values: Array, state: State) -> Array:
+        scaled: Array = values * state["gain"]
+        scaled += state["offset"]
+        return scaled
+
+    def undo(self, values: Array, state: State) -> Array:
+        return np.asarray((values - state["offset"]) / state["gain"])
+
+    def slope(self, state: State) -> Array:
+        return np.asarray(state["gain"])
+
+
+class Normalizer(Scaler):
+    """Maps each column's smallest training value to `low` and its largest to `high`."""
+
+    low = Option(0.0, help="What the smallest training value becomes.")
+    high = Option(1.0, help="What the largest training value becomes.")
+
+    def check(self) -> None:
+        if self.low >= self.high:
+            raise ValueError(
+                f"Normalizer's low must be below its high, but they are {self.low} and {self.high}."
+            )
+
+    @property
+    def middle(self) -> float:
+        return (self.low + self.high) / 2
+
+    def line(self, values: Array) -> tuple[Array, Array, float]:
+        smallest, largest = extremes(values)
+        return (self.high - self.low) / _spread(largest - smallest, largest), smallest, self.low
+
+
+class Standardize(Scaler):
+    """Gives each column a mean of 0 and a standard deviation of 1 over the training rows."""
+
+    def line(self, values: Array) -> tuple[Array, Array, float]:
+        mean = means(values)
+        return 1 / _spread(deviations(values, mean), mean), mean, 0.0
+
+
+class CenterOnZero(Scaler):
+    """Subtracts the training rows' mean."""
+
+    def line(self, values: Array) -> tuple[Array, Array, float]:
+        return np.ones(values.shape[1]), means(values), 0.0
+
+
+class Log(Plugin):
+    """The natural logarithm, or `log(1 + x)` for a column with zeros among its training values.
+
+    A later value too small to have a logarithm counts as the smallest training value.
+    """
+
+    def study(self, part: Side, table: Table) -> State:
+        smallest, _ = extremes(table.training_values(part))
+        for name, value in zip(part.names, smallest, strict=True):
+            if value < 0:
+                raise ValueError(
+                    f"Log needs values of 0 or more, but {name!r} goes down to {value:g}. "
+                    "Choose other columns with columns=, or put Log before any scaling."
+                )
+        shift = (smallest == 0).astype(np.float64)
+        return {"shift": shift, "floor": smallest + shift}
+
+    def apply(self, values: Array, state: State) -> Array:
+        shifted = values + state["shift"]
+        return np.asarray(np.log(np.where(shifted <= 0, state["floor"], shifted)))
+
+    def undo(self, values: Array, state: State) -> Array:
+        # An untrained net may answer anything; its square must not overflow in a score.
+        return np.asarray(np.exp(np.minimum(values, 300.0)) - state["shift"])
+
+
+def _spread(spread: Array, size: Array) -> Array:
+    """0 where the spread is only rounding, as in 0.1 + 0.2 beside 0.3."""
+    return np.where(spread > 1e-14 * np.abs(size), spread, 0.0)

@@ -1,0 +1,190 @@
+"""Plugins for rows that follow one another in time. No input ever depends on a later row."""
+
+from dataclasses import replace
+
+import numpy as np
+import pandas as pd
+
+from nblab.data.cells import as_categories
+from nblab.data.plugins.plugin import Plugin, State
+from nblab.data.table import Array, Column, Side, Table
+from nblab.options import REQUIRED, Option
+
+MOST_WINDOW_CELLS = 500_000_000
+
+
+class SeriesPlugin(Plugin, abstract=True):
+    learns = False
+
+    @property
+    def series(self) -> bool:
+        return True
+
+    def study(self, part: Side, table: Table) -> State:
+        return {}
+
+
+class Windows(SeriesPlugin):
+    """Pairs each run of `taps` rows with the target `ahead` rows after the last of them.
+
+    The target's own past is among the inputs. A sample belongs to the row of its target, so the
+    first `taps + ahead - 1` rows have none. Dates, and columns left out of `columns`, are taken
+    from the window's last row only.
+
+    >>> from nblab.data import Data
+    >>> (Data({"v": [1, 2, 3, 4]}, target="v") | Windows(2)).preview()
+       v[t-2]  v[t-1]    v
+    2     1.0     2.0  3.0
+    3     2.0     3.0  4.0
+    """
+
+    taps: Option[int] = Option(REQUIRED, kind=int, range=(1, None), help="Rows in each window.")
+    ahead = Option(1, range=(1, None), help="Rows from the window's last to the target.")
+
+    kinds = ("number", "category", "date")
+
+    def warm_up(self, ahead: int) -> int:
+        return self.taps + self.ahead - 1 if ahead else self.taps - 1
+
+    def chosen(self, table: Table) -> list[Side]:
+        # Every input must move back in time, or it would hold the very row to be predicted.
+        return [table.inputs]
+
+    def study(self, part: Side, table: Table) -> State:
+        if len(table) <= self.warm_up(table.setting.ahead):
+            raise ValueError(
+                f"{self!r} needs more than {self.warm_up(table.setting.ahead):,} rows, but there "
+                f"are {len(table):,}. Use fewer taps."
+            )
+        if part.values.size * self.taps > MOST_WINDOW_CELLS:
+            raise ValueError(
+                f"{self!r} would make {part.values.size * self.taps:,} numbers, and the limit is "
+                f"{MOST_WINDOW_CELLS:,}. Use nl.Stream.windows, which never copies them."
+            )
+        named = [column for side in super().chosen(table) for column in side.columns]
+        return {"tapped": [c.name for c in named if self.columns or c.kind != "date"]}
+
+    def convert(self, part: Side, state: State, table: Table) -> Side:
+        last = self.ahead if table.setting.ahead else 0
+        tapped = part.pick(state["tapped"])
+        steps = [(tapped, lag) for lag in range(last + self.taps - 1, last, -1)] + [(part, last)]
+        columns = tuple(
+            column._replace(name=f"{column.name}[t-{lag}]" if lag else f"{column.name}[t]")
+            for side, lag in steps
+            for column in side.columns
+        )
+        return Side(part.role, columns, np.hstack([delayed(s.values, lag) for s, lag in steps]))
+
+
+class Difference(SeriesPlugin):
+    """Replaces each value by its change over `lag` rows.
+
+    A target is measured from the last row the net may see, even if `Windows` puts that more than
+    `lag` rows back: adding on a later value to undo the change would give the answer away.
+    """
+
+    lag = Option(1, range=(1, None), help="Rows between the two values.")
+
+    def warm_up(self, ahead: int) -> int:
+        return self.lag
+
+    def convert(self, part: Side, state: State, table: Table) -> Side:
+        lag = max(self.lag, table.setting.ahead) if part.role == "targets" else self.lag
+        base = delayed(carried_forward(part.values), lag)
+        if part.role == "targets":
+            table.bases[self] = base
+        return part.holding(part.values - base)
+
+    def restore(self, part: Side, state: State, bases: dict[object, Array]) -> Side:
+        return part.holding(part.values + bases[self])
+
+    def slope(self, state: State) -> float:
+        return 1.0
+
+
+class MovingAverage(SeriesPlugin):
+    """Replaces each input by its mean over the last `window` rows. Targets stay as they are."""
+
+    window = Option(3, range=(1, None), help="Rows in the mean, the present one included.")
+
+    def warm_up(self, ahead: int) -> int:
+        return self.window - 1
+
+    def apply(self, values: Array, state: State) -> Array:
+        return pd.DataFrame(values).rolling(self.window, min_periods=1).mean().to_numpy()
+
+
+class TurningPoints(SeriesPlugin):
+    """+1 at a peak, -1 at a trough, else 0, counting a reversal only past `min_change` per cent.
+
+    As a target it marks the turn, and the marks are what is predicted. As an input it marks the
+    later row that confirms the turn, since nobody could have known sooner.
+    """
+
+    min_change = Option(5.0, range=(0, None), help="Per cent by which a series must turn back.")
+
+    learns = True
+    scales = True
+    redefines_targets = True
+
+    @property
+    def reversible(self) -> bool:
+        return True
+
+    def convert(self, part: Side, state: State, table: Table) -> Side:
+        marks = np.where(np.isnan(part.values), np.nan, 0.0)
+        for place, values in enumerate(part.values.T):
+            for turn, confirmed, sign in turns(values, self.min_change):
+                if part.role == "inputs":
+                    marks[confirmed, place] = sign
+                elif table.training[turn] == table.training[confirmed]:
+                    # Otherwise a training target would tell what the validation rows do.
+                    marks[turn, place] = sign
+        columns = tuple(Column(c.name, c.origins, scaled=True) for c in part.columns)
+        made = Side(part.role, columns, marks)
+        return as_categories(made) if part.role == "targets" and table.setting.classes else made
+
+    def transform(self, table: Table) -> Table:
+        table = super().transform(table)
+        state = (self.state or {}).get("targets")
+        if state is None or table.targets is None or table.actual is None:
+            return table
+        marks = table.targets.pick(state["columns"])
+        return replace(table, actual=table.actual.swap(state["columns"], marks))
+
+
+def turns(values: Array, min_change: float) -> list[tuple[int, int, int]]:
+    """(Row of the turn, row that confirms it, +1 or -1) for each peak and trough.
+
+    >>> turns(np.array([10, 20, 19.5, 15, 16, 30]), min_change=10)
+    [(1, 3, 1), (3, 5, -1)]
+    """
+    found = []
+    direction, top, bottom, top_row, bottom_row = 0, -np.inf, np.inf, 0, 0
+    for row, value in enumerate(values.tolist()):
+        if value > top:
+            top, top_row = value, row
+        if value < bottom:
+            bottom, bottom_row = value, row
+        if direction >= 0 and top - value > abs(top) * min_change / 100:
+            # The first move only sets the direction: there is nothing it turns from.
+            if direction:
+                found.append((top_row, row, 1))
+            direction, bottom, bottom_row = -1, value, row
+        elif direction <= 0 and value - bottom > abs(bottom) * min_change / 100:
+            if direction:
+                found.append((bottom_row, row, -1))
+            direction, top, top_row = 1, value, row
+    return found
+
+
+def delayed(values: Array, lag: int) -> Array:
+    """Each row replaced by the one `lag` rows before it, or by gaps if there is none."""
+    result = np.full_like(values, np.nan)
+    result[lag:] = values[: max(0, len(values) - lag)]
+    return result
+
+
+def carried_forward(values: Array) -> Array:
+    """Each gap replaced by the last value before it."""
+    return pd.DataFrame(values).ffill().to_numpy() if np.isnan(values).any() else values

@@ -1,0 +1,66 @@
+"""A chain that only scales is one multiplication and one addition, however long it is."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from nblab.data.cells import LARGEST
+from nblab.data.layout import Layout
+from nblab.data.plugins import Impute, Noise, Plugin
+from nblab.data.plugins.plugin import State
+from nblab.data.plugins.scaling import Scaler
+from nblab.data.table import Array
+
+
+@dataclass(frozen=True)
+class Line:
+    """`value * gain + offset`, with one gain and one offset for each column."""
+
+    gain: Array
+    offset: Array
+    is_identity: bool
+
+    def inputs(self, rows: Array) -> Array | None:
+        """The net's inputs, or None for rows that need the whole chain, if only to be refused."""
+        if rows.ndim == 1:
+            rows = rows.reshape(1, -1) if len(self.gain) > 1 else rows.reshape(-1, 1)
+        if rows.shape[1:] != self.gain.shape or rows.dtype.kind not in "fiub":
+            return None
+        # One product finds gaps, infinities and huge values alike: any of them spoils the sum.
+        if rows.dtype.kind == "f" and not float(np.vdot(rows, rows)) < LARGEST:
+            return None
+        if self.is_identity:
+            return np.ascontiguousarray(rows, np.float32)
+        x = rows * self.gain
+        x += self.offset
+        return np.asarray(x.astype(np.float32, order="C"))
+
+
+def input_line(layout: Layout, chain: Sequence[Plugin]) -> Line | None:
+    """What the chain does to numeric rows with no gaps, if that is only scaling."""
+    if layout.series or not layout.all_numbers:
+        return None
+    steps = [(p, p.state["inputs"]) for p in chain if p.state and "inputs" in p.state]
+    steps = [(p, state) for p, state in steps if type(p) not in (Impute, Noise)]
+    line = _joined(layout.inputs, steps)
+    # Rows are checked before they are scaled, so the scaling itself must not overflow.
+    return line if line is not None and np.abs(line.gain).max(initial=0) < 1e10 else None
+
+
+def output_line(names: Sequence[str], undoing: Sequence[tuple[Plugin, State]]) -> Line | None:
+    """What turns outputs into the target's own units, if that is only scaling."""
+    line = _joined(names, undoing[::-1])
+    return line and Line(1 / line.gain, -line.offset / line.gain, line.is_identity)
+
+
+def _joined(names: Sequence[str], steps: Sequence[tuple[Plugin, State]]) -> Line | None:
+    place = {name: p for p, name in enumerate(names)}
+    gain, offset = np.ones(len(names)), np.zeros(len(names))
+    for plugin, state in steps:
+        if type(plugin).apply is not Scaler.apply or not place.keys() >= set(state["columns"]):
+            return None
+        places = [place[name] for name in state["columns"]]
+        gain[places] *= state["gain"]
+        offset[places] = offset[places] * state["gain"] + state["offset"]
+    return Line(gain, offset, not steps)
