@@ -1,22 +1,117 @@
-"""Where a table came from, and how to read it again."""
+"""Where a table came from, what was made of it, and how to read it again."""
 
-from dataclasses import dataclass, field
-from typing import TYPE_CHECKING, Any
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, NamedTuple
+from urllib.parse import urlsplit
 
 if TYPE_CHECKING:
     from nblab.data import Data
 
 
+class LeftOut(NamedTuple):
+    """A line of a file, or a row of a sheet, that is not a row of the table."""
+
+    line: int
+    reason: str
+    text: str
+
+
+@dataclass(frozen=True)
+class Location:
+    """A path, a URL or bytes held in memory. `given` is the user's spelling of it."""
+
+    given: str
+    path: Path | None = None
+    content: bytes | None = field(default=None, repr=False)
+
+    @property
+    def is_url(self) -> bool:
+        return self.path is None and self.content is None
+
+    @property
+    def name(self) -> str:
+        """The last part of the path."""
+        if self.is_url:
+            parts = urlsplit(self.given)
+            return Path(parts.path).name or str(parts.hostname)
+        return Path(self.given).name
+
+    @property
+    def public(self) -> str:
+        """What to write in code that will be handed on: a URL loses its user and password."""
+        if self.is_url:
+            parts = urlsplit(self.given)
+            return parts._replace(netloc=parts.netloc.rpartition("@")[2]).geturl()
+        if self.path and Path(self.given).expanduser().absolute() != self.path:
+            return str(self.path)  # The working folder has changed since.
+        return self.given
+
+    def __repr__(self) -> str:
+        return repr(self.public)
+
+
 @dataclass(frozen=True)
 class Source:
-    location: Any
+    """The `nl.read` call behind a `Data`, and its account of the file.
+
+    `left_out` lists the lines that are neither the column names nor data; `notes` says how
+    cells were read, wherever that was not simply as written.
+    """
+
+    location: Location
     arguments: dict[str, Any] = field(default_factory=dict)
+    left_out: tuple[LeftOut, ...] = ()
+    notes: tuple[str, ...] = ()
+    sheet: str | None = None
+    sheets: tuple[str, ...] = ()
+
+    @property
+    def name(self) -> str:
+        return self.location.name
 
     def read(self) -> "Data":
+        """Read the file again, as it is now."""
         from nblab.data.reading import read
 
         return read(self.location, **self.arguments)
 
+    def choosing(self, *, target: Any, inputs: Any) -> "Source":
+        """The same reading with other targets and inputs, given as names."""
+        chosen = {"target": [] if target is None else target, "inputs": inputs}
+        arguments = {**self.arguments, **chosen}
+        return replace(self, arguments={k: v for k, v in arguments.items() if k != "inputs" or v})
+
     def code(self) -> str:
-        named = "".join(f", {name}={value!r}" for name, value in self.arguments.items())
-        return f"nl.read({str(self.location)!r}{named})"
+        """The call that reads this table. An upload is read from a file of its name."""
+        named = "".join(
+            f", {name}={value.code() if isinstance(value, Source) else repr(value)}"
+            for name, value in self.arguments.items()
+        )
+        return f"nl.read({self.location!r}{named})"
+
+    def summary(self) -> str:
+        """One line: the file, and how much of it was left out."""
+        where = self.name if self.sheet is None else f"{self.name}, sheet {self.sheet!r}"
+        reasons = ", ".join(dict.fromkeys(entry.reason for entry in self.left_out))
+        remarks = []
+        if self.left_out:
+            remarks.append(f"{counted(len(self.left_out), 'line')} left out ({reasons})")
+        if self.notes:
+            remarks.append(counted(len(self.notes), "note"))
+        return f"{where}: {' and '.join(remarks)}; see .source" if remarks else where
+
+    def __repr__(self) -> str:
+        lines = [self.code(), *self.notes]
+        lines += [f"Line {line} left out ({why}): {text}" for line, why, text in self.left_out[:20]]
+        if len(self.left_out) > 20:
+            lines.append(f"... and {len(self.left_out) - 20:,} more in .left_out")
+        return "\n  ".join(lines)
+
+
+def counted(number: int, noun: str) -> str:
+    """
+    >>> counted(1, "line"), counted(1200, "line")
+    ('1 line', '1,200 lines')
+    """
+    return f"{number:,} {noun}{'' if number == 1 else 's'}"

@@ -1,14 +1,148 @@
-"""Any table in."""
+"""Any table in.
 
+A file goes through `opening` (bytes), `splitting` or `sheets` (cells), `layout` (the header),
+`body` (the rows) and `columns` (the values); `table` leads it through them.
+"""
+
+import warnings
 from typing import Any
 
 import pandas as pd
 
 from nblab.data import Data
+from nblab.data.reading.choosing import choose_columns, choose_rows, listed, unique_names
+from nblab.data.reading.job import Job
+from nblab.data.reading.opening import fetch, locate
+from nblab.data.reading.table import read_table
 from nblab.data.source import Source
 
 
-def read(location: Any, target: Any = None, *, inputs: Any = None, scale: Any = "auto") -> Data:
-    """Read a clean CSV file."""
-    source = Source(location, {"target": target, "inputs": inputs, "scale": scale})
-    return Data(pd.read_csv(location), target=target, inputs=inputs, scale=scale, source=source)
+def read(
+    file: Any,
+    target: Any = None,
+    *,
+    inputs: Any = None,
+    target_file: Any = None,
+    rows: Any = None,
+    columns: Any = None,
+    scale: Any = "auto",
+    name: str | None = None,
+    sheet: str | int | None = None,
+    header: bool | int | None = None,
+    lines: tuple[int, int | None] | None = None,
+    separator: str | None = None,
+    decimal: str | None = None,
+    dayfirst: bool | None = None,
+    missing: Any = None,
+    text: Any = None,
+    ragged: str | None = None,
+    encoding: str | None = None,
+) -> Data:
+    r"""Read the table in a file. `data.source` tells what was left out and how cells were read.
+
+    Rows and columns count from 0, as in Python; lines count from 1, as in an editor.
+
+    Args:
+        file: A path, an http, https or ftp URL, an open file, or bytes called `name`.
+        target, inputs: Columns: a name, a position, a range, a slice, or a list of those.
+        target_file: A second file, or a `Data` read from one, with the targets row for row.
+        rows, columns: The part of the table to keep.
+        scale: "auto" prepares columns for training; None feeds numbers as they are.
+        sheet: A workbook's sheet, by name or position, or one array of an npz file.
+
+    The rest settle what a file leaves open; a refusal names the one that it needs:
+
+        header: True, False, or the line that holds the column names.
+        lines: (first, last) lines of the table, header included; last may be None.
+        separator: One character, or "whitespace".
+        decimal: "." or ",".
+        dayfirst: Whether 01/02/2024 is in February.
+        missing: Further marks for a gap, such as -999.
+        text: Columns to keep as they are written.
+        ragged: "skip" leaves out rows of the wrong length; "pad" fills short ones with gaps.
+        encoding: Needed for text that is neither Unicode nor Windows-1252.
+
+    >>> data = read(b"Prices;\nitem;price\ntea;1.234,5\nrye;9,07\n", "price", name="shop.csv")
+    >>> data.frame["price"].tolist()
+    [1234.5, 9.07]
+    >>> data.source
+    nl.read('shop.csv', target='price')
+      Line 1 left out (title): Prices
+    """
+    location = locate(file, name)
+    chosen = {"target": target, "inputs": inputs, "rows": rows, "columns": columns}
+    chosen |= {"missing": missing, "text": text}
+    chosen = {key: _plain(value, key) for key, value in chosen.items()}
+    spelling: dict[str, Any] = {"decimal": decimal, "dayfirst": dayfirst, "encoding": encoding}
+    placing: dict[str, Any] = {"sheet": sheet, "header": header, "lines": lines}
+    placing |= {"separator": separator, "ragged": ragged}
+    marks = listed(chosen["missing"])
+    job = Job(location.name, missing=marks, text=listed(chosen["text"]), **spelling, **placing)
+    frame = read_table(fetch(location, job), job, chosen["columns"])
+
+    candidates = list(frame.columns)
+    if target_file is not None:
+        if isinstance(target_file, Data | Source):
+            other = target_file.read() if isinstance(target_file, Source) else target_file
+        else:
+            other = read(target_file, missing=marks or None, **spelling)
+        if other.source is None:
+            raise ValueError("target_file must come from a file. For arrays, use nl.Data(x, y).")
+        frame, job.targets = _side_by_side(frame, other.frame, other.source.name, job)
+        job.notes.append(f"Targets from {other.source.summary()}.")
+        chosen["target_file"] = other.source
+        candidates = list(frame.columns)
+    if target is None:
+        targets = [column for column in job.targets if column in candidates]
+    else:
+        targets = choose_columns(chosen["target"], candidates, "target")
+    input_names = None if inputs is None else choose_columns(chosen["inputs"], candidates, "inputs")
+    if input_names is None and target_file is not None and targets and targets != job.targets:
+        input_names = [c for c in candidates if c not in job.targets and c not in targets]
+
+    arguments = {k: v for k, v in (chosen | placing | spelling).items() if v is not None}
+    source = Source(
+        location,
+        arguments if scale == "auto" else {**arguments, "scale": scale},
+        tuple(sorted(job.left_out)),
+        tuple(job.notes),
+        str(job.sheet) if job.sheets else None,
+        tuple(job.sheets),
+    )
+    frame = choose_rows(chosen["rows"], frame)
+    data = Data(frame, target=targets or None, inputs=input_names, scale=scale, source=source)
+    for warning in job.warnings:
+        warnings.warn(warning, stacklevel=2)
+    return data
+
+
+def _plain(choice: Any, argument: str) -> Any:
+    """A choice in a form whose repr is code, and which the caller can no longer change."""
+    if choice is None or (argument == "rows" and isinstance(choice, tuple)):
+        return choice
+    items = listed(choice)
+    return items[0] if len(items) == 1 and not isinstance(choice, list) else items
+
+
+def _side_by_side(
+    inputs: pd.DataFrame, targets: pd.DataFrame, name: str, job: Job
+) -> tuple[pd.DataFrame, list[str]]:
+    """Both tables as one, and the names there of the second's columns."""
+    if len(inputs) != len(targets):
+        raise job.refusal(
+            f"it has {len(inputs):,} rows but {name} has {len(targets):,}, and rows are paired by "
+            "position. If a first row was taken for names, read that file with header=False."
+        )
+    if list(targets.columns) == unique_names([""] * targets.shape[1]) or list(targets) == ["x"]:
+        several = [f"y{i}" for i in range(targets.shape[1])]
+        targets = targets.set_axis(several if len(several) > 1 else ["y"], axis=1)
+    for key in targets.columns.intersection(inputs.columns):
+        if not inputs[key].equals(targets[key]):
+            raise job.refusal(
+                f"{name} also has a column {key!r}, with other values or in another order, so the "
+                "rows may not belong together. Sort both alike, or leave it out with columns=."
+            )
+    targets = targets.drop(columns=inputs.columns, errors="ignore")
+    if targets.empty:
+        raise job.refusal(f"{name} has no column that this file lacks, so there is no target.")
+    return pd.concat([inputs, targets], axis=1), list(targets.columns)

@@ -1,0 +1,141 @@
+"""Files that state their own shape: Parquet, NumPy, FANN and Proben1."""
+
+import io
+import re
+import zipfile
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+
+from nblab.data.reading.job import Job
+from nblab.data.reading.opening import DAMAGE, is_npz
+
+_FANN = re.compile(rb"\s*(\d{1,12})[ \t]+(\d{1,9})[ \t]+(\d{1,9})[ \t]*[\r\n]")
+_PROBEN = re.compile(rb"(?:(?:bool_in|real_in|bool_out|real_out|\w+_examples)=\d+\s+){7}")
+_INPUTS = {"x", "inputs", "data", "features", "arr_0"}
+_TARGETS = {"y", "target", "targets", "label", "labels", "outputs", "arr_1"}
+
+
+def binary_table(content: bytes, job: Job) -> pd.DataFrame | None:
+    """The table in a Parquet or NumPy file; None for any other kind."""
+    if content.startswith(b"PAR1") and (content.endswith(b"PAR1") or b"\0" in content[:200]):
+        return _parquet(content, job)
+    if content.startswith(b"\x93NUMPY"):
+        return _frame({"x": _array(io.BytesIO(content), job)}, job)
+    if content.startswith(b"PK\x03\x04"):
+        archive = zipfile.ZipFile(io.BytesIO(content))
+        if is_npz(archive.namelist()):
+            return _npz(archive, job)
+    return None
+
+
+def _parquet(content: bytes, job: Job) -> pd.DataFrame:
+    from pyarrow import parquet
+
+    try:
+        file = parquet.ParquetFile(pa.BufferReader(content))
+        job.check_size(file.metadata.num_rows, file.metadata.num_columns)
+        table = file.read()
+    except (pa.ArrowException, OSError) as problem:
+        raise job.refusal(f"the Parquet file is damaged or cut short ({problem}).") from None
+    for i, column in enumerate(table.schema):
+        if pa.types.is_nested(column.type):
+            raise job.refusal(f"column {column.name!r} holds {column.type}, not single values.")
+        if pa.types.is_decimal(column.type):
+            table = table.set_column(i, column.name, table[i].cast(pa.float64()))
+    frame: pd.DataFrame = table.to_pandas(date_as_object=False)
+    meaningful = any(frame.index.names) or isinstance(frame.index, pd.DatetimeIndex)
+    return frame.reset_index(drop=not meaningful).rename(columns=str)
+
+
+def _array(file: Any, job: Job) -> np.ndarray:
+    try:
+        return np.lib.format.read_array(file, allow_pickle=False)
+    except (ValueError, MemoryError, *DAMAGE) as problem:
+        if "pickle" in str(problem):
+            raise job.refusal(
+                "the array holds Python objects, and loading those can run code. Save numbers "
+                "instead, with array.astype(float), or save a CSV file."
+            ) from None
+        raise job.refusal(f"the array is damaged or cut short ({problem}).") from None
+
+
+def _npz(archive: zipfile.ZipFile, job: Job) -> pd.DataFrame:
+    """All arrays side by side, or the one that `sheet` names."""
+    names = [name.removesuffix(".npy") for name in archive.namelist()]
+    if job.sheet is not None:
+        if job.sheet not in names:
+            raise job.refusal(f"there is no array {job.sheet!r}. Choose from {names}.")
+        names = [str(job.sheet)]
+    arrays = {name: _array(archive.open(f"{name}.npy"), job) for name in names}
+    if len({array.shape[:1] for array in arrays.values()}) > 1:
+        shapes = {name: array.shape for name, array in arrays.items()}
+        raise job.refusal(f"the arrays differ in length: {shapes}. Pass sheet={names[0]!r}.")
+    inputs = [name for name in names if name.lower() in _INPUTS]
+    targets = [name for name in names if name.lower() in _TARGETS]
+    if len(names) == 2 and inputs and targets:
+        job.targets = list(_frame({targets[0]: arrays[targets[0]]}, job))
+    return _frame(arrays, job)
+
+
+def _frame(arrays: dict[str, np.ndarray], job: Job) -> pd.DataFrame:
+    """One row for each first index; further axes are laid out flat."""
+    parts = []
+    for name, array in arrays.items():
+        if array.ndim == 0 or array.size == 0 or array.dtype.kind == "c":
+            raise job.refusal(f"expected rows of real numbers, not {array.dtype}{array.shape}.")
+        job.check_size(len(array), array.size // len(array))
+        array = array.astype(array.dtype.newbyteorder("="), copy=False)  # noqa: PLW2901
+        if array.dtype.names:
+            parts.append(pd.DataFrame(array.reshape(-1)))
+            continue
+        flat = array.reshape(len(array), -1)
+        names = [name] if flat.shape[1] == 1 else [f"{name}{i}" for i in range(flat.shape[1])]
+        parts.append(
+            pd.DataFrame(flat.astype(str) if array.dtype.kind == "S" else flat, None, names)
+        )
+    return pd.concat(parts, axis=1)
+
+
+def training_table(text: bytes, job: Job) -> pd.DataFrame | None:
+    """The table in a FANN or Proben1 file; None for any other text."""
+    if job.separator or job.lines or job.header is not None:
+        return None
+    if head := _PROBEN.match(text):
+        sizes = {
+            kind: sum(map(int, re.findall(rb"_%s=(\d+)" % kind, head[0])))
+            for kind in (b"examples", b"in", b"out")
+        }
+        rows, inputs, outputs = sizes.values()
+    elif head := _FANN.match(text):
+        rows, inputs, outputs = map(int, head.groups())
+        if not _is_fann(text[head.end() :], rows, inputs, outputs):
+            return None
+    else:
+        return None
+    try:
+        numbers = np.array(text[head.end() :].split(), dtype=np.float64)
+    except ValueError as problem:
+        raise job.refusal(f"a training file holds only numbers ({problem}).") from None
+    if len(numbers) != rows * (inputs + outputs):
+        raise job.refusal(
+            f"it promises {rows:,} examples of {inputs} inputs and {outputs} outputs, which is "
+            f"{rows * (inputs + outputs):,} numbers, but {len(numbers):,} follow. Mend the count.",
+            1,
+        )
+    x, y = np.hsplit(numbers.reshape(rows, inputs + outputs), [inputs])
+    job.targets = list(_frame({"y": y}, job))
+    return _frame({"x": x, "y": y}, job)
+
+
+def _is_fann(body: bytes, rows: int, inputs: int, outputs: int) -> bool:
+    """Three whole numbers may also be the first row of a plain table of three columns."""
+    if not (rows and inputs and outputs):
+        return False
+    widths = [len(line.split()) for line in body[:1_000_000].splitlines()[:9] if line.strip()]
+    if widths[:2] == [inputs, outputs] != [3, 3]:
+        return True
+    plain = set(widths) == {3} and (inputs, outputs) != (3, 3)
+    return not plain and len(body.split()) == rows * (inputs + outputs)

@@ -1,0 +1,213 @@
+"""Which rows below the header are data. Every row is looked at, not only the first ones."""
+
+import re
+
+import numpy as np
+import pyarrow.compute as pc
+
+from nblab.data.reading.cells import Kind
+from nblab.data.reading.grid import Grid, Mask, Row, mask
+from nblab.data.reading.job import Job
+from nblab.data.reading.layout import Layout, Shape
+from nblab.data.reading.totals import find_totals
+from nblab.data.source import counted
+
+_NOTE = re.compile(r"[*©_=`]|# |--|(?i:sources?|notes?|footnotes?|quelle|fonte)(:|$)")
+_MAYBE_NOTE = re.compile(r"[#(\[]|(?i:source|note|end)\b|.*:( |$)")
+_FOOTER = 500
+"""The most rows that a footer may have."""
+
+
+def data_rows(grid: Grid, layout: Layout, job: Job, *, spaced: bool, ends_cut: bool) -> Grid:
+    """The grid without its empty rows, footers, inner titles, repeated headers and totals.
+
+    `spaced` is true of text split at whitespace, `ends_cut` of text with no final line end.
+    """
+    filled = grid.filled()
+    kept = filled > 0
+    if grid.beyond:
+        kept |= np.isin(grid.lines, list(grid.beyond))
+
+    def leave_out(positions: list[int], reason: str) -> None:
+        for row in grid.rows(positions):
+            job.leave_out(row.line, reason, row.cells + grid.beyond.get(row.line, []))
+        kept[positions] = False
+
+    _refuse_if_none(kept, job)
+    ends_as_told = bool(job.lines and job.lines[1])
+    if not ends_as_told:
+        leave_out(_footer(grid, kept, layout), "footer")
+    leave_out(_repeated_headers(grid, kept, layout), "repeated header")
+    leave_out(titles := _inner_titles(grid, kept, filled, layout), "title")
+    if titles and titles[-1] > np.argmax(kept):
+        job.warn(
+            f"{counted(len(titles), 'line')} of text among the rows left out, first line "
+            f"{grid.lines[titles[0]]}. The rows above and below were joined."
+        )
+    _refuse_second_table(grid, kept, layout, job)
+    leave_out(_ragged(grid, kept, layout, job, spaced, ends_cut), "ragged")
+    if not ends_as_told:
+        leave_out(find_totals(grid, kept, layout, job), "total")
+    _refuse_if_none(kept, job)
+    _account_for_empty_rows(kept, filled, layout, job)
+    return grid.only(kept)
+
+
+def _refuse_if_none(kept: Mask, job: Job) -> None:
+    if not kept.any():
+        raise job.refusal(
+            "there are column names but no rows. If they are a row, pass header=False."
+        )
+
+
+def _account_for_empty_rows(kept: Mask, filled: np.ndarray, layout: Layout, job: Job) -> None:
+    first, last = np.flatnonzero(kept)[[0, -1]]
+    empty = first + np.flatnonzero(filled[first:last] == 0)
+    if layout.width == 1 and len(empty) < kept.sum() - 1:
+        kept[empty] = True  # In a lone column this is how a gap looks; closing it shifts a series.
+    elif len(empty):
+        job.notes.append(f"{counted(len(empty), 'empty row')} inside the table left out.")
+
+
+def _footer(grid: Grid, kept: Mask, layout: Layout) -> list[int]:
+    """The rows from the first note that follows the last full row of data."""
+    shape, start, doubts = layout.shape, None, 0
+    positions = np.flatnonzero(kept)[-_FOOTER:].tolist()
+    for i in reversed(positions[1:]):
+        (row,) = grid.rows([i])
+        uneven = grid.counts[i] != layout.width
+        if _is_note(row, shape, set_apart=uneven or not kept[i - 1]):
+            start = i
+        elif shape.is_data(row):
+            doubts += 1  # "All rights reserved, 2024" looks like a short row of data.
+            if not uneven or doubts > 2:
+                break
+    return [] if start is None else positions[positions.index(start) :]
+
+
+def _is_note(row: Row, shape: Shape, *, set_apart: bool) -> bool:
+    place, lead = next(((i, cell) for i, cell in enumerate(row.cells) if cell), (0, ""))
+    if shape.kind(lead) is not Kind.WORD:
+        return False
+    usual = [other.cells[place] for other in shape.sample[:-3] if place < shape.width]
+    unlike_data = set_apart or place in shape.typed or (row.filled == 1 and shape.width > 2)
+    signs = (_NOTE, _MAYBE_NOTE) if unlike_data or lead.endswith(":") else (_NOTE,)
+    noted = any(sign.match(lead) and not any(map(sign.match, usual)) for sign in signs)
+    if shape.width == 1:
+        return noted and bool(shape.typed)
+    if shape.is_wide(row):
+        return noted and (set_apart or lead.endswith(":") or shape.is_wordy(row))
+    prose = row.filled == 1 and len(lead.split()) > 4 + max(
+        map(len, map(str.split, usual)), default=1
+    )
+    return noted or prose or set_apart or (shape.is_wordy(row) and row.filled <= 2)
+
+
+def _repeated_headers(grid: Grid, kept: Mask, layout: Layout) -> list[int]:
+    found = np.zeros(len(grid), bool)
+    for row in layout.header:
+        same = kept & (len(row.cells) > 1 or bool(layout.shape.typed)) & layout.shape.is_wordy(row)
+        if not layout.shape.typed and len(row.cells) > 1:
+            same = kept.copy()
+        for column, name in zip(grid.columns, row.cells, strict=False):
+            if name and same.any():
+                same &= mask(pc.equal(column, name))
+        found |= same
+    return np.flatnonzero(found).tolist()
+
+
+def _inner_titles(grid: Grid, kept: Mask, filled: np.ndarray, layout: Layout) -> list[int]:
+    """Comments, and lone texts that cannot be records with every other cell missing."""
+    shape, width = layout.shape, layout.width
+    if width == 1:
+        return []
+    titles = []
+    uneven = grid.counts != width
+    suspects = np.flatnonzero(kept & (((filled == 1) & (width > 2)) | uneven))
+    for i, row in zip(suspects.tolist(), grid.rows(suspects), strict=True):
+        lead = next((cell for cell in row.cells if cell), "")
+        lone = row.filled == 1 and shape.kind(lead) is Kind.WORD
+        before_header = i + 1 < len(grid) and filled[i + 1] > 1 and not kept[i + 1]
+        comment = uneven[i] and lead.startswith("# ")
+        if comment or (lone and (grid.counts[i] == 1 or shape.is_wordy(row) or before_header)):
+            titles.append(i)
+    underline = np.flatnonzero(kept)[:1].tolist()
+    if underline and all(re.fullmatch(r":?[-=+]{3,}:?|", c) for c in grid.rows(underline)[0].cells):
+        titles = sorted({*underline, *titles})
+    return titles
+
+
+def _refuse_second_table(grid: Grid, kept: Mask, layout: Layout, job: Job) -> None:
+    shape = layout.shape
+    starts = np.flatnonzero(kept[1:] & ~kept[:-1]) + 1
+    starts = starts[starts > np.argmax(kept)]
+    for i, row in zip(starts, grid.rows(starts[:2000]), strict=False):
+        kinds = shape.in_typed(row)
+        if row.filled > 1 and kinds[Kind.WORD] and not kinds[Kind.VALUE] + kinds[Kind.MARK]:
+            end = grid.lines[np.flatnonzero(kept[:i])[-1]]
+            raise job.refusal(
+                f"another table seems to start here, with {[c for c in row.cells if c][:3]}. Read "
+                f"the first with lines=({job.span[0]}, {end}), or the rest with "
+                f"lines=({row.line}, None).",
+                row.line,
+            )
+
+
+def _ragged(
+    grid: Grid, kept: Mask, layout: Layout, job: Job, spaced: bool, ends_cut: bool
+) -> list[int]:
+    """Rows with too many or too few cells: refused, unless harmless or the user has chosen."""
+    used = [i for i, column in enumerate(grid.columns) if column.null_count < len(column)]
+    needed = max(used, default=0) + 1
+    long = kept & np.isin(grid.lines, list(grid.beyond))
+    short = kept & (grid.counts < needed)
+    if spaced and len(layout.shape.typed) == layout.width:
+        long &= ~_remarks(grid, long, layout, job)
+    if job.ragged == "pad":
+        short[:] = False
+    elif not spaced and short.any() and not (ends_cut and short[-1]):
+        short &= ~_end_early(grid, short, layout, job)
+    wrong = np.flatnonzero(long | short)
+    if len(wrong) == 0 or job.ragged == "skip":
+        return wrong.tolist()
+    i = wrong[0]
+    cause = f"this row has {counted(grid.counts[i], 'cell')}, but the table has {layout.width}"
+    advice = f'Mend it, or leave out such rows ({len(wrong):,} in all) with ragged="skip".'
+    if len(wrong) == kept.sum() and layout.header:
+        advice = f"The header may be incomplete: pass lines=({grid.lines[i]}, None), header=False."
+    elif long[i]:
+        cause += " columns. A cell may hold a separator that is not in quotes"
+    elif i == np.flatnonzero(kept)[-1] and len(wrong) == 1:
+        cause += " columns. The file may have been cut short"
+    else:
+        advice += ' If only the last cells are missing, pass ragged="pad".'
+    raise job.refusal(f"{cause}. {advice}", int(grid.lines[i]))
+
+
+def _remarks(grid: Grid, long: Mask, layout: Layout, job: Job) -> Mask:
+    """Rows of numbers with words such as "Provisional" in the margin."""
+    remarked = np.zeros(len(grid), bool)
+    for i in np.flatnonzero(long):
+        line = int(grid.lines[i])
+        remarked[i] = layout.shape.kind(next(filter(None, grid.beyond[line]))) is Kind.WORD
+        if remarked[i]:
+            job.leave_out(line, "remark beside a row", grid.beyond[line])
+    return remarked
+
+
+def _end_early(grid: Grid, short: Mask, layout: Layout, job: Job) -> Mask:
+    """Short rows from a program that does not write empty cells at the end of a line.
+
+    That shows in many such rows, or in a last column of remarks, and in cells that fit their
+    columns. One short row among full ones has more likely lost a cell in the middle.
+    """
+    shape, last = layout.shape, grid.columns[-1]
+    words = Kind.VALUE not in map(shape.kind, last.drop_null()[:20].to_pylist())
+    remarks = words and last.null_count > len(last) / 2
+    habit = short.sum() >= max(3, len(grid) / 10) and bool(layout.header)
+    harmless = short & (habit | (remarks & (grid.counts == layout.width - 1)))
+    if any(shape.in_typed(row)[Kind.WORD] for row in grid.rows(np.flatnonzero(harmless)[:5000])):
+        return np.zeros(len(grid), bool)
+    if harmless.any():
+        job.notes.append(f"{counted(int(harmless.sum()), 'short row')} filled up with gaps.")
+    return np.asarray(harmless)

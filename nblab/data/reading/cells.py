@@ -1,0 +1,57 @@
+"""What one cell looks like: enough to find a table, not yet to read its values."""
+
+import re
+from enum import Enum
+
+NO_TEXT = frozenset(["", "?", "NA", "N/A", "n/a", "#N/A", "<NA>", "NaN", "nan", "NULL", "null"])
+"""Marks for a gap in any column."""
+
+NO_NUMBER = NO_TEXT | {
+    spelling
+    for mark in (
+        *("-", "--", "---", "----", "–", "—", ".", "..", "...", "…", ":", "*", "**", "/", r"\N"),
+        *("na", "n.a.", "n/a", "n.d.", "k.A.", "none", "null", "nil", "nan", "NaT"),
+        *("missing", "unknown", "#DIV/0!", "#VALUE!", "#REF!", "#NAME?", "#NUM!", "#NULL!"),
+    )
+    for spelling in (mark, mark.upper(), mark.title())
+}
+"""Marks for a gap among numbers or dates. Among words they are words."""
+
+DEFUSED = r"^'([-=+@])"
+"""`nl.write` and other careful exporters put an apostrophe before what looks like a formula."""
+
+CURRENCY = "(?:[A-Z]{0,2}[$€£¥₹₩₽]|EUR|USD|GBP|CHF)"
+UNIT = (
+    rf"(?:{CURRENCY}|[%‰]|(?:°|deg) ?[CF]?|[kcmµμn]?[mgsVAWJ]|[km]?[lL]|[hkM]?Pa|[kM]?Wh|[kMG]?Hz"
+    r"|[kKMG]B|k?m/[sh]|k?m[²³23]|h|min|sec|hours|days|years|lbs?|oz|ft|mph|ppm|kcal|pcs)"
+)
+MONTH = r"(?i:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[A-Za-z]{0,6}\.?"
+NAMED_DATE = (
+    rf"(?:[A-Z][a-z]{{2,8}},? )?(?:\d\d?[ -]?{MONTH}[ -]?(?:\d\d|\d{{4}})"
+    rf"|{MONTH}(?: \d\d?,?)?[ -]\d{{4}})(?:,? \d\d?:.*)?"
+)
+
+_VALUE = re.compile(
+    rf"[-+−(]?{CURRENCY}? ?[-+−]?[.,]?\d(?:[\d.,'’:/\u00a0\u202f-]|[ T](?=\d\d:)| (?=\d{{3}}\b))*"
+    rf"(?:[eEdD+][-+]?[\d:]+)?\)?(?: ?(?:{UNIT}|[AP]M|[ZKMB*#]))?"
+    rf"|{NAMED_DATE}|(?i:[-+]?inf(?:inity)?|true|false)"
+)
+
+
+class Kind(Enum):
+    EMPTY = "nothing"
+    MARK = "a mark for a missing value"
+    VALUE = "a number, a date, a time, true or false"
+    WORD = "any other text"
+
+
+def kind_of(cell: str | None) -> Kind:
+    """
+    >>> [kind_of(cell).name for cell in ("", "n/a", "1.234,5 €", "31 Jan 2024", "NINO3.4")]
+    ['EMPTY', 'MARK', 'VALUE', 'VALUE', 'WORD']
+    """
+    if not cell:
+        return Kind.EMPTY
+    if cell in NO_NUMBER:
+        return Kind.MARK
+    return Kind.VALUE if len(cell) < 60 and _VALUE.fullmatch(cell) else Kind.WORD

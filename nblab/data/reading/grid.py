@@ -1,0 +1,115 @@
+"""Cells of text, before anything is known of what they mean."""
+
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+from itertools import islice, zip_longest
+from typing import Any, NamedTuple
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+from numpy.typing import NDArray
+
+from nblab.data.reading.job import Job
+
+Cells = Any
+"""One column as an Arrow array of strings. An empty cell is null."""
+
+Mask = NDArray[np.bool_]
+Positions = NDArray[np.int64]
+
+
+class Row(NamedTuple):
+    line: int
+    cells: list[str]
+
+    @property
+    def filled(self) -> int:
+        return len(self.cells) - self.cells.count("")
+
+    @property
+    def reach(self) -> int:
+        """The number of cells up to the last that holds something."""
+        return next((i for i in range(len(self.cells), 0, -1) if self.cells[i - 1]), 0)
+
+
+@dataclass
+class Grid:
+    """Rows held by column. For each row, its line and the number of cells that it came with.
+
+    `beyond` holds, by line, any cells to the right of the last column.
+    """
+
+    columns: list[Cells]
+    lines: Positions
+    counts: Positions
+    beyond: dict[int, list[str]]
+
+    @classmethod
+    def of(cls, rows: Iterable[Row], width: int, job: Job) -> "Grid":
+        pieces: list[list[Cells]] = [[] for _ in range(width)]
+        lines: list[int] = []
+        counts: list[int] = []
+        beyond = {}
+        for batch in _batches(iter(rows), 1 + 500_000 // width):
+            job.check_size(len(lines) + len(batch), width)
+            lines += [row.line for row in batch]
+            counts += [len(row.cells) for row in batch]
+            beyond |= {line: cells[width:] for line, cells in batch if any(cells[width:])}
+            across = zip_longest([""] * width, *(row.cells for row in batch), fillvalue="")
+            for piece, cells in zip(pieces, across, strict=False):
+                piece.append(trimmed(pa.array(cells[1:], pa.string())))
+        columns = [pa.chunked_array(piece, pa.string()) for piece in pieces]
+        return cls(columns, np.array(lines, np.int64), np.array(counts, np.int64), beyond)
+
+    def __len__(self) -> int:
+        return len(self.lines)
+
+    def rows(self, positions: Any) -> list[Row]:
+        """The rows at these positions, each as wide as the grid."""
+        positions = np.asarray(positions, np.int64)
+        if len(positions) <= 200:  # Arrow's take would first join each column's chunks.
+            cells = [[column[i].as_py() or "" for column in self.columns] for i in positions]
+        else:
+            taken = [column.take(positions).fill_null("").to_pylist() for column in self.columns]
+            cells = [list(row) for row in zip(*taken, strict=True)]
+        return [Row(int(line), row) for line, row in zip(self.lines[positions], cells, strict=True)]
+
+    def filled(self) -> Positions:
+        """How many cells of each row hold something."""
+        filled = np.full(len(self), len(self.columns))
+        for column in self.columns:
+            if column.null_count:
+                filled -= mask(column.is_null())
+        return filled
+
+    def only(self, kept: Mask) -> "Grid":
+        if kept.all():
+            return self
+        columns = [column.filter(pa.array(kept)) for column in self.columns]
+        return Grid(columns, self.lines[kept], self.counts[kept], self.beyond)
+
+
+def _batches(rows: Iterator[Row], size: int) -> Iterator[list[Row]]:
+    while batch := list(islice(rows, size)):
+        yield batch
+
+
+def mask(flags: Any) -> Mask:
+    """Arrow's booleans as NumPy's; null is False."""
+    return np.asarray(flags.fill_null(False), dtype=bool)
+
+
+def matches(cells: Cells, pattern: str) -> Mask:
+    """Which cells the pattern matches whole."""
+    return mask(pc.match_substring_regex(cells, f"^(?:{pattern})$"))
+
+
+def without(cells: Cells, marks: Iterable[str]) -> Cells:
+    """The cells, emptied wherever they are one of the marks."""
+    marked = pc.is_in(cells, pa.array(list(marks), pa.string()))
+    return pc.if_else(marked, None, cells) if pc.any(marked).as_py() else cells
+
+
+def trimmed(cells: Cells) -> Cells:
+    return without(pc.utf8_trim(cells, " \t\r\n\0\u00a0\u200b\ufeff\x1a"), [""])

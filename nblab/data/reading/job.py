@@ -1,0 +1,93 @@
+"""What the user asked of one reading, and what the reading has to tell in return."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+from nblab.data.source import LeftOut
+
+MAX_BYTES = 2**31 - 1
+MAX_CELLS = 200_000_000
+MAX_COLUMNS = 100_000
+
+
+@dataclass
+class Job:
+    """The settings are those of `read`, checked."""
+
+    name: str
+    sheet: str | int | None = None
+    header: bool | int | None = None
+    lines: tuple[int, int | None] | None = None
+    separator: str | None = None
+    decimal: str | None = None
+    dayfirst: bool | None = None
+    missing: Sequence[Any] = ()
+    text: Sequence[Any] = ()
+    ragged: str | None = None
+    encoding: str | None = None
+
+    sheets: list[str] = field(default_factory=list)
+    targets: list[str] = field(default_factory=list)
+    """The columns that the file itself calls outputs."""
+    left_out: list[LeftOut] = field(default_factory=list)
+    notes: list[str] = field(default_factory=list)
+    warnings: list[str] = field(default_factory=list)
+
+    def __post_init__(self) -> None:
+        sheet, header, separator = self.sheet, self.header, self.separator
+        one_character = isinstance(separator, str) and len(separator) == 1
+        for name, allowed, expected in [
+            ("sheet", isinstance(sheet, str | int), "a name, or a position from 0"),
+            ("header", header is False or _is_line(header), "True, False or a line, from 1"),
+            ("lines", _is_span(self.lines), "(first, last), from 1; last may be None"),
+            (
+                "separator",
+                separator == "whitespace" or (one_character and separator not in tuple('"\r\n')),
+                'one character, or "whitespace"',
+            ),
+            ("decimal", self.decimal in (".", ","), '"." or ","'),
+            ("dayfirst", isinstance(self.dayfirst, bool), "True or False"),
+            ("ragged", self.ragged in ("skip", "pad"), '"skip" or "pad"'),
+            ("encoding", isinstance(self.encoding, str), 'a name such as "cp1251"'),
+        ]:
+            value = getattr(self, name)
+            if value is not None and not allowed:
+                raise ValueError(f"read's {name} must be {expected}, but it is {value!r:.80}.")
+
+    @property
+    def span(self) -> tuple[int, int]:
+        """The first and last line to look at."""
+        first, last = self.lines or (1, None)
+        return first, last or MAX_BYTES
+
+    def refusal(self, cause: str, line: int | None = None) -> ValueError:
+        sheet = f", sheet {self.sheet!r}" if self.sheet in self.sheets else ""
+        where = "" if line is None else f", {'row' if self.sheets else 'line'} {line}"
+        return ValueError(f"{self.name}{sheet}{where}: {cause}")
+
+    def leave_out(self, line: int, reason: str, cells: Iterable[str | None]) -> None:
+        text = " | ".join(" ".join(cell.split()) for cell in cells if cell)
+        self.left_out.append(LeftOut(int(line), reason, text[:100]))
+
+    def warn(self, sentence: str) -> None:
+        """A note that the user must not miss, since something that may be data was set aside."""
+        self.notes.append(sentence)
+        self.warnings.append(f"{self.name}: {sentence}")
+
+    def check_size(self, rows: int, columns: int) -> None:
+        if columns > MAX_COLUMNS or rows * columns > MAX_CELLS:
+            raise self.refusal(
+                f"{rows:,} rows by {columns:,} columns is past the limit of {MAX_CELLS:,} cells "
+                f"and {MAX_COLUMNS:,} columns. Use nl.Stream for data this large."
+            )
+
+
+def _is_line(value: Any) -> bool:
+    return isinstance(value, int) and value >= 1
+
+
+def _is_span(value: Any) -> bool:
+    if not isinstance(value, tuple | list) or len(value) != 2 or not _is_line(value[0]):
+        return False
+    return value[1] is None or (_is_line(value[1]) and value[1] >= value[0])

@@ -1,0 +1,147 @@
+"""Numbers as people write them: 1.234,5 or $1,234.50 or (12) or 12 %."""
+
+import re
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+from numpy.typing import NDArray
+
+from nblab.data.reading.cells import CURRENCY, UNIT
+from nblab.data.reading.grid import Cells, Mask, mask, matches
+
+Floats = NDArray[np.float64]
+
+TWO_WAYS = r"[-+]?[1-9]\d{0,2}[.,]\d{3}"
+"""Either a thousand times more, or less, than it seems."""
+
+_PARTS = (
+    rf"^(?P<sign>[-+(]?)(?P<before>{CURRENCY}?) ?(?P<inner>-?)"
+    r"(?P<digits>[.,]?\d(?:[\d.,]|[ '’]\d{3})*(?:[eE][-+]?\d+)?)"
+    rf"(?P<end>[-)]?)(?P<after> ?{UNIT}|[kKMBT]| \pL+)?(?P<close>\)?) ?[*#†]*$"
+)
+_MULTIPLES = {"k": 1e3, "K": 1e3, "M": 1e6, "B": 1e9, "T": 1e12}
+
+
+def cast(cells: Cells, kind: Any) -> Any:
+    """The cells as `kind`, or None unless they all are. Failing is slow, so a few go first."""
+    try:
+        cells[:50].cast(kind)
+        return cells.cast(kind)
+    except pa.ArrowInvalid:
+        return None
+
+
+def plain_numbers(cells: Cells) -> NDArray[Any] | None:
+    """The cells if every one is a number as programs write them; gaps are NaN."""
+    numbers = cast(cells, pa.int64())
+    if numbers is None:
+        numbers = cast(cells, pa.float64())
+    if numbers is None:
+        return None
+    values = np.asarray(numbers)
+    return values if values.flags.writeable else values.copy()
+
+
+def are_codes(cells: Cells) -> bool:
+    """Whether reading these whole numbers as numbers would lose leading zeros or last digits."""
+    longest = pc.max(pc.binary_length(cells)).as_py() or 0
+    if longest < 3:
+        return False
+    if longest > 15 and matches(cells, r"\d{16,}").any():
+        return cells.null_count > 0 or cast(cells, pa.int64()) is None
+    zeros = cells.filter(pc.starts_with(cells, "0"))
+    return bool(matches(zeros, r"0[\dxX][\dA-Fa-f]+").any())
+
+
+@dataclass
+class Spelled:
+    """A column read with a decimal point and with a decimal comma; NaN where that cannot be."""
+
+    point: Floats
+    comma: Floats
+    unit: str = ""
+
+    @property
+    def readable(self) -> Mask:
+        return ~(np.isnan(self.point) & np.isnan(self.comma))
+
+    @property
+    def doubtful(self) -> Mask:
+        """Cells such as 1.234, which have a different value each way."""
+        return np.abs(self.point - self.comma) > 0
+
+    @property
+    def decimals(self) -> set[str]:
+        """The decimal signs that some cell cannot be read without."""
+        point, comma = ~np.isnan(self.point), ~np.isnan(self.comma)
+        return {sign for sign, only in ((".", point & ~comma), (",", comma & ~point)) if only.any()}
+
+    def read(self, decimal: str) -> Floats:
+        """Doubtful cells follow `decimal`; the others have only one meaning."""
+        first, second = (self.point, self.comma) if decimal == "." else (self.comma, self.point)
+        return np.where(np.isnan(first), second, first)
+
+
+def spelled_numbers(cells: Cells) -> Spelled:
+    """
+    >>> numbers = spelled_numbers(pa.array(["123.907", "9,07", "(1 200)", "many"]))
+    >>> numbers.decimals, numbers.read(",").tolist()
+    ({','}, [123907.0, 9.07, -1200.0, nan])
+    """
+    if quick := _decimal_commas(cells):
+        return quick
+    distinct = pc.unique(cells).drop_null()
+    where = np.asarray(pc.index_in(cells, distinct).fill_null(len(distinct)))
+    tidy = pc.replace_substring_regex(distinct, "[⁰¹²³⁴-⁹]+$", "*")
+    tidy = pc.replace_substring_regex(pc.utf8_normalize(tidy, "NFKC"), "[−–]", "-")
+    found = pc.extract_regex(tidy, _PARTS)
+    part = {field.name: pc.struct_field(found, field.name).fill_null("") for field in found.type}
+    signs = pc.binary_join_element_wise(part["sign"], part["inner"], part["end"], part["close"], "")
+    factor = np.where(matches(signs, r"-|\(\)"), -1.0, np.where(matches(signs, r"\+?"), 1, np.nan))
+    units = pc.binary_join_element_wise(part["before"], pc.utf8_trim(part["after"], " "), "")
+    uses = np.bincount(where, minlength=len(distinct) + 1)[:-1] * mask(found.is_valid())
+    unit, scale = _one_unit(units, part["digits"], uses)
+    point, comma = (_digits(part["digits"], *signs) * factor * scale for signs in (".,", ",."))
+    return Spelled(np.append(point, np.nan)[where], np.append(comma, np.nan)[where], unit)
+
+
+def _decimal_commas(cells: Cells) -> Spelled | None:
+    """The quick way, for a column such as 1,5 and 0,25 that plainly has decimal commas."""
+    head = cells[:200]
+    telling = matches(head, r"-?\d+,\d+") & ~matches(head, TWO_WAYS)
+    if not telling.any() or pc.any(pc.match_substring(cells, ".")).as_py():
+        return None
+    numbers = cast(pc.replace_substring(cells, ",", "."), pa.float64())
+    return None if numbers is None else Spelled(np.full(len(cells), np.nan), np.asarray(numbers))
+
+
+def _digits(digits: Cells, decimal: str, thousands: str) -> Floats:
+    group = f"[{thousands} '’]"
+    whole = rf"\d*|[1-9]\d{{0,2}}(?:{group}\d{{3}})+|[1-9]\d?(?:,\d\d)+,\d{{3}}"
+    whole = whole if decimal == "." else whole.rpartition("|")[0]  # The last form is India's.
+    valid = matches(digits, rf"(?:{whole})(?:[{decimal}]\d*)?(?:[eE][-+]?\d+)?")
+    bare = pc.replace_substring(pc.replace_substring_regex(digits, group, ""), decimal, ".")
+    valid &= matches(bare, r"\.?\d.*")
+    return np.asarray(pc.if_else(pa.array(valid), bare, "nan").cast(pa.float64()))
+
+
+def _one_unit(units: Cells, digits: Cells, uses: NDArray[np.int64]) -> tuple[str, Floats]:
+    """The column's unit, and each cell's factor: NaN where it is in some other unit."""
+    coded = pc.dictionary_encode(pc.replace_substring_regex(units, r"(\pL{3})s$", r"\1"))
+    names, which = coded.dictionary.to_pylist(), np.asarray(coded.indices)
+    counts = dict(zip(names, np.bincount(which, uses, len(names)), strict=True))
+    factors: dict[str, float]
+    if any(name in _MULTIPLES for name in names) and matches(digits, r".*[.,].*").any():
+        unit, factors = "", {"": 1.0, **_MULTIPLES}  # Without decimals, 3B is more likely a seat.
+    else:
+        money = [name for name in names if re.fullmatch(CURRENCY, name)]
+        unit = max(counts.keys() - _MULTIPLES, key=lambda name: (counts[name], name), default="")
+        if len(money) == 1 and unit in ("", *money):
+            unit, factors = money[0], {"": 1.0, money[0]: 1.0}
+        else:
+            factors = {unit: 1.0}
+    scale = np.array([factors.get(name, np.nan) for name in names])[which]
+    return unit, np.where(matches(digits, "0") & matches(units, ""), 1.0, scale)

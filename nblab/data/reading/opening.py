@@ -1,0 +1,156 @@
+"""From a path, a URL or an upload to the bytes of one file."""
+
+import base64
+import bz2
+import gzip
+import io
+import lzma
+import os
+import re
+import zipfile
+import zlib
+from pathlib import Path
+from typing import Any
+from urllib.parse import quote, unquote, urlsplit
+
+from nblab.data.reading.job import MAX_BYTES, Job
+from nblab.data.source import Location
+
+TIMEOUT = 30
+"""Seconds that a server may stay silent."""
+
+DAMAGE = (OSError, EOFError, zlib.error, lzma.LZMAError, zipfile.BadZipFile, RuntimeError)
+"""What the standard library raises for a broken, cut or locked archive."""
+
+_PACKERS: dict[bytes, Any] = {rb"\x1f\x8b": gzip, rb"BZh\d1AY": bz2, rb"\xfd7zXZ": lzma}
+_SMALL = 100_000_000
+_MAX_RATIO = 200
+
+
+def locate(file: Any, name: str | None = None) -> Location:
+    """Pin down what the user passed, so that it can be read now and again later."""
+    if isinstance(file, Location):
+        return file
+    if hasattr(file, "read"):
+        own_name = getattr(file, "name", None)
+        name = name or (own_name if isinstance(own_name, str) else None)
+        file = file.read(MAX_BYTES + 1)
+        file = file.encode() if isinstance(file, str) else file
+    if isinstance(file, bytes | bytearray | memoryview):
+        return Location(name or "upload", content=bytes(file))
+    if not isinstance(file, str | os.PathLike):
+        raise ValueError(
+            f"read takes a path, a URL, an open file or bytes, but got a {type(file).__name__}. "
+            "For a DataFrame or arrays, use nl.Data."
+        )
+    given = os.fsdecode(file)
+    scheme = re.match(r"(\w\w+)://", given)
+    if not scheme:
+        return Location(given, path=Path(given).expanduser().absolute())
+    if scheme[1].lower() not in ("http", "https", "ftp"):
+        raise ValueError(f"read takes http, https and ftp URLs, but not {scheme[1]}.")
+    return Location(given)
+
+
+def fetch(location: Location, job: Job) -> bytes:
+    """The file's bytes, unpacked if they are compressed or alone in a zip archive."""
+    if location.content is not None:
+        content = location.content
+    elif location.path is not None:
+        content = _load(location.path, job)
+    else:
+        content = _download(location, job)
+    _check_length(len(content), job)
+    content = unpack(content, job)
+    if not content or content.isspace():
+        raise job.refusal("the file is empty. Export or download it again.")
+    return content
+
+
+def _check_length(length: int, job: Job) -> None:
+    if length > MAX_BYTES:
+        raise job.refusal("the file is past the limit of 2 GiB. Use nl.Stream for data this large.")
+
+
+def _load(path: Path, job: Job) -> bytes:
+    try:
+        if not path.is_file():
+            found = "is not a file" if path.exists() else "does not exist"
+            raise job.refusal(f"{str(path)!r:.200} {found}. Give the path of a table.")
+        _check_length(path.stat().st_size, job)
+        return path.read_bytes()
+    except OSError as problem:
+        raise job.refusal(f"the file cannot be read ({problem.strerror}).") from None
+
+
+def _download(location: Location, job: Job) -> bytes:
+    import http.client
+    import urllib.request
+
+    parts = urlsplit(location.given)
+    is_ftp = parts.scheme == "ftp"
+    address = quote(location.given if is_ftp else location.public, safe="%/:=&?~#+!$,;'@()*[]")
+    request = urllib.request.Request(address, headers={"User-Agent": "nblab"})  # noqa: S310
+    if parts.username and not is_ftp:
+        login = unquote(f"{parts.username}:{parts.password or ''}").encode()
+        request.add_unredirected_header(
+            "Authorization", f"Basic {base64.b64encode(login).decode()}"
+        )
+    try:
+        with urllib.request.urlopen(request, timeout=TIMEOUT) as response:  # noqa: S310
+            promised = int(response.headers.get("Content-Length") or 0)
+            _check_length(promised, job)
+            content = _read_up_to(response, MAX_BYTES)
+    except (OSError, http.client.HTTPException) as problem:
+        raise job.refusal(f"the download failed ({problem}). Check the address.") from None
+    if len(content) < promised:
+        raise job.refusal(f"the download broke off at {len(content):,} of {promised:,} bytes.")
+    return content
+
+
+def _read_up_to(stream: Any, limit: int) -> bytes:
+    """All of `stream`, or a little more than `limit` bytes of it."""
+    content = io.BytesIO()
+    while content.tell() <= limit and (piece := stream.read(2**20)):
+        content.write(piece)
+    return content.getvalue()
+
+
+def unpack(content: bytes, job: Job) -> bytes:
+    """What is inside a compressed file. A workbook is only checked for its unpacked size."""
+    try:
+        return _unpack(content, job)
+    except DAMAGE as problem:
+        raise job.refusal(f"the archive is damaged, cut short or locked ({problem}).") from None
+
+
+def _unpack(content: bytes, job: Job) -> bytes:
+    limit = min(MAX_BYTES, max(_SMALL, _MAX_RATIO * len(content)))
+    too_large = job.refusal(
+        f"its {len(content):,} bytes unpack to more than {limit:,}, which is the limit. "
+        "If you trust the file, unpack it yourself."
+    )
+    for magic, packer in _PACKERS.items():
+        if re.match(magic, content):
+            content = _read_up_to(packer.open(io.BytesIO(content)), limit)
+            break
+    if len(content) > limit:
+        raise too_large
+    # Twice, since a workbook, which is a zip archive, may itself come zipped.
+    for _ in range(2):
+        if not content.startswith(b"PK\x03\x04"):
+            break
+        archive = zipfile.ZipFile(io.BytesIO(content))
+        if sum(member.file_size for member in archive.infolist()) > limit:
+            raise too_large
+        names = [n for n in archive.namelist() if not n.endswith("/") and "__MACOSX" not in n]
+        if {"[Content_Types].xml", "mimetype"} & {*names} or is_npz(names):
+            break
+        if len(names) != 1:
+            raise job.refusal(f"the archive holds {names[:8]}. Unpack it and read one of them.")
+        content = _read_up_to(archive.open(names[0]), limit)
+    return content
+
+
+def is_npz(names: list[str]) -> bool:
+    return bool(names) and all(name.endswith(".npy") for name in names)

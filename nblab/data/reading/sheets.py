@@ -1,0 +1,103 @@
+"""From a workbook (xlsx, xlsb, xls or ods) to rows of cells."""
+
+import datetime
+import io
+import re
+import zipfile
+from collections.abc import Iterator
+from typing import Any
+
+from nblab.data.reading.cells import Kind, kind_of
+from nblab.data.reading.grid import Grid, Row
+from nblab.data.reading.job import Job
+from nblab.data.reading.numbers import TWO_WAYS
+from nblab.data.reading.opening import DAMAGE
+
+MAX_SHEET_CELLS = 50_000_000
+
+_TWO_WAYS = re.compile(TWO_WAYS)
+_FILLED_CELL = re.compile(rb"""<(?:\w+:)?c\s[^<>]*?\br=["']([A-Za-z]+)(\d+)["'][^<>]*(?<!/)>""")
+
+
+class Sheet:
+    """The sheet that was asked for, or else the first visible one that holds a table."""
+
+    separator = None
+
+    def __init__(self, content: bytes, job: Job) -> None:
+        import python_calamine as calamine
+
+        self.job = job
+        try:
+            _refuse_vast_sheets(content, job)
+            book = calamine.load_workbook(io.BytesIO(content))
+            job.sheets = list(book.sheet_names)
+            visible = calamine.SheetVisibleEnum.Visible
+            shown = [sheet.name for sheet in book.sheets_metadata if sheet.visible == visible]
+            names = (shown or job.sheets) if job.sheet is None else [_named(job.sheet, job)]
+            sheets = (book.get_sheet_by_name(name) for name in names)
+            sheet = next(filter(_holds_table, sheets), None) or book.get_sheet_by_name(names[0])
+        except (calamine.CalamineError, *DAMAGE) as problem:
+            raise job.refusal(
+                f"the workbook is damaged or has a password ({problem}). Save it again as xlsx."
+            ) from None
+        if job.sheet is None and len(job.sheets) > 1:
+            job.notes.append(f"Read sheet {sheet.name!r} of {job.sheets}. Choose with sheet=.")
+        job.sheet = sheet.name
+        self._values = sheet.to_python()
+        self._top = (sheet.start or (0, 0))[0] + 1
+
+    def rows(self, first: int, last: int) -> Iterator[Row]:
+        for line, values in enumerate(self._values, self._top):
+            if first <= line <= last:
+                yield Row(line, [_as_text(value) for value in values])
+
+    def grid(self, first: int, last: int, width: int, plain: set[int]) -> Grid:
+        return Grid.of(self.rows(first, last), width, self.job)
+
+
+def _named(sheet: str | int, job: Job) -> str:
+    if isinstance(sheet, int) and -len(job.sheets) <= sheet < len(job.sheets):
+        return job.sheets[sheet]
+    for name in job.sheets:
+        if name.strip().casefold() == str(sheet).strip().casefold():
+            return name
+    raise job.refusal(f"there is no sheet {sheet!r}. Choose from {job.sheets}.")
+
+
+def _holds_table(sheet: Any) -> bool:
+    """A cover sheet has a few rows and hardly a number."""
+    rows = sheet.to_python(nrows=60) if sheet.height else []
+    filled = [[cell for cell in row if cell != ""] for row in rows]
+    valued = sum(Kind.VALUE in (kind_of(_as_text(cell)) for cell in row[:50]) for row in filled)
+    return valued >= max(2, sum(map(bool, filled)) / 3) or sum(len(row) > 1 for row in filled) > 20
+
+
+def _as_text(value: Any) -> str:
+    """Sheets mix true numbers with numbers typed as text, so all go the way that text does."""
+    if isinstance(value, float):
+        text = repr(value).removesuffix(".0")
+        return f"{text}0" if _TWO_WAYS.fullmatch(text) else text  # A true 1.234 is not in doubt.
+    if isinstance(value, datetime.timedelta):
+        return _as_text(value.total_seconds())
+    return str(value)
+
+
+def _refuse_vast_sheets(content: bytes, job: Job) -> None:
+    """The parser allocates the whole rectangle, so one far-off cell could end the process."""
+    if not content.startswith(b"PK"):
+        return
+    archive = zipfile.ZipFile(io.BytesIO(content))
+    for name in archive.namelist():
+        if not name.endswith(".xml"):
+            continue
+        rows, last_column = 0, (0, b"")
+        for cell in _FILLED_CELL.finditer(archive.read(name)):
+            rows = max(rows, int(cell[2][:12]))
+            last_column = max(last_column, (len(cell[1]), cell[1].upper()))
+        columns = sum((letter - 64) * 26**i for i, letter in enumerate(last_column[1][:9][::-1]))
+        if rows * columns > MAX_SHEET_CELLS:
+            raise job.refusal(
+                f"a sheet spans {rows:,} rows by {columns:,} columns, past the limit of "
+                f"{MAX_SHEET_CELLS:,} cells. Delete any stray far-off cell, or save it as CSV."
+            )

@@ -1,0 +1,92 @@
+"""Rows that sum up other rows. The label raises the suspicion; arithmetic confirms it."""
+
+import re
+from collections import Counter
+
+import numpy as np
+from numpy.typing import NDArray
+
+from nblab.data.reading.grid import Grid, Mask, Row, matches
+from nblab.data.reading.job import Job
+from nblab.data.reading.layout import Layout
+from nblab.data.reading.numbers import spelled_numbers
+
+_SUM = (
+    r"(?:grand |sub-? ?)?(?:total[es]?|totaal|sum|summe|suma|soma|(?:ins)?gesamt|zusammen)"
+    r"(?:[ :(].*)?|.* total|Итого|Всего|合计|合計|总计"
+)
+_LABEL = rf"(?i:{_SUM}|(?:average|avg|mean|mittelwert|durchschnitt|moyenne):?|all)"
+_MANY = 2000
+"""More labelled rows than this are a category, not totals."""
+
+
+def find_totals(grid: Grid, kept: Mask, layout: Layout, job: Job) -> list[int]:
+    """The positions of total rows."""
+    typed = layout.shape.typed
+    if not typed or layout.width == 1 or kept.sum() < 3:
+        return []
+    last = int(np.flatnonzero(kept)[-1])
+    labelled = np.zeros(len(grid), bool)
+    for i, column in enumerate(grid.columns[:3]):
+        if i not in typed or (i == 0 and len(grid) < 100_000):
+            labelled |= kept & matches(column, _LABEL)
+    (final,) = grid.rows([last])
+    labelled[last] = bool(_label(final)) or not final.cells[0]
+    positions = np.flatnonzero(labelled)[-_MANY:]
+    rows = dict(zip(positions.tolist(), grid.rows(positions), strict=True))
+    uses = Counter(_label(row) for row in rows.values())
+    rows = {i: row for i, row in rows.items() if uses[_label(row)] == 1 or _is_bare(row, layout)}
+    if not rows:
+        return []
+    values = _values(grid, typed[-8:])
+    others = kept.copy()
+    others[list(rows)] = False
+    plain = np.nan_to_num(values) * others[:, None]
+    running = np.vstack([np.zeros(plain.shape[1]), plain.cumsum(axis=0)])
+    mean = running[-1] / np.maximum(np.isfinite(values[others]).sum(axis=0), 1)
+    totals: list[int] = []
+    for i, row in rows.items():
+        label = _label(row)
+        since = running[i] - running[totals[-1] if totals else 0]
+        sums = max(_agreement(values[i], running[-1]), _agreement(values[i], since))
+        is_sum = bool(re.fullmatch(_SUM, label, re.IGNORECASE))
+        if not label:
+            is_total = sums > 0.6 and _is_bare(row, layout) and others.sum() > 2
+        elif is_sum:
+            is_total = sums > 0.2 or (i == last and _is_bare(row, layout))
+        else:
+            is_total = i >= last - 3 and max(sums, _agreement(values[i], mean)) > 0.6
+        if is_total:
+            totals.append(i)
+        elif is_sum and i == last and " " not in label:
+            job.warn(
+                f"Line {row.line} is called {label!r} but is not the sum of the rows above, so "
+                f"it was kept. To leave it out, pass lines=({job.span[0]}, {row.line - 1})."
+            )
+    return totals
+
+
+def _label(row: Row) -> str:
+    return next((cell for cell in row.cells[:3] if re.fullmatch(_LABEL, cell)), "")
+
+
+def _is_bare(row: Row, layout: Layout) -> bool:
+    """Whether a row lacks what identifies a record: its first cell, or its other texts."""
+    label, typed = _label(row), layout.shape.typed
+    texts = [cell for i, cell in enumerate(row.cells) if i not in typed and cell != label]
+    if label and (row.cells.index(label) in typed or label.lower().startswith("sub")):
+        return True
+    return not row.cells[0] or "" in texts
+
+
+def _values(grid: Grid, columns: list[int]) -> NDArray[np.float64]:
+    """(rows, 2 × columns): each column as read with a decimal point, and with a decimal comma."""
+    spelled = [spelled_numbers(grid.columns[i]) for i in columns]
+    return np.column_stack([s.read(decimal) for s in spelled for decimal in ".,"])
+
+
+def _agreement(row: NDArray[np.float64], expected: NDArray[np.float64]) -> float:
+    """The share of a row's numbers, zeros aside, that are as expected but for rounding."""
+    telling = (np.isfinite(row) & (row != 0)).reshape(-1, 2).any(axis=1)
+    agrees = np.isclose(row, expected, rtol=2e-3, atol=0).reshape(-1, 2).any(axis=1)
+    return float(agrees[telling].mean()) if telling.any() else 0.0
