@@ -3,7 +3,7 @@
 Loading and saving a workbook with openpyxl would drop the results of its formulas and its shapes.
 """
 
-import datetime
+import datetime as dt
 import io
 import math
 import posixpath
@@ -39,7 +39,7 @@ def with_sheet(path: Path, name: str, table: pd.DataFrame) -> bytes:
         r"(?!')[^\\/?*:\[\]\0-\x1f]{1,31}(?<!')", name
     ):
         raise ValueError(
-            rf"A sheet's name has 1 to 31 characters, none of \ / ? * : [ ], but it is {name!r:.80}."
+            rf"A sheet's name has 1 to 31 characters, none of \/?*:[], but it is {name!r:.80}."
         )
     if len(table) >= 2**20 or table.shape[1] > 2**14:
         raise ValueError(
@@ -139,7 +139,9 @@ def _date_style(styles: Any) -> int:
 def _sheet(table: pd.DataFrame, date_style: int) -> str:
     letters = [get_column_letter(i + 1) for i in range(table.shape[1])]
     rows = []
-    for line, values in enumerate([table.columns, *table.itertuples(index=False, name=None)], 1):
+    for line, values in enumerate(
+        [tuple(table.columns), *table.itertuples(index=False, name=None)], 1
+    ):
         cells = (
             f'<c r="{letter}{line}"{_cell(value, date_style)}</c>'
             for letter, value in zip(letters, values, strict=True)
@@ -158,7 +160,7 @@ def _cell(value: Any, date_style: int) -> str:
         return f"><v>{value}</v>"
     if isinstance(value, int | np.integer) and abs(int(value)) < 10**15:
         return f"><v>{value}</v>"
-    if isinstance(value, datetime.datetime) and value.tzinfo is None and value.year > 1900:
+    if isinstance(value, dt.datetime) and value.tzinfo is None and value.year > 1900:
         return f' t="d" s="{date_style}"><v>{value.isoformat()}</v>'
     text = str(value)
     if len(text) > 32_767:

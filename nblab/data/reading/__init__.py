@@ -1,7 +1,7 @@
 """Any table in.
 
 A file goes through `opening` (bytes), `splitting` or `sheets` (cells), `layout` (the header),
-`body` (the rows) and `columns` (the values); `table` leads it through them.
+`body` (the rows), `columns` and `customs` (the values); `table` leads it through them.
 """
 
 import warnings
@@ -86,7 +86,7 @@ def read(
             other = target_file.read() if isinstance(target_file, Source) else target_file
         else:
             other = read(target_file, missing=marks or None, **spelling)
-        if other.source is None:
+        if not isinstance(other.source, Source):
             raise ValueError("target_file must come from a file. For arrays, use nl.Data(x, y).")
         frame, job.targets = _side_by_side(frame, other.frame, other.source.name, job)
         job.notes.append(f"Targets from {other.source.summary()}.")

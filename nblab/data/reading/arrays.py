@@ -76,7 +76,7 @@ def _npz(archive: zipfile.ZipFile, job: Job) -> pd.DataFrame:
     inputs = [name for name in names if name.lower() in _INPUTS]
     targets = [name for name in names if name.lower() in _TARGETS]
     if len(names) == 2 and inputs and targets:
-        job.targets = list(_frame({targets[0]: arrays[targets[0]]}, job))
+        job.targets = list(_frame({targets[0]: arrays[targets[0]]}, job).columns)
     return _frame(arrays, job)
 
 
@@ -126,7 +126,7 @@ def training_table(text: bytes, job: Job) -> pd.DataFrame | None:
             1,
         )
     x, y = np.hsplit(numbers.reshape(rows, inputs + outputs), [inputs])
-    job.targets = list(_frame({"y": y}, job))
+    job.targets = list(_frame({"y": y}, job).columns)
     return _frame({"x": x, "y": y}, job)
 
 

@@ -3,12 +3,14 @@
 import re
 
 import numpy as np
+import pyarrow as pa
 import pyarrow.compute as pc
 
-from nblab.data.reading.cells import Kind
+from nblab.data.reading.cells import UNIT, Kind
 from nblab.data.reading.grid import Grid, Mask, Row, mask
 from nblab.data.reading.job import Job
-from nblab.data.reading.layout import Layout, Shape
+from nblab.data.reading.layout import Layout
+from nblab.data.reading.shape import Shape
 from nblab.data.reading.totals import find_totals
 from nblab.data.source import counted
 
@@ -37,6 +39,7 @@ def data_rows(grid: Grid, layout: Layout, job: Job, *, spaced: bool, ends_cut: b
     ends_as_told = bool(job.lines and job.lines[1])
     if not ends_as_told:
         leave_out(_footer(grid, kept, layout), "footer")
+    leave_out(_underline(grid, layout), "header")
     leave_out(_repeated_headers(grid, kept, layout), "repeated header")
     leave_out(titles := _inner_titles(grid, kept, filled, layout), "title")
     if titles and titles[-1] > np.argmax(kept):
@@ -55,9 +58,7 @@ def data_rows(grid: Grid, layout: Layout, job: Job, *, spaced: bool, ends_cut: b
 
 def _refuse_if_none(kept: Mask, job: Job) -> None:
     if not kept.any():
-        raise job.refusal(
-            "there are column names but no rows. If they are a row, pass header=False."
-        )
+        raise job.refusal("there are names but no rows. If they are a row, pass header=False.")
 
 
 def _account_for_empty_rows(kept: Mask, filled: np.ndarray, layout: Layout, job: Job) -> None:
@@ -97,9 +98,8 @@ def _is_note(row: Row, shape: Shape, *, set_apart: bool) -> bool:
         return noted and bool(shape.typed)
     if shape.is_wide(row):
         return noted and (set_apart or lead.endswith(":") or shape.is_wordy(row))
-    prose = row.filled == 1 and len(lead.split()) > 4 + max(
-        map(len, map(str.split, usual)), default=1
-    )
+    longest = max((len(cell.split()) for cell in usual), default=1)
+    prose = row.filled == 1 and len(lead.split()) > longest + 4
     return noted or prose or set_apart or (shape.is_wordy(row) and row.filled <= 2)
 
 
@@ -109,9 +109,11 @@ def _repeated_headers(grid: Grid, kept: Mask, layout: Layout) -> list[int]:
         same = kept & (len(row.cells) > 1 or bool(layout.shape.typed)) & layout.shape.is_wordy(row)
         if not layout.shape.typed and len(row.cells) > 1:
             same = kept.copy()
-        for column, name in zip(grid.columns, row.cells, strict=False):
+        # Columns that were parsed as floats go first, since no name can be among those.
+        pairs = zip(grid.columns, row.cells, strict=False)
+        for column, name in sorted(pairs, key=lambda pair: pair[0].type != pa.float64()):
             if name and same.any():
-                same &= mask(pc.equal(column, name))
+                same &= column.type != pa.float64() and mask(pc.equal(column, name))
         found |= same
     return np.flatnonzero(found).tolist()
 
@@ -131,10 +133,15 @@ def _inner_titles(grid: Grid, kept: Mask, filled: np.ndarray, layout: Layout) ->
         comment = uneven[i] and lead.startswith("# ")
         if comment or (lone and (grid.counts[i] == 1 or shape.is_wordy(row) or before_header)):
             titles.append(i)
-    underline = np.flatnonzero(kept)[:1].tolist()
-    if underline and all(re.fullmatch(r":?[-=+]{3,}:?|", c) for c in grid.rows(underline)[0].cells):
-        titles = sorted({*underline, *titles})
     return titles
+
+
+def _underline(grid: Grid, layout: Layout) -> list[int]:
+    """A first row of dashes, or of dashes and units such as "$", belongs to the header."""
+    (row,) = grid.rows([0])
+    drawn = all(re.fullmatch(rf":?[-=+]*:?|{UNIT}|[(\[]\D*[)\]]", cell) for cell in row.cells)
+    worded = any(cell.isalpha() for i, cell in enumerate(row.cells) if i not in layout.shape.typed)
+    return [0] if layout.header and layout.width > 1 and row.filled and drawn and not worded else []
 
 
 def _refuse_second_table(grid: Grid, kept: Mask, layout: Layout, job: Job) -> None:

@@ -1,7 +1,7 @@
 """Cells of text, before anything is known of what they mean."""
 
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import islice, zip_longest
 from typing import Any, NamedTuple
 
@@ -13,7 +13,10 @@ from numpy.typing import NDArray
 from nblab.data.reading.job import Job
 
 Cells = Any
-"""One column as an Arrow array of strings. An empty cell is null."""
+"""One column as an Arrow array of strings. An empty cell is null.
+
+In a large file, labels may come coded by a dictionary, and plain fractions already as floats.
+"""
 
 Mask = NDArray[np.bool_]
 Positions = NDArray[np.int64]
@@ -44,13 +47,15 @@ class Grid:
     lines: Positions
     counts: Positions
     beyond: dict[int, list[str]]
+    decimal: str = "."
+    """The decimal sign that any columns of floats were written with."""
 
     @classmethod
     def of(cls, rows: Iterable[Row], width: int, job: Job) -> "Grid":
         pieces: list[list[Cells]] = [[] for _ in range(width)]
         lines: list[int] = []
         counts: list[int] = []
-        beyond = {}
+        beyond: dict[int, list[str]] = {}
         for batch in _batches(iter(rows), 1 + 500_000 // width):
             job.check_size(len(lines) + len(batch), width)
             lines += [row.line for row in batch]
@@ -69,10 +74,10 @@ class Grid:
         """The rows at these positions, each as wide as the grid."""
         positions = np.asarray(positions, np.int64)
         if len(positions) <= 200:  # Arrow's take would first join each column's chunks.
-            cells = [[column[i].as_py() or "" for column in self.columns] for i in positions]
+            taken = [[column[i].as_py() for i in positions] for column in self.columns]
         else:
-            taken = [column.take(positions).fill_null("").to_pylist() for column in self.columns]
-            cells = [list(row) for row in zip(*taken, strict=True)]
+            taken = [column.take(positions).to_pylist() for column in self.columns]
+        cells = [["" if c is None else str(c) for c in row] for row in zip(*taken, strict=True)]
         return [Row(int(line), row) for line, row in zip(self.lines[positions], cells, strict=True)]
 
     def filled(self) -> Positions:
@@ -86,8 +91,9 @@ class Grid:
     def only(self, kept: Mask) -> "Grid":
         if kept.all():
             return self
-        columns = [column.filter(pa.array(kept)) for column in self.columns]
-        return Grid(columns, self.lines[kept], self.counts[kept], self.beyond)
+        # A dictionary would go on listing the labels of the rows that are gone.
+        columns = [(as_text(c) if is_coded(c) else c).filter(pa.array(kept)) for c in self.columns]
+        return replace(self, columns=columns, lines=self.lines[kept], counts=self.counts[kept])
 
 
 def _batches(rows: Iterator[Row], size: int) -> Iterator[list[Row]]:
@@ -100,8 +106,23 @@ def mask(flags: Any) -> Mask:
     return np.asarray(flags.fill_null(False), dtype=bool)
 
 
+def is_coded(cells: Cells) -> bool:
+    return bool(pa.types.is_dictionary(cells.type))
+
+
+def as_text(cells: Cells) -> Cells:
+    return cells.cast(pa.string())
+
+
 def matches(cells: Cells, pattern: str) -> Mask:
-    """Which cells the pattern matches whole."""
+    """Which cells the pattern matches whole. Floats match nothing."""
+    if cells.type == pa.float64():
+        return np.zeros(len(cells), bool)
+    if is_coded(cells):
+        found = matches(cells.dictionary, pattern)
+        return (
+            mask(pa.array(found).take(cells.indices)) if found.any() else np.zeros(len(cells), bool)
+        )
     return mask(pc.match_substring_regex(cells, f"^(?:{pattern})$"))
 
 
@@ -111,5 +132,15 @@ def without(cells: Cells, marks: Iterable[str]) -> Cells:
     return pc.if_else(marked, None, cells) if pc.any(marked).as_py() else cells
 
 
+def without_empty(cells: Cells) -> Cells:
+    lengths = pc.binary_length(cells)
+    return pc.if_else(pc.equal(lengths, 0), None, cells) if pc.min(lengths).as_py() == 0 else cells
+
+
 def trimmed(cells: Cells) -> Cells:
-    return without(pc.utf8_trim(cells, " \t\r\n\0\u00a0\u200b\ufeff\x1a"), [""])
+    if is_coded(cells):
+        labels, codes = trimmed(cells.dictionary), cells.indices
+        if labels.null_count:
+            codes = pc.if_else(labels.is_valid().take(codes), codes, None)
+        return pa.DictionaryArray.from_arrays(codes, labels.fill_null(""), safe=False)
+    return without_empty(pc.utf8_trim(cells, " \t\r\n\0\u00a0\u200b\ufeff\x1a"))

@@ -9,20 +9,35 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 
-from nblab.data.reading.cells import CURRENCY, UNIT
-from nblab.data.reading.grid import Cells, Mask, mask, matches
+from nblab.data.reading.cells import CURRENCY, NO_NUMBER, UNIT
+from nblab.data.reading.grid import Cells, Mask, as_text, mask, matches
 
 Floats = NDArray[np.float64]
 
 TWO_WAYS = r"[-+]?[1-9]\d{0,2}[.,]\d{3}"
 """Either a thousand times more, or less, than it seems."""
 
+_IN_DOUBT = rf"{TWO_WAYS}|\d{{4}}\.[01]\d"  # The second may be a year and a month.
 _PARTS = (
     rf"^(?P<sign>[-+(]?)(?P<before>{CURRENCY}?) ?(?P<inner>-?)"
     r"(?P<digits>[.,]?\d(?:[\d.,]|[ '’]\d{3})*(?:[eE][-+]?\d+)?)"
     rf"(?P<end>[-)]?)(?P<after> ?{UNIT}|[kKMBT]| \pL+)?(?P<close>\)?) ?[*#†]*$"
 )
 _MULTIPLES = {"k": 1e3, "K": 1e3, "M": 1e6, "B": 1e9, "T": 1e12}
+
+
+def shown_decimal(cells: list[str]) -> str | None:
+    """The decimal sign, if these are plain numbers and one of them leaves no doubt of it.
+
+    >>> shown_decimal(["1,234", "0,5", ""]), shown_decimal(["1.234", "5"])
+    (',', None)
+    """
+    cells = [cell for cell in cells if cell not in NO_NUMBER]
+    for sign in ".,":
+        plain = all(re.fullmatch(rf"-?\d*[{sign}]?\d*([eE][-+]?\d+)?", cell) for cell in cells)
+        if plain and any(sign in cell and not re.fullmatch(_IN_DOUBT, cell) for cell in cells):
+            return sign
+    return None
 
 
 def cast(cells: Cells, kind: Any) -> Any:
@@ -91,8 +106,9 @@ def spelled_numbers(cells: Cells) -> Spelled:
     >>> numbers.decimals, numbers.read(",").tolist()
     ({','}, [123907.0, 9.07, -1200.0, nan])
     """
-    if quick := _decimal_commas(cells):
-        return quick
+    if cells.type == pa.float64():
+        return Spelled(np.asarray(cells), np.asarray(cells))
+    cells = as_text(cells)
     distinct = pc.unique(cells).drop_null()
     where = np.asarray(pc.index_in(cells, distinct).fill_null(len(distinct)))
     tidy = pc.replace_substring_regex(distinct, "[⁰¹²³⁴-⁹]+$", "*")
@@ -106,16 +122,6 @@ def spelled_numbers(cells: Cells) -> Spelled:
     unit, scale = _one_unit(units, part["digits"], uses)
     point, comma = (_digits(part["digits"], *signs) * factor * scale for signs in (".,", ",."))
     return Spelled(np.append(point, np.nan)[where], np.append(comma, np.nan)[where], unit)
-
-
-def _decimal_commas(cells: Cells) -> Spelled | None:
-    """The quick way, for a column such as 1,5 and 0,25 that plainly has decimal commas."""
-    head = cells[:200]
-    telling = matches(head, r"-?\d+,\d+") & ~matches(head, TWO_WAYS)
-    if not telling.any() or pc.any(pc.match_substring(cells, ".")).as_py():
-        return None
-    numbers = cast(pc.replace_substring(cells, ",", "."), pa.float64())
-    return None if numbers is None else Spelled(np.full(len(cells), np.nan), np.asarray(numbers))
 
 
 def _digits(digits: Cells, decimal: str, thousands: str) -> Floats:

@@ -1,6 +1,6 @@
 """From a workbook (xlsx, xlsb, xls or ods) to rows of cells."""
 
-import datetime
+import datetime as dt
 import io
 import re
 import zipfile
@@ -10,6 +10,7 @@ from typing import Any
 from nblab.data.reading.cells import Kind, kind_of
 from nblab.data.reading.grid import Grid, Row
 from nblab.data.reading.job import Job
+from nblab.data.reading.layout import Layout
 from nblab.data.reading.numbers import TWO_WAYS
 from nblab.data.reading.opening import DAMAGE
 
@@ -52,8 +53,8 @@ class Sheet:
             if first <= line <= last:
                 yield Row(line, [_as_text(value) for value in values])
 
-    def grid(self, first: int, last: int, width: int, plain: set[int]) -> Grid:
-        return Grid.of(self.rows(first, last), width, self.job)
+    def grid(self, layout: Layout, last: int) -> Grid:
+        return Grid.of(self.rows(layout.first, last), layout.width, self.job)
 
 
 def _named(sheet: str | int, job: Job) -> str:
@@ -78,7 +79,7 @@ def _as_text(value: Any) -> str:
     if isinstance(value, float):
         text = repr(value).removesuffix(".0")
         return f"{text}0" if _TWO_WAYS.fullmatch(text) else text  # A true 1.234 is not in doubt.
-    if isinstance(value, datetime.timedelta):
+    if isinstance(value, dt.timedelta):
         return _as_text(value.total_seconds())
     return str(value)
 

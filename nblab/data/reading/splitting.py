@@ -7,12 +7,11 @@ from collections import Counter
 from collections.abc import Iterator
 from itertools import islice, pairwise
 
-import numpy as np
-import pyarrow as pa
-
 from nblab.data.reading.cells import Kind, kind_of
-from nblab.data.reading.grid import Grid, Row, trimmed
+from nblab.data.reading.grid import Grid, Row
 from nblab.data.reading.job import Job
+from nblab.data.reading.layout import Layout
+from nblab.data.reading.quick import regular_grid
 
 WHITESPACE = "whitespace"
 HEAD = 400
@@ -136,48 +135,14 @@ class Text:
                 first,
             ) from None
 
-    def grid(self, first: int, last: int, width: int, plain: set[int]) -> Grid:
-        """The same rows by column. Columns in `plain` are expected to need no trimming."""
+    def grid(self, layout: Layout, last: int) -> Grid:
+        """The rows of the table by column, trimmed."""
         large = len(self.content) >= LARGE and len(self.separator.encode()) == 1
-        if large and not self._escape and (grid := self._regular_grid(first, width, plain)):
-            return grid.only(grid.lines <= last)
-        return Grid.of(self.rows(first, last), width, self.job)
-
-    def _regular_grid(self, first: int, width: int, plain: set[int]) -> Grid | None:
-        """The quick way, if every line from `first` on is one row of `width` cells."""
-        from pyarrow import csv as arrow
-
-        names = [str(i) for i in range(width)]
-        try:
-            table = arrow.read_csv(
-                pa.BufferReader(self.content),
-                arrow.ReadOptions(skip_rows=first - 1, column_names=names, block_size=2**22),
-                arrow.ParseOptions(delimiter=self.separator, ignore_empty_lines=False),
-                arrow.ConvertOptions(
-                    column_types=dict.fromkeys(names, pa.string()),
-                    strings_can_be_null=True,
-                    null_values=[""],
-                    check_utf8=False,
-                ),
-            )
-        except pa.ArrowInvalid:
-            return None
-        rows = len(table)
-        if b'"' in self.content and not self._quotes_are_plain(first - 1 + rows):
-            return None
-        self.job.check_size(rows, width)
-        columns = [c if i in plain else trimmed(c) for i, c in enumerate(table.columns)]
-        return Grid(columns, np.arange(first, first + rows), np.full(rows, width), {})
-
-    def _quotes_are_plain(self, expected_lines: int) -> bool:
-        """Whether no quote spans lines, stays open or follows a space: Arrow differs on those."""
-        content = self.content
-        last_line = content[content.rfind(b"\n", 0, -1) + 1 :]
-        return (
-            content.count(b"\n") + (not content.endswith(b"\n")) == expected_lines
-            and last_line.count(b'"') % 2 == 0
-            and f'{self.separator} "'.encode() not in content
-        )
+        if large and not self._escape:
+            start = sum(len(line.encode()) for line in islice(self._lines(), layout.first - 1))
+            if grid := regular_grid(self.content, start, self.separator, layout, self.job):
+                return grid.only(grid.lines <= last)
+        return Grid.of(self.rows(layout.first, last), layout.width, self.job)
 
 
 def _tokens(line: str) -> list[str]:

@@ -8,7 +8,7 @@ import pandas as pd
 from nblab.data.reading.arrays import binary_table, training_table
 from nblab.data.reading.body import data_rows
 from nblab.data.reading.choosing import choose_columns, unique_names
-from nblab.data.reading.columns import convert
+from nblab.data.reading.customs import convert
 from nblab.data.reading.grid import Grid, Row
 from nblab.data.reading.job import Job
 from nblab.data.reading.layout import Layout, find_layout
@@ -47,7 +47,7 @@ def _find_table(file: Text | Sheet, job: Job, columns: Any) -> pd.DataFrame:
         below = head if job.header < first else _head(file, job.header + 1, last, HEAD)
         head = _head(file, job.header, last, 1) + below
     layout = find_layout(head, file.separator, job)
-    grid = file.grid(layout.first, last, layout.width, set(layout.shape.typed[3:]))
+    grid = file.grid(layout, last)
     ends_cut = isinstance(file, Text) and not file.content.endswith((b"\n", b"\r"))
     grid = data_rows(grid, layout, job, spaced=file.separator == WHITESPACE, ends_cut=ends_cut)
     cells = _named_columns(grid, layout)
@@ -56,7 +56,7 @@ def _find_table(file: Text | Sheet, job: Job, columns: Any) -> pd.DataFrame:
     either = file.separator is None or (file.separator == ";" and layout.names is not None)
     return convert(
         cells,
-        grid.lines,
+        grid,
         job,
         wanted=names if columns is None else choose_columns(columns, names, "columns"),
         verbatim=choose_columns(job.text, names, "text"),

@@ -13,7 +13,7 @@ from nblab.data.reading.numbers import spelled_numbers
 
 _SUM = (
     r"(?:grand |sub-? ?)?(?:total[es]?|totaal|sum|summe|suma|soma|(?:ins)?gesamt|zusammen)"
-    r"(?:[ :(].*)?|.* total|Итого|Всего|合计|合計|总计"
+    r"(?:[ :(].*)?|.* total|Итого|合计|合計|总计"
 )
 _LABEL = rf"(?i:{_SUM}|(?:average|avg|mean|mittelwert|durchschnitt|moyenne):?|all)"
 _MANY = 2000
@@ -88,5 +88,5 @@ def _values(grid: Grid, columns: list[int]) -> NDArray[np.float64]:
 def _agreement(row: NDArray[np.float64], expected: NDArray[np.float64]) -> float:
     """The share of a row's numbers, zeros aside, that are as expected but for rounding."""
     telling = (np.isfinite(row) & (row != 0)).reshape(-1, 2).any(axis=1)
-    agrees = np.isclose(row, expected, rtol=2e-3, atol=0).reshape(-1, 2).any(axis=1)
+    agrees = np.asarray(np.isclose(row, expected, rtol=2e-3, atol=0).reshape(-1, 2).any(axis=1))
     return float(agrees[telling].mean()) if telling.any() else 0.0

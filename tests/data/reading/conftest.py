@@ -26,9 +26,8 @@ def advice():
     def refused(content, cause, **arguments):
         with pytest.raises(ValueError, match=cause) as refusal:
             nl.read(content.encode() if isinstance(content, str) else content, **arguments)
-        found = re.findall(
-            r"""(\w+)=("[^"]*"|\([^)]*\)|\[[^]]*\]|True|False)""", str(refusal.value)
-        )
+        argument = r"""(\w+)=("[^"]*"|\([^)]*\)|\[[^]]*\]|True|False)"""
+        found = re.findall(argument, str(refusal.value))
         return [{name: literal_eval(value)} for name, value in found]
 
     return refused

@@ -1,6 +1,9 @@
 """Finding the table in a file."""
 
+import pandas as pd
 import pytest
+from hypothesis import HealthCheck, given, settings
+from hypothesis import strategies as st
 
 import nblab as nl
 from nblab.data.reading import splitting
@@ -31,6 +34,7 @@ SAME = {
     "comments": "# made by hand\n# a, b, c\n" + HEAD + ROWS,
     "units": HEAD + ",kg,pcs\n" + ROWS,
     "units and dashes": HEAD + "-,kg,-\n" + ROWS,
+    "only dashes and signs": HEAD + ",$,-\n" + ROWS,
     "groups": ",Measured,\n" + HEAD + ROWS,
     "empty rows": HEAD + ROWS.replace("Cy", "\n,,\n  \nCy") + ",,\n\n",
     "total": HEAD + ROWS + "Total,18.5,174\n",
@@ -155,6 +159,12 @@ def test_a_row_of_the_wrong_length_is_refused_with_advice(table, advice, text, c
     assert table(text, **advice(text, cause)[0]) == CLEAN
 
 
+def test_a_name_that_is_also_a_word_of_the_table_is_still_a_name(table):
+    words = ["cat", "dog", "word", "sun", "sea", "oak", "elm"]
+    text = "word,backwards\n" + "".join(f"{word},{word[::-1]}\n" for word in words)
+    assert table(text)["word"] == words
+
+
 def test_unquoted_decimal_commas_are_not_taken_for_row_names(advice):
     advice("x,y\n1,2,5\n2,3,5\n3,7,1\n", "line 2: this row has 3 cells")
 
@@ -209,3 +219,26 @@ def test_oddities_far_down_are_not_missed(table):
 )
 def test_what_is_not_a_table_is_refused(advice, content, cause):
     advice(content, cause)
+
+
+CELLS = [
+    ["0.5", "12.25", "-3", "", "NA", "1.234"],
+    ["0,5", "12,25", "7", "-", "1,234"],
+    ["1", "20", "300", " 4", "", "007"],
+    ["red", "dark blue ", "None", "NA", "", "a;b", "7"],
+    ["2024-01-31", "2023-12-01", ""],
+]
+
+
+@settings(max_examples=60, suppress_health_check=[HealthCheck.function_scoped_fixture])
+@given(st.lists(st.sampled_from(CELLS), min_size=2, max_size=4), st.randoms(use_true_random=False))
+@pytest.mark.filterwarnings("ignore")
+def test_both_parsers_agree(monkeypatch, kinds, random):
+    rows = [[cells[i % 2] for cells in kinds] for i in range(12)]
+    rows += [[random.choice(cells) for cells in kinds] for _ in range(3)]
+    text = pd.DataFrame(rows).add_prefix("c").to_csv(index=False, sep=";")
+    frames = []
+    for large in (0, 10**9):
+        monkeypatch.setattr(splitting, "LARGE", large)
+        frames.append(nl.read(text.encode()).frame)
+    pd.testing.assert_frame_equal(*frames, check_exact=True)

@@ -1,0 +1,103 @@
+"""The quick way through a large, regular text file: Arrow's parser, on every core.
+
+It gives up, rather than guess, wherever the `csv` module might split differently.
+"""
+
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+from pyarrow import csv
+
+from nblab.data.reading.cells import NO_NUMBER
+from nblab.data.reading.grid import Cells, Grid, is_coded, matches, trimmed, without_empty
+from nblab.data.reading.job import Job
+from nblab.data.reading.layout import Layout
+from nblab.data.reading.numbers import shown_decimal
+
+_LABELS = pa.dictionary(pa.int32(), pa.string())
+
+
+def regular_grid(
+    content: bytes, start: int, separator: str, layout: Layout, job: Job
+) -> Grid | None:
+    """The rows from byte `start` on, or None unless each line is one row of the right width."""
+    quoted = content.find(b'"', start) >= 0
+    tail = content[-1000:]
+    end = len(content) - len(tail) + len(tail.rstrip(b"\r\n"))
+    if start >= end or (quoted and content.count(b'"', content.rfind(b"\n", 0, end) + 1) % 2):
+        return None
+    types, decimal = _expected_types(layout)
+    names = [str(i) for i in range(layout.width)]
+    as_written = bool(job.text or job.missing) or job.decimal not in (None, decimal)
+    careful = [pa.string() if kind == pa.float64() else kind for kind in types]
+    for attempt in [careful] if as_written or types == careful else [types, careful]:
+        try:
+            table = csv.read_csv(
+                pa.BufferReader(pa.py_buffer(content)[start:end]),
+                csv.ReadOptions(column_names=names, block_size=2**21),
+                csv.ParseOptions(
+                    delimiter=separator, quote_char=quoted and '"', ignore_empty_lines=False
+                ),
+                csv.ConvertOptions(
+                    column_types=dict(zip(names, attempt, strict=True)),
+                    null_values=list(NO_NUMBER),  # Only for floats: "None" may be a label.
+                    decimal_point=decimal,
+                    check_utf8=False,
+                ),
+            )
+        except pa.ArrowInvalid:
+            continue  # Perhaps a word far down among the numbers.
+        columns = [c.combine_chunks() if is_coded(c) else c for c in table.columns]
+        if quoted and any(map(_has_odd_quotes, columns)):
+            return None
+        job.check_size(len(table), layout.width)
+        lines = np.arange(layout.first, layout.first + len(table))
+        counts = np.full(len(table), layout.width)
+        grid = Grid([_tidy(c) for c in columns], lines, counts, {}, decimal)
+        if attempt == careful or grid.filled().all():  # Floats hide whether a row is NA or empty.
+            return grid
+    return None
+
+
+def _expected_types(layout: Layout) -> tuple[list[Any], str]:
+    """Fractions whose decimal sign is beyond doubt are parsed at once, and labels are coded.
+
+    Whole numbers stay text for now: a leading zero far down would make them codes.
+    """
+    shape = layout.shape
+    heads = [[row.cells[i] for row in shape.sample] for i in range(min(shape.width, layout.width))]
+    heads += [[]] * (layout.width - len(heads))
+    signs = [shown_decimal(head) for head in heads]
+    decimal = "," if signs.count(",") > signs.count(".") else "."
+    types = []
+    for i, head in enumerate(heads):
+        if signs[i] == decimal:
+            types.append(pa.float64())
+        elif i not in shape.typed and len(set(head)) < 0.7 * len(head):
+            types.append(_LABELS)
+        else:
+            types.append(pa.string())
+    return types, decimal
+
+
+def _texts(cells: Cells) -> list[bytes]:
+    """All of a column's characters, in a few pieces that are quick to search."""
+    chunks = [cells.dictionary] if is_coded(cells) else cells.chunks
+    return [bytes(chunk.buffers()[2] or b"") for chunk in chunks if chunk.type == pa.string()]
+
+
+def _has_odd_quotes(cells: Cells) -> bool:
+    """Whether a quote spans lines or follows a space."""
+    texts = _texts(cells)
+    if any(b"\n" in text or b"\r" in text for text in texts):
+        return True
+    return any(b'"' in text for text in texts) and bool(matches(cells, ' +".*').any())
+
+
+def _tidy(cells: Cells) -> Cells:
+    if cells.type == pa.float64():
+        return cells
+    # Cells of nothing but printable characters need no trimming, and trimming is slow.
+    padded = any(np.frombuffer(text, np.int8).min(initial=33) < 33 for text in _texts(cells))
+    return trimmed(cells) if padded or is_coded(cells) else without_empty(cells)
