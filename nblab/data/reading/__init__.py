@@ -80,7 +80,6 @@ def read(
     job = Job(location.name, missing=marks, text=listed(chosen["text"]), **spelling, **placing)
     frame = read_table(fetch(location, job), job, chosen["columns"])
 
-    candidates = list(frame.columns)
     if target_file is not None:
         if isinstance(target_file, Data | Source):
             other = target_file.read() if isinstance(target_file, Source) else target_file
@@ -91,14 +90,15 @@ def read(
         frame, job.targets = _side_by_side(frame, other.frame, other.source.name, job)
         job.notes.append(f"Targets from {other.source.summary()}.")
         chosen["target_file"] = other.source
-        candidates = list(frame.columns)
+    candidates = list(frame.columns)
     if target is None:
         targets = [column for column in job.targets if column in candidates]
     else:
         targets = choose_columns(chosen["target"], candidates, "target")
     input_names = None if inputs is None else choose_columns(chosen["inputs"], candidates, "inputs")
-    if input_names is None and target_file is not None and targets and targets != job.targets:
-        input_names = [c for c in candidates if c not in job.targets and c not in targets]
+    if target_file is not None and set(targets) & set(job.targets):
+        # The second file's other answers must not become inputs.
+        frame = frame.drop(columns=list(set(job.targets) - {*targets, *(input_names or ())}))
 
     arguments = {k: v for k, v in (chosen | placing | spelling).items() if v is not None}
     source = Source(

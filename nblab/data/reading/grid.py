@@ -12,6 +12,8 @@ from numpy.typing import NDArray
 
 from nblab.data.reading.job import Job
 
+WHITESPACE = "whitespace"
+
 Cells = Any
 """One column as an Arrow array of strings. An empty cell is null.
 

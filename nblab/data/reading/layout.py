@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from itertools import pairwise
 
 from nblab.data.reading.cells import Kind
-from nblab.data.reading.grid import Row
+from nblab.data.reading.grid import WHITESPACE, Row
 from nblab.data.reading.job import MAX_BYTES, Job
 from nblab.data.reading.names import column_names, follows, has_units, with_row_names
 from nblab.data.reading.shape import Shape
@@ -39,6 +39,10 @@ def find_layout(head: list[Row], separator: str | None, job: Job) -> Layout:
             raise job.refusal("header= names a line that is empty or outside the table.", told)
     else:
         header = _find_header(rows, shape, job)
+        if separator == WHITESPACE and job.header is None:  # A sentence looks like names there.
+            prose = [i for i, row in enumerate(header) if len(row.cells) > shape.width]
+            exact = [i for i, row in enumerate(header) if len(row.cells) == shape.width]
+            header = header[exact[0] if exact else max(prose, default=-1) + 1 :]
     if header:
         first = next((row.line for row in head if row.line > header[-1].line), MAX_BYTES)
     else:
@@ -70,7 +74,8 @@ def _is_title(row: Row, shape: Shape, job: Job) -> bool:
     if _is_comment(row, shape):
         return True
     if len(row.cells) != shape.width:
-        return shape.kind(row.cells[0]) is Kind.WORD and not shape.is_data(row)
+        wordy = shape.in_typed(row)[Kind.WORD] > 0 or not shape.is_data(row)
+        return shape.kind(row.cells[0]) is Kind.WORD and wordy
     return not shape.is_wide(row) and shape.is_wordy(row)
 
 

@@ -9,11 +9,11 @@ from nblab.data.reading.arrays import binary_table, training_table
 from nblab.data.reading.body import data_rows
 from nblab.data.reading.choosing import choose_columns, unique_names
 from nblab.data.reading.customs import convert
-from nblab.data.reading.grid import Grid, Row
+from nblab.data.reading.grid import WHITESPACE, Grid, Row
 from nblab.data.reading.job import Job
 from nblab.data.reading.layout import Layout, find_layout
 from nblab.data.reading.sheets import Sheet
-from nblab.data.reading.splitting import HEAD, WHITESPACE, Text, as_utf8
+from nblab.data.reading.splitting import HEAD, Text, as_utf8
 
 _WORKBOOKS = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")
 

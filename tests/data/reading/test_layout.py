@@ -87,6 +87,7 @@ def test_a_file_as_people_save_it_reads_like_the_clean_one(table, variant):
             "a,b,c\n1\n2,3\n4,5\n6,7,8\n",
             {"a": [1, 2, 4, 6], "b": [None, 3, 5, 7], "c": [None] * 3 + [8]},
         ),
+        ("Run 5 of the pump\n1 2\n3 4\n5 6\n", {"x0": [1, 3, 5], "x1": [2, 4, 6]}),
         ("a,a,\n1,2,3\n", {"a": [1], "a.1": [2], "x2": [3]}),
         ("#,hue\n1,#ff0000\n2,#00ff00\n", {"#": [1, 2], "hue": ["#ff0000", "#00ff00"]}),
         ('n,say\n1,"a\nb, ""c"""\n2,d\n', {"n": [1, 2], "say": ['a\nb, "c"', "d"]}),
