@@ -121,7 +121,7 @@ def test_outputs_go_to_the_selected_destination_only(tmp_path):
     outputs.select("book")
     outputs.write(HISTORY[:1])
     assert [path.name for path in tmp_path.iterdir()] == ["r.xlsx"]
-    assert len(pd.read_excel(tmp_path / "r.xlsx", "Run")) == 1
+    assert len(pd.read_excel(tmp_path / "r.xlsx", "Run", engine="openpyxl")) == 1
     assert len(outputs.frames["memory"]) == 2
     with pytest.raises(ValueError, match="must be None"):
         nl.Outputs(bad=3)

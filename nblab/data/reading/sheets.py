@@ -5,6 +5,7 @@ import io
 import re
 import zipfile
 from collections.abc import Iterator
+from functools import partial
 from typing import Any
 
 from nblab.data.reading.cells import Kind, kind_of
@@ -36,8 +37,9 @@ class Sheet:
             visible = calamine.SheetVisibleEnum.Visible
             shown = [sheet.name for sheet in book.sheets_metadata if sheet.visible == visible]
             names = (shown or job.sheets) if job.sheet is None else [_named(job.sheet, job)]
-            sheets = (book.get_sheet_by_name(name) for name in names)
-            sheet = next(filter(_holds_table, sheets), None) or book.get_sheet_by_name(names[0])
+            load = partial(book.get_sheet_by_name, load_merged_cells=False)
+            sheets = (load(name) for name in names)
+            sheet = next(filter(_holds_table, sheets), None) or load(names[0])
         except (calamine.CalamineError, *DAMAGE) as problem:
             raise job.refusal(
                 f"the workbook is damaged or has a password ({problem}). Save it again as xlsx."
