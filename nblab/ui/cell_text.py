@@ -1,0 +1,31 @@
+"""How a table's values are written for people to read."""
+
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+LONGEST = 200
+
+
+def written(number: float, digits: int) -> str:
+    """About `digits` significant digits, with no exponent for everyday sizes.
+
+    >>> written(1 / 3, 4), written(12345.6, 4), written(2009.0, 4), written(3e12, 4)
+    ('0.3333', '12346', '2009', '3e+12')
+    """
+    if 10 ** (digits - 1) <= abs(number) < 1e9:
+        return f"{number:.0f}"
+    return f"{number + 0.0:.{digits}g}"  # Adding 0 turns -0 into 0.
+
+
+def cell_text(value: Any) -> str | None:
+    """A cell as text, or None for a gap."""
+    if np.ndim(value) == 0 and pd.isna(value):
+        return None
+    if isinstance(value, float | np.floating):
+        return written(float(value), 7 if isinstance(value, np.float32) else 9)
+    if isinstance(value, pd.Timestamp):
+        return str(value).removesuffix(" 00:00:00")
+    text = str(value)
+    return text if len(text) <= LONGEST else f"{text[:LONGEST]}…"

@@ -1,0 +1,193 @@
+"""What the explorer has open and what has been chosen in it. Knows nothing of widgets."""
+
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from nblab.data import Data
+from nblab.ui.explorer.advice import warnings_for
+from nblab.ui.explorer.columns import Column, Mask, Positions, Table
+from nblab.ui.explorer.components import Components
+
+CARDS_A_PAGE = 24
+Box = list[float]
+"""Left, right, bottom and top, as shares of a plot."""
+
+
+class Choice:
+    """What follows from one choice of target and inputs."""
+
+    def __init__(self, data: Data, table: Table) -> None:
+        self.data, self.table = data, table
+        self.treatments: dict[str, str] = {}
+        self.refusal = ""
+        try:
+            said = data.treatment()["treatment"]
+            self.treatments = {str(name): text for name, text in said.items()}
+        except ValueError as refusal:  # A choice that is half made need not be trainable yet.
+            self.refusal = str(refusal)
+        self.targets = table.named(data.targets)
+        self.inputs = [
+            column
+            for column in table.named(data.inputs)
+            if data.inputs_were_chosen
+            or not self.treatments.get(column.name, "").startswith("left out")
+        ]
+
+    def role(self, column: Column) -> str:
+        return (
+            "target" if column in self.targets else "input" if column in self.inputs else "unused"
+        )
+
+    @cached_property
+    def warnings(self) -> list[str]:
+        refusal = [self.refusal] if self.refusal else []
+        return refusal + warnings_for(self.inputs, self.targets, self.table.sample)
+
+    @cached_property
+    def components(self) -> Components:
+        return Components([column for column in self.inputs if column.is_number], self.table.sample)
+
+
+@dataclass(eq=False)
+class Selection:
+    """Some rows, and the brush stroke that picked them if there was one."""
+
+    mask: Mask
+    axes: tuple[Column, ...] = ()
+    box: Box | None = None
+    _counts: dict[Column, list[int]] = field(default_factory=dict)
+
+    @cached_property
+    def rows(self) -> Positions:
+        return np.flatnonzero(self.mask)
+
+    def counts(self, column: Column) -> list[int]:
+        """How many of the rows are in each bar of a column's histogram."""
+        if column not in self._counts:
+            self._counts[column] = column.counts_among(self.rows)
+        return self._counts[column]
+
+
+class Exploration:
+    """One open table. The methods under "Gestures" are what the page can ask for."""
+
+    def __init__(self, data: Data) -> None:
+        self.table = Table(data.frame)
+        self.choice = Choice(data, self.table)
+        self.tab = "Scatter"
+        self.card_page = self.row_page = 0
+        self.selection: Selection | None = None
+        self.verdicts: pd.DataFrame | None = None
+        """A trained net's `predicted` and `error` for each row, once there is one."""
+        self.error: Column | None = None
+        self.worst_first = False
+        self._colour: int | None = None
+        self._axes: dict[tuple[str, str], int] = {}
+
+    @property
+    def columns(self) -> list[Column]:
+        """All that can be put on an axis or in colour. Each is at its own `position`."""
+        return [*self.table.columns, self.table.row_number, *filter(None, [self.error])]
+
+    @property
+    def cards(self) -> list[Column]:
+        return self.table.columns[self.card_page * CARDS_A_PAGE :][:CARDS_A_PAGE]
+
+    @property
+    def colour(self) -> Column | None:
+        if self._colour is None:
+            return next(iter(self.choice.targets), None)
+        return self.columns[self._colour] if self._colour >= 0 else None
+
+    def axes(self, plot: str) -> tuple[Column, Column]:
+        """The columns across and up in a plot."""
+        if plot == "PCA":
+            return self.choice.components.plane
+        x, y = (
+            self.columns[self._axes.get((plot, axis), column.position)]
+            for axis, column in zip("xy", self._usual_axes(plot), strict=True)
+        )
+        return x, y
+
+    def _usual_axes(self, plot: str) -> tuple[Column, Column]:
+        inputs = self.choice.inputs[:CARDS_A_PAGE] or [self.table.row_number]
+        inputs.sort(
+            key=lambda c: (c.is_text, bool(c.labels), c.is_date, c.extent[0] == c.extent[1])
+        )
+        amounts = [target for target in self.choice.targets if not target.labels]
+        if plot == "the series":
+            dates = [column for column in self.table.columns if column.is_date]
+            return [*dates, self.table.row_number][0], [*amounts, *inputs][0]
+        second = plot == "the second plot"
+        if amounts:
+            return [*inputs, self.table.row_number][second], amounts[0]
+        ring = [*inputs, *self.choice.targets] * 4
+        return (ring[2], ring[3]) if second else (ring[0], ring[1])
+
+    def choose(self, data: Data) -> None:
+        """Take another choice of columns or plugins for the same rows."""
+        self.choice = Choice(data, self.table)
+
+    def select(self, selection: Selection | None) -> None:
+        self.selection, self.row_page = selection, 0
+
+    def judge(self, verdicts: pd.DataFrame) -> None:
+        """Take a net's errors. The first time, colour by them and list the worst rows."""
+        if self.error is None:
+            self._colour, self.worst_first = len(self.columns), True
+        self.verdicts, self.row_page = verdicts, 0
+        self.error = Column(verdicts["error"].abs(), self.table.row_number.position + 1)
+
+    # Gestures
+
+    def set_role(self, column: int, role: str, add: bool = False) -> None:
+        choice, moved = self.choice, self.table.columns[column]
+        targets = [target for target in choice.targets if target is not moved]
+        changes: dict[str, Any] = {}
+        if role == "target":
+            targets = [*targets, moved] if add else [moved]
+        elif role == "input" or moved not in choice.targets:
+            kept = (set(choice.inputs) - {moved}) | ({moved} if role == "input" else set())
+            changes["inputs"] = [c.name for c in self.table.columns if c in kept]
+        self.choose(choice.data.choose(target=[c.name for c in targets] or None, **changes))
+
+    def brush(self, plot: str | None, box: Box | None) -> None:
+        if plot is None or box is None:
+            self.select(None)
+            return
+        x, y = self.axes(plot)
+        left, right, bottom, top = box
+        mask = (x.places >= left) & (x.places <= right)
+        if plot != "the series":
+            mask &= (y.places >= bottom) & (y.places <= top)
+        self.select(Selection(mask, (x, y), box))
+
+    def set_axis(self, plot: str, axis: str, column: int) -> None:
+        self._axes[plot, axis] = column
+
+    def compare(self, x: int, y: int) -> None:
+        self._axes |= {("the first plot", "x"): x, ("the first plot", "y"): y}
+        self.tab = "Scatter"
+
+    def colour_by(self, column: int) -> None:
+        """-1 is for no colours."""
+        self._colour = column
+
+    def show_tab(self, tab: str) -> None:
+        self.tab = tab
+
+    def turn_columns(self, page: int) -> None:
+        self.card_page = page
+
+    def turn_rows(self, page: int) -> None:
+        self.row_page = page
+
+    def list_worst(self, on: bool) -> None:
+        self.worst_first, self.row_page = on, 0
+
+    def __repr__(self) -> str:
+        return f"<Exploration of {self.choice.data!r}>"

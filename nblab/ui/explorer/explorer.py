@@ -1,0 +1,246 @@
+"""`Explorer`: the widget, its sources of data, and its face in Python."""
+
+import os
+import threading
+import warnings
+from collections.abc import Callable
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+import pandas as pd
+
+from nblab.data import Data, samples
+from nblab.data.reading import read
+from nblab.data.source import Source, counted
+from nblab.ui.explorer import files, listings, plots
+from nblab.ui.explorer.exploration import Exploration, Selection
+from nblab.ui.explorer.page import Page
+from nblab.ui.explorer.painting import Painting
+from nblab.ui.panels import Panel
+
+if TYPE_CHECKING:
+    from nblab.training.experiment import Experiment
+
+_LOOKING = {"set_role", "brush", "set_axis", "compare", "colour_by", "show_tab"}
+_LOOKING |= {"turn_columns", "turn_rows", "list_worst"}
+_OPENING = {"pick", "upload", "read_again", "start_painting", "paint"}
+
+
+class Explorer(Panel):
+    """Look at a table, and choose its target and inputs by clicking.
+
+    Takes what `show` takes, or nothing: a file can then be picked or uploaded, or points painted.
+
+    >>> explorer = Explorer(samples.iris())
+    >>> explorer.select(explorer.data.frame["petal_length"] < 2)
+    >>> explorer
+    <Explorer: nl.samples.iris(), 50 rows selected>
+    """
+
+    def __init__(self, data: Any = None) -> None:
+        self._exploration: Exploration | None = None
+        self._painting: Painting | None = None
+        self._upload: files.Upload | None = None
+        self._file: tuple[Any, str] | None = None
+        """The file last asked for, even if it was refused, and its reading options as typed."""
+        self._remarks: list[str] = []
+        self._nearby = files.tables_nearby()
+        self._stop_following: Callable[[], None] = lambda: None
+        self._lock = threading.RLock()  # A run that ends brings new errors from its own thread.
+        super().__init__()
+        self.page = Page(self._perform)
+        self.fill(self.message, self.page)
+        self.on_close(lambda: self._stop_following())  # noqa: PLW0108 (it is replaced later)
+        if data is None:
+            self._draw()
+        else:
+            self.show(data)
+
+    def show(self, data: Any) -> None:
+        """Show a `Data`, a DataFrame, a path or URL, or an experiment's data and errors."""
+        if hasattr(data, "errors"):
+            self.show_errors(data)
+            return
+        with self._lock:
+            if isinstance(data, str | os.PathLike):
+                self._read(data)
+            elif isinstance(data, Data | pd.DataFrame | pd.Series | np.ndarray | dict):
+                self._take(data if isinstance(data, Data) else Data(data))
+            else:
+                raise ValueError(
+                    "Explorer shows a Data, a DataFrame, a file or an experiment, with all rows "
+                    f"in memory, but it was given {data!r:.80}."
+                )
+            self._draw()
+
+    @property
+    def data(self) -> Data:
+        """The table, with the target and inputs that are chosen now."""
+        return self._open.choice.data
+
+    @data.setter
+    def data(self, data: Data) -> None:
+        self.show(data)
+
+    @property
+    def code(self) -> str:
+        """The Python that makes `data`."""
+        return self.data.code()
+
+    @property
+    def selection(self) -> pd.DataFrame:
+        """The brushed rows of `data.frame`. Brushing is for looking: `data` keeps all its rows."""
+        selection = self._open.selection
+        return self.data.frame.iloc[selection.rows if selection else []]
+
+    def select(self, rows: Any) -> None:
+        """Brush the rows for which `rows`, one truth value for each, is true. None clears."""
+        mask = None if rows is None else np.array(rows)
+        if mask is not None and (mask.dtype != bool or mask.shape != (len(self.data),)):
+            raise ValueError(
+                f"select needs True or False for each of the {len(self.data):,} rows, as in "
+                f"select(frame.age > 18), but it was given {mask.dtype} of shape {mask.shape}."
+            )
+        with self._lock:
+            self._open.select(None if mask is None else Selection(mask))
+            self._draw()
+
+    def show_errors(self, experiment: "Experiment") -> None:
+        """Colour the rows by a net's error and list the worst, now and whenever a run ends."""
+
+        def judge() -> None:
+            data = experiment.data
+            if not isinstance(data, Data):
+                raise ValueError(f"Explorer needs all rows in memory, which {data!r} has not.")
+            verdicts = _verdicts(experiment, data)
+            with self._lock:
+                if self._exploration is None or self.data.frame is not data.frame:
+                    self._take(data)
+                self._stop_following()
+                self._stop_following = experiment.observe(follow)
+                self._open.judge(verdicts)
+                self._draw()
+
+        def follow(event: str) -> None:
+            if event == "stopped":
+                self.attempt(judge)
+
+        judge()
+
+    @property
+    def _open(self) -> Exploration:
+        if self._exploration is None:
+            raise ValueError("The explorer has no table yet. Open or upload one, or paint points.")
+        return self._exploration
+
+    def _take(self, data: Data | None) -> None:
+        """Show `data`. What is brushed and plotted stays as it is if the rows are the same."""
+        if data is not None and self._exploration and data.frame is self.data.frame:
+            self._exploration.choose(data)
+            return
+        self._exploration = None if data is None else Exploration(data)
+        self._stop_following()
+        self._painting, self._file, self._remarks = None, None, []
+
+    def _read(self, file: Any, options: str = "") -> None:
+        self._file = (file, options)
+        with warnings.catch_warnings(record=True, action="always", category=UserWarning) as said:
+            data = read(file, **files.reading_options(options))
+        self._take(data)
+        self._file, self._remarks = (file, options), [str(warning.message) for warning in said]
+
+    # The page
+
+    def _perform(self, gesture: str, values: dict[str, Any]) -> bool:
+        def act() -> None:
+            try:
+                if gesture in _OPENING:
+                    getattr(self, f"_on_{gesture}")(**values)
+                elif gesture in _LOOKING and self._exploration:
+                    getattr(self._exploration, gesture)(**values)
+            finally:
+                self._draw()
+
+        with self._lock:
+            return self.attempt(act)
+
+    def _on_pick(self, choice: str) -> None:
+        kind, _, name = choice.partition(":")
+        if kind == "sample":
+            self._take(getattr(samples, name)())
+        else:
+            self._read(name)
+
+    def _on_upload(self, name: str, size: int, start: int, piece: bytes = b"") -> None:
+        if start == 0 or self._upload is None:
+            self._upload = files.Upload(name, size)
+        if path := self._upload.add(start, piece):
+            self._upload, self._nearby = None, files.tables_nearby()
+            self._read(path.as_posix())
+
+    def _on_read_again(self, options: str) -> None:
+        if self._file:
+            self._read(self._file[0], options)
+
+    def _on_start_painting(self) -> None:
+        if self._painting is None:
+            self._take(None)
+            self._painting = Painting()
+        elif self._exploration:
+            self._exploration.show_tab("Paint")
+
+    def _on_paint(self, points: list[Any]) -> None:
+        if painting := self._painting:
+            self._take(painting.save(points))
+            self._painting, self._nearby = painting, files.tables_nearby()
+            self._on_start_painting()
+
+    def _draw(self) -> None:
+        exploration, parts = self._exploration, {"source": self._source()}
+        tabs = ["Paint"] * bool(self._painting) + list(plots.TABS) * bool(exploration)
+        if tabs:
+            tab = exploration.tab if exploration else "Paint"
+            if self._painting and tab == "Paint":
+                picture = self._painting.picture()
+            else:
+                picture = plots.TABS[tab](self._open)
+            parts["view"] = picture | {"tabs": tabs, "tab": tab}
+        if exploration:
+            parts["advice"] = {"lines": self._remarks + exploration.choice.warnings}
+            parts["cards"], parts["table"] = listings.cards(exploration), listings.rows(exploration)
+            parts["code"] = {"line": f"data = {self.code}"}
+        self.page.draw(**parts)
+
+    def _source(self) -> dict[str, Any]:
+        title, size, notes = "Explorer", "Open or upload a table, or paint your own points.", []
+        if self._exploration:
+            source, (rows, columns) = self.data.source, self.data.frame.shape
+            title = getattr(source, "name", "Table")
+            size = f"{counted(rows, 'row')}, {counted(columns, 'column')}"
+            if not self.data.targets:
+                size += ". Choose a target below."
+            if isinstance(source, Source):
+                notes = [line.strip() for line in repr(source).split("\n  ")[1:]]
+                if len(source.sheets) > 1:
+                    notes.insert(0, f"Read sheet {source.sheet!r} of {list(source.sheets)}.")
+        choices = [[f"file:{path}", path] for path in self._nearby]
+        choices += [[f"sample:{name}", f"Sample: {name}"] for name in samples.__all__]
+        options = self._file[1] if self._file else None
+        return {
+            "title": title,
+            "size": size,
+            "notes": notes,
+            "choices": choices,
+            "options": options,
+        }
+
+    def __repr__(self) -> str:
+        if self._exploration is None:
+            return "<Explorer with no table>"
+        selection = self._exploration.selection
+        selected = f", {counted(len(selection.rows), 'row')} selected" if selection else ""
+        return f"<Explorer: {self.code}{selected}>"
+
+
+def _verdicts(experiment: "Experiment", data: Data) -> pd.DataFrame:
+    raise NotImplementedError

@@ -1,0 +1,84 @@
+"""Files to pick, files uploaded and points painted.
+
+Whatever arrives by mouse is kept as a file, so that the line of code reads it again tomorrow.
+"""
+
+import ast
+import filecmp
+import itertools
+import shutil
+import tempfile
+from pathlib import Path, PureWindowsPath
+from typing import Any
+
+FOLDER = Path("nblab-data")
+LARGEST_UPLOAD = 2**30
+MOST_LISTED = 200
+TABLES = {".csv", ".tsv", ".txt", ".dat", ".data", ".xlsx", ".xls", ".ods", ".parquet", ".npy"}
+TABLES |= {".npz", ".train", ".test", ".gz"}
+
+
+def tables_nearby() -> list[str]:
+    """Files in the working folder, or one folder down, whose names suggest a table."""
+    paths = itertools.chain(Path().glob("[!.]*"), Path().glob("[!.]*/[!.]*"))
+    tables = (path.as_posix() for path in paths if path.suffix.lower() in TABLES)
+    return sorted(itertools.islice(tables, MOST_LISTED))
+
+
+def unused_path(name: str, same_as: str | None = None) -> Path:
+    """A path for `name` in the data folder that holds nothing, or the bytes of file `same_as`."""
+    FOLDER.mkdir(exist_ok=True)
+    stem, dot, suffixes = name.partition(".")
+    path, copies = FOLDER / name, 1
+    while path.exists() and not (same_as and filecmp.cmp(path, same_as, shallow=False)):
+        copies += 1
+        path = FOLDER / f"{stem}-{copies}{dot}{suffixes}"
+    return path
+
+
+class Upload:
+    """A file that arrives in pieces. Nothing appears in the data folder until it is whole."""
+
+    def __init__(self, name: str, size: int) -> None:
+        # A Windows path splits at both kinds of slash.
+        self.name, self.size = PureWindowsPath(name).name.lstrip(".") or "upload", size
+        if size > LARGEST_UPLOAD:
+            raise ValueError(
+                f"An upload may have up to 1 GiB, but {self.name} has {size / 2**30:.1f} GiB. "
+                "Copy it beside the notebook and open it from there."
+            )
+        self._folder = tempfile.TemporaryDirectory(prefix="nblab-")
+        self._path = Path(self._folder.name) / "upload"
+        self._received = 0
+
+    def add(self, start: int, piece: bytes) -> Path | None:
+        """Take the bytes from `start` on. After the last piece, returns where the file is."""
+        if start != self._received or start + len(piece) > self.size:
+            raise ValueError(f"The upload of {self.name} was broken off. Upload it again.")
+        with self._path.open("ab") as file:
+            self._received += file.write(piece)
+        if self._received < self.size:
+            return None
+        with self._folder:
+            path = unused_path(self.name, same_as=str(self._path))
+            if not path.exists():
+                shutil.move(self._path, path)
+        return path
+
+    def __repr__(self) -> str:
+        return f"<Upload of {self.name!r}: {self._received:,} of {self.size:,} bytes>"
+
+
+def reading_options(typed: str) -> dict[str, Any]:
+    """Keyword arguments as typed, with plain values only. Nothing is run.
+
+    >>> reading_options('decimal=",", rows=(0, 10)')
+    {'decimal': ',', 'rows': (0, 10)}
+    """
+    try:
+        match ast.parse(f"read({typed})", mode="eval").body:
+            case ast.Call(func=ast.Name(), args=[], keywords=given) if all(k.arg for k in given):
+                return {str(keyword.arg): ast.literal_eval(keyword.value) for keyword in given}
+    except (SyntaxError, ValueError, TypeError):
+        pass
+    raise ValueError(f'Write reading options as in decimal=",", sheet="2024", not as {typed}.')
