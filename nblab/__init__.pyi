@@ -1,4 +1,3 @@
-from .data import samples as samples
 from .blocks.layers import Input as Input
 from .blocks.layers import Layer as Layer
 from .blocks.layers import Linear as Linear
@@ -15,6 +14,7 @@ from .blocks.optimizers import RProp as RProp
 from .blocks.synapses import Direct as Direct
 from .blocks.synapses import Full as Full
 from .data import Data as Data
+from .data import samples as samples
 from .data.plugins import PCA as PCA
 from .data.plugins import Apply as Apply
 from .data.plugins import Balance as Balance
@@ -45,5 +45,9 @@ from .training.monitors import EarlyStopping as EarlyStopping
 from .training.monitors import LinearAnnealing as LinearAnnealing
 from .training.monitors import Monitor as Monitor
 from .training.monitors import StopAtError as StopAtError
+from .ui.boundary import Boundary as Boundary
+from .ui.controls import Controls as Controls
+from .ui.error_plot import ErrorPlot as ErrorPlot
 from .ui.explorer import Explorer as Explorer
 from .ui.lab import Lab as Lab
+from .ui.net_view import NetView as NetView

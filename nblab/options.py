@@ -61,11 +61,11 @@ class Option(Generic[T]):
     @overload
     def __get__(self, part: None, owner: type) -> Self: ...
     @overload
-    def __get__(self, part: "Part", owner: type) -> T: ...
-    def __get__(self, part: "Part | None", owner: type) -> Self | T:
+    def __get__(self, part: object, owner: type) -> T: ...
+    def __get__(self, part: object, owner: type) -> Self | T:
         return self if part is None else vars(part)[self.name]
 
-    def __set__(self, part: "Part", value: T) -> None:
+    def __set__(self, part: Any, value: T) -> None:
         part.set(**{self.name: value})
 
     def checked(self, value: Any, owner: str) -> Any:
@@ -116,6 +116,13 @@ class Option(Generic[T]):
         if high is not None:
             ends.append(f"{'below' if high in self.without else 'at most'} {high:,}")
         return f" that is {' and '.join(ends)}" if ends else ""
+
+
+def check(owner: str, name: str, value: Any, **allowed: Any) -> Any:
+    """Check an argument of a call, by the rules and in the words of an `Option`."""
+    option = Option(REQUIRED, help="", **allowed)
+    option.name = name
+    return option.checked(value, owner)
 
 
 class Owner(Protocol):
@@ -203,6 +210,13 @@ class Part(Observable, Shown):
         """The same settings, with no owner, no observers and nothing learned."""
         return type(self)(**self.settings())
 
+    @staticmethod
+    def change_code(changes: dict[str, Any]) -> str:
+        """What follows a part's name in the line of Python that makes these changes."""
+        if len(changes) == 1:
+            return ".{} = {!r}".format(*next(iter(changes.items())))
+        return f".set({', '.join(f'{name}={value!r}' for name, value in changes.items())})"
+
     def _checked(self, values: dict[str, Any]) -> dict[str, Any]:
         owner = type(self).__name__
         return {name: self.options[name].checked(value, owner) for name, value in values.items()}
@@ -219,8 +233,8 @@ class Part(Observable, Shown):
     def __repr__(self) -> str:
         """The call that makes this part, without the options left at their defaults."""
         shown = []
-        for position, (name, option) in enumerate(self.options.items()):
-            value = vars(self)[name]
+        for position, (name, value) in enumerate(self.settings().items()):
+            option = self.options[name]
             if type(value) is not type(option.default) or value != option.default:
                 bare = position == 0 and not option.keyword_only
                 shown.append(repr(value) if bare else f"{name}={value!r}")

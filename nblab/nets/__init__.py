@@ -1,1 +1,1 @@
-
+"""Nets as descriptions: the graph, its sizes, and its lowering to a tape."""

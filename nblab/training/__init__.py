@@ -1,1 +1,1 @@
-
+"""Experiments: a net bound to data, and everything about running it."""

@@ -1,0 +1,66 @@
+"""Compiles a function with Numba once, and finds it on disk ever after.
+
+Numba's own cache misses a change in anything that a function calls or reads. So each function is
+cached under a name that holds a hash of all it can depend on: the source of this whole room,
+the function's own code, and whatever its caller adds.
+"""
+
+import hashlib
+import sys
+import types
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from functools import cache
+from pathlib import Path
+from typing import Any
+
+import numba
+from numba.core import event
+
+
+@cache
+def _room() -> bytes:
+    sources = sorted(Path(__file__).parent.rglob("*.py"))
+    return hashlib.sha256(b"".join(path.read_bytes() for path in sources)).digest()
+
+
+def fingerprint(*parts: Any) -> str:
+    """A hash of this room's source and the reprs of `parts`."""
+    return hashlib.sha256(_room() + repr(parts).encode()).hexdigest()[:24]
+
+
+def compiled(function: Callable[..., Any], signature: Any, key: str = "") -> Any:
+    """`function` as machine code with a C signature: see `.address` and `.ctypes`."""
+    code = function.__code__
+    twin = types.FunctionType(code, function.__globals__, closure=function.__closure__)
+    digest = fingerprint(key, code.co_code, code.co_consts, code.co_names, signature)
+    twin.__qualname__ = f"{code.co_name}_{digest}"
+    options = {"error_model": "numpy", "_nrt": False}
+    try:
+        return numba.cfunc(signature, cache=True, **options)(twin)
+    except RuntimeError as problem:
+        if "cannot cache" not in str(problem):
+            raise
+        return numba.cfunc(signature, **options)(twin)  # No folder can be written to.
+
+
+class _Announcer(event.Listener):  # type: ignore[misc]
+    def __init__(self, message: str) -> None:
+        self.message = message
+
+    def on_start(self, _: Any) -> None:
+        if self.message:
+            # A notebook paints stderr red, as if something had gone wrong.
+            print(self.message, file=sys.stdout if "ipykernel" in sys.modules else sys.stderr)
+            sys.stdout.flush()
+            self.message = ""
+
+    def on_end(self, _: Any) -> None:
+        pass
+
+
+@contextmanager
+def announcing(message: str) -> Iterator[None]:
+    """Print `message` if anything inside has to be compiled rather than loaded."""
+    with event.install_listener("numba:run_pass", _Announcer(message)):
+        yield

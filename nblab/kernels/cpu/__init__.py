@@ -1,0 +1,1 @@
+"""Plays tapes on the processor, with SIMD kernels compiled once by Numba."""

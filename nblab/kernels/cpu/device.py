@@ -1,0 +1,192 @@
+"""The processor as a device: its memory, how it cuts a batch, and its tapes as instructions."""
+
+from collections.abc import Callable, Iterable
+from contextlib import AbstractContextManager, nullcontext
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from nblab.kernels.cpu.kernel import CALL, END
+from nblab.kernels.cpu.listing import Listing
+from nblab.kernels.cpu.moves import PACK, ROWS, TRANSPOSE
+from nblab.kernels.cpu.multiplying import multiply
+from nblab.kernels.cpu.products import DOTS, TILES
+from nblab.kernels.cpu.sweeping import sweep
+from nblab.kernels.cpu.sweeps import outer_rule, sweep_kernel
+from nblab.kernels.cpu.team import CORES, machine_code, team
+from nblab.kernels.cpu.updating import Updating, fusable
+from nblab.kernels.cpu.vectors import LANES
+from nblab.kernels.cpu.views import View, cuts, vectors_in
+from nblab.kernels.memory import Matrix, Store, padded
+from nblab.kernels.tape import (
+    ADD,
+    CLEAR,
+    COPY,
+    Apply,
+    Gather,
+    Product,
+    Rule,
+    Scatter,
+    Table,
+    Tape,
+    Update,
+)
+
+ORDER = len(Table)
+"""The cursor's cell for the address of the current rows' numbers. Each table has one before it."""
+
+_SMALL_NET = 1 << 15
+"""Up to this many weights, threads share the rows of a batch. Above, they share each product."""
+
+_WORTH_A_SHARD = 8000  # Cycles.
+_WORTH_SHARING_A_GATHER = 1 << 14  # Floats.
+
+Record = Callable[[Tape], None]
+
+
+@dataclass
+class Program:
+    """Instructions at `address`, valid while this object lives."""
+
+    address: int
+    listing: Listing
+
+
+class Cpu:
+    """One experiment's use of the processor."""
+
+    lanes = LANES
+
+    def __init__(self) -> None:
+        self.cursor = np.zeros(ORDER + 1, np.int64)
+        self._seat = np.zeros(1, np.int64)
+        self._forks = False
+
+    @staticmethod
+    def load(rules: Iterable[Rule], updates: Iterable[Rule]) -> None:
+        """Have every kernel ready, so that no later edit has to wait for one."""
+        kernels = [END, CALL, TILES, DOTS, ROWS, TRANSPOSE, PACK]
+        kernels += [sweep_kernel(rule) for rule in (COPY, ADD, CLEAR, *rules)]
+        kernels += [sweep_kernel(r, of_weights=True) for u in updates for r in (u, outer_rule(u))]
+        for kernel in kernels:
+            _ = kernel.addresses
+        machine_code()
+
+    def zeros(self, count: int) -> np.ndarray:
+        spare = np.zeros(count + 32, np.float32)
+        return spare[-spare.ctypes.data % 128 // 4 :][:count]
+
+    def write(self, view: Matrix, values: Any) -> None:
+        view[...] = values
+
+    def read(self, view: Matrix) -> np.ndarray:
+        return np.array(view, order="C")
+
+    def shards(self, weights: int) -> int:
+        """The most shards that a batch will be cut into."""
+        return CORES if weights <= _SMALL_NET else 1
+
+    def chunk(self, store: Store, units: int) -> int:
+        """The most rows in one pass, for a net with `units` units in all."""
+        if store.size > _SMALL_NET:
+            return int(np.clip((1 << 22) // units, 16, 256))
+        return len(store.gradients) * int(np.clip(padded((1 << 13) // units, 64), 64, 256))
+
+    def helped(self) -> AbstractContextManager[None]:
+        """Wrap the playing of programs in this, to let them use other threads."""
+        return team().helping(self._seat) if self._forks else nullcontext()
+
+    def program(
+        self,
+        store: Store,
+        rows: int,
+        record: Record,
+        then: Callable[[Tape, int], None] | None = None,
+    ) -> Program:
+        """Instructions for what `record` puts on a tape of `rows` rows.
+
+        It may be called for several shards of the rows. `then(tape, shards)` adds what follows.
+        """
+        small = len(store.gradients) > 1 or store.size <= _SMALL_NET
+        seat = None if small or CORES == 1 else self._seat
+
+        def whole(by_column: bool) -> tuple[Listing, bool]:
+            tape = Tape(store, rows, by_column=by_column)
+            record(tape)
+            if then:
+                then(tape, 1)
+            return self._assemble(tape, Listing(tape.arena, seat)), by_column
+
+        ways = [whole(by_column) for by_column in (False, True)[: 1 + (small and rows > 2)]]
+        listing, by_column = min(ways, key=lambda way: way[0].cycles)
+        shards = min(
+            len(store.gradients), int(listing.cycles / _WORTH_A_SHARD), rows // (2 * LANES)
+        )
+        if shards > 1:
+            runs = cuts(rows, shards, LANES)
+            closing = Tape(store, rows)
+            listing, parts = Listing(closing.arena, self._seat), []
+            for shard, run in enumerate(runs):
+                count = run.stop - run.start
+                tape = Tape(store, count, first_row=run.start, shard=shard, by_column=by_column)
+                record(tape)
+                parts.append(self._assemble(tape, Listing(tape.arena, None)))
+            listing.fork(parts)
+            if then:
+                then(closing, len(runs))
+            listing.seat = None
+            self._assemble(closing, listing)
+        self._forks |= CALL.addresses[None] in listing.words
+        listing.held += (store, self.cursor)
+        return Program(listing.close(), listing)
+
+    def _assemble(self, tape: Tape, listing: Listing) -> Listing:
+        fused = fusable(tape.operations, tape.store)
+        later = set(map(id, fused.values()))
+        for operation in tape.operations:
+            match operation:
+                case Product(out, a, b, add) if id(operation) not in later:
+                    multiply(listing, View.of(out), View.of(a), View.of(b), add=add)
+                case Apply(rule, operands):
+                    views = {
+                        name: View.of(value) if isinstance(value, np.ndarray) else value
+                        for name, value in operands.items()
+                    }
+                    sweep(listing, rule, views)
+                case Update():
+                    Updating(operation, tape.store).write(listing, fused)
+                case Gather(out, table, width, first):
+                    self._gather(listing, View.of(out), table, width, first, tape.first_row)
+                case Scatter(source, width, first):
+                    view = View.of(source)
+                    view = view if view.by_row else listing.by_row(view)
+                    self._move(listing, view, Table.OUTPUTS, width, first, tape.first_row)
+        return listing
+
+    def _gather(
+        self, listing: Listing, out: View, table: Table, width: int, first: int, first_row: int
+    ) -> None:
+        if not out.by_row:
+            twin = listing.scratch(out.rows, out.columns)
+            self._move(listing, twin, table, width, first, first_row)
+            listing.turn(out.flipped, twin.flipped)
+            listing.twins[out] = twin
+        elif listing.seat is not None and out.rows * out.columns >= _WORTH_SHARING_A_GATHER:
+            runs = cuts(out.columns, CORES, LANES)  # As the first product will cut its depth.
+            parts = listing.parts(len(runs))
+            for part, run in zip(parts, runs, strict=True):
+                self._move(part, out.part(columns=run), table, width, first + run.start, first_row)
+            listing.fork(parts)
+        else:
+            self._move(listing, out, table, width, first, first_row)
+
+    def _move(
+        self, listing: Listing, lines: View, table: Table, width: int, first: int, first_row: int
+    ) -> None:
+        whole = (vectors_in(lines.columns) - 1) * LANES
+        variant = ("scatter", True) if table is Table.OUTPUTS else ("gather", whole > 0)
+        cells = self.cursor.ctypes.data
+        where = cells + 8 * table.value, width, first, cells + 8 * ORDER, first_row
+        sizes = lines.rows, whole, lines.columns - whole
+        listing.emit(ROWS, variant, lines.at, lines.pitch, *where, *sizes, cycles=3 * lines.rows)

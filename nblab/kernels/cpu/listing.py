@@ -1,0 +1,105 @@
+"""A growing list of instructions, with the memory that they point to."""
+
+from collections.abc import Hashable, Sequence
+from typing import Any
+
+import numpy as np
+
+from nblab.kernels.cpu.kernel import CALL, END, Kernel
+from nblab.kernels.cpu.moves import PACK, TRANSPOSE
+from nblab.kernels.cpu.team import machine_code
+from nblab.kernels.cpu.vectors import LANES
+from nblab.kernels.cpu.views import View, vectors_in
+from nblab.kernels.memory import Arena, padded
+
+_CYCLES_PER_INSTRUCTION = 20
+_CYCLES_PER_BLOCK = 45
+_PANEL = 1 << 13
+
+
+class Listing:
+    """Instructions for one thread.
+
+    `seat` is the cell where a fork looks for the team, or None if this listing may not fork.
+    `cycles` is a rough estimate of its time, good for choosing between two ways.
+    """
+
+    def __init__(self, arena: Arena, seat: np.ndarray | None) -> None:
+        self.arena = arena
+        self.seat = seat
+        self.words: list[int] = []
+        self.cycles = 0.0
+        self.held: list[Any] = []
+        self.twins: dict[View, View] = {}
+        self._panels: list[View] = []
+        self._panels_of_parts: dict[int, list[View]] = {}
+
+    def emit(self, kernel: Kernel, variant: Hashable, *arguments: int, cycles: float = 0) -> None:
+        self.words += (kernel.addresses[variant], *arguments)
+        self.cycles += cycles + _CYCLES_PER_INSTRUCTION
+
+    def hold(self, array: np.ndarray) -> int:
+        """The address of an array that must now live as long as these instructions."""
+        self.held.append(array)
+        return int(array.ctypes.data)
+
+    def close(self) -> int:
+        """End the tape and give its address."""
+        self.emit(END, None)
+        return self.hold(np.array(self.words, np.int64))
+
+    def parts(self, count: int) -> list["Listing"]:
+        """Empty listings for `fork`. Part i of every fork reuses one panel, which stays cached."""
+        parts = [Listing(self.arena, None) for _ in range(count)]
+        for number, part in enumerate(parts):
+            part._panels = self._panels_of_parts.setdefault(number, [])
+        return parts
+
+    def fork(self, parts: Sequence["Listing"]) -> None:
+        """Play `parts`, in any order or at once."""
+        assert self.seat is not None
+        job = np.array([len(parts), *(part.close() for part in parts)], np.int64)
+        self.held += parts
+        arguments = machine_code()[0].address, self.hold(self.seat), self.hold(job)
+        self.emit(CALL, None, *arguments, cycles=max(part.cycles for part in parts))
+
+    def writes(self, view: View) -> None:
+        """Forget the copies that writing to `view` puts out of date."""
+        self.twins = {v: t for v, t in self.twins.items() if v.end <= view.at or view.end <= v.at}
+
+    def scratch(self, rows: int, columns: int) -> View:
+        return View.of(self.arena.matrix(rows, columns))
+
+    def panel(self, rows: int, columns: int) -> View:
+        """Scratch with no gaps, good only until the next panel is asked for."""
+        pitch = padded(columns, LANES)
+        if not self._panels or self._panels[0].columns < rows * pitch:
+            self._panels[:] = [self.scratch(1, rows * pitch)]
+        return View(self._panels[0].at, rows, columns, pitch, 1)
+
+    def turning_cycles(self, view: View) -> float:
+        blocks = vectors_in(view.rows) * vectors_in(view.columns)
+        return 0 if view in self.twins else _CYCLES_PER_INSTRUCTION + _CYCLES_PER_BLOCK * blocks
+
+    def turn(self, out: View, source: View) -> None:
+        """Copy a matrix that lies by column to one that lies by row and has spare rows."""
+        arguments = out.at, out.pitch, source.at, source.pitch, source.columns, source.rows
+        self.emit(TRANSPOSE, None, *arguments, cycles=self.turning_cycles(source))
+
+    def by_row(self, view: View) -> View:
+        """A copy that lies by row. A small one is kept for whoever needs it next."""
+        if view in self.twins:
+            return self.twins[view]
+        small = view.rows * view.columns <= _PANEL
+        twin = (self.scratch if small else self.panel)(padded(view.rows, LANES), view.columns)
+        self.turn(twin, view)
+        if small:
+            self.twins[view] = twin.part(slice(view.rows))
+        return twin.part(slice(view.rows))
+
+    def packed(self, view: View) -> View:
+        """A copy with no gaps between rows, which streams from the cache much faster."""
+        out = self.panel(view.rows, view.columns)
+        arguments = out.at, out.pitch, view.at, view.pitch, view.rows, view.columns
+        self.emit(PACK, None, *arguments, cycles=view.rows * vectors_in(view.columns))
+        return out

@@ -1,0 +1,82 @@
+"""Kernels that move numbers: rows in and out of tables, and matrices into other layouts."""
+
+from nblab.kernels.cpu.kernel import Kernel
+from nblab.kernels.cpu.shuffles import transposed
+from nblab.kernels.cpu.vectors import LANES, Address, Int, first_lanes, loop, when
+
+LOOK_AHEAD = 16
+"""A gather asks memory for the row this far ahead, so an order needs as many spare entries."""
+
+
+def _rows(
+    variant: tuple[str, bool],
+    lines: Address,
+    pitch: Int,
+    table: Address,
+    width: Int,
+    first_column: Int,
+    order: Address,
+    first_row: Int,
+    rows: Int,
+    whole: Int,
+    rest: Int,
+) -> None:
+    """Copy between `lines` and the rows of a table that `order` lists.
+
+    `table` and `order` are cells that the player fills. A row is `whole` floats in full vectors
+    and then `rest` more: a table has no padding, so nothing past those may be touched.
+    """
+    direction, long_rows = variant
+    start, listed, tail = (
+        table.follow() + first_column,
+        order.follow() + first_row,
+        first_lanes(rest),
+    )
+    for i in loop(rows):
+        row, line = start + (listed + i).int32() * width, lines + i * pitch
+        if direction == "gather":
+            (start + (listed + i + LOOK_AHEAD).int32() * width).prefetch()
+            if long_rows:
+                for j in loop(whole, LANES):
+                    (line + j).store((row + j).load())
+            (line + whole).store((row + whole).load(only=tail))
+        else:
+            with when(whole > 0):
+                for j in loop(whole, LANES):
+                    (row + j).store((line + j).load())
+            (row + whole).store((line + whole).load(), only=tail)
+
+
+def _transpose(
+    _: None, out: Address, out_pitch: Int, source: Address, pitch: Int, lines: Int, length: Int
+) -> None:
+    """Turn `lines` lines of `length` floats into `length` lines, rounded up to whole blocks."""
+    for top in loop(lines, LANES):
+        left_over = lines - top
+        real = first_lanes(left_over)
+        with when(left_over > LANES - 1):
+            for j in loop(length, LANES):
+                block = [(source + top * pitch + j + pitch * i).load() for i in range(LANES)]
+                for i, vector in enumerate(transposed(block)):
+                    (out + j * out_pitch + top + out_pitch * i).store(vector)
+        with when(left_over < LANES):
+            for j in loop(length, LANES):
+                corner = source + top * pitch + j
+                block = [(corner + (left_over - 1).at_most(i) * pitch).load() for i in range(LANES)]
+                for i, vector in enumerate(transposed(block)):
+                    (out + j * out_pitch + top + out_pitch * i).store(real.choose(vector, 0))
+
+
+def _pack(
+    _: None, out: Address, out_pitch: Int, source: Address, pitch: Int, lines: Int, length: Int
+) -> None:
+    """Copy lines to another pitch."""
+    for i in loop(lines):
+        for j in loop(length, LANES):
+            (source + (i + 8) * pitch + j).prefetch()
+            (out + i * out_pitch + j).store((source + i * pitch + j).load())
+
+
+ROWS = Kernel(_rows, [("gather", False), ("gather", True), ("scatter", True)])
+TRANSPOSE = Kernel(_transpose, [None])
+PACK = Kernel(_pack, [None])

@@ -1,0 +1,112 @@
+"""Cuts a matrix product into the instructions that compute it fastest."""
+
+from collections.abc import Iterator
+
+from nblab.kernels.cpu import products
+from nblab.kernels.cpu.listing import Listing
+from nblab.kernels.cpu.products import DOTS, TILES, Tile
+from nblab.kernels.cpu.sweeping import sweep
+from nblab.kernels.cpu.team import CORES
+from nblab.kernels.cpu.vectors import LANES
+from nblab.kernels.cpu.views import View, cuts, vectors_in
+from nblab.kernels.tape import ADD
+
+WORTH_A_FORK = 16_000
+"""Vector multiply-adds, about two microseconds' worth."""
+
+_WORTH_PACKING = 48  # Rows of `a`.
+_DEEPEST = 1024
+
+
+def work(a: View, b: View) -> int:
+    return a.rows * a.columns * vectors_in(b.columns)
+
+
+def oriented(out: View, a: View, b: View) -> tuple[View, View, View]:
+    """The same product, flipped if need be so that `out` lies by row."""
+    return (out, a, b) if out.by_row else (out.flipped, b.flipped, a.flipped)
+
+
+def multiply(listing: Listing, out: View, a: View, b: View, *, add: bool = False) -> None:
+    """out = a @ b, or out += a @ b."""
+    listing.writes(out)
+    out, a, b = oriented(out, a, b)
+    if listing.seat is not None and work(a, b) >= WORTH_A_FORK:
+        _share(listing, out, a, b, add)
+    elif not b.by_row and a.by_row and _dots_cycles(a, b) < _turned_cycles(listing, a, b):
+        for strip in cuts(out.columns, vectors_in(out.columns), LANES):
+            to, right = out.part(columns=strip), b.part(columns=strip)
+            arguments = to.at, to.pitch, a.at, a.pitch, right.at, right.pitch, a.rows, a.columns
+            listing.emit(DOTS, to.columns, *arguments, add, cycles=_dots_cycles(a, right))
+    else:
+        for run in cuts(a.columns, -(-a.columns // _DEEPEST), LANES):
+            _by_tiles(listing, out, a.part(columns=run), b.part(run), add or run.start > 0)
+
+
+def _share(listing: Listing, out: View, a: View, b: View, add: bool) -> None:
+    """Cut along the longest side, so that each thread keeps to its own part of the weights."""
+    depth = a.columns
+    if depth > 2 * max(out.rows, out.columns):
+        runs = cuts(depth, CORES, LANES)
+        sums = [out, *(listing.scratch(out.rows, out.columns) for _ in runs[1:])]
+        pieces = [(s, a.part(columns=run), b.part(run)) for s, run in zip(sums, runs, strict=True)]
+    elif out.columns >= out.rows:
+        runs = cuts(out.columns, CORES, LANES)
+        sums, pieces = [], [(out.part(columns=run), a, b.part(columns=run)) for run in runs]
+    else:
+        runs = cuts(out.rows, CORES, LANES)
+        sums, pieces = [], [(out.part(run), a.part(run), b) for run in runs]
+    parts = listing.parts(len(pieces))
+    for part, piece in zip(parts, pieces, strict=True):
+        multiply(part, *piece, add=add and piece[0] not in sums[1:])
+    listing.fork(parts)
+    for partial in sums[1:]:
+        sweep(listing, ADD, {"x": partial, "y": out})
+
+
+def _strips(rows: int, columns: int) -> list[slice]:
+    widest = (products.WIDEST_ROW if rows == 1 else products.WIDEST) * LANES
+    return cuts(columns, -(-columns // widest), LANES)
+
+
+def _tiles(rows: int, width: int, depth: int) -> Iterator[tuple[slice, Tile, float]]:
+    """Runs of rows, each with its tile and its cycles. Heights differ by one at most."""
+    count = -(-rows // products.tallest(width))
+    height, taller = divmod(rows, count)
+    top = 0
+    for tall, tiles in ((height + 1, taller), (height, count - taller)):
+        if tiles:
+            chains = products.chains_for(tall, width)
+            chains = chains if depth >= 2 * chains else 1
+            per_step = max(tall * width / 2, (tall + width) / 2, 4 / chains)
+            cycles = tiles * (depth * per_step + tall * width + 10)
+            yield slice(top, top + tall * tiles), Tile(tall, width, chains), cycles
+            top += tall * tiles
+
+
+def _by_tiles(listing: Listing, out: View, a: View, b: View, add: bool) -> None:
+    b = listing.twins.get(b, b)
+    for strip in _strips(out.rows, out.columns):
+        right = b.part(columns=strip)
+        if not right.by_row:
+            right = listing.by_row(right)
+        elif a.rows >= _WORTH_PACKING and right.pitch > 4 * products.WIDEST * LANES:
+            right = listing.packed(right)
+        for run, tile, cycles in _tiles(out.rows, vectors_in(right.columns), a.columns):
+            to, left = out.part(run, strip), a.part(run)
+            places = to.at, to.pitch, left.at, a.row_step, a.column_step, right.at, right.pitch
+            listing.emit(TILES, tile, *places, to.rows, a.columns, add, cycles=cycles)
+
+
+def _turned_cycles(listing: Listing, a: View, b: View) -> float:
+    return listing.turning_cycles(b) + sum(
+        cycles
+        for strip in _strips(a.rows, b.columns)
+        for _, _, cycles in _tiles(a.rows, vectors_in(strip.stop - strip.start), a.columns)
+    )
+
+
+def _dots_cycles(a: View, b: View) -> float:
+    strips = vectors_in(b.columns)
+    adding_up = 1.1 * b.columns + 4 * strips
+    return a.rows * (vectors_in(a.columns) * (b.columns + strips) * 0.6 + adding_up) + 10 * strips

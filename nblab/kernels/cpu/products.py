@@ -1,0 +1,115 @@
+"""Kernels for matrix products. Each works on a strip of the result that fits in registers."""
+
+from functools import reduce
+from operator import add as plus
+from typing import NamedTuple
+
+from nblab.kernels.cpu.kernel import Kernel
+from nblab.kernels.cpu.shuffles import sums
+from nblab.kernels.cpu.vectors import LANES, REGISTERS, Address, Int, Sum, loop, when
+
+WIDEST = 4 if REGISTERS == 32 else 3
+"""The most vectors across a tile of several rows."""
+
+WIDEST_ROW = 8
+"""The most vectors across a tile of one row."""
+
+BUSY = 8
+"""How many multiply-adds must be under way at once to keep a core busy."""
+
+
+class Tile(NamedTuple):
+    """`height` rows by `width` vectors, each summed in `chains` separate sums."""
+
+    height: int
+    width: int
+    chains: int = 1
+
+
+def tallest(width: int) -> int:
+    """The most rows for which the sums and one row of `b` stay in registers."""
+    return 1 if width > WIDEST else min(8, (REGISTERS - 1 - width) // width)
+
+
+def chains_for(height: int, width: int) -> int:
+    """A small tile has too few sums to keep a core busy, so a deep one splits each of them."""
+    return min(4, max(1, BUSY // (height * width)))
+
+
+def _tiles(
+    tile: Tile,
+    out: Address,
+    out_pitch: Int,
+    a: Address,
+    a_pitch: Int,
+    a_step: Int,
+    b: Address,
+    b_pitch: Int,
+    rows: Int,
+    depth: Int,
+    add: Int,
+) -> None:
+    """out[rows, strip] = a[rows, depth] @ b[depth, strip], where `b` lies by row."""
+    places = [(i, j * LANES) for i in range(tile.height) for j in range(tile.width)]
+    for top in loop(rows, tile.height):
+        chains = [{place: Sum() for place in places} for _ in range(tile.chains)]
+
+        def multiply(k: Int, chain: dict[tuple[int, int], Sum], top: Int = top) -> None:
+            right = {j: (b + k * b_pitch + j).load() for i, j in places if i == 0}
+            column = a + top * a_pitch + k * a_step
+            for i in range(tile.height):
+                left = (column + a_pitch * i).spread()
+                for j, vector in right.items():
+                    chain[i, j].value += left * vector
+
+        for k in loop(depth - (tile.chains - 1), tile.chains):
+            for turn, chain in enumerate(chains):
+                multiply(k + turn, chain)
+        for turn, chain in enumerate(chains[:-1]):
+            with when(k + (tile.chains + turn) < depth):
+                multiply(k + (tile.chains + turn), chain)
+
+        results = {p: Sum(reduce(plus, [chain[p].value for chain in chains])) for p in places}
+        corner = out + top * out_pitch
+        with when(add > 0):
+            for (i, j), result in results.items():
+                result.value += (corner + out_pitch * i + j).load()
+        for (i, j), result in results.items():
+            (corner + out_pitch * i + j).store(result.value)
+
+
+def _dots(
+    count: int,
+    out: Address,
+    out_pitch: Int,
+    a: Address,
+    a_pitch: Int,
+    b: Address,
+    b_pitch: Int,
+    rows: Int,
+    depth: Int,
+    add: Int,
+) -> None:
+    """out[rows, count] = a[rows, depth] @ b[depth, count], where `b` lies by column."""
+    for row in loop(rows):
+        dots = [Sum() for _ in range(count)]
+        for k in loop(depth, LANES):
+            left = (a + row * a_pitch + k).load()
+            for j, dot in enumerate(dots):
+                dot.value += left * (b + k + b_pitch * j).load()
+        result, place = Sum(sums([dot.value for dot in dots])), out + row * out_pitch
+        with when(add > 0):
+            result.value += place.load()
+        place.store(result.value)
+
+
+TILES = Kernel(
+    _tiles,
+    [
+        Tile(height, width, chains)
+        for width in range(1, WIDEST_ROW + 1)
+        for height in range(1, tallest(width) + 1)
+        for chains in sorted({1, chains_for(height, width)})
+    ],
+)
+DOTS = Kernel(_dots, range(1, LANES + 1))

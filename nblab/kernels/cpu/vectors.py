@@ -1,0 +1,225 @@
+"""A small language for writing kernels on SIMD vectors of the machine's own width.
+
+A kernel is a Python function that runs once, while Numba compiles it. Its operators and its
+`loop`s write machine instructions; its ordinary `for` loops and `if`s are unrolled away. So one
+function gives a kernel for every tile size, and for AVX-512, AVX2 and NEON alike.
+"""
+
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from typing import Any
+
+import numba
+from llvmlite import ir
+from numba.core import cgutils, codegen
+
+_features = numba.config.CPU_FEATURES
+_features = codegen.get_host_cpu_features() if _features is None else _features
+FEATURES = frozenset(name[1:] for name in _features.split(",") if name.startswith("+"))
+LANES = 16 if "avx512f" in FEATURES else 8 if "avx" in FEATURES else 4
+REGISTERS = 32 if FEATURES & {"avx512f", "neon"} else 16
+
+F32, I32, I64 = ir.FloatType(), ir.IntType(32), ir.IntType(64)
+FLOATS, BITS = ir.VectorType(F32, LANES), ir.VectorType(I32, LANES)
+TRUTHS = ir.VectorType(ir.IntType(1), LANES)
+
+# Lets a multiply and an add become one instruction. Unlike fast-math, it keeps NaN.
+_FUSE = ("contract",)
+
+
+class Writing:
+    """The function being written. Numba compiles under one lock, so there is only ever one."""
+
+    code: Any = None
+
+
+def intrinsic(name: str, result: Any, *arguments: Any) -> Any:
+    kind = ir.FunctionType(result, [argument.type for argument in arguments])
+    function = cgutils.get_or_insert_function(Writing.code.module, kind, f"llvm.{name}")
+    return Writing.code.call(function, arguments)
+
+
+class Int:
+    """A whole number that is known only when the kernel runs."""
+
+    def __init__(self, value: Any) -> None:
+        self.value: Any = I64(value) if isinstance(value, int) else getattr(value, "value", value)
+
+    def __add__(self, other: "Int | int") -> "Int":
+        return Int(Writing.code.add(self.value, Int(other).value))
+
+    def __sub__(self, other: "Int | int") -> "Int":
+        return Int(Writing.code.sub(self.value, Int(other).value))
+
+    def __mul__(self, other: "Int | int") -> "Int":
+        return Int(Writing.code.mul(self.value, Int(other).value))
+
+    def __lt__(self, other: "Int | int") -> Any:
+        return Writing.code.icmp_signed("<", self.value, Int(other).value)
+
+    def __gt__(self, other: "Int | int") -> Any:
+        return Writing.code.icmp_signed(">", self.value, Int(other).value)
+
+    def at_most(self, other: "Int | int") -> "Int":
+        return Int(Writing.code.select(self < other, self.value, Int(other).value))
+
+
+class Vec:
+    """LANES floats, or LANES truths. Either is turned into the other where needed."""
+
+    def __init__(self, value: Any) -> None:
+        if isinstance(value, int | float):
+            value = FLOATS([float(value)] * LANES)
+        self.value: Any = getattr(value, "value", value)
+
+    @property
+    def floats(self) -> Any:
+        return Writing.code.uitofp(self.value, FLOATS) if self.value.type == TRUTHS else self.value
+
+    @property
+    def truths(self) -> Any:
+        return self.value if self.value.type == TRUTHS else self.compare("!=", 0).value
+
+    @property
+    def bits(self) -> Any:
+        return Writing.code.bitcast(self.floats, BITS)
+
+    @classmethod
+    def from_bits(cls, bits: Any) -> "Vec":
+        return cls(Writing.code.bitcast(bits, FLOATS))
+
+    def __add__(self, other: "Vec | float") -> "Vec":
+        return Vec(Writing.code.fadd(self.floats, Vec(other).floats, flags=_FUSE))
+
+    def __sub__(self, other: "Vec | float") -> "Vec":
+        return Vec(Writing.code.fsub(self.floats, Vec(other).floats, flags=_FUSE))
+
+    def __mul__(self, other: "Vec | float") -> "Vec":
+        return Vec(Writing.code.fmul(self.floats, Vec(other).floats, flags=_FUSE))
+
+    def __truediv__(self, other: "Vec | float") -> "Vec":
+        return Vec(Writing.code.fdiv(self.floats, Vec(other).floats))
+
+    def __neg__(self) -> "Vec":
+        return Vec(Writing.code.fneg(self.floats))
+
+    def compare(self, how: str, other: "Vec | float") -> "Vec":
+        """As in NumPy, NaN is unequal to everything, and neither less nor greater."""
+        test = Writing.code.fcmp_unordered if how == "!=" else Writing.code.fcmp_ordered
+        return Vec(test(how, self.floats, Vec(other).floats))
+
+    def choose(self, if_true: "Vec | float", if_false: "Vec | float") -> "Vec":
+        return Vec(Writing.code.select(self.truths, Vec(if_true).floats, Vec(if_false).floats))
+
+    def masked(self, mask: "Vec") -> "Vec":
+        """Zero in the lanes where `mask` has no bits set. It has all or none in each."""
+        return Vec.from_bits(Writing.code.and_(self.bits, mask.bits))
+
+    def shuffled(self, other: "Vec", lanes: Sequence[int]) -> "Vec":
+        """The chosen lanes of this vector followed by `other`."""
+        return Vec(Writing.code.shuffle_vector(self.floats, other.floats, BITS(list(lanes))))
+
+
+def _spread(scalar: Any, kind: Any) -> Any:
+    first = Writing.code.insert_element(kind(ir.Undefined), scalar, I32(0))
+    return Writing.code.shuffle_vector(first, first, BITS([0] * LANES))
+
+
+def first_lanes(count: Int) -> Vec:
+    """True in the first `count` lanes."""
+    limit = _spread(Writing.code.trunc(count.value, I32), BITS)
+    return Vec(Writing.code.icmp_signed("<", BITS(list(range(LANES))), limit))
+
+
+class Address:
+    """A place in memory. Adding 1 moves on by one float."""
+
+    def __init__(self, value: Any) -> None:
+        if isinstance(value, Int):
+            value = Writing.code.inttoptr(value.value, F32.as_pointer())
+        self.value: Any = value
+
+    def __add__(self, floats: Int | int) -> "Address":
+        return Address(Writing.code.gep(self.value, [Int(floats).value]))
+
+    def _as(self, kind: Any) -> Any:
+        return Writing.code.bitcast(self.value, kind.as_pointer())
+
+    def load(self, only: Vec | None = None) -> Vec:
+        """The vector here. Lanes outside `only` are zero, and their memory is not touched."""
+        if only is None:
+            return Vec(Writing.code.load(self._as(FLOATS), align=4))
+        name = f"masked.load.v{LANES}f32.p0"
+        return Vec(intrinsic(name, FLOATS, self._as(FLOATS), I32(4), only.truths, Vec(0).value))
+
+    def store(self, vector: Vec, only: Vec | None = None) -> None:
+        if only is None:
+            Writing.code.store(vector.floats, self._as(FLOATS), align=4)
+        else:
+            name = f"masked.store.v{LANES}f32.p0"
+            intrinsic(name, ir.VoidType(), vector.floats, self._as(FLOATS), I32(4), only.truths)
+
+    def spread(self) -> Vec:
+        """The one float here, in every lane."""
+        return Vec(_spread(Writing.code.load(self.value), FLOATS))
+
+    def int32(self) -> Int:
+        return Int(Writing.code.sext(Writing.code.load(self._as(I32)), I64))
+
+    def follow(self) -> "Address":
+        """The address that is stored here."""
+        return Address(Int(Writing.code.load(self._as(I64))))
+
+    def prefetch(self) -> None:
+        place = self._as(ir.IntType(8))
+        intrinsic("prefetch.p0", ir.VoidType(), place, I32(0), I32(2), I32(1))
+
+
+class Sum:
+    """A vector that a loop changes. It ends up in a register."""
+
+    def __init__(self, start: Vec | float = 0) -> None:
+        self._cell = cgutils.alloca_once(Writing.code, FLOATS)
+        self.value = Vec(start)
+
+    @property
+    def value(self) -> Vec:
+        return Vec(Writing.code.load(self._cell))
+
+    @value.setter
+    def value(self, vector: Vec) -> None:
+        Writing.code.store(vector.floats, self._cell)
+
+
+def loop(stop: Int | int, step: Int | int = 1, start: Int | int = 0) -> Iterator[Int]:
+    """Like `range`, in the kernel. The body always runs at least once."""
+    if isinstance(stop, int) and isinstance(step, int) and start == 0 and stop <= step:
+        yield Int(0)
+        return
+    code = Writing.code
+    before, body, after = code.block, code.append_basic_block(), code.append_basic_block()
+    code.branch(body)
+    code.position_at_end(body)
+    index = code.phi(I64)
+    index.add_incoming(Int(start).value, before)
+    yield Int(index)
+    following = Int(index) + step
+    index.add_incoming(following.value, code.block)
+    jump = code.cbranch(following < stop, body, after)
+    jump.set_metadata("llvm.loop", _no_unrolling(code.module))
+    code.position_at_end(after)
+
+
+def _no_unrolling(module: Any) -> Any:
+    """Most loops here turn a few times, so unrolling would only add set-up and compile time."""
+    hint = module.add_metadata(["llvm.loop.unroll.disable"])
+    mark = ir.values.MDValue(module, [], name=str(len(module.metadata)))
+    mark.operands = (mark, hint)  # LLVM wants a loop's mark to begin with itself.
+    return mark
+
+
+@contextmanager
+def when(condition: Any) -> Iterator[None]:
+    """Like `if`, in the kernel."""
+    with Writing.code.if_then(condition):
+        yield

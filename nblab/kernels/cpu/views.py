@@ -1,0 +1,54 @@
+"""A matrix as a kernel sees it: an address and two strides."""
+
+from typing import NamedTuple
+
+from nblab.kernels.cpu.vectors import LANES
+from nblab.kernels.memory import Matrix, padded
+
+
+def vectors_in(length: int) -> int:
+    return -(-length // LANES)
+
+
+def cuts(length: int, parts: int, multiple: int = 1) -> list[slice]:
+    """Up to `parts` nearly equal runs that cover `length`, each starting on a `multiple`."""
+    size = padded(-(-length // parts), multiple)
+    return [slice(start, min(start + size, length)) for start in range(0, length, size)]
+
+
+class View(NamedTuple):
+    """`at` is in bytes, the steps in floats."""
+
+    at: int
+    rows: int
+    columns: int
+    row_step: int
+    column_step: int
+
+    @classmethod
+    def of(cls, matrix: Matrix) -> "View":
+        (rows, columns), (row_step, column_step) = matrix.shape, matrix.strides
+        return cls(matrix.ctypes.data, rows, columns, row_step // 4, column_step // 4)
+
+    @property
+    def by_row(self) -> bool:
+        return self.column_step == 1
+
+    @property
+    def pitch(self) -> int:
+        return self.row_step if self.by_row else self.column_step
+
+    @property
+    def flipped(self) -> "View":
+        """The transpose, in the same memory."""
+        return View(self.at, self.columns, self.rows, self.column_step, self.row_step)
+
+    @property
+    def end(self) -> int:
+        return self.at + 4 * (self.rows if self.by_row else self.columns) * self.pitch
+
+    def part(self, rows: slice = slice(None), columns: slice = slice(None)) -> "View":
+        top, bottom, _ = rows.indices(self.rows)
+        left, right, _ = columns.indices(self.columns)
+        at = self.at + 4 * (top * self.row_step + left * self.column_step)
+        return View(at, bottom - top, right - left, self.row_step, self.column_step)

@@ -1,0 +1,149 @@
+"""Where an experiment's numbers lie: flat float32 memory, and matrices that are views of it.
+
+A matrix is made of lines: its rows or, if it lies by column, its columns. Each line starts on a
+vector boundary and is padded to whole vectors. Padding is always zero, so kernels may read it.
+"""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from typing import Any, Protocol, TypeAlias
+
+import numpy as np
+
+Matrix: TypeAlias = Any
+"""A two-dimensional view: a NumPy array, or the device's equivalent."""
+
+TALLIES = ("loss", "squares", "correct")
+"""What a tape adds up about the rows it sees."""
+
+KNOBS = ("learning_rate", "momentum", "t", "share")
+"""What the player tells a tape: two rates, the step's number, and 1 / rows in the batch."""
+
+_BLOCK = 1 << 14
+_CLASHING_PITCH = 256
+
+
+class Memory(Protocol):
+    """What a device offers for holding numbers."""
+
+    lanes: int
+    """Lines are padded to a multiple of this."""
+
+    def zeros(self, count: int) -> Any:
+        """Flat float32 memory that starts on a vector boundary."""
+
+    def write(self, view: Matrix, values: Any) -> None: ...
+
+    def read(self, view: Matrix) -> np.ndarray:
+        """A copy, as a NumPy array."""
+
+    def shards(self, weights: int) -> int:
+        """The most shards that a batch will be cut into, for a net of so many weights."""
+
+
+def padded(count: int, multiple: int) -> int:
+    return -(-count // multiple) * multiple
+
+
+def pitch_for(length: int, lanes: int) -> int:
+    """The distance between lines. Lines a multiple of 1 KiB apart would fight for cache sets."""
+    pitch = padded(length, lanes)
+    return pitch + lanes if pitch % _CLASHING_PITCH == 0 else pitch
+
+
+class Arena:
+    """Hands out scratch matrices that lie close together."""
+
+    def __init__(self, memory: Memory) -> None:
+        self.memory = memory
+        self.blocks: list[Any] = []
+        self._free: Any = ()
+
+    def matrix(self, rows: int, columns: int, *, by_column: bool = False) -> Matrix:
+        if by_column:
+            return self.matrix(columns, rows).T
+        pitch = pitch_for(columns, self.memory.lanes)
+        count = rows * pitch
+        if count > len(self._free):
+            self._free = self.memory.zeros(max(count, _BLOCK))
+            self.blocks.append(self._free)
+        taken, self._free = self._free[:count], self._free[count:]
+        return taken.reshape(rows, pitch)[:, :columns]
+
+    def constant(self, values: Any) -> Matrix:
+        row = np.asarray(values, np.float32).reshape(1, -1)
+        matrix = self.matrix(*row.shape)
+        self.memory.write(matrix, row)
+        return matrix
+
+
+@dataclass(frozen=True)
+class Parameter:
+    """One array of weights: where it lies within each plane of a store."""
+
+    name: str
+    shape: tuple[int, int]
+    is_bias: bool
+    by_column: bool
+    start: int
+    pitch: int
+
+    @property
+    def stop(self) -> int:
+        return self.start + self.shape[self.by_column] * self.pitch
+
+    def within(self, plane: Any) -> Matrix:
+        lines = plane[self.start : self.stop].reshape(-1, self.pitch)
+        return lines[:, : self.shape[0]].T if self.by_column else lines[:, : self.shape[1]]
+
+
+class Store:
+    """Everything that lasts from one step to the next, in planes that share one layout.
+
+    `state` holds, one after another, the weights, the optimizer's moments and the kept weights.
+    Each shard of a batch has a plane of gradients and a line for each tally.
+    """
+
+    def __init__(
+        self,
+        memory: Memory,
+        weights: Iterable[tuple[str, tuple[int, int]]],
+        biases: Iterable[tuple[str, int]],
+        moments: Sequence[str],
+    ) -> None:
+        self.memory = memory
+        self.parameters: dict[str, Parameter] = {}
+        self.size = 0
+        for name, shape in weights:
+            self._place(name, shape, is_bias=False)
+        for name, units in biases:
+            self._place(name, (1, units), is_bias=True)
+
+        # Planes are staggered, or the same weight would fall in the same cache set in each.
+        plane = padded(self.size, 1024) + 9 * memory.lanes if self.size > 1024 else self.size
+        plane = max(plane, memory.lanes)
+        self.state = memory.zeros((len(moments) + 2) * plane)
+        self.weights, *planes, self.kept = self.state.reshape(-1, plane)
+        self.moments = dict(zip(moments, planes, strict=True))
+        shards = memory.shards(self.size)
+        self.gradients = [memory.zeros(plane) for _ in range(shards)]
+        self.tallies = memory.zeros(shards * 4 * 16).reshape(shards, 4, 16)
+        self.knobs = memory.zeros(16)
+
+    def _place(self, name: str, shape: tuple[int, int], *, is_bias: bool) -> None:
+        rows, columns = shape
+        lanes = self.memory.lanes
+        # Weights into a narrow layer lie by column, or they would be mostly padding.
+        by_column = columns * padded(rows, lanes) < 0.8 * rows * padded(columns, lanes)
+        pitch = pitch_for(rows if by_column else columns, lanes)
+        self.parameters[name] = Parameter(name, shape, is_bias, by_column, self.size, pitch)
+        self.size = self.parameters[name].stop
+
+    def weight(self, name: str) -> Matrix:
+        return self.parameters[name].within(self.weights)
+
+    def knob(self, name: str) -> Matrix:
+        return self.knobs[None, KNOBS.index(name) : KNOBS.index(name) + 1]
+
+    def tally(self, name: str, shard: int) -> Matrix:
+        return self.tallies[shard, TALLIES.index(name)][None]

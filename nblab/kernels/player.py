@@ -1,0 +1,295 @@
+"""The one run loop: batches, validation, history and compiled monitors, epoch after epoch.
+
+It keeps nothing of its own. All that a run has reached is in a `RUN` record, so a run can be cut
+after any pass and go on to the same bits. Whenever the loop needs Python, it returns a `Reason`.
+"""
+
+import math
+from enum import IntEnum
+from functools import cache
+from typing import Any
+
+import numba
+import numpy as np
+from numba import njit, types
+
+from nblab.kernels.compiling import compiled
+from nblab.kernels.cpu.pointers import (
+    FLUSH_DENORMALS,
+    acquire,
+    address_of,
+    call,
+    doubles_at,
+    floats_at,
+    indices_at,
+    play_tape,
+    swap_float_mode,
+    take_tally,
+    words_at,
+)
+
+HISTORY = (
+    *("epoch", "error", "validation_error", "loss", "validation_loss"),
+    *("accuracy", "validation_accuracy", "learning_rate", "momentum"),
+)
+"""The columns of a row of history."""
+
+EVERY_EPOCH_UP_TO = 1 << 14
+_KEPT_PER_DOUBLING = 1 << 10
+_STEPS_PER_TALLY = 256  # Float32 tallies are moved to float64 sums before they lose digits.
+
+
+def _fields(kind: type, names: str) -> list[tuple[str, type]]:
+    return [(name, kind) for name in names.split()]
+
+
+RUN = np.dtype(
+    # The last finished epoch and the rates: what a monitor may read.
+    _fields(np.int64, "epoch")
+    + _fields(np.float64, " ".join(HISTORY[1:]))
+    # What a monitor may ask for: the end of the run, or weights put aside or taken back.
+    + _fields(np.int64, "stop keep_weights restore_weights")
+    # How far the run has come. `checked` counts this epoch's validation rows.
+    + _fields(np.int64, "steps updates row batch_start checked recorded")
+    + _fields(np.float64, "loss_sum squares_sum correct_sum")
+    + _fields(np.float64, "checked_loss_sum checked_squares_sum checked_correct_sum"),
+    align=True,
+)
+
+SETUP = np.dtype(
+    # The first field, so that its address is the record's. Another thread may set it.
+    _fields(np.int64, "halt")
+    + _fields(np.int64, "until_epoch until_step passes_left reason wanted stopped_by")
+    + _fields(np.int64, "rows validation_rows batch_size chunk outputs learning seed shuffle")
+    # The rows of the epoch that are in the tables now. A stream has only some at a time.
+    + _fields(np.int64, "table_start table_stop shuffled_for review reviewed")
+    # Addresses, and how many things lie there.
+    + _fields(np.int64, "inputs targets kept_outputs listed order")
+    + _fields(np.int64, "validation_inputs validation_targets validation_outputs counting")
+    + _fields(np.int64, "cursor knobs tallies shards history history_room monitors monitor_count")
+    + _fields(np.int64, "tapes tape_count begin_batch end_batch keep_weights restore_weights"),
+    align=True,
+)
+
+
+class Reason(IntEnum):
+    """Why the loop came back."""
+
+    GOING = 0
+    PAUSED = 1
+    ARRIVED = 2
+    STOPPED = 3
+    DIVERGED = 4
+    NEEDS_TAPE = 5
+    NEEDS_ROWS = 6
+    NEEDS_ROOM = 7
+    NEEDS_REVIEW = 8
+
+
+class Pass(IntEnum):
+    """What a tape does with its rows. A tape is found by `4 * rows + pass`."""
+
+    MEASURE = 0
+    WHOLE_BATCH = 1
+    PART_OF_BATCH = 2
+
+
+_inline: Any = njit(forceinline=True, error_model="numpy", _nrt=False, no_cpython_wrapper=True)
+
+
+@_inline
+def _shuffle(run: Any, setup: Any) -> None:
+    """The order of an epoch's rows depends on the seed and the epoch alone (SplitMix64)."""
+    listed, order = indices_at(setup.listed), indices_at(setup.order)
+    state = np.uint64(setup.seed) + np.uint64(run.epoch) * np.uint64(0xD1342543DE82EF95)
+    for i in range(setup.rows):
+        state += np.uint64(0x9E3779B97F4A7C15)
+        z = (state ^ (state >> np.uint64(30))) * np.uint64(0xBF58476D1CE4E5B9)
+        z = (z ^ (z >> np.uint64(27))) * np.uint64(0x94D049BB133111EB)
+        j = np.int64(((z >> np.uint64(32)) * np.uint64(i + 1)) >> np.uint64(32))
+        order[i] = order[j]
+        order[j] = listed[i]
+    setup.shuffled_for = run.epoch
+
+
+@_inline
+def _tape_for(setup: Any, rows: int, kind: int) -> int:
+    tapes = words_at(setup.tapes)
+    setup.wanted = 4 * rows + kind
+    for i in range(setup.tape_count):
+        if tapes[2 * i] == setup.wanted:
+            return int(tapes[2 * i + 1])
+    return 0
+
+
+@_inline
+def _point(setup: Any, inputs: int, targets: int, outputs: int, order: int) -> None:
+    cursor = words_at(setup.cursor)
+    cursor[0], cursor[1], cursor[2], cursor[3] = inputs, targets, outputs, order
+
+
+@_inline
+def _take_tallies(run: Any, setup: Any, validating: bool) -> None:
+    for shard in range(setup.shards):
+        at = setup.tallies + 256 * shard
+        loss, squares, correct = take_tally(at), take_tally(at + 64), take_tally(at + 128)
+        if validating:
+            run.checked_loss_sum += loss
+            run.checked_squares_sum += squares
+            run.checked_correct_sum += correct
+        else:
+            run.loss_sum += loss
+            run.squares_sum += squares
+            run.correct_sum += correct
+
+
+@_inline
+def _train_a_pass(run: Any, setup: Any) -> Reason:
+    if run.steps >= setup.until_step:
+        return Reason.ARRIVED
+    if run.row >= setup.table_stop:
+        return Reason.NEEDS_ROWS
+    start = run.batch_start
+    stop = min(start + setup.batch_size, setup.table_stop)
+    rows, in_parts = min(setup.chunk, stop - run.row), stop - start > setup.chunk
+    kind = Pass.PART_OF_BATCH if in_parts else Pass.WHOLE_BATCH
+    tape = _tape_for(setup, rows, kind.value if setup.learning else Pass.MEASURE.value)
+    if tape == 0:
+        return Reason.NEEDS_TAPE
+    if setup.shuffle and setup.shuffled_for != run.epoch:
+        _shuffle(run, setup)
+
+    knobs = floats_at(setup.knobs)
+    knobs[0], knobs[1] = run.learning_rate, run.momentum
+    knobs[2], knobs[3] = run.updates + 1, np.float32(1) / np.float32(stop - start)
+    if in_parts and run.row == start:
+        _take_tallies(run, setup, False)  # Then an unfinished batch can be taken back.
+        play_tape(setup.begin_batch)
+    order = setup.order + 4 * (run.row - setup.table_start)
+    _point(setup, setup.inputs, setup.targets, setup.kept_outputs, order)
+    play_tape(tape)
+    run.row += rows
+    if run.row < stop:
+        return Reason.GOING
+
+    if in_parts and setup.learning:
+        play_tape(setup.end_batch)
+    run.batch_start = stop
+    run.steps += 1
+    run.updates += setup.learning
+    if run.steps % _STEPS_PER_TALLY == 0:
+        _take_tallies(run, setup, False)
+    return Reason.GOING if math.isfinite(run.loss_sum) else Reason.DIVERGED
+
+
+@_inline
+def _validate_a_pass(run: Any, setup: Any) -> Reason:
+    rows = min(setup.chunk, setup.validation_rows - run.checked)
+    tape = _tape_for(setup, rows, Pass.MEASURE.value)
+    if tape == 0:
+        return Reason.NEEDS_TAPE
+    _take_tallies(run, setup, False)
+    inputs, targets = setup.validation_inputs, setup.validation_targets
+    _point(setup, inputs, targets, setup.validation_outputs, setup.counting + 4 * run.checked)
+    play_tape(tape)
+    _take_tallies(run, setup, True)
+    run.checked += rows
+    return Reason.GOING
+
+
+@_inline
+def _is_kept(epoch: int) -> bool:
+    """History keeps every early epoch, then about a thousand each time the count doubles."""
+    return epoch <= EVERY_EPOCH_UP_TO or epoch < 2 * _KEPT_PER_DOUBLING * (epoch & -epoch)
+
+
+@_inline
+def _record(run: Any, setup: Any) -> None:
+    run.recorded += _is_kept(run.epoch)  # Otherwise the last row is written over.
+    run.epoch += 1
+    each = 1 / run.row
+    each_checked = 1 / run.checked if run.checked else math.nan
+    run.error = math.sqrt(run.squares_sum * each / setup.outputs)
+    run.validation_error = math.sqrt(run.checked_squares_sum * each_checked / setup.outputs)
+    run.loss, run.validation_loss = run.loss_sum * each, run.checked_loss_sum * each_checked
+    # Divided, so that all rows right is exactly 1.
+    run.accuracy = run.correct_sum / run.row
+    run.validation_accuracy = run.checked_correct_sum / run.checked
+    row = doubles_at(setup.history + 8 * len(HISTORY) * (run.recorded - 1))
+    row[0], row[1], row[2] = run.epoch, run.error, run.validation_error
+    row[3], row[4] = run.loss, run.validation_loss
+    row[5], row[6] = run.accuracy, run.validation_accuracy
+    row[7], row[8] = run.learning_rate, run.momentum
+
+
+@_inline
+def _close_the_epoch(run: Any, setup: Any) -> Reason:
+    if run.recorded == setup.history_room:
+        return Reason.NEEDS_ROOM
+    _take_tallies(run, setup, False)
+    sums = run.loss_sum + run.squares_sum + run.checked_loss_sum + run.checked_squares_sum
+    if not math.isfinite(sums):
+        return Reason.DIVERGED
+    if setup.review and not setup.reviewed:
+        return Reason.NEEDS_REVIEW
+    _record(run, setup)
+    run.row = run.batch_start = run.checked = setup.reviewed = 0
+    run.loss_sum = run.squares_sum = run.correct_sum = 0
+    run.checked_loss_sum = run.checked_squares_sum = run.checked_correct_sum = 0
+
+    reason = Reason.ARRIVED if run.epoch >= setup.until_epoch else Reason.GOING
+    monitors = words_at(setup.monitors)
+    for i in range(setup.monitor_count):
+        call(monitors[2 * i], monitors[2 * i + 1], address_of(run))
+        if run.keep_weights:
+            play_tape(setup.keep_weights)
+        if run.restore_weights:
+            play_tape(setup.restore_weights)
+        if run.stop:
+            reason, setup.stopped_by = Reason.STOPPED, i
+        run.stop = run.keep_weights = run.restore_weights = 0
+    return reason
+
+
+def _play(run: Any, setup: Any) -> None:
+    mode = swap_float_mode(FLUSH_DENORMALS)
+    reason = Reason.GOING
+    while reason == Reason.GOING:
+        training = run.row < setup.rows
+        if not training and run.checked >= setup.validation_rows:
+            reason = _close_the_epoch(run, setup)
+        elif setup.passes_left <= 0 or acquire(address_of(setup)):
+            reason = Reason.PAUSED
+        else:
+            setup.passes_left -= 1
+            reason = _train_a_pass(run, setup) if training else _validate_a_pass(run, setup)
+    setup.reason = reason.value
+    swap_float_mode(mode)
+
+
+def _answer(tape: int, cursor: int, order: int, rows: int, chunk: int) -> None:
+    """Play a tape on `rows` rows of the tables that the cursor points at."""
+    mode = swap_float_mode(FLUSH_DENORMALS)
+    for row in range(0, rows, chunk):
+        words_at(cursor)[3] = order + 4 * row
+        play_tape(tape)
+    swap_float_mode(mode)
+
+
+@cache
+def entry_points() -> tuple[Any, Any]:
+    """`play(run, setup)` and `answer(…)`, which take addresses and release the GIL."""
+    import ctypes
+
+    records = numba.from_dtype(RUN), numba.from_dtype(SETUP)
+    play = compiled(_play, types.void(*records))
+    answer = compiled(_answer, types.void(*[types.int64] * 5))
+    by_address = ctypes.CFUNCTYPE(None, ctypes.c_int64, ctypes.c_int64)(play.address)
+    by_address.keeps = play  # type: ignore[attr-defined]
+    return by_address, answer.ctypes
+
+
+@cache
+def monitor_code(rule: Any, state: np.dtype[Any]) -> Any:
+    """A monitor's `rule(state, run)`, compiled for the loop to call after each epoch."""
+    return compiled(rule, types.void(numba.from_dtype(state), numba.from_dtype(RUN)))

@@ -1,0 +1,177 @@
+"""Drives the compiled player in short slices, and gives it whatever it comes back for."""
+
+import time
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from nblab.kernels.cpu.device import Program
+from nblab.kernels.player import RUN, SETUP, Pass, Reason, entry_points, monitor_code
+from nblab.training.divergence import Moment, all_finite, explained
+from nblab.training.feeding import UNKNOWN, Feeder
+from nblab.training.history import History
+from nblab.training.model import Model
+from nblab.training.monitors import CompiledMonitor
+
+SLICE = 0.01
+"""Seconds. A kernel cannot be interrupted, so it comes back to Python this often."""
+
+_MOST_PROGRAMS = 8
+_SECONDS_PER_FLOAT = 5e-8  # Play this long between copies of the state, and they cost little.
+
+
+class Engine:
+    """Holds how far the run has come. The model and the rows can be swapped under it."""
+
+    model: Model
+    feeder: Feeder
+
+    def __init__(self) -> None:
+        self._run, self._setup = np.zeros(1, RUN), np.zeros(1, SETUP)
+        self._addresses = self._run.ctypes.data, self._setup.ctypes.data
+        self.run: Any = self._run[0]
+        self.setup: Any = self._setup[0]
+        self.history = History(self.run)
+        self.monitors: list[CompiledMonitor] = []
+        self._programs: dict[int, Program] = {}
+        self._held: dict[str, Any] = {}
+        self._moments: list[Moment] = []
+        self._passes = 1
+        self._played = 0.0
+        self._point_at_history()
+
+    def load(self, model: Model) -> None:
+        """Use this model, or take up a change to its optimizer or loss."""
+        self.model, store, setup = model, model.store, self.setup
+        self._held["chores"] = chores = model.chores()
+        for name, program in chores.items():
+            setup[name] = program.address
+        setup["cursor"], setup["knobs"] = model.device.cursor.ctypes.data, store.knobs.ctypes.data
+        setup["tallies"], setup["shards"] = store.tallies.ctypes.data, len(store.tallies)
+        setup["chunk"], setup["outputs"] = model.chunk, model.plan.sizes[model.plan.output]
+        self._programs, setup["tape_count"] = {}, 0
+        self.slow_down()
+
+    def slow_down(self) -> None:
+        """Start again with short slices, since a pass may now take much longer."""
+        self._passes = 1
+
+    def watch(self, monitors: Sequence[CompiledMonitor]) -> None:
+        code = [monitor_code(type(m).rule, m.layout()).address for m in monitors]
+        table = np.array([code, [m.state.ctypes.data for m in monitors]], np.int64).T.copy()
+        self.monitors, self._held["monitors"] = list(monitors), table
+        self.setup["monitors"], self.setup["monitor_count"] = table.ctypes.data, len(table)
+
+    def settle(self) -> None:
+        """Take back an unfinished batch or validation, ahead of a change that cannot be replayed."""
+        run = self.run
+        if run["row"] != run["batch_start"]:
+            run["row"] = run["batch_start"]
+            self.model.device.write(self.model.store.tallies, 0)
+        run["checked"] = run["checked_loss_sum"] = 0
+        run["checked_squares_sum"] = run["checked_correct_sum"] = 0
+        self._moments = []
+
+    def first_row(self) -> None:
+        for name in ("row", "batch_start", "loss_sum", "squares_sum", "correct_sum"):
+            self.run[name] = 0
+        self.model.device.write(self.model.store.tallies, 0)
+        self.feeder.close()
+
+    def advance(self, until_epoch: int, until_step: int = UNKNOWN) -> Reason:
+        """Play one slice. Returns PAUSED, ARRIVED or STOPPED, or raises a DivergenceError."""
+        if self.feeder.streams:
+            until_epoch = min(until_epoch, int(self.run["epoch"]) + 1)
+        self._remember()
+        began = time.perf_counter()
+        reason = self._play(until_epoch, until_step, self._passes)
+        took = time.perf_counter() - began
+        self._played += took
+        if (passes := self._passes - int(self.setup["passes_left"])) > 0:
+            fitting = int(passes * SLICE / took) + 1
+            if passes == self._passes or (fitting < self._passes and took > SLICE):
+                self._passes = min(fitting, 16 * self._passes)
+        if not self._is_healthy(reason):
+            raise self._go_back()
+
+        if reason is Reason.NEEDS_ROWS:
+            self._moments = []
+            self.feeder.next_block(int(self.run["epoch"]), int(self.run["row"]))
+            return Reason.PAUSED
+        if self.feeder.streams and self.run["epoch"] >= until_epoch:
+            self._moments = []
+            self.feeder.close()
+        return reason
+
+    def _play(self, until_epoch: int, until_step: int, passes: int) -> Reason:
+        setup, play = self.setup, entry_points()[0]
+        setup["until_epoch"], setup["until_step"] = until_epoch, until_step
+        setup["passes_left"] = passes
+        while True:
+            with self.model.device.helped():
+                play(*self._addresses)
+            reason = Reason(setup["reason"])
+            if reason is Reason.NEEDS_TAPE:
+                self._add_program(int(setup["wanted"]))
+                setup["passes_left"] += 1
+            elif reason is Reason.NEEDS_ROOM:
+                self.history.grow()
+                self._point_at_history()
+            elif reason is Reason.NEEDS_REVIEW:
+                squares = self.feeder.squares(int(self.run["row"]))
+                self.run["squares_sum"], self.run["checked_squares_sum"] = squares
+                setup["reviewed"] = True
+            else:
+                return reason
+
+    def _add_program(self, key: int) -> None:
+        rows, kind = divmod(key, 4)
+        programs = dict(list(self._programs.items())[1 - _MOST_PROGRAMS :])
+        programs[key] = self.model.program(rows, Pass(kind))
+        table = np.array([(key, program.address) for key, program in programs.items()], np.int64)
+        self.setup["tape_count"] = 0  # An interrupt must not leave it pointing at freed tapes.
+        self._programs, self._held["tapes"] = programs, table
+        self.setup["tapes"], self.setup["tape_count"] = table.ctypes.data, len(table)
+
+    def _point_at_history(self) -> None:
+        room = self._held["history"] = self.history.room
+        self.setup["history"], self.setup["history_room"] = room.ctypes.data, len(room)
+
+    def _is_healthy(self, reason: Reason) -> bool:
+        store = self.model.store
+        finite = all_finite(store.weights) and all_finite(store.tallies)
+        return finite and reason is not Reason.DIVERGED
+
+    def _remember(self) -> None:
+        """Keep two earlier moments, so that there is one from before the last finite step."""
+        store, steps = self.model.store, int(self.run["steps"])
+        due = self._played > _SECONDS_PER_FLOAT * store.state.size
+        between_batches = self.run["row"] == self.run["batch_start"]
+        if not self._moments or (due and between_batches and steps > self._moments[-1].steps):
+            arrays = [store.state, store.tallies, self._run, *(m.state for m in self.monitors)]
+            spare = self._moments.pop(0) if len(self._moments) > 1 else None
+            self._moments.append(Moment(steps, arrays, spare))
+            self._played = 0
+
+    def _replay(self, steps: int) -> bool:
+        """Go to just after a step, from the latest moment before it. True if all is finite."""
+        [moment for moment in self._moments if moment.steps <= steps][-1].restore()
+        self.setup["shuffled_for"], self.setup["reviewed"] = -1, False
+        while (reason := self._play(UNKNOWN, steps, UNKNOWN)) in (Reason.PAUSED, Reason.STOPPED):
+            self.setup["halt"] = False
+        return self._is_healthy(reason)
+
+    def _go_back(self) -> Exception:
+        """End at the last weights whose error was finite."""
+        good, bad = self._moments[-1].steps, int(self.run["steps"])
+        while bad - good > 1:
+            middle = (good + bad) // 2
+            good, bad = (middle, bad) if self._replay(middle) else (good, middle)
+        self._replay(good)
+        epoch, rate = int(self.run["epoch"]) + 1, float(self.run["learning_rate"])
+        # The error of step `good` was measured on the weights from before that step.
+        self._replay(max(good - 1, self._moments[0].steps))
+        self.history.repair()
+        self.settle()
+        return explained(epoch, rate, self.feeder.largest_value())

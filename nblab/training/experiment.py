@@ -1,0 +1,289 @@
+"""The experiment: a net bound to data, an optimizer, plugins and a seed."""
+
+from collections.abc import Iterator
+from contextlib import closing
+from typing import Any, TypeVar
+
+import numpy as np
+import pandas as pd
+
+from nblab.blocks.losses import Loss
+from nblab.blocks.optimizers import Adam, Optimizer
+from nblab.data.preparation import Rows
+from nblab.display import Shown
+from nblab.nets.net import Net
+from nblab.options import check
+from nblab.training import weights
+from nblab.training.binding import checked_data, current
+from nblab.training.bound import Bound
+from nblab.training.monitors import Monitor
+from nblab.training.scoring import Scoring, row_errors
+
+AnyMonitor = TypeVar("AnyMonitor", bound=Monitor)
+_USUAL_BATCH = 32
+
+
+class Experiment(Bound, Shown):
+    """Owns the weights, the optimizer's moments, the random stream and the history.
+
+    It works on copies of `net` and `optimizer`; reach them as `exp.net` and `exp.optimizer`.
+    `validation` is a share of the rows, a `Data`, or 0. Every call is safe during a run, from
+    any thread, and takes effect between two steps. A change emits "changed".
+
+    >>> import nblab as nl
+    >>> net = nl.Net(nl.Input(), nl.Tanh(8), nl.Softmax())
+    >>> exp = nl.Experiment(net, nl.samples.penguins())
+    >>> exp.train(epochs=50)
+    >>> exp.evaluate()["accuracy"] > 0.95
+    True
+    """
+
+    def __init__(
+        self,
+        net: Net,
+        data: Any,
+        *,
+        optimizer: Optimizer | None = None,
+        loss: Loss | None = None,
+        batch_size: int | str | None = "auto",
+        validation: Any = "auto",
+        test: Any = None,
+        shuffle: bool = True,
+        seed: int = 0,
+        device: str = "cpu",
+    ) -> None:
+        check("Experiment", "net", net, kind=Net)
+        optimizer = check("Experiment", "optimizer", optimizer or Adam(), kind=Optimizer)
+        check("Experiment", "loss", loss, kind=Loss, optional=True)
+        self.device: str = check("Experiment", "device", device, choices=["cpu"])
+        sources = {"data": checked_data(data, "data"), "validation": validation}
+        sources["test"] = test if test is None else checked_data(test, "test data")
+        seed = check("Experiment", "seed", seed, kind=int, range=(0, None))
+        super().__init__(net, sources, optimizer, loss, seed)
+        if isinstance(batch_size, str) and batch_size == "auto":
+            batch_size = None if optimizer.whole_set else _USUAL_BATCH
+        vars(self).update(
+            batch_size=Bound.batch_size.checked(batch_size, "Experiment"),
+            shuffle=Bound.shuffle.checked(shuffle, "Experiment"),
+            training_rows=None,
+            learning=True,
+            validating=True,
+            pace=None,
+        )
+        self._bind()
+        self._arrange()
+
+    @property
+    def net(self) -> Net:
+        """Edits take effect at the next step, and keep the weights that still fit."""
+        return self._net
+
+    @property
+    def data(self) -> Any:
+        return self._sources["data"]
+
+    @property
+    def validation(self) -> Any:
+        return self._sources["validation"]
+
+    @property
+    def test(self) -> Any:
+        """Rows that training never sees, for `evaluate("test")`."""
+        return self._sources["test"]
+
+    @property
+    def seed(self) -> int:
+        return self._seed
+
+    @property
+    def loss(self) -> Loss:
+        return self._engine.model.teacher.loss
+
+    @property
+    def optimizer(self) -> Optimizer:
+        """Setting another keeps the weights and starts its moments afresh."""
+        return self._optimizer
+
+    @optimizer.setter
+    def optimizer(self, optimizer: Optimizer) -> None:
+        fresh = check("Experiment", "optimizer", optimizer, kind=Optimizer).copy()
+        with self._changing(f"exp.optimizer = nl.{fresh!r}", type(fresh).__name__):
+            self._optimizer._owner, fresh._owner = None, self
+            self._optimizer, self._stale = fresh, True
+            self._tell_the_rates()
+
+    @property
+    def learning_rate(self) -> float:
+        return self._optimizer.learning_rate
+
+    @learning_rate.setter
+    def learning_rate(self, value: float) -> None:
+        self._optimizer.set(learning_rate=value)
+
+    @property
+    def momentum(self) -> float | None:
+        """None if the optimizer has none."""
+        return getattr(self._optimizer, "momentum", None)
+
+    @momentum.setter
+    def momentum(self, value: float) -> None:
+        self._optimizer.set(momentum=value)
+
+    @property
+    def steps_per_epoch(self) -> int | None:
+        """None for a stream whose length is not known yet."""
+        rows = self._engine.feeder.rows
+        return rows and -(-rows // (self.batch_size or rows))
+
+    @property
+    def plugins(self) -> tuple[Monitor, ...]:
+        return tuple(self._plugins)
+
+    def use(self, plugin: AnyMonitor) -> AnyMonitor:
+        """Attach a monitor plugin, in place of any with the same class and name.
+
+        Returns it, or the copy that was attached if it already serves another experiment.
+        """
+        if not isinstance(plugin, Monitor):
+            raise ValueError(
+                f"use takes a monitor plugin such as EarlyStopping(20), not {plugin!r:.80}. "
+                "A pre-processing plugin goes on the data: data | plugin."
+            )
+        plugin = plugin if plugin.experiment in (None, self) else plugin.copy()
+        with self._changing(f"exp.use(nl.{plugin!r})", type(plugin).__name__):
+            self._plugins.attach(plugin, self)
+        plugin.emit("changed")
+        return plugin
+
+    def remove(self, plugin: Monitor) -> None:
+        if plugin not in self.plugins:
+            raise ValueError(f"{plugin!r:.80} is not among this experiment's {self.plugins}.")
+        code = f"exp.remove(exp.plugins[{self.plugins.index(plugin)}])"
+        with self._changing(code, f"no {type(plugin).__name__}"):
+            self._plugins.detach(plugin)
+
+    def first_row(self) -> None:
+        """Start the epoch under way again."""
+        if self.row or self._engine.run["row"]:
+            with self._changing("exp.first_row()", ""):
+                self._engine.first_row()
+
+    def randomize(self) -> None:
+        """Draw fresh weights, and start the optimizer and the epoch afresh."""
+        with self._changing("exp.randomize()", "randomized"):
+            weights.draw(self._model, (self._seed, self._draws + 1))
+            self._draws += 1
+            self._engine.run["updates"] = 0
+            self._engine.first_row()
+            self._plugins.forget()
+
+    def add_noise(self, amplitude: float = 0.1) -> None:
+        """Add to each weight a random amount between `-amplitude` and `amplitude`."""
+        amplitude = check("add_noise", "amplitude", amplitude, kind=float, range=(0, 10**6))
+        with self._changing(f"exp.add_noise({amplitude!r})", f"noise {amplitude:g}"):
+            weights.jolt(self._model, (self._seed, self._draws + 1), amplitude)
+            self._draws += 1
+
+    def reload(self) -> None:
+        """Read the data again from where it came, and keep the weights."""
+        fresh = {
+            role: source.reload() if hasattr(type(source), "reload") else source
+            for role, source in self._sources.items()
+        }
+        with self._changing("exp.reload()", "data reloaded"):
+            before, self._sources = self._sources, fresh
+            try:
+                self._bind()
+            except ValueError:
+                self._sources = before
+                raise
+
+    @property
+    def history(self) -> pd.DataFrame:
+        """By epoch: errors, losses, accuracies for classes, and the rates in force."""
+        with self._turn:
+            return self._engine.history.frame()
+
+    @property
+    def latest(self) -> dict[str, Any]:
+        """The last row of the history, with its "epoch". Empty before the first."""
+        with self._turn:
+            return self._engine.history.latest()
+
+    def curves(self, points: int = 1000) -> dict[str, np.ndarray]:
+        """The history as arrays, thinned for a plot."""
+        with self._turn:
+            return self._engine.history.curves(points)
+
+    @property
+    def weights(self) -> weights.Weights:
+        """A copy of each array of weights, by name. Assign to a name to change them."""
+        with self._turn:
+            return weights.Weights(self._model, self._set_weights)
+
+    def _set_weights(self, name: str, values: Any) -> None:
+        shown = np.asarray(values).tolist() if np.size(values) <= 1000 else ...
+        with self._changing(f"exp.weights[{name!r}] = {shown!r}", "weights set"):
+            weights.write(self._model, name, values)
+
+    def forward(self, x: np.ndarray) -> np.ndarray:
+        """The output layer's own values for prepared rows: (rows, inputs) to (rows, outputs)."""
+        with self._turn:
+            return self._model.forward(x)
+
+    def predict(self, rows: Any, probabilities: bool = False) -> Any:
+        """One answer for each raw row, in order: a label, or numbers in the target's own units."""
+        with self._turn:
+            forward = self._model.forward
+            return self.prepared.preparation.predict(current(rows), forward, probabilities)
+
+    def evaluate(self, data: Any = None) -> dict[str, float]:
+        """Scores by name: "rmse" with "accuracy" for classes, or with "mae" and "r2".
+
+        `data` is labelled rows, or "train", "validation" or "test". By default it is the
+        validation rows, or the training rows if there are none.
+        """
+        with self._turn:
+            scoring = Scoring(self.prepared.preparation)
+            for _, actual, predicted in self._compared(data):
+                scoring.add(actual, predicted)
+            return scoring.scores()
+
+    def errors(self, data: Any = None) -> pd.DataFrame:
+        """For each row of what `evaluate` would score: actual, predicted and error."""
+        with self._turn:
+            blocks = [row_errors(self.prepared.preparation, *each) for each in self._compared(data)]
+        return pd.concat(blocks)
+
+    def _compared(self, data: Any) -> Iterator[tuple[Rows, np.ndarray, np.ndarray]]:
+        forward, prepared = self._model.forward, self.prepared
+        assert self._request is not None
+        if data is None:
+            data = "train" if prepared.validation is None else "validation"
+        if not isinstance(data, str):
+            source, rows = current(data), None
+        else:
+            check("evaluate", "data", data, choices=["train", "validation", "test"])
+            source, rows = {
+                "train": (self._request.data, prepared.train),
+                "validation": (
+                    prepared.validation and self._request.validation_data,
+                    prepared.validation,
+                ),
+                "test": (current(self.test), None),
+            }[data]
+            if source is None:
+                raise ValueError(f"This experiment has no {data} rows. Make it with {data}=….")
+        rows = prepared.preparation.rows(source) if rows is None else rows
+        blocks: Any = (
+            (r for r in [rows]) if isinstance(rows, Rows) else rows.blocks(0, 0, 0, 1, False)
+        )
+        with closing(blocks):
+            for block in blocks:
+                yield block, *prepared.preparation.compare(source, block, forward(block.x))
+
+    def __repr__(self) -> str:
+        sizes = "-".join(str(size or "?") for size in self._net.sizes().values())
+        latest = {name: v for name, v in self.latest.items() if "error" in name and v == v}
+        scores = "".join(f", {name.replace('_', ' ')} {v:.4g}" for name, v in latest.items())
+        return f"<Experiment {sizes}, {self._optimizer!r}, epoch {self.epoch:,}{scores}>"

@@ -1,0 +1,129 @@
+"""Points the player at the rows: a whole table, or one block of a stream after another."""
+
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+
+from nblab.data.preparation import Prepared, Rows
+from nblab.training.model import listing_of
+
+UNKNOWN = 1 << 61
+"""More rows, steps or epochs than any run will see."""
+
+
+class Feeder:
+    """Fills the fields of the player's setup that are about rows, and keeps those rows alive."""
+
+    def __init__(self, prepared: Prepared, data: Any, validation_data: Any, setup: Any) -> None:
+        self.prepared = prepared
+        self._sources = data, validation_data
+        self._setup = setup
+        self._widths = len(prepared.preparation.input_names), len(prepared.preparation.output_names)
+        self.reviews = prepared.preparation.target_scale is None
+        """Whether errors in the target's own units need Python, as they do under a Log."""
+        self._held: dict[str, Any] = {}
+        self._blocks: Iterator[Rows] | None = None
+        self._block: Rows | None = None
+        self._seen: Any = slice(None)
+        self._stream_squares = 0.0
+        self._limit, self._shuffle, self._seed = UNKNOWN, False, 0
+        train = prepared.train
+        self.streams = not isinstance(train, Rows)
+        self.all_rows: int | None = len(train) if isinstance(train, Rows) else train.rows
+
+    @property
+    def rows(self) -> int | None:
+        """In an epoch. A generator's are known only after its first."""
+        return None if self.all_rows is None else min(self.all_rows, self._limit)
+
+    def arrange(self, limit: int | None, shuffle: bool, validating: bool, seed: int) -> None:
+        setup, train, validation = self._setup, self.prepared.train, self.prepared.validation
+        self._limit, self._shuffle, self._seed = limit or UNKNOWN, shuffle, seed
+        setup["validation_rows"] = 0
+        if validation is not None and validating:
+            self._point(validation, "validation_inputs", "validation_targets", "validation_outputs")
+            self._hold("counting", listing_of(np.arange(len(validation))))
+            setup["validation_rows"] = len(validation)
+        setup["review"], setup["shuffled_for"] = self.reviews, -1
+        self.close()
+        if isinstance(train, Rows):
+            self._seen = np.arange(min(len(train), self._limit))
+            if shuffle and not self.prepared.ordered and self._limit < len(train):
+                # The first rows of a sorted table would all be of one class.
+                drawn = np.random.default_rng(seed).permutation(len(train))
+                self._seen = np.sort(drawn[: self._limit])
+            self._serve(train, 0)
+            setup["rows"], setup["shuffle"] = len(self._seen), shuffle
+
+    def close(self) -> None:
+        """Let go of a stream. It is opened again at the row where the run goes on."""
+        if self.streams:
+            if self._blocks is not None:
+                self._blocks.close()  # type: ignore[attr-defined]
+            self._blocks = self._block = None
+            self._setup["rows"], self._setup["table_stop"] = self._limit, 0
+            self._setup["shuffle"] = False
+
+    def next_block(self, epoch: int, row: int) -> None:
+        setup, train = self._setup, self.prepared.train
+        assert not isinstance(train, Rows)
+        self._review_block(row)
+        if self._blocks is None:
+            batch_size = int(setup["batch_size"])
+            self._blocks = train.blocks(self._seed, epoch, row, batch_size, self._shuffle)
+        block = next((block for block in self._blocks if len(block)), None)
+        if block is not None:
+            self._seen = np.arange(min(len(block), self._limit - row))
+            self._serve(block, row)
+        elif row == 0:
+            raise ValueError(f"The stream gave no rows for epoch {epoch + 1:,}.")
+        else:
+            setup["rows"] = self.all_rows = row
+
+    def largest_value(self) -> float:
+        """Among the rows in hand."""
+        tables = [self._held[name] for name in ("inputs", "targets") if name in self._held]
+        return max((max(-float(t.min()), float(t.max())) for t in tables), default=0.0)
+
+    def squares(self, row: int) -> tuple[float, float]:
+        """The epoch's squared errors in the target's own units: training, then validation."""
+        self._review_block(row)
+        train, self._stream_squares = self._stream_squares, 0.0
+        if not self._setup["validation_rows"]:
+            return train, 0.0
+        outputs = self._held["validation_outputs"]
+        return train, self._squares(self._sources[1], self.prepared.validation, outputs)
+
+    def _review_block(self, row: int) -> None:
+        if self.reviews and self._block is not None:
+            seen = self._held["order"][: row - int(self._setup["table_start"])]
+            outputs = self._held["kept_outputs"][seen]
+            self._stream_squares += self._squares(self._sources[0], self._block.take(seen), outputs)
+        if self.streams:
+            self._block = None
+
+    def _squares(self, data: Any, rows: Any, outputs: np.ndarray) -> float:
+        with np.errstate(all="ignore"):
+            actual, predicted = self.prepared.preparation.compare(data, rows, outputs)
+            return min(float(np.mean((actual - predicted) ** 2)) * outputs.size, 1e300)
+
+    def _serve(self, rows: Rows, first: int) -> None:
+        self._block = rows
+        self._point(rows, "inputs", "targets", "kept_outputs")
+        self._hold("listed", listing_of(self._seen))
+        self._hold("order", listing_of(self._seen))
+        self._setup["table_start"], self._setup["table_stop"] = first, first + len(self._seen)
+
+    def _point(self, rows: Rows, inputs: str, targets: str, outputs: str) -> None:
+        """Kernels trust these addresses, so the shapes behind them are checked here."""
+        for field, table, width in zip((inputs, targets), (rows.x, rows.y), self._widths):  # noqa: B905
+            if table is None or table.shape != (len(rows), width) or len(rows) >= 2**31:
+                raise ValueError(f"Expected rows of {self._widths} inputs and targets, not {rows}.")
+            self._hold(field, np.ascontiguousarray(table, np.float32))
+        if self.reviews and np.shape(self._held.get(outputs)) != self._held[targets].shape:
+            self._hold(outputs, np.zeros_like(self._held[targets]))
+
+    def _hold(self, field: str, array: np.ndarray) -> None:
+        self._held[field] = array
+        self._setup[field] = array.ctypes.data

@@ -1,0 +1,230 @@
+"""Runs: in the foreground or on a thread, at full speed or at a pace, until done or stopped."""
+
+import sys
+import threading
+import time
+from typing import Any
+
+from nblab import display
+from nblab.events import Observable
+from nblab.options import Option, check
+from nblab.training.engine import SLICE, Engine
+from nblab.training.feeding import UNKNOWN
+from nblab.training.turns import Turns
+
+_SECONDS_BEFORE_A_BAR = 1.0
+
+
+def _count(name: str, value: Any, call: str) -> int:
+    return int(check(call, name, value, kind=int, range=(0, 10**15)))
+
+
+class Running(Observable):
+    """The part of an experiment that is about when it trains, never about what results.
+
+    Emits "started", "progress" after each slice, and "stopped".
+    """
+
+    pace: Option[float | None] = Option(
+        None, kind=float, range=(0, None), without=[0], help="Steps a second. None is full speed."
+    )
+
+    def __init__(self) -> None:
+        self._engine = Engine()
+        self._turn = Turns(self._engine.setup)
+        self._runner: threading.Thread | None = None
+        self._idle = threading.Event()
+        self._idle.set()
+        self._stopping = threading.Event()
+        self._span = 0.0, 0.0
+        self.status = "Ready."
+        """Why the last run ended."""
+        self.failure: BaseException | None = None
+        """The exception that ended the last run, if one did."""
+
+    @property
+    def epoch(self) -> int:
+        """How many epochs are finished."""
+        return int(self._engine.run["epoch"])
+
+    @property
+    def steps(self) -> int:
+        """How many batches are finished."""
+        return int(self._engine.run["steps"])
+
+    @property
+    def row(self) -> int:
+        """How many rows of this epoch are finished."""
+        return int(self._engine.run["batch_start"])
+
+    @property
+    def position(self) -> float:
+        """The epochs that are finished, and the share of the one under way."""
+        rows = self._engine.feeder.rows
+        return self.epoch + (min(1, self.row / rows) if rows else 0)
+
+    @property
+    def running(self) -> bool:
+        return self._runner is not None
+
+    @property
+    def progress(self) -> float:
+        """The share of the present or last run that is done."""
+        first, last = self._span
+        return min(1.0, max(0.0, (self.position - first) / (last - first))) if last > first else 0.0
+
+    def train(self, epochs: int = 100) -> None:
+        """Finish `epochs` more epochs. After an interrupt, a later call goes on from the next row."""
+        until = self._begin(threading.current_thread(), _count("epochs", epochs, "train"))
+        try:
+            if display.in_notebook():
+                display.follow(self)
+        except BaseException:
+            self._end()
+            raise
+        self._run(until, UNKNOWN, _Bar(self) if sys.stderr and sys.stderr.isatty() else None)
+
+    def start(self, epochs: int = 100) -> None:
+        """Like `train`, in the background. A failure is kept in `failure` and `status`."""
+
+        def run() -> None:
+            try:
+                self._run(until, UNKNOWN)
+            except Exception as failure:  # Nobody is there to catch it.
+                self.failure = failure
+
+        thread = threading.Thread(target=run, name="nblab run", daemon=True)
+        until = self._begin(thread, _count("epochs", epochs, "start"))
+        thread.start()
+
+    def step(self, steps: int = 1) -> None:
+        """Learn from the next `steps` batches."""
+        steps = _count("steps", steps, "step")
+        self._begin(threading.current_thread(), 0)
+        self._run(UNKNOWN, self.steps + steps)
+
+    def stop(self) -> None:
+        """End the run, if there is one, and return when it has ended."""
+        self._stopping.set()
+        if not self._turn.mine:
+            self.wait()
+
+    def wait(self, timeout: float | None = None) -> bool:
+        """Wait for a background run to end. False if it is still going after `timeout` seconds."""
+        runner = self._runner
+        if runner is threading.current_thread():
+            return False
+        ended = self._idle.wait(timeout)
+        if ended and runner is not None and runner.name == "nblab run":
+            runner.join()
+        return ended
+
+    def _prepare_to_run(self) -> None:
+        raise NotImplementedError
+
+    def _advance(self, until_epoch: int, until_step: int) -> str | None:
+        """Play one slice. Returns the reason for stopping, if a plugin gave one."""
+        raise NotImplementedError
+
+    def _begin(self, runner: threading.Thread, epochs: int) -> int:
+        if self._runner is threading.current_thread():
+            raise ValueError("A run cannot be started from inside a run. Call stop() instead.")
+        while True:
+            self.stop()
+            with self._turn:
+                if self._runner is None:
+                    self._prepare_to_run()
+                    self._runner, self.failure, self.status = runner, None, "Running."
+                    self._idle.clear()
+                    self._stopping.clear()
+                    self._span = self.position, self.epoch + epochs
+                    return self.epoch + epochs
+
+    def _run(self, until_epoch: int, until_step: int, bar: "_Bar | None" = None) -> None:
+        pacer = _Pacer()
+        try:
+            self.emit("started")
+            ending = None
+            while ending is None:
+                engine = self._engine
+                closing = engine.run["row"] >= engine.setup["rows"]
+                if self.epoch >= until_epoch or (self.steps >= until_step and not closing):
+                    ending = f"Reached epoch {self.epoch:,}."
+                elif self._stopping.is_set():
+                    ending = f"Stopped in epoch {self.epoch + 1:,}."
+                elif allowed := pacer.allowed(self.pace if until_step == UNKNOWN else None, self):
+                    with self._turn:
+                        ending = self._advance(until_epoch, min(until_step, self.steps + allowed))
+                    self.emit("progress")
+                    if bar:
+                        bar.show()
+                    if self.pace and until_step == UNKNOWN and allowed < self.pace * SLICE:
+                        self._stopping.wait(min(SLICE, 1 / self.pace))
+                else:
+                    self._stopping.wait(SLICE)
+            self.status = ending
+        except KeyboardInterrupt:
+            self.status = f"Interrupted in epoch {self.epoch + 1:,}."
+            raise
+        except Exception as failure:
+            self.status, self.failure = str(failure) or repr(failure), failure
+            raise
+        finally:
+            if bar:
+                bar.close()
+            self._end()
+
+    def _end(self) -> None:
+        self._runner = None
+        try:
+            self.emit("stopped")
+        finally:
+            if self._runner is None:
+                self._idle.set()
+
+
+class _Pacer:
+    """Says how many steps are due."""
+
+    def __init__(self) -> None:
+        self._pace: float | None = None
+        self._time = self._steps = 0.0
+
+    def allowed(self, pace: float | None, run: Running) -> int:
+        now = time.monotonic()
+        if pace != self._pace:
+            self._pace, self._time, self._steps = pace, now, run.steps + 1
+        if pace is None:
+            return UNKNOWN
+        # A machine that fell behind does not race to catch up.
+        most = run.steps + 1 + 10 * SLICE * pace
+        self._steps, self._time = min(self._steps + (now - self._time) * pace, most), now
+        return max(0, min(int(self._steps) - run.steps, UNKNOWN))
+
+
+class _Bar:
+    """A progress bar in the terminal, once a run has taken a while."""
+
+    def __init__(self, run: Any) -> None:
+        self._run = run
+        self._due = time.monotonic() + _SECONDS_BEFORE_A_BAR
+        self._first = run.epoch
+        self._bar: Any = None
+
+    def show(self) -> None:
+        if time.monotonic() < self._due:
+            return
+        self._due = time.monotonic() + 0.1
+        done = self._run.epoch - self._first
+        if self._bar is None:
+            from tqdm import tqdm
+
+            total = int(self._run._span[1]) - self._first
+            self._bar = tqdm(total=total, initial=done, unit=" epochs", leave=False)
+        if latest := self._run.latest:
+            self._bar.set_postfix(error=latest["error"], refresh=False)
+        self._bar.update(done - self._bar.n)
+
+    def close(self) -> None:
+        if self._bar is not None:
+            self._bar.close()
