@@ -7,6 +7,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from nblab.data.identifiers import mostly_numbers
+from nblab.data.layout import Layout
 from nblab.data.plugins import Dates, Impute, Normalizer, OneHot, Plugin, Standardize
 from nblab.data.summaries import extremes, only_holds
 from nblab.data.table import Side, Table, listed
@@ -14,13 +15,16 @@ from nblab.data.table import Side, Table, listed
 MARGIN = 0.1
 """The share of a bounded output's range left free at each end, which it could never reach."""
 
+MOST_PIXELS_SCALED_APART = 10_000
+"""Larger images share one scale: too few of them fit in a stream's sample to give each its own."""
+
 
 @dataclass(frozen=True)
 class Needs:
     """What the net and the data ask of preparation."""
 
     scale: bool
-    series: bool
+    layout: Layout
     output_range: tuple[float, float]
     outputs: int | None
 
@@ -28,7 +32,7 @@ class Needs:
 def _dates(table: Table, needs: Needs) -> Plugin | None:
     # In a series, every later date lies outside the range the net was trained on.
     dated = any(column.kind == "date" for column in table.inputs.columns)
-    return Dates(trend=not needs.series) if dated else None
+    return Dates(trend=not needs.layout.series) if dated else None
 
 
 def _categories(table: Table, needs: Needs) -> Plugin | None:
@@ -46,12 +50,15 @@ def _categories(table: Table, needs: Needs) -> Plugin | None:
 
 def _gaps(table: Table, needs: Needs) -> Plugin | None:
     # Even with no gap in training there may be one in a row to predict.
-    return Impute("previous" if needs.series else "mean")
+    return Impute("previous" if needs.layout.series else "mean")
 
 
 def _input_scale(table: Table, needs: Needs) -> Plugin | None:
     if not needs.scale:
         return None
+    if needs.layout.row_shape and len(table.inputs.columns) > MOST_PIXELS_SCALED_APART:
+        names = [column.name for column in table.inputs.columns if not column.scaled]
+        return Standardize(columns=names, together=True) if names else None
     unscaled = table.inputs.pick([c.name for c in table.inputs.columns if not c.scaled])
     names = _without_flags(unscaled, table, 0, 1)
     return Standardize(columns=names) if names else None

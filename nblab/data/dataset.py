@@ -2,7 +2,7 @@
 
 import copy
 import math
-from collections.abc import Callable, Hashable
+from collections.abc import Callable, Hashable, Sequence
 from typing import Any, Protocol, Self
 
 import pandas as pd
@@ -22,9 +22,16 @@ _AS_IT_IS: Any = object()
 class Origin(Protocol):
     """Where data came from: a file, a URL or a sample."""
 
+    @property
+    def name(self) -> str: ...
+
     def read(self) -> "Data": ...
 
+    def choosing(self, *, target: Any, inputs: Any) -> "Origin": ...
+
     def code(self) -> str: ...
+
+    def summary(self) -> str: ...
 
 
 class Data(Shown):
@@ -51,18 +58,17 @@ class Data(Shown):
         self.scale = checked_scale(scale)
         self.source = source
         self.plugins: tuple[Plugin, ...] = ()
-        self._given = (x, y, target, inputs)
-        self._choice: dict[str, Any] = {}
         if isinstance(y, str) and target is None:
             y, target = None, y
+        self._given = (x, y)
         if y is not None and target is not None:
             raise ValueError("Data takes y or target=, but it was given both. Leave one out.")
-        own_targets = self._take(x, y)
+        self._given_targets = self._take(x, y)
         if not len(self) or not self.header:
             raise ValueError(
                 f"Data needs rows and columns, but it has {len(self)} and {len(self.header)}."
             )
-        self._assign(own_targets if target is None else target, inputs)
+        self._assign(self._given_targets if target is None else target, inputs)
 
     def _take(self, x: Any, y: Any) -> list[Hashable]:
         """Copy the rows, and return the names that `y` has among them."""
@@ -114,6 +120,10 @@ class Data(Shown):
             self._frame = self.held.frame()
         return self._frame
 
+    def for_scoring(self) -> pd.DataFrame | Arrays:
+        """The rows as another data's fitted chain takes them."""
+        return self.held
+
     def __len__(self) -> int:
         return len(self.held)
 
@@ -136,20 +146,14 @@ class Data(Shown):
             kept = [name for name in self.inputs if name not in new.targets]
             inputs = kept if self.inputs_were_chosen else None
         new._assign(new.targets, inputs)
-        new._choice = {"target": new._target_as_typed(), "inputs": inputs and new.inputs}
-        if inputs is None and not self._choice.get("inputs") and not self.inputs_were_chosen:
-            del new._choice["inputs"]
+        if self.source is not None:
+            new.source = self.source.choosing(**new._choice())
         return new
 
     def reload(self) -> "Data":
         """The source read again, or the caller's frame or arrays taken again, with this chain."""
-        if self.source is None:
-            x, y, target, inputs = self._given
-            fresh = Data(x, y, target=target, inputs=inputs)
-        else:
-            fresh = self.source.read()
+        fresh = self.source.read() if self.source else Data(*self._given).choose(**self._choice())
         fresh.scale = self.scale
-        fresh = fresh.choose(**self._choice) if self._choice else fresh
         return fresh.with_plugins(*self.plugins)
 
     def prepare(
@@ -189,31 +193,43 @@ class Data(Shown):
     def code(self) -> str:
         """The Python that makes this data. Rows held in memory are called `frame`, or `x, y`."""
         if self.source is not None:
-            call = self.source.code()
-            if self._choice:
-                call += f".choose({', '.join(f'{k}={v!r}' for k, v in self._choice.items())})"
+            return chained_code(self.source.code(), self.plugins)
+        choice = [
+            f"{word}={value!r}" for word, value in self._choice().items() if value is not None
+        ]
+        scale = ["scale=None"] if self.scale is None else []
+        if self._given[1] is None:
+            call = f"nl.Data({', '.join(['frame' if self.named else 'x', *choice, *scale])})"
         else:
-            words = ["frame" if self.named else "x"]
-            apart = self._given[1] is not None and not isinstance(self._given[1], str)
-            words = ["x", "y"] if apart else words
-            if self.targets and not apart:
-                words.append(f"target={self._target_as_typed()!r}")
-            if self.inputs_were_chosen and not self._choice:
-                words.append(f"inputs={self.inputs!r}")
-            if self.scale is None:
-                words.append("scale=None")
-            call = f"nl.Data({', '.join(words)})"
-            if self._choice and (apart or self.inputs_were_chosen):
-                call += f".choose({', '.join(f'{k}={v!r}' for k, v in self._choice.items())})"
-        return " | ".join([call, *(f"nl.{plugin!r}" for plugin in self.plugins)])
+            call = f"nl.Data({', '.join(['x', 'y', *scale])})"
+            if self.targets != self._given_targets or self.inputs_were_chosen:
+                call += choice_code(**self._choice())
+        return chained_code(call, self.plugins)
 
-    def _target_as_typed(self) -> Any:
-        return self.targets[0] if len(self.targets) == 1 else self.targets or None
+    def _choice(self) -> dict[str, Any]:
+        """The target and inputs as they would be typed."""
+        target = self.targets[0] if len(self.targets) == 1 else self.targets or None
+        return {"target": target, "inputs": self.inputs if self.inputs_were_chosen else None}
 
     def __repr__(self) -> str:
-        targets = f" -> {listed(self.targets, 3)}" if self.targets else ""
-        chain = "".join(f" | {plugin!r}" for plugin in self.plugins)
-        return f"<Data: {len(self):,} rows, {listed(self.inputs, 3)}{targets}{chain}>"
+        origin = f", from {self.source.summary()}" if self.source else ""
+        return f"<Data: {len(self):,} rows, {in_brief(self, self.plugins)}{origin}>"
+
+
+def in_brief(data: Data, plugins: Sequence[Plugin]) -> str:
+    targets = f" -> {listed(data.targets, 3)}" if data.targets else ""
+    return " | ".join([listed(data.inputs, 3) + targets, *map(repr, plugins)])
+
+
+def choice_code(target: Any, inputs: Any) -> str:
+    return f".choose(target={target!r}" + ("" if inputs is None else f", inputs={inputs!r}") + ")"
+
+
+def chained_code(call: str, plugins: Sequence[Plugin]) -> str:
+    """A plugin of the user's own is not in `nl`."""
+    ours = Plugin.__module__.rpartition(".")[0]
+    steps = (f"nl.{p!r}" if type(p).__module__.startswith(ours) else repr(p) for p in plugins)
+    return " | ".join([call, *steps])
 
 
 def checked_scale(scale: Any) -> str | None:

@@ -10,7 +10,8 @@ from nblab.data import automatic, cells, given, splitting
 from nblab.data.identifiers import identifiers
 from nblab.data.layout import Layout, one_hot_rows
 from nblab.data.plugins import Filter, Plugin, Select, TurningPoints, Windows
-from nblab.data.preparation import Preparation, Prepared, encoded, labelled_rows, warn
+from nblab.data.preparation import Preparation, Prepared
+from nblab.data.rows import encoded, labelled_rows, warn_of_missing_targets
 from nblab.data.table import Array, Kind, Setting, Side, Table, listed
 
 if TYPE_CHECKING:
@@ -22,7 +23,7 @@ class Fitting:
 
     def __init__(self, data: "Data", validation: Any, seed: int, classes: bool) -> None:
         self.data = data
-        self.other: Data | None = validation if isinstance(validation, type(data)) else None
+        self.other = validation.for_scoring() if hasattr(validation, "for_scoring") else None
         self.validation = 0 if self.other is not None else validation
         self.layout, self.table = _first_table(data, seed, classes)
         self.chain: list[Plugin] = []
@@ -89,7 +90,7 @@ class Fitting:
         if count and self.layout.series:
             training[rows[-count] :] = False
         elif count:
-            classes = table.actual and splitting.groups(table.actual)
+            classes = None if table.actual is None else splitting.groups(table.actual)
             among = None if classes is None else classes[rows]
             training[splitting.stratified(rows, among, count, table.setting.seed)] = False
         self.table, self.is_split = replace(table, training=training), True
@@ -98,9 +99,7 @@ class Fitting:
         self.split()
         self._refuse_unfit_targets()
         self._add_classes_of_validation_data()
-        needs = automatic.Needs(
-            self.data.scale == "auto", self.layout.series, output_range, outputs
-        )
+        needs = automatic.Needs(self.data.scale == "auto", self.layout, output_range, outputs)
         for stage in automatic.STAGES:
             if (plugin := stage(self.table, needs)) is not None:
                 self.add(plugin, is_automatic=True)
@@ -118,7 +117,9 @@ class Fitting:
     def prepared(self, preparation: Preparation) -> Prepared:
         table = self.table
         if unlabelled := int((~labelled_rows(table) & table.ready).sum()):
-            self.notes.append(warn(unlabelled, len(self.data), self.layout.targets))
+            self.notes.append(
+                warn_of_missing_targets(unlabelled, len(self.data), self.layout.targets)
+            )
         if dropped := len(self.data) - len(table):
             self.notes.append(f"Filter leaves out {dropped:,} of {len(self.data):,} rows.")
         usable = labelled_rows(table) & table.ready
@@ -159,7 +160,7 @@ class Fitting:
         targets = self.table.targets
         if self.other is None or targets is None or not any(c.labels for c in targets.columns):
             return
-        theirs = self.layout.table(self.other.held, labelled=True).targets
+        theirs = self.layout.table(self.other, labelled=True).targets
         assert theirs is not None
         more = {column.name: column.labels for column in theirs.columns}
         columns = []
@@ -177,6 +178,7 @@ def _first_table(data: "Data", seed: int, classes: bool) -> tuple[Layout, Table]
     setting = Setting(tuple(map(str, data.header)), ahead, classes, seed % 2**64)
     series = any(plugin.series for plugin in data.plugins)
     layout = Layout(setting, inputs, targets, _kinds(data), data.named, data.flat, series)
+    layout = replace(layout, row_shape=data.row_shape)
     # TurningPoints makes its own classes, from a target that must reach it as numbers.
     if classes and targets and not any(isinstance(p, TurningPoints) for p in data.plugins):
         layout = _for_softmax(layout, data)
@@ -186,8 +188,8 @@ def _first_table(data: "Data", seed: int, classes: bool) -> tuple[Layout, Table]
 def _kinds(data: "Data") -> dict[str, Kind]:
     held = data.held
     if not isinstance(held, given.Arrays):
-        roles = (("inputs", data.inputs), ("targets", data.targets))
-        return {str(k): cells.kind_of(held[k], role) for role, keys in roles for k in keys}
+        inputs = {str(key): cells.kind_of(held[key], "inputs") for key in data.inputs}
+        return inputs | {str(key): cells.kind_of(held[key], "targets") for key in data.targets}
     kinds: dict[str, Kind] = dict.fromkeys(map(str, data.header), "number")
     if held.y is not None and held.y.dtype.kind not in "fiu":
         frame = given.target_frame(held.y)

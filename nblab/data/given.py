@@ -37,6 +37,14 @@ class Arrays:
         return f"<Arrays: x {self.x.shape}, y {None if self.y is None else self.y.shape}>"
 
 
+def take(held: pd.DataFrame | Arrays, rows: slice | Array) -> pd.DataFrame | Arrays:
+    if not isinstance(held, Arrays):
+        return held.iloc[rows]
+    # `take` copies short rows several times faster than indexing does.
+    x = held.x[rows] if isinstance(rows, slice) else held.x.take(rows, axis=0)
+    return Arrays(x, None if held.y is None else held.y[rows])
+
+
 def input_names(count: int) -> list[str]:
     return [f"x{place}" for place in range(count)]
 
@@ -59,7 +67,7 @@ def as_array(values: Any, what: str) -> Array:
     if hasattr(values, "toarray"):
         values = values.toarray()
     if isinstance(values, np.ma.MaskedArray):
-        values = values.astype(np.float64).filled(np.nan)
+        values = np.ma.filled(values.astype(np.float64), np.nan)
     try:
         array = np.asarray(values)
     except ValueError:
@@ -69,7 +77,7 @@ def as_array(values: Any, what: str) -> Array:
     if array.ndim == 0 and array.dtype.kind == "O":
         raise ValueError(
             f"{what} must be an array or a DataFrame, but it is a {type(values).__name__}. "
-            "For a generator, use nl.Stream."
+            "To train on a generator, use nl.Stream; to predict, pass its rows a block at a time."
         )
     return np.atleast_1d(array)
 

@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from nblab.data.fitting import Fitting
-from nblab.data.given import Arrays
+from nblab.data.given import take
 from nblab.data.plugins import Plugin, Select
 
 if TYPE_CHECKING:
@@ -27,7 +27,7 @@ def preview(data: "Data", upto: Plugin | int | None, rows: int) -> pd.DataFrame:
     fitting.drop_identifiers()
     fitting.run(data.plugins[:upto])
     table = fitting.table
-    repeats = table.ready * (1 if table.repeats is None else table.repeats)
+    repeats = np.where(table.ready, 1 if table.repeats is None else table.repeats, 0)
     frame = table.take(np.repeat(np.arange(len(table)), repeats)).frame()
     return frame.set_axis(positions[frame.index])
 
@@ -90,9 +90,6 @@ def _sample(data: "Data", rows: int) -> "tuple[Data, np.typing.NDArray[np.intp]]
         positions = np.arange(rows)
     else:
         positions = np.sort(np.random.default_rng(0).choice(len(data), rows, replace=False))
-    sample, held = copy.copy(data), data.held
-    if isinstance(held, Arrays):
-        sample.held = Arrays(held.x[positions], None if held.y is None else held.y[positions])
-    else:
-        sample.held = held.iloc[positions]
+    sample = copy.copy(data)
+    sample.held = take(data.held, positions)
     return sample, positions

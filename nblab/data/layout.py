@@ -30,6 +30,8 @@ class Layout:
     series: bool = False
     one_hot: bool = False
     """Whether the targets are one column for each class."""
+    row_shape: tuple[int, ...] | None = None
+    """The shape of one row, if it is an image or the like."""
     unused: tuple[str, ...] = ()
     """Inputs that never reach the net, which new rows may leave out."""
 
@@ -60,6 +62,8 @@ class Layout:
 
     def receive(self, rows: Any, *, labelled: bool) -> pd.DataFrame | Arrays:
         """Rows in any shape, one row alone included, as `table` takes them."""
+        if hasattr(rows, "for_scoring" if labelled else "held"):
+            rows = rows.for_scoring()
         if isinstance(rows, Arrays):
             return rows
         wanted = self._wanted(bool(self.targets) and (labelled or self.setting.ahead > 0))
@@ -73,8 +77,8 @@ class Layout:
         array = given.as_array(rows, "The rows")
         if not len(array):
             array = np.empty((0, len(wanted)))
-        one_row = array.ndim == 1 and len(wanted) > 1
-        matrix = array[None] if one_row else given.as_matrix(array)
+        one_row = (array.ndim == 1 and len(wanted) > 1) or array.shape == self.row_shape
+        matrix = given.as_matrix(array[None] if one_row else array)
         return Arrays(given.as_floats(matrix) if given.is_numeric(matrix) else matrix)
 
     @cached_property
@@ -186,7 +190,10 @@ def _in_time_order(table: Table) -> Table:
     dated = (p for p, column in enumerate(table.inputs.columns) if column.kind == "date")
     clocks = [table.inputs.values[:, place] for place in dated]
     # The clock may be the index, or a column that the user kept from the net.
-    others = [frame.index, *(frame[key] for key, kind in frame.dtypes.items() if kind.kind == "M")]
+    others: list[Any] = [
+        frame.index,
+        *(frame[key] for key, kind in frame.dtypes.items() if kind.kind == "M"),
+    ]
     clocks += [
         pd.DatetimeIndex(clock).to_numpy("datetime64[us]")
         for clock in others

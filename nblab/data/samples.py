@@ -6,7 +6,7 @@
 
 import inspect
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import wraps
 from importlib.util import find_spec
 from pathlib import Path
@@ -15,7 +15,7 @@ from typing import Any, ParamSpec
 import numpy as np
 import pandas as pd
 
-from nblab.data.dataset import Data
+from nblab.data.dataset import Data, choice_code
 from nblab.data.table import Array
 from nblab.options import Option
 
@@ -36,14 +36,22 @@ class Sample:
 
     name: str
     arguments: dict[str, Any]
+    choice: dict[str, Any] | None = None
 
     def read(self) -> Data:
         data: Data = globals()[self.name](**self.arguments)
-        return data
+        return data.choose(**self.choice) if self.choice else data
+
+    def choosing(self, *, target: Any, inputs: Any) -> "Sample":
+        return replace(self, choice={"target": target, "inputs": inputs})
 
     def code(self) -> str:
         arguments = ", ".join(f"{name}={value!r}" for name, value in self.arguments.items())
-        return f"nl.samples.{self.name}({arguments})"
+        chosen = choice_code(**self.choice) if self.choice else ""
+        return f"nl.samples.{self.name}({arguments}){chosen}"
+
+    def summary(self) -> str:
+        return f"the {self.name} sample"
 
 
 def _sample(make: Callable[P, Data]) -> Callable[P, Data]:

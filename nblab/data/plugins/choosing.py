@@ -133,7 +133,7 @@ class Filter(Plugin):
         values = cells.to_numpy(np.float64, na_value=np.nan)
         low = -np.inf if self.low is None else self.low
         high = np.inf if self.high is None else self.high
-        return np.asarray(allowed) & ~((values < low) | (values > high))
+        return np.asarray(allowed & ~((values < low) | (values > high)))
 
     def __repr__(self) -> str:
         return with_function_names(super().__repr__(), self.where)

@@ -140,8 +140,10 @@ class Plugin(Part, abstract=True):
         return fitted, table
 
     def transform(self, table: Table) -> Table:
+        """Any rows, as this fitted plugin leaves them."""
         for side in table.sides():
-            if state := (self.state or {}).get(side.role):
+            # A side with no columns has been prepared by a shorter way.
+            if side.columns and (state := (self.state or {}).get(side.role)):
                 made = self.convert(side.pick(state["columns"]), state, table)
                 changed = side.swap(state["columns"], made)
                 if "made" not in state:

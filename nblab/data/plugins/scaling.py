@@ -11,6 +11,10 @@ from nblab.options import Option
 class Scaler(Plugin, abstract=True):
     """`value * gain + offset`, with one gain and one offset for each column."""
 
+    together = Option(
+        False, keyword_only=True, help="Use one scale for all the columns, as for an image."
+    )
+
     scales = True
 
     def line(self, values: Array) -> tuple[Array, Array, float]:
@@ -20,7 +24,8 @@ class Scaler(Plugin, abstract=True):
     def study(self, part: Side, table: Table) -> State:
         values = table.training_values(part)
         with np.errstate(divide="ignore", over="ignore"):
-            gain, anchor, result = self.line(values)
+            gain, anchor, result = self.line(values.reshape(-1, 1) if self.together else values)
+        gain = np.broadcast_to(gain, values.shape[1])
         # A constant input taught the net nothing, so it is held still even if it moves later.
         # A constant target must still be undone.
         constant = ~np.isfinite(gain)

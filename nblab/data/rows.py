@@ -1,0 +1,88 @@
+"""Rows at the end of their chain, as the engine takes them."""
+
+import os
+import sys
+import warnings
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from itertools import takewhile
+from pathlib import Path
+from traceback import walk_stack
+
+import numpy as np
+
+from nblab.data.cells import refuse_extremes
+from nblab.data.table import Array, Side, Table, listed
+
+
+@dataclass(frozen=True)
+class Rows:
+    """`x` and `y` are float32, C-contiguous and finite."""
+
+    x: Array
+    """(rows, inputs)"""
+    y: Array | None
+    """(rows, outputs)"""
+    index: Array
+    """Each row's position in `data.frame`."""
+    actual: Array | None = None
+    """(rows, targets): numeric targets in their own units, which float32 could not keep."""
+    bases: dict[object, Array] = field(default_factory=dict)
+    """What plugins took off each row's targets and need again to undo it."""
+
+    def take(self, rows: Array | slice) -> "Rows":
+        """The rows at these positions."""
+        if not isinstance(rows, slice) and np.array_equal(rows, np.arange(len(self))):
+            return self
+
+        def taken(array: Array) -> Array:
+            return array[rows] if isinstance(rows, slice) else array.take(rows, axis=0)
+
+        y, actual = (None if array is None else taken(array) for array in (self.y, self.actual))
+        bases = {plugin: taken(base) for plugin, base in self.bases.items()}
+        return Rows(taken(self.x), y, taken(self.index), actual, bases)
+
+    def __len__(self) -> int:
+        return len(self.x)
+
+    def __repr__(self) -> str:
+        outputs = 0 if self.y is None else self.y.shape[1]
+        return f"<{len(self):,} rows: {self.x.shape[1]:,} in, {outputs:,} out>"
+
+
+def labelled_rows(table: Table) -> Array:
+    """Which rows have every target."""
+    if table.targets is None or not np.isnan(table.targets.values.min(initial=0)):
+        return np.ones(len(table), bool)
+    return np.asarray(~np.isnan(table.targets.values).any(axis=1))
+
+
+def encoded(table: Table) -> Rows:
+    """Every row of the table, usable or not."""
+    y = None if table.targets is None else as_float32(table.targets, table)
+    actual = table.actual
+    numeric = actual is not None and all(column.kind == "number" for column in actual.columns)
+    own = actual.values if actual is not None and numeric else None
+    return Rows(as_float32(table.inputs, table), y, table.index, own, table.bases)
+
+
+def as_float32(side: Side, table: Table) -> Array:
+    refuse_extremes(side, table.index, " once it is prepared")
+    return np.ascontiguousarray(side.values, np.float32)
+
+
+def warn_of_missing_targets(missing: int, rows: int, targets: Sequence[object]) -> str:
+    note = (
+        f"{missing:,} of {rows:,} rows are left out because their target {listed(targets)} "
+        "is missing."
+    )
+    warn(note)
+    return note
+
+
+def warn(note: str) -> None:
+    """Warn at the user's own line, however deep in the package the cause was found."""
+    package = str(Path(__file__).parents[1])
+    frames = (frame for frame, _ in walk_stack(sys._getframe()))
+    ours = takewhile(lambda frame: frame.f_code.co_filename.startswith(package + os.sep), frames)
+    warnings.warn(note, stacklevel=1 + sum(1 for _ in ours))

@@ -1,0 +1,161 @@
+"""One epoch of a stream: which rows come when, read and prepared a block ahead."""
+
+import re
+from collections.abc import Callable, Generator, Iterable, Iterator
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing
+from functools import partial
+from typing import TypeVar
+
+import numpy as np
+
+from nblab.data.given import take
+from nblab.data.preparation import Preparation, Rows
+from nblab.data.streams.sampling import Division
+from nblab.data.streams.stores import Held, Store
+from nblab.data.table import Array
+
+T = TypeVar("T")
+
+BLOCK_CELLS = 2**20
+"""The numbers in a block. With the size of the samples, this sets what a stream costs in memory."""
+PIECES = 64
+"""A shuffled block is made of this many runs of rows, one from each equal part of the source."""
+MOST_BATCH_CELLS = 2**27
+
+
+class Epochs:
+    """The training rows of a stream. `rows` is how many an epoch has, if that is known."""
+
+    def __init__(
+        self, store: Store, preparation: Preparation, division: Division, rows: int | None
+    ) -> None:
+        self.rows = rows
+        self._store, self._preparation = store, preparation
+        self._first, self._count = division.first, division.count
+        self._held_out = division.validation
+        self._width = max(store.width, len(preparation.input_names) + len(preparation.output_names))
+        self._block_rows = max(1, BLOCK_CELLS // self._width)
+        self._sizes: tuple[object, list[int]] = (None, [])
+
+    def blocks(
+        self, seed: int, epoch: int, start: int, batch_size: int, shuffle: bool
+    ) -> Iterator[Rows]:
+        """The epoch's rows from number `start` on. Their order depends on seed and epoch alone."""
+        if min(batch_size, self._count) * self._width > MOST_BATCH_CELLS:
+            raise ValueError(
+                f"A batch must fit in memory, but {min(batch_size, self._count):,} rows of this "
+                f"stream are too many. Use a batch_size of {self._block_rows:,} or less."
+            )
+        return self._blocks(seed % 2**64, epoch, start, batch_size, shuffle)
+
+    def _blocks(
+        self, seed: int, epoch: int, start: int, batch_size: int, shuffle: bool
+    ) -> Iterator[Rows]:
+        # The blocks' sizes are remembered, so that Continue need not read what it skips.
+        if self._sizes[0] != (seed, epoch, shuffle):
+            self._sizes = ((seed, epoch, shuffle), [])
+        sizes, done = self._sizes[1], 0
+        while done < len(sizes) and sizes[done] <= start:
+            start, done = start - sizes[done], done + 1
+        plan = self._plan(seed, epoch, shuffle)
+        jobs = (
+            partial(self._read, runs, [seed, 4, epoch, number], shuffle)
+            for number, runs in enumerate(plan[done:], done)
+        )
+
+        def remaining(skip: int) -> Iterator[Rows]:
+            for number, rows in enumerate(ahead, done):
+                sizes[number : number + 1] = [len(rows)]
+                yield rows.take(slice(skip, None))
+                skip = max(0, skip - len(rows))
+
+        with closing(one_ahead(jobs)) as ahead:
+            yield from in_whole_batches(remaining(start), batch_size)
+
+    def _plan(self, seed: int, epoch: int, shuffle: bool) -> Array:
+        """(blocks, runs, 2): where each run of rows starts and stops."""
+        first = self._first + (epoch * self._count if self._store.endless else 0)
+        pieces = min(PIECES, self._block_rows) if shuffle and not self._store.endless else 1
+        blocks = -(-self._count // self._block_rows)
+        edges = first + np.linspace(0, self._count, pieces * blocks + 1).round().astype(np.int64)
+        order = np.arange(pieces * blocks).reshape(pieces, blocks)
+        if shuffle and not self._store.endless:
+            order = np.random.default_rng([seed, 3, epoch]).permuted(order, axis=1)
+        return np.stack([edges[order.T], edges[order.T + 1]], axis=-1)
+
+    def _read(self, runs: Array, seed: list[int], shuffle: bool) -> Rows:
+        lengths = runs[:, 1] - runs[:, 0]
+        shifts = runs[:, 0] - (np.cumsum(lengths) - lengths)
+        positions = np.arange(lengths.sum()) + np.repeat(shifts, lengths)
+        kept = np.ones(len(positions), bool)
+        places = np.searchsorted(positions, self._held_out).clip(max=len(positions) - 1)
+        kept[places[positions[places] == self._held_out]] = False
+        random = np.random.default_rng(seed)
+        order = np.flatnonzero(kept)
+        if shuffle:
+            random.shuffle(order)
+        held = take(self._store.read(positions), order)
+        try:
+            rows, _ = self._preparation.encode(held, seed=int(random.integers(2**62)))
+        except ValueError as problem:
+            raise self._located(problem, held, positions[order]) from None
+        return Rows(rows.x, rows.y, positions[order[rows.index]])
+
+    def _located(self, problem: ValueError, held: Held, positions: Array) -> ValueError:
+        """A refusal counts rows within the shuffled block; find its row in the source by halves."""
+        while len(held) > 1:
+            half = slice(len(held) // 2)
+            try:
+                self._preparation.encode(take(held, half))
+                half = slice(len(held) // 2, None)
+            except ValueError:
+                pass
+            held, positions = take(held, half), positions[half]
+        text = re.sub(r" (in )?row [\d,]+ \(counting from 0\)", " this row", str(problem))
+        text = re.sub(r"(holds \S+) this row", r"\1", text)
+        return ValueError(f"Row {positions[0]:,} of the stream (counting from 0): {text}")
+
+    def __repr__(self) -> str:
+        rows = f"up to {self._count:,}" if self.rows is None else f"{self.rows:,}"
+        return f"<{rows} streamed rows an epoch>"
+
+
+def one_ahead(jobs: Iterable[Callable[[], T]]) -> Generator[T, None, None]:
+    """Each job's result, with the next job running on a thread while this result is in use."""
+    with ThreadPoolExecutor(1, thread_name_prefix="nblab-stream") as worker:
+        running = None
+        for job in jobs:
+            result = None if running is None else [running.result()]
+            running = worker.submit(job)
+            if result:
+                yield result.pop()
+        if running is not None:
+            yield running.result()
+
+
+def in_whole_batches(blocks: Iterable[Rows], batch_size: int) -> Iterator[Rows]:
+    """The same rows, cut so that no batch lies across two blocks. Only that batch is copied."""
+    waiting: list[Rows] = []
+    for block in blocks:
+        start = -sum(map(len, waiting)) % batch_size
+        if waiting:
+            waiting.append(block.take(slice(start)))
+            if len(block) < start:
+                continue
+            yield _joined(waiting)
+        stop = len(block) - (len(block) - start) % batch_size
+        if stop > start:
+            yield block.take(slice(start, stop))
+        waiting = [_joined([block.take(slice(stop, None))])] if stop < len(block) else []
+    if waiting:
+        yield _joined(waiting)
+
+
+def _joined(parts: list[Rows]) -> Rows:
+    targets = [part.y for part in parts if part.y is not None]
+    return Rows(
+        np.concatenate([part.x for part in parts]),
+        np.concatenate(targets) if targets else None,
+        np.concatenate([part.index for part in parts]),
+    )

@@ -1,0 +1,137 @@
+"""Overlapping windows over a long series of frames, put together only when they are read."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from nblab.data import given
+from nblab.data.given import Arrays
+from nblab.data.rows import warn
+from nblab.data.streams.stores import Store, gather, row_size, sliceable
+from nblab.data.table import Array
+
+GAP = 1.5
+"""Two frames more than this many steps apart have a gap between them. Clocks jitter."""
+
+
+class WindowStore(Store):
+    """Row i is the window that begins at frame `starts[i]`."""
+
+    def __init__(
+        self,
+        frames: Any,
+        taps: int,
+        ahead: Sequence[int],
+        target: Any,
+        times: Any,
+        step: Any,
+        veto: Any,
+    ) -> None:
+        self.frames, self.taps = sliceable(frames, "frames"), taps
+        count = self.frames.shape[0]
+        if not given.is_numeric(self.frames):
+            raise ValueError(f"The frames must hold numbers, but they hold {self.frames.dtype}.")
+        self.function = target if callable(target) else None
+        own = target is None or self.function is not None
+        self.answers = self.frames if own else sliceable(target, "target")
+        self.leads = taps - 1 + np.asarray(ahead)
+        clock = np.arange(count) if times is None else _clock(times, "times")
+        for what, length in (("times", len(clock)), ("target", self.answers.shape[0])):
+            if length != count:
+                raise ValueError(f"There are {count:,} frames, but {what} has {length:,} entries.")
+        self.starts = self._usable(clock, step, veto)
+        self.rows = len(self.starts)
+        self.overlap = int(self.leads.max() - self.leads.min())
+        self.row_shape = (taps, *self.frames.shape[1:]) if len(self.frames.shape) > 1 else None
+        self.width = taps * row_size(self.frames) + self.read_targets(np.arange(1)).size
+
+    def _usable(self, clock: Array, step: Any, veto: Any) -> Array:
+        span = int(self.leads.max())
+        starts = np.arange(max(0, len(clock) - span))
+        steps = np.diff(clock)
+        if len(backwards := np.flatnonzero(~(clock[1:] > clock[:-1]))):
+            raise ValueError(
+                f"times must rise, but frame {backwards[0] + 1:,} is at {clock[backwards[0] + 1]} "
+                f"and the one before it at {clock[backwards[0]]}. Sort the frames by time."
+            )
+        whole = vetoed = np.zeros(0, bool)
+        if len(starts):
+            if step is None:
+                step = np.sort(steps)[(len(steps) - 1) // 2]
+            elif clock.dtype.kind == "M":
+                step = _duration(step)
+            gaps_before = np.concatenate([[0], np.cumsum(steps / step > GAP)])
+            whole = gaps_before[starts + span] == gaps_before[starts]
+            vetoed = _vetoed(clock, veto, step)[starts]
+        account = (
+            f"Of {len(starts):,} windows, {int((~whole).sum()):,} cross a gap in time and "
+            f"{int((whole & vetoed).sum()):,} more are vetoed."
+        )
+        if not (usable := whole & ~vetoed).any():
+            raise ValueError(
+                f"Each window and its targets need {span + 1} frames in a row, and there are "
+                f"{len(clock):,} frames. {account} Use fewer taps, or check step=."
+            )
+        self.notes = () if usable.all() else (account,)
+        return np.asarray(starts[usable])
+
+    def read(self, positions: Array) -> Arrays:
+        wanted = self.starts[positions, None] + np.arange(self.taps)
+        distinct, places = np.unique(wanted, return_inverse=True)
+        windows = gather(self.frames, distinct).take(places.reshape(wanted.shape), axis=0)
+        return Arrays(given.as_floats(given.as_matrix(windows)), self.read_targets(positions))
+
+    def read_targets(self, positions: Array) -> Array:
+        wanted = self.starts[positions, None] + self.leads
+        distinct, places = np.unique(wanted, return_inverse=True)
+        if self.function is None:
+            answers = gather(self.answers, distinct)
+        else:
+            # A frame is far larger than its answers, so only a few are held at a time.
+            few = np.array_split(distinct, 1 + len(distinct) * row_size(self.frames) // 2**20)
+            frames = (frame for some in few for frame in gather(self.frames, some))
+            answers = np.array([np.array(self.function(frame)) for frame in frames])
+        y = given.as_matrix(answers[places.reshape(wanted.shape)])
+        return y[:, 0] if y.shape[1] == 1 else y
+
+
+def _clock(times: Any, what: str) -> Array:
+    """Numbers as they are; anything else as moments in UTC, which has no summer time."""
+    values = pd.Index(times if hasattr(times, "dtype") else list(times))
+    if values.dtype.kind in "fiu":
+        return np.asarray(values)
+    try:
+        moments = pd.to_datetime(values, utc=True, format="ISO8601")
+    except (ValueError, TypeError):
+        raise ValueError(
+            f"{what} must be numbers, or dates such as 2024-12-31 18:00, but it begins with "
+            f"{values[0]!r:.60}."
+        ) from None
+    return np.asarray(moments.tz_localize(None).to_numpy("datetime64[ns]"))
+
+
+def _duration(step: Any) -> Any:
+    if isinstance(step, int | float):
+        raise ValueError(f'With dates as times, step needs a unit, as in "5min", but it is {step}.')
+    return pd.Timedelta(step).to_timedelta64()
+
+
+def _vetoed(clock: Array, veto: Any, step: Any) -> Array:
+    found = np.zeros(len(clock), bool)
+    if veto is None or not len(moments := _clock(veto, "veto")):
+        return found
+    if (moments.dtype.kind == "M") != (clock.dtype.kind == "M"):
+        raise ValueError(
+            f"veto lists start times, so it must be like times ({clock.dtype}), but it holds "
+            f"{moments.dtype}. With no times=, give the frames' positions."
+        )
+    # The nearest frame, since 0.3 is not 3 * 0.1 and a stamp may be a few seconds late.
+    later = np.searchsorted(clock, moments).clip(1, len(clock) - 1)
+    nearest = later - (moments - clock[later - 1] < clock[later] - moments)
+    close = np.abs((clock[nearest] - moments) / step) < 0.25
+    if not close.any():
+        warn("No time in veto is the time of a frame, so none is skipped.")
+    found[nearest[close]] = True
+    return found

@@ -1,0 +1,192 @@
+"""Rows from a Python generator or a Parquet file, which can only be read from front to back."""
+
+import os
+import threading
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from itertools import chain, islice
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from nblab.data import given
+from nblab.data.given import Arrays, take
+from nblab.data.streams.stores import Held, Store
+from nblab.data.table import Array, listed
+
+_CHUNK_CELLS = 2**18
+_BLOCKS_KEPT = 3
+
+
+def chunks(items: Iterable[Any]) -> Iterator[Held]:
+    """What a generator yields, single rows or batches, as tables of a handy size.
+
+    An item is a DataFrame, a dict, an array `x` or a pair `(x, y)`. An `x` of one dimension is one
+    row, and so is any `x` whose `y` is a single value; otherwise its first axis counts rows.
+    """
+    items = iter(items)
+    for first in items:
+        parts = _parts(first)
+        if _is_one_row(parts):
+            more = max(1, min(4096, _CHUNK_CELLS // max(1, np.size(parts[0])))) - 1
+            # A generator may fill one buffer again and again, so each row is copied as it comes.
+            rows = [
+                [_copied(p) for p in _parts(row)] for row in chain([first], islice(items, more))
+            ]
+            parts = [list(column) for column in zip(*rows, strict=True)]
+        if len(held := _table(*parts)):
+            yield held
+
+
+def _parts(item: Any) -> Sequence[Any]:
+    return item if isinstance(item, tuple) and len(item) == 2 else (item,)
+
+
+def _copied(part: Any) -> Any:
+    return part.copy() if isinstance(part, np.ndarray | list | dict) else part
+
+
+def _is_one_row(parts: Sequence[Any]) -> bool:
+    x = parts[0]
+    if isinstance(x, Mapping):
+        return all(np.ndim(value) == 0 for value in x.values())
+    if given.as_frame(x) is not None:
+        return False
+    return np.ndim(x) <= 1 or (len(parts) == 2 and np.ndim(parts[1]) == 0)
+
+
+def _table(x: Any, y: Any = None) -> Held:
+    if (frame := given.as_frame(x)) is not None:
+        if y is not None:
+            raise ValueError(
+                "A generator's tables must hold their own targets: yield one DataFrame or dict "
+                "and name the column with target=."
+            )
+        return frame
+    array = given.as_array(x, "The generator's x")
+    if not given.is_numeric(array):
+        raise ValueError(
+            f"The generator's x must hold numbers, but it holds {array.dtype}. "
+            "Yield DataFrames or dicts for rows with text."
+        )
+    targets = None if y is None else given.as_targets(y, len(array)).copy()
+    return Arrays(given.as_floats(given.as_matrix(array), copy=True), targets)
+
+
+def refuse_other_columns(first: Held, later: Held) -> None:
+    """Every chunk must be like the first."""
+
+    def names(held: Held) -> list[str]:
+        if isinstance(held, Arrays):
+            return [*held.inputs, *held.targets]
+        return sorted(map(str, held.columns))
+
+    def shape(held: Held) -> Any:
+        if isinstance(held, Arrays):
+            return held.x.shape[1:], None if held.y is None else held.y.shape[1:]
+        return names(held)
+
+    if shape(first) != shape(later):
+        raise ValueError(
+            f"The stream began with {len(names(first)):,} columns ({listed(names(first))}), but "
+            f"later has {len(names(later)):,} ({listed(names(later))}). Keep them the same."
+        )
+
+
+def parquet_files(source: Any) -> list[Path] | None:
+    """The files meant by a .parquet path, a folder of them or a list; None for anything else."""
+    paths = source if isinstance(source, list | tuple) and source else [source]
+    if not all(isinstance(path, str | os.PathLike) for path in paths):
+        return None
+    files = []
+    for path in (Path(path).expanduser().absolute() for path in paths):
+        if path.is_dir():
+            files += sorted(path.glob("*.parquet")) or [path / "*.parquet"]
+        elif path.suffix.lower() in (".parquet", ".pq"):
+            files.append(path)
+        else:
+            return None
+    if missing := [str(file) for file in files if not file.is_file()]:
+        raise ValueError(f"Stream cannot find {listed(missing)}. Check the path.")
+    return files
+
+
+def parquet_chunks(files: Sequence[Path]) -> Iterator[pd.DataFrame]:
+    import pyarrow as pa
+    from pyarrow import parquet
+
+    for path in files:
+        try:
+            # A small buffer, since the default reads a whole row group, however large.
+            with parquet.ParquetFile(path, buffer_size=2**16, pre_buffer=False) as file:
+                size = max(1, _CHUNK_CELLS // max(1, len(file.schema)))
+                for batch in file.iter_batches(size, use_threads=False):
+                    yield batch.to_pandas(use_threads=False)
+        except pa.ArrowInvalid as problem:
+            raise ValueError(f"{path.name} is not a whole Parquet file: {problem}") from None
+
+
+class EndlessStore(Store):
+    """A generator that never ends. Its rows are numbered as they come, and are not kept.
+
+    Going back to earlier rows calls the generator function again and skips to them, so the run
+    can be repeated if the function gives the same rows each time. A generator object just goes on.
+    """
+
+    endless = True
+
+    def __init__(self, start: Callable[[], Iterable[Any]], can_restart: bool, rows: int) -> None:
+        self.rows = rows
+        self._start, self._can_restart = start, can_restart
+        self._chunks = chunks(start())
+        self._first = self._waiting = self._next_chunk()
+        self._position = 0
+        self._recent: deque[tuple[int, int, Held]] = deque(maxlen=_BLOCKS_KEPT)
+        self._reading = threading.Lock()
+        first = self._first
+        self.width = first.x.shape[1] + 1 if isinstance(first, Arrays) else first.shape[1]
+
+    def read(self, positions: Array) -> Held:
+        """`positions` must be consecutive."""
+        start, count = int(positions[0]), len(positions)
+        with self._reading:
+            # A block read ahead of a Stop is wanted again by Continue.
+            for recent in self._recent:
+                if recent[:2] == (start, count):
+                    return recent[2]
+            if start < self._position and self._can_restart:
+                self._chunks, self._position = chunks(self._start()), 0
+                self._waiting = self._next_chunk()
+            if self._can_restart:
+                deque(self._take(start - self._position), maxlen=0)
+            held = _joined(list(self._take(count)))
+            self._recent.append((start, count, held))
+            return held
+
+    def _take(self, count: int) -> Iterator[Held]:
+        while count > 0:
+            if not len(self._waiting):
+                self._waiting = self._next_chunk()
+                refuse_other_columns(self._first, self._waiting)
+            taken = take(self._waiting, slice(count))
+            self._waiting = take(self._waiting, slice(count, None))
+            self._position += len(taken)
+            count -= len(taken)
+            yield taken
+
+    def _next_chunk(self) -> Held:
+        for chunk in self._chunks:
+            return chunk
+        raise ValueError(
+            f"rows={self.rows} is for a generator that never ends, but this one did. Leave rows= "
+            "out to train on all its rows in every epoch."
+        )
+
+
+def _joined(parts: Sequence[Any]) -> Held:
+    if not isinstance(parts[0], Arrays):
+        return pd.DataFrame(pd.concat(parts, ignore_index=True))
+    y = None if parts[0].y is None else np.concatenate([part.y for part in parts])
+    return Arrays(np.concatenate([part.x for part in parts]), y)

@@ -1,0 +1,162 @@
+"""Rows that stay on disk and are read by position."""
+
+import mmap
+import os
+import threading
+import weakref
+from collections.abc import Iterator
+from itertools import pairwise
+from pathlib import Path
+from typing import IO, Any
+
+import numpy as np
+import pandas as pd
+
+from nblab.data import given
+from nblab.data.given import Arrays
+from nblab.data.table import Array
+
+Held = pd.DataFrame | Arrays
+
+_READ_BYTES = 2**18
+_READS_BETWEEN_RELEASES = 8
+
+
+class Store:
+    """A known number of rows, any of which can be read."""
+
+    rows: int
+    width: int
+    """How many numbers a row holds, inputs and targets together."""
+    row_shape: tuple[int, ...] | None = None
+    overlap: int | None = None
+    """For a series: how many rows apart two must be for their targets to be different frames."""
+    endless = False
+    notes: tuple[str, ...] = ()
+
+    def read(self, positions: Array) -> Held:
+        """The rows at these positions, which rise."""
+        raise NotImplementedError
+
+    def read_targets(self, positions: Array) -> Array | None:
+        raise NotImplementedError
+
+    def __repr__(self) -> str:
+        return f"<{type(self).__name__} of {self.rows:,} rows>"
+
+
+class ArrayStore(Store):
+    """Memory-mapped arrays, .npy files, or anything else that can be sliced by row."""
+
+    def __init__(self, x: Any, y: Any) -> None:
+        self.x, self.y = sliceable(x, "x"), None if y is None else sliceable(y, "y")
+        if not given.is_numeric(self.x):
+            raise ValueError(f"Stream's x must hold numbers, but it holds {self.x.dtype}.")
+        self.rows = self.x.shape[0]
+        self.row_shape = tuple(self.x.shape[1:]) if len(self.x.shape) > 2 else None
+        self.width = row_size(self.x)
+        if self.y is not None:
+            given.refuse_unequal(self.rows, self.y.shape[0])
+            self.width += row_size(self.y)
+
+    def read(self, positions: Array) -> Arrays:
+        x = given.as_floats(given.as_matrix(gather(self.x, positions)))
+        return Arrays(x, self.read_targets(positions))
+
+    def read_targets(self, positions: Array) -> Array | None:
+        return (
+            None if self.y is None else given.as_targets(gather(self.y, positions), len(positions))
+        )
+
+
+class FileArray:
+    """An array in an open file, read by slices. Unlike a memory map it takes no address space."""
+
+    def __init__(
+        self, file: IO[bytes], start: int, shape: tuple[int, ...], dtype: np.dtype[Any]
+    ) -> None:
+        self.file, self.start, self.shape, self.dtype = file, start, shape, dtype
+        self._row_bytes = row_size(self) * dtype.itemsize
+        self._seeking = threading.Lock()
+        weakref.finalize(self, file.close)
+
+    def __getitem__(self, rows: slice) -> Array:
+        first, last, _ = rows.indices(self.shape[0])
+        with self._seeking:
+            self.file.seek(self.start + first * self._row_bytes)
+            content = self.file.read((last - first) * self._row_bytes)
+        if len(content) != (last - first) * self._row_bytes:
+            raise ValueError(
+                f"{self.file.name} should hold {self.shape[0]:,} rows, but it ends before row "
+                f"{last:,}. It was cut short; write it again."
+            )
+        return np.frombuffer(content, self.dtype).reshape(last - first, *self.shape[1:])
+
+    def __repr__(self) -> str:
+        return f"<FileArray {self.shape} of {self.dtype}>"
+
+
+def sliceable(source: Any, what: str) -> Any:
+    """`source` as something with a shape, a dtype and rows that can be sliced. Never a copy."""
+    if isinstance(source, str | os.PathLike):
+        return _open_npy(Path(source).expanduser())
+    if isinstance(source, pd.DataFrame | pd.Series) or not hasattr(source, "dtype"):
+        return given.as_array(source, what)
+    if not source.shape:
+        raise ValueError(f"Stream's {what} must have rows, but it is a single value.")
+    return source
+
+
+def row_size(array: Any) -> int:
+    return int(np.prod(array.shape[1:]))
+
+
+def gather(array: Any, positions: Array) -> Array:
+    """The rows at rising `positions`, read a short stretch at a time."""
+    found = np.empty((len(positions), *array.shape[1:]), array.dtype)
+    stretch = max(1, _READ_BYTES // max(1, row_size(array) * array.dtype.itemsize))
+    mapping = _shared_mapping(array)
+    array = np.asarray(array) if isinstance(array, np.ndarray) else array
+    edges = np.flatnonzero(np.diff(positions // stretch, prepend=-1, append=-1)).tolist()
+    for count, (start, stop) in enumerate(pairwise(edges), 1):
+        first, last = int(positions[start]), int(positions[stop - 1])
+        rows = np.asarray(array[first : last + 1])
+        whole = len(rows) == stop - start
+        found[start:stop] = rows if whole else rows.take(positions[start:stop] - first, axis=0)
+        # Mapped pages that were touched count as this process's memory until it lets them go.
+        if mapping is not None and (count % _READS_BETWEEN_RELEASES == 0 or stop == len(found)):
+            mapping.madvise(mmap.MADV_DONTNEED)
+    return found
+
+
+def stretches(rows: int, size: int) -> Iterator[Array]:
+    """All positions below `rows`, `size` at a time."""
+    return (np.arange(start, min(start + size, rows)) for start in range(0, rows, size))
+
+
+def _shared_mapping(array: Any) -> mmap.mmap | None:
+    """The map under a memmap, unless dropping its pages would lose changes (mode "c")."""
+    while isinstance(array, np.ndarray):
+        if isinstance(array, np.memmap) and isinstance(array.base, mmap.mmap):
+            return array.base if array.mode != "c" and hasattr(mmap, "MADV_DONTNEED") else None
+        array = array.base
+    return None
+
+
+def _open_npy(path: Path) -> Any:
+    if path.suffix != ".npy" or not path.is_file():
+        raise ValueError(
+            f"Stream reads .npy and Parquet files, but {str(path)!r} is "
+            + ("neither. " if path.exists() else "not there. ")
+            + "For delimited text, pass `lambda: pandas.read_csv(path, chunksize=100_000)`."
+        )
+    npy = np.lib.format
+    with path.open("rb") as file:
+        first = npy.read_magic(file) == (1, 0)
+        shape, by_column, dtype = (
+            npy.read_array_header_1_0 if first else npy.read_array_header_2_0
+        )(file)
+        start = file.tell()
+    if dtype.hasobject or not shape:
+        raise ValueError(f"{path.name} must hold rows of numbers, but it holds {dtype} {shape}.")
+    return np.load(path, "r") if by_column else FileArray(path.open("rb"), start, shape, dtype)

@@ -1,0 +1,284 @@
+"""`Stream`: rows that are read as training goes."""
+
+import copy
+import os
+import warnings
+from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
+from dataclasses import replace
+from functools import cache, partial
+from pathlib import Path
+from typing import Any, Self
+
+import numpy as np
+import pandas as pd
+
+from nblab.data.dataset import UNBOUNDED, Data, as_plugin, chained_code, checked_scale, in_brief
+from nblab.data.given import Arrays
+from nblab.data.plugins import Balance, Filter, Plugin
+from nblab.data.preparation import Prepared
+from nblab.data.rows import warn, warn_of_missing_targets
+from nblab.data.streams import generators, sampling
+from nblab.data.streams.epochs import Epochs
+from nblab.data.streams.frames import WindowStore
+from nblab.data.streams.spool import SpoolStore
+from nblab.data.streams.stores import ArrayStore, Held, Store
+from nblab.data.table import Array
+from nblab.options import Option
+
+
+class Stream:
+    """Data too large for memory. An experiment takes it wherever it takes a `Data`.
+
+    `source` is one of:
+
+    - an array, a memory map or the path of a .npy file, with its targets in `y` likewise;
+    - a Parquet file, a folder of them or a list, with `target` and `inputs` as for `Data`;
+    - a generator or generator function, yielding `(x, y)` rows or batches, dicts or DataFrames.
+
+    Parquet and generators are read once, into a temporary file in `folder`. With `rows`, the
+    generator is endless instead: each epoch takes that many new rows and none is stored.
+
+    >>> Stream(np.zeros((1000, 3)), np.arange(1000))
+    <Stream: 1,000 rows, 'x0', 'x1', 'x2' -> 'y'>
+    """
+
+    def __init__(
+        self,
+        source: Any,
+        y: Any = None,
+        *,
+        target: Any = None,
+        inputs: Any = None,
+        scale: str | None = "auto",
+        rows: int | None = None,
+        folder: str | Path | None = None,
+    ) -> None:
+        self.scale = checked_scale(scale)
+        self.plugins: tuple[Plugin, ...] = ()
+        self._choice = {"target": target, "inputs": inputs}
+        named = {**self._choice, "rows": rows, **({"scale": None} if scale is None else {})}
+        self._call = _call("nl.Stream", {"source": source, "y": y}, named)
+        if rows is not None:
+            rows = _whole_number(rows, "rows")
+        self._open = _opener(source, y, target, rows, folder)
+        self._start()
+
+    @classmethod
+    def windows(
+        cls,
+        frames: Any,
+        taps: int,
+        ahead: int | Sequence[int] = 1,
+        *,
+        target: Any = None,
+        times: Any = None,
+        step: Any = None,
+        veto: Any = None,
+        scale: str | None = "auto",
+    ) -> Self:
+        """Each run of `taps` frames, paired with the target `ahead` frames after the last.
+
+        `frames` is (time, ...), as an array, a memory map or a .npy path. `target` is an array with
+        an entry for each frame, or a function from a frame to its answers; by default it is the
+        frame itself. Several `ahead` give their targets side by side.
+
+        A window is skipped if it starts at a time in `veto`, or if it or its targets lie across a
+        gap in `times`: over 1.5 times `step`, which is by default the median step.
+
+        >>> len(Stream.windows(np.arange(7.0), taps=2, times=[0, 1, 2, 3, 10, 11, 12], veto=[1]))
+        2
+        """
+        taps = _whole_number(taps, "taps")
+        leads = [_whole_number(lead, "ahead") for lead in np.ravel(ahead)]
+        named = {"taps": taps, "ahead": ahead, "target": target, "times": times, "step": step}
+        named |= {"veto": veto, **({"scale": None} if scale is None else {})}
+        store = partial(WindowStore, frames, taps, leads, target, times, step, veto)
+        stream = cls(_Opener(store), scale=scale)
+        stream._call = _call("nl.Stream.windows", {"frames": frames}, named)
+        return stream
+
+    def _start(self) -> None:
+        self.store = self._open()
+        if not self.store.rows:
+            raise ValueError("The stream has no rows.")
+        self._head = self._data(np.arange(min(self.store.rows, 2)))
+
+    @property
+    def inputs(self) -> list[Hashable]:
+        return self._head.inputs
+
+    @property
+    def targets(self) -> list[Hashable]:
+        return self._head.targets
+
+    def __len__(self) -> int:
+        return self.store.rows
+
+    def __or__(self, plugin: Plugin | Callable[..., Any]) -> Self:
+        return self.with_plugins(*self.plugins, plugin)
+
+    def with_plugins(self, *plugins: Plugin | Callable[..., Any]) -> Self:
+        """The same rows with this chain in place of the present one."""
+        new = copy.copy(self)
+        new.plugins = tuple(map(as_plugin, plugins))
+        _refuse_unstreamable(new.plugins)
+        return new
+
+    def reload(self) -> Self:
+        """The source opened again. A generator object cannot be, and keeps the rows it gave."""
+        new = copy.copy(self)
+        new._start()
+        return new
+
+    def sample(self, rows: int | None = None) -> Data:
+        """Rows from all over the stream, with its chain, to look at or to explore."""
+        count = sampling.sample_size(self.store) if rows is None else _whole_number(rows, "rows")
+        if self.store.endless:
+            return self._data(np.arange(count))
+        return self._data(sampling.spread(0, len(self), count, np.random.default_rng(0)))
+
+    def treatment(self, *, classes: bool = False) -> pd.DataFrame:
+        """What is done to each column, judging by a sample."""
+        return self.sample().treatment(classes=classes)
+
+    def for_scoring(self) -> Held:
+        sample = self.sample()
+        if len(sample) < len(self):
+            warn(
+                f"Only {len(sample):,} of the stream's {len(self):,} rows are scored, taken from "
+                "all over it."
+            )
+        return sample.held
+
+    def prepare(
+        self,
+        validation: Any = "auto",
+        seed: int = 0,
+        *,
+        classes: bool = False,
+        output_range: tuple[float, float] = UNBOUNDED,
+        outputs: int | None = None,
+    ) -> Prepared:
+        """As `Data.prepare`, with the chain fitted on a sample of the training rows."""
+        _refuse_unstreamable(self.plugins)
+        separate = hasattr(validation, "for_scoring")
+        division = sampling.divide(
+            self.store, 0 if separate else validation, bool(self.targets), seed
+        )
+        if not separate:
+            validation = self._data(division.validation) if len(division.validation) else 0
+        with warnings.catch_warnings():
+            # The samples' rows with no target are told of below, for the stream as a whole.
+            warnings.filterwarnings("ignore", "[0-9,]+ of [0-9,]+ rows are left out")
+            fitted = self._data(division.sample).prepare(
+                validation, seed, classes=classes, output_range=output_range, outputs=outputs
+            )
+        notes = [*self.store.notes, *(note for note in fitted.notes if note.startswith("Column"))]
+        notes += [division.note] if division.note else []
+        if division.unlabelled:
+            notes.append(
+                warn_of_missing_targets(
+                    division.unlabelled, len(self), list(map(str, self.targets))
+                )
+            )
+        held = fitted.validation
+        if held is not None and not separate:
+            held = replace(held, index=division.validation[held.index])
+        filtered = any(isinstance(plugin, Filter) for plugin in self.plugins)
+        rows = None if filtered else division.rows
+        train = Epochs(self.store, fitted.preparation, division, rows)
+        return Prepared(train, held, fitted.preparation, notes)
+
+    def code(self) -> str:
+        """The Python that makes this stream. What is in memory goes by its argument's name."""
+        return chained_code(self._call, self.plugins)
+
+    def _data(self, positions: Array) -> Data:
+        held = self.store.read(positions)
+        if isinstance(held, Arrays):
+            data = Data(held.x, held.y, scale=self.scale)
+            data.row_shape = self.store.row_shape
+        else:
+            data = Data(held, **self._choice, scale=self.scale)
+        if isinstance(held, Arrays) and any(value is not None for value in self._choice.values()):
+            raise ValueError(
+                "target= and inputs= choose columns of a table, but this stream holds arrays. "
+                "Give the inputs as x and the targets as y; a slice such as x[:, :5] is no copy."
+            )
+        data.plugins = self.plugins
+        return data
+
+    def __repr__(self) -> str:
+        rows = f"{len(self):,} {'new rows an epoch' if self.store.endless else 'rows'}"
+        return f"<Stream: {rows}, {in_brief(self._head, self.plugins)}>"
+
+
+class _Opener(partial[Store]):
+    """A call that opens a store, told apart from a generator function by its type."""
+
+
+def _opener(source: Any, y: Any, target: Any, rows: int | None, folder: Any) -> Callable[[], Store]:
+    if isinstance(source, _Opener):
+        return source
+    files = generators.parquet_files(source)
+    generated = callable(source) or isinstance(source, Iterator)
+    if rows is not None and not generated:
+        raise ValueError("Stream's rows= is for a generator that never ends. Leave it out.")
+    if files is None and not generated:
+        if isinstance(source, pd.DataFrame | Data):
+            raise ValueError("These rows are in memory already: use nl.Data, not nl.Stream.")
+        return lambda: ArrayStore(source, y)
+    if y is not None:
+        raise ValueError(
+            "Stream's y goes with an array. Name a table's target with target=, or yield (x, y)."
+        )
+    if files is not None:
+        return lambda: SpoolStore(generators.parquet_chunks(files), target, folder)
+    start: Callable[[], Iterable[Any]] = source if callable(source) else lambda: source
+
+    def open_generator() -> Store:
+        if rows is None:
+            return SpoolStore(generators.chunks(start()), target, folder)
+        return generators.EndlessStore(start, callable(source), rows)
+
+    return open_generator if callable(source) else cache(open_generator)
+
+
+def _refuse_unstreamable(plugins: Sequence[Plugin]) -> None:
+    for plugin in plugins:
+        if plugin.series:
+            raise ValueError(
+                f"{plugin!r} needs the rows in order, but a stream is read in shuffled blocks. "
+                "For a series, use nl.Stream.windows(frames, taps)."
+            )
+        if isinstance(plugin, Balance):
+            raise ValueError(
+                "Balance needs all the training rows at once, which a stream cannot give. "
+                "Repeat or skip rows in a generator instead."
+            )
+
+
+def _whole_number(value: Any, name: str) -> int:
+    option = Option(1, range=(1, None), help="")
+    option.name = name
+    return int(option.checked(value, "Stream"))
+
+
+def _call(function: str, positional: dict[str, Any], named: dict[str, Any]) -> str:
+    def typed(name: str, value: Any) -> str:
+        if isinstance(value, os.PathLike):
+            return repr(os.fspath(value))
+        if isinstance(value, list | tuple) and len(value) <= 100:
+            items = [typed(name, item) for item in value]
+            return name if name in items else f"[{', '.join(items)}]"
+        if value is None or type(value) in (str, int, float):
+            return repr(value)
+        return str(getattr(value, "__name__", name))
+
+    words = [typed(name, value) for name, value in positional.items() if value is not None]
+    words += [
+        f"{name}={typed(name, value)}"
+        for name, value in named.items()
+        if value is not None or name == "scale"
+    ]
+    return f"{function}({', '.join(words)})"
