@@ -3,8 +3,7 @@
 import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-
-import numpy as np
+from typing import Any
 
 from nblab.data.identifiers import mostly_numbers
 from nblab.data.layout import Layout
@@ -58,10 +57,10 @@ def _input_scale(table: Table, needs: Needs) -> Plugin | None:
         return None
     if needs.layout.row_shape and len(table.inputs.columns) > MOST_PIXELS_SCALED_APART:
         names = [column.name for column in table.inputs.columns if not column.scaled]
-        return Standardize(columns=names, together=True) if names else None
+        return Standardize(**_just(names, table.inputs), together=True) if names else None
     unscaled = table.inputs.pick([c.name for c in table.inputs.columns if not c.scaled])
-    names = _without_flags(unscaled, table, 0, 1)
-    return Standardize(columns=names) if names else None
+    names = _without_flags(unscaled, table)
+    return Standardize(**_just(names, table.inputs)) if names else None
 
 
 def _classes(table: Table, needs: Needs) -> Plugin | None:
@@ -70,7 +69,7 @@ def _classes(table: Table, needs: Needs) -> Plugin | None:
     names = [column.name for column in table.targets.columns if column.kind == "category"]
     off, on = needs.output_range if all(map(math.isfinite, needs.output_range)) else (0, 1)
     single = not table.setting.classes and (needs.outputs == 1 or len(table.targets.columns) > 1)
-    return OneHot(columns=names, on=on, off=off, single=single) if names else None
+    return OneHot(only="targets", on=on, off=off, single=single) if names else None
 
 
 def _target_scale(table: Table, needs: Needs) -> Plugin | None:
@@ -90,22 +89,26 @@ def _target_scale(table: Table, needs: Needs) -> Plugin | None:
     if not names:
         return None
     if math.isinf(low) and math.isinf(high):
-        return Standardize(columns=names)
+        return Standardize(**_just(names, targets))
     if not bounded:
         low, high = (low, low + 1) if math.isfinite(low) else (high - 1, high)
     margin = MARGIN * (high - low)
-    return Normalizer(round(low + margin, 12), round(high - margin, 12), columns=names)
+    return Normalizer(round(low + margin, 12), round(high - margin, 12), **_just(names, targets))
 
 
-def _without_flags(side: Side, table: Table, off: float, on: float) -> list[str]:
+def _just(names: list[str], side: Side) -> dict[str, Any]:
+    """The options that choose these columns. A series' target shares its name with its past."""
+    return {"only": side.role, "columns": None if len(names) == len(side.columns) else names}
+
+
+def _without_flags(side: Side, table: Table) -> list[str]:
     """Yes-or-no columns are well scaled already; standardizing a rare one would make it huge."""
-    flags = only_holds(side.values[:64][table.training[:64]], off, on)
+    flags = only_holds(side.values[:64][(table.training & table.ready)[:64]], 0, 1)
     if flags.any():
-        maybe = side.holding(side.values[:, flags])
-        values = table.training_values(maybe)
+        values = table.training_values(side.holding(side.values[:, flags]))
         smallest, largest = extremes(values)
-        flags[flags] = only_holds(values, off, on) & (smallest < largest)
-    return [name for name, flag in zip(side.names, np.asarray(flags), strict=True) if not flag]
+        flags[flags] = only_holds(values, 0, 1) & (smallest < largest)
+    return [name for name, flag in zip(side.names, flags, strict=True) if not flag]
 
 
 STAGES: Sequence[Callable[[Table, Needs], Plugin | None]] = (

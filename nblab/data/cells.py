@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from nblab.data.refusals import RowError
 from nblab.data.table import Array, Column, Kind, Role, Side
 
 LARGEST = 1e30
@@ -45,7 +46,7 @@ def from_frame(
             if kinds[name] == "category":
                 values[:, place], labels = _categories(cells, name)
             else:
-                values[:, place] = (_dates if kinds[name] == "date" else _numbers)(cells, name)
+                values[:, place] = (seconds if kinds[name] == "date" else _numbers)(cells, name)
         columns.append(Column(name, (name,), kinds[name], labels))
     return Side(role, tuple(columns), values)
 
@@ -80,10 +81,10 @@ def refuse_extremes(side: Side, index: Array, cause: str = "") -> None:
         return
     if np.fmax.reduce(values, axis=None) > LARGEST or np.fmin.reduce(values, axis=None) < -LARGEST:
         row, place = np.argwhere(np.abs(values) > LARGEST)[0]
-        raise ValueError(
-            f"Column {side.names[place]!r} holds {values[row, place]:g} in row {index[row]:,} "
-            f"(counting from 0){cause}, but numbers must lie within ±{LARGEST:g}. "
-            "Correct it, or make it a gap (NaN)."
+        raise RowError(
+            f"Column {side.names[place]!r} holds {values[row, place]:g}",
+            index[row],
+            f"{cause}, but numbers must lie within ±{LARGEST:g}. Correct it, or make it a gap (NaN).",
         )
 
 
@@ -108,7 +109,8 @@ def _numbers(cells: "pd.Series[Any]", name: str) -> Array:
     return cells.to_numpy(dtype=np.float64, na_value=np.nan)
 
 
-def _dates(cells: "pd.Series[Any]", name: str) -> Array:
+def seconds(cells: "pd.Series[Any]", name: str) -> Array:
+    """Dates as seconds since 1970 on the local clock."""
     if isinstance(cells.dtype, pd.PeriodDtype):
         cells = cells.dt.to_timestamp()
     elif cells.dtype.kind != "M":
@@ -126,9 +128,10 @@ def _refuse_unread(
 ) -> None:
     for row in np.flatnonzero(read.isna().to_numpy() & cells.notna().to_numpy()):
         if str(cells.iloc[row]).strip():
-            raise ValueError(
-                f"Column {name!r} should hold {expected}, but row {row:,} (counting from 0) holds "
-                f"{cells.iloc[row]!r:.60}. Correct it, or make it a gap (NaN)."
+            raise RowError(
+                f"Column {name!r} should hold {expected}, but it holds {cells.iloc[row]!r:.60}",
+                int(row),
+                ". Correct it, or make it a gap (NaN).",
             )
 
 

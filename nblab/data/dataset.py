@@ -171,7 +171,6 @@ class Data(Shown):
         layer's range and, if the user gave one, its size.
         """
         fitting = Fitting(self, validation, seed, classes)
-        fitting.drop_identifiers()
         fitting.run(self.plugins)
         return fitting.prepared(fitting.finish(output_range, outputs))
 

@@ -11,6 +11,7 @@ from nblab.data.identifiers import identifiers
 from nblab.data.layout import Layout, one_hot_rows
 from nblab.data.plugins import Filter, Plugin, Select, TurningPoints, Windows
 from nblab.data.preparation import Preparation, Prepared
+from nblab.data.refusals import rows_are_for_validation
 from nblab.data.rows import encoded, labelled_rows, warn_of_missing_targets
 from nblab.data.table import Array, Kind, Setting, Side, Table, listed
 
@@ -35,7 +36,7 @@ class Fitting:
         if (np.diff(self.table.index) < 0).any():
             self.notes.append("The rows are taken in the order of their dates, oldest first.")
 
-    def drop_identifiers(self) -> None:
+    def _drop_identifiers(self) -> None:
         """This comes first, so that none of the user's plugins mixes an identifier in."""
         if not self.data.named or self.data.inputs_were_chosen:
             return
@@ -56,6 +57,7 @@ class Fitting:
             self.add(Select(list(found), drop=True), is_automatic=True)
 
     def run(self, plugins: Sequence[Plugin]) -> None:
+        self._drop_identifiers()
         for place, plugin in enumerate(plugins):
             # Splitting as late as possible makes the share one of the rows that Filter keeps.
             if plugin.learns:
@@ -133,7 +135,8 @@ class Fitting:
         rows, held = encoded(table), np.flatnonzero(usable & ~table.training)
         validation = rows.take(held) if len(held) else None
         if self.other is not None:
-            validation = preparation.rows(self.other)
+            with rows_are_for_validation():
+                validation = preparation.rows(self.other)
         return Prepared(
             rows.take(training), validation, preparation, self.notes, self.layout.series
         )
@@ -160,7 +163,8 @@ class Fitting:
         targets = self.table.targets
         if self.other is None or targets is None or not any(c.labels for c in targets.columns):
             return
-        theirs = self.layout.table(self.other, labelled=True).targets
+        with rows_are_for_validation():
+            theirs = self.layout.table(self.other, labelled=True).targets
         assert theirs is not None
         more = {column.name: column.labels for column in theirs.columns}
         columns = []
@@ -188,8 +192,11 @@ def _first_table(data: "Data", seed: int, classes: bool) -> tuple[Layout, Table]
 def _kinds(data: "Data") -> dict[str, Kind]:
     held = data.held
     if not isinstance(held, given.Arrays):
-        inputs = {str(key): cells.kind_of(held[key], "inputs") for key in data.inputs}
-        return inputs | {str(key): cells.kind_of(held[key], "targets") for key in data.targets}
+        targets = set(data.targets)
+        return {
+            str(key): cells.kind_of(held[key], "targets" if key in targets else "inputs")
+            for key in data.header
+        }
     kinds: dict[str, Kind] = dict.fromkeys(map(str, data.header), "number")
     if held.y is not None and held.y.dtype.kind not in "fiu":
         frame = given.target_frame(held.y)

@@ -10,6 +10,8 @@ import pandas as pd
 from nblab.data.fitting import Fitting
 from nblab.data.given import take
 from nblab.data.plugins import Plugin, Select
+from nblab.data.refusals import rows_are
+from nblab.data.table import Array
 
 if TYPE_CHECKING:
     from nblab.data.dataset import Data
@@ -23,9 +25,9 @@ def preview(data: "Data", upto: Plugin | int | None, rows: int) -> pd.DataFrame:
             raise ValueError(f"{upto!r} is not in the chain of {data!r}.")
         upto = data.plugins.index(upto)
     sample, positions = _sample(data, rows)
-    fitting = Fitting(sample, 0, 0, classes=False)
-    fitting.drop_identifiers()
-    fitting.run(data.plugins[:upto])
+    with rows_are(positions):
+        fitting = Fitting(sample, 0, 0, classes=False)
+        fitting.run(data.plugins[:upto])
     table = fitting.table
     repeats = np.where(table.ready, 1 if table.repeats is None else table.repeats, 0)
     frame = table.take(np.repeat(np.arange(len(table)), repeats)).frame()
@@ -69,20 +71,21 @@ def treatment(data: "Data", classes: bool) -> pd.DataFrame:
         elif not made[name] and "dropped by Select" not in said:
             said = "left out: nothing in it recurs often enough"
         role = roles[name] if made[name] else "unused"
-        rows.append((role, layout.kinds.get(name, ""), gaps[name], said, made[name]))
+        rows.append((role, layout.kinds[name], gaps[name], said, made[name]))
     index = pd.Index(data.header, name="column", tupleize_cols=False)
     return pd.DataFrame(rows, index, ["role", "kind", "gaps", "treatment", "becomes"])
 
 
 def _fitted(data: "Data", classes: bool) -> Fitting:
-    fitting = Fitting(_sample(data, _ROWS)[0], 0, 0, classes)
-    fitting.drop_identifiers()
-    fitting.run(data.plugins)
-    fitting.finish((0, 1) if classes else (-math.inf, math.inf), None)
+    sample, positions = _sample(data, _ROWS)
+    with rows_are(positions):
+        fitting = Fitting(sample, 0, 0, classes)
+        fitting.run(data.plugins)
+        fitting.finish((0, 1) if classes else (-math.inf, math.inf), None)
     return fitting
 
 
-def _sample(data: "Data", rows: int) -> "tuple[Data, np.typing.NDArray[np.intp]]":
+def _sample(data: "Data", rows: int) -> tuple["Data", Array]:
     """The start of a series, or rows from all over any other table, with their positions."""
     if len(data) <= rows:
         return data, np.arange(len(data))

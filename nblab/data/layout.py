@@ -9,6 +9,7 @@ import pandas as pd
 
 from nblab.data import cells, given
 from nblab.data.given import Arrays
+from nblab.data.refusals import RowError
 from nblab.data.table import Array, Column, Kind, Setting, Side, Table, listed
 
 CLASS = "class"
@@ -23,6 +24,7 @@ class Layout:
     inputs: tuple[str, ...]
     targets: tuple[str, ...]
     kinds: dict[str, Kind]
+    """Of every column of the table, used or not."""
     named: bool
     """False if the columns came as arrays and were given names here."""
     flat: bool = True
@@ -58,7 +60,7 @@ class Layout:
         targets = targets if labelled else None
         ready, training = np.ones(len(rows), bool), np.zeros(len(rows), bool)
         table = Table(inputs, targets, self.setting, index, ready, training, targets, source)
-        return _in_time_order(table) if self.series else table
+        return _in_time_order(table, self.kinds) if self.series else table
 
     def receive(self, rows: Any, *, labelled: bool) -> pd.DataFrame | Arrays:
         """Rows in any shape, one row alone included, as `table` takes them."""
@@ -161,9 +163,10 @@ class Layout:
         known = ~np.isnan(values).any(axis=1)
         wrong = np.flatnonzero(known & ~one_hot_rows(values))
         if len(wrong):
-            raise ValueError(
-                f"The targets {listed(self.targets)} should have one 1 in each row, but row "
-                f"{wrong[0]:,} (counting from 0) holds {listed(values[wrong[0]].tolist())}."
+            raise RowError(
+                f"The targets {listed(self.targets)} hold {listed(values[wrong[0]].tolist())}",
+                wrong[0],
+                ", but one-hot targets must have a single 1 in each row.",
             )
         labels = self.targets if self.named else tuple(range(len(self.targets)))
         codes = np.where(known, values.argmax(axis=1), np.nan)
@@ -182,23 +185,16 @@ def one_hot_rows(values: Array) -> Array:
     return np.asarray((on.sum(axis=1) == 1) & (on | (values == 0) | (values == -1)).all(axis=1))
 
 
-def _in_time_order(table: Table) -> Table:
+def _in_time_order(table: Table, kinds: dict[str, Kind]) -> Table:
     """Many exports put the newest row first; read in that order, a series would run backwards."""
     frame = table.source
     if frame is None or len(frame) < 2:
         return table
-    dated = (p for p, column in enumerate(table.inputs.columns) if column.kind == "date")
-    clocks = [table.inputs.values[:, place] for place in dated]
     # The clock may be the index, or a column that the user kept from the net.
-    others: list[Any] = [
-        frame.index,
-        *(frame[key] for key, kind in frame.dtypes.items() if kind.kind == "M"),
-    ]
-    clocks += [
-        pd.DatetimeIndex(clock).to_numpy("datetime64[us]")
-        for clock in others
-        if clock.dtype.kind == "M"
-    ]
+    dated = [name for name, kind in kinds.items() if kind == "date"]
+    clocks = list(cells.from_frame("inputs", frame, dated, kinds).values.T)
+    if isinstance(frame.index, pd.DatetimeIndex | pd.PeriodIndex):
+        clocks.append(cells.seconds(frame.index.to_series(), "the index"))
     clocks = [clock[~np.isnan(clock)] for clock in clocks]
     if any(len(clock) > 1 and (clock[1:] >= clock[:-1]).all() for clock in clocks):
         return table

@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 
 from nblab.data.cells import as_categories
-from nblab.data.plugins.plugin import Plugin, State
+from nblab.data.plugins.plugin import State, TwoSided
 from nblab.data.table import Array, Column, Side, Table, listed
 from nblab.options import Option
 
@@ -13,7 +13,7 @@ MOST_CLASSES = 2000
 _ENOUGH_ROWS = 5
 
 
-class OneHot(Plugin):
+class OneHot(TwoSided):
     """One column for each category: `on` in the rows that have it, else `off`.
 
     By default it takes every input that holds text; name a column of numbers to treat those as
@@ -40,8 +40,9 @@ class OneHot(Plugin):
     def chosen(self, table: Table) -> list[Side]:
         if self.columns is not None:
             return super().chosen(table)
-        text = [column.name for column in table.inputs.columns if column.kind == "category"]
-        return [table.inputs.pick(text)] if text else []
+        side = table.targets if self.only == "targets" else table.inputs
+        text = [c.name for c in side.columns if c.kind == "category"] if side else []
+        return [side.pick(text)] if side and text else []
 
     def study(self, part: Side, table: Table) -> State:
         part = as_categories(part)

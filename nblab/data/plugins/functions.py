@@ -5,15 +5,22 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+from pandas.errors import InvalidIndexError
 
 from nblab.data import cells
-from nblab.data.plugins.plugin import Plugin, State
+from nblab.data.plugins.plugin import State, TwoSided
+from nblab.data.refusals import RowError
 from nblab.data.table import Array, Side, Table, listed
 from nblab.options import REQUIRED, Option
 
 Function = Callable[..., Any]
 
 _TRIAL_ROWS = 256
+_WAYS: dict[str, Callable[[Function, pd.DataFrame], Any]] = {
+    "frame": lambda function, frame: function(frame),
+    "array": lambda function, frame: function(frame.to_numpy(copy=True)),
+    "value": lambda function, frame: frame.map(function, na_action="ignore"),
+}
 
 
 def a_function(value: Any) -> Function:
@@ -32,11 +39,11 @@ def with_function_names(text: str, *functions: Function | None) -> str:
     return text
 
 
-class Apply(Plugin):
+class Apply(TwoSided):
     """Calls `function` on a DataFrame of the chosen columns, by default the numeric inputs.
 
     It returns a DataFrame, Series or array with as many rows, whose columns take their place. A
-    function of one number works too. With `inverse`, numeric targets are included.
+    function of an array, or of one value, works too. With `inverse`, numeric targets are included.
 
     A row's result must not depend on other rows, as in `x - x.mean()`: that would read the
     validation rows and change from one call of `predict` to the next. With `looks_back=True` it
@@ -73,22 +80,23 @@ class Apply(Plugin):
     def study(self, part: Side, table: Table) -> State:
         values = table.training_values(part)
         trial = part.holding(values[:: max(1, len(values) // _TRIAL_ROWS)])
-        whole = _call(self.function, trial)
+        way = _way_to_call(self.function, trial)
+        whole = _call(self.function, way, trial)
         half = (len(trial.values) + 1) // 2
         for rows in [slice(half)] if self.looks_back else [slice(half), slice(-1, None)]:
-            alone = _call(self.function, part.holding(trial.values[rows]))
+            alone = _call(self.function, way, part.holding(trial.values[rows]))
             if not _agree(alone, whole.iloc[rows]):
                 raise ValueError(
                     f"{self!r} gives a row different results depending on the other rows, which "
                     "would leak validation rows into training. Write a Plugin with a learn method "
                     "(or use Standardize), or pass looks_back=True if it reads earlier rows only."
                 )
-        if part.role == "targets":
-            self._refuse_wrong_inverse(trial, whole)
-        return {"kinds": {name: cells.kind_of(whole[name], "inputs") for name in whole.columns}}
+        kinds = {name: cells.kind_of(whole[name], "inputs") for name in whole.columns}
+        back = self._way_back(trial, whole) if part.role == "targets" else None
+        return {"kinds": kinds, "way": way, "way back": back}
 
     def convert(self, part: Side, state: State, table: Table) -> Side:
-        result = _call(self.function, part)
+        result = _call(self.function, state["way"], part)
         if missing := [name for name in state["kinds"] if name not in result]:
             raise ValueError(
                 f"{self!r} gave the column {listed(missing)} for the training rows, but not for "
@@ -104,47 +112,59 @@ class Apply(Plugin):
 
     def restore(self, part: Side, state: State, bases: dict[object, Array]) -> Side:
         assert self.inverse is not None
-        return part.holding(_call(self.inverse, part).to_numpy(np.float64))
+        return part.holding(_call(self.inverse, state["way back"], part).to_numpy(np.float64))
 
-    def _refuse_wrong_inverse(self, trial: Side, result: pd.DataFrame) -> None:
+    def _way_back(self, trial: Side, result: pd.DataFrame) -> str:
+        """How to call the inverse, once it has proved to be one."""
+        assert self.inverse is not None
         if self.looks_back or list(result.columns) != trial.names:
             raise ValueError(
                 f"{self!r} can only be undone if it turns each target into one value, row by "
                 f"row. Leave {listed(trial.names)} out of columns=."
             )
         forth = result.to_numpy(np.float64)
-        back = self.restore(trial.holding(forth), {}, {}).values
+        way = _way_to_call(self.inverse, trial.holding(forth))
+        back = _call(self.inverse, way, trial.holding(forth)).to_numpy(np.float64)
         known = np.isfinite(forth)
         if back.shape != forth.shape or not np.allclose(back[known], trial.values[known], 1e-4):
             raise ValueError(
                 f"{self!r}: the inverse does not give back the values of {listed(trial.names)}. "
                 "Correct it, or leave the target out of columns=."
             )
+        return way
 
     def _refuse_new_gaps(self, before: Side, after: Side, table: Table) -> None:
         """The root or logarithm of a negative number would otherwise be quietly filled in."""
         lost = np.argwhere(np.isnan(after.values) & ~np.isnan(before.values))
         if len(lost) and isinstance(self.function, np.ufunc):
             row, place = lost[0]
-            raise ValueError(
-                f"{self!r} has no result for {before.values[row, place]:g} in row "
-                f"{table.index[row]:,} of {before.names[place]!r}. Choose others with columns=."
+            raise RowError(
+                f"{self!r} has no result for {before.values[row, place]:g}",
+                table.index[row],
+                f" of {before.names[place]!r}. Correct it, or choose others with columns=.",
             )
 
     def __repr__(self) -> str:
         return with_function_names(super().__repr__(), self.function, self.inverse)
 
 
-def _call(function: Function, part: Side) -> pd.DataFrame:
+def _way_to_call(function: Function, part: Side) -> str:
+    """The first way that works. If none does, the error is the one a DataFrame gave."""
+    problems = []
+    for way in _WAYS:
+        try:
+            _call(function, way, part)
+        except (TypeError, ValueError, AttributeError, LookupError, InvalidIndexError) as problem:
+            problems.append(problem)
+        else:
+            return way
+    raise problems[0]
+
+
+def _call(function: Function, way: str, part: Side) -> pd.DataFrame:
     frame = part.frame()
     with np.errstate(all="ignore"):
-        try:
-            result = function(frame)
-        except (TypeError, ValueError, AttributeError) as as_a_whole:
-            try:
-                result = part.frame().map(function, na_action="ignore")
-            except (TypeError, AttributeError):
-                raise as_a_whole from None
+        result = _WAYS[way](function, frame.copy())
     if np.ndim(result) not in (1, 2) or len(result) != len(frame):
         raise ValueError(
             f"{with_function_names(repr(function), function)} was given {len(frame):,} rows and "

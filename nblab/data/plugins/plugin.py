@@ -156,9 +156,12 @@ class Plugin(Part, abstract=True):
             table = replace(table, ready=ready)
         return table
 
+    def sides(self, table: Table) -> list[Side]:
+        return table.sides() if self.reversible else [table.inputs]
+
     def chosen(self, table: Table) -> list[Side]:
         """The columns of each side that it works on. A name also means all made from it."""
-        sides = table.sides() if self.reversible else [table.inputs]
+        sides = self.sides(table)
         if self.columns is None:
             parts = [s.pick([c.name for c in s.columns if c.kind in self.kinds]) for s in sides]
         else:
@@ -172,13 +175,15 @@ class Plugin(Part, abstract=True):
     def _refuse_unsuited(self, wanted: set[str], found: list[Column], table: Table) -> None:
         me = type(self).__name__
         for name in sorted(wanted - {n for c in found for n in (c.name, *c.origins)}):
-            if table.targets is not None and name in table.targets.names:
+            if not self.reversible and table.targets is not None and name in table.targets.names:
                 raise ValueError(
                     f"{me} cannot be undone, so predictions of the target {name!r} could not be "
                     f"given in its own units. {self._advice_for_targets}"
                 )
             if name in table.setting.header:
-                raise ValueError(f"{me} names the column {name!r}, but that is not an input here.")
+                raise ValueError(
+                    f"{me} names the column {name!r}, but it is not among those that reach it."
+                )
             raise no_such_column(me, name, [n for side in table.sides() for n in side.names])
         for column in found:
             if column.kind not in self.kinds:
@@ -198,3 +203,17 @@ class Plugin(Part, abstract=True):
 
     def __getstate__(self) -> dict[str, Any]:
         return {name: value for name, value in super().__getstate__().items() if name != "_data"}
+
+
+class TwoSided(Plugin, abstract=True):
+    """A plugin that can work on targets as well as on inputs."""
+
+    only: Option[str | None] = Option(
+        None,
+        choices=(None, "inputs", "targets"),
+        keyword_only=True,
+        help="Work on the inputs alone, or on the targets alone.",
+    )
+
+    def sides(self, table: Table) -> list[Side]:
+        return [side for side in super().sides(table) if self.only in (None, side.role)]

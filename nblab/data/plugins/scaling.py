@@ -2,13 +2,13 @@
 
 import numpy as np
 
-from nblab.data.plugins.plugin import Plugin, State
+from nblab.data.plugins.plugin import State, TwoSided
 from nblab.data.summaries import deviations, extremes, means
 from nblab.data.table import Array, Side, Table
 from nblab.options import Option
 
 
-class Scaler(Plugin, abstract=True):
+class Scaler(TwoSided, abstract=True):
     """`value * gain + offset`, with one gain and one offset for each column."""
 
     together = Option(
@@ -84,7 +84,7 @@ class CenterOnZero(Scaler):
         return np.ones(values.shape[1]), means(values), 0.0
 
 
-class Log(Plugin):
+class Log(TwoSided):
     """The natural logarithm, or `log(1 + x)` for a column with zeros among its training values.
 
     A later value too small to have a logarithm counts as the smallest training value.

@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 
 from nblab.data.cells import as_categories
-from nblab.data.plugins.plugin import Plugin, State
+from nblab.data.plugins.plugin import Plugin, State, TwoSided
 from nblab.data.table import Array, Column, Side, Table
 from nblab.options import REQUIRED, Option
 
@@ -76,7 +76,7 @@ class Windows(SeriesPlugin):
         return Side(part.role, columns, np.hstack([delayed(s.values, lag) for s, lag in steps]))
 
 
-class Difference(SeriesPlugin):
+class Difference(SeriesPlugin, TwoSided):
     """Replaces each value by its change over `lag` rows.
 
     A target is measured from the last row the net may see, even if `Windows` puts that more than
@@ -114,7 +114,7 @@ class MovingAverage(SeriesPlugin):
         return pd.DataFrame(values).rolling(self.window, min_periods=1).mean().to_numpy()
 
 
-class TurningPoints(SeriesPlugin):
+class TurningPoints(SeriesPlugin, TwoSided):
     """+1 at a peak, -1 at a trough, else 0, counting a reversal only past `min_change` per cent.
 
     As a target it marks the turn, and the marks are what is predicted. As an input it marks the

@@ -1,6 +1,5 @@
 """One epoch of a stream: which rows come when, read and prepared a block ahead."""
 
-import re
 from collections.abc import Callable, Generator, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
@@ -11,8 +10,9 @@ import numpy as np
 
 from nblab.data.given import take
 from nblab.data.preparation import Preparation, Rows
+from nblab.data.refusals import rows_are
 from nblab.data.streams.sampling import Division
-from nblab.data.streams.stores import Held, Store
+from nblab.data.streams.stores import Store
 from nblab.data.table import Array
 
 T = TypeVar("T")
@@ -96,25 +96,9 @@ class Epochs:
         if shuffle:
             random.shuffle(order)
         held = take(self._store.read(positions), order)
-        try:
+        with rows_are(positions[order]):
             rows, _ = self._preparation.encode(held, seed=int(random.integers(2**62)))
-        except ValueError as problem:
-            raise self._located(problem, held, positions[order]) from None
         return Rows(rows.x, rows.y, positions[order[rows.index]])
-
-    def _located(self, problem: ValueError, held: Held, positions: Array) -> ValueError:
-        """A refusal counts rows within the shuffled block; find its row in the source by halves."""
-        while len(held) > 1:
-            half = slice(len(held) // 2)
-            try:
-                self._preparation.encode(take(held, half))
-                half = slice(len(held) // 2, None)
-            except ValueError:
-                pass
-            held, positions = take(held, half), positions[half]
-        text = re.sub(r" (in )?row [\d,]+ \(counting from 0\)", " this row", str(problem))
-        text = re.sub(r"(holds \S+) this row", r"\1", text)
-        return ValueError(f"Row {positions[0]:,} of the stream (counting from 0): {text}")
 
     def __repr__(self) -> str:
         rows = f"up to {self._count:,}" if self.rows is None else f"{self.rows:,}"

@@ -62,6 +62,8 @@ class WindowStore(Store):
                 step = np.sort(steps)[(len(steps) - 1) // 2]
             elif clock.dtype.kind == "M":
                 step = _duration(step)
+            if not step > step * 0:
+                raise ValueError(f"Stream's step must be above 0, but it is {step}.")
             gaps_before = np.concatenate([[0], np.cumsum(steps / step > GAP)])
             whole = gaps_before[starts + span] == gaps_before[starts]
             vetoed = _vetoed(clock, veto, step)[starts]

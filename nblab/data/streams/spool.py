@@ -18,6 +18,7 @@ import pandas as pd
 
 from nblab.data import cells, given
 from nblab.data.given import Arrays
+from nblab.data.refusals import rows_are
 from nblab.data.streams.generators import refuse_other_columns
 from nblab.data.streams.stores import FileArray, Held, Store, gather
 from nblab.data.table import Array, Kind, Role, Side, decode
@@ -119,8 +120,9 @@ class SpoolStore(Store):
         self.rows = 0
         for chunk in chain([first], rest):
             refuse_other_columns(first, chunk)
-            for spooled, part in zip((self.x, self.y), self._sides(chunk), strict=True):
-                spooled.write(part)
+            with rows_are(range(self.rows, self.rows + len(chunk))):
+                for spooled, part in zip((self.x, self.y), self._sides(chunk), strict=True):
+                    spooled.write(part)
             self.rows += len(chunk)
             if self.x.file.tell() + self.y.file.tell() > room:
                 raise ValueError(

@@ -16,6 +16,7 @@ from nblab.data.dataset import UNBOUNDED, Data, as_plugin, chained_code, checked
 from nblab.data.given import Arrays
 from nblab.data.plugins import Balance, Filter, Plugin
 from nblab.data.preparation import Prepared
+from nblab.data.refusals import rows_are
 from nblab.data.rows import warn, warn_of_missing_targets
 from nblab.data.streams import generators, sampling
 from nblab.data.streams.epochs import Epochs
@@ -89,7 +90,7 @@ class Stream:
         2
         """
         taps = _whole_number(taps, "taps")
-        leads = [_whole_number(lead, "ahead") for lead in np.ravel(ahead)]
+        leads = [_whole_number(lead, "ahead") for lead in np.ravel(ahead).tolist() or [ahead]]
         named = {"taps": taps, "ahead": ahead, "target": target, "times": times, "step": step}
         named |= {"veto": veto, **({"scale": None} if scale is None else {})}
         store = partial(WindowStore, frames, taps, leads, target, times, step, veto)
@@ -167,7 +168,10 @@ class Stream:
         )
         if not separate:
             validation = self._data(division.validation) if len(division.validation) else 0
-        with warnings.catch_warnings():
+        with (
+            warnings.catch_warnings(),
+            rows_are(division.sample, None if separate else division.validation),
+        ):
             # The samples' rows with no target are told of below, for the stream as a whole.
             warnings.filterwarnings("ignore", "[0-9,]+ of [0-9,]+ rows are left out")
             fitted = self._data(division.sample).prepare(
