@@ -3,11 +3,13 @@
 const PATIENCE_MS = 600; // with no frame for this long in a run, ask for one
 const ASKING_MS = 80; // the wait between frames while they come only when asked for
 
+const labelOf = (part) =>
+  part.closest(".widget-slider")?.querySelector(".widget-label")?.textContent ?? "";
+
 /** ipywidgets gives a slider's handle no name, so a screen reader would say only "slider". */
 function nameSliders(panel) {
   for (const handle of panel.querySelectorAll('[role="slider"]:not([aria-label])')) {
-    const label = handle.closest(".widget-slider")?.querySelector(".widget-label");
-    if (label?.textContent) handle.setAttribute("aria-label", label.textContent);
+    handle.setAttribute("aria-label", labelOf(handle));
   }
 }
 
@@ -17,6 +19,11 @@ export default () => {
   function report(model) {
     const seen = !document.hidden && [...onScreen.values()].includes(true);
     model.set("sight", seen ? "visible" : onScreen.size ? "hidden" : "gone");
+    model.save_changes();
+  }
+
+  function hold(model, label) {
+    model.set("held", label);
     model.save_changes();
   }
 
@@ -39,10 +46,23 @@ export default () => {
 
   function render({ model, el }) {
     const changed = () => report(model);
-    const watcher = new IntersectionObserver((entries) => {
-      onScreen.set(el, entries.at(-1).isIntersecting);
-      changed();
-    }, { rootMargin: "100px" });
+    const ending = new AbortController();
+    const listen = (target, event, handle) =>
+      target.addEventListener(event, handle, { capture: true, signal: ending.signal });
+    listen(document, "visibilitychange", changed);
+    listen(document, "pointerup", () => hold(model, ""));
+    listen(document, "pointercancel", () => hold(model, ""));
+    listen(document, "pointerdown", ({ target }) => {
+      const track = target.closest?.(".slider-container");
+      if (track && track.closest(".nblab") === el.closest(".nblab")) hold(model, labelOf(track));
+    });
+    const watcher = new IntersectionObserver(
+      (entries) => {
+        onScreen.set(el, entries.at(-1).isIntersecting);
+        changed();
+      },
+      { rootMargin: "100px" },
+    );
     // The element is given its place, and so a size, only after this function has returned.
     const arrival = new ResizeObserver(() => {
       const panel = el.closest(".nblab");
@@ -52,11 +72,10 @@ export default () => {
       watcher.observe(panel);
     });
     arrival.observe(el);
-    document.addEventListener("visibilitychange", changed);
     return () => {
       arrival.disconnect();
       watcher.disconnect();
-      document.removeEventListener("visibilitychange", changed);
+      ending.abort();
       onScreen.delete(el);
       changed();
     };

@@ -20,9 +20,8 @@ def own(widget: Any) -> None:
 
 def sweep() -> list[Any]:
     """Close what earlier runs of the present cell made. Returns what this run has made."""
-    shell: Any = get_ipython()  # type: ignore[no-untyped-call]
-    request = getattr(shell, "parent_header", None) or {}
-    if request.get("header", {}).get("msg_type") != "execute_request":
+    request = _request()
+    if request is None:
         return []
     # Front ends that do not name their cells are left with the text to tell them apart.
     cell = request["metadata"].get("cellId") or request["content"]["code"]
@@ -35,6 +34,17 @@ def sweep() -> list[Any]:
     return _made[cell][1]
 
 
+def is_present() -> bool:
+    """Whether a cell, rather than a click or a script, is behind the code that is running."""
+    return _request() is not None
+
+
+def is_running() -> bool:
+    """Whether any cell is running. Until it ends, no message from the page is heard."""
+    shell: Any = get_ipython()
+    return shell is not None and shell.displayhook.exec_result is not None
+
+
 def discard(widget: Any) -> None:
     """Close `widget` and all it is made of: children, layouts, marks, scales."""
     if widget.comm is None:
@@ -43,6 +53,11 @@ def discard(widget: Any) -> None:
     widget.close()
     for part in parts:
         discard(part)
+
+
+def _request() -> dict[str, Any] | None:
+    request: dict[str, Any] = getattr(get_ipython(), "parent_header", None) or {}
+    return request if request.get("header", {}).get("msg_type") == "execute_request" else None
 
 
 def _widgets_in(value: Any) -> Iterator[Any]:

@@ -43,6 +43,30 @@ class Binding:
             self.refresh()
 
 
+class SliderBinding(Binding):
+    """A binding for a slider whose value Python also moves.
+
+    In the page, a slider that reports continuously also reports each value that it is given,
+    rounded to its own step, and merely watching would then change a run. So it reports
+    continuously only while it is held, and meanwhile it is given nothing.
+    """
+
+    def __init__(
+        self, panel: Panel, control: Any, read: Callable[[], Any], write: Callable[[Any], object]
+    ) -> None:
+        control.continuous_update = False
+        super().__init__(panel, control, read, write)
+        panel.lookout.observe(self._held, "held")
+
+    def refresh(self) -> None:
+        if not self.control.continuous_update:
+            super().refresh()
+
+    def _held(self, change: Any) -> None:
+        self.control.continuous_update = change.new == self.control.description
+        self.refresh()
+
+
 def labelled(kind: Any, label: str, tip: str, **traits: Any) -> Any:
     """An ipywidgets control of class `kind`, with a label and a tooltip."""
     tooltip = "tooltip" if kind.class_traits().get("tooltip") else "description_tooltip"

@@ -20,9 +20,11 @@ class Lookout(anywidget.AnyWidget):
     sight = traitlets.Enum(["unknown", "visible", "hidden", "gone"], "unknown").tag(sync=True)
     running = traitlets.Bool(False).tag(sync=True)
     """While true, the page asks for a frame whenever none has come for a while."""
+    held = traitlets.Unicode().tag(sync=True)
+    """The label of the slider that is being dragged, if one is."""
 
 
-class Panel(ipywidgets.VBox):  # type: ignore[misc]
+class Panel(ipywidgets.VBox):
     """A column of widgets in nblab's look.
 
     It is closed, with everything in it, when the cell that made it is run again.
@@ -50,7 +52,7 @@ class Panel(ipywidgets.VBox):  # type: ignore[misc]
         self.say("")
         try:
             gesture()
-        except Exception as problem:  # raised from a click, it would reach only Jupyter's log
+        except Exception as problem:  # noqa: BLE001 (from a click, it would reach only the log)
             self.say(sentence(problem))
             return False
         return True

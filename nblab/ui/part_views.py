@@ -4,8 +4,11 @@ import inspect
 from html import escape
 from typing import Any
 
+import bqplot
 import ipywidgets
+import numpy as np
 
+from nblab.blocks.layers import Layer
 from nblab.options import Part
 from nblab.ui import theme
 from nblab.ui.forms import form
@@ -25,4 +28,25 @@ def part_panel(part: Part, *pictures: Any) -> Panel:
 
     write_code()
     panel.on_close(part.observe(write_code))
+    return panel
+
+
+def layer_panel(layer: Layer) -> Panel:
+    """A layer, with a plot of what one unit makes of its input while the others get 0."""
+    inputs = np.linspace(-4, 4, 161)
+    scales = {"x": bqplot.LinearScale(), "y": bqplot.LinearScale()}
+    curves = bqplot.Lines(x=inputs, scales=scales, colors=[theme.BLUE, theme.ORANGE])
+    axes = [theme.axis(scales["x"], "input"), theme.axis(scales["y"], vertical=True, num_ticks=5)]
+
+    def draw(event: str = "") -> None:
+        def output(x: Any) -> Any:
+            row = np.column_stack([x, np.zeros_like(x)])
+            return (layer.value.given(x=row, **layer.scalars()) + 0 * row)[:, 0]
+
+        curves.y = [output(inputs), (output(inputs + 1e-4) - output(inputs)) / 1e-4]
+
+    legend = ipywidgets.HTML(theme.key({"output": theme.BLUE, "slope": theme.ORANGE}))
+    panel = part_panel(layer, legend, theme.figure([curves], axes, height=180, padding_y=0.03))
+    panel.attempt(draw)
+    panel.on_close(layer.observe(draw))
     return panel

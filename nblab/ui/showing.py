@@ -6,10 +6,16 @@ from typing import Any
 from IPython.display import display
 
 from nblab.ui import cells
+from nblab.ui.frames import Pump
 
 VIEWS = {
     "nblab.data:Data": "nblab.ui.data_views:data_view",
     "nblab.data.plugins:Plugin": "nblab.ui.data_views:plugin_panel",
+    "nblab.nets:Net": "nblab.ui.net_view:net_panel",
+    "nblab.training:Experiment": "nblab.ui.glance:Glance",
+    "nblab.training:LinearAnnealing": "nblab.ui.monitor_views:schedule_panel",
+    "nblab.training:Monitor": "nblab.ui.monitor_views:monitor_panel",
+    "nblab.blocks:Layer": "nblab.ui.part_views:layer_panel",
     "nblab.options:Part": "nblab.ui.part_views:part_panel",
 }
 """From a class to the function that takes one and returns its widget, both by name.
@@ -29,16 +35,37 @@ def view(thing: object) -> Any:
 
 
 def show(thing: object) -> None:
-    """Display the view of `thing`. Where widgets cannot be shown, its repr stands in."""
-    widget = view(thing)
-    output: dict[str, Any] = {"text/plain": repr(thing)}
+    """Display the view of `thing`."""
+    _present(view(thing), repr(thing))
+
+
+def follow(experiment: Any) -> None:
+    """Make sure that the run which `train` is about to start can be seen.
+
+    Views in sight will show it. Failing those, the cell gets one small plot, which is used again
+    for any other experiment that the cell goes on to train.
+    """
+    from nblab.ui.glance import Follower
+
+    made_here = cells.sweep()
+    in_sight = ("visible", "unknown")
+    if not cells.is_present() or any(
+        open_view.shows_run and (open_view in made_here or open_view.lookout.sight in in_sight)
+        for open_view in Pump.views_of(experiment)
+    ):
+        return
+    follower = next((made for made in made_here if isinstance(made, Follower)), None)
+    if follower is None:
+        _present(Follower(experiment), "A live plot of the error.")
+    else:
+        follower.watch(experiment)
+
+
+def _present(widget: Any, text: str) -> None:
+    """Every view goes out here, as one output. Where widgets cannot be shown, `text` stands in."""
+    output: dict[str, Any] = {"text/plain": text}
     if widget is not None:
         cells.own(widget)
         model = {"version_major": 2, "version_minor": 0, "model_id": widget.model_id}
         output["application/vnd.jupyter.widget-view+json"] = model
-    display(output, raw=True)  # type: ignore[no-untyped-call]
-
-
-def follow(experiment: Any) -> None:
-    """Make sure that the run which `train` is about to start can be seen."""
-    cells.sweep()
+    display(output, raw=True)

@@ -30,8 +30,20 @@ def colours(count: int) -> list[str]:
 def axis(scale: Any, label: str = "", *, vertical: bool = False, **traits: Any) -> Any:
     """A quiet bqplot axis. Keywords are passed to `bqplot.Axis`."""
     quiet = {"grid_lines": "solid" if vertical else "none", "num_ticks": None}
-    placed = {"orientation": "vertical", "label_offset": "44px"} if vertical else {}
+    placed = (
+        {"orientation": "vertical", "label_offset": "44px"}
+        if vertical
+        else {"label_offset": "32px"}
+    )
     return bqplot.Axis(scale=scale, label=label, **(quiet | placed | traits))
+
+
+def span(axis: Any, ticks: list[float]) -> None:
+    """Make an axis run from the first of these ticks to the last. Sends nothing if it does."""
+    if axis.tick_values is None or axis.tick_values.tolist() != ticks:
+        with axis.scale.hold_sync():
+            axis.scale.min, axis.scale.max = ticks[0], ticks[-1]
+        axis.tick_values = ticks
 
 
 def figure(marks: Sequence[Any], axes: Sequence[Any], *, height: int = 240, **traits: Any) -> Any:

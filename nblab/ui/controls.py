@@ -1,0 +1,262 @@
+"""The buttons, sliders and fields that drive an experiment."""
+
+import math
+from collections.abc import Callable
+from contextlib import suppress
+from functools import partial
+from typing import TYPE_CHECKING, Any, Literal
+
+import ipywidgets
+
+from nblab.options import Option
+from nblab.training.divergence import DivergenceError
+from nblab.ui import theme
+from nblab.ui.forms import Binding, SliderBinding, labelled
+from nblab.ui.frames import FASTEST, View
+from nblab.ui.pace import PACES, Pace, training_rows, watchable
+
+if TYPE_CHECKING:
+    from nblab.training.experiment import Experiment
+
+_SETTINGS: dict[str, Option[Any]] = {
+    "epochs": Option(100, range=(1, None), help="How many epochs Run and Continue train for."),
+    "noise": Option(0.2, range=(0, 10**6), help="The most that Add noise moves a weight by."),
+    "refresh_rate": Option(FASTEST, range=(1, FASTEST), help="Frames drawn a second, at most."),
+}
+"""What belongs to the panel rather than to the experiment."""
+
+for _name, _option in _SETTINGS.items():
+    _option.name = _name
+
+
+class Controls(View):
+    """Run, Stop and the knobs. Its widgets are in `buttons` and `fields`, by label.
+
+    `epochs` is the length of a run. `pace` is in steps a second, or None for full speed; "auto"
+    makes the run last several seconds. Both can be set later, as can `noise` and `refresh_rate`.
+    """
+
+    def __init__(
+        self,
+        experiment: "Experiment",
+        *,
+        epochs: int = 200,
+        pace: float | Literal["auto"] | None = "auto",
+    ) -> None:
+        epochs = _checked("epochs", epochs)
+        if pace == "auto":
+            pace = watchable(experiment, epochs)
+        self._settings = {"epochs": epochs, "noise": _SETTINGS["noise"].default}
+        self._pace = Pace(experiment, pace)
+        super().__init__()
+        self._started_the_run = False
+        self.on_close(self._pace.close)
+        self.on_close(experiment.observe(self._on_event))
+        self.on_close(self._stop_own_run)
+        self.buttons: dict[str, Any] = {}
+        self.fields: dict[str, Any] = {}
+        self._bindings: list[Binding] = []
+        self.watch(experiment)
+        self.fill(self._buttons(), self._sliders(), self._fields())
+        self.refresh()
+
+    def setting(self, name: str) -> Any:
+        """The value of "epochs", "pace", "noise" or "refresh_rate"."""
+        return (self._settings | {"pace": self._pace.value, "refresh_rate": self.pump.rate})[name]
+
+    def change(self, name: str, value: Any) -> None:
+        """Set one of the settings that `setting` reads."""
+        if name == "pace":
+            self._pace.value = value
+        elif name == "refresh_rate":
+            self.pump.rate = _checked(name, value)
+        else:
+            self._settings[name] = _checked(name, value)
+        self.pump.wake()
+
+    def draw(self) -> None:
+        running = self.experiment.running
+        for label, button in self.buttons.items():
+            if label in ("Run", "Stop", "Continue", "Step"):
+                button.disabled = running != (label == "Stop")
+        for binding in self._bindings:
+            binding.refresh()
+
+    def _run(self) -> None:
+        self.experiment.stop()
+        self.experiment.first_row()
+        self._continue()
+
+    def _continue(self) -> None:
+        self._pace.start(self.setting("epochs"))
+        self._started_the_run = self.experiment.running
+
+    def _step(self) -> None:
+        with suppress(DivergenceError):  # it becomes the experiment's status, which Scores shows
+            self.experiment.step()
+
+    def _on_event(self, event: str) -> None:
+        if event == "stopped":
+            self._started_the_run = False
+
+    def _stop_own_run(self) -> None:
+        """A run must not outlive the only Stop button that the user knows of."""
+        if self._started_the_run:
+            self.experiment.stop()
+
+    def _buttons(self) -> Any:
+        experiment = self.experiment
+
+        def button(label: str, icon: str, tip: str, gesture: Callable[[], object]) -> Any:
+            made = self.buttons[label] = labelled(ipywidgets.Button, label, tip, icon=icon)
+            made.on_click(lambda _: self.attempt(gesture))
+            return made
+
+        def add_noise() -> None:
+            experiment.add_noise(self.setting("noise"))
+
+        run = theme.box(
+            "row",
+            button("Run", "play", "Train from the first row, keeping the weights.", self._run),
+            button("Stop", "stop", "Stop after this step.", experiment.stop),
+            button("Continue", "forward", "Train on from the next row.", self._continue),
+            button("Step", "step-forward", "Learn from one batch.", self._step),
+        )
+        shake = theme.box(
+            "row",
+            button("Randomize", "", "Draw fresh weights.", experiment.randomize),
+            button("Add noise", "", "Jolt the weights, to get out of a rut.", add_noise),
+            button("Reload data", "", "Read the data again; keep the weights.", experiment.reload),
+        )
+        self.buttons["Run"].button_style = "primary"
+        return theme.box("toolbar", run, shake)
+
+    def _sliders(self) -> Any:
+        rate = labelled(
+            ipywidgets.FloatLogSlider,
+            "Learning rate",
+            "How far each step moves the weights.",
+            min=-4,
+            max=1,
+            step=0.05,
+            readout_format=".3g",
+        )
+        momentum = labelled(
+            ipywidgets.FloatSlider,
+            "Momentum",
+            "How much of the last step is carried into the next.",
+            max=0.99,
+            step=0.01,
+            readout_format=".3g",
+        )
+        pace = labelled(
+            ipywidgets.SelectionSlider,
+            "Pace",
+            "Steps a second. It never changes the result.",
+            options=_pace_stops(None),
+        )
+        self._bind(rate, partial(self._read_rate, rate), self._rate("learning_rate"))
+        self._bind(momentum, partial(self._read_momentum, momentum), self._rate("momentum"))
+        self._bind(pace, partial(self._read_pace, pace), self._write_pace)
+        return theme.box("fields", rate, momentum, pace).add_class("nblab-sliders")
+
+    def _fields(self) -> Any:
+        experiment = self.experiment
+
+        def own(name: str, label: str, kind: Any = ipywidgets.IntText, **traits: Any) -> Any:
+            field = labelled(kind, label, _SETTINGS[name].help, **traits)
+            return self._bind(field, partial(self.setting, name), partial(self.change, name))
+
+        def rows(name: str, label: str, tip: str) -> Any:
+            field = labelled(ipywidgets.Text, label, tip, continuous_update=False)
+            return self._bind(
+                field,
+                partial(self._read_rows, name, field),
+                lambda typed: setattr(experiment, name, _count(typed, label)),
+            )
+
+        def switch(name: str, label: str, tip: str) -> Any:
+            box = labelled(ipywidgets.Checkbox, label, tip, indent=False)
+            return self._bind(box, partial(getattr, experiment, name), self._knob(name))
+
+        return theme.box(
+            "fields",
+            own("epochs", "Epochs"),
+            rows("batch_size", "Batch size", "Rows in each step. Leave empty for all."),
+            rows("training_rows", "Training rows", "Rows to train on. Leave empty for all."),
+            own("noise", "Noise", ipywidgets.FloatText, step=0.05),
+            own("refresh_rate", "Refresh rate"),
+            theme.box(
+                "row",
+                switch("learning", "Learning", "When off, a run only predicts."),
+                switch("validating", "Validation", "Score the held-out rows after each epoch."),
+            ),
+        ).add_class("nblab-settings")
+
+    def _bind(self, control: Any, read: Callable[[], Any], write: Callable[[Any], object]) -> Any:
+        self.fields[control.description] = control
+        kind = SliderBinding if control.has_trait("readout") else Binding
+        self._bindings.append(kind(self, control, read, write))
+        return control
+
+    def _knob(self, name: str) -> Callable[[Any], None]:
+        return partial(setattr, self.experiment, name)
+
+    def _rate(self, name: str) -> Callable[[float], None]:
+        """Twelve digits drop the noise of the slider's arithmetic, and keep what was typed."""
+        return lambda value: setattr(self.experiment, name, float(f"{value:.12g}"))
+
+    # Each reader first makes room on its control for a value that was set in Python.
+
+    def _read_rate(self, slider: Any) -> float:
+        rate = self.experiment.learning_rate
+        # A log slider has no place for 0, so there the label gives the value instead.
+        slider.readout = rate > 0
+        slider.description = "Learning rate" if rate else "Learning rate (0)"
+        if rate > 0 and not 10**slider.min <= rate <= 10**slider.max:
+            slider.min = min(slider.min, math.floor(math.log10(rate)))
+            slider.max = max(slider.max, math.ceil(math.log10(rate)))
+        return rate
+
+    def _read_momentum(self, slider: Any) -> float:
+        momentum = self.experiment.momentum
+        slider.disabled = momentum is None
+        slider.readout = momentum is not None
+        unused = f" (not used by {type(self.experiment.optimizer).__name__})"
+        slider.description = "Momentum" + unused * (momentum is None)
+        slider.max = max(slider.max, momentum or 0)
+        return momentum or 0
+
+    def _read_pace(self, slider: Any) -> float:
+        pace = self._pace.value or math.inf
+        if all(pace != stop for _, stop in slider.options):
+            slider.options = _pace_stops(pace)
+        return pace
+
+    def _write_pace(self, pace: float) -> None:
+        self.change("pace", None if pace == math.inf else pace)
+
+    def _read_rows(self, name: str, field: Any) -> str:
+        there_are = training_rows(self.experiment)
+        field.placeholder = f"all {there_are:,}" if there_are else "all"
+        return str(getattr(self.experiment, name) or "")
+
+
+def _checked(name: str, value: Any) -> Any:
+    return _SETTINGS[name].checked(value, "The Lab")
+
+
+def _pace_stops(also: float | None) -> list[tuple[str, float]]:
+    stops = sorted({*PACES, also or PACES[0]})
+    return [*((f"{stop:,.10g} steps/s", stop) for stop in stops), ("full speed", math.inf)]
+
+
+def _count(typed: str, label: str) -> int | None:
+    if typed.strip().lower() in ("", "all"):
+        return None
+    try:
+        return int(typed)
+    except ValueError:
+        raise ValueError(
+            f"{label} must be a whole number, or empty for all rows, but it is {typed!r:.40}."
+        ) from None

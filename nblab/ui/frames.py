@@ -1,0 +1,192 @@
+"""Live views of an experiment, and the one pump that decides when they are all redrawn."""
+
+import threading
+import time
+from typing import TYPE_CHECKING, Any, ClassVar
+
+from nblab.ui import cells
+from nblab.ui.panels import Panel, sentence
+
+if TYPE_CHECKING:
+    from nblab.training.experiment import Experiment
+
+FASTEST = 20
+"""Frames a second. Beyond this, a page falls behind and Jupyter starts to drop messages."""
+
+_DRAWING_SHARE = 0.15  # of the time, at most: dearer frames come less often
+_TICK_S = 0.25  # between questions to the page about how far it has got
+_BEHIND_S = 0.5  # with no answer for this long, frames are held back
+_LOST_S = 2.0  # with none for this long, the question is asked again, as after a page reload
+
+
+class View(Panel):
+    """A panel that follows an experiment. A subclass builds its widgets, then calls `watch`."""
+
+    shows_run: ClassVar[bool] = False
+    """Whether this picture is enough to follow a run by, so that `train` need add no other."""
+
+    experiment: "Experiment"
+    pump: "Pump"
+    _undrawn = False
+
+    def watch(self, experiment: "Experiment") -> None:
+        """Follow this experiment from now on, instead of any other."""
+        earlier: Pump | None = getattr(self, "pump", None)
+        self.experiment = experiment
+        self.pump = Pump.of(experiment)
+        if earlier is None:
+            self.lookout.observe(self._sighted, "sight")
+            self.lookout.on_msg(self._heard)
+            self.on_close(lambda: self.pump.leave(self))
+            self.refresh()
+            self.pump.join(self)
+        elif earlier is not self.pump:
+            earlier.leave(self)
+            self.pump.join(self, after=earlier)
+
+    def draw(self) -> None:
+        """Bring the widgets up to date with `self.experiment`. Called on any thread.
+
+        What it sends must not grow with the length of the run or the size of the data.
+        """
+        raise NotImplementedError
+
+    def refresh(self) -> None:
+        """Draw now, without waiting for the next frame."""
+        try:
+            self.draw()
+            if self._undrawn:
+                self._undrawn = False
+                self.say("")
+        except Exception as problem:  # noqa: BLE001 (a fault in a picture must not end the run)
+            self._undrawn = True
+            self.say(f"This view could not be drawn. {sentence(problem)}")
+
+    def _sighted(self, change: Any) -> None:
+        self.pump.caught_up()
+
+    def _heard(self, lookout: Any, message: dict[str, Any], buffers: Any) -> None:
+        if message.get("ask"):
+            self.pump.caught_up()
+            lookout.send({"asked": True})
+        else:
+            self.pump.answered()
+
+
+class Pump:
+    """Turns an experiment's events, however many, into at most `rate` frames a second.
+
+    A frame is drawn by whichever thread brings the event, so in a run the training thread draws
+    between two slices, and sees one state throughout. There is no thread of its own but a short
+    timer, which draws the last frame when an event comes too soon after the one before.
+    """
+
+    _of: ClassVar[dict[int, "Pump"]] = {}
+
+    def __init__(self, experiment: "Experiment") -> None:
+        self.rate = FASTEST
+        self.views: tuple[View, ...] = ()
+        self._experiment = experiment
+        self._drawing = threading.Lock()
+        self._timing = threading.Lock()
+        self._timer: threading.Timer | None = None
+        self._drawn_at = self._cost = self._ticked_at = 0.0
+        self._unanswered_since: float | None = None
+        self._cancel = experiment.observe(self._on_event)
+
+    @classmethod
+    def of(cls, experiment: "Experiment") -> "Pump":
+        """The pump that all views of `experiment` share. It lasts until the last one leaves."""
+        if id(experiment) not in cls._of:
+            cls._of[id(experiment)] = cls(experiment)
+        return cls._of[id(experiment)]
+
+    @classmethod
+    def views_of(cls, experiment: "Experiment") -> tuple[View, ...]:
+        """The open views of `experiment`."""
+        return cls._of[id(experiment)].views if id(experiment) in cls._of else ()
+
+    def join(self, view: View, after: "Pump | None" = None) -> None:
+        """Feed `view`. One that comes from another pump keeps to that pump's beat."""
+        self.views = (*self.views, view)
+        if after is not None:
+            self._drawn_at, self._cost = after._drawn_at, after._cost
+            self.wake()
+
+    def leave(self, view: View) -> None:
+        self.views = tuple(other for other in self.views if other is not view)
+        if not self.views:
+            self._cancel()
+            del self._of[id(self._experiment)]
+            with self._timing:
+                if self._timer is not None:
+                    self._timer.cancel()
+
+    def wake(self) -> None:
+        """Draw a frame, now or as soon as one is due."""
+        if self._try_frame():
+            return
+        with self._timing:
+            if self._timer is None and self.views:
+                self._timer = threading.Timer(max(self._wait(), 0.005), self._ring)
+                self._timer.name, self._timer.daemon = "nblab frame", True
+                self._timer.start()
+
+    def answered(self) -> None:
+        """The page has drawn all it was sent up to the last tick."""
+        self._unanswered_since = None
+
+    def caught_up(self) -> None:
+        """The page is ready for a frame, and wants one."""
+        self.answered()
+        self.wake()
+
+    def _on_event(self, event: str) -> None:
+        if event == "progress":  # another event is sure to follow, so this one can be dropped
+            self._try_frame()
+        else:
+            self.wake()
+
+    def _ring(self) -> None:
+        with self._timing:
+            self._timer = None
+        self.wake()
+
+    def _wait(self) -> float:
+        """Seconds until the next frame. A slow refresh rate does not hold up the end of a run."""
+        running = self._experiment.running
+        gap = max(1 / self.rate, self._cost / _DRAWING_SHARE) if running else 1 / FASTEST
+        return self._drawn_at + gap - time.monotonic()
+
+    def _try_frame(self) -> bool:
+        # Never wait for the lock: its holder may be waiting for the experiment, and we may hold it.
+        if self._wait() > 0 or not self._drawing.acquire(blocking=False):
+            return False
+        try:
+            self._drawn_at, began = time.monotonic(), time.thread_time()
+            self._frame()
+            self._cost += (time.thread_time() - began - self._cost) / 8
+        finally:
+            self._drawing.release()
+        return True
+
+    def _frame(self) -> None:
+        running = self._experiment.running
+        views = [view for view in self.views if view.lookout.sight != "gone"]
+        scout = next((view for view in views if view.lookout.sight == "visible"), None)
+        # While a cell runs, nothing that the page says arrives, so what it last said may be stale.
+        if running and not cells.is_running():
+            behind = scout is not None and self._is_behind(scout)
+            views = [] if behind else [view for view in views if view.lookout.sight != "hidden"]
+        for view in views:
+            view.refresh()
+        for view in self.views:
+            view.lookout.running = running and view is scout
+
+    def _is_behind(self, scout: View) -> bool:
+        """Sends the page a tick now and then, and tells whether its answer is overdue."""
+        now, since = time.monotonic(), self._unanswered_since
+        if now - self._ticked_at > (_TICK_S if since is None else _LOST_S):
+            self._ticked_at, self._unanswered_since = now, since or now
+            scout.lookout.send({"asked": False})
+        return since is not None and now - since > _BEHIND_S

@@ -1,0 +1,67 @@
+"""Where a run stands: its latest figures, a progress bar, and why it last stopped."""
+
+import math
+from html import escape
+from typing import TYPE_CHECKING
+
+import ipywidgets
+
+from nblab.ui.frames import View
+from nblab.ui.panels import sentence
+
+if TYPE_CHECKING:
+    from nblab.training.experiment import Experiment
+
+
+class Scores(View):
+    """The epoch, the errors and the accuracy, in figures."""
+
+    def __init__(self, experiment: "Experiment") -> None:
+        # One widget, bar included, makes one message a frame.
+        self.text = ipywidgets.HTML()
+        super().__init__(self.text)
+        self.watch(experiment)
+
+    def draw(self) -> None:
+        experiment = self.experiment
+        failure = None if experiment.running else experiment.failure
+        self.say(sentence(failure) if failure else "")
+        figures = "".join(
+            f"<div><span>{name}</span><b>{value}</b></div>"
+            for name, value in self.figures().items()
+        )
+        done = round(100 * experiment.progress, 1)
+        self.text.value = (
+            f'<div class="nblab-scores">{figures}'
+            f'<p class="nblab-status">{"" if failure else escape(self._status())}</p></div>'
+            f'<div class="nblab-bar" role="progressbar" aria-label="Progress of the run" '
+            f'aria-valuenow="{done}"><div style="width:{done}%"></div></div>'
+        )
+
+    def figures(self) -> dict[str, str]:
+        """Each figure as it is shown, by its caption."""
+        experiment, latest = self.experiment, self.experiment.latest
+        validated = experiment.prepared.validation is not None
+
+        def written(column: str, form: str) -> str:
+            value = latest.get(column, math.nan)
+            return format(value, form).rstrip(".") if math.isfinite(value) else "–"
+
+        shown = {"Epoch": f"{experiment.epoch:,}", "Training error": written("error", "#.4g")}
+        if validated:
+            shown["Validation error"] = written("validation_error", "#.4g")
+        if experiment.prepared.preparation.classes is not None:
+            if validated and experiment.validating:
+                shown["Validation accuracy"] = written("validation_accuracy", ".1%")
+            else:
+                shown["Training accuracy"] = written("accuracy", ".1%")
+        return shown
+
+    def _status(self) -> str:
+        experiment = self.experiment
+        if experiment.running:
+            return "Learning…" if experiment.learning else "Predicting, with learning off…"
+        if not (experiment.steps or experiment.epoch or experiment.row):
+            return "Not trained yet."
+        place = f" Next is row {experiment.row + 1:,}." if experiment.row else ""
+        return f"{experiment.status}{place}"
