@@ -33,16 +33,22 @@ function uploader(ask) {
   return [open, chooser];
 }
 
-function readingOptions(text, ask) {
+function readingOptions({ file, text }, ask) {
+  const read = () => ask("read_again", { options: field.value });
   const field = element("input", {
     type: "text",
     value: text,
     spellcheck: false,
-    placeholder: 'decimal=",", sheet="2024"',
+    placeholder: 'such as decimal=",", sheet="2024"',
     "aria-label": "Reading options",
-    onchange: () => ask("read_again", { options: field.value }),
+    onkeydown: (event) => event.key === "Enter" && read(),
   });
-  return element("label.menu.options", null, element("span", null, "Reading options"), field);
+  return element(
+    ".bar",
+    null,
+    element("label.menu.options", null, element("span", null, "Reading options"), field),
+    button(`Read ${file} again`, read),
+  );
 }
 
 export function source({ title, size, notes, choices, options }, ask) {

@@ -6,6 +6,7 @@ costs only a few passes over small types.
 
 from collections.abc import Hashable, Iterable
 from functools import cached_property
+from itertools import pairwise
 from typing import Any
 
 import numpy as np
@@ -64,13 +65,17 @@ class Column:
         return float(np.nanmin(self.values)), float(np.nanmax(self.values))
 
     @cached_property
+    def _is_whole(self) -> bool:
+        return self.is_number and not (np.floor(self.values) < self.values).any()
+
+    @cached_property
     def _slots(self) -> tuple[list[str], Floats | None]:
         """The labels, and the number of each row's label."""
         low, high = self.extent
         if self.is_date or self.gaps == len(self.values):
             return [], None
         if self.is_number:
-            if high - low >= MOST_LABELS or (np.floor(self.values) < self.values).any():
+            if high - low >= MOST_LABELS or not self._is_whole:
                 return [], None
             return [str(n) for n in range(int(low), int(high) + 1)], self.values - low
         codes, texts = self._coded
@@ -136,16 +141,28 @@ class Column:
         return [(float(p), text) for p, text in zip(places, texts, strict=True) if 0 <= p <= 1]
 
     @cached_property
+    def _edges(self) -> Floats:
+        """Where the bars of the histogram meet."""
+        low, high = self.extent
+        if 0 < high - low < 20 * BINS and self._is_whole:
+            # Bars that held two whole numbers and three by turns would look like a comb.
+            width = (high - low) // BINS + 1
+            return low + width * np.arange((high - low) // width + 2)
+        return np.linspace(low, high, BINS + 1)
+
+    @cached_property
     def bins(self) -> NDArray[np.uint8]:
         """Each row's bar in the histogram. A gap is one past the last bar."""
-        labels, slots = self._slots
-        bins = np.minimum(self.shares * BINS, BINS - 1) if slots is None else slots
-        return np.where(np.isnan(bins), len(labels) or BINS, bins).astype(np.uint8)
+        bars, bins = len(self.bin_names), self._slots[1]
+        if bins is None:
+            width = (self._edges[-1] - self._edges[0]) / bars or 1.0
+            bins = np.minimum((self.values - self._edges[0]) / width, bars - 1)
+        return np.where(np.isnan(bins), bars, bins).astype(np.uint8)
 
     @cached_property
     def bin_names(self) -> list[str]:
-        edges = [self.text(edge) for edge in np.linspace(*self.extent, BINS + 1)]
-        return self.labels or [f"{edges[i]} to {edges[i + 1]}" for i in range(BINS)]
+        edges = map(self.text, self._edges)
+        return self.labels or [f"{first} up to {last}" for first, last in pairwise(edges)]
 
     @cached_property
     def counts(self) -> list[int]:
@@ -162,6 +179,8 @@ class Column:
         if self.gaps == len(self.values):
             return []
         ends = self.labels or [self.text(end) for end in self.extent]
+        if self.is_date and self.extent[1] - self.extent[0] > 90:
+            ends = [day[:-3] for day in ends]
         return list(dict.fromkeys([ends[0], ends[-1]]))
 
     def text(self, value: float) -> str:

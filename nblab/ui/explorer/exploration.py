@@ -82,7 +82,7 @@ class Exploration:
         self.card_page = self.row_page = 0
         self.selection: Selection | None = None
         self.verdicts: pd.DataFrame | None = None
-        """A trained net's `predicted` and `error` for each row, once there is one."""
+        """For each row, what `Experiment.errors` says, or gaps where it says nothing."""
         self.error: Column | None = None
         self.worst_first = False
         self._colour: int | None = None
@@ -140,7 +140,7 @@ class Exploration:
         if self.error is None:
             self._colour, self.worst_first = len(self.columns), True
         self.verdicts, self.row_page = verdicts, 0
-        self.error = Column(verdicts["error"].abs(), self.table.row_number.position + 1)
+        self.error = Column(verdicts["error"], self.table.row_number.position + 1)
 
     # Gestures
 

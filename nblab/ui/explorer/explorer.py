@@ -4,6 +4,7 @@ import os
 import threading
 import warnings
 from collections.abc import Callable
+from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -112,7 +113,7 @@ class Explorer(Panel):
             data = experiment.data
             if not isinstance(data, Data):
                 raise ValueError(f"Explorer needs all rows in memory, which {data!r} has not.")
-            verdicts = _verdicts(experiment, data)
+            verdicts = experiment.errors(data).reindex(range(len(data)))
             with self._lock:
                 if self._exploration is None or self.data.frame is not data.frame:
                     self._take(data)
@@ -225,7 +226,7 @@ class Explorer(Panel):
                     notes.insert(0, f"Read sheet {source.sheet!r} of {list(source.sheets)}.")
         choices = [[f"file:{path}", path] for path in self._nearby]
         choices += [[f"sample:{name}", f"Sample: {name}"] for name in samples.__all__]
-        options = self._file[1] if self._file else None
+        options = self._file and {"file": Path(self._file[0]).name, "text": self._file[1]}
         return {
             "title": title,
             "size": size,
@@ -240,7 +241,3 @@ class Explorer(Panel):
         selection = self._exploration.selection
         selected = f", {counted(len(selection.rows), 'row')} selected" if selection else ""
         return f"<Explorer: {self.code}{selected}>"
-
-
-def _verdicts(experiment: "Experiment", data: Data) -> pd.DataFrame:
-    raise NotImplementedError

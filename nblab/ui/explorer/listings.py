@@ -51,8 +51,6 @@ def rows(exploration: Exploration) -> dict[str, Any]:
     else:
         shown = listed[start : start + ROWS_A_PAGE]
 
-    if exploration.verdicts is not None:  # What was right belongs beside what the net said.
-        columns = list(dict.fromkeys(exploration.choice.targets[:4] + columns))
     fields = [("row", True, list(map(cell_text, frame.index[shown])))]
     for name, series in () if exploration.verdicts is None else exploration.verdicts.items():
         numeric = series.dtype.kind == "f"

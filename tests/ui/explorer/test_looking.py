@@ -69,6 +69,7 @@ def test_histogram_and_gaps_agree_with_numpy(explore):
     card = explorer.card("bill_length_mm")
     assert card["counts"] == np.histogram(frame["bill_length_mm"].dropna(), 24)[0].tolist()
     assert (card["gaps"], card["ends"]) == ("2 gaps", ["32.1", "59.6"])
+    assert explore({"n": range(100, 150)}).card("n")["counts"] == [3] * 16 + [2]
     card = explorer.card("island")
     assert dict(zip(card["bins"], card["counts"], strict=True)) == dict(frame.island.value_counts())
 
