@@ -1,0 +1,154 @@
+import json
+import re
+import shlex
+import shutil
+import sys
+import urllib.error
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pytest
+
+from nblab import cli
+from tests.as_a_user import fetch, opened, penguins_in, run
+
+NBLAB = [sys.executable, "-m", "nblab"]
+
+
+@pytest.fixture
+def nblab(tmp_path, monkeypatch, capsys):
+    """Runs a command line in a folder that holds penguins.csv. Gives exit code, out and err."""
+    monkeypatch.chdir(tmp_path)
+    penguins_in(tmp_path)
+
+    def command(line):
+        with pytest.raises(SystemExit) as ending:
+            cli.main(shlex.split(line))
+        return ending.value.code, *capsys.readouterr()
+
+    return command
+
+
+def scores(said, part):
+    header, row = (
+        re.search(rf"^{start} +(rows|\d).*", said, re.MULTILINE)[0] for start in ("", part)
+    )
+    figures = (float(word.strip("%").replace(",", "")) for word in row.split()[1:])
+    return dict(zip(header.split(), figures, strict=True))
+
+
+def test_help_loads_no_heavy_library():
+    script = "import atexit, sys, nblab.cli; atexit.register(lambda: print(*sys.modules));"
+    said = run(sys.executable, "-c", f"{script}nblab.cli.main(['train', '--help'])")
+    assert "--target" in said
+    assert {"numpy", "pandas", "numba", "jupyterlab"}.isdisjoint(said.split())
+
+
+def test_copying_keeps_edits_and_restores_what_is_missing(tmp_path, root):
+    (tmp_path / cli.TOUR).write_text("my edits")
+    cli.copy_notebooks(tmp_path)
+    assert (tmp_path / cli.TOUR).read_text() == "my edits"
+    lesson = "01-your-own-data.ipynb"
+    assert (tmp_path / lesson).read_bytes() == (root / "notebooks" / lesson).read_bytes()
+
+
+def test_alone_it_serves_the_tour_behind_a_token_whatever_jupyter_is_set_to(tmp_path):
+    (settings := tmp_path / "jupyter_config").mkdir()
+    lax = {"IdentityProvider": {"token": ""}, "ServerApp": {"token": "", "ip": "127.0.0.2"}}
+    (settings / "jupyter_server_config.json").write_text(json.dumps(lax))
+    with opened(NBLAB, tmp_path, tmp_path) as link:
+        address, token = re.fullmatch(r"(.*)/lab/tree/00-tour\.ipynb\?(token=\w+)", link).groups()
+        tour = f"{address}/api/contents/00-tour.ipynb"
+        assert json.loads(fetch(f"{tour}?{token}"))["type"] == "notebook"
+        with pytest.raises(urllib.error.HTTPError, match="403"):
+            fetch(tour)
+
+
+def test_classes_are_learned_scored_and_written_in_row_order(nblab):
+    line = "train penguins.csv --target species --output out.csv"
+    code, said, _ = nblab(line)
+    assert code == 0
+    assert "3 classes" in said
+    assert scores(said, "validation")["accuracy"] >= 97
+    predicted, actual = (pd.read_csv(name).species for name in ("out.csv", "penguins.csv"))
+    assert (predicted == actual).mean() > 0.97
+    assert nblab(line)[1] == said
+
+
+def test_printed_scores_are_those_of_the_written_predictions(nblab):
+    frame = pd.read_csv("penguins.csv").dropna()
+    frame[::2].to_csv("a.csv", index=False)
+    frame[1::2].to_csv("b.csv", index=False)
+    _, said, _ = nblab(
+        "train a.csv --target 5 --hidden 8,4 --ignore year --test b.csv --predict b.csv "
+        "--output out.xlsx"
+    )
+    assert "body_mass_g, as numbers" in said
+    assert "11-8-4-1" in said
+    misses = pd.read_excel("out.xlsx").body_mass_g - pd.read_csv("b.csv").body_mass_g
+    assert scores(said, "test")["rmse"] == pytest.approx(np.sqrt((misses**2).mean()), rel=1e-3)
+    assert scores(said, "test")["rmse"] < 400
+
+
+def test_a_few_whole_numbers_are_classes_unless_the_user_says_otherwise(nblab):
+    assert "3 classes" in nblab("train penguins.csv --target year --epochs 1")[1]
+    assert "as numbers" in nblab("train penguins.csv --target year --epochs 1 --task numbers")[1]
+
+
+@pytest.mark.parametrize(
+    ("table", "advice"),
+    [
+        ("day,n\n01/02/2024,1\n03/07/2024,2\n", "--monthfirst"),
+        ("a;n\n1,234;1\n5,678;2\n2.345;3\n", "--decimal ,"),
+        ("a,n\n1,1\n2,2\n3,4,5\n4,3\n5,5\n6,6\n", "--ragged skip"),
+    ],
+)
+def test_the_advice_in_a_refusal_is_an_option_that_works(nblab, table, advice):
+    Path("t.csv").write_text(table)
+    code, _, complaint = nblab("train t.csv --target n --epochs 1")
+    assert code == 1
+    assert advice in complaint
+    assert nblab(f"train t.csv --target n --epochs 1 {advice}")[0] == 0
+
+
+@pytest.mark.parametrize(
+    ("arguments", "cause"),
+    [
+        ("absent.csv --target a", "absent.csv"),
+        ("penguins.csv", "--target: 'species'"),
+        ("penguins.csv --target specis", "Did you mean 'species'"),
+        ("penguins.csv --target species --task numbers", "--task classes"),
+        ("penguins.csv --target species --validation 2", "validation"),
+        ("penguins.csv --target species --learning-rate -1", "learning_rate"),
+        ("penguins.csv --target species --output ./penguins.csv", "would replace"),
+        ("penguins.csv --target species --output no/out.csv", "does not exist"),
+        ("penguins.csv --target species --output out.doc", "must end in"),
+    ],
+)
+def test_a_refusal_is_one_line_before_any_training(nblab, arguments, cause):
+    before = Path("penguins.csv").read_bytes()
+    code, said, complaint = nblab(f"train {arguments}")
+    assert (code, said, complaint.count("\n")) == (1, "", 1)
+    assert cause in complaint
+    assert Path("penguins.csv").read_bytes() == before
+
+
+@pytest.mark.parametrize("option", ["--hidden 3,x", "--lines 5", "--header maybe", "--predict a"])
+def test_a_malformed_option_is_a_usage_error(nblab, option):
+    code, _, complaint = nblab(f"train penguins.csv --target species {option}")
+    assert code == 2
+    assert option.split()[0] in complaint
+
+
+def test_divergence_has_its_own_exit_code(nblab):
+    code, _, complaint = nblab("train penguins.csv --target body_mass_g --learning-rate 1e36")
+    assert code == 3
+    assert "learning rate" in complaint
+
+
+def test_raw_titanic_trains_with_the_defaults(nblab, shared):
+    shutil.copy(shared / "classic" / "titanic.csv", ".")
+    _, said, _ = nblab("train titanic.csv --target survived")
+    assert "name is left out" in said
+    assert scores(said, "validation")["accuracy"] > 75
