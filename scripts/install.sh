@@ -17,7 +17,7 @@ install() {
         "$python" -m venv .venv
     fi
     echo "Installing into .venv. The first time, this takes a few minutes."
-    .venv/bin/python -m pip install --quiet 'pip>=25.1' # The first to read dependency groups.
-    .venv/bin/python -m pip install --quiet --editable '.[all]' "$@"
+    .venv/bin/python -m pip install -qq 'pip>=25.1' # The first to read dependency groups.
+    .venv/bin/python -m pip install -qq --editable '.[all]' "$@"
     echo "$wanted" >"$stamp"
 }
