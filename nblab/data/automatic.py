@@ -22,7 +22,6 @@ MOST_PIXELS_SCALED_APART = 10_000
 class Needs:
     """What the net and the data ask of preparation."""
 
-    scale: bool
     layout: Layout
     output_range: tuple[float, float]
     outputs: int | None
@@ -53,7 +52,7 @@ def _gaps(table: Table, needs: Needs) -> Plugin | None:
 
 
 def _input_scale(table: Table, needs: Needs) -> Plugin | None:
-    if not needs.scale:
+    if not needs.layout.scale:
         return None
     if needs.layout.row_shape and len(table.inputs.columns) > MOST_PIXELS_SCALED_APART:
         names = [column.name for column in table.inputs.columns if not column.scaled]
@@ -74,7 +73,7 @@ def _classes(table: Table, needs: Needs) -> Plugin | None:
 
 def _target_scale(table: Table, needs: Needs) -> Plugin | None:
     targets = table.targets
-    if targets is None or not needs.scale or table.setting.classes:
+    if targets is None or not needs.layout.scale or table.setting.classes:
         return None
     low, high = needs.output_range
     smallest, largest = extremes(table.training_values(targets))

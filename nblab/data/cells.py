@@ -84,7 +84,8 @@ def refuse_extremes(side: Side, index: Array, cause: str = "") -> None:
         raise RowError(
             f"Column {side.names[place]!r} holds {values[row, place]:g}",
             index[row],
-            f"{cause}, but numbers must lie within ±{LARGEST:g}. Correct it, or make it a gap (NaN).",
+            f"{cause}, but numbers must lie within ±{LARGEST:g}. "
+            "Correct it, or make it a gap (NaN).",
         )
 
 

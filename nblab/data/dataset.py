@@ -11,7 +11,7 @@ from nblab.data import given, inspection
 from nblab.data.fitting import Fitting
 from nblab.data.given import Arrays
 from nblab.data.plugins import Apply, Plugin
-from nblab.data.preparation import Prepared
+from nblab.data.preparation import Preparation, Prepared
 from nblab.data.table import listed
 from nblab.display import Shown
 
@@ -164,12 +164,20 @@ class Data(Shown):
         classes: bool = False,
         output_range: tuple[float, float] = UNBOUNDED,
         outputs: int | None = None,
+        keep: Preparation | None = None,
     ) -> Prepared:
         """Split the rows and fit the chain. An experiment calls this; the data is unchanged.
 
         `classes` is whether the net ends in a Softmax; `output_range` and `outputs` are the last
         layer's range and, if the user gave one, its size.
+
+        `keep` is the preparation a net was trained with. If the columns and the chain are the
+        same, its scales are kept, and only new categories and classes are added.
         """
+        if keep is not None:
+            fitting = Fitting(self, validation, seed, classes)
+            if (preparation := fitting.go_on_with(keep, output_range)) is not None:
+                return fitting.prepared(preparation)
         fitting = Fitting(self, validation, seed, classes)
         fitting.run(self.plugins)
         return fitting.prepared(fitting.finish(output_range, outputs))

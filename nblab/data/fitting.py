@@ -13,6 +13,7 @@ from nblab.data.plugins import Filter, Plugin, Select, TurningPoints, Windows
 from nblab.data.preparation import Preparation, Prepared
 from nblab.data.refusals import rows_are_for_validation
 from nblab.data.rows import encoded, labelled_rows, warn_of_missing_targets
+from nblab.data.summaries import extremes
 from nblab.data.table import Array, Kind, Setting, Side, Table, listed
 
 if TYPE_CHECKING:
@@ -58,16 +59,38 @@ class Fitting:
 
     def run(self, plugins: Sequence[Plugin]) -> None:
         self._drop_identifiers()
+        self._add_all(plugins)
+
+    def go_on_with(
+        self, kept: Preparation, output_range: tuple[float, float]
+    ) -> Preparation | None:
+        """Use an earlier preparation in place of `run` and `finish`. None if it does not fit."""
+        theirs = [(type(p), p.settings()) for p in kept.chain if not p.automatic]
+        ours = [(type(p), p.settings()) for p in self.data.plugins]
+        if theirs != ours or not self.layout.reads_like(kept.layout):
+            return None
+        self._add_classes_of_validation_data()
+        self._add_all(kept.chain)
+        self.split()
+        if (targets := self.table.targets) is not None and self.layout.scale:
+            smallest, largest = extremes(self.table.training_values(targets))
+            if smallest.min() < output_range[0] or largest.max() > output_range[1]:
+                return None
+        return self._preparation()
+
+    def _add_all(self, plugins: Sequence[Plugin]) -> None:
         for place, plugin in enumerate(plugins):
             # Splitting as late as possible makes the share one of the rows that Filter keeps.
             if plugin.learns:
                 self.split(still_to_come=plugins[place:])
-            self.add(plugin)
+            # An automatic plugin that the user chains by hand has become theirs.
+            self.add(plugin, is_automatic=plugin.automatic and plugin.state is not None)
 
-    def add(self, plugin: Plugin, is_automatic: bool = False) -> None:
-        if is_automatic:
-            plugin.automatic = True
+    def add(self, plugin: Plugin, is_automatic: bool) -> None:
         fitted, after = plugin.fit(self.table)
+        fitted.automatic = is_automatic
+        for side in () if is_automatic else after.sides():
+            cells.refuse_extremes(side, after.index, f" after {plugin!r}")
         states = fitted.state or {}
         parts = [s.pick(states[s.role]["columns"]) for s in self.table.sides() if s.role in states]
         self.touched.append({n for part in parts for c in part.columns for n in c.origins})
@@ -101,10 +124,13 @@ class Fitting:
         self.split()
         self._refuse_unfit_targets()
         self._add_classes_of_validation_data()
-        needs = automatic.Needs(self.data.scale == "auto", self.layout, output_range, outputs)
+        needs = automatic.Needs(self.layout, output_range, outputs)
         for stage in automatic.STAGES:
             if (plugin := stage(self.table, needs)) is not None:
                 self.add(plugin, is_automatic=True)
+        return self._preparation()
+
+    def _preparation(self) -> Preparation:
         inputs, targets = self.table.inputs, self.table.targets
         if not inputs.columns:
             raise ValueError(
@@ -179,10 +205,10 @@ class Fitting:
 def _first_table(data: "Data", seed: int, classes: bool) -> tuple[Layout, Table]:
     inputs, targets = tuple(map(str, data.inputs)), tuple(map(str, data.targets))
     ahead = sum(p.ahead for p in data.plugins if isinstance(p, Windows)) if targets else 0
-    setting = Setting(tuple(map(str, data.header)), ahead, classes, seed % 2**64)
+    setting = Setting(tuple(map(str, data.header)), ahead, classes, seed)
     series = any(plugin.series for plugin in data.plugins)
     layout = Layout(setting, inputs, targets, _kinds(data), data.named, data.flat, series)
-    layout = replace(layout, row_shape=data.row_shape)
+    layout = replace(layout, row_shape=data.row_shape, scale=data.scale == "auto")
     # TurningPoints makes its own classes, from a target that must reach it as numbers.
     if classes and targets and not any(isinstance(p, TurningPoints) for p in data.plugins):
         layout = _for_softmax(layout, data)

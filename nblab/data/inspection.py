@@ -11,6 +11,7 @@ from nblab.data.fitting import Fitting
 from nblab.data.given import take
 from nblab.data.plugins import Plugin, Select
 from nblab.data.refusals import rows_are
+from nblab.data.splitting import random_for
 from nblab.data.table import Array
 
 if TYPE_CHECKING:
@@ -92,7 +93,7 @@ def _sample(data: "Data", rows: int) -> tuple["Data", Array]:
     if any(plugin.series for plugin in data.plugins):
         positions = np.arange(rows)
     else:
-        positions = np.sort(np.random.default_rng(0).choice(len(data), rows, replace=False))
+        positions = np.sort(random_for("preview", 0).choice(len(data), rows, replace=False))
     sample = copy.copy(data)
     sample.held = take(data.held, positions)
     return sample, positions

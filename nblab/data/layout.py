@@ -32,6 +32,8 @@ class Layout:
     series: bool = False
     one_hot: bool = False
     """Whether the targets are one column for each class."""
+    scale: bool = True
+    """Whether numbers are scaled automatically."""
     row_shape: tuple[int, ...] | None = None
     """The shape of one row, if it is an image or the like."""
     unused: tuple[str, ...] = ()
@@ -171,6 +173,15 @@ class Layout:
         labels = self.targets if self.named else tuple(range(len(self.targets)))
         codes = np.where(known, values.argmax(axis=1), np.nan)
         return Side("targets", (Column(CLASS, self.targets, "category", labels),), codes[:, None])
+
+    def reads_like(self, other: "Layout") -> bool:
+        """Whether both take the same columns, in any order, in the same way."""
+
+        def essentials(layout: Layout) -> object:
+            used = {name: layout.kinds[name] for name in (*layout.inputs, *layout.targets)}
+            return used, layout.targets, layout.one_hot, layout.scale, layout.setting.classes
+
+        return essentials(self) == essentials(other)
 
     def reading(self, names: list[str], kind: Kind) -> "Layout":
         return replace(self, kinds=self.kinds | dict.fromkeys(names, kind))

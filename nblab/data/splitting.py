@@ -1,6 +1,7 @@
 """Which rows are held out for validation."""
 
 import numbers
+import zlib
 from typing import Any
 
 import numpy as np
@@ -10,6 +11,12 @@ from nblab.data.table import Array, Side
 USUAL_SHARE = 0.2
 FEWEST_ROWS_TO_SPLIT = 50
 _MOST_NUMERIC_CLASSES = 20
+
+
+def random_for(purpose: str, seed: int, *counts: int) -> np.random.Generator:
+    """Random numbers unlike `default_rng(seed)`'s, which may have made the data themselves."""
+    key = (zlib.crc32(purpose.encode()), *counts)
+    return np.random.default_rng(np.random.SeedSequence(seed % 2**64, spawn_key=key))
 
 
 def validation_share(validation: Any, rows: int, labelled: bool) -> float:
@@ -57,7 +64,8 @@ def stratified(rows: Array, classes: Array | None, count: int, seed: int) -> Arr
 
     Every class keeps a row for training, so one with a single row is never held out.
     """
-    order = np.random.default_rng([seed, 0]).permutation(len(rows))
+    # Each row draws its own lot, so that adding rows to a file leaves the others where they were.
+    order = np.argsort(random_for("split", seed).random(rows[-1] + 1)[rows])
     if classes is None:
         return np.asarray(rows[order[:count]])
     sizes = np.bincount(classes)

@@ -43,7 +43,7 @@ class Undoing:
             if self.classes is not None:
                 return decode(side.values[:, 0], side.columns[0].labels)
             values = side.frame().to_numpy() if self.has_labels else side.values
-        return values[:, 0] if values.shape[1] == 1 and self.flat else values
+        return np.asarray(values[:, 0] if values.shape[1] == 1 and self.flat else values)
 
     def numbers(self, outputs: Array, bases: Bases) -> Array:
         """The targets in their own units, with a column for the probability of each class."""

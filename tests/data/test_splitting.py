@@ -48,3 +48,8 @@ def test_separate_validation_data_goes_through_the_training_chain():
 def test_a_fault_in_the_validation_data_is_said_to_be_there():
     with pytest.raises(ValueError, match="inf in row 1 of the validation data"):
         nl.Data([1, 2], [3, 4]).prepare(nl.Data([1, np.inf], [3, 4]))
+
+
+def test_the_split_is_unrelated_to_data_made_from_the_same_seed():
+    x = np.random.default_rng(0).random(1000)
+    assert x[nl.Data(x, x).prepare(seed=0).validation.index].mean() == pytest.approx(0.5, abs=0.08)

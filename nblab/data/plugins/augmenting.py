@@ -7,7 +7,7 @@ import numpy as np
 
 from nblab.data.given import no_such_column
 from nblab.data.plugins.plugin import Plugin, State
-from nblab.data.splitting import groups
+from nblab.data.splitting import groups, random_for
 from nblab.data.summaries import deviations, means
 from nblab.data.table import Side, Table, listed
 from nblab.options import Option
@@ -36,7 +36,7 @@ class Balance(Plugin):
         usable = table.training & table.ready & ~np.isnan(part.values).any(axis=1)
         members = [np.flatnonzero(usable & (classes == c)) for c in np.unique(classes[usable])]
         size = (max if self.method == "repeat" else min)(map(len, members), default=0)
-        random = np.random.default_rng([table.setting.seed, 1])
+        random = random_for("balance", table.setting.seed)
         repeats = np.ones(len(table), np.intp)
         for rows in members:
             each, extra = divmod(size, len(rows))
@@ -73,7 +73,7 @@ class Noise(Plugin):
         if not table.training.any():
             return part
         # The names are part of the seed so that two Noise plugins do not draw the same numbers.
-        random = np.random.default_rng([table.setting.seed, 2, *part.names[0].encode()])
+        random = random_for(f"noise on {part.names[0]}", table.setting.seed)
         values = part.values.astype(np.float64)
         shape = (int(table.training.sum()), values.shape[1])
         values[table.training] += random.standard_normal(shape) * state["deviation"]

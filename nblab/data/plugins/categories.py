@@ -45,15 +45,23 @@ class OneHot(TwoSided):
         return [side.pick(text)] if side and text else []
 
     def study(self, part: Side, table: Table) -> State:
+        return self.extend({"labels": [[] for _ in part.columns]}, part, table)
+
+    def extend(self, state: State, part: Side, table: Table) -> State:
         part = as_categories(part)
         found = []
-        for column, codes in zip(part.columns, table.training_values(part).T, strict=True):
+        every = zip(part.columns, table.training_values(part).T, state["labels"], strict=True)
+        for column, codes, earlier in every:
+            # Every class gets an output, even one that only validation rows have: those must count.
+            seen = column.labels if part.role == "targets" else self._commonest(column, codes)
+            known = _by_text(earlier)
+            labels = [*earlier, *(x for x in seen if x != "" and str(x) not in known)]
             if part.role == "targets":
-                labels = _classes(column, len(table))
+                _refuse_as_classes(column.name, labels, len(table))
             else:
-                labels = self._commonest(column, codes)
+                labels = labels[: self.limit]
             found.append(sorted(labels, key=lambda label: (isinstance(label, str), label)))
-        return {"labels": found}
+        return state | {"labels": found}
 
     def _commonest(self, column: Column, codes: Array) -> list[Any]:
         counts = np.bincount(codes[~np.isnan(codes)].astype(np.intp))
@@ -110,27 +118,29 @@ class OneHot(TwoSided):
         return self.single and len(labels) == 2
 
 
-def _classes(column: Column, rows: int) -> list[Any]:
-    """Every class gets an output, even one that only validation rows have: those must count."""
-    labels = [label for label in column.labels if label != ""]
+def _refuse_as_classes(name: str, labels: list[Any], rows: int) -> None:
     if len(labels) < 2:
         raise ValueError(
-            f"The target {column.name!r} needs at least two classes, but it only holds "
+            f"The target {name!r} needs at least two classes, but it only holds "
             f"{listed(labels)}. Choose another target, or add rows of another class."
         )
     if len(labels) > MOST_CLASSES or len(labels) > max(100, rows / 2):
         raise ValueError(
-            f"The target {column.name!r} has {len(labels):,} different values in {rows:,} rows "
+            f"The target {name!r} has {len(labels):,} different values in {rows:,} rows "
             f"({listed(labels, 3)}): too many to be classes. If it is a quantity, make it "
             "numeric and end the net with Linear."
         )
-    return labels
+
+
+def _by_text(labels: list[Any]) -> dict[str, int]:
+    """Each label's position. As text, so that 3 in one file is "3" in another, and True is 1."""
+    truths = {str(int(label)): p for p, label in enumerate(labels) if isinstance(label, bool)}
+    return truths | {str(label): p for p, label in enumerate(labels)}
 
 
 def _places(column: Column, codes: Array, labels: list[Any]) -> Array:
-    """Each row's position in `labels`, or -1. As text, so that 3 in one file is "3" in another."""
-    place = {str(label): p for p, label in enumerate(labels)}
-    place |= {str(int(label)): p for p, label in enumerate(labels) if isinstance(label, bool)}
+    """Each row's position in `labels`, or -1."""
+    place = _by_text(labels)
     lookup = np.array([*(place.get(str(label), -1) for label in column.labels), -1])
     return np.asarray(lookup[np.where(np.isnan(codes), -1, codes).astype(np.intp)])
 

@@ -6,7 +6,6 @@ from typing import TYPE_CHECKING, Any, ClassVar, Self
 
 import numpy as np
 
-from nblab.data.cells import refuse_extremes
 from nblab.data.given import no_such_column
 from nblab.data.table import Array, Column, Kind, Role, Side, Table, listed, repeated
 from nblab.options import Option, Part
@@ -85,6 +84,10 @@ class Plugin(Part, abstract=True):
     def study(self, part: Side, table: Table) -> State:
         return self.learn(table.training_values(part))
 
+    def extend(self, state: State, part: Side, table: Table) -> State:
+        """`state` with room for whatever is new in these rows, and the old meanings kept."""
+        return state
+
     def convert(self, part: Side, state: State, table: Table) -> Side:
         values = np.asarray(self.apply(part.values, state))
         if values.shape != part.values.shape:
@@ -128,16 +131,19 @@ class Plugin(Part, abstract=True):
         self._data = weakref.ref(data)
 
     def fit(self, table: Table) -> tuple[Self, Table]:
-        """A copy fitted on the training rows of `table`, and all of `table` as it leaves it."""
+        """A copy fitted on the training rows of `table`, and all of `table` as it leaves it.
+
+        A plugin that was fitted before keeps what it learned, so that a trained net can go on.
+        """
         fitted = self.copy()
         fitted.state = {}
-        for part in self.chosen(table):
+        for side in table.sides() if self.state else ():
+            if earlier := (self.state or {}).get(side.role):
+                state = self.extend(earlier, side.pick(earlier["columns"]), table)
+                fitted.state[side.role] = {key: state[key] for key in state if key != "made"}
+        for part in () if self.state else self.chosen(table):
             fitted.state[part.role] = {"columns": part.names, **fitted.study(part, table)}
-        table = fitted.transform(table)
-        for side in table.sides() if not self.automatic else ():
-            refuse_extremes(side, table.index, f" after {self!r}")
-        fitted.automatic = self.automatic
-        return fitted, table
+        return fitted, fitted.transform(table)
 
     def transform(self, table: Table) -> Table:
         """Any rows, as this fitted plugin leaves them."""

@@ -32,6 +32,11 @@ class Scaler(TwoSided, abstract=True):
         gain = np.where(constant, float(part.role == "targets"), gain)
         return {"gain": gain, "offset": np.where(constant, self.middle, result) - anchor * gain}
 
+    def extend(self, state: State, part: Side, table: Table) -> State:
+        still = state["gain"] == 0
+        fresh = self.study(part, table) if still.any() else {}
+        return state | {key: np.where(still, new, state[key]) for key, new in fresh.items()}
+
     @property
     def middle(self) -> float:
         return 0.0

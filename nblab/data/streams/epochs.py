@@ -11,6 +11,7 @@ import numpy as np
 from nblab.data.given import take
 from nblab.data.preparation import Preparation, Rows
 from nblab.data.refusals import rows_are
+from nblab.data.splitting import random_for
 from nblab.data.streams.sampling import Division
 from nblab.data.streams.stores import Store
 from nblab.data.table import Array
@@ -47,7 +48,7 @@ class Epochs:
                 f"A batch must fit in memory, but {min(batch_size, self._count):,} rows of this "
                 f"stream are too many. Use a batch_size of {self._block_rows:,} or less."
             )
-        return self._blocks(seed % 2**64, epoch, start, batch_size, shuffle)
+        return self._blocks(seed, epoch, start, batch_size, shuffle)
 
     def _blocks(
         self, seed: int, epoch: int, start: int, batch_size: int, shuffle: bool
@@ -60,7 +61,7 @@ class Epochs:
             start, done = start - sizes[done], done + 1
         plan = self._plan(seed, epoch, shuffle)
         jobs = (
-            partial(self._read, runs, [seed, 4, epoch, number], shuffle)
+            partial(self._read, runs, random_for("block", seed, epoch, number), shuffle)
             for number, runs in enumerate(plan[done:], done)
         )
 
@@ -81,17 +82,16 @@ class Epochs:
         edges = first + np.linspace(0, self._count, pieces * blocks + 1).round().astype(np.int64)
         order = np.arange(pieces * blocks).reshape(pieces, blocks)
         if shuffle and not self._store.endless:
-            order = np.random.default_rng([seed, 3, epoch]).permuted(order, axis=1)
+            order = random_for("epoch", seed, epoch).permuted(order, axis=1)
         return np.stack([edges[order.T], edges[order.T + 1]], axis=-1)
 
-    def _read(self, runs: Array, seed: list[int], shuffle: bool) -> Rows:
+    def _read(self, runs: Array, random: np.random.Generator, shuffle: bool) -> Rows:
         lengths = runs[:, 1] - runs[:, 0]
         shifts = runs[:, 0] - (np.cumsum(lengths) - lengths)
         positions = np.arange(lengths.sum()) + np.repeat(shifts, lengths)
         kept = np.ones(len(positions), bool)
         places = np.searchsorted(positions, self._held_out).clip(max=len(positions) - 1)
         kept[places[positions[places] == self._held_out]] = False
-        random = np.random.default_rng(seed)
         order = np.flatnonzero(kept)
         if shuffle:
             random.shuffle(order)

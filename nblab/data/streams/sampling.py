@@ -52,7 +52,7 @@ def divide(store: Store, validation: object, labelled: bool, seed: int) -> Divis
         sample = np.arange(held, held + min(most, max(store.rows, 1000)))
         # Training begins after the sample, so that a generator object need not give it twice.
         return Division(int(sample[-1]) + 1, store.rows, sample, np.arange(held), note=note)
-    random = np.random.default_rng([seed % 2**64, 0])
+    random = splitting.random_for("split", seed)
     if store.overlap is None or not asked:
         count, held_out = store.rows, spread(0, store.rows, min(asked, most), random)
     else:

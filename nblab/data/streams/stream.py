@@ -15,9 +15,10 @@ import pandas as pd
 from nblab.data.dataset import UNBOUNDED, Data, as_plugin, chained_code, checked_scale, in_brief
 from nblab.data.given import Arrays
 from nblab.data.plugins import Balance, Filter, Plugin
-from nblab.data.preparation import Prepared
+from nblab.data.preparation import Preparation, Prepared
 from nblab.data.refusals import rows_are
 from nblab.data.rows import warn, warn_of_missing_targets
+from nblab.data.splitting import random_for
 from nblab.data.streams import generators, sampling
 from nblab.data.streams.epochs import Epochs
 from nblab.data.streams.frames import WindowStore
@@ -136,7 +137,7 @@ class Stream:
         count = sampling.sample_size(self.store) if rows is None else _whole_number(rows, "rows")
         if self.store.endless:
             return self._data(np.arange(count))
-        return self._data(sampling.spread(0, len(self), count, np.random.default_rng(0)))
+        return self._data(sampling.spread(0, len(self), count, random_for("preview", 0)))
 
     def treatment(self, *, classes: bool = False) -> pd.DataFrame:
         """What is done to each column, judging by a sample."""
@@ -159,6 +160,7 @@ class Stream:
         classes: bool = False,
         output_range: tuple[float, float] = UNBOUNDED,
         outputs: int | None = None,
+        keep: Preparation | None = None,
     ) -> Prepared:
         """As `Data.prepare`, with the chain fitted on a sample of the training rows."""
         _refuse_unstreamable(self.plugins)
@@ -175,7 +177,12 @@ class Stream:
             # The samples' rows with no target are told of below, for the stream as a whole.
             warnings.filterwarnings("ignore", "[0-9,]+ of [0-9,]+ rows are left out")
             fitted = self._data(division.sample).prepare(
-                validation, seed, classes=classes, output_range=output_range, outputs=outputs
+                validation,
+                seed,
+                classes=classes,
+                output_range=output_range,
+                outputs=outputs,
+                keep=keep,
             )
         notes = [*self.store.notes, *(note for note in fitted.notes if note.startswith("Column"))]
         notes += [division.note] if division.note else []

@@ -217,7 +217,7 @@ def test_code_makes_the_same_stream(tmp_path):
         (lambda _: nl.Stream(iter([X, X[:, :1]])), "began with 2 columns"),
         (lambda _: nl.Stream(one_buffer, rows=2900).prepare().train.blocks(0, 0, 0, 1, 1), "did"),
         (lambda folder: nl.Stream(folder / "rows.csv"), "not there"),
-        (lambda folder: nl.Stream(folder), "cannot find"),
+        (nl.Stream, "cannot find"),
         (lambda folder: nl.Stream(parquet(folder), target="z"), "names the column 'z'"),
     ],
 )

@@ -1,0 +1,41 @@
+"""Raw tables, from file to trained net, with default settings."""
+
+import numpy as np
+import pytest
+
+import nblab as nl
+
+
+def classifier(data, seed=0):
+    return nl.Experiment(nl.Net(nl.Input(), nl.Tanh(8), nl.Softmax()), data, seed=seed)
+
+
+def test_raw_titanic_reaches_79_per_cent_over_ten_seeds(shared):
+    data = nl.read(shared / "classic" / "titanic.csv", target="survived")
+    scores = []
+    for seed in range(10):
+        exp = classifier(data, seed)
+        exp.train()
+        scores.append(exp.evaluate()["accuracy"])
+    assert np.mean(scores) >= 0.79
+
+
+def test_raw_penguins_train_and_their_score_agrees_with_their_predictions(shared):
+    data = nl.read(shared / "classic" / "penguins_raw.csv", target="Species")
+    exp = classifier(data)
+    exp.train()
+    held = data.frame.iloc[exp.prepared.validation.index]
+    right = (exp.predict(held.drop(columns="Species")) == held["Species"]).mean()
+    assert exp.evaluate()["accuracy"] == pytest.approx(right)
+    assert right > 0.95
+
+
+def test_a_series_that_keeps_growing_is_predicted_in_its_own_units():
+    time = np.arange(400)
+    values = 1000 * np.exp(time / 100) * (2 + np.sin(time / 3))
+    data = nl.Data(values, target=0) | nl.Log() | nl.Difference() | nl.Windows(8)
+    exp = nl.Experiment(nl.Net(nl.Input(), nl.Tanh(8), nl.Linear()), data)
+    exp.train(200)
+    miss = (exp.predict(values) - values)[exp.prepared.validation.index]
+    assert exp.latest["validation_error"] == pytest.approx(np.sqrt(np.mean(miss**2)), rel=1e-3)
+    assert np.abs(miss).mean() < np.abs(np.diff(values)[-len(miss) :]).mean() / 5
