@@ -50,6 +50,10 @@ export default () => {
     const listen = (target, event, handle) =>
       target.addEventListener(event, handle, { capture: true, signal: ending.signal });
     listen(document, "visibilitychange", changed);
+    listen(document, "focusin", ({ target }) => {
+      // Or a key pressed on a control would also be taken for one of the notebook's shortcuts.
+      if (el.closest(".nblab")?.contains(target)) target.dataset.lmSuppressShortcuts = "true";
+    });
     listen(document, "pointerup", () => hold(model, ""));
     listen(document, "pointercancel", () => hold(model, ""));
     listen(document, "pointerdown", ({ target }) => {
@@ -67,7 +71,6 @@ export default () => {
     const arrival = new ResizeObserver(() => {
       const panel = el.closest(".nblab");
       if (!panel) return;
-      panel.dataset.lmSuppressShortcuts = "true"; // or an arrow key would also change cells
       nameSliders(panel);
       watcher.observe(panel);
     });

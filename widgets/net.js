@@ -35,7 +35,10 @@ function trace(pen, [start, ...rest]) {
 function drawWires(pen, look, links, strengths, signs) {
   let next = 0;
   for (const link of links) {
-    const boldest = Math.min(5, 26 / Math.sqrt(link.source.shown * link.target.shown));
+    const boldest = Math.min(
+      5,
+      (link.lanes.length ? 8 : 26) / Math.sqrt(link.source.shown * link.target.shown),
+    );
     for (let i = 0; i < link.source.shown; i++) {
       for (let j = 0; j < link.target.shown; j++, next++) {
         if (link.direct && i !== j) continue;
@@ -86,7 +89,9 @@ function drawNames(pen, look, layer, gap) {
   const size = pen.measureText(units).width <= room ? units : String(layer.size ?? "?");
   pen.fillText(fitted(pen, size, room), layer.x, layer.bottom + 23);
   pen.fillStyle = look.text;
-  pen.fillText(fitted(pen, layer.kind, room), layer.x, layer.bottom + 9);
+  const named = !layer.name.startsWith(layer.kind.toLowerCase());
+  const title = named ? `${layer.name} (${layer.kind})` : layer.kind;
+  pen.fillText(fitted(pen, title, room), layer.x, layer.bottom + 9);
 }
 
 function render({ model, el }) {

@@ -32,6 +32,7 @@ export function layOut(plan, width, height, margins) {
     for (const item of column) {
       Object.assign(item, { x, top, pitch });
       top += item.lane ? LANE : slots(item) * pitch + CAPTION;
+      if (item.lane) item.top = column.indexOf(item) * LANE; // level with its lane in other columns
       item.bottom = top - (item.lane ? 0 : CAPTION);
     }
   });

@@ -1,7 +1,7 @@
 """What a net with two inputs answers, all over the plane, with the data on top."""
 
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import anywidget
 import ipywidgets
@@ -12,12 +12,10 @@ from numpy.typing import NDArray
 
 from nblab.data import Data
 from nblab.training.binding import current
+from nblab.training.experiment import Experiment
 from nblab.ui import modules, theme
 from nblab.ui.frames import View
 from nblab.ui.ticks import linear_ticks
-
-if TYPE_CHECKING:
-    from nblab.training.experiment import Experiment
 
 CELLS = 80
 """The net is asked about this many points along each side."""
@@ -43,7 +41,8 @@ class Boundary(View):
 
     shows_run = True
 
-    def __init__(self, experiment: "Experiment") -> None:
+    def __init__(self, experiment: Experiment) -> None:
+        super().__init__(experiment)
         if not has_plane(experiment):
             names = experiment.prepared.preparation.input_names
             raise ValueError(
@@ -52,7 +51,7 @@ class Boundary(View):
             )
         self._heading, self.drawing = ipywidgets.HTML(), PlaneDrawing()
         self._prepared: object = None
-        super().__init__(self._heading, self.drawing)
+        self.fill(self._heading, self.drawing)
         self.watch(experiment)
 
     def draw(self) -> None:
@@ -73,9 +72,14 @@ class Boundary(View):
             if rows is None:
                 continue
             some = np.linspace(0, len(rows) - 1, min(len(rows), DOTS)).astype(int)
-            raw = columns and data.frame[columns].iloc[rows.index[some]]
-            places.append(raw.to_numpy(float, na_value=np.nan) if columns else rows.x[some])
-            shades.append(self._shading.of(rows.y[some]))
+            picked = rows.take(some)
+            if columns:
+                places.append(
+                    data.frame.iloc[picked.index][columns].to_numpy(float, na_value=np.nan)
+                )
+            else:
+                places.append(picked.x)
+            shades.append(self._shading.of(np.asarray(picked.y)))
         names = columns or prepared.preparation.input_names
         (left, right), (bottom, top) = ends = [_ends(v) for v in np.concatenate(places).T]
 
@@ -139,7 +143,7 @@ class Shading:
         return shades
 
 
-def has_plane(experiment: "Experiment") -> bool:
+def has_plane(experiment: Experiment) -> bool:
     """Whether the data can be laid out on a plane: two columns, or two inputs once prepared."""
     prepared = experiment.prepared
     if prepared.ordered or getattr(prepared.train, "y", None) is None:
@@ -147,7 +151,7 @@ def has_plane(experiment: "Experiment") -> bool:
     return bool(_raw_columns(experiment)) or len(prepared.preparation.input_names) == 2
 
 
-def _raw_columns(experiment: "Experiment") -> list[Any]:
+def _raw_columns(experiment: Experiment) -> list[Any]:
     """The two numeric input columns, whose own units the axes can then have. Or none."""
     data = current(experiment.data)
     columns = list(data.inputs)
@@ -155,7 +159,7 @@ def _raw_columns(experiment: "Experiment") -> list[Any]:
     return columns if numeric else []
 
 
-def _tables(experiment: "Experiment") -> tuple[Any, Any]:
+def _tables(experiment: Experiment) -> tuple[Any, Any]:
     """The data that the training rows and the validation rows come from."""
     data, validation = current(experiment.data), current(experiment.validation)
     return data, validation if isinstance(validation, Data) else data

@@ -4,19 +4,17 @@ import math
 from collections.abc import Callable
 from contextlib import suppress
 from functools import partial
-from typing import TYPE_CHECKING, Any, Literal
+from typing import Any, Literal
 
 import ipywidgets
 
 from nblab.options import Option
 from nblab.training.divergence import DivergenceError
+from nblab.training.experiment import Experiment
 from nblab.ui import theme
 from nblab.ui.forms import Binding, SliderBinding, labelled
 from nblab.ui.frames import FASTEST, View
-from nblab.ui.pace import PACES, Pace, training_rows, watchable
-
-if TYPE_CHECKING:
-    from nblab.training.experiment import Experiment
+from nblab.ui.pace import PACES, Pace, enough_epochs, training_rows, watchable
 
 _SETTINGS: dict[str, Option[Any]] = {
     "epochs": Option(100, range=(1, None), help="How many epochs Run and Continue train for."),
@@ -32,23 +30,22 @@ for _name, _option in _SETTINGS.items():
 class Controls(View):
     """Run, Stop and the knobs. Its widgets are in `buttons` and `fields`, by label.
 
-    `epochs` is the length of a run. `pace` is in steps a second, or None for full speed; "auto"
-    makes the run last several seconds. Both can be set later, as can `noise` and `refresh_rate`.
+    `epochs` and `pace` are as for `Lab`.
     """
 
     def __init__(
         self,
-        experiment: "Experiment",
+        experiment: Experiment,
         *,
-        epochs: int = 200,
+        epochs: int | Literal["auto"] = "auto",
         pace: float | Literal["auto"] | None = "auto",
     ) -> None:
-        epochs = _checked("epochs", epochs)
+        super().__init__(experiment)
+        length = _checked("epochs", enough_epochs(experiment) if epochs == "auto" else epochs)
         if pace == "auto":
-            pace = watchable(experiment, epochs)
-        self._settings = {"epochs": epochs, "noise": _SETTINGS["noise"].default}
+            pace = watchable(experiment, length)
+        self._settings = {"epochs": length, "noise": _SETTINGS["noise"].default}
         self._pace = Pace(experiment, pace)
-        super().__init__()
         self._started_the_run = False
         self.on_close(self._pace.close)
         self.on_close(experiment.observe(self._on_event))
@@ -79,6 +76,8 @@ class Controls(View):
         for label, button in self.buttons.items():
             if label in ("Run", "Stop", "Continue", "Step"):
                 button.disabled = running != (label == "Stop")
+        if self.fields:
+            self.fields["Validation"].disabled = self.experiment.prepared.validation is None
         for binding in self._bindings:
             binding.refresh()
 

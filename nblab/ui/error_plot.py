@@ -1,18 +1,16 @@
 """The error by epoch, with a mark wherever a knob was turned."""
 
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import bqplot
 import ipywidgets
 import numpy as np
 from numpy.typing import NDArray
 
+from nblab.training.experiment import Experiment
 from nblab.ui import theme
 from nblab.ui.frames import View
 from nblab.ui.ticks import linear_ticks, log_ticks
-
-if TYPE_CHECKING:
-    from nblab.training.experiment import Experiment
 
 POINTS = 500
 """About one a pixel: the most that a curve is drawn with, however long the run."""
@@ -32,18 +30,19 @@ class ErrorPlot(View):
 
     shows_run = True
 
-    def __init__(self, experiment: "Experiment", *, height: int = 290) -> None:
-        super().__init__()
+    def __init__(self, experiment: Experiment, *, height: int = 290) -> None:
+        super().__init__(experiment)
         scales = {"x": bqplot.LinearScale(), "y": bqplot.LogScale()}
         self.curves = {
             column: bqplot.Lines(scales=scales, colors=[colour], labels=[name], stroke_width=2)
             for column, (name, colour) in _CURVES.items()
         }
         self.turns = bqplot.Lines(
-            scales=scales, colors=[theme.GREY], stroke_width=1, line_style="dashed"
+            scales=scales, colors=[theme.GREY], stroke_width=1, line_style="dotted"
         )
+        small = {"colors": [theme.GREY], "default_size": 11, "font_weight": "normal"}
         self.captions = [
-            bqplot.Label(scales=scales, default_size=11, align=align, x_offset=offset)
+            bqplot.Label(scales=scales, align=align, x_offset=offset, **small)
             for align, offset in (("start", 4), ("end", -4))
         ]
         self._across = theme.axis(scales["x"], "epoch", tick_format="~s")
@@ -68,7 +67,7 @@ class ErrorPlot(View):
         if len(epochs) == 1:  # a line needs two ends
             epochs, errors = epochs + np.array([-0.1, 0.1]), np.repeat(errors, 2, axis=1)
 
-        last = max(self.experiment.epoch, 10)
+        last = max(self.experiment.position, 10)
         # The axes move in jumps, since redrawing them costs the page more than the curves do.
         theme.span(self._across, linear_ticks(0, last))
         low, high = (measured.min(), measured.max()) if measured.size else (0.011, 0.9)

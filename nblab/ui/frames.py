@@ -2,13 +2,11 @@
 
 import threading
 import time
-from typing import TYPE_CHECKING, Any, ClassVar
+from typing import Any, ClassVar
 
+from nblab.training.experiment import Experiment
 from nblab.ui import cells
 from nblab.ui.panels import Panel, sentence
-
-if TYPE_CHECKING:
-    from nblab.training.experiment import Experiment
 
 FASTEST = 20
 """Frames a second. Beyond this, a page falls behind and Jupyter starts to drop messages."""
@@ -19,17 +17,32 @@ _BEHIND_S = 0.5  # with no answer for this long, frames are held back
 _LOST_S = 2.0  # with none for this long, the question is asked again, as after a page reload
 
 
+def checked(experiment: object, view: object) -> Experiment:
+    """`experiment`, or a ValueError that says what `view` needs instead."""
+    if not isinstance(experiment, Experiment):
+        name = type(view).__name__
+        raise ValueError(
+            f"{name} needs an Experiment, but it was given {experiment!r:.60}. "
+            f"Write nl.{name}(nl.Experiment(net, data))."
+        )
+    return experiment
+
+
 class View(Panel):
-    """A panel that follows an experiment. A subclass builds its widgets, then calls `watch`."""
+    """A panel that follows an experiment. A subclass `fill`s it, then calls `watch`."""
 
     shows_run: ClassVar[bool] = False
     """Whether this picture is enough to follow a run by, so that `train` need add no other."""
 
-    experiment: "Experiment"
+    experiment: Experiment
     pump: "Pump"
     _undrawn = False
 
-    def watch(self, experiment: "Experiment") -> None:
+    def __init__(self, experiment: Experiment) -> None:
+        self.experiment = checked(experiment, self)
+        super().__init__()
+
+    def watch(self, experiment: Experiment) -> None:
         """Follow this experiment from now on, instead of any other."""
         earlier: Pump | None = getattr(self, "pump", None)
         self.experiment = experiment
@@ -83,7 +96,7 @@ class Pump:
 
     _of: ClassVar[dict[int, "Pump"]] = {}
 
-    def __init__(self, experiment: "Experiment") -> None:
+    def __init__(self, experiment: Experiment) -> None:
         self.rate = FASTEST
         self.views: tuple[View, ...] = ()
         self._experiment = experiment
@@ -95,14 +108,14 @@ class Pump:
         self._cancel = experiment.observe(self._on_event)
 
     @classmethod
-    def of(cls, experiment: "Experiment") -> "Pump":
+    def of(cls, experiment: Experiment) -> "Pump":
         """The pump that all views of `experiment` share. It lasts until the last one leaves."""
         if id(experiment) not in cls._of:
             cls._of[id(experiment)] = cls(experiment)
         return cls._of[id(experiment)]
 
     @classmethod
-    def views_of(cls, experiment: "Experiment") -> tuple[View, ...]:
+    def views_of(cls, experiment: Experiment) -> tuple[View, ...]:
         """The open views of `experiment`."""
         return cls._of[id(experiment)].views if id(experiment) in cls._of else ()
 

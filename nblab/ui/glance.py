@@ -1,10 +1,10 @@
 """An experiment at a glance: what it shows at the end of a cell, and while `train` runs."""
 
 from html import escape
-from typing import TYPE_CHECKING
 
 import ipywidgets
 
+from nblab.training.experiment import Experiment
 from nblab.ui import theme
 from nblab.ui.error_plot import ErrorPlot
 from nblab.ui.frames import View
@@ -13,16 +13,14 @@ from nblab.ui.pace import training_rows
 from nblab.ui.panels import Panel
 from nblab.ui.scores import Scores
 
-if TYPE_CHECKING:
-    from nblab.training.experiment import Experiment
-
 
 class Facts(View):
     """The set-up in one line: rows, optimizer, loss and plugins."""
 
-    def __init__(self, experiment: "Experiment") -> None:
+    def __init__(self, experiment: Experiment) -> None:
+        super().__init__(experiment)
         self.text = ipywidgets.HTML()
-        super().__init__(self.text)
+        self.fill(self.text)
         self.watch(experiment)
 
     def draw(self) -> None:
@@ -39,7 +37,7 @@ class Facts(View):
 class Glance(Panel):
     """The scores, the net and the error plot, live but with no controls."""
 
-    def __init__(self, experiment: "Experiment") -> None:
+    def __init__(self, experiment: Experiment) -> None:
         pictures = theme.box("columns", NetView(experiment), ErrorPlot(experiment))
         super().__init__(Scores(experiment), pictures, Facts(experiment))
 
@@ -47,12 +45,12 @@ class Glance(Panel):
 class Follower(Panel):
     """The small plot that `train` puts under its cell when no other view is in sight."""
 
-    def __init__(self, experiment: "Experiment") -> None:
+    def __init__(self, experiment: Experiment) -> None:
         self._views = Scores(experiment), ErrorPlot(experiment, height=170)
         super().__init__(*self._views)
         self.add_class("nblab-small")
 
-    def watch(self, experiment: "Experiment") -> None:
+    def watch(self, experiment: Experiment) -> None:
         """Show another experiment instead."""
         for view in self._views:
             view.watch(experiment)

@@ -7,7 +7,7 @@ from nblab.ui import theme
 from nblab.ui.boundary import Boundary, has_plane
 from nblab.ui.controls import Controls
 from nblab.ui.error_plot import ErrorPlot
-from nblab.ui.frames import View
+from nblab.ui.frames import View, checked
 from nblab.ui.glance import Facts
 from nblab.ui.net_view import NetView
 from nblab.ui.panels import Panel
@@ -27,9 +27,9 @@ def _setting(name: str, doc: str) -> property:
 class Lab(Panel):
     """A control panel for an experiment, with live pictures of it.
 
-    Run and Continue train for `epochs` at `pace` steps a second. None is full speed, and "auto"
-    makes a run last several seconds. That pace is only for runs started here: `experiment.train()`
-    still goes at full speed, and is drawn here too.
+    Run and Continue train for `epochs` ("auto" is 200, or more for a tiny table) at `pace` steps a
+    second. None is full speed, and "auto" makes a run last several seconds. That pace is only for
+    runs started here: `experiment.train()` still goes at full speed, and is drawn here too.
     """
 
     epochs = _setting("epochs", "How many epochs Run and Continue train for.")
@@ -41,15 +41,10 @@ class Lab(Panel):
         self,
         experiment: Experiment,
         *,
-        epochs: int = 200,
+        epochs: int | Literal["auto"] = "auto",
         pace: float | Literal["auto"] | None = "auto",
     ) -> None:
-        if not isinstance(experiment, Experiment):
-            raise ValueError(
-                f"Lab needs an Experiment, but it was given {experiment!r:.60}. "
-                "Write nl.Lab(nl.Experiment(net, data))."
-            )
-        self.experiment = experiment
+        self.experiment = checked(experiment, self)
         self.controls = Controls(experiment, epochs=epochs, pace=pace)
         self.scores = Scores(experiment)
         self.net = NetView(experiment)

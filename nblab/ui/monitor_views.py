@@ -2,7 +2,6 @@
 
 from collections.abc import Callable
 from functools import partial
-from html import escape
 
 import bqplot
 import ipywidgets
@@ -22,8 +21,8 @@ class Standing(View):
 
     def __init__(self, plugin: Monitor, also: Callable[[], None]) -> None:
         self._plugin, self._also = plugin, also
-        self.text = ipywidgets.HTML(_UNATTACHED)
-        super().__init__(self.text)
+        self.text = ipywidgets.HTML()
+        Panel.__init__(self, self.text)  # there may be no experiment until `use` is called
         self.on_close(plugin.observe(self._on_change))
         self._on_change("changed")
 
@@ -44,7 +43,7 @@ class Standing(View):
         )
         if isinstance(plugin, EarlyStopping) and plugin.best_epoch:
             said += f" The best epoch so far is {plugin.best_epoch:,}."
-        self.text.value = f"<p>{escape(said)}</p>"
+        self.text.value = f"<p>{said}</p>"
 
 
 class Schedule:

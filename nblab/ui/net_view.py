@@ -2,22 +2,20 @@
 
 from collections import defaultdict
 from collections.abc import Mapping
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import anywidget
 import ipywidgets
 import numpy as np
 import traitlets
 
-from nblab.blocks.layers import Input
+from nblab.blocks.layers import Input, Node
 from nblab.blocks.synapses import Direct
+from nblab.nets.net import Net
+from nblab.training.experiment import Experiment
 from nblab.ui import modules, theme
 from nblab.ui.frames import View
 from nblab.ui.panels import Panel
-
-if TYPE_CHECKING:
-    from nblab.nets.net import Net
-    from nblab.training.experiment import Experiment
 
 UNITS = 10
 """The most units drawn for a layer. A larger layer shows its first few, and its size."""
@@ -40,10 +38,11 @@ class NetView(View):
 
     shows_run = True
 
-    def __init__(self, experiment: "Experiment") -> None:
+    def __init__(self, experiment: Experiment) -> None:
+        super().__init__(experiment)
         signs = theme.key({"positive weight": theme.POSITIVE, "negative": theme.NEGATIVE})
         self.drawing = NetDrawing()
-        super().__init__(ipywidgets.HTML(theme.heading("Net", signs)), self.drawing)
+        self.fill(ipywidgets.HTML(theme.heading("Net", signs)), self.drawing)
         self.watch(experiment)
 
     def draw(self) -> None:
@@ -64,7 +63,7 @@ class NetView(View):
             self.drawing.strengths = strengths(planned, weights) if weights else b""
 
 
-def net_panel(net: "Net") -> Panel:
+def net_panel(net: Net) -> Panel:
     """A net by itself, which has a shape but no weights yet."""
     drawing = NetDrawing(plan=plan(net))
     panel = Panel(ipywidgets.HTML(theme.heading("Net")), drawing)
@@ -73,13 +72,13 @@ def net_panel(net: "Net") -> Panel:
     return panel
 
 
-def plan(net: "Net", inputs: Any = (), outputs: Any = ()) -> dict[str, Any]:
+def plan(net: Net, inputs: Any = (), outputs: Any = ()) -> dict[str, Any]:
     """What to draw, for `widgets/net.js`. `inputs` and `outputs` name the units at the ends."""
     sizes, columns = net.sizes(), _columns(net)
     output = net.output
     layers = []
     for layer in net.layers:
-        size = sizes[layer.name]
+        size = sizes[str(layer.name)]
         shown = 1 if size is None else size if size <= UNITS else _FEW
         first = isinstance(layer, Input)
         names = inputs if first else outputs if layer is output else ()
@@ -89,7 +88,7 @@ def plan(net: "Net", inputs: Any = (), outputs: Any = ()) -> dict[str, Any]:
                 "kind": type(layer).__name__,
                 "size": size,
                 "shown": shown,
-                "column": columns[layer.name],
+                "column": columns[layer],
                 "units": [str(name)[:60] for name in names[:shown]] if len(names) == size else [],
                 "side": "left" if first else "right",
             }
@@ -125,16 +124,16 @@ def strengths(planned: dict[str, Any], weights: Mapping[str, Any]) -> bytes:
     return b"".join(packed)
 
 
-def _columns(net: "Net") -> dict[str, int]:
+def _columns(net: Net) -> dict[Node, int]:
     """For each layer, the length of the longest path that leads to it, cycles aside."""
     sources = defaultdict(list)
     for link in net.links:
-        sources[link.target.name].append(link.source.name)
-    columns: dict[str, int] = {}
-    waiting = [layer.name for layer in net.layers]
+        sources[link.target].append(link.source)
+    columns: dict[Node, int] = {}
+    waiting = list(net.layers)
     while waiting:
-        ready = (name for name in waiting if all(source in columns for source in sources[name]))
-        name = next(ready, waiting[0])
-        columns[name] = 1 + max((columns.get(source, -1) for source in sources[name]), default=-1)
-        waiting.remove(name)
+        ready = (layer for layer in waiting if all(each in columns for each in sources[layer]))
+        layer = next(ready, waiting[0])
+        columns[layer] = 1 + max((columns.get(each, -1) for each in sources[layer]), default=-1)
+        waiting.remove(layer)
     return columns

@@ -1,28 +1,31 @@
 """The pace at which a control panel runs an experiment."""
 
-from typing import TYPE_CHECKING
-
 from nblab.data.preparation import Rows
+from nblab.training.experiment import Experiment
 from nblab.ui.ticks import round_numbers
-
-if TYPE_CHECKING:
-    from nblab.training.experiment import Experiment
 
 PACES = round_numbers(1, 100_000)
 """The stops of the slider, in steps a second. Past the last comes full speed."""
 
 _WATCHABLE_S = 6
+_FEWEST_ROWS_SEEN = 10_000
 _STREAM_STEPS = 1000  # a guess at an epoch whose length is not known
 
 
-def watchable(experiment: "Experiment", epochs: int) -> float:
+def enough_epochs(experiment: Experiment) -> int:
+    """200, or more for a table as tiny as XOR's, which would have learned nothing by then."""
+    wanted = max(_FEWEST_ROWS_SEEN / (training_rows(experiment) or _FEWEST_ROWS_SEEN), 200)
+    return int(round_numbers(wanted, wanted)[0])
+
+
+def watchable(experiment: Experiment, epochs: int) -> float:
     """A pace at which `epochs` take 6 to 15 seconds, if the machine can go that fast."""
     steps = epochs * (experiment.steps_per_epoch or _STREAM_STEPS)
     wanted = max(steps / _WATCHABLE_S, 1)
     return round_numbers(wanted, wanted)[0]
 
 
-def training_rows(experiment: "Experiment") -> int | None:
+def training_rows(experiment: Experiment) -> int | None:
     """How many rows there are to train on. A stream may not know."""
     rows = experiment.prepared.train
     return len(rows) if isinstance(rows, Rows) else rows.rows
@@ -35,7 +38,7 @@ class Pace:
     panel shows it, changes it when asked to, and leaves it in place.
     """
 
-    def __init__(self, experiment: "Experiment", steps_a_second: float | None) -> None:
+    def __init__(self, experiment: Experiment, steps_a_second: float | None) -> None:
         self._experiment = experiment
         self._wanted = self._checked(steps_a_second)
         self._lent = False

@@ -13,6 +13,7 @@ from nblab.options import Part
 from nblab.ui import theme
 from nblab.ui.forms import form
 from nblab.ui.panels import Panel
+from nblab.ui.ticks import linear_ticks
 
 
 def part_panel(part: Part, *pictures: Any) -> Panel:
@@ -36,7 +37,7 @@ def layer_panel(layer: Layer) -> Panel:
     inputs = np.linspace(-4, 4, 161)
     scales = {"x": bqplot.LinearScale(), "y": bqplot.LinearScale()}
     curves = bqplot.Lines(x=inputs, scales=scales, colors=[theme.BLUE, theme.ORANGE])
-    axes = [theme.axis(scales["x"], "input"), theme.axis(scales["y"], vertical=True, num_ticks=5)]
+    axes = [theme.axis(scales["x"], "input"), theme.axis(scales["y"], vertical=True)]
 
     def draw(event: str = "") -> None:
         def output(x: Any) -> Any:
@@ -44,9 +45,12 @@ def layer_panel(layer: Layer) -> Panel:
             return (layer.value.given(x=row, **layer.scalars()) + 0 * row)[:, 0]
 
         curves.y = [output(inputs), (output(inputs + 1e-4) - output(inputs)) / 1e-4]
+        low, high = min(curves.y.min(), 0), max(curves.y.max(), 0.1)
+        theme.span(axes[1], linear_ticks(round(low, 3), round(high, 3)))
 
-    legend = ipywidgets.HTML(theme.key({"output": theme.BLUE, "slope": theme.ORANGE}))
-    panel = part_panel(layer, legend, theme.figure([curves], axes, height=180, padding_y=0.03))
+    key = theme.key({"output": theme.BLUE, "slope": theme.ORANGE})
+    legend = ipywidgets.HTML(theme.heading("One unit", key))
+    panel = part_panel(layer, legend, theme.figure([curves], axes, height=180))
     panel.attempt(draw)
     panel.on_close(layer.observe(draw))
     return panel

@@ -2,24 +2,23 @@
 
 import math
 from html import escape
-from typing import TYPE_CHECKING
 
 import ipywidgets
 
+from nblab.training.experiment import Experiment
 from nblab.ui.frames import View
 from nblab.ui.panels import sentence
 
-if TYPE_CHECKING:
-    from nblab.training.experiment import Experiment
+_OUTDATING = ("exp.randomize", "exp.add_noise", "exp.reload", "exp.weights", "exp.net")
 
 
 class Scores(View):
     """The epoch, the errors and the accuracy, in figures."""
 
-    def __init__(self, experiment: "Experiment") -> None:
-        # One widget, bar included, makes one message a frame.
-        self.text = ipywidgets.HTML()
-        super().__init__(self.text)
+    def __init__(self, experiment: Experiment) -> None:
+        super().__init__(experiment)
+        self.text = ipywidgets.HTML()  # one widget, bar included, makes one message a frame
+        self.fill(self.text)
         self.watch(experiment)
 
     def draw(self) -> None:
@@ -30,9 +29,10 @@ class Scores(View):
             f"<div><span>{name}</span><b>{value}</b></div>"
             for name, value in self.figures().items()
         )
+        outdated = " outdated" if self._unscored_change() else ""
         done = round(100 * experiment.progress, 1)
         self.text.value = (
-            f'<div class="nblab-scores">{figures}'
+            f'<div class="nblab-scores{outdated}">{figures}'
             f'<p class="nblab-status">{"" if failure else escape(self._status())}</p></div>'
             f'<div class="nblab-bar" role="progressbar" aria-label="Progress of the run" '
             f'aria-valuenow="{done}"><div style="width:{done}%"></div></div>'
@@ -63,5 +63,15 @@ class Scores(View):
             return "Learning…" if experiment.learning else "Predicting, with learning off…"
         if not (experiment.steps or experiment.epoch or experiment.row):
             return "Not trained yet."
-        place = f" Next is row {experiment.row + 1:,}." if experiment.row else ""
-        return f"{experiment.status}{place}"
+        if change := self._unscored_change():
+            return f"Not scored since the last change: {change}."
+        if experiment.row:
+            return f"Stopped in epoch {experiment.epoch + 1:,}, before row {experiment.row + 1:,}."
+        return experiment.status
+
+    def _unscored_change(self) -> str | None:
+        """A change to the weights or the data that came after the epoch whose figures are shown."""
+        epoch = self.experiment.epoch
+        recent = (entry for entry in self.experiment.journal[-50:] if 0 < epoch <= entry.epoch)
+        changes = [entry.label for entry in recent if entry.code.startswith(_OUTDATING)]
+        return changes[-1] if changes else None

@@ -68,4 +68,4 @@ def _present(widget: Any, text: str) -> None:
         cells.own(widget)
         model = {"version_major": 2, "version_minor": 0, "model_id": widget.model_id}
         output["application/vnd.jupyter.widget-view+json"] = model
-    display(output, raw=True)
+    display(output, raw=True)  # type: ignore[no-untyped-call]

@@ -29,13 +29,12 @@ def colours(count: int) -> list[str]:
 
 def axis(scale: Any, label: str = "", *, vertical: bool = False, **traits: Any) -> Any:
     """A quiet bqplot axis. Keywords are passed to `bqplot.Axis`."""
-    quiet = {"grid_lines": "solid" if vertical else "none", "num_ticks": None}
-    placed = (
-        {"orientation": "vertical", "label_offset": "44px"}
-        if vertical
-        else {"label_offset": "32px"}
-    )
-    return bqplot.Axis(scale=scale, label=label, **(quiet | placed | traits))
+    across = {"grid_lines": "none", "label_offset": "32px"}
+    quiet = {"grid_lines": "solid", "label_offset": "44px"} if vertical else across
+    made = bqplot.Axis(scale=scale, label=label, **(quiet | traits))
+    if vertical:  # set afterwards, since bqplot 0.13 warns about it as a keyword
+        made.orientation = "vertical"
+    return made
 
 
 def span(axis: Any, ticks: list[float]) -> None:

@@ -1,0 +1,31 @@
+"""What the tests of panels share."""
+
+import ipywidgets
+
+import nblab as nl
+from tests.browser.harness import wait_for
+
+FOREVER = 10**9
+
+
+def moons(**keywords):
+    net = nl.Net(nl.Input(), nl.Tanh(5), nl.Softmax())
+    return nl.Experiment(net, nl.samples.moons(100), **({"batch_size": 10} | keywords))
+
+
+def eventually(condition):
+    return wait_for(condition, "the panel to catch up")
+
+
+def open_widgets():
+    return set(ipywidgets.widgets.widget._instances)
+
+
+def inside(widget, kind):
+    """Every widget of this class in a tree of boxes."""
+    found = [widget] if isinstance(widget, kind) else []
+    return found + [w for child in getattr(widget, "children", ()) for w in inside(child, kind)]
+
+
+def text_of(widget):
+    return " ".join(html.value for html in inside(widget, ipywidgets.HTML))

@@ -1,0 +1,95 @@
+import bqplot
+import numpy as np
+import pytest
+
+import nblab as nl
+from nblab.options import REQUIRED, Option, Part
+from nblab.ui import forms, showing
+from tests.ui.panels import eventually, inside, moons, open_widgets, text_of
+
+BUILT_IN = [
+    kind
+    for kind in (getattr(nl, name) for name in nl.__all__)
+    if kind in Part.registry.values()
+    and all(option.default is not REQUIRED for option in kind.options.values())
+]
+
+
+class Dial(Part, abstract=True):
+    level = Option(3, range=(0, 11), help="How loud.")
+    tone = Option("warm", choices=["warm", "cold"], optional=True, help="Its sound.")
+    label = Option(None, kind=str, help="What is written on it.")
+    rooms = Option(None, help="Where it is heard.")
+    curve = Option(abs, kind=object, help="A function.")
+
+
+@pytest.mark.parametrize(
+    ("name", "entered", "value"),
+    [
+        ("level", 11, 11),
+        ("tone", (None,), None),
+        ("label", "12", "12"),
+        ("rooms", "hall, attic", ["hall", "attic"]),
+        ("rooms", "1, 2.5", (1, 2.5)),
+        ("rooms", "print(1)", "print(1)"),
+    ],
+)
+def test_a_control_sets_its_option(name, entered, value):
+    dial = Dial()
+    forms.form(dial).controls[name].value = entered
+    assert getattr(dial, name) == value
+
+
+def test_a_form_follows_python_and_takes_back_what_is_refused():
+    dial = Dial()
+    form = forms.form(dial)
+    dial.level = 7
+    form.controls["level"].value = 12
+    assert dial.level == form.controls["level"].value == 7
+    assert "at most 11, but it is 12" in form.message.value
+    assert form.controls["curve"].disabled
+
+
+@pytest.mark.parametrize("kind", BUILT_IN)
+def test_every_part_has_a_panel_that_changes_nothing_and_closes_cleanly(kind):
+    part, before = kind(), open_widgets()
+    panel = showing.view(part)
+    assert kind.__name__ in text_of(panel)
+    assert '<div role="alert"' not in text_of(panel)
+    assert part.settings() == kind().settings()
+    panel.close()
+    assert open_widgets() <= before
+    assert not part._observers
+
+
+def test_a_layer_shows_its_function_and_slope():
+    (figure,) = inside(showing.view(nl.Tanh(8)), bqplot.Figure)
+    x, (output, slope) = figure.marks[0].x, figure.marks[0].y
+    np.testing.assert_allclose(output, np.tanh(x))
+    np.testing.assert_allclose(slope, np.cosh(x) ** -2, atol=1e-3)
+
+
+def test_the_schedule_drawn_is_the_one_followed_and_its_form_works():
+    exp, plugin = moons(), nl.LinearAnnealing(learning_rate=(0.5, 0.1), epochs=20, every=3)
+    panel = showing.view(plugin)
+    assert "Not attached" in text_of(panel)
+    exp.train(2)
+    exp.use(plugin)
+    inside(panel, forms.Form)[0].controls["learning_rate"].value = "0.05, 0.01"
+    exp.train(20)
+    line, now = inside(panel, bqplot.Figure)[0].marks
+    np.testing.assert_allclose(line.y[:20], exp.history.learning_rate[line.x[:20]], rtol=1e-6)
+    assert line.y[0] == 0.05
+    eventually(lambda: list(now.x) == [23])
+    plugin.momentum = (0.5, 0.9)
+    assert len(inside(panel, bqplot.Figure)) == 2
+
+
+def test_a_net_and_an_experiment_have_live_views():
+    exp = moons()
+    net, glance = showing.view(exp.net), showing.view(exp)
+    exp.net["tanh"].size = 9
+    exp.train(4)
+    assert net.children[1].plan["layers"][1]["size"] == 9
+    eventually(lambda: "Reached epoch 4" in text_of(glance))
+    assert "80 training rows, 20 for validation" in text_of(glance)

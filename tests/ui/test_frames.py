@@ -1,0 +1,107 @@
+import time
+from types import SimpleNamespace
+
+import pytest
+
+from nblab.ui import frames
+from tests.ui.panels import eventually, moons
+
+
+class Counter(frames.View):
+    def __init__(self, experiment):
+        super().__init__(experiment)
+        self.seen = []
+        self.watch(experiment)
+
+    def draw(self):
+        self.seen.append(self.experiment.epoch)
+
+
+@pytest.fixture
+def view():
+    made = Counter(moons())
+    yield made
+    made.close()
+
+
+@pytest.fixture
+def run_for(view, monkeypatch):
+    """Plays a run's events against a clock of our own. Returns how many frames were drawn."""
+    clock = SimpleNamespace(now=1000.0, thread_time=lambda: 0.0)
+    clock.monotonic = lambda: clock.now
+    monkeypatch.setattr(frames, "time", clock)
+    monkeypatch.setattr(type(view.experiment), "running", True)
+
+    def play(seconds, answering=True):
+        before = len(view.seen)
+        for _ in range(round(seconds * 1024)):
+            clock.now += 1 / 1024
+            view.experiment.emit("progress")
+            if answering:
+                view.lookout._handle_custom_msg({"drawn": True}, [])
+        return len(view.seen) - before
+
+    return play
+
+
+def test_frames_keep_to_the_refresh_rate(view, run_for):
+    assert run_for(2) == 40
+    view.pump.rate = 2
+    assert run_for(2) == 4
+
+
+def test_a_hidden_view_is_not_drawn_until_it_is_seen_again(view, run_for):
+    view.lookout.sight = "hidden"
+    assert run_for(2) == 0
+    view.lookout.sight = "visible"
+    assert run_for(1) >= 19
+
+
+def test_a_page_that_is_behind_gets_nothing_until_it_answers(view, run_for):
+    view.lookout.sight = "visible"
+    assert run_for(1, answering=False) <= 11
+    assert run_for(10, answering=False) == 0
+    assert run_for(1) >= 19
+
+
+def test_silence_means_nothing_while_a_cell_keeps_the_page_from_being_heard(
+    view, run_for, monkeypatch
+):
+    monkeypatch.setattr(frames.cells, "is_running", lambda: True)
+    view.lookout.sight = "hidden"
+    assert run_for(5, answering=False) >= 95
+
+
+def test_the_page_can_ask_for_a_frame(view):
+    before = len(view.seen)
+    view.lookout._handle_custom_msg({"ask": True}, [])
+    assert len(view.seen) == before + 1
+
+
+@pytest.mark.parametrize("sight", ["visible", "hidden"])
+def test_many_short_runs_make_few_frames_and_the_last_is_drawn(view, sight):
+    view.lookout.sight = sight
+    start = time.monotonic()
+    for _ in range(300):
+        view.experiment.train(1)
+    eventually(lambda: view.seen[-1] == 300)
+    assert len(view.seen) <= 2 + frames.FASTEST * (time.monotonic() - start)
+
+
+def test_a_fault_in_a_view_is_said_and_does_not_end_the_run(view):
+    view.draw = lambda: {}["colour"]
+    view.experiment.train(3)
+    assert view.experiment.epoch == 3
+    eventually(lambda: "could not be drawn. KeyError" in view.message.value)
+    del view.draw
+    view.refresh()
+    assert not view.message.value
+
+
+def test_views_share_one_pump_which_goes_with_the_last(view):
+    other = Counter(view.experiment)
+    assert other.pump is view.pump
+    view.close()
+    assert frames.Pump.views_of(view.experiment) == (other,)
+    other.close()
+    assert not view.experiment._observers
