@@ -55,10 +55,16 @@ def as_categories(side: Side) -> Side:
     """With each distinct number or date as a label."""
     if all(column.kind == "category" for column in side.columns):
         return side
-    frame = side.frame()
-    read = from_frame(side.role, frame, side.names, dict.fromkeys(side.names, "category"))
-    pairs = zip(side.columns, read.columns, strict=True)
-    return Side(side.role, tuple(b._replace(origins=a.origins) for a, b in pairs), read.values)
+    values, columns = np.array(side.values, np.float64, order="F"), list(side.columns)
+    for place, column in enumerate(side.columns):
+        if column.kind != "category":
+            codes, distinct = pd.factorize(values[:, place])
+            labels = pd.to_datetime(distinct, unit="s") if column.kind == "date" else distinct
+            values[:, place] = np.where(codes < 0, np.nan, codes)
+            columns[place] = column._replace(
+                kind="category", labels=tuple(map(plain_label, labels))
+            )
+    return Side(side.role, tuple(columns), values)
 
 
 def plain_label(value: Any) -> Any:

@@ -3,12 +3,12 @@
 import difflib
 from collections.abc import Hashable, Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, TypeVar, cast
 
 import numpy as np
 import pandas as pd
 
-from nblab.data.table import Array, listed, repeated
+from nblab.data.table import Array, Side, listed, repeated, rows_of
 
 
 @dataclass(frozen=True)
@@ -37,12 +37,29 @@ class Arrays:
         return f"<Arrays: x {self.x.shape}, y {None if self.y is None else self.y.shape}>"
 
 
-def take(held: pd.DataFrame | Arrays, rows: slice | Array) -> pd.DataFrame | Arrays:
-    if not isinstance(held, Arrays):
-        return held.iloc[rows]
-    # `take` copies short rows several times faster than indexing does.
-    x = held.x[rows] if isinstance(rows, slice) else held.x.take(rows, axis=0)
-    return Arrays(x, None if held.y is None else held.y[rows])
+@dataclass(frozen=True)
+class Coded:
+    """Named columns whose labels and dates are numbers already, as a stream stores them."""
+
+    inputs: Side
+    targets: Side
+
+    def __len__(self) -> int:
+        return len(self.inputs.values)
+
+
+Held = TypeVar("Held", bound=pd.DataFrame | Arrays | Coded)
+
+
+def take(held: Held, rows: slice | Array) -> Held:
+    taken: Any
+    if isinstance(held, Arrays):
+        taken = Arrays(rows_of(held.x, rows), None if held.y is None else rows_of(held.y, rows))
+    elif isinstance(held, Coded):
+        taken = Coded(*(s.holding(rows_of(s.values, rows)) for s in (held.inputs, held.targets)))
+    else:
+        taken = held.iloc[rows]
+    return cast(Held, taken)
 
 
 def input_names(count: int) -> list[str]:

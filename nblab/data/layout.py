@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from nblab.data import cells, given
-from nblab.data.given import Arrays
+from nblab.data.given import Arrays, Coded
 from nblab.data.refusals import RowError
 from nblab.data.table import Array, Column, Kind, Setting, Side, Table, listed
 
@@ -39,15 +39,18 @@ class Layout:
     unused: tuple[str, ...] = ()
     """Inputs that never reach the net, which new rows may leave out."""
 
-    def table(self, rows: pd.DataFrame | Arrays, *, labelled: bool) -> Table:
+    def table(self, rows: pd.DataFrame | Arrays | Coded, *, labelled: bool) -> Table:
         """`rows` before the first plugin, with their targets if `labelled`."""
         with_targets = bool(self.targets) and (labelled or self.setting.ahead > 0)
-        index = np.arange(len(rows))
+        index, source = np.arange(len(rows)), None
         if isinstance(rows, Arrays) and not self._fits(rows, with_targets):
             rows = self._name_arrays(rows, with_targets)
         if isinstance(rows, Arrays):
-            source, inputs = None, Side("inputs", self._numeric_inputs, rows.x)
+            inputs = Side("inputs", self._numeric_inputs, rows.x)
             targets = self._array_targets(rows.y) if with_targets and rows.y is not None else None
+        elif isinstance(rows, Coded):
+            inputs = rows.inputs.pick(self.inputs)
+            targets = self._as_declared(rows.targets) if with_targets else None
         else:
             source = self._matched(rows, with_targets)
             inputs = cells.from_frame("inputs", source, self.inputs, self.kinds)
@@ -156,9 +159,21 @@ class Layout:
         return cells.from_frame("targets", frame, self.targets, self.kinds)
 
     def _array_targets(self, y: Array) -> Side:
-        if given.is_numeric(y) and all(self.kinds[name] == "number" for name in self.targets):
-            return Side.of_numbers("targets", self.targets, given.as_floats(given.as_matrix(y)))
+        # Whole numbers past 2**53 may be labels, and a float would not tell them apart.
+        if y.dtype.kind == "f" or (
+            y.dtype.kind in "iu" and float(np.abs(y).max(initial=0)) < 2**53
+        ):
+            values = given.as_floats(given.as_matrix(y))
+            return self._as_declared(Side.of_numbers("targets", self.targets, values))
         return self._frame_targets(given.target_frame(y).set_axis(list(self.targets), axis=1))
+
+    def _as_declared(self, targets: Side) -> Side:
+        kinds = [self.kinds[name] for name in targets.names]
+        if kinds == [column.kind for column in targets.columns]:
+            return targets
+        if set(kinds) == {"category"}:
+            return cells.as_categories(targets)
+        return self._frame_targets(targets.frame())
 
     def _as_class(self, targets: Side) -> Side:
         values = targets.values

@@ -8,7 +8,7 @@ from typing import Any, Protocol
 import numpy as np
 import pandas as pd
 
-from nblab.data.given import Arrays
+from nblab.data.given import Arrays, Coded, Held
 from nblab.data.layout import Layout
 from nblab.data.plugins import Filter, Noise, Plugin
 from nblab.data.rows import Rows, as_float32, encoded, labelled_rows, warn_of_missing_targets
@@ -93,23 +93,19 @@ class Preparation:
             warn_of_missing_targets(unlabelled, len(held), self.layout.targets)
         return rows
 
-    def encode(self, held: pd.DataFrame | Arrays, seed: int | None = None) -> tuple[Rows, int]:
+    def encode(
+        self, held: pd.DataFrame | Arrays | Coded, seed: int | None = None
+    ) -> tuple[Rows, int]:
         """The usable rows, and how many had no target. With a `seed` they are training rows."""
-        x = None
-        if isinstance(held, Arrays) and self._sides_are_apart:
-            x = self._quick_inputs(held.x)
-        if x is not None and isinstance(held, Arrays) and held.y is not None:
-            table = self._targets_layout.table(Arrays(held.x[:, :0], held.y), labelled=True)
-            for plugin, _ in reversed(self._undoing.steps):
-                table = plugin.transform(table)
+        x, rest = self._without_inputs(held)
+        if x is None:
+            table = self.layout.table(held, labelled=True)
         else:
-            x, table = None, self.layout.table(held, labelled=True)
-            if seed is not None:
-                table = replace(
-                    table, training=table.ready, setting=replace(table.setting, seed=seed)
-                )
-            for plugin in self.chain:
-                table = plugin.transform(table)
+            table = self._targets_layout.table(rest, labelled=True)
+        if seed is not None:
+            table = replace(table, training=table.ready, setting=replace(table.setting, seed=seed))
+        for plugin in self.chain:
+            table = plugin.transform(table)
         usable = labelled_rows(table) & table.ready
         rows = encoded(table) if x is None else replace(encoded(table), x=x)
         return rows.take(np.flatnonzero(usable)), int((table.ready & ~usable).sum())
@@ -158,10 +154,20 @@ class Preparation:
         actual = undoing.numbers(rows.y, rows.bases)
         return actual if self.classes is None else np.round(actual), predicted
 
-    @cached_property
-    def _sides_are_apart(self) -> bool:
-        """Whether a row's targets can be prepared with no regard to its inputs."""
-        return not any(isinstance(plugin, Filter | Noise) for plugin in self.chain)
+    def _without_inputs(self, held: Held) -> tuple[Array | None, Held | Arrays | Coded]:
+        """The net's inputs if they can take the short way, and what remains for the chain."""
+        if any(isinstance(plugin, Filter | Noise) for plugin in self.chain):
+            return None, held
+        if (
+            isinstance(held, Arrays)
+            and held.y is not None
+            and len(held.targets) == len(self.layout.targets)
+        ):
+            return self._quick_inputs(held.x), Arrays(np.empty((len(held), 0)), held.y)
+        if isinstance(held, Coded) and self._input_line is not None:
+            x = self._quick_inputs(held.inputs.pick(self.layout.inputs).values)
+            return x, Coded(held.inputs.pick([]), held.targets)
+        return None, held
 
     @cached_property
     def _targets_layout(self) -> Layout:

@@ -12,7 +12,7 @@ from traceback import walk_stack
 import numpy as np
 
 from nblab.data.cells import refuse_extremes
-from nblab.data.table import Array, Side, Table, listed
+from nblab.data.table import Array, Side, Table, listed, rows_of
 
 
 @dataclass(frozen=True)
@@ -34,13 +34,9 @@ class Rows:
         """The rows at these positions."""
         if not isinstance(rows, slice) and np.array_equal(rows, np.arange(len(self))):
             return self
-
-        def taken(array: Array) -> Array:
-            return array[rows] if isinstance(rows, slice) else array.take(rows, axis=0)
-
-        y, actual = (None if array is None else taken(array) for array in (self.y, self.actual))
-        bases = {plugin: taken(base) for plugin, base in self.bases.items()}
-        return Rows(taken(self.x), y, taken(self.index), actual, bases)
+        y, actual = (a if a is None else rows_of(a, rows) for a in (self.y, self.actual))
+        bases = {plugin: rows_of(base, rows) for plugin, base in self.bases.items()}
+        return Rows(rows_of(self.x, rows), y, self.index[rows], actual, bases)
 
     def __len__(self) -> int:
         return len(self.x)

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
@@ -11,6 +12,9 @@ from nblab.data.plugins import Impute, Noise, Plugin
 from nblab.data.plugins.plugin import State
 from nblab.data.plugins.scaling import Scaler
 from nblab.data.table import Array
+
+_CELLS = 2**15
+"""Many rows are scaled this many numbers at a time, so that the float64 steps stay in the cache."""
 
 
 @dataclass(frozen=True)
@@ -27,6 +31,8 @@ class Line:
             rows = rows.reshape(1, -1) if len(self.gain) > 1 else rows.reshape(-1, 1)
         if rows.shape[1:] != self.gain.shape or rows.dtype.kind not in "fiub":
             return None
+        if rows.size > _CELLS:
+            return self._in_pieces(rows)
         # One product finds gaps, infinities and huge values alike: any of them spoils the sum.
         if rows.dtype.kind == "f" and not float(np.vdot(rows, rows)) < LARGEST:
             return None
@@ -35,6 +41,28 @@ class Line:
         x = rows * self.gain
         x += self.offset
         return np.asarray(x.astype(np.float32, order="C"))
+
+    def _in_pieces(self, rows: Array) -> Array | None:
+        if not -(LARGEST**0.5) < float(rows.min()) <= float(rows.max()) < LARGEST**0.5:
+            return None
+        if self.is_identity:
+            return np.ascontiguousarray(rows, np.float32)
+        gain, offset = self._tiled
+        x, scratch = np.empty(rows.shape, np.float32), np.empty(gain.shape)
+        for start in range(0, len(rows), len(gain)):
+            count = min(len(gain), len(rows) - start)
+            piece = scratch[:count]
+            piece[:] = rows[start : start + count]
+            piece *= gain[:count]
+            piece += offset[:count]
+            x[start : start + count] = piece
+        return x
+
+    @cached_property
+    def _tiled(self) -> tuple[Array, Array]:
+        """Repeated for a whole piece, since NumPy is slow to broadcast along short rows."""
+        repeats = (max(1, _CELLS // len(self.gain)), 1)
+        return np.tile(self.gain, repeats), np.tile(self.offset, repeats)
 
 
 def input_line(layout: Layout, chain: Sequence[Plugin]) -> Line | None:

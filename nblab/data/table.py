@@ -150,15 +150,15 @@ class Table:
     def training_values(self, side: Side) -> Array:
         """The only values a plugin may learn from."""
         rows = self.training & self.ready
-        return side.values if rows.all() else side.values[rows]
+        return side.values if rows.all() else rows_of(side.values, rows)
 
     def take(self, rows: Array) -> "Table":
         def taken(side: Side | None) -> Side | None:
-            return side and side.holding(side.values[rows])
+            return side and side.holding(rows_of(side.values, rows))
 
         return replace(
             self,
-            inputs=self.inputs.holding(self.inputs.values[rows]),
+            inputs=self.inputs.holding(rows_of(self.inputs.values, rows)),
             targets=taken(self.targets),
             actual=taken(self.actual),
             index=self.index[rows],
@@ -175,6 +175,16 @@ class Table:
 
     def __repr__(self) -> str:
         return f"<Table of {' and '.join(map(repr, self.sides()))}>"
+
+
+def rows_of(array: Array, rows: Array | slice) -> Array:
+    """`array[rows]` for positions, a mask or a slice, by the quickest way for its layout."""
+    if isinstance(rows, slice):
+        return array[rows]
+    positions = np.flatnonzero(rows) if rows.dtype == bool else rows
+    if array.flags.f_contiguous and not array.flags.c_contiguous:
+        return array.T.take(positions, axis=-1).T
+    return array.take(positions, axis=0)
 
 
 def decode(codes: Array, labels: Sequence[Any]) -> Array:

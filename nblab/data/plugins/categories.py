@@ -22,7 +22,7 @@ class OneHot(TwoSided):
 
     limit = Option(
         64,
-        range=(1, None),
+        range=(1, MOST_CLASSES),
         help="An input with more categories keeps this many at most: the commonest, if not rare.",
     )
     on = Option(1.0, keyword_only=True, help="The value that means yes.")
@@ -79,13 +79,14 @@ class OneHot(TwoSided):
         blocks = []
         for column, codes, labels in zip(part.columns, part.values.T, state["labels"], strict=True):
             places = _places(column, codes, labels)
-            block = np.full((len(codes), len(labels)), self.off, np.float32)
-            block[places >= 0, places[places >= 0]] = self.on
+            # One row for each label, and a last one for a gap or a stranger.
+            patterns = np.full((len(labels) + 1, len(labels)), self.off, np.float32)
+            np.fill_diagonal(patterns, self.on)
             if part.role == "targets":
                 _refuse_unseen(column, codes[(places < 0) & ~np.isnan(codes)], labels)
-                block[places < 0] = np.nan
+                patterns[-1] = np.nan
             first = int(part.role == "targets" and self._is_single(labels))
-            blocks.append(block[:, first:])
+            blocks.append(patterns[:, first:].take(places, axis=0))
             columns += [
                 Column(f"{column.name}={label}", column.origins, scaled=True)
                 for label in labels[first:]

@@ -95,7 +95,9 @@ class Epochs:
         order = np.flatnonzero(kept)
         if shuffle:
             random.shuffle(order)
-        held = take(self._store.read(positions), order)
+        # Filter may look at columns that are neither inputs nor targets.
+        read = self._store.read if self.rows is None else self._store.read_coded
+        held = take(read(positions), order)
         with rows_are(positions[order]):
             rows, _ = self._preparation.encode(held, seed=int(random.integers(2**62)))
         return Rows(rows.x, rows.y, positions[order[rows.index]])

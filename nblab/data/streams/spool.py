@@ -9,19 +9,20 @@ import shutil
 import tempfile
 from collections.abc import Iterator
 from contextlib import ExitStack
+from io import BufferedRandom
 from itertools import chain
 from pathlib import Path
-from typing import IO, Any
+from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from nblab.data import cells, given
-from nblab.data.given import Arrays
+from nblab.data.given import Arrays, Coded
 from nblab.data.refusals import rows_are
 from nblab.data.streams.generators import refuse_other_columns
 from nblab.data.streams.stores import FileArray, Held, Store, gather
-from nblab.data.table import Array, Kind, Role, Side, decode
+from nblab.data.table import Array, Column, Kind, Role, Side, decode
 
 MOST_LABELS = 50_000
 """For each column of text. An input's further labels count as gaps; so many are identifiers."""
@@ -30,7 +31,7 @@ MOST_LABELS = 50_000
 class Spooled:
     """Some columns of every row as one matrix on disk, with each label as a number."""
 
-    def __init__(self, role: Role, first: pd.DataFrame | Array, file: IO[bytes]) -> None:
+    def __init__(self, role: Role, first: pd.DataFrame | Array, file: BufferedRandom) -> None:
         self.role, self.file = role, file
         self.kinds: dict[str, Kind] = {}
         self.labels: dict[str, dict[Any, int]] = {}
@@ -50,20 +51,16 @@ class Spooled:
     def finish(self, rows: int) -> None:
         self.file.flush()
         self.array = FileArray(self.file, 0, (rows, self.width), self.dtype)
+        self.columns = tuple(
+            Column(name, (name,), kind, tuple(self.labels.get(name, ())))
+            for name, kind in self.kinds.items()
+        )
 
     def read(self, positions: Array) -> Array:
         return gather(self.array, positions)
 
-    def frame(self, values: Array) -> pd.DataFrame:
-        frame = pd.DataFrame(values, columns=list(self.kinds), copy=False)
-        for place, (name, kind) in enumerate(self.kinds.items()):
-            if kind == "date":
-                frame[name] = pd.to_datetime(values[:, place], unit="s")
-            elif kind == "category":
-                codes = np.nan_to_num(values[:, place], nan=-1).astype(np.intp)
-                labels = pd.Index(list(self.labels.get(name, ())), dtype=object)
-                frame[name] = pd.Categorical.from_codes(codes, labels)
-        return frame
+    def side(self, positions: Array) -> Side:
+        return Side(self.role, self.columns, self.read(positions))
 
     def _numbered(self, chunk: pd.DataFrame) -> Array:
         for key in chunk.columns:
@@ -141,17 +138,21 @@ class SpoolStore(Store):
         return chunk.x, given.as_matrix(chunk.y) if numeric else given.target_frame(chunk.y)
 
     def read(self, positions: Array) -> Held:
-        x = self.x.read(positions)
         if not self.named:
-            return Arrays(x, self.read_targets(positions))
-        frame = pd.concat([self.x.frame(x), self.y.frame(self.y.read(positions))], axis=1)
+            return Arrays(self.x.read(positions), self.read_targets(positions))
+        frame = pd.concat([self.x.side(positions).frame(), self.y.side(positions).frame()], axis=1)
         return frame[list(map(str, self.header))].set_axis(self.header, axis=1)
+
+    def read_coded(self, positions: Array) -> Held | Coded:
+        if not self.named:
+            return self.read(positions)
+        return Coded(self.x.side(positions), self.y.side(positions))
 
     def read_targets(self, positions: Array) -> Array | None:
         if not self.y.width:
             return None
-        y = self.y.read(positions)
-        y = self.y.frame(y).to_numpy(object) if self._text_targets else y
+        text = self._text_targets
+        y = self.y.side(positions).frame().to_numpy(object) if text else self.y.read(positions)
         return y[:, 0] if self.flat else y
 
 

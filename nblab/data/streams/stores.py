@@ -5,15 +5,15 @@ import os
 import threading
 import weakref
 from collections.abc import Iterator
-from itertools import pairwise
+from io import BufferedRandom, BufferedReader
 from pathlib import Path
-from typing import IO, Any
+from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from nblab.data import given
-from nblab.data.given import Arrays
+from nblab.data.given import Arrays, Coded
 from nblab.data.table import Array
 
 Held = pd.DataFrame | Arrays
@@ -37,6 +37,10 @@ class Store:
     def read(self, positions: Array) -> Held:
         """The rows at these positions, which rise."""
         raise NotImplementedError
+
+    def read_coded(self, positions: Array) -> Held | Coded:
+        """As `read`, but with no DataFrame built if the store can do without."""
+        return self.read(positions)
 
     def read_targets(self, positions: Array) -> Array | None:
         raise NotImplementedError
@@ -73,7 +77,11 @@ class FileArray:
     """An array in an open file, read by slices. Unlike a memory map it takes no address space."""
 
     def __init__(
-        self, file: IO[bytes], start: int, shape: tuple[int, ...], dtype: np.dtype[Any]
+        self,
+        file: BufferedReader | BufferedRandom,
+        start: int,
+        shape: tuple[int, ...],
+        dtype: np.dtype[Any],
     ) -> None:
         self.file, self.start, self.shape, self.dtype = file, start, shape, dtype
         self._row_bytes = row_size(self) * dtype.itemsize
@@ -82,15 +90,18 @@ class FileArray:
 
     def __getitem__(self, rows: slice) -> Array:
         first, last, _ = rows.indices(self.shape[0])
+        return self.read_into(np.empty((last - first, *self.shape[1:]), self.dtype), first)
+
+    def read_into(self, rows: Array, first: int) -> Array:
         with self._seeking:
             self.file.seek(self.start + first * self._row_bytes)
-            content = self.file.read((last - first) * self._row_bytes)
-        if len(content) != (last - first) * self._row_bytes:
+            received = self.file.readinto(rows.reshape(-1).view(np.uint8).data)
+        if received != rows.nbytes:
             raise ValueError(
                 f"{self.file.name} should hold {self.shape[0]:,} rows, but it ends before row "
-                f"{last:,}. It was cut short; write it again."
+                f"{first + len(rows):,}. It was cut short; write it again."
             )
-        return np.frombuffer(content, self.dtype).reshape(last - first, *self.shape[1:])
+        return rows
 
     def __repr__(self) -> str:
         return f"<FileArray {self.shape} of {self.dtype}>"
@@ -117,16 +128,27 @@ def gather(array: Any, positions: Array) -> Array:
     stretch = max(1, _READ_BYTES // max(1, row_size(array) * array.dtype.itemsize))
     mapping = _shared_mapping(array)
     array = np.asarray(array) if isinstance(array, np.ndarray) else array
-    edges = np.flatnonzero(np.diff(positions // stretch, prepend=-1, append=-1)).tolist()
-    for count, (start, stop) in enumerate(pairwise(edges), 1):
+    for count, (start, stop) in enumerate(_groups(positions, stretch), 1):
         first, last = int(positions[start]), int(positions[stop - 1])
-        rows = np.asarray(array[first : last + 1])
-        whole = len(rows) == stop - start
-        found[start:stop] = rows if whole else rows.take(positions[start:stop] - first, axis=0)
+        if last - first >= stop - start:
+            found[start:stop] = np.asarray(array[first : last + 1])[positions[start:stop] - first]
+        elif isinstance(array, FileArray):
+            array.read_into(found[start:stop], first)
+        else:
+            found[start:stop] = array[first : last + 1]
         # Mapped pages that were touched count as this process's memory until it lets them go.
         if mapping is not None and (count % _READS_BETWEEN_RELEASES == 0 or stop == len(found)):
             mapping.madvise(mmap.MADV_DONTNEED)
     return found
+
+
+def _groups(positions: Array, stretch: int) -> Iterator[tuple[int, int]]:
+    """Slices of `positions` whose rows lie within `stretch` of each other."""
+    start = 0
+    while start < len(positions):
+        stop = int(positions.searchsorted(positions[start] + stretch))
+        yield start, stop
+        start = stop
 
 
 def stretches(rows: int, size: int) -> Iterator[Array]:
