@@ -1,11 +1,16 @@
 """The package works outside the checkout, with nothing but the dependencies that it declares."""
 
+import ast
 import re
 import shutil
 import sys
+import tomllib
 import zipfile
+from importlib.metadata import packages_distributions
 
 import pytest
+from packaging.requirements import Requirement
+from packaging.utils import canonicalize_name
 
 import nblab
 from tests.as_a_user import fetch, opened, penguins_in, run, run_notebook
@@ -19,6 +24,26 @@ def test_public_name_exists(name):
 def test_import_loads_no_heavy_library():
     loaded = run(sys.executable, "-c", "import sys, nblab; print(*sys.modules)").split()
     assert {"numba", "pandas", "sklearn", "scipy", "ipywidgets"}.isdisjoint(loaded)
+
+
+def test_every_library_that_the_package_imports_is_declared(root):
+    project = tomllib.loads((root / "pyproject.toml").read_text("utf-8"))["project"]
+    lists = [project["dependencies"], *project["optional-dependencies"].values()]
+    declared = {canonicalize_name(Requirement(line).name) for lines in lists for line in lines}
+    imported = set()
+    for path in (root / "nblab").rglob("*.py"):
+        for node in ast.walk(ast.parse(path.read_text("utf-8"))):
+            if isinstance(node, ast.Import):
+                imported |= {alias.name.partition(".")[0] for alias in node.names}
+            elif isinstance(node, ast.ImportFrom) and not node.level:
+                imported.add(node.module.partition(".")[0])
+    providers = packages_distributions() | {"cupy": ["cupy-cuda12x"]}
+    assert "numba" in imported
+    assert not [
+        name
+        for name in imported - sys.stdlib_module_names - {"nblab"}
+        if declared.isdisjoint(map(canonicalize_name, providers.get(name, [name])))
+    ]
 
 
 @pytest.fixture(scope="module")
@@ -55,7 +80,8 @@ def test_wheel_holds_every_module_widget_and_notebook(repository, wheel):
 @pytest.mark.full
 @pytest.mark.parametrize("origin", ["wheel", "git"])
 def test_tour_and_train_run_outside_the_checkout(origin, repository, wheel, tmp_path):
-    requirement = {"wheel": wheel, "git": f"nblab-notebook[all] @ git+{repository.as_uri()}"}
+    url = repository.as_uri().replace("file://", "git+file://localhost")  # Old pips want a host.
+    requirement = {"wheel": wheel, "git": f"nblab-notebook[all] @ {url}"}
     programs, work = tmp_path / "env" / "bin", tmp_path / "work"
     work.mkdir()
     run(sys.executable, "-m", "venv", programs.parent)
