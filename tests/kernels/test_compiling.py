@@ -1,0 +1,89 @@
+"""The cache on disk, and other processors. Most of these compile everything afresh."""
+
+import platform
+import shutil
+from pathlib import Path
+
+import pytest
+
+from tests.training.making import python
+
+TRAIN = """
+import nblab as nl
+exp = nl.Experiment(nl.Net(nl.Input(), nl.Tanh(3), nl.Sigmoid()), nl.samples.xor())
+exp.train(5)
+print(exp.latest["error"])
+"""
+
+
+def test_importing_loads_nothing_heavy():
+    code = "import sys, nblab; print({'numba', 'pandas', 'sklearn', 'bqplot'} & set(sys.modules))"
+    assert python(code).stdout.strip() == "set()"
+
+
+def edit(path, old, new):
+    text = path.read_text()
+    assert old in text
+    path.write_text(text.replace(old, new))
+
+
+@pytest.fixture
+def package(root, tmp_path):
+    ignore = shutil.ignore_patterns("__pycache__")
+    return shutil.copytree(root / "nblab", tmp_path / "nblab", ignore=ignore)
+
+
+@pytest.mark.full
+def test_the_cache_is_used_but_never_when_stale(package, tmp_path):
+    def run():
+        done = python(TRAIN, cwd=tmp_path, NUMBA_CACHE_DIR=tmp_path / "cache")
+        return "compiling" in done.stderr, done.stdout
+
+    (announced, first), second = run(), run()
+    assert announced
+    assert second == (False, first)
+    edit(package / "blocks/layers.py", "return tanh(x)", "return tanh(2 * x)")
+    after_a_formula = run()[1]
+    edit(package / "kernels/cpu/functions.py", "return m / (m + 2)", "return m / (m + 3)")
+    assert len({first, after_a_formula, run()[1]}) == 3
+
+
+@pytest.mark.full
+def test_a_damaged_cache_is_compiled_again(tmp_path):
+    first = python(TRAIN, NUMBA_CACHE_DIR=tmp_path).stdout
+    for path in tmp_path.rglob("*.nb?"):
+        path.write_bytes(path.read_bytes()[:50])
+    assert python(TRAIN, NUMBA_CACHE_DIR=tmp_path).stdout == first
+
+
+@pytest.mark.full
+def test_it_trains_when_no_cache_folder_can_be_written(package, tmp_path):
+    # A file in the folder's place stops even a user whom permissions do not.
+    for folder in [tmp_path, *(path.parent for path in package.rglob("__init__.py"))]:
+        (folder / "__pycache__").touch()
+    blocked = tmp_path / "__pycache__"
+    places = dict.fromkeys(["NUMBA_CACHE_DIR", "XDG_CACHE_HOME", "HOME"], blocked)
+    assert python(TRAIN, cwd=tmp_path, **places).stdout == python(TRAIN).stdout
+    assert not list(tmp_path.rglob("*.nbi"))
+
+
+@pytest.mark.full
+@pytest.mark.skipif(platform.machine() != "x86_64", reason="these are x86 processors")
+@pytest.mark.parametrize(
+    ("name", "features", "lanes"), [("haswell", "+avx,+avx2,+fma", 8), ("x86-64", "+sse2", 4)]
+)
+def test_narrower_vectors_pass_the_oracle(name, features, lanes, tmp_path):
+    if lanes == 8 and "avx2" not in Path("/proc/cpuinfo").read_text():
+        pytest.skip("this processor has no AVX2")
+    suites = [
+        "tests/blocks",
+        "tests/kernels/test_functions.py",
+        "tests/training/test_arithmetic.py",
+    ]
+    code = f"""
+        import pytest
+        from nblab.kernels.cpu.vectors import LANES
+        assert LANES == {lanes}
+        raise SystemExit(pytest.main(["-q", "--tb=line", "-pno:cacheprovider", *{suites}]))
+    """
+    python(code, NUMBA_CPU_NAME=name, NUMBA_CPU_FEATURES=features, NUMBA_CACHE_DIR=tmp_path)
