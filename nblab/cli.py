@@ -96,7 +96,7 @@ def train(
     patience: Annotated[
         int, Option(min=0, help="Stop after this many epochs with no gain. 0: never.")
     ] = 30,
-    learning_rate: Annotated[float, Option(help="Adam's learning rate.")] = 0.003,
+    learning_rate: Annotated[float, Option(help="Adam's learning rate.")] = 0.01,
     batch_size: Annotated[int | None, Option(min=1, help="Rows a step. [default: auto]")] = None,
     validation: Annotated[
         float | None, Option(help="The share of rows held out. [default: 0.2; 0 under 50 rows]")

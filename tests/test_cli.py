@@ -86,7 +86,9 @@ def test_printed_scores_are_those_of_the_written_predictions(nblab):
     )
     assert "body_mass_g, as numbers" in said
     assert "11-8-4-1" in said
-    misses = pd.read_excel("out.xlsx").body_mass_g - pd.read_csv("b.csv").body_mass_g
+    misses = (
+        pd.read_excel("out.xlsx", engine="openpyxl").body_mass_g - pd.read_csv("b.csv").body_mass_g
+    )
     assert scores(said, "test")["rmse"] == pytest.approx(np.sqrt((misses**2).mean()), rel=1e-3)
     assert scores(said, "test")["rmse"] < 400
 

@@ -20,10 +20,16 @@ def written(number: float, digits: int) -> str:
 
 
 def cell_text(value: Any) -> str | None:
-    """A cell as text, or None for a gap."""
+    """A cell as text, or None for a gap.
+
+    >>> [cell_text(v) for v in (12345678901.0, 0.1 + 0.2, np.nan, pd.Timestamp("2024-05-01"))]
+    ['12345678901', '0.3', None, '2024-05-01']
+    """
     if np.ndim(value) == 0 and pd.isna(value):
         return None
     if isinstance(value, float | np.floating):
+        if value.is_integer() and abs(value) < 2**53:
+            return str(int(value))
         return written(float(value), 7 if isinstance(value, np.float32) else 9)
     if isinstance(value, pd.Timestamp):
         return str(value).removesuffix(" 00:00:00")

@@ -45,7 +45,10 @@ class Choice:
     @cached_property
     def warnings(self) -> list[str]:
         refusal = [self.refusal] if self.refusal else []
-        return refusal + warnings_for(self.inputs, self.targets, self.table.sample)
+        # Windows pair the target with earlier rows, and a date resembles any smooth series.
+        series = any(plugin.series for plugin in self.data.plugins)
+        suspects = [column for column in self.inputs if not (series or column.is_date)]
+        return refusal + warnings_for(suspects, self.targets, self.table.sample)
 
     @cached_property
     def components(self) -> Components:

@@ -89,7 +89,7 @@ def correlations(exploration: Exploration) -> Picture:
         "positions": [column.position for column in shown],
         "matrix": [[None if np.isnan(r) else r for r in row] for row in matrix.tolist()],
         "colours": [theme.NEGATIVE, theme.POSITIVE],
-        "caption": f"Pearson's r{among}. Click a cell to plot the pair.",
+        "caption": f"Pearson's r{among}: blue is positive. Click a cell to plot the pair.",
     }
 
 

@@ -43,6 +43,14 @@ def test_honest_samples_get_no_warning(explore, sample):
     assert advice(explore, getattr(nl.samples, sample)()) == ""
 
 
+def test_the_past_of_a_series_is_no_giveaway(explore):
+    time = np.arange(600)
+    days = pd.date_range("2024", periods=600)
+    frame = pd.DataFrame({"day": days, "close": time, "open": time - 1, "rain": time % 7})
+    assert advice(explore, nl.Data(frame, target="close")).startswith("“open” gives away")
+    assert advice(explore, nl.Data(frame, target="close") | nl.Windows(3)) == ""
+
+
 def test_real_tables(explore, shared):
     assert advice(explore, nl.read(shared / "classic" / "titanic.csv", target="survived")) == ""
 
