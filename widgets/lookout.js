@@ -65,7 +65,7 @@ export default () => {
         onScreen.set(el, entries.at(-1).isIntersecting);
         changed();
       },
-      { rootMargin: "100px" },
+      { scrollMargin: "300px" },
     );
     // The element is given its place, and so a size, only after this function has returned.
     const arrival = new ResizeObserver(() => {

@@ -72,6 +72,13 @@ function drawUnits(pen, look, layer, radius) {
   }
 }
 
+/** Text on a rim of the page's colour, so that it can be read where wires pass behind it. */
+function caption(pen, look, text, x, y) {
+  Object.assign(pen, { strokeStyle: look.paper, lineWidth: 4, lineJoin: "round" });
+  pen.strokeText(text, x, y);
+  pen.fillText(text, x, y);
+}
+
 function drawNames(pen, look, layer, gap) {
   const left = layer.side === "left";
   const [before, after] = [layer.x, look.width - layer.x];
@@ -87,11 +94,11 @@ function drawNames(pen, look, layer, gap) {
   const units =
     layer.size === null ? "open size" : `${layer.size} unit${layer.size > 1 ? "s" : ""}`;
   const size = pen.measureText(units).width <= room ? units : String(layer.size ?? "?");
-  pen.fillText(fitted(pen, size, room), layer.x, layer.bottom + 23);
+  caption(pen, look, fitted(pen, size, room), layer.x, layer.bottom + 23);
   pen.fillStyle = look.text;
   const named = !layer.name.startsWith(layer.kind.toLowerCase());
   const title = named ? `${layer.name} (${layer.kind})` : layer.kind;
-  pen.fillText(fitted(pen, title, room), layer.x, layer.bottom + 9);
+  caption(pen, look, fitted(pen, title, room), layer.x, layer.bottom + 9);
 }
 
 function render({ model, el }) {

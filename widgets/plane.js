@@ -4,7 +4,7 @@
 import { addCanvas, bytes, circle, fitted } from "./canvas.js";
 
 const MARGIN = { left: 44, right: 4, top: 8, bottom: 36 };
-const FIELD_OPACITY = 0.55;
+const FIELD_OPACITY = 0.42;
 
 const rgb = (hex) => [1, 3, 5].map((at) => Number.parseInt(hex.slice(at, at + 2), 16));
 const tickText = new Intl.NumberFormat("en", { maximumSignificantDigits: 6, notation: "compact" });

@@ -17,7 +17,7 @@ from nblab.ui import modules, theme
 from nblab.ui.frames import View
 from nblab.ui.ticks import linear_ticks
 
-CELLS = 80
+CELLS = 100
 """The net is asked about this many points along each side."""
 
 DOTS = 600

@@ -3,6 +3,7 @@
 ipywidgets keeps every widget alive, in the kernel and in the page, until it is closed.
 """
 
+import threading
 from collections.abc import Iterator
 from typing import Any
 
@@ -35,8 +36,8 @@ def sweep() -> list[Any]:
 
 
 def is_present() -> bool:
-    """Whether a cell, rather than a click or a script, is behind the code that is running."""
-    return _request() is not None
+    """Whether a cell, rather than a click, a script or a thread, is running this code."""
+    return _request() is not None and threading.current_thread() is threading.main_thread()
 
 
 def is_running() -> bool:

@@ -42,7 +42,7 @@ class Pace:
         self._experiment = experiment
         self._wanted = self._checked(steps_a_second)
         self._lent = False
-        self.close = experiment.observe(self._on_event)
+        self._cancel = experiment.observe(self._on_event)
 
     @property
     def value(self) -> float | None:
@@ -71,6 +71,10 @@ class Pace:
         except BaseException:
             self._take_back()
             raise
+
+    def close(self) -> None:
+        self._cancel()
+        self._take_back()
 
     def _checked(self, steps_a_second: float | None) -> float | None:
         checked: float | None = type(self._experiment).pace.checked(steps_a_second, "The Lab")

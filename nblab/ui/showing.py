@@ -6,7 +6,6 @@ from typing import Any
 from IPython.display import display
 
 from nblab.ui import cells
-from nblab.ui.frames import Pump
 
 VIEWS = {
     "nblab.data:Data": "nblab.ui.data_views:data_view",
@@ -45,11 +44,14 @@ def follow(experiment: Any) -> None:
     Views in sight will show it. Failing those, the cell gets one small plot, which is used again
     for any other experiment that the cell goes on to train.
     """
+    from nblab.ui.frames import Pump
     from nblab.ui.glance import Follower
 
+    if not cells.is_present():
+        return
     made_here = cells.sweep()
     in_sight = ("visible", "unknown")
-    if not cells.is_present() or any(
+    if any(
         open_view.shows_run and (open_view in made_here or open_view.lookout.sight in in_sight)
         for open_view in Pump.views_of(experiment)
     ):

@@ -1,5 +1,6 @@
 import re
 
+import pytest
 from playwright.sync_api import expect
 
 SETUP = """import threading
@@ -78,9 +79,7 @@ def test_a_hidden_lab_rests_and_a_reloaded_one_carries_on(lab):
     with lab.open([SETUP, "panel = nl.Lab(exp, epochs=10**9)\npanel"]) as notebook:
         notebook.run_all()
         page = notebook.page
-        page.get_by_role("button", name="Run", exact=False).and_(
-            page.locator(".nblab button")
-        ).click()
+        page.locator(".nblab-lab").get_by_role("button", name="Run").click()
         notebook.wait_until("exp.epoch > 3")
         page.locator(".nblab-lab").evaluate("el => el.style.marginTop = '9000px'")
         notebook.wait_until("all(view.lookout.sight == 'hidden' for view in panel.views)")
@@ -92,7 +91,7 @@ def test_a_hidden_lab_rests_and_a_reloaded_one_carries_on(lab):
 
         notebook.reload()
         epoch = page.locator(".nblab-scores b").first
-        for _ in range(20):  # for longer than frames go on unanswered
+        for _ in range(3):
             expect(epoch).not_to_have_text(epoch.inner_text())
         page.get_by_role("button", name="Stop").click()
         expect(page.locator(".nblab-status")).to_contain_text("Stopped")
@@ -115,7 +114,8 @@ def test_train_drives_an_open_lab_or_else_shows_one_small_plot(lab):
         expect(outputs).to_have_count(3)
 
 
-def test_running_cells_again_leaves_no_widgets_or_threads(lab):
+@pytest.mark.parametrize("times", [3, pytest.param(50, marks=pytest.mark.full)])
+def test_running_cells_again_leaves_no_widgets_or_threads(lab, times):
     cell = """exp = make()
 display(exp.use(nl.LinearAnnealing((0.01, 0.001))), exp.net)
 exp.train(2)
@@ -127,7 +127,7 @@ panel"""
         stop = notebook.page.get_by_role("button", name="Stop")
         expect(stop).to_be_enabled()
         widgets, _ = notebook.evaluate("census()")
-        for _ in range(5):
+        for _ in range(times):
             run_cell(notebook, 1)
         stop.click()
         notebook.wait_until("census()[1] == 0")

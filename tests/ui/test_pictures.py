@@ -124,8 +124,8 @@ def test_a_fitted_surface_follows_the_target_and_draws_few_of_many_rows():
     exp.train(3)
     drawing = nl.Boundary(exp).drawing
     high = np.frombuffer(drawing.field, np.uint8)[::2].reshape(boundary.CELLS, -1)
-    assert high[:38].all()
-    assert not high[42:].any()
+    assert high[:47].all()
+    assert not high[53:].any()
     assert [len(rows) for rows in drawing.scene["dots"]] == [boundary.DOTS] * 2
 
 
