@@ -97,7 +97,7 @@ WHILE_BUILDING = {
     "nl.Experiment(nl.Net(nl.Input(), nl.Softmax(2)), data)": "2.*3|3.*2",
     "nl.Experiment(nl.Net(nl.Input(), nl.Tanh(3), nl.Input(), nl.Softmax()), data)": "Input",
     "nl.Experiment(nl.Net(nl.Input(), nl.Tanh()), data, loss=nl.CrossEntropy())": "Softmax",
-    "nl.Experiment(nl.Net(nl.Input(), nl.Tanh(10**5), nl.Tanh(10**5), nl.Softmax()), data)": "limit",
+    "nl.Experiment(nl.Net(nl.Input(), *[nl.Tanh(10**5)] * 2, nl.Softmax()), data)": "limit",
     "nl.Experiment(nl.Net(nl.Input(), nl.Softmax()), data).predict([['a', 'b', 'c', 'd']])": "'a'",
 }
 

@@ -1,0 +1,60 @@
+"""How long a user waits before the first epoch.
+
+python -m benchmarks.startup
+"""
+
+import os
+import statistics
+import subprocess
+import sys
+import tempfile
+import time
+
+import nblab as nl
+
+FIRST_EPOCH = """
+import time
+began = time.perf_counter()
+import nblab as nl
+net = nl.Net(nl.Input(), nl.Tanh(8), nl.Softmax())
+nl.Experiment(net, nl.samples.penguins()).train(1)
+print(time.perf_counter() - began)
+"""
+
+
+def fresh_process(cache):
+    """Seconds from `import nblab` to the end of the first epoch, and what was said meanwhile."""
+    environment = os.environ | {"NUMBA_CACHE_DIR": cache}
+    command = [sys.executable, "-c", FIRST_EPOCH]
+    done = subprocess.run(command, env=environment, capture_output=True, text=True, check=True)
+    return float(done.stdout), done.stderr.strip()
+
+
+def new_nets():
+    """Seconds from building each of 30 unlike nets to the end of its first step."""
+    samples = nl.samples.penguins(), nl.samples.spirals(), nl.samples.digits()
+    kinds, optimizers = (nl.Tanh, nl.ReLU, nl.Sigmoid, nl.Logarithmic), (nl.Adam, nl.SGD)
+    nl.Experiment(nl.Net(nl.Input(), nl.Softmax()), samples[0]).step()
+    for n in range(30):
+        began = time.perf_counter()
+        hidden = [kinds[(n + depth) % 4](3 + 7 * n) for depth in range(1 + n % 4)]
+        net = nl.Net(nl.Input(), *hidden, nl.Softmax())
+        nl.Experiment(net, samples[n % 3], optimizer=optimizers[n % 2](), batch_size=1 + n).step()
+        yield time.perf_counter() - began
+
+
+def report(name, seconds):
+    middle, worst = statistics.median(seconds), max(seconds)
+    print(f"{name:24}median {middle:7.3f} s, worst {worst:7.3f} s of {len(seconds)}")
+
+
+def main():
+    with tempfile.TemporaryDirectory() as cache:
+        seconds, said = fresh_process(cache)
+        print(f"{'first compile':24}{seconds:.1f} s, saying {said!r}")
+        report("import to first epoch", [fresh_process(cache)[0] for _ in range(5)])
+    report("a new net's first step", list(new_nets()))
+
+
+if __name__ == "__main__":
+    main()
