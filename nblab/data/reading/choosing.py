@@ -20,9 +20,12 @@ def listed(choice: Any) -> list[Any]:
 
 def unique_names(names: list[str]) -> list[str]:
     """
-    >>> unique_names(["", "ANOM", "ANOM"])
-    ['x0', 'ANOM', 'ANOM.1']
+    >>> unique_names(["", "ANOM", "ANOM", ""])
+    ['Unnamed: 0', 'ANOM', 'ANOM.1', 'x3']
     """
+    if any(names) and not names[0]:
+        # This is how pandas and R save an index. Under this name it is known for an identifier.
+        names = ["Unnamed: 0", *names[1:]]
     taken, used = set(names), set()
     repeats: dict[str, int] = {}
     unique = []
