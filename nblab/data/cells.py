@@ -13,6 +13,9 @@ from nblab.data.table import Array, Column, Kind, Role, Side
 LARGEST = 1e30
 """Past this, a value is a mark for "missing" or the result of an overflow, not a measurement."""
 
+_MANY_COLUMNS = 32
+"""Past this, asking pandas for each column costs more than copying them all once more."""
+
 _ISO_DATE = re.compile(r"\d{4}-\d\d-\d\d([T ]\d\d:\d\d|$)")
 _NUMBERS = {"floating", "integer", "mixed-integer-float", "decimal", "empty"}
 
@@ -38,16 +41,20 @@ def from_frame(
     keys = {str(key): key for key in frame.columns}
     # Column by column is the way a DataFrame lies in memory.
     values = np.full((len(frame), len(names)), np.nan, order="F")
-    columns = []
-    for place, name in enumerate(names):
-        labels: tuple[Any, ...] = ()
-        if name in keys:
-            cells = frame[keys[name]]
-            if kinds[name] == "category":
-                values[:, place], labels = _categories(cells, name)
-            else:
-                values[:, place] = (seconds if kinds[name] == "date" else _numbers)(cells, name)
-        columns.append(Column(name, (name,), kinds[name], labels))
+    columns = [Column(name, (name,), kinds[name]) for name in names]
+    waiting = {name: place for place, name in enumerate(names) if name in keys}
+    if len(waiting) > _MANY_COLUMNS:
+        held = dict(zip(keys, frame.dtypes, strict=True))
+        plain = [n for n in waiting if kinds[n] == "number" and _is_plain_number(held[n])]
+        places = [waiting.pop(name) for name in plain]
+        values[:, places] = frame[[keys[name] for name in plain]].to_numpy(np.float64)
+    for name, place in waiting.items():
+        cells = frame[keys[name]]
+        if kinds[name] == "category":
+            values[:, place], labels = _categories(cells, name)
+            columns[place] = columns[place]._replace(labels=labels)
+        else:
+            values[:, place] = (seconds if kinds[name] == "date" else _numbers)(cells, name)
     return Side(role, tuple(columns), values)
 
 
@@ -67,6 +74,32 @@ def as_categories(side: Side) -> Side:
     return Side(side.role, tuple(columns), values)
 
 
+def with_labels_of(side: Side, other: Side) -> Side:
+    """`side` with just the labels that its rows, or those of `other`, really have."""
+    more = {
+        c.name: _present(c, codes)[1]
+        for c, codes in zip(other.columns, other.values.T, strict=True)
+        if c.labels
+    }
+    values, columns = side.values.copy(), list(side.columns)
+    for place, column in enumerate(side.columns):
+        if column.labels:
+            codes, labels = _present(column, values[:, place])
+            known = {*labels, *map(str, labels)}
+            new = [x for x in more.get(column.name, ()) if known.isdisjoint((x, str(x)))]
+            if len(labels) < len(column.labels):
+                values[:, place] = np.where(
+                    np.isnan(values[:, place]), np.nan, codes.searchsorted(values[:, place])
+                )
+            columns[place] = column._replace(labels=(*labels, *new))
+    return Side(side.role, tuple(columns), values)
+
+
+def _present(column: Column, values: Array) -> tuple[Array, list[Any]]:
+    codes = np.flatnonzero(np.bincount(values[~np.isnan(values)].astype(np.intp)))
+    return codes, [column.labels[code] for code in codes]
+
+
 def plain_label(value: Any) -> Any:
     """A label as JSON can hold it. A gap turns a column of whole numbers into floats: undo that.
 
@@ -75,6 +108,8 @@ def plain_label(value: Any) -> Any:
     """
     if isinstance(value, np.number | np.bool_ | np.str_):
         value = value.item()
+    if isinstance(value, bytes):
+        return value.decode(errors="replace")
     if isinstance(value, float):
         return int(value) if value.is_integer() and abs(value) < 2**53 else value
     return value if isinstance(value, int | str) else str(value)
@@ -93,6 +128,10 @@ def refuse_extremes(side: Side, index: Array, cause: str = "") -> None:
             f"{cause}, but numbers must lie within ±{LARGEST:g}. "
             "Correct it, or make it a gap (NaN).",
         )
+
+
+def _is_plain_number(dtype: object) -> bool:
+    return isinstance(dtype, np.dtype) and dtype.kind in "fiub"
 
 
 def _are_iso_dates(cells: "pd.Series[Any]") -> bool:

@@ -5,12 +5,13 @@ import math
 from collections.abc import Callable, Hashable, Sequence
 from typing import Any, Protocol, Self
 
+import numpy as np
 import pandas as pd
 
 from nblab.data import given, inspection
 from nblab.data.fitting import Fitting
 from nblab.data.given import Arrays
-from nblab.data.plugins import Apply, Plugin
+from nblab.data.plugins import Apply, Plugin, Windows
 from nblab.data.preparation import Preparation, Prepared
 from nblab.data.table import listed
 from nblab.display import Shown
@@ -134,9 +135,23 @@ class Data(Shown):
         """The same rows with this chain in place of the present one."""
         new = copy.copy(self)
         new.plugins = tuple(map(as_plugin, plugins))
+        if any(isinstance(plugin, Windows) for plugin in new.plugins):
+            new = new._as_series()
         for plugin in new.plugins:
             plugin.chained_onto(new)
         return new
+
+    def _as_series(self) -> Self:
+        """`Data(values)` and `Data(values, values)` both mean one series, predicting itself."""
+        held = self.held
+        if len(self.inputs) == 1 and not self.targets:
+            return self.choose(target=self.inputs)
+        if isinstance(held, Arrays) and held.y is not None and len(self.header) == 2:
+            twice = given.is_numeric(held.y) and np.array_equal(
+                held.x.ravel(), held.y.ravel(), True
+            )
+            return self.choose(inputs=[]) if twice else self
+        return self
 
     def choose(self, target: Any = _AS_IT_IS, inputs: Any = _AS_IT_IS) -> Self:
         """The same rows and plugins with another target or other inputs (None: all the rest)."""

@@ -9,7 +9,7 @@ import numpy as np
 from nblab.data import automatic, cells, given, splitting
 from nblab.data.identifiers import identifiers
 from nblab.data.layout import Layout, one_hot_rows
-from nblab.data.plugins import Filter, Plugin, Select, TurningPoints, Windows
+from nblab.data.plugins import Filter, OneHot, Plugin, Select, TurningPoints, Windows
 from nblab.data.preparation import Preparation, Prepared
 from nblab.data.refusals import rows_are_for_validation
 from nblab.data.rows import encoded, labelled_rows, warn_of_missing_targets
@@ -50,7 +50,7 @@ class Fitting:
         }
         spared = wanted | set(self.layout.targets)
         found = {name: why for name, why in identifiers(inputs).items() if name not in spared}
-        if found and len(found) < len(inputs.columns):
+        if found:
             self.left_out = found
             self.notes += [
                 f"Column {n!r} is not learned from: it is {w}." for n, w in found.items()
@@ -69,7 +69,6 @@ class Fitting:
         ours = [(type(p), p.settings()) for p in self.data.plugins]
         if theirs != ours or not self.layout.reads_like(kept.layout):
             return None
-        self._add_classes_of_validation_data()
         self._add_all(kept.chain)
         self.split()
         if (targets := self.table.targets) is not None and self.layout.scale:
@@ -87,6 +86,8 @@ class Fitting:
             self.add(plugin, is_automatic=plugin.automatic and plugin.state is not None)
 
     def add(self, plugin: Plugin, is_automatic: bool) -> None:
+        if isinstance(plugin, OneHot) and plugin.only != "inputs":
+            self._settle_classes()
         fitted, after = plugin.fit(self.table)
         fitted.automatic = is_automatic
         for side in () if is_automatic else after.sides():
@@ -123,7 +124,6 @@ class Fitting:
     def finish(self, output_range: tuple[float, float], outputs: int | None) -> Preparation:
         self.split()
         self._refuse_unfit_targets()
-        self._add_classes_of_validation_data()
         needs = automatic.Needs(self.layout, output_range, outputs)
         for stage in automatic.STAGES:
             if (plugin := stage(self.table, needs)) is not None:
@@ -136,6 +136,7 @@ class Fitting:
             raise ValueError(
                 "There are no inputs to learn from. Choose some with inputs=, or chain "
                 "nl.Windows(taps) to predict a series from its own past."
+                + "".join(f" {note}" for note in self.notes)
             )
         used = {name for column in inputs.columns for name in column.origins}
         unused = tuple(name for name in self.layout.inputs if name not in used)
@@ -185,21 +186,20 @@ class Fitting:
                 "or with Sigmoid for several yes-or-no answers."
             )
 
-    def _add_classes_of_validation_data(self) -> None:
+    def _settle_classes(self) -> None:
+        """The classes are those that Filter left, here or in separate validation data."""
         targets = self.table.targets
-        if self.other is None or targets is None or not any(c.labels for c in targets.columns):
+        if targets is None or not any(column.labels for column in targets.columns):
+            return
+        if self.other is None:
+            self.table = self.table.having(cells.with_labels_of(targets, targets.pick([])))
             return
         with rows_are_for_validation():
-            theirs = self.layout.table(self.other, labelled=True).targets
-        assert theirs is not None
-        more = {column.name: column.labels for column in theirs.columns}
-        columns = []
-        for column in targets.columns:
-            ours = set(map(str, column.labels))
-            new = [x for x in more.get(column.name, ()) if x not in column.labels]
-            new = [label for label in new if str(label) not in ours]
-            columns.append(column._replace(labels=(*column.labels, *new)))
-        self.table = self.table.having(Side("targets", tuple(columns), targets.values))
+            other = self.layout.table(self.other, labelled=True)
+            for plugin in self.chain:
+                other = plugin.transform(other)
+        assert other.targets is not None
+        self.table = self.table.having(cells.with_labels_of(targets, other.targets))
 
 
 def _first_table(data: "Data", seed: int, classes: bool) -> tuple[Layout, Table]:
@@ -210,9 +210,17 @@ def _first_table(data: "Data", seed: int, classes: bool) -> tuple[Layout, Table]
     layout = Layout(setting, inputs, targets, _kinds(data), data.named, data.flat, series)
     layout = replace(layout, row_shape=data.row_shape, scale=data.scale == "auto")
     # TurningPoints makes its own classes, from a target that must reach it as numbers.
-    if classes and targets and not any(isinstance(p, TurningPoints) for p in data.plugins):
+    if classes and targets and not any(_marks_turns(plugin, layout) for plugin in data.plugins):
         layout = _for_softmax(layout, data)
     return layout, layout.table(data.held, labelled=True)
+
+
+def _marks_turns(plugin: Plugin, layout: Layout) -> bool:
+    if not isinstance(plugin, TurningPoints) or plugin.only == "inputs":
+        return False
+    return plugin.columns is None or any(
+        layout.setting.name(k) in layout.targets for k in plugin.columns
+    )
 
 
 def _kinds(data: "Data") -> dict[str, Kind]:

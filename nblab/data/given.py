@@ -17,6 +17,8 @@ class Arrays:
 
     x: Array
     y: Array | None = None
+    row_shape: tuple[int, ...] | None = None
+    """The shape each row of `x` had before it was laid out flat, if a generator gave it so."""
 
     @property
     def inputs(self) -> list[str]:

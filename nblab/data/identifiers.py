@@ -35,6 +35,8 @@ def _reason(column: Column, values: Array) -> str | None:
     if len(present) < 2 or (present != np.round(present)).any():
         return None
     counts = np.unique(present, return_counts=True)[1]
+    # NO may be a gas and index a price; as row numbers they never repeat.
+    named = named and (words not in ("no", "index") or len(counts) == len(present))
     # A store_id shared by many rows is a category, not an identifier.
     if named and len(counts) > max(len(present) / 3, min(len(present) - 1, 10)):
         return "an identifier"

@@ -116,6 +116,8 @@ class Layout:
         )
 
     def _name_arrays(self, rows: Arrays, with_targets: bool) -> pd.DataFrame:
+        if not self.named and (*rows.inputs, *rows.targets) == self.setting.header:
+            return rows.frame()
         apart = with_targets and rows.y is not None
         names = self._names_for(rows.x.shape[1], with_targets and not apart)
         frame = pd.DataFrame(rows.x, columns=names)
@@ -133,6 +135,11 @@ class Layout:
         for names in (declared, self._wanted(with_targets)):
             if len(names) == width:
                 return names
+        if with_targets and width == len(self.inputs):
+            raise ValueError(
+                f"These rows have their {width:,} inputs, but the target {listed(self.targets)} "
+                "is needed too. Give nl.Data(x, y)."
+            )
         raise ValueError(
             f"Each row should have {len(declared):,} columns ({listed(declared)}), but these have "
             f"{width:,}. Give them in that order, or as a DataFrame with those names."

@@ -70,7 +70,7 @@ class Preparation:
 
     @property
     def target_scale(self) -> Array | None:
-        """The target's own units for one unit of each output, or None if that varies."""
+        """The target's own units for one unit of each output, or None if no number serves."""
         return self._undoing.scale
 
     def inputs(self, rows: Any) -> Array:

@@ -43,3 +43,7 @@ def rows_are_for_validation() -> Iterator[None]:
     except RowError as problem:
         problem.in_validation = True
         raise
+    except ValueError as problem:
+        raise ValueError(
+            f"The validation data does not fit the training data. {problem}"
+        ) from problem

@@ -73,7 +73,9 @@ class Undoing:
             for name, each in zip(state["made"], slopes, strict=True):
                 if name in scale:
                     scale[name] /= each
-        return np.array(list(scale.values()), np.float64)
+        units = np.array(list(scale.values()), np.float64)
+        # The engine squares errors in float32, which cannot hold such units.
+        return units if ((units > 1e-15) & (units < 1e15)).all() else None
 
     def __repr__(self) -> str:
         return f"<Undoing {' | '.join(type(plugin).__name__ for plugin, _ in self.steps)}>"

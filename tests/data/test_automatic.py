@@ -43,6 +43,7 @@ def test_an_identifier_is_not_learned_from(column):
         {"price index": ROWS},
         {"index": ROWS / 7},
         {"acid": ROWS},
+        {"NO": ROWS % 100},
         {"store_id": ROWS % 4},
     ],
 )
@@ -163,3 +164,15 @@ def test_rows_with_no_target_are_left_out_with_a_warning_at_the_users_line():
 def test_real_tables_lose_only_their_identifiers(shared, name, target, left_out):
     treatment = nl.read(shared / "classic" / name, target=target).treatment(classes=True)
     assert set(treatment.index[treatment["role"] == "unused"]) == left_out
+
+
+def test_a_table_of_nothing_but_identifiers_says_so():
+    with pytest.raises(ValueError, match="no inputs.* 'id' is not learned from"):
+        nl.Data({"id": ROWS, "y": ROWS % 2}, target="y").prepare()
+
+
+@pytest.mark.parametrize("suffix", ["csv", "xlsx"])
+def test_an_index_saved_with_a_blank_name_is_not_learned_from(suffix, tmp_path):
+    iris, path = nl.samples.iris(), tmp_path / f"iris.{suffix}"
+    (iris.frame.to_csv if suffix == "csv" else iris.frame.to_excel)(path)
+    assert list(inputs_of(nl.read(path, target="species"))) == iris.inputs

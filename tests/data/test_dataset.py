@@ -177,3 +177,9 @@ def test_code_does_not_put_a_users_own_plugin_in_nl():
             return values / 2
 
     assert (nl.Data(X) | Halve()).code() == "nl.Data(x) | Halve()"
+
+
+def test_a_wide_table_keeps_its_columns_apart():
+    frame = pd.DataFrame(np.arange(200).reshape(4, 50)).astype({3: "Int64", 7: np.float32})
+    found = inputs_of(nl.Data(frame.assign(kind="a")[["kind", *frame.columns[::-1]]], scale=None))
+    np.testing.assert_array_equal(found[[str(name) for name in frame]], frame)

@@ -162,3 +162,8 @@ def test_a_copy_of_prepared_data_gives_the_same_answers():
     prepared = copy.deepcopy(data.prepare())
     actual, predicted = prepared.preparation.compare(data, prepared.train, prepared.train.y)
     np.testing.assert_allclose(predicted, actual, rtol=1e-5)
+
+
+def test_scoring_rows_with_no_target_says_what_is_missing():
+    with pytest.raises(ValueError, match="target 'y' is needed too"):
+        nl.Data(X, CODES).prepare().preparation.rows(X)

@@ -53,3 +53,8 @@ def test_a_fault_in_the_validation_data_is_said_to_be_there():
 def test_the_split_is_unrelated_to_data_made_from_the_same_seed():
     x = np.random.default_rng(0).random(1000)
     assert x[nl.Data(x, x).prepare(seed=0).validation.index].mean() == pytest.approx(0.5, abs=0.08)
+
+
+def test_validation_data_with_other_columns_is_said_to_be_the_cause():
+    with pytest.raises(ValueError, match=r"validation data does not fit.* should have 2 columns"):
+        nl.Data(np.eye(2), [3, 4]).prepare(nl.Data([1, 2], [3, 4]))

@@ -39,3 +39,14 @@ def test_a_series_that_keeps_growing_is_predicted_in_its_own_units():
     miss = (exp.predict(values) - values)[exp.prepared.validation.index]
     assert exp.latest["validation_error"] == pytest.approx(np.sqrt(np.mean(miss**2)), rel=1e-3)
     assert np.abs(miss).mean() < np.abs(np.diff(values)[-len(miss) :]).mean() / 5
+
+
+@pytest.mark.parametrize("unit", [1e-25, 1e25])
+def test_the_error_is_right_in_very_small_and_very_large_units(unit):
+    def error(unit):
+        x = np.linspace(0, 1, 100) * unit
+        exp = nl.Experiment(nl.Net(nl.Input(), nl.Linear()), nl.Data(x, x))
+        exp.train(3)
+        return exp.latest["validation_error"] / unit
+
+    assert error(unit) == pytest.approx(error(1), rel=1e-3)

@@ -23,6 +23,7 @@ class Impute(Plugin):
     )
     value = Option(0.0, help='What the "constant" strategy fills a gap with.')
 
+    leaves_values_alone = True
     _advice_for_targets = "Leave it out of columns=: rows with no target are set aside."
 
     @property

@@ -63,6 +63,8 @@ class Plugin(Part, abstract=True):
     """Whether it must know which rows are training rows."""
     scales: ClassVar[bool] = False
     """Whether automatic scaling should leave its results alone."""
+    leaves_values_alone: ClassVar[bool] = False
+    """Whether `learn` and `apply` never write to their matrix, and so need no copy of it."""
     redefines_targets: ClassVar[bool] = False
     """Whether it makes a new thing to predict, which is therefore not undone."""
 
@@ -82,14 +84,14 @@ class Plugin(Part, abstract=True):
         raise NotImplementedError
 
     def study(self, part: Side, table: Table) -> State:
-        return self.learn(table.training_values(part))
+        return self.learn(self._lent(table.training_values(part)))
 
     def extend(self, state: State, part: Side, table: Table) -> State:
         """`state` with room for whatever is new in these rows, and the old meanings kept."""
         return state
 
     def convert(self, part: Side, state: State, table: Table) -> Side:
-        values = np.asarray(self.apply(part.values, state))
+        values = np.asarray(self.apply(self._lent(part.values), state))
         if values.shape != part.values.shape:
             raise ValueError(
                 f"{type(self).__name__}.apply was given shape {part.values.shape} and must "
@@ -101,7 +103,7 @@ class Plugin(Part, abstract=True):
         return Side(part.role, columns, values if values.dtype.kind == "f" else values + 0.0)
 
     def restore(self, part: Side, state: State, bases: dict[object, Array]) -> Side:
-        return part.holding(self.undo(part.values, state))
+        return part.holding(self.undo(self._lent(part.values), state))
 
     def slope(self, state: State) -> Array | float | None:
         """Units out for each unit in, by column, or None if that varies."""
@@ -197,6 +199,9 @@ class Plugin(Part, abstract=True):
                     f"{me} works on {' or '.join(_HOLDS[kind] for kind in self.kinds)}, but "
                     f"{column.name!r} holds {_HOLDS[column.kind]}. Leave it out of columns=."
                 )
+
+    def _lent(self, values: Array) -> Array:
+        return values if self.leaves_values_alone else values.copy(order="K")
 
     _advice_for_targets = "Leave it out of columns=."
 

@@ -35,6 +35,8 @@ class PCA(Plugin):
     def convert(self, part: Side, state: State, table: Table) -> Side:
         origins = tuple(dict.fromkeys(name for column in part.columns for name in column.origins))
         scaled = all(column.scaled for column in part.columns)
-        columns = [Column(f"pc{k + 1}", origins, scaled=scaled) for k in range(self.components)]
+        second = "pc1" in table.inputs.names and "pc1" not in part.names
+        of = f"({part.names[0]}, …)" if second else ""
+        columns = [Column(f"pc{k + 1}{of}", origins, scaled=scaled) for k in range(self.components)]
         values = np.nan_to_num(part.values - state["mean"]) @ state["axes"].T
         return Side(part.role, tuple(columns), values)

@@ -16,6 +16,7 @@ class Scaler(TwoSided, abstract=True):
     )
 
     scales = True
+    leaves_values_alone = True
 
     def line(self, values: Array) -> tuple[Array, Array, float]:
         """Each column's (gain, anchor), and the result that the anchor is given."""

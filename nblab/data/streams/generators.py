@@ -41,7 +41,22 @@ def chunks(items: Iterable[Any]) -> Iterator[Held]:
 
 
 def _parts(item: Any) -> Sequence[Any]:
-    return item if isinstance(item, tuple) and len(item) == 2 else (item,)
+    if not isinstance(item, tuple | list) or len(item) != 2:
+        return (item,)
+    # PyTorch's loaders give their pairs as lists. Two rows or two numbers would be of one shape.
+    return item if isinstance(item, tuple) or np.shape(item[0]) != np.shape(item[1]) else (item,)
+
+
+def as_generator(source: Any) -> Callable[[], Iterable[Any]] | None:
+    """The call that starts `source`, or None if it is an array, a table or a path."""
+    if isinstance(source, list | tuple):
+        pairs = bool(source) and isinstance(source[0], tuple) and np.ndim(source[0][0]) > 0
+        return (lambda: source) if pairs else None
+    if hasattr(source, "shape") or isinstance(source, str | Mapping):
+        return None
+    if isinstance(source, Iterable):
+        return lambda: source
+    return source if callable(source) else None
 
 
 def _copied(part: Any) -> Any:
@@ -72,7 +87,11 @@ def _table(x: Any, y: Any = None) -> Held:
             "Yield DataFrames or dicts for rows with text."
         )
     targets = None if y is None else given.as_targets(y, len(array)).copy()
-    return Arrays(given.as_floats(given.as_matrix(array), copy=True), targets)
+    return Arrays(
+        given.as_floats(given.as_matrix(array), copy=True),
+        targets,
+        array.shape[1:] if array.ndim > 2 else None,
+    )
 
 
 def refuse_other_columns(first: Held, later: Held) -> None:
@@ -121,7 +140,7 @@ def parquet_chunks(files: Sequence[Path]) -> Iterator[pd.DataFrame]:
         try:
             # A small buffer, since the default reads a whole row group, however large.
             with parquet.ParquetFile(path, buffer_size=2**16, pre_buffer=False) as file:
-                size = max(1, _CHUNK_CELLS // max(1, len(file.schema)))
+                size = max(1, 4 * _CHUNK_CELLS // max(1, len(file.schema)))
                 for batch in file.iter_batches(size, use_threads=False):
                     yield batch.to_pandas(use_threads=False)
         except pa.ArrowInvalid as problem:
@@ -146,6 +165,7 @@ class EndlessStore(Store):
         self._recent: deque[tuple[int, int, Held]] = deque(maxlen=_BLOCKS_KEPT)
         self._reading = threading.Lock()
         first = self._first
+        self.row_shape = first.row_shape if isinstance(first, Arrays) else None
         self.width = first.x.shape[1] + 1 if isinstance(first, Arrays) else first.shape[1]
 
     def read(self, positions: Array) -> Held:

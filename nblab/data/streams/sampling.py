@@ -12,7 +12,7 @@ from nblab.data.table import Array
 
 SAMPLE_CELLS = 2**21
 MOST_SAMPLE_ROWS = 20_000
-FEWEST_SAMPLE_ROWS = 8
+FEWEST_SAMPLE_ROWS = 16
 
 
 @dataclass(frozen=True)

@@ -63,9 +63,9 @@ class Spooled:
         return Side(self.role, self.columns, self.read(positions))
 
     def _numbered(self, chunk: pd.DataFrame) -> Array:
-        for key in chunk.columns:
+        for key in [key for key in chunk.columns.tolist() if str(key) in self.undecided]:
             # A column that begins with nothing but gaps shows its kind later.
-            if str(key) in self.undecided and chunk[key].notna().any():
+            if chunk[key].notna().any():
                 self.kinds[str(key)] = cells.kind_of(chunk[key], self.role)
                 self.undecided.remove(str(key))
         side: Side = cells.from_frame(self.role, chunk, list(self.kinds), self.kinds)
@@ -98,6 +98,7 @@ class SpoolStore(Store):
                 "function instead."
             )
         self.flat = isinstance(first, Arrays) and first.y is not None and first.y.ndim == 1
+        self.row_shape = first.row_shape if isinstance(first, Arrays) else None
         self.named = isinstance(first, pd.DataFrame)
         self.header: list[Any] = list(first.columns) if isinstance(first, pd.DataFrame) else []
         wanted = self.named and target is not None

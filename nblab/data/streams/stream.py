@@ -3,7 +3,7 @@
 import copy
 import os
 import warnings
-from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Hashable, Iterator, Sequence
 from dataclasses import replace
 from functools import cache, partial
 from pathlib import Path
@@ -232,10 +232,10 @@ def _opener(source: Any, y: Any, target: Any, rows: int | None, folder: Any) -> 
     if isinstance(source, _Opener):
         return source
     files = generators.parquet_files(source)
-    generated = callable(source) or isinstance(source, Iterator)
-    if rows is not None and not generated:
+    start, repeatable = generators.as_generator(source), not isinstance(source, Iterator)
+    if rows is not None and start is None:
         raise ValueError("Stream's rows= is for a generator that never ends. Leave it out.")
-    if files is None and not generated:
+    if files is None and start is None:
         if isinstance(source, pd.DataFrame | Data):
             raise ValueError("These rows are in memory already: use nl.Data, not nl.Stream.")
         return lambda: ArrayStore(source, y)
@@ -245,14 +245,14 @@ def _opener(source: Any, y: Any, target: Any, rows: int | None, folder: Any) -> 
         )
     if files is not None:
         return lambda: SpoolStore(generators.parquet_chunks(files), target, folder)
-    start: Callable[[], Iterable[Any]] = source if callable(source) else lambda: source
 
     def open_generator() -> Store:
+        assert start is not None
         if rows is None:
             return SpoolStore(generators.chunks(start()), target, folder)
-        return generators.EndlessStore(start, callable(source), rows)
+        return generators.EndlessStore(start, repeatable, rows)
 
-    return open_generator if callable(source) else cache(open_generator)
+    return open_generator if repeatable else cache(open_generator)
 
 
 def _refuse_unstreamable(plugins: Sequence[Plugin]) -> None:

@@ -193,3 +193,28 @@ def test_a_users_own_plugin_is_fitted_and_undone():
     rows = prepared.validation
     found = prepared.preparation.predict(X[rows.index], oracle(rows))
     np.testing.assert_allclose(found, X[rows.index, 2], rtol=1e-6)
+
+
+def test_a_users_plugin_may_write_to_its_values_without_harming_the_data():
+    class Zero(Plugin, abstract=True):
+        def apply(self, values, state):
+            values[:] = 0
+            return values
+
+    data = nl.Data(X, scale=None)
+    assert not (data | Zero()).prepare().train.x.any()
+    np.testing.assert_array_equal(data.frame, X)
+
+
+@pytest.mark.parametrize("validation", [0.2, nl.Data(mixed(seed=1), target="colour")])
+def test_a_class_that_is_filtered_out_gets_no_output(validation):
+    data = nl.Data(mixed(), target="colour") | nl.Filter(columns="colour", keep=["red", "green"])
+    prepared = data.prepare(validation, **SOFTMAX)
+    classes, train = prepared.preparation.classes, prepared.train
+    assert classes.tolist() == ["green", "red"]
+    assert classes[train.y.argmax(axis=1)].tolist() == mixed()["colour"][train.index].tolist()
+
+
+def test_two_groups_of_columns_can_each_have_their_own_components():
+    data = nl.Data(X) | nl.PCA(1, columns=[0, 1]) | nl.PCA(1, columns=[2, 3])
+    assert list(data.preview()) == ["pc1", "pc1(x2, …)"]

@@ -164,3 +164,18 @@ def test_scaling_the_target_for_the_output_layer_leaves_its_past_alone():
 def test_turns_can_be_predicted_from_the_plain_past():
     data = nl.Data([5, 9, 4, 8], target=0) | nl.TurningPoints(only="targets") | nl.Windows(1)
     assert data.preview().to_numpy().tolist() == [[5, 1], [9, -1], [4, 0]]
+
+
+@pytest.mark.parametrize("copies", [1, 2])
+def test_a_bare_array_is_a_series_that_predicts_itself(copies):
+    values = np.arange(6.0)
+    plain = nl.Data(*[values] * copies, scale=None)
+    preparation = (plain | nl.Windows(2)).reload().prepare().preparation
+    for rows in (values, plain):
+        found = preparation.predict(rows, lambda x: x.sum(axis=1, keepdims=True))
+        np.testing.assert_array_equal(found, [np.nan, np.nan, 1, 3, 5, 7])
+
+
+def test_turning_points_among_the_inputs_leave_whole_numbers_as_classes():
+    data = nl.Data(walk()["v"], np.arange(80) % 3) | nl.TurningPoints(columns="v")
+    assert data.prepare(**SOFTMAX).preparation.classes.tolist() == [0, 1, 2]

@@ -2,6 +2,7 @@
 
 import itertools
 import threading
+from collections import deque
 
 import numpy as np
 import pandas as pd
@@ -53,6 +54,9 @@ SOURCES = {
     "parquet": lambda folder, **k: nl.Stream(parquet(folder), target="y", **k),
     "rows": lambda _, **k: nl.Stream(one_buffer, **k),
     "batches": lambda _, **k: nl.Stream(zip(np.split(X, 30), np.split(Y, 30), strict=True), **k),
+    "loader": lambda _, **k: nl.Stream(
+        deque(map(list, zip(np.split(X, 6), np.split(Y, 6), strict=True))), **k
+    ),
     "text": lambda _, **k: nl.Stream(lambda: zip(X, FRAME["y"], strict=True), **k),
     "one-hot": lambda _, **k: nl.Stream(lambda: zip(X, np.eye(3)[Y], strict=True), **k),
     "dicts": lambda _, **k: nl.Stream(lambda: iter(FRAME.to_dict("records")), target="y", **k),
@@ -231,3 +235,8 @@ def test_files_cut_short_are_refused(tmp_path):
         path.write_bytes(path.read_bytes()[:-100])
         with pytest.raises(ValueError, match=path.name):
             nl.Stream(path).prepare()
+
+
+def test_a_generators_images_keep_their_shape_for_prediction():
+    prepared = nl.Stream(lambda: ((np.full((2, 3), y), y) for y in Y), scale=None).prepare()
+    assert prepared.preparation.inputs(np.ones((2, 3))).tolist() == [[1] * 6]
