@@ -11,18 +11,13 @@ from sklearn.utils import check_random_state
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_is_fitted, validate_data
 
-from nblab.blocks.layers import Input, Layer, Linear, Logarithmic, ReLU, Sigmoid, Softmax, Tanh
-from nblab.blocks.optimizers import SGD, Adam, RProp
-from nblab.data import Data
-from nblab.nets.net import Net
+import nblab as nl
 from nblab.options import check
-from nblab.training.experiment import Experiment
-from nblab.training.monitors import EarlyStopping, LinearAnnealing
 
 __all__ = ["Classifier", "Regressor"]
 
-_ACTIVATIONS = {kind.__name__.lower(): kind for kind in (ReLU, Tanh, Sigmoid, Logarithmic)}
-_OPTIMIZERS = {kind.__name__.lower(): kind for kind in (Adam, SGD, RProp)}
+_ACTIVATIONS = {k.__name__.lower(): k for k in (nl.ReLU, nl.Tanh, nl.Sigmoid, nl.Logarithmic)}
+_OPTIMIZERS = {k.__name__.lower(): k for k in (nl.Adam, nl.SGD, nl.RProp)}
 _NUMBERS = {"dtype": (np.float64, np.float32), "ensure_all_finite": "allow-nan"}
 
 
@@ -64,7 +59,7 @@ class _Estimator(BaseEstimator):  # type: ignore[misc]
             return int(self._checked("random_state", kind=int, range=(0, None)))
         return int(check_random_state(self.random_state).randint(2**31 - 1))
 
-    def _train(self, data: Data, output: Layer) -> None:
+    def _train(self, data: nl.Data, output: nl.Layer) -> None:
         kind = _ACTIVATIONS[self._checked("activation", choices=list(_ACTIVATIONS))]
         optimizer = _OPTIMIZERS[self._checked("optimizer", choices=list(_OPTIMIZERS))]()
         rate = optimizer.learning_rate if self.learning_rate is None else self.learning_rate
@@ -74,8 +69,8 @@ class _Estimator(BaseEstimator):  # type: ignore[misc]
             check(type(self).__name__, "hidden", size, kind=int, range=(1, None))
             for size in (self.hidden if np.ndim(self.hidden) else [self.hidden])
         ]
-        experiment = Experiment(
-            Net(Input(), *map(kind, sizes), output),
+        experiment = nl.Experiment(
+            nl.Net(nl.Input(), *map(kind, sizes), output),
             data,
             optimizer=optimizer,
             batch_size=self.batch_size,
@@ -83,9 +78,9 @@ class _Estimator(BaseEstimator):  # type: ignore[misc]
             seed=self._seed(),
         )
         if self._checked("anneal", kind=bool):
-            experiment.use(LinearAnnealing((rate, rate / epochs), epochs=epochs))
+            experiment.use(nl.LinearAnnealing((rate, rate / epochs), epochs=epochs))
         if self.patience is not None:
-            experiment.use(EarlyStopping(self.patience))
+            experiment.use(nl.EarlyStopping(self.patience))
         # Not `train`, which would show a plot or a progress bar for each fit of a search.
         experiment.step(epochs * (experiment.steps_per_epoch or 0))
 
@@ -129,7 +124,7 @@ class Classifier(ClassifierMixin, _Estimator):  # type: ignore[misc]
         classes, codes = np.unique(y, return_inverse=True)
         if len(classes) < 2:
             raise ValueError(f"Classifier needs two classes or more, but y has one class: {y[0]}.")
-        self._train(Data(X, codes), Softmax())
+        self._train(nl.Data(X, codes), nl.Softmax())
         self.classes_ = classes
         return self
 
@@ -154,7 +149,7 @@ class Regressor(RegressorMixin, _Estimator):  # type: ignore[misc]
     def fit(self, X: Any, y: Any) -> Self:
         """`X` is (rows, columns) of numbers, and `y` is (rows,) or (rows, targets)."""
         X, y = validate_data(self, X, y, multi_output=True, y_numeric=True, **_NUMBERS)
-        self._train(Data(X, np.asarray(y, np.float64)), Linear())
+        self._train(nl.Data(X, np.asarray(y, np.float64)), nl.Linear())
         self._target_shape = y.shape[1:]
         return self
 

@@ -11,7 +11,6 @@ import numpy as np
 
 import nblab as nl
 from nblab.sharing import java
-from nblab.training.binding import checked_data, current
 
 MOST_BYTES = 16 * 2**20
 
@@ -84,7 +83,7 @@ class JooneNet:
 
     def experiment(self, data: Any, **settings: Any) -> nl.Experiment:
         """Goes on from the saved weights as Joone would. `settings` override the Experiment's."""
-        if getattr(current(checked_data(data, "data")), "scale", None) is not None:
+        if getattr(getattr(data, "current", data), "scale", None) is not None:
             raise ValueError(
                 "These weights were learned on numbers as Joone got them, but this data would be "
                 "scaled automatically. Make it with scale=None."
