@@ -38,6 +38,8 @@ def bundle(entry: str) -> str:
             linked[name] = f"{_IMPORT.sub(link, _read(name))}\n//# sourceURL=nblab/{name}"
 
     visit(entry, ())
+    if len(linked) == 1:
+        return linked[entry]
     return _LOADER % (json.dumps(list(linked.items())), json.dumps(entry))
 
 

@@ -129,6 +129,7 @@ panel"""
         widgets, _ = notebook.evaluate("census()")
         for _ in range(times):
             run_cell(notebook, 1)
+            expect(stop).to_be_enabled()
         stop.click()
         notebook.wait_until("census()[1] == 0")
         assert notebook.evaluate("census()[0]") == widgets
