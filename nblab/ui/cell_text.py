@@ -28,9 +28,10 @@ def cell_text(value: Any) -> str | None:
     if np.ndim(value) == 0 and pd.isna(value):
         return None
     if isinstance(value, float | np.floating):
-        if value.is_integer() and abs(value) < 2**53:
-            return str(int(value))
-        return written(float(value), 7 if isinstance(value, np.float32) else 9)
+        number = float(value)
+        if number.is_integer() and abs(number) < 2**53:
+            return str(int(number))
+        return written(number, 7 if isinstance(value, np.float32) else 9)
     if isinstance(value, pd.Timestamp):
         return str(value).removesuffix(" 00:00:00")
     text = str(value)
