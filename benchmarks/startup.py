@@ -24,7 +24,9 @@ print(time.perf_counter() - began)
 
 def fresh_process(cache):
     """Seconds from `import nblab` to the end of the first epoch, and what was said meanwhile."""
-    environment = os.environ | {"NUMBA_CACHE_DIR": cache}
+    # Python keeps its bytecode too, as in any installation, whatever this shell says.
+    kept = {"PYTHONPYCACHEPREFIX": cache, "PYTHONDONTWRITEBYTECODE": ""}
+    environment = os.environ | kept | {"NUMBA_CACHE_DIR": cache}
     command = [sys.executable, "-c", FIRST_EPOCH]
     done = subprocess.run(command, env=environment, capture_output=True, text=True, check=True)
     return float(done.stdout), done.stderr.strip()
