@@ -84,6 +84,6 @@ def test_narrower_vectors_pass_the_oracle(name, features, lanes, tmp_path):
         import pytest
         from nblab.kernels.cpu.vectors import LANES
         assert LANES == {lanes}
-        raise SystemExit(pytest.main(["-q", "--tb=line", "-pno:cacheprovider", *{suites}]))
+        raise SystemExit(pytest.main(["-q", "--tb=no", "-pno:cacheprovider", *{suites}]))
     """
     python(code, NUMBA_CPU_NAME=name, NUMBA_CPU_FEATURES=features, NUMBA_CACHE_DIR=tmp_path)
