@@ -45,12 +45,6 @@ class Object:
             return list(self["elementData"])[: self["elementCount"]]
         return self.written_by("java.util.ArrayList")[1:]
 
-    def __eq__(self, other: object) -> bool:
-        return isinstance(other, Object) and other._instance is self._instance
-
-    def __hash__(self) -> int:
-        return id(self._instance)
-
     def __repr__(self) -> str:
         return f"<{self.kind}>"
 
@@ -70,7 +64,8 @@ class Array:
 
 def _plain(value: Any) -> Any:
     if isinstance(value, JavaInstance):
-        return Object(value)
+        # One Object for each, however often the file refers to it.
+        return vars(value).get("plain") or vars(value).setdefault("plain", Object(value))
     if isinstance(value, JavaArray):
         return value[0] if value.classdesc.name[1] in _ELEMENTS else Array(value)  # type: ignore[index]
     if isinstance(value, JavaString):

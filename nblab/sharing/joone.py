@@ -2,8 +2,8 @@
 
 import os
 import warnings
+from collections import Counter
 from functools import cached_property
-from itertools import count
 from pathlib import Path
 from typing import Any
 
@@ -47,21 +47,25 @@ def read_joone(path: str | os.PathLike[str]) -> "JooneNet":
             "without the rows in its input buffers."
         )
     try:
-        if not stream.startswith(java.MAGIC):
-            raise ValueError("it is not a serialised Java object. In Joone, use Export NeuralNet")
-        reading = _Reading(java.parse(stream, without_fields=[_LAYER]), len(stream))
-        found = JooneNet(reading.net, reading.weights, reading.settings, [*reading.left_out])
+        found = _found_in(stream)
         _ = found._runner  # Shapes that do not fit are refused now.
     except ValueError as problem:
         raise ValueError(f"{path.name} cannot be read: {str(problem).rstrip('.')}.") from None
-    except (LookupError, TypeError, AttributeError, ArithmeticError) as problem:
-        raise ValueError(
-            f"{path.name} is damaged, or from a Joone that lays its nets out differently "
-            f"({problem!r:.80}). Export it again from Joone 2."
-        ) from None
     if found.left_out:
         warnings.warn(f"Left out of {path.name}: {'; '.join(found.left_out)}.", stacklevel=2)
     return found
+
+
+def _found_in(stream: bytes) -> "JooneNet":
+    if not stream.startswith(java.MAGIC):
+        raise ValueError("it is not a serialised Java object. In Joone, use Export NeuralNet")
+    try:
+        reading = _Reading(java.parse(stream, without_fields=[_LAYER]), len(stream))
+    except (LookupError, TypeError, AttributeError, ArithmeticError) as problem:
+        raise ValueError(
+            f"it is damaged, or laid out differently ({problem!r:.80}). Export it from Joone 2"
+        ) from None
+    return JooneNet(reading.net, reading.weights, reading.settings, [*reading.left_out])
 
 
 class JooneNet:
@@ -154,13 +158,16 @@ class _Reading:
         self._numbers_left = size // 8
         self._nodes: dict[java.Object, Any] = {}
         self._loop_backs: set[Any] = set()
+        self._joined: Counter[Any] = Counter()
 
         things = list(dict.fromkeys(saved["layers"].items()))
         self._refuse_unknown(things, _LAYERS)
         layers = [_Layer(thing) for thing in things]
         sources = {synapse: layer for layer in layers for synapse in layer.outputs}
         arriving = [(s, layer) for layer in layers for s in layer.inputs if s.get("enabled", True)]
-        inner = [(synapse, layer) for synapse, layer in arriving if synapse in sources]
+        inner = [
+            (synapse, layer) for synapse, layer in dict(arriving).items() if synapse in sources
+        ]
         self._refuse_unknown([synapse for synapse, _ in inner], _SYNAPSES)
         onward = [(sources[synapse], layer) for synapse, layer in inner if not synapse["loopBack"]]
         first = self._end("input", saved, layers, {target for _, target in onward})
@@ -169,7 +176,7 @@ class _Reading:
             raise ValueError("data enters it at several layers, which is not supported")
 
         start = self.net.add(nl.Input(first.rows, name="input"))
-        self._names = {"input"}
+        self._names = {"input": 1}
         for layer in layers:
             self._add(layer)
         self.net.connect(start, self._nodes[first.thing], nl.Direct())
@@ -195,11 +202,15 @@ class _Reading:
             raise ValueError(f"it has {len(ends)} {role} layers, and exactly one is supported")
         return ends[0]
 
+    def _count(self, numbers: int) -> None:
+        """Joone saves a double for each weight and unit, so a small file cannot be a large net."""
+        self._numbers_left -= numbers
+        if self._numbers_left < 0:
+            raise ValueError("it names more weights or units than it holds")
+
     def _matrix(self, matrix: java.Object) -> np.ndarray:
         rows = matrix["value"]
-        self._numbers_left -= sum(max(1, len(row)) for row in rows)
-        if self._numbers_left < 0:
-            raise ValueError("it names more weights than it holds")
+        self._count(sum(max(1, len(row)) for row in rows))
         # A net with a mask still answers rightly, but here all its weights would learn.
         for mask, usual in (("enabled", True), ("fixed", False)):
             pairs = zip(matrix.get(mask) or (), rows, strict=False)
@@ -218,9 +229,13 @@ class _Reading:
         options = {option: thing[field] for option, field in fields.items()}
         options |= {"bias": biased} if "bias" in kind.options else {}
         stem = layer.name or ours.lower()
-        names = (stem if number == 1 else f"{stem}{number}" for number in count(1))
-        self._names.add(name := next(name for name in names if name not in self._names))
+        name = stem
+        while name in self._names:
+            self._names[stem] += 1
+            name = f"{stem}{self._names[stem]}"
+        self._names[name] = 1
         self._nodes[thing] = self.net.add(kind(layer.rows, name=name, **options))
+        self._count(layer.rows * (options.get("taps", 0) + 1))
         if biased:
             self.weights[f"{name} bias"] = self._matrix(layer.bias)[:, 0]
 
@@ -234,6 +249,9 @@ class _Reading:
             filters = [[self._matrix(f["array"])[:, 0] for f in row] for row in synapse["fir"]]
             weights = np.moveaxis(np.array(filters), 2, 0)
             ours = nl.Delayed(len(weights) - 1)  # Joone counts the present row among its taps.
+        self._joined[source, target] += 1
+        if (number := self._joined[source, target]) > 1:
+            ours.name = f"{source.name} -> {target.name} ({number})"
         link = self.net.connect(source, target, ours)
         if weights is not None:
             self.weights[link.name] = weights

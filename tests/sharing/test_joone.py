@@ -91,7 +91,8 @@ def test_each_layer_follows_joones_formula(read, kind, fields, function):
 
 def test_a_first_layer_is_an_ordinary_layer_and_a_last_may_be_softmax(read):
     first, last = Layer("TanhLayer", 2), Layer("SoftmaxLayer", 3, beta=1.0)
-    join(first, last, W)
+    for share in (0.25, 0.75):
+        join(first, last, share * W)
     join(first, last, 9 * W, enabled=False)
     odds = np.exp(np.tanh(X[0] + first.bias) @ W)
     np.testing.assert_allclose(read(snet.net(first, last)).predict(X[0]), [odds / odds.sum()], 1e-5)
@@ -182,6 +183,12 @@ def with_weights(rows):
     return changed(fields={"loopBack": False, "array": snet.matrix(rows)})
 
 
+def oversized():
+    layer = Layer("LinearLayer", 2, beta=1.0)
+    layer.written[1] = (900_000).to_bytes(4, "big")
+    return layer
+
+
 def nested(depth):
     return [nested(depth - 1)] if depth else None
 
@@ -202,7 +209,8 @@ def nested(depth):
         (lambda: snet.net(*three_layers(), Layer("TanhLayer", 1)), "2 input layers"),
         (lambda: with_weights(U), r"\(2, 3\).*\(3, 3\)"),
         (lambda: with_weights(W * np.nan), "finite"),
-        (lambda: with_weights([np.zeros(20_000)] * 20_000), "more weights than it holds"),
+        (lambda: with_weights([np.zeros(20_000)] * 20_000), "more weights or units"),
+        (lambda: snet.net(oversized()), "more weights or units"),
     ],
 )
 def test_a_bad_file_is_refused_by_name(read, content, help):
