@@ -191,6 +191,8 @@ class Fitting:
         targets = self.table.targets
         if targets is None or not any(column.labels for column in targets.columns):
             return
+        if self.layout.one_hot:  # The columns declare the classes, whichever rows there are.
+            return
         if self.other is None:
             self.table = self.table.having(cells.with_labels_of(targets, targets.pick([])))
             return

@@ -167,3 +167,9 @@ def test_a_copy_of_prepared_data_gives_the_same_answers():
 def test_scoring_rows_with_no_target_says_what_is_missing():
     with pytest.raises(ValueError, match="target 'y' is needed too"):
         nl.Data(X, CODES).prepare().preparation.rows(X)
+
+
+def test_one_hot_columns_declare_their_classes_even_with_one_row():
+    prepared = nl.Data(X[:1], np.eye(3)[1:2], scale=None).prepare(**SOFTMAX)
+    assert prepared.train.y.tolist() == [[0, 1, 0]]
+    assert prepared.preparation.classes.tolist() == [0, 1, 2]
