@@ -1,7 +1,8 @@
 """The buttons, sliders and fields that drive an experiment."""
 
+import difflib
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 from contextlib import suppress
 from functools import partial
 from typing import Any, Literal
@@ -23,6 +24,13 @@ _SETTINGS: dict[str, Option[Any]] = {
 }
 """What belongs to the panel rather than to the experiment."""
 
+LABELS = (
+    *("Run", "Stop", "Continue", "Step", "Randomize", "Add noise", "Reload data"),
+    *("Learning rate", "Momentum", "Pace", "Epochs", "Batch size", "Training rows", "Noise"),
+    *("Refresh rate", "Learning", "Validation"),
+)
+"""Every control, as `hide` and `lock` name it."""
+
 for _name, _option in _SETTINGS.items():
     _option.name = _name
 
@@ -30,7 +38,7 @@ for _name, _option in _SETTINGS.items():
 class Controls(View):
     """Run, Stop and the knobs. Its widgets are in `buttons` and `fields`, by label.
 
-    `epochs` and `pace` are as for `Lab`.
+    `epochs`, `pace`, `hide` and `lock` are as for `Lab`.
     """
 
     def __init__(
@@ -39,8 +47,13 @@ class Controls(View):
         *,
         epochs: int | Literal["auto"] = "auto",
         pace: float | Literal["auto"] | None = "auto",
+        hide: Collection[str] = (),
+        lock: Collection[str] = (),
     ) -> None:
+        hidden, self._locked = chosen(hide, LABELS, "hide"), chosen(lock, LABELS, "lock")
         super().__init__(experiment)
+        self.ready = True
+        """Whether a run may start. The Lab says no while the net in its editor is half-built."""
         length = _checked("epochs", enough_epochs(experiment) if epochs == "auto" else epochs)
         if pace == "auto":
             pace = watchable(experiment, length)
@@ -54,7 +67,10 @@ class Controls(View):
         self.fields: dict[str, Any] = {}
         self._bindings: list[Binding] = []
         self.watch(experiment)
-        self.fill(self._buttons(), self._sliders(), self._fields())
+        rows = self._buttons(), self._sliders(), self._fields()
+        for label in hidden:
+            (self.buttons | self.fields)[label].layout.display = "none"
+        self.fill(*rows)
         self.refresh()
 
     def setting(self, name: str) -> Any:
@@ -73,11 +89,13 @@ class Controls(View):
 
     def draw(self) -> None:
         running = self.experiment.running
-        for label, button in self.buttons.items():
-            if label in ("Run", "Stop", "Continue", "Step"):
-                button.disabled = running != (label == "Stop")
-        if self.fields:
-            self.fields["Validation"].disabled = self.experiment.prepared.validation is None
+        idle = dict.fromkeys(("Run", "Continue", "Step"), running or not self.ready) | {
+            "Stop": not running,
+            "Momentum": self.experiment.momentum is None,
+            "Validation": self.experiment.prepared.validation is None,
+        }
+        for label, control in (self.buttons | self.fields).items():
+            control.disabled = label in self._locked or idle.get(label, False)
         for binding in self._bindings:
             binding.refresh()
 
@@ -219,7 +237,6 @@ class Controls(View):
 
     def _read_momentum(self, slider: Any) -> float:
         momentum = self.experiment.momentum
-        slider.disabled = momentum is None
         slider.readout = momentum is not None
         unused = f" (not used by {type(self.experiment.optimizer).__name__})"
         slider.description = "Momentum" + unused * (momentum is None)
@@ -239,6 +256,24 @@ class Controls(View):
         there_are = training_rows(self.experiment)
         field.placeholder = f"all {there_are:,}" if there_are else "all"
         return str(getattr(self.experiment, name) or "")
+
+
+def chosen(given: Collection[str], names: Collection[str], argument: str) -> frozenset[str]:
+    """Those of `names` that are given, whatever the case.
+
+    >>> sorted(chosen(["learning_rate", "RUN"], LABELS, "hide"))
+    ['Learning rate', 'Run']
+    """
+    known = {name.lower(): name for name in names}
+    found = set()
+    for name in [given] if isinstance(given, str) or not isinstance(given, Collection) else given:
+        key = str(name).lower().replace("_", " ")
+        if key not in known:
+            close = difflib.get_close_matches(key, known, 1)
+            advice = f"Did you mean {known[close[0]]!r}?" if close else f"It takes {[*names]}."
+            raise ValueError(f"{argument}= knows nothing called {name!r:.60}. {advice}")
+        found.add(known[key])
+    return frozenset(found)
 
 
 def _checked(name: str, value: Any) -> Any:

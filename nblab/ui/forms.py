@@ -106,9 +106,9 @@ class Form(Panel):
             return Binding(self, make(number), read, write)
         text = make(ipywidgets.Text, continuous_update=False, placeholder="None")
         # A function or a net cannot be typed in, so its field only shows it.
-        text.disabled = _parsed(_typed(read(), option), option) != read()
+        text.disabled = parsed(typed(read(), option), option) != read()
         return Binding(
-            self, text, lambda: _typed(read(), option), lambda typed: write(_parsed(typed, option))
+            self, text, lambda: typed(read(), option), lambda words: write(parsed(words, option))
         )
 
 
@@ -117,7 +117,7 @@ def form(part: Part, skip: Collection[str] = ()) -> Form:
     return Form(part, skip)
 
 
-def _typed(value: Any, option: Option[Any]) -> str:
+def typed(value: Any, option: Option[Any]) -> str:
     """What a user would type for `value`."""
     if value is None:
         return ""
@@ -127,7 +127,7 @@ def _typed(value: Any, option: Option[Any]) -> str:
     return ", ".join(map(repr, value)) if pair else getattr(value, "__name__", repr(value))
 
 
-def _parsed(text: str, option: Option[Any]) -> Any:
+def parsed(text: str, option: Option[Any]) -> Any:
     """The value that typed text stands for: a Python literal, or else words, split at commas."""
     if not text.strip() and option.optional:
         return None

@@ -1,5 +1,6 @@
 """The Lab: the controls and the live views of one experiment, side by side."""
 
+from collections.abc import Collection
 from typing import Any, Literal
 
 from nblab.training.experiment import Experiment
@@ -43,9 +44,12 @@ class Lab(Panel):
         *,
         epochs: int | Literal["auto"] = "auto",
         pace: float | Literal["auto"] | None = "auto",
+        views: Collection[str] | None = None,
+        hide: Collection[str] = (),
+        lock: Collection[str] = (),
     ) -> None:
         self.experiment = checked(experiment, self)
-        self.controls = Controls(experiment, epochs=epochs, pace=pace)
+        self.controls = Controls(experiment, epochs=epochs, pace=pace, hide=hide, lock=lock)
         self.scores = Scores(experiment)
         self.net = NetView(experiment)
         self.errors = ErrorPlot(experiment)
