@@ -1,21 +1,20 @@
 """Automatic preparation: ordinary plugins, for whatever the user's own chain left undone."""
 
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from typing import Any
 
 from nblab.data.identifiers import mostly_numbers
 from nblab.data.layout import Layout
 from nblab.data.plugins import Dates, Impute, Normalizer, OneHot, Plugin, Standardize
+from nblab.data.shapes import array_of
 from nblab.data.summaries import extremes, only_holds
 from nblab.data.table import Side, Table, listed
+from nblab.data.wishes import UNBOUNDED, Output, Range, Wishes
 
 MARGIN = 0.1
 """The share of a bounded output's range left free at each end, which it could never reach."""
-
-MOST_PIXELS_SCALED_APART = 10_000
-"""Larger images share one scale: too few of them fit in a stream's sample to give each its own."""
 
 
 @dataclass(frozen=True)
@@ -23,8 +22,7 @@ class Needs:
     """What the net and the data ask of preparation."""
 
     layout: Layout
-    output_range: tuple[float, float]
-    outputs: int | None
+    wishes: Wishes
 
 
 def _dates(table: Table, needs: Needs) -> Plugin | None:
@@ -52,47 +50,65 @@ def _gaps(table: Table, needs: Needs) -> Plugin | None:
 
 
 def _input_scale(table: Table, needs: Needs) -> Plugin | None:
-    if not needs.layout.scale:
+    layout, inputs = needs.layout, table.inputs
+    if not layout.scale:
         return None
-    if needs.layout.row_shape and len(table.inputs.columns) > MOST_PIXELS_SCALED_APART:
-        names = [column.name for column in table.inputs.columns if not column.scaled]
-        return Standardize(**_just(names, table.inputs), together=True) if names else None
-    unscaled = table.inputs.pick([c.name for c in table.inputs.columns if not c.scaled])
-    names = _without_flags(unscaled, table)
-    return Standardize(**_just(names, table.inputs)) if names else None
+    images = {name for name, shape in layout.arrays.items() if len(shape) > 1}
+    together = layout.one_scale or ("arrays" if images else False)
+    if (bounds := needs.wishes.input_range or UNBOUNDED) != UNBOUNDED:
+        names = _outside(inputs, table, bounds)
+        # An image is scaled whole or not at all.
+        names = inputs.names if names and together else names
+        return (
+            Normalizer(*_finite(bounds), **_just(names, inputs), together=together)
+            if names
+            else None
+        )
+    unscaled = inputs.pick([c.name for c in inputs.columns if not c.scaled])
+    plain = [] if layout.one_scale else [n for n in unscaled.names if array_of(n) not in images]
+    flags = set(plain) - set(_without_flags(unscaled.pick(plain), table))
+    names = [name for name in unscaled.names if name not in flags]
+    return Standardize(**_just(names, inputs), together=together) if names else None
 
 
-def _classes(table: Table, needs: Needs) -> Plugin | None:
-    if table.targets is None:
+def _classes(table: Table, needs: Needs, output: Output, targets: Side) -> Plugin | None:
+    names = [column.name for column in targets.columns if column.kind == "category"]
+    off, on = output.range if all(map(math.isfinite, output.range)) else (0, 1)
+    single = not output.classes and (output.size == 1 or len(targets.columns) > 1)
+    columns = None if targets is table.targets else names
+    return OneHot(only="targets", columns=columns, on=on, off=off, single=single) if names else None
+
+
+def _target_scale(table: Table, needs: Needs, output: Output, targets: Side) -> Plugin | None:
+    if not needs.layout.scale or output.classes or table.targets is None:
         return None
-    names = [column.name for column in table.targets.columns if column.kind == "category"]
-    off, on = needs.output_range if all(map(math.isfinite, needs.output_range)) else (0, 1)
-    single = not table.setting.classes and (needs.outputs == 1 or len(table.targets.columns) > 1)
-    return OneHot(only="targets", on=on, off=off, single=single) if names else None
-
-
-def _target_scale(table: Table, needs: Needs) -> Plugin | None:
-    targets = table.targets
-    if targets is None or not needs.layout.scale or table.setting.classes:
+    if not (names := _outside(targets, table, output.range)):
         return None
-    low, high = needs.output_range
-    smallest, largest = extremes(table.training_values(targets))
+    if output.range == UNBOUNDED:
+        return Standardize(**_just(names, table.targets))
+    low, high = _finite(output.range)
+    margin = MARGIN * (high - low)
+    return Normalizer(
+        round(low + margin, 12), round(high - margin, 12), **_just(names, table.targets)
+    )
+
+
+def _outside(side: Side, table: Table, bounds: Range) -> list[str]:
+    """The columns to bring into `bounds`: all but scaled or yes-or-no ones that lie within."""
+    values, (low, high) = table.training_values(side), bounds
+    smallest, largest = extremes(values)
     within = (smallest >= low - 1e-6) & (largest <= high + 1e-6)
-    bounded = math.isfinite(low) and math.isfinite(high)
-    flags = only_holds(table.training_values(targets), *((low, high) if bounded else (0, 1)))
-    names = [
+    flags = only_holds(values, *(bounds if math.isfinite(high - low) else (0, 1)))
+    return [
         column.name
-        for column, fits, flag in zip(targets.columns, within, flags, strict=True)
+        for column, fits, flag in zip(side.columns, within, flags, strict=True)
         if not (fits and (column.scaled or flag))
     ]
-    if not names:
-        return None
-    if math.isinf(low) and math.isinf(high):
-        return Standardize(**_just(names, targets))
-    if not bounded:
-        low, high = (low, low + 1) if math.isfinite(low) else (high - 1, high)
-    margin = MARGIN * (high - low)
-    return Normalizer(round(low + margin, 12), round(high - margin, 12), **_just(names, targets))
+
+
+def _finite(bounds: Range) -> Range:
+    low, high = bounds
+    return (high - 1 if math.isinf(low) else low, low + 1 if math.isinf(high) else high)
 
 
 def _just(names: list[str], side: Side) -> dict[str, Any]:
@@ -110,12 +126,10 @@ def _without_flags(side: Side, table: Table) -> list[str]:
     return [name for name, flag in zip(side.names, flags, strict=True) if not flag]
 
 
-STAGES: Sequence[Callable[[Table, Needs], Plugin | None]] = (
-    _dates,
-    _categories,
-    _input_scale,
-    _gaps,
-    _classes,
-    _target_scale,
-)
-"""Each looks at the rows as the stages before it left them."""
+def plugins(table: Callable[[], Table], needs: Needs) -> Iterator[Plugin | None]:
+    """Each stage looks at the rows as the plugins before it left them."""
+    for stage in (_dates, _categories, _input_scale, _gaps):
+        yield stage(table(), needs)
+    for for_targets in (_classes, _target_scale):
+        for output, targets in needs.wishes.layers(table().targets):
+            yield for_targets(table(), needs, output, targets)

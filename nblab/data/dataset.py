@@ -1,8 +1,7 @@
 """`Data`: a table, the part each column plays, and a chain of plugins."""
 
 import copy
-import math
-from collections.abc import Callable, Hashable, Sequence
+from collections.abc import Callable, Hashable, Mapping, Sequence
 from typing import Any, Protocol, Self
 
 import numpy as np
@@ -13,10 +12,11 @@ from nblab.data.fitting import Fitting
 from nblab.data.given import Arrays
 from nblab.data.plugins import Apply, Plugin, Windows
 from nblab.data.preparation import Preparation, Prepared
+from nblab.data.shapes import array_of
 from nblab.data.table import listed
+from nblab.data.wishes import Wishes
 from nblab.display import Shown
 
-UNBOUNDED = (-math.inf, math.inf)
 _AS_IT_IS: Any = object()
 
 
@@ -42,6 +42,9 @@ class Data(Shown):
     less any identifiers. Text, dates and gaps are always made usable; `scale=None` feeds numbers
     as they are. The rows are copied, so changing yours has no effect until `reload`.
 
+    `x` and `y` may be dicts of named arrays. `sequences` says that the table holds several series:
+    it is a column's name, the length of each, or an id for each row.
+
     >>> Data({"size": [1, 2, 3], "kind": ["a", "b", "a"]}, target="kind")
     <Data: 3 rows, 'size' -> 'kind'>
     """
@@ -54,6 +57,7 @@ class Data(Shown):
         target: Any = None,
         inputs: Any = None,
         scale: str | None = "auto",
+        sequences: Any = None,
         source: Origin | None = None,
     ) -> None:
         self.scale = checked_scale(scale)
@@ -69,6 +73,8 @@ class Data(Shown):
             raise ValueError(
                 f"Data needs rows and columns, but it has {len(self)} and {len(self.header)}."
             )
+        self._given_sequences = sequences
+        self.sequences = self._take_sequences(sequences)
         self._assign(self._given_targets if target is None else target, inputs)
 
     def _take(self, x: Any, y: Any) -> list[Hashable]:
@@ -77,29 +83,53 @@ class Data(Shown):
         self._frame: pd.DataFrame | None = None
         frame = given.as_frame(x)
         self.named = frame is not None
-        self.flat = y is None or self.named or given.as_array(y, "y").ndim == 1
+        y_has_names = isinstance(y, Mapping)
+        self.flat = y is None or self.named or y_has_names or given.as_array(y, "y").ndim == 1
         self.row_shape: tuple[int, ...] | None = None
         """The shape each row had, if it was an image or the like and has been laid out flat."""
+        self.one_scale = False
         if frame is None:
             array = given.as_array(x, "x")
             self.row_shape = array.shape[1:] if array.ndim > 2 else None
             matrix = given.as_matrix(array)
-            y = None if y is None else given.as_targets(y, len(matrix)).copy()
-            if given.is_numeric(matrix):
+            self.one_scale = array.ndim > 2
+            if given.is_numeric(matrix) and not y_has_names:
+                y = None if y is None else given.as_targets(y, len(matrix)).copy()
                 self.held = Arrays(given.as_floats(matrix, copy=True), y)
                 self.header: list[Hashable] = [*self.held.inputs, *self.held.targets]
                 return list(self.held.targets)
-            frame = pd.DataFrame(matrix, columns=given.input_names(matrix.shape[1])).infer_objects()
-        frame, targets = (frame, []) if y is None else given.side_by_side(frame, y)
+        frame, targets = given.one_table(matrix if frame is None else frame, y)
         # A file's table has no other owner who could change it.
         self.held = frame.copy() if self.source is None else frame
         self.header = list(frame.columns)
         return targets
 
+    def _take_sequences(self, sequences: Any) -> str | int | None:
+        if sequences is None or isinstance(sequences, str):
+            return sequences and str(given.find_columns(self.header, sequences, "sequences")[0])
+        if isinstance(sequences, int | np.integer) and sequences >= 1:
+            return int(sequences)
+        if np.shape(sequences) != (len(self),) or "sequence" in self.header:
+            raise ValueError(
+                f"sequences must be a column's name, a length of 1 or more, or an id for each of "
+                f"the {len(self):,} rows (with no column called sequence), "
+                f"but it is {sequences!r:.60}."
+            )
+        self.held = self.frame.assign(sequence=np.asarray(sequences))
+        self.header = list(self.held.columns)
+        return "sequence"
+
+    @property
+    def target_names(self) -> list[str]:
+        """As `targets`, but a named array counts once."""
+        return list(dict.fromkeys(array_of(str(name)) for name in self.targets))
+
     def _assign(self, target: Any, inputs: Any) -> None:
         self.targets = [] if target is None else given.find_columns(self.header, target, "target")
         targets = set(self.targets)
-        self.inputs = [name for name in self.header if name not in targets]
+        self.inputs = [
+            name for name in self.header if name not in targets and str(name) != self.sequences
+        ]
         self.inputs_were_chosen = inputs is not None
         if inputs is not None:
             self.inputs = given.find_columns(self.header, inputs, "inputs")
@@ -167,7 +197,10 @@ class Data(Shown):
 
     def reload(self) -> "Data":
         """The source read again, or the caller's frame or arrays taken again, with this chain."""
-        fresh = self.source.read() if self.source else Data(*self._given).choose(**self._choice())
+        if self.source is None:
+            fresh = Data(*self._given, sequences=self._given_sequences).choose(**self._choice())
+        else:
+            fresh = self.source.read()
         fresh.scale = self.scale
         return fresh.with_plugins(*self.plugins)
 
@@ -176,26 +209,22 @@ class Data(Shown):
         validation: Any = "auto",
         seed: int = 0,
         *,
-        classes: bool = False,
-        output_range: tuple[float, float] = UNBOUNDED,
-        outputs: int | None = None,
         keep: Preparation | None = None,
+        **wishes: Any,
     ) -> Prepared:
         """Split the rows and fit the chain. An experiment calls this; the data is unchanged.
 
-        `classes` is whether the net ends in a Softmax; `output_range` and `outputs` are the last
-        layer's range and, if the user gave one, its size.
-
+        The keywords are the fields of `Wishes`, which say what the net needs.
         `keep` is the preparation a net was trained with. If the columns and the chain are the
         same, its scales are kept, and only new categories and classes are added.
         """
         if keep is not None:
-            fitting = Fitting(self, validation, seed, classes)
-            if (preparation := fitting.go_on_with(keep, output_range)) is not None:
+            fitting = Fitting(self, validation, seed, Wishes(**wishes))
+            if (preparation := fitting.go_on_with(keep)) is not None:
                 return fitting.prepared(preparation)
-        fitting = Fitting(self, validation, seed, classes)
+        fitting = Fitting(self, validation, seed, Wishes(**wishes))
         fitting.run(self.plugins)
-        return fitting.prepared(fitting.finish(output_range, outputs))
+        return fitting.prepared(fitting.finish())
 
     def chain(self, *, classes: bool = False) -> list[Plugin]:
         """Every plugin the rows will pass through, with those of automatic preparation."""
@@ -220,6 +249,9 @@ class Data(Shown):
             f"{word}={value!r}" for word, value in self._choice().items() if value is not None
         ]
         scale = ["scale=None"] if self.scale is None else []
+        if self.sequences is not None:
+            ids = np.ndim(self._given_sequences) > 0
+            scale.append(f"sequences={'sequences' if ids else repr(self.sequences)}")
         if self._given[1] is None:
             call = f"nl.Data({', '.join(['frame' if self.named else 'x', *choice, *scale])})"
         else:

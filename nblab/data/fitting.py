@@ -9,12 +9,14 @@ import numpy as np
 from nblab.data import automatic, cells, given, splitting
 from nblab.data.identifiers import identifiers
 from nblab.data.layout import Layout, one_hot_rows
-from nblab.data.plugins import Filter, OneHot, Plugin, Select, TurningPoints, Windows
+from nblab.data.plugins import Balance, Filter, OneHot, Plugin, Select, TurningPoints, Windows
 from nblab.data.preparation import Preparation, Prepared
 from nblab.data.refusals import rows_are_for_validation
 from nblab.data.rows import encoded, labelled_rows, warn_of_missing_targets
+from nblab.data.shapes import array_of
 from nblab.data.summaries import extremes
 from nblab.data.table import Array, Kind, Setting, Side, Table, listed
+from nblab.data.wishes import Output, Wishes
 
 if TYPE_CHECKING:
     from nblab.data.dataset import Data
@@ -23,18 +25,18 @@ if TYPE_CHECKING:
 class Fitting:
     """One pass of some data through its chain."""
 
-    def __init__(self, data: "Data", validation: Any, seed: int, classes: bool) -> None:
-        self.data = data
+    def __init__(self, data: "Data", validation: Any, seed: int, wishes: Wishes) -> None:
+        self.data, self.wishes = data, wishes
         self.other = validation.for_scoring() if hasattr(validation, "for_scoring") else None
         self.validation = 0 if self.other is not None else validation
-        self.layout, self.table = _first_table(data, seed, classes)
+        self.layout, self.table = _first_table(data, seed, wishes)
         self.chain: list[Plugin] = []
         self.touched: list[set[str]] = []
         """For each plugin of the chain, the user's columns that it worked on."""
         self.notes: list[str] = []
         self.left_out: dict[str, str] = {}
         self.is_split = False
-        if (np.diff(self.table.index) < 0).any():
+        if self.table.sequence is None and (np.diff(self.table.index) < 0).any():
             self.notes.append("The rows are taken in the order of their dates, oldest first.")
 
     def _drop_identifiers(self) -> None:
@@ -49,7 +51,11 @@ class Fitting:
             for key in plugin.columns or ()
         }
         spared = wanted | set(self.layout.targets)
-        found = {name: why for name, why in identifiers(inputs).items() if name not in spared}
+        found = {
+            name: why
+            for name, why in identifiers(inputs).items()
+            if name not in spared and array_of(name) == name
+        }
         if found:
             self.left_out = found
             self.notes += [
@@ -61,9 +67,7 @@ class Fitting:
         self._drop_identifiers()
         self._add_all(plugins)
 
-    def go_on_with(
-        self, kept: Preparation, output_range: tuple[float, float]
-    ) -> Preparation | None:
+    def go_on_with(self, kept: Preparation) -> Preparation | None:
         """Use an earlier preparation in place of `run` and `finish`. None if it does not fit."""
         theirs = [(type(p), p.settings()) for p in kept.chain if not p.automatic]
         ours = [(type(p), p.settings()) for p in self.data.plugins]
@@ -71,9 +75,9 @@ class Fitting:
             return None
         self._add_all(kept.chain)
         self.split()
-        if (targets := self.table.targets) is not None and self.layout.scale:
+        for output, targets in self.wishes.layers(self.table.targets) if self.layout.scale else ():
             smallest, largest = extremes(self.table.training_values(targets))
-            if smallest.min() < output_range[0] or largest.max() > output_range[1]:
+            if smallest.min() < output.range[0] or largest.max() > output.range[1]:
                 return None
         return self._preparation()
 
@@ -114,19 +118,25 @@ class Fitting:
         count = splitting.held_out_count(share, len(rows))
         training = np.ones(len(table), bool) if self.layout.series else known
         if count and self.layout.series:
-            training[rows[-count] :] = False
+            cut, starts = rows[-count], table.starts()
+            if len(starts := starts[(starts > rows[0]) & (starts <= rows[-1])]):
+                # Whole sequences are held out: as many as come nearest to the share.
+                cut = starts[np.abs(len(rows) - rows.searchsorted(starts) - count).argmin()]
+            training[cut:] = False
         elif count:
             classes = None if table.actual is None else splitting.groups(table.actual)
             among = None if classes is None else classes[rows]
             training[splitting.stratified(rows, among, count, table.setting.seed)] = False
         self.table, self.is_split = replace(table, training=training), True
 
-    def finish(self, output_range: tuple[float, float], outputs: int | None) -> Preparation:
+    def finish(self) -> Preparation:
         self.split()
-        self._refuse_unfit_targets()
-        needs = automatic.Needs(self.layout, output_range, outputs)
-        for stage in automatic.STAGES:
-            if (plugin := stage(self.table, needs)) is not None:
+        for output, targets in self.wishes.layers(self.table.targets):
+            _refuse_unfit(targets, output)
+        for plugin in automatic.plugins(
+            lambda: self.table, automatic.Needs(self.layout, self.wishes)
+        ):
+            if plugin is not None:
                 self.add(plugin, is_automatic=True)
         return self._preparation()
 
@@ -141,7 +151,10 @@ class Fitting:
         used = {name for column in inputs.columns for name in column.origins}
         unused = tuple(name for name in self.layout.inputs if name not in used)
         layout = replace(self.layout, unused=unused)
-        return Preparation(layout, self.chain, inputs.names, targets.names if targets else [])
+        origins = {side.role: [c.origins for c in side.columns] for side in self.table.sides()}
+        return Preparation(
+            layout, self.chain, inputs.names, targets.names if targets else [], origins
+        )
 
     def prepared(self, preparation: Preparation) -> Prepared:
         table = self.table
@@ -168,24 +181,6 @@ class Fitting:
             rows.take(training), validation, preparation, self.notes, self.layout.series
         )
 
-    def _refuse_unfit_targets(self) -> None:
-        targets = self.table.targets
-        if targets is None:
-            return
-        kinds = {column.kind for column in targets.columns}
-        if "date" in kinds:
-            raise ValueError(
-                f"A target must hold numbers or classes, but {listed(targets.names)} holds dates. "
-                "Predict a number of days instead."
-            )
-        one_class = kinds == {"category"} and len(targets.columns) == 1
-        if self.table.setting.classes and not one_class and not _are_shares(targets):
-            raise ValueError(
-                f"Softmax chooses one class, but the target {listed(targets.names)} is not text, "
-                "whole numbers or one-hot columns. End the net with Linear to predict quantities, "
-                "or with Sigmoid for several yes-or-no answers."
-            )
-
     def _settle_classes(self) -> None:
         """The classes are those that Filter left, here or in separate validation data."""
         targets = self.table.targets
@@ -204,16 +199,49 @@ class Fitting:
         self.table = self.table.having(cells.with_labels_of(targets, other.targets))
 
 
-def _first_table(data: "Data", seed: int, classes: bool) -> tuple[Layout, Table]:
+def _refuse_unfit(targets: Side, output: Output) -> None:
+    kinds = {column.kind for column in targets.columns}
+    if "date" in kinds:
+        raise ValueError(
+            f"A target must hold numbers or classes, but {listed(targets.names)} holds dates. "
+            "Predict a number of days instead."
+        )
+    one_class = kinds == {"category"} and len(targets.columns) == 1
+    if output.classes and not one_class and not _are_shares(targets):
+        raise ValueError(
+            f"Softmax chooses one class, but the target {listed(targets.names)} is not text, "
+            "whole numbers or one-hot columns. End the net with Linear to predict quantities, "
+            "or with Sigmoid for several yes-or-no answers."
+        )
+
+
+def _first_table(data: "Data", seed: int, wishes: Wishes) -> tuple[Layout, Table]:
     inputs, targets = tuple(map(str, data.inputs)), tuple(map(str, data.targets))
+    wishes.check(targets)
+    if wishes.ordered and any(isinstance(plugin, Balance) for plugin in data.plugins):
+        raise ValueError(
+            "Balance repeats or drops rows, but a net with memory needs them in order. Remove it."
+        )
     ahead = sum(p.ahead for p in data.plugins if isinstance(p, Windows)) if targets else 0
-    setting = Setting(tuple(map(str, data.header)), ahead, classes, seed)
-    series = any(plugin.series for plugin in data.plugins)
-    layout = Layout(setting, inputs, targets, _kinds(data), data.named, data.flat, series)
-    layout = replace(layout, row_shape=data.row_shape, scale=data.scale == "auto")
+    layout = Layout(
+        Setting(tuple(map(str, data.header)), ahead, wishes.classes, seed),
+        inputs,
+        targets,
+        _kinds(data),
+        data.named,
+        data.flat,
+        series=wishes.ordered or data.sequences is not None or any(p.series for p in data.plugins),
+        scale=data.scale == "auto",
+        row_shape=data.row_shape,
+        one_scale=data.one_scale,
+        sequences=data.sequences,
+    )
     # TurningPoints makes its own classes, from a target that must reach it as numbers.
-    if classes and targets and not any(_marks_turns(plugin, layout) for plugin in data.plugins):
-        layout = _for_softmax(layout, data)
+    if wishes.classes and targets and not any(_marks_turns(p, layout) for p in data.plugins):
+        layout = _for_softmax(layout, data, data.targets)
+    for key in data.targets if wishes.per_target else ():
+        if (wishes.per_target or {}).get(str(key), (False,))[0]:
+            layout = _for_softmax(layout, data, [key])
     return layout, layout.table(data.held, labelled=True)
 
 
@@ -240,15 +268,15 @@ def _kinds(data: "Data") -> dict[str, Kind]:
     return kinds
 
 
-def _for_softmax(layout: Layout, data: "Data") -> Layout:
+def _for_softmax(layout: Layout, data: "Data", keys: list[Any]) -> Layout:
     """Reads whole numbers and one-hot columns as classes, so that no plugin scales them."""
-    names = list(layout.targets)
+    names = list(map(str, keys))
     held = data.held
     if isinstance(held, given.Arrays):
         assert held.y is not None
-        frame = given.target_frame(held.y)
+        frame = given.target_frame(held.y)[keys]
     else:
-        frame = held[data.targets]
+        frame = held[keys]
     if any(cells.kind_of(frame[key], "inputs") != "number" for key in frame.columns):
         return layout
     numeric = layout.reading(names, "number")

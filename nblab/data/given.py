@@ -8,6 +8,7 @@ from typing import Any, TypeVar, cast
 import numpy as np
 import pandas as pd
 
+from nblab.data.shapes import array_of, has_arrays, laid_out
 from nblab.data.table import Array, Side, listed, repeated, rows_of
 
 
@@ -122,6 +123,8 @@ def as_frame(rows: Any) -> pd.DataFrame | None:
         frame = rows
     elif isinstance(rows, pd.Series):
         frame = rows.to_frame("x0" if rows.name is None else rows.name)
+    elif isinstance(rows, Mapping) and has_arrays(rows):
+        frame = laid_out(rows)
     elif isinstance(rows, Mapping):
         one_row = all(np.ndim(value) == 0 for value in rows.values())
         frame = pd.DataFrame([rows] if one_row else dict(rows))
@@ -163,6 +166,14 @@ def side_by_side(frame: pd.DataFrame, y: Any) -> tuple[pd.DataFrame, list[Hashab
     return pd.concat([frame, targets.set_axis(frame.index)], axis=1), list(targets.columns)
 
 
+def one_table(x: Any, y: Any) -> tuple[pd.DataFrame, list[Hashable]]:
+    """Inputs and targets of any form in one table, and the targets' names."""
+    if (frame := as_frame(x)) is None:
+        matrix = as_matrix(as_array(x, "x"))
+        frame = pd.DataFrame(matrix, columns=input_names(matrix.shape[1])).infer_objects()
+    return (frame, []) if y is None else side_by_side(frame, y)
+
+
 def as_targets(y: Any, rows: int) -> Array:
     array = as_array(y, "y")
     refuse_unequal(rows, len(array))
@@ -191,6 +202,8 @@ def find_columns(header: Sequence[Hashable], wanted: Any, what: str) -> list[Has
             found.append(by_name[str(key)])
         elif whole and -len(header) <= key < len(header):
             found.append(header[key])
+        elif cells := [name for name in header if array_of(str(name)) == key]:
+            found += cells
         else:
             raise no_such_column(what, key, list(by_name))
     return list(dict.fromkeys(found))

@@ -1,7 +1,6 @@
 """What preparation will do, worked out on a bounded number of rows so that it can be shown."""
 
 import copy
-import math
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -13,6 +12,7 @@ from nblab.data.plugins import Plugin, Select
 from nblab.data.refusals import rows_are
 from nblab.data.splitting import random_for
 from nblab.data.table import Array
+from nblab.data.wishes import UNBOUNDED, Wishes
 
 if TYPE_CHECKING:
     from nblab.data.dataset import Data
@@ -27,7 +27,7 @@ def preview(data: "Data", upto: Plugin | int | None, rows: int) -> pd.DataFrame:
         upto = data.plugins.index(upto)
     sample, positions = _sample(data, rows)
     with rows_are(positions):
-        fitting = Fitting(sample, 0, 0, classes=False)
+        fitting = Fitting(sample, 0, 0, Wishes())
         fitting.run(data.plugins[:upto])
     table = fitting.table
     repeats = np.where(table.ready, 1 if table.repeats is None else table.repeats, 0)
@@ -80,9 +80,9 @@ def treatment(data: "Data", classes: bool) -> pd.DataFrame:
 def _fitted(data: "Data", classes: bool) -> Fitting:
     sample, positions = _sample(data, _ROWS)
     with rows_are(positions):
-        fitting = Fitting(sample, 0, 0, classes)
+        fitting = Fitting(sample, 0, 0, Wishes(classes, (0, 1) if classes else UNBOUNDED))
         fitting.run(data.plugins)
-        fitting.finish((0, 1) if classes else (-math.inf, math.inf), None)
+        fitting.finish()
     return fitting
 
 
@@ -90,7 +90,7 @@ def _sample(data: "Data", rows: int) -> tuple["Data", Array]:
     """The start of a series, or rows from all over any other table, with their positions."""
     if len(data) <= rows:
         return data, np.arange(len(data))
-    if any(plugin.series for plugin in data.plugins):
+    if data.sequences is not None or any(plugin.series for plugin in data.plugins):
         positions = np.arange(rows)
     else:
         positions = np.sort(random_for("preview", 0).choice(len(data), rows, replace=False))

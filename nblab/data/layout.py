@@ -1,5 +1,6 @@
 """Which columns a net was given, so that new rows are read just as the training rows were."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
@@ -10,6 +11,7 @@ import pandas as pd
 from nblab.data import cells, given
 from nblab.data.given import Arrays, Coded
 from nblab.data.refusals import RowError
+from nblab.data.shapes import Shape, arrays_among, has_arrays
 from nblab.data.table import Array, Column, Kind, Setting, Side, Table, listed
 
 CLASS = "class"
@@ -36,6 +38,10 @@ class Layout:
     """Whether numbers are scaled automatically."""
     row_shape: tuple[int, ...] | None = None
     """The shape of one row, if it is an image or the like."""
+    one_scale: bool = False
+    """Whether all the inputs are one quantity, as an image's pixels are."""
+    sequences: str | int | None = None
+    """The column that says which sequence a row is in, or the length of every sequence."""
     unused: tuple[str, ...] = ()
     """Inputs that never reach the net, which new rows may leave out."""
 
@@ -65,7 +71,20 @@ class Layout:
         targets = targets if labelled else None
         ready, training = np.ones(len(rows), bool), np.zeros(len(rows), bool)
         table = Table(inputs, targets, self.setting, index, ready, training, targets, source)
+        if self.sequences is not None:
+            table = replace(table, sequence=self._sequence_numbers(table))
         return _in_time_order(table, self.kinds) if self.series else table
+
+    def _sequence_numbers(self, table: Table) -> Array:
+        """Rows that come without the column are one sequence."""
+        if isinstance(self.sequences, int):
+            return np.asarray(table.index // self.sequences)
+        frame = pd.DataFrame() if table.source is None else table.source
+        keys = [key for key in frame.columns if str(key) == self.sequences]
+        numbers = pd.factorize(frame[keys[0]])[0] if keys else np.zeros(len(table), np.intp)
+        if len(lost := np.flatnonzero(numbers < 0)):
+            raise RowError(f"Column {self.sequences!r} has a gap", lost[0], ". Name its sequence.")
+        return numbers
 
     def receive(self, rows: Any, *, labelled: bool) -> pd.DataFrame | Arrays:
         """Rows in any shape, one row alone included, as `table` takes them."""
@@ -79,6 +98,8 @@ class Layout:
                 return rows.to_frame().T
             if len(wanted) == 1:
                 return rows.to_frame(wanted[0])
+        if isinstance(rows, Mapping) and has_arrays(rows) and self._is_one_row(rows):
+            rows = {name: np.asarray(part)[None] for name, part in rows.items()}
         if (frame := given.as_frame(rows)) is not None:
             return frame
         array = given.as_array(rows, "The rows")
@@ -87,6 +108,14 @@ class Layout:
         one_row = (array.ndim == 1 and len(wanted) > 1) or array.shape == self.row_shape
         matrix = given.as_matrix(array[None] if one_row else array)
         return Arrays(given.as_floats(matrix) if given.is_numeric(matrix) else matrix)
+
+    @cached_property
+    def arrays(self) -> dict[str, Shape]:
+        """The shape of a row of each named array."""
+        return arrays_among(self.setting.header) if self.named else {}
+
+    def _is_one_row(self, rows: Mapping[Any, Any]) -> bool:
+        return all(np.shape(part) == self.arrays.get(str(name), ()) for name, part in rows.items())
 
     @cached_property
     def all_numbers(self) -> bool:
@@ -147,6 +176,12 @@ class Layout:
 
     def _matched(self, frame: pd.DataFrame, with_targets: bool) -> pd.DataFrame:
         present = set(map(str, frame.columns))
+        for name, shape in arrays_among(map(str, frame.columns)).items() if self.arrays else ():
+            if shape != self.arrays.get(name, shape) and not present <= set(self.setting.header):
+                raise ValueError(
+                    f"Each row of {name!r} should have shape {self.arrays[name]}, "
+                    f"but it has {shape}."
+                )
         missing = [name for name in self._wanted(with_targets) if name not in present]
         if not missing:
             return frame
@@ -201,7 +236,8 @@ class Layout:
 
         def essentials(layout: Layout) -> object:
             used = {name: layout.kinds[name] for name in (*layout.inputs, *layout.targets)}
-            return used, layout.targets, layout.one_hot, layout.scale, layout.setting.classes
+            how = layout.one_hot, layout.scale, layout.setting.classes, layout.series
+            return used, layout.targets, how
 
         return essentials(self) == essentials(other)
 
@@ -228,6 +264,9 @@ def _in_time_order(table: Table, kinds: dict[str, Kind]) -> Table:
     clocks = list(cells.from_frame("inputs", frame, dated, kinds).values.T)
     if isinstance(frame.index, pd.DatetimeIndex | pd.PeriodIndex):
         clocks.append(cells.seconds(frame.index.to_series(), "the index"))
+    if table.sequence is not None:
+        whole = [clock for clock in clocks if not np.isnan(clock).any()]
+        return table.take(np.lexsort([*whole[:1], table.sequence]))
     clocks = [clock[~np.isnan(clock)] for clock in clocks]
     if any(len(clock) > 1 and (clock[1:] >= clock[:-1]).all() for clock in clocks):
         return table

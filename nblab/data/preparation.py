@@ -1,6 +1,6 @@
 """A fitted chain: raw rows to the net's inputs, and the net's outputs back to answers."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any, Protocol
@@ -12,13 +12,15 @@ from nblab.data.given import Arrays, Coded, Held
 from nblab.data.layout import Layout
 from nblab.data.plugins import Filter, Noise, Plugin
 from nblab.data.rows import Rows, as_float32, encoded, labelled_rows, warn_of_missing_targets
+from nblab.data.shapes import Group, groups
 from nblab.data.shortcuts import Line, input_line
-from nblab.data.table import Array, Table, listed
+from nblab.data.table import Array, Role, Table, listed
 from nblab.data.undoing import Undoing
 
 __all__ = ["Blocks", "Preparation", "Prepared", "Rows"]
 
-Forward = Callable[[Array], Array]
+Forward = Callable[..., Array]
+"""Takes the inputs, and each row's age too if the data has `sequences`."""
 
 
 class Blocks(Protocol):
@@ -56,11 +58,14 @@ class Preparation:
         chain: Sequence[Plugin],
         input_names: Sequence[str],
         output_names: Sequence[str],
+        origins: Mapping[Role, Sequence[Sequence[str]]],
     ) -> None:
         self.layout = layout
         self.chain = tuple(chain)
         self.input_names = list(input_names)
         self.output_names = list(output_names)
+        self.origins = origins
+        """For each input and each output, the user's columns that it was made from."""
         self._undoing = Undoing(layout, self.chain, self.output_names)
 
     @property
@@ -72,6 +77,19 @@ class Preparation:
     def target_scale(self) -> Array | None:
         """The target's own units for one unit of each output, or None if no number serves."""
         return self._undoing.scale
+
+    @cached_property
+    def input_groups(self) -> dict[str, Group]:
+        """By raw column or named array: its positions in `x`, and their shape. "" is all of `x`."""
+        kept = self.input_names == list(self.layout.inputs)
+        return groups(
+            self.input_names, self.origins["inputs"], self.layout.row_shape if kept else None
+        )
+
+    @cached_property
+    def output_groups(self) -> dict[str, Group]:
+        """As `input_groups`, by target."""
+        return groups(self.output_names, self.origins.get("targets", []), None)
 
     def inputs(self, rows: Any) -> Array:
         """Raw rows as the net takes them. Of a series, only those with enough rows before them."""
@@ -132,7 +150,8 @@ class Preparation:
                 "with a gap (NaN) for its target."
             )
         x = as_float32(table.inputs, table)
-        outputs = forward(x) if len(x) else np.empty((0, max(1, len(self.output_names))))
+        ages = [] if table.sequence is None else [table.ages().astype(np.float32)]
+        outputs = forward(x, *ages) if len(x) else np.empty((0, max(1, len(self.output_names))))
         answers = self._undoing.answers(outputs, table.bases, probabilities)
         if self.layout.series:
             answers = _spread(answers, table.index, len(held))

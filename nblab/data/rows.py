@@ -29,14 +29,18 @@ class Rows:
     """(rows, targets): numeric targets in their own units, which float32 could not keep."""
     bases: dict[object, Array] = field(default_factory=dict)
     """What plugins took off each row's targets and need again to undo it."""
+    ages: Array | None = None
+    """float32: rows since each row's sequence began, if the data has `sequences`."""
 
     def take(self, rows: Array | slice) -> "Rows":
         """The rows at these positions."""
         if not isinstance(rows, slice) and np.array_equal(rows, np.arange(len(self))):
             return self
-        y, actual = (a if a is None else rows_of(a, rows) for a in (self.y, self.actual))
+        y, actual, ages = (
+            a if a is None else rows_of(a, rows) for a in (self.y, self.actual, self.ages)
+        )
         bases = {plugin: rows_of(base, rows) for plugin, base in self.bases.items()}
-        return Rows(rows_of(self.x, rows), y, self.index[rows], actual, bases)
+        return Rows(rows_of(self.x, rows), y, self.index[rows], actual, bases, ages)
 
     def __len__(self) -> int:
         return len(self.x)
@@ -59,7 +63,10 @@ def encoded(table: Table) -> Rows:
     actual = table.actual
     numeric = actual is not None and all(column.kind == "number" for column in actual.columns)
     own = actual.values if actual is not None and numeric else None
-    return Rows(as_float32(table.inputs, table), y, table.index, own, table.bases)
+    ages = None
+    if table.sequence is not None:
+        ages = table.ages(labelled_rows(table) & table.ready).astype(np.float32)
+    return Rows(as_float32(table.inputs, table), y, table.index, own, table.bases, ages)
 
 
 def as_float32(side: Side, table: Table) -> Array:

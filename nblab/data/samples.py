@@ -136,7 +136,7 @@ def digits() -> Data:
     found = load_digits()
     frame = pd.DataFrame(found.data, columns=found.feature_names)
     data = Data(frame.assign(digit=pd.Categorical(found.target)), target="digit")
-    data.row_shape = (8, 8)
+    data.row_shape, data.one_scale = (8, 8), True
     return data
 
 

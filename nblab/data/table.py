@@ -135,9 +135,23 @@ class Table:
     """How many times each row is trained on."""
     bases: dict[object, Array] = field(default_factory=dict)
     """What plugins took off each row's targets and need again to undo it."""
+    sequence: Array | None = None
+    """A number for each row's sequence, if there are several. Each one's rows lie together."""
 
     def __len__(self) -> int:
         return len(self.index)
+
+    def starts(self) -> Array:
+        """The first row of each sequence."""
+        if self.sequence is None:
+            return np.zeros(1, np.intp)
+        return np.flatnonzero(np.diff(self.sequence, prepend=-1))
+
+    def ages(self, counted: Array | None = None) -> Array:
+        """For each row, how many `counted` rows came before it in its sequence."""
+        before = np.arange(len(self)) if counted is None else np.cumsum(counted) - counted
+        starts = self.starts()
+        return np.asarray(before - np.repeat(before[starts], np.diff(starts, append=len(self))))
 
     def sides(self) -> list[Side]:
         return [self.inputs] if self.targets is None else [self.inputs, self.targets]
@@ -152,7 +166,7 @@ class Table:
         rows = self.training & self.ready
         return side.values if rows.all() else rows_of(side.values, rows)
 
-    def take(self, rows: Array) -> "Table":
+    def take(self, rows: Array | slice) -> "Table":
         def taken(side: Side | None) -> Side | None:
             return side and side.holding(rows_of(side.values, rows))
 
@@ -165,6 +179,7 @@ class Table:
             ready=self.ready[rows],
             training=self.training[rows],
             repeats=None if self.repeats is None else self.repeats[rows],
+            sequence=None if self.sequence is None else self.sequence[rows],
             bases={plugin: base[rows] for plugin, base in self.bases.items()},
         )
 

@@ -152,7 +152,7 @@ class Plugin(Part, abstract=True):
         for side in table.sides():
             # A side with no columns has been prepared by a shorter way.
             if side.columns and (state := (self.state or {}).get(side.role)):
-                made = self.convert(side.pick(state["columns"]), state, table)
+                made = self._convert_each_sequence(side.pick(state["columns"]), state, table)
                 changed = side.swap(state["columns"], made)
                 if "made" not in state:
                     self._refuse_clashes(changed)
@@ -161,8 +161,26 @@ class Plugin(Part, abstract=True):
         if skipped := self.warm_up(table.setting.ahead):
             ready = np.zeros_like(table.ready)
             ready[skipped:] = table.ready[skipped:] & table.ready[:-skipped]
+            if table.sequence is not None:
+                ready &= table.ages() >= skipped
             table = replace(table, ready=ready)
         return table
+
+    def _convert_each_sequence(self, part: Side, state: State, table: Table) -> Side:
+        if not self.series or len(starts := table.starts()) < 2:
+            return self.convert(part, state, table)
+        made, bases = [], []
+        for rows in map(slice, starts, [*starts[1:], None]):
+            one = table.take(rows)
+            made.append(self.convert(part.holding(part.values[rows]), state, one))
+            bases.append(one.bases.get(self))
+        if any(each.columns != made[0].columns for each in made):
+            raise ValueError(
+                f"{self!r} must give numbers, and the same columns, for each sequence."
+            )
+        if found := [base for base in bases if base is not None]:
+            table.bases[self] = np.concatenate(found)
+        return made[0].holding(np.concatenate([each.values for each in made]))
 
     def sides(self, table: Table) -> list[Side]:
         return table.sides() if self.reversible else [table.inputs]

@@ -3,16 +3,23 @@
 import numpy as np
 
 from nblab.data.plugins.plugin import State, TwoSided
+from nblab.data.shapes import array_of, arrays_among
 from nblab.data.summaries import deviations, extremes, means
 from nblab.data.table import Array, Side, Table
 from nblab.options import Option
+
+_MANY_CELLS = 2**22
+"""A larger float32 matrix is scaled in pieces, since a float64 copy would double its memory."""
 
 
 class Scaler(TwoSided, abstract=True):
     """`value * gain + offset`, with one gain and one offset for each column."""
 
-    together = Option(
-        False, keyword_only=True, help="Use one scale for all the columns, as for an image."
+    together: Option[bool | str] = Option(
+        False,
+        choices=(False, True, "arrays"),
+        keyword_only=True,
+        help='One scale for all the columns, as for an image; "arrays": one for each named image.',
     )
 
     scales = True
@@ -25,8 +32,12 @@ class Scaler(TwoSided, abstract=True):
     def study(self, part: Side, table: Table) -> State:
         values = table.training_values(part)
         with np.errstate(divide="ignore", over="ignore"):
-            gain, anchor, result = self.line(values.reshape(-1, 1) if self.together else values)
-        gain = np.broadcast_to(gain, values.shape[1])
+            gain, anchor, result = self.line(
+                values.reshape(-1, 1) if self.together is True else values
+            )
+            gain, anchor = (np.resize(each, values.shape[1]) for each in (gain, anchor))
+            for places in _images(part) if self.together == "arrays" else ():
+                gain[places], anchor[places], _ = self.line(values[:, places].reshape(-1, 1))
         # A constant input taught the net nothing, so it is held still even if it moves later.
         # A constant target must still be undone.
         constant = ~np.isfinite(gain)
@@ -43,8 +54,15 @@ class Scaler(TwoSided, abstract=True):
         return 0.0
 
     def apply(self, values: Array, state: State) -> Array:
-        scaled: Array = values * state["gain"]
-        scaled += state["offset"]
+        if values.dtype != np.float32 or values.size < _MANY_CELLS:
+            scaled: Array = values * state["gain"]
+            scaled += state["offset"]
+            return scaled
+        scaled = np.empty_like(values)
+        step = max(1, 2**16 // values.shape[1])
+        for start in range(0, len(values), step):
+            rows = slice(start, start + step)
+            scaled[rows] = values[rows] * state["gain"] + state["offset"]
         return scaled
 
     def undo(self, values: Array, state: State) -> Array:
@@ -114,6 +132,16 @@ class Log(TwoSided):
     def undo(self, values: Array, state: State) -> Array:
         # An untrained net may answer anything; its square must not overflow in a score.
         return np.asarray(np.exp(np.minimum(values, 300.0)) - state["shift"])
+
+
+def _images(part: Side) -> list[list[int]]:
+    """The columns of each named array whose rows have two axes or more."""
+    shapes = arrays_among(part.names)
+    places: dict[str, list[int]] = {}
+    for place, name in enumerate(part.names):
+        if len(shapes.get(array := array_of(name), ())) > 1:
+            places.setdefault(array, []).append(place)
+    return list(places.values())
 
 
 def _spread(spread: Array, size: Array) -> Array:

@@ -141,8 +141,7 @@ class TurningPoints(SeriesPlugin, TwoSided):
                     # Otherwise a training target would tell what the validation rows do.
                     marks[turn, place] = sign
         columns = tuple(Column(c.name, c.origins, scaled=True) for c in part.columns)
-        made = Side(part.role, columns, marks)
-        return as_categories(made) if part.role == "targets" and table.setting.classes else made
+        return Side(part.role, columns, marks)
 
     def transform(self, table: Table) -> Table:
         table = super().transform(table)
@@ -150,6 +149,10 @@ class TurningPoints(SeriesPlugin, TwoSided):
         if state is None or table.targets is None or table.actual is None:
             return table
         marks = table.targets.pick(state["columns"])
+        if table.setting.classes:
+            marks = as_categories(marks)
+            table = table.having(table.targets.swap(state["columns"], marks))
+        assert table.actual is not None
         return replace(table, actual=table.actual.swap(state["columns"], marks))
 
 

@@ -4,7 +4,7 @@ import mmap
 import os
 import threading
 import weakref
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator, Mapping
 from io import BufferedRandom, BufferedReader
 from pathlib import Path
 from typing import Any
@@ -14,6 +14,7 @@ import pandas as pd
 
 from nblab.data import given
 from nblab.data.given import Arrays, Coded
+from nblab.data.shapes import laid_out
 from nblab.data.table import Array
 
 Held = pd.DataFrame | Arrays
@@ -71,6 +72,34 @@ class ArrayStore(Store):
         return (
             None if self.y is None else given.as_targets(gather(self.y, positions), len(positions))
         )
+
+
+class NamedStore(Store):
+    """A dict of arrays for x, for y, or for both, each as `ArrayStore` takes them."""
+
+    def __init__(self, x: Any, y: Any) -> None:
+        self.x, self.y = (_each(sliceable, part, what) for part, what in ((x, "x"), (y, "y")))
+        arrays = [a for p in (self.x, self.y) for a in (p.values() if isinstance(p, dict) else [p])]
+        arrays = [array for array in arrays if array is not None]
+        self.rows, self.width = arrays[0].shape[0], sum(map(row_size, arrays))
+        if len(lengths := {array.shape[0] for array in arrays}) > 1:
+            raise ValueError(f"Stream's arrays must have as many rows each, but have {lengths}.")
+
+    def parts(self, positions: Array) -> tuple[Any, Any]:
+        return _each(gather, self.x, positions), _each(gather, self.y, positions)
+
+    def read(self, positions: Array) -> pd.DataFrame:
+        return given.one_table(*self.parts(positions))[0]
+
+    def read_targets(self, positions: Array) -> Array | None:
+        y = _each(gather, self.y, positions)
+        return laid_out(y).to_numpy() if isinstance(y, dict) else y
+
+
+def _each(function: Callable[[Any, Any], Any], arrays: Any, argument: Any) -> Any:
+    if isinstance(arrays, Mapping):
+        return {name: function(array, argument) for name, array in arrays.items()}
+    return None if arrays is None else function(arrays, argument)
 
 
 class FileArray:

@@ -3,7 +3,7 @@
 import copy
 import os
 import warnings
-from collections.abc import Callable, Hashable, Iterator, Sequence
+from collections.abc import Callable, Hashable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from functools import cache, partial
 from pathlib import Path
@@ -12,10 +12,10 @@ from typing import Any, Self
 import numpy as np
 import pandas as pd
 
-from nblab.data.dataset import UNBOUNDED, Data, as_plugin, chained_code, checked_scale, in_brief
+from nblab.data.dataset import Data, as_plugin, chained_code, checked_scale, in_brief
 from nblab.data.given import Arrays
 from nblab.data.plugins import Balance, Filter, Plugin
-from nblab.data.preparation import Preparation, Prepared
+from nblab.data.preparation import Prepared
 from nblab.data.refusals import rows_are
 from nblab.data.rows import warn, warn_of_missing_targets
 from nblab.data.splitting import random_for
@@ -23,7 +23,7 @@ from nblab.data.streams import generators, sampling
 from nblab.data.streams.epochs import Epochs
 from nblab.data.streams.frames import WindowStore
 from nblab.data.streams.spool import SpoolStore
-from nblab.data.streams.stores import ArrayStore, Held, Store
+from nblab.data.streams.stores import ArrayStore, Held, NamedStore, Store
 from nblab.data.table import Array
 from nblab.options import Option
 
@@ -113,6 +113,10 @@ class Stream:
     def targets(self) -> list[Hashable]:
         return self._head.targets
 
+    @property
+    def target_names(self) -> list[str]:
+        return self._head.target_names
+
     def __len__(self) -> int:
         return self.store.rows
 
@@ -156,14 +160,14 @@ class Stream:
         self,
         validation: Any = "auto",
         seed: int = 0,
-        *,
-        classes: bool = False,
-        output_range: tuple[float, float] = UNBOUNDED,
-        outputs: int | None = None,
-        keep: Preparation | None = None,
+        **wishes: Any,
     ) -> Prepared:
         """As `Data.prepare`, with the chain fitted on a sample of the training rows."""
         _refuse_unstreamable(self.plugins)
+        if wishes.get("ordered"):
+            raise ValueError(
+                "A stream cannot be taken in order. Use nl.Stream.windows, or nl.Data."
+            )
         separate = hasattr(validation, "for_scoring")
         division = sampling.divide(
             self.store, 0 if separate else validation, bool(self.targets), seed
@@ -176,14 +180,7 @@ class Stream:
         ):
             # The samples' rows with no target are told of below, for the stream as a whole.
             warnings.filterwarnings("ignore", "[0-9,]+ of [0-9,]+ rows are left out")
-            fitted = self._data(division.sample).prepare(
-                validation,
-                seed,
-                classes=classes,
-                output_range=output_range,
-                outputs=outputs,
-                keep=keep,
-            )
+            fitted = self._data(division.sample).prepare(validation, seed, **wishes)
         notes = [*self.store.notes, *(note for note in fitted.notes if note.startswith("Column"))]
         notes += [division.note] if division.note else []
         if division.unlabelled:
@@ -205,13 +202,22 @@ class Stream:
         return chained_code(self._call, self.plugins)
 
     def _data(self, positions: Array) -> Data:
-        held = self.store.read(positions)
-        if isinstance(held, Arrays):
+        store = self.store
+        held = None if isinstance(store, NamedStore) else store.read(positions)
+        if isinstance(store, NamedStore):
+            data = Data(*store.parts(positions), scale=self.scale)
+        elif isinstance(held, Arrays):
             data = Data(held.x, held.y, scale=self.scale)
-            data.row_shape = self.store.row_shape
+            data.row_shape = store.row_shape
+            # The columns of a series of plain rows may have different units.
+            data.one_scale = len(store.row_shape or ()) > (
+                2 if isinstance(store, WindowStore) else 1
+            )
         else:
             data = Data(held, **self._choice, scale=self.scale)
-        if isinstance(held, Arrays) and any(value is not None for value in self._choice.values()):
+        if not isinstance(held, pd.DataFrame) and any(
+            value is not None for value in self._choice.values()
+        ):
             raise ValueError(
                 "target= and inputs= choose columns of a table, but this stream holds arrays. "
                 "Give the inputs as x and the targets as y; a slice such as x[:, :5] is no copy."
@@ -238,7 +244,8 @@ def _opener(source: Any, y: Any, target: Any, rows: int | None, folder: Any) -> 
     if files is None and start is None:
         if isinstance(source, pd.DataFrame | Data):
             raise ValueError("These rows are in memory already: use nl.Data, not nl.Stream.")
-        return lambda: ArrayStore(source, y)
+        named = isinstance(source, Mapping) or isinstance(y, Mapping)
+        return lambda: (NamedStore if named else ArrayStore)(source, y)
     if y is not None:
         raise ValueError(
             "Stream's y goes with an array. Name a table's target with target=, or yield (x, y)."

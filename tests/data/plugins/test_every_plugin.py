@@ -79,7 +79,7 @@ def test_what_was_learned_survives_json(plugin):
     chain = [fitted.copy() for fitted in old.chain]
     for fresh, fitted in zip(chain, old.chain, strict=True):
         fresh.state = json.loads(json.dumps(fitted.state, default=plain), object_hook=revive)
-    new = Preparation(old.layout, chain, old.input_names, old.output_names)
+    new = Preparation(old.layout, chain, old.input_names, old.output_names, old.origins)
     np.testing.assert_array_equal(new.rows(mixed(seed=1)).x, old.rows(mixed(seed=1)).x)
     np.testing.assert_array_equal(new.rows(mixed(seed=1)).y, old.rows(mixed(seed=1)).y)
 
