@@ -171,6 +171,17 @@ def test_growing_and_renaming_a_layer_keeps_its_weights():
     assert after["input -> hidden"][:, 7:].all()
 
 
+def test_looking_at_the_weights_between_two_edits_changes_nothing():
+    watched, unwatched = classification(), classification()
+    for exp in (watched, unwatched):
+        exp.train(1)
+        exp.net["tanh"].size = 2
+        if exp is watched:
+            assert exp.weights["tanh bias"].shape == (2,)
+        exp.net["tanh"].size = 7
+    assert_same_weights(watched.weights, unwatched.weights)
+
+
 def test_a_half_built_net_refuses_to_run_and_loses_nothing():
     exp, plain = classification(), classification()
     exp.step(15)
