@@ -46,6 +46,12 @@ def is_running() -> bool:
     return shell is not None and shell.displayhook.exec_result is not None
 
 
+def is_unattended() -> bool:
+    """Whether a program such as nbclient ran the last cell. Such a one has nobody to ask."""
+    request = _request()
+    return request is not None and not request["content"].get("allow_stdin", True)
+
+
 def discard(widget: Any) -> None:
     """Close `widget` and all it is made of: children, layouts, marks, scales."""
     if widget.comm is None:

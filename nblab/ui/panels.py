@@ -8,7 +8,7 @@ import anywidget
 import ipywidgets
 import traitlets
 
-from nblab.ui import cells, modules
+from nblab.ui import cells, modules, showing
 
 
 class Lookout(anywidget.AnyWidget):
@@ -70,6 +70,9 @@ class Panel(ipywidgets.VBox):
         super().close()
         for part in (*self.children, self.layout):
             cells.discard(part)
+
+    def _ipython_display_(self) -> None:
+        showing.present(self, repr(self))
 
     def __repr__(self) -> str:
         return f"<{type(self).__name__}>"

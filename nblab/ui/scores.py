@@ -2,6 +2,7 @@
 
 import math
 from html import escape
+from typing import Any
 
 import ipywidgets
 
@@ -37,6 +38,12 @@ class Scores(View):
             f'<div class="nblab-bar" role="progressbar" aria-label="Progress of the run" '
             f'aria-valuenow="{done}"><div style="width:{done}%"></div></div>'
         )
+
+    def picture(self) -> Any:
+        from nblab.sharing.pictures import tiles
+
+        failure = None if self.experiment.running else self.experiment.failure
+        return tiles(self.figures(), sentence(failure) if failure else self._status())
 
     def figures(self) -> dict[str, str]:
         """Each figure as it is shown, by its caption."""

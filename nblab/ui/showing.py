@@ -1,11 +1,12 @@
 """Chooses and displays the view of whatever ends a cell."""
 
+import os
 from pkgutil import resolve_name
 from typing import Any
 
 from IPython.display import display
 
-from nblab.ui import cells
+from nblab.ui import cells, stills
 
 VIEWS = {
     "nblab.data:Data": "nblab.ui.data_views:data_view",
@@ -35,7 +36,10 @@ def view(thing: object) -> Any:
 
 def show(thing: object) -> None:
     """Display the view of `thing`."""
-    _present(view(thing), repr(thing))
+    widget = view(thing)
+    if widget is not None:
+        cells.own(widget)
+    present(widget, repr(thing))
 
 
 def follow(experiment: Any) -> None:
@@ -58,16 +62,24 @@ def follow(experiment: Any) -> None:
         return
     follower = next((made for made in made_here if isinstance(made, Follower)), None)
     if follower is None:
-        _present(Follower(experiment), "A live plot of the error.")
+        present(Follower(experiment), "A plot of the error.")
     else:
         follower.watch(experiment)
 
 
-def _present(widget: Any, text: str) -> None:
-    """Every view goes out here, as one output. Where widgets cannot be shown, `text` stands in."""
-    output: dict[str, Any] = {"text/plain": text}
-    if widget is not None:
-        cells.own(widget)
-        model = {"version_major": 2, "version_minor": 0, "model_id": widget.model_id}
-        output["application/vnd.jupyter.widget-view+json"] = model
-    display(output, raw=True)  # type: ignore[no-untyped-call]
+def present(widget: Any, text: str) -> None:
+    """Every view goes out here: the live widget, then a picture that shows only if that cannot.
+
+    Where there are no pictures either, `text` stands in.
+    """
+    if widget is None:
+        display({"text/plain": text}, raw=True)  # type: ignore[no-untyped-call]
+        return
+    model = {"version_major": 2, "version_minor": 0, "model_id": widget.model_id}
+    live = {"text/plain": "", "application/vnd.jupyter.widget-view+json": model}
+    saved = "VOILA_REQUEST_URL" not in os.environ  # A page of Voila's always has its kernel.
+    if saved:
+        widget.add_class("nblab-live")
+    display(live, raw=True)  # type: ignore[no-untyped-call]
+    if saved:
+        stills.keep(widget, text)

@@ -1,0 +1,202 @@
+"""Still pictures, drawn with Matplotlib: the makings of one, and a sheet of them as PNG or SVG.
+
+Sizes are in a page's pixels. Nothing here touches pyplot or its settings, so any thread may draw.
+"""
+
+import io
+import math
+import re
+import textwrap
+import warnings
+from collections.abc import Iterable, Mapping, Sequence
+from typing import Any
+
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+from matplotlib.lines import Line2D
+from matplotlib.text import Text
+from matplotlib.ticker import LogFormatter, NullFormatter
+from PIL import Image
+
+INK, FAINT, RULE, PAPER = "#222222", "#666666", "#dddddd", "#ffffff"
+SMALL, NORMAL, LARGE = 8, 9, 13
+"""Sizes of type, in points."""
+
+SHARPNESS = 1.5
+"""A PNG's pixels for each of the page's."""
+
+_INCH = 96
+_WIDEST, _TEXT_WIDTH, _GAP, _MARGIN = 1180, 760, 8, 12
+_LINE, _LETTER = 19, 6.6
+_MOST_LINES = 16
+_OWN_ROW = "a row to itself"
+
+# A label in a script that the font lacks is drawn as boxes. That is no reason for a red warning.
+warnings.filterwarnings("ignore", "(Glyph .* missing|Matplotlib currently does not support)")
+
+
+def blank(width: float = 380, height: float = 290, **options: Any) -> Figure:
+    """An empty white figure."""
+    return Figure((width / _INCH, height / _INCH), _INCH, facecolor=PAPER, **options)
+
+
+def chart(
+    title: str = "",
+    key: Mapping[str, str] | None = None,
+    *,
+    across: str = "",
+    up: str = "",
+    width: float = 380,
+    height: float = 290,
+) -> tuple[Figure, Axes]:
+    """A figure with quiet axes under a title, and a `key` from names to colours."""
+    figure = blank(width, height, layout="constrained")
+    axes = figure.add_subplot(facecolor=PAPER)
+    axes.spines[["top", "right"]].set_visible(False)
+    axes.spines[["left", "bottom"]].set_color(RULE)
+    axes.tick_params(which="both", length=0, labelsize=SMALL, labelcolor=FAINT)
+    axes.set_axisbelow(True)
+    axes.set_xlabel(across, color=FAINT, size=SMALL)
+    axes.set_ylabel(up, color=FAINT, size=SMALL)
+    figure.suptitle(title, x=0.01, ha="left", size=NORMAL, weight="bold", color=INK)
+    if key:
+        names = [shortened(name, 22) for name in key]
+        dots = [Line2D([], [], color=colour, marker="o", ms=5, ls="") for colour in key.values()]
+        tight = {"handletextpad": 0, "columnspacing": 0.8, "borderpad": 0, "borderaxespad": 0.3}
+        fitting = max(1, int((width - 50) / (30 + _LETTER * max(map(len, names)))))
+        place = {"loc": "lower right", "bbox_to_anchor": (1, 1), "ncols": fitting}
+        axes.legend(dots, names, frameon=False, fontsize=SMALL, labelcolor=FAINT, **place, **tight)
+    return figure, axes
+
+
+def shortened(text: object, letters: int) -> str:
+    """On one line, and cut with an ellipsis if it is longer.
+
+    >>> shortened("flipper length", 8)
+    'flipper…'
+    """
+    line = " ".join(str(text).split())
+    return line if len(line) <= letters else line[: letters - 1] + "…"
+
+
+def _page(height: float, width: float = _TEXT_WIDTH) -> tuple[Figure, Any]:
+    """A figure for text, and what writes on it, in pixels from the top left."""
+    figure = blank(width, height)
+    figure.set_label(_OWN_ROW)
+
+    def write(x: float, y: float, text: str, **style: Any) -> None:
+        style = {"size": SMALL, "color": INK, "va": "baseline"} | style
+        figure.text((4 + x) / width, 1 - y / height, text, **style)
+
+    return figure, write
+
+
+def words(text: str, title: str = "") -> Figure:
+    """A few lines of text, under a title."""
+    lines = [line for part in text.splitlines() for line in textwrap.wrap(part[:4000], 118)]
+    lines = lines[:_MOST_LINES] + ["…"] * (len(lines) > _MOST_LINES)
+    figure, write = _page(_LINE * max(1, len(lines) + bool(title)))
+    write(0, 14, shortened(title, 90), size=NORMAL, weight="bold")
+    for number, line in enumerate(lines, bool(title)):
+        write(0, 14 + _LINE * number, line, color=FAINT)
+    return figure
+
+
+def tiles(figures: Mapping[str, str], remark: str = "") -> Figure:
+    """Large figures side by side, each under its caption."""
+    figure, write = _page(44 + _LINE * bool(remark))
+    left = 0.0
+    for caption, value in figures.items():
+        write(left, 13, caption, color=FAINT)
+        write(left, 36, value, size=LARGE)
+        left += 30 + _LETTER * max(len(caption), 1.7 * len(value))
+    write(0, 39 + _LINE, shortened(remark, 118), color=FAINT)
+    return figure
+
+
+def table(rows: Sequence[Sequence[str]]) -> Figure:
+    """Rows of text under the first, as many and as wide as there is room for."""
+    cells = [[shortened(cell, 36) for cell in row] for row in rows[: _MOST_LINES + 1]]
+    lefts = [0.0]
+    for place in range(max(map(len, cells))):
+        right = lefts[-1] + 18 + _LETTER * max(len(row[place]) for row in cells if row[place:])
+        if right > _WIDEST - 80:
+            cells[0][place:] = ["…"]
+            cells[1:] = [row[:place] for row in cells[1:]]
+            break
+        lefts.append(right)
+    cells += [[f"and {len(rows) - len(cells):,} more"]] * (len(rows) > len(cells))
+    height, width = _LINE * len(cells) + 8, max(lefts[-1] + 20, 120)
+    figure, write = _page(height, width)
+    for number, row in enumerate(cells):
+        for left, cell in zip(lefts, row, strict=False):
+            write(
+                left, 14 + _LINE * number + 3 * bool(number), cell, color=INK if number else FAINT
+            )
+    under = 1 - (_LINE + 1) / height
+    figure.add_artist(Line2D([0, lefts[-1] / width], [under, under], color=RULE, lw=0.75))
+    return figure
+
+
+class Sheet:
+    """Figures laid out in rows, like words on a page."""
+
+    def __init__(self, figures: Iterable[Figure]) -> None:
+        self._placed: list[tuple[Figure, int, int]] = []
+        left = top = bottom = right = _MARGIN
+        full = False
+        for figure in figures:
+            width, height = map(math.ceil, figure.get_size_inches() * _INCH)
+            alone = figure.get_label() == _OWN_ROW
+            if self._placed and (full or alone or left + width > _WIDEST):
+                left, top = _MARGIN, bottom + _GAP
+            self._placed.append((_as_written(figure), left, top))
+            right, bottom = max(right, left + width), max(bottom, top + height)
+            left, full = left + width + _GAP, alone
+        self.width, self.height = right + _MARGIN, bottom + _MARGIN
+
+    def png(self) -> bytes:
+        size = round(self.width * SHARPNESS), round(self.height * SHARPNESS)
+        sheet, file = Image.new("RGB", size, PAPER), io.BytesIO()
+        for figure, left, top in self._placed:
+            drawn = _saved(figure, "png", pil_kwargs={"compress_level": 0})
+            sheet.paste(Image.open(drawn), (round(left * SHARPNESS), round(top * SHARPNESS)))
+        sheet.save(file, "png")
+        return file.getvalue()
+
+    def svg(self) -> str:
+        """Letters are outlines, so that it looks the same wherever it is opened."""
+        parts = []
+        for figure, left, top in self._placed:
+            drawn = _saved(figure, "svg").read().decode()
+            # Matplotlib repeats each label in a comment, which a label could end early.
+            drawn = re.sub(r"<!--.*?-->|<metadata>.*?</metadata>", "", drawn, flags=re.DOTALL)
+            parts.append(drawn[drawn.index("<svg") :].replace("<svg", f'<svg x="{left}" y="{top}"'))
+        return (
+            f'<svg xmlns="http://www.w3.org/2000/svg" width="{self.width}" height="{self.height}" '
+            f'viewBox="0 0 {self.width} {self.height}">\n'
+            f'<rect width="100%" height="100%" fill="{PAPER}"/>\n{"".join(parts)}</svg>\n'
+        )
+
+    def __repr__(self) -> str:
+        return f"<Sheet of {len(self._placed)} figures, {self.width} × {self.height}>"
+
+
+def _saved(figure: Figure, kind: str, **options: Any) -> io.BytesIO:
+    file = io.BytesIO()
+    whole = figure.bbox_inches  # whatever the user's own settings say about cropping
+    figure.savefig(file, format=kind, dpi=_INCH * SHARPNESS, bbox_inches=whole, **options)
+    file.seek(0)
+    return file
+
+
+def _as_written(figure: Figure) -> Figure:
+    """Matplotlib would take a label such as "$5 to $10" for a formula."""
+    for axes in figure.axes:
+        for axis in (axes.xaxis, axes.yaxis):
+            if isinstance(axis.get_major_formatter(), LogFormatter):  # It writes formulas.
+                axis.set_major_formatter("{x:g}")
+            axis.set_minor_formatter(NullFormatter())
+    for text in figure.findobj(Text):
+        text.set(parse_math=False, usetex=False)
+    return figure
