@@ -51,3 +51,5 @@ from .ui.error_plot import ErrorPlot as ErrorPlot
 from .ui.explorer import Explorer as Explorer
 from .ui.lab import Lab as Lab
 from .ui.net_view import NetView as NetView
+from .ui.report import picture as picture
+from .ui.report import report as report

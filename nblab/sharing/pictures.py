@@ -142,10 +142,11 @@ class Sheet:
     """Figures laid out in rows, like words on a page."""
 
     def __init__(self, figures: Iterable[Figure]) -> None:
+        self.figures = list(figures)
         self._placed: list[tuple[Figure, int, int]] = []
         left = top = bottom = right = _MARGIN
         full = False
-        for figure in figures:
+        for figure in self.figures:
             width, height = map(math.ceil, figure.get_size_inches() * _INCH)
             alone = figure.get_label() == _OWN_ROW
             if self._placed and (full or alone or left + width > _WIDEST):

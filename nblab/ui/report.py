@@ -1,0 +1,178 @@
+"""Files for people who have no notebook: a picture of anything, and a report of an experiment."""
+
+import base64
+import os
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager
+from html import escape
+from importlib.metadata import version
+from pathlib import Path
+from typing import Any
+
+from ipywidgets import Widget
+
+from nblab.sharing.pictures import Sheet, shortened
+from nblab.training.binding import current
+from nblab.training.experiment import Experiment
+from nblab.ui import catalogue, cells, modules, showing
+from nblab.ui.stills import sheet_of
+
+MOST_ROWS = 60
+"""Of each table in a report."""
+
+_POLICY = "default-src 'none'; img-src data:; style-src 'unsafe-inline'"
+_SCORES = {"accuracy": "accuracy", "rmse": "error (RMSE)", "mae": "mean error", "r2": "R²"}
+
+
+def picture(thing: Any, path: str | os.PathLike[str], view: str | None = None) -> None:
+    """Write a ".png" or ".svg" of a view, or of anything that shows one: a net, data, a layer.
+
+    Of an experiment, `view` chooses one by its title in the Lab, such as "Net" or "Error".
+    """
+    path = Path(path)
+    if path.suffix.lower() not in (".png", ".svg"):
+        raise ValueError(f"A picture's file ends in .png or .svg, but this one is {path.name!r}.")
+    with _widget_for(thing, view) as widget:
+        sheet = sheet_of(widget)
+    path.write_bytes(sheet.png() if path.suffix.lower() == ".png" else sheet.svg().encode())
+
+
+@contextmanager
+def _widget_for(thing: Any, title: str | None) -> Iterator[Any]:
+    if title is None and isinstance(thing, Widget):
+        yield thing
+        return
+    if title is None:
+        widget = showing.view(thing)
+    elif not isinstance(thing, Experiment):
+        raise ValueError(f"view= chooses among an experiment's views, but this is {thing!r:.60}.")
+    elif title not in (titles := _titles(thing)):
+        raise ValueError(f"This experiment has no view {title!r}. It has {', '.join(titles)}.")
+    else:
+        widget = catalogue.VIEWS[title].make(thing)
+    if widget is None:
+        raise ValueError(
+            "A picture can be made of a view, an experiment, a net, data, a block or a plugin, "
+            f"but this is {thing!r:.60}."
+        )
+    try:
+        yield widget
+    finally:
+        cells.discard(widget)
+
+
+def _titles(experiment: Experiment) -> list[str]:
+    return [title for title, entry in catalogue.VIEWS.items() if entry.suits(experiment)]
+
+
+def report(experiment: Experiment, path: str | os.PathLike[str], title: str | None = None) -> None:
+    """Write one HTML file that needs nothing else: scores, plots, the net, the data and the code."""
+    if not isinstance(experiment, Experiment):
+        raise ValueError(f"A report is of an Experiment, but this is {experiment!r:.60}.")
+    targets = experiment.prepared.preparation.layout.targets
+    title = title or shortened(f"Predicting {', '.join(targets)}" if targets else "Experiment", 80)
+    sections = {
+        "Scores": _scores(experiment),
+        "Pictures": "".join(_images(experiment)),
+        "Net": _layers(experiment),
+        "Training": _training(experiment),
+        "Data": _data(experiment),
+        "Code": _code(experiment),
+    }
+    body = "".join(f"<h2>{name}</h2>\n{html}\n" for name, html in sections.items() if html)
+    status = f"Epoch {experiment.epoch:,}, after {experiment.steps:,} steps."
+    page = (
+        '<!doctype html>\n<html lang="en">\n<meta charset="utf-8">\n'
+        f'<meta http-equiv="Content-Security-Policy" content="{_POLICY}">\n'
+        '<meta name="viewport" content="width=device-width, initial-scale=1">\n'
+        f"<title>{escape(title)}</title>\n<style>{modules.style('report.css')}</style>\n"
+        f"<h1>{escape(title)}</h1>\n<p>{status}</p>\n{body}"
+        f"<footer>Made with nblab {version('nblab-notebook')}.</footer>\n</html>\n"
+    )
+    Path(path).write_bytes(page.encode(errors="replace"))
+
+
+def _table(header: Sequence[Any], rows: Iterable[Sequence[Any]], look: str = "") -> str:
+    def line(tag: str, values: Sequence[Any]) -> str:
+        cells = "".join(f"<{tag}>{escape(shortened(each, 200))}</{tag}>" for each in values)
+        return f"<tr>{cells}</tr>\n" if values else ""
+
+    rows = list(rows)
+    body = "".join(line("td", row) for row in rows[:MOST_ROWS])
+    more = f"<p>and {len(rows) - MOST_ROWS:,} more</p>" * (len(rows) > MOST_ROWS)
+    return f'<table class="{look}">\n{line("th", header)}{body}</table>{more}'
+
+
+def _scores(experiment: Experiment) -> str:
+    parts = {"training": "train"}
+    parts |= {"validation": "validation"} if experiment.prepared.validation is not None else {}
+    parts |= {"test": "test"} if experiment.test is not None else {}
+    try:
+        scores = {caption: experiment.evaluate(part) for caption, part in parts.items()}
+    except ValueError as problem:
+        return f"<p>{escape(str(problem))}</p>"
+    names = list(scores["training"])
+    rows = [
+        [part, *(format(found[name], ".1%" if name == "accuracy" else ".4g") for name in names)]
+        for part, found in scores.items()
+    ]
+    return _table(["rows", *(_SCORES.get(name, name) for name in names)], rows, "figures")
+
+
+def _images(experiment: Experiment) -> Iterator[str]:
+    """The plots of each view that suits, without the settings and remarks around them."""
+    for title in _titles(experiment):
+        with _widget_for(experiment, title) as widget:
+            plots = [figure for figure in sheet_of(widget).figures if figure.axes]
+        if plots:
+            sheet = Sheet(plots)
+            source = f"data:image/png;base64,{base64.b64encode(sheet.png()).decode()}"
+            yield f'<img alt="{escape(title)}" width="{sheet.width}" src="{source}">\n'
+
+
+def _layers(experiment: Experiment) -> str:
+    net, sizes = experiment.net, experiment.net.sizes()
+    rows = [
+        (
+            layer.name,
+            repr(layer),
+            sizes[str(layer.name)],
+            ", ".join(
+                f"{link.source.name} by {link.synapse!r}"
+                for link in net.links
+                if link.target is layer
+            ),
+        )
+        for layer in net.layers
+    ]
+    return _table(["layer", "block", "units", "fed from"], rows)
+
+
+def _training(experiment: Experiment) -> str:
+    facts = [
+        ("optimizer", repr(experiment.optimizer)),
+        ("learning rate now", f"{experiment.learning_rate:.4g}"),
+        ("loss", repr(experiment.loss)),
+        ("batch size", experiment.batch_size or "all rows"),
+        *(("plugin", repr(plugin)) for plugin in experiment.plugins),
+        *((f"epoch {e.epoch:,.6g}", e.label) for e in experiment.journal if e.step and e.label),
+    ]
+    return _table([], facts)
+
+
+def _data(experiment: Experiment) -> str:
+    """How each column was treated. No row is shown."""
+    data, prepared = current(experiment.data), experiment.prepared
+    notes = "".join(f"<p>{escape(note)}</p>" for note in prepared.notes[:MOST_ROWS])
+    if not hasattr(data, "treatment"):
+        return f"<p>{escape(repr(data))}</p>{notes}"
+    columns = ["role", "kind", "gaps", "treatment"]
+    held_out = 0 if prepared.validation is None else len(prepared.validation)
+    size = f"<p>{len(data):,} rows, with {held_out:,} for validation.</p>"
+    return size + _table(["column", *columns], data.treatment()[columns].itertuples()) + notes
+
+
+def _code(experiment: Experiment) -> str:
+    import nblab
+
+    return f"<pre>{escape(nblab.to_code(experiment))}</pre>" if hasattr(nblab, "to_code") else ""
