@@ -88,6 +88,7 @@ class Data(Shown):
         self.row_shape: tuple[int, ...] | None = None
         """The shape each row had, if it was an image or the like and has been laid out flat."""
         self.one_scale = False
+        self.named_shapes: dict[str, tuple[int, ...]] | None = None
         if frame is None:
             array = given.as_array(x, "x")
             self.row_shape = array.shape[1:] if array.ndim > 2 else None

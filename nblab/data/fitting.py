@@ -234,6 +234,7 @@ def _first_table(data: "Data", seed: int, wishes: Wishes) -> tuple[Layout, Table
         scale=data.scale == "auto",
         row_shape=data.row_shape,
         one_scale=data.one_scale,
+        named_shapes=data.named_shapes,
         sequences=data.sequences,
     )
     # TurningPoints makes its own classes, from a target that must reach it as numbers.

@@ -11,7 +11,7 @@ import pandas as pd
 from nblab.data import cells, given
 from nblab.data.given import Arrays, Coded
 from nblab.data.refusals import RowError
-from nblab.data.shapes import Shape, arrays_among, has_arrays
+from nblab.data.shapes import Shape, arrays_among, has_arrays, side_by_side
 from nblab.data.table import Array, Column, Kind, Setting, Side, Table, listed
 
 CLASS = "class"
@@ -40,6 +40,8 @@ class Layout:
     """The shape of one row, if it is an image or the like."""
     one_scale: bool = False
     """Whether all the inputs are one quantity, as an image's pixels are."""
+    named_shapes: dict[str, Shape] | None = None
+    """Named arrays that lie side by side in the inputs, too many to name column by column."""
     sequences: str | int | None = None
     """The column that says which sequence a row is in, or the length of every sequence."""
     unused: tuple[str, ...] = ()
@@ -92,6 +94,8 @@ class Layout:
             rows = rows.for_scoring()
         if isinstance(rows, Arrays):
             return rows
+        if self.named_shapes and isinstance(rows, Mapping):
+            return Arrays(given.as_floats(side_by_side(rows, self.named_shapes)))
         wanted = self._wanted(bool(self.targets) and (labelled or self.setting.ahead > 0))
         if isinstance(rows, pd.Series):
             if set(wanted) <= set(map(str, rows.index[: 2 * len(self.setting.header)])):

@@ -12,7 +12,7 @@ from nblab.data.given import Arrays, Coded, Held
 from nblab.data.layout import Layout
 from nblab.data.plugins import Filter, Noise, Plugin
 from nblab.data.rows import Rows, as_float32, encoded, labelled_rows, warn_of_missing_targets
-from nblab.data.shapes import Group, groups
+from nblab.data.shapes import Group, groups, stretches_of
 from nblab.data.shortcuts import Line, input_line
 from nblab.data.table import Array, Role, Table, listed
 from nblab.data.undoing import Undoing
@@ -82,6 +82,8 @@ class Preparation:
     def input_groups(self) -> dict[str, Group]:
         """By raw column or named array: its positions in `x`, and their shape. "" is all of `x`."""
         kept = self.input_names == list(self.layout.inputs)
+        if kept and self.layout.named_shapes:
+            return stretches_of(self.layout.named_shapes)
         return groups(
             self.input_names, self.origins["inputs"], self.layout.row_shape if kept else None
         )

@@ -37,6 +37,26 @@ def laid_out(parts: Mapping[Any, Any]) -> pd.DataFrame:
     return pd.concat(frames, axis=1)
 
 
+def side_by_side(parts: Mapping[Any, Any], shapes: Mapping[str, Shape]) -> Any:
+    """Named arrays of many rows, or of one, as one matrix in the order of `shapes`."""
+    flat = []
+    for name, shape in shapes.items():
+        found = np.shape(parts[name]) if name in parts else None
+        if found is None or shape not in (found, found[1:]):
+            raise ValueError(f"Each row of {name!r} should have shape {shape}, but it is {found}.")
+        flat.append(np.reshape(parts[name], (-1, math.prod(shape))))
+    return np.hstack(flat)
+
+
+def stretches_of(shapes: Mapping[str, Shape]) -> dict[str, Group]:
+    """Where `side_by_side` puts each array; under "", all of them."""
+    found: dict[str, Group] = {}
+    start = 0
+    for name, shape in shapes.items():
+        found[name] = range(start, start := start + math.prod(shape)), shape
+    return found | {"": (range(start), (start,))}
+
+
 def cell_names(name: str, shape: Shape) -> list[str]:
     return [f"{name}[{','.join(map(str, at))}]" if at else name for at in np.ndindex(shape)]
 

@@ -1,6 +1,6 @@
 """Overlapping windows over a long series of frames, put together only when they are read."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -29,10 +29,21 @@ class WindowStore(Store):
         step: Any,
         veto: Any,
     ) -> None:
-        self.frames, self.taps = sliceable(frames, "frames"), taps
+        named = isinstance(frames, Mapping)
+        films = {
+            name: sliceable(f, "frames") for name, f in (frames if named else {"": frames}).items()
+        }
+        if named and (not films or target is None or callable(target)):
+            raise ValueError("Named frames need target=, as an array with an entry for each frame.")
+        self.films, self.taps = list(films.values()), taps
+        self.frames = self.films[0]
         count = self.frames.shape[0]
-        if not given.is_numeric(self.frames):
-            raise ValueError(f"The frames must hold numbers, but they hold {self.frames.dtype}.")
+        for film in self.films:
+            if not given.is_numeric(film) or film.shape[0] != count:
+                raise ValueError(
+                    f"The frames must be {count:,} arrays of numbers under every name, but some "
+                    f"are {film.shape} of {film.dtype}."
+                )
         self.function = target if callable(target) else None
         own = target is None or self.function is not None
         self.answers = self.frames if own else sliceable(target, "target")
@@ -45,7 +56,10 @@ class WindowStore(Store):
         self.rows = len(self.starts)
         self.overlap = int(self.leads.max() - self.leads.min())
         self.row_shape = (taps, *self.frames.shape[1:]) if len(self.frames.shape) > 1 else None
-        self.width = taps * row_size(self.frames) + self.read_targets(np.arange(1)).size
+        if named:
+            self.row_shape = None
+            self.named_shapes = {str(name): (taps, *film.shape[1:]) for name, film in films.items()}
+        self.width = taps * sum(map(row_size, self.films)) + self.read_targets(np.arange(1)).size
 
     def _usable(self, clock: Array, step: Any, veto: Any) -> Array:
         span = int(self.leads.max())
@@ -82,8 +96,12 @@ class WindowStore(Store):
     def read(self, positions: Array) -> Arrays:
         wanted = self.starts[positions, None] + np.arange(self.taps)
         distinct, places = np.unique(wanted, return_inverse=True)
-        windows = gather(self.frames, distinct).take(places.reshape(wanted.shape), axis=0)
-        return Arrays(given.as_floats(given.as_matrix(windows)), self.read_targets(positions))
+        places = places.reshape(wanted.shape)
+        parts = [
+            given.as_matrix(gather(film, distinct).take(places, axis=0)) for film in self.films
+        ]
+        x = parts[0] if len(parts) == 1 else np.hstack(parts)
+        return Arrays(given.as_floats(x), self.read_targets(positions))
 
     def read_targets(self, positions: Array) -> Array:
         wanted = self.starts[positions, None] + self.leads

@@ -30,6 +30,8 @@ class Store:
     width: int
     """How many numbers a row holds, inputs and targets together."""
     row_shape: tuple[int, ...] | None = None
+    named_shapes: dict[str, tuple[int, ...]] | None = None
+    """The named arrays that lie side by side in a row of `Arrays`."""
     overlap: int | None = None
     """For a series: how many rows apart two must be for their targets to be different frames."""
     endless = False

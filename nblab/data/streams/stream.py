@@ -82,7 +82,8 @@ class Stream:
 
         `frames` is (time, ...), as an array, a memory map or a .npy path. `target` is an array with
         an entry for each frame, or a function from a frame to its answers; by default it is the
-        frame itself. Several `ahead` give their targets side by side.
+        frame itself. Several `ahead` give their targets side by side. A dict of frames gives named
+        inputs, which share one scale.
 
         A window is skipped if it starts at a time in `veto`, or if it or its targets lie across a
         gap in `times`: over 1.5 times `step`, which is by default the median step.
@@ -208,11 +209,10 @@ class Stream:
             data = Data(*store.parts(positions), scale=self.scale)
         elif isinstance(held, Arrays):
             data = Data(held.x, held.y, scale=self.scale)
-            data.row_shape = store.row_shape
+            data.row_shape, data.named_shapes = store.row_shape, store.named_shapes
             # The columns of a series of plain rows may have different units.
-            data.one_scale = len(store.row_shape or ()) > (
-                2 if isinstance(store, WindowStore) else 1
-            )
+            axes = len(store.row_shape or ()) - isinstance(store, WindowStore)
+            data.one_scale = axes > 1 or store.named_shapes is not None
         else:
             data = Data(held, **self._choice, scale=self.scale)
         if not isinstance(held, pd.DataFrame) and any(

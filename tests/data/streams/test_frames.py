@@ -98,3 +98,16 @@ def test_refusals_name_the_cause(named, message):
 def test_a_veto_list_that_matches_nothing_is_pointed_out():
     with pytest.warns(UserWarning, match="No time in veto"):
         nl.Stream.windows(film(10), 2, veto=[500])
+
+
+def test_named_frames_become_named_inputs():
+    regions = {"ring": film(20), "eye": -film(20)[:, 0, :2]}
+    stream = nl.Stream.windows(regions, 3, target=np.arange(20), scale=None)
+    preparation, (x, _) = stream.prepare(0).preparation, windows(stream)
+    for name, frames in regions.items():
+        places, shape = preparation.input_groups[name]
+        np.testing.assert_array_equal(x[4, places].reshape(shape), frames[4:7], strict=False)
+    window = {name: regions[name][4:7] for name in ("eye", "ring")}
+    np.testing.assert_array_equal(preparation.inputs(window), x[4:5])
+    with pytest.raises(ValueError, match="'ring' should have shape"):
+        preparation.inputs({"eye": window["eye"]})
