@@ -7,7 +7,7 @@ from nblab.data.summaries import extremes
 from nblab.data.table import SECONDS_A_DAY, Array, Column, Side, Table
 from nblab.options import Option
 
-_DAYS = {"year": 365.2425, "week": 7.0, "day": 1.0}
+DAYS = {"year": 365.2425, "week": 7.0, "day": 1.0}
 
 
 class Dates(Plugin):
@@ -39,11 +39,11 @@ class Dates(Plugin):
                 for wave in (np.sin, np.cos):
                     name = f"{column.name} {cycle} {wave.__name__}"
                     columns.append(Column(name, column.origins, scaled=True))
-                    made.append(wave(2 * np.pi * days / _DAYS[cycle]))
+                    made.append(wave(2 * np.pi * days / DAYS[cycle]))
         return Side(part.role, tuple(columns), np.column_stack(made))
 
 
 def _cycles(seconds: Array, span: float) -> list[str]:
     steps = np.diff(np.unique(seconds[~np.isnan(seconds)])) / SECONDS_A_DAY
     step = steps.min(initial=np.inf)
-    return [cycle for cycle, days in _DAYS.items() if step < 0.9 * days and span >= 0.75 * days]
+    return [cycle for cycle, days in DAYS.items() if step < 0.9 * days and span >= 0.75 * days]
