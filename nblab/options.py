@@ -90,7 +90,10 @@ class Option(Generic[T]):
                 raise ValueError(_KINDS[self.kind] + self._range_in_words())
             return self.kind(value)
         elif not isinstance(value, self.kind):
-            raise ValueError(_KINDS.get(self.kind, f"a {self.kind.__name__}"))
+            if isinstance(value, type) and issubclass(value, self.kind):
+                raise ValueError(f"made with brackets, as in {value.__name__}()")
+            article = "an" if self.kind.__name__[0] in "AEIOU" else "a"
+            raise ValueError(_KINDS.get(self.kind, f"{article} {self.kind.__name__}"))
         return value
 
     def _is_number_in_range(self, value: Any) -> bool:

@@ -95,7 +95,7 @@ class _Estimator(BaseEstimator):  # type: ignore[misc]
         x = x.astype(np.float64)
         for synapse, layer in self._layers:
             summed = x @ self.weights_[synapse] + self.weights_[f"{layer.name} bias"]
-            x = layer.value.given(x=summed, **layer.scalars())
+            x = layer.value(x=summed, **layer.scalars())
         return x
 
     def _rows(self, X: Any) -> Any:

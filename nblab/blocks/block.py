@@ -1,15 +1,38 @@
-"""What all blocks share: their numeric options reach their formulas by name."""
+"""What all blocks share: formulas that become rules, and options that reach them by name."""
 
 from collections.abc import Callable, Mapping
-from typing import Any
+from typing import Any, ClassVar
 
-from nblab.kernels.formula import Number
+from nblab.kernels.formula import Formula, Number
 from nblab.kernels.tape import Kind, Rule
-from nblab.options import Part
+from nblab.options import Option, Part
 
 
 class Block(Part, abstract=True):
-    """A layer, synapse, loss or optimizer."""
+    """A layer, synapse, loss or optimizer.
+
+    A user's own is checked and compiled when its class is defined.
+    """
+
+    formulas: ClassVar[tuple[str, ...]] = ()
+    """The methods that are formulas, with or without the mark. The first must be written."""
+
+    def __init_subclass__(cls, abstract: bool = False) -> None:
+        super().__init_subclass__(abstract=True)
+        for name in cls.formulas:
+            if (written := vars(cls).get(name)) and not isinstance(written, Formula):
+                setattr(cls, name, Formula(getattr(written, "__func__", written)))
+        if abstract:
+            return
+        if not cls.__module__.startswith("nblab."):
+            from nblab.kernels.cpu.device import compile_rules
+
+            if cls.formulas and not hasattr(cls, cls.formulas[0]):
+                raise ValueError(f"{cls.__name__} needs a formula named {cls.formulas[0]}.")
+            rules = cls.rules()
+            cls.check_derivative()
+            compile_rules(rules)
+        Part.registry[cls.__name__] = cls
 
     @classmethod
     def rules(cls) -> list[Rule]:
@@ -17,10 +40,58 @@ class Block(Part, abstract=True):
         return []
 
     @classmethod
-    def rule(cls, function: Callable[..., Mapping[str, Number]], **kinds: Kind) -> Rule:
-        """A rule whose `function` also gets each number among the options, as a scalar."""
-        options = {name: Kind.SCALAR for name, o in cls.options.items() if o.kind is float}
-        return Rule(function, options | kinds)
+    def written_slope(cls) -> Formula | None:
+        """The derivative that was written for its value, if any. An inherited one may not fit."""
+        owner = next(base for base in cls.__mro__ if {"value", "slope"} & vars(base).keys())
+        return vars(owner).get("slope")
+
+    @classmethod
+    def check_derivative(cls) -> None:
+        """Raise a ValueError if a derivative that was written by hand is wrong."""
+
+    @classmethod
+    def numbers(cls) -> dict[str, float]:
+        """The options that its formulas may name, with their defaults."""
+        return {
+            name: option.default if isinstance(option.default, int | float) else 1.0
+            for name, option in cls.options.items()
+            if option.kind in (int, float) and not option.optional
+        }
+
+    @classmethod
+    def rule(
+        cls, function: Callable[..., Mapping[str, Number]], *, flat: bool = False, **kinds: Kind
+    ) -> Rule:
+        """A rule whose `function` also gets the options, as scalars."""
+        return Rule(function, dict.fromkeys(cls.numbers(), Kind.SCALAR) | kinds, flat=flat)
 
     def scalars(self) -> dict[str, Any]:
-        return {name: getattr(self, name) for name, o in self.options.items() if o.kind is float}
+        return {name: float(getattr(self, name)) for name in self.numbers()}
+
+
+def _name_of(block: Any) -> str:
+    name = getattr(block, "name", block)
+    if not isinstance(name, str):
+        raise ValueError("a layer or synapse that is already in the net, or its name")
+    return name
+
+
+class Placed(Block, abstract=True):
+    """A block that has a place in a net: a layer or a synapse."""
+
+    name: Option[str | None] = Option(
+        None, kind=str, keyword_only=True, help="Its name in pictures, weights and messages."
+    )
+
+
+class Learning(Placed, abstract=True):
+    """A placed block that has weights of its own."""
+
+    frozen = Option(False, keyword_only=True, help="Whether its own weights stay as they are.")
+    shares: Option[str | None] = Option(
+        None,
+        kind=str,
+        keyword_only=True,
+        convert=_name_of,
+        help="The name of a block like it, whose weights it uses in place of its own.",
+    )

@@ -1,96 +1,73 @@
 """Layers: each adds a bias to the sum of its inputs and passes it through a function."""
 
 import math
-from functools import cache
-from typing import Any, ClassVar
+from typing import ClassVar
 
-from nblab.blocks.block import Block
+import numpy as np
+
+from nblab.blocks.block import Learning
+from nblab.blocks.checking import check_slope
+from nblab.blocks.circuit import Circuit, Port
+from nblab.blocks.nodes import ANY_VALUE, Built, Cell, Range, Shape, Sized
 from nblab.kernels.formula import (
     Formula,
     Number,
+    cos,
     exp,
     formula,
     largest,
     log1p,
     maximum,
     sign,
+    sin,
     tanh,
     total,
+    where,
 )
-from nblab.kernels.tape import Kind, Rule
 from nblab.options import Option
 
-MOST_UNITS = 1_000_000
 
+class Layer(Cell, Learning, Sized, abstract=True):
+    """A row of units with one function. Subclass it to write your own.
 
-class Node(Block, abstract=True):
-    """Anything that synapses can join."""
-
-    size: Option[int | None] = Option(
-        None, kind=int, range=(1, MOST_UNITS), help="Units. Left open, it is worked out."
-    )
-    name: Option[str | None] = Option(
-        None, kind=str, keyword_only=True, help="Its name in pictures, weights and messages."
-    )
-
-    output_range: ClassVar[tuple[float, float]] = (-math.inf, math.inf)
-    """Targets are scaled into this range when the layer is the output."""
-
-    _received_name: str | None = None
-
-    def receive_name(self, name: str) -> None:
-        """Take the name that a net chose. It is not a setting, so a repr or a copy omits it."""
-        self._received_name = name
-        self.assign({"name": name})
-
-    def settings(self) -> dict[str, Any]:
-        return super().settings() | ({"name": None} if self.name == self._received_name else {})
-
-
-class Input(Node):
-    """Where the rows of data enter the net."""
-
-
-class Layer(Node, abstract=True):
-    """A row of units with one function.
-
-    A subclass gives two formulas: `value` of `x`, and its derivative `slope` of `x`, of the
-    value `y`, or of both. Either may also name the layer's own options.
+    The formula `value` is of `x`. Its derivative `slope` is of `x`, of the value `y`, or of
+    both; left out, it is derived. Either may also name the layer's own options.
     """
 
     bias = Option(True, keyword_only=True, help="Whether each unit learns an offset.")
 
+    output_range: ClassVar[Range] = ANY_VALUE
     gain: ClassVar[float] = 1.0
     """Widens the first weights, to make up for a function that shrinks what passes through."""
 
-    value: ClassVar[Formula]
+    joined_by = "Full"
+    ports: ClassVar = {"x": True}
+    formulas = ("value", "slope")
     slope: ClassVar[Formula]
 
     @classmethod
-    def back(cls, dy: Number, **known: Number) -> Number:
-        """The chain rule: from the gradient at the layer's output to that at its input."""
-        return dy * cls.slope.given(**known)
+    def back(cls, dy: Number, **known: Number) -> list[Number]:
+        slope = cls.written_slope()
+        return [dy * slope.traced(**known)] if slope else super().back(dy, **known)
 
     @classmethod
-    @cache
-    def forward_rule(cls) -> Rule:
-        def forward(x: Number, bias: Number, **options: Number) -> dict[str, Number]:
-            return {"y": cls.value.given(x=x + bias, **options)}
+    def check_derivative(cls) -> None:
+        known = cls.numbers() | {"training": 0, "key": 0, "row": 0, "unit": 0}
+        slope, points = cls.written_slope(), np.linspace(-6, 6, 241)
+        check_slope(
+            cls.__name__,
+            lambda x: cls.value(x=x, **known),
+            slope and (lambda x: slope(x=x, y=cls.value(x=x, **known), **known)),
+            points,
+            lambda place: f"x = {points[place]:.4g}",
+        )
 
-        return cls.rule(forward, x=Kind.MATRIX, bias=Kind.PER_UNIT)
-
-    @classmethod
-    @cache
-    def backward_rule(cls) -> Rule:
-        def backward(delta: Number, x: Number, bias: Number, **known: Number) -> dict[str, Number]:
-            return {"delta": cls.back(delta, x=x + bias, **known)}
-
-        matrix = Kind.MATRIX
-        return cls.rule(backward, delta=matrix, x=matrix, y=matrix, bias=Kind.PER_UNIT)
-
-    @classmethod
-    def rules(cls) -> list[Rule]:
-        return [cls.forward_rule(), cls.backward_rule()]
+    def build(self, circuit: Circuit, shape: Shape) -> Built:
+        size = math.prod(shape)
+        # A bias for each pixel would undo what a convolution is for. It has one for each filter.
+        bias = circuit.array("bias", (size,)) if self.bias and len(shape) < 3 else None
+        unit = self.unit(circuit, size, {"x": Port(size, bias, self.gain)})
+        return {"": unit.x}, unit
 
 
 class Linear(Layer):
@@ -150,6 +127,50 @@ class ReLU(Layer):
         return y > 0
 
 
+class LeakyReLU(Layer):
+    """Passes positive inputs on, and a small share of negative ones."""
+
+    leak = Option(0.01, range=(0, 1), help="The share of a negative input that passes.")
+
+    gain = math.sqrt(2)
+
+    @formula
+    def value(x: Number, leak: Number) -> Number:
+        return where(x > 0, x, leak * x)
+
+    @formula
+    def slope(y: Number, leak: Number) -> Number:
+        return where(y > 0, 1, leak)
+
+
+class Softsign(Layer):
+    """Squashes each unit's input into (-1, 1), and goes flat more slowly than Tanh."""
+
+    output_range = (-1.0, 1.0)
+
+    @formula
+    def value(x: Number) -> Number:
+        return x / (1 + abs(x))
+
+    @formula
+    def slope(y: Number) -> Number:
+        return (1 - abs(y)) ** 2
+
+
+class Sine(Layer):
+    """Turns each unit's input into a wave."""
+
+    output_range = (-1.0, 1.0)
+
+    @formula
+    def value(x: Number) -> Number:
+        return sin(x)
+
+    @formula
+    def slope(x: Number) -> Number:
+        return cos(x)
+
+
 class Logarithmic(Layer):
     """Compresses large inputs without ever going flat."""
 
@@ -173,7 +194,29 @@ class Softmax(Layer):
         return weight / total(weight)
 
     @classmethod
-    def back(cls, dy: Number, **known: Number) -> Number:
+    def back(cls, dy: Number, **known: Number) -> list[Number]:
         """Every output depends on every input, so there is no slope of a single unit."""
         y = known["y"]
-        return y * (dy - total(dy * y))
+        return [y * (dy - total(dy * y))]
+
+
+class RadialBasis(Cell, Learning, Sized):
+    """Each unit answers to inputs near its centre, and learns how near.
+
+    Its `Distance` synapse holds the centres, and gives it the mean squared distance to each.
+    """
+
+    beta = Option(2.0, range=(0, None), without=[0], help="How sharp the units are at first.")
+
+    output_range = (0.0, 1.0)
+    joined_by = "Distance"
+    ports: ClassVar = {"x": False, "sharpness": True}
+
+    @formula
+    def value(x: Number, sharpness: Number, beta: Number) -> Number:
+        return exp(-beta * exp(sharpness) * x)
+
+    def build(self, circuit: Circuit, shape: Shape) -> Built:
+        size = math.prod(shape)
+        ports = {"x": Port(size), "sharpness": Port(size, circuit.array("sharpness", (size,)))}
+        return {"": ports["x"]}, self.unit(circuit, size, ports)

@@ -1,20 +1,40 @@
 """Losses: what training makes small. A row's loss is the sum over its outputs."""
 
 import math
+from collections.abc import Callable
 from functools import cache
 from typing import ClassVar
 
+import numpy as np
+
 from nblab.blocks.block import Block
-from nblab.blocks.layers import Layer, Softmax
-from nblab.kernels.formula import Formula, Number, formula, largest, log, maximum, where
+from nblab.blocks.checking import check_slope
+from nblab.blocks.layers import Layer, Sigmoid, Softmax
+from nblab.kernels.derivatives import gradients
+from nblab.kernels.formula import Formula, Number, formula, largest, log, maximum, sign, where
 from nblab.kernels.tape import Kind, Rule
 
 _LEAST_PROBABILITY = 1e-37
 
 
-class Loss(Block, abstract=True):
-    """A subclass gives `value` of the output `y` and the `target`, and its `slope` in `y`."""
+def _tallying(function: Callable[..., dict[str, Number]], **kinds: Kind) -> tuple[Rule, Rule]:
+    """A rule on `y` and `target`, and its twin that sees only the rows where `counts` is set."""
 
+    def counted(counts: Number, **known: Number) -> dict[str, Number]:
+        return {name: where(counts, value, 0) for name, value in function(**known).items()}
+
+    kinds |= dict.fromkeys(("y", "target"), Kind.MATRIX)
+    return Rule(function, kinds), Rule(counted, kinds | {"counts": Kind.MATRIX})
+
+
+class Loss(Block, abstract=True):
+    """Subclass it to write your own.
+
+    The formula `value` is of the output `y` and the `target`. Its derivative `slope` is in `y`;
+    left out, it is derived.
+    """
+
+    formulas = ("value", "slope")
     value: ClassVar[Formula]
     slope: ClassVar[Formula]
 
@@ -23,23 +43,38 @@ class Loss(Block, abstract=True):
 
     @classmethod
     @cache
-    def compare_rule(cls) -> Rule:
+    def compare_rules(cls) -> tuple[Rule, Rule]:
         """`share` makes gradients means over the batch; `scale` gives the target's own units."""
 
         def compare(share: Number, scale: Number, **known: Number) -> dict[str, Number]:
+            del known["loss"], known["squares"]
+            loss, y, slope = cls.value.traced(**known), known["y"], cls.written_slope()
             return {
-                "delta": share * cls.slope.given(**known),
-                "loss": cls.value.given(**known),
-                "squares": (scale * (known["y"] - known["target"])) ** 2,
+                "delta": share * slope.traced(**known) if slope else gradients(loss, share, [y])[0],
+                "loss": loss,
+                "squares": (scale * (y - known["target"])) ** 2,
             }
 
-        sums = dict.fromkeys(("loss", "squares"), Kind.TALLY)
-        rows = dict.fromkeys(("y", "target"), Kind.MATRIX)
-        return cls.rule(compare, share=Kind.SCALAR, scale=Kind.PER_UNIT, **rows, **sums)
+        kinds = dict.fromkeys((*cls.numbers(), "share"), Kind.SCALAR)
+        return _tallying(compare, **kinds, scale=Kind.PER_UNIT, loss=Kind.TALLY, squares=Kind.TALLY)
 
     @classmethod
     def rules(cls) -> list[Rule]:
-        return [cls.compare_rule(), RIGHT_CLASS, RIGHT_SIDE]
+        return [*cls.compare_rules(), *RIGHT_CLASS, *RIGHT_SIDE]
+
+    @classmethod
+    def check_derivative(cls) -> None:
+        # Between 0 and 1, where losses for probabilities are defined too.
+        y, target = np.linspace(0.02, 0.98, 49).repeat(3), np.tile([0.0, 0.35, 1.0], 49)
+        slope = None if cls.partner else cls.written_slope()
+        known = cls.numbers() | {"target": target}
+        check_slope(
+            cls.__name__,
+            lambda y: cls.value(y=y, **known),
+            slope and (lambda y: slope(y=y, **known)),
+            y,
+            lambda place: f"y = {y[place]:.4g} and target = {target[place]:g}",
+        )
 
 
 class SquaredError(Loss):
@@ -69,6 +104,34 @@ class CrossEntropy(Loss):
         return y - target
 
 
+class BinaryCrossEntropy(Loss):
+    """How surprised the net is by each of several separate yes-or-no answers."""
+
+    partner = Sigmoid
+
+    @formula
+    def value(y: Number, target: Number) -> Number:
+        yes, no = maximum(y, _LEAST_PROBABILITY), maximum(1 - y, 2**-25)
+        return -target * log(yes) - (1 - target) * log(no)
+
+    @formula
+    def slope(y: Number, target: Number) -> Number:
+        """At the sigmoid's input, where the two derivatives cancel to a difference."""
+        return y - target
+
+
+class AbsoluteError(Loss):
+    """The distance between output and target. An outlier pulls no harder than any other row."""
+
+    @formula
+    def value(y: Number, target: Number) -> Number:
+        return abs(y - target)
+
+    @formula
+    def slope(y: Number, target: Number) -> Number:
+        return sign(y - target)
+
+
 def _right_class(y: Number, target: Number, unit: Number, **_: Number) -> dict[str, Number]:
     """The class chosen is the first of the largest outputs, as in `predict`."""
     chosen = -largest(where(y == largest(y), -unit, -math.inf))
@@ -80,6 +143,5 @@ def _right_side(y: Number, target: Number, middle: Number, **_: Number) -> dict[
     return {"correct": (y > middle) == (target > middle)}
 
 
-_SCORED = {"y": Kind.MATRIX, "target": Kind.MATRIX, "correct": Kind.TALLY}
-RIGHT_CLASS = Rule(_right_class, {**_SCORED, "unit": Kind.PER_UNIT})
-RIGHT_SIDE = Rule(_right_side, {**_SCORED, "middle": Kind.SCALAR})
+RIGHT_CLASS = _tallying(_right_class, unit=Kind.PER_UNIT, correct=Kind.TALLY)
+RIGHT_SIDE = _tallying(_right_side, middle=Kind.SCALAR, correct=Kind.TALLY)

@@ -1,16 +1,29 @@
 """Optimizers: how a weight moves, given the mean of its gradient over a batch."""
 
+from collections.abc import Mapping
 from functools import cache
 from typing import ClassVar
 
+import numpy as np
+
 from nblab.blocks.block import Block
-from nblab.kernels.formula import Formula, Number, formula, maximum, minimum, sign, sqrt, where
+from nblab.kernels.formula import (
+    Formula,
+    Number,
+    formula,
+    maximum,
+    minimum,
+    sign,
+    sqrt,
+    total,
+    where,
+)
 from nblab.kernels.tape import Kind, Rule
 from nblab.options import Option
 
 
 class Optimizer(Block, abstract=True):
-    """A subclass gives the formula `update`, which returns the step and then each new moment.
+    """Subclass it to write your own. The formula `update` returns the step, then each moment.
 
     It may name `gradient`, `weight`, `t` (1 on the first step), its moments and its options.
     """
@@ -22,6 +35,20 @@ class Optimizer(Block, abstract=True):
         keyword_only=True,
         help="This share of each weight, but not of a bias, is added to its gradient.",
     )
+    l1_decay = Option(
+        0.0,
+        range=(0, None),
+        keyword_only=True,
+        help="This much pulls each weight, but not a bias, towards 0, however small it is.",
+    )
+    clip: Option[float | None] = Option(
+        None,
+        kind=float,
+        range=(0, None),
+        without=[0],
+        keyword_only=True,
+        help="A gradient longer than this, over all weights, is shortened to it.",
+    )
 
     moments: ClassVar[tuple[str, ...]] = ()
     """What it remembers about each weight. All start at 0."""
@@ -29,19 +56,62 @@ class Optimizer(Block, abstract=True):
     whole_set: ClassVar[bool] = False
     """Whether its batch is all the rows, unless the experiment says otherwise."""
 
+    formulas = ("update",)
     update: ClassVar[Formula]
 
     @classmethod
     @cache
     def update_rule(cls) -> Rule:
         def move(gradient: Number, **known: Number) -> dict[str, Number]:
-            gradient = gradient + known["weight_decay"] * known["weight"]
-            moved = cls.update.given(gradient=gradient, **known)
-            step, *moments = moved if cls.moments else (moved,)
+            moved = cls.update.traced(gradient=gradient, **known)
+            step, *moments = moved if isinstance(moved, tuple) else (moved,)
+            if len(moments) != len(cls.moments):
+                raise ValueError(
+                    f"{cls.__name__}.update must return the step and then each of its moments "
+                    f"{cls.moments}, but it returns {1 + len(moments)} values."
+                )
             return {"weight": known["weight"] + step} | dict(zip(cls.moments, moments, strict=True))
 
         matrices = dict.fromkeys(("weight", "gradient", *cls.moments), Kind.MATRIX)
-        return cls.rule(move, t=Kind.SCALAR, **matrices)
+        return cls.rule(move, flat=True, t=Kind.SCALAR, **matrices)
+
+    @classmethod
+    @cache
+    def decaying_rule(cls) -> Rule:
+        """The update with both decays, and with the gradient shortened by `clipping`."""
+        plain = cls.update_rule()
+
+        def move(gradient: Number, clipping: Number, **known: Number) -> Mapping[str, Number]:
+            weight = known["weight"]
+            pull = known["weight_decay"] * weight + known["l1_decay"] * sign(weight)
+            return plain.function(gradient=clipping * gradient + pull, **known)
+
+        return Rule(move, plain.declared | {"clipping": Kind.SCALAR}, flat=True)
+
+    @classmethod
+    def rules(cls) -> list[Rule]:
+        return [cls.update_rule(), cls.decaying_rule(), SQUARED_LENGTH, CLIPPING]
+
+    @classmethod
+    def check_derivative(cls) -> None:
+        """An optimizer has none, but it too can be wrong in a way that is hard to see."""
+        rule = cls.update_rule()
+        zeros = dict.fromkeys(("weight", "gradient", *cls.moments), np.float64(0))
+        if (step := rule.graph.compute(cls.numbers() | zeros | {"t": 1.0})["weight"]) != 0:
+            raise ValueError(
+                f"{cls.__name__} takes a step of {step} when the weight, its gradient and its "
+                "moments are all 0. It must stay put. If it divides, add a little to the divisor."
+            )
+
+
+SQUARED_LENGTH = Rule(
+    lambda x, **_: {"squares": x * x}, {"x": Kind.MATRIX, "squares": Kind.TALLY}, flat=True
+)
+CLIPPING = Rule(
+    lambda squares, clip: {"y": minimum(clip / sqrt(total(squares)), 1), "squares": 0},
+    {"squares": Kind.MATRIX, "clip": Kind.SCALAR},
+)
+"""From the tally of `SQUARED_LENGTH`, which it clears, the factor that shortens a gradient."""
 
 
 class SGD(Optimizer):
@@ -86,6 +156,22 @@ class Adam(Optimizer):
         rate = learning_rate / (1 - momentum**t)
         spread = sqrt(square * (1 / (1 - memory**t)))
         return -rate * mean / (spread + epsilon), mean, square
+
+
+class RMSProp(Optimizer):
+    """Divides each weight's gradient by its recent size."""
+
+    memory = Option(0.99, range=(0, 1), without=[1], help="How slowly the mean square moves.")
+    epsilon = Option(1e-8, range=(1e-30, None), help="Keeps the divisor above 0.")
+
+    moments = ("square",)
+
+    @formula
+    def update(
+        gradient: Number, square: Number, learning_rate: Number, memory: Number, epsilon: Number
+    ) -> Number:
+        square = memory * square + (1 - memory) * gradient**2
+        return -learning_rate * gradient / (sqrt(square) + epsilon), square
 
 
 class RProp(Optimizer):

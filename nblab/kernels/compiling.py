@@ -1,7 +1,7 @@
 """Compiles a function with Numba once, and finds it on disk ever after.
 
 Numba's own cache misses a change in anything that a function calls or reads. So each function is
-cached under a name that holds a hash of all it can depend on: the source of this whole room,
+cached under a name that holds a hash of all it can depend on: the source of this room and of `cpu`,
 the function's own code, and whatever its caller adds.
 """
 
@@ -20,7 +20,8 @@ from numba.core import event
 
 @cache
 def _room() -> bytes:
-    sources = sorted(Path(__file__).parent.rglob("*.py"))
+    room = Path(__file__).parent
+    sources = sorted([*room.glob("*.py"), *room.glob("cpu/*.py")])
     return hashlib.sha256(b"".join(path.read_bytes() for path in sources)).digest()
 
 
@@ -35,7 +36,7 @@ def compiled(function: Callable[..., Any], signature: Any, key: str = "") -> Any
     twin = types.FunctionType(code, function.__globals__, closure=function.__closure__)
     digest = fingerprint(key, code.co_code, code.co_consts, code.co_names, signature)
     twin.__qualname__ = f"{code.co_name}_{digest}"
-    options = {"error_model": "numpy", "_nrt": False}
+    options: dict[str, Any] = {"error_model": "numpy", "_nrt": False}
     try:
         return numba.cfunc(signature, cache=True, **options)(twin)
     except RuntimeError as problem:

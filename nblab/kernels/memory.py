@@ -4,6 +4,7 @@ A matrix is made of lines: its rows or, if it lies by column, its columns. Each 
 vector boundary and is padded to whole vectors. Padding is always zero, so kernels may read it.
 """
 
+import copy
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from typing import Any, Protocol, TypeAlias
@@ -16,8 +17,9 @@ Matrix: TypeAlias = Any
 TALLIES = ("loss", "squares", "correct")
 """What a tape adds up about the rows it sees."""
 
-KNOBS = ("learning_rate", "momentum", "t", "share")
-"""What the player tells a tape: two rates, the step's number, and 1 / rows in the batch."""
+KNOBS = ("learning_rate", "momentum", "t", "share", "key", "offset")
+"""What the player tells a tape: two rates, the step's number, 1 / rows in the batch, a random
+whole number for the step, and how far into the batch this pass starts."""
 
 _BLOCK = 1 << 14
 _CLASHING_PITCH = 256
@@ -138,6 +140,13 @@ class Store:
         pitch = pitch_for(rows if by_column else columns, lanes)
         self.parameters[name] = Parameter(name, shape, is_bias, by_column, self.size, pitch)
         self.size = self.parameters[name].stop
+
+    def for_looking(self) -> "Store":
+        """The same weights, with gradients, tallies and knobs that no run depends on."""
+        twin = copy.copy(self)
+        twin.gradients = [self.memory.zeros(len(self.weights))]
+        twin.tallies, twin.knobs = self.memory.zeros(64).reshape(1, 4, 16), self.memory.zeros(16)
+        return twin
 
     def weight(self, name: str) -> Matrix:
         return self.parameters[name].within(self.weights)

@@ -4,10 +4,12 @@ It keeps nothing of its own. All that a run has reached is in a `RUN` record, so
 after any pass and go on to the same bits. Whenever the loop needs Python, it returns a `Reason`.
 """
 
+import ctypes
 import math
+from collections.abc import Callable
 from enum import IntEnum
 from functools import cache
-from typing import Any
+from typing import Any, TypeVar
 
 import numba
 import numpy as np
@@ -34,6 +36,8 @@ HISTORY = (
 )
 """The columns of a row of history."""
 
+_Function = TypeVar("_Function")
+
 EVERY_EPOCH_UP_TO = 1 << 14
 _KEPT_PER_DOUBLING = 1 << 10
 _STEPS_PER_TALLY = 256  # Float32 tallies are moved to float64 sums before they lose digits.
@@ -47,10 +51,11 @@ RUN = np.dtype(
     # The last finished epoch and the rates: what a monitor may read.
     _fields(np.int64, "epoch")
     + _fields(np.float64, " ".join(HISTORY[1:]))
-    # What a monitor may ask for: the end of the run, or weights put aside or taken back.
-    + _fields(np.int64, "stop keep_weights restore_weights")
-    # How far the run has come. `checked` counts this epoch's validation rows.
-    + _fields(np.int64, "steps updates row batch_start checked recorded")
+    # What a monitor may ask for: a stop, a word with Python, or weights kept or restored.
+    + _fields(np.int64, "stop pause keep_weights restore_weights")
+    # How far the run has come. `checked` counts this epoch's validation rows, and `warming`
+    # the rows that were left out of the error.
+    + _fields(np.int64, "steps updates row batch_start checked recorded warming checked_warming")
     + _fields(np.float64, "loss_sum squares_sum correct_sum")
     + _fields(np.float64, "checked_loss_sum checked_squares_sum checked_correct_sum"),
     align=True,
@@ -63,9 +68,11 @@ SETUP = np.dtype(
     + _fields(np.int64, "rows validation_rows batch_size chunk outputs learning seed shuffle")
     # The rows of the epoch that are in the tables now. A stream has only some at a time.
     + _fields(np.int64, "table_start table_stop shuffled_for review reviewed")
+    + _fields(np.int64, "warm_up sequences draws_noise")
     # Addresses, and how many things lie there.
-    + _fields(np.int64, "inputs targets kept_outputs listed order")
-    + _fields(np.int64, "validation_inputs validation_targets validation_outputs counting")
+    + _fields(np.int64, "inputs targets kept_outputs ages listed order starts drawn")
+    + _fields(np.int64, "validation_inputs validation_targets validation_outputs")
+    + _fields(np.int64, "validation_ages counting")
     + _fields(np.int64, "cursor knobs tallies shards history history_room monitors monitor_count")
     + _fields(np.int64, "tapes tape_count begin_batch end_batch keep_weights restore_weights"),
     align=True,
@@ -94,21 +101,35 @@ class Pass(IntEnum):
     PART_OF_BATCH = 2
 
 
-_inline: Any = njit(forceinline=True, error_model="numpy", _nrt=False, no_cpython_wrapper=True)
+_inline: Callable[[_Function], _Function] = njit(
+    forceinline=True, error_model="numpy", _nrt=False, no_cpython_wrapper=True
+)
+
+
+@_inline
+def _mixed(seed: int, count: int) -> Any:
+    """The `count`th random 64 bits after `seed` (SplitMix64)."""
+    z = np.uint64(seed) + np.uint64(count) * np.uint64(0x9E3779B97F4A7C15)
+    z = (z ^ (z >> np.uint64(30))) * np.uint64(0xBF58476D1CE4E5B9)
+    z = (z ^ (z >> np.uint64(27))) * np.uint64(0x94D049BB133111EB)
+    return z ^ (z >> np.uint64(31))
 
 
 @_inline
 def _shuffle(run: Any, setup: Any) -> None:
-    """The order of an epoch's rows depends on the seed and the epoch alone (SplitMix64)."""
+    """The order depends on the seed and the epoch alone. Sequences are moved whole."""
     listed, order = indices_at(setup.listed), indices_at(setup.order)
-    state = np.uint64(setup.seed) + np.uint64(run.epoch) * np.uint64(0xD1342543DE82EF95)
-    for i in range(setup.rows):
-        state += np.uint64(0x9E3779B97F4A7C15)
-        z = (state ^ (state >> np.uint64(30))) * np.uint64(0xBF58476D1CE4E5B9)
-        z = (z ^ (z >> np.uint64(27))) * np.uint64(0x94D049BB133111EB)
-        j = np.int64(((z >> np.uint64(32)) * np.uint64(i + 1)) >> np.uint64(32))
-        order[i] = order[j]
-        order[j] = listed[i]
+    drawn = indices_at(setup.drawn if setup.sequences else setup.order)
+    seed = _mixed(setup.seed, run.epoch + 1)
+    for i in range(setup.sequences or setup.rows):
+        j = np.int64(((_mixed(seed, i) >> np.uint64(32)) * np.uint64(i + 1)) >> np.uint64(32))
+        drawn[i] = drawn[j]
+        drawn[j] = listed[i]
+    starts, filled = indices_at(setup.starts), 0
+    for i in range(setup.sequences):
+        for row in range(starts[drawn[i]], starts[drawn[i] + 1]):
+            order[filled] = row
+            filled += 1
     setup.shuffled_for = run.epoch
 
 
@@ -123,9 +144,19 @@ def _tape_for(setup: Any, rows: int, kind: int) -> int:
 
 
 @_inline
-def _point(setup: Any, inputs: int, targets: int, outputs: int, order: int) -> None:
+def _point(setup: Any, inputs: int, targets: int, outputs: int, ages: int, order: int) -> None:
     cursor = words_at(setup.cursor)
-    cursor[0], cursor[1], cursor[2], cursor[3] = inputs, targets, outputs, order
+    cursor[0], cursor[1], cursor[2], cursor[3], cursor[4] = inputs, targets, outputs, ages, order
+
+
+@_inline
+def _warming(setup: Any, ages: int, order: int, rows: int) -> int:
+    """How many of these rows are too early in their sequence to count."""
+    count = 0
+    if setup.warm_up:
+        for i in range(rows):
+            count += floats_at(ages)[indices_at(order)[i]] < setup.warm_up
+    return count
 
 
 @_inline
@@ -161,12 +192,15 @@ def _train_a_pass(run: Any, setup: Any) -> Reason:
 
     knobs = floats_at(setup.knobs)
     knobs[0], knobs[1] = run.learning_rate, run.momentum
-    knobs[2], knobs[3] = run.updates + 1, np.float32(1) / np.float32(stop - start)
+    warming = _warming(setup, setup.ages, setup.order + 4 * start, stop - start)
+    knobs[2], knobs[3] = run.updates + 1, np.float32(1) / np.float32(max(stop - start - warming, 1))
+    if setup.draws_noise:
+        knobs[4], knobs[5] = _mixed(setup.seed, ~run.steps) >> np.uint64(40), run.row - start
     if in_parts and run.row == start:
         _take_tallies(run, setup, False)  # Then an unfinished batch can be taken back.
         play_tape(setup.begin_batch)
     order = setup.order + 4 * (run.row - setup.table_start)
-    _point(setup, setup.inputs, setup.targets, setup.kept_outputs, order)
+    _point(setup, setup.inputs, setup.targets, setup.kept_outputs, setup.ages, order)
     play_tape(tape)
     run.row += rows
     if run.row < stop:
@@ -176,6 +210,7 @@ def _train_a_pass(run: Any, setup: Any) -> Reason:
         play_tape(setup.end_batch)
     run.batch_start = stop
     run.steps += 1
+    run.warming += warming
     run.updates += setup.learning
     if run.steps % _STEPS_PER_TALLY == 0:
         _take_tallies(run, setup, False)
@@ -190,7 +225,9 @@ def _validate_a_pass(run: Any, setup: Any) -> Reason:
         return Reason.NEEDS_TAPE
     _take_tallies(run, setup, False)
     inputs, targets = setup.validation_inputs, setup.validation_targets
-    _point(setup, inputs, targets, setup.validation_outputs, setup.counting + 4 * run.checked)
+    order = setup.counting + 4 * run.checked
+    _point(setup, inputs, targets, setup.validation_outputs, setup.validation_ages, order)
+    run.checked_warming += _warming(setup, setup.validation_ages, order, rows)
     play_tape(tape)
     _take_tallies(run, setup, True)
     run.checked += rows
@@ -207,14 +244,14 @@ def _is_kept(epoch: int) -> bool:
 def _record(run: Any, setup: Any) -> None:
     run.recorded += _is_kept(run.epoch)  # Otherwise the last row is written over.
     run.epoch += 1
-    each = 1 / run.row
-    each_checked = 1 / run.checked if run.checked else math.nan
+    rows, checked = run.row - run.warming, run.checked - run.checked_warming
+    each, each_checked = 1 / rows, 1 / checked if checked else math.nan
     run.error = math.sqrt(run.squares_sum * each / setup.outputs)
     run.validation_error = math.sqrt(run.checked_squares_sum * each_checked / setup.outputs)
     run.loss, run.validation_loss = run.loss_sum * each, run.checked_loss_sum * each_checked
     # Divided, so that all rows right is exactly 1.
-    run.accuracy = run.correct_sum / run.row
-    run.validation_accuracy = run.checked_correct_sum / run.checked
+    run.accuracy = run.correct_sum / rows
+    run.validation_accuracy = run.checked_correct_sum / checked
     row = doubles_at(setup.history + 8 * len(HISTORY) * (run.recorded - 1))
     row[0], row[1], row[2] = run.epoch, run.error, run.validation_error
     row[3], row[4] = run.loss, run.validation_loss
@@ -233,7 +270,8 @@ def _close_the_epoch(run: Any, setup: Any) -> Reason:
     if setup.review and not setup.reviewed:
         return Reason.NEEDS_REVIEW
     _record(run, setup)
-    run.row = run.batch_start = run.checked = setup.reviewed = 0
+    run.row = run.batch_start = run.checked = run.warming = run.checked_warming = 0
+    setup.reviewed = False
     run.loss_sum = run.squares_sum = run.correct_sum = 0
     run.checked_loss_sum = run.checked_squares_sum = run.checked_correct_sum = 0
 
@@ -245,9 +283,11 @@ def _close_the_epoch(run: Any, setup: Any) -> Reason:
             play_tape(setup.keep_weights)
         if run.restore_weights:
             play_tape(setup.restore_weights)
+        if run.pause and reason == Reason.GOING:
+            reason = Reason.PAUSED
         if run.stop:
             reason, setup.stopped_by = Reason.STOPPED, i
-        run.stop = run.keep_weights = run.restore_weights = 0
+        run.stop = run.pause = run.keep_weights = run.restore_weights = 0
     return reason
 
 
@@ -271,7 +311,7 @@ def _answer(tape: int, cursor: int, order: int, rows: int, chunk: int) -> None:
     """Play a tape on `rows` rows of the tables that the cursor points at."""
     mode = swap_float_mode(FLUSH_DENORMALS)
     for row in range(0, rows, chunk):
-        words_at(cursor)[3] = order + 4 * row
+        words_at(cursor)[4] = order + 4 * row
         play_tape(tape)
     swap_float_mode(mode)
 
@@ -279,8 +319,6 @@ def _answer(tape: int, cursor: int, order: int, rows: int, chunk: int) -> None:
 @cache
 def entry_points() -> tuple[Any, Any]:
     """`play(run, setup)` and `answer(…)`, which take addresses and release the GIL."""
-    import ctypes
-
     records = numba.from_dtype(RUN), numba.from_dtype(SETUP)
     play = compiled(_play, types.void(*records))
     answer = compiled(_answer, types.void(*[types.int64] * 5))
@@ -292,4 +330,15 @@ def entry_points() -> tuple[Any, Any]:
 @cache
 def monitor_code(rule: Any, state: np.dtype[Any]) -> Any:
     """A monitor's `rule(state, run)`, compiled for the loop to call after each epoch."""
-    return compiled(rule, types.void(numba.from_dtype(state), numba.from_dtype(RUN)))
+    signature = types.void(numba.from_dtype(state), numba.from_dtype(RUN))
+    if rule.__module__.startswith("nblab."):
+        return compiled(rule, signature)
+    try:  # A user's rule may read anything around it, so no key could vouch for a copy on disk.
+        return numba.cfunc(signature, error_model="numpy")(rule)
+    except Exception as problem:  # noqa: BLE001  Numba fails in many ways.
+        cause = next((line for line in str(problem).splitlines()[1:] if line.strip()), problem)
+        raise ValueError(
+            f"{rule.__qualname__} cannot be compiled: {cause} It can do arithmetic on "
+            f"self.{{{', '.join(state.names or ())}}} and on run.{{{', '.join(HISTORY)}, stop}}. "
+            "For anything else, subclass Monitor and write on_epoch."
+        ) from None

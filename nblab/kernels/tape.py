@@ -1,15 +1,16 @@
 """A tape: the arithmetic of one pass through a net, as a list that any device can play.
 
-Operands are two-dimensional float32 views of the device's memory, shaped (rows, units).
+Operands are two-dimensional float32 views of the device's memory, shaped (rows, units). An image
+is a row's units in the order (channel, y, x).
 """
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from enum import Enum
-from typing import Any
+from typing import Any, NamedTuple
 
-from nblab.kernels.formula import Graph, Number, Symbol
 from nblab.kernels.memory import Arena, Matrix, Parameter, Store, padded
+from nblab.kernels.symbols import Graph, Number, Symbol
 
 
 class Kind(Enum):
@@ -17,31 +18,37 @@ class Kind(Enum):
 
     MATRIX = "one number for each row and unit"
     PER_UNIT = "one number for each unit, shaped (1, units)"
-    PER_ROW = "one number for each row, shaped (rows, 1)"
+    PER_ROW = "one number for each row, side by side in memory and shaped (rows, 1)"
     SCALAR = "one number: a float, or a (1, 1) matrix that may change between plays"
-    TALLY = "a result that is added up, anywhere along a (1, n) matrix"
+    TALLY = "a result that is added up, anywhere along a (1, 16) matrix"
 
 
 class Rule:
     """A formula with its operands declared, ready to become a kernel.
 
     `function` gets a symbol for each of `kinds` and returns results by name. A result with the
-    name of an input replaces it. Results not in `kinds` are matrices.
+    name of an input replaces it. Results not in `kinds` are matrices. A `flat` rule is for whole
+    planes of the store: it also sweeps their padding, so it must turn zeros into zeros.
     """
 
     def __init__(
-        self, function: Callable[..., Mapping[str, Number]], kinds: Mapping[str, Kind]
+        self,
+        function: Callable[..., Mapping[str, Number]],
+        kinds: Mapping[str, Kind],
+        *,
+        flat: bool = False,
     ) -> None:
         self.function = function
         self.declared = dict(kinds)
+        self.flat = flat
         self.graph = Graph.of(function(**{name: Symbol("input", name) for name in kinds}))
         used = [*self.graph.inputs, *(name for name, _ in self.graph.results)]
         self.operands = {name: kinds.get(name, Kind.MATRIX) for name in used}
 
 
-COPY = Rule(lambda x: {"y": x}, {"x": Kind.MATRIX})
-ADD = Rule(lambda x, y: {"y": y + x}, {"x": Kind.MATRIX, "y": Kind.MATRIX})
-CLEAR = Rule(lambda: {"y": 0}, {})
+COPY = Rule(lambda x: {"y": x}, {"x": Kind.MATRIX}, flat=True)
+ADD = Rule(lambda x, y: {"y": y + x}, {"x": Kind.MATRIX, "y": Kind.MATRIX}, flat=True)
+CLEAR = Rule(lambda: {"y": 0}, {}, flat=True)
 
 
 class Table(Enum):
@@ -50,16 +57,22 @@ class Table(Enum):
     INPUTS = 0
     TARGETS = 1
     OUTPUTS = 2
+    AGES = 3
+    """For each row, how many came before it in its sequence."""
 
 
 @dataclass
 class Gather:
-    """`out` = the current rows of a table that is `width` wide, from column `first` on."""
+    """`out` = the current rows of a table that is `width` wide, from column `first` on.
+
+    It starts `earlier` rows before the tape's first.
+    """
 
     out: Matrix
     table: Table
     width: int
     first: int = 0
+    earlier: int = 0
 
 
 @dataclass
@@ -82,6 +95,21 @@ class Product:
 
 
 @dataclass
+class Copy:
+    """`out` = `source`, or `out` += `source`. Either may be some columns of a `wider` matrix.
+
+    With `ages`, shaped (rows, 1), a row that is younger than `least_age` counts as zeros.
+    """
+
+    out: Matrix
+    source: Matrix
+    add: bool = False
+    wider: bool = False
+    ages: Matrix = None
+    least_age: int = 0
+
+
+@dataclass
 class Apply:
     """Sweep a rule over its operands."""
 
@@ -89,21 +117,91 @@ class Apply:
     operands: dict[str, Any]
 
 
+class Window(NamedTuple):
+    """A square of `size` that moves by `stride` over an image with a border of zeros."""
+
+    channels: int
+    height: int
+    width: int
+    size: int
+    stride: int = 1
+    padding: int = 0
+
+    @property
+    def places(self) -> tuple[int, int]:
+        """How many places it stops at, down and across."""
+        room = 2 * self.padding - self.size
+        return (self.height + room) // self.stride + 1, (self.width + room) // self.stride + 1
+
+
+class Way(Enum):
+    """What a convolution or a pooling computes, given the gradient `y` for the last two."""
+
+    FORWARD = "y"
+    BACKWARD = "the gradient of x"
+    GRADIENT = "the gradients of the filters and the bias"
+
+
+@dataclass
+class Convolve:
+    """y = bias + x under each of `filters`, shaped (filters, channels * size * size).
+
+    The result is written to, or with `add` added to, the operands that `way` names.
+    """
+
+    way: Way
+    window: Window
+    x: Matrix
+    y: Matrix
+    filters: Matrix
+    bias: Matrix
+    add: bool = False
+
+
+@dataclass
+class Pool:
+    """y = the largest or the mean of x in each window. Of equal largest ones, the first counts.
+
+    With `dx`, it goes backward: the gradient `y` is written to `dx`, or with `add` added to it.
+    """
+
+    largest: bool
+    window: Window
+    x: Matrix
+    y: Matrix
+    dx: Matrix = None
+    add: bool = False
+
+
 @dataclass
 class Update:
-    """Move `parameters` by an optimizer's rule.
+    """Move `parameters` by an optimizer's rule. It is always the last operation.
 
     The rule's matrices are "weight", "gradient" and the store's moments. Its scalars are
-    `scalars`; those named in `not_for_biases` are 0 for a bias.
+    `scalars`; those named in `not_for_biases` are 0 for a bias. Unless `gradients_are_read`, a
+    device need not store a gradient that it uses at once.
     """
 
     rule: Rule
     parameters: list[Parameter]
     scalars: dict[str, Any]
     not_for_biases: tuple[str, ...] = ()
+    gradients_are_read: bool = False
 
 
-Operation = Gather | Scatter | Product | Apply | Update
+Operation = Gather | Scatter | Product | Copy | Apply | Convolve | Pool | Update
+
+
+class Traits(NamedTuple):
+    """What a device must know of a net to cut its batches well."""
+
+    units: int
+    """In a row, over all layers and time steps."""
+    images: bool = False
+    unrolled: bool = False
+    """Whether its tapes stack time steps, and so need matrices that lie by row."""
+    in_order: bool = False
+    """Whether each row depends on the one before, so that a batch cannot be sharded."""
 
 
 class Tape:
@@ -130,39 +228,41 @@ class Tape:
         self.arena = Arena(store.memory)
         self.operations: list[Operation] = []
 
-    def matrix(self, units: int) -> Matrix:
+    def matrix(self, units: int, rows: int | None = None) -> Matrix:
         """Fresh zeros, shaped (rows, units)."""
-        return self.arena.matrix(self.rows, units, by_column=self.by_column)
+        # Rows are turned into columns a square block at a time, which needs spare columns.
+        spare = padded(units, self.store.memory.lanes) if self.by_column else units
+        return self.arena.matrix(rows or self.rows, spare, by_column=self.by_column)[:, :units]
+
+    def like(self, matrix: Matrix) -> Matrix:
+        """Fresh zeros that lie as `matrix` does."""
+        return self.arena.matrix(*matrix.shape, by_column=matrix.strides[1] != matrix.itemsize)
 
     def constant(self, values: Any) -> Matrix:
         """A (1, n) matrix that holds `values`."""
         return self.arena.constant(values)
 
+    def filled(self, matrix: Matrix, value: float) -> Matrix:
+        """Make `matrix` a constant."""
+        self.store.memory.write(matrix, value)
+        return matrix
+
     def gradient(self, parameter: Parameter) -> Matrix:
         return parameter.within(self.store.gradients[self.shard])
 
-    def gather(self, table: Table, units: int, width: int, first: int = 0) -> Matrix:
-        # Rows are turned into columns a square block at a time, which needs spare columns.
-        out = self.matrix(padded(units, self.store.memory.lanes))[:, :units]
-        self.operations.append(Gather(out, table, width, first))
-        return out
-
-    def scatter(self, source: Matrix, width: int, first: int = 0) -> None:
-        self.operations.append(Scatter(source, width, first))
+    def do(self, operation: Operation) -> None:
+        self.operations.append(operation)
 
     def product(self, out: Matrix, a: Matrix, b: Matrix, *, add: bool = False) -> None:
-        self.operations.append(Product(out, a, b, add))
+        self.do(Product(out, a, b, add))
 
     def apply(self, rule: Rule, /, **operands: Any) -> None:
         """Operands that the rule does not use are ignored."""
-        self.operations.append(Apply(rule, {name: operands[name] for name in rule.operands}))
-
-    def copy(self, out: Matrix, source: Matrix, *, add: bool = False) -> None:
-        self.apply(ADD if add else COPY, x=source, y=out)
+        self.do(Apply(rule, {name: operands[name] for name in rule.operands}))
 
     def sum_rows(self, out: Matrix, source: Matrix, *, add: bool = False) -> None:
-        self.product(out, self.constant([1] * self.rows), source, add=add)
+        self.product(out, self.constant([1] * len(source)), source, add=add)
 
-    def on_planes(self, rule: Rule, **planes: Any) -> None:
-        """Apply a rule to whole planes of the store."""
-        self.apply(rule, **{name: plane[None] for name, plane in planes.items()})
+    def on_planes(self, rule: Rule, **operands: Any) -> None:
+        """Apply a flat rule to whole planes of the store."""
+        self.apply(rule, **{name: each.reshape(1, -1) for name, each in operands.items()})

@@ -1,107 +1,129 @@
-"""A net that has been checked and is ready to lower: sizes known, layers in working order."""
+"""A configured net, built out of primitives and put in working order."""
 
-import graphlib
-from collections import defaultdict
+import math
+from typing import Any
 
-from nblab.blocks.layers import Input, Layer, Node
-from nblab.nets.net import Link, Net
-from nblab.nets.sizing import Sizes
+from nblab.blocks.circuit import Array, Circuit, Copying, Unit
+from nblab.blocks.nodes import MOST_UNITS, Built, Node
+from nblab.nets.configuration import IN, Configuration
+from nblab.nets.flat import Edge, Scope
+from nblab.nets.schedule import Schedule
 
 MOST_WEIGHTS = 200_000_000
 
 
-def output_of(net: Net) -> Layer:
-    """The net's output layer, or a ValueError that says why it has none."""
-    output = net.output
-    if isinstance(output, Layer):
-        return output
-    if len(last := net.last_layers()) > 1:
-        names = ", ".join(str(layer.name) for layer in last)
-        raise ValueError(
-            f"The net needs one output layer, but nothing follows any of {names}. Connect them, "
-            "or mark one with net.output = layer."
-        )
-    _in_order(net.layers, net.links)
-    raise ValueError(
-        "The net needs an Input and at least one layer after it, as in "
-        "Net(Input(), Tanh(8), Softmax())."
-    )
+class Plan(Circuit):
+    """`arrays` are in a stable order: layer by layer, each after the synapses into it."""
 
+    def __init__(self, configuration: Configuration) -> None:
+        configuration.require_success()
+        self.configuration = configuration
+        self.flat = flat = configuration.flat
+        self.arrays: dict[str, Array] = {}
+        self._units: list[Unit] = []
+        self._block: tuple[Any, str, Scope, bool]
+        self._made: dict[Node, list[Array]] = {}
+        layers = [layer for layer in flat.names if layer in flat.needed]
+        built = {layer: self._build(layer) for layer in layers}
+        self.arrays_of: dict[str, list[Array]] = {}
+        """By the full name of a layer or synapse."""
+        for layer in layers:
+            first = 0
+            for edge in flat.into[layer]:
+                self._connect(edge, built[edge.source][1], built[layer], first)
+                first += built[edge.source][1].size
+        self.arrays = {array.name: array for layer in layers for array in self._in_order(layer)}
+        self.arrays_of |= {flat.names[layer]: self._made[layer] for layer in layers}
+        self._refuse_if_too_large()
 
-def _in_order(layers: tuple[Node, ...], links: tuple[Link, ...]) -> list[Node]:
-    sorter: graphlib.TopologicalSorter[Node] = graphlib.TopologicalSorter()
-    for layer in layers:
-        sorter.add(layer)
-    for link in links:
-        sorter.add(link.target, link.source)
-    try:
-        return list(sorter.static_order())
-    except graphlib.CycleError as cycle:
-        loop = " → ".join(layer.name for layer in cycle.args[1])
-        raise ValueError(
-            f"The net has the loop {loop}, in which each layer waits for the one before. "
-            "Disconnect one of its synapses."
-        ) from None
+        self.inputs = {layer: built[layer][1] for layer in flat.inputs if layer in built}
+        merged = self._merge_copies()
+        self.units = {flat.names[layer]: merged(unit) for layer, (_, unit) in built.items()}
+        """Each layer's output, by its full name."""
+        self.outputs = {layer: self.units[flat.names[layer]] for layer in flat.outputs}
+        steps = {
+            configuration.steps[layer] for layer in self.inputs if layer in configuration.steps
+        }
+        if len(steps) > 1:
+            raise ValueError(f"The Inputs' sequences must be equally long, not {sorted(steps)}.")
+        self.schedule = Schedule(self._units, list(self.outputs.values()), min(steps, default=None))
 
-
-def bias_name(layer: Node) -> str:
-    return f"{layer.name} bias"
-
-
-class Plan:
-    """Only the layers that lead to the output take part."""
-
-    def __init__(self, net: Net, inputs: int, targets: int) -> None:
-        self.output = output_of(net)
-        self.into: dict[Node, list[Link]] = defaultdict(list)
-        for link in net.links:
-            self.into[link.target].append(link)
-        order = _in_order(net.layers, net.links)
-        needed: set[Node] = {self.output}
-        for layer in reversed(order):
-            if layer in needed:
-                needed.update(link.source for link in self.into[layer])
-        self.layers = [layer for layer in order if layer in needed and isinstance(layer, Layer)]
-        self.input = self._only_input([layer for layer in order if layer in needed])
-        self.links = [link for layer in self.layers for link in self.into[layer]]
-
-        self.sizes = Sizes([self.input, *self.layers], self.links, self.output, inputs, targets)
-        if self.sizes.contradictions:
-            raise ValueError(self.sizes.contradictions[0])
-        if still_open := [layer for layer in self.layers if layer not in self.sizes]:
-            names = ", ".join(str(layer.name) for layer in still_open)
+    def add(self, unit: Unit) -> Unit:
+        if unit.size > MOST_UNITS:
             raise ValueError(
-                f"Nothing settles the size of {names}. Give each a size, as in "
-                f"{type(still_open[0]).__name__}(8)."
+                f"{self._block[1]} would have {unit.size:,} units, but the limit is {MOST_UNITS:,}."
             )
+        self._units.append(unit)
+        return unit
 
-        shapes = (
-            (link, link.synapse.weights_shape(self.sizes[link.source], self.sizes[link.target]))
-            for link in self.links
-        )
-        self.weights = {link: shape for link, shape in shapes if shape}
-        self.biases = {layer: self.sizes[layer] for layer in self.layers if layer.bias}
-        if (count := sum(rows * columns for rows, columns in self.weights.values())) > MOST_WEIGHTS:
+    def array(self, role: str, shape: tuple[int, ...], rows: int = 1, **first: Any) -> Array:
+        block, own_name, scope, enabled = self._block
+        owner = self.flat.owner_of_weights(block, own_name.removeprefix(scope.prefix), scope)
+        name = f"{scope.weights_prefix}{owner} {role}".rstrip()
+        fresh = Array(name, shape, rows, (block, role), False, given=scope.given.get(name), **first)
+        array = self.arrays.setdefault(name, fresh)
+        if type(array.identity[0]) is not type(block):
+            raise ValueError(f"Two sets of weights would both be named {name!r}. Rename a block.")
+        if array.shape != shape or (fresh.given is not None and fresh.given.shape != shape):
+            other = array.shape if array.shape != shape else fresh.given.shape
+            raise ValueError(
+                f"{own_name} needs weights shaped {shape}, but {name!r} is shaped {other}. "
+                "Resize a layer, or stop sharing them."
+            )
+        frozen = block.frozen or scope.net.block(owner).frozen
+        array.learns |= scope.learns and enabled and not frozen
+        self._noted.append(array)
+        return array
+
+    def _build(self, layer: Node) -> Built:
+        self._block = layer, self.flat.names[layer], self.flat.scopes[layer], True
+        self._noted = self._made[layer] = []
+        shape = self.configuration.shape(layer, IN)
+        assert shape is not None
+        return layer.build(self, shape)
+
+    def _connect(self, edge: Edge, source: Unit, target: Built, first: int) -> None:
+        synapse = edge.synapse
+        self._block = synapse, edge.name, edge.scope, synapse.enabled
+        self._noted = self.arrays_of.setdefault(edge.name, [])
+        if edge in self.flat.lagged:
+            source = self.delayed(source)
+        for role, port in target[0].items():
+            wire = synapse.wire(self, source, port.size, role)
+            if edge.target.side_by_side:
+                if not isinstance(wire, Copying):
+                    raise ValueError(f"{edge.name} leads into a Concat, so it must be Direct().")
+                wire.first = first
+            elif synapse.equal_sizes and len(target[0]) > 1:
+                raise ValueError(f"{edge.name} leads into gates, which need weights. Use Full().")
+            if synapse.enabled:
+                port.wires.append(wire)
+
+    def _in_order(self, layer: Node) -> list[Array]:
+        before = [array for edge in self.flat.into[layer] for array in self.arrays_of[edge.name]]
+        return before + self._made[layer]
+
+    def _refuse_if_too_large(self) -> None:
+        if (count := sum(math.prod(array.shape) for array in self.arrays.values())) > MOST_WEIGHTS:
             raise ValueError(
                 f"The net would have {count:,} weights, but the limit is {MOST_WEIGHTS:,}. "
                 "Make its largest layers smaller."
             )
 
-    def _only_input(self, layers: list[Node]) -> Input:
-        for layer in layers:
-            if isinstance(layer, Input) and self.into[layer]:
-                raise ValueError(
-                    f"{self.into[layer][0]!r} leads into an Input, which takes only data. "
-                    "Disconnect it."
-                )
-            if not isinstance(layer, Input) and not self.into[layer]:
-                raise ValueError(
-                    f"Nothing leads into {layer.name}. Connect an Input() or another layer to it."
-                )
-        first, *others = (layer for layer in layers if isinstance(layer, Input))
-        if others:
-            raise ValueError(
-                f"The data has one set of inputs, but the net has both {first.name} and "
-                f"{others[0].name}. Remove one."
-            )
-        return first
+    def _merge_copies(self) -> Any:
+        """Drop each unit that only repeats another. Returns what finds a unit's stand-in."""
+        twins: dict[Unit, Unit] = {}
+
+        def merged(unit: Unit) -> Unit:
+            while unit in twins:
+                unit = twins[unit]
+            return unit
+
+        for unit in self._units:
+            if unit.rules is None and (source := unit.x.only_source) is not None:
+                twins[unit] = source
+        self._units = [unit for unit in self._units if unit not in twins]
+        for unit in self._units:
+            for wire in unit.wires:
+                wire.source = merged(wire.source)
+        return merged

@@ -113,7 +113,7 @@ class JooneNet:
         outputs = output.size * (getattr(output, "taps", 0) + 1)
         x = np.outer([0, 1], np.ones(self.net["input"].size or 0))
         data = nl.Data(x, np.full((2, outputs), 1 / outputs), scale=None)
-        return self._holding_the_weights(data, {"validation": 0})
+        return self._holding_the_weights(data, {"validation": 0, "warm_up": 0})
 
     def predict(self, rows: Any) -> np.ndarray:
         """The last layer's values, (rows, outputs), for the rows that Joone fed the first.

@@ -1,20 +1,29 @@
 """Fits a net, a loss and data to each other, or says why they do not fit."""
 
 import math
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 
-from nblab.blocks.layers import Layer, Softmax
+from nblab.blocks.layers import Softmax
 from nblab.blocks.losses import CrossEntropy, Loss, SquaredError
-from nblab.data.preparation import Prepared, Rows
-from nblab.nets.lowering import Teacher
+from nblab.blocks.nodes import Input, Node, Shape
+from nblab.data import Data
+from nblab.data.preparation import Preparation, Prepared, Rows
+from nblab.nets.backward import Teacher
+from nblab.nets.configuration import Configuration, Ends
+from nblab.nets.flat import Flat
+from nblab.nets.forward import Columns
+from nblab.nets.plan import Plan
+
+Group = tuple[Sequence[int], Shape]
 
 
 def current(source: Any) -> Any:
     """What a switch is set to. Anything else is itself."""
-    return getattr(source, "current", source)
+    return source.current if hasattr(type(source), "current") else source
 
 
 def checked_data(data: Any, role: str) -> Any:
@@ -29,72 +38,126 @@ def checked_data(data: Any, role: str) -> Any:
 
 @dataclass(frozen=True, eq=False)
 class Request:
-    """All that the prepared rows depend on."""
+    """All that the prepared rows depend on. `wishes` are the net's, as `prepare` takes them."""
 
     data: Any
     validation: Any
-    classes: bool
-    output_range: tuple[float, float]
-    outputs: int | None
+    wishes: dict[str, Any]
+    remembers: bool
 
     @classmethod
-    def of(cls, data: Any, validation: Any, output: Layer) -> "Request":
-        classes = isinstance(output, Softmax)
-        return cls(current(data), current(validation), classes, output.output_range, output.size)
+    def of(cls, data: Any, validation: Any, flat: Flat) -> "Request":
+        alone = Configuration(flat)
+        if problems := flat.problems + alone.ranges.contradictions:
+            raise ValueError(problems[0].text)
+        targets = {
+            str(layer.name): (
+                isinstance(flat.real_output(layer), Softmax),
+                alone.ranges.given_by(layer),
+                math.prod(shape) if (shape := alone.shape(layer)) else None,
+            )
+            for layer in flat.outputs
+        }
+        wishes: dict[str, Any] = {"per_target": targets}
+        if len(targets) == 1:
+            wishes = dict(
+                zip(("classes", "output_range", "outputs"), *targets.values(), strict=True)
+            )
+        elif unmatched := targets.keys() - set(map(str, current(data).targets)):
+            raise ValueError(
+                f"Nothing follows any of {', '.join(targets)}, so each is an output, but the data "
+                f"has no target named {min(unmatched)}. Connect them, mark one with net.output = "
+                "layer, or name each after its own target."
+            )
+        if alone.ranges.for_data:
+            wishes["input_range"] = alone.ranges.for_data
+        return cls(current(data), current(validation), wishes, flat.remembers and not alone.steps)
 
     def same_as(self, other: "Request") -> bool:
         same_rows = self.data is other.data and self.validation is other.validation
-        return same_rows and self.same_targets_as(other)
-
-    def same_targets_as(self, other: "Request") -> bool:
-        return all(
-            getattr(self, n) == getattr(other, n) for n in ("classes", "output_range", "outputs")
-        )
+        return same_rows and (self.wishes, self.remembers) == (other.wishes, other.remembers)
 
     @property
     def validation_data(self) -> Any:
         return self.validation if hasattr(self.validation, "prepare") else self.data
 
-    def prepare(self, seed: int, keep: Any) -> Prepared:
-        prepared: Prepared = self.data.prepare(
-            self.validation,
-            seed,
-            classes=self.classes,
-            output_range=self.output_range,
-            outputs=self.outputs,
-            **({"keep": keep} if keep else {}),
-        )
+    def prepare(self, flat: Flat, seed: int, keep: Preparation | None) -> Prepared:
+        """Rows are split by time if the net takes them in order, which their shape settles."""
+        ordered = self.remembers and isinstance(self.data, Data)
+        wishes = self.wishes | {"keep": keep}
+        prepared: Prepared = self.data.prepare(self.validation, seed, **wishes, ordered=ordered)
         if not prepared.preparation.output_names:
             raise ValueError(
                 "This net learns from a target, but the data has none. Choose one with "
                 "target=…, or give Data both x and y."
             )
+        if ordered and Configuration(flat, ends_of(flat, prepared.preparation)[0]).steps:
+            return self.data.prepare(self.validation, seed, **wishes)  # type: ignore[no-any-return]
         return prepared
 
 
-def teacher_for(output: Layer, loss: Loss | None, prepared: Prepared) -> Teacher:
+def _group_for(layer: Input, groups: Any, alone: bool) -> Group:
+    names = layer.columns or (("",) if alone else (str(layer.name),))
+    for name in names:
+        if name not in groups:
+            raise ValueError(
+                f"The Input {layer.name} wants the data named {name!r}, but there is only "
+                f"{[each for each in groups if each][:30]}. Name each Input after its data, or "
+                "give it columns=[…]."
+            )
+    if len(names) == 1:
+        return groups[names[0]]  # type: ignore[no-any-return]
+    columns = [column for name in names for column in groups[name][0]]
+    return columns, (len(columns),)
+
+
+def ends_of(flat: Flat, preparation: Preparation) -> tuple[Ends, Columns]:
+    """The part of the prepared rows that belongs to each input and output layer."""
+    widths = len(preparation.input_names), len(preparation.output_names)
+    inputs = {
+        str(layer.name): _group_for(layer, preparation.input_groups, len(flat.inputs) == 1)
+        for layer in flat.inputs
+        if layer in flat.needed
+    }
+    names = [str(layer.name) for layer in flat.outputs]
+    outputs: dict[str, Sequence[int]] = {names[0]: range(widths[1])}
+    if len(names) > 1:
+        outputs = {name: preparation.output_groups[name][0] for name in names}
+    return (
+        Ends(
+            {name: tuple(shape) for name, (_, shape) in inputs.items()},
+            {name: (len(columns),) for name, columns in outputs.items()},
+        ),
+        Columns({name: columns for name, (columns, _) in inputs.items()}, outputs, *widths),
+    )
+
+
+def teacher_for(
+    plan: Plan, output: Node, columns: Sequence[int], loss: Loss | None, prepared: Prepared
+) -> Teacher:
     """The loss is cross-entropy after Softmax and otherwise squared error, unless one is given."""
-    preparation = prepared.preparation
-    loss = loss or (CrossEntropy() if isinstance(output, Softmax) else SquaredError())
-    if loss.partner and not isinstance(output, loss.partner):
+    preparation, real = prepared.preparation, plan.flat.real_output(output)
+    loss = loss or (CrossEntropy() if isinstance(real, Softmax) else SquaredError())
+    if loss.partner and not isinstance(real, loss.partner):
         raise ValueError(
-            f"{loss!r} needs a {loss.partner.__name__} output, but {output.name} is {output!r}. "
+            f"{loss!r} needs a {loss.partner.__name__} output, but {output.name} is {real!r}. "
             "Change the layer, or use SquaredError()."
         )
-    if isinstance(output, Softmax) and isinstance(rows := prepared.train, Rows):
+    if isinstance(real, Softmax) and isinstance(rows := prepared.train, Rows):
         assert rows.y is not None
-        if rows.y.shape[1] < 2 or rows.y.min() < 0 or np.abs(rows.y.sum(axis=1) - 1).max() > 1e-3:
+        y = rows.y if len(columns) == rows.y.shape[1] else rows.y[:, list(columns)]
+        if y.shape[1] < 2 or y.min() < 0 or np.abs(y.sum(axis=1) - 1).max() > 1e-3:
             raise ValueError(
                 f"Softmax gives the probabilities of two or more classes, but the target "
                 f"{', '.join(map(str, preparation.layout.targets))} is not one column of such "
                 "classes. End the net with Linear() to predict numbers, or with Sigmoid() for "
                 "several separate answers."
             )
-    outputs, scale = len(preparation.output_names), preparation.target_scale
-    middle = sum(output.output_range) / 2
+    scale, middle = preparation.target_scale, sum(plan.configuration.ranges.given_by(output)) / 2
     return Teacher(
+        output,
         loss,
-        np.ones(outputs) if scale is None else scale,
-        classes=preparation.classes is not None,
+        np.ones(len(columns)) if scale is None else scale[list(columns)],
+        classes=preparation.classes is not None and len(plan.outputs) == 1,
         middle=middle if math.isfinite(middle) else 0.5,
     )

@@ -7,12 +7,12 @@ from typing import Any
 import numpy as np
 
 from nblab.kernels.cpu.device import Program
-from nblab.kernels.player import RUN, SETUP, Pass, Reason, entry_points, monitor_code
+from nblab.kernels.player import RUN, SETUP, Pass, Reason, entry_points
 from nblab.training.divergence import Moment, all_finite, explained
 from nblab.training.feeding import UNKNOWN, Feeder
 from nblab.training.history import History
 from nblab.training.model import Model
-from nblab.training.monitors import CompiledMonitor
+from nblab.training.monitors import Monitor
 
 SLICE = 0.01
 """Seconds. A kernel cannot be interrupted, so it comes back to Python this often."""
@@ -33,7 +33,7 @@ class Engine:
         self.run: Any = self._run[0]
         self.setup: Any = self._setup[0]
         self.history = History(self.run)
-        self.monitors: list[CompiledMonitor] = []
+        self.monitors: list[Monitor] = []
         self._programs: dict[int, Program] = {}
         self._held: dict[str, Any] = {}
         self._moments: list[Moment] = []
@@ -49,7 +49,11 @@ class Engine:
             setup[name] = program.address
         setup["cursor"], setup["knobs"] = model.device.cursor.ctypes.data, store.knobs.ctypes.data
         setup["tallies"], setup["shards"] = store.tallies.ctypes.data, len(store.tallies)
-        setup["chunk"], setup["outputs"] = model.chunk, model.plan.sizes[model.plan.output]
+        setup["chunk"], setup["outputs"] = model.chunk, model.lesson.columns.output_width
+        setup["warm_up"], setup["draws_noise"] = (
+            model.lesson.warm_up,
+            model.plan.schedule.draws_noise,
+        )
         self._programs, setup["tape_count"] = {}, 0
         self.slow_down()
 
@@ -57,24 +61,30 @@ class Engine:
         """Start again with short slices, since a pass may now take much longer."""
         self._passes = 1
 
-    def watch(self, monitors: Sequence[CompiledMonitor]) -> None:
-        code = [monitor_code(type(m).rule, m.layout()).address for m in monitors]
+    def watch(self, monitors: Sequence[Monitor]) -> None:
+        code = [m.machine_code() for m in monitors]
         table = np.array([code, [m.state.ctypes.data for m in monitors]], np.int64).T.copy()
         self.monitors, self._held["monitors"] = list(monitors), table
         self.setup["monitors"], self.setup["monitor_count"] = table.ctypes.data, len(table)
 
     def settle(self) -> None:
-        """Take back an unfinished batch or validation, ahead of a change that cannot be replayed."""
+        """Take back an unfinished batch or validation, ahead of a change."""
         run = self.run
         if run["row"] != run["batch_start"]:
             run["row"] = run["batch_start"]
             self.model.device.write(self.model.store.tallies, 0)
-        run["checked"] = run["checked_loss_sum"] = 0
+            self.model.recall.plane[...] = self.model.recall_before_batch.plane
+        run["checked"] = run["checked_warming"] = run["checked_loss_sum"] = 0
         run["checked_squares_sum"] = run["checked_correct_sum"] = 0
         self._moments = []
 
+    @property
+    def closing(self) -> bool:
+        """Whether the epoch has taken its last step, and only its bookkeeping is left."""
+        return bool(0 < self.setup["rows"] <= self.run["row"])
+
     def first_row(self) -> None:
-        for name in ("row", "batch_start", "loss_sum", "squares_sum", "correct_sum"):
+        for name in ("row", "batch_start", "warming", "loss_sum", "squares_sum", "correct_sum"):
             self.run[name] = 0
         self.model.device.write(self.model.store.tallies, 0)
         self.feeder.close()
@@ -149,7 +159,8 @@ class Engine:
         due = self._played > _SECONDS_PER_FLOAT * store.state.size
         between_batches = self.run["row"] == self.run["batch_start"]
         if not self._moments or (due and between_batches and steps > self._moments[-1].steps):
-            arrays = [store.state, store.tallies, self._run, *(m.state for m in self.monitors)]
+            arrays = [store.state, store.tallies, self.model.recall.plane, self._run]
+            arrays += [*(m.state for m in self.monitors)]
             spare = self._moments.pop(0) if len(self._moments) > 1 else None
             self._moments.append(Moment(steps, arrays, spare))
             self._played = 0

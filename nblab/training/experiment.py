@@ -1,7 +1,5 @@
 """The experiment: a net bound to data, an optimizer, plugins and a seed."""
 
-from collections.abc import Iterator
-from contextlib import closing
 from typing import Any, TypeVar
 
 import numpy as np
@@ -9,21 +7,21 @@ import pandas as pd
 
 from nblab.blocks.losses import Loss
 from nblab.blocks.optimizers import Adam, Optimizer
-from nblab.data.preparation import Rows
 from nblab.display import Shown
 from nblab.nets.net import Net
 from nblab.options import check
 from nblab.training import weights
-from nblab.training.binding import checked_data, current
+from nblab.training.answering import Answering
+from nblab.training.binding import checked_data
 from nblab.training.bound import Bound
+from nblab.training.macros import Macro
 from nblab.training.monitors import Monitor
-from nblab.training.scoring import Scoring, row_errors
 
 AnyMonitor = TypeVar("AnyMonitor", bound=Monitor)
 _USUAL_BATCH = 32
 
 
-class Experiment(Bound, Shown):
+class Experiment(Answering, Shown):
     """Owns the weights, the optimizer's moments, the random stream and the history.
 
     It works on copies of `net` and `optimizer`; reach them as `exp.net` and `exp.optimizer`.
@@ -48,7 +46,8 @@ class Experiment(Bound, Shown):
         batch_size: int | str | None = "auto",
         validation: Any = "auto",
         test: Any = None,
-        shuffle: bool = True,
+        shuffle: bool | None = None,
+        warm_up: int | None = None,
         seed: int = 0,
         device: str = "cpu",
     ) -> None:
@@ -65,13 +64,14 @@ class Experiment(Bound, Shown):
         vars(self).update(
             batch_size=Bound.batch_size.checked(batch_size, "Experiment"),
             shuffle=Bound.shuffle.checked(shuffle, "Experiment"),
+            warm_up=Bound.warm_up.checked(warm_up, "Experiment"),
             training_rows=None,
             learning=True,
             validating=True,
             pace=None,
         )
         self._bind()
-        self._arrange()
+        self._complete = True
 
     @property
     def net(self) -> Net:
@@ -97,7 +97,7 @@ class Experiment(Bound, Shown):
 
     @property
     def loss(self) -> Loss:
-        return self._engine.model.teacher.loss
+        return self._engine.model.lesson.teachers[0].loss
 
     @property
     def optimizer(self) -> Optimizer:
@@ -162,6 +162,12 @@ class Experiment(Bound, Shown):
         with self._changing(code, f"no {type(plugin).__name__}"):
             self._plugins.detach(plugin)
 
+    def macro(self, function: Any = None, /, **when: Any) -> Any:
+        """Attach a function as a `Macro`: `@exp.macro(every=10)` or `@exp.macro(on="stop")`."""
+        if function is None:
+            return lambda function: self.macro(function, **when)
+        return self.use(Macro(function, **when))
+
     def first_row(self) -> None:
         """Start the epoch under way again."""
         if self.row or self._engine.run["row"]:
@@ -171,7 +177,7 @@ class Experiment(Bound, Shown):
     def randomize(self) -> None:
         """Draw fresh weights, and start the optimizer and the epoch afresh."""
         with self._changing("exp.randomize()", "randomized"):
-            weights.draw(self._model, (self._seed, self._draws + 1))
+            weights.draw(self._model, (self._seed, self._draws + 1), again=True)
             self._draws += 1
             self._engine.run["updates"] = 0
             self._engine.first_row()
@@ -213,7 +219,9 @@ class Experiment(Bound, Shown):
     def curves(self, points: int = 1000) -> dict[str, np.ndarray]:
         """The history as arrays, thinned for a plot."""
         with self._turn:
-            return self._engine.history.curves(points)
+            return self._engine.history.curves(
+                check("curves", "points", points, kind=int, range=(2, None))
+            )
 
     @property
     def weights(self) -> weights.Weights:
@@ -222,65 +230,9 @@ class Experiment(Bound, Shown):
             return weights.Weights(self._model, self._set_weights)
 
     def _set_weights(self, name: str, values: Any) -> None:
-        shown = np.asarray(values).tolist() if np.size(values) <= 1000 else ...
+        shown = np.asarray(values).tolist()
         with self._changing(f"exp.weights[{name!r}] = {shown!r}", "weights set"):
             weights.write(self._model, name, values)
-
-    def forward(self, x: np.ndarray) -> np.ndarray:
-        """The output layer's own values for prepared rows: (rows, inputs) to (rows, outputs)."""
-        with self._turn:
-            return self._model.forward(x)
-
-    def predict(self, rows: Any, probabilities: bool = False) -> Any:
-        """One answer for each raw row, in order: a label, or numbers in the target's own units."""
-        with self._turn:
-            forward = self._model.forward
-            return self.prepared.preparation.predict(current(rows), forward, probabilities)
-
-    def evaluate(self, data: Any = None) -> dict[str, float]:
-        """Scores by name: "rmse" with "accuracy" for classes, or with "mae" and "r2".
-
-        `data` is labelled rows, or "train", "validation" or "test". By default it is the
-        validation rows, or the training rows if there are none.
-        """
-        with self._turn:
-            scoring = Scoring(self.prepared.preparation)
-            for _, actual, predicted in self._compared(data):
-                scoring.add(actual, predicted)
-            return scoring.scores()
-
-    def errors(self, data: Any = None) -> pd.DataFrame:
-        """For each row of what `evaluate` would score: actual, predicted and error."""
-        with self._turn:
-            blocks = [row_errors(self.prepared.preparation, *each) for each in self._compared(data)]
-        return pd.concat(blocks)
-
-    def _compared(self, data: Any) -> Iterator[tuple[Rows, np.ndarray, np.ndarray]]:
-        forward, prepared = self._model.forward, self.prepared
-        assert self._request is not None
-        if data is None:
-            data = "train" if prepared.validation is None else "validation"
-        if not isinstance(data, str):
-            source, rows = current(data), None
-        else:
-            check("evaluate", "data", data, choices=["train", "validation", "test"])
-            source, rows = {
-                "train": (self._request.data, prepared.train),
-                "validation": (
-                    prepared.validation and self._request.validation_data,
-                    prepared.validation,
-                ),
-                "test": (current(self.test), None),
-            }[data]
-            if source is None:
-                raise ValueError(f"This experiment has no {data} rows. Make it with {data}=….")
-        rows = prepared.preparation.rows(source) if rows is None else rows
-        blocks: Any = (
-            (r for r in [rows]) if isinstance(rows, Rows) else rows.blocks(0, 0, 0, 1, False)
-        )
-        with closing(blocks):
-            for block in blocks:
-                yield block, *prepared.preparation.compare(source, block, forward(block.x))
 
     def __repr__(self) -> str:
         sizes = "-".join(str(size or "?") for size in self._net.sizes().values())

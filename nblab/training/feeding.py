@@ -6,7 +6,8 @@ from typing import Any
 import numpy as np
 
 from nblab.data.preparation import Prepared, Rows
-from nblab.training.model import listing_of
+from nblab.nets.schedule import Schedule
+from nblab.training.tables import fresh_ages, listing_of, sequence_starts
 
 UNKNOWN = 1 << 61
 """More rows, steps or epochs than any run will see."""
@@ -28,6 +29,7 @@ class Feeder:
         self._seen: Any = slice(None)
         self._stream_squares = 0.0
         self._limit, self._shuffle, self._seed = UNKNOWN, False, 0
+        self._in_order, self._look_back = False, 0
         train = prepared.train
         self.streams = not isinstance(train, Rows)
         self.all_rows: int | None = len(train) if isinstance(train, Rows) else train.rows
@@ -37,19 +39,26 @@ class Feeder:
         """In an epoch. A generator's are known only after its first."""
         return None if self.all_rows is None else min(self.all_rows, self._limit)
 
-    def arrange(self, limit: int | None, shuffle: bool, validating: bool, seed: int) -> None:
+    def arrange(
+        self, schedule: Schedule, limit: int | None, shuffle: bool, validating: bool, seed: int
+    ) -> None:
+        self._in_order, self._look_back = schedule.in_order, schedule.look_back
         setup, train, validation = self._setup, self.prepared.train, self.prepared.validation
         self._limit, self._shuffle, self._seed = limit or UNKNOWN, shuffle, seed
         setup["validation_rows"] = 0
         if validation is not None and validating:
-            self._point(validation, "validation_inputs", "validation_targets", "validation_outputs")
-            self._hold("counting", listing_of(np.arange(len(validation))))
+            self._point(validation, "validation_", "validation_outputs")
+            self._hold("counting", listing_of(np.arange(len(validation)), self._look_back))
             setup["validation_rows"] = len(validation)
         setup["review"], setup["shuffled_for"] = self.reviews, -1
         self.close()
         if isinstance(train, Rows):
             self._seen = np.arange(min(len(train), self._limit))
-            if shuffle and not self.prepared.ordered and self._limit < len(train):
+            if (
+                shuffle
+                and not (self.prepared.ordered or self._in_order)
+                and self._limit < len(train)
+            ):
                 # The first rows of a sorted table would all be of one class.
                 drawn = np.random.default_rng(seed).permutation(len(train))
                 self._seen = np.sort(drawn[: self._limit])
@@ -62,7 +71,8 @@ class Feeder:
             if self._blocks is not None:
                 self._blocks.close()  # type: ignore[attr-defined]
             self._blocks = self._block = None
-            self._setup["rows"], self._setup["table_stop"] = self._limit, 0
+            known = getattr(self.prepared.train, "rows", None) or UNKNOWN
+            self._setup["rows"], self._setup["table_stop"] = min(known, self._limit), 0
             self._setup["shuffle"] = False
 
     def next_block(self, epoch: int, row: int) -> None:
@@ -92,36 +102,53 @@ class Feeder:
         train, self._stream_squares = self._stream_squares, 0.0
         if not self._setup["validation_rows"]:
             return train, 0.0
-        outputs = self._held["validation_outputs"]
-        return train, self._squares(self._sources[1], self.prepared.validation, outputs)
+        validation, outputs = self.prepared.validation, self._held["validation_outputs"]
+        assert validation is not None
+        seen = self._counted(np.arange(len(validation)), "validation_ages")
+        return train, self._squares(self._sources[1], validation.take(seen), outputs[seen])
+
+    def _counted(self, rows: np.ndarray, ages: str) -> np.ndarray:
+        warm_up = self._setup["warm_up"]
+        return rows[self._held[ages][rows] >= warm_up] if warm_up else rows
 
     def _review_block(self, row: int) -> None:
         if self.reviews and self._block is not None:
             seen = self._held["order"][: row - int(self._setup["table_start"])]
+            seen = self._counted(seen, "ages")
             outputs = self._held["kept_outputs"][seen]
             self._stream_squares += self._squares(self._sources[0], self._block.take(seen), outputs)
         if self.streams:
             self._block = None
 
     def _squares(self, data: Any, rows: Any, outputs: np.ndarray) -> float:
+        if not len(outputs):
+            return 0.0
         with np.errstate(all="ignore"):
             actual, predicted = self.prepared.preparation.compare(data, rows, outputs)
             return min(float(np.mean((actual - predicted) ** 2)) * outputs.size, 1e300)
 
     def _serve(self, rows: Rows, first: int) -> None:
         self._block = rows
-        self._point(rows, "inputs", "targets", "kept_outputs")
-        self._hold("listed", listing_of(self._seen))
-        self._hold("order", listing_of(self._seen))
+        self._point(rows, "", "kept_outputs")
+        self._hold("order", listing_of(self._seen, self._look_back))
+        self._setup["sequences"], listed = 0, self._seen
+        if self._in_order:
+            self._hold("starts", starts := sequence_starts(rows.ages, len(self._seen)))
+            self._hold("drawn", np.zeros_like(starts))
+            self._setup["sequences"], listed = len(starts) - 1, np.arange(len(starts) - 1)
+        self._hold("listed", listing_of(listed))
         self._setup["table_start"], self._setup["table_stop"] = first, first + len(self._seen)
 
-    def _point(self, rows: Rows, inputs: str, targets: str, outputs: str) -> None:
+    def _point(self, rows: Rows, prefix: str, outputs: str) -> None:
         """Kernels trust these addresses, so the shapes behind them are checked here."""
+        inputs, targets = f"{prefix}inputs", f"{prefix}targets"
+        if self._in_order:
+            self._hold(f"{prefix}ages", fresh_ages(rows.ages, len(rows)))
         for field, table, width in zip((inputs, targets), (rows.x, rows.y), self._widths):  # noqa: B905
             if table is None or table.shape != (len(rows), width) or len(rows) >= 2**31:
                 raise ValueError(f"Expected rows of {self._widths} inputs and targets, not {rows}.")
             self._hold(field, np.ascontiguousarray(table, np.float32))
-        if self.reviews and np.shape(self._held.get(outputs)) != self._held[targets].shape:
+        if self.reviews and np.shape(self._held.get(outputs, 0)) != self._held[targets].shape:
             self._hold(outputs, np.zeros_like(self._held[targets]))
 
     def _hold(self, field: str, array: np.ndarray) -> None:

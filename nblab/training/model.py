@@ -1,77 +1,79 @@
-"""A planned net with its numbers on a device, and the programs that work on them."""
+"""A planned net with its numbers on a device, and the programs that train it."""
 
-from collections.abc import Callable
-from functools import cache
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
 from typing import Any
 
-import numpy as np
-
-from nblab.blocks.block import Block
-from nblab.blocks.optimizers import Optimizer
+from nblab.blocks.circuit import Unit
+from nblab.blocks.optimizers import CLIPPING, SQUARED_LENGTH, Optimizer
 from nblab.kernels.cpu.device import Cpu, Program
-from nblab.kernels.cpu.moves import LOOK_AHEAD
-from nblab.kernels.memory import Store
-from nblab.kernels.player import Pass, entry_points
+from nblab.kernels.memory import Matrix, Store, pitch_for
+from nblab.kernels.player import Pass
 from nblab.kernels.tape import ADD, CLEAR, COPY, Tape, Update
-from nblab.nets.lowering import Lowering, Teacher
-from nblab.nets.plan import Plan, bias_name
-from nblab.options import Part
-
-_PASSES_BETWEEN_INTERRUPTS = 32
+from nblab.nets.backward import Backward, Teacher
+from nblab.nets.forward import Columns, Forward
+from nblab.nets.plan import Plan
 
 
-def load_kernels() -> None:
-    """Load the kernels of every built-in block, compiling them if this is the very first start."""
-    kinds = [
-        kind
-        for kind in Part.registry.values()
-        if issubclass(kind, Block) and kind.__module__.startswith("nblab.")
-    ]
-    updates = [kind.update_rule() for kind in kinds if issubclass(kind, Optimizer)]
-    Cpu.load([rule for kind in kinds for rule in kind.rules()], updates)
-    entry_points()
+@dataclass(frozen=True)
+class Lesson:
+    """What a net is to learn from the tables of rows."""
+
+    columns: Columns
+    teachers: Sequence[Teacher]
+    warm_up: int = 0
+    keeps_outputs: bool = False
+    """Whether training also writes each row's outputs to their table."""
 
 
-def listing_of(rows: np.ndarray, spare: int = 0) -> np.ndarray:
-    """Row numbers as a gather wants them. Past the end it finds the last row again."""
-    order = np.empty(len(rows) + spare + LOOK_AHEAD, np.int32)
-    order[: len(rows)], order[len(rows) :] = rows, rows[-1]
-    return order
+class Recall:
+    """What a net that takes rows in order remembers of them, between two passes."""
+
+    def __init__(self, plan: Plan, device: Any) -> None:
+        history = plan.schedule.history if plan.schedule.in_order else {}
+        pitches = {unit: pitch_for(unit.size, device.lanes) for unit in history}
+        self.plane = device.zeros(device.lanes + sum(history[u] * pitches[u] for u in history))
+        self.matrices: dict[Unit, Matrix] = {}
+        free = self.plane
+        for unit, rows in history.items():
+            taken, free = free[: rows * pitches[unit]], free[rows * pitches[unit] :]
+            self.matrices[unit] = taken.reshape(rows, -1)[:, : unit.size]
 
 
 class Model:
-    """Programs are made when first asked for. That takes about a millisecond and never compiles.
+    """Programs are made when first asked for. That takes about a millisecond and never compiles."""
 
-    With `keeps_outputs`, training also writes each row's outputs to their table.
-    """
-
-    def __init__(
-        self, plan: Plan, teacher: Teacher, optimizer: Optimizer, *, keeps_outputs: bool = False
-    ) -> None:
-        self.plan = plan
-        self.teacher = teacher
-        self.optimizer = optimizer
-        self.keeps_outputs = keeps_outputs
-        self.device = Cpu()
+    def __init__(self, plan: Plan, lesson: Lesson, optimizer: Optimizer) -> None:
+        self.plan, self.lesson, self.optimizer = plan, lesson, optimizer
+        self.device = Cpu(plan.schedule.traits)
+        arrays = plan.arrays.values()
         self.store = Store(
             self.device,
-            [(link.name, shape) for link, shape in plan.weights.items()],
-            [(bias_name(layer), size) for layer, size in plan.biases.items()],
+            [(array.name, array.stored_shape) for array in arrays if not array.is_bias],
+            [(array.name, array.shape[0]) for array in arrays if array.is_bias],
             optimizer.moments,
         )
-        self.chunk = self.device.chunk(self.store, sum(plan.sizes.values()))
-        self._answering = cache(self._answering_program)
+        self.chunk = self.device.chunk(self.store)
+        self.recall, self.recall_before_batch = Recall(plan, self.device), Recall(plan, self.device)
 
     def program(self, rows: int, kind: Pass) -> Program:
-        accumulate = kind is not Pass.WHOLE_BATCH
+        lesson, accumulate = self.lesson, kind is not Pass.WHOLE_BATCH
 
         def record(tape: Tape) -> None:
-            lowering = Lowering(self.plan, tape).forward()
-            if self.keeps_outputs:
-                lowering.answer()
-            lowering.compare(self.teacher, accumulate=accumulate)
+            forward = Forward(
+                self.plan,
+                tape,
+                lesson.columns,
+                self.recall.matrices,
+                look_back=self.plan.schedule.look_back,
+                training=kind is not Pass.MEASURE,
+            )
+            if lesson.keeps_outputs:
+                forward.answer()
+            backward = Backward(forward, accumulate=accumulate)
+            backward.compare(lesson.teachers, lesson.warm_up)
             if kind is not Pass.MEASURE:
-                lowering.backward(self.teacher, accumulate=accumulate)
+                backward.propagate()
 
         return self.device.program(self.store, rows, record, None if accumulate else self._update)
 
@@ -79,12 +81,13 @@ class Model:
         """The programs that need no rows, by the names that the player has for them."""
         store = self.store
 
-        def clear(tape: Tape) -> None:
+        def begin_batch(tape: Tape) -> None:
+            tape.on_planes(COPY, x=self.recall.plane, y=self.recall_before_batch.plane)
             for plane in store.gradients:
                 tape.on_planes(CLEAR, y=plane)
 
         chores: dict[str, Callable[[Tape], None]] = {
-            "begin_batch": clear,
+            "begin_batch": begin_batch,
             "end_batch": lambda tape: self._update(tape, len(store.gradients)),
             "keep_weights": lambda tape: tape.on_planes(COPY, x=store.weights, y=store.kept),
             "restore_weights": lambda tape: tape.on_planes(COPY, x=store.kept, y=store.weights),
@@ -92,37 +95,23 @@ class Model:
         return {name: self.device.program(store, 1, record) for name, record in chores.items()}
 
     def _update(self, tape: Tape, shards: int) -> None:
-        store = self.store
+        store, optimizer = self.store, self.optimizer
         for plane in store.gradients[1:shards]:
             tape.on_planes(ADD, x=plane, y=store.gradients[0])
         knobs = {name: store.knob(name) for name in ("learning_rate", "momentum", "t")}
-        rule, parameters = self.optimizer.update_rule(), list(store.parameters.values())
-        scalars = self.optimizer.scalars() | knobs
-        tape.operations.append(Update(rule, parameters, scalars, ("weight_decay",)))
-
-    def forward(self, x: Any) -> np.ndarray:
-        """The outputs for prepared rows: (rows, inputs) to (rows, outputs), float32."""
-        sizes = self.plan.sizes
-        x = np.ascontiguousarray(x, np.float32)
-        if x.ndim != 2 or x.shape[1] != sizes[self.plan.input]:
-            raise ValueError(
-                f"The net takes rows of {sizes[self.plan.input]} prepared numbers, but these have "
-                f"the shape {x.shape}. For raw rows, use predict."
+        scalars = optimizer.scalars() | knobs | {"clipping": 1.0}
+        if optimizer.clip is not None:
+            squares, factor = tape.constant([0] * 16), tape.constant([0] * 16)
+            tape.on_planes(SQUARED_LENGTH, x=store.gradients[0], squares=squares)
+            tape.apply(CLIPPING, squares=squares, clip=optimizer.clip, y=factor)
+            scalars["clipping"] = factor[:, :1]
+        plain = not (optimizer.clip or optimizer.weight_decay or optimizer.l1_decay)
+        tape.do(
+            Update(
+                optimizer.update_rule() if plain else optimizer.decaying_rule(),
+                [p for name, p in store.parameters.items() if self.plan.arrays[name].learns],
+                scalars,
+                not_for_biases=("weight_decay", "l1_decay"),
+                gradients_are_read=optimizer.clip is not None,
             )
-        outputs = np.empty((len(x), sizes[self.plan.output]), np.float32)
-        chunk = 1 if len(x) < 4 else min(16, self.chunk) if len(x) <= 48 else self.chunk
-        program, cursor = self._answering(chunk), self.device.cursor
-        block = chunk * _PASSES_BETWEEN_INTERRUPTS
-        with self.device.helped():
-            for start in range(0, len(x), block):
-                rows = min(block, len(x) - start)
-                order = listing_of(np.arange(rows), spare=chunk)
-                cursor[0], cursor[2] = x[start:].ctypes.data, outputs[start:].ctypes.data
-                places = program.address, cursor.ctypes.data, order.ctypes.data
-                entry_points()[1](*places, rows, chunk)
-        return outputs
-
-    def _answering_program(self, rows: int) -> Program:
-        return self.device.program(
-            self.store, rows, lambda tape: Lowering(self.plan, tape).forward().answer()
         )

@@ -1,11 +1,12 @@
 """Monitor plugins: they look at a run after an epoch, and may turn its knobs or stop it."""
 
 import math
-import numbers
+from collections.abc import Sequence
 from typing import Any, ClassVar
 
 import numpy as np
 
+from nblab.kernels.player import monitor_code
 from nblab.options import Option, Part
 
 
@@ -20,135 +21,74 @@ class Monitor(Part, abstract=True):
         None, kind=str, keyword_only=True, help="Tells it apart from others of its class."
     )
 
+    remembers: ClassVar[dict[str, float]] = {}
+    """The numbers that its `rule` keeps, with their first values."""
+
     experiment: Any = None
     since = 0
     """The epoch at which it was attached."""
+    state: Any = None
+    """The record that `rule` works on."""
 
     def attached(self, experiment: Any) -> None:
         """Called by `use`, and when an option changes. Raise a ValueError to refuse."""
 
-    def forget(self) -> None:
-        """Called when errors from before no longer compare: after fresh weights or new data."""
+    def on_start(self, experiment: Any) -> None:
+        """Called as each run starts."""
 
     def on_epoch(self, experiment: Any) -> None:
-        raise NotImplementedError(f"{type(self).__name__} needs a method on_epoch(experiment).")
+        """Called after each epoch in which `rule` has set `due`."""
 
+    def on_stop(self, experiment: Any) -> None:
+        """Called as each run ends, unless it failed."""
 
-class CompiledMonitor(Monitor, abstract=True):
-    """A monitor that runs inside the compiled loop, and so costs next to nothing.
-
-    In `rule(self, run)`, `self` is a record of `since`, the numeric options and `remembers`, and
-    `run` is the player's `RUN` record.
-    """
-
-    remembers: ClassVar[dict[str, float]] = {}
-    """Its own numbers, with their first values."""
-
-    state: Any = None
+    def forget(self) -> None:
+        """Called when errors from before no longer compare: after fresh weights or new data."""
+        for name, value in self.remembers.items():
+            self.state[name] = value
 
     def rule(self: Any, run: Any) -> None:
-        raise NotImplementedError
+        """Runs compiled after every epoch, on `state` and the player's `RUN` record."""
+        if (run.epoch - self.since) % self.every == 0:
+            self.due = run.pause = True
 
     def told(self) -> dict[str, float]:
         """The numbers that `rule` may read but not change."""
-        numeric = (name for name, option in self.options.items() if option.kind in (int, float))
-        return {"since": self.since} | {name: getattr(self, name) for name in numeric}
+        return {"since": self.since, "every": self.every}
 
     def layout(self) -> np.dtype[Any]:
-        fields = self.told() | self.remembers
+        fields = {"due": 0} | self.told() | self.remembers
         kinds = [(n, np.int64 if isinstance(v, int) else np.float64) for n, v in fields.items()]
         return np.dtype(kinds)
 
-    def attached(self, experiment: Any) -> None:
+    def machine_code(self) -> int:
+        return int(monitor_code(type(self).rule, self.layout()).address)
+
+    def take_up(self, experiment: Any, others: Sequence["Monitor"]) -> None:
+        """Bring `state` into line with the options."""
+        self.machine_code()
+        self.attached(experiment)
         if self.state is None:
             self.state = np.zeros(1, self.layout())
-            self.forget()
+            Monitor.forget(self)
         for name, value in self.told().items():
-            self.state[name] = value
-
-    def forget(self) -> None:
-        for name, value in self.remembers.items():
             self.state[name] = value
 
     def why_it_stopped(self) -> str:
         return f"{type(self).__name__} stopped the run."
 
 
-def _first_and_last(value: Any, below: float = 3e38) -> tuple[float, float]:
-    pair = isinstance(value, tuple | list) and len(value) == 2
-    if not pair or not all(
-        isinstance(end, numbers.Real) and 0 <= float(end) < below for end in value
-    ):
-        limit = " and below 1" if below == 1 else ""
-        raise ValueError(f"a first and a last value such as (0.5, 0.1), each at least 0{limit}")
-    return float(value[0]), float(value[1])
+class CompiledMonitor(Monitor, abstract=True):
+    """A monitor that stays inside the compiled loop, and so costs next to nothing.
 
-
-class LinearAnnealing(CompiledMonitor):
-    """Moves the learning rate and the momentum in a straight line, then holds them."""
-
-    learning_rate: Option[tuple[float, float] | None] = Option(
-        None, kind=tuple, convert=_first_and_last, help="The first and the last learning rate."
-    )
-    momentum: Option[tuple[float, float] | None] = Option(
-        None,
-        kind=tuple,
-        convert=lambda value: _first_and_last(value, below=1),
-        help="The first and the last momentum.",
-    )
-    epochs = Option(100, range=(1, None), help="Epochs from the first values to the last.")
-
-    def rule(self: Any, run: Any) -> None:
-        done = run.epoch - self.since
-        stage = done // self.every
-        if done % self.every == 0 and stage <= self.last_stage:
-            share = stage / self.last_stage
-            if self.first_rate >= 0:
-                run.learning_rate = (1 - share) * self.first_rate + share * self.last_rate
-            if self.first_momentum >= 0:
-                run.momentum = (1 - share) * self.first_momentum + share * self.last_momentum
+    Write `rule(self, run)` in plain arithmetic. `self` has `since`, the numeric options and all
+    in `remembers`. `run` has `epoch`, the history's columns, and `stop`; set its `learning_rate`,
+    `momentum` or `stop`. The rule runs after every epoch, so `every` is its own to obey.
+    """
 
     def told(self) -> dict[str, float]:
-        unused = (-1.0, -1.0)
-        ends = *(self.learning_rate or unused), *(self.momentum or unused)
-        names = "first_rate", "last_rate", "first_momentum", "last_momentum"
-        last_stage = max(1, (self.epochs - 1) // self.every)
-        return super().told() | dict(zip(names, ends, strict=True)) | {"last_stage": last_stage}
-
-    def _rates(self, done: Any) -> dict[str, Any]:
-        share = np.minimum(done // self.every / self.told()["last_stage"], 1)
-        pairs = {"learning_rate": self.learning_rate, "momentum": self.momentum}
-        return {name: (1 - share) * p[0] + share * p[1] for name, p in pairs.items() if p}
-
-    def schedule(self, points: int = 1000) -> dict[str, np.ndarray]:
-        """The rates in force during each epoch, to a little past the end of the slope."""
-        done = np.unique(np.linspace(0, 1.1 * max(self.epochs, self.every), points).astype(int))
-        return {"epoch": self.since + done + 1, **self._rates(done)}
-
-    def attached(self, experiment: Any) -> None:
-        rates = self._rates(experiment.epoch - self.since)
-        if not rates:
-            raise ValueError(
-                "LinearAnnealing has nothing to move. Give it learning_rate=(first, last), "
-                "momentum=(first, last) or both."
-            )
-        experiment.optimizer.set(**rates)
-        super().attached(experiment)
-
-
-class DynamicAnnealing(CompiledMonitor):
-    """Lowers the learning rate whenever the error has risen."""
-
-    step = Option(5.0, range=(0, 100), help="Per cent taken off the learning rate.")
-    every = Option(10, range=(1, None), help="Epochs between looks at the error.")
-
-    remembers: ClassVar = {"last_error": math.inf}
-
-    def rule(self: Any, run: Any) -> None:
-        if (run.epoch - self.since) % self.every == 0:
-            if run.error > self.last_error:
-                run.learning_rate *= 1 - self.step / 100
-            self.last_error = run.error
+        settings = self.settings().items()
+        return super().told() | {name: v for name, v in settings if isinstance(v, int | float)}
 
 
 class EarlyStopping(CompiledMonitor):
@@ -175,13 +115,15 @@ class EarlyStopping(CompiledMonitor):
         """The epoch with the lowest validation error so far."""
         return None if self.state is None else int(self.state["best_epoch"][0]) or None
 
-    def attached(self, experiment: Any) -> None:
+    def take_up(self, experiment: Any, others: Sequence[Monitor]) -> None:
+        if any(isinstance(other, EarlyStopping) for other in others):
+            raise ValueError("An experiment keeps one set of best weights, so one EarlyStopping.")
         if experiment.prepared.validation is None:
             raise ValueError(
                 "EarlyStopping watches the validation error, but this experiment has no "
                 "validation rows. Make it with validation=0.25, or with a Data for validation."
             )
-        super().attached(experiment)
+        super().take_up(experiment, others)
 
     def why_it_stopped(self) -> str:
         return (

@@ -4,68 +4,52 @@ from collections.abc import Iterator
 from typing import Any
 
 from nblab.training.engine import Engine
-from nblab.training.feeding import UNKNOWN
-from nblab.training.monitors import CompiledMonitor, Monitor
+from nblab.training.monitors import Monitor
+
+
+def _key(plugin: Monitor) -> tuple[str, str | None]:
+    """By the class's name, since running its cell again makes a new class."""
+    return type(plugin).__name__, plugin.name
 
 
 class Plugins:
-    """Compiled ones go to the engine. The rest are called from here, at their exact epochs."""
-
     def __init__(self, engine: Engine) -> None:
         self._engine = engine
-        self._attached: dict[tuple[str, str | None], Monitor] = {}
-        self._called_at: dict[Monitor, int] = {}
 
     def __iter__(self) -> Iterator[Monitor]:
-        return iter(list(self._attached.values()))
+        return iter(list(self._engine.monitors))
 
     def attach(self, plugin: Monitor, experiment: Any) -> None:
-        before = plugin.since
-        plugin.since = experiment.epoch
-        if isinstance(plugin, CompiledMonitor):
-            plugin.state = None
+        before = plugin.since, plugin.state
+        plugin.since, plugin.state = experiment.epoch, None
+        others = [other for other in self if _key(other) != _key(plugin)]
         try:
-            plugin.attached(experiment)
+            plugin.take_up(experiment, others)
         except ValueError:
-            plugin.since = before
+            plugin.since, plugin.state = before
             raise
-        # By the class's name, since running its cell again makes a new class.
-        key = type(plugin).__name__, plugin.name
-        if key in self._attached:
-            self.detach(self._attached[key])
+        for replaced in self:
+            if replaced not in others:
+                replaced.experiment = replaced._owner = None
         plugin.experiment = plugin._owner = experiment
-        self._attached[key] = plugin
-        self._called_at[plugin] = plugin.since
-        self.refresh()
+        self._engine.watch([*others, plugin])
 
     def detach(self, plugin: Monitor) -> None:
-        self._attached = {
-            key: other for key, other in self._attached.items() if other is not plugin
-        }
-        del self._called_at[plugin]
         plugin.experiment = plugin._owner = None
-        self.refresh()
+        self._engine.watch([other for other in self if other is not plugin])
 
-    def refresh(self) -> None:
-        self._attached = {(type(plugin).__name__, plugin.name): plugin for plugin in self}
-        self._engine.watch([plugin for plugin in self if isinstance(plugin, CompiledMonitor)])
+    def take_up_change(self, plugin: Monitor) -> None:
+        others = [other for other in self if other is not plugin]
+        if _key(plugin) in map(_key, others):
+            raise ValueError(f"Another {_key(plugin)[0]} is named {plugin.name!r}. Choose another.")
+        plugin.take_up(plugin.experiment, others)
 
     def forget(self) -> None:
         for plugin in self:
             plugin.forget()
 
-    def _due(self, plugin: Monitor) -> int:
-        done = self._called_at[plugin] - plugin.since
-        return plugin.since + (done // plugin.every + 1) * plugin.every
-
-    def next_due(self) -> int:
-        """The next epoch after which Python is needed."""
-        due = (self._due(plugin) for plugin in self if not isinstance(plugin, CompiledMonitor))
-        return min(due, default=UNKNOWN)
-
-    def call_those_due(self, experiment: Any) -> None:
+    def call_those_due(self) -> None:
         for plugin in self:
-            if plugin in self._called_at and not isinstance(plugin, CompiledMonitor):
-                if self._due(plugin) <= experiment.epoch:
-                    self._called_at[plugin] = experiment.epoch
-                    plugin.on_epoch(experiment)
+            if plugin.state["due"][0] and plugin.experiment is not None:
+                plugin.state["due"] = False
+                plugin.on_epoch(plugin.experiment)

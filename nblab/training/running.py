@@ -1,8 +1,11 @@
 """Runs: in the foreground or on a thread, at full speed or at a pace, until done or stopped."""
 
+import signal
 import sys
 import threading
 import time
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 from typing import Any
 
 from nblab import display
@@ -37,6 +40,8 @@ class Running(Observable):
         self._idle.set()
         self._stopping = threading.Event()
         self._span = 0.0, 0.0
+        self._interrupted = False
+        self._ending: str | None = None
         self.status = "Ready."
         """Why the last run ended."""
         self.failure: BaseException | None = None
@@ -74,24 +79,18 @@ class Running(Observable):
         return min(1.0, max(0.0, (self.position - first) / (last - first))) if last > first else 0.0
 
     def train(self, epochs: int = 100) -> None:
-        """Finish `epochs` more epochs. After an interrupt, a later call goes on from the next row."""
-        until = self._begin(threading.current_thread(), _count("epochs", epochs, "train"))
-        try:
-            if display.in_notebook():
-                display.follow(self)
-        except BaseException:
-            self._end()
-            raise
-        self._run(until, UNKNOWN, _Bar(self) if sys.stderr and sys.stderr.isatty() else None)
+        """Finish `epochs` more epochs. After an interrupt, the next call goes on from there."""
+        epochs = _count("epochs", epochs, "train")
+        with self._interrupts_deferred():
+            until = self._begin(threading.current_thread(), epochs)
+            self._run(until, UNKNOWN, shown=True)
 
     def start(self, epochs: int = 100) -> None:
         """Like `train`, in the background. A failure is kept in `failure` and `status`."""
 
         def run() -> None:
-            try:
+            with suppress(Exception):  # Nobody is there to catch it, and `failure` has it.
                 self._run(until, UNKNOWN)
-            except Exception as failure:  # Nobody is there to catch it.
-                self.failure = failure
 
         thread = threading.Thread(target=run, name="nblab run", daemon=True)
         until = self._begin(thread, _count("epochs", epochs, "start"))
@@ -100,8 +99,9 @@ class Running(Observable):
     def step(self, steps: int = 1) -> None:
         """Learn from the next `steps` batches."""
         steps = _count("steps", steps, "step")
-        self._begin(threading.current_thread(), 0)
-        self._run(UNKNOWN, self.steps + steps)
+        with self._interrupts_deferred():
+            self._begin(threading.current_thread(), 0)
+            self._run(UNKNOWN, self.steps + steps)
 
     def stop(self) -> None:
         """End the run, if there is one, and return when it has ended."""
@@ -122,9 +122,35 @@ class Running(Observable):
     def _prepare_to_run(self) -> None:
         raise NotImplementedError
 
-    def _advance(self, until_epoch: int, until_step: int) -> str | None:
-        """Play one slice. Returns the reason for stopping, if a plugin gave one."""
+    def _advance(self, until_epoch: int, until_step: int) -> None:
+        """Play one slice. If a plugin stops the run, say why in `_ending`."""
         raise NotImplementedError
+
+    def _tell_plugins(self, event: str) -> None:
+        raise NotImplementedError
+
+    @contextmanager
+    def _interrupts_deferred(self) -> Iterator[None]:
+        """Hold Ctrl-C until the slice ends, so that it finds no lock held. A second gets by."""
+        usual = signal.default_int_handler
+        ours = threading.current_thread() is threading.main_thread()
+        if not ours or signal.getsignal(signal.SIGINT) is not usual:
+            yield
+            return
+
+        def note(*_: object) -> None:
+            self._interrupted = True
+            signal.signal(signal.SIGINT, usual)
+
+        try:
+            signal.signal(signal.SIGINT, note)
+            yield
+        finally:
+            interrupted, self._interrupted = self._interrupted, False
+            signal.signal(signal.SIGINT, usual)
+        if interrupted or self._interrupted:
+            self._interrupted = False
+            raise KeyboardInterrupt
 
     def _begin(self, runner: threading.Thread, epochs: int) -> int:
         if self._runner is threading.current_thread():
@@ -135,34 +161,41 @@ class Running(Observable):
                 if self._runner is None:
                     self._prepare_to_run()
                     self._runner, self.failure, self.status = runner, None, "Running."
+                    self._ending = None
                     self._idle.clear()
                     self._stopping.clear()
                     self._span = self.position, self.epoch + epochs
                     return self.epoch + epochs
 
-    def _run(self, until_epoch: int, until_step: int, bar: "_Bar | None" = None) -> None:
-        pacer = _Pacer()
+    def _why_it_ends(self, until_epoch: int, until_step: int) -> str | None:
+        if self._ending:
+            return self._ending
+        if self.epoch >= until_epoch or (self.steps >= until_step and not self._engine.closing):
+            return f"Reached epoch {self.epoch:,}."
+        if self._interrupted:
+            return f"Interrupted in epoch {self.epoch + 1:,}."
+        return f"Stopped in epoch {self.epoch + 1:,}." if self._stopping.is_set() else None
+
+    def _run(self, until_epoch: int, until_step: int, *, shown: bool = False) -> None:
+        pacer, bar = _Pacer(), _Bar(self) if shown and sys.stderr and sys.stderr.isatty() else None
         try:
+            if shown and display.in_notebook():
+                display.follow(self)
             self.emit("started")
-            ending = None
-            while ending is None:
-                engine = self._engine
-                closing = engine.run["row"] >= engine.setup["rows"]
-                if self.epoch >= until_epoch or (self.steps >= until_step and not closing):
-                    ending = f"Reached epoch {self.epoch:,}."
-                elif self._stopping.is_set():
-                    ending = f"Stopped in epoch {self.epoch + 1:,}."
-                elif allowed := pacer.allowed(self.pace if until_step == UNKNOWN else None, self):
+            self._tell_plugins("on_start")
+            while not (ending := self._why_it_ends(until_epoch, until_step)):
+                pace = self.pace if until_step == UNKNOWN else None
+                if allowed := pacer.allowed(pace, self):
                     with self._turn:
-                        ending = self._advance(until_epoch, min(until_step, self.steps + allowed))
+                        if not self._why_it_ends(until_epoch, until_step):
+                            self._advance(until_epoch, min(until_step, self.steps + allowed))
                     self.emit("progress")
-                    if bar:
-                        bar.show()
-                    if self.pace and until_step == UNKNOWN and allowed < self.pace * SLICE:
-                        self._stopping.wait(min(SLICE, 1 / self.pace))
-                else:
+                if bar:
+                    bar.show()
+                if pace and allowed < max(1, pace * SLICE):
                     self._stopping.wait(SLICE)
             self.status = ending
+            self._tell_plugins("on_stop")
         except KeyboardInterrupt:
             self.status = f"Interrupted in epoch {self.epoch + 1:,}."
             raise

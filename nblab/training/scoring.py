@@ -14,24 +14,25 @@ class Scoring:
     def __init__(self, preparation: Preparation) -> None:
         self._preparation = preparation
         self._rows = self._right = 0
-        self._sums = np.zeros(2)
+        self._sums: Any = 0
         self._spreads: list[tuple[int, np.ndarray, np.ndarray]] = []
 
     def add(self, actual: np.ndarray, predicted: np.ndarray) -> None:
         miss = predicted - actual
         self._rows += len(miss)
-        self._sums += (miss**2).mean(axis=1).sum(), np.abs(miss).mean(axis=1).sum()
+        self._sums += np.array([(miss**2).sum(axis=0), np.abs(miss).sum(axis=0)])
         self._right += int((actual.argmax(axis=1) == predicted.argmax(axis=1)).sum())
         self._spreads.append((len(miss), actual.mean(axis=0), actual.var(axis=0)))
 
     def scores(self) -> dict[str, float]:
-        squared, absolute = (self._sums / self._rows).tolist()
+        squared, absolute = (self._sums / self._rows).mean(axis=1).tolist()
         if self._preparation.classes is not None:
             return {"accuracy": self._right / self._rows, "rmse": squared**0.5}
         counts, means, variances = (np.array(each) for each in zip(*self._spreads, strict=True))
         mean = np.average(means, axis=0, weights=counts)
-        spread = float(np.average(variances + (means - mean) ** 2, axis=0, weights=counts).mean())
-        explained = 1 - squared / spread if spread else float("nan")
+        spread = np.average(variances + (means - mean) ** 2, axis=0, weights=counts)
+        unexplained = self._sums[0] / self._rows / np.where(spread > 0, spread, np.nan)
+        explained = 1 - float(unexplained.mean())
         return {"rmse": squared**0.5, "mae": absolute, "r2": explained}
 
 
@@ -40,7 +41,7 @@ def row_errors(preparation: Preparation, rows: Rows, actual: Any, predicted: Any
     error = np.sqrt(((predicted - actual) ** 2).mean(axis=1))
     if (classes := preparation.classes) is not None:
         actual, predicted = (classes[each.argmax(axis=1)][:, None] for each in (actual, predicted))
-    names = preparation.layout.targets
+    names: Any = preparation.layout.targets
     names = names if len(names) == actual.shape[1] else range(actual.shape[1])
     columns = {
         side if actual.shape[1] == 1 else f"{side} {name}": values[:, place]

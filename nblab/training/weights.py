@@ -1,13 +1,13 @@
 """An experiment's weights as people see them: drawn, read, set, and kept across edits."""
 
+import math
 import zlib
 from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
 
-from nblab.blocks.layers import Layer, Node
-from nblab.nets.plan import bias_name
+from nblab.blocks.circuit import Array
 from nblab.training.model import Model
 
 
@@ -37,53 +37,91 @@ class Weights(dict[str, np.ndarray]):
         return dict, (dict(self),)
 
 
+def _get(model: Model, plane: Any, array: Array) -> np.ndarray:
+    return model.device.read(model.store.parameters[array.name].within(plane)).reshape(array.shape)
+
+
+def _put(model: Model, plane: Any, array: Array, values: Any) -> None:
+    stored = np.broadcast_to(np.asarray(values, np.float32), array.shape).reshape(
+        array.stored_shape
+    )
+    model.device.write(model.store.parameters[array.name].within(plane), stored)
+
+
 def read(model: Model, plane: Any) -> dict[str, np.ndarray]:
-    """A copy of each array in one plane of the store, from the input to the output."""
-    parameters, arrays = model.store.parameters, {}
-    for layer in model.plan.layers:
-        for name in (*(link.name for link in model.plan.into[layer]), bias_name(layer)):
-            if name in parameters:
-                array = model.device.read(parameters[name].within(plane))
-                arrays[name] = array[0] if parameters[name].is_bias else array
-    return arrays
+    """A copy of each array in one plane of the store."""
+    return {name: _get(model, plane, array) for name, array in model.plan.arrays.items()}
 
 
-def write(model: Model, name: str, values: Any) -> None:
-    if name not in model.store.parameters:
-        raise ValueError(f"There are no weights {name!r}. There are {[*model.store.parameters]}.")
-    parameter = model.store.parameters[name]
-    shape = parameter.shape[parameter.is_bias :]
-    array = np.asarray(values)
-    numeric = array.dtype.kind in "biuf" and bool((np.abs(array) < 3e38).all())
-    if not numeric or array.shape not in (shape, ()):
-        came = f"have the shape {array.shape}" if numeric else "are not all finite numbers"
-        raise ValueError(f"The weights {name!r} are finite numbers shaped {shape}; these {came}.")
-    model.device.write(model.store.weight(name), array.astype(np.float32))
+def write(model: Model, name: str, values: Any, plane: Any = None) -> None:
+    if name not in model.plan.arrays:
+        raise ValueError(f"There are no weights {name!r}. There are {[*model.plan.arrays]}.")
+    array, given = model.plan.arrays[name], np.asarray(values)
+    numeric = given.dtype.kind in "biuf" and bool((np.abs(given) < 3e38).all())
+    if not numeric or given.shape not in (array.shape, ()):
+        came = f"have the shape {given.shape}" if numeric else "are not all finite numbers"
+        raise ValueError(
+            f"The weights {name!r} are finite numbers shaped {array.shape}; these {came}."
+        )
+    _put(model, model.store.weights if plane is None else plane, array, given)
 
 
-def _uniform(seed: Sequence[int], name: str, shape: tuple[int, int]) -> np.ndarray:
+def _uniform(seed: Sequence[int], array: Array) -> np.ndarray:
     """Between -1 and 1. Each array has its own stream, so an edit disturbs no other."""
-    random = np.random.default_rng([*seed, zlib.crc32(name.encode())])
-    return random.random(shape, np.float32) * 2 - 1
+    random = np.random.default_rng([*seed, zlib.crc32(array.name.encode())])
+    return random.random(array.shape, np.float32) * 2 - 1
 
 
-def draw(model: Model, seed: Sequence[int]) -> None:
-    """Fresh weights, sized so that signals neither fade nor grow from layer to layer."""
-    model.device.write(model.store.state, 0)
+def _first_values(model: Model) -> dict[Array, tuple[float, float]]:
+    """The middle and the reach of each, so that signals neither fade nor grow along the net."""
     plan = model.plan
-    for link, shape in plan.weights.items():
-        assert isinstance(link.target, Layer)
-        fan_in = sum(plan.weights[k][0] for k in plan.into[link.target] if k in plan.weights)
-        limit = link.target.gain * np.sqrt(6 / (fan_in + shape[1]))  # Glorot and Bengio's rule.
-        fresh = np.float32(limit) * _uniform(seed, link.name, shape)
-        model.device.write(model.store.weight(link.name), fresh)
+    # A rectifier that starts below 0 for every row stays there, and an output has no spare units.
+    ranges = {unit: plan.configuration.ranges.given_by(o) for o, unit in plan.outputs.items()}
+    fragile = {
+        unit for unit, (low, high) in ranges.items() if math.isfinite(low) and high == math.inf
+    }
+    found: dict[Array, tuple[float, float]] = {}
+    for unit in plan.schedule.units:
+        for port in unit.ports.values():
+            arrays = [array for wire in port.wires for array in wire.arrays]
+            fans = port.size + sum(array.rows for array in arrays)
+            limit = port.gain * math.sqrt(6 / fans)  # Glorot and Bengio's rule.
+            found |= dict.fromkeys(arrays, (0.0, limit * (0.1 if unit in fragile else 1)))
+            if port.bias and unit in fragile:
+                found[port.bias] = 0.5, 0.0
+    return found
+
+
+def draw(model: Model, seed: Sequence[int], *, again: bool = False) -> None:
+    """Fresh weights, or those brought along. Drawn `again`, only frozen ones stay as they are."""
+    store, first = model.store, _first_values(model)
+    for plane in store.moments.values():
+        model.device.write(plane, 0)
+    for array in model.plan.arrays.values():
+        middle, reach = first.get(array, (0.0, math.sqrt(6 / sum(array.stored_shape))))
+        if array.given is not None and not again:
+            write(model, array.name, array.given)
+        elif array.is_bias and (array.learns or not again):
+            _put(model, store.weights, array, middle)
+        elif array.learns or not again:
+            _put(
+                model,
+                store.weights,
+                array,
+                np.float32(array.limit or reach) * _uniform(seed, array),
+            )
 
 
 def jolt(model: Model, seed: Sequence[int], amplitude: float) -> None:
-    for name, parameter in model.store.parameters.items():
-        view = model.store.weight(name)
-        noise = np.float32(amplitude) * _uniform(seed, name, parameter.shape)
-        model.device.write(view, model.device.read(view) + noise)
+    for array in model.plan.arrays.values():
+        if array.learns:
+            now = _get(model, model.store.weights, array)
+            _put(
+                model,
+                model.store.weights,
+                array,
+                now + np.float32(amplitude) * _uniform(seed, array),
+            )
 
 
 class Carried:
@@ -94,41 +132,56 @@ class Carried:
 
     def __init__(self, model: Model, input_names: list[str], output_names: list[str]) -> None:
         self.model = model
-        plan = model.plan
+        plan, columns = model.plan, model.lesson.columns
+        self._ends = (
+            (plan.inputs, columns.inputs, input_names),
+            (plan.outputs, columns.outputs, output_names),
+        )
 
-        def units(layer: Node) -> Sequence[Any]:
-            named = {plan.input: input_names, plan.output: output_names}
-            return named.get(layer, range(plan.sizes[layer]))
-
-        self.places: dict[Any, tuple[str, Sequence[Any], Sequence[Any]]] = {
-            **{link: (link.name, units(link.source), units(link.target)) for link in plan.weights},
-            **{layer: (bias_name(layer), [0], units(layer)) for layer in plan.biases},
+    def _labels(self) -> dict[Array, list[Sequence[Any]]]:
+        inputs, outputs = (
+            {unit: [names[c] for c in columns[str(layer.name)]] for layer, unit in units.items()}
+            for units, columns, names in self._ends
+        )
+        plan = self.model.plan
+        labels: dict[Array, list[Sequence[Any]]] = {
+            array: [range(side) for side in array.shape] for array in plan.arrays.values()
         }
+        for unit in plan.schedule.units:
+            named = [(array, -1, outputs.get(unit)) for array in unit.arrays]
+            named += [(a, 0, inputs.get(wire.source)) for wire in unit.wires for a in wire.arrays]
+            for array, axis, names in named:
+                if names and len(array.shape) < 3 and len(names) == array.shape[axis]:
+                    labels[array][axis] = names
+        return labels
 
     def take_from(self, old: "Carried", *, moments: bool) -> None:
         new_store, old_store = self.model.store, old.model.store
         planes = [(new_store.weights, old_store.weights), (new_store.kept, old_store.kept)]
         if moments:
             planes += zip(new_store.moments.values(), old_store.moments.values(), strict=True)
-        for block in self.places.keys() & old.places.keys():
-            (name, *units), (old_name, *old_units) = self.places[block], old.places[block]
-            pairs = [_shared(*both) for both in zip(units, old_units, strict=True)]
+        old_labels = old._labels()
+        known = {key: array for array in old_labels for key in (array.name, array.identity)}
+        for array, labels in self._labels().items():
+            before = known.get(array.identity) or known.get(array.name)
+            brought = array.given is not None and before and before.given is not array.given
+            if before is None or brought or len(before.shape) != len(array.shape):
+                continue
+            pairs = [_shared(*both) for both in zip(labels, old_labels[before], strict=True)]
             here, there = (np.ix_(*side) for side in zip(*pairs, strict=True))
             for new_plane, old_plane in planes:
-                view = new_store.parameters[name].within(new_plane)
-                values = self.model.device.read(view)
-                before = old.model.device.read(old_store.parameters[old_name].within(old_plane))
-                values[here] = before[there]
-                self.model.device.write(view, values)
-        self.model.device.write(new_store.tallies[0], _all_tallies(old.model))
-
-
-def _all_tallies(model: Model) -> np.ndarray:
-    return np.asarray(model.device.read(model.store.tallies).sum(axis=0))
+                values = _get(self.model, new_plane, array)
+                values[here] = _get(old.model, old_plane, before)[there]
+                _put(self.model, new_plane, array, values)
+        tallies = old.model.device.read(old_store.tallies).sum(axis=0)
+        self.model.device.write(new_store.tallies[0], tallies)
 
 
 def _shared(new: Sequence[Any], old: Sequence[Any]) -> tuple[list[int], list[int]]:
     """The places, in each, of the units that both have."""
+    if isinstance(new, range) or isinstance(old, range):
+        both = list(range(min(len(new), len(old))))
+        return both, both
     was = {unit: place for place, unit in enumerate(old)}
     places = [place for place, unit in enumerate(new) if unit in was]
     return places, [was[new[place]] for place in places]

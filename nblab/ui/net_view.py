@@ -9,7 +9,7 @@ import ipywidgets
 import numpy as np
 import traitlets
 
-from nblab.blocks.layers import Input, Node
+from nblab.blocks.nodes import Input, Node
 from nblab.blocks.synapses import Direct
 from nblab.nets.net import Net
 from nblab.training.experiment import Experiment

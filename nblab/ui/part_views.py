@@ -42,7 +42,7 @@ def layer_panel(layer: Layer) -> Panel:
     def draw(event: str = "") -> None:
         def output(x: Any) -> Any:
             row = np.column_stack([x, np.zeros_like(x)])
-            return (layer.value.given(x=row, **layer.scalars()) + 0 * row)[:, 0]
+            return (layer.value(x=row, **layer.scalars()) + 0 * row)[:, 0]
 
         curves.y = [output(inputs), (output(inputs + 1e-4) - output(inputs)) / 1e-4]
         low, high = min(curves.y.min(), 0), max(curves.y.max(), 0.1)

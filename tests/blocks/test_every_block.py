@@ -11,8 +11,9 @@ import nblab as nl
 from nblab.blocks.block import Block
 from nblab.options import Part
 from tests import oracle
+from tests.oracle_runs import one_step
 
-_ = nl.Layer, nl.Full, nl.SGD, nl.SquaredError  # Importing a family registers it.
+_ = nl.Experiment, nl.Nested  # Importing a family registers it.
 BLOCKS = [
     kind
     for kind in Part.registry.values()
@@ -20,17 +21,6 @@ BLOCKS = [
 ]
 LAYERS = [kind for kind in BLOCKS if issubclass(kind, nl.Layer)]
 AWKWARD = [1, 7, 17, 33]
-
-
-def one_step(net, inputs, outputs, rows, seed=0, **settings):
-    random = np.random.default_rng(seed)
-    x = random.standard_normal((rows, inputs))
-    y = random.uniform(0.1, 0.9, (rows, outputs))
-    if isinstance(net.output, nl.Softmax):
-        y = np.eye(outputs)[np.arange(rows) % outputs]
-    data = nl.Data(x, y, scale=None)
-    settings = {"optimizer": nl.SGD(1), "batch_size": None, "validation": 0} | settings
-    return nl.Experiment(net, data, **settings)
 
 
 @pytest.mark.parametrize("rows", AWKWARD)
@@ -89,7 +79,7 @@ def test_large_nets_and_batches_match_the_oracle(sizes, rows):
 @given(st.data())
 def test_random_graphs_match_the_oracle(data):
     sizes = st.sampled_from([1, 2, 3, 8, 15, 16, 17, 40, 65])
-    smooth = st.sampled_from([kind for kind in LAYERS if kind is not nl.ReLU])
+    smooth = st.sampled_from([kind for kind in LAYERS if "ReLU" not in kind.__name__])
     net = nl.Net(nl.Input(data.draw(sizes)))
     for last in [False] * data.draw(st.integers(0, 4)) + [True]:
         earlier = net.layers
@@ -102,7 +92,22 @@ def test_random_graphs_match_the_oracle(data):
     oracle.assert_matches(one_step(net, net.layers[0].size, net.output.size, rows))
 
 
-@pytest.mark.parametrize("kind", BLOCKS)
+@pytest.mark.parametrize("rows", AWKWARD)
+@pytest.mark.parametrize("size", AWKWARD)
+@pytest.mark.parametrize("loss", [nl.BinaryCrossEntropy(), nl.AbsoluteError()])
+def test_the_other_losses_match_the_oracle(loss, size, rows):
+    net = nl.Net(nl.Input(), nl.Tanh(7), nl.Sigmoid())
+    oracle.assert_matches(one_step(net, 5, size, rows, loss=loss))
+
+
+@pytest.mark.parametrize("rows", AWKWARD)
+@pytest.mark.parametrize("size", AWKWARD)
+def test_a_radial_basis_matches_the_oracle(size, rows):
+    net = nl.Net(nl.Input(), nl.Tanh(34 - size), nl.RadialBasis(size), nl.Linear())
+    oracle.assert_matches(one_step(net, 3, 2, rows))
+
+
+@pytest.mark.parametrize("kind", [kind for kind in BLOCKS if kind is not nl.Nested])
 def test_a_repr_rebuilds_its_block_and_options_have_help(kind):
     block = kind()
     rebuilt = eval(repr(block), {kind.__name__: kind})
@@ -116,4 +121,4 @@ def test_a_repr_rebuilds_its_block_and_options_have_help(kind):
 def test_a_formula_also_works_on_arrays(kind):
     layer, x = kind(), np.linspace(-3, 3, 12).reshape(3, 4)
     expected = oracle.FUNCTIONS[kind.__name__](x, layer)
-    np.testing.assert_allclose(kind.value.given(x=x, **layer.scalars()), expected, atol=1e-12)
+    np.testing.assert_allclose(kind.value(x=x, **layer.scalars()), expected, atol=1e-12)

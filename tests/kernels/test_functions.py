@@ -6,7 +6,6 @@ import pytest
 import nblab as nl
 from nblab.kernels.formula import formula
 from tests import oracle
-from tests.training.making import table
 
 WIDTH = 64
 TINY = np.finfo(np.float32).tiny
@@ -99,13 +98,12 @@ def test_a_users_layer_that_is_not_finite_at_zero_is_not_spoiled_by_padding(monk
 @pytest.mark.parametrize(
     ("value", "help"),
     [
-        (lambda x: max(0, x), "where"),
+        (lambda x: max(*(x * k for k in range(12))), "where"),
         (lambda x: np.arctanh(x), "cannot use arctanh"),  # noqa: PLW0108
         (lambda z: z, "asks for 'z'"),
         (lambda x: __import__("math").exp(x), "formula"),
     ],
 )
 def test_a_bad_formula_is_refused_in_plain_words(value, help):
-    net = nl.Net(nl.Input(), layer_of("Bad", value)(3), nl.Linear())
     with pytest.raises(ValueError, match=help):
-        nl.Experiment(net, nl.Data(*table()[:2])).train(1)
+        layer_of("Bad", value)

@@ -57,7 +57,11 @@ def followed(exp, rule, decay, epochs):
         losses.append(0)
         for start in range(0, len(rows), size):
             x, y, t = rows.x[start : start + size], rows.y[start : start + size], t + 1
-            losses[-1] += oracle.loss(exp, weights, x, y) * len(x) / len(rows)
+            losses[-1] += (
+                oracle.LOSSES[oracle.kind(exp.loss)](oracle.forward(exp.net, weights, x), y).mean()
+                * len(x)
+                / len(rows)
+            )
             for name, slope in gradients(weights, x, y).items():
                 pull = 0 if name.endswith("bias") else decay * weights[name]
                 weights[name] += rule(slope + pull, states[name], t)

@@ -84,8 +84,10 @@ def test_the_rows_and_the_batch_can_change_within_an_epoch(rows):
     exp = regression()
     exp.step(2)
     exp.set(training_rows=rows, batch_size=5)
+    over = rows <= 14  # No rows are left in this epoch, so it ends at once.
+    assert exp.epoch == over
     exp.train(2)
-    assert (exp.epoch, exp.row) == (2, 0)
+    assert (exp.epoch, exp.row) == (2 + over, 0)
     assert np.isfinite(exp.history.to_numpy()).all()
 
 

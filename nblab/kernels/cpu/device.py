@@ -7,9 +7,10 @@ from typing import Any
 
 import numpy as np
 
+from nblab.kernels.cpu.imaging import convolve, pool
 from nblab.kernels.cpu.kernel import CALL, END
 from nblab.kernels.cpu.listing import Listing
-from nblab.kernels.cpu.moves import PACK, ROWS, TRANSPOSE
+from nblab.kernels.cpu.moves import COPYING, PACK, ROWS, TRANSPOSE
 from nblab.kernels.cpu.multiplying import multiply
 from nblab.kernels.cpu.products import DOTS, TILES
 from nblab.kernels.cpu.sweeping import sweep
@@ -17,19 +18,24 @@ from nblab.kernels.cpu.sweeps import outer_rule, sweep_kernel
 from nblab.kernels.cpu.team import CORES, machine_code, team
 from nblab.kernels.cpu.updating import Updating, fusable
 from nblab.kernels.cpu.vectors import LANES
-from nblab.kernels.cpu.views import View, cuts, vectors_in
+from nblab.kernels.cpu.views import View, as_views, cuts, vectors_in
+from nblab.kernels.cpu.windows import CORRELATE, PLACE, POOL, SLIDE
 from nblab.kernels.memory import Matrix, Store, padded
 from nblab.kernels.tape import (
     ADD,
     CLEAR,
     COPY,
     Apply,
+    Convolve,
+    Copy,
     Gather,
+    Pool,
     Product,
     Rule,
     Scatter,
     Table,
     Tape,
+    Traits,
     Update,
 )
 
@@ -40,6 +46,7 @@ _SMALL_NET = 1 << 15
 """Up to this many weights, threads share the rows of a batch. Above, they share each product."""
 
 _WORTH_A_SHARD = 8000  # Cycles.
+_LEAST_SHARD = 16  # Rows.
 _WORTH_SHARING_A_GATHER = 1 << 14  # Floats.
 
 Record = Callable[[Tape], None]
@@ -58,20 +65,11 @@ class Cpu:
 
     lanes = LANES
 
-    def __init__(self) -> None:
+    def __init__(self, traits: Traits) -> None:
+        self.traits = traits
         self.cursor = np.zeros(ORDER + 1, np.int64)
         self._seat = np.zeros(1, np.int64)
         self._forks = False
-
-    @staticmethod
-    def load(rules: Iterable[Rule], updates: Iterable[Rule]) -> None:
-        """Have every kernel ready, so that no later edit has to wait for one."""
-        kernels = [END, CALL, TILES, DOTS, ROWS, TRANSPOSE, PACK]
-        kernels += [sweep_kernel(rule) for rule in (COPY, ADD, CLEAR, *rules)]
-        kernels += [sweep_kernel(r, of_weights=True) for u in updates for r in (u, outer_rule(u))]
-        for kernel in kernels:
-            _ = kernel.addresses
-        machine_code()
 
     def zeros(self, count: int) -> np.ndarray:
         spare = np.zeros(count + 32, np.float32)
@@ -85,13 +83,17 @@ class Cpu:
 
     def shards(self, weights: int) -> int:
         """The most shards that a batch will be cut into."""
-        return CORES if weights <= _SMALL_NET else 1
+        by_rows = self.traits.images or weights <= _SMALL_NET
+        return CORES if by_rows and not self.traits.in_order else 1
 
-    def chunk(self, store: Store, units: int) -> int:
-        """The most rows in one pass, for a net with `units` units in all."""
-        if store.size > _SMALL_NET:
-            return int(np.clip((1 << 22) // units, 16, 256))
-        return len(store.gradients) * int(np.clip(padded((1 << 13) // units, 64), 64, 256))
+    def chunk(self, store: Store) -> int:
+        """The most rows in one pass."""
+        units = self.traits.units
+        if self.traits.images and not self.traits.in_order:
+            return len(store.gradients) * LANES
+        if store.size > _SMALL_NET or self.traits.in_order:
+            return min(max((1 << 22) // units, 16), 256)
+        return len(store.gradients) * min(padded((1 << 13) // units + 1, 64), 256)
 
     def helped(self) -> AbstractContextManager[None]:
         """Wrap the playing of programs in this, to let them use other threads."""
@@ -108,7 +110,7 @@ class Cpu:
 
         It may be called for several shards of the rows. `then(tape, shards)` adds what follows.
         """
-        small = len(store.gradients) > 1 or store.size <= _SMALL_NET
+        small, traits = store.size <= _SMALL_NET, self.traits
         seat = None if small or CORES == 1 else self._seat
 
         def whole(by_column: bool) -> tuple[Listing, bool]:
@@ -118,14 +120,18 @@ class Cpu:
                 then(tape, 1)
             return self._assemble(tape, Listing(tape.arena, seat)), by_column
 
-        ways = [whole(by_column) for by_column in (False, True)[: 1 + (small and rows > 2)]]
-        listing, by_column = min(ways, key=lambda way: way[0].cycles)
-        shards = min(
-            len(store.gradients), int(listing.cycles / _WORTH_A_SHARD), rows // (2 * LANES)
-        )
+        shards = len(store.gradients)
+        if traits.images and 1 < vectors_in(rows) <= shards:
+            shards, by_column = vectors_in(rows), not traits.unrolled
+        else:
+            if traits.images:
+                ways = [not traits.unrolled and rows <= LANES]
+            else:
+                ways = [False, True] if small and rows > 2 and not traits.unrolled else [False]
+            listing, by_column = min(map(whole, ways), key=lambda way: way[0].cycles)
+            shards = min(shards, int(listing.cycles / _WORTH_A_SHARD), rows // _LEAST_SHARD)
         if shards > 1:
-            runs = cuts(rows, shards, LANES)
-            closing = Tape(store, rows)
+            closing, runs = Tape(store, rows), cuts(rows, shards, LANES)
             listing, parts = Listing(closing.arena, self._seat), []
             for shard, run in enumerate(runs):
                 count = run.stop - run.start
@@ -135,7 +141,7 @@ class Cpu:
             listing.fork(parts)
             if then:
                 then(closing, len(runs))
-            listing.seat = None
+            listing.seat = seat
             self._assemble(closing, listing)
         self._forks |= CALL.addresses[None] in listing.words
         listing.held += (store, self.cursor)
@@ -149,15 +155,18 @@ class Cpu:
                 case Product(out, a, b, add) if id(operation) not in later:
                     multiply(listing, View.of(out), View.of(a), View.of(b), add=add)
                 case Apply(rule, operands):
-                    views = {
-                        name: View.of(value) if isinstance(value, np.ndarray) else value
-                        for name, value in operands.items()
-                    }
-                    sweep(listing, rule, views)
+                    sweep(listing, rule, as_views(operands))
+                case Copy():
+                    listing.copy(operation)
+                case Convolve():
+                    convolve(listing, operation)
+                case Pool():
+                    pool(listing, operation)
                 case Update():
                     Updating(operation, tape.store).write(listing, fused)
-                case Gather(out, table, width, first):
-                    self._gather(listing, View.of(out), table, width, first, tape.first_row)
+                case Gather(out, table, width, first, earlier):
+                    first_row = tape.first_row - earlier
+                    self._gather(listing, View.of(out), table, width, first, first_row)
                 case Scatter(source, width, first):
                     view = View.of(source)
                     view = view if view.by_row else listing.by_row(view)
@@ -190,3 +199,13 @@ class Cpu:
         where = cells + 8 * table.value, width, first, cells + 8 * ORDER, first_row
         sizes = lines.rows, whole, lines.columns - whole
         listing.emit(ROWS, variant, lines.at, lines.pitch, *where, *sizes, cycles=3 * lines.rows)
+
+
+def compile_rules(rules: Iterable[Rule]) -> None:
+    """Have these rules' kernels and all common ones ready, so that no edit waits for one."""
+    rules = [COPY, ADD, CLEAR, *rules]
+    rules += [outer_rule(rule) for rule in rules if rule.flat and "gradient" in rule.operands]
+    kernels = [END, CALL, TILES, DOTS, ROWS, TRANSPOSE, PACK, COPYING]
+    for kernel in (*kernels, SLIDE, CORRELATE, PLACE, POOL, *map(sweep_kernel, rules)):
+        _ = kernel.addresses
+    machine_code()

@@ -9,6 +9,7 @@ import operator
 from collections.abc import Callable
 
 from nblab.kernels.cpu.vectors import BITS, FLOATS, LANES, Vec, Writing, intrinsic
+from nblab.kernels.symbols import NOISE_MIXERS, NOISE_STEP
 
 # ln 2 in two parts. The first has few enough bits that its multiples are exact.
 _LN2_HIGH = 355 / 512
@@ -22,7 +23,7 @@ _ROUNDER = 1.5 * 2**23
 
 
 def _each(number: int) -> object:
-    return BITS([number] * LANES)
+    return BITS([(number + 2**31) % 2**32 - 2**31] * LANES)
 
 
 def maximum(x: Vec, floor: Vec | float) -> Vec:
@@ -85,6 +86,30 @@ def log1p(x: Vec) -> Vec:
     return log(whole) + absolute(lost).compare(">", 0).choose(lost / whole, 0)
 
 
+def _wave(x: Vec, quarter_turns: int) -> Vec:
+    """sin(x + quarter_turns π / 2), from the series for the distance r to its nearest zero."""
+    rounded = (x * (1 / math.pi) + quarter_turns / 2) + _ROUNDER
+    n = (rounded - _ROUNDER) - quarter_turns / 2
+    # π in three parts. The first two have few enough bits that their multiples are exact.
+    r = x - n * 3.140625 - n * 9.67502593994140625e-4 - n * 1.509957990978376e-7
+    r = minimum(maximum(r, -1.6), 1.6)  # Beyond a million or so, float32 has lost the phase.
+    z, tail = r * r, Vec(0)
+    for power in range(13, 1, -2):
+        tail = tail * z + (-1) ** (power // 2) / math.factorial(power)
+    odd_half_turns = Writing.code.shl(rounded.bits, _each(31))
+    return Vec.from_bits(Writing.code.xor(((r * z) * tail + r).bits, odd_half_turns))
+
+
+def noise(*counters: Vec) -> Vec:
+    code, state = Writing.code, _each(0)
+    for counter in counters:
+        state = code.add(code.add(state, code.fptosi(counter.floats, BITS)), _each(NOISE_STEP))
+        for shift, mixer in zip((16, 15), NOISE_MIXERS, strict=True):
+            state = code.mul(code.xor(state, code.lshr(state, _each(shift))), _each(mixer))
+        state = code.xor(state, code.lshr(state, _each(16)))
+    return Vec(code.sitofp(code.lshr(state, _each(8)), FLOATS)) * 2**-24
+
+
 def absolute(x: Vec) -> Vec:
     return Vec(intrinsic(f"fabs.v{LANES}f32", FLOATS, x.floats))
 
@@ -106,6 +131,9 @@ OPERATIONS: dict[str, Callable[..., Vec]] = {
     "log": log,
     "log1p": log1p,
     "tanh": tanh,
+    "sin": lambda x: _wave(x, 0),
+    "cos": lambda x: _wave(x, 1),
+    "noise": noise,
     "sqrt": lambda x: Vec(intrinsic(f"sqrt.v{LANES}f32", FLOATS, x.floats)),
     "maximum": maximum,
     "minimum": minimum,

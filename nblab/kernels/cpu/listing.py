@@ -6,11 +6,12 @@ from typing import Any
 import numpy as np
 
 from nblab.kernels.cpu.kernel import CALL, END, Kernel
-from nblab.kernels.cpu.moves import PACK, TRANSPOSE
+from nblab.kernels.cpu.moves import COPYING, PACK, TRANSPOSE
 from nblab.kernels.cpu.team import machine_code
 from nblab.kernels.cpu.vectors import LANES
 from nblab.kernels.cpu.views import View, vectors_in
 from nblab.kernels.memory import Arena, padded
+from nblab.kernels.tape import Copy
 
 _CYCLES_PER_INSTRUCTION = 20
 _CYCLES_PER_BLOCK = 45
@@ -31,6 +32,8 @@ class Listing:
         self.cycles = 0.0
         self.held: list[Any] = []
         self.twins: dict[View, View] = {}
+        self.spaced: dict[tuple[View, Any, int], int] = {}
+        self._scalars: dict[float, int] = {}
         self._panels: list[View] = []
         self._panels_of_parts: dict[int, list[View]] = {}
 
@@ -42,6 +45,12 @@ class Listing:
         """The address of an array that must now live as long as these instructions."""
         self.held.append(array)
         return int(array.ctypes.data)
+
+    def scalar(self, value: float) -> int:
+        """The address of a constant."""
+        if value not in self._scalars:
+            self._scalars[value] = self.hold(np.array([value], np.float32))
+        return self._scalars[value]
 
     def close(self) -> int:
         """End the tape and give its address."""
@@ -65,7 +74,8 @@ class Listing:
 
     def writes(self, view: View) -> None:
         """Forget the copies that writing to `view` puts out of date."""
-        self.twins = {v: t for v, t in self.twins.items() if v.end <= view.at or view.end <= v.at}
+        self.twins = {old: twin for old, twin in self.twins.items() if not old.overlaps(view)}
+        self.spaced = {key: at for key, at in self.spaced.items() if not key[0].overlaps(view)}
 
     def scratch(self, rows: int, columns: int) -> View:
         return View.of(self.arena.matrix(rows, columns))
@@ -86,16 +96,27 @@ class Listing:
         arguments = out.at, out.pitch, source.at, source.pitch, source.columns, source.rows
         self.emit(TRANSPOSE, None, *arguments, cycles=self.turning_cycles(source))
 
-    def by_row(self, view: View) -> View:
-        """A copy that lies by row. A small one is kept for whoever needs it next."""
+    def by_row(self, view: View, *, kept: bool = False) -> View:
+        """A copy that lies by row. A small one is always kept for whoever needs it next."""
         if view in self.twins:
             return self.twins[view]
-        small = view.rows * view.columns <= _PANEL
-        twin = (self.scratch if small else self.panel)(padded(view.rows, LANES), view.columns)
+        kept = kept or view.rows * view.columns <= _PANEL
+        twin = (self.scratch if kept else self.panel)(padded(view.rows, LANES), view.columns)
         self.turn(twin, view)
-        if small:
+        if kept:
             self.twins[view] = twin.part(slice(view.rows))
         return twin.part(slice(view.rows))
+
+    def copy(self, operation: Copy) -> None:
+        out, source = View.of(operation.out), View.of(operation.source)
+        ages = View(0, 0, 0, 0, 0) if operation.ages is None else View.of(operation.ages)
+        self.writes(out)
+        wider = operation.wider and out.by_row  # Columns that lie by column are whole lines.
+        out, source = (out, source) if out.by_row else (out.flipped, source.flipped)
+        places = out.at, out.pitch, source.at, source.pitch, out.rows, out.columns
+        variant = bool(operation.add), wider, operation.ages is not None
+        gate = ages.at, ages.row_step, operation.least_age
+        self.emit(COPYING, variant, *places, *gate, cycles=2 * out.rows * vectors_in(out.columns))
 
     def packed(self, view: View) -> View:
         """A copy with no gaps between rows, which streams from the cache much faster."""

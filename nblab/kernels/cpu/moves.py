@@ -1,8 +1,10 @@
 """Kernels that move numbers: rows in and out of tables, and matrices into other layouts."""
 
+import itertools
+
 from nblab.kernels.cpu.kernel import Kernel
 from nblab.kernels.cpu.shuffles import transposed
-from nblab.kernels.cpu.vectors import LANES, Address, Int, first_lanes, loop, when
+from nblab.kernels.cpu.vectors import LANES, Address, Int, first_lanes, loop, spread_int, when
 
 LOOK_AHEAD = 16
 """A gather asks memory for the row this far ahead, so an order needs as many spare entries."""
@@ -77,6 +79,33 @@ def _pack(
             (out + i * out_pitch + j).store((source + i * pitch + j).load())
 
 
+def _copy(
+    variant: tuple[bool, bool, bool],
+    out: Address,
+    out_pitch: Int,
+    source: Address,
+    pitch: Int,
+    lines: Int,
+    length: Int,
+    ages: Address,
+    ages_pitch: Int,
+    least_age: Int,
+) -> None:
+    """The tape's `Copy`. Within a wider matrix, nothing past a line's end is touched."""
+    add, wider, gated = variant
+    for i in loop(lines):
+        old_enough = (
+            (ages + i * ages_pitch).spread().compare(">=", spread_int(least_age)) if gated else None
+        )
+        for j in loop(length, LANES):
+            only = first_lanes(length - j) if wider else None
+            value, place = (source + i * pitch + j).load(only), out + i * out_pitch + j
+            if old_enough is not None:
+                value = old_enough.choose(value, 0)
+            place.store(value + place.load(only) if add else value, only)
+
+
+COPYING = Kernel(_copy, itertools.product((False, True), repeat=3))
 ROWS = Kernel(_rows, [("gather", False), ("gather", True), ("scatter", True)])
 TRANSPOSE = Kernel(_transpose, [None])
 PACK = Kernel(_pack, [None])

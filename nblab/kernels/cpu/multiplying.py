@@ -8,7 +8,7 @@ from nblab.kernels.cpu.products import DOTS, TILES, Tile
 from nblab.kernels.cpu.sweeping import sweep
 from nblab.kernels.cpu.team import CORES
 from nblab.kernels.cpu.vectors import LANES
-from nblab.kernels.cpu.views import View, cuts, vectors_in
+from nblab.kernels.cpu.views import View, cuts, even_tiles, vectors_in
 from nblab.kernels.tape import ADD
 
 WORTH_A_FORK = 16_000
@@ -70,18 +70,13 @@ def _strips(rows: int, columns: int) -> list[slice]:
 
 
 def _tiles(rows: int, width: int, depth: int) -> Iterator[tuple[slice, Tile, float]]:
-    """Runs of rows, each with its tile and its cycles. Heights differ by one at most."""
-    count = -(-rows // products.tallest(width))
-    height, taller = divmod(rows, count)
-    top = 0
-    for tall, tiles in ((height + 1, taller), (height, count - taller)):
-        if tiles:
-            chains = products.chains_for(tall, width)
-            chains = chains if depth >= 2 * chains else 1
-            per_step = max(tall * width / 2, (tall + width) / 2, 4 / chains)
-            cycles = tiles * (depth * per_step + tall * width + 10)
-            yield slice(top, top + tall * tiles), Tile(tall, width, chains), cycles
-            top += tall * tiles
+    """Runs of rows, each with its tile and its cycles."""
+    for run, tall in even_tiles(rows, products.tallest(width)):
+        chains = products.chains_for(tall, width)
+        chains = chains if depth >= 2 * chains else 1
+        per_step = max(tall * width / 2, (tall + width) / 2, 4 / chains)
+        each = depth * per_step + tall * width + 10
+        yield run, Tile(tall, width, chains), each * (run.stop - run.start) / tall
 
 
 def _by_tiles(listing: Listing, out: View, a: View, b: View, add: bool) -> None:

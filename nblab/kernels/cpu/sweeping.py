@@ -15,6 +15,7 @@ from nblab.kernels.tape import Kind, Rule
 
 _WORTH_A_FORK = 8000  # Cycles.
 _SLOW = {"exp": 8, "tanh": 10, "log": 14, "log1p": 20, "power": 22, "sqrt": 5, "divide": 3}
+_SLOW |= {"sin": 10, "cos": 10, "noise": 6}
 
 
 @lru_cache(maxsize=256)
@@ -25,14 +26,21 @@ def _mask(length: int) -> np.ndarray:
     return mask
 
 
+@lru_cache(maxsize=256)
+def _costs(rule: Rule) -> tuple[float, float]:
+    """Cycles for each vector, and for each row's sums across lanes."""
+    steps = rule.graph.steps
+    return 1 + sum(_SLOW.get(s.operation, 0.4) for s in steps), 8 * len([*rule.graph.reductions()])
+
+
 def _cycles(rule: Rule, shape: View) -> float:
-    each = 1 + sum(_SLOW.get(step.operation, 0.4) for step in rule.graph.steps)
+    each, across = _costs(rule)
     if not shape.by_row:
         return each * vectors_in(shape.rows) * shape.columns
-    return shape.rows * (each * vectors_in(shape.columns) + 8 * len([*rule.graph.reductions()]))
+    return shape.rows * (each * vectors_in(shape.columns) + across)
 
 
-def sweep(listing: Listing, rule: Rule, operands: dict[str, Any], *, weights: bool = False) -> None:
+def sweep(listing: Listing, rule: Rule, operands: dict[str, Any]) -> None:
     """`operands` are views, or floats for constant scalars."""
     kinds = rule.operands
     matrices = [operands[name] for name in kinds if kinds[name] is Kind.MATRIX]
@@ -42,18 +50,21 @@ def sweep(listing: Listing, rule: Rule, operands: dict[str, Any], *, weights: bo
         listing.writes(operands[name])
 
     cycles = _cycles(rule, shape)
-    divisible = shape.by_row and shape.rows > 1 and Kind.TALLY not in kinds.values()
+    divisible = shape.by_row and Kind.TALLY not in kinds.values()
+    divisible &= shape.rows > 1 or (rule.flat and Kind.PER_UNIT not in kinds.values())
     if listing.seat is not None and divisible and cycles > _WORTH_A_FORK:
-        runs = cuts(shape.rows, CORES)
+        down = shape.rows > 1
+        runs = cuts(shape.rows, CORES) if down else cuts(shape.columns, CORES, LANES)
         parts = listing.parts(len(runs))
         by_rows = [name for name in kinds if kinds[name] in (Kind.MATRIX, Kind.PER_ROW)]
         for part, run in zip(parts, runs, strict=True):
-            cut = {name: operands[name].part(run) for name in by_rows}
-            sweep(part, rule, operands | cut, weights=weights)
+            where = (run, slice(None)) if down else (slice(None), run)
+            cut = {name: operands[name].part(*where) for name in by_rows}
+            sweep(part, rule, operands | cut)
         listing.fork(parts)
         return
 
-    if weights:
+    if rule.flat:
         lanes, mask = Lanes.WEIGHTS, 0
     elif shape.by_row:
         lanes = Lanes.ONE if shape.rows == 1 and shape.columns <= LANES else Lanes.UNITS
@@ -61,8 +72,8 @@ def sweep(listing: Listing, rule: Rule, operands: dict[str, Any], *, weights: bo
     else:
         lanes, mask = Lanes.ROWS, listing.hold(_mask(shape.rows))
     addresses = [
-        value.at if isinstance(value, View) else listing.hold(np.array([value], np.float32))
-        for value in map(operands.get, kinds)
+        value.at if isinstance(value, View) else listing.scalar(value)
+        for value in (operands[name] for name in kinds)
     ]
     arguments = shape.rows, shape.columns, shape.pitch, mask, *addresses
-    listing.emit(sweep_kernel(rule, of_weights=weights), lanes, *arguments, cycles=cycles)
+    listing.emit(sweep_kernel(rule), lanes, *arguments, cycles=cycles)

@@ -10,7 +10,7 @@ from nblab.kernels.cpu.functions import OPERATIONS, maximum
 from nblab.kernels.cpu.kernel import Kernel
 from nblab.kernels.cpu.shuffles import across
 from nblab.kernels.cpu.vectors import LANES, Address, Int, Sum, Vec, loop
-from nblab.kernels.formula import Step
+from nblab.kernels.symbols import Step
 from nblab.kernels.tape import Kind, Rule
 
 _REDUCTIONS = {"total": (operator.add, 0.0), "largest": (maximum, -math.inf)}
@@ -25,80 +25,86 @@ class Lanes(Enum):
     WEIGHTS = "weights, whose padding stays zero with no mask"
 
 
-def _sweep(
-    rule: Rule, lanes: Lanes, rows: Any, units: Any, pitch: Int, mask: Address, *addresses: Address
-) -> None:
+class _Sweep:
     """`mask` has all bits set for each real number along a line, and none for its padding."""
-    graph, kinds = rule.graph, rule.operands
-    at = dict(zip(kinds, addresses, strict=True))
-    by_column = lanes is Lanes.ROWS
-    if lanes is Lanes.ONE:
-        rows = units = 1
-    scalars = {name: at[name].spread() for name in kinds if kinds[name] is Kind.SCALAR}
-    tallies = {name: Sum(at[name].load()) for name in kinds if kinds[name] is Kind.TALLY}
 
-    def place(row: Int, unit: Int) -> Int:
-        return unit * pitch + row if by_column else row * pitch + unit
+    def __init__(
+        self, rule: Rule, lanes: Lanes, pitch: Int, mask: Address, addresses: tuple[Address, ...]
+    ) -> None:
+        self.graph, self.kinds = rule.graph, rule.operands
+        self.lanes, self.pitch, self.mask = lanes, pitch, mask
+        self.by_column = lanes is Lanes.ROWS
+        self.at = dict(zip(self.kinds, addresses, strict=True))
+        self.held = {name: self.at[name].spread() for name in self._all(Kind.SCALAR)}
 
-    def real(vector: Vec, row: Int, unit: Int) -> Vec:
-        if lanes is Lanes.WEIGHTS:
+    def _all(self, kind: Kind) -> list[str]:
+        return [name for name in self.kinds if self.kinds[name] is kind]
+
+    def write(self, rows: Int | int, units: Int | int) -> None:
+        at, unit_step = self.at, 1 if self.by_column else LANES
+        tallies = {name: Sum(at[name].load()) for name in self._all(Kind.TALLY)}
+        for row in loop(rows, LANES if self.by_column else 1):
+            for name in self._all(Kind.PER_ROW):
+                place = at[name] + row
+                self.held[name] = place.load() if self.by_column else place.spread()
+
+            reduced: dict[int, Vec] = {}
+            for index, step in self.graph.reductions():
+                combine, neutral = _REDUCTIONS[step.operation]
+                so_far = Sum(neutral)
+                for unit in loop(units, unit_step):
+                    value = self._value(step.operands[0], {**reduced}, row, unit)
+                    if not self.by_column:
+                        value = self._real(Vec(1), row, unit).choose(value, neutral)
+                    so_far.value = combine(so_far.value, value)
+                reduced[index] = so_far.value if self.by_column else across(so_far.value, combine)
+
+            for unit in loop(units, unit_step):
+                known = {**reduced}
+                results = {
+                    name: self._real(self._value(index, known, row, unit), row, unit)
+                    for name, index in self.graph.results
+                }
+                for name, result in results.items():
+                    if name in tallies:
+                        tallies[name].value += result
+                    else:
+                        (at[name] + self._place(row, unit)).store(result)
+        for name, tally in tallies.items():
+            at[name].store(tally.value)
+
+    def _place(self, row: Int, unit: Int) -> Int:
+        return unit * self.pitch + row if self.by_column else row * self.pitch + unit
+
+    def _real(self, vector: Vec, row: Int, unit: Int) -> Vec:
+        if self.lanes is Lanes.WEIGHTS:
             return vector
-        return vector.masked((mask + (row if by_column else unit)).load())
+        return vector.masked((self.mask + (row if self.by_column else unit)).load())
 
-    def perform(row: Int, unit: Int, step: Step, *operands: Vec) -> Vec:
+    def _value(self, index: int, known: dict[int, Vec], row: Int, unit: Int) -> Vec:
+        return Vec(self.graph.evaluate(index, known, partial(self._perform, row, unit)))
+
+    def _perform(self, row: Int, unit: Int, step: Step, *operands: Vec) -> Vec:
         if step.operation == "constant":
             return Vec(step.value)
         if step.operation != "input":
             return OPERATIONS[step.operation](*operands)
         name = step.value
-        match kinds[name]:
-            case Kind.SCALAR:
-                return scalars[name]
-            case Kind.PER_UNIT:
-                return (at[name] + unit).spread() if by_column else (at[name] + unit).load()
-            case Kind.PER_ROW:
-                return per_row[name]
-        return (at[name] + place(row, unit)).load()
-
-    for row in loop(rows, LANES if by_column else 1):
-        per_row = {
-            name: (at[name] + row).load() if by_column else (at[name] + row).spread()
-            for name in kinds
-            if kinds[name] is Kind.PER_ROW
-        }
-        reduced: dict[int, Vec] = {}
-        for index, step in graph.reductions():
-            combine, neutral = _REDUCTIONS[step.operation]
-            so_far = Sum(neutral)
-            for unit in loop(units, 1 if by_column else LANES):
-                value = graph.evaluate(step.operands[0], {**reduced}, partial(perform, row, unit))
-                if not by_column:
-                    value = real(Vec(1), row, unit).choose(value, neutral)
-                so_far.value = combine(so_far.value, value)
-            reduced[index] = so_far.value if by_column else across(so_far.value, combine)
-
-        for unit in loop(units, 1 if by_column else LANES):
-            known = {**reduced}
-            results = {
-                name: real(graph.evaluate(index, known, partial(perform, row, unit)), row, unit)
-                for name, index in graph.results
-            }
-            for name, result in results.items():
-                if name in tallies:
-                    tallies[name].value += result
-                else:
-                    (at[name] + place(row, unit)).store(result)
-
-    for name, tally in tallies.items():
-        at[name].store(tally.value)
+        if name in self.held:
+            return self.held[name]
+        if self.kinds[name] is Kind.PER_UNIT:
+            place = self.at[name] + unit
+            return place.spread() if self.by_column else place.load()
+        return (self.at[name] + self._place(row, unit)).load()
 
 
 @cache
-def sweep_kernel(rule: Rule, *, of_weights: bool = False) -> Kernel:
+def sweep_kernel(rule: Rule) -> Kernel:
     def sweep(lanes: Lanes, rows: Int, units: Int, pitch: Int, mask: Address, *at: Address) -> None:
-        _sweep(rule, lanes, rows, units, pitch, mask, *at)
+        size = (1, 1) if lanes is Lanes.ONE else (rows, units)
+        _Sweep(rule, lanes, pitch, mask, at).write(*size)
 
-    variants = [Lanes.WEIGHTS] if of_weights else [Lanes.UNITS, Lanes.ROWS, Lanes.ONE]
+    variants = [Lanes.WEIGHTS] if rule.flat else [Lanes.UNITS, Lanes.ROWS, Lanes.ONE]
     return Kernel(sweep, variants, addresses=len(rule.operands), key=(rule.graph, rule.operands))
 
 
@@ -109,4 +115,5 @@ def outer_rule(rule: Rule) -> Rule:
     def update(*, _column: Any, _row: Any, **others: Any) -> Any:
         return rule.function(**{**others, "gradient": _column * _row})
 
-    return Rule(update, {**rule.declared, "_column": Kind.PER_ROW, "_row": Kind.PER_UNIT})
+    kinds = {**rule.declared, "_column": Kind.PER_ROW, "_row": Kind.PER_UNIT}
+    return Rule(update, kinds, flat=True)

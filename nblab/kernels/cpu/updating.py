@@ -12,7 +12,7 @@ from nblab.kernels.cpu.sweeping import sweep
 from nblab.kernels.cpu.sweeps import outer_rule
 from nblab.kernels.cpu.team import CORES
 from nblab.kernels.cpu.vectors import LANES
-from nblab.kernels.cpu.views import View, cuts
+from nblab.kernels.cpu.views import View, as_views, cuts
 from nblab.kernels.memory import Parameter, Store
 from nblab.kernels.tape import Operation, Product, Update
 
@@ -33,6 +33,8 @@ def fusable(operations: Sequence[Operation], store: Store) -> dict[Parameter, Pr
     """
     if not operations or not isinstance(update := operations[-1], Update):
         return {}
+    if update.gradients_are_read:
+        return {}
     uses = Counter(
         value.ctypes.data
         for operation in operations[:-1]
@@ -43,7 +45,7 @@ def fusable(operations: Sequence[Operation], store: Store) -> dict[Parameter, Pr
     found = {}
     for product in operations:
         if isinstance(product, Product) and not product.add:
-            out, a, b = _views(product)
+            out, _, b = _views(product)
             large = out.rows * out.pitch >= _WORTH_A_FORK and b.rows * b.pitch <= _FITS_CACHE
             if out.at in owners and uses[out.at] == 1 and b.by_row and (b.rows == 1 or large):
                 found[owners[out.at]] = product
@@ -55,10 +57,7 @@ class Updating:
         self.update = update
         planes = {"weight": store.weights, "gradient": store.gradients[0], **store.moments}
         self.planes = {name: plane.ctypes.data for name, plane in planes.items()}
-        self.scalars = {
-            name: View.of(value) if isinstance(value, np.ndarray) else value
-            for name, value in update.scalars.items()
-        }
+        self.scalars = as_views(update.scalars)
 
     def write(self, listing: Listing, fused: dict[Parameter, Product]) -> None:
         parameters = self.update.parameters
@@ -83,7 +82,7 @@ class Updating:
         for part, own in zip(parts, spans, strict=True):
             for start, stop, as_bias in own:
                 operands = self._operands(start, as_bias, 1, stop - start, stop - start)
-                sweep(part, self.update.rule, operands, weights=True)
+                sweep(part, self.update.rule, operands)
         if shared:
             listing.fork(parts)
 
@@ -101,7 +100,7 @@ class Updating:
         if a.columns == 1 and (a.rows == 1 or a.row_step == 1):
             operands = self._operands(start, as_bias, a.rows, out.columns, out.pitch)
             operands |= {"_column": a, "_row": b}
-            sweep(listing, outer_rule(self.update.rule), operands, weights=True)
+            sweep(listing, outer_rule(self.update.rule), operands)
             return
         height = max(1, _FITS_NEAR_CACHE // out.pitch // 6) * 6
         block = listing.scratch(height, out.columns)
@@ -111,4 +110,4 @@ class Updating:
             count = left.rows * out.pitch
             operands = self._operands(start + top * out.pitch, as_bias, 1, count, count)
             operands["gradient"] = View(block.at, 1, count, count, 1)
-            sweep(listing, self.update.rule, operands, weights=True)
+            sweep(listing, self.update.rule, operands)

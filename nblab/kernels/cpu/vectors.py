@@ -125,6 +125,10 @@ def _spread(scalar: Any, kind: Any) -> Any:
     return Writing.code.shuffle_vector(first, first, BITS([0] * LANES))
 
 
+def spread_int(number: Int) -> Vec:
+    return Vec(_spread(Writing.code.sitofp(number.value, F32), FLOATS))
+
+
 def first_lanes(count: Int) -> Vec:
     """True in the first `count` lanes."""
     limit = _spread(Writing.code.trunc(count.value, I32), BITS)
@@ -162,6 +166,12 @@ class Address:
     def spread(self) -> Vec:
         """The one float here, in every lane."""
         return Vec(_spread(Writing.code.load(self.value), FLOATS))
+
+    def add_lane(self, vector: Vec, lane: int, keep: Any) -> None:
+        """Store one lane here, added to the float that is here if `keep` is true."""
+        code = Writing.code
+        before = code.select(keep, code.load(self.value), F32(0))
+        code.store(code.fadd(before, code.extract_element(vector.floats, I32(lane))), self.value)
 
     def int32(self) -> Int:
         return Int(Writing.code.sext(Writing.code.load(self._as(I32)), I64))

@@ -1,6 +1,9 @@
 """A matrix as a kernel sees it: an address and two strides."""
 
-from typing import NamedTuple
+from collections.abc import Iterator, Mapping
+from typing import Any, NamedTuple
+
+import numpy as np
 
 from nblab.kernels.cpu.vectors import LANES
 from nblab.kernels.memory import Matrix, padded
@@ -14,6 +17,16 @@ def cuts(length: int, parts: int, multiple: int = 1) -> list[slice]:
     """Up to `parts` nearly equal runs that cover `length`, each starting on a `multiple`."""
     size = padded(-(-length // parts), multiple)
     return [slice(start, min(start + size, length)) for start in range(0, length, size)]
+
+
+def even_tiles(length: int, largest: int) -> Iterator[tuple[slice, int]]:
+    """Cover `length` with the fewest tiles, as one or two runs that each give their tile's size."""
+    count = -(-length // largest)
+    size, larger = divmod(length, count)
+    edge = larger * (size + 1)
+    if larger:
+        yield slice(0, edge), size + 1
+    yield slice(edge, length), size
 
 
 class View(NamedTuple):
@@ -47,8 +60,16 @@ class View(NamedTuple):
     def end(self) -> int:
         return self.at + 4 * (self.rows if self.by_row else self.columns) * self.pitch
 
+    def overlaps(self, other: "View") -> bool:
+        return self.at < other.end and other.at < self.end
+
     def part(self, rows: slice = slice(None), columns: slice = slice(None)) -> "View":
         top, bottom, _ = rows.indices(self.rows)
         left, right, _ = columns.indices(self.columns)
         at = self.at + 4 * (top * self.row_step + left * self.column_step)
         return View(at, bottom - top, right - left, self.row_step, self.column_step)
+
+
+def as_views(operands: Mapping[str, Any]) -> dict[str, Any]:
+    """Constant scalars stay floats."""
+    return {name: View.of(v) if isinstance(v, np.ndarray) else v for name, v in operands.items()}

@@ -1,0 +1,171 @@
+"""The few primitives that every block is made of: units, their ports, wires and weights.
+
+A block describes itself by adding these to a `Circuit`. Nothing here orders or runs them.
+"""
+
+import math
+from dataclasses import dataclass, field
+from typing import Any, ClassVar
+
+from nblab.kernels.memory import Matrix
+from nblab.kernels.tape import Copy, Rule, Tape
+
+
+@dataclass(eq=False)
+class Array:
+    """Weights that can be learned. They are stored as `rows` rows, and shown in their `shape`."""
+
+    name: str
+    shape: tuple[int, ...]
+    rows: int
+    identity: tuple[Any, str]
+    """Its block and role, by which it is known again after an edit."""
+    learns: bool
+    limit: float | None = None
+    """First values lie within ± this. By default it follows from the port that they lead into."""
+    given: Any = None
+    """First values that were brought along."""
+
+    @property
+    def is_bias(self) -> bool:
+        return len(self.shape) == 1
+
+    @property
+    def stored_shape(self) -> tuple[int, int]:
+        return self.rows, math.prod(self.shape) // self.rows
+
+
+@dataclass(eq=False)
+class Port:
+    """Where wires end. What they bring is summed."""
+
+    size: int
+    bias: Array | None = None
+    gain: float = 1.0
+    wires: "list[Wire]" = field(default_factory=list)
+
+    @property
+    def only_source(self) -> "Unit | None":
+        """The unit whose present values are all that this port gets, if there is one."""
+        wire = self.wires[0] if len(self.wires) == 1 else None
+        plain = isinstance(wire, Copying) and not wire.lag and wire.source.size == self.size
+        return wire.source if wire and plain else None
+
+
+@dataclass(eq=False)
+class Unit:
+    """A row of values: a formula of its ports or, with no `rules`, just what its one port gets.
+
+    The forward rule makes "y" from each port and its "<port>_bias". The backward rule makes each
+    "<port>_delta" from those, "y" and "dy".
+    """
+
+    size: int
+    ports: dict[str, Port]
+    rules: tuple[Rule, Rule] | None = None
+    scalars: dict[str, float] = field(default_factory=dict)
+
+    @property
+    def x(self) -> Port:
+        return self.ports["x"]
+
+    @property
+    def wires(self) -> "list[Wire]":
+        return [wire for port in self.ports.values() for wire in port.wires]
+
+    @property
+    def arrays(self) -> list[Array]:
+        """The weights that lead into it, and its biases."""
+        biases = [port.bias for port in self.ports.values() if port.bias]
+        return [array for wire in self.wires for array in wire.arrays] + biases
+
+
+@dataclass(eq=False)
+class Wire:
+    """Carries a unit's values to a port. With `add`, a result joins what is already there.
+
+    `weights` are the matrices of its `arrays`, and `delta` is the gradient at the port.
+    """
+
+    source: Unit
+    arrays: tuple[Array, ...] = ()
+    lag: int = 0
+    """How many time steps ago the values that it carries were made."""
+
+    slides: ClassVar[bool] = False
+
+    def forward(self, tape: Tape, out: Matrix, x: Matrix, weights: list[Matrix], add: bool) -> None:
+        raise NotImplementedError
+
+    def backward(
+        self, tape: Tape, out: Matrix, x: Matrix, delta: Matrix, weights: list[Matrix], add: bool
+    ) -> None:
+        """The gradient at the source's values `x`."""
+        raise NotImplementedError
+
+    def gradient(
+        self,
+        tape: Tape,
+        out: list[Matrix],
+        x: Matrix,
+        delta: Matrix,
+        weights: list[Matrix],
+        add: bool,
+    ) -> None:
+        """The gradient of each of its arrays."""
+        raise NotImplementedError
+
+
+@dataclass(eq=False)
+class Copying(Wire):
+    """Carries values unchanged. With `first`, they fill some of the port's units, from there on.
+
+    It is the only wire that may have a lag. `ages` cuts that off at the start of a sequence.
+    """
+
+    first: int | None = None
+
+    def _own(self, port: Matrix) -> Matrix:
+        return port if self.first is None else port[:, self.first : self.first + self.source.size]
+
+    def forward(
+        self, tape: Tape, out: Matrix, x: Matrix, weights: Any, add: bool, ages: Matrix = None
+    ) -> None:
+        wider = self.first is not None
+        tape.do(Copy(self._own(out), x, add and not wider, wider, ages, self.lag))
+
+    def backward(
+        self,
+        tape: Tape,
+        out: Matrix,
+        x: Matrix,
+        delta: Matrix,
+        weights: Any,
+        add: bool,
+        ages: Matrix = None,
+    ) -> None:
+        tape.do(Copy(out, self._own(delta), add, self.first is not None, ages, self.lag))
+
+
+class Circuit:
+    """What a block is given to build itself in."""
+
+    def array(self, role: str, shape: tuple[int, ...], rows: int = 1, **first: Any) -> Array:
+        """Weights of the block being built, named after it and their `role`."""
+        raise NotImplementedError
+
+    def add(self, unit: Unit) -> Unit:
+        raise NotImplementedError
+
+    def passing(self, size: int, *wires: Wire) -> Unit:
+        """A unit that holds what its wires bring."""
+        return self.add(Unit(size, {"x": Port(size, wires=list(wires))}))
+
+    def delayed(self, source: Unit) -> Unit:
+        """The source's values from one time step ago."""
+        return self.passing(source.size, Copying(source, lag=1))
+
+    def taps(self, source: Unit, taps: int) -> Unit:
+        """The source's last `taps + 1` rows side by side, the newest first."""
+        wires = (Copying(source, lag=k, first=k * source.size) for k in range(taps + 1))
+        return self.passing(source.size * (taps + 1), *wires)

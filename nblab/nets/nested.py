@@ -1,0 +1,138 @@
+"""Nets inside nets."""
+
+from collections.abc import Mapping
+from contextlib import AbstractContextManager, nullcontext
+from functools import cached_property
+from typing import Any, Self
+
+import numpy as np
+
+from nblab.blocks.block import Learning
+from nblab.blocks.nodes import Node
+from nblab.nets.net import Net
+from nblab.options import REQUIRED, Option
+
+DEEPEST = 32
+
+
+class Nesting(Node, abstract=True):
+    """A layer that stands for a net with one Input and one output."""
+
+    learning = Option(True, keyword_only=True, help="Whether the weights inside may change.")
+    shares = Learning.shares
+
+    def given(self) -> Mapping[str, np.ndarray]:
+        """First weights for the net inside, by name."""
+        return {}
+
+    def check(self) -> None:
+        if self.inner.depth >= DEEPEST:
+            raise ValueError(f"Nets can be nested {DEEPEST} deep at most.")
+        self.inner.guard = self._guard
+
+    def _guard(self, code: str) -> AbstractContextManager[Any]:
+        outer = self._owner
+        return (
+            outer.editing(f"[{self.name!r}].net{code}") if isinstance(outer, Net) else nullcontext()
+        )
+
+
+class Given(dict[str, np.ndarray]):
+    def __repr__(self) -> str:
+        return f"<{len(self)} arrays>"
+
+
+def _own_net(net: Any) -> Net:
+    if not isinstance(net, Net):
+        raise ValueError("a Net or an Experiment")
+    return net.copy()
+
+
+def _arrays(weights: Any) -> Given:
+    if not isinstance(weights, Mapping):
+        raise ValueError("a mapping from names to arrays, as exp.weights is")
+    return Given({str(name): np.array(array, np.float32) for name, array in weights.items()})
+
+
+class Nested(Nesting):
+    """A copy of a net, or of a trained experiment with its weights, as one layer.
+
+    It takes the numbers that the layer before it gives: an experiment's scaling stays behind.
+    Edit the copy through `.net`.
+    """
+
+    net: Option[Net] = Option(REQUIRED, kind=Net, convert=_own_net, help="The net inside.")
+    weights: Option[Given | None] = Option(
+        None, kind=dict, keyword_only=True, convert=_arrays, help="First weights, by name."
+    )
+
+    def __init__(self, net: Any = REQUIRED, *values: Any, **options: Any) -> None:
+        if isinstance(getattr(net, "net", None), Net) and hasattr(net, "predict"):
+            options, net = {"weights": net.weights} | options, net.net.settled()
+        super().__init__(net, *values, **options)
+
+    @property
+    def inner(self) -> Net:
+        return self.net
+
+    def given(self) -> Mapping[str, np.ndarray]:
+        return self.weights or {}
+
+    def assign(self, values: dict[str, Any]) -> None:
+        super().assign(values)
+        if "net" in values:
+            self.net.guard = self._guard
+
+    def check(self) -> None:
+        if self.net.guard is nullcontext or self.net.depth >= DEEPEST:  # Not on a trial copy.
+            super().check()
+
+    def derive(self, **parts: Node) -> Self:
+        """Another like it, with the named layers replaced."""
+        return type(self)(**self.settings() | {"net": self.net.derive(**parts), "name": None})
+
+
+class Composite(Nesting, abstract=True):
+    """A reusable block: declare its options and write `net`. Override methods to derive another.
+
+    >>> import nblab as nl
+    >>> class Funnel(nl.Composite):
+    ...     width = nl.Option(8, help="Units in the first layer.")
+    ...     def last(self):
+    ...         return nl.Tanh(self.width // 2)
+    ...     def net(self):
+    ...         return nl.Net(nl.Input(), nl.Tanh(self.width), self.last())
+    >>> class SharpFunnel(Funnel):
+    ...     def last(self):
+    ...         return nl.ReLU(2)
+    >>> nl.Net(nl.Input(3), Funnel(12), SharpFunnel()).sizes()
+    {'input': 3, 'funnel': 6, 'sharpfunnel': 2}
+    """
+
+    def net(self) -> Net:
+        raise ValueError(f"{type(self).__name__} needs a method net(self) that returns a Net.")
+
+    @classmethod
+    def numbers(cls) -> dict[str, float]:
+        return {}
+
+    @cached_property
+    def inner(self) -> Net:
+        try:
+            made = self.net()
+        except RecursionError:
+            raise ValueError(f"{type(self).__name__} holds itself without end.") from None
+        if not isinstance(made, Net):
+            raise ValueError(f"{type(self).__name__}.net must return a Net, not {made!r:.60}.")
+        return made.copy()
+
+    def assign(self, values: dict[str, Any]) -> None:
+        super().assign(values)
+        if values.keys() - Composite.options.keys():
+            vars(self).pop("inner", None)
+
+    def _guard(self, code: str) -> AbstractContextManager[Any]:
+        raise ValueError(
+            f"The inside of {self!r} follows from its options. Change those, or use "
+            "Nested(composite.net()) for a copy that can be edited."
+        )

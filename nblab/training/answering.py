@@ -1,0 +1,126 @@
+"""The part of an experiment that is asked things: answers, scores, gradients and probes."""
+
+from collections.abc import Iterator
+from contextlib import closing
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from nblab.data.preparation import Rows
+from nblab.options import check
+from nblab.training import weights
+from nblab.training.binding import current
+from nblab.training.bound import Bound
+from nblab.training.forecasting import forecast
+from nblab.training.probes import Probe
+from nblab.training.scoring import Scoring, row_errors
+
+
+class Answering(Bound):
+    """None of this changes what a run will do."""
+
+    def forward(self, x: np.ndarray) -> np.ndarray:
+        """The output layer's own values for prepared rows: (rows, inputs) to (rows, outputs)."""
+        with self._turn:
+            return self._looking.forward(x)
+
+    def predict(self, rows: Any, probabilities: bool = False) -> Any:
+        """One answer for each raw row, in order: a label, or numbers in the target's own units.
+
+        A net with memory takes the rows as a sequence, from a blank start.
+        """
+        with self._turn:
+            forward = self._looking.forward
+            return self.prepared.preparation.predict(current(rows), forward, probabilities)
+
+    def feed(self, rows: Any, probabilities: bool = False) -> Any:
+        """Like `predict`, but a net with memory goes on from the rows that it was last fed."""
+        with self._turn:
+            feed = self._looking.feed
+            return self.prepared.preparation.predict(rows, feed, probabilities)
+
+    def reset(self) -> None:
+        """Make `feed` forget the rows so far."""
+        with self._turn:
+            self._looking.fed = 0
+
+    def forecast(self, steps: int, after: Any = None) -> Any:
+        """The next `steps` values of a series, each predicted from the predictions before it.
+
+        `after` is the raw rows to go on from. By default it is all of the experiment's data.
+        """
+        steps = check("forecast", "steps", steps, kind=int, range=(1, 10**6))
+        return forecast(self, steps, current(self._sources["data"] if after is None else after))
+
+    def evaluate(self, data: Any = None) -> dict[str, float]:
+        """Scores by name: "rmse" with "accuracy" for classes, or with "mae" and "r2".
+
+        `data` is labelled rows, or "train", "validation" or "test". By default it is the
+        validation rows, or the training rows if there are none. Warm-up rows are not scored.
+        """
+        with self._turn:
+            scoring = Scoring(self._settled().preparation)
+            for _, actual, predicted in self._compared(data):
+                scoring.add(actual, predicted)
+            return scoring.scores()
+
+    def errors(self, data: Any = None) -> pd.DataFrame:
+        """For each row of what `evaluate` would score: actual, predicted and error."""
+        with self._turn:
+            preparation = self._settled().preparation
+            return pd.concat([row_errors(preparation, *each) for each in self._compared(data)])
+
+    def gradients(self, data: Any = "train") -> dict[str, np.ndarray]:
+        """The gradient of the mean loss over these rows, named and shaped as `weights` are."""
+        with self._turn:
+            rows = self.rows(data)
+            plane = self._looking.gradients(None, rows.x, rows.y, rows.ages)
+            return weights.read(self._model, plane)
+
+    def probe(self, block: Any) -> Probe:
+        """A window on a layer or synapse. Name a nested one as "outer/inner"."""
+        return Probe(self, block)
+
+    def rows(self, data: Any = "train") -> Rows:
+        """The prepared rows of what `evaluate` would score. Of a stream, its first block."""
+        with self._turn, closing(self._blocks(data)) as blocks:
+            return next(blocks)[1]  # type: ignore[no-any-return]
+
+    def _settled(self) -> Any:
+        _ = self._model
+        return self.prepared
+
+    def _blocks(self, data: Any) -> Any:
+        """Yields the data that the rows come from, with each block of them."""
+        prepared, request = self._settled(), self._request
+        assert request is not None
+        if data is None:
+            data = "train" if prepared.validation is None else "validation"
+        source, rows = current(data), data if isinstance(data, Rows) else None
+        if isinstance(data, str):
+            check("evaluate", "data", data, choices=["train", "validation", "test"])
+            source, rows = {
+                "train": (request.data, prepared.train),
+                "validation": (request.validation_data, prepared.validation),
+                "test": (current(self._sources["test"]), None),
+            }[data]
+            if source is None or (data == "validation" and rows is None):
+                raise ValueError(f"This experiment has no {data} rows. Make it with {data}=….")
+        rows = prepared.preparation.rows(source) if rows is None else rows
+        if isinstance(rows, Rows):
+            yield source, rows
+        else:
+            with closing(rows.blocks(0, 0, 0, 1, False)) as blocks:
+                yield from ((source, block) for block in blocks)
+
+    def _compared(self, data: Any) -> Iterator[tuple[Rows, np.ndarray, np.ndarray]]:
+        looking, compare = self._looking, self.prepared.preparation.compare
+        for source, block in self._blocks(data):
+            rows, outputs = block, looking.forward(block.x, block.ages)
+            if warm_up := looking.model.lesson.warm_up:
+                counted = np.flatnonzero(looking.counted(len(block), block.ages))
+                if not len(counted):
+                    raise ValueError(f"These rows are all within the {warm_up:,} of warm-up.")
+                rows, outputs = block.take(counted), outputs[counted]
+            yield rows, *compare(source, rows, outputs)

@@ -1,0 +1,131 @@
+"""Passes that only look: answers, a layer's values, gradients. They never disturb a run."""
+
+from collections.abc import Callable
+from functools import cached_property, lru_cache
+from typing import Any
+
+import numpy as np
+
+from nblab.blocks.circuit import Unit
+from nblab.kernels.cpu.device import Program
+from nblab.kernels.memory import KNOBS, Store
+from nblab.kernels.player import entry_points
+from nblab.kernels.tape import Scatter, Table, Tape
+from nblab.nets.backward import Backward
+from nblab.nets.forward import Forward
+from nblab.training.model import Model, Recall
+from nblab.training.tables import fresh_ages, listing_of
+
+_PASSES_BETWEEN_INTERRUPTS = 32
+
+
+class Looking:
+    """A net with memory starts afresh in each call, except in `feed`."""
+
+    def __init__(self, model: Model) -> None:
+        self.model = model
+        self.fed = 0
+        """The rows that `feed` has seen since the last reset."""
+        self._recalls = {kept: Recall(model.plan, model.device) for kept in (False, True)}
+        self._program = lru_cache(maxsize=16)(self._make_program)
+
+    @cached_property
+    def _store(self) -> Store:
+        return self.model.store.for_looking()
+
+    def forward(self, x: Any, ages: np.ndarray | None = None) -> np.ndarray:
+        """The outputs for prepared rows: (rows, inputs) to (rows, outputs), float32."""
+        return self.values(None, x, ages)
+
+    def feed(self, x: Any, ages: np.ndarray | None = None) -> np.ndarray:
+        """The same, with these rows following the last ones that were fed."""
+        x = self._checked(x)
+        ages = np.arange(self.fed, self.fed + len(x), dtype=np.float32)
+        outputs = self._play("feed", None, {Table.INPUTS: x, Table.AGES: ages})
+        self.fed += len(x)
+        return outputs
+
+    def values(self, unit: Unit | None, x: Any, ages: np.ndarray | None = None) -> np.ndarray:
+        return self._play("values", unit, self._tables(x, ages))
+
+    def gradients(self, unit: Unit | None, x: Any, y: Any, ages: np.ndarray | None) -> Any:
+        """Of each row's loss at a unit's input, or with no unit, of the mean loss at the weights.
+
+        The latter is a plane of the store.
+        """
+        device, store, tables = self.model.device, self._store, self._tables(x, ages)
+        tables[Table.TARGETS] = np.ascontiguousarray(y, np.float32)
+        assert y.shape == (len(x), self.model.lesson.columns.output_width)
+        counted = self.counted(len(x), ages).sum()
+        share = 1 if unit else 1 / max(counted, 1)
+        device.write(store.knobs[KNOBS.index("share") :][:1], share)
+        device.write(store.gradients[0], 0)
+        at_unit = self._play("gradients", unit, tables)
+        return at_unit if unit else store.gradients[0]
+
+    def counted(self, rows: int, ages: np.ndarray | None) -> np.ndarray:
+        """True for each row that is past the warm-up."""
+        return fresh_ages(ages, rows) >= self.model.lesson.warm_up
+
+    def _checked(self, x: Any) -> np.ndarray:
+        width, x = self.model.lesson.columns.input_width, np.ascontiguousarray(x, np.float32)
+        if x.ndim != 2 or x.shape[1] != width:
+            raise ValueError(
+                f"The net takes rows of {width} prepared numbers, but these have the shape "
+                f"{x.shape}. For raw rows, use predict."
+            )
+        return x  # type: ignore[no-any-return]
+
+    def _tables(self, x: Any, ages: np.ndarray | None) -> dict[Table, np.ndarray]:
+        tables = {Table.INPUTS: self._checked(x)}
+        if self.model.plan.schedule.in_order:
+            tables[Table.AGES] = fresh_ages(ages, len(x))
+        return tables
+
+    def _play(self, purpose: str, unit: Unit | None, tables: dict[Table, np.ndarray]) -> np.ndarray:
+        model, rows = self.model, len(tables[Table.INPUTS])
+        width = unit.size if unit else model.lesson.columns.output_width
+        outputs = tables[Table.OUTPUTS] = np.empty((rows, width), np.float32)
+        cursor, look_back = model.device.cursor, model.plan.schedule.look_back
+        for table, array in tables.items():
+            cursor[table.value] = array.ctypes.data
+        chunk = model.chunk
+        if purpose != "gradients":  # A few sizes serve every count of rows.
+            chunk = 1 if rows < 4 else min(16, chunk) if rows <= 48 or look_back else chunk
+        # Repeating the last row to fill a chunk is harmless only if nothing is kept or added up.
+        fills = purpose == "values" and not model.plan.schedule.in_order
+        done = 0
+        while done < rows:
+            left = rows - done
+            size = chunk if fills or left >= chunk else left if purpose == "gradients" else 1
+            count = min(left if fills else left // size * size, size * _PASSES_BETWEEN_INTERRUPTS)
+            order = listing_of(np.arange(max(done - look_back, 0), done + count), look_back, size)
+            places = cursor.ctypes.data, order[min(done, look_back) :].ctypes.data
+            program = self._program(purpose, unit, size)
+            with model.device.helped():
+                entry_points()[1](program.address, *places, count, size)
+            done += count
+        return outputs
+
+    def _make_program(self, purpose: str, unit: Unit | None, rows: int) -> Program:
+        model, lesson = self.model, self.model.lesson
+        recall = self._recalls[purpose == "feed"].matrices
+
+        def values(tape: Tape) -> None:
+            forward = Forward(model.plan, tape, lesson.columns, recall)
+            if unit is None:
+                forward.answer()
+            else:
+                tape.do(Scatter(forward.rows(forward.y[unit], forward.judged), unit.size))
+
+        def gradients(tape: Tape) -> None:
+            look_back = model.plan.schedule.look_back
+            forward = Forward(model.plan, tape, lesson.columns, recall, look_back=look_back)
+            backward = Backward(forward, accumulate=True, everything=True)
+            backward.compare(lesson.teachers, lesson.warm_up).propagate()
+            if unit is not None:
+                tape.do(Scatter(forward.rows(backward.at_input(unit), forward.judged), unit.size))
+
+        record: Callable[[Tape], None] = gradients if purpose == "gradients" else values
+        store = self._store if purpose == "gradients" else model.store
+        return model.device.program(store, rows, record)

@@ -1,0 +1,27 @@
+"""Arrays in the form that a gather trusts."""
+
+from typing import Any
+
+import numpy as np
+
+from nblab.kernels.cpu.moves import LOOK_AHEAD
+
+
+def listing_of(rows: np.ndarray, before: int = 0, after: int = 0) -> np.ndarray:
+    """Row numbers. Up to `before` places ahead and `after` behind, the end rows are repeated."""
+    order = np.empty(before + len(rows) + after + LOOK_AHEAD, np.int32)
+    order[:before], order[before + len(rows) :] = rows[0], rows[-1]
+    order[before : before + len(rows)] = rows
+    return order[before:]
+
+
+def sequence_starts(ages: np.ndarray | None, rows: int) -> np.ndarray:
+    """The first row of each sequence, and then `rows`."""
+    restarts: Any = [] if ages is None else np.flatnonzero(np.diff(ages[:rows]) <= 0) + 1
+    return np.array([0, *restarts, rows], np.int32)
+
+
+def fresh_ages(ages: np.ndarray | None, rows: int) -> np.ndarray:
+    """For each row, how many of these rows came before it in its sequence."""
+    starts = sequence_starts(ages, rows)
+    return np.asarray(np.arange(rows) - np.repeat(starts[:-1], np.diff(starts)), np.float32)
