@@ -6,6 +6,7 @@ the function's own code, and whatever its caller adds.
 """
 
 import hashlib
+import pickle
 import sys
 import types
 from collections.abc import Callable, Iterator
@@ -16,6 +17,7 @@ from typing import Any
 
 import numba
 from numba.core import event
+from numba.core.caching import FunctionCache
 
 
 @cache
@@ -39,10 +41,11 @@ def compiled(function: Callable[..., Any], signature: Any, key: str = "") -> Any
     options: dict[str, Any] = {"error_model": "numpy", "_nrt": False}
     try:
         return numba.cfunc(signature, cache=True, **options)(twin)
-    except RuntimeError as problem:
-        if "cannot cache" not in str(problem):
-            raise
-        return numba.cfunc(signature, **options)(twin)  # No folder can be written to.
+    except (RuntimeError, OSError):  # No folder can be written to.
+        return numba.cfunc(signature, **options)(twin)
+    except (EOFError, pickle.UnpicklingError):  # A full disk or a power cut left half a file.
+        FunctionCache(twin).flush()
+        return numba.cfunc(signature, cache=True, **options)(twin)
 
 
 class _Announcer(event.Listener):  # type: ignore[misc]
