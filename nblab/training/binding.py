@@ -63,7 +63,7 @@ class Request:
             wishes = dict(
                 zip(("classes", "output_range", "outputs"), *targets.values(), strict=True)
             )
-        elif unmatched := targets.keys() - set(map(str, current(data).targets)):
+        elif unmatched := targets.keys() - set(map(str, current(data).target_names)):
             raise ValueError(
                 f"Nothing follows any of {', '.join(targets)}, so each is an output, but the data "
                 f"has no target named {min(unmatched)}. Connect them, mark one with net.output = "
