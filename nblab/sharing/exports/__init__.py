@@ -1,0 +1,62 @@
+"""A trained experiment for use without nblab: in ONNX, in PyTorch, or as NumPy source.
+
+`recipe` follows a row through the preparation and the net once, and notes every operation. Each
+target then needs only a table that says how it writes those operations.
+"""
+
+import os
+from importlib.util import find_spec
+from pathlib import Path
+from typing import Any
+
+from nblab.sharing.exports.recipe import recipe_for
+from nblab.training.experiment import Experiment
+
+__all__ = ["to_numpy", "to_onnx", "to_torch"]
+
+
+def to_onnx(experiment: Experiment, path: str | os.PathLike[str], *, scaling: bool = True) -> None:
+    """Write an ONNX model from raw rows to the target's own units, or to classes' probabilities.
+
+    With `scaling=False` it is the net alone, as `experiment.forward` is.
+    """
+    _require("onnx", "to_onnx")
+    from nblab.sharing.exports.as_onnx import model
+
+    Path(path).write_bytes(model(recipe_for(experiment, scaling)).SerializeToString())
+
+
+def to_torch(experiment: Experiment, *, scaling: bool = True) -> Any:
+    """A `torch.nn.Module` that answers as the ONNX model does, and can be trained further."""
+    _require("torch", "to_torch")
+    from nblab.sharing.exports.as_torch import Exported
+
+    return Exported(recipe_for(experiment, scaling))
+
+
+def to_numpy(
+    experiment: Experiment, path: str | os.PathLike[str] | None = None, *, scaling: bool = True
+) -> str:
+    """The source of a module that needs only NumPy, whose `predict` is like the experiment's.
+
+    >>> import nblab as nl
+    >>> exp = nl.Experiment(nl.Net(nl.Input(), nl.Tanh(4), nl.Softmax()), nl.samples.iris())
+    >>> exp.train(50)
+    >>> exec(nl.to_numpy(exp))
+    >>> predict([[5.1, 3.5, 1.4, 0.2]]).tolist()
+    ['setosa']
+    """
+    from nblab.sharing.exports.as_numpy import source
+
+    text = source(recipe_for(experiment, scaling))
+    if path is not None:
+        Path(path).write_text(text, "utf-8")
+    return text
+
+
+def _require(library: str, caller: str) -> None:
+    if find_spec(library) is None:
+        raise ModuleNotFoundError(
+            f"{caller} needs {library}, which is not installed. Run: pip install {library}",
+            name=library,
+        )

@@ -1,0 +1,225 @@
+"""A recipe as the source of a NumPy function. The user's text appears only inside literals."""
+
+import ast
+import base64
+import builtins
+import inspect
+import math
+import pprint
+import textwrap
+from collections import Counter
+from typing import Any
+
+import numpy as np
+
+from nblab.sharing.exports import windows
+from nblab.sharing.exports.recipe import Recipe
+from nblab.sharing.exports.values import Loop, Names, Value
+
+MOST_WRITTEN_OUT = 10_000
+"""A larger array is packed, since Python is slow to read a long list."""
+
+_LONGEST_INLINED = 56
+_OPERATORS = {"add": "+", "subtract": "-", "multiply": "*", "divide": "/", "power": "**"}
+_OPERATORS |= {"less": "<", "less_equal": "<=", "greater": ">", "greater_equal": ">="}
+_OPERATORS |= {"equal": "==", "not_equal": "!=", "bitwise_and": "&", "bitwise_or": "|"}
+_SLIDING = "{window.height}, {window.width}, size={window.size}, stride={window.stride}"
+_WRITTEN = {name: f"{{0}} {sign} {{1}}" for name, sign in _OPERATORS.items()} | {
+    "matmul": "{0} @ {1}",
+    "negative": "-{0}",
+    "invert": "~{0}",
+    "number": "{0}.astype(float)",
+    "cast": "{0}",
+    "total": "{0}.sum(axis=1, keepdims=True)",
+    "largest": "{0}.max(axis=1, keepdims=True)",
+    "zeros": "np.zeros((len({0}), {width}))",
+    "slice": "{0}[:, {start}:{stop}]",
+    "columns": "{0}[:, {places}]",
+    "beside": "np.hstack([{all}])",
+    "matrix": "{0}.reshape(-1, {width})",
+    "earlier": "np.roll({0}, {lag}, axis=0)",
+    "ages": "np.arange(len({0}))[:, None]{wrap}",
+    "convolve": f"convolve({{all}}, {_SLIDING}, padding={{window.padding}})",
+    "max_pool": f"pool(np.max, {{0}}, {_SLIDING})",
+    "average_pool": f"pool(np.mean, {{0}}, {_SLIDING})",
+    "rows": "matrix(rows)",
+    "numbers": "np.asarray(rows[{column!r}], float).reshape(-1, {width})",
+    "dates": "seconds(rows[{column!r}])",
+    "text": "coded(rows[{column!r}], {codes})",
+}
+"""Any other operation is NumPy's function of that name."""
+
+_MATRIX = '''
+def matrix(rows):
+    """One row or many, as an array in the order of COLUMNS, or as a table with those names."""{}
+    x = np.asarray(rows, float)
+    if len(COLUMNS) not in (x.size, np.prod(x.shape[1:])):
+        raise ValueError(f"Each row needs {{len(COLUMNS)}} numbers, but the shape is {{x.shape}}.")
+    return x.reshape(-1, len(COLUMNS))
+'''
+_BY_NAME = """
+    if hasattr(rows, "keys"):
+        table = {str(name): rows[name] for name in rows.keys()}
+        rows = np.column_stack([table[name] for name in COLUMNS])"""
+_CODED = '''
+def coded(cells, codes):
+    """Each label's number. A gap, or a label that the net never saw, is -1."""
+    return np.array([codes.get(str(cell), -1.0) for cell in np.ravel(cells)])[:, None]
+'''
+_SECONDS = '''
+def seconds(dates):
+    """Since 1970."""
+    since = np.asarray(dates, "datetime64[ms]") - np.datetime64("1970-01-01")
+    return (since / np.timedelta64(1, "s")).reshape(-1, 1)
+'''
+_CLASSES = """\
+if probabilities:
+    return {0}
+labels = np.array(LABELS{1})[{0}.argmax(axis=1)]
+return np.where(np.isnan({0}[:, 0]), None, labels) if np.isnan({0}).any() else labels"""
+_OWN = ("np", "rows", "predict", "probabilities", "labels", "step", "results", "base64")
+_OWN += ("matrix", "coded", "seconds", "convolve", "pool", "views", "COLUMNS", "LABELS", "OUTPUTS")
+
+
+def source(recipe: Recipe) -> str:
+    writer = _Writer(recipe)
+    body, answer = writer.lines(None), writer.said[recipe.result.serial]
+    if recipe.labels is None:
+        what, more = "OUTPUTS, in their own units", ""
+        body.append(f"return {answer}{'[:, 0]' * recipe.flat}")
+    else:
+        what, more = "one of LABELS, or the probability of each", ", probabilities=False"
+        mixed = len(set(map(type, recipe.labels))) > 1
+        body.append(_CLASSES.format(answer, ", object" * mixed))
+    given = "a matrix of" if recipe.takes_a_matrix else "a dict or DataFrame with"
+    used = {value.operation for value in recipe.values}
+    needs = {
+        _MATRIX.format(_BY_NAME * recipe.named): {"rows"},
+        _CODED: {"text"},
+        _SECONDS: {"dates"},
+        inspect.getsource(windows.views): {"convolve", "max_pool", "average_pool"},
+        inspect.getsource(windows.convolve): {"convolve"},
+        inspect.getsource(windows.pool): {"max_pool", "average_pool"},
+    }
+    ends = {"OUTPUTS": recipe.outputs} if recipe.labels is None else {"LABELS": recipe.labels}
+    parts = [
+        '"""A trained net, written by nblab. It needs only NumPy."""\n\n'
+        + "import base64\n\n" * writer.packs
+        + "import numpy as np\n\n"
+        + "\n".join(_assigned(*each) for each in ({"COLUMNS": recipe.columns} | ends).items()),
+        f'@np.errstate(all="ignore")\ndef predict(rows{more}):\n'
+        f'    """From {given} COLUMNS to {what}."""\n' + textwrap.indent("\n".join(body), "    "),
+        *(text.strip() for text, operations in needs.items() if operations & used),
+        "\n".join(writer.constants),
+    ]
+    return "\n\n\n".join(parts).rstrip() + "\n"
+
+
+def _assigned(name: str, literal: Any) -> str:
+    if len(short := f"{name} = {literal!r}") <= 100:
+        return short
+    text = pprint.pformat(literal, width=96, compact=True, sort_dicts=False)
+    return f"{name} = (\n{textwrap.indent(text, '    ')}\n)"
+
+
+def _tidy(code: str) -> str:
+    """With only the brackets that it needs."""
+    return ast.unparse(ast.parse(code))
+
+
+def _number(number: float) -> str:
+    if not math.isfinite(number):
+        return str(number).replace("nan", "np.nan").replace("inf", "np.inf")
+    return str(int(number)) if number == int(number) and abs(number) < 1e9 else str(number)
+
+
+class _Writer:
+    """A value that has no name and is used once is written where it is used."""
+
+    def __init__(self, recipe: Recipe) -> None:
+        self._values = recipe.values
+        self._name = Names([*_OWN, *(name for name in dir(builtins) if name != "input")])
+        operands = (each for value in recipe.values for each in value.operands)
+        self._uses = Counter(each.serial for each in operands if isinstance(each, Value))
+        self.said: dict[int, str] = {}
+        self.constants: list[str] = []
+        self.packs = False
+
+    def lines(self, loop: Loop | None) -> list[str]:
+        lines: list[str] = []
+        for value in self._values:
+            if value.loop is not loop or value.operation == "given":
+                continue
+            if value.operation == "constant":
+                self._constant(value)
+            elif value.operation == "loop":
+                lines += self._loop(value, value.options["loop"])
+            else:
+                code = self._expression(value)
+                if value.name or self._uses[value.serial] != 1 or len(code) > _LONGEST_INLINED:
+                    lines.append(f"{self._called(value)} = {code}")
+                else:
+                    self.said[value.serial] = f"({code})"
+        return lines
+
+    def _called(self, value: Value) -> str:
+        self.said[value.serial] = self._name(value.name.lower())
+        return self.said[value.serial]
+
+    def _expression(self, value: Value) -> str:
+        operands = [
+            self.said[each.serial] if isinstance(each, Value) else f"({_number(each)})"
+            for each in value.operands
+        ]
+        options = value.options | {"width": value.width, "all": ", ".join(operands)}
+        options["wrap"] = f" % {options['length']}" if options.get("length") else ""
+        if "codes" in options:
+            name = self._name(f"{value.name} codes".upper())
+            self.constants.append(_assigned(name, options["codes"]))
+            options["codes"] = name
+        code = _WRITTEN.get(value.operation, f"np.{value.operation}({{all}})")
+        return _tidy(code.format(*operands, **options))
+
+    def _loop(self, value: Value, loop: Loop) -> list[str]:
+        wholes = [self.said[whole.serial] for whole, _ in loop.read]
+        rows = f"len({wholes[0]})"
+        batch = rows if loop.steps else 1
+        before = [f"{self._called(m)} = np.zeros(({batch}, {m.width}))" for m in loop.memories]
+        taken = f".reshape({rows}, {loop.steps}, -1)[:, step]" if loop.steps else "[step, None]"
+        body = [
+            _tidy(f"{self._called(part)} = {whole}{taken}")
+            for whole, (_, part) in zip(wholes, loop.read, strict=True)
+        ]
+        body += self.lines(loop)
+        name, result = self._called(value), self.said[loop.result.serial]
+        if not loop.steps:
+            before.append(_tidy(f"{name} = np.empty(({rows}, {value.width}))"))
+        body.append(_tidy(f"{name}{'' if loop.steps else '[step, None]'} = {result}"))
+        pairs = (loop.memories, loop.following)
+        kept, following = (", ".join(self.said[each.serial] for each in side) for side in pairs)
+        body.append(_tidy(f"{kept} = {following}"))
+        head = _tidy(f"range({loop.steps or rows})")
+        return [*before, f"for step in {head}:", *(f"    {line}" for line in body)]
+
+    def _constant(self, value: Value) -> None:
+        array = value.options["array"]
+        if not value.name and array.size <= 4 and len(short := _literal(array)) < 30:
+            self.said[value.serial] = f"np.array({short})"
+            return
+        name = self.said[value.serial] = self._name((value.name or "numbers").upper())
+        if array.size <= MOST_WRITTEN_OUT:
+            self.constants.append(f"{name} = np.array(\n    {_literal(array)}\n)")
+            return
+        self.packs = True
+        packed = base64.encodebytes(array.tobytes()).decode()
+        self.constants.append(
+            f'{name} = np.frombuffer(base64.b64decode("""\n{packed}"""), "{array.dtype.str}")'
+            f".reshape{array.shape}"
+        )
+
+
+def _literal(array: np.ndarray) -> str:
+    style: Any = {"all": _number}
+    return np.array2string(
+        array, 99, separator=", ", prefix="    ", formatter=style, threshold=MOST_WRITTEN_OUT
+    )

@@ -1,0 +1,200 @@
+"""A recipe as an ONNX model."""
+
+import json
+from collections.abc import Callable, Sequence
+from importlib.metadata import version
+from typing import Any
+
+import numpy as np
+from onnx import ModelProto, TensorProto, helper, numpy_helper
+
+from nblab.sharing.exports.recipe import Recipe
+from nblab.sharing.exports.values import Loop, Names, Value
+
+OPSET, ML_OPSET, IR_VERSION = 17, 2, 8
+"""Those of 2022, which any runtime still in use can read."""
+
+_NODES = {"add": "Add", "subtract": "Sub", "multiply": "Mul", "divide": "Div", "power": "Pow"}
+_NODES |= {"negative": "Neg", "absolute": "Abs", "sign": "Sign", "exp": "Exp", "log": "Log"}
+_NODES |= {"tanh": "Tanh", "sin": "Sin", "sqrt": "Sqrt", "maximum": "Max", "minimum": "Min"}
+_NODES |= {"less": "Less", "less_equal": "LessOrEqual", "greater": "Greater", "equal": "Equal"}
+_NODES |= {"greater_equal": "GreaterOrEqual", "bitwise_and": "And", "bitwise_or": "Or"}
+_NODES |= {"invert": "Not", "where": "Where", "isnan": "IsNaN", "matmul": "MatMul"}
+
+
+def model(recipe: Recipe) -> ModelProto:
+    graph = _Graph(recipe)
+    graph.write(None)
+    answer, width = graph.said[recipe.result.serial], recipe.result.width
+    graph.node("Reshape", answer, graph.ints(0, *[width] * (not recipe.flat)), into=graph.answer)
+    shape: list[Any] = ["rows"] if recipe.flat else ["rows", width]
+    output = helper.make_tensor_value_info(graph.answer, TensorProto.FLOAT, shape)
+    opsets = [helper.make_opsetid("", OPSET)]
+    if any(value.operation == "text" for value in recipe.values):
+        opsets.append(helper.make_opsetid("ai.onnx.ml", ML_OPSET))
+    made = helper.make_model(
+        helper.make_graph(graph.nodes, "nblab", graph.inputs, [output], graph.constants),
+        opset_imports=opsets,
+        ir_version=IR_VERSION,
+        producer_name="nblab",
+        producer_version=version("nblab-notebook"),
+    )
+    facts = {"columns": recipe.columns, "outputs": recipe.outputs, "labels": recipe.labels}
+    helper.set_model_props(made, {key: json.dumps(fact) for key, fact in facts.items() if fact})
+    return made
+
+
+def _kind(value: Value) -> int:
+    return TensorProto.DOUBLE if value.double else TensorProto.FLOAT
+
+
+class _Graph:
+    """`said` has the name of each value's tensor."""
+
+    def __init__(self, recipe: Recipe) -> None:
+        self._values = recipe.values
+        self.name = Names(() if recipe.takes_a_matrix else recipe.columns)
+        self.answer = self.name("y" if recipe.labels is None else "probabilities")
+        self.said: dict[int, str] = {}
+        self.nodes: list[Any] = []
+        self.inputs: list[Any] = []
+        self.constants: list[Any] = []
+
+    def write(self, loop: Loop | None) -> None:
+        for value in self._values:
+            if value.loop is loop and value.operation != "given":
+                self.said[value.serial] = self._one(value)
+
+    def node(self, kind: str, *operands: str, into: str = "", **attributes: Any) -> str:
+        into = into or self.name(kind.lower())
+        self.nodes.append(helper.make_node(kind, operands, [into], **attributes))
+        return into
+
+    def constant(self, array: Any, name: str = "") -> str:
+        name = self.name(name or "constant")
+        self.constants.append(numpy_helper.from_array(np.asarray(array), name))
+        return name
+
+    def ints(self, *numbers: int) -> str:
+        return self.constant(np.array(numbers, np.int64))
+
+    def floats(self, numbers: Any, like: Value, name: str = "") -> str:
+        return self.constant(np.array(numbers, np.float64 if like.double else np.float32), name)
+
+    def zeros(self, rows: str, value: Value) -> str:
+        shape = self.node("Concat", rows, self.ints(value.width), axis=0)
+        return self.node("Expand", self.floats(0, value), shape)
+
+    def row_numbers(self, x: str) -> str:
+        count = self.node("Squeeze", self.node("Shape", x, end=1))
+        return self.node("Range", self.constant(np.int64(0)), count, self.constant(np.int64(1)))
+
+    def sliding(self, kind: str, operands: Sequence[str], window: Any) -> str:
+        x, *weights = operands
+        images = self.node("Reshape", x, self.ints(0, window.channels, window.height, window.width))
+        sides = {"kernel_shape": [window.size] * 2, "strides": [window.stride] * 2}
+        slid = self.node(kind, images, *weights, pads=[window.padding] * 4, **sides)
+        return self.node("Flatten", slid)
+
+    def _one(self, value: Value) -> str:
+        operation = value.operation
+        if operation == "constant":
+            return self.floats(value.options["array"], value, value.name)
+        if operation == "loop":
+            return self._loop(value.options["loop"])
+        if not value.operands:
+            return self._received(value)
+        last = value.operands[-1]
+        if operation == "maximum" and not (isinstance(last, Value) or last or value.double):
+            return self.node("Relu", self.said[value.operands[0].serial])  # Runtimes fuse this.
+        operands = [
+            self.said[each.serial] if isinstance(each, Value) else self.floats(each, value)
+            for each in value.operands
+        ]
+        if operation in _NODES:
+            return self.node(_NODES[operation], *operands)
+        return _BUILT[operation](self, value, *operands, **value.options)
+
+    def _received(self, value: Value) -> str:
+        if value.operation == "rows":
+            name = self.name("x")
+            self.inputs.append(
+                helper.make_tensor_value_info(name, _kind(value), ["rows", value.width])
+            )
+            return name
+        x, shape = value.options["column"], ["rows", *value.options["shape"]]
+        kind = TensorProto.STRING if value.operation == "text" else _kind(value)
+        self.inputs.append(helper.make_tensor_value_info(x, kind, shape))
+        if value.operation == "text":
+            codes = value.options["codes"] or {"": -1}
+            table = {"keys_strings": list(codes), "values_int64s": list(codes.values())}
+            x = self.node("LabelEncoder", x, domain="ai.onnx.ml", default_int64=-1, **table)
+            x = self.node("Cast", x, to=_kind(value))
+        return self.node("Reshape", x, self.ints(-1, value.width))
+
+    def _loop(self, loop: Loop) -> str:
+        """Scan goes along the first axis of (steps, batch, width). Rows in order are a batch of 1."""
+        wholes = [self.said[whole.serial] for whole, _ in loop.read]
+        batch = self.node("Shape", wholes[0], end=1) if loop.steps else self.ints(1)
+        first = [self.zeros(batch, memory) for memory in loop.memories]
+        for whole, (_, part) in zip(wholes, loop.read, strict=True):
+            steps = self.node("Reshape", whole, self.ints(0, loop.steps or 1, part.width))
+            first.append(self.node("Transpose", steps, perm=[1, 0, 2]) if loop.steps else steps)
+
+        outer, self.nodes = self.nodes, []
+        given, made = [*loop.memories, *(part for _, part in loop.read)], []
+        self.said |= {value.serial: self.name(value.name) for value in given}
+        self.write(loop)
+        for value in (*loop.following, loop.result):
+            made.append(_described(self.node("Identity", self.said[value.serial]), value))
+        taken = [_described(self.said[value.serial], value) for value in given]
+        body, self.nodes = helper.make_graph(self.nodes, self.name("step"), taken, made), outer
+
+        ends = [self.name("end") for _ in made]
+        outer.append(helper.make_node("Scan", first, ends, body=body, num_scan_inputs=len(wholes)))
+        last = self.constant(np.int64(-1))
+        return self.node("Gather", ends[-1], last, axis=0 if loop.steps else 1)
+
+
+def _described(name: str, value: Value) -> Any:
+    return helper.make_tensor_value_info(name, _kind(value), [None, value.width])
+
+
+def _earlier(graph: _Graph, _: Value, x: str, lag: int) -> str:
+    rows = graph.node("Sub", graph.row_numbers(x), graph.ints(lag))
+    return graph.node("Gather", x, graph.node("Max", rows, graph.ints(0)), axis=0)
+
+
+def _ages(graph: _Graph, value: Value, x: str, length: int | None) -> str:
+    ages = graph.row_numbers(x)
+    ages = graph.node("Mod", ages, graph.ints(length)) if length else ages
+    return graph.node("Cast", graph.node("Unsqueeze", ages, graph.ints(1)), to=_kind(value))
+
+
+def _cos(graph: _Graph, value: Value, x: str) -> str:
+    """Older runtimes have no Cos for float64."""
+    if value.double:
+        return graph.node("Sin", graph.node("Add", x, graph.floats(np.pi / 2, value)))
+    return graph.node("Cos", x)
+
+
+_BUILT: dict[str, Callable[..., str]] = {
+    "cos": _cos,
+    "log1p": lambda g, v, x: g.node("Log", g.node("Add", x, g.floats(1, v))),
+    "not_equal": lambda g, _, a, b: g.node("Not", g.node("Equal", a, b)),
+    "number": lambda g, v, x: g.node("Cast", x, to=_kind(v)),
+    "cast": lambda g, v, x: g.node("Cast", x, to=_kind(v)),
+    "total": lambda g, _, x: g.node("ReduceSum", x, g.ints(1)),
+    "largest": lambda g, _, x: g.node("ReduceMax", x, axes=[1]),
+    "zeros": lambda g, v, x: g.zeros(g.node("Shape", x, end=1), v),
+    "slice": lambda g, _, x, start, stop: g.node("Slice", x, *map(g.ints, (start, stop, 1))),
+    "columns": lambda g, _, x, places: g.node("Gather", x, g.ints(*places), axis=1),
+    "beside": lambda g, _, *parts: g.node("Concat", *parts, axis=1),
+    "matrix": lambda g, v, x: g.node("Reshape", x, g.ints(-1, v.width)),
+    "earlier": _earlier,
+    "ages": _ages,
+    "convolve": lambda g, _, *operands, window: g.sliding("Conv", operands, window),
+    "max_pool": lambda g, _, x, window: g.sliding("MaxPool", [x], window),
+    "average_pool": lambda g, _, x, window: g.sliding("AveragePool", [x], window),
+}
+"""The operations that are more than one node, or need attributes."""

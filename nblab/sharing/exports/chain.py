@@ -1,0 +1,240 @@
+"""Follows values through a fitted preparation: raw columns in, and outputs back to answers."""
+
+import itertools
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import numpy as np
+
+from nblab.data import plugins
+from nblab.data.plugins import Plugin
+from nblab.data.plugins.dates import DAYS
+from nblab.data.plugins.plugin import State
+from nblab.data.plugins.scaling import Scaler
+from nblab.data.preparation import Preparation
+from nblab.data.table import SECONDS_A_DAY
+from nblab.sharing.exports.values import Loop, Value, beside, cast, columns, constant, do
+
+Cells = dict[str, tuple[Value, int]]
+"""Where each column lies: in which matrix, and at which place."""
+
+
+def laid_in(value: Value, names: Sequence[str]) -> Cells:
+    assert value.width == len(names)
+    return {name: (value, place) for place, name in enumerate(names)}
+
+
+def picked(cells: Cells, names: Sequence[str]) -> Value:
+    runs = itertools.groupby((cells[name] for name in names), lambda cell: cell[0].serial)
+    return beside([columns(run[0][0], [p for _, p in run]) for run in (list(r) for _, r in runs)])
+
+
+class Chain:
+    """`codes` has the number that stands for each label, for every column of text."""
+
+    def __init__(self, preparation: Preparation, codes: dict[str, dict[str, int]], like: Value):
+        self._preparation, self._codes = preparation, dict(codes)
+        self._ahead = preparation.layout.setting.ahead
+        self._bases: dict[Plugin, Value] = {}
+        self._role = "inputs"
+        length = preparation.layout.sequences
+        self.ages = Value("ages", [like], 1, length=length if isinstance(length, int) else None)
+        self.ages.named("age").double = False
+
+    def inputs(self, cells: Cells) -> Value:
+        """The matrix that the net takes."""
+        for plugin in self._preparation.chain:
+            cells = self._converted(plugin, "inputs", cells)
+        return cast(picked(cells, self._preparation.input_names), double=False)
+
+    def note_bases(self, cells: Cells) -> None:
+        """Take the targets as far as the last `Difference`, which needs them to be undone."""
+        chain = self._preparation.chain
+        last = max(at for at, plugin in enumerate(chain) if isinstance(plugin, plugins.Difference))
+        for plugin in chain[: last + 1]:
+            cells = self._converted(plugin, "targets", cells)
+
+    def answers(self, outputs: Value) -> tuple[Value, list[str]]:
+        """The targets in their own units, with a probability for each class, and their names."""
+        undoing = self._preparation._undoing
+        cells = laid_in(outputs, undoing.outputs)
+        made_of = {name: [name] for name in undoing.names}
+        for plugin, state in undoing.steps:
+            if not cells.keys() >= set(state["made"]):  # Numbers that were later made classes.
+                continue
+            part = picked(cells, state["made"])
+            cells = {name: cell for name, cell in cells.items() if name not in {*state["made"]}}
+            if isinstance(plugin, plugins.OneHot):
+                for name, labels, shares in _probabilities(plugin, part, state):
+                    made_of[name] = [f"{name}={label}" for label in labels]
+                    cells |= laid_in(shares.named("chances"), made_of[name])
+            else:
+                before = _tried(plugin, self._undone, part, state)
+                cells |= laid_in(before.named("answers"), state["columns"])
+        names = [name for target in undoing.names for name in made_of[target]]
+        return picked(cells, names), names
+
+    def _converted(self, plugin: Plugin, role: Any, cells: Cells) -> Cells:
+        state = (plugin.state or {}).get(role)
+        if not state or type(plugin) is plugins.Noise:
+            return cells
+        leaving = set(state["columns"])
+        kept = {name: cell for name, cell in cells.items() if name not in leaving}
+        if not state["made"]:
+            return kept
+        self._role = role
+        made = _tried(plugin, self._convert, cells, state)
+        return kept | laid_in(made.named(_DONE.get(type(plugin), "changed")), state["made"])
+
+    def _convert(self, plugin: Any, cells: Cells, state: State) -> Value:
+        if type(plugin) in _BY_COLUMN:
+            return _BY_COLUMN[type(plugin)](self, plugin, cells, state)
+        if not self._codes.keys().isdisjoint(state["columns"]):
+            raise ValueError("it works on text")
+        part = picked(cells, state["columns"])
+        if not isinstance(plugin, Scaler | plugins.Impute):  # Scaling may magnify its rounding.
+            part = cast(part, double=True)
+        if type(plugin) in _WHOLE:
+            return _WHOLE[type(plugin)](self, plugin, part, state)
+        if type(plugin).convert is not Plugin.convert or plugin.series:
+            raise ValueError("it does more than arithmetic on each row")
+        if type(plugin).apply is Scaler.apply:
+            return _scaled(part, state["gain"], state["offset"])
+        return _like(part, plugin.apply(part, state))
+
+    def _undone(self, plugin: Any, part: Value, state: State) -> Value:
+        if plugin in self._bases:
+            return _like(part, part + cast(self._bases[plugin], double=False))
+        if type(plugin) is plugins.Apply:
+            return _like(part, plugin.inverse(part))
+        if type(plugin).restore is not Plugin.restore:
+            raise ValueError("it does more than arithmetic on each row")
+        return _like(part, plugin.undo(part, state))
+
+    def _earlier(self, part: Value, lag: int) -> Value:
+        if not lag:
+            return part
+        return _like(
+            part,
+            do("where", self.ages < lag, np.nan, Value("earlier", [part], part.width, lag=lag)),
+        )
+
+    def _carried(self, part: Value) -> Value:
+        """Each gap replaced by the last value before it."""
+        loop = Loop()
+        row, age = loop.each(part, "row"), loop.each(self.ages, "row age")
+        last = loop.memory(part.width, "last", double=part.double)
+        filled = do("where", np.isnan(row) & (age > 0), last, row)
+        return loop.run(filled, [filled]).named("carried")
+
+    def _impute(self, plugin: Any, part: Value, state: State) -> Value:
+        part = self._carried(part) if plugin.series else part
+        return _like(part, do("where", np.isnan(part), state["fill"], part))
+
+    def _project(self, plugin: Any, part: Value, state: State) -> Value:
+        centred = _scaled(part, np.ones(part.width), -state["mean"])
+        axes = constant(state["axes"].T, double=part.double).named("axes")
+        return do("matmul", do("where", np.isnan(centred), 0, centred), axes)  # type: ignore[no-any-return]
+
+    def _difference(self, plugin: Any, part: Value, state: State) -> Value:
+        lag = max(plugin.lag, self._ahead) if self._role == "targets" else plugin.lag
+        base = self._earlier(self._carried(part), lag)
+        if self._role == "targets":
+            self._bases[plugin] = base
+        return _like(part, part - base)
+
+    def _average(self, plugin: Any, part: Value, state: State) -> Value:
+        rows = [self._earlier(part, lag) for lag in range(plugin.window)]
+        known = [~np.isnan(row) for row in rows]
+        total = sum(do("where", present, row, 0) for present, row in zip(known, rows, strict=True))
+        return _like(part, total / sum(known))
+
+    def _apply(self, plugin: Any, part: Value, state: State) -> Value:
+        if plugin.looks_back or set(state["kinds"].values()) != {"number"}:
+            raise ValueError("it does more than arithmetic on each row")
+        return _like(part, plugin.function(part))
+
+    def _windows(self, plugin: Any, cells: Cells, state: State) -> Value:
+        last = plugin.ahead if self._ahead else 0
+        steps = [(state["tapped"], lag) for lag in range(last + plugin.taps - 1, last, -1)]
+        steps = [(names, lag) for names, lag in [*steps, (state["columns"], last)] if names]
+        sources = (name for names, _ in steps for name in names)
+        for made, name in zip(state["made"], sources, strict=True):
+            self._codes |= {made: self._codes[name]} if name in self._codes else {}
+        return beside([self._earlier(picked(cells, names), lag) for names, lag in steps])
+
+    def _one_hot(self, plugin: Any, cells: Cells, state: State) -> Value:
+        parts = []
+        for name, labels in zip(state["columns"], state["labels"], strict=True):
+            codes = self._codes.get(name)
+            marks = [float(label) if codes is None else codes[str(label)] for label in labels]
+            if marks:
+                found = picked(cells, [name]) == np.array(marks)
+                parts.append(do("where", found, plugin.on, plugin.off))
+        return beside(parts)
+
+    def _dates(self, plugin: Any, cells: Cells, state: State) -> Value:
+        parts = []
+        for name, cycles in zip(state["columns"], state["cycles"], strict=True):
+            days = (picked(cells, [name]) / SECONDS_A_DAY).named("days")
+            parts += [days] * plugin.trend
+            parts += [
+                np.sin(days * (2 * np.pi / DAYS[c]) + np.array([0, np.pi / 2])) for c in cycles
+            ]
+        return beside(parts)
+
+
+_WHOLE: dict[type, Callable[..., Value]] = {
+    plugins.Impute: Chain._impute,
+    plugins.PCA: Chain._project,
+    plugins.Difference: Chain._difference,
+    plugins.MovingAverage: Chain._average,
+    plugins.Apply: Chain._apply,
+}
+_BY_COLUMN: dict[type, Callable[..., Value]] = {
+    plugins.Windows: Chain._windows,
+    plugins.OneHot: Chain._one_hot,
+    plugins.Dates: Chain._dates,
+}
+_DONE: dict[type, str] = {
+    plugins.Impute: "filled",
+    plugins.OneHot: "one hot",
+    plugins.Windows: "windows",
+    **dict.fromkeys((plugins.Standardize, plugins.Normalizer, plugins.CenterOnZero), "scaled"),
+}
+
+
+def _tried(plugin: Plugin, follow: Callable[..., Value], part: Any, state: State) -> Value:
+    try:
+        return follow(plugin, part, state)
+    except Exception as problem:  # A plugin may run any function of the user's.
+        why = problem if str(problem).startswith("it ") else "it is not plain NumPy arithmetic"
+        raise ValueError(
+            f"The plugin {plugin!r:.80} cannot be exported: {why}. Do that step before the data "
+            "reaches nblab, or export the net alone with scaling=False."
+        ) from problem
+
+
+def _like(part: Value, result: Any) -> Value:
+    result = result.item() if isinstance(result, np.ndarray) else result  # After np.asarray.
+    if not isinstance(result, Value) or result.width != part.width:
+        raise ValueError("it does more than arithmetic on each row")
+    return result + 0 if result.truth else result  # type: ignore[no-any-return]
+
+
+def _scaled(part: Value, gain: np.ndarray, offset: np.ndarray) -> Value:
+    """`part * gain + offset`, centred first: in float32, a year times its gain loses digits."""
+    with np.errstate(all="ignore"):
+        centre = np.nan_to_num(-offset / gain, posinf=0, neginf=0)
+    centre = centre if part.double else centre.astype(np.float32).astype(float)
+    rest = offset + centre * gain
+    return _like(part, (part - centre) * gain + rest * (np.abs(rest).max() > 1e-7))
+
+
+def _probabilities(plugin: Any, outputs: Value, state: State) -> Any:
+    shares, start = (outputs - plugin.off) / (plugin.on - plugin.off), 0
+    for name, labels in zip(state["columns"], state["labels"], strict=True):
+        alone = plugin.single and len(labels) == 2
+        own = columns(shares, range(start, start := start + len(labels) - alone))
+        own = np.clip(beside([1 - own, own]) if alone else own, 1e-30, 1)
+        yield name, labels, own / Value("total", [own], 1)

@@ -1,0 +1,193 @@
+"""Follows values through a planned net, by the same rules and wires that the engine uses."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from functools import reduce
+from typing import Any
+
+import numpy as np
+
+from nblab.blocks.circuit import Array, Copying, Port, Unit, Wire
+from nblab.kernels.symbols import ACROSS_UNITS, Step
+from nblab.kernels.tape import Convolve, Pool, Rule
+from nblab.nets.forward import Columns
+from nblab.nets.plan import Plan
+from nblab.sharing.exports import values
+from nblab.sharing.exports.values import Loop, Value, beside, columns, do, zeros
+
+_NOISE, _UNKNOWN = object(), object()
+"""A number drawn from [0, 1), and whatever else depends on the engine's counters."""
+
+
+def computed(rule: Rule, operands: Mapping[str, Any]) -> dict[str, Any]:
+    """A rule's results outside training, where noise such as Dropout's falls away."""
+
+    def perform(step: Step, *given: Any) -> Any:
+        operation = step.operation
+        if operation in ("input", "constant"):
+            return step.value if operation == "constant" else operands.get(step.value, _UNKNOWN)
+        if operation == "noise":
+            return _NOISE
+        if operation == "where" and isinstance(given[0], float):
+            return given[1] if given[0] else given[2]
+        if any(each is _NOISE or each is _UNKNOWN for each in given):
+            return _despite_noise(operation, given)
+        if operation in ACROSS_UNITS:
+            return Value(operation, [values.as_number(given[0])], 1)
+        return do(operation, *given)
+
+    known: dict[int, Any] = {}
+    results = {name: rule.graph.evaluate(at, known, perform) for name, at in rule.graph.results}
+    if any(each is _NOISE or each is _UNKNOWN for each in results.values()):
+        raise ValueError("it draws noise even when the net is not learning")
+    return results
+
+
+def _despite_noise(operation: str, given: tuple[Any, ...]) -> Any:
+    known = [each for each in given if isinstance(each, float)]
+    if operation == "multiply" and known == [0]:
+        return 0.0
+    if known and operation.startswith(("less", "greater")) and any(g is _NOISE for g in given):
+        ends = {do(operation, *(e if g is _NOISE else g for g in given)) for e in (1e-9, 1 - 1e-9)}
+        return ends.pop() if len(ends) == 1 else _UNKNOWN
+    return _UNKNOWN
+
+
+@dataclass
+class _Matrix:
+    value: Any
+    width: int
+
+
+class _Tape:
+    """Takes a wire's forward pass in place of the engine's tape."""
+
+    def like(self, matrix: _Matrix) -> _Matrix:
+        return _Matrix(matrix.value, matrix.width)
+
+    def filled(self, matrix: _Matrix, number: float) -> _Matrix:
+        return _Matrix(zeros(matrix.value, matrix.width) + number, matrix.width)
+
+    def product(self, out: _Matrix, a: _Matrix, b: _Matrix, add: bool = False) -> None:
+        product = do("matmul", _flat(a.value), _flat(b.value))
+        out.value = out.value + product if add else product
+
+    def apply(self, rule: Rule, **operands: Any) -> None:
+        given = {name: getattr(each, "value", each) for name, each in operands.items()}
+        for name, result in computed(rule, given).items():
+            operands[name].value = result
+
+    def do(self, order: Any) -> None:
+        if isinstance(order, Convolve):
+            operands = [order.x.value, order.filters.value, order.bias.value]
+            order.y.value = Value("convolve", operands, order.y.width, window=order.window)
+        elif isinstance(order, Pool):
+            how = "max_pool" if order.largest else "average_pool"
+            order.y.value = Value(how, [order.x.value], order.y.width, window=order.window)
+        else:
+            raise ValueError(f"it needs the engine's {type(order).__name__}")
+
+
+def _flat(value: Value) -> Value:
+    """Weights such as a Delayed synapse's are shown with three axes, and used with two."""
+    stacked = value.operation == "constant" and value.options["array"].ndim > 2
+    return Value("matrix", [value], value.width) if stacked else value
+
+
+class Walk:
+    """`starts` is true in each row before which a net with memory must forget."""
+
+    def __init__(self, plan: Plan, places: Columns, weights: Mapping[str, np.ndarray]) -> None:
+        self._plan, self._places, self._schedule = plan, places, plan.schedule
+        self._weights = {
+            name: values.constant(weights[name], learns=array.learns).named(name)
+            for name, array in plan.arrays.items()
+        }
+        self._names = {unit: name for name, unit in reversed(plan.units.items())}
+        self._now: dict[Unit, Value] = {}
+        self._before: dict[Unit, Value] = {}
+        """A unit's earlier values side by side, the newest first."""
+
+    def outputs(self, x: Value, starts: Value | None = None) -> Value:
+        schedule = self._schedule
+        loop = Loop(schedule.steps) if schedule.history else None
+        self._read(x, loop)
+        if loop is None:
+            return self._step()
+        fresh = None
+        if starts is not None and schedule.in_order:
+            fresh = loop.each(values.as_number(starts), "starts")
+        for unit, rows in schedule.history.items():
+            kept = loop.memory(rows * unit.size, f"earlier {self._names.get(unit, '')}")
+            self._before[unit] = kept if fresh is None else do("where", fresh, 0, kept)
+        result = self._step()
+        following = [
+            beside([self._now[unit], *([columns(kept, older)] if older else [])])
+            for unit, kept in self._before.items()
+            for older in [range(kept.width - unit.size)]
+        ]
+        return loop.run(result, following).named("outputs")
+
+    def _read(self, x: Value, loop: Loop | None) -> None:
+        for layer, unit in self._plan.inputs.items():
+            own, name = self._places.inputs[str(layer.name)], str(layer.name)
+            if loop and (loop.steps is None or layer in self._plan.configuration.steps):
+                self._now[unit] = loop.each(columns(x, own), name)
+            else:
+                self._now[unit] = columns(x, own[-unit.size :]).named(name)
+
+    def _step(self) -> Value:
+        for stage in self._schedule.stages:
+            for unit in stage.units:
+                try:
+                    if unit not in self._now:
+                        self._now[unit] = self._unit(unit).named(self._names.get(unit, ""))
+                except (ValueError, AttributeError, TypeError) as problem:
+                    name = self._names.get(unit) or ", ".join(a.name for a in unit.arrays)
+                    raise ValueError(f"The layer {name} cannot be exported: {problem}.") from None
+        outputs = self._plan.outputs
+        order = [place for layer in outputs for place in self._places.outputs[str(layer.name)]]
+        return columns(beside([self._now[unit] for unit in outputs.values()]), np.argsort(order))
+
+    def _unit(self, unit: Unit) -> Value:
+        if unit.rules is None:
+            return self._port(unit.x)
+        operands: dict[str, Any] = {**unit.scalars, "training": 0.0}
+        for name, port in unit.ports.items():
+            operands[name], operands[f"{name}_bias"] = self._port(port), self._array(port.bias)
+        y = values.as_number(computed(unit.rules[0], operands)["y"])
+        whole = isinstance(y, Value) and y.width == unit.size
+        return y if whole else Value("add", [self._zeros(unit.size), _plain(y)], unit.size)
+
+    def _port(self, port: Port) -> Value:
+        placed = {w.first: w for w in port.wires if isinstance(w, Copying) and w.first is not None}
+        parts, filled = [], 0
+        for first, wire in sorted(placed.items()):
+            parts += [self._zeros(first - filled)] * (first > filled) + [self._wire(wire, port)]
+            filled = first + wire.source.size
+        if parts:
+            return beside(parts + [self._zeros(port.size - filled)] * (port.size > filled))
+        brought = [self._wire(wire, port) for wire in port.wires]
+        return reduce(Value.__add__, brought) if brought else self._zeros(port.size)
+
+    def _wire(self, wire: Wire, port: Port) -> Value:
+        size = wire.source.size
+        if wire.lag:
+            return columns(self._before[wire.source], range((wire.lag - 1) * size, wire.lag * size))
+        if isinstance(wire, Copying):
+            return self._now[wire.source]
+        tape: Any = _Tape()
+        out, x = _Matrix(0.0, port.size), _Matrix(self._now[wire.source], size)
+        weights = [_Matrix(self._array(array), array.shape[-1]) for array in wire.arrays]
+        wire.forward(tape, out, x, weights, False)
+        return out.value  # type: ignore[no-any-return]
+
+    def _array(self, array: Array | None) -> Value | float:
+        return 0.0 if array is None else self._weights[array.name]
+
+    def _zeros(self, width: int) -> Value:
+        return zeros(next(iter(self._now.values())), width)
+
+
+def _plain(y: Any) -> Any:
+    return y if isinstance(y, Value) else float(y)

@@ -1,0 +1,116 @@
+"""All that an export does, from raw rows to answers, as one graph of values."""
+
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+
+from nblab.data.plugins import OneHot
+from nblab.data.preparation import Preparation
+from nblab.data.shapes import array_of
+from nblab.sharing.exports.chain import Cells, Chain, laid_in
+from nblab.sharing.exports.circuit import Walk
+from nblab.sharing.exports.values import Value, do, leading_to
+from nblab.training.experiment import Experiment
+
+
+@dataclass
+class Recipe:
+    """Rows of numbers come as one matrix, "rows". Any other table comes column by column, as "numbers",
+    "text" or "dates"; a named array is one column of "numbers".
+    """
+
+    result: Value
+    columns: list[str]
+    """Of the matrix, or else the names of the columns that come."""
+    outputs: list[str]
+    labels: list[Any] | None = None
+    flat: bool = False
+    """Whether the answers are (rows,), not (rows, 1)."""
+    named: bool = False
+    """Whether the columns' names are the user's."""
+    values: list[Value] = field(init=False)
+
+    def __post_init__(self) -> None:
+        self.values = leading_to(self.result)
+
+    @property
+    def takes_a_matrix(self) -> bool:
+        return any(value.operation == "rows" for value in self.values)
+
+
+def recipe_for(experiment: Experiment, scaling: bool) -> Recipe:
+    if not isinstance(experiment, Experiment):
+        raise ValueError(
+            f"Only an Experiment has weights to export, but this is {experiment!r:.60}. "
+            "Make one with nl.Experiment(net, data)."
+        )
+    with experiment._turn:
+        model, preparation = experiment._model, experiment.prepared.preparation
+        walk = Walk(model.plan, model.lesson.columns, experiment.weights)
+    if not scaling:
+        outputs = walk.outputs(Value("rows", (), len(preparation.input_names)).named("x"))
+        return Recipe(outputs, preparation.input_names, preparation.output_names)
+
+    layout, undoing = preparation.layout, preparation._undoing
+    names, cells, codes = _received(preparation)
+    chain = Chain(preparation, codes, next(iter(cells.values()))[0])
+    x = chain.inputs(cells)
+    if undoing.needs_targets:
+        chain.note_bases(cells)
+    skipped = sum(plugin.warm_up(layout.setting.ahead) for plugin in preparation.chain)
+    early = chain.ages < skipped if skipped else 0.0
+    restarts = skipped or isinstance(layout.sequences, int)
+    outputs = walk.outputs(do("where", early, 0, x), chain.ages <= skipped if restarts else None)
+    result, answers = chain.answers(outputs) if undoing.outputs else (outputs, [])
+    labels = None if undoing.classes is None else list(map(_plain, undoing.classes.tolist()))
+    flat = len(answers) == 1 and layout.flat
+    return Recipe(do("where", early, np.nan, result), names, answers, labels, flat, layout.named)
+
+
+def _plain(label: Any) -> Any:
+    return label if isinstance(label, str | int | float) else str(label)
+
+
+def _received(preparation: Preparation) -> tuple[list[str], Cells, dict[str, dict[str, int]]]:
+    layout = preparation.layout
+    with_targets = layout.setting.ahead > 0 or preparation._undoing.needs_targets
+    declared, wanted = layout._declared(with_targets), layout._wanted(with_targets)
+    for names in (declared, wanted):
+        if not layout.arrays and all(layout.kinds[name] == "number" for name in names):
+            return names, laid_in(Value("rows", (), len(names)).named("x"), names), {}
+
+    fields: dict[str, list[str]] = {}
+    for name in declared:
+        fields.setdefault(array_of(name) if array_of(name) in layout.arrays else name, []).append(
+            name
+        )
+    cells: Cells = {}
+    codes = {}
+    for key, names in fields.items():
+        kind = {"number": "numbers", "category": "text", "date": "dates"}[layout.kinds[names[0]]]
+        options: dict[str, Any] = {"column": key, "shape": layout.arrays.get(key, ())}
+        if kind == "text":
+            options["codes"] = codes[key] = _codes(preparation, key)
+        value = Value(kind, (), len(names), **options).named(key)
+        value.double = True
+        cells |= laid_in(value, names)
+    used = set(wanted)
+    keys = [key for key, names in fields.items() if not used.isdisjoint(names)]
+    return keys, dict(sorted(cells.items(), key=lambda cell: cell[0] not in used)), codes
+
+
+def _codes(preparation: Preparation, column: str) -> dict[str, int]:
+    """A number for the text of each label that the column, or any of its taps, was seen with."""
+    states = [(p.state or {}).get("inputs") for p in preparation.chain if isinstance(p, OneHot)]
+    seen = [
+        label
+        for state in filter(None, states)
+        for name, labels in zip(state["columns"], state["labels"], strict=True)
+        if name == column or name.startswith(f"{column}[t")
+        for label in labels
+    ]
+    codes = {text: code for code, text in enumerate(dict.fromkeys(map(str, seen)))}
+    # A column of whole numbers or truths turns into floats as soon as it has a gap.
+    whole = [label for label in seen if isinstance(label, int)]
+    return {str(kind(n)): codes[str(n)] for n in whole for kind in (int, float)} | codes

@@ -1,0 +1,346 @@
+"""ONNX Runtime, PyTorch and plain NumPy give the engine's answers."""
+
+import ast
+import json
+import sys
+
+import numpy as np
+import onnx
+import onnxruntime
+import pandas as pd
+import pytest
+import torch
+from hypothesis import given
+from hypothesis import strategies as st
+
+import nblab as nl
+from nblab.blocks.nodes import Node
+from nblab.blocks.synapses import Synapse
+from nblab.data.plugins import Plugin
+from nblab.kernels.formula import largest, noise, total
+from nblab.kernels.symbols import ELEMENTWISE
+from nblab.options import Part
+from nblab.sharing import exports
+from tests.as_a_user import run
+
+RANDOM = np.random.default_rng(0)
+X = (RANDOM.normal(size=(60, 4)) * [1, 30, 0.01, 1] + [0, 100, 5, 2007]).astype(np.float32)
+Y = np.column_stack([X[:, 0] * 3 + 10, np.sin(X[:, 1])])
+IMAGES = RANDOM.random((60, 2, 7, 6), np.float32)
+NASTY = [
+    'say "hi"',
+    "it's",
+    "<script>alert(1)</script>",
+    "=1+1",
+    '"""\nraise SystemExit #\\',
+    "é{0}",
+]
+
+
+def trained(net, data, **keywords):
+    experiment = nl.Experiment(net, data, **keywords)
+    experiment.train(2)
+    experiment.add_noise(0.1)  # No bias may stay at 0, where leaving it out would not show.
+    return experiment
+
+
+def small(*layers):
+    return nl.Net(nl.Input(), *(layers or (nl.Tanh(3), nl.Linear())))
+
+
+def module_of(source):
+    scope = {}
+    exec(source, scope)
+    return scope
+
+
+def session_of(path):
+    onnx.checker.check_model(path, full_check=True)
+    options = onnxruntime.SessionOptions()
+    options.intra_op_num_threads = 1
+    return onnxruntime.InferenceSession(path, options, ["CPUExecutionProvider"])
+
+
+def fed(session, rows):
+    def column(end):
+        if end.type == "tensor(float)":
+            return np.asarray(rows, np.float32).reshape(len(rows), -1)
+        cells = rows[end.name]
+        if end.type == "tensor(string)":
+            return np.array([str(cell) for cell in cells], object)
+        if cells.dtype.kind == "M":
+            cells = (cells - pd.Timestamp(0)) / pd.Timedelta(seconds=1)
+        return np.asarray(cells, float)
+
+    return session.run(None, {end.name: column(end) for end in session.get_inputs()})[0]
+
+
+@pytest.fixture(scope="module")
+def agree(tmp_path_factory):
+    path = str(tmp_path_factory.mktemp("exports") / "net.onnx")
+
+    def check(experiment, rows, expected=None, **options):
+        classes = experiment.prepared.preparation.classes is not None and not options
+        if expected is None:
+            expected = np.asarray(experiment.predict(rows, probabilities=classes), float)
+        assert np.nanstd(expected, axis=0).max() > 1e-3, "constant answers would prove little"
+        nl.to_onnx(experiment, path, **options)
+        predict = module_of(nl.to_numpy(experiment, **options))["predict"]
+        answers = {
+            "ONNX": fed(session_of(path), rows),
+            "PyTorch": nl.to_torch(experiment, **options)(rows).detach().numpy(),
+            "NumPy": predict(rows, probabilities=True) if classes else predict(rows),
+        }
+        for name, answer in answers.items():
+            assert answer.shape == expected.shape, name
+            np.testing.assert_allclose(answer, expected, rtol=1e-6, atol=1e-4, err_msg=name)
+        if classes:
+            labels = [None if pd.isna(label) else label for label in experiment.predict(rows)]
+            assert predict(rows).tolist() == labels
+        return path
+
+    return check
+
+
+def registered(base):
+    for name in nl.__all__:
+        getattr(nl, name)
+    kinds = Part.registry.values()
+    return [k for k in kinds if issubclass(k, base) and k.__module__.startswith("nblab.")]
+
+
+def concat():
+    net = small(nl.Tanh(3), nl.Concat(), nl.Linear())
+    net.connect(net.add(nl.Sine(2)), net.layers[2], nl.Direct(enabled=False))
+    net.connect(net.layers[0], net.layers[-1])
+    net.connect(net.layers[0], net.layers[2], nl.Direct())
+    return net
+
+
+AROUND = {
+    "Input": small,
+    "Concat": concat,
+    "Nested": lambda: small(nl.Nested(small(nl.Tanh(5), nl.ReLU(3))), nl.Linear()),
+}
+FOR_IMAGES = {"Convolution", "MaxPool", "AveragePool", "Flatten"}
+
+
+@pytest.mark.parametrize("kind", registered(Node), ids=lambda kind: kind.__name__)
+def test_every_layer(kind, agree):
+    name = kind.__name__
+    if name in AROUND:
+        agree(trained(AROUND[name](), nl.Data(X, Y)), X)
+    elif name in FOR_IMAGES:
+        agree(trained(small(kind(), nl.Tanh(3), nl.Linear()), nl.Data(IMAGES, Y)), IMAGES)
+    else:
+        layer = kind(3) if "size" in kind.options else kind()
+        agree(trained(small(nl.Tanh(3), layer, nl.Linear()), nl.Data(X, Y)), X)
+
+
+@pytest.mark.parametrize("kind", registered(Synapse), ids=lambda kind: kind.__name__)
+def test_every_synapse(kind, agree):
+    net = small(nl.Tanh(2), nl.Linear())
+    net.connect(net.layers[0], side := net.add(nl.Tanh(4)), kind())
+    net.connect(side, net.layers[2])
+    agree(trained(net, nl.Data(X, Y)), X)
+
+
+def test_strides_padding_and_overlapping_pools(agree):
+    layers = nl.Convolution(3, 3, 2, 2), nl.ReLU(), nl.MaxPool(2, 1), nl.AveragePool(3, 2)
+    agree(trained(small(*layers, nl.Softmax()), nl.Data(IMAGES, np.arange(60) % 3)), IMAGES)
+
+
+def elman():
+    net = small(nl.Tanh(4), nl.Linear())
+    context = net.add(nl.Context())
+    net.connect(net.layers[1], context, nl.Direct())
+    net.connect(context, net.layers[1])
+    return net
+
+
+MEMORIES = {
+    "elman": elman,
+    "gru": lambda: small(nl.GRU(3), nl.Tanh(3), nl.Linear()),
+    "taps": lambda: small(nl.Delay(taps=3), nl.Tanh(3), nl.Delay(taps=1), nl.Linear()),
+}
+
+
+@pytest.mark.parametrize("net", MEMORIES)
+@pytest.mark.parametrize("time", ["rows in order", "rows as sequences", "sequences of 20"])
+def test_memory(net, time, agree):
+    x = IMAGES[:, 0] if time == "rows as sequences" else X
+    data = nl.Data(x, Y, sequences=20 if time == "sequences of 20" else None)
+    agree(trained(MEMORIES[net](), data), x)
+
+
+def test_named_arrays_several_outputs_and_shared_weights(agree):
+    net = nl.Net()
+    left, right = net.add(nl.Input(name="left")), net.add(nl.Input(name="right"))
+    hidden = net.add(nl.Tanh(3))
+    net.connect(left, hidden, nl.Full(name="eye"))
+    net.connect(right, hidden, nl.Full(shares="eye"))
+    for name in ("b", "a"):
+        net.connect(hidden, net.add(nl.Linear(name=name)))
+    rows = {"left": IMAGES[:, 0], "right": IMAGES[:, 1]}
+    agree(trained(net, nl.Data(rows, {"a": Y[:, 0], "b": Y[:, 1]})), rows)
+
+
+def test_a_students_layer_with_every_operation(agree):
+    class Everything(nl.Layer):
+        steepness = nl.Option(1.5, help="")
+
+        def value(x, steepness):  # noqa: N805
+            odd = ((x < 0.3) & ~(x >= 0.2)) | (x <= -0.5) | (x == 7) | ((x > 0) != (x > 0.1))
+            wave = np.sin(x) * np.cos(-x) + np.sign(x) * np.log1p(abs(x)) - np.tanh(x) / 3
+            power = (1.1 + np.sin(x)) ** steepness + np.sqrt(np.log(2 + np.exp(x)))
+            clipped = np.maximum(np.minimum(x, 0.5), -1) if x > 0.2 else x - largest(x)
+            return wave + power + clipped + 0.1 * odd + total(x) / 10
+
+    del Part.registry["Everything"]
+    assert {step.operation for step in Everything.rules()[0].graph.steps} >= ELEMENTWISE
+    agree(trained(small(Everything(3), nl.Linear()), nl.Data(X, Y)), X)
+
+
+def test_a_layer_that_always_draws_noise_is_named():
+    class Jitter(nl.Layer):
+        def value(x, key, row, unit):  # noqa: N805
+            return x + noise(key, row, unit)
+
+    del Part.registry["Jitter"]
+    with pytest.raises(ValueError, match="jitter cannot be exported: it draws noise"):
+        nl.to_numpy(nl.Experiment(small(Jitter(3), nl.Linear()), nl.Data(X, Y)))
+
+
+def table():
+    frame = pd.DataFrame(X, columns=["a", "b", "c", "year"]).astype(float).abs()
+    frame["kind"] = RANDOM.choice(["x", "y", "z"], 60)
+    frame["flag"] = RANDOM.random(60) < 0.5
+    frame["day"] = pd.date_range("2024-01-01", periods=60, freq="7h")
+    frame["level"] = np.arange(60) % 3
+    frame["target"] = 3 + np.sin(np.arange(60) / 3)
+    frame.loc[[0, 7, 8, 30], ["a", "kind"]] = None
+    return frame
+
+
+TABLE = table()
+NUMBERS = ["a", "b", "c"]
+PLUGINS = {
+    "Apply": lambda: nl.Apply(np.sqrt, np.square),
+    "Balance": lambda: nl.Balance(columns="level"),
+    "Difference": lambda: nl.Difference(2, columns=["a", "target"]),
+    "Filter": lambda: nl.Filter(columns="b", low=80),
+    "OneHot": lambda: nl.OneHot(columns=["level", "kind"], off=-1),
+    "PCA": lambda: nl.PCA(2, columns=NUMBERS),
+    "Select": lambda: nl.Select(["c", "kind"]),
+    "Windows": lambda: nl.Windows(3, ahead=2),
+}
+
+
+@pytest.mark.parametrize("kind", registered(Plugin), ids=lambda kind: kind.__name__)
+def test_every_plugin_on_a_table_with_text_dates_and_gaps(kind, agree):
+    data = nl.Data(TABLE, target="target") | PLUGINS.get(kind.__name__, kind)()
+    experiment = trained(small(), data)
+    rows = TABLE.assign(kind=TABLE["kind"].replace("z", "never seen"))
+    if kind is nl.TurningPoints:
+        with pytest.raises(
+            ValueError, match=r"TurningPoints\(\) cannot be exported.*scaling=False"
+        ):
+            nl.to_numpy(experiment)
+        x = experiment.prepared.preparation.inputs(rows)
+        agree(experiment, x, experiment.forward(x), scaling=False)
+    else:
+        agree(experiment, rows)
+
+
+@pytest.mark.parametrize("sequences", [None, 20])
+def test_a_series_through_windows_into_a_net_with_memory(sequences, agree):
+    frame = TABLE[["a", "target"]]
+    data = nl.Data(frame, target="target", sequences=sequences) | nl.Log(columns="target")
+    agree(trained(elman(), data | nl.Difference() | nl.Windows(3)), frame)
+    agree(trained(elman(), data | nl.MovingAverage(3)), frame[["a"]])
+
+
+def test_a_students_plugin(agree):
+    class Squash(Plugin):
+        def learn(self, values):
+            return {"peak": np.nanmax(values, axis=0)}
+
+        def apply(self, values, state):
+            return np.where(values > 1, np.tanh(values / state["peak"]), 0.5)
+
+    del Part.registry["Squash"]
+    agree(trained(small(), nl.Data(X, Y) | Squash()), X)
+    with pytest.raises(ValueError, match=r"Apply.*cannot be exported"):
+        nl.to_torch(trained(small(), nl.Data(X, Y) | nl.Apply(lambda rows: rows.round())))
+
+
+@pytest.mark.parametrize("last", [nl.Softmax, nl.Tanh, lambda: nl.Sigmoid(1)])
+def test_classes(last, agree):
+    labels = np.where(X[:, 0] > 0, "yes", "no")
+    path = agree(trained(small(nl.Tanh(3), last()), nl.Data(X, labels)), X)
+    assert json.loads(session_of(path).get_modelmeta().custom_metadata_map["labels"]) == [
+        "no",
+        "yes",
+    ]
+
+
+def test_the_users_text_stays_text(agree):
+    frame = pd.DataFrame({name: RANDOM.choice(NASTY, 60) for name in [*NASTY, "np", "y"]})
+    experiment = trained(small(nl.Tanh(3, name=NASTY[4]), nl.Softmax()), nl.Data(frame, target="y"))
+    facts = session_of(agree(experiment, frame)).get_modelmeta().custom_metadata_map
+    assert json.loads(facts["columns"]) == [*NASTY, "np"]
+    assert not [n for n in ast.walk(ast.parse(nl.to_numpy(experiment))) if isinstance(n, ast.Raise)]
+
+
+def test_columns_are_matched_by_name_and_a_wrong_width_is_refused():
+    frame = TABLE[[*NUMBERS, "target"]]
+    experiment = trained(small(), nl.Data(frame, target="target"))
+    module = nl.to_torch(experiment).requires_grad_(False)
+    for predict in (module_of(nl.to_numpy(experiment))["predict"], module):
+        np.testing.assert_allclose(predict(frame.iloc[:, ::-1]), experiment.predict(frame), 1e-4)
+        with pytest.raises(ValueError, match="needs 3 numbers"):
+            predict(np.zeros((3, 4)))
+
+
+@given(st.lists(st.tuples(st.integers(0, 5), st.integers(0, 5), st.booleans()), max_size=4))
+def test_any_graph(agree, extra):
+    net = small(nl.Tanh(3), nl.Context(), nl.Softsign(3), nl.Delay(taps=2), nl.Linear())
+    net.output = net.layers[-1]
+    for source, target, enabled in dict.fromkeys(extra):
+        joined = {(link.source, link.target) for link in net.links}
+        ends = net.layers[source], net.layers[target]
+        if source < 5 and (target > source or target == 2) and ends not in joined:
+            net.connect(*ends, nl.Full(enabled=enabled))
+    agree(trained(net, nl.Data(X, Y)), X)
+
+
+def test_the_numpy_file_needs_only_numpy_even_with_many_weights(tmp_path):
+    experiment = trained(small(nl.ReLU(3000), nl.Linear()), nl.Data(X, Y), optimizer=nl.SGD(1e-4))
+    nl.to_numpy(experiment, tmp_path / "net.py")
+    code = f"import net, sys; print([net.predict({X[0].tolist()}).tolist(), list(sys.modules)])"
+    answer, modules = ast.literal_eval(run(sys.executable, "-c", code, cwd=tmp_path))
+    np.testing.assert_allclose(answer, experiment.predict(X[:1]), atol=1e-4)
+    assert {"nblab", "pandas", "numba"}.isdisjoint(modules)
+
+
+def test_the_module_has_the_engines_gradients_and_frozen_weights():
+    x, y = IMAGES[:, 0], Y.astype(np.float32)
+    net = small(nl.GRU(3), nl.Tanh(3, frozen=True), nl.Linear())
+    experiment = trained(net, nl.Data(x, y, scale=None), validation=0)
+    module = nl.to_torch(experiment)
+    (0.5 * (module(torch.tensor(x)) - torch.tensor(y)).square().sum(1).mean()).backward()
+    pairs = zip(experiment.gradients().items(), module.weights.values(), strict=True)
+    for (name, expected), parameter in pairs:
+        assert parameter.requires_grad == (name != "tanh bias")
+        if parameter.requires_grad:
+            np.testing.assert_allclose(parameter.grad, expected, 1e-3, 1e-4, err_msg=name)
+
+
+def test_refusals_leave_an_earlier_file_alone(tmp_path, monkeypatch):
+    (path := tmp_path / "net.onnx").write_text("earlier")
+    with pytest.raises(ValueError, match="Only an Experiment"):
+        nl.to_onnx(small(), path)
+    monkeypatch.setattr(exports, "find_spec", lambda name: None)
+    with pytest.raises(ModuleNotFoundError, match="pip install onnx"):
+        nl.to_onnx(small(), path)
+    assert path.read_text() == "earlier"
