@@ -63,10 +63,15 @@ from .nets.nested import Composite as Composite
 from .nets.nested import Nested as Nested
 from .nets.net import Net as Net
 from .options import Option as Option
+from .sharing.checkpoints import Checkpoint as Checkpoint
+from .sharing.code import to_code as to_code
 from .sharing.exports import to_numpy as to_numpy
 from .sharing.exports import to_onnx as to_onnx
 from .sharing.exports import to_torch as to_torch
 from .sharing.joone import read_joone as read_joone
+from .sharing.saving import load as load
+from .sharing.saving import save as save
+from .sharing.tables import verified as verified
 from .training.annealing import CosineAnnealing as CosineAnnealing
 from .training.annealing import DynamicAnnealing as DynamicAnnealing
 from .training.annealing import LinearAnnealing as LinearAnnealing

@@ -213,13 +213,6 @@ class Part(Observable, Shown):
         """The same settings, with no owner, no observers and nothing learned."""
         return type(self)(**self.settings())
 
-    @staticmethod
-    def change_code(changes: dict[str, Any]) -> str:
-        """What follows a part's name in the line of Python that makes these changes."""
-        if len(changes) == 1:
-            return ".{} = {!r}".format(*next(iter(changes.items())))
-        return f".set({', '.join(f'{name}={value!r}' for name, value in changes.items())})"
-
     def _checked(self, values: dict[str, Any]) -> dict[str, Any]:
         owner = type(self).__name__
         return {name: self.options[name].checked(value, owner) for name, value in values.items()}

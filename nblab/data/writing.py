@@ -5,9 +5,10 @@ import os
 import re
 import secrets
 import shutil
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
 from pathlib import Path
-from typing import Any
+from typing import Any, BinaryIO
 
 import numpy as np
 import pandas as pd
@@ -38,8 +39,6 @@ def write(
     path = Path(destination).expanduser().resolve()
     suffix = Path(str(destination).lower().removesuffix(".gz")).suffix
     packed = str(destination).lower().endswith(".gz")
-    if not path.parent.is_dir():
-        raise ValueError(f"Cannot write {path.name}: there is no folder {path.parent}. Make it.")
     if suffix in (".xlsx", ".xlsm") and not packed:
         from nblab.data.workbook import with_sheet
 
@@ -51,7 +50,8 @@ def write(
         allowed = ".xlsx" if sheet is not None else f"{', '.join(_SEPARATORS)} or .xlsx"
         what = "a table" if sheet is None else "a sheet"
         raise ValueError(f"Cannot write {what} to {path.name}: the name must end in {allowed}.")
-    _replace(path, gzip.compress(content, mtime=0) if packed else content)
+    with replacing(path) as file:
+        file.write(gzip.compress(content, mtime=0) if packed else content)
 
 
 def _as_table(results: Any) -> pd.DataFrame:
@@ -95,16 +95,19 @@ def _defused(cell: Any) -> Any:
     return f"'{cell}" if isinstance(cell, str) and _FORMULA.match(cell) else cell
 
 
-def _replace(path: Path, content: bytes) -> None:
+@contextmanager
+def replacing(path: Path) -> Iterator[BinaryIO]:
     """Write beside the file and rename, so that a reader sees the old file or the whole new one."""
     draft = path.with_name(f".{secrets.token_hex(8)}.part")
+    if not path.parent.is_dir():
+        raise ValueError(f"Cannot write {path.name}: there is no folder {path.parent}. Make it.")
     if path.exists() and not (path.is_file() and os.access(path, os.W_OK)):
         raise ValueError(f"Cannot write {path}: it is read-only, or not a file. Use another name.")
     try:
         with draft.open("xb") as file:
             if path.exists():
                 shutil.copymode(path, draft)
-            file.write(content)
+            yield file
             file.flush()
             os.fsync(file.fileno())
         draft.replace(path)

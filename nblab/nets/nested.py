@@ -9,6 +9,7 @@ import numpy as np
 
 from nblab.blocks.block import Learning
 from nblab.blocks.nodes import Node
+from nblab.changes import Change
 from nblab.nets.net import Net
 from nblab.options import REQUIRED, Option
 
@@ -30,11 +31,9 @@ class Nesting(Node, abstract=True):
             raise ValueError(f"Nets can be nested {DEEPEST} deep at most.")
         self.inner.guard = self._guard
 
-    def _guard(self, code: str) -> AbstractContextManager[Any]:
-        outer = self._owner
-        return (
-            outer.editing(f"[{self.name!r}].net{code}") if isinstance(outer, Net) else nullcontext()
-        )
+    def _guard(self, change: Change) -> AbstractContextManager[Any]:
+        outer, change = self._owner, change.within("net").within("layer", self.name)
+        return outer.changing(change) if isinstance(outer, Net) else nullcontext()
 
 
 class Given(dict[str, np.ndarray]):
@@ -131,7 +130,7 @@ class Composite(Nesting, abstract=True):
         if values.keys() - Composite.options.keys():
             vars(self).pop("inner", None)
 
-    def _guard(self, code: str) -> AbstractContextManager[Any]:
+    def _guard(self, change: Change) -> AbstractContextManager[Any]:
         raise ValueError(
             f"The inside of {self!r} follows from its options. Change those, or use "
             "Nested(composite.net()) for a copy that can be edited."

@@ -13,6 +13,7 @@ from nblab.blocks.images import Convolution
 from nblab.blocks.layers import Layer
 from nblab.blocks.nodes import Node, Shape, Sized
 from nblab.blocks.synapses import Direct, Full, Synapse
+from nblab.changes import Change
 from nblab.display import Shown
 from nblab.events import Observable
 from nblab.nets.configuration import Configuration, Ends
@@ -79,8 +80,8 @@ class Net(Observable, Shown):
         """The data's shapes, once an experiment knows them."""
         self.drawing: dict[str, Any] = {}
         """How an editor shows it: plain values that are copied and saved with it."""
-        self.guard: Callable[[str], AbstractContextManager[Any]] = nullcontext
-        """Wraps each edit and is told its line of Python. An experiment puts its own here."""
+        self.guard: Callable[[Change], AbstractContextManager[Any]] = nullcontext
+        """Wraps each edit and is told what it is. An experiment puts its own here."""
         added = [self.add(layer) for layer in layers]
         for source, target in pairwise(added):
             self.connect(source, target, usual_synapse(target, source, last=target is added[-1]))
@@ -113,7 +114,7 @@ class Net(Observable, Shown):
     @outputs.setter
     def outputs(self, layers: Sequence[Node | str]) -> None:
         marked = tuple(dict.fromkeys(self[layer] for layer in layers))
-        with self.editing(f".outputs = {[layer.name for layer in marked]!r}"):
+        with self.editing("outputs", [layer.name for layer in marked]):
             self._marked = marked
 
     @property
@@ -166,7 +167,7 @@ class Net(Observable, Shown):
             )
         layer = layer if layer._owner is None else layer.twin()
         self._refuse_taken(layer.name)
-        with self.editing(f".add(nl.{layer!r})"):
+        with self.editing("add", layer):
             if layer.name is None:
                 layer.receive_name(self._free_name(layer))
             layer._owner = self
@@ -183,7 +184,7 @@ class Net(Observable, Shown):
         """
         if synapse is not None and not isinstance(synapse, Synapse):
             raise ValueError(f"Layers are joined by a synapse such as Full(), not {synapse!r:.80}.")
-        written = "" if synapse is None else f", nl.{synapse!r}"
+        written = [] if synapse is None else [synapse]
         synapse = synapse or usual_synapse(self[target])
         link = Link(self[source], self[target], synapse.copy() if synapse._owner else synapse)
         if link.name in self._links:
@@ -191,7 +192,7 @@ class Net(Observable, Shown):
                 f"The net already has a synapse {link.name!r}. Disconnect it first, or give the "
                 "new one a name of its own."
             )
-        with self.editing(f".connect({link.source.name!r}, {link.target.name!r}{written})"):
+        with self.editing("connect", link.source.name, link.target.name, *written):
             link.synapse._owner = self
             self._links[link.name] = link
         return link
@@ -201,13 +202,13 @@ class Net(Observable, Shown):
         ends = self[source], self[target]
         if not any((link.source, link.target) == ends for link in self.links):
             raise ValueError(f"No synapse leads from {ends[0].name} to {ends[1].name}.")
-        with self.editing(f".disconnect({ends[0].name!r}, {ends[1].name!r})"):
+        with self.editing("disconnect", ends[0].name, ends[1].name):
             self._drop_links(lambda link: (link.source, link.target) == ends)
 
     def remove(self, layer: Node | str) -> None:
         """Remove a layer and its synapses."""
         gone = self[layer]
-        with self.editing(f".remove({gone.name!r})"):
+        with self.editing("remove", gone.name):
             self._drop_links(lambda link: gone in (link.source, link.target))
             del self._layers[str(gone.name)]
             gone._owner = None
@@ -220,7 +221,7 @@ class Net(Observable, Shown):
         if not isinstance(new, Node):
             raise ValueError(f"A layer is replaced by a layer such as ReLU(8), not {new!r:.80}.")
         new = new if new._owner is None else new.twin()
-        with self.editing(f".replace({gone.name!r}, nl.{new!r})"):
+        with self.editing("replace", gone.name, new):
             swap = {gone: new}
             new.receive_name(str(gone.name))
             new._owner, gone._owner = self, None
@@ -243,14 +244,14 @@ class Net(Observable, Shown):
     def edit(self, part: Part, changes: dict[str, Any]) -> None:
         """Called by a layer or synapse of this net when its options are set."""
         if isinstance(part, Node):
-            path = f"[{part.name!r}]"
+            way = "layer", part.name
             if "name" in changes and changes["name"] != part.name:
                 self._refuse_taken(changes["name"])
                 changes = changes | {"name": changes["name"] or self._free_name(part)}
         else:
-            path = f".link({next(k.name for k in self.links if k.synapse is part)!r}).synapse"
+            way = "synapse", next(link.name for link in self.links if link.synapse is part)
         before = {name: getattr(part, name) for name in changes}
-        with self.editing(path + part.change_code(changes)):
+        with self.changing(Change("set", options=changes).within(*way)):
             part.assign(changes)
             if len({link.name for link in self.links}) < len(self._links):
                 part.assign(before)
@@ -329,10 +330,13 @@ class Net(Observable, Shown):
         if name is not None and (not name.strip() or "/" in name):
             raise ValueError(f'A layer\'s name cannot be blank or hold a "/", as {name!r} does.')
 
+    def editing(self, verb: str, *values: Any) -> AbstractContextManager[None]:
+        """Wraps one call that edits it."""
+        return self.changing(Change(verb, values))
+
     @contextmanager
-    def editing(self, code: str) -> Iterator[None]:
-        """Wraps one edit. `code` is what follows the net's name in its line of Python."""
-        with self.guard(code):
+    def changing(self, change: Change) -> Iterator[None]:
+        with self.guard(change):
             yield
         self.emit("changed")
 

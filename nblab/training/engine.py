@@ -144,6 +144,12 @@ class Engine:
         self._programs, self._held["tapes"] = programs, table
         self.setup["tapes"], self.setup["tape_count"] = table.ctypes.data, len(table)
 
+    def take_history(self, rows: np.ndarray) -> None:
+        """Go on from these rows, which the run record counts already."""
+        self.history.room = np.concatenate([rows, np.zeros((256, rows.shape[1]))])
+        self.history.repair()
+        self._point_at_history()
+
     def _point_at_history(self) -> None:
         room = self._held["history"] = self.history.room
         self.setup["history"], self.setup["history_room"] = room.ctypes.data, len(room)

@@ -7,6 +7,7 @@ import pandas as pd
 
 from nblab.blocks.losses import Loss
 from nblab.blocks.optimizers import Adam, Optimizer
+from nblab.changes import Change
 from nblab.display import Shown
 from nblab.nets.net import Net
 from nblab.options import check
@@ -16,12 +17,13 @@ from nblab.training.binding import checked_data
 from nblab.training.bound import Bound
 from nblab.training.macros import Macro
 from nblab.training.monitors import Monitor
+from nblab.training.rewinding import Rewinding
 
 AnyMonitor = TypeVar("AnyMonitor", bound=Monitor)
 _USUAL_BATCH = 32
 
 
-class Experiment(Answering, Shown):
+class Experiment(Answering, Rewinding, Shown):
     """Owns the weights, the optimizer's moments, the random stream and the history.
 
     It works on copies of `net` and `optimizer`; reach them as `exp.net` and `exp.optimizer`.
@@ -54,17 +56,17 @@ class Experiment(Answering, Shown):
         check("Experiment", "net", net, kind=Net)
         optimizer = check("Experiment", "optimizer", optimizer or Adam(), kind=Optimizer)
         check("Experiment", "loss", loss, kind=Loss, optional=True)
-        self.device: str = check("Experiment", "device", device, choices=["cpu"])
         sources = {"data": checked_data(data, "data"), "validation": validation}
         sources["test"] = test if test is None else checked_data(test, "test data")
         seed = check("Experiment", "seed", seed, kind=int, range=(0, None))
         super().__init__(net, sources, optimizer, loss, seed)
         if isinstance(batch_size, str) and batch_size == "auto":
-            batch_size = None if optimizer.whole_set else _USUAL_BATCH
+            batch_size = self.usual_batch(optimizer)
         vars(self).update(
             batch_size=Bound.batch_size.checked(batch_size, "Experiment"),
             shuffle=Bound.shuffle.checked(shuffle, "Experiment"),
             warm_up=Bound.warm_up.checked(warm_up, "Experiment"),
+            device=Bound.device.checked(device, "Experiment"),
             training_rows=None,
             learning=True,
             validating=True,
@@ -73,23 +75,45 @@ class Experiment(Answering, Shown):
         self._bind()
         self._complete = True
 
+    @staticmethod
+    def usual_batch(optimizer: Optimizer) -> int | None:
+        return None if optimizer.whole_set else _USUAL_BATCH
+
     @property
     def net(self) -> Net:
-        """Edits take effect at the next step, and keep the weights that still fit."""
+        """Edits keep the weights that still fit. So does setting another net, by their names."""
         return self._net
+
+    @net.setter
+    def net(self, net: Net) -> None:
+        self.set(net=net)
 
     @property
     def data(self) -> Any:
+        """Setting other data keeps the weights, and the scales if the columns are the same."""
         return self._sources["data"]
+
+    @data.setter
+    def data(self, data: Any) -> None:
+        self.set(data=data)
 
     @property
     def validation(self) -> Any:
+        """A share of the rows, or data of its own."""
         return self._sources["validation"]
+
+    @validation.setter
+    def validation(self, validation: Any) -> None:
+        self.set(validation=validation)
 
     @property
     def test(self) -> Any:
         """Rows that training never sees, for `evaluate("test")`."""
         return self._sources["test"]
+
+    @test.setter
+    def test(self, test: Any) -> None:
+        self.set(test=test)
 
     @property
     def seed(self) -> int:
@@ -97,7 +121,17 @@ class Experiment(Answering, Shown):
 
     @property
     def loss(self) -> Loss:
+        """The loss in force. Setting None lets it follow from the output layer."""
         return self._engine.model.lesson.teachers[0].loss
+
+    @loss.setter
+    def loss(self, loss: Loss | None) -> None:
+        self.set(loss=loss)
+
+    @property
+    def chosen_loss(self) -> Loss | None:
+        """None if the loss follows from the output layer."""
+        return self._loss
 
     @property
     def optimizer(self) -> Optimizer:
@@ -106,11 +140,7 @@ class Experiment(Answering, Shown):
 
     @optimizer.setter
     def optimizer(self, optimizer: Optimizer) -> None:
-        fresh = check("Experiment", "optimizer", optimizer, kind=Optimizer).copy()
-        with self._changing(f"exp.optimizer = nl.{fresh!r}", type(fresh).__name__):
-            self._optimizer._owner, fresh._owner = None, self
-            self._optimizer, self._stale = fresh, True
-            self._tell_the_rates()
+        self.set(optimizer=optimizer)
 
     @property
     def learning_rate(self) -> float:
@@ -150,7 +180,7 @@ class Experiment(Answering, Shown):
                 "A pre-processing plugin goes on the data: data | plugin."
             )
         plugin = plugin if plugin.experiment in (None, self) else plugin.copy()
-        with self._changing(f"exp.use(nl.{plugin!r})", type(plugin).__name__):
+        with self._changing(Change("use", (plugin,)), type(plugin).__name__):
             self._plugins.attach(plugin, self)
         plugin.emit("changed")
         return plugin
@@ -158,8 +188,8 @@ class Experiment(Answering, Shown):
     def remove(self, plugin: Monitor) -> None:
         if plugin not in self.plugins:
             raise ValueError(f"{plugin!r:.80} is not among this experiment's {self.plugins}.")
-        code = f"exp.remove(exp.plugins[{self.plugins.index(plugin)}])"
-        with self._changing(code, f"no {type(plugin).__name__}"):
+        change = Change("detach", (self.plugins.index(plugin),))
+        with self._changing(change, f"no {type(plugin).__name__}"):
             self._plugins.detach(plugin)
 
     def macro(self, function: Any = None, /, **when: Any) -> Any:
@@ -171,12 +201,12 @@ class Experiment(Answering, Shown):
     def first_row(self) -> None:
         """Start the epoch under way again."""
         if self.row or self._engine.run["row"]:
-            with self._changing("exp.first_row()", ""):
+            with self._changing(Change("first_row"), ""):
                 self._engine.first_row()
 
     def randomize(self) -> None:
         """Draw fresh weights, and start the optimizer and the epoch afresh."""
-        with self._changing("exp.randomize()", "randomized"):
+        with self._changing(Change("randomize"), "randomized"):
             weights.draw(self._model, (self._seed, self._draws + 1), again=True)
             self._draws += 1
             self._engine.run["updates"] = 0
@@ -186,23 +216,15 @@ class Experiment(Answering, Shown):
     def add_noise(self, amplitude: float = 0.1) -> None:
         """Add to each weight a random amount between `-amplitude` and `amplitude`."""
         amplitude = check("add_noise", "amplitude", amplitude, kind=float, range=(0, 10**6))
-        with self._changing(f"exp.add_noise({amplitude!r})", f"noise {amplitude:g}"):
+        with self._changing(Change("add_noise", (amplitude,)), f"noise {amplitude:g}"):
             weights.jolt(self._model, (self._seed, self._draws + 1), amplitude)
             self._draws += 1
 
     def reload(self) -> None:
         """Read the data again from where it came, and keep the weights."""
-        fresh = {
-            role: source.reload() if hasattr(type(source), "reload") else source
-            for role, source in self._sources.items()
-        }
-        with self._changing("exp.reload()", "data reloaded"):
-            before, self._sources = self._sources, fresh
-            try:
-                self._bind()
-            except ValueError:
-                self._sources = before
-                raise
+        sources = self._sources.items()
+        fresh = {role: each.reload() for role, each in sources if hasattr(type(each), "reload")}
+        self._exchange("reload", fresh, "data reloaded")
 
     @property
     def history(self) -> pd.DataFrame:
@@ -230,8 +252,7 @@ class Experiment(Answering, Shown):
             return weights.Weights(self._model, self._set_weights)
 
     def _set_weights(self, name: str, values: Any) -> None:
-        shown = np.asarray(values).tolist()
-        with self._changing(f"exp.weights[{name!r}] = {shown!r}", "weights set"):
+        with self._changing(Change("weights", (name, np.asarray(values))), "weights set"):
             weights.write(self._model, name, values)
 
     def __repr__(self) -> str:

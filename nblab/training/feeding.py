@@ -107,6 +107,21 @@ class Feeder:
         seen = self._counted(np.arange(len(validation)), "validation_ages")
         return train, self._squares(self._sources[1], validation.take(seen), outputs[seen])
 
+    def unreviewed(self, row: int) -> dict[str, Any]:
+        """What `squares` will need of the epoch so far, for a run that is saved within it."""
+        if not (self.reviews and row):
+            return {}
+        if not self.streams:
+            return {"outputs": self._held["kept_outputs"].copy()}
+        self._review_block(row)
+        self.close()
+        return {"squares": self._stream_squares}
+
+    def take_unreviewed(self, saved: dict[str, Any]) -> None:
+        self._stream_squares = float(saved.get("squares", 0))
+        if "outputs" in saved and not self.streams:
+            self._held["kept_outputs"][...] = saved["outputs"]
+
     def _counted(self, rows: np.ndarray, ages: str) -> np.ndarray:
         warm_up = self._setup["warm_up"]
         return rows[self._held[ages][rows] >= warm_up] if warm_up else rows
@@ -144,7 +159,7 @@ class Feeder:
         inputs, targets = f"{prefix}inputs", f"{prefix}targets"
         if self._in_order:
             self._hold(f"{prefix}ages", fresh_ages(rows.ages, len(rows)))
-        for field, table, width in zip((inputs, targets), (rows.x, rows.y), self._widths):  # noqa: B905
+        for field, table, width in zip((inputs, targets), (rows.x, rows.y), self._widths):
             if table is None or table.shape != (len(rows), width) or len(rows) >= 2**31:
                 raise ValueError(f"Expected rows of {self._widths} inputs and targets, not {rows}.")
             self._hold(field, np.ascontiguousarray(table, np.float32))

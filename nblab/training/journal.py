@@ -1,24 +1,55 @@
-"""Every change made to an experiment, as a line of Python with the step where it took effect."""
+"""Every change made to an experiment, with the step where it took effect."""
 
-from collections.abc import Sequence
-from typing import Any, NamedTuple, overload
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from typing import Any, overload
+
+from nblab.changes import Change
 
 
-class Entry(NamedTuple):
+@dataclass(frozen=True, eq=False)
+class Entry:
     step: int
     epoch: float
     """Epochs done by then, with the share of the one under way."""
-    code: str
+    finished: int
+    """Whole epochs done by then."""
+    into: int
+    """Steps since the epoch began, unless an earlier entry lies within it."""
+    change: Change
     label: str
     """A few words for a plot. Empty for a change that is not worth a mark."""
+    whole: bool = True
+    """Whether it left a net that fits the data."""
+    by_plugin: bool = False
+    """Whether a plugin made it, as a run started or stopped."""
+
+    @property
+    def code(self) -> str:
+        return self.change.code()
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, Entry) and repr(self) == repr(other)
+
+    def __hash__(self) -> int:
+        return self.step
+
+    def __repr__(self) -> str:
+        return f"{self.code}  # step {self.step:,}"
 
 
 class Journal(Sequence[Entry]):
-    def __init__(self) -> None:
-        self._entries: list[Entry] = []
+    def __init__(self, entries: Iterable[Entry] = (), stops: Iterable[int] = ()) -> None:
+        self._entries = list(entries)
+        self.stops = list(stops)
+        """The epochs after which a plugin ended a run."""
 
     def enter(self, entry: Entry) -> None:
         self._entries.append(entry)
+
+    def up_to(self, entries: int, epoch: int) -> "Journal":
+        """A copy, as it was when it had so many entries and so many epochs were finished."""
+        return Journal(self._entries[:entries], (stop for stop in self.stops if stop <= epoch))
 
     @overload
     def __getitem__(self, index: int) -> Entry: ...
@@ -31,5 +62,4 @@ class Journal(Sequence[Entry]):
         return len(self._entries)
 
     def __repr__(self) -> str:
-        lines = [f"{entry.code}  # step {entry.step:,}" for entry in self]
-        return "\n".join(lines) or "# Nothing has been changed."
+        return "\n".join(map(repr, self)) or "# Nothing has been changed."

@@ -38,7 +38,14 @@ class Macro(Monitor):
 
     def __init__(self, *values: Any, **options: Any) -> None:
         super().__init__(*values, **options)
-        self.assign({"name": self.name or getattr(self.function, "__name__", None)})
+        self.assign({"name": self.name or self._usual_name()})
+
+    def _usual_name(self) -> str | None:
+        name = getattr(self.function, "__name__", None)
+        return f"lambda on {self.on} every {self.every}" if name == "<lambda>" else name
+
+    def settings(self) -> dict[str, Any]:
+        return super().settings() | ({"name": None} if self.name == self._usual_name() else {})
 
     def __call__(self) -> Any:
         if self.experiment is None:
@@ -69,4 +76,4 @@ class Macro(Monitor):
 
     def __repr__(self) -> str:
         name = getattr(self.function, "__name__", "function")
-        return super().__repr__().replace(repr(self.function), name).replace(f", name={name!r}", "")
+        return super().__repr__().replace(repr(self.function), name)

@@ -24,6 +24,9 @@ class Monitor(Part, abstract=True):
     remembers: ClassVar[dict[str, float]] = {}
     """The numbers that its `rule` keeps, with their first values."""
 
+    stays_behind: ClassVar[tuple[str, ...]] = ()
+    """Options that belong to one experiment on one machine. A file or a branch has None there."""
+
     experiment: Any = None
     since = 0
     """The epoch at which it was attached."""

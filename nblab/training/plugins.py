@@ -1,10 +1,11 @@
 """The monitor plugins attached to one experiment."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from typing import Any
 
 from nblab.training.engine import Engine
 from nblab.training.monitors import Monitor
+from nblab.training.state import Attached
 
 
 def _key(plugin: Monitor) -> tuple[str, str | None]:
@@ -15,6 +16,7 @@ def _key(plugin: Monitor) -> tuple[str, str | None]:
 class Plugins:
     def __init__(self, engine: Engine) -> None:
         self._engine = engine
+        self._known: dict[tuple[str, str | None], Monitor] = {}
 
     def __iter__(self) -> Iterator[Monitor]:
         return iter(list(self._engine.monitors))
@@ -33,6 +35,25 @@ class Plugins:
                 replaced.experiment = replaced._owner = None
         plugin.experiment = plugin._owner = experiment
         self._engine.watch([*others, plugin])
+
+    def take_up(self, saved: Sequence[Attached], experiment: Any) -> None:
+        """Have just these. One that the user has met before comes back as the same object."""
+        self._known |= {_key(plugin): plugin for plugin in self}
+        for plugin in self:
+            plugin.experiment = plugin._owner = None
+        plugins = []
+        for each in saved:
+            plugin, settings = self._known.get(_key(each.plugin)), each.plugin.settings()
+            if plugin is None or type(plugin) is not type(each.plugin) or plugin.experiment:
+                plugin = each.plugin.copy()
+                plugin.assign(dict.fromkeys(plugin.stays_behind))
+            plugin.assign(
+                {n: value for n, value in settings.items() if n not in plugin.stays_behind}
+            )
+            each.put_into(plugin)
+            plugin.experiment = plugin._owner = experiment
+            plugins.append(plugin)
+        self._engine.watch(plugins)
 
     def detach(self, plugin: Monitor) -> None:
         plugin.experiment = plugin._owner = None

@@ -78,6 +78,11 @@ class Running(Observable):
         first, last = self._span
         return min(1.0, max(0.0, (self.position - first) / (last - first))) if last > first else 0.0
 
+    @property
+    def epochs_left(self) -> int:
+        """How many epochs the present or last run is short of its goal, unless a plugin ended it."""
+        return 0 if self._ending else max(0, int(self._span[1]) - self.epoch)
+
     def train(self, epochs: int = 100) -> None:
         """Finish `epochs` more epochs. After an interrupt, the next call goes on from there."""
         epochs = _count("epochs", epochs, "train")

@@ -53,6 +53,12 @@ def read(model: Model, plane: Any) -> dict[str, np.ndarray]:
     return {name: _get(model, plane, array) for name, array in model.plan.arrays.items()}
 
 
+def put_all(model: Model, plane: Any, arrays: dict[str, np.ndarray]) -> None:
+    """The reverse of `read`."""
+    for name, values in arrays.items():
+        _put(model, plane, model.plan.arrays[name], values)
+
+
 def write(model: Model, name: str, values: Any, plane: Any = None) -> None:
     if name not in model.plan.arrays:
         raise ValueError(f"There are no weights {name!r}. There are {[*model.plan.arrays]}.")
@@ -139,8 +145,9 @@ class Carried:
         )
 
     def _labels(self) -> dict[Array, list[Sequence[Any]]]:
+        names_then = self.model.plan.flat.names  # A layer may have been renamed since.
         inputs, outputs = (
-            {unit: [names[c] for c in columns[str(layer.name)]] for layer, unit in units.items()}
+            {unit: [names[c] for c in columns[names_then[layer]]] for layer, unit in units.items()}
             for units, columns, names in self._ends
         )
         plan = self.model.plan
@@ -164,7 +171,8 @@ class Carried:
         known = {key: array for array in old_labels for key in (array.name, array.identity)}
         for array, labels in self._labels().items():
             before = known.get(array.identity) or known.get(array.name)
-            brought = array.given is not None and before and before.given is not array.given
+            given = array.given
+            brought = given is not None and before and not np.array_equal(before.given, given)
             if before is None or brought or len(before.shape) != len(array.shape):
                 continue
             pairs = [_shared(*both) for both in zip(labels, old_labels[before], strict=True)]

@@ -1,0 +1,172 @@
+"""A change to a net or an experiment, as data: it can be made again, or typed as Python."""
+
+import math
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field, replace
+from typing import Any
+
+import numpy as np
+
+from nblab.options import Part
+
+Path = tuple[tuple[str, Any], ...]
+
+WAYS: dict[str, tuple[str, Callable[[Any, Any], Any]]] = {
+    "net": (".net", lambda at, _: at.net),
+    "optimizer": (".optimizer", lambda at, _: at.optimizer),
+    "loss": (".loss", lambda at, _: at.loss),
+    "plugin": (".plugins[{!r}]", lambda at, place: at.plugins[place]),
+    "layer": ("[{!r}]", lambda at, name: at[name]),
+    "synapse": (".link({!r}).synapse", lambda at, name: at.link(name).synapse),
+}
+"""The steps of a path: how each is typed, and how it is taken."""
+
+VERBS = {
+    *("set", "add", "connect", "disconnect", "remove", "replace", "outputs"),
+    *("use", "detach", "first_row", "randomize", "add_noise", "weights", "select", "reload"),
+}
+RATES = ("learning_rate", "momentum")
+
+
+@dataclass(frozen=True, eq=False)
+class Change:
+    """`verb(*values, **options)`, done to whatever `path` leads to.
+
+    >>> Change("set", options={"size": 4}).within("layer", "tanh").within("net").code()
+    "exp.net['tanh'].size = 4"
+    """
+
+    verb: str
+    values: tuple[Any, ...] = ()
+    options: dict[str, Any] = field(default_factory=dict)
+    path: Path = ()
+
+    def __post_init__(self) -> None:
+        """Changes are read from files, so none may name anything beyond the public calls."""
+        names = all(name.isidentifier() and name[0] != "_" for name in self.options)
+        ways = all(way in WAYS and isinstance(key, str | int | None) for way, key in self.path)
+        if not (self.verb in VERBS and names and ways):
+            raise ValueError(f"{self.verb!r:.40} with {[*self.options]!r:.80} is not a change.")
+
+    @classmethod
+    def of(cls, verb: str, /, *values: Any, **options: Any) -> "Change":
+        """With its own copies of the parts and nets, which their owners may go on to edit."""
+        return cls(verb, tuple(map(frozen, values)), {n: frozen(v) for n, v in options.items()})
+
+    def within(self, way: str, key: Any = None) -> "Change":
+        return replace(self, path=((way, key), *self.path))
+
+    @property
+    def only_turns_a_knob(self) -> bool:
+        """Whether setting the same options again, before the next step, leaves no trace of it."""
+        if self.verb != "set" or any(way == "net" for way, _ in self.path):
+            return False
+        if self.path:
+            return None not in self.options.values()
+        return self.options.keys() <= {"batch_size", "validating"}
+
+    def make(self, experiment: Any) -> None:
+        """Do it again."""
+        at, values = experiment, list(map(frozen, self.values))
+        for way, key in self.path:
+            at = WAYS[way][1](at, key)
+        if self.verb == "outputs":
+            at.outputs = values[0]
+        elif self.verb == "weights":
+            at.weights[values[0]] = values[1]
+        elif self.verb == "detach":
+            at.remove(at.plugins[values[0]])
+        elif self.verb == "select":
+            at.set(**{values[0]: values[2]})
+        else:
+            verb = "set" if self.verb == "reload" else self.verb
+            getattr(at, verb)(*values, **{n: frozen(v) for n, v in self.options.items()})
+
+    def code(self, typist: "Typist | None" = None) -> str:
+        """Its line of Python, for an experiment called `exp`."""
+        typist, values, options = typist or Typist(), self.values, self.options
+        at = "exp" + "".join(WAYS[way][0].format(key) for way, key in self.path)
+        if self.verb == "set" and len(options) == 1:
+            ((name, value),) = options.items()
+            at = "exp" if at == "exp.optimizer" and name in RATES else at
+            return f"{at}.{name} = {typist.typed(value)}"
+        if self.verb == "outputs":
+            return f"{at}.outputs = {typist.typed(values[0])}"
+        if self.verb == "weights":
+            return f"{at}.weights[{typist.typed(values[0])}] = {typist.typed(values[1])}"
+        if self.verb == "detach":
+            return f"{at}.remove({at}.plugins[{typist.typed(values[0])}])"
+        if self.verb == "select":
+            role = "data" if values[0] == "data" else "validation"
+            return f"{at}.{role}.select({typist.typed(values[1])})"
+        if self.verb == "reload":
+            return f"{at}.reload()"
+        return typist.call(f"{at}.{self.verb}", *values, **options)
+
+
+def frozen(value: Any) -> Any:
+    """A copy of a part, a net or an array. Other values never change."""
+    if isinstance(value, Part):
+        return type(value)(**{name: getattr(value, name) for name in value.options})
+    return value.copy() if hasattr(type(value), "links") or type(value) is np.ndarray else value
+
+
+def is_ours(thing: Any) -> bool:
+    """Whether nblab defines this class or function."""
+    return str(getattr(thing, "__module__", "")).startswith("nblab.")
+
+
+def chosen_settings(part: Part) -> dict[str, Any]:
+    """The options that are not at their defaults."""
+    return {
+        name: value
+        for name, value in part.settings().items()
+        if type(value) is not type(default := part.options[name].default) or value != default
+    }
+
+
+class Typist:
+    """Writes values as Python expressions, in which any text is only ever a literal.
+
+    >>> Typist().typed({"it's": (1.5, math.inf), "b": np.float32([0.1])})
+    '{"it\\'s": (1.5, float("inf")), \\'b\\': [0.1]}'
+    """
+
+    def call(self, function: str, /, *values: Any, **options: Any) -> str:
+        named = (f"{name}={self.typed(value)}" for name, value in options.items())
+        return f"{function}({', '.join([*map(self.typed, values), *named])})"
+
+    def typed(self, value: Any) -> str:
+        if isinstance(value, np.ndarray | np.generic):
+            # Through text, a float32 keeps its bits and loses the digits that mean nothing.
+            short = value.astype(str).astype(float) if value.dtype == np.float32 else value
+            return self.typed(short.tolist())
+        if isinstance(value, float) and not math.isfinite(value):
+            return f'float("{value}")'
+        if value is None or isinstance(value, str | int | float | range | slice | bytes):
+            return repr(value)
+        if isinstance(value, list | tuple):
+            items = ", ".join(map(self.typed, value))
+            return (
+                f"[{items}]" if isinstance(value, list) else f"({items}{',' * (len(value) == 1)})"
+            )
+        if isinstance(value, Mapping):
+            return f"{{{', '.join(f'{self.typed(k)}: {self.typed(v)}' for k, v in value.items())}}}"
+        return self.part(value) if isinstance(value, Part) else self.other(value)
+
+    def part(self, part: Part, **more: Any) -> str:
+        options = chosen_settings(part) | more
+        first = next(iter(part.options.values()), None)
+        bare = [options.pop(first.name)] if first and first.name in options else []
+        if first and bare and first.keyword_only:
+            options[first.name] = bare.pop()
+        return self.call(self.other(type(part)), *bare, **options)
+
+    def other(self, value: Any) -> str:
+        """A net, data, a class or a function, in brief. `to_code` spells these out."""
+        if hasattr(type(value), "links"):
+            return self.call("nl.Net", *value.layers) if value.is_chain() else "net"
+        if hasattr(type(value), "code"):
+            return str(value.code())
+        name = str(getattr(value, "__name__", type(value).__name__.lower()))
+        return f"nl.{name}" if is_ours(value) and hasattr(value, "__name__") else name

@@ -1,0 +1,56 @@
+"""Saving as the run goes on, so that a killed process loses little."""
+
+import os
+import warnings
+from pathlib import Path
+from typing import Any
+
+from nblab.options import REQUIRED, Option
+from nblab.training.monitors import Monitor
+
+
+def _file(value: Any) -> str:
+    if not isinstance(value, str | os.PathLike) or not str(value).strip():
+        raise ValueError('a path such as "run.nblab"')
+    return os.fsdecode(value)
+
+
+class Checkpoint(Monitor):
+    """Saves the experiment every so many epochs, and when a run ends.
+
+    `nl.load(path)` or `nblab resume` goes on from there to the same result, and keeps saving to
+    that file. In a branch, a copy or any other file, a checkpoint has no path and does nothing.
+    """
+
+    path: Option[str | None] = Option(
+        REQUIRED,
+        kind=str,
+        optional=True,
+        convert=_file,
+        help="The file that it replaces each time.",
+    )
+    every = Option(10, range=(1, None), help="Epochs between saves.")
+    data = Option(True, keyword_only=True, help="Whether the rows are saved too.")
+
+    stays_behind = ("path",)
+
+    def attached(self, experiment: Any) -> None:
+        if self.path is not None and not experiment.is_replaying:
+            folder = Path(self.path).expanduser().parent
+            if not folder.is_dir():
+                raise ValueError(f"Checkpoint cannot write {self.path}: there is no {folder}.")
+
+    def on_epoch(self, experiment: Any) -> None:
+        from nblab.sharing.saving import write
+
+        if self.path is not None and not experiment.is_replaying:
+            place = experiment.plugins.index(self)
+            try:
+                write(experiment, self.path, self.data, checkpoint=place)
+            except ValueError as problem:  # A full disk should not end a night's run as well.
+                warnings.warn(f"No checkpoint was saved. {problem}", stacklevel=1)
+
+    on_stop = on_epoch
+
+    def go_on_writing(self, file: Path) -> None:
+        self.assign({"path": str(file)})

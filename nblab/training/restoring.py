@@ -1,0 +1,137 @@
+"""The part of an experiment that can be taken down and put back: for files, copies and rewinding."""
+
+import copy
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import replace
+from typing import Any, Self
+
+from nblab.training.binding import current
+from nblab.training.bound import Bound
+from nblab.training.feeding import UNKNOWN
+from nblab.training.journal import Entry
+from nblab.training.sources import pinned
+from nblab.training.state import Life, State
+
+
+class Restoring(Bound):
+    name: str | None = None
+    """What plots and reports call it."""
+
+    def life(self) -> Life:
+        """All that it is and has been, as values that nothing will change. Safe during a run."""
+        with self._turn:
+            self._close_the_epoch()
+            self._engine.settle()
+            state = self._last_whole if self._stale else self._state()
+            assert state is not None
+            return Life(
+                state,
+                self._origin or self._recipe(),
+                self.journal.up_to(len(self.journal), self.epoch),
+                self._engine.history.rows.copy(),
+                copy.deepcopy(self._net.drawing),
+                self.name,
+                self.epoch + self.epochs_left,
+            )
+
+    @classmethod
+    def living(cls, life: Life, device: str | None = None) -> Self:
+        """A new experiment that goes on from `life`."""
+        recipe, twin = life.state.recipe, cls.__new__(cls)
+        Bound.__init__(twin, recipe.net, {}, recipe.optimizer, recipe.loss, recipe.seed)
+        twin._pinned_net, twin._complete = recipe.net, True
+        vars(twin).update(pace=None, device=device or cls._at_hand(recipe.settings["device"]))
+        twin._take_up(life)
+        twin.name, twin._net.drawing = life.name, copy.deepcopy(life.drawing)
+        return twin
+
+    def _take_up(self, life: Life) -> None:
+        """Become `life`. The net, optimizer and plugins stay the objects they are, where they can."""
+        self._origin = life.origin
+        self._restore(life.state, life.history)
+        self.journal = life.journal.up_to(life.state.entries, life.state.epoch)
+        with self.replaying():
+            for entry in life.journal[life.state.entries :]:
+                self._redo(entry)
+        self._span = self.position, max(life.goal, self.epoch)
+        self._ending = None
+
+    def _restore(self, state: State, history: Any) -> None:
+        recipe = state.recipe
+        if recipe.net is not self._pinned_net:
+            drawing = self._net.drawing
+            self._hold_net(recipe.net)
+            self._net.drawing, self._pinned_net = drawing, recipe.net
+        if type(recipe.optimizer) is type(self._optimizer):
+            self._optimizer.assign(recipe.optimizer.settings())
+        else:
+            self._hold_optimizer(recipe.optimizer)
+        self._loss = recipe.loss and recipe.loss.copy()
+        for role, source in recipe.sources.items():
+            self._show_source(role, source)
+        self._pinned = dict(recipe.sources)
+        self._take_settings(recipe.settings | {"device": self.device})
+        self._draws = state.draws
+        self._bind(state)
+        self._plugins.take_up(state.plugins, self)
+        state.numbers.put_into(self._engine, history)
+
+    def _show_source(self, role: str, source: Any) -> None:
+        """The user's own switch stays wired in, if it is the same but for its position."""
+        was = self._pinned.get(role)
+        if was is source and role in self._sources:
+            return
+        switches = all(each is not current(each) for each in (was, source))
+        if switches and [was[n] for n in was] == [source[n] for n in source]:  # type: ignore[index, union-attr]
+            self._sources[role].select(source.selected)
+        else:
+            self._sources[role] = pinned(source)
+
+    @contextmanager
+    def replaying(self) -> Iterator[None]:
+        """Within this, plugins are not told that runs start and stop, and no checkpoint is saved.
+
+        What they did at those moments is in the journal, and must not be done twice.
+        """
+        before, self.is_replaying = self.is_replaying, True
+        try:
+            yield
+        finally:
+            self.is_replaying = before
+
+    def _redo(self, entry: Entry) -> None:
+        before = len(self.journal)
+        change = entry.change
+        if not change.path and "device" in change.options:
+            device = self._at_hand(change.options["device"])
+            change = replace(change, options=change.options | {"device": device})
+        change.make(self)
+        self.journal = self.journal.up_to(before, self.epoch)
+        self.journal.enter(entry)
+
+    def _replay(self, entries: Sequence[Entry], epoch: int) -> None:
+        """Train to the end of `epoch`, and make each change at its step. Epoch 0 has its own."""
+        with self._turn, self.replaying():
+            for entry in entries[len(self.journal) :]:
+                self._go_on(epoch, entry.step)
+                if self.epoch >= epoch and (epoch or entry.step):
+                    break
+                self._redo(entry)
+            self._go_on(epoch, UNKNOWN)
+
+    def _go_on(self, epoch: int, step: int) -> None:
+        if self.epoch < epoch and self.steps < step:
+            self._prepare_to_run()
+        while self.epoch < epoch and (self.steps < step or self._engine.closing):
+            self._advance(epoch, step)
+
+    def __deepcopy__(self, _: Any) -> Self:
+        """The rows are shared, since nothing changes them."""
+        return self.living(self.life(), self.device)
+
+    def __copy__(self) -> Self:
+        return copy.deepcopy(self)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return self.living, (self.life().without_rows(),)

@@ -1,0 +1,163 @@
+"""Going back to an earlier epoch, and branching from there.
+
+A run is repeatable, so a few snapshots and the journal are enough to bring back any epoch.
+"""
+
+import time
+from dataclasses import replace
+from functools import cached_property
+from typing import Self
+
+import numpy as np
+
+from nblab.options import check
+from nblab.training.divergence import DivergenceError
+from nblab.training.restoring import Restoring
+from nblab.training.state import Life, State
+
+MOST_SNAPSHOTS = 256
+MOST_BYTES = 64_000_000
+_FIRST_GAP = 0.025
+"""Seconds of training between snapshots, and so the longest replay, until they are thinned."""
+_TRAINING_PER_COPYING = 50
+
+
+class Snapshots:
+    """Spread evenly over the time spent training. When there are too many, every other one goes."""
+
+    def __init__(self) -> None:
+        self.states: list[State] = []
+        self.waited = 0.0
+        self.gap = _FIRST_GAP
+
+    def take(self, experiment: "Rewinding") -> None:
+        began = time.thread_time()
+        state = experiment._state()
+        self.states.append(state)
+        self.waited = 0.0
+        numbers = state.numbers
+        size = sum(array.nbytes for array in numbers.weights.values()) * (2 + len(numbers.moments))
+        size += sum(np.asarray(part).nbytes for part in numbers.review.values())
+        if size > MOST_BYTES:
+            self.states, self.gap = [], np.inf
+        elif len(self.states) > min(MOST_SNAPSHOTS, MOST_BYTES // max(size, 1)):
+            self.states, self.gap = self.states[::2], 2 * self.gap
+        elif len(self.states) == 2:  # The first may have had a net to copy.
+            self.gap = max(self.gap, _TRAINING_PER_COPYING * (time.thread_time() - began))
+
+    def keep_up_to(self, steps: int, entries: int) -> None:
+        self.states = [s for s in self.states if s.steps <= steps and s.entries <= entries]
+
+    def before(self, epoch: int) -> State | None:
+        return next((state for state in reversed(self.states) if state.epoch < epoch), None)
+
+
+class Rewinding(Restoring):
+    _future: Life | None = None
+    """While it is rewound: where the run had got to."""
+
+    @cached_property
+    def _snapshots(self) -> Snapshots:
+        return Snapshots()
+
+    @cached_property
+    def branches(self) -> list[Self]:
+        """The experiments that `branch` has made from this one."""
+        return []
+
+    @property
+    def furthest(self) -> int:
+        """The last epoch that `rewind` can go to."""
+        future = self._future
+        return self.epoch if future is None else future.state.epoch
+
+    def rewind(self, epoch: int) -> None:
+        """Go to the end of an earlier epoch, or forward again as far as `furthest`.
+
+        Weights, knobs, plugins, net, data and history are all as they were then. The later
+        epochs are given up once you train or change anything; to keep both, use `branch`.
+        """
+        if self._in_a_plugin:
+            raise ValueError("A run cannot be rewound from inside it. Call stop() instead.")
+        self._checked(epoch, "rewind")
+        self.stop()
+        with self._turn:
+            future = self._future or self.life()
+            back_again = self._future is not None and epoch == self.furthest
+            life = future if back_again else self._at(epoch, future).life()
+            self._take_up(life)
+            self._future = None if back_again else future
+            self.status = f"{'Back' if back_again else 'Rewound'} at epoch {self.epoch:,}."
+        for part in (self._net, self._optimizer, *self._plugins):
+            part.emit("changed")
+        self.emit("changed")
+
+    def branch(self, epoch: int | None = None, name: str | None = None) -> Self:
+        """Another experiment, which starts as this one is now or as it was after `epoch`."""
+        name = check("branch", "name", name, kind=str, optional=True)
+        with self._turn:
+            if epoch is None:
+                twin = self.living(self.life(), self.device)
+            else:
+                twin = self._at(self._checked(epoch, "branch"), self._future or self.life())
+            twin._snapshots.states = list(self._snapshots.states)
+            twin._snapshots.keep_up_to(twin.steps, len(twin.journal))
+            twin.name = name or f"{self.name or 'branch'} {len(self.branches) + 1}"
+            self.branches.append(twin)
+        self.emit("changed")
+        return twin
+
+    def _checked(self, epoch: int, call: str) -> int:
+        return int(check(call, "epoch", epoch, kind=int, range=(0, self.furthest)))
+
+    def _at(self, epoch: int, life: Life) -> Self:
+        """Replays in a twin, so that a failure or an interrupt leaves this one as it was."""
+        if (state := self._snapshots.before(epoch)) is None:
+            twin = self._from_the_origin(life)
+        else:
+            journal = life.journal.up_to(state.entries, state.epoch)
+            twin = self.living(replace(life, state=state, journal=journal))
+        twin._replay(life.journal, epoch)
+        recorded = life.history[life.history[:, 0] == epoch, 1]
+        if len(recorded) and not np.isclose(recorded[0], twin._engine.run["error"], rtol=1e-3):
+            raise ValueError(
+                f"Epoch {epoch:,} had an error of {recorded[0]:.6g}, but its replay has "
+                f"{twin._engine.run['error']:.6g}. A macro or a generator did something else "
+                "this time, or the run comes from another machine. Nothing was changed."
+            )
+        # What a replay has passed on its way makes the next one shorter.
+        found = [*self._snapshots.states, *twin._snapshots.states]
+        if len(found) <= MOST_SNAPSHOTS and state is None:
+            self._snapshots.states = sorted(found, key=lambda each: (each.steps, each.entries))
+        twin._span = twin.position, twin.epoch
+        return twin
+
+    def _from_the_origin(self, life: Life) -> Self:
+        (origin, entries), twin = life.opening(), type(self).__new__(type(self))
+        twin._start_from(origin)
+        twin._origin, twin.journal = life.origin, life.journal.up_to(entries, 0)
+        twin._net.drawing = life.drawing
+        return twin
+
+    def _leave_the_future(self) -> None:
+        if self._future is not None:
+            self._future = None
+            self._snapshots.keep_up_to(self.steps, len(self.journal))
+
+    def _advance(self, until_epoch: int, until_step: int) -> None:
+        self._leave_the_future()
+        snapshots, engine, began = self._snapshots, self._engine, time.perf_counter()
+        # Taking one in the middle of a stream's block would cut its sums in another place.
+        waits = engine.feeder.streams and engine.feeder.reviews
+        if snapshots.waited > snapshots.gap and not self._stale:
+            resting = engine.run["row"] == engine.run["batch_start"] and not engine.closing
+            if resting and not (waits and self.row):
+                snapshots.take(self)
+            elif not waits:
+                until_step = min(until_step, self.steps + 1)
+        try:
+            super()._advance(until_epoch, until_step)
+        except DivergenceError:
+            snapshots.keep_up_to(self.steps, len(self.journal))
+            raise
+        snapshots.waited += time.perf_counter() - began

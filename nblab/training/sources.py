@@ -1,0 +1,93 @@
+"""An experiment's data as it was at one moment, and data whose rows are not at hand."""
+
+import copy
+from collections.abc import Hashable, Iterator, Sequence
+from dataclasses import dataclass, field, replace
+from typing import Any
+
+from nblab.data.dataset import chained_code
+from nblab.data.preparation import Preparation, Prepared, Rows
+from nblab.data.switch import Switch
+
+ROLES = ("data", "validation", "test")
+
+
+def pinned(source: Any) -> Any:
+    """The same rows, beyond the reach of a switch that is flipped or a plugin that is edited."""
+    if isinstance(source, Switch):
+        twin = Switch({name: pinned(source[name]) for name in source})
+        twin.select(source.selected)
+        return twin
+    if not getattr(source, "plugins", None):
+        return source
+    chained = copy.copy(source)
+    chained.plugins = tuple(plugin.copy() for plugin in source.plugins)
+    return chained
+
+
+def flipped(switch: Switch, name: str) -> Switch:
+    twin = copy.copy(switch)
+    twin.select(name)
+    return twin
+
+
+@dataclass(eq=False)
+class Absent:
+    """Stands for data that was left out of a file. It is enough to predict with."""
+
+    checksum: str | None
+    targets: list[Hashable]
+    inputs: list[Hashable] | None
+    """None unless they were chosen."""
+    scale: str | None
+    plugins: Sequence[Any] = ()
+    source: Any = None
+    rows: int | None = field(default=None, init=False)
+
+    @property
+    def target_names(self) -> list[str]:
+        return list(dict.fromkeys(str(name).partition("[")[0] for name in self.targets))
+
+    def refusal(self) -> ValueError:
+        origin = f" They came from {self.source.name}." if self.source else ""
+        return ValueError(
+            f"This experiment was saved without its rows, so it can only predict.{origin} Open "
+            "it with nl.load(path, data=…) to go on from where it was, or set exp.data."
+        )
+
+    def filled(self, data: Any) -> Any:
+        """The rows of `data`, with this one's target, inputs and chain."""
+        if hasattr(data, "choose"):
+            data = data.choose(target=self.targets or None, inputs=self.inputs)
+            data.scale = self.scale
+        return data.with_plugins(*self.plugins)
+
+    def reload(self) -> Any:
+        if self.source is None:
+            raise self.refusal()
+        return self.filled(self.source.read())
+
+    def prepare(self, *_: Any, keep: Preparation | None = None, **wishes: Any) -> Prepared:
+        if keep is None:
+            raise self.refusal()
+        return Prepared(self, None, keep, [], keep.layout.series)
+
+    def blocks(self, *_: Any, **named: Any) -> Iterator[Rows]:
+        raise self.refusal()
+
+    def for_scoring(self) -> Any:
+        raise self.refusal()
+
+    def __getattr__(self, name: str) -> Any:
+        if name in ("frame", "held"):
+            raise self.refusal()
+        raise AttributeError(name)
+
+    def __or__(self, plugin: Any) -> "Absent":
+        return replace(self, plugins=(*self.plugins, plugin))
+
+    def code(self) -> str:
+        return chained_code(self.source.code() if self.source else "data", self.plugins)
+
+    def __repr__(self) -> str:
+        return f"<Data left out{f' of the file: {self.source.name}' if self.source else ''}>"

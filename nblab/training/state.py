@@ -1,0 +1,237 @@
+"""All that an experiment is at one moment, in a form that no device or machine has shaped.
+
+Files, checkpoints, rewinding, branches, copies and pickles are all made of these.
+"""
+
+import math
+from collections import deque
+from dataclasses import dataclass, field, replace
+from typing import Any
+
+import numpy as np
+
+from nblab.blocks.losses import Loss
+from nblab.blocks.optimizers import Optimizer
+from nblab.data.preparation import Preparation, Prepared
+from nblab.kernels.player import HISTORY, RUN
+from nblab.nets.net import Net
+from nblab.training import weights
+from nblab.training.engine import Engine
+from nblab.training.journal import Journal
+from nblab.training.monitors import Monitor
+
+Arrays = dict[str, np.ndarray]
+
+_AT_REST = ("stop", "pause", "keep_weights", "restore_weights", "checked", "checked_warming")
+_NOT_ITS_OWN = ("experiment", "since", "state", "_owner", "_observers")
+
+
+@dataclass(frozen=True)
+class Recipe:
+    """What an experiment is made from. Nothing in it is ever edited."""
+
+    net: Net
+    sources: dict[str, Any]
+    optimizer: Optimizer
+    loss: Loss | None
+    seed: int
+    settings: dict[str, Any]
+
+
+@dataclass(frozen=True)
+class Attached:
+    """A monitor plugin: its settings, what its rule remembers, and its other attributes."""
+
+    plugin: Monitor
+    since: int
+    remembered: dict[str, float]
+    attributes: dict[str, Any]
+
+    @classmethod
+    def of(cls, plugin: Monitor) -> "Attached":
+        remembered = {name: plugin.state[name][0].item() for name in ("due", *plugin.remembers)}
+        own = {name: value for name, value in vars(plugin).items() if _is_own(plugin, name)}
+        return cls(plugin.copy(), plugin.since, remembered, _copied(own))
+
+    def put_into(self, plugin: Monitor) -> None:
+        """What kernels are told comes from the checked options, never from the saved record."""
+        for name in [name for name in vars(plugin) if _is_own(plugin, name)]:
+            del vars(plugin)[name]
+        own = {name: value for name, value in self.attributes.items() if _is_own(plugin, name)}
+        vars(plugin).update(_copied(own))
+        plugin.since, plugin.state = _count("since", self.since), np.zeros(1, plugin.layout())
+        kept = {name: self.remembered[name] for name in ("due", *plugin.remembers)}
+        for name, value in (kept | plugin.told()).items():
+            plugin.state[name] = value
+
+
+def _is_own(plugin: Monitor, name: str) -> bool:
+    taken = name in _NOT_ITS_OWN or name in plugin.options or name.startswith("__")
+    return not (taken or hasattr(Monitor, name) or callable(getattr(type(plugin), name, None)))
+
+
+def _copied(attributes: dict[str, Any]) -> dict[str, Any]:
+    """Collections are copied one level deep. An open file or a widget stays itself."""
+    kinds = list | dict | set | deque | np.ndarray
+    return {
+        n: value.copy() if isinstance(value, kinds) else value for n, value in attributes.items()
+    }
+
+
+@dataclass(frozen=True)
+class Numbers:
+    """What training changes. Arrays are named and shaped as in `exp.weights`."""
+
+    run: dict[str, Any]
+    weights: Arrays
+    kept: Arrays
+    """The best weights so far, if a plugin has kept any."""
+    moments: dict[str, Arrays]
+    tallies: np.ndarray
+    """The sums of the epoch under way that are still in float32: (shards, 4, 16)."""
+    recall: list[np.ndarray]
+    """What a net with memory has of the last rows."""
+    review: dict[str, Any]
+    """What this epoch's error in the target's own units will need, if no scale gives it."""
+
+    @classmethod
+    def of(cls, engine: Engine) -> "Numbers":
+        """Between two batches only."""
+        model, store, feeder = engine.model, engine.model.store, engine.feeder
+        kept = weights.read(model, store.kept) if engine.monitors else {}
+        return cls(
+            dict(zip(RUN.names or (), engine.run.item(), strict=True)),
+            weights.read(model, store.weights),
+            kept if any(array.any() for array in kept.values()) else {},
+            {name: weights.read(model, plane) for name, plane in store.moments.items()},
+            model.device.read(store.tallies),
+            [model.device.read(matrix) for matrix in model.recall.matrices.values()],
+            feeder.unreviewed(int(engine.run["row"])),
+        )
+
+    def check(self, shapes: dict[str, tuple[int, ...]], moments: tuple[str, ...]) -> None:
+        """Before any memory is set aside, so that a small file cannot ask for much."""
+        if set(self.moments) != set(moments):
+            raise ValueError(f"The optimizer keeps {list(moments)}, not {[*self.moments]!r:.80}.")
+        for arrays in (self.weights, self.kept or self.weights, *self.moments.values()):
+            for name in shapes.keys() | arrays.keys():
+                if (found := np.shape(arrays[name]) if name in arrays else None) != shapes.get(
+                    name
+                ):
+                    raise ValueError(f"The weights {name!r} need {shapes.get(name)}, not {found}.")
+        if not all(np.isfinite(array).all() for array in self.weights.values()):
+            raise ValueError("The weights are not all finite numbers.")
+
+    def put_into(self, engine: Engine, history: np.ndarray) -> None:
+        """The player trusts its record, so each count is checked against the rows there are."""
+        model, store, run = engine.model, engine.model.store, self._record(engine, len(history))
+        planes = [(store.weights, self.weights), (store.kept, self.kept)]
+        for plane, arrays in planes + [(store.moments[n], a) for n, a in self.moments.items()]:
+            weights.put_all(model, plane, arrays)
+        tallies = np.asarray(self.tallies, np.float32).reshape(-1, *store.tallies.shape[1:])
+        if len(tallies) != len(store.tallies):  # It comes from a machine with other cores.
+            first, tallies = tallies.sum(axis=0), np.zeros(store.tallies.shape, np.float32)
+            tallies[0] = first
+        model.device.write(store.tallies, tallies)
+        for matrix, values in zip(model.recall.matrices.values(), self.recall, strict=True):
+            model.device.write(matrix, np.asarray(values, np.float32).reshape(matrix.shape))
+        for name, value in run.items():
+            engine.run[name] = value
+        engine.take_history(history[: run["recorded"]])
+        engine.feeder.take_unreviewed(self.review)
+        engine.settle()
+
+    def _record(self, engine: Engine, recorded: int) -> dict[str, Any]:
+        run = {name: self.run.get(name, 0) for name in RUN.names or ()}
+        run = {n: _count(n, v) if RUN[n].kind == "i" else float(v) for n, v in run.items()}
+        fits = (
+            run["warming"] <= run["row"] == run["batch_start"] <= (engine.feeder.rows or math.inf)
+            and min(run["epoch"], 1) <= run["recorded"] <= min(recorded, run["epoch"])
+            and 0 <= min(run["learning_rate"], run["momentum"])
+        )
+        if not fits:
+            raise ValueError(
+                f"Row {run['row']:,} of epoch {run['epoch'] + 1:,} does not fit these rows, or "
+                f"the {recorded:,} of history."
+            )
+        return run | dict.fromkeys(_AT_REST, 0)
+
+
+def _count(name: str, value: Any) -> int:
+    if type(value) is not int or not 0 <= value < 2**60:
+        raise ValueError(f"The count {name!r} must be a whole number from 0, not {value!r:.40}.")
+    return value
+
+
+@dataclass(frozen=True)
+class State:
+    """An experiment between two steps, with a whole net."""
+
+    recipe: Recipe
+    preparation: Preparation
+    numbers: Numbers
+    plugins: list[Attached]
+    draws: int
+    """How often weights have been drawn or jolted. With the seed, this is the random stream."""
+    entries: int
+    """How long the journal was."""
+    prepared: Prepared | None = field(default=None, metadata={"saved": False})
+    """The prepared rows, while they are at hand. They follow from the rest."""
+
+    @property
+    def epoch(self) -> int:
+        return int(self.numbers.run["epoch"])
+
+    @property
+    def steps(self) -> int:
+        return int(self.numbers.run["steps"])
+
+
+@dataclass(frozen=True)
+class Life:
+    """A state and the way that led to it.
+
+    If the net is half-built, the journal goes on past the state, with the edits since.
+    """
+
+    state: State
+    origin: Recipe
+    journal: Journal
+    history: np.ndarray
+    """(epochs recorded, columns of `HISTORY`)"""
+    drawing: dict[str, Any]
+    name: str | None
+    goal: int
+    """The epoch that the last run was to reach."""
+
+    def __post_init__(self) -> None:
+        if self.history.shape[1:] != (len(HISTORY),) or self.history.dtype != np.float64:
+            raise ValueError(f"A history has {len(HISTORY)} columns of numbers.")
+        if _count("entries", self.state.entries) > len(self.journal):
+            raise ValueError("The journal ends too soon.")
+        _count("draws", self.state.draws), _count("goal", self.goal)
+
+    def opening(self) -> tuple[Recipe, int]:
+        """The origin with the first few settings folded in, and how many entries those were."""
+        recipe, best = self.origin, (self.origin, 0)
+        for count, entry in enumerate(self.journal, 1):
+            change, options = entry.change, entry.change.options
+            if entry.step or entry.by_plugin or change.verb not in ("set", "reload"):
+                break
+            if change.path == (("optimizer", None),):
+                optimizer = type(recipe.optimizer)(**recipe.optimizer.settings() | options)
+                recipe = replace(recipe, optimizer=optimizer)
+            elif change.path:
+                break
+            else:
+                own = {
+                    name: options[name] for name in ("net", "optimizer", "loss") if name in options
+                }
+                sources = {name: options.get(name, v) for name, v in recipe.sources.items()}
+                settings = {name: options.get(name, v) for name, v in recipe.settings.items()}
+                recipe = replace(recipe, sources=sources, settings=settings, **own)
+            best = (recipe, count) if entry.whole else best
+        return best
+
+    def without_rows(self) -> "Life":
+        return replace(self, state=replace(self.state, prepared=None))
