@@ -172,6 +172,7 @@ class Bound(Running):
     def _close_the_epoch(self) -> None:
         """An epoch's last step and its end are one moment, or a step would not say when it was."""
         while self._engine.closing and not (self._stale or self._changes_under_way):
+            self._engine.setup["halt"] = False  # Whoever waits for the turn waits for this too.
             self._advance(self.epoch + 1, self.steps)
 
     @contextmanager
