@@ -1,183 +1,205 @@
-"""What a net with two inputs answers, all over the plane, with the data on top."""
+"""What a net answers all over a plane, or along one column, with the data on top."""
 
+import math
 from dataclasses import dataclass
 from typing import Any
 
-import anywidget
-import ipywidgets
 import numpy as np
-import pandas as pd
-import traitlets
-from numpy.typing import NDArray
 
-from nblab.data import Data
-from nblab.training.binding import current
+from nblab.data.preparation import Rows
 from nblab.training.experiment import Experiment
-from nblab.ui import modules, theme
-from nblab.ui.frames import View
-from nblab.ui.ticks import linear_ticks
+from nblab.ui import insides, theme
+from nblab.ui.plane import COMPONENTS, Slice, numeric_columns, plane, usual_axes
+from nblab.ui.sheets import plots
+from nblab.ui.sheets.settings import Control, Menu, Setting
+from nblab.ui.sheets.sheet import Sheet
 
 CELLS = 100
-"""The net is asked about this many points along each side."""
+"""The net is asked about this many points along each side, or fewer if it is large."""
 
 DOTS = 600
 """The most training rows drawn, and the most validation rows."""
 
+ANSWER = "the answer"
+"""Chosen as `up`, it gives a fitted curve."""
+
+_SHAPES = {"training": "dot", "validation": "ring"}
 _LISTED = len(theme.CLASSES)
 
 
-class PlaneDrawing(anywidget.AnyWidget):
-    """Draws a `scene` of axes and dots over a `field` of shades."""
+class Boundary(Sheet):
+    """The decision boundary, fitted surface or fitted curve, with the rows on it.
 
-    _esm = modules.bundle("plane.js")
+    `across` and `up` are two numeric columns, or "PCA 1" and "PCA 2". With `up="the answer"`, the
+    prediction is drawn against `across`. `target` picks one of several numeric targets.
+    """
 
-    scene = traitlets.Dict().tag(sync=True)
-    field = traitlets.Bytes().tag(sync=True)
-    """Two bytes a cell, row by row from the top: which colour, and how much of it."""
-
-
-class Boundary(View):
-    """The decision boundary, or for a numeric target the fitted surface, of two-input data."""
-
+    heading = "Boundary"
     shows_run = True
 
-    def __init__(self, experiment: Experiment) -> None:
-        super().__init__(experiment)
-        if not has_plane(experiment):
-            names = experiment.prepared.preparation.input_names
-            raise ValueError(
-                f"A boundary is drawn for a table with two inputs and a target, but this net gets "
-                f"{len(names)} inputs. Pick two with data.choose(inputs=[...]), or add nl.PCA(2)."
-            )
-        self._heading, self.drawing = ipywidgets.HTML(), PlaneDrawing()
-        self._prepared: object = None
-        self.fill(self._heading, self.drawing)
-        self.watch(experiment)
+    across = Menu("Across", lambda view: view._choices_across())
+    up = Menu("Up", lambda view: view._choices_up())
+    target = Menu("Target", lambda view: view._targets())
+    validation = Setting("Validation rows", True)
+    discrete = Setting("Discrete", False)
 
-    def draw(self) -> None:
-        experiment = self.experiment
-        if experiment.prepared is not self._prepared:
-            self._set_scene()
-        shades = self._shading.of(experiment.forward(self._grid))
-        self.drawing.field = shades.tobytes()
+    @classmethod
+    def unsuited(cls, experiment: Experiment) -> str:
+        if not insides.has_target(experiment):
+            return "This experiment has no target, so it has no boundary."
+        if experiment.prepared.ordered:
+            return "A row of a series depends on those before it, so it has no place on a plane."
+        return ""
 
-    def _set_scene(self) -> None:
-        experiment = self.experiment
-        prepared = experiment.prepared
-        train: Any = prepared.train
-        self._shading = Shading.fitted(train.y, prepared.preparation.classes is not None)
-        columns = _raw_columns(experiment)
-        places, shades = [], []
-        for rows, data in zip((train, prepared.validation), _tables(experiment), strict=True):
-            if rows is None:
-                continue
-            some = np.linspace(0, len(rows) - 1, min(len(rows), DOTS)).astype(int)
-            picked = rows.take(some)
-            if columns:
-                places.append(
-                    data.frame.iloc[picked.index][columns].to_numpy(float, na_value=np.nan)
-                )
+    def compose(self) -> None:
+        if self.up == ANSWER:
+            self._compose_curve()
+        else:
+            self._compose_plane()
+        if self.validation and "validation" in self._rows():
+            self.key = [*self.key, ("validation", theme.GREY, "ring")]
+
+    def controls(self) -> list[Control | None]:
+        unused = {"discrete"} if self.up == ANSWER else set()
+        unused |= {"validation"} - self._rows().keys()
+        return [each for each in super().controls() if each and each["name"] not in unused]
+
+    def _columns(self) -> list[str]:
+        return self.kept(lambda: numeric_columns(self.experiment))
+
+    def _choices_across(self) -> list[str]:
+        columns = self._columns()
+        if usual_axes(self.experiment, columns) == columns:
+            return columns
+        return [COMPONENTS[0], *columns]
+
+    def _choices_up(self) -> list[str]:
+        if (across := self.across) == COMPONENTS[0]:
+            return [COMPONENTS[1]]
+        return [*(name for name in self._columns() if name != across), ANSWER]
+
+    def _targets(self) -> list[str]:
+        names = insides.target_names(self.experiment)
+        return names[:1] if self._classes is not None else names
+
+    @property
+    def _classes(self) -> Any:
+        return self.experiment.prepared.preparation.classes
+
+    def _rows(self) -> dict[str, Rows]:
+        return self.kept(lambda: insides.samples(self.experiment, DOTS))
+
+    def _dots(self, places: dict[str, np.ndarray], colours: dict[str, Any]) -> list[plots.Mark]:
+        shown = [part for part in places if part == "training" or self.validation]
+        count = sum(map(len, places.values()))
+        return [
+            mark
+            for part in shown
+            for mark in plots.dots(_SHAPES[part], places[part], colours[part], count)
+        ]
+
+    def _class_key(self, shape: str) -> plots.Key:
+        names = [str(label)[:40] for label in self._classes[:_LISTED]]
+        return [(name, colour, shape) for name, colour in zip(names, theme.CLASSES, strict=False)]
+
+    def _compose_plane(self) -> None:
+        experiment, rows, axes = self.experiment, self._rows(), [self.across, self.up]
+        output = self._targets().index(self.target)
+
+        def stage() -> tuple[Any, ...]:
+            flat = plane(experiment, rows, axes)
+            y = {part: np.asarray(each.y) for part, each in rows.items()}
+            shading = Shading.fitted(y["training"], self._classes, output)
+            colours = {part: shading.dot_colours(each) for part, each in y.items()}
+            grid = flat.grid(math.isqrt(insides.affordable(experiment, CELLS**2, least=400)))
+            return flat, grid, shading, self._dots(flat.places, colours)
+
+        flat, grid, shading, dots = self.kept(stage, *axes, output, self.validation)
+        shades = shading.of(experiment.forward(grid))
+        if self.discrete:
+            shades[:, 1] = 255
+        field = plots.shading(shades, shading.colours)
+        self.plot = plots.Plot(flat.axes[0], flat.axes[1], [field], dots, square=True)
+        self.caption = flat.remark
+        if self._classes is None:
+            self.heading = "Fitted surface"
+            low, high = shading.colours
+            self.key = [(f"low {self.target[:40]}", low, "dot"), ("high", high, "dot")]
+        else:
+            self.heading, self.key = "Decision boundary", self._class_key("dot")
+
+    def _compose_curve(self) -> None:
+        experiment, rows, classes = self.experiment, self._rows(), self._classes
+        output = self._targets().index(self.target)
+
+        def stage() -> tuple[Any, ...]:
+            cut, places, colours = Slice(experiment, rows, [self.across]), {}, {}
+            for part, x in cut.places.items():
+                actual = insides.compared(experiment, rows[part])[1]
+                if classes is None:
+                    y, colours[part] = actual[:, output], [theme.BLUE] * len(x)
+                else:  # Each class's rows lie in a line of their own, above the curves.
+                    labels = actual.argmax(axis=1) % _LISTED
+                    y, colours[part] = 1.05 + 0.05 * labels, np.take(theme.CLASSES, labels).tolist()
+                places[part] = np.column_stack([x, y])
+            heights = np.concatenate(list(places.values()))[:, 1]
+            if classes is None:
+                up = plots.axis(self.target, *plots.ends(heights, margin=0.12))
             else:
-                places.append(picked.x)
-            shades.append(self._shading.of(np.asarray(picked.y)))
-        names = columns or prepared.preparation.input_names
-        (left, right), (bottom, top) = ends = [_ends(v) for v in np.concatenate(places).T]
+                ticks = {0: "0", 0.5: "0.5", 1: "1"}
+                up = plots.named_axis("probability", -0.03, heights.max() + 0.05, ticks)
+            x = np.linspace(*cut.ends[0], 2 * CELLS)
+            prepared = experiment.prepared.preparation.inputs(cut.at(x[:, None]))
+            return cut, x, prepared, up, self._dots(places, colours)
 
-        centres = (np.arange(CELLS) + 0.5) / CELLS
-        across, up = np.meshgrid(left + centres * (right - left), top - centres * (top - bottom))
-        grid = np.column_stack([across.ravel(), up.ravel()])
-        if columns:
-            grid = prepared.preparation.inputs(pd.DataFrame(grid, columns=columns))
-        self._grid = np.ascontiguousarray(grid, np.float32)
-
-        title, key = self._legend()
-        held_out = theme.key({"validation": theme.GREY}, "ring") * (len(places) > 1)
-        self._heading.value = theme.heading(title, theme.key(key, "dot") + held_out)
-        self.drawing.scene = {
-            "title": title,
-            "cells": CELLS,
-            "colours": theme.CLASSES if self._shading.by_class else (theme.ORANGE, theme.BLUE),
-            "axes": [_axis(name, *span) for name, span in zip(names, ends, strict=True)],
-            "dots": [_dots(place, shade) for place, shade in zip(places, shades, strict=True)],
-        }
-        self._prepared = prepared
-
-    def _legend(self) -> tuple[str, dict[str, str]]:
-        preparation = self.experiment.prepared.preparation
-        if preparation.classes is None:
-            name = preparation.output_names[0]
-            return "Fitted surface", {f"low {name}": theme.ORANGE, f"high {name}": theme.BLUE}
-        colours = theme.CLASSES if self._shading.by_class else (theme.ORANGE, theme.BLUE)
-        labels = [str(label)[:24] for label in preparation.classes[:_LISTED]]
-        return "Decision boundary", dict(zip(labels, colours, strict=False))
+        cut, x, prepared, up, dots = self.kept(stage, self.across, output, self.validation)
+        answers = insides.answers(experiment, prepared)
+        if classes is None:
+            curves = [plots.mark("line", x, answers[:, output], theme.ORANGE)]
+            self.key = [("net", theme.ORANGE, "line"), ("training", theme.BLUE, "dot")]
+        else:
+            each = zip(answers.T, theme.CLASSES, strict=False)
+            curves = [plots.mark("line", x, share, colour) for share, colour in each]
+            self.key = self._class_key("line")
+        self.plot = plots.Plot(plots.axis(self.across, *cut.ends[0]), up, curves, dots)
+        self.heading, self.caption = "Fitted curve", cut.remark
 
 
 @dataclass(frozen=True)
 class Shading:
-    """Turns outputs, or targets, into a colour and its strength. It fades where the net is torn."""
+    """Turns outputs into shades: a colour's number and its strength. It fades where they tie."""
 
     low: float
     high: float
-    by_class: bool
+    output: int | None
+    """The one output that is shaded, or None if each class has its own."""
+    colours: tuple[str, ...]
 
     @classmethod
-    def fitted(cls, targets: NDArray[np.float32], classes: bool) -> "Shading":
-        by_class = classes and targets.shape[1] > 1
-        used = targets if by_class else targets[:, 0]
-        low, high = float(used.min()), float(used.max())
-        return cls(low, high if high > low else low + 1, by_class)
+    def fitted(cls, targets: np.ndarray, classes: Any, output: int) -> "Shading":
+        by_class = classes is not None and targets.shape[1] > 1
+        low, high = plots.ends(targets if by_class else targets[:, output])
+        colours = (theme.NEGATIVE, theme.POSITIVE) if classes is None else theme.CLASSES
+        return cls(low, high, None if by_class else output, colours)
 
-    def of(self, outputs: NDArray[np.float32]) -> NDArray[np.uint8]:
-        """(rows, outputs) to (rows, 2)."""
-        # One output, turned over as its own rival, is shaded like two classes.
-        rivals = (
-            outputs.T if self.by_class else (self.low + self.high - outputs[:, 0], outputs[:, 0])
-        )
+    def of(self, outputs: np.ndarray) -> np.ndarray:
+        """(rows, outputs) to (rows, 2), uint8."""
+        rivals: Any = outputs.T
+        if self.output is not None:  # One output, turned over as its own rival, is like two.
+            rivals = self.low + self.high - rivals[self.output], rivals[self.output]
         best = second = np.full(len(outputs), -np.inf, np.float32)
         shades = np.zeros((len(outputs), 2), np.uint8)
         for index, rival in enumerate(rivals):
-            shades[rival > best, 0] = index % len(theme.CLASSES)
+            shades[rival > best, 0] = index % len(self.colours)
             best, second = np.maximum(best, rival), np.maximum(second, np.minimum(best, rival))
         lead = (best - second) / (self.high - self.low)
         shades[:, 1] = 255 * np.fmin(np.fmax(lead, 0), 1)
         return shades
 
-
-def has_plane(experiment: Experiment) -> bool:
-    """Whether the data can be laid out on a plane: two columns, or two inputs once prepared."""
-    prepared = experiment.prepared
-    if prepared.ordered or getattr(prepared.train, "y", None) is None:
-        return False
-    return bool(_raw_columns(experiment)) or len(prepared.preparation.input_names) == 2
+    def dot_colours(self, targets: np.ndarray) -> list[str]:
+        """A few steps from grey to full colour, since the dots of a colour travel together."""
+        shades = self.of(targets).tolist()
+        return [theme.faded(self.colours[n], round(level / 32) / 8) for n, level in shades]
 
 
-def _raw_columns(experiment: Experiment) -> list[Any]:
-    """The two numeric input columns, whose own units the axes can then have. Or none."""
-    data = current(experiment.data)
-    columns = list(data.inputs)
-    numeric = len(columns) == 2 and all(data.frame[name].dtype.kind in "iuf" for name in columns)
-    return columns if numeric else []
-
-
-def _tables(experiment: Experiment) -> tuple[Any, Any]:
-    """The data that the training rows and the validation rows come from."""
-    data, validation = current(experiment.data), current(experiment.validation)
-    return data, validation if isinstance(validation, Data) else data
-
-
-def _ends(values: NDArray[np.floating[Any]]) -> tuple[float, float]:
-    known = values[np.isfinite(values)]
-    low, high = (float(known.min()), float(known.max())) if known.size else (0.0, 0.0)
-    margin = 0.08 * (high - low) or max(abs(low), 1.0)
-    return low - margin, high + margin
-
-
-def _axis(name: object, low: float, high: float) -> dict[str, Any]:
-    ticks = [tick for tick in linear_ticks(low, high, most=6) if low <= tick <= high]
-    return {"name": str(name), "low": low, "high": high, "ticks": ticks}
-
-
-def _dots(places: NDArray[Any], shades: NDArray[np.uint8]) -> list[list[float]]:
-    """x, y, colour and strength of each row that has no gap."""
-    dots = np.column_stack([places, shades])
-    return list(dots[np.isfinite(dots).all(axis=1)].tolist())
+has_plane = Boundary.suits

@@ -4,10 +4,14 @@ from collections.abc import Callable
 from dataclasses import dataclass
 
 from nblab.training.experiment import Experiment
-from nblab.ui.boundary import Boundary, has_plane
+from nblab.ui.boundary import Boundary
+from nblab.ui.confusion import Confusion
 from nblab.ui.error_plot import ErrorPlot
 from nblab.ui.frames import View
+from nblab.ui.histograms import Histograms
 from nblab.ui.net_view import NetView
+from nblab.ui.predicted import Forecast, Predicted
+from nblab.ui.trial import TryARow
 
 
 @dataclass(frozen=True)
@@ -18,11 +22,18 @@ class Entry:
     suits: Callable[[Experiment], bool] = lambda experiment: True
     wide: bool = False
     """Whether it wants twice the width of the others."""
+    first: bool = False
+    """Whether a new Lab opens it, where it suits."""
 
 
 VIEWS = {
-    "Net": Entry(NetView, wide=True),
-    "Boundary": Entry(Boundary, has_plane),
-    "Error": Entry(ErrorPlot),
+    "Net": Entry(NetView, wide=True, first=True),
+    "Boundary": Entry(Boundary, Boundary.suits, first=True),
+    "Forecast": Entry(Forecast, Forecast.suits, first=True),
+    "Error": Entry(ErrorPlot, first=True),
+    "Confusion": Entry(Confusion, Confusion.suits, wide=True),
+    "Predicted": Entry(Predicted, Predicted.suits),
+    "Histograms": Entry(Histograms),
+    "Try a row": Entry(TryARow, TryARow.suits, wide=True),
 }
 """The most telling come first."""

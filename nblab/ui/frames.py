@@ -1,7 +1,10 @@
 """Live views of an experiment, and the one pump that decides when they are all redrawn."""
 
+import copy
 import threading
 import time
+from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import Any, ClassVar
 
 from nblab.training.experiment import Experiment
@@ -12,7 +15,9 @@ FASTEST = 20
 """Frames a second. Beyond this, a page falls behind and Jupyter starts to drop messages."""
 
 _DRAWING_SHARE = 0.15  # of the time, at most: dearer frames come less often
+_VIEW_SHARE = 0.04  # the same for one picture, so that a dear one does not hold up the rest
 _TICK_S = 0.25  # between questions to the page about how far it has got
+_SOON_S = 0.02  # a view that is due this soon is drawn now, rather than a whole frame late
 _BEHIND_S = 0.5  # with no answer for this long, frames are held back
 _LOST_S = 2.0  # with none for this long, the question is asked again, as after a page reload
 
@@ -28,11 +33,36 @@ def checked(experiment: object, view: object) -> Experiment:
     return experiment
 
 
+class Allowance:
+    """Spaces out a job, so that it takes no more than a `share` of the time."""
+
+    def __init__(self, share: float) -> None:
+        self._share = share
+        self.began = self._cost = 0.0
+
+    def wait(self, least: float = 0.0) -> float:
+        """Seconds until it is due again, which is no sooner than `least` after it last began."""
+        return self.began + max(least, self._cost / self._share) - time.monotonic()
+
+    @contextmanager
+    def spending(self) -> Iterator[None]:
+        self.began, spent = time.monotonic(), time.thread_time()
+        yield
+        self._cost += (time.thread_time() - spent - self._cost) / 8
+
+
 class View(Panel):
     """A panel that follows an experiment. A subclass `fill`s it, then calls `watch`."""
 
     shows_run: ClassVar[bool] = False
     """Whether this picture is enough to follow a run by, so that `train` need add no other."""
+
+    lazy: ClassVar[bool] = False
+    """Whether it can wait: it is then left undrawn while out of sight, in a run or not, and in a
+    run it is drawn the less often the more it costs."""
+
+    period: ClassVar[float] = 0.0
+    """For a lazy view, the least time between two frames of a run, in seconds."""
 
     experiment: Experiment
     pump: "Pump"
@@ -40,6 +70,7 @@ class View(Panel):
 
     def __init__(self, experiment: Experiment) -> None:
         self.experiment = checked(experiment, self)
+        self.allowance = Allowance(_VIEW_SHARE)
         super().__init__()
 
     def watch(self, experiment: Experiment) -> None:
@@ -103,7 +134,8 @@ class Pump:
         self._drawing = threading.Lock()
         self._timing = threading.Lock()
         self._timer: threading.Timer | None = None
-        self._drawn_at = self._cost = self._ticked_at = 0.0
+        self._allowance = Allowance(_DRAWING_SHARE)
+        self._ticked_at = 0.0
         self._unanswered_since: float | None = None
         self._cancel = experiment.observe(self._on_event)
 
@@ -123,7 +155,7 @@ class Pump:
         """Feed `view`. One that comes from another pump keeps to that pump's beat."""
         self.views = (*self.views, view)
         if after is not None:
-            self._drawn_at, self._cost = after._drawn_at, after._cost
+            self._allowance = copy.copy(after._allowance)
             self.wake()
 
     def leave(self, view: View) -> None:
@@ -167,18 +199,17 @@ class Pump:
 
     def _wait(self) -> float:
         """Seconds until the next frame. A slow refresh rate does not hold up the end of a run."""
-        running = self._experiment.running
-        gap = max(1 / self.rate, self._cost / _DRAWING_SHARE) if running else 1 / FASTEST
-        return self._drawn_at + gap - time.monotonic()
+        if self._experiment.running:
+            return self._allowance.wait(1 / self.rate)
+        return self._allowance.began + 1 / FASTEST - time.monotonic()
 
     def _try_frame(self) -> bool:
         # Never wait for the lock: its holder may be waiting for the experiment, and we may hold it.
         if self._wait() > 0 or not self._drawing.acquire(blocking=False):
             return False
         try:
-            self._drawn_at, began = time.monotonic(), time.thread_time()
-            self._frame()
-            self._cost += (time.thread_time() - began - self._cost) / 8
+            with self._allowance.spending():
+                self._frame()
         finally:
             self._drawing.release()
         return True
@@ -188,11 +219,16 @@ class Pump:
         views = [view for view in self.views if view.lookout.sight != "gone"]
         scout = next((view for view in views if view.lookout.sight == "visible"), None)
         # While a cell runs, nothing that the page says arrives, so what it last said may be stale.
-        if running and not cells.is_running():
-            behind = scout is not None and self._is_behind(scout)
-            views = [] if behind else [view for view in views if view.lookout.sight != "hidden"]
+        if not cells.is_running():
+            if running and scout is not None and self._is_behind(scout):
+                views = []
+            views = [v for v in views if v.lookout.sight != "hidden" or not (running or v.lazy)]
         for view in views:
-            view.refresh()
+            if not (running and view.lazy):
+                view.refresh()
+            elif view.allowance.wait(view.period) < _SOON_S:
+                with view.allowance.spending():
+                    view.refresh()
         for view in self.views:
             view.lookout.running = running and view is scout
 

@@ -1,139 +1,196 @@
-"""A drawing of a net: layers in columns, and a wire for each weight."""
+"""A net neuron by neuron: what each responds to, and the weights between them."""
 
-from collections import defaultdict
-from collections.abc import Mapping
-from typing import Any
+import math
+from collections.abc import Sequence
+from typing import Any, ClassVar
 
-import anywidget
-import ipywidgets
 import numpy as np
-import traitlets
 
-from nblab.blocks.nodes import Input, Node
-from nblab.blocks.synapses import Direct
+from nblab.data.preparation import Rows
 from nblab.nets.net import Net
-from nblab.training.experiment import Experiment
-from nblab.ui import modules, theme
-from nblab.ui.frames import View
+from nblab.options import check
+from nblab.ui import insides, theme
+from nblab.ui.diagram import Diagram
 from nblab.ui.panels import Panel
+from nblab.ui.plane import COMPONENTS, numeric_columns, plane, usual_axes
+from nblab.ui.sheets.settings import Control, Setting
+from nblab.ui.sheets.sheet import Sheet, paper_for
 
-UNITS = 10
-"""The most units drawn for a layer. A larger layer shows its first few, and its size."""
+TILE = 32
+"""The most cells along the side of a neuron's picture."""
 
-_FEW = 7
+TRACE = 48
+"""The rows of a series that a neuron's trace covers."""
 
-
-class NetDrawing(anywidget.AnyWidget):
-    """Draws a `plan`, and the `strengths` of its wires if there are any."""
-
-    _esm = modules.bundle("net.js")
-
-    plan = traitlets.Dict().tag(sync=True)
-    strengths = traitlets.Bytes().tag(sync=True)
-    signs = traitlets.List([theme.NEGATIVE, theme.POSITIVE]).tag(sync=True)
+_SIGNS = {"signs": [theme.NEGATIVE, theme.POSITIVE]}
+_KEY = [("positive", theme.POSITIVE, "line"), ("negative", theme.NEGATIVE, "line")]
 
 
-class NetView(View):
-    """An experiment's net, with each wire as thick as its weight and coloured by its sign."""
+class NetSheet(Sheet):
+    """A sheet that draws the net. A click on a weight or a bias edits it."""
 
+    module = "net_sheet"
+    gestures: ClassVar[tuple[str, ...]] = ("set_weight",)
+
+    def set_weight(self, name: str, index: Sequence[int] | int, value: float) -> None:
+        """Change one number of `experiment.weights[name]`, between two steps."""
+        value = check("set_weight", "value", value, kind=float)
+        with self.steady():
+            weights = self.experiment.weights
+            array = weights[check("set_weight", "name", name, choices=list(weights))].copy()
+            try:
+                array.flat[np.ravel_multi_index(tuple(np.atleast_1d(index)), array.shape)] = value
+            except (ValueError, TypeError):
+                raise ValueError(
+                    f"The weights {name!r} are shaped {array.shape}, so none is at {index!r:.40}."
+                ) from None
+            weights[name] = array
+
+    def still(self, last: dict[str, Any]) -> Any:
+        from nblab.ui.net_still import net_still
+
+        return net_still(last["heading"], last["scene"], last["frame"], last["caption"])
+
+    def compose_net(self, rows: Rows, style: str) -> None:
+        """Picture each neuron over `rows`: a square "map", a "trace", or one "row"."""
+        experiment, diagram = self.experiment, self.kept(lambda: self._diagram(style), style)
+        active, weights = self.kept(lambda: insides.active_layers(experiment)), experiment.weights
+        tiles: list[np.ndarray | None] = []
+        for layer in diagram.layers:
+            if layer["name"] in active:
+                values = experiment.probe(layer["name"]).activations(rows)
+                tiles += _responses(values, layer, style), _filters(weights, layer)
+            else:
+                tiles += None, None
+        self.scene = diagram.scene | _SIGNS | {"style": style}
+        self.frame = {"numbers": diagram.numbers(weights)} | _packed(tiles)
+
+    def _diagram(self, style: str) -> Diagram:
+        experiment = self.experiment
+        diagram = Diagram(experiment.net, insides.plan_of(experiment).arrays_of, style == "row")
+        preparation, columns = experiment.prepared.preparation, insides.columns_of(experiment)
+        classes, outputs = preparation.classes, preparation.output_names
+        by_class = classes is not None and len(classes) == len(outputs)
+        ends = (
+            (diagram.outputs, columns.outputs, classes if by_class else outputs, "right"),
+            (diagram.inputs, columns.inputs, preparation.input_names, "left"),
+        )
+        for layers, places, names, side in ends:
+            for name, layer in layers.items():
+                own = (
+                    places.get(name, ()) if insides.has_target(experiment) or side == "left" else ()
+                )
+                if len(own) == layer["count"] and not layer["image"]:
+                    units = [str(names[place])[:60] for place in own[: layer["shown"]]]
+                    layer |= {"units": units, "side": side}
+                    if by_class and side == "right" and style == "map":
+                        layer["tints"] = theme.colours(len(units))
+        return diagram
+
+
+class NetView(NetSheet):
+    """The net, with wires as thick as their weights and each neuron's response inside it.
+
+    That is a heat map over the plane of the inputs, a trace for a series, or for images its answer
+    to the training row numbered `row`, with its filter beside it.
+    """
+
+    heading = "Net"
+    needs_weights = False
     shows_run = True
 
-    def __init__(self, experiment: Experiment) -> None:
-        super().__init__(experiment)
-        signs = theme.key({"positive weight": theme.POSITIVE, "negative": theme.NEGATIVE})
-        self.drawing = NetDrawing()
-        self.fill(ipywidgets.HTML(theme.heading("Net", signs)), self.drawing)
-        self.watch(experiment)
+    row = Setting("Row", 0, range=(0, None))
 
-    def draw(self) -> None:
-        preparation = self.experiment.prepared.preparation
-        classes = preparation.classes
-        outputs = preparation.output_names
-        if classes is not None and len(classes) == len(outputs):
-            outputs = list(classes)
-        try:
-            weights: Mapping[str, Any] = self.experiment.weights
-            self.say("")
-        except ValueError as half_built:
-            weights = {}
-            self.say(str(half_built))
-        planned = plan(self.experiment.net, preparation.input_names, outputs)
-        with self.drawing.hold_sync():
-            self.drawing.plan = planned
-            self.drawing.strengths = strengths(planned, weights) if weights else b""
+    def compose(self) -> None:
+        self.key = _KEY
+        if self.unfinished:
+            self.scene, self.caption = Diagram(self.experiment.net).scene | _SIGNS, self.unfinished
+            return
+        rows, style, self.caption = self.kept(self._questions, self.row)
+        self.compose_net(rows, style)
+
+    def controls(self) -> list[Control | None]:
+        return super().controls() if self.scene.get("style") == "row" else []
+
+    def _questions(self) -> tuple[Rows, str, str]:
+        """The rows that the net is asked about, how its answers are drawn, and what that shows."""
+        experiment = self.experiment
+        train = experiment.rows("train")
+        if experiment.prepared.ordered:
+            rows = train.take(slice(TRACE))
+            return rows, "trace", f"Each neuron's output over the first {len(rows)} training rows."
+        if insides.takes_images(experiment):
+            row = min(self.row, len(train) - 1)
+            said = f"Each neuron's output for training row {row:,}, beside its filter."
+            return train.take(slice(row, row + 1)), "row", said
+        axes = usual_axes(experiment, numeric_columns(experiment))
+        some = insides.samples(experiment, 600)
+        flat = plane(experiment, some, axes if len(axes) == 2 else list(COMPONENTS))
+        side = math.isqrt(insides.affordable(experiment, TILE**2, least=64))
+        over = " and ".join(filter(None, (axis["name"] for axis in flat.axes)))
+        said = f"Each neuron's output over {over}. Click a wire or a bias to edit it."
+        return insides.unlabelled(flat.grid(side)), "map", said
 
 
-def net_panel(net: Net) -> Panel:
+class NetPanel(Panel):
     """A net by itself, which has a shape but no weights yet."""
-    drawing = NetDrawing(plan=plan(net))
-    panel = Panel(ipywidgets.HTML(theme.heading("Net")), drawing)
-    panel.add_class("nblab-small")
-    panel.on_close(net.observe(lambda event: drawing.set_trait("plan", plan(net))))
-    return panel
+
+    def __init__(self, net: Net) -> None:
+        self.net, self.paper = net, paper_for("net_sheet")()
+        super().__init__(self.paper)
+        self.add_class("nblab-small")
+        self.on_close(net.observe(self._draw))
+        self._draw()
+
+    def picture(self) -> Any:
+        from nblab.ui.net_still import net_still
+
+        return net_still("Net", self.paper.scene, {}, self.paper.head["note"])
+
+    def _draw(self, event: str = "") -> None:
+        try:
+            self.paper.scene, note = Diagram(self.net).scene | _SIGNS, ""
+        except ValueError as too_large:
+            self.paper.scene, note = {}, str(too_large)
+        self.paper.head = {"title": "Net", "note": note}
 
 
-def plan(net: Net, inputs: Any = (), outputs: Any = ()) -> dict[str, Any]:
-    """What to draw, for `widgets/net.js`. `inputs` and `outputs` name the units at the ends."""
-    sizes, columns = net.sizes(), _columns(net)
-    output = net.output
-    layers = []
-    for layer in net.layers:
-        size = sizes[str(layer.name)]
-        shown = 1 if size is None else size if size <= UNITS else _FEW
-        first = isinstance(layer, Input)
-        names = inputs if first else outputs if layer is output else ()
-        layers.append(
-            {
-                "name": layer.name,
-                "kind": type(layer).__name__,
-                "size": size,
-                "shown": shown,
-                "column": columns[layer],
-                "units": [str(name)[:60] for name in names[:shown]] if len(names) == size else [],
-                "side": "left" if first else "right",
-            }
-        )
-    position = {layer["name"]: i for i, layer in enumerate(layers)}
-    links = [
-        {
-            "name": link.name,
-            "source": position[link.source.name],
-            "target": position[link.target.name],
-            "direct": isinstance(link.synapse, Direct),
-        }
-        for link in net.links
-    ]
-    return {"layers": layers, "links": links}
+net_panel = NetPanel
 
 
-def strengths(planned: dict[str, Any], weights: Mapping[str, Any]) -> bytes:
-    """The weights drawn, link after link and row by row, as int8 from -127 to 127.
-
-    A wire is half as strong as can be at twice the weight that its layer would usually start
-    with, so wires from 2 inputs and from 784 can both be seen, and can both be seen to grow.
-    """
-    packed = []
-    for link in planned["links"]:
-        drawn = np.zeros([planned["layers"][link[end]]["shown"] for end in ("source", "target")])
-        matrix = weights.get(link["name"])
-        if matrix is not None and matrix.ndim == 2:
-            corner = matrix[: drawn.shape[0], : drawn.shape[1]]
-            half = 2 / len(matrix) ** 0.5
-            drawn[: corner.shape[0], : corner.shape[1]] = corner / (abs(corner) + half)
-        packed.append((127 * drawn).astype(np.int8).tobytes())
-    return b"".join(packed)
+def _responses(values: np.ndarray, layer: dict[str, Any], style: str) -> np.ndarray:
+    """A layer's activations as a picture for each unit that is drawn: (units, height, width)."""
+    if layer["image"]:
+        return _shrunk(values[0].reshape(-1, *layer["image"])[: layer["shown"]])
+    units = values.reshape(len(values), -1)[:, : layer["shown"]].T
+    return units.reshape(len(units), math.isqrt(len(values)) if style == "map" else 1, -1)
 
 
-def _columns(net: Net) -> dict[Node, int]:
-    """For each layer, the length of the longest path that leads to it, cycles aside."""
-    sources = defaultdict(list)
-    for link in net.links:
-        sources[link.target].append(link.source)
-    columns: dict[Node, int] = {}
-    waiting = list(net.layers)
-    while waiting:
-        ready = (layer for layer in waiting if all(each in columns for each in sources[layer]))
-        layer = next(ready, waiting[0])
-        columns[layer] = 1 + max((columns.get(each, -1) for each in sources[layer]), default=-1)
-        waiting.remove(layer)
-    return columns
+def _filters(weights: Any, layer: dict[str, Any]) -> np.ndarray | None:
+    """The weights into each unit as an image: of a convolution, for its first channel."""
+    if layer["filters"] is None:
+        return None
+    array, shown = weights[layer["filters"]], layer["shown"]
+    if array.ndim == 4:
+        return _shrunk(array[:shown, 0])
+    return _shrunk(array[:, :shown].T.reshape(shown, *layer["filter"]))
+
+
+def _shrunk(images: np.ndarray) -> np.ndarray:
+    down, across = (-(-side // TILE) for side in images.shape[1:])
+    return images[:, ::down, ::across]
+
+
+def _packed(tiles: list[np.ndarray | None]) -> dict[str, Any]:
+    """Each set of pictures as int8, with its start, shape and the value that 127 stands for."""
+    sets: list[list[float] | None] = []
+    packed = bytearray()
+    for number, pictures in enumerate(tiles):
+        if pictures is None or not math.isfinite(peak := float(abs(pictures).max())):
+            sets.append(None)
+            continue
+        # Outputs are shaded on a scale of at least 1, or a dead layer would look like a live one.
+        peak = max(peak, 1e-12 if number % 2 else 1.0)
+        sets.append([len(packed), *pictures.shape, peak])
+        packed += np.rint(pictures * (127 / peak)).astype(np.int8).tobytes()
+    return {"tiles": bytes(packed), "responses": sets[::2], "filters": sets[1::2]}

@@ -27,6 +27,16 @@ def colours(count: int) -> list[str]:
     return [CLASSES[i % len(CLASSES)] for i in range(count)]
 
 
+def faded(colour: str, strength: float) -> str:
+    """A colour between a neutral grey, at 0, and `colour`, at 1.
+
+    >>> faded(BLUE, 1) == BLUE, faded(BLUE, 0)
+    (True, '#bdbdbd')
+    """
+    pairs = zip(bytes.fromhex(colour[1:]), bytes.fromhex(DIVERGING[1][1:]), strict=True)
+    return "#" + bytes(round(grey + strength * (full - grey)) for full, grey in pairs).hex()
+
+
 def axis(scale: Any, label: str = "", *, vertical: bool = False, **traits: Any) -> Any:
     """A quiet bqplot axis. Keywords are passed to `bqplot.Axis`."""
     across = {"grid_lines": "none", "label_offset": "32px"}

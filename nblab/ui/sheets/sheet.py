@@ -1,0 +1,197 @@
+"""A view that is one widget: a heading, a picture, small controls and a caption."""
+
+from collections.abc import Callable, Hashable
+from contextlib import AbstractContextManager, suppress
+from functools import cache
+from typing import Any, ClassVar, TypeVar
+
+import anywidget
+import traitlets
+
+from nblab.training.experiment import Experiment
+from nblab.ui import insides, modules
+from nblab.ui.frames import View
+from nblab.ui.sheets.plots import Key, Plot
+from nblab.ui.sheets.settings import Control, Setting
+
+T = TypeVar("T")
+
+
+class Paper(anywidget.AnyWidget):
+    """The page's side of a sheet. Its parts are traits, so each is sent only when it changes."""
+
+    _css = modules.style("views/views.css")
+
+    head = traitlets.Dict().tag(sync=True)
+    """The title, the legend, and a note that stands in for the picture if there is none."""
+    controls = traitlets.List().tag(sync=True)
+    caption = traitlets.Unicode().tag(sync=True)
+    scene = traitlets.Dict().tag(sync=True)
+    """The part of the picture that stays as it is during a run."""
+    frame = traitlets.Dict().tag(sync=True)
+    """The part that moves."""
+
+
+@cache
+def paper_for(module: str) -> type[Paper]:
+    return type("Paper", (Paper,), {"_esm": modules.bundle(f"views/{module}.js")})
+
+
+class Sheet(View):
+    """A subclass declares its `Setting`s, which the constructor takes as keywords, and `compose`s.
+
+    What it composes can be read back as `heading`, `key`, `caption`, `note` and `plot`.
+    """
+
+    module: ClassVar[str] = "plot_sheet"
+    """Which module of `widgets/views/` draws it."""
+    gestures: ClassVar[tuple[str, ...]] = ()
+    """The methods that the page may call, besides changing a setting."""
+    needs_weights: ClassVar[bool] = True
+    lazy = True
+
+    heading = ""
+
+    def __init__(self, experiment: Experiment, **settings: Any) -> None:
+        self.chosen: dict[str, Any] = {}
+        self._kept: dict[Hashable, Any] = {}
+        self._basis: tuple[object, ...] = (None, None)
+        super().__init__(experiment)
+        self.paper = paper_for(self.module)()
+        self.fill(self.paper)
+        try:
+            self._choose(settings)
+        except ValueError:
+            self.close()
+            raise
+        self.paper.on_msg(self._gestured)
+        self.watch(experiment)
+
+    @classmethod
+    def unsuited(cls, experiment: Experiment) -> str:
+        """A sentence on why there is nothing to show of this experiment, or "" if there is."""
+        return ""
+
+    @classmethod
+    def suits(cls, experiment: Experiment) -> bool:
+        return not cls.unsuited(experiment)
+
+    @classmethod
+    def settings(cls) -> dict[str, Setting]:
+        return _settings_of(cls)
+
+    def set(self, **settings: Any) -> None:
+        """Change several settings at once. If one is refused, none changes."""
+        with self.steady():
+            self._choose(settings)
+            self.refresh()
+
+    def compose(self) -> None:
+        """Set `key`, `caption`, and either `plot` or `scene` and `frame`. The run stands still.
+
+        A ValueError is shown in place of the picture.
+        """
+        raise NotImplementedError
+
+    def controls(self) -> list[Control | None]:
+        return [setting.control(self) for setting in self.settings().values()]
+
+    def kept(self, make: Callable[[], T], *depends_on: Hashable) -> T:
+        """What `make` gave before, unless the net, the data or these values have changed since."""
+        name = make.__code__
+        if name not in self._kept or self._kept[name][0] != depends_on:
+            self._kept[name] = depends_on, make()
+        return self._kept[name][1]  # type: ignore[no-any-return]
+
+    def steady(self) -> AbstractContextManager[Any]:
+        return insides.steady(self.experiment)
+
+    def draw(self) -> None:
+        with self.steady():
+            self.key: Key = []
+            self.plot: Plot | None = None
+            self.scene: dict[str, Any] = {}
+            self.frame: dict[str, Any] = {}
+            self.caption, controls = "", []
+            unfinished = self._take_stock()
+            self.note = self.unsuited(self.experiment) or unfinished * self.needs_weights
+            if not self.note:
+                try:
+                    self.compose()
+                except ValueError as refusal:
+                    self.note = str(refusal)
+                with suppress(ValueError):
+                    controls = list(filter(None, self.controls()))
+            self._deliver(controls)
+
+    def picture(self) -> Any:
+        """What was last drawn, as a Matplotlib figure or a list of them."""
+        from nblab.sharing import pictures
+
+        with self.steady():
+            last = dict(vars(self))
+        return pictures.words(last["note"], last["heading"]) if last["note"] else self.still(last)
+
+    def still(self, last: dict[str, Any]) -> Any:
+        """The picture of one composition, whose parts `last` has by name. The run goes on."""
+        from nblab.ui.sheets import stills
+
+        parts = (last[name] for name in ("heading", "key", "caption", "plot"))
+        return last["plot"] and stills.plotted(*parts)
+
+    def _take_stock(self) -> str:
+        """Drop what was kept of another net or other data. Returns what the net lacks to run."""
+        model, self.unfinished = insides.model_of(self.experiment)
+        basis = model, self.experiment.prepared
+        if model is None or any(a is not b for a, b in zip(basis, self._basis, strict=True)):
+            self._basis, self._kept = basis, {}
+        return self.unfinished
+
+    def _choose(self, settings: dict[str, Any]) -> None:
+        known, before = self.settings(), dict(self.chosen)
+        if unknown := [name for name in settings if name not in known]:
+            raise ValueError(
+                f"{type(self).__name__} has no setting {unknown[0]!r}. "
+                f"It has {', '.join(known) or 'none'}."
+            )
+        try:
+            with self.steady():
+                self._take_stock()
+                for name in (name for name in known if name in settings):  # Menus build on others.
+                    self.chosen[name] = known[name].checked(self, settings[name])
+                self.changed(settings)
+        except ValueError:
+            self.chosen = before
+            raise
+
+    def changed(self, settings: dict[str, Any]) -> None:
+        """Act on settings that were just chosen, or refuse them with a ValueError."""
+
+    def _deliver(self, controls: list[Control]) -> None:
+        if plot := self.plot:
+            axes = [plot.across, plot.up]
+            self.scene |= {"axes": axes, "square": plot.square, "marks": plot.fixed}
+            self.frame |= {"marks": plot.marks}
+        paper = self.paper
+        with paper.hold_sync():
+            paper.head = {"title": self.heading, "key": self.key, "note": self.note}
+            paper.controls, paper.caption = controls, self.caption
+            paper.scene, paper.frame = self.scene, self.frame
+
+    def _gestured(self, paper: Any, message: dict[str, Any], buffers: Any) -> None:
+        name, values = message["name"], message["values"]
+
+        def gesture() -> None:
+            if setting := self.settings().get(name):
+                self.set(**{name: setting.received(self, *values)})
+            elif name in self.gestures:
+                getattr(self, name)(*values)
+
+        self.attempt(gesture)
+        paper.send({"done": True})  # The page holds back its next gesture until it hears this.
+
+
+@cache
+def _settings_of(kind: type) -> dict[str, Setting]:
+    declared = (each for base in reversed(kind.__mro__) for each in vars(base).items())
+    return {name: setting for name, setting in declared if isinstance(setting, Setting)}

@@ -1,0 +1,108 @@
+// A sheet's controls, built from their descriptions and kept in step with Python.
+
+import { element, figure, write } from "./elements.js";
+
+/** Each maker returns its `root` element, the `input` in it, and how to `show` a description. */
+const MAKERS = {
+  button({ label }, send) {
+    const input = element("button", { type: "button", onclick: () => send() }, label);
+    return { root: input, input, show() {} };
+  },
+
+  menu(control, send) {
+    const options = control.options.map((text) => element("option", null, text));
+    const input = element("select", { onchange: () => send(input.selectedIndex) }, options);
+    return labelled(control, input, ({ value }) => Object.assign(input, { selectedIndex: value }));
+  },
+
+  switch(control, send) {
+    const input = element("input", { type: "checkbox", onchange: () => send(input.checked) });
+    return labelled(control, input, ({ value }) => Object.assign(input, { checked: value }));
+  },
+
+  text: (control, send) => field(control, "text", (input) => send(input.value)),
+
+  number: (control, send) =>
+    field(control, "number", ({ value }) => send(value === "" ? null : Number(value))),
+
+  slider(control, send) {
+    const readout = element("output");
+    const input = element("input", { type: "range" });
+    input.addEventListener("input", () => {
+      write(readout, figure(input.valueAsNumber));
+      send(input.valueAsNumber);
+    });
+    const made = labelled(control, input, ({ low, high, step, value, text }) => {
+      Object.assign(input, { min: low, max: high, step }, { value });
+      write(readout, text ?? figure(value));
+    });
+    made.root.append(readout);
+    return made;
+  },
+
+  /** A count between a minus and a plus. */
+  stepper({ label }, send) {
+    let now;
+    const step = (by, sign, word) =>
+      element("button", { ariaLabel: `${label}: ${word}`, onclick: () => send(now + by) }, sign);
+    const [less, count, more] = [step(-1, "−", "fewer"), element("b"), step(1, "+", "more")];
+    const input = element("span", null, less, count, more);
+    const root = element("div", { role: "group" }, element("span", null, label), input);
+    function show({ value, low, high }) {
+      now = value;
+      write(count, String(value));
+      [less.disabled, more.disabled] = [value <= low, value >= high];
+    }
+    return { root, input, show };
+  },
+};
+
+function labelled({ label }, input, show) {
+  input.ariaLabel = label;
+  const root = element("label", null, element("span", { title: label }, label), input);
+  return { root, input, show };
+}
+
+function field(control, type, commit) {
+  const input = element("input", { type, step: "any", placeholder: control.hint ?? "auto" });
+  let typing = false;
+  function finish() {
+    if (typing) commit(input);
+    typing = false;
+  }
+  input.addEventListener("input", () => {
+    typing = true;
+  });
+  input.addEventListener("change", finish);
+  // JupyterLab swallows the change that Enter would make.
+  input.addEventListener("keydown", ({ key }) => key === "Enter" && finish());
+  return labelled(control, input, ({ value }) => {
+    if (!typing) input.value = value ?? "";
+  });
+}
+
+/** Returns the function that shows a list of controls in `box`. Those that stay keep the focus. */
+export function addControls(box, ask) {
+  let made = new Map();
+  return (controls, busyWith) => {
+    const before = made;
+    made = new Map();
+    for (const control of controls) {
+      const { kind, name, label, options, about = [], group } = control;
+      const key = JSON.stringify([kind, name, label, options, about]);
+      const send = (...values) => ask(name, ...about, ...values);
+      const one = before.get(key) ?? MAKERS[kind](control, send);
+      made.set(key, one);
+      one.root.className = `nblab-${kind}`;
+      if (group) one.root.dataset.group = group;
+      one.root.title = control.tip ?? "";
+      one.input.disabled = Boolean(control.disabled);
+      // What Python says of a control that is being moved is already out of date.
+      if (!before.has(key) || !busyWith(name)) one.show(control);
+    }
+    for (const [key, { root }] of before) if (!made.has(key)) root.remove();
+    [...made.values()].forEach(({ root }, place) => {
+      if (box.children[place] !== root) box.insertBefore(root, box.children[place] ?? null);
+    });
+  };
+}
