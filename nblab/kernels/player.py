@@ -29,6 +29,7 @@ from nblab.kernels.cpu.pointers import (
     take_tally,
     words_at,
 )
+from nblab.kernels.cpu.vectors import LANES
 
 HISTORY = (
     *("epoch", "error", "validation_error", "loss", "validation_loss"),
@@ -70,11 +71,15 @@ SETUP = np.dtype(
     + _fields(np.int64, "table_start table_stop shuffled_for review reviewed")
     + _fields(np.int64, "warm_up sequences draws_noise")
     # Addresses, and how many things lie there.
-    + _fields(np.int64, "inputs targets kept_outputs ages listed order starts drawn")
-    + _fields(np.int64, "validation_inputs validation_targets validation_outputs")
-    + _fields(np.int64, "validation_ages counting")
+    + _fields(np.int64, "ages listed order starts drawn validation_ages counting")
     + _fields(np.int64, "cursor knobs tallies shards history history_room monitors monitor_count")
-    + _fields(np.int64, "tapes tape_count begin_batch end_batch keep_weights restore_weights"),
+    + _fields(np.int64, "tapes tape_count begin_batch end_batch keep_weights restore_weights")
+    # Addresses on the device, which the loop only passes on.
+    + _fields(np.int64, "sent_inputs sent_targets sent_outputs sent_ages sent_order")
+    + _fields(np.int64, "sent_validation_inputs sent_validation_targets sent_validation_outputs")
+    + _fields(np.int64, "sent_validation_ages sent_counting")
+    # Tapes that only a device with memory of its own has.
+    + _fields(np.int64, "shuffler fetch_tallies"),
     align=True,
 )
 
@@ -118,9 +123,14 @@ def _mixed(seed: int, count: int) -> Any:
 @_inline
 def _shuffle(run: Any, setup: Any) -> None:
     """The order depends on the seed and the epoch alone. Sequences are moved whole."""
+    seed, setup.shuffled_for = _mixed(setup.seed, run.epoch + 1), run.epoch
+    if setup.shuffler:
+        words_at(setup.cursor)[0] = seed
+        play_tape(setup.shuffler)
+        if not (setup.warm_up or setup.review):  # Nothing else here looks at the order.
+            return
     listed, order = indices_at(setup.listed), indices_at(setup.order)
     drawn = indices_at(setup.drawn if setup.sequences else setup.order)
-    seed = _mixed(setup.seed, run.epoch + 1)
     for i in range(setup.sequences or setup.rows):
         j = np.int64(((_mixed(seed, i) >> np.uint64(32)) * np.uint64(i + 1)) >> np.uint64(32))
         drawn[i] = drawn[j]
@@ -130,7 +140,6 @@ def _shuffle(run: Any, setup: Any) -> None:
         for row in range(starts[drawn[i]], starts[drawn[i] + 1]):
             order[filled] = row
             filled += 1
-    setup.shuffled_for = run.epoch
 
 
 @_inline
@@ -161,8 +170,11 @@ def _warming(setup: Any, ages: int, order: int, rows: int) -> int:
 
 @_inline
 def _take_tallies(run: Any, setup: Any, validating: bool) -> None:
-    for shard in range(setup.shards):
-        at = setup.tallies + 256 * shard
+    if setup.fetch_tallies:
+        play_tape(setup.fetch_tallies)
+    vectors = 16 // LANES  # Another device may have used all of a tally, not just one vector.
+    for i in range(setup.shards * vectors):
+        at = setup.tallies + 256 * (i // vectors) + 4 * LANES * (i % vectors)
         loss, squares, correct = take_tally(at), take_tally(at + 64), take_tally(at + 128)
         if validating:
             run.checked_loss_sum += loss
@@ -199,8 +211,8 @@ def _train_a_pass(run: Any, setup: Any) -> Reason:
     if in_parts and run.row == start:
         _take_tallies(run, setup, False)  # Then an unfinished batch can be taken back.
         play_tape(setup.begin_batch)
-    order = setup.order + 4 * (run.row - setup.table_start)
-    _point(setup, setup.inputs, setup.targets, setup.kept_outputs, setup.ages, order)
+    order = setup.sent_order + 4 * (run.row - setup.table_start)
+    _point(setup, setup.sent_inputs, setup.sent_targets, setup.sent_outputs, setup.sent_ages, order)
     play_tape(tape)
     run.row += rows
     if run.row < stop:
@@ -224,10 +236,11 @@ def _validate_a_pass(run: Any, setup: Any) -> Reason:
     if tape == 0:
         return Reason.NEEDS_TAPE
     _take_tallies(run, setup, False)
-    inputs, targets = setup.validation_inputs, setup.validation_targets
-    order = setup.counting + 4 * run.checked
-    _point(setup, inputs, targets, setup.validation_outputs, setup.validation_ages, order)
-    run.checked_warming += _warming(setup, setup.validation_ages, order, rows)
+    inputs, targets = setup.sent_validation_inputs, setup.sent_validation_targets
+    outputs, ages = setup.sent_validation_outputs, setup.sent_validation_ages
+    done = 4 * run.checked
+    _point(setup, inputs, targets, outputs, ages, setup.sent_counting + done)
+    run.checked_warming += _warming(setup, setup.validation_ages, setup.counting + done, rows)
     play_tape(tape)
     _take_tallies(run, setup, True)
     run.checked += rows

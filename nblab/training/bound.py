@@ -1,6 +1,7 @@
 """The part of an experiment that keeps its model in step with its net, data and settings."""
 
 import difflib
+import math
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import replace
@@ -10,9 +11,11 @@ from nblab.blocks.losses import Loss
 from nblab.blocks.optimizers import Optimizer
 from nblab.changes import RATES, Change
 from nblab.data.preparation import Preparation, Prepared, Rows
+from nblab.kernels.devices import DEVICES
 from nblab.kernels.player import Reason
-from nblab.nets.configuration import Configuration
+from nblab.nets.configuration import Configuration, Ends
 from nblab.nets.flat import Flat
+from nblab.nets.forward import Columns
 from nblab.nets.net import Net
 from nblab.nets.plan import Plan
 from nblab.options import Option, Part, check
@@ -59,9 +62,11 @@ class Bound(Running):
         help="Rows of each sequence left out of the error. By default, as many as the net's taps.",
     )
 
-    device = Option("cpu", choices=["cpu"], help="What does the arithmetic.")
+    device = Option("cpu", choices=DEVICES, help="What does the arithmetic.")
 
     is_replaying = False
+    _net: Net
+    _pinned_net: Net | None
     _complete = False
 
     def __init__(
@@ -108,7 +113,7 @@ class Bound(Running):
             self._net.guard = Net().guard
         self._net = net.copy()
         self._net.guard = self._editing_the_net
-        self._pinned_net: Net | None = None
+        self._pinned_net = None
 
     def _hold_optimizer(self, optimizer: Optimizer) -> None:
         if "_optimizer" in vars(self):
@@ -232,7 +237,11 @@ class Bound(Running):
         self._plugins.forget()
         self._stale, self._last_whole = False, None
         _devices_used.add(self.device)
-        self._arrange()
+        try:
+            self._arrange()
+        except ValueError:  # The rows may still lie on another device than this model's.
+            self._stale = True
+            raise
 
     def _prepared(self, request: Request, flat: Flat, keep: Preparation | None) -> Prepared:
         for source in (request.data, request.validation):
@@ -243,6 +252,7 @@ class Bound(Running):
     def _new_model(self, flat: Flat, feeder: Feeder, saved: State | None) -> Model:
         prepared = feeder.prepared
         self._net.ends, columns = ends_of(flat, prepared.preparation)
+        _refuse_stray_columns(self._net.ends, columns)
         plan = Plan(Configuration(flat, self._net.ends))
         if saved is not None:
             shapes = {name: array.shape for name, array in plan.arrays.items()}
@@ -268,7 +278,9 @@ class Bound(Running):
                     "sequence is longer. Use fewer taps, or set warm_up lower."
                 )
         load_everything()
-        return Model(plan, Lesson(columns, teachers, warm_up, feeder.reviews), self._optimizer)
+        return Model(
+            plan, Lesson(columns, teachers, warm_up, feeder.reviews), self._optimizer, self.device
+        )
 
     def _arrange(self) -> None:
         """Tell the player the settings."""
@@ -283,7 +295,12 @@ class Bound(Running):
         engine.setup["batch_size"] = self.batch_size or UNKNOWN
         engine.setup["learning"], engine.setup["seed"] = self.learning, self._seed
         shuffle = not schedule.in_order if self.shuffle is None else self.shuffle
-        engine.feeder.arrange(schedule, self.training_rows, shuffle, self.validating, self._seed)
+        try:
+            settings = self.training_rows, shuffle, self.validating, self._seed
+            engine.feeder.arrange(engine.model, *settings)
+        except MemoryError:  # Only some of the rows have reached the device.
+            self._stale = True
+            raise
         engine.slow_down()
 
     def _tell_the_rates(self) -> None:
@@ -340,8 +357,8 @@ class Bound(Running):
                 self._hold_optimizer(parts["optimizer"])
             if "loss" in parts:
                 self._loss = parts["loss"] and parts["loss"].copy()
-            by_hand = any(entry.change.verb == "weights" for entry in self.journal)
-            if not (self.steps or self._draws or by_hand):
+            by_hand = (entry.change.verb == "weights" for entry in self.journal)
+            if not (self.steps or self._draws or any(by_hand)):
                 self._carried = None  # Nothing is learned yet, so it is as if it had been made so.
             try:
                 self._bind() if strict else self._bind_if_whole()
@@ -360,7 +377,11 @@ class Bound(Running):
         way: tuple[str, int | None] = "optimizer" if part is self._optimizer else "loss", None
         if isinstance(part, Monitor):
             way = "plugin", list(self._plugins).index(part)
-        with self._changing(Change("set", options=changes).within(*way), _label(changes)):
+            if changes.keys() <= set(part.stays_behind):  # No result depends on these.
+                part.assign(changes)
+                return
+        entered = {n: v for n, v in changes.items() if n not in getattr(part, "stays_behind", ())}
+        with self._changing(Change("set", options=entered).within(*way), _label(entered)):
             before = {name: getattr(part, name) for name in changes}
             part.assign(changes)
             if isinstance(part, Monitor):
@@ -444,6 +465,20 @@ class Bound(Running):
     def prepared(self) -> Prepared:
         """The rows as the net gets them, and the fitted preparation."""
         return self._engine.feeder.prepared
+
+
+def _refuse_stray_columns(ends: Ends, columns: Columns) -> None:
+    """Kernels gather by these positions and shapes, which may have come from a file."""
+    for shapes, places, width in (
+        (ends.inputs, columns.inputs, columns.input_width),
+        (ends.outputs, columns.outputs, columns.output_width),
+    ):
+        for name, shape in shapes.items():
+            at = places[name]
+            last = at[-1] if isinstance(at, range) and at else max(at, default=-1)
+            whole = all(type(side) is int and side >= 0 for side in shape)
+            if not whole or math.prod(shape) != len(at) or last >= width:
+                raise ValueError(f"The prepared columns of {name} do not make the shape {shape}.")
 
 
 def _new_part(named: tuple[str, Any]) -> str:

@@ -6,7 +6,7 @@ moment now and then, and to replay from there when something has gone wrong.
 
 from typing import Any
 
-import numpy as np
+from nblab.kernels.devices import Device
 
 
 class DivergenceError(ValueError, FloatingPointError):
@@ -29,7 +29,9 @@ def explained(epoch: int, learning_rate: float, largest_value: float) -> Diverge
 class Moment:
     """Copies of arrays, which can be put back."""
 
-    def __init__(self, steps: int, arrays: list[Any], earlier: "Moment | None" = None) -> None:
+    def __init__(
+        self, steps: int, arrays: list[Any], device: Device, earlier: "Moment | None"
+    ) -> None:
         """The memory of an `earlier` moment is reused, where it fits."""
         self.steps = steps
         self._arrays = arrays
@@ -38,13 +40,8 @@ class Moment:
             for copy, array in zip(self._copies, arrays, strict=True):
                 copy[...] = array
         else:
-            self._copies = [array.copy() for array in arrays]
+            self._copies = [device.copy(array) for array in arrays]
 
     def restore(self) -> None:
         for array, copy in zip(self._arrays, self._copies, strict=True):
             array[...] = copy
-
-
-def all_finite(array: Any) -> bool:
-    """With no temporary array: an extreme is finite only if everything is."""
-    return bool(np.isfinite(float(array.min()) + float(array.max())))

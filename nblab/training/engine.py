@@ -6,9 +6,9 @@ from typing import Any
 
 import numpy as np
 
-from nblab.kernels.cpu.device import Program
+from nblab.kernels.devices import Hookup, Program
 from nblab.kernels.player import RUN, SETUP, Pass, Reason, entry_points
-from nblab.training.divergence import Moment, all_finite, explained
+from nblab.training.divergence import Moment, explained
 from nblab.training.feeding import UNKNOWN, Feeder
 from nblab.training.history import History
 from nblab.training.model import Model
@@ -26,6 +26,7 @@ class Engine:
 
     model: Model
     feeder: Feeder
+    _hookup: Hookup
 
     def __init__(self) -> None:
         self._run, self._setup = np.zeros(1, RUN), np.zeros(1, SETUP)
@@ -43,12 +44,14 @@ class Engine:
 
     def load(self, model: Model) -> None:
         """Use this model, or take up a change to its optimizer or loss."""
-        self.model, store, setup = model, model.store, self.setup
-        self._held["chores"] = chores = model.chores()
+        store, setup = model.store, self.setup
+        hookup, chores = model.device.hook_up(store), model.chores()  # The device may be full.
+        self.model, self._hookup, self._held["chores"] = model, hookup, chores
         for name, program in chores.items():
             setup[name] = program.address
-        setup["cursor"], setup["knobs"] = model.device.cursor.ctypes.data, store.knobs.ctypes.data
-        setup["tallies"], setup["shards"] = store.tallies.ctypes.data, len(store.tallies)
+        setup["cursor"], setup["knobs"] = model.device.cursor.ctypes.data, hookup.knobs
+        setup["tallies"], setup["shards"] = hookup.tallies, len(store.tallies)
+        setup["fetch_tallies"] = hookup.fetch_tallies.address if hookup.fetch_tallies else 0
         setup["chunk"], setup["outputs"] = model.chunk, model.lesson.columns.output_width
         setup["warm_up"], setup["draws_noise"] = (
             model.lesson.warm_up,
@@ -155,9 +158,7 @@ class Engine:
         self.setup["history"], self.setup["history_room"] = room.ctypes.data, len(room)
 
     def _is_healthy(self, reason: Reason) -> bool:
-        store = self.model.store
-        finite = all_finite(store.weights) and all_finite(store.tallies)
-        return finite and reason is not Reason.DIVERGED
+        return self._hookup.all_finite() and reason is not Reason.DIVERGED
 
     def _remember(self) -> None:
         """Keep two earlier moments, so that there is one from before the last finite step."""
@@ -168,7 +169,7 @@ class Engine:
             arrays = [store.state, store.tallies, self.model.recall.plane, self._run]
             arrays += [*(m.state for m in self.monitors)]
             spare = self._moments.pop(0) if len(self._moments) > 1 else None
-            self._moments.append(Moment(steps, arrays, spare))
+            self._moments.append(Moment(steps, arrays, self.model.device, spare))
             self._played = 0
 
     def _replay(self, steps: int) -> bool:

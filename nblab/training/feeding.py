@@ -1,20 +1,29 @@
 """Points the player at the rows: a whole table, or one block of a stream after another."""
 
 from collections.abc import Iterator
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from nblab.data.preparation import Prepared, Rows
-from nblab.nets.schedule import Schedule
+from nblab.kernels.devices import Device, Program, Sent
+from nblab.training.model import Model
 from nblab.training.tables import fresh_ages, listing_of, sequence_starts
 
 UNKNOWN = 1 << 61
 """More rows, steps or epochs than any run will see."""
 
 
+class _Twin(NamedTuple):
+    table: np.ndarray
+    device: Device
+    sent: Sent
+
+
 class Feeder:
     """Fills the fields of the player's setup that are about rows, and keeps those rows alive."""
+
+    _device: Device
 
     def __init__(self, prepared: Prepared, data: Any, validation_data: Any, setup: Any) -> None:
         self.prepared = prepared
@@ -24,6 +33,8 @@ class Feeder:
         self.reviews = prepared.preparation.target_scale is None
         """Whether errors in the target's own units need Python, as they do under a Log."""
         self._held: dict[str, Any] = {}
+        self._sent: dict[str, _Twin] = {}
+        self._shuffler: Program | None = None
         self._blocks: Iterator[Rows] | None = None
         self._block: Rows | None = None
         self._seen: Any = slice(None)
@@ -40,15 +51,16 @@ class Feeder:
         return None if self.all_rows is None else min(self.all_rows, self._limit)
 
     def arrange(
-        self, schedule: Schedule, limit: int | None, shuffle: bool, validating: bool, seed: int
+        self, model: Model, limit: int | None, shuffle: bool, validating: bool, seed: int
     ) -> None:
+        self._device, schedule = model.device, model.plan.schedule
         self._in_order, self._look_back = schedule.in_order, schedule.look_back
         setup, train, validation = self._setup, self.prepared.train, self.prepared.validation
         self._limit, self._shuffle, self._seed = limit or UNKNOWN, shuffle, seed
         setup["validation_rows"] = 0
         if validation is not None and validating:
-            self._point(validation, "validation_", "validation_outputs")
-            self._hold("counting", listing_of(np.arange(len(validation)), self._look_back))
+            self._point(validation, "validation_")
+            self._list("counting", np.arange(len(validation)))
             setup["validation_rows"] = len(validation)
         setup["review"], setup["shuffled_for"] = self.reviews, -1
         self.close()
@@ -85,7 +97,11 @@ class Feeder:
         block = next((block for block in self._blocks if len(block)), None)
         if block is not None:
             self._seen = np.arange(min(len(block), self._limit - row))
-            self._serve(block, row)
+            try:
+                self._serve(block, row)
+            except MemoryError:  # The block must not be skipped when the run goes on.
+                self.close()
+                raise
         elif row == 0:
             raise ValueError(f"The stream gave no rows for epoch {epoch + 1:,}.")
         else:
@@ -102,7 +118,7 @@ class Feeder:
         train, self._stream_squares = self._stream_squares, 0.0
         if not self._setup["validation_rows"]:
             return train, 0.0
-        validation, outputs = self.prepared.validation, self._held["validation_outputs"]
+        validation, outputs = self.prepared.validation, self._received("validation_outputs")
         assert validation is not None
         seen = self._counted(np.arange(len(validation)), "validation_ages")
         return train, self._squares(self._sources[1], validation.take(seen), outputs[seen])
@@ -112,7 +128,7 @@ class Feeder:
         if not (self.reviews and row):
             return {}
         if not self.streams:
-            return {"outputs": self._held["kept_outputs"].copy()}
+            return {"outputs": self._received("outputs").copy()}
         self._review_block(row)
         self.close()
         return {"squares": self._stream_squares}
@@ -120,7 +136,7 @@ class Feeder:
     def take_unreviewed(self, saved: dict[str, Any]) -> None:
         self._stream_squares = float(saved.get("squares", 0))
         if "outputs" in saved and not self.streams:
-            self._held["kept_outputs"][...] = saved["outputs"]
+            self._device.write(self._sent["outputs"].sent.array, saved["outputs"])
 
     def _counted(self, rows: np.ndarray, ages: str) -> np.ndarray:
         warm_up = self._setup["warm_up"]
@@ -128,9 +144,9 @@ class Feeder:
 
     def _review_block(self, row: int) -> None:
         if self.reviews and self._block is not None:
-            seen = self._held["order"][: row - int(self._setup["table_start"])]
+            seen = self._held["order"][self._look_back :][: row - int(self._setup["table_start"])]
             seen = self._counted(seen, "ages")
-            outputs = self._held["kept_outputs"][seen]
+            outputs = self._received("outputs")[seen]
             self._stream_squares += self._squares(self._sources[0], self._block.take(seen), outputs)
         if self.streams:
             self._block = None
@@ -144,27 +160,61 @@ class Feeder:
 
     def _serve(self, rows: Rows, first: int) -> None:
         self._block = rows
-        self._point(rows, "", "kept_outputs")
-        self._hold("order", listing_of(self._seen, self._look_back))
+        if self.streams:  # It may have filled the same arrays again.
+            self._sent = {name: twin for name, twin in self._sent.items() if "validation" in name}
+        self._point(rows, "")
+        self._list("order", self._seen)
         self._setup["sequences"], listed = 0, self._seen
         if self._in_order:
             self._hold("starts", starts := sequence_starts(rows.ages, len(self._seen)))
             self._hold("drawn", np.zeros_like(starts))
             self._setup["sequences"], listed = len(starts) - 1, np.arange(len(starts) - 1)
         self._hold("listed", listing_of(listed))
+        self._shuffler = self._new_shuffler(len(listed))
+        self._setup["shuffler"] = self._shuffler.address if self._shuffler else 0
         self._setup["table_start"], self._setup["table_stop"] = first, first + len(self._seen)
 
-    def _point(self, rows: Rows, prefix: str, outputs: str) -> None:
+    def _new_shuffler(self, count: int) -> Program | None:
+        if self.streams or not self._shuffle:
+            return None
+        listed, order = self._device.send(self._held["listed"]), int(self._setup["sent_order"])
+        starts = self._device.send(self._held["starts"]) if self._in_order else None
+        return self._device.shuffler(listed, order, count, starts)
+
+    def _point(self, rows: Rows, prefix: str) -> None:
         """Kernels trust these addresses, so the shapes behind them are checked here."""
-        inputs, targets = f"{prefix}inputs", f"{prefix}targets"
+        inputs, targets, outputs = (prefix + table for table in ("inputs", "targets", "outputs"))
         if self._in_order:
-            self._hold(f"{prefix}ages", fresh_ages(rows.ages, len(rows)))
-        for field, table, width in zip((inputs, targets), (rows.x, rows.y), self._widths):
+            self._hold(f"{prefix}ages", ages := fresh_ages(rows.ages, len(rows)))
+            self._send(f"{prefix}ages", ages)
+        for field, table, width in zip(
+            (inputs, targets), (rows.x, rows.y), self._widths, strict=True
+        ):
             if table is None or table.shape != (len(rows), width) or len(rows) >= 2**31:
                 raise ValueError(f"Expected rows of {self._widths} inputs and targets, not {rows}.")
-            self._hold(field, np.ascontiguousarray(table, np.float32))
-        if self.reviews and np.shape(self._held.get(outputs, 0)) != self._held[targets].shape:
-            self._hold(outputs, np.zeros_like(self._held[targets]))
+            self._send(field, np.ascontiguousarray(table, np.float32))
+        if self.reviews:  # Those of an unfinished epoch are kept.
+            shape = self._held[targets].shape
+            fits = outputs in self._sent and self._held[outputs].shape == shape
+            self._send(outputs, self._received(outputs) if fits else np.zeros(shape, np.float32))
+
+    def _list(self, field: str, rows: np.ndarray) -> None:
+        """A gather may look back from the first row, so the list starts before its address."""
+        self._hold(field, listing := listing_of(rows, self._look_back))
+        self._send(field, listing)
+        for name in (field, f"sent_{field}"):
+            self._setup[name] += 4 * self._look_back
+
+    def _send(self, field: str, table: np.ndarray) -> None:
+        """A table that is on the device already stays there, so a knob's turn copies no rows."""
+        there = self._sent.get(field)
+        if not (there and there.table is table and there.device.name == self._device.name):
+            there = self._sent[field] = _Twin(table, self._device, self._device.send(table))
+        self._held[field], self._setup[f"sent_{field}"] = table, there.sent.address
+
+    def _received(self, field: str) -> np.ndarray:
+        _, device, sent = self._sent[field]
+        return device.receive(sent)
 
     def _hold(self, field: str, array: np.ndarray) -> None:
         self._held[field] = array

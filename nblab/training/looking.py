@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from nblab.blocks.circuit import Unit
-from nblab.kernels.cpu.device import Program
+from nblab.kernels.devices import Program
 from nblab.kernels.memory import KNOBS, Store
 from nblab.kernels.player import entry_points
 from nblab.kernels.tape import Scatter, Table, Tape
@@ -85,10 +85,11 @@ class Looking:
     def _play(self, purpose: str, unit: Unit | None, tables: dict[Table, np.ndarray]) -> np.ndarray:
         model, rows = self.model, len(tables[Table.INPUTS])
         width = unit.size if unit else model.lesson.columns.output_width
-        outputs = tables[Table.OUTPUTS] = np.empty((rows, width), np.float32)
-        cursor, look_back = model.device.cursor, model.plan.schedule.look_back
-        for table, array in tables.items():
-            cursor[table.value] = array.ctypes.data
+        tables[Table.OUTPUTS] = np.empty((rows, width), np.float32)
+        device, look_back = model.device, model.plan.schedule.look_back
+        sent = {table: device.send(array) for table, array in tables.items()}
+        for table, there in sent.items():
+            device.cursor[table.value] = there.address
         chunk = model.chunk
         if purpose != "gradients":  # A few sizes serve every count of rows.
             chunk = 1 if rows < 4 else min(16, chunk) if rows <= 48 or look_back else chunk
@@ -99,13 +100,14 @@ class Looking:
             left = rows - done
             size = chunk if fills or left >= chunk else left if purpose == "gradients" else 1
             count = min(left if fills else left // size * size, size * _PASSES_BETWEEN_INTERRUPTS)
-            order = listing_of(np.arange(max(done - look_back, 0), done + count), look_back, size)
-            places = cursor.ctypes.data, order[min(done, look_back) :].ctypes.data
+            seen = np.arange(max(done - look_back, 0), done + count)
+            order = device.send(listing_of(seen, max(look_back - done, 0), size))
+            places = device.cursor.ctypes.data, order.address + 4 * look_back
             program = self._program(purpose, unit, size)
-            with model.device.helped():
+            with device.helped():
                 entry_points()[1](program.address, *places, count, size)
             done += count
-        return outputs
+        return device.receive(sent[Table.OUTPUTS])
 
     def _make_program(self, purpose: str, unit: Unit | None, rows: int) -> Program:
         model, lesson = self.model, self.model.lesson

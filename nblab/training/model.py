@@ -2,14 +2,14 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from typing import Any
 
 from nblab.blocks.circuit import Unit
 from nblab.blocks.optimizers import CLIPPING, SQUARED_LENGTH, Optimizer
-from nblab.kernels.cpu.device import Cpu, Program
+from nblab.kernels.cpu.device import Cpu
+from nblab.kernels.devices import Device, Program
 from nblab.kernels.memory import Matrix, Store, pitch_for
 from nblab.kernels.player import Pass
-from nblab.kernels.tape import ADD, CLEAR, COPY, Tape, Update
+from nblab.kernels.tape import ADD, CLEAR, COPY, Tape, Traits, Update
 from nblab.nets.backward import Backward, Teacher
 from nblab.nets.forward import Columns, Forward
 from nblab.nets.plan import Plan
@@ -29,7 +29,7 @@ class Lesson:
 class Recall:
     """What a net that takes rows in order remembers of them, between two passes."""
 
-    def __init__(self, plan: Plan, device: Any) -> None:
+    def __init__(self, plan: Plan, device: Device) -> None:
         history = plan.schedule.history if plan.schedule.in_order else {}
         pitches = {unit: pitch_for(unit.size, device.lanes) for unit in history}
         self.plane = device.zeros(device.lanes + sum(history[u] * pitches[u] for u in history))
@@ -40,12 +40,20 @@ class Recall:
             self.matrices[unit] = taken.reshape(rows, -1)[:, : unit.size]
 
 
-class Model:
-    """Programs are made when first asked for. That takes about a millisecond and never compiles."""
+def _device(name: str, traits: Traits) -> Device:
+    if name == "cpu":
+        return Cpu(traits)
+    from nblab.kernels.gpu.device import Gpu
 
-    def __init__(self, plan: Plan, lesson: Lesson, optimizer: Optimizer) -> None:
+    return Gpu(traits)
+
+
+class Model:
+    """Programs are made when first asked for. On the CPU, that takes about a millisecond."""
+
+    def __init__(self, plan: Plan, lesson: Lesson, optimizer: Optimizer, device: str) -> None:
         self.plan, self.lesson, self.optimizer = plan, lesson, optimizer
-        self.device = Cpu(plan.schedule.traits)
+        self.device = _device(device, plan.schedule.traits)
         arrays = plan.arrays.values()
         self.store = Store(
             self.device,

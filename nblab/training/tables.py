@@ -8,11 +8,11 @@ from nblab.kernels.cpu.moves import LOOK_AHEAD
 
 
 def listing_of(rows: np.ndarray, before: int = 0, after: int = 0) -> np.ndarray:
-    """Row numbers. Up to `before` places ahead and `after` behind, the end rows are repeated."""
+    """Row numbers, with the first repeated `before` times, and the last at least `after`."""
     order = np.empty(before + len(rows) + after + LOOK_AHEAD, np.int32)
     order[:before], order[before + len(rows) :] = rows[0], rows[-1]
     order[before : before + len(rows)] = rows
-    return order[before:]
+    return order
 
 
 def sequence_starts(ages: np.ndarray | None, rows: int) -> np.ndarray:

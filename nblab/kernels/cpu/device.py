@@ -20,6 +20,7 @@ from nblab.kernels.cpu.updating import Updating, fusable
 from nblab.kernels.cpu.vectors import LANES
 from nblab.kernels.cpu.views import View, as_views, cuts, vectors_in
 from nblab.kernels.cpu.windows import CORRELATE, PLACE, POOL, SLIDE
+from nblab.kernels.devices import ORDER, Hookup, Sent
 from nblab.kernels.memory import Matrix, Store, padded
 from nblab.kernels.tape import (
     ADD,
@@ -38,9 +39,6 @@ from nblab.kernels.tape import (
     Traits,
     Update,
 )
-
-ORDER = len(Table)
-"""The cursor's cell for the address of the current rows' numbers. Each table has one before it."""
 
 _SMALL_NET = 1 << 15
 """Up to this many weights, threads share the rows of a batch. Above, they share each product."""
@@ -63,6 +61,7 @@ class Program:
 class Cpu:
     """One experiment's use of the processor."""
 
+    name = "cpu"
     lanes = LANES
 
     def __init__(self, traits: Traits) -> None:
@@ -80,6 +79,24 @@ class Cpu:
 
     def read(self, view: Matrix) -> np.ndarray:
         return np.array(view, order="C")
+
+    def copy(self, array: Any) -> Any:
+        return array.copy()
+
+    def send(self, table: np.ndarray) -> Sent:
+        return Sent(table, table.ctypes.data)
+
+    def receive(self, sent: Sent) -> np.ndarray:
+        return sent.array  # type: ignore[no-any-return]
+
+    def hook_up(self, store: Store) -> Hookup:
+        def all_finite() -> bool:
+            return _is_finite(store.weights) and _is_finite(store.tallies)
+
+        return Hookup(store.knobs.ctypes.data, store.tallies.ctypes.data, all_finite)
+
+    def shuffler(self, listed: Sent, order: int, count: int, starts: Sent | None) -> None:
+        """Its kernels read the player's own order."""
 
     def shards(self, weights: int) -> int:
         """The most shards that a batch will be cut into."""
@@ -199,6 +216,11 @@ class Cpu:
         where = cells + 8 * table.value, width, first, cells + 8 * ORDER, first_row
         sizes = lines.rows, whole, lines.columns - whole
         listing.emit(ROWS, variant, lines.at, lines.pitch, *where, *sizes, cycles=3 * lines.rows)
+
+
+def _is_finite(array: np.ndarray) -> bool:
+    """With no temporary array: an extreme is finite only if everything is."""
+    return bool(np.isfinite(float(array.min()) + float(array.max())))
 
 
 def compile_rules(rules: Iterable[Rule]) -> None:
