@@ -35,7 +35,7 @@ class Option(Generic[T]):
         self,
         default: T,
         *,
-        help: str,
+        help: str = "",
         kind: type | None = None,
         range: Range = (None, None),
         without: Sequence[float] = (),
@@ -157,12 +157,13 @@ class Part(Observable, Shown):
     _owner: Owner | None = None
 
     def __init_subclass__(cls, abstract: bool = False) -> None:
-        declared = {
-            name: option
-            for base in reversed(cls.__mro__)
-            for name, option in vars(base).items()
-            if isinstance(option, Option)
-        }
+        declared: dict[str, Option[Any]] = {}
+        for base in reversed(cls.__mro__):
+            for name, option in vars(base).items():
+                if isinstance(option, Option):
+                    if name in declared and declared[name].keyword_only and not option.keyword_only:
+                        del declared[name]  # It had no position, so it takes its new one.
+                    declared[name] = option
         cls.options = dict(sorted(declared.items(), key=lambda item: item[1].keyword_only))
         kinds = (inspect.Parameter.POSITIONAL_OR_KEYWORD, inspect.Parameter.KEYWORD_ONLY)
         cls.__signature__ = inspect.Signature(

@@ -46,3 +46,16 @@ def shared():
     if not folder.is_dir():
         pytest.skip("there is no ../shared/data beside the checkout")
     return folder
+
+
+@pytest.fixture
+def own_parts():
+    """Afterwards, forgets the classes of part that a test defined, so that no palette has them."""
+    from nblab.options import Part
+
+    before = dict(Part.registry)
+    yield
+    for name, kind in list(Part.registry.items()):
+        if not kind.__module__.startswith("nblab."):
+            del Part.registry[name]
+    Part.registry.update(before)

@@ -3,9 +3,17 @@
 from collections.abc import Callable, Mapping
 from typing import Any, ClassVar
 
-from nblab.kernels.formula import Formula, Number
+from nblab.kernels.formula import OWN, Formula, Number
 from nblab.kernels.tape import Kind, Rule
 from nblab.options import Option, Part
+
+_OPERANDS = frozenset(
+    {"clipping", "correct", "counts", "delta", "dy", "key", "loss", "middle", "offset", "row"}
+    | {"scale", "share", "squares", "t", "training", "x_bias", "x_delta"}
+)
+"""Names that rules use for themselves. An option that has one goes by another inside them."""
+
+_OTHER_WORDS_FOR_SLOPE = ("derivative", "backward", "gradient", "grad", "prime")
 
 
 class Block(Part, abstract=True):
@@ -19,12 +27,14 @@ class Block(Part, abstract=True):
 
     def __init_subclass__(cls, abstract: bool = False) -> None:
         super().__init_subclass__(abstract=True)
+        if own := not cls.__module__.startswith("nblab."):
+            cls._refuse_confusing_names()
         for name in cls.formulas:
             if (written := vars(cls).get(name)) and not isinstance(written, Formula):
                 setattr(cls, name, Formula(getattr(written, "__func__", written)))
         if abstract:
             return
-        if not cls.__module__.startswith("nblab."):
+        if own:
             from nblab.kernels.cpu.device import compile_rules
 
             if cls.formulas and not hasattr(cls, cls.formulas[0]):
@@ -35,6 +45,19 @@ class Block(Part, abstract=True):
         Part.registry[cls.__name__] = cls
 
     @classmethod
+    def _refuse_confusing_names(cls) -> None:
+        for name, value in vars(cls).items():
+            if name in _OTHER_WORDS_FOR_SLOPE and "slope" in cls.formulas:
+                raise ValueError(f"{cls.__name__}.{name} would never be used. Name it slope.")
+            inherited = getattr(super(cls, cls), name, None)
+            taken = name in (*cls.formulas, "x", "y", "target", "gradient") or callable(inherited)
+            if taken and isinstance(value, Option):
+                raise ValueError(
+                    f"{cls.__name__} cannot have an option named {name}, which already means "
+                    "something in a block. Choose another name."
+                )
+
+    @classmethod
     def rules(cls) -> list[Rule]:
         """Every rule that a block of this class may put on a tape."""
         return []
@@ -43,7 +66,7 @@ class Block(Part, abstract=True):
     def written_slope(cls) -> Formula | None:
         """The derivative that was written for its value, if any. An inherited one may not fit."""
         owner = next(base for base in cls.__mro__ if {"value", "slope"} & vars(base).keys())
-        return vars(owner).get("slope")
+        return getattr(cls, "slope") if "slope" in vars(owner) else None  # noqa: B009
 
     @classmethod
     def check_derivative(cls) -> None:
@@ -53,7 +76,9 @@ class Block(Part, abstract=True):
     def numbers(cls) -> dict[str, float]:
         """The options that its formulas may name, with their defaults."""
         return {
-            name: option.default if isinstance(option.default, int | float) else 1.0
+            OWN * (name in _OPERANDS) + name: (
+                option.default if isinstance(option.default, int | float) else 1.0
+            )
             for name, option in cls.options.items()
             if option.kind in (int, float) and not option.optional
         }
@@ -66,7 +91,7 @@ class Block(Part, abstract=True):
         return Rule(function, dict.fromkeys(cls.numbers(), Kind.SCALAR) | kinds, flat=flat)
 
     def scalars(self) -> dict[str, Any]:
-        return {name: float(getattr(self, name)) for name in self.numbers()}
+        return {name: float(getattr(self, name.removeprefix(OWN))) for name in self.numbers()}
 
 
 def _name_of(block: Any) -> str:

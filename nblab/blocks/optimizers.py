@@ -95,12 +95,27 @@ class Optimizer(Block, abstract=True):
     @classmethod
     def check_derivative(cls) -> None:
         """An optimizer has none, but it too can be wrong in a way that is hard to see."""
-        rule = cls.update_rule()
         zeros = dict.fromkeys(("weight", "gradient", *cls.moments), np.float64(0))
-        if (step := rule.graph.compute(cls.numbers() | zeros | {"t": 1.0})["weight"]) != 0:
+
+        def first_step(weight: float, gradient: float) -> float:
+            start = {"weight": np.float64(weight), "gradient": np.float64(gradient), "t": 1.0}
+            moved = cls.update_rule().graph.compute(cls.numbers() | zeros | start)["weight"]
+            return float(moved - weight)
+
+        if (step := first_step(0, 0)) != 0:
             raise ValueError(
                 f"{cls.__name__} takes a step of {step} when the weight, its gradient and its "
                 "moments are all 0. It must stay put. If it divides, add a little to the divisor."
+            )
+        if first_step(1, 0) > 0.5:
+            raise ValueError(
+                f"{cls.__name__}.update seems to return the new weight. Return the step that is "
+                "added to it, such as -learning_rate * gradient."
+            )
+        if (step := first_step(0, 1)) > 0:
+            raise ValueError(
+                f"{cls.__name__} steps uphill: by {step:+.3g} for a gradient of +1. The step is "
+                "added to the weight, so it needs a minus sign."
             )
 
 

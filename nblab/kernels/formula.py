@@ -4,8 +4,10 @@ A formula may use operators, `if`, and the element-wise functions of NumPy or `m
 once, and each device makes its own kernel from the trace.
 """
 
+import copy
 import inspect
 import math
+import numbers
 import types
 from collections.abc import Callable
 from typing import Any
@@ -17,6 +19,9 @@ from nblab.kernels.symbols import Graph, Number, Symbol, as_symbol, every_branch
 
 __all__ = ["cos", "exp", "log", "log1p", "maximum", "minimum", "sign", "sin", "sqrt", "tanh"]
 __all__ += ["Formula", "Number", "formula", "largest", "noise", "total", "where"]
+
+OWN = "own_"
+"""Before an option's name, keeps it apart from an operand of that name. A formula omits it."""
 
 _FROM_MATH = {
     name: getattr(np, name)
@@ -40,11 +45,42 @@ def noise(*counters: Number) -> Number:
 
 
 def _with_numpy_for_math(function: Any) -> Any:
-    """`math.exp` wants a float. A twin of the function finds NumPy's `exp` in its place."""
+    """`math.exp` wants a float. Twins of the function and its neighbours find NumPy's instead."""
     swaps = {id(getattr(math, name)): twin for name, twin in _FROM_MATH.items()}
     swaps[id(math)] = types.SimpleNamespace(**vars(math) | _FROM_MATH)
-    scope = {name: swaps.get(id(value), value) for name, value in function.__globals__.items()}
-    return types.FunctionType(function.__code__, scope, closure=function.__closure__)
+    scope: dict[str, Any] = {}
+
+    def twin(old: Any) -> Any:
+        new = types.FunctionType(old.__code__, scope, None, old.__defaults__, old.__closure__)
+        new.__kwdefaults__ = old.__kwdefaults__
+        return new
+
+    for name, value in function.__globals__.items():
+        neighbour = type(value) is types.FunctionType and value.__globals__ is function.__globals__
+        scope[name] = twin(value) if neighbour else swaps.get(id(value), value)
+    return twin(function)
+
+
+class _Self:
+    """What a formula finds in `self`: its symbols, then its class's constants and methods."""
+
+    def __init__(self, owner: type | None, symbols: dict[str, Number]) -> None:
+        vars(self).update(symbols, _owner=owner)
+
+    def __getattr__(self, name: str) -> Any:
+        found = inspect.getattr_static(self._owner, name, None)
+        if isinstance(found, Formula):
+            return lambda *values: found.called_by(self, values)
+        if isinstance(found, staticmethod):
+            return _with_numpy_for_math(found.__func__)
+        if isinstance(found, types.FunctionType):
+            return _with_numpy_for_math(found).__get__(self)
+        if not isinstance(found, numbers.Real | tuple | list | np.ndarray):
+            raise ValueError(
+                f"A formula cannot use self.{name}. Declare it in the class as a number, as in "
+                f"{name} = nl.Option(1.0)."
+            )
+        return found
 
 
 class Formula:
@@ -55,6 +91,8 @@ class Formula:
     array([-0.2,  3. ])
     """
 
+    owner: type | None = None
+
     def __init__(self, function: Callable[..., Any]) -> None:
         if not isinstance(function, types.FunctionType):
             raise ValueError(f"A formula is written with def or lambda, not as {function!r:.60}.")
@@ -62,9 +100,22 @@ class Formula:
         self.parameters = inspect.signature(function).parameters
         self.__doc__ = function.__doc__
 
+    def __get__(self, _: object, owner: type) -> "Formula":
+        bound = copy.copy(self)
+        bound.owner = owner
+        return bound
+
+    def _by_name(self, values: tuple[Number, ...]) -> dict[str, Number]:
+        return dict(zip((name for name in self.parameters if name != "self"), values, strict=False))
+
+    def called_by(self, caller: _Self, values: tuple[Number, ...]) -> Number:
+        """As in a slope that begins with `y = self.value(x)`."""
+        symbols = dict(vars(caller))
+        return self.__get__(None, symbols.pop("_owner")).traced(**symbols | self._by_name(values))
+
     def __call__(self, *values: Number, **named: Number) -> Number:
         """Compute on floats or NumPy arrays."""
-        named |= dict(zip(self.parameters, values, strict=False))
+        named |= self._by_name(values)
         result = self.traced(**{name: Symbol("input", name) for name in named})
         several = result if isinstance(result, tuple) else (result,)
         graph = Graph.of({str(place): each for place, each in enumerate(several)})
@@ -73,7 +124,8 @@ class Formula:
 
     def traced(self, **available: Number) -> Number:
         """Call the formula with those symbols that it names. `self` has them all as attributes."""
-        offered = {"self": types.SimpleNamespace(**available)} | available
+        available |= {n.removeprefix(OWN): v for n, v in available.items() if n.startswith(OWN)}
+        offered = {"self": _Self(self.owner, available)} | available
         arguments = {name: offered.get(name, p.default) for name, p in self.parameters.items()}
         for name, value in arguments.items():
             if value is inspect.Parameter.empty:
