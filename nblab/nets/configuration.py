@@ -75,11 +75,11 @@ class Configuration:
 
     def explain(self, layer: Node) -> str:
         """Where the layer's size came from, a step to a line."""
-        fact, lines = self._facts.get((layer, OUT)), []
+        fact, name, lines = self._facts.get((layer, OUT)), self.flat.names[layer], []
         while fact is not None:
             lines.append(fact.why)
             fact = fact.because
-        return "\n".join(reversed(lines)) or f"Nothing settles the size of {layer.name} yet."
+        return "\n".join(reversed(lines)) or f"Nothing settles the size of {name} yet."
 
     def require_success(self) -> None:
         if self.contradictions:
@@ -102,7 +102,7 @@ class Configuration:
             given = (layer.size,) if isinstance(layer.size, int) else layer.size
             if layer in flat.inputs:
                 self._start_input(layer, given, ends.inputs.get(name))
-            elif given is not None:
+            elif given is not None and layer.inner is None:  # A composite's size is its own affair.
                 self._learn((layer, IN), Fact(given, f"{name} was given {in_words(given)}.", name))
         for layer in flat.outputs:
             if (shape := ends.outputs.get(name := flat.names[layer])) is not None:

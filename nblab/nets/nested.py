@@ -1,16 +1,18 @@
 """Nets inside nets."""
 
-from collections.abc import Mapping
-from contextlib import AbstractContextManager, nullcontext
+from collections.abc import Iterator, Mapping
+from contextlib import AbstractContextManager, contextmanager, nullcontext
 from functools import cached_property
 from typing import Any, Self
 
 import numpy as np
 
 from nblab.blocks.block import Learning
+from nblab.blocks.circuit import Array
 from nblab.blocks.nodes import Node
 from nblab.changes import Change
 from nblab.nets.net import Net
+from nblab.nets.plan import Plan
 from nblab.options import REQUIRED, Option
 
 DEEPEST = 32
@@ -88,7 +90,29 @@ class Nested(Nesting):
 
     def derive(self, **parts: Node) -> Self:
         """Another like it, with the named layers replaced."""
-        return type(self)(**self.settings() | {"net": self.net.derive(**parts), "name": None})
+        twin = type(self)(**self.settings() | {"name": None})
+        for name, part in parts.items():
+            twin.net.replace(name, part)
+        return twin
+
+    @contextmanager
+    def _guard(self, change: Change) -> Iterator[None]:
+        """Through an edit, the first weights follow a renamed block and leave a resized one."""
+        with super()._guard(change):
+            earlier = {array.identity: array.name for array in self._arrays()}
+            yield
+            weights = Given(self.given())
+            for array in self._arrays():
+                values = weights.pop(earlier.get(array.identity, array.name), None)
+                if values is not None and values.shape == array.shape:
+                    weights[array.name] = values
+            self.assign({"weights": weights or None})
+
+    def _arrays(self) -> list[Array]:
+        try:
+            return list(Plan(self.net.configure()).arrays.values()) if self.weights else []
+        except ValueError:  # It is half built, or has open sizes.
+            return []
 
 
 class Composite(Nesting, abstract=True):
@@ -123,7 +147,9 @@ class Composite(Nesting, abstract=True):
             raise ValueError(f"{type(self).__name__} holds itself without end.") from None
         if not isinstance(made, Net):
             raise ValueError(f"{type(self).__name__}.net must return a Net, not {made!r:.60}.")
-        return made.copy()
+        made = made.copy()
+        made.guard = self._guard
+        return made
 
     def assign(self, values: dict[str, Any]) -> None:
         super().assign(values)

@@ -223,7 +223,10 @@ class Net(Observable, Shown):
         new = new if new._owner is None else new.twin()
         with self.editing("replace", gone.name, new):
             swap = {gone: new}
-            new.receive_name(str(gone.name))
+            if type(new) is type(gone) and gone.settings()["name"] is None:
+                new.receive_name(str(gone.name))
+            else:
+                new.assign({"name": gone.name})
             new._owner, gone._owner = self, None
             self._weight += _weight_of(new) - _weight_of(gone)
             self._layers[str(gone.name)] = new
