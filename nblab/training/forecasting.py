@@ -1,75 +1,120 @@
 """Free-running forecasts: each prediction becomes an input of the next."""
 
+import copy
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from nblab.data import Data
-from nblab.training.looking import Looking
+from nblab.data import Data, cells
+from nblab.data.layout import Layout
 
-_ROWS_OF_CONTEXT = 2000
+ROWS_OF_CONTEXT = 2000
+"""Each step is predicted from at most this many rows before it."""
 
 
 def forecast(experiment: Any, steps: int, after: Any) -> Any:
-    """An array for arrays; for a table, a Series or DataFrame indexed by steps ahead."""
-    layout = experiment.prepared.preparation.layout
-    if not isinstance(after, Data | pd.DataFrame | pd.Series | np.ndarray | list):
-        raise ValueError("A forecast goes on from some rows. Give them as after=….")
-    inputs, targets = list(layout.inputs), list(layout.targets)
-    table = _as_table(after, inputs, targets, layout.series)
-    if layout.series:
-        if others := [name for name in inputs if name not in targets]:
-            raise ValueError(
-                f"A forecast would need future values of {', '.join(others)}. Make them targets "
-                "too, leave them out of the inputs, or add rows for them and use predict."
-            )
-        answers = _by_extending(experiment, table[targets], steps)
-    elif len(inputs) == len(targets):
-        answers = _by_feeding_back(experiment, table[inputs], steps)
-    else:
+    """An array for arrays. For a table, a Series or DataFrame indexed by date or by steps ahead."""
+    with experiment._turn:
+        forward, preparation = experiment._looking.forward, experiment.prepared.preparation
+        layout, targets = preparation.layout, list(preparation.layout.targets)
+        dated = [name for name in layout.inputs if layout.kinds[name] == "date"]
+        fed = _columns_to_feed(layout, dated)
+        table = _known_rows(after, layout, fed)
+        known, table = len(table), _with_room(table, steps, layout, dated)
+        places = table.columns.get_indexer(pd.Index(fed))
+        if fed != targets and isinstance(after, Data) and set(targets) <= set(table):
+            # Here a target is the next row's input, so the last target is the newest value.
+            _refuse_unrelated(table.iloc[:known], fed, targets)
+            table.iloc[known, places] = table[targets].iloc[known - 1].to_numpy()
+            known += 1
+
+        preparation = copy.copy(preparation)
+        preparation.layout = replace(layout, sequences=None)
+        for row in range(known, known + steps):
+            seen = table.iloc[max(0, row - ROWS_OF_CONTEXT) : row + (fed == targets)]
+            table.iloc[row, places] = np.ravel(preparation.predict(seen, forward).iloc[-1])
+
+    result = table[fed].iloc[known : known + steps].set_axis(targets, axis="columns")
+    if not isinstance(result.index, pd.DatetimeIndex):
+        result.index = pd.RangeIndex(1, steps + 1, name="ahead")
+    answers = result.infer_objects().squeeze(axis="columns")
+    named = after.named if isinstance(after, Data) else isinstance(after, pd.DataFrame | pd.Series)
+    return answers if named else np.asarray(answers)
+
+
+def _columns_to_feed(layout: Layout, dated: list[str]) -> list[str]:
+    """Under Windows, the targets themselves. Otherwise the inputs, one for each target."""
+    inputs = [name for name in layout.inputs if name not in (*dated, *layout.unused)]
+    if layout.setting.ahead and inputs:
+        raise ValueError(
+            f"A forecast would need future values of {', '.join(inputs[:20])}. Make them targets "
+            "too, leave them out of the inputs, or add rows for them and use predict."
+        )
+    if not layout.setting.ahead and len(inputs) != len(layout.targets):
         raise ValueError(
             f"A forecast feeds the outputs back in, but the net has {len(inputs)} inputs and "
-            f"{len(targets)} targets. Use data | Windows(taps), or Data(series[:-1], series[1:])."
+            f"{len(layout.targets)} targets. Use data | Windows(taps), or "
+            "Data(series[:-1], series[1:])."
         )
-    frame = pd.DataFrame(answers, pd.RangeIndex(1, steps + 1, name="ahead"), targets)
-    result = frame.infer_objects().squeeze(axis="columns")
-    named = after.named if isinstance(after, Data) else isinstance(after, pd.DataFrame | pd.Series)
-    return result if named else np.asarray(result)
+    return inputs or list(layout.targets)
 
 
-def _as_table(after: Any, inputs: list[str], targets: list[str], series: bool) -> pd.DataFrame:
-    names = targets if series else inputs
-    if isinstance(after, Data):
-        table = after.frame
-        if not series and len(inputs) == len(targets) and set(targets) <= set(table):
-            # The last target is the newest value that is known.
-            newest = table[targets].tail(1).set_axis(inputs, axis="columns")
-            table = pd.concat([table[inputs], newest])
-    elif isinstance(after, pd.DataFrame):
-        table = after
-    elif np.size(after) == len(after) * len(names):
-        table = pd.DataFrame(np.asarray(after).reshape(len(after), -1), columns=names)
+def _known_rows(after: Any, layout: Layout, fed: list[str]) -> pd.DataFrame:
+    """The latest rows, oldest first. Of several sequences, the last."""
+    if isinstance(after, Data | pd.DataFrame):
+        table = after.frame if isinstance(after, Data) else after
+    elif not isinstance(after, pd.Series | np.ndarray | list):
+        raise ValueError("A forecast goes on from some rows. Give them as after=….")
+    elif np.size(after) == len(after) * len(fed) > 0:
+        index = after.index if isinstance(after, pd.Series) else None
+        table = pd.DataFrame(np.asarray(after).reshape(len(after), -1), index, fed)
     else:
-        raise ValueError(f"after must have the {len(names)} columns {names}.")
-    if missing := [name for name in names if name not in table]:
+        raise ValueError(f"after must have at least one row of the {len(fed)} columns {fed}.")
+    table = table.rename(columns=str)
+    if isinstance(layout.sequences, int) and not isinstance(after, Data):
+        layout = replace(layout, sequences=None)
+    needed = [name for name in layout.inputs if name not in layout.unused]
+    if missing := [name for name in (*fed, *needed) if name not in table]:
         raise ValueError(f"after has no column {missing[0]!r}.")
-    return table.tail(_ROWS_OF_CONTEXT).reset_index(drop=True)
+    kinds = {name: kind for name, kind in layout.kinds.items() if name in table}
+    rows = replace(layout, kinds=kinds, inputs=tuple(needed)).table(table, labelled=False)
+    return table.iloc[rows.index[rows.starts()[-1] :][-ROWS_OF_CONTEXT:]]
 
 
-def _by_extending(experiment: Any, known: pd.DataFrame, steps: int) -> np.ndarray:
-    table = known.reindex(range(len(known) + steps))
-    for row in range(len(known), len(table)):
-        answer = experiment.predict(table.iloc[max(0, row - _ROWS_OF_CONTEXT) : row + 1])
-        table.iloc[row] = np.ravel(answer.iloc[-1])
-    return table.iloc[len(known) :].to_numpy()
+def _with_room(table: pd.DataFrame, steps: int, layout: Layout, dated: list[str]) -> pd.DataFrame:
+    """With blank rows to come. If the rows have dates, these go on, and become the index."""
+    clocks = {n: table[n] for n, kind in layout.kinds.items() if kind == "date" and n in table}
+    if isinstance(table.index, pd.DatetimeIndex | pd.PeriodIndex):
+        clocks = {"": table.index.to_series()} | clocks
+    longer = table.reset_index(drop=True).reindex(range(len(table) + steps + 1))
+    longer = longer.astype(dict.fromkeys(longer.select_dtypes("number"), np.float64))
+    for name, clock in reversed(clocks.items()):
+        dates = pd.DatetimeIndex(pd.to_datetime(cells.seconds(clock, name), unit="s")).round("us")
+        if (step := _step_of(dates)) is not None:
+            longer.index = dates.append(pd.date_range(dates[-1], periods=steps + 2, freq=step)[1:])
+            longer = longer.assign(**{name: longer.index}) if name else longer
+        elif name in dated:
+            raise ValueError(
+                f"A forecast needs the dates to come, but those in {name!r} do not rise "
+                "steadily. Leave that column out of the inputs."
+            )
+    return longer
 
 
-def _by_feeding_back(experiment: Any, known: pd.DataFrame, steps: int) -> np.ndarray:
-    with experiment._turn:
-        looking, preparation = Looking(experiment._model), experiment.prepared.preparation
-        rows, answers = known.to_numpy(), []
-        for _ in range(steps):
-            rows = np.asarray(preparation.predict(rows, looking.feed))[-1:].reshape(1, -1)
-            answers.append(rows[0])
-    return np.array(answers)
+def _step_of(dates: pd.DatetimeIndex) -> Any:
+    """A calendar's rule, such as month ends or working days, or else the usual time between."""
+    latest = dates[-30:]
+    if len(latest) < 3 or dates.hasnans or not (dates.is_monotonic_increasing and dates.is_unique):
+        return None
+    return pd.infer_freq(latest) or latest.to_series().diff().median()
+
+
+def _refuse_unrelated(table: pd.DataFrame, inputs: list[str], targets: list[str]) -> None:
+    now, earlier = table[inputs].iloc[1:].to_numpy(), table[targets].iloc[:-1].to_numpy()
+    if len(now) and np.mean(now == earlier) < 0.5:
+        raise ValueError(
+            f"A forecast feeds {', '.join(targets)} back in as the next {', '.join(inputs)}, but "
+            "in these rows they differ. Use data | Windows(taps), or Data(series[:-1], series[1:])."
+        )

@@ -5,7 +5,9 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from nblab.data.preparation import Rows
 from nblab.options import REQUIRED, Option, check
+from nblab.training.binding import current
 from nblab.training.monitors import Monitor
 
 
@@ -20,6 +22,7 @@ class Probe:
         self.experiment = experiment
         if hasattr(block, "origin"):
             block = experiment.net[block]
+        block = next((link for link in experiment.net.links if link.synapse is block), block)
         self.name: str = getattr(block, "name", block)
         with experiment._turn:
             self._ends()
@@ -47,8 +50,24 @@ class Probe:
     def activations(self, data: Any = "train") -> np.ndarray:
         """A layer's outputs, or what enters a synapse, shaped (rows, *shape)."""
         with self.experiment._turn:
-            rows = self.experiment.rows(data)
-            return self._look(self._ends()[0], self.experiment._looking.values, rows.x, rows.ages)
+            layer, rows = self._ends()[0], self._rows(data)
+            return self._look(layer, self.experiment._looking.values, rows.x, rows.ages)
+
+    def _rows(self, data: Any) -> Rows:
+        """Activations need no target, so raw rows are taken as `predict` takes them."""
+        targets = getattr(current(data), "targets", None)
+        if data is None or isinstance(data, str | Rows) or (isinstance(targets, list) and targets):
+            return self.experiment.rows(data)  # type: ignore[no-any-return]
+        preparation, found = self.experiment.prepared.preparation, []
+
+        def note(x: np.ndarray, ages: np.ndarray | None = None) -> Any:
+            found.append(Rows(x, None, np.arange(len(x)), ages=ages))
+            return self.experiment._looking.forward(x, ages)
+
+        preparation.predict(current(data), note)
+        if not found:
+            raise ValueError("A probe needs at least one row to look at.")
+        return found[0]
 
     def gradients(self, data: Any = "train") -> Any:
         """For a layer, each row's gradient at its input. For a synapse, that of its weights."""
@@ -87,7 +106,7 @@ class Probe:
         from sklearn.cluster import KMeans
 
         with self.experiment._turn:
-            rows = self.experiment.rows(data)
+            rows = self._rows(data)
             values = self.activations(rows).reshape(len(rows), -1)
         count = check("clusters", "count", count, kind=int, range=(1, len(rows)))
         labels = KMeans(count, n_init=4, random_state=0).fit_predict(values)
