@@ -15,17 +15,23 @@ from typing import Any, ParamSpec
 import numpy as np
 import pandas as pd
 
+from nblab.data import fashion
 from nblab.data.dataset import Data, choice_code
 from nblab.data.table import Array
 from nblab.options import Option
 
-__all__ = ["circle", "digits", "iris", "moons", "penguins", "spirals", "xor"]
+TABLES = ("circle", "digits", "iris", "moons", "penguins", "spirals", "xor")
+"""The samples that are small, and have inputs and a target as they come."""
+
+__all__ = ["circle", "digits", "fashion_mnist", "iris", "mackey_glass", "moons", "penguins"]
+__all__ += ["spirals", "xor"]
 
 P = ParamSpec("P")
 
 _ARGUMENTS: dict[str, Option[Any]] = {
     "rows": Option(2, range=(2, 100_000_000), help="How many rows."),
     "noise": Option(0.0, range=(0, None), help="The standard deviation added to each point."),
+    "part": Option("train", choices=["train", "test"], help="Which of the published parts."),
     "seed": Option(0, range=(0, None), help="The same seed gives the same rows."),
 }
 
@@ -138,6 +144,34 @@ def digits() -> Data:
     data = Data(frame.assign(digit=pd.Categorical(found.target)), target="digit")
     data.row_shape, data.one_scale = (8, 8), True
     return data
+
+
+@_sample
+def fashion_mnist(part: str = "train") -> Data:
+    """60,000 pictures of clothes, 28 by 28 pixels, or the 10,000 of the "test" part.
+
+    By Xiao, Rasul and Vollgraf (2017), under the MIT licence. Unless Debian's
+    dataset-fashion-mnist is installed, it is downloaded once (30 MB) into ~/.cache/nblab.
+    """
+    return Data(*fashion.images_and_labels(part))
+
+
+@_sample
+def mackey_glass(rows: int = 1500) -> Data:
+    """A chaotic series, x' = 0.2 x(t - 17) / (1 + x(t - 17)¹⁰) - 0.1 x, every 6 time units.
+
+    It starts from a constant past of 1.2, at t = 0. Chain `Windows` onto it.
+    """
+    fine = 20  # Points to a time unit.
+    fading = np.exp(-0.1 * np.arange(17 * fine + 1) / fine)
+    stretch, found = np.full(len(fading), 1.2), []
+    # Within 17 units the delayed term is already known, so the equation is linear there.
+    for start in range(0, rows * 6 * fine, 17 * fine):
+        push = 0.2 * stretch / (1 + stretch**10) / fading
+        gained = np.cumsum(push[1:] + push[:-1]) / (2 * fine)
+        stretch = fading * (stretch[-1] + np.concatenate([[0], gained]))
+        found += stretch[-start % (6 * fine) : -1 : 6 * fine].tolist()
+    return Data({"x": found[:rows]}, target="x")
 
 
 def _two_classes(

@@ -106,6 +106,12 @@ class Explorer(Panel):
             self._open.select(None if mask is None else Selection(mask))
             self._draw()
 
+    def picture(self) -> Any:
+        from nblab.ui.explorer.still import figures
+
+        with self._lock:
+            return None if self._exploration is None else figures(self._exploration)
+
     def show_errors(self, experiment: "Experiment") -> None:
         """Colour the rows by a net's error and list the worst, now and whenever a run ends."""
 
@@ -225,7 +231,7 @@ class Explorer(Panel):
                 if len(source.sheets) > 1:
                     notes.insert(0, f"Read sheet {source.sheet!r} of {list(source.sheets)}.")
         choices = [[f"file:{path}", path] for path in self._nearby]
-        choices += [[f"sample:{name}", f"Sample: {name}"] for name in samples.__all__]
+        choices += [[f"sample:{name}", f"Sample: {name}"] for name in samples.TABLES]
         options = self._file and {"file": Path(self._file[0]).name, "text": self._file[1]}
         return {
             "title": title,
