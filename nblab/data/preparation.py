@@ -13,7 +13,7 @@ from nblab.data.layout import Layout
 from nblab.data.plugins import Filter, Noise, Plugin
 from nblab.data.rows import Rows, as_float32, encoded, labelled_rows, warn_of_missing_targets
 from nblab.data.shapes import Group, groups, stretches_of
-from nblab.data.shortcuts import Line, input_line
+from nblab.data.shortcuts import Line, Sweep, input_line, input_sweep
 from nblab.data.table import Array, Role, Table, listed
 from nblab.data.undoing import Undoing
 
@@ -198,8 +198,14 @@ class Preparation:
     def _input_line(self) -> Line | None:
         return input_line(self.layout, self.chain)
 
+    @cached_property
+    def _input_sweep(self) -> Sweep | None:
+        return input_sweep(self.layout, self.chain)
+
     def _quick_inputs(self, rows: Any) -> Array | None:
-        line = self._input_line
+        line = self._input_line or self._input_sweep
+        if line is not None and self.layout.named_shapes and isinstance(rows, Mapping):
+            rows = self._received(rows).x
         return None if line is None or type(rows) is not np.ndarray else line.inputs(rows)
 
     def _received(self, rows: Any) -> pd.DataFrame | Arrays:

@@ -16,6 +16,8 @@ from nblab.data.table import Array
 _CELLS = 2**15
 """Many rows are scaled this many numbers at a time, so that the float64 steps stay in the cache."""
 
+_WIDE = 1000
+
 
 @dataclass(frozen=True)
 class Line:
@@ -43,7 +45,7 @@ class Line:
         return np.asarray(x.astype(np.float32, order="C"))
 
     def _in_pieces(self, rows: Array) -> Array | None:
-        if not -(LARGEST**0.5) < float(rows.min()) <= float(rows.max()) < LARGEST**0.5:
+        if not _is_tame(rows):
             return None
         if self.is_identity:
             return np.ascontiguousarray(rows, np.float32)
@@ -74,6 +76,46 @@ def input_line(layout: Layout, chain: Sequence[Plugin]) -> Line | None:
     line = _joined(layout.inputs, steps)
     # Rows are checked before they are scaled, so the scaling itself must not overflow.
     return line if line is not None and np.abs(line.gain).max(initial=0) < 1e10 else None
+
+
+@dataclass(frozen=True)
+class Sweep:
+    """Plugins that each work on every column, and so need no column's name."""
+
+    steps: Sequence[tuple[Plugin, State]]
+    width: int
+
+    def inputs(self, rows: Array) -> Array | None:
+        """As `Line.inputs`."""
+        if rows.shape[1:] != (self.width,) or rows.dtype.kind != "f" or not _is_tame(rows):
+            return None
+        values = rows
+        for plugin, state in self.steps:
+            values = np.asarray(plugin.apply(plugin._lent(values), state))
+            if values.shape != rows.shape or values.dtype.kind != "f" or not _is_tame(values):
+                return None
+        return np.ascontiguousarray(values, np.float32)
+
+
+def _is_tame(values: Array) -> bool:
+    """No gap, infinity or huge value."""
+    limit = LARGEST**0.5
+    return bool(values.size and -limit < float(values.min()) <= float(values.max()) < limit)
+
+
+def input_sweep(layout: Layout, chain: Sequence[Plugin]) -> Sweep | None:
+    """For a wide table, on which matching names would take longer than the arithmetic."""
+    if layout.series or len(layout.inputs) < _WIDE or not layout.all_numbers:
+        return None
+    steps = [(p, p.state["inputs"]) for p in chain if p.state and "inputs" in p.state]
+    steps = [(p, state) for p, state in steps if type(p) is not Impute]
+    for plugin, state in steps:
+        plain = (
+            type(plugin).convert is Plugin.convert and type(plugin).transform is Plugin.transform
+        )
+        if not plain or tuple(state["columns"]) != layout.inputs:
+            return None
+    return Sweep(steps, len(layout.inputs))
 
 
 def output_line(names: Sequence[str], undoing: Sequence[tuple[Plugin, State]]) -> Line | None:

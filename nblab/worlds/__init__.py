@@ -1,0 +1,1 @@
+"""Worked cases, built from the names that anyone can use."""
