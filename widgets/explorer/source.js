@@ -4,7 +4,7 @@ import { button, element, menu } from "./elements.js";
 
 const PIECE_BYTES = 4 << 20; // the server drops any message of 10 MiB or more
 
-async function upload(file, ask, progress) {
+export async function upload(file, ask, progress) {
   for (let start = 0; ; start += PIECE_BYTES) {
     progress(`Uploading… ${Math.round((100 * start) / Math.max(file.size, 1))}%`);
     const piece = await file.slice(start, start + PIECE_BYTES).arrayBuffer();
