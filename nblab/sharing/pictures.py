@@ -62,9 +62,14 @@ def chart(
     if key:
         names = [shortened(name, 22) for name in key]
         dots = [Line2D([], [], color=colour, marker="o", ms=5, ls="") for colour in key.values()]
-        tight = {"handletextpad": 0, "columnspacing": 0.8, "borderpad": 0, "borderaxespad": 0.3}
+        tight: Any = {
+            "handletextpad": 0,
+            "columnspacing": 0.8,
+            "borderpad": 0,
+            "borderaxespad": 0.3,
+        }
         fitting = max(1, int((width - 50) / (30 + _LETTER * max(map(len, names)))))
-        place = {"loc": "lower right", "bbox_to_anchor": (1, 1), "ncols": fitting}
+        place: Any = {"loc": "lower right", "bbox_to_anchor": (1, 1), "ncols": fitting}
         axes.legend(dots, names, frameon=False, fontsize=SMALL, labelcolor=FAINT, **place, **tight)
     return figure, axes
 
@@ -85,7 +90,7 @@ def _page(height: float, width: float = _TEXT_WIDTH) -> tuple[Figure, Any]:
     figure.set_label(_OWN_ROW)
 
     def write(x: float, y: float, text: str, **style: Any) -> None:
-        style = {"size": SMALL, "color": INK, "va": "baseline"} | style
+        style = {"size": SMALL, "color": INK, "va": "baseline", **style}
         figure.text((4 + x) / width, 1 - y / height, text, **style)
 
     return figure, write

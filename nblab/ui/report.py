@@ -66,7 +66,7 @@ def _titles(experiment: Experiment) -> list[str]:
 
 
 def report(experiment: Experiment, path: str | os.PathLike[str], title: str | None = None) -> None:
-    """Write one HTML file that needs nothing else: scores, plots, the net, the data and the code."""
+    """Write one HTML file that needs no other: scores, plots, the net, the data and the code."""
     if not isinstance(experiment, Experiment):
         raise ValueError(f"A report is of an Experiment, but this is {experiment!r:.60}.")
     targets = experiment.prepared.preparation.layout.targets

@@ -77,8 +77,8 @@ if probabilities:
     return {0}
 labels = np.array(LABELS{1})[{0}.argmax(axis=1)]
 return np.where(np.isnan({0}[:, 0]), None, labels) if np.isnan({0}).any() else labels"""
-_OWN = ("np", "rows", "predict", "probabilities", "labels", "step", "results", "base64")
-_OWN += ("matrix", "coded", "seconds", "convolve", "pool", "views", "COLUMNS", "LABELS", "OUTPUTS")
+_OWN = ["np", "rows", "predict", "probabilities", "labels", "step", "results", "base64"]
+_OWN += ["matrix", "coded", "seconds", "convolve", "pool", "views", "COLUMNS", "LABELS", "OUTPUTS"]
 
 
 def source(recipe: Recipe) -> str:
@@ -127,6 +127,16 @@ def _tidy(code: str) -> str:
     return ast.unparse(ast.parse(code))
 
 
+def _wrapped(line: str) -> list[str]:
+    """A long list of columns gets a line for each."""
+    statement: Any = ast.parse(line).body[0]
+    call = statement.value
+    if len(line) <= 92 or ast.unparse(getattr(call, "func", call)) != "np.hstack":
+        return [line]
+    parts = [f"    {ast.unparse(part)}," for part in call.args[0].elts]
+    return [f"{statement.targets[0].id} = np.hstack([", *parts, "])"]
+
+
 def _number(number: float) -> str:
     if not math.isfinite(number):
         return str(number).replace("nan", "np.nan").replace("inf", "np.inf")
@@ -157,7 +167,7 @@ class _Writer:
             else:
                 code = self._expression(value)
                 if value.name or self._uses[value.serial] != 1 or len(code) > _LONGEST_INLINED:
-                    lines.append(f"{self._called(value)} = {code}")
+                    lines += _wrapped(f"{self._called(value)} = {code}")
                 else:
                     self.said[value.serial] = f"({code})"
         return lines
@@ -203,10 +213,10 @@ class _Writer:
 
     def _constant(self, value: Value) -> None:
         array = value.options["array"]
-        if not value.name and array.size <= 4 and len(short := _literal(array)) < 30:
+        if "learns" not in value.options and array.size <= 4 and len(short := _literal(array)) < 30:
             self.said[value.serial] = f"np.array({short})"
             return
-        name = self.said[value.serial] = self._name((value.name or "numbers").upper())
+        name = self.said[value.serial] = self._name(value.name.upper())
         if array.size <= MOST_WRITTEN_OUT:
             self.constants.append(f"{name} = np.array(\n    {_literal(array)}\n)")
             return

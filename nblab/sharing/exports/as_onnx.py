@@ -92,7 +92,7 @@ class _Graph:
     def sliding(self, kind: str, operands: Sequence[str], window: Any) -> str:
         x, *weights = operands
         images = self.node("Reshape", x, self.ints(0, window.channels, window.height, window.width))
-        sides = {"kernel_shape": [window.size] * 2, "strides": [window.stride] * 2}
+        sides: Any = {"kernel_shape": [window.size] * 2, "strides": [window.stride] * 2}
         slid = self.node(kind, images, *weights, pads=[window.padding] * 4, **sides)
         return self.node("Flatten", slid)
 
@@ -127,13 +127,13 @@ class _Graph:
         self.inputs.append(helper.make_tensor_value_info(x, kind, shape))
         if value.operation == "text":
             codes = value.options["codes"] or {"": -1}
-            table = {"keys_strings": list(codes), "values_int64s": list(codes.values())}
+            table: Any = {"keys_strings": list(codes), "values_int64s": list(codes.values())}
             x = self.node("LabelEncoder", x, domain="ai.onnx.ml", default_int64=-1, **table)
             x = self.node("Cast", x, to=_kind(value))
         return self.node("Reshape", x, self.ints(-1, value.width))
 
     def _loop(self, loop: Loop) -> str:
-        """Scan goes along the first axis of (steps, batch, width). Rows in order are a batch of 1."""
+        """Scan goes down (steps, batch, width). Rows in order are a batch of 1."""
         wholes = [self.said[whole.serial] for whole, _ in loop.read]
         batch = self.node("Shape", wholes[0], end=1) if loop.steps else self.ints(1)
         first = [self.zeros(batch, memory) for memory in loop.memories]
@@ -142,11 +142,13 @@ class _Graph:
             first.append(self.node("Transpose", steps, perm=[1, 0, 2]) if loop.steps else steps)
 
         outer, self.nodes = self.nodes, []
-        given, made = [*loop.memories, *(part for _, part in loop.read)], []
+        given = [*loop.memories, *(part for _, part in loop.read)]
         self.said |= {value.serial: self.name(value.name) for value in given}
         self.write(loop)
-        for value in (*loop.following, loop.result):
-            made.append(_described(self.node("Identity", self.said[value.serial]), value))
+        made = [
+            _described(self.node("Identity", self.said[value.serial]), value)
+            for value in (*loop.following, loop.result)
+        ]
         taken = [_described(self.said[value.serial], value) for value in given]
         body, self.nodes = helper.make_graph(self.nodes, self.name("step"), taken, made), outer
 

@@ -109,7 +109,7 @@ class Exported(torch.nn.Module):
 
     def _loop(self, loop: Loop, known: dict[int, torch.Tensor]) -> torch.Tensor:
         wholes = [known[whole.serial] for whole, _ in loop.read]
-        parts = [w.chunk(loop.steps, 1) if loop.steps else w.split(1) for w in wholes]
+        parts = [w.chunk(loop.steps, 1) if loop.steps else torch.split(w, 1) for w in wholes]
         kept = [self._tensor(torch.zeros(len(parts[0][0]), m.width), m) for m in loop.memories]
         given, results = [*(part for _, part in loop.read), *loop.memories], []
         for now in zip(*parts, strict=True):

@@ -32,7 +32,9 @@ def picked(cells: Cells, names: Sequence[str]) -> Value:
 class Chain:
     """`codes` has the number that stands for each label, for every column of text."""
 
-    def __init__(self, preparation: Preparation, codes: dict[str, dict[str, int]], like: Value):
+    def __init__(
+        self, preparation: Preparation, codes: dict[str, dict[str, int]], like: Value
+    ) -> None:
         self._preparation, self._codes = preparation, dict(codes)
         self._ahead = preparation.layout.setting.ahead
         self._bases: dict[Plugin, Value] = {}
@@ -105,7 +107,7 @@ class Chain:
     def _undone(self, plugin: Any, part: Value, state: State) -> Value:
         if plugin in self._bases:
             return _like(part, part + cast(self._bases[plugin], double=False))
-        if type(plugin) is plugins.Apply:
+        if type(plugin) is plugins.Apply and plugin.inverse:
             return _like(part, plugin.inverse(part))
         if type(plugin).restore is not Plugin.restore:
             raise ValueError("it does more than arithmetic on each row")
@@ -124,17 +126,17 @@ class Chain:
         loop = Loop()
         row, age = loop.each(part, "row"), loop.each(self.ages, "row age")
         last = loop.memory(part.width, "last", double=part.double)
-        filled = do("where", np.isnan(row) & (age > 0), last, row)
+        filled = do("where", do("isnan", row) & (age > 0), last, row)
         return loop.run(filled, [filled]).named("carried")
 
     def _impute(self, plugin: Any, part: Value, state: State) -> Value:
         part = self._carried(part) if plugin.series else part
-        return _like(part, do("where", np.isnan(part), state["fill"], part))
+        return _like(part, do("where", do("isnan", part), state["fill"], part))
 
     def _project(self, plugin: Any, part: Value, state: State) -> Value:
         centred = _scaled(part, np.ones(part.width), -state["mean"])
         axes = constant(state["axes"].T, double=part.double).named("axes")
-        return do("matmul", do("where", np.isnan(centred), 0, centred), axes)  # type: ignore[no-any-return]
+        return do("matmul", do("where", do("isnan", centred), 0, centred), axes)  # type: ignore[no-any-return]
 
     def _difference(self, plugin: Any, part: Value, state: State) -> Value:
         lag = max(plugin.lag, self._ahead) if self._role == "targets" else plugin.lag
@@ -145,7 +147,7 @@ class Chain:
 
     def _average(self, plugin: Any, part: Value, state: State) -> Value:
         rows = [self._earlier(part, lag) for lag in range(plugin.window)]
-        known = [~np.isnan(row) for row in rows]
+        known = [~do("isnan", row) for row in rows]
         total = sum(do("where", present, row, 0) for present, row in zip(known, rows, strict=True))
         return _like(part, total / sum(known))
 
@@ -219,7 +221,7 @@ def _like(part: Value, result: Any) -> Value:
     result = result.item() if isinstance(result, np.ndarray) else result  # After np.asarray.
     if not isinstance(result, Value) or result.width != part.width:
         raise ValueError("it does more than arithmetic on each row")
-    return result + 0 if result.truth else result  # type: ignore[no-any-return]
+    return result + 0 if result.truth else result
 
 
 def _scaled(part: Value, gain: np.ndarray, offset: np.ndarray) -> Value:
@@ -236,5 +238,5 @@ def _probabilities(plugin: Any, outputs: Value, state: State) -> Any:
     for name, labels in zip(state["columns"], state["labels"], strict=True):
         alone = plugin.single and len(labels) == 2
         own = columns(shares, range(start, start := start + len(labels) - alone))
-        own = np.clip(beside([1 - own, own]) if alone else own, 1e-30, 1)
+        own = do("clip", beside([1 - own, own]) if alone else own, 1e-30, 1)
         yield name, labels, own / Value("total", [own], 1)

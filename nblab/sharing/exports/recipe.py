@@ -16,8 +16,8 @@ from nblab.training.experiment import Experiment
 
 @dataclass
 class Recipe:
-    """Rows of numbers come as one matrix, "rows". Any other table comes column by column, as "numbers",
-    "text" or "dates"; a named array is one column of "numbers".
+    """Rows of numbers come as one matrix, "rows". Any other table comes column by column, as
+    "numbers", "text" or "dates". A named array is one column of "numbers".
     """
 
     result: Value
@@ -59,7 +59,7 @@ def recipe_for(experiment: Experiment, scaling: bool) -> Recipe:
     if undoing.needs_targets:
         chain.note_bases(cells)
     skipped = sum(plugin.warm_up(layout.setting.ahead) for plugin in preparation.chain)
-    early = chain.ages < skipped if skipped else 0.0
+    early = (chain.ages < skipped).named("too early") if skipped else 0.0
     restarts = skipped or isinstance(layout.sequences, int)
     outputs = walk.outputs(do("where", early, 0, x), chain.ages <= skipped if restarts else None)
     result, answers = chain.answers(outputs) if undoing.outputs else (outputs, [])

@@ -22,6 +22,8 @@ _REWRITTEN: dict[str, Callable[..., Any]] = {
     "log10": lambda x: np.log(x) / np.log(10),
     "log2": lambda x: np.log(x) / np.log(2),
 }
+_ROLES = {"add": "offsets", "subtract": "offsets", "multiply": "gains", "divide": "gains"}
+_ROLES |= {"where": "fillers", "equal": "categories"}
 _serials = itertools.count()
 
 
@@ -81,7 +83,7 @@ def do(operation: str, *operands: Any) -> Any:
     if (short := _shortcut(operation, operands)) is not None:
         return short
     double = Value(operation, operands, 0).double
-    lifted = [each if isinstance(each, Value) else _lifted(each, double) for each in operands]
+    lifted = [_lifted(each, operation, double) for each in operands]
     widths = [each.width for each in lifted if isinstance(each, Value)]
     return Value(operation, lifted, widths[-1] if operation == "matmul" else max(widths))
 
@@ -101,8 +103,12 @@ def _shortcut(operation: str, operands: Sequence[Any]) -> Any:
     return None
 
 
-def _lifted(numbers: Any, double: bool) -> Value | float:
-    return float(numbers) if np.ndim(numbers) == 0 else constant(numbers, double=double)
+def _lifted(operand: Any, operation: str, double: bool) -> Value | float:
+    if isinstance(operand, Value):
+        return operand
+    if np.ndim(operand) == 0:
+        return float(operand)
+    return constant(operand, double=double).named(_ROLES.get(operation, "numbers"))
 
 
 def as_number(each: Any) -> Any:
@@ -162,7 +168,7 @@ class Loop:
 
     def each(self, whole: Value, name: str) -> Value:
         part = self._changing(whole.width // (self.steps or 1), whole.double, name)
-        self.read.append((whole, part))
+        self.read.append((whole.named(f"every {name}"), part))
         return part
 
     def memory(self, width: int, name: str, *, double: bool = False) -> Value:
@@ -208,7 +214,8 @@ class Names:
         self._counts = dict.fromkeys(taken, 1)
 
     def __call__(self, text: str) -> str:
-        stem = "_".join(re.findall("[A-Za-z0-9]+", text.replace("->", " to ")))[:40] or "value"
+        text = text.replace("->", " TO " if text.isupper() else " to ")
+        stem = "_".join(re.findall("[A-Za-z0-9]+", text))[:40] or "value"
         name = stem = f"_{stem}" if stem[0].isdigit() or iskeyword(stem) else stem
         while name in self._counts:
             self._counts[stem] += 1
