@@ -41,6 +41,7 @@ from .data.plugins import Balance as Balance
 from .data.plugins import CenterOnZero as CenterOnZero
 from .data.plugins import Dates as Dates
 from .data.plugins import Difference as Difference
+from .data.plugins import Features as Features
 from .data.plugins import Filter as Filter
 from .data.plugins import Impute as Impute
 from .data.plugins import Log as Log
@@ -93,6 +94,7 @@ from .ui.explorer import Explorer as Explorer
 from .ui.histograms import Histograms as Histograms
 from .ui.lab import Lab as Lab
 from .ui.net_view import NetView as NetView
+from .ui.playground import Playground as Playground
 from .ui.predicted import Forecast as Forecast
 from .ui.predicted import Predicted as Predicted
 from .ui.report import picture as picture
@@ -100,3 +102,6 @@ from .ui.report import report as report
 from .ui.timeline import Timeline as Timeline
 from .ui.timeline import compare as compare
 from .ui.trial import TryARow as TryARow
+from .worlds.cartpole import CartPole as CartPole
+from .worlds.gym import Gym as Gym
+from .worlds.world import World as World

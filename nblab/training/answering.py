@@ -58,8 +58,12 @@ class Answering(Bound):
 
         `data` is labelled rows, or "train", "validation" or "test". By default it is the
         validation rows, or the training rows if there are none. Warm-up rows are not scored.
+        In a world, the scores are those of 20 episodes: "reward", "worst_reward" and "steps".
         """
         with self._turn:
+            own = data is None or (isinstance(data, str) and data == "train")
+            if hasattr(type(world := current(self._pinned["data"] if own else data)), "practise"):
+                return world.scores(self)  # type: ignore[no-any-return]
             scoring = Scoring(self._settled().preparation)
             for _, actual, predicted in self._compared(data):
                 scoring.add(actual, predicted)

@@ -24,6 +24,7 @@ from nblab.training.binding import Request, checked_data, current, ends_of, teac
 from nblab.training.feeding import UNKNOWN, Feeder
 from nblab.training.journal import Entry, Journal
 from nblab.training.looking import Looking
+from nblab.training.looping import Loop, LoopFeeder, in_a_loop
 from nblab.training.model import Lesson, Model
 from nblab.training.monitors import Monitor
 from nblab.training.plugins import Plugins
@@ -217,7 +218,7 @@ class Bound(Running):
                 learned = old is not None and self.steps > 0 and request.wishes == old.wishes
                 keep = engine.feeder.prepared.preparation if learned else None
                 prepared = self._prepared(request, flat, keep)
-            feeder = Feeder(prepared, request.data, request.validation_data, engine.setup)
+            feeder = self._new_feeder(prepared, request)
         model = self._new_model(flat, feeder, saved)
         preparation = feeder.prepared.preparation
         carried = weights.Carried(model, preparation.input_names, preparation.output_names)
@@ -233,7 +234,8 @@ class Bound(Running):
             engine.first_row()
         engine.feeder, self._request, self._carried = feeder, request, carried
         classes = model.lesson.teachers[0].classes
-        engine.history.show(accuracy=classes, momentum="momentum" in self._optimizer.options)
+        momentum = "momentum" in self._optimizer.options
+        engine.history.show(accuracy=classes, momentum=momentum, reward=in_a_loop(self))
         self._plugins.forget()
         self._stale, self._last_whole = False, None
         _devices_used.add(self.device)
@@ -248,6 +250,11 @@ class Bound(Running):
             if isinstance(source, Absent):
                 return source.prepare(keep=keep)
         return request.prepare(flat, self._seed, keep)
+
+    def _new_feeder(self, prepared: Prepared, request: Request) -> Feeder:
+        if isinstance(prepared.train, Loop):
+            return LoopFeeder(prepared, self._engine, lambda: self._looking)
+        return Feeder(prepared, request.data, request.validation_data, self._engine.setup)
 
     def _new_model(self, flat: Flat, feeder: Feeder, saved: State | None) -> Model:
         prepared = feeder.prepared
@@ -286,7 +293,7 @@ class Bound(Running):
         """Tell the player the settings."""
         engine, schedule = self._engine, self._engine.model.plan.schedule
         absent = isinstance(self.prepared.train, Absent)
-        if engine.feeder.streams and self.batch_size is None and not absent:
+        if engine.feeder.streams and self.batch_size is None and not (absent or in_a_loop(self)):
             raise ValueError("A stream cannot be one batch. Give a batch_size, such as 32.")
         if (self.training_rows or UNKNOWN) <= engine.model.lesson.warm_up:
             raise ValueError(

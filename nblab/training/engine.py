@@ -79,6 +79,7 @@ class Engine:
             self.model.recall.plane[...] = self.model.recall_before_batch.plane
         run["checked"] = run["checked_warming"] = run["checked_loss_sum"] = 0
         run["checked_squares_sum"] = run["checked_correct_sum"] = 0
+        self.feeder.settle()
         self._moments = []
 
     @property

@@ -87,6 +87,9 @@ class Feeder:
             self._setup["rows"], self._setup["table_stop"] = min(known, self._limit), 0
             self._setup["shuffle"] = False
 
+    def settle(self) -> None:
+        """Called ahead of a change. Rows that are given do not depend on any."""
+
     def next_block(self, epoch: int, row: int) -> None:
         setup, train = self._setup, self.prepared.train
         assert not isinstance(train, Rows)

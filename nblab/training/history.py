@@ -7,6 +7,9 @@ import pandas as pd
 
 from nblab.kernels.player import HISTORY
 
+_PLACES = {name: place for place, name in enumerate(HISTORY)}
+_PLACES["reward"] = _PLACES["accuracy"]
+
 
 class History:
     """One row an epoch at first, then fewer and fewer: under 70,000 rows in any run."""
@@ -24,17 +27,18 @@ class History:
         if len(self.rows) and self.rows[-1, 0] != self._run["epoch"]:
             self.rows[-1] = [self._run[name] for name in HISTORY]
 
-    def show(self, *, accuracy: bool, momentum: bool) -> None:
-        """Say which of the optional columns have a meaning."""
+    def show(self, *, accuracy: bool, momentum: bool, reward: bool = False) -> None:
+        """Say which of the optional columns have a meaning. A reward takes accuracy's place."""
+        accuracy = accuracy and not reward
         absent = {"accuracy": accuracy, "validation_accuracy": accuracy, "momentum": momentum}
-        self.columns = [name for name in HISTORY if absent.get(name, True)]
+        self.columns = [name for name in HISTORY if absent.get(name, True)] + ["reward"] * reward
 
     @property
     def rows(self) -> np.ndarray:
         return self.room[: self._run["recorded"]]
 
     def _named(self, rows: np.ndarray) -> dict[str, np.ndarray]:
-        named = {name: rows[:, HISTORY.index(name)].copy() for name in self.columns}
+        named = {name: rows[:, _PLACES[name]].copy() for name in self.columns}
         return named | {"epoch": named["epoch"].astype(np.int64)}
 
     def frame(self) -> pd.DataFrame:

@@ -8,6 +8,7 @@ from typing import Any
 from nblab.data.dataset import chained_code
 from nblab.data.preparation import Preparation, Prepared, Rows
 from nblab.data.switch import Switch
+from nblab.options import Part
 
 ROLES = ("data", "validation", "test")
 
@@ -18,6 +19,8 @@ def pinned(source: Any) -> Any:
         twin = Switch({name: pinned(source[name]) for name in source})
         twin.select(source.selected)
         return twin
+    if isinstance(source, Part):  # A world.
+        return source.copy()
     if not getattr(source, "plugins", None):
         return source
     chained = copy.copy(source)
