@@ -17,6 +17,7 @@ import pandas as pd
 
 from nblab.data import fashion
 from nblab.data.dataset import Data, choice_code
+from nblab.data.patterns import PATTERNS
 from nblab.data.table import Array
 from nblab.options import Option
 
@@ -24,7 +25,7 @@ TABLES = ("circle", "digits", "iris", "moons", "penguins", "spirals", "xor")
 """The samples that are small, and have inputs and a target as they come."""
 
 __all__ = ["circle", "digits", "fashion_mnist", "iris", "mackey_glass", "moons", "penguins"]
-__all__ += ["spirals", "xor"]
+__all__ += ["playground", "spirals", "xor"]
 
 P = ParamSpec("P")
 
@@ -32,6 +33,7 @@ _ARGUMENTS: dict[str, Option[Any]] = {
     "rows": Option(2, range=(2, 100_000_000), help="How many rows."),
     "noise": Option(0.0, range=(0, None), help="The standard deviation added to each point."),
     "part": Option("train", choices=["train", "test"], help="Which of the published parts."),
+    "pattern": Option("circle", choices=list(PATTERNS), help="How the points lie."),
     "seed": Option(0, range=(0, None), help="The same seed gives the same rows."),
 }
 
@@ -108,6 +110,18 @@ def spirals(rows: int = 400, noise: float = 0.02, seed: int = 0) -> Data:
     along = np.linspace(0.05, 1, rows)
     points = along * np.exp(1j * np.pi * (3.5 * along + np.arange(rows) % 2))
     return _two_classes(points, ("first", "second"), noise, np.random.default_rng(seed))
+
+
+@_sample
+def playground(pattern: str = "circle", rows: int = 500, noise: float = 0.0, seed: int = 0) -> Data:
+    """Unscaled points from -6 to 6, after TensorFlow Playground's. `noise` goes up to about 0.5.
+
+    "circle", "xor", "gaussian" and "spiral" have two classes; "plane" and "hills" have a height.
+    """
+    points, target = PATTERNS[pattern](np.random.default_rng(seed), rows, noise)
+    name = "class" if target.dtype == bool else "height"
+    values = np.where(target, "positive", "negative") if name == "class" else target
+    return Data({"x": points.real, "y": points.imag, name: values}, target=name, scale=None)
 
 
 @_sample

@@ -98,9 +98,9 @@ class Boundary(Sheet):
             for mark in plots.dots(_SHAPES[part], places[part], colours[part], count)
         ]
 
-    def _class_key(self, shape: str) -> plots.Key:
+    def _class_key(self, shape: str, colours: tuple[str, ...]) -> plots.Key:
         names = [str(label)[:40] for label in self._classes[:_LISTED]]
-        return [(name, colour, shape) for name, colour in zip(names, theme.CLASSES, strict=False)]
+        return [(name, colour, shape) for name, colour in zip(names, colours, strict=False)]
 
     def _compose_plane(self) -> None:
         experiment, rows, axes = self.experiment, self._rows(), [self.across, self.up]
@@ -126,7 +126,7 @@ class Boundary(Sheet):
             low, high = shading.colours
             self.key = [(f"low {self.target[:40]}", low, "dot"), ("high", high, "dot")]
         else:
-            self.heading, self.key = "Decision boundary", self._class_key("dot")
+            self.heading, self.key = "Decision boundary", self._class_key("dot", shading.colours)
 
     def _compose_curve(self) -> None:
         experiment, rows, classes = self.experiment, self._rows(), self._classes
@@ -160,7 +160,7 @@ class Boundary(Sheet):
         else:
             each = zip(answers.T, theme.CLASSES, strict=False)
             curves = [plots.mark("line", x, share, colour) for share, colour in each]
-            self.key = self._class_key("line")
+            self.key = self._class_key("line", theme.CLASSES)
         self.plot = plots.Plot(plots.axis(self.across, *cut.ends[0]), up, curves, dots)
         self.heading, self.caption = "Fitted curve", cut.remark
 
@@ -179,7 +179,7 @@ class Shading:
     def fitted(cls, targets: np.ndarray, classes: Any, output: int) -> "Shading":
         by_class = classes is not None and targets.shape[1] > 1
         low, high = plots.ends(targets if by_class else targets[:, output])
-        colours = (theme.NEGATIVE, theme.POSITIVE) if classes is None else theme.CLASSES
+        colours = theme.CLASSES if by_class else (theme.NEGATIVE, theme.POSITIVE)
         return cls(low, high, None if by_class else output, colours)
 
     def of(self, outputs: np.ndarray) -> np.ndarray:

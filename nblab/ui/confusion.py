@@ -145,7 +145,9 @@ class Confusion(Sheet):
             marks = [
                 plots.mark("line", false[some], true[some], theme.BLUE),
                 plots.mark("dot", said[~is_it].mean(), said[is_it].mean(), theme.ORANGE, radius=5),
-                plots.mark("text", 0.97, 0.06, plots.INK, texts=[f"area {area:.3f}"]),
+                plots.mark(
+                    "text", 0.97, 0.06, plots.INK, texts=[f"area {area:.3f}"], align="right"
+                ),
             ]
             self.key = [(f"ROC of {name}", theme.BLUE, "line"), ("threshold", theme.ORANGE, "dot")]
         across, up = (

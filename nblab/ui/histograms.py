@@ -12,7 +12,7 @@ ROWS = 12
 """The most histograms. Of a deeper net, the first, the last and some between are drawn."""
 
 _VALUES = 20_000  # The most that go into one histogram.
-_DECADES = 9  # Smaller gradients than the largest by more than this fall into the first bin.
+_DECADES = 8  # Smaller gradients than the largest by more than this fall into the first bin.
 
 
 class Histograms(Sheet):
@@ -36,7 +36,7 @@ class Histograms(Sheet):
             top = int(np.ceil(np.log10(max(1e-20, *(each.max() for each in values.values())))))
             ends = top - _DECADES, top
             values = {n: np.log10(np.maximum(v, 10.0 ** ends[0])) for n, v in values.items()}
-            labels = {float(power): f"1e{power}" for power in range(ends[0] + 1, top + 1, 2)}
+            labels = {float(power): f"1e{power}" for power in range(ends[0], top + 1, 2)}
             across = plots.named_axis("size of a weight's gradient", *ends, labels)
         else:
             across = plots.round_axis(
@@ -50,7 +50,9 @@ class Histograms(Sheet):
             counts = np.bincount(bins, minlength=BINS)
             heights = floor + np.pad(np.repeat(0.8 * counts / counts.max(), 2), 1)
             marks.append(plots.mark("area", np.repeat(edges, 2), heights, theme.BLUE))
-        marks.append(plots.mark("text", edges[-1], floors + 0.78, plots.INK, texts=notes))
+        marks.append(
+            plots.mark("text", edges[0], floors + 0.7, plots.INK, texts=notes, align="left")
+        )
         names = (name.replace("->", "→") for name in values)
         up = plots.named_axis("", 0, len(values), dict(zip(floors.tolist(), names, strict=True)))
         self.plot = plots.Plot(across, up, marks)

@@ -51,13 +51,13 @@ class NetSheet(Sheet):
 
         return net_still(last["heading"], last["scene"], last["frame"], last["caption"])
 
-    def compose_net(self, rows: Rows, style: str) -> None:
+    def compose_net(self, rows: Rows | None, style: str) -> None:
         """Picture each neuron over `rows`: a square "map", a "trace", or one "row"."""
         experiment, diagram = self.experiment, self.kept(lambda: self._diagram(style), style)
         active, weights = self.kept(lambda: insides.active_layers(experiment)), experiment.weights
         tiles: list[np.ndarray | None] = []
         for layer in diagram.layers:
-            if layer["name"] in active:
+            if rows is not None and layer["name"] in active:
                 values = experiment.probe(layer["name"]).activations(rows)
                 tiles += _responses(values, layer, style), _filters(weights, layer)
             else:
@@ -106,7 +106,10 @@ class NetView(NetSheet):
         if self.unfinished:
             self.scene, self.caption = Diagram(self.experiment.net).scene | _SIGNS, self.unfinished
             return
-        rows, style, self.caption = self.kept(self._questions, self.row)
+        try:
+            rows, style, self.caption = self.kept(self._questions, self.row)
+        except ValueError as no_rows:
+            rows, style, self.caption = None, "map", str(no_rows)
         self.compose_net(rows, style)
 
     def controls(self) -> list[Control | None]:
@@ -121,7 +124,7 @@ class NetView(NetSheet):
             return rows, "trace", f"Each neuron's output over the first {len(rows)} training rows."
         if insides.takes_images(experiment):
             row = min(self.row, len(train) - 1)
-            said = f"Each neuron's output for training row {row:,}, beside its filter."
+            said = f"Each neuron's output for training row {row:,}. A filter is drawn to its left."
             return train.take(slice(row, row + 1)), "row", said
         axes = usual_axes(experiment, numeric_columns(experiment))
         some = insides.samples(experiment, 600)
@@ -171,9 +174,8 @@ def _filters(weights: Any, layer: dict[str, Any]) -> np.ndarray | None:
     if layer["filters"] is None:
         return None
     array, shown = weights[layer["filters"]], layer["shown"]
-    if array.ndim == 4:
-        return _shrunk(array[:shown, 0])
-    return _shrunk(array[:, :shown].T.reshape(shown, *layer["filter"]))
+    images = array[:shown, 0] if array.ndim == 4 else array.T[:shown].reshape(-1, *layer["filter"])
+    return _shrunk(images / np.maximum(abs(images).max(axis=(1, 2), keepdims=True), 1e-30))
 
 
 def _shrunk(images: np.ndarray) -> np.ndarray:
@@ -185,12 +187,12 @@ def _packed(tiles: list[np.ndarray | None]) -> dict[str, Any]:
     """Each set of pictures as int8, with its start, shape and the value that 127 stands for."""
     sets: list[list[float] | None] = []
     packed = bytearray()
-    for number, pictures in enumerate(tiles):
+    for pictures in tiles:
         if pictures is None or not math.isfinite(peak := float(abs(pictures).max())):
             sets.append(None)
             continue
         # Outputs are shaded on a scale of at least 1, or a dead layer would look like a live one.
-        peak = max(peak, 1e-12 if number % 2 else 1.0)
+        peak = max(peak, 1.0)
         sets.append([len(packed), *pictures.shape, peak])
         packed += np.rint(pictures * (127 / peak)).astype(np.int8).tobytes()
     return {"tiles": bytes(packed), "responses": sets[::2], "filters": sets[1::2]}

@@ -45,7 +45,7 @@ class TryARow(NetSheet):
         if experiment.prepared.ordered:
             return "A row of a series means little without those before it. See the forecast."
         if insides.table(experiment) is None:
-            return "A stream has no table to take a row from."
+            return "This experiment keeps no table to take a row from."
         return ""
 
     @property
@@ -180,7 +180,7 @@ class TryARow(NetSheet):
     def _sliders(self) -> list[Control]:
         controls, row = [], self.values
         for name, allowed in self._ranges().items():
-            value, own = row[name].iloc[0], {"about": [name], "group": "columns"}
+            value, own = row[name].iloc[0], {"about": [name], "group": "Columns"}
             if (choices := allowed.get("choices")) is None:
                 value = float(value) if pd.notna(value) else allowed["low"]
                 slider = {"kind": "slider", "name": "slide", "label": name, "value": value}

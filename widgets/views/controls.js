@@ -48,10 +48,10 @@ const MAKERS = {
     const [less, count, more] = [step(-1, "−", "fewer"), element("b"), step(1, "+", "more")];
     const input = element("span", null, less, count, more);
     const root = element("div", { role: "group" }, element("span", null, label), input);
-    function show({ value, low, high }) {
+    function show({ value, low, high, disabled }) {
       now = value;
       write(count, String(value));
-      [less.disabled, more.disabled] = [value <= low, value >= high];
+      [less.disabled, more.disabled] = [disabled || value <= low, disabled || value >= high];
     }
     return { root, input, show };
   },
@@ -81,9 +81,24 @@ function field(control, type, commit) {
   });
 }
 
+/** Makes these the children of `parent`, without moving any that is in its place already. */
+function arrange(parent, wanted) {
+  for (const child of [...parent.children]) if (!wanted.has(child)) child.remove();
+  for (const [place, child] of [...wanted].entries()) {
+    const there = parent.children[place] ?? null;
+    if (there !== child) parent.insertBefore(child, there);
+  }
+}
+
 /** Returns the function that shows a list of controls in `box`. Those that stay keep the focus. */
 export function addControls(box, ask) {
   let made = new Map();
+  const groups = new Map();
+  function groupNamed(ariaLabel) {
+    const properties = { className: "nblab-group", role: "group", ariaLabel };
+    if (!groups.has(ariaLabel)) groups.set(ariaLabel, element("div", properties));
+    return groups.get(ariaLabel);
+  }
   return (controls, busyWith) => {
     const before = made;
     made = new Map();
@@ -94,15 +109,16 @@ export function addControls(box, ask) {
       const one = before.get(key) ?? MAKERS[kind](control, send);
       made.set(key, one);
       one.root.className = `nblab-${kind}`;
-      if (group) one.root.dataset.group = group;
+      one.parent = group ? groupNamed(group) : box;
       one.root.title = control.tip ?? "";
       one.input.disabled = Boolean(control.disabled);
       // What Python says of a control that is being moved is already out of date.
       if (!before.has(key) || !busyWith(name)) one.show(control);
     }
-    for (const [key, { root }] of before) if (!made.has(key)) root.remove();
-    [...made.values()].forEach(({ root }, place) => {
-      if (box.children[place] !== root) box.insertBefore(root, box.children[place] ?? null);
-    });
+    const all = [...made.values()];
+    arrange(box, new Set(all.map(({ root, parent }) => (parent === box ? root : parent))));
+    for (const group of groups.values()) {
+      arrange(group, new Set(all.filter(({ parent }) => parent === group).map(({ root }) => root)));
+    }
   };
 }

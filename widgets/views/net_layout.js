@@ -2,7 +2,7 @@
 // gets a lane through it, so that its wires never seem to touch the layers there.
 
 const CAPTION = 34; // pixels under a layer, for its name and size
-const LANE = 26;
+const [TOP, LANE] = [3, 26];
 const LOOP = 22; // under everything, for the way back round a loop
 const [WIDEST_PITCH, USUAL_PITCH] = [42, 28];
 const [NARROWEST_GAP, WIDEST_GAP] = [56, 260];
@@ -39,7 +39,7 @@ export function leastSize(scene) {
 /** `margins` is the room wanted at the left and right, beyond the outer units. */
 export function layOut(scene, width, wholeHeight, margins) {
   const { layers, columns, links, loops, floor } = arrange(scene);
-  const height = wholeHeight - floor;
+  const height = wholeHeight - floor - TOP;
   const pitches = columns.map((c) => (height - fixedHeight(c)) / Math.max(1, unitsIn(c)));
   const pitch = Math.max(2, Math.min(WIDEST_PITCH, ...pitches));
   const gaps = Math.max(1, columns.length - 1);
@@ -52,7 +52,7 @@ export function layOut(scene, width, wholeHeight, margins) {
 
   columns.forEach((column, i) => {
     const x = Math.round(start + i * gap);
-    let top = (height - fixedHeight(column) - unitsIn(column) * pitch) / 2;
+    let top = TOP + (height - fixedHeight(column) - unitsIn(column) * pitch) / 2;
     for (const item of column) {
       const alone = item.image && item.shown === 1 && !item.filters && unitsIn(column) === 1;
       const own = alone ? Math.min(2 * half, Math.max(half, x - 2), gap / 4) : half;
@@ -60,7 +60,7 @@ export function layOut(scene, width, wholeHeight, margins) {
       top += item.lane ? LANE : slots(item) * pitch + CAPTION;
       if (item.lane) item.top = column.indexOf(item) * LANE; // level with its lane in other columns
       item.bottom = top - (item.lane ? 0 : CAPTION) + own - half;
-      item.left = x - own - (item.filters ? 2 * half + 3 : 0);
+      item.left = x - own - (item.filters ? 2 * half + 4 : 0);
     }
   });
   loops.forEach((link, i) => {
@@ -96,7 +96,9 @@ function matricesOf({ style, patches, source, target, lanes, floor }, gap) {
   const middle = (layer) => sum(extent(layer)) / 2;
   const small = style === "loop" || lanes.length > 0;
   const room = target.left - source.x - source.half;
-  const side = small ? 20 : Math.max(8, Math.min(84, gap / 2, room - 16, 200 / patches.length));
+  const cells = Math.max(...patches.flatMap(({ rows, columns }) => [rows.length, columns.length]));
+  const most = Math.min(84, 10 * cells, gap / 2, room - 16, 200 / patches.length);
+  const side = small ? 20 : Math.max(8, most);
   let [x, y] = [source.x + source.half + room / 2, (middle(source) + middle(target)) / 2];
   if (small) [x, y] = [(source.x + target.x) / 2, floor ?? lanes[0].top + LANE / 2];
   return patches.map((patch, i) => {

@@ -47,7 +47,7 @@ function paintWires(pen, look, link, { numbers, signs }) {
       const strength = patch ? Math.abs(bold) : enabled ? 0.3 : 0.05;
       pen.strokeStyle = patch ? signs[Number(bold > 0)] : look.faint;
       pen.lineWidth = 0.4 + boldest * strength ** 2;
-      pen.globalAlpha = 0.1 + 0.85 * strength;
+      pen.globalAlpha = 0.16 + 0.8 * strength;
       follow(pen, route(link, i, j));
       pen.stroke();
     }
@@ -196,7 +196,12 @@ export function paintFixed(pen, look, { layers, links, gap }) {
   for (const layer of layers) {
     Object.assign(pen, { lineWidth: 1, strokeStyle: look.faint, fillStyle: look.faint });
     pen.setLineDash(layer.count === null ? [3, 2] : []);
-    for (let unit = 0; unit < layer.shown; unit++) outline(boxesOf(layer, unit).response);
+    for (let unit = 0; unit < layer.shown; unit++) {
+      outline(boxesOf(layer, unit).response);
+      pen.globalAlpha = 0.35;
+      if (layer.filters) outline(boxesOf(layer, unit).filter);
+      pen.globalAlpha = 1;
+    }
     pen.setLineDash([]);
     for (const dot of layer.count > layer.shown ? [-6, 0, 6] : []) {
       circle(pen, layer.x + dot, layer.bottom - 0.4 * layer.pitch, 1.2);

@@ -71,8 +71,8 @@ const PAINTERS = {
     Object.assign(pen, { fillStyle: look.paper, lineWidth: 1.6 });
     discs(pen, points, box, radius - 0.4);
   },
-  text(pen, points, { x, y }, { texts }) {
-    Object.assign(pen, { textAlign: "right", textBaseline: "middle" });
+  text(pen, points, { x, y }, { texts, align }) {
+    Object.assign(pen, { textAlign: align, textBaseline: "middle" });
     for (const [i, text] of texts.entries()) {
       pen.fillText(text, x(points[2 * i]), y(points[2 * i + 1]));
     }

@@ -4,6 +4,7 @@ from nblab.data.plugins.augmenting import Balance, Noise
 from nblab.data.plugins.categories import OneHot
 from nblab.data.plugins.choosing import Filter, Select
 from nblab.data.plugins.dates import Dates
+from nblab.data.plugins.features import Features
 from nblab.data.plugins.functions import Apply
 from nblab.data.plugins.gaps import Impute
 from nblab.data.plugins.plugin import Plugin
@@ -18,6 +19,7 @@ __all__ = [
     "CenterOnZero",
     "Dates",
     "Difference",
+    "Features",
     "Filter",
     "Impute",
     "Log",

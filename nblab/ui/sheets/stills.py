@@ -63,7 +63,7 @@ def _draw_mark(axes: Any, drawn: Mark, plot: Plot) -> None:
         axes.fill(x, y, color=colour, alpha=0.7, linewidth=0)
     elif kind == "text":
         for place in zip(x, y, drawn["texts"], strict=True):
-            axes.text(*place, ha="right", va="center", fontsize=7, color=colour)
+            axes.text(*place, ha=drawn["align"], va="center", fontsize=7, color=colour)
     else:
         axes.plot(x, y, color=colour, markersize=1.4 * drawn.get("radius", 3), **_SHAPES[kind])
 

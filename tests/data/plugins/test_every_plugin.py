@@ -29,6 +29,7 @@ EXAMPLES = [
     nl.Balance(columns="colour"),
     nl.Noise(0),
     nl.PCA(2),
+    nl.Features(["a", "a*b", "sin(b)"]),
     nl.Apply(np.sqrt, np.square),
 ]
 every_plugin = pytest.mark.parametrize("plugin", EXAMPLES, ids=repr)
