@@ -17,7 +17,7 @@ _BACK: dict[str, Callable[..., tuple[Any, ...]]] = {
     "negative": lambda g, y, a: (-g,),
     "power": lambda g, y, a, b: (g * b * a ** (b - 1), g * y * np.log(a)),
     "absolute": lambda g, y, a: (g * np.sign(a),),
-    "exp": lambda g, y, a: (g * y,),
+    "exp": lambda g, y, a: (np.where(g == 0, 0, g * y),),  # As in 1 / (1 + exp(100)), which is 0.
     "log": lambda g, y, a: (g / a,),
     "log1p": lambda g, y, a: (g / (1 + a),),
     "tanh": lambda g, y, a: (g * (1 - y * y),),

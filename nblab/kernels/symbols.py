@@ -119,7 +119,22 @@ def applied(operation: str, *operands: Any) -> Symbol:
         for _ in range(abs(times) - 1):
             result = result * base
         return as_symbol(1 / result if times < 0 else result)
-    return Symbol(operation, *map(as_symbol, operands))
+    symbol = Symbol(operation, *map(as_symbol, operands))
+    if (exponent := _exponent_of_softplus(symbol)) is not None:
+        return Symbol("where", exponent > 20, exponent, symbol)
+    return symbol
+
+
+def _exponent_of_softplus(symbol: Symbol) -> Symbol | None:
+    """The x of log(1 + exp(x)). That is x itself long before exp overflows, at 88."""
+    if symbol.operation not in ("log", "log1p"):
+        return None
+    (inner,) = symbol.operands
+    if symbol.operation == "log":
+        terms = inner.operands if inner.operation == "add" else ()
+        others = [term for term in terms if term.operation != "constant" or term.operands != (1,)]
+        inner = others[0] if len(others) == 1 else symbol
+    return inner.operands[0] if inner.operation == "exp" else None
 
 
 def _is_small_whole_number(value: Any) -> bool:

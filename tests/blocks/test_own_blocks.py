@@ -17,19 +17,19 @@ POINTS = np.linspace(-5, 5, 40, dtype=np.float32)
 pytestmark = pytest.mark.usefixtures("own_parts")
 
 
-def values_and_slopes(layer):
-    """Of the compiled layer, at POINTS. With a target of 0 the gradient is value × slope."""
+def values_and_slopes(layer, points):
+    """Of the compiled layer, at some points. With a target of 0 the gradient is value × slope."""
     net = nl.Net(nl.Input())
     net.connect("input", net.add(layer), nl.Direct())
-    data = nl.Data(POINTS, np.zeros(len(POINTS)), scale=None)
+    data = nl.Data(points, np.zeros(len(points)), scale=None)
     probe = nl.Experiment(net, data, validation=0).probe(layer.name)
     return probe.activations().ravel(), probe.gradients().ravel()
 
 
-def assert_is(layer, function):
-    x = torch.tensor(POINTS.astype(float), requires_grad=True)
+def assert_is(layer, function, points=POINTS):
+    x = torch.tensor(points.astype(float), requires_grad=True)
     (0.5 * (y := function(x)) ** 2).sum().backward()
-    values, gradients = values_and_slopes(layer)
+    values, gradients = values_and_slopes(layer, points)
     np.testing.assert_allclose(values, y.detach(), rtol=2e-5, atol=2e-6)
     np.testing.assert_allclose(gradients, x.grad, rtol=1e-4, atol=1e-5)
 
@@ -121,7 +121,9 @@ def with_options_that_the_engine_has_names_like():
     ],
 )
 def test_an_activation_is_compiled_and_derived(written):
-    assert_is(*written())
+    layer, function = written()
+    assert_is(layer, function)
+    assert_is(layer, function, np.float32([-500, -89, -88, 21, 88, 89, 500]))  # exp overflows here.
 
 
 def test_a_wrong_slope_is_reported_with_the_point():
