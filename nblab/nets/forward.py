@@ -57,7 +57,7 @@ class Forward:
     ) -> None:
         self.plan, self.schedule, self.tape, self.columns = plan, plan.schedule, tape, columns
         self.look_back, self.training = look_back, training
-        unrolled = self.schedule.steps if self.schedule.history else None
+        unrolled = self.schedule.unrolled if self.schedule.history else None
         self.stride = tape.rows if unrolled else 1
         """Rows to a time step."""
         self.total = tape.rows * unrolled if unrolled else look_back + tape.rows

@@ -4,8 +4,6 @@ import graphlib
 from collections.abc import Hashable, Iterable, Sequence
 from typing import TypeVar
 
-import numpy as np
-
 T = TypeVar("T", bound=Hashable)
 
 
@@ -21,16 +19,35 @@ def in_order(points: Iterable[T], arrows: Iterable[tuple[T, T]]) -> list[T]:
 
 def circles(points: Sequence[T], arrows: Sequence[tuple[T, T]]) -> dict[T, int]:
     """A number for each point, shared by the points that can all reach each other."""
-    try:
-        return {point: number for number, point in enumerate(in_order(points, arrows))}
-    except graphlib.CycleError:
-        from scipy.sparse import coo_array, csgraph
+    onward: dict[T, list[T]] = {point: [] for point in points}
+    back: dict[T, list[T]] = {point: [] for point in points}
+    for source, target in arrows:
+        onward[source].append(target)
+        back[target].append(source)
 
-    place = {point: number for number, point in enumerate(points)}
-    ends = np.array([(place[source], place[target]) for source, target in arrows], np.int32).T
-    matrix = coo_array((np.ones(len(arrows)), tuple(ends)), shape=(len(points),) * 2)
-    numbers = csgraph.connected_components(matrix, connection="strong")[1]
-    return dict(zip(points, numbers.tolist(), strict=True))
+    # Kosaraju's way: against the arrows, the point that was finished last reaches only its own.
+    numbers: dict[T, int] = {}
+    for number, start in enumerate(reversed(_as_finished(onward))):
+        waiting = [start]
+        while waiting:
+            if (point := waiting.pop()) not in numbers:
+                numbers[point] = number
+                waiting += back[point]
+    return numbers
+
+
+def _as_finished(onward: dict[T, list[T]]) -> list[T]:
+    """The points in the order in which a depth-first search is done with them."""
+    finished, seen = [], set()
+    waiting = [(point, False) for point in onward]
+    while waiting:
+        point, done = waiting.pop()
+        if done:
+            finished.append(point)
+        elif point not in seen:
+            seen.add(point)
+            waiting += [(point, True), *((target, False) for target in onward[point])]
+    return finished
 
 
 def leading_to(ends: Iterable[T], arrows: Iterable[tuple[T, T]]) -> set[T]:

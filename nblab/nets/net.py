@@ -9,7 +9,7 @@ from itertools import count, pairwise
 from typing import Any, TypeVar
 
 from nblab.blocks.block import Placed
-from nblab.blocks.images import Convolution
+from nblab.blocks.images import Windowed
 from nblab.blocks.layers import Layer
 from nblab.blocks.nodes import Node, Shape, Sized
 from nblab.blocks.synapses import Direct, Full, Synapse
@@ -45,8 +45,8 @@ def usual_synapse(target: Node, source: Node | None = None, *, last: bool = Fals
     """What joins two layers of a chain, or, with no `source`, what `connect` uses by default."""
     if source is None and target.closes_loops and target.size is not None:
         return Full()
-    if isinstance(source, Convolution) and isinstance(target, Layer) and not (target.size or last):
-        return Direct()  # It is the convolution's activation.
+    if isinstance(source, Windowed) and isinstance(target, Layer) and not (target.size or last):
+        return Direct()  # It is the activation of a convolution, before or after pooling.
     synapse = Part.registry[target.joined_by]()
     assert isinstance(synapse, Synapse)
     return synapse

@@ -70,6 +70,8 @@ class Schedule:
             )
         self.reach = max(reach.values())
         """How many rows back the outputs see, loops aside."""
+        self.unrolled = steps if looping or steps is None else min(steps, self.reach + 1)
+        """How many of a row's last steps can matter."""
         self.look_back = self.reach + _RECURRENT_LOOK_BACK * bool(looping) if self.in_order else 0
         """The rows before a batch that are run again, so that its gradient can reach them."""
 
@@ -79,7 +81,8 @@ class Schedule:
         self.draws_noise = any(u.rules and "key" in u.rules[0].operands for u in self.units)
         self.traits = Traits(
             units=sum(
-                unit.size * ((steps or 1) if unit in self.timed else 1) for unit in self.units
+                unit.size * ((self.unrolled or 1) if unit in self.timed else 1)
+                for unit in self.units
             ),
             images=any(wire.slides for wire, _ in wires),
             unrolled=bool(self.history),

@@ -47,6 +47,11 @@ def test_image_shapes_are_carried():
     assert net.shapes() == {"input": (28, 28), "nested": (4, 6, 6), "flatten": (144,)}
 
 
+def test_an_activation_may_follow_the_pooling():
+    net = nl.Net(nl.Input((8, 8)), nl.Convolution(2), nl.MaxPool(), nl.ReLU(), nl.Softmax(3))
+    assert net.shapes()["relu"] == (2, 3, 3)
+
+
 def test_a_concat_settles_its_one_open_part():
     net = nl.Net(nl.Input(3), nl.Tanh(), nl.Concat())
     net.connect("input", "concat")

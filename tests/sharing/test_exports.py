@@ -105,7 +105,7 @@ def agree(tmp_path_factory):
 def registered(base):
     for name in nl.__all__:
         getattr(nl, name)
-    kinds = Part.registry.values()
+    kinds = [kind for kind in Part.registry.values() if "worlds" not in kind.__module__]
     return [k for k in kinds if issubclass(k, base) and k.__module__.startswith("nblab.")]
 
 

@@ -82,6 +82,14 @@ def test_shuffled_sequences_stay_whole_and_come_in_a_new_order():
     assert shuffled.latest["error"] != kept.latest["error"]
 
 
+def test_a_fir_net_ends_a_long_sequence_as_it_would_the_same_rows_in_order():
+    x = np.resize(X, (10, 13, 2))
+    whole = nl.Experiment(fir(), nl.Data(x, Y[:10], scale=None))
+    by_row = nl.Experiment(fir(), nl.Data(X, Y, scale=None))
+    expected = [by_row.predict(sequence)[-1] for sequence in x]
+    np.testing.assert_allclose(whole.predict(x), expected, atol=1e-5)
+
+
 def test_a_net_with_memory_is_validated_on_the_latest_rows():
     exp = made("elman")
     assert exp.rows().index.tolist() == list(range(120))

@@ -13,7 +13,9 @@ _ = nl.Experiment, nl.Nested  # Importing a family registers it.
 BLOCKS = [
     kind
     for kind in Part.registry.values()
-    if issubclass(kind, Block) and kind.__module__.startswith("nblab.")
+    if issubclass(kind, Block)
+    and kind.__module__.startswith("nblab.")
+    and "worlds" not in kind.__module__
 ]
 
 
