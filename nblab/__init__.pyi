@@ -1,3 +1,4 @@
+from .blocks.belief import RBM as RBM
 from .blocks.images import AveragePool as AveragePool
 from .blocks.images import Convolution as Convolution
 from .blocks.images import Dropout as Dropout
@@ -33,6 +34,8 @@ from .blocks.synapses import Delayed as Delayed
 from .blocks.synapses import Direct as Direct
 from .blocks.synapses import Distance as Distance
 from .blocks.synapses import Full as Full
+from .blocks.unsupervised import SOM as SOM
+from .blocks.unsupervised import Sanger as Sanger
 from .data import Data as Data
 from .data import samples as samples
 from .data.plugins import PCA as PCA

@@ -80,7 +80,7 @@ class Block(Part, abstract=True):
                 option.default if isinstance(option.default, int | float) else 1.0
             )
             for name, option in cls.options.items()
-            if option.kind in (int, float) and not option.optional
+            if option.kind in (int, float) and not (option.optional or option.convert)
         }
 
     @classmethod

@@ -25,6 +25,8 @@ class Array:
     """First values lie within ± this. By default it follows from the port that they lead into."""
     given: Any = None
     """First values that were brought along."""
+    is_state: bool = False
+    """Whether its block writes it on the tape, in place of learning it."""
 
     @property
     def is_bias(self) -> bool:
@@ -64,6 +66,10 @@ class Unit:
     ports: dict[str, Port]
     rules: tuple[Rule, Rule] | None = None
     scalars: dict[str, float] = field(default_factory=dict)
+    extras: dict[str, Array] = field(default_factory=dict)
+    """By role, the arrays that only a rule for learning without a teacher uses."""
+    keeps_input: bool = False
+    """Whether such a rule needs what the port was given."""
 
     @property
     def x(self) -> Port:

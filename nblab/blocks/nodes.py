@@ -69,6 +69,11 @@ class Node(Placed, abstract=True):
         """The values that it must be given, if it minds."""
         return None
 
+    @property
+    def source_range(self) -> Range | None:
+        """The values that the layers before it must give, whatever synapse joins them."""
+        return None
+
     def gives(self, shape: Shape) -> Shape:
         """The shape that comes out for the one that goes in. Raises a ValueError with a reason."""
         return shape
@@ -89,7 +94,7 @@ class Sized(Node, abstract=True):
     )
 
 
-def _size_or_shape(value: Any) -> int | Shape:
+def size_or_shape(value: Any) -> int | Shape:
     sides = value if isinstance(value, Sequence) else [value]
     whole = all(isinstance(s, numbers.Integral) and not isinstance(s, bool) for s in sides)
     if not (whole and 0 < len(sides) < 5 and min(sides) > 0 and math.prod(sides) <= MOST_UNITS):
@@ -118,7 +123,7 @@ class Input(Node):
         None,
         kind=int,
         range=(1, MOST_UNITS),
-        convert=_size_or_shape,
+        convert=size_or_shape,
         help="Units, or a shape: (height, width), (channels, height, width) or (steps, units).",
     )
     columns: Option[tuple[str, ...] | None] = Option(
@@ -175,8 +180,12 @@ class Cell(Node, abstract=True):
         return gradients(cls.value.traced(**inputs), dy, [known[port] for port in cls.ports])
 
     @classmethod
-    @cache
     def rules(cls) -> list[Rule]:
+        return [*cls._both_ways()]
+
+    @classmethod
+    @cache
+    def _both_ways(cls) -> list[Rule]:
         kinds = dict.fromkeys(cls.ports, Kind.MATRIX)
         kinds |= {f"{port}_bias": Kind.PER_UNIT for port, biased in cls.ports.items() if biased}
         kinds |= dict.fromkeys(("training", "key", "offset"), Kind.SCALAR)
@@ -202,7 +211,7 @@ class Cell(Node, abstract=True):
         ]
 
     def unit(self, circuit: Circuit, size: int, ports: dict[str, Port]) -> Unit:
-        forward, backward = self.rules()
+        forward, backward = self._both_ways()
         return circuit.add(Unit(size, ports, (forward, backward), self.scalars()))
 
     def build(self, circuit: Circuit, shape: Shape) -> Built:

@@ -185,7 +185,7 @@ class Preparation:
             and len(held.targets) == len(self.layout.targets)
         ):
             return self._quick_inputs(held.x), Arrays(np.empty((len(held), 0)), held.y)
-        if isinstance(held, Coded) and self._input_line is not None:
+        if isinstance(held, Coded) and self.input_line is not None:
             x = self._quick_inputs(held.inputs.pick(self.layout.inputs).values)
             return x, Coded(held.inputs.pick([]), held.targets)
         return None, held
@@ -195,7 +195,7 @@ class Preparation:
         return replace(self.layout, inputs=(), unused=())
 
     @cached_property
-    def _input_line(self) -> Line | None:
+    def input_line(self) -> Line | None:
         return input_line(self.layout, self.chain)
 
     @cached_property
@@ -203,7 +203,7 @@ class Preparation:
         return input_sweep(self.layout, self.chain)
 
     def _quick_inputs(self, rows: Any) -> Array | None:
-        line = self._input_line or self._input_sweep
+        line = self.input_line or self._input_sweep
         if line is not None and self.layout.named_shapes and isinstance(rows, Mapping):
             rows = self._received(rows).x
         return None if line is None or type(rows) is not np.ndarray else line.inputs(rows)

@@ -242,7 +242,7 @@ class Tape:
         """A (1, n) matrix that holds `values`."""
         return self.arena.constant(values)
 
-    def filled(self, matrix: Matrix, value: float) -> Matrix:
+    def filled(self, matrix: Matrix, value: Any) -> Matrix:
         """Make `matrix` a constant."""
         self.store.memory.write(matrix, value)
         return matrix

@@ -13,6 +13,7 @@ from nblab.kernels.memory import TALLIES, Matrix
 from nblab.kernels.tape import CLEAR, Copy, Table
 from nblab.nets.forward import Forward
 from nblab.nets.schedule import Stage
+from nblab.nets.teaching import teach
 
 
 @dataclass(frozen=True)
@@ -24,6 +25,8 @@ class Teacher:
     scale: np.ndarray
     classes: bool = False
     middle: float = 0.5
+    rows: int = 1
+    """In an epoch. A layer that learns by itself keeps its clock by them."""
 
 
 class Backward:
@@ -47,6 +50,11 @@ class Backward:
     def compare(self, teachers: Sequence[Teacher], warm_up: int) -> "Backward":
         """Tally the errors, and find the gradient at the outputs."""
         forward, tape = self.forward, self.tape
+        if forward.plan.learners:
+            learning = forward.training or self.everything
+            teach(forward, teachers[0].rows, learning=learning, accumulate=self.accumulate)
+            self.wanted = set()
+            return self
         for teacher in teachers:
             unit = forward.plan.outputs[teacher.output]
             alone = self.schedule.uses[unit] == 1 and len(forward.span(unit)) == tape.rows
@@ -95,6 +103,8 @@ class Backward:
 
     def at_input(self, unit: Unit) -> Matrix:
         """The gradient at a unit's input or, if it has several ports, at its values."""
+        if not self.wanted:
+            raise ValueError("A net that learns without a teacher has no gradient at its layers.")
         return self.delta[unit.x] if len(unit.ports) == 1 else self.dy[unit]
 
     def _stage(self, stage: Stage) -> None:

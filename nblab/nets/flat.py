@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 
 from nblab.blocks.nodes import Input, Node
 from nblab.blocks.synapses import Direct, Synapse
+from nblab.blocks.unsupervised import Learner
 from nblab.nets.graphs import circles, in_order, leading_to
 
 
@@ -71,6 +72,12 @@ class Flat:
     def remembers(self) -> bool:
         blocks = [*self.needed, *(e.synapse for e in self.edges if e.target in self.needed)]
         return any(block.remembers for block in blocks)  # type: ignore[attr-defined]
+
+    @property
+    def last_learner(self) -> Learner | None:
+        """The output, if it is a layer that learns without a teacher."""
+        last = self.real_output(self.outputs[0]) if len(self.outputs) == 1 else None
+        return last if isinstance(last, Learner) else None
 
     def real_output(self, layer: Node) -> Node:
         """The layer whose values this one only hands on."""

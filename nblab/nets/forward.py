@@ -192,7 +192,7 @@ class Forward:
         in_place = (
             len(unit.ports) == 1 and port.wires and unit.rules and "x" not in unit.rules[1].operands
         )
-        if in_place or not unit.rules:
+        if (in_place and not unit.keeps_input) or not unit.rules:
             return self.y[unit]
         return self.tape.matrix(port.size, len(self.span(unit)))
 

@@ -5,6 +5,7 @@ from typing import Any
 
 from nblab.blocks.circuit import Array, Circuit, Copying, Unit
 from nblab.blocks.nodes import MOST_UNITS, Built, Node
+from nblab.blocks.unsupervised import Learner
 from nblab.nets.configuration import IN, Configuration
 from nblab.nets.flat import Edge, Scope
 from nblab.nets.schedule import Schedule
@@ -32,6 +33,7 @@ class Plan(Circuit):
             for edge in flat.into[layer]:
                 self._connect(edge, built[edge.source][1], built[layer], first)
                 first += built[edge.source][1].size
+        learners = self._finish_learners({layer: unit for layer, (_, unit) in built.items()})
         self.arrays = {array.name: array for layer in layers for array in self._in_order(layer)}
         self.arrays_of |= {flat.names[layer]: self._made[layer] for layer in layers}
         self._refuse_if_too_large()
@@ -47,6 +49,34 @@ class Plan(Circuit):
         if len(steps) > 1:
             raise ValueError(f"The Inputs' sequences must be equally long, not {sorted(steps)}.")
         self.schedule = Schedule(self._units, list(self.outputs.values()), min(steps, default=None))
+        self.learners = {learners[u]: u for u in self.schedule.order() if u in learners}
+        """From the input upward, if the net learns without a teacher."""
+        if self.learners:
+            if self.schedule.history:
+                raise ValueError(
+                    "A net with memory needs a teacher. Give it windows of rows instead."
+                )
+            # Their clock and chains are written as the tape plays, so a batch cannot be sharded.
+            self.schedule.traits = self.schedule.traits._replace(in_order=True)
+            self.schedule.draws_noise = True
+
+    def _finish_learners(self, units: dict[Node, Unit]) -> dict[Unit, Learner]:
+        flat, found = self.flat, {}
+        for layer, unit in units.items():
+            if isinstance(layer, Learner):
+                kinds = [type(edge.synapse).__name__ for edge in flat.into[layer]]
+                if kinds != [layer.joined_by] or not unit.x.wires:
+                    raise ValueError(
+                        f"{flat.names[layer]} learns through one {layer.joined_by} synapse that is "
+                        f"switched on, but it has {', '.join(kinds)}."
+                    )
+                self._block = layer, flat.names[layer], flat.scopes[layer], True
+                self._noted = self._made[layer]
+                layer.finish(self, unit)
+                if layer is flat.last_learner:
+                    self.clock = self.array("epochs", (1,), is_state=True)
+                found[unit] = layer
+        return found if flat.last_learner else {}
 
     def add(self, unit: Unit) -> Unit:
         if unit.size > MOST_UNITS:
@@ -71,7 +101,7 @@ class Plan(Circuit):
                 "Resize a layer, or stop sharing them."
             )
         frozen = block.frozen or scope.net.block(owner).frozen
-        array.learns |= scope.learns and enabled and not frozen
+        array.learns |= scope.learns and enabled and not (frozen or array.is_state)
         self._noted.append(array)
         return array
 

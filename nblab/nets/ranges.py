@@ -17,6 +17,10 @@ class Ranges:
             if layer in flat.needed and (needed := layer.input_range) is not None:
                 for maker in self._makers(layer):
                     self._require(maker, needed, name)
+            if layer in flat.needed and (needed := layer.source_range) is not None:
+                for source in (edge.source for edge in flat.into[layer]):
+                    for maker in [source] if source.output_range else self._makers(source):
+                        self._require(maker, needed, name)
 
     def given_by(self, layer: Node) -> Range:
         if layer.output_range is not None:

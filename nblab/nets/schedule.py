@@ -88,3 +88,6 @@ class Schedule:
             unrolled=bool(self.history),
             in_order=self.in_order,
         )
+
+    def order(self) -> list[Unit]:
+        return [unit for stage in self.stages for unit in stage.units]

@@ -9,7 +9,7 @@ import pandas as pd
 
 from nblab.data.preparation import Rows
 from nblab.options import check
-from nblab.training import weights
+from nblab.training import dreaming, weights
 from nblab.training.binding import current
 from nblab.training.bound import Bound
 from nblab.training.forecasting import forecast
@@ -32,7 +32,49 @@ class Answering(Bound):
         """
         with self._turn:
             forward = self._looking.forward
+            if learners := self._engine.model.plan.learners:
+                answers = next(reversed(learners)).answer(forward(self._inputs(rows)))
+                return (
+                    pd.DataFrame(answers, rows.index) if isinstance(rows, pd.DataFrame) else answers
+                )
             return self.prepared.preparation.predict(current(rows), forward, probabilities)
+
+    def reconstruct(self, rows: Any) -> Any:
+        """Raw rows as an RBM, a SOM or a Sanger layer rebuilds them from its own outputs."""
+        with self._turn:
+            x = dreaming.rebuilt(self._looking, self._inputs(rows))
+            named = isinstance(rows, pd.DataFrame)
+            x = dreaming.in_own_units(self.prepared.preparation, x, named)
+            return x.set_axis(rows.index) if named else x
+
+    def sample(
+        self,
+        n: int = 1,
+        fixed: Any = None,
+        *,
+        steps: int = 200,
+        seed: int = 0,
+        probabilities: bool = False,
+    ) -> Any:
+        """`n` rows that an RBM or a belief net dreams in `steps` Gibbs steps, shaped as its data.
+
+        `fixed` holds some inputs: one row or `n`, with NaN where free, or a dict by name. With
+        `probabilities`, it gives each input's chance of being on in place of a draw.
+        """
+        n = check("sample", "n", n, kind=int, range=(1, 10**7))
+        steps = check("sample", "steps", steps, kind=int, range=(1, 10**6))
+        seed = check("sample", "seed", seed, kind=int, range=(0, None))
+        with self._turn:
+            preparation = self._settled().preparation
+            held = dreaming.held(preparation, fixed, n)
+            x = dreaming.sample(self._looking, held, steps, seed, probabilities)
+            named = getattr(current(self._sources["data"]), "named", False)
+            return dreaming.in_own_units(preparation, x, named)
+
+    def _inputs(self, rows: Any) -> Any:
+        if isinstance(rows, Rows):
+            return rows.x
+        return self._settled().preparation.inputs(current(rows))
 
     def feed(self, rows: Any, probabilities: bool = False) -> Any:
         """Like `predict`, but a net with memory goes on from the rows that it was last fed."""
@@ -64,6 +106,11 @@ class Answering(Bound):
             own = data is None or (isinstance(data, str) and data == "train")
             if hasattr(type(world := current(self._pinned["data"] if own else data)), "practise"):
                 return world.scores(self)  # type: ignore[no-any-return]
+            if self._model.plan.learners:
+                own = data is None or isinstance(data, str)
+                return dreaming.scores(
+                    self._looking, self._inputs(self.rows(data) if own else data)
+                )
             scoring = Scoring(self._settled().preparation)
             for _, actual, predicted in self._compared(data):
                 scoring.add(actual, predicted)
@@ -73,6 +120,11 @@ class Answering(Bound):
         """For each row of what `evaluate` would score: actual, predicted and error."""
         with self._turn:
             preparation = self._settled().preparation
+            if self._model.plan.learners:
+                rows = self.rows(data)
+                miss = dreaming.rebuilt(self._looking, rows.x) - rows.x
+                error = {"error": np.sqrt((miss**2).mean(axis=1))}
+                return pd.DataFrame(error, pd.Index(rows.index, name="row"))
             return pd.concat([row_errors(preparation, *each) for each in self._compared(data)])
 
     def gradients(self, data: Any = "train") -> dict[str, np.ndarray]:

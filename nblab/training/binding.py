@@ -19,6 +19,7 @@ from nblab.nets.forward import Columns
 from nblab.nets.plan import Plan
 
 Group = tuple[Sequence[int], Shape]
+_ROWS_IF_UNKNOWN = 10_000
 
 
 def current(source: Any) -> Any:
@@ -59,7 +60,9 @@ class Request:
             for layer in flat.outputs
         }
         wishes: dict[str, Any] = {"per_target": targets}
-        if len(targets) == 1:
+        if flat.last_learner:
+            wishes = {}
+        elif len(targets) == 1:
             wishes = dict(
                 zip(("classes", "output_range", "outputs"), *targets.values(), strict=True)
             )
@@ -86,10 +89,12 @@ class Request:
         ordered = self.remembers and isinstance(self.data, Data)
         wishes = self.wishes | {"keep": keep}
         prepared: Prepared = self.data.prepare(self.validation, seed, **wishes, ordered=ordered)
-        if not prepared.preparation.output_names:
+        if flat.last_learner and prepared.preparation.target_scale is None:
+            raise ValueError(f"{flat.last_learner!r} learns no target. Make the data without one.")
+        if not (prepared.preparation.output_names or flat.last_learner):
             raise ValueError(
                 "This net learns from a target, but the data has none. Choose one with "
-                "target=…, or give Data both x and y."
+                "target=…, or give Data both x and y. An autoencoder learns from Data(x, x)."
             )
         if ordered and Configuration(flat, ends_of(flat, prepared.preparation)[0]).steps:
             return self.data.prepare(self.validation, seed, **wishes)  # type: ignore[no-any-return]
@@ -120,14 +125,16 @@ def ends_of(flat: Flat, preparation: Preparation) -> tuple[Ends, Columns]:
         if layer in flat.needed
     }
     names = [str(layer.name) for layer in flat.outputs]
+    shapes = {name: tuple(shape) for name, (_, shape) in inputs.items()}
+    if flat.last_learner:
+        configuration = Configuration(flat, Ends(shapes, {}))
+        configuration.require_success()
+        widths = widths[0], math.prod(configuration.shape(flat.outputs[0]) or ())
     outputs: dict[str, Sequence[int]] = {names[0]: range(widths[1])}
     if len(names) > 1:
         outputs = {name: preparation.output_groups[name][0] for name in names}
     return (
-        Ends(
-            {name: tuple(shape) for name, (_, shape) in inputs.items()},
-            {name: (len(columns),) for name, columns in outputs.items()},
-        ),
+        Ends(shapes, {} if flat.last_learner else {n: (len(c),) for n, c in outputs.items()}),
         Columns({name: columns for name, (columns, _) in inputs.items()}, outputs, *widths),
     )
 
@@ -137,6 +144,14 @@ def teacher_for(
 ) -> Teacher:
     """The loss is cross-entropy after Softmax and otherwise squared error, unless one is given."""
     preparation, real = prepared.preparation, plan.flat.real_output(output)
+    if plan.learners:
+        if loss is not None:
+            raise ValueError(f"{output.name} learns by its own rule, so leave out loss={loss!r}.")
+        train = prepared.train
+        count = len(train) if isinstance(train, Rows) else getattr(train, "rows", None)
+        return Teacher(
+            output, SquaredError(), np.ones(len(columns)), rows=count or _ROWS_IF_UNKNOWN
+        )
     loss = loss or (CrossEntropy() if isinstance(real, Softmax) else SquaredError())
     if loss.partner and not isinstance(real, loss.partner):
         raise ValueError(

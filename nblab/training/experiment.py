@@ -54,7 +54,8 @@ class Experiment(Answering, Rewinding, Shown):
         device: str = "cpu",
     ) -> None:
         check("Experiment", "net", net, kind=Net)
-        optimizer = check("Experiment", "optimizer", optimizer or Adam(), kind=Optimizer)
+        optimizer = optimizer or self.usual_optimizer(net)
+        check("Experiment", "optimizer", optimizer, kind=Optimizer)
         check("Experiment", "loss", loss, kind=Loss, optional=True)
         sources = {"data": checked_data(data, "data"), "validation": validation}
         sources["test"] = test if test is None else checked_data(test, "test data")
@@ -74,6 +75,11 @@ class Experiment(Answering, Rewinding, Shown):
         )
         self._bind()
         self._complete = True
+
+    @staticmethod
+    def usual_optimizer(net: Net) -> Optimizer:
+        """Adam, unless the output layer learns by a rule that wants another."""
+        return getattr(net.output, "usual_optimizer", Adam)()
 
     @staticmethod
     def usual_batch(optimizer: Optimizer) -> int | None:

@@ -193,6 +193,8 @@ class Feeder:
         for field, table, width in zip(
             (inputs, targets), (rows.x, rows.y), self._widths, strict=True
         ):
+            if not width:  # A net with no teacher has no targets.
+                continue
             if table is None or table.shape != (len(rows), width) or len(rows) >= 2**31:
                 raise ValueError(f"Expected rows of {self._widths} inputs and targets, not {rows}.")
             self._send(field, np.ascontiguousarray(table, np.float32))

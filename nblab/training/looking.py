@@ -54,14 +54,21 @@ class Looking:
         The latter is a plane of the store.
         """
         device, store, tables = self.model.device, self._store, self._tables(x, ages)
-        tables[Table.TARGETS] = np.ascontiguousarray(y, np.float32)
-        assert y.shape == (len(x), self.model.lesson.columns.output_width)
+        if not self.model.plan.learners:
+            tables[Table.TARGETS] = np.ascontiguousarray(y, np.float32)
+            assert y.shape == (len(x), self.model.lesson.columns.output_width)
         counted = self.counted(len(x), ages).sum()
         share = 1 if unit else 1 / max(counted, 1)
         device.write(store.knobs[KNOBS.index("share") :][:1], share)
         device.write(store.gradients[0], 0)
         at_unit = self._play("gradients", unit, tables)
         return at_unit if unit else store.gradients[0]
+
+    def repeat(self, program: Program, times: int) -> None:
+        """Play a program that reads no table."""
+        device = self.model.device
+        with device.helped():
+            entry_points()[1](program.address, device.cursor.ctypes.data, 0, times, 1)
 
     def counted(self, rows: int, ages: np.ndarray | None) -> np.ndarray:
         """True for each row that is past the warm-up."""

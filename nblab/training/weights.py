@@ -105,11 +105,12 @@ def draw(model: Model, seed: Sequence[int], *, again: bool = False) -> None:
         model.device.write(plane, 0)
     for array in model.plan.arrays.values():
         middle, reach = first.get(array, (0.0, math.sqrt(6 / sum(array.stored_shape))))
+        fresh = array.learns or array.is_state or not again
         if array.given is not None and not again:
             write(model, array.name, array.given)
-        elif array.is_bias and (array.learns or not again):
+        elif array.is_bias and fresh:
             _put(model, store.weights, array, middle)
-        elif array.learns or not again:
+        elif fresh:
             _put(
                 model,
                 store.weights,
@@ -141,7 +142,7 @@ class Carried:
         plan, columns = model.plan, model.lesson.columns
         self._ends = (
             (plan.inputs, columns.inputs, input_names),
-            (plan.outputs, columns.outputs, output_names),
+            ({} if plan.learners else plan.outputs, columns.outputs, output_names),
         )
 
     def _labels(self) -> dict[Array, list[Sequence[Any]]]:

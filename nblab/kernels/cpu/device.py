@@ -58,6 +58,16 @@ class Program:
     listing: Listing
 
 
+def _likely_ways(store: Store, rows: int) -> list[bool]:
+    """Whether matrices should lie by column. Both answers, if only trying can tell."""
+    shapes = [p.shape for p in store.parameters.values() if not p.is_bias]
+    by_row = rows * sum((3 * a + 20) * vectors_in(b) for a, b in shapes)
+    by_column = vectors_in(rows) * sum((3 * a + 20) * b + 5 * (a + b) + 100 for a, b in shapes)
+    if rows <= 2 or by_row < 0.6 * by_column:
+        return [False]
+    return [True] if by_column < 0.6 * by_row else [False, True]
+
+
 class Cpu:
     """One experiment's use of the processor."""
 
@@ -144,7 +154,7 @@ class Cpu:
             if traits.images:
                 ways = [not traits.unrolled and rows <= LANES]
             else:
-                ways = [False, True] if small and rows > 2 and not traits.unrolled else [False]
+                ways = _likely_ways(store, rows) if small and not traits.unrolled else [False]
             listing, by_column = min(map(whole, ways), key=lambda way: way[0].cycles)
             shards = min(shards, int(listing.cycles / _WORTH_A_SHARD), rows // _LEAST_SHARD)
         if shards > 1:

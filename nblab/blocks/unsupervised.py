@@ -1,0 +1,272 @@
+"""Layers that learn without a teacher, each by a local rule. Here are the base, SOM and Sanger.
+
+A rule leaves a direction in place of a gradient, and the experiment's optimizer follows it.
+"""
+
+import math
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from nblab.blocks.block import Learning
+from nblab.blocks.circuit import Array, Circuit, Port, Unit
+from nblab.blocks.nodes import ANY_VALUE, MOST_UNITS, Built, Cell, Shape, Sized, size_or_shape
+from nblab.blocks.optimizers import SGD, Adam, Optimizer
+from nblab.kernels.formula import Number, exp, formula, largest, maximum, minimum, total, where
+from nblab.kernels.memory import Matrix
+from nblab.kernels.tape import Kind, Rule, Tape
+from nblab.options import Option
+
+M, U, R, S, T = Kind.MATRIX, Kind.PER_UNIT, Kind.PER_ROW, Kind.SCALAR, Kind.TALLY
+
+
+@dataclass
+class Seen:
+    """One pass through a layer: `x` comes through the weights to `summed`, and makes `y`."""
+
+    tape: Tape
+    number: int
+    """Its place among the net's learners."""
+    unit: Unit
+    x: Matrix
+    summed: Matrix
+    y: Matrix
+    epochs: Matrix
+    """(1, 1): how many epochs the net has learned for."""
+    turn: tuple[float, float]
+    """The epochs between which it is this layer's turn to learn."""
+    shown: float | Matrix
+    """What its squared errors are multiplied by, so that the history has their mean."""
+    learning: bool
+    accumulate: bool
+    in_a_run: bool
+
+    def weights(self, array: Array) -> Matrix:
+        return self.tape.store.weight(array.name)
+
+    def gradient(self, array: Array) -> Matrix:
+        return self.tape.gradient(self.tape.store.parameters[array.name])
+
+    def apply(self, rule: Rule, **operands: Any) -> None:
+        """With the knobs, the clock and the tallies supplied."""
+        store = self.tape.store
+        usual = {name: store.knob(name) for name in ("share", "key", "offset")}
+        usual |= {name: store.tally(name, self.tape.shard) for name in ("loss", "squares")}
+        usual |= {"epochs": self.epochs, "shown": self.shown}
+        self.tape.apply(rule, **usual | operands)
+
+    def tally(self, rebuilt: Matrix) -> None:
+        self.apply(_MISS, x=self.x, rebuilt=rebuilt, each=1 / self.x.shape[1])
+
+
+def _miss(x: Number, rebuilt: Number, shown: Number, each: Number, **_: Number) -> Number:
+    return {
+        "loss": 0.5 * (shown > 0) * (x - rebuilt) ** 2,
+        "squares": shown * each * (x - rebuilt) ** 2,
+    }
+
+
+_MISS = Rule(_miss, {"x": M, "rebuilt": M, "shown": S, "each": S, "loss": T, "squares": T})
+SCALE = Rule(lambda x, by, share: {"y": by * share * x}, {"x": M, "by": S, "share": S})
+TICK = Rule(lambda epochs, by: {"epochs": epochs + by}, {"epochs": M, "by": S})
+WITHIN = Rule(
+    lambda epochs, first, last, by: {"y": where((epochs >= first) & (epochs < last), by, 0)},
+    {"epochs": M, "first": S, "last": S, "by": S},
+)
+
+
+class Learner(Cell, Learning, abstract=True):
+    """As a net's output, it learns from the one synapse into it. Elsewhere it is a plain layer."""
+
+    alone_for: float | None = None
+    """The epochs for which it learns before the next learner starts."""
+
+    @classmethod
+    def rules(cls) -> list[Rule]:
+        return [*super().rules(), _MISS, SCALE, TICK, WITHIN]
+
+    def usual_optimizer(self) -> Optimizer:
+        return Adam()
+
+    def finish(self, circuit: Circuit, unit: Unit) -> None:
+        """Add the arrays whose shapes depend on the synapse into it."""
+
+    def teach(self, seen: Seen) -> None:
+        """Tally how well the inputs are rebuilt and, if `seen.learning`, leave the gradients."""
+        raise NotImplementedError
+
+    def rebuilt(self, y: np.ndarray, arrays: dict[str, np.ndarray]) -> np.ndarray:
+        """The inputs that these outputs stand for. `arrays` are by role; the synapse's is ""."""
+        return np.asarray(y @ arrays[""].T)
+
+    def answer(self, y: np.ndarray) -> np.ndarray:
+        """What `predict` makes of its outputs."""
+        return y
+
+
+def _pull(y: Number, overlap: Number, **_: Number) -> Number:
+    return {"y": y * overlap}
+
+
+_MASK = Rule(_pull, {"y": M, "overlap": M})
+
+
+class Sanger(Learner, Sized):
+    """Hebbian learning of the principal components, largest first: its weights' columns."""
+
+    output_range = ANY_VALUE
+    joined_by = "Full"
+
+    @formula
+    def value(x: Number) -> Number:
+        return x
+
+    @classmethod
+    def rules(cls) -> list[Rule]:
+        return [*super().rules(), _MASK]
+
+    def teach(self, seen: Seen) -> None:
+        """Each unit learns what the units up to itself fail to rebuild: y (x - Σ y w)."""
+        tape, (array,) = seen.tape, seen.unit.x.wires[0].arrays
+        weights, rebuilt, size = seen.weights(array), tape.like(seen.x), seen.unit.size
+        tape.product(rebuilt, seen.y, weights.T)
+        seen.tally(rebuilt)
+        if not seen.learning:
+            return
+        pull, pairs = tape.like(seen.y), tape.arena.matrix(size, size)
+        seen.apply(SCALE, x=seen.y, y=pull, by=-1.0)
+        tape.product(pairs, seen.y.T, pull)
+        earlier = tape.filled(tape.like(pairs), -np.triu(np.ones((size, size))))
+        tape.apply(_MASK, y=pairs, overlap=earlier)
+        tape.product(seen.gradient(array), seen.x.T, pull, add=seen.accumulate)
+        tape.product(seen.gradient(array), weights, pairs, add=True)
+
+
+def _neighbourhood(
+    y: Number, distance: Number, across: Number, down: Number, **given: Number
+) -> Number:
+    """The radius shrinks by the same factor each epoch, and then holds."""
+    share = minimum(given["epochs"] / given["horizon"], 1)
+    radius = given["radius"] * (given["last_radius"] / given["radius"]) ** share
+    apart = (across - total(y * across)) ** 2 + (down - total(y * down)) ** 2
+    return {
+        "near": exp(apart * (-0.5 / radius**2)),
+        "loss": 0.5 * given["inputs"] * y * distance,
+        "squares": given["shown"] * y * maximum(distance, 0),
+    }
+
+
+def _towards(centres: Number, pulled: Number, weight: Number, **given: Number) -> Number:
+    """Kohonen's step for each row, summed; but no centre moves past the mean of its rows."""
+    cooling = 0.3 ** minimum(given["epochs"] / given["horizon"], 1)
+    step = (
+        cooling * given["rows"] * given["share"] * (centres * weight - pulled) / maximum(weight, 1)
+    )
+    return {"gradient_": where(given["add"], given["gradient_"], 0) + step}
+
+
+_CLOCK = dict.fromkeys(("epochs", "horizon"), S)
+_NEIGHBOURHOOD = Rule(
+    _neighbourhood,
+    {"y": M, "distance": M, "across": U, "down": U, "loss": T, "squares": T, **_CLOCK}
+    | dict.fromkeys(("radius", "last_radius", "inputs", "shown"), S),
+)
+_TOWARDS = Rule(
+    _towards,
+    {"centres": M, "pulled": M, "gradient_": M, "weight": U, **_CLOCK}
+    | dict.fromkeys(("rows", "share", "add"), S),
+)
+
+
+class SOM(Learner):
+    """A Kohonen map: the unit nearest to a row wins, and pulls its neighbours along with it.
+
+    Its `Distance` synapse holds the centres. `predict` gives the winner's row and column.
+    """
+
+    size: Option[int | Shape] = Option(
+        (8, 8),
+        kind=int,
+        range=(1, MOST_UNITS),
+        convert=size_or_shape,
+        help="A line of so many units, or a grid of (rows, columns).",
+    )
+    hexagonal = Option(False, help="Whether every other row is shifted, giving six neighbours.")
+    radius: Option[float | None] = Option(
+        None,
+        kind=float,
+        range=(0.01, None),
+        help="The neighbourhood's first radius, in units. By default, half the longer side.",
+    )
+    last_radius = Option(0.1, range=(0.01, None), help="The radius that it shrinks to.")
+    epochs = Option(20, range=(1, None), help="Epochs over which the radius and the steps shrink.")
+
+    output_range = (0.0, 1.0)
+    joined_by = "Distance"
+
+    @formula
+    def value(x: Number, unit: Number) -> Number:
+        return unit == -largest(where(-x == largest(-x), -unit, -math.inf))
+
+    @classmethod
+    def rules(cls) -> list[Rule]:
+        return [*super().rules(), _NEIGHBOURHOOD, _TOWARDS]
+
+    def check(self) -> None:
+        if np.size(self.size) > 2:
+            raise ValueError(f"A SOM is a line or a grid of (rows, columns), not {self.size}.")
+
+    @property
+    def grid(self) -> tuple[int, int]:
+        """Its rows and columns."""
+        return (1, self.size) if isinstance(self.size, int) else (self.size[0], self.size[1])
+
+    def places(self) -> np.ndarray:
+        """(units, 2): each unit's place, across and down, with neighbours 1 apart."""
+        down, across = np.divmod(np.arange(math.prod(self.grid)), self.grid[1])
+        if self.hexagonal:
+            return np.column_stack([across + down % 2 / 2, down * math.sqrt(0.75)])
+        return np.column_stack([across, down]).astype(float)
+
+    def usual_optimizer(self) -> Optimizer:
+        return SGD(0.5)
+
+    def build(self, circuit: Circuit, shape: Shape) -> Built:
+        unit = self.unit(circuit, math.prod(shape), {"x": Port(math.prod(shape))})
+        unit.keeps_input = True
+        return {"": unit.x}, unit
+
+    def teach(self, seen: Seen) -> None:
+        tape, (array,) = seen.tape, seen.unit.x.wires[0].arrays
+        across, down = map(tape.constant, self.places().T)
+        near, centres, horizon = tape.like(seen.y), seen.weights(array), float(self.epochs)
+        seen.apply(
+            _NEIGHBOURHOOD,
+            y=seen.y,
+            distance=seen.summed,
+            near=near,
+            across=across,
+            down=down,
+            radius=self.radius or max(self.grid) / 2,
+            last_radius=self.last_radius,
+            horizon=horizon,
+            inputs=float(seen.x.shape[1]),
+        )
+        if seen.learning:
+            weight, pulled = tape.constant(np.zeros(seen.unit.size)), tape.like(centres)
+            tape.sum_rows(weight, near)
+            tape.product(pulled, seen.x.T, near)
+            seen.apply(
+                _TOWARDS,
+                centres=centres,
+                pulled=pulled,
+                gradient_=seen.gradient(array),
+                weight=weight,
+                rows=float(tape.rows),
+                add=float(seen.accumulate),
+                horizon=horizon,
+            )
+
+    def answer(self, y: np.ndarray) -> np.ndarray:
+        return np.column_stack(np.divmod(y.argmax(axis=1), self.grid[1]))
