@@ -13,7 +13,8 @@ import pandas as pd
 from nblab.data import Data, samples
 from nblab.data.reading import read
 from nblab.data.source import Source, counted
-from nblab.ui.explorer import files, listings, plots
+from nblab.ui import files
+from nblab.ui.explorer import listings, plots
 from nblab.ui.explorer.exploration import Exploration, Selection
 from nblab.ui.explorer.page import Page
 from nblab.ui.explorer.painting import Painting

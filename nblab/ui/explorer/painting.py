@@ -6,7 +6,7 @@ from typing import Any
 from nblab.data import Data
 from nblab.data.reading import read
 from nblab.ui import theme
-from nblab.ui.explorer.files import unused_path
+from nblab.ui.files import unused_path
 
 CLASSES = "ABCD"
 MOST_POINTS = 5_000
