@@ -22,7 +22,7 @@ class Tile(NamedTuple):
     across: int
     depth: int
 
-    def count(self, rows: int, columns: int) -> int:
+    def blocks(self, rows: int, columns: int) -> int:
         return -(-rows // self.tall) * -(-columns // self.wide)
 
 
@@ -45,7 +45,7 @@ def tile_for(rows: int, columns: int, parts: int = 1) -> Tile:
     """The largest that is not mostly empty, and leaves work for the whole card."""
     for tile in TILES:
         snug = tile.tall < 2 * max(rows, 16) and tile.wide < 2 * max(columns, 16)
-        if snug and tile.count(rows, columns) * parts >= _ENOUGH_BLOCKS:
+        if snug and tile.blocks(rows, columns) * parts >= _ENOUGH_BLOCKS:
             return tile
     return TILES[-1]
 
@@ -61,7 +61,7 @@ def _driver(terms: list[Term], rows: int, columns: int, depth: int, parts: int =
     each = padded(-(-depth // parts), tile.depth)
     code = f"multiply<LOADS, {', '.join(map(str, tile))}>({', '.join(t.code for t in terms)}"
     arguments = (*(a for term in terms for a in term.arguments), rows, columns, depth, each)
-    blocks = tile.count(rows, columns), -(-depth // each)
+    blocks = tile.blocks(rows, columns), -(-depth // each)
     return Driver(Term(code + ", $, $, $, $", arguments), blocks)
 
 
@@ -93,7 +93,7 @@ def convolve(operation: Convolve, arena: Arena) -> Iterator[Sweep]:
     places, pixels = y.columns // filters.rows, window.height * window.width
 
     def side(name: str, view: View, steps: int = 1) -> Term:
-        arguments = (view, *view[3 : 3 + steps])
+        arguments = (view, view.row_step, view.column_step)[: 1 + steps]
         return Term(f"{_named(window)}::{name}{{{{}}{', $' * len(arguments)}}}", arguments)
 
     if operation.way is Way.FORWARD:
