@@ -276,6 +276,14 @@ def chosen(given: Collection[str], names: Collection[str], argument: str) -> fro
     return frozenset(found)
 
 
+def checked_run(epochs: Any, pace: Any) -> dict[str, Any]:
+    """These keywords of `Controls`, checked before there is an experiment to make them for."""
+    return {
+        "epochs": epochs if epochs == "auto" else _checked("epochs", epochs),
+        "pace": pace if pace == "auto" else Experiment.pace.checked(pace, "The Lab"),
+    }
+
+
 def _checked(name: str, value: Any) -> Any:
     return _SETTINGS[name].checked(value, "The Lab")
 

@@ -1,18 +1,28 @@
-"""The Lab: the controls and the live views of one experiment, side by side."""
+"""The Lab: an editor, the controls and the live views of one experiment."""
 
+import os
 from collections.abc import Collection
 from typing import Any, Literal
 
+import anywidget
+
+from nblab.nets.net import Net
 from nblab.training.experiment import Experiment
-from nblab.ui import theme
-from nblab.ui.boundary import Boundary, has_plane
-from nblab.ui.controls import Controls
-from nblab.ui.error_plot import ErrorPlot
-from nblab.ui.frames import View, checked
-from nblab.ui.glance import Facts
-from nblab.ui.net_view import NetView
+from nblab.ui import cells, modules, theme
+from nblab.ui.catalogue import VIEWS
+from nblab.ui.controls import LABELS, Controls, checked_run, chosen
+from nblab.ui.editor import dashboard, page, palette
+from nblab.ui.editor.dashboard import Dashboard, belonging_to_no_cell
+from nblab.ui.editor.drawing import Drawing
+from nblab.ui.editor.gestures import split
+from nblab.ui.editor.keeper import Keeper
+from nblab.ui.frames import View
 from nblab.ui.panels import Panel
-from nblab.ui.scores import Scores
+
+
+class _Styles(anywidget.AnyWidget):
+    _esm = "export default { render() {} };"
+    _css = modules.style("editor/lab.css")
 
 
 def _setting(name: str, doc: str) -> property:
@@ -25,50 +35,162 @@ def _setting(name: str, doc: str) -> property:
     return property(read, write, doc=doc)
 
 
+def _view(title: str) -> property:
+    return property(lambda lab: lab.shown.get(title), doc=f"The {title} view, if it is open.")
+
+
+def _names() -> list[str]:
+    """All that a teacher can hide or lock."""
+    offered = [item["label"] for section in palette.palette() for item in section["items"]]
+    return [*offered, *palette.SECTIONS.values(), *page.PARTS, *dashboard.PARTS, *VIEWS, *LABELS]
+
+
 class Lab(Panel):
-    """A control panel for an experiment, with live pictures of it.
+    """Build a net, train it and watch it learn.
+
+    `thing` is an experiment, a net, nothing, or the path of a ".nblab" file, which is opened if it
+    exists (with `trust` as for `load`) and saved after every change.
 
     Run and Continue train for `epochs` ("auto" is 200, or more for a tiny table) at `pace` steps a
     second. None is full speed, and "auto" makes a run last several seconds. That pace is only for
     runs started here: `experiment.train()` still goes at full speed, and is drawn here too.
+
+    `views` lists the titles of the views that are open at first. `hide` and `lock` list controls,
+    views, blocks of the palette and parts such as "Editor", each by the label that it shows.
     """
 
     epochs = _setting("epochs", "How many epochs Run and Continue train for.")
     pace = _setting("pace", "Steps a second in runs started from the panel; None is full speed.")
     noise = _setting("noise", "The amplitude that Add noise uses.")
     refresh_rate = _setting("refresh_rate", "Frames drawn a second, at most.")
+    net, boundary, errors = _view("Net"), _view("Boundary"), _view("Error")
 
     def __init__(
         self,
-        experiment: Experiment,
+        thing: Experiment | Net | str | os.PathLike[str] | None = None,
         *,
         epochs: int | Literal["auto"] = "auto",
         pace: float | Literal["auto"] | None = "auto",
         views: Collection[str] | None = None,
         hide: Collection[str] = (),
         lock: Collection[str] = (),
+        trust: bool = False,
     ) -> None:
-        self.experiment = checked(experiment, self)
-        self.controls = Controls(experiment, epochs=epochs, pace=pace, hide=hide, lock=lock)
-        self.scores = Scores(experiment)
-        self.net = NetView(experiment)
-        self.errors = ErrorPlot(experiment)
-        self.boundary = Boundary(experiment) if has_plane(experiment) else None
-        self.facts = Facts(experiment)
-        pictures = theme.box("columns", *filter(None, (self.net, self.boundary, self.errors)))
-        super().__init__(self.controls, self.scores, pictures, self.facts)
+        names = _names() if hide or lock else []
+        self._hidden, self._locked = chosen(hide, names, "hide"), chosen(lock, names, "lock")
+        self._run = checked_run(epochs, pace)
+        self._wishes = {} if views is None else _wishes_for(views)
+        self._dashboard: Dashboard | None = None
+        self._added: list[Any] = []
+        super().__init__()  # This closes the cell's last Lab, which saves its file first.
+        self._stack = theme.box("stack")
+        self._styles = _Styles(layout={"display": "none"})
+        self.fill(self._stack, self._styles)
+        try:
+            self._keeper = keeper = Keeper.of(thing, trust)
+        except BaseException:
+            self.close()
+            raise
+        self.bench = keeper.bench
+        """What is being built: `bench.net` is the net on the canvas, whole or not."""
+        self.on_close(keeper.release)
+        self.on_close(lambda: self._show(None))
+        self._update()
+        self.on_close(keeper.observe(self._on_event))
+        self.editor = None
+        if "Editor" not in self._hidden:
+            self.editor = page.Editor(keeper, hidden=self._hidden, locked=self._locked)
+            order = -1 if isinstance(thing, Experiment) else 1
+            self.fill(*[self.editor, self._stack][::order], self._styles)
         self.add_class("nblab-lab")
 
     @property
+    def experiment(self) -> Experiment | None:
+        """None until the net and the data make one."""
+        return self.bench.experiment if hasattr(self, "bench") else None
+
+    @property
+    def controls(self) -> Controls:
+        if self._dashboard is None:
+            raise ValueError(f"This Lab has no experiment yet. {self.bench.problems[0].text}")
+        return self._dashboard.controls
+
+    @property
+    def scores(self) -> View | None:
+        return self._dashboard and self._dashboard.scores
+
+    @property
+    def shown(self) -> dict[str, View]:
+        """The open views, by title."""
+        return dict(self._dashboard.shown) if self._dashboard else {}
+
+    @property
     def views(self) -> list[View]:
-        """The views that the Lab is made of."""
-        views = (self.controls, self.scores, self.net, self.boundary, self.errors, self.facts)
-        return [view for view in views if view is not None]
+        """The views that the Lab is made of, its controls included."""
+        return self._dashboard.views if self._dashboard else []
+
+    def show(self, title: str, shown: bool = True) -> None:
+        """Open or close a view, as its button does."""
+        self._wishes |= dict.fromkeys(chosen([title], VIEWS, "show"), shown)
+        self._on_event("draw")
+
+    def add_controls(self, widget: Any) -> None:
+        """Show a widget of your own under the Lab's controls. It is closed with the Lab."""
+        self._added.append(widget)
+        self.on_close(lambda: cells.discard(widget))
+        self._stack_parts()
 
     def refresh(self) -> None:
         """Draw now, without waiting for the next frame."""
+        self._keeper.catch_up()
         for view in self.views:
             view.refresh()
 
+    def picture(self) -> Any:
+        """The canvas stands in for the views until there are some, or if it was drawn on."""
+        from nblab.ui.likeness import parts_of
+
+        drawn = self._dashboard is None or Drawing(self.bench.net).extras
+        others = [part for part in self.children if part is not self.editor]
+        return parts_of(*(self.children if drawn else others))
+
+    def _on_event(self, event: str) -> None:
+        if event == "draw":
+            with belonging_to_no_cell():
+                self._update()
+        elif self.editor is None:
+            self.say(self._keeper.trouble)
+
+    def _show(self, experiment: Experiment | None) -> None:
+        old, self._dashboard = self._dashboard, None
+        if experiment is not None:
+            limits = self._hidden, self._locked
+            self._dashboard = Dashboard(experiment, self._wishes, *limits, **self._run)
+        self._stack_parts()
+        if old is not None:
+            old.close()
+
+    def _stack_parts(self) -> None:
+        parts = self._dashboard.parts if self._dashboard else []
+        self._stack.children = (*parts[:1], *self._added, *parts[1:])
+
+    def _update(self) -> None:
+        with self.bench.lock:
+            if self.experiment is not (self._dashboard and self._dashboard.experiment):
+                self._show(self.experiment)
+            if (board := self._dashboard) is None:
+                return
+            extras = Drawing(self.bench.net).extras.items()
+            attached = [(key, str(each.on)) for key, each in extras if each.role == "chart"]
+            board.update([(key, split(on)[1] or on) for key, on in attached])
+            board.controls.ready = not self.bench.problems
+            board.controls.refresh()
+
     def __repr__(self) -> str:
-        return f"Lab({self.experiment!r})"
+        return f"Lab({self.experiment or self.bench.net!r})"
+
+
+def _wishes_for(views: Collection[str]) -> dict[str, bool]:
+    listed = [views] if isinstance(views, str) else views
+    titles = [title for name in listed for title in chosen([name], VIEWS, "views")]
+    return {title: title in titles for title in (*titles, *VIEWS)}

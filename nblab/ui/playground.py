@@ -177,7 +177,7 @@ class Choices(Sheet):
         if isinstance(experiment.validation, float):
             found["share"] = round(1 - experiment.validation, 10)
         for plugin in getattr(experiment.data, "plugins", ()):
-            if isinstance(plugin, Features):
+            if isinstance(plugin, Features) and plugin.terms:
                 found["features"] = plugin.terms
         hidden = experiment.net.layers[1:-1]
         if all(type(layer).__name__ in ACTIVATIONS and layer.size for layer in hidden):
@@ -229,7 +229,7 @@ class Playground(Lab):
         except ValueError:
             self.choices.close()
             raise
-        self.children = (self.children[0], self.choices, *self.children[1:])
+        self.add_controls(self.choices)
         self.add_class("nblab-playground")
 
     def __repr__(self) -> str:

@@ -1,0 +1,103 @@
+"""`net.drawing` as the editor keeps it: places, groups, the order from back to front, extras.
+
+Everything on the canvas has an id: "data", "step:0", "layer:tanh", "wire:input -> tanh",
+"teacher", "optimizer", "monitor:Class:name" or "extra:1".
+"""
+
+from collections.abc import Collection, Iterator
+from contextlib import contextmanager, suppress
+from itertools import count
+from typing import Any
+
+from nblab.nets.net import Net
+from nblab.ui.editor.extras import EXTRAS, Extra
+
+Place = tuple[float, float]
+
+
+def as_place(value: Any) -> Place:
+    """
+    >>> as_place([10.4, 20])
+    (10, 20)
+    """
+    pair = isinstance(value, list | tuple) and len(value) == 2
+    if not (pair and all(isinstance(v, int | float) and abs(v) < 1e7 for v in value)):
+        raise ValueError(f"A place on the canvas is a pair of numbers, not {value!r:.60}.")
+    return round(value[0]), round(value[1])
+
+
+def _ids(value: Any) -> list[str]:
+    return [each for each in value if isinstance(each, str)] if isinstance(value, list) else []
+
+
+class Drawing:
+    """A net's drawing, read. It may come from a file, so what makes no sense is passed over."""
+
+    def __init__(self, net: Net) -> None:
+        def part(name: str, kind: type) -> Any:
+            return found if isinstance(found := net.drawing.get(name), kind) else kind()
+
+        self.places: dict[str, Place] = {}
+        self.extras: dict[str, Extra] = {}
+        self.order = _ids(part("order", list))
+        self.groups = [_ids(group) for group in part("groups", list)]
+        for key, place in part("places", dict).items():
+            with suppress(ValueError):
+                self.places[key] = as_place(place)
+        for key, kept in part("extras", dict).items():
+            with suppress(ValueError, TypeError, KeyError):
+                self.extras[f"extra:{int(key[6:])}"] = EXTRAS[kept["kind"]](**kept["options"])
+
+    def written(self) -> dict[str, Any]:
+        extras = {
+            key: {"kind": type(extra).__name__, "options": extra.settings()}
+            for key, extra in self.extras.items()
+        }
+        return {
+            "places": {key: list(place) for key, place in self.places.items()},
+            "groups": [group for group in self.groups if len(group) > 1],
+            "order": self.order,
+            "extras": extras,
+        }
+
+    def add(self, extra: Extra, place: Place) -> str:
+        key = next(f"extra:{n}" for n in count(1) if f"extra:{n}" not in self.extras)
+        self.extras[key], self.places[key] = extra, place
+        return key
+
+    def move(self, places: dict[str, Place], before: dict[str, Place]) -> None:
+        """What is attached to a block goes along with it."""
+        for key, extra in self.extras.items():
+            if extra.on in places and extra.on in before and key not in places and key in before:
+                (x, y), (from_x, from_y), (to_x, to_y) = (
+                    before[key],
+                    before[extra.on],
+                    places[extra.on],
+                )
+                self.places[key] = x + to_x - from_x, y + to_y - from_y
+        self.places |= places
+
+    def forget(self, keys: Collection[str]) -> None:
+        """What is attached to them goes too."""
+        gone = {*keys, *(key for key, extra in self.extras.items() if extra.on in keys)}
+        self.places = {key: place for key, place in self.places.items() if key not in gone}
+        self.extras = {key: extra for key, extra in self.extras.items() if key not in gone}
+        self.order = [key for key in self.order if key not in gone]
+        self.groups = [[key for key in group if key not in gone] for group in self.groups]
+
+    def rename(self, names: dict[str, str]) -> None:
+        self.places = {names.get(key, key): place for key, place in self.places.items()}
+        self.order = [names.get(key, key) for key in self.order]
+        self.groups = [[names.get(key, key) for key in group] for group in self.groups]
+        for extra in self.extras.values():
+            extra.on = names.get(str(extra.on), extra.on)
+
+
+@contextmanager
+def redrawing(net: Net) -> Iterator[Drawing]:
+    """The net's drawing, to change. It is written back at the end."""
+    drawing = Drawing(net)
+    yield drawing
+    written = drawing.written()
+    kept = net.drawing | written
+    net.drawing = {key: value for key, value in kept.items() if value or key not in written}

@@ -1,0 +1,94 @@
+"""A gesture is a function of a bench and plain values, which the page calls by its name."""
+
+from collections.abc import Callable, Sequence
+from functools import wraps
+from typing import Any, Concatenate, ParamSpec, TypeVar
+
+from nblab.nets.net import Link
+from nblab.options import Part
+from nblab.ui.editor import layout
+from nblab.ui.editor.bench import Bench
+from nblab.ui.editor.drawing import Drawing, redrawing
+from nblab.ui.editor.setup import monitor_id
+
+P = ParamSpec("P")
+T = TypeVar("T")
+Gesture = Callable[Concatenate[Bench, P], T]
+Ids = Sequence[str]
+
+GESTURES: dict[str, Callable[..., Any]] = {}
+"""Each returns None, the ids to select, or a dict with an answer for the page."""
+
+
+def offered(function: Gesture[P, T]) -> Gesture[P, T]:
+    """Let the page call this function."""
+    GESTURES[function.__name__] = function
+    return function
+
+
+def undoable(function: Gesture[P, T]) -> Gesture[P, T]:
+    """Offer this function, and make each call one step to undo."""
+
+    @wraps(function)
+    def step(bench: Bench, /, *values: P.args, **named: P.kwargs) -> T:
+        with bench.doing(function.__name__.replace("_", " ")):
+            return function(bench, *values, **named)
+
+    return offered(step)
+
+
+def pin(bench: Bench) -> None:
+    """Fix the layers and the data where they are seen, so that an edit makes none of them jump."""
+    with redrawing(bench.here) as drawing:
+        for key, place in layout.places(bench).items():
+            if key.startswith(("layer:", "data", "step:")):
+                drawing.places[key] = place
+
+
+def split(key: str) -> tuple[str, str]:
+    """
+    >>> split("layer:tanh"), split("data")
+    (('layer', 'tanh'), ('data', ''))
+    """
+    role, _, name = key.partition(":")
+    return role, name
+
+
+def named(keys: Ids, role: str) -> list[str]:
+    """
+    >>> named(["layer:a", "data", "wire:a -> b"], "layer")
+    ['a']
+    """
+    return [name for its, name in map(split, keys) if its == role]
+
+
+def link_of(bench: Bench, key: str) -> Link:
+    return bench.here.link(split(key)[1])
+
+
+def part_of(bench: Bench, key: str) -> Part:
+    """The part that an id stands for."""
+    (role, name), setup = split(key), bench.setup
+    if role == "layer":
+        return bench.here[name]
+    if role == "wire":
+        return link_of(bench, key).synapse
+    parts: dict[str, Part | None] = {"optimizer": setup.optimizer, "teacher": setup.loss}
+    parts["data"] = setup.data if isinstance(setup.data, Part) else None
+    if setup.loss is None and bench.experiment is not None:
+        parts["teacher"] = bench.experiment.loss
+    parts |= {f"step:{n}": each for n, each in enumerate(getattr(setup.data, "plugins", ()))}
+    parts |= {monitor_id(monitor): monitor for monitor in setup.monitors}
+    if (part := parts.get(key, Drawing(bench.here).extras.get(key))) is None:
+        raise ValueError(f"There is no {key!r:.60} on the canvas.")
+    return part
+
+
+@offered
+def undo(bench: Bench) -> None:
+    bench.undo()
+
+
+@offered
+def redo(bench: Bench) -> None:
+    bench.redo()

@@ -1,0 +1,146 @@
+"""Looks after a bench for all the Labs that show it: follows Python, autosaves, writes outputs."""
+
+import atexit
+import os
+import threading
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any, ClassVar
+
+from nblab.events import Observable
+from nblab.nets.net import Net
+from nblab.training.experiment import Experiment
+from nblab.ui.editor import documents, outputs
+from nblab.ui.editor.bench import Bench
+from nblab.ui.panels import sentence
+
+_FOLLOW_S = 0.04
+_SAVE_S = 0.5
+
+
+class Later:
+    """Does a job once, `delay` seconds after it is first asked for, however often that is."""
+
+    def __init__(self, delay: float, job: Callable[[], None]) -> None:
+        self._delay, self._job = delay, job
+        self._timer: threading.Timer | None = None
+        self._timing = threading.Lock()
+
+    def ask(self) -> None:
+        with self._timing:
+            if self._timer is None:
+                self._timer = threading.Timer(self._delay, self.hurry)
+                self._timer.name, self._timer.daemon = "nblab editor", True
+                self._timer.start()
+
+    def cancel(self) -> bool:
+        """Returns whether the job was waiting."""
+        with self._timing:
+            timer, self._timer = self._timer, None
+        if timer is not None:
+            timer.cancel()
+        return timer is not None
+
+    def hurry(self) -> None:
+        """Do the job now, if it is waiting."""
+        if self.cancel():
+            self._job()
+
+
+class Keeper(Observable):
+    """Emits "draw" when the bench should be shown anew, and "trouble" when `trouble` is news."""
+
+    _open: ClassVar[list["Keeper"]] = []
+
+    def __init__(self, bench: Bench) -> None:
+        self.bench = bench
+        self.trouble = ""
+        self._users = 0
+        self._ran = False
+        self._follow = Later(_FOLLOW_S, self.catch_up)
+        self._save = Later(_SAVE_S, self._autosave)
+        self._cancel = bench.observe(self._on_event)
+        self._open.append(self)
+        atexit.register(self._finish)
+
+    @classmethod
+    def of(cls, thing: Any, trust: bool = False) -> "Keeper":
+        """The keeper that all Labs on `thing` share. Call `release` when done with it."""
+        file = None
+        if isinstance(thing, str | os.PathLike):
+            thing = file = Path(thing).expanduser().resolve()
+            if file.suffix != documents.SUFFIX or not file.parent.is_dir():
+                raise ValueError(
+                    f'A Lab keeps its work in a file such as "work.nblab", in a folder that '
+                    f"exists, but it was given {str(file)!r}. Choose a table inside the Lab."
+                )
+        elif not isinstance(thing, Experiment | Net | None):
+            raise ValueError(
+                f"Lab needs an Experiment, a Net, the path of a .nblab file or nothing, but it "
+                f"was given {thing!r:.60}. Write nl.Lab(nl.Experiment(net, data))."
+            )
+        shared = (k for k in cls._open if thing in (k.bench.experiment, k.bench.net, k.bench.file))
+        keeper = None if thing is None else next(shared, None)
+        keeper = keeper or cls(_from_file(file, trust) if file else Bench(thing))
+        keeper._users += 1
+        return keeper
+
+    def release(self) -> None:
+        self._users -= 1
+        if not self._users:
+            self._finish()
+            self._cancel()
+            self.bench.close()
+            self._open.remove(self)
+            atexit.unregister(self._finish)
+
+    def catch_up(self) -> None:
+        """Take up what Python has done, and have it shown."""
+        self._follow.cancel()
+        self._guarded(self.bench.follow, "A change made in Python could not be shown.")
+        ran, self._ran = self._ran, False
+        if ran:
+            self._guarded(lambda: outputs.write_after_run(self.bench), "")
+        self.emit("draw")
+
+    def _on_event(self, event: str) -> None:
+        if event == "edited":
+            self.emit("draw")
+        else:
+            self._ran |= event == "stopped"
+            self._follow.ask()
+        if self.bench.file is not None:
+            self._save.ask()
+
+    def _autosave(self) -> None:
+        def save() -> None:
+            self.bench.follow()
+            if self.bench.file is not None:
+                documents.write(self.bench, self.bench.file)
+
+        self._guarded(save, "The work could not be saved.")
+
+    def _finish(self) -> None:
+        self._follow.cancel()
+        experiment = self.bench.experiment
+        with self.bench.lock:  # A save that is under way ends first.
+            if self._save.cancel() or (self.bench.file and experiment and experiment.running):
+                self._autosave()
+
+    def _guarded(self, job: Callable[[], None], preface: str) -> None:
+        try:
+            with self.bench.lock:
+                job()
+        except Exception as problem:  # noqa: BLE001 (on a timer's thread, nobody would hear of it)
+            self.trouble = f"{preface} {sentence(problem)}".strip()
+            self.emit("trouble")
+
+
+def _from_file(file: Path, trust: bool) -> Bench:
+    bench = Bench()
+    with bench.doing("open"):
+        if file.exists():
+            documents.read(bench, file, trust)
+        bench.file = file
+    bench.undoable.clear()
+    return bench

@@ -1,0 +1,164 @@
+"""The canvas as plain values, for the page to draw."""
+
+import math
+from collections import defaultdict
+from itertools import pairwise
+from typing import Any
+
+from nblab.blocks.nodes import Input, Node
+from nblab.nets.configuration import Configuration
+from nblab.options import Part
+from nblab.training.binding import current
+from nblab.ui.editor import layout, palette
+from nblab.ui.editor.arranging import back_to_front
+from nblab.ui.editor.bench import Bench
+from nblab.ui.editor.building import size_option
+from nblab.ui.editor.drawing import Drawing
+from nblab.ui.editor.extras import Extra
+from nblab.ui.editor.gestures import part_of, split
+from nblab.ui.forms import typed
+
+
+def complaints(bench: Bench) -> dict[str, list[str]]:
+    """The problems by the id of each block that they are about, or that holds such a block."""
+    found: dict[str, list[str]] = defaultdict(list)
+    net = bench.here
+    for problem in bench.problems:
+        for name in problem.blocks:
+            near = name.removeprefix(bench.prefix)
+            near = near if net.block(near) else near.partition("/")[0]
+            if name.startswith(" "):
+                key = name[1:]
+            elif name.startswith(bench.prefix) and (block := net.block(near)):
+                key = f"{'layer' if isinstance(block, Node) else 'wire'}:{near}"
+            else:
+                continue
+            if problem.text not in found[key]:
+                found[key].append(problem.text)
+    return found
+
+
+def units(shape: tuple[int, ...] | None) -> str:
+    """
+    >>> units((1,)), units((1200,)), units((8, 6, 6)), units(None)
+    ('1 unit', '1,200 units', '8×6×6', 'size open')
+    """
+    if shape is None:
+        return "size open"
+    size = math.prod(shape)
+    return "×".join(map(str, shape)) if len(shape) > 1 else f"{size:,} unit{'s' * (size != 1)}"
+
+
+def _layer(layer: Node, configuration: Configuration) -> dict[str, Any]:
+    option = size_option(layer)
+    shape = configuration.shape(layer) or (layer.size if isinstance(layer.size, tuple) else None)
+    return {
+        "role": "layer",
+        "title": type(layer).__name__,
+        "name": layer.name,
+        "detail": units(shape),
+        "inferred": layer.size is None and option != "filters",
+        "sizable": option is not None,
+        "takes": not isinstance(layer, Input),
+        "nested": layer.inner is not None,
+        "frozen": getattr(layer, "frozen", False) or not getattr(layer, "learning", True),
+        "curve": palette.curve(type(layer)),
+    }
+
+
+def _data(bench: Bench) -> dict[str, Any]:
+    if bench.setup.data is None:
+        return {"role": "data", "title": "Data", "detail": "none chosen", "ghost": True}
+    data = current(bench.setup.data)
+    title = getattr(getattr(data, "source", None), "name", None) or type(data).__name__
+    rows = f"{len(data):,} rows" if hasattr(data, "__len__") else ""
+    return {"role": "data", "title": title, "detail": rows}
+
+
+def _brief(part: Part) -> str:
+    """Its first option that has a value."""
+    for name, value in part.settings().items():
+        if value is not None and not callable(value) and not isinstance(value, bool):
+            return f"{name.replace('learning_', '').replace('_', ' ')} {typed(value, part.options[name])}"
+    return ""
+
+
+def _block(bench: Bench, key: str) -> dict[str, Any]:
+    if key == "data":
+        return _data(bench)
+    role = split(key)[0]
+    if role == "teacher":
+        known = bench.setup.loss or bench.experiment
+        detail = type(part_of(bench, key)).__name__ if known else "automatic"
+        return {
+            "role": role,
+            "title": "Teacher",
+            "detail": detail,
+            "inferred": not bench.setup.loss,
+        }
+    part = part_of(bench, key)
+    name = getattr(part, "name", None)
+    return {"role": role, "title": type(part).__name__, "detail": name or _brief(part)}
+
+
+def _extra(extra: Extra) -> dict[str, Any]:
+    kind, settings = type(extra).__name__, extra.settings()
+    if extra.role == "output":
+        return {"role": "output", "title": settings["what"].title(), "detail": settings["file"]}
+    return {"role": extra.role, "title": kind, "kind": kind} | settings
+
+
+def _implied(bench: Bench, drawing: Drawing) -> list[tuple[str, str]]:
+    """The ties that follow from what is there, and that nobody wires by hand."""
+    ties = [(extra.on, key) for key, extra in drawing.extras.items() if extra.on]
+    if bench.path:
+        return ties
+    net, chain, training = bench.net, layout.chain_of(bench), layout.training_of(bench)
+    ties += pairwise(chain)
+    ties += [(chain[-1], f"layer:{each.name}") for each in net.layers if isinstance(each, Input)]
+    if training:
+        wired = {link.target for link in net.links}
+        ends = [f"layer:{layer.name}" for layer in net.outputs if layer in wired]
+        ties += [*((end, "teacher") for end in ends), ("teacher", "optimizer")]
+        ties += pairwise(training[1:])
+        ties += [("teacher", key) for key, each in drawing.extras.items() if each.role == "output"]
+    return ties
+
+
+def scene(bench: Bench) -> dict[str, Any]:
+    """`blocks` are in order from back to front."""
+    net, configuration = bench.here, bench.net.configure()
+    drawing, places, wrong = Drawing(net), layout.places(bench), complaints(bench)
+    lagged = {edge.synapse for edge in configuration.flat.lagged}
+
+    def block(key: str) -> dict[str, Any]:
+        role, name = split(key)
+        if role == "layer":
+            looks = _layer(net[name], configuration)
+        else:
+            looks = _extra(drawing.extras[key]) if role == "extra" else _block(bench, key)
+        return {"id": key, "x": places[key][0], "y": places[key][1], "wrong": wrong[key]} | looks
+
+    wires = [
+        {
+            "id": f"wire:{link.name}",
+            "from": f"layer:{link.source.name}",
+            "to": f"layer:{link.target.name}",
+            "kind": type(link.synapse).__name__,
+            "off": not link.synapse.enabled,
+            "lagged": link.synapse in lagged,
+            "wrong": wrong[f"wire:{link.name}"],
+        }
+        for link in net.links
+    ]
+    return {
+        "blocks": [block(key) for key in back_to_front(bench, drawing.order)],
+        "wires": wires,
+        "ties": [list(tie) for tie in _implied(bench, drawing)],
+        "groups": drawing.groups,
+        "path": list(bench.path),
+        "problems": [problem.text for problem in bench.problems[:3]],
+        "training": bench.experiment is not None,
+        "undo": bench.undoable[-1].label if bench.undoable else None,
+        "redo": bench.redoable[-1].label if bench.redoable else None,
+    }

@@ -1,0 +1,114 @@
+"""All that an experiment needs besides its net, and how it is handed to one."""
+
+from dataclasses import dataclass, field
+from typing import Any
+
+from nblab.blocks.losses import Loss
+from nblab.blocks.optimizers import Adam, Optimizer
+from nblab.nets.flat import Problem
+from nblab.nets.nested import Nested
+from nblab.nets.net import Net
+from nblab.options import Part
+from nblab.training.experiment import Experiment
+from nblab.training.monitors import Monitor
+from nblab.ui.editor import surgery
+
+
+def monitor_id(monitor: Monitor) -> str:
+    """An experiment has one monitor of each class and name."""
+    return f"monitor:{type(monitor).__name__}:{monitor.name or ''}"
+
+
+@dataclass(frozen=True, eq=False)
+class Setup:
+    """Its parts are descriptions that belong to no experiment, and are replaced, never changed."""
+
+    data: Any = None
+    validation: Any = "auto"
+    loss: Loss | None = None
+    optimizer: Optimizer = field(default_factory=Adam)
+    monitors: tuple[Monitor, ...] = ()
+
+    @classmethod
+    def of(cls, experiment: Experiment) -> "Setup":
+        loss = experiment.chosen_loss
+        monitors = tuple(monitor.copy() for monitor in experiment.plugins)
+        optimizer = experiment.optimizer.copy()
+        return cls(
+            experiment.data, experiment.validation, loss and loss.copy(), optimizer, monitors
+        )
+
+    def changes_from(self, other: "Setup") -> dict[str, Any]:
+        """Those of its fields that differ from `other`'s."""
+        mine, theirs = vars(self), vars(other)
+        return {name: mine[name] for name in mine if _mark(mine[name]) != _mark(theirs[name])}
+
+    def start(self, net: Net) -> Experiment | Problem:
+        """A new experiment, or what stands in its way."""
+        culprit = " teacher"
+        try:
+            made = Experiment(
+                net, self.data, optimizer=self.optimizer, loss=self.loss, validation=self.validation
+            )
+            for monitor in self.monitors:
+                culprit = f" {monitor_id(monitor)}"
+                made.use(monitor.copy())
+        except ValueError as refusal:
+            return Problem(str(refusal), (culprit,))
+        return made
+
+
+def _mark(value: Any) -> Any:
+    if isinstance(value, Part):
+        return surgery.described(value)
+    if isinstance(value, tuple):
+        return {monitor_id(each): _mark(each) for each in value}
+    return value if isinstance(value, str | float | int) else id(value)
+
+
+def _differing(wanted: Part, present: Part) -> dict[str, Any]:
+    return {name: v for name, v in wanted.settings().items() if v != present.settings()[name]}
+
+
+def hand_over_optimizer(experiment: Experiment, optimizer: Optimizer) -> None:
+    if type(optimizer) is not type(experiment.optimizer):
+        experiment.optimizer = optimizer
+    elif changes := _differing(optimizer, experiment.optimizer):
+        experiment.optimizer.set(**changes)
+
+
+def hand_over_monitors(experiment: Experiment, monitors: tuple[Monitor, ...]) -> None:
+    """Those that stay keep what they remember."""
+    wanted = {monitor_id(monitor): monitor for monitor in monitors}
+    for attached in experiment.plugins:
+        if monitor_id(attached) not in wanted:
+            experiment.remove(attached)
+    present = {monitor_id(monitor): monitor for monitor in experiment.plugins}
+    for key, monitor in wanted.items():
+        changes = _differing(monitor, present[key]) if key in present else {}
+        if key not in present or any(map(callable, changes.values())):
+            experiment.use(monitor.copy())
+        elif changes:
+            present[key].set(**changes)
+
+
+def hand_over_net(experiment: Experiment, net: Net) -> None:
+    """By setting one block's options where that is all, since that is what a user would type."""
+    live = experiment.net
+    if _outline(live) == _outline(net):
+        pairs = zip(_blocks(net), _blocks(live), strict=True)
+        differing = [(a, b) for a, b in pairs if surgery.described(a) != surgery.described(b)]
+        if len(differing) == 1 and not isinstance(differing[0][0], Nested):
+            wanted, present = differing[0]
+            present.set(**_differing(wanted, present))
+    if surgery.structure(live) != surgery.structure(net):
+        experiment.net = net
+
+
+def _blocks(net: Net) -> list[Part]:
+    return [*net.layers, *(link.synapse for link in net.links)]
+
+
+def _outline(net: Net) -> list[Any]:
+    names = [each.name for each in (*net.layers, *net.links, *net.marked)]
+    return [names, [type(block) for block in _blocks(net)]]
