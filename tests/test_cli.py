@@ -10,8 +10,10 @@ import numpy as np
 import pandas as pd
 import pytest
 
+import nblab as nl
 from nblab import cli
 from tests.as_a_user import fetch, opened, penguins_in, run
+from tests.training.making import assert_same_run
 
 NBLAB = [sys.executable, "-m", "nblab"]
 
@@ -154,3 +156,69 @@ def test_raw_titanic_trains_with_the_defaults(nblab, shared):
     _, said, _ = nblab("train titanic.csv --target survived")
     assert "name is left out" in said
     assert scores(said, "validation")["accuracy"] > 75
+
+
+def test_a_saved_run_predicts_shows_and_trains_on(nblab):
+    train = "train penguins.csv --target species --patience 0"
+    assert nblab(f"{train} --epochs 9 --output whole.csv --save whole.nblab")[0] == 0
+    assert nblab(f"{train} --epochs 4 --save part.nblab")[0] == 0
+    before = Path("part.nblab").read_bytes()
+    code, said, _ = nblab("train part.nblab --epochs 5 --save more.nblab")
+    assert (code, Path("part.nblab").read_bytes()) == (0, before)
+    assert "Reached epoch 9" in said
+    assert_same_run(nl.load("whole.nblab"), nl.load("more.nblab"))
+
+    code, said, _ = nblab("predict more.nblab penguins.csv")
+    assert (code, said) == (0, Path("whole.csv").read_text())
+    assert nblab("predict more.nblab penguins.csv --probabilities --output p.csv")[0] == 0
+    np.testing.assert_allclose(pd.read_csv("p.csv").sum(axis=1), 1, rtol=1e-5)
+    assert "epoch 9" in nblab("show more.nblab")[1]
+    exec(nblab("show more.nblab --code")[1], made := {})
+    assert_same_run(made["exp"], nl.load("whole.nblab"))
+
+
+def test_resuming_finishes_the_run_that_was_asked_for(nblab):
+    def make():
+        net = nl.Net(nl.Input(), nl.Tanh(4), nl.Softmax())
+        return nl.Experiment(net, nl.read("penguins.csv", target="species"))
+
+    exp, whole = make(), make()
+    exp.pace = 1
+    exp.start(6)
+    nl.save(exp, "run.nblab", data=False)
+    exp.stop()
+    code, _, complaint = nblab("resume run.nblab")
+    assert (code, "--data" in complaint) == (1, True)
+    assert nblab("resume run.nblab --data penguins.csv")[0] == 0
+    whole.train(6)
+    assert_same_run(nl.load("run.nblab"), whole)
+    assert "ended at epoch 6" in nblab("resume run.nblab")[1]
+
+
+def test_predictions_read_rows_as_the_training_rows_were_read(nblab):
+    Path("a.csv").write_text("code,size,y\n" + "01,1,a\n1,2,b\n01,-999,a\n1,1,b\n" * 9)
+    Path("b.csv").write_text("code,size\n01,-999\n1,-999\n")
+    assert nblab("train a.csv --target y --text code --missing -999 --save a.nblab")[0] == 0
+    assert nblab("predict a.nblab b.csv")[1].split() == ["y", "a", "b"]
+
+
+@pytest.mark.parametrize(
+    ("line", "code", "words"),
+    [
+        ("show penguins.csv", 1, "nl.save did not write it"),
+        ("resume missing.nblab", 1, "no such file"),
+        ("predict net.nblab penguins.csv", 1, "no experiment"),
+        ("predict macro.nblab penguins.csv", 1, "add --trust"),
+        ("predict macro.nblab penguins.csv --trust", 1, "lack the column"),
+        ("train macro.nblab --hidden 3", 2, "--hidden"),
+        ("train penguins.csv --target species --checkpoint 5", 2, "needs --save"),
+        ("train penguins.csv --target species --save penguins.csv", 1, "would replace"),
+    ],
+)
+def test_saved_files_are_refused_with_an_exit_code(nblab, line, code, words):
+    exp = nl.Experiment(nl.Net(nl.Input(), nl.Softmax()), nl.samples.moons())
+    exp.macro(lambda exp: None)
+    nl.save(exp, "macro.nblab")
+    nl.save(exp.net, "net.nblab")
+    found, _, complaint = nblab(line)
+    assert (found, words in complaint) == (code, True), complaint

@@ -54,6 +54,11 @@ def write(
         file.write(gzip.compress(content, mtime=0) if packed else content)
 
 
+def as_csv(results: Any) -> str:
+    """What `write` would put in a .csv file."""
+    return _as_text(_as_table(results), ",", ".").decode("utf-8-sig").replace("\r\n", "\n")
+
+
 def _as_table(results: Any) -> pd.DataFrame:
     if isinstance(results, Mapping):
         scores = all(np.ndim(value) == 0 for value in results.values())

@@ -33,6 +33,7 @@ class Checkpoint(Monitor):
     data = Option(True, keyword_only=True, help="Whether the rows are saved too.")
 
     stays_behind = ("path",)
+    goes_last = True
 
     def attached(self, experiment: Any) -> None:
         if self.path is not None and not experiment.is_replaying:
@@ -41,16 +42,15 @@ class Checkpoint(Monitor):
                 raise ValueError(f"Checkpoint cannot write {self.path}: there is no {folder}.")
 
     def on_epoch(self, experiment: Any) -> None:
-        from nblab.sharing.saving import write
+        from nblab.sharing.saving import save
 
         if self.path is not None and not experiment.is_replaying:
-            place = experiment.plugins.index(self)
             try:
-                write(experiment, self.path, self.data, checkpoint=place)
+                save(experiment, self.path, self.data)
             except ValueError as problem:  # A full disk should not end a night's run as well.
                 warnings.warn(f"No checkpoint was saved. {problem}", stacklevel=1)
 
     on_stop = on_epoch
 
-    def go_on_writing(self, file: Path) -> None:
-        self.assign({"path": str(file)})
+    def writes(self, file: Path) -> bool:
+        return self.path is not None and Path(self.path).expanduser().resolve() == file.resolve()

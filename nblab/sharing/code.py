@@ -4,8 +4,7 @@ import sys
 from collections.abc import Iterator, Sequence
 from typing import Any
 
-from nblab.blocks.optimizers import Adam
-from nblab.changes import Change, chosen_settings
+from nblab.changes import Change
 from nblab.nets.net import Net
 from nblab.sharing import tables
 from nblab.sharing.script import Script
@@ -68,16 +67,15 @@ def _construct(script: Script, recipe: Recipe) -> None:
     }
     net = script.net(recipe.net)
     options: dict[str, Any] = {}
-    if type(optimizer) is not Adam or chosen_settings(optimizer):
+    usual = Experiment.usual_optimizer(recipe.net)
+    if (type(optimizer), optimizer.settings()) != (type(usual), usual.settings()):
         options["optimizer"] = script.part(optimizer)
     if recipe.loss is not None:
         options["loss"] = script.part(recipe.loss)
     if settings["batch_size"] != Experiment.usual_batch(optimizer):
-        options["batch_size"] = settings["batch_size"]
+        options["batch_size"] = script.typed(settings["batch_size"])
     typed = {n: script.typed(v) for n, v in (settings | {"seed": recipe.seed}).items()} | named
-    options |= {
-        name: typed[name] for name, usual in _DEFAULTS.items() if typed[name] != repr(usual)
-    }
+    options |= {name: typed[name] for name, v in _DEFAULTS.items() if typed[name] != repr(v)}
     words = (f"{name}={code}" for name, code in options.items())
     script.lines.append(f"exp = {script.broken('nl.Experiment', net, named['data'], *words)}")
     if later := {name: settings[name] for name, v in _SET_LATER.items() if settings[name] != v}:
@@ -101,6 +99,7 @@ class _Run:
             if not change.path and change.verb in ("set", "reload"):
                 self._sources |= change.options
             self._script.lines.append(change.code(self._script))
+            self._epoch += bool(entry.ended_epoch)
         self._train_to(self._life.state.epoch, self._life.state.steps, into)
 
     def _reads_the_same(self, fresh: dict[str, Any]) -> bool:

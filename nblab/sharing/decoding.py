@@ -1,6 +1,7 @@
 """From JSON and arrays back to objects. Everything is made by a constructor that checks it."""
 
 import copy
+import datetime as dt
 import importlib
 import inspect
 from collections import deque
@@ -21,6 +22,7 @@ from nblab.data.reading import read
 from nblab.data.reading.opening import locate
 from nblab.data.source import LeftOut, Source
 from nblab.data.switch import Switch
+from nblab.data.table import listed
 from nblab.nets.net import Net
 from nblab.options import Part
 from nblab.sharing import definitions, tables
@@ -32,8 +34,11 @@ from nblab.training.sources import Absent
 
 _UNDER_WAY, _THE_EXPERIMENT = object(), object()
 
+_LITERAL = (str, int, float, type(None), np.number, dt.date, Source)
+
 _SIMPLE: dict[str, Callable[..., Any]] = {
     "float": lambda text: float(text),  # noqa: PLW0108  # The field's name is the point.
+    "scalar": lambda dtype, value: np.array(value, dtype)[()],
     "tuple": lambda items: tuple(items),  # noqa: PLW0108
     "set": lambda items: set(items),  # noqa: PLW0108
     "dict": lambda items: dict(items),  # noqa: PLW0108
@@ -53,6 +58,13 @@ def saved_code(shared: Sequence[Any]) -> list[str]:
     names = [str(each["name"]) for each in shared if each["$"] == "definition"]
     imports = (each for each in shared if each["$"] == "import")
     return names or [f"{each['module']}.{each['name'] or ''}".rstrip(".") for each in imports]
+
+
+def _needs_trust(names: list[str]) -> Refusal:
+    return Refusal(
+        f"it holds Python code ({listed(names, 20)}), which loading would run. If you trust "
+        "whoever made it, load it with trust=True."
+    )
 
 
 @dataclass(frozen=True, eq=False)
@@ -89,10 +101,8 @@ class Decoder:
         find: Callable[[Absent], Any] = lambda absent: absent,
     ) -> None:
         if (names := saved_code(shared)) and trust is not True:
-            raise Refusal(
-                f"it holds Python code ({', '.join(f'{name!r:.40}' for name in names[:20])}), which "
-                "loading would run. If you trust whoever made it, load it with trust=True."
-            )
+            raise _needs_trust(names)
+        self._trust = trust
         self._shared, self._read_array, self._folder, self._find = shared, array, folder, find
         self._made: dict[int, Any] = {}
         self._namespaces: list[tuple[dict[str, Any], dict[str, Any]]] = []
@@ -148,6 +158,10 @@ class Decoder:
 
     def _part(self, options: dict[str, Any], state: Any = None, **fields: Any) -> Part:
         kind = fields["class"]
+        if "world" in fields:
+            importlib.import_module(f"nblab.worlds.{fields['world']}")
+        if kind == "Gym" and ":" in str(options.get("environment")) and not self._trust:
+            raise _needs_trust([options["environment"]])  # Gymnasium imports what precedes it.
         if isinstance(kind, str):
             public = getattr(nblab, kind, None) if kind[:1].isupper() else None
             name, kind = kind, public or Part.registry.get(kind)
@@ -185,9 +199,13 @@ class Decoder:
             and all(isinstance(plugin, Plugin) for plugin in plugins)
         ):
             raise ValueError("The data's source, checksum or plugins are something else.")
-        absent = Absent(checksum, list(targets), inputs, checked_scale(scale), plugins, source)
+        absent = Absent(
+            checksum, list(_plain(targets)), _plain(inputs), checked_scale(scale), plugins, source
+        )
         if "rows" not in rows:
             return self._find(absent)
+        if not isinstance(rows["rows"], Data):
+            raise ValueError("The data's rows are something else.")
         data = absent.filled(rows["rows"])
         data.source = source or data.source
         return data
@@ -212,7 +230,17 @@ class Decoder:
             return list(map(self._argument, value))
         if isinstance(value, dict) and value.get("$") in ("range", "slice"):
             return (range if value["$"] == "range" else slice)(*value["items"])
-        return self.decode(value)
+        return _plain(self.decode(value))
+
+
+def _plain(value: Any) -> Any:
+    """Names and arguments reach generated code by their repr, which must be only a literal."""
+    if isinstance(value, list | tuple | dict):
+        for item in value.items() if isinstance(value, dict) else value:
+            _plain(item)
+    elif not isinstance(value, _LITERAL):
+        raise ValueError(f"A name or an argument cannot be a {type(value).__name__}.")
+    return value
 
 
 def _rows(frame: Any = None, x: Any = None, y: Any = None, **facts: Any) -> Data:
@@ -220,6 +248,7 @@ def _rows(frame: Any = None, x: Any = None, y: Any = None, **facts: Any) -> Data
         data = Data(x.reshape(len(x), *facts["row_shape"] or [-1]), y, sequences=facts["sequences"])
     else:
         data = Data(frame, sequences=facts["sequences"])
+    _plain([data.header, facts])
     if any(getattr(data, name) != facts[name] for name in tables.FACTS):
         vars(data).update({name: facts[name] for name in tables.FACTS})
         data.source = InFile(copy.copy(data))
@@ -236,7 +265,7 @@ def _sample(name: str, arguments: dict[str, Any], choice: Any) -> samples.Sample
     if name not in samples.__all__:
         raise Refusal(f"it needs the sample {name!r:.40}, which this nblab lacks. Upgrade nblab.")
     inspect.signature(getattr(samples, name)).bind(**arguments)
-    return samples.Sample(name, arguments, choice)
+    return samples.Sample(name, _plain(arguments), _plain(choice))
 
 
 def _numpy(name: str) -> Any:

@@ -3,8 +3,8 @@
 import ast
 import builtins
 import dis
+import functools
 import hashlib
-import inspect
 import linecache
 import sys
 import sysconfig
@@ -17,9 +17,11 @@ from typing import Any
 import numpy as np
 
 from nblab.changes import is_ours
+from nblab.kernels.formula import Formula
 
 _INSTALLED = tuple(sysconfig.get_path(name) for name in ("stdlib", "purelib", "platlib"))
 _DEFINING = (ast.FunctionDef, ast.Lambda, ast.ClassDef)
+_WRAPPERS = (Formula, staticmethod, classmethod, property, functools.cached_property)
 _MODULE = "nblab_saved"
 
 
@@ -90,10 +92,9 @@ def _functions(thing: Any) -> list[types.FunctionType]:
         return [thing]
     found = []
     for member in vars(thing).values():
-        for way in ("function", "__func__", "fget", "func"):
-            member = inspect.getattr_static(member, way, None) and getattr(member, way) or member  # noqa: PLW2901
-        if isinstance(member, types.FunctionType) and not is_ours(member):
-            found.append(member)
+        ways = ("function", "__func__", "fget", "func")
+        wrapped = isinstance(member, _WRAPPERS) and [getattr(member, way, None) for way in ways]
+        found += [each for each in wrapped or [member] if isinstance(each, types.FunctionType)]
     return [each for each in found if thing.__name__ in each.__qualname__.split(".")]
 
 
@@ -131,7 +132,7 @@ def _defines(node: Any, thing: Any, code: types.CodeType | None) -> bool:
     spans = [span for span in spans if span[0] != span[1]]
     body = node.body
     within = (body.lineno, body.col_offset), (body.end_lineno, body.end_col_offset)
-    inside = all(within[0] <= start and end <= within[1] for start, end in spans[:-1] or spans)  # type: ignore[operator]
+    inside = all(within[0] <= start and end <= within[1] for start, end in spans[:-1] or spans)
     return first == code.co_firstlineno and inside
 
 

@@ -1,6 +1,6 @@
 """From objects to JSON and arrays. What JSON lacks is an object whose "$" says what it is."""
 
-import datetime
+import datetime as dt
 import decimal
 import math
 import os
@@ -16,7 +16,7 @@ from urllib.parse import urlsplit
 import numpy as np
 import pandas as pd
 
-from nblab.changes import Change, is_ours
+from nblab.changes import is_ours
 from nblab.data import Data
 from nblab.data.given import Arrays
 from nblab.data.plugins import Plugin
@@ -35,10 +35,10 @@ from nblab.training.state import Attached
 
 AS_TEXT: dict[str, Any] = {
     "Timestamp": (pd.Timestamp, pd.Timestamp),
-    "datetime": (datetime.datetime, datetime.datetime.fromisoformat),
-    "date": (datetime.date, datetime.date.fromisoformat),
-    "time": (datetime.time, datetime.time.fromisoformat),
-    "Timedelta": (datetime.timedelta, pd.Timedelta),
+    "datetime": (dt.datetime, dt.datetime.fromisoformat),
+    "date": (dt.date, dt.date.fromisoformat),
+    "time": (dt.time, dt.time.fromisoformat),
+    "Timedelta": (dt.timedelta, pd.Timedelta),
     "Decimal": (decimal.Decimal, decimal.Decimal),
     "Path": (Path, Path),
 }
@@ -67,8 +67,10 @@ class Encoder:
             return value
         if isinstance(value, np.datetime64):
             return self.encode(pd.Timestamp(value))
-        if isinstance(value, np.generic):
-            return self.encode(value.item())
+        if isinstance(value, np.generic):  # Its type decides the precision of what it is used in.
+            plain = self.encode(value.item())
+            number = value.dtype.kind in "iuf"
+            return tagged("scalar", dtype=value.dtype.name, value=plain) if number else plain
         if isinstance(value, float):
             return value if math.isfinite(value) else tagged("float", text=str(value))
         if isinstance(value, list):
@@ -111,12 +113,6 @@ class Encoder:
     def _ours(self, value: Any) -> Any:
         if isinstance(value, Attached):
             value = replace(value, attributes=self._savable(value))
-        if isinstance(value, Change) and value.path[:1] and value.path[0][0] == "plugin":
-            # Which plugin this was is not known here, and no plugin's own places may travel.
-            local = {
-                n for kind in Part.registry.values() for n in getattr(kind, "stays_behind", ())
-            }
-            value = replace(value, options=value.options | dict.fromkeys(local & {*value.options}))
         if RECORDS.get(type(value).__name__) is type(value):
             return self._tagged(type(value).__name__, **fields_of(value))
         if isinstance(value, Journal):
@@ -150,7 +146,12 @@ class Encoder:
         """Defaults are written too, so that a later version may change them."""
         kind, options = type(part), part.settings()
         options |= dict.fromkeys(getattr(part, "stays_behind", ()))
-        fields = {"class": kind.__name__ if is_ours(kind) else kind, "options": options}
+        fields: dict[str, Any] = {
+            "class": kind.__name__ if is_ours(kind) else kind,
+            "options": options,
+        }
+        if kind.__module__.startswith("nblab.worlds."):  # These are known only once imported.
+            fields["world"] = kind.__module__.removeprefix("nblab.worlds.")
         if isinstance(part, Plugin) and part.state is not None:
             fields |= {"state": part.state, "automatic": part.automatic}
         return self._tagged("part", **fields)

@@ -1,7 +1,6 @@
 """One file for a whole experiment, a net or a block."""
 
 import json
-import math
 import os
 import warnings
 from collections.abc import Iterator
@@ -15,6 +14,7 @@ from nblab.nets.net import Net
 from nblab.options import Part, check
 from nblab.sharing import archive, tables
 from nblab.sharing.archive import Refusal
+from nblab.sharing.checkpoints import Checkpoint
 from nblab.sharing.decoding import Decoder
 from nblab.sharing.encoding import Encoder
 from nblab.training.experiment import Experiment
@@ -34,10 +34,7 @@ def save(thing: Any, path: Place, data: bool | str = True) -> None:
     `data="always"` also writes rows past 256 MB, and those that the run used earlier and has
     since replaced. Safe during a run. If saving fails or is cut short, an older file stays whole.
     """
-    write(thing, path, check("save", "data", data, choices=[True, False, "always"]))
-
-
-def write(thing: Any, path: Place, data: bool | str, **more: Any) -> None:
+    check("save", "data", data, choices=[True, False, "always"])
     if not isinstance(thing, Experiment | Net | Part):
         raise ValueError(
             f"save takes an Experiment, a Net or a block, and then the path, not {thing!r:.80}. "
@@ -51,7 +48,9 @@ def write(thing: Any, path: Place, data: bool | str, **more: Any) -> None:
         present += [each for options in edits for each in _each(options)]
     encoder = Encoder(file.parent, _Keeping(present, data))
     document = {"content": encoder.encode(content), "shared": encoder.shared}
-    archive.write(file, more | document, encoder.arrays)
+    if isinstance(thing, Experiment) and any(p.writes(file) for p in _checkpoints(thing)):
+        document["checkpoint"] = file.name
+    archive.write(file, document, encoder.arrays)
 
 
 def load(path: Place, trust: bool = False, *, data: Any = None, device: str | None = None) -> Any:
@@ -70,14 +69,13 @@ def load(path: Place, trust: bool = False, *, data: Any = None, device: str | No
         thing = decoder.decode(document["content"])
         finding.refuse_strangers()
         if isinstance(thing, Life):
-            _check_columns(thing.state.preparation)
             with warnings.catch_warnings():
                 warnings.simplefilter("ignore", UserWarning)  # The author was told of these rows.
                 thing = _living(thing, device)
-            for plugin in thing.plugins:
-                plugin.assign(dict.fromkeys(plugin.stays_behind))
-            if (place := document.get("checkpoint")) is not None:
-                thing.plugins[place].go_on_writing(file)
+            # A copy under another name was set aside to be kept, so it is not written over.
+            if document.get("checkpoint") == file.name:
+                for checkpoint in _checkpoints(thing)[:1]:
+                    checkpoint.assign({"path": str(file.absolute())})
         elif not isinstance(thing, Net | Part):
             raise ValueError("It holds no experiment, net or block.")
         decoder.finish(thing)
@@ -102,7 +100,7 @@ def from_text(text: str, trust: bool = False) -> Any:
     """
     with archive.refusing("this text"):
         document = json.loads(text)
-        decoder = Decoder(document["shared"], {}.__getitem__, Path.cwd(), trust=trust)
+        decoder = Decoder(document["shared"], dict[str, Any]().__getitem__, Path.cwd(), trust=trust)
         thing = decoder.decode(document["content"])
         decoder.finish(None)
         return thing
@@ -118,6 +116,10 @@ def _living(life: Life, device: str | None) -> Experiment:
     return Experiment.living(life, "cpu")
 
 
+def _checkpoints(experiment: Experiment) -> list[Checkpoint]:
+    return [plugin for plugin in experiment.plugins if isinstance(plugin, Checkpoint)]
+
+
 def _path(path: Any, call: str) -> Path:
     if not isinstance(path, str | os.PathLike):
         raise ValueError(f'{call} needs a path such as "run.nblab", not {path!r:.80}.')
@@ -127,20 +129,6 @@ def _path(path: Any, call: str) -> Path:
 def _each(sources: dict[str, Any]) -> Iterator[Any]:
     for source in sources.values():
         yield from (source[name] for name in source) if isinstance(source, Switch) else [source]
-
-
-def _check_columns(preparation: Any) -> None:
-    """Kernels gather by these positions and shapes."""
-    sides = (preparation.input_groups, preparation.input_names)
-    for groups, names in (sides, (preparation.output_groups, preparation.output_names)):
-        for places, shape in groups.values():
-            whole = all(type(side) is int and side >= 0 for side in shape)
-            if (
-                not whole
-                or math.prod(shape) != len(places)
-                or max(places, default=-1) >= len(names)
-            ):
-                raise ValueError("The prepared columns do not fit their names.")
 
 
 class _Keeping:
@@ -155,7 +143,7 @@ class _Keeping:
             warnings.warn(
                 f"The rows take {size / 1e6:,.0f} MB, so they are left out of the file. Give them "
                 'to nl.load(path, data=…), or save with data="always".',
-                stacklevel=4,
+                stacklevel=3,
             )
 
     def __call__(self, data: Data) -> Data | None:
@@ -184,6 +172,7 @@ class _Finding:
         self._used: set[int] = set()
         self._wanted: set[str] = set()
         self._checksum = cache(tables.checksum)
+        self._problem = ""
         self._files: dict[tuple[int, str | None], Any] = {}
 
     def __call__(self, absent: Absent) -> Any:
@@ -208,14 +197,13 @@ class _Finding:
                 self._files[key], self._problem = None, f" {problem}"
         return self._files[key]
 
-    _problem = ""
-
     def refuse_strangers(self) -> None:
         for place, each in enumerate(self._brought):
             if place not in self._used:
                 if not self._wanted:
                     raise Refusal("it has its own rows. Leave data= out.")
                 raise Refusal(
-                    f"{each!r:.200} does not have the rows that were left out of it.{self._problem} "
-                    "To train on other rows, load it without data= and then set exp.data."
+                    f"{each!r:.200} does not have the rows that were left out of it."
+                    f"{self._problem} To train on other rows, load it without data= and then "
+                    "set exp.data."
                 )

@@ -13,6 +13,7 @@ from nblab.changes import Typist, frozen, is_ours
 from nblab.data import Data
 from nblab.data.switch import Switch
 from nblab.nets.net import Net, usual_synapse
+from nblab.options import Part
 from nblab.sharing import definitions, tables
 from nblab.training.experiment import Experiment
 from nblab.training.sources import Absent
@@ -59,8 +60,8 @@ class Script(Typist):
             return "exp"
         if definitions.is_numpy_function(value):
             return f"{self._numpy()}.{value.__name__}"
-        if is_ours(value) and getattr(nblab, getattr(value, "__name__", "?"), None) is value:
-            return f"nl.{value.__name__}"
+        if is_ours(value) and getattr(nblab, name := getattr(value, "__name__", "?"), 0) is value:
+            return f"nl.{name}"
         if not callable(value):
             raise ValueError(f"A {type(value).__name__} cannot be written as code: {value!r:.80}.")
         if path := definitions.import_path(value):
@@ -133,6 +134,8 @@ class Script(Typist):
         return self._data[code]
 
     def data_code(self, data: Any) -> str:
+        if isinstance(data, Part):  # A world.
+            return self.part(data)
         if isinstance(data, Switch):
             choices = [f"{self.typed(name)}: {self.data(data[name], 'rows')}" for name in data]
             code = f"nl.Switch({{{', '.join(choices)}}})"

@@ -23,8 +23,8 @@ def column_parts(column: "pd.Series[Any] | pd.Index[Any]") -> dict[str, Any]:
         return {"values": column.to_numpy()}
     if isinstance(kind, pd.CategoricalDtype):
         whole = pd.Categorical(column)
-        labels = column_parts(whole.categories)
-        return {"codes": whole.codes, "categories": labels, "ordered": bool(kind.ordered)}
+        known = column_parts(whole.categories)
+        return {"codes": whole.codes, "categories": known, "ordered": bool(kind.ordered)}
     if isinstance(kind, pd.DatetimeTZDtype):
         in_utc = pd.DatetimeIndex(column).tz_convert(None).to_numpy()
         return {"values": in_utc, "zone": str(kind.tz)}

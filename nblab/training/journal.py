@@ -21,6 +21,8 @@ class Entry:
     """A few words for a plot. Empty for a change that is not worth a mark."""
     whole: bool = True
     """Whether it left a net that fits the data."""
+    ended_epoch: bool = False
+    """Whether it left the epoch with no rows to go, and so finished it."""
     by_plugin: bool = False
     """Whether a plugin made it, as a run started or stopped."""
 
@@ -46,6 +48,9 @@ class Journal(Sequence[Entry]):
 
     def enter(self, entry: Entry) -> None:
         self._entries.append(entry)
+
+    def cut(self, entries: int) -> None:
+        del self._entries[entries:]
 
     def up_to(self, entries: int, epoch: int) -> "Journal":
         """A copy, as it was when it had so many entries and so many epochs were finished."""

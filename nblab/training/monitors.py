@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Sequence
-from typing import Any, ClassVar
+from typing import Any, ClassVar, Self
 
 import numpy as np
 
@@ -27,11 +27,18 @@ class Monitor(Part, abstract=True):
     stays_behind: ClassVar[tuple[str, ...]] = ()
     """Options that belong to one experiment on one machine. A file or a branch has None there."""
 
+    goes_last: ClassVar[bool] = False
+    """Whether its `on_epoch` waits for those of the others."""
+
     experiment: Any = None
     since = 0
     """The epoch at which it was attached."""
     state: Any = None
     """The record that `rule` works on."""
+
+    def portable(self) -> Self:
+        """A copy for another experiment."""
+        return type(self)(**self.settings() | dict.fromkeys(self.stays_behind))
 
     def attached(self, experiment: Any) -> None:
         """Called by `use`, and when an option changes. Raise a ValueError to refuse."""

@@ -43,10 +43,9 @@ class Plugins:
             plugin.experiment = plugin._owner = None
         plugins = []
         for each in saved:
-            plugin, settings = self._known.get(_key(each.plugin)), each.plugin.settings()
-            if plugin is None or type(plugin) is not type(each.plugin) or plugin.experiment:
-                plugin = each.plugin.copy()
-                plugin.assign(dict.fromkeys(plugin.stays_behind))
+            known, settings = self._known.get(_key(each.plugin)), each.plugin.settings()
+            free = known is not None and type(known) is type(each.plugin) and not known.experiment
+            plugin = known if known and free else each.plugin.portable()
             plugin.assign(
                 {n: value for n, value in settings.items() if n not in plugin.stays_behind}
             )
@@ -56,6 +55,7 @@ class Plugins:
         self._engine.watch(plugins)
 
     def detach(self, plugin: Monitor) -> None:
+        self._known[_key(plugin)] = plugin
         plugin.experiment = plugin._owner = None
         self._engine.watch([other for other in self if other is not plugin])
 
@@ -70,7 +70,7 @@ class Plugins:
             plugin.forget()
 
     def call_those_due(self) -> None:
-        for plugin in self:
+        for plugin in sorted(self, key=lambda plugin: plugin.goes_last):
             if plugin.state["due"][0] and plugin.experiment is not None:
                 plugin.state["due"] = False
                 plugin.on_epoch(plugin.experiment)

@@ -1,4 +1,4 @@
-"""The part of an experiment that can be taken down and put back: for files, copies and rewinding."""
+"""The part of an experiment that takes it down and puts it back: for files, copies, rewinding."""
 
 import copy
 from collections.abc import Iterator, Sequence
@@ -23,8 +23,9 @@ class Restoring(Bound):
         with self._turn:
             self._close_the_epoch()
             self._engine.settle()
-            state = self._last_whole if self._stale else self._state()
-            assert state is not None
+            if (state := self._last_whole if self._stale else None) is None:
+                _ = self._model
+                state = self._state()
             return Life(
                 state,
                 self._origin or self._recipe(),
@@ -47,7 +48,7 @@ class Restoring(Bound):
         return twin
 
     def _take_up(self, life: Life) -> None:
-        """Become `life`. The net, optimizer and plugins stay the objects they are, where they can."""
+        """Become `life`. Where they can, the net, optimizer and plugins stay the same objects."""
         self._origin = life.origin
         self._restore(life.state, life.history)
         self.journal = life.journal.up_to(life.state.entries, life.state.epoch)
@@ -106,8 +107,14 @@ class Restoring(Bound):
         if not change.path and "device" in change.options:
             device = self._at_hand(change.options["device"])
             change = replace(change, options=change.options | {"device": device})
+        if change.verb == "use":
+            change = replace(change, values=(change.values[0].portable(),))
+        if change.path and change.path[0][0] == "plugin":
+            local = list(self._plugins)[change.path[0][1]].stays_behind
+            options = {name: value for name, value in change.options.items() if name not in local}
+            change = replace(change, options=options)
         change.make(self)
-        self.journal = self.journal.up_to(before, self.epoch)
+        self.journal.cut(before)
         self.journal.enter(entry)
 
     def _replay(self, entries: Sequence[Entry], epoch: int) -> None:

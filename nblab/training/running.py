@@ -80,7 +80,7 @@ class Running(Observable):
 
     @property
     def epochs_left(self) -> int:
-        """How many epochs the present or last run is short of its goal, unless a plugin ended it."""
+        """How far the present or last run is short of its goal. 0 if a plugin ended it."""
         return 0 if self._ending else max(0, int(self._span[1]) - self.epoch)
 
     def train(self, epochs: int = 100) -> None:

@@ -12,6 +12,7 @@ import numpy as np
 
 from nblab.blocks.losses import Loss
 from nblab.blocks.optimizers import Optimizer
+from nblab.changes import Change
 from nblab.data.preparation import Preparation, Prepared
 from nblab.kernels.player import HISTORY, RUN
 from nblab.nets.net import Net
@@ -19,6 +20,7 @@ from nblab.training import weights
 from nblab.training.engine import Engine
 from nblab.training.journal import Journal
 from nblab.training.monitors import Monitor
+from nblab.training.sources import ROLES
 
 Arrays = dict[str, np.ndarray]
 
@@ -36,6 +38,13 @@ class Recipe:
     loss: Loss | None
     seed: int
     settings: dict[str, Any]
+
+    def __post_init__(self) -> None:
+        kinds = (self.net, Net), (self.optimizer, Optimizer), (self.loss, Loss | None)
+        if not all(isinstance(*pair) for pair in kinds) or set(self.sources) != set(ROLES):
+            raise ValueError("An experiment is made from a net, data, an optimizer and a loss.")
+        if type(self.seed) is not int or self.seed < 0:
+            raise ValueError(f"The seed must be a whole number from 0, not {self.seed!r:.40}.")
 
 
 @dataclass(frozen=True)
@@ -72,7 +81,7 @@ def _is_own(plugin: Monitor, name: str) -> bool:
 
 def _copied(attributes: dict[str, Any]) -> dict[str, Any]:
     """Collections are copied one level deep. An open file or a widget stays itself."""
-    kinds = list | dict | set | deque | np.ndarray
+    kinds = (list, dict, set, deque, np.ndarray)
     return {
         n: value.copy() if isinstance(value, kinds) else value for n, value in attributes.items()
     }
@@ -147,7 +156,7 @@ class Numbers:
         fits = (
             run["warming"] <= run["row"] == run["batch_start"] <= (engine.feeder.rows or math.inf)
             and min(run["epoch"], 1) <= run["recorded"] <= min(recorded, run["epoch"])
-            and 0 <= min(run["learning_rate"], run["momentum"])
+            and min(run["learning_rate"], run["momentum"]) >= 0
         )
         if not fits:
             raise ValueError(
@@ -209,6 +218,14 @@ class Life:
             raise ValueError(f"A history has {len(HISTORY)} columns of numbers.")
         if _count("entries", self.state.entries) > len(self.journal):
             raise ValueError("The journal ends too soon.")
+        if not (isinstance(self.origin, Recipe) and isinstance(self.name, str | None)):
+            raise ValueError("Its origin or its name is something else.")
+        for entry in self.journal:
+            _count("step", entry.step), _count("epoch", entry.finished), _count("step", entry.into)
+            if not (type(entry.change) is Change and isinstance(entry.epoch, float | int)):
+                raise ValueError("An entry of the journal is something else.")
+        for stop in self.journal.stops:
+            _count("stop", stop)
         _count("draws", self.state.draws), _count("goal", self.goal)
 
     def opening(self) -> tuple[Recipe, int]:

@@ -1,0 +1,59 @@
+"""What the commands print and write."""
+
+import tempfile
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import nblab as nl
+
+if TYPE_CHECKING:
+    from nblab.training.experiment import Experiment
+
+
+def say(text: str = "") -> None:
+    """Names come from other people's files, so none may steer the terminal."""
+    print("".join(c if c.isprintable() or c == "\n" else ascii(c)[1:-1] for c in text))
+
+
+def refuse_bad_place(option: str, place: Path | None, read: list[Any]) -> None:
+    """Find out before a long run, not after it, that its results have nowhere to go."""
+    if place is None:
+        return
+    files = [Path(file).expanduser() for file in read if file]
+    if any(file.resolve() == place.resolve() or _same(file, place) for file in files):
+        raise ValueError(f"{option} {place} would replace a table being read. Use another name.")
+    if not place.parent.is_dir():
+        raise ValueError(f"{option} {place} is in a folder that does not exist. Make it.")
+    if option == "--output":
+        with tempfile.TemporaryDirectory() as trial:
+            nl.write([0], Path(trial) / place.name)
+    elif place.is_dir():
+        raise ValueError(f"{option} {place} is a folder. Name a file, such as run.nblab.")
+
+
+def _same(a: Path, b: Path) -> bool:
+    return a.exists() and b.exists() and a.samefile(b)
+
+
+def net_in_brief(experiment: "Experiment") -> str:
+    sizes = "-".join(map(str, experiment.net.sizes().values()))
+    return f"{sizes}, {sum(array.size for array in experiment.weights.values()):,} weights"
+
+
+def write_predictions(predictions: Any, output: Path) -> None:
+    nl.write(predictions, output)
+    say(f"Wrote {len(predictions):,} predictions to {output}, in the order of the rows.")
+
+
+def report(experiment: "Experiment") -> None:
+    prepared, test = experiment.prepared, getattr(experiment.test, "current", experiment.test)
+    parts: dict[str, Any] = {"train": prepared.train, "validation": prepared.validation}
+    parts |= {"test": test} if hasattr(type(test), "__len__") else {}
+    scores = {part: experiment.evaluate(part) for part, rows in parts.items() if rows is not None}
+    usual = [name for name in ("accuracy", "rmse", "mae", "r2") if name in scores["train"]]
+    names = usual or list(scores["train"])
+    say(f"{'':10}{'rows':>10}" + "".join(f"{name:>12}" for name in names))
+    for part, score in scores.items():
+        figures = (format(score[name], ".1%" if name == "accuracy" else ".5g") for name in names)
+        rows = len(parts[part]) if hasattr(parts[part], "__len__") else parts[part].rows or 0
+        say(f"{part:10}{rows:>10,}" + "".join(f"{figure:>12}" for figure in figures))

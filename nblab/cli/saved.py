@@ -1,0 +1,144 @@
+"""The commands for saved files: `show`, `predict` and `resume`."""
+
+import zipfile
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
+
+import typer
+from typer import Argument, Option
+
+import nblab as nl
+from nblab.cli import options, reading, results
+from nblab.cli.results import say
+
+if TYPE_CHECKING:
+    from nblab.training.experiment import Experiment
+
+_AS_OPTIONS = {
+    "load it with trust=True": "add --trust",
+    "Open it with nl.load(path, data=…) to go on from where it was, or set exp.data.": (
+        "Give them with --data."
+    ),
+}
+
+
+def is_saved(file: str) -> bool:
+    """By its name or, since a workbook is a zip too, by what it holds."""
+    if file.lower().endswith(".nblab"):
+        return True
+    try:
+        with zipfile.ZipFile(Path(file).expanduser()) as archive:
+            return "nblab.json" in archive.namelist()
+    except (OSError, zipfile.BadZipFile):
+        return False
+
+
+def in_its_words(refusal: object) -> str:
+    text = str(refusal)
+    for python, option in _AS_OPTIONS.items():
+        text = text.replace(python, option)
+    return text
+
+
+def experiment_in(file: Path, trust: bool, data: str | None = None) -> "Experiment":
+    if not isinstance(thing := nl.load(file, trust, data=data), nl.Experiment):
+        raise ValueError(f"{file} holds a {type(thing).__name__} with no experiment around it.")
+    return thing
+
+
+def run(experiment: "Experiment", epochs: int, save: Path | None, *, with_rows: bool) -> None:
+    """Train, save and score. An interrupted run is saved too, so that it can be resumed."""
+    try:
+        experiment.train(epochs)
+    except KeyboardInterrupt:
+        if save:
+            nl.save(experiment, save, with_rows)
+            say(f"{experiment.status} To go on: nblab resume {save}")
+        raise
+    if save:
+        nl.save(experiment, save, with_rows)
+    say(f"training {experiment.status}\n")
+    results.report(experiment)
+    if save:
+        say(f"\nSaved the experiment to {save}.")
+
+
+def resume(file: options.Saved, *, trust: options.Trust = False, data: options.Rows = None) -> None:
+    """Finish a run that was interrupted or killed, and save it in the same file."""
+    experiment = experiment_in(file, trust, data)
+    if not experiment.epochs_left:
+        say(f"The run ended at epoch {experiment.epoch:,}. To train on, use nblab train {file}.")
+        return
+    say(f"resuming after epoch {experiment.epoch:,}, with {experiment.epochs_left:,} to go")
+    run(experiment, experiment.epochs_left, file, with_rows=data is None)
+
+
+def predict(
+    context: typer.Context,
+    file: options.Saved,
+    table: Annotated[str, Argument(help="The rows to predict: a path or a URL.")],
+    *,
+    output: options.Output = None,
+    probabilities: Annotated[
+        bool, Option("--probabilities", help="Give each class's probability.")
+    ] = False,
+    trust: options.Trust = False,
+    sheet: options.Sheet = None,
+    header: options.Header = None,
+    lines: options.Lines = None,
+    separator: options.Separator = None,
+    decimal: options.Decimal = None,
+    dayfirst: options.DayFirst = None,
+    missing: options.Missing = None,
+    text: options.Text = None,
+    ragged: options.Ragged = None,
+    encoding: options.Encoding = None,
+) -> None:
+    """Predict each row of a table. Without --output, the answers are printed as CSV."""
+    results.refuse_bad_place("--output", output, [file, table])
+    experiment = experiment_in(file, trust)
+    how = reading.arguments(context.params)
+    # The rows are read as the training rows were: a postcode kept as text stays text.
+    earlier = getattr(getattr(experiment.data, "source", None), "arguments", {})
+    how["missing"] = how["missing"] or earlier.get("missing")
+    rows = reading.read(table, how)
+    kinds = experiment.prepared.preparation.layout.kinds
+    as_text = [
+        name for name in _listed(earlier.get("text")) if name in rows.header and name in kinds
+    ]
+    if as_text and not how["text"]:
+        rows = reading.read(table, how | {"text": as_text})
+    answers = experiment.predict(rows.frame, probabilities)
+    if output:
+        results.write_predictions(answers, output)
+    else:
+        from nblab.data.writing import as_csv
+
+        say(as_csv(answers).rstrip("\n"))
+
+
+def _listed(value: Any) -> list[Any]:
+    return value if isinstance(value, list) else [value]
+
+
+def show(
+    file: options.Saved,
+    *,
+    code: Annotated[bool, Option("--code", help="Print the Python that makes it again.")] = False,
+    trust: options.Trust = False,
+) -> None:
+    """Say what a saved file holds."""
+    thing = nl.load(file, trust)
+    if code:
+        say(nl.to_code(nl.Net(thing) if hasattr(thing, "origin") else thing).rstrip("\n"))
+    elif not isinstance(thing, nl.Experiment):
+        say(repr(thing))
+    else:
+        left = f", {thing.epochs_left:,} short of its goal" if thing.epochs_left else ""
+        say(f"data      {thing.data!r}\nnet       {thing.net!r}")
+        say(f"optimizer {thing.optimizer!r}, batches of {thing.batch_size or 'all rows'}")
+        say(f"plugins   {', '.join(map(repr, thing.plugins)) or 'none'}")
+        say(f"run       epoch {thing.epoch:,}{left}; {len(thing.journal):,} changes in the journal")
+        latest = {name.replace("_", " "): v for name, v in thing.latest.items() if v == v}
+        shown = [f"{n} {v:.4g}" for n, v in latest.items() if n.endswith(("error", "accuracy"))]
+        say(f"latest    {', '.join(shown) or 'none'}")

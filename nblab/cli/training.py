@@ -1,0 +1,156 @@
+"""`nblab train`: a new net on a table, or more epochs for a saved experiment."""
+
+import re
+from enum import StrEnum
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
+
+import typer
+from typer import Argument, Option
+
+import nblab as nl
+from nblab.cli import options, reading, results, saved
+from nblab.cli.results import say
+
+if TYPE_CHECKING:
+    from nblab.data import Data
+    from nblab.training.experiment import Experiment
+
+_FOR_TABLES = ("target", "inputs", "ignore", "task", "hidden", "validation", "seed")
+
+
+class Task(StrEnum):
+    auto = "auto"
+    classes = "classes"
+    numbers = "numbers"
+
+
+def train(
+    context: typer.Context,
+    file: Annotated[str, Argument(help="A table, by path or URL, or a saved experiment.")],
+    *,
+    target: Annotated[
+        list[str] | None, Option(help="The column to predict, by name or position. Repeatable.")
+    ] = None,
+    inputs: Annotated[
+        list[str] | None, Option("--input", help="Learn from this column only. Repeatable.")
+    ] = None,
+    ignore: Annotated[list[str] | None, Option(help="Leave this column out. Repeatable.")] = None,
+    task: Annotated[Task, Option(help="What the target holds.")] = Task.auto,
+    hidden: Annotated[str, Option(help="Hidden layer sizes, such as 64,32, or none.")] = "32",
+    epochs: Annotated[int, Option(min=1, help="The most epochs to train.")] = 500,
+    patience: Annotated[
+        int, Option(min=0, help="Stop after this many epochs with no gain. 0: never.")
+    ] = 30,
+    learning_rate: Annotated[float, Option(help="Adam's learning rate.")] = 0.01,
+    batch_size: Annotated[int | None, Option(min=1, help="Rows a step. [default: auto]")] = None,
+    validation: Annotated[
+        float | None, Option(help="The share of rows held out. [default: 0.2; 0 under 50 rows]")
+    ] = None,
+    seed: Annotated[int, Option(min=0, help="The same seed gives the same result.")] = 0,
+    test: Annotated[str | None, Option(help="A second table to score.")] = None,
+    predict: Annotated[str | None, Option(help="The table to predict. [default: FILE]")] = None,
+    output: options.Output = None,
+    save: Annotated[Path | None, Option(help="Save the experiment here (.nblab).")] = None,
+    checkpoint: Annotated[
+        int | None, Option(min=1, help="Also save after every so many epochs.")
+    ] = None,
+    trust: options.Trust = False,
+    data: options.Rows = None,
+    sheet: options.Sheet = None,
+    header: options.Header = None,
+    lines: options.Lines = None,
+    separator: options.Separator = None,
+    decimal: options.Decimal = None,
+    dayfirst: options.DayFirst = None,
+    missing: options.Missing = None,
+    text: options.Text = None,
+    ragged: options.Ragged = None,
+    encoding: options.Encoding = None,
+) -> None:
+    """Train a net on a table, or a saved one further, and print its scores."""
+    typed = [name for name in context.params if _was_typed(context, name)]
+    layers, is_saved = _whole_numbers(hidden), saved.is_saved(file)
+    unsuited = _FOR_TABLES if is_saved else ("trust", "data")
+    for option in (each for each in context.command.params if each.name in {*typed} & {*unsuited}):
+        raise typer.BadParameter(f"it is not for {file}.", param_hint=option.opts[0])
+    for option_name, needed in (("predict", "output"), ("checkpoint", "save")):
+        if option_name in typed and needed not in typed:
+            raise typer.BadParameter(f"it needs --{needed} too.", param_hint=f"--{option_name}")
+    results.refuse_bad_place("--output", output, [file, test, predict, data])
+    results.refuse_bad_place("--save", save, [not is_saved and file, test, predict, data, output])
+    how = reading.arguments(context.params)
+
+    if is_saved:
+        experiment = saved.experiment_in(Path(file), trust, data)
+        for plugin in experiment.plugins:  # Only --save says where this run is written.
+            plugin.assign(dict.fromkeys(plugin.stays_behind))
+        if "learning_rate" in typed:
+            experiment.learning_rate = learning_rate
+        experiment.batch_size = batch_size or experiment.batch_size
+        if test:
+            experiment.test = reading.read(test, how).choose(target=_rows_of(experiment).targets)
+    else:
+        table = reading.chosen(reading.read(file, how), target, inputs, ignore)
+        classes = reading.holds_classes(table) if task is Task.auto else task is Task.classes
+        experiment = nl.Experiment(
+            nl.Net(nl.Input(), *map(nl.Tanh, layers), _output_layer(table, classes)),
+            table,
+            optimizer=nl.Adam(learning_rate),
+            batch_size=batch_size or "auto",
+            validation="auto" if validation is None else validation,
+            test=reading.read(test, how).choose(target=table.targets) if test else None,
+            seed=seed,
+        )
+        _describe(experiment, table, classes)
+    asked = reading.read(predict, how) if predict else _rows_of(experiment)
+    if "patience" in typed or not is_saved:
+        _stop_early(experiment, patience)
+    if checkpoint:
+        experiment.use(nl.Checkpoint(save, every=checkpoint, data=data is None))
+    saved.run(experiment, epochs, save, with_rows=data is None)
+    if output:
+        results.write_predictions(experiment.predict(asked.frame), output)
+
+
+def _was_typed(context: typer.Context, name: str) -> bool:
+    source = context.get_parameter_source(name)
+    return source is not None and source.name != "DEFAULT"
+
+
+def _rows_of(experiment: "Experiment") -> Any:
+    return getattr(experiment.data, "current", experiment.data)
+
+
+def _output_layer(data: "Data", classes: bool) -> Any:
+    if not classes and any(data.frame[name].dtype.kind not in "biuf" for name in data.targets):
+        raise ValueError(f"The target {data.targets} is not all numbers. Use --task classes.")
+    return nl.Softmax() if classes else nl.Linear()
+
+
+def _stop_early(experiment: "Experiment", patience: int) -> None:
+    for plugin in experiment.plugins:
+        if isinstance(plugin, nl.EarlyStopping):
+            experiment.remove(plugin)
+    if patience and experiment.prepared.validation is not None:
+        experiment.use(nl.EarlyStopping(patience))
+
+
+def _whole_numbers(sizes: str) -> list[int]:
+    if not re.fullmatch(r"none|0|[1-9]\d*(, *[1-9]\d*)*", sizes):
+        raise typer.BadParameter(f"write 32, 64,32 or none, not {sizes}.", param_hint="--hidden")
+    return [] if sizes in ("none", "0") else [int(size) for size in sizes.split(",")]
+
+
+def _describe(experiment: "Experiment", data: "Data", classes: bool) -> None:
+    source: Any = data.source
+    say(f"data     {source.name}: {len(data):,} rows, {len(data.header):,} columns")
+    for remark in str(source).split("\n  ")[1:]:
+        say(f"         {remark}")
+    for name, row in data.treatment(classes=classes).iterrows():
+        if row["treatment"].startswith("left out"):
+            say(f"         {name} is {row['treatment']}")
+    labels = experiment.prepared.preparation.classes
+    kind = "numbers" if labels is None else f"{len(labels):,} classes"
+    say(f"target   {', '.join(map(str, data.targets))}, as {kind} (--task changes this)")
+    say(f"net      {results.net_in_brief(experiment)}")

@@ -1,0 +1,302 @@
+"""The part of an experiment that keeps its model in step with its net, data and settings."""
+
+import math
+from contextlib import AbstractContextManager, suppress
+from typing import Any
+
+from nblab.blocks.losses import Loss
+from nblab.blocks.optimizers import Optimizer
+from nblab.changes import RATES, Change
+from nblab.data.preparation import Preparation, Prepared, Rows
+from nblab.kernels.devices import DEVICES
+from nblab.nets.configuration import Configuration, Ends
+from nblab.nets.flat import Flat
+from nblab.nets.forward import Columns
+from nblab.nets.net import Net
+from nblab.nets.plan import Plan
+from nblab.options import Option, Part
+from nblab.training import weights
+from nblab.training.binding import Request, ends_of, teacher_for
+from nblab.training.feeding import UNKNOWN, Feeder
+from nblab.training.journal import Journal
+from nblab.training.looking import Looking
+from nblab.training.looping import Loop, LoopFeeder, in_a_loop
+from nblab.training.model import Lesson, Model
+from nblab.training.plugins import Plugins
+from nblab.training.running import Running
+from nblab.training.sources import Absent, pinned
+from nblab.training.state import Attached, Numbers, Recipe, State
+from nblab.training.tables import fresh_ages
+from nblab.training.warming import load_everything
+
+SETTINGS = ("batch_size", "training_rows", "learning", "validating", "shuffle", "warm_up", "device")
+
+
+_devices_used: set[str] = set()
+
+
+class Holding(Running):
+    """Holds the parts and the settings, and makes the model that they call for."""
+
+    batch_size: Option[int | None] = Option(
+        None, kind=int, range=(1, None), help="Rows in a step. None is all of them."
+    )
+    training_rows: Option[int | None] = Option(
+        None, kind=int, range=(1, None), help="How many of the training rows to use. None is all."
+    )
+    learning = Option(True, help="Whether a run changes the weights, or only measures.")
+    validating = Option(True, help="Whether each epoch ends with the validation rows.")
+    shuffle: Option[bool | None] = Option(
+        None,
+        kind=bool,
+        help="Whether each epoch has a new order. By default, unless the net has memory.",
+    )
+    warm_up: Option[int | None] = Option(
+        None,
+        kind=int,
+        range=(0, 10**6),
+        help="Rows of each sequence left out of the error. By default, as many as the net's taps.",
+    )
+
+    device = Option("cpu", choices=DEVICES, help="What does the arithmetic.")
+
+    is_replaying = False
+    _net: Net
+    _pinned_net: Net | None
+    _complete = False
+
+    def __init__(
+        self, net: Net, sources: dict[str, Any], optimizer: Optimizer, loss: Loss | None, seed: int
+    ) -> None:
+        super().__init__()
+        self.journal = Journal()
+        self._sources, self._seed = sources, seed
+        self._pinned = {role: pinned(source) for role, source in sources.items()}
+        self._hold_net(net)
+        self._hold_optimizer(optimizer)
+        self._loss = loss and loss.copy()
+        self._origin: Recipe | None = None
+        self._last_whole: State | None = None
+        self._plugins = Plugins(self._engine)
+        self._request: Request | None = None
+        self._carried: weights.Carried | None = None
+        self._looks: Looking | None = None
+        self._draws = 0
+        self._stale = True
+        self._changes_under_way = 0
+        self._in_a_plugin = self._in_a_hook = False
+
+    def _start_from(self, recipe: Recipe) -> None:
+        Holding.__init__(self, recipe.net, {}, recipe.optimizer, recipe.loss, recipe.seed)
+        self._sources = {role: pinned(source) for role, source in recipe.sources.items()}
+        self._pinned, self._pinned_net, self._origin = dict(recipe.sources), recipe.net, recipe
+        self._take_settings(recipe.settings | {"device": self._at_hand(recipe.settings["device"])})
+        vars(self)["pace"] = None
+        self._bind()
+        self._complete = True
+
+    def _take_settings(self, settings: dict[str, Any]) -> None:
+        for name in SETTINGS:
+            vars(self)[name] = getattr(Holding, name).checked(settings[name], "Experiment")
+
+    @staticmethod
+    def _at_hand(device: str) -> str:
+        """A run from another machine is replayed on the processor if its device is not in use."""
+        return device if device in _devices_used else "cpu"
+
+    def _hold_net(self, net: Net) -> None:
+        if "_net" in vars(self):
+            self._net.guard = Net().guard
+        self._net = net.copy()
+        self._net.guard = self._editing_the_net
+        self._pinned_net = None
+
+    def _hold_optimizer(self, optimizer: Optimizer) -> None:
+        if "_optimizer" in vars(self):
+            self._optimizer._owner = None
+        self._optimizer: Optimizer = optimizer.copy()
+        self._optimizer._owner = self
+        self._tell_the_rates()
+
+    def _recipe(self) -> Recipe:
+        """Recipes share one copy of the net for as long as it is not edited."""
+        self._pinned_net = self._pinned_net or self._net.copy()
+        optimizer, loss = self._optimizer.copy(), self._loss and self._loss.copy()
+        settings = {name: getattr(self, name) for name in SETTINGS}
+        return Recipe(self._pinned_net, dict(self._pinned), optimizer, loss, self._seed, settings)
+
+    def _state(self) -> State:
+        """Between two batches, and with a whole net."""
+        prepared, plugins = self.prepared, list(map(Attached.of, self._plugins))
+        numbers, counts = Numbers.of(self._engine), (self._draws, len(self.journal))
+        return State(self._recipe(), prepared.preparation, numbers, plugins, *counts, prepared)
+
+    @property
+    def _model(self) -> Model:
+        """Hold the turn while using it."""
+        if self._stale:
+            self._bind()
+        return self._engine.model
+
+    @property
+    def _looking(self) -> Looking:
+        model = self._model
+        if self._looks is None or self._looks.model is not model:
+            self._looks = Looking(model)
+        return self._looks
+
+    def edit(self, part: Part, changes: dict[str, Any]) -> None:
+        raise NotImplementedError
+
+    def _editing_the_net(self, change: Change) -> AbstractContextManager[None]:
+        raise NotImplementedError
+
+    def _note_if_whole(self) -> None:
+        if not self._stale:
+            self._last_whole = self._state()
+
+    def _bind_if_whole(self) -> None:
+        """A half-built net is no error until it is used.
+
+        A whole one is bound at once, or the weights kept would depend on who looked, and when.
+        """
+        self._stale = True
+        with suppress(ValueError):
+            self._bind()
+
+    def _bind(self, saved: State | None = None) -> None:
+        """Make a model for the present net and data. If that fails, nothing is lost.
+
+        For a `saved` state the model is left blank, to take that state's numbers.
+        """
+        engine, old, flat = self._engine, self._request, Flat(self._net)
+        request = Request.of(self._pinned["data"], self._pinned["validation"], flat)
+        if saved is None and old is not None and request.same_as(old):
+            feeder = engine.feeder
+        else:
+            if saved is not None:
+                prepared = saved.prepared or self._prepared(request, flat, saved.preparation)
+            else:
+                learned = old is not None and self.steps > 0 and request.wishes == old.wishes
+                keep = engine.feeder.prepared.preparation if learned else None
+                prepared = self._prepared(request, flat, keep)
+            feeder = self._new_feeder(prepared, request)
+        model = self._new_model(flat, feeder, saved)
+        preparation = feeder.prepared.preparation
+        carried = weights.Carried(model, preparation.input_names, preparation.output_names)
+        if saved is None:
+            weights.draw(model, (self._seed, self._draws))
+        if saved is None and self._carried is not None:
+            same_optimizer = self._carried.model.optimizer is self._optimizer
+            carried.take_from(self._carried, moments=same_optimizer)
+            engine.run["updates"] *= same_optimizer
+
+        engine.load(model)
+        if old is not None and (feeder is not engine.feeder or model.plan.schedule.in_order):
+            engine.first_row()
+        engine.feeder, self._request, self._carried = feeder, request, carried
+        classes = model.lesson.teachers[0].classes
+        momentum = "momentum" in self._optimizer.options
+        engine.history.show(accuracy=classes, momentum=momentum, reward=in_a_loop(self))
+        self._plugins.forget()
+        self._stale = False
+        _devices_used.add(self.device)
+        try:
+            self._arrange()
+        except ValueError:  # The rows may still lie on another device than this model's.
+            self._stale = True
+            raise
+        self._last_whole = None
+
+    def _prepared(self, request: Request, flat: Flat, keep: Preparation | None) -> Prepared:
+        for source in (request.data, request.validation):
+            if isinstance(source, Absent):
+                return source.prepare(keep=keep)
+        return request.prepare(flat, self._seed, keep)
+
+    def _new_feeder(self, prepared: Prepared, request: Request) -> Feeder:
+        if isinstance(prepared.train, Loop):
+            return LoopFeeder(prepared, self._engine, lambda: self._looking)
+        return Feeder(prepared, request.data, request.validation_data, self._engine.setup)
+
+    def _new_model(self, flat: Flat, feeder: Feeder, saved: State | None) -> Model:
+        prepared = feeder.prepared
+        self._net.ends, columns = ends_of(flat, prepared.preparation)
+        _refuse_stray_columns(self._net.ends, columns)
+        plan = Plan(Configuration(flat, self._net.ends))
+        if saved is not None:
+            shapes = {name: array.shape for name, array in plan.arrays.items()}
+            saved.numbers.check(shapes, self._optimizer.moments)
+        teachers = [
+            teacher_for(plan, layer, columns.outputs[str(layer.name)], self._loss, prepared)
+            for layer in flat.outputs
+        ]
+        for teacher in teachers:
+            teacher.loss._owner = self
+        warm_up = 0
+        if plan.schedule.in_order:
+            warm_up = plan.schedule.reach if self.warm_up is None else self.warm_up
+        if plan.schedule.in_order and not isinstance(prepared.train, Absent):
+            if not isinstance(rows := prepared.train, Rows):
+                raise ValueError(
+                    "A net with memory takes the rows of a table in order, and a stream has no "
+                    "order. Serve each sample as a short sequence, as Stream.windows does."
+                )
+            if not (fresh_ages(rows.ages, len(rows)) >= warm_up).any():
+                raise ValueError(
+                    f"The first {warm_up:,} rows of each sequence only warm the net up, and no "
+                    "sequence is longer. Use fewer taps, or set warm_up lower."
+                )
+        load_everything()
+        return Model(
+            plan, Lesson(columns, teachers, warm_up, feeder.reviews), self._optimizer, self.device
+        )
+
+    def _arrange(self) -> None:
+        """Tell the player the settings."""
+        engine, schedule = self._engine, self._engine.model.plan.schedule
+        absent = isinstance(self.prepared.train, Absent)
+        if engine.feeder.streams and self.batch_size is None and not (absent or in_a_loop(self)):
+            raise ValueError("A stream cannot be one batch. Give a batch_size, such as 32.")
+        if (self.training_rows or UNKNOWN) <= engine.model.lesson.warm_up:
+            raise ValueError(
+                f"training_rows must be above the {engine.setup['warm_up']} of warm-up."
+            )
+        engine.setup["batch_size"] = self.batch_size or UNKNOWN
+        engine.setup["learning"], engine.setup["seed"] = self.learning, self._seed
+        shuffle = not schedule.in_order if self.shuffle is None else self.shuffle
+        try:
+            settings = self.training_rows, shuffle, self.validating, self._seed
+            engine.feeder.arrange(engine.model, *settings)
+        except MemoryError:  # Only some of the rows have reached the device.
+            self._stale = True
+            raise
+        engine.slow_down()
+
+    def _tell_the_rates(self) -> None:
+        for name in RATES:
+            self._engine.run[name] = getattr(self._optimizer, name, 0.0)
+
+    @property
+    def steps_into_epoch(self) -> int:
+        """The batches of the present size that the finished rows of this epoch make."""
+        return -(-self.row // (self.batch_size or UNKNOWN))
+
+    @property
+    def prepared(self) -> Prepared:
+        """The rows as the net gets them, and the fitted preparation."""
+        return self._engine.feeder.prepared
+
+
+def _refuse_stray_columns(ends: Ends, columns: Columns) -> None:
+    """Kernels gather by these positions and shapes, which may have come from a file."""
+    for shapes, places, width in (
+        (ends.inputs, columns.inputs, columns.input_width),
+        (ends.outputs, columns.outputs, columns.output_width),
+    ):
+        for name, shape in shapes.items():
+            at = places[name]
+            last = at[-1] if isinstance(at, range) and at else max(at, default=-1)
+            whole = all(type(side) is int and side >= 0 for side in shape)
+            if not whole or math.prod(shape) != len(at) or last >= width:
+                raise ValueError(f"The prepared columns of {name} do not make the shape {shape}.")
