@@ -46,7 +46,7 @@ class Boundary(Sheet):
     @classmethod
     def unsuited(cls, experiment: Experiment) -> str:
         if not insides.has_target(experiment):
-            return "This experiment has no target, so it has no boundary."
+            return "This net learns without a target, so it has no boundary."
         if experiment.prepared.ordered:
             return "A row of a series depends on those before it, so it has no place on a plane."
         return ""

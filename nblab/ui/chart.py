@@ -111,7 +111,8 @@ class Chart(Sheet):
     def _in_the_net(self) -> dict[str, list[Any]]:
         if self.unfinished:
             net = self.experiment.net
-            return {str(each.name): [] for each in (*net.layers, *net.links)}
+            blocks: tuple[Any, ...] = (*net.layers, *net.links)
+            return {str(each.name): [] for each in blocks}
         return insides.plan_of(self.experiment).arrays_of  # type: ignore[no-any-return]
 
     def _blocks(self) -> list[str]:

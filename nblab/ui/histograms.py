@@ -11,6 +11,7 @@ BINS = 48
 ROWS = 12
 """The most histograms. Of a deeper net, the first, the last and some between are drawn."""
 
+_MEASURES = ("weights", "activations", "gradients")
 _VALUES = 20_000  # The most that go into one histogram.
 _DECADES = 8  # Smaller gradients than the largest by more than this fall into the first bin.
 
@@ -24,7 +25,7 @@ class Histograms(Sheet):
     heading = "Histograms"
     period = 0.25
 
-    what = Menu("Of", ["weights", "activations", "gradients"])
+    what = Menu("Of", lambda view: _MEASURES[: 2 + insides.has_target(view.experiment)])
 
     def compose(self) -> None:
         values = self.values()
@@ -74,8 +75,6 @@ class Histograms(Sheet):
         return {name: _some(each) for name, each in found.items()}
 
     def _slopes(self, rows: object) -> dict[str, np.ndarray]:
-        if not insides.has_target(self.experiment):
-            raise ValueError("This experiment has no target, so it learns without gradients.")
         return {name: abs(each) for name, each in self.experiment.gradients(rows).items()}
 
 
@@ -88,4 +87,4 @@ def _some(array: np.ndarray) -> np.ndarray:
     flat = array.ravel()
     if len(flat) > _VALUES:
         flat = flat[np.random.default_rng(0).integers(len(flat), size=_VALUES)]
-    return np.nan_to_num(flat.astype(float), posinf=1e38, neginf=-1e38)
+    return np.asarray(np.nan_to_num(flat.astype(float), posinf=1e38, neginf=-1e38))

@@ -14,7 +14,7 @@ from nblab.training.binding import current
 from nblab.training.experiment import Experiment
 
 PARTS = {"training": "train", "validation": "validation", "test": "test"}
-NO_TARGET = "This experiment has no target, so there is nothing to compare its answers with."
+NO_TARGET = "This net learns without a target, so there is nothing to compare its answers with."
 
 _WORK = 3e7  # Multiplications that one look may cost: a few milliseconds.
 
@@ -45,8 +45,8 @@ def warm_up(experiment: Experiment) -> int:
 
 
 def has_target(experiment: Experiment) -> bool:
-    preparation = experiment.prepared.preparation
-    return bool(preparation.output_names and preparation.layout.targets)
+    """False for a net that learns by its own rule, even from labelled rows."""
+    return not experiment._engine.model.plan.learners
 
 
 def affordable(experiment: Experiment, most: int, least: int = 16) -> int:

@@ -57,7 +57,7 @@ def _draw_link(axes: Any, link: Any, source: Any, target: Any, numbers: Any, hal
     left, right, starts, ends = source["x"] + half, target["x"] - half, source["ys"], target["ys"]
     if link["style"] == "loop":
         below = [(layer["x"], layer["ys"][-1] + half + 28) for layer in (source, target)]
-        bend = {"connectionstyle": "arc3,rad=0.25", "linestyle": "--", "mutation_scale": 8}
+        bend: Any = {"connectionstyle": "arc3,rad=0.25", "linestyle": "--", "mutation_scale": 8}
         axes.add_patch(FancyArrowPatch(*below, arrowstyle="->", color=pictures.FAINT, **bend))
     elif link["style"] == "band":
         corners = [(left, starts[0]), (right, ends[0]), (right, ends[-1]), (left, starts[-1])]
@@ -80,7 +80,7 @@ def _draw_link(axes: Any, link: Any, source: Any, target: Any, numbers: Any, hal
 def _draw_layer(axes: Any, layer: Any, half: float, shades: Any, scene: dict[str, Any]) -> None:
     x, side = layer["x"], -1 if layer["side"] == "left" else 1
     for unit, y in enumerate(layer["ys"]):
-        box = {"fc": "white" if shades is None else "none", "ec": pictures.FAINT, "lw": 0.6}
+        box: Any = {"fc": "white" if shades is None else "none", "ec": pictures.FAINT, "lw": 0.6}
         axes.add_patch(Rectangle((x - half, y - half), 2 * half, 2 * half, zorder=3, **box))
         if shades is not None and scene["style"] == "trace":
             along = np.linspace(x - half, x + half, shades.shape[2])

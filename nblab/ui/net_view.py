@@ -71,7 +71,7 @@ class NetSheet(Sheet):
         preparation, columns = experiment.prepared.preparation, insides.columns_of(experiment)
         classes, outputs = preparation.classes, preparation.output_names
         by_class = classes is not None and len(classes) == len(outputs)
-        ends = (
+        ends: Any = (
             (diagram.outputs, columns.outputs, classes if by_class else outputs, "right"),
             (diagram.inputs, columns.inputs, preparation.input_names, "left"),
         )

@@ -41,7 +41,7 @@ def numeric_columns(experiment: Experiment) -> list[str]:
     raw = insides.raw_inputs(experiment, insides.some_rows(experiment, "training", 1))
     if raw is None or len(layout.inputs) > _MOST_COLUMNS:
         return []
-    kinds = zip(raw, raw.dtypes, strict=True)
+    kinds = zip(raw.columns, raw.dtypes, strict=True)
     return [name for name, own in kinds if layout.kinds[name] == "number" and own.kind in "iuf"]
 
 

@@ -49,7 +49,7 @@ class Predicted(Sheet):
             marks += plots.dots(shape, places, [colour] * len(places), count)
             self.key.append((part, colour, shape))
             truths.append(actual)
-            errors.append(f"{np.sqrt(np.mean((predicted - actual) ** 2)):#.3g} {part}")
+            errors.append(f"{np.sqrt(np.mean((predicted - actual) ** 2)):.4g} {part}")
         ends = plots.ends(*truths, margin=0.1)
         across, up = (
             plots.axis(f"{side} {self.target}", *ends) for side in ("actual", "predicted")
@@ -103,24 +103,30 @@ class Forecast(Sheet):
         up = plots.axis(self.target, *plots.ends(known[:, 1], margin=0.15))
         self.plot = plots.Plot(across, up, truths + marks)
 
-    def _starts(self) -> list[str]:
-        """The training rows' end is known only if the table goes on from there, in time's order."""
+    def _held_out(self) -> Rows | None:
+        """The validation rows, if they are the end of the same table."""
         experiment = self.experiment
-        train, held_out = experiment.rows("train"), experiment.prepared.validation
         one_table = insides.table(experiment, "validation") is insides.table(experiment)
-        goes_on = held_out is not None and one_table and held_out.index[0] > train.index[-1]
-        return ["end of training"] * bool(goes_on) + ["end of data"]
+        return experiment.prepared.validation if one_table else None
+
+    def _starts(self) -> list[str]:
+        """The table can be cut where training ends only if it is one sequence, oldest first."""
+        held_out, layout = self._held_out(), self.experiment.prepared.preparation.layout
+        if held_out is None or layout.sequences is not None:
+            return ["end of data"]
+        rows = np.concatenate([self.experiment.rows("train").index[-DOTS:], held_out.index[:DOTS]])
+        return ["end of training"] * bool((np.diff(rows) > 0).all()) + ["end of data"]
 
     def _stretches(self) -> dict[str, tuple[Rows, int]]:
         """The rows around where the forecast starts, each part with the time just after it."""
         experiment, most = self.experiment, insides.affordable(self.experiment, DOTS // 2)
-        train, held_out = experiment.rows("train"), experiment.prepared.validation
+        train, held_out = experiment.rows("train"), self._held_out()
         most += insides.warm_up(experiment)
         end = int(train.index.max()) + 1 if train.index[-1] >= train.index[0] else len(train)
         found = {"training": (train.take(slice(-most, None)), end)}
         if held_out is not None and self.start == "end of training":
             found["validation"] = held_out.take(slice(most)), end + min(most, len(held_out))
-        elif held_out is not None and len(self._starts()) > 1:
+        elif held_out is not None:
             found = {} if len(held_out) > most else found
             found["validation"] = held_out.take(slice(-most, None)), end + len(held_out)
         return found
@@ -128,18 +134,18 @@ class Forecast(Sheet):
     def _ahead(self) -> np.ndarray:
         """The forecast, as (steps, targets). In a run, one that is a little old may stand in."""
         experiment = self.experiment
-        memo = self.kept(lambda: {"allowance": Allowance(_FORECAST_SHARE)}, self.start, self.steps)
-        if "values" not in memo or not experiment.running or memo["allowance"].wait(0.5) <= 0:
-            with memo["allowance"].spending():
-                memo["values"], memo["why"] = self._forecast()
-        self.caption = memo["why"]
-        return memo["values"]  # type: ignore[no-any-return]
+        allowance = self.kept(lambda: Allowance(_FORECAST_SHARE), self.start, self.steps)
+        if not experiment.running or allowance.wait(0.5) <= 0:
+            with allowance.spending():
+                self._latest = self._forecast()
+        values, self.caption = self._latest
+        return values
 
     def _forecast(self) -> tuple[np.ndarray, str]:
         experiment, after, frame = self.experiment, None, insides.table(self.experiment)
         if self.start == "end of training" and frame is not None:
             # Without Windows, a row's input is the newest known value, and its target the next.
-            extra = not experiment.prepared.preparation.layout.series
+            extra = not experiment.prepared.preparation.layout.setting.ahead
             after = frame.iloc[: experiment.rows("validation").index[0] + extra].rename(columns=str)
         try:
             values = experiment.forecast(self.steps, after) if self.steps else np.zeros(0)

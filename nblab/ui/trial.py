@@ -172,7 +172,7 @@ class TryARow(NetSheet):
 
         def ranges() -> dict[str, dict[str, Any]]:
             sample, kinds = self._sample(), self.experiment.prepared.preparation.layout.kinds
-            names = [name for name in sample if kinds[name] != "date"][:CONTROLS]
+            names = [name for name in sample.columns if kinds[name] != "date"][:CONTROLS]
             return {name: _range_of(sample[name].dropna(), kinds[name]) for name in names}
 
         return self.kept(ranges)

@@ -94,7 +94,24 @@ def switch():
     return chain(data, nl.Tanh(3), nl.Softmax())
 
 
+def unlabelled(data):
+    return data.choose(target=None, inputs=data.inputs)
+
+
+def boltzmann():
+    return chain(unlabelled(nl.samples.digits()), nl.RBM(20))
+
+
+def kohonen():
+    return chain(unlabelled(nl.samples.iris()), nl.SOM((3, 4)))
+
+
+def kohonen_with_labels():
+    return chain(nl.samples.moons(), nl.SOM((5, 5)))
+
+
 EVERY = [
     *(spiral, penguins, xor, curve, weighing, digits, convolution, windows, elman),
     *(sequences, nested, two_headed, stream, switch),
+    *(boltzmann, kohonen, kohonen_with_labels),
 ]

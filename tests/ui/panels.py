@@ -1,8 +1,10 @@
 """What the tests of panels share."""
 
 import ipywidgets
+import numpy as np
 
 import nblab as nl
+from nblab.ui.sheets.plots import points_of
 from tests.browser.harness import wait_for
 
 FOREVER = 10**9
@@ -25,6 +27,17 @@ def inside(widget, kind):
     """Every widget of this class in a tree of boxes."""
     found = [widget] if isinstance(widget, kind) else []
     return found + [w for child in getattr(widget, "children", ()) for w in inside(child, kind)]
+
+
+def drawn(view, kind, colour=None):
+    """The points of a view's marks of one kind, and of one colour if that is given."""
+    marks = [m for m in (*view.plot.marks, *view.plot.fixed) if m["kind"] == kind]
+    return np.concatenate([points_of(m) for m in marks if colour in (None, m["colour"])])
+
+
+def gesture(view, name, *values):
+    """What the page sends when a control of a sheet is used."""
+    view.paper._handle_custom_msg({"name": name, "values": list(values)}, [])
 
 
 def text_of(widget):

@@ -6,7 +6,7 @@ import pandas as pd
 import pytest
 
 import nblab as nl
-from tests.ui.panels import FOREVER, eventually, moons, open_widgets, text_of
+from tests.ui.panels import FOREVER, drawn, eventually, moons, open_widgets, text_of
 
 
 @pytest.fixture
@@ -170,7 +170,7 @@ def test_reload_reads_the_file_again_and_says_when_it_is_gone(tmp_path):
     lab = nl.Lab(exp)
     pd.concat([table.frame, table.frame[:5]]).to_csv(path, index=False)
     press(lab, "Reload data")
-    eventually(lambda: len(lab.boundary.drawing.scene["dots"][0]) == 45)
+    eventually(lambda: len(drawn(lab.boundary, "dot")) == 45)
     path.unlink()
     press(lab, "Reload data")
     assert "moons.csv" in lab.controls.message.value

@@ -48,7 +48,10 @@ function build({ names, numbers }, ask) {
 
 function fill(made, { names, numbers, counts, recall, precision, colours, listing }) {
   counts.forEach((line, row) => {
-    const total = Math.max(1, line.reduce((a, b) => a + b, 0));
+    const total = Math.max(
+      1,
+      line.reduce((a, b) => a + b, 0),
+    );
     line.forEach((count, column) => {
       const button = made.grid[row][column];
       const picked = listing?.cell[0] === numbers[row] && listing.cell[1] === numbers[column];

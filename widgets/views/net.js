@@ -122,7 +122,10 @@ export function addNet(parent, model, ask) {
     const within = (list, place) => list[Math.max(0, Math.min(list.length - 1, place))];
     const place = parts().findIndex((group) => group.includes(pointed));
     if (place < 0) return parts()[0]?.[0];
-    return within(within(parts(), place + across), across ? 0 : groups[place].indexOf(pointed) + down);
+    return within(
+      within(parts(), place + across),
+      across ? 0 : groups[place].indexOf(pointed) + down,
+    );
   }
 
   el.addEventListener("pointermove", (event) => editing || point(under(event)));

@@ -17,7 +17,12 @@ export function addPad(parent, drawn) {
     const edge = (cell, cells, length) => Math.round((cell * length) / cells);
     const square = (x, y) => {
       const [left, top] = [edge(x, columns, look.width), edge(y, rows, look.height)];
-      return [left, top, edge(x + 1, columns, look.width) - left, edge(y + 1, rows, look.height) - top];
+      return [
+        left,
+        top,
+        edge(x + 1, columns, look.width) - left,
+        edge(y + 1, rows, look.height) - top,
+      ];
     };
     pen.fillStyle = look.text;
     ink.forEach((amount, cell) => {

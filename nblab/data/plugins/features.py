@@ -8,14 +8,14 @@ import numpy as np
 
 from nblab.data.plugins.plugin import Plugin, State
 from nblab.data.table import Array, Column, Side, Table, listed
-from nblab.options import REQUIRED, Option
+from nblab.options import Option
 
 _FORMS: dict[str, Callable[..., Array]] = {
-    r"(.+)": np.asarray,
-    r"(.+)\^2": np.square,
+    r"(.+)": lambda a: a,
+    r"(.+)\^2": lambda a: a * a,
     r"sin\((.+)\)": np.sin,
-    r"cos\((.+)\)": np.cos,
-    r"(.+?) ?\* ?(.+)": np.multiply,
+    r"cos\((.+)\)": lambda a: np.sin(a + np.pi / 2),  # Exports have only the sine.
+    r"(.+?) ?\* ?(.+)": lambda a, b: a * b,
 }
 
 
@@ -27,7 +27,6 @@ def _terms(value: Any) -> tuple[str, ...]:
 
 
 def _understood(term: str, names: list[str]) -> tuple[Callable[..., Array], list[int]]:
-    """A term's function, and the places of the columns that it takes."""
     for form, function in _FORMS.items():
         if (found := re.fullmatch(form, term)) and set(found.groups()) <= set(names):
             return function, [names.index(name) for name in found.groups()]
@@ -45,14 +44,20 @@ class Features(Plugin):
     [[2.0, 6.0, 9.0]]
     """
 
-    terms: Option[tuple[str, ...]] = Option(REQUIRED, convert=_terms, help="The inputs to make.")
+    terms: Option[tuple[str, ...] | None] = Option(
+        None, convert=_terms, help="The inputs to make. By default, each column and its square."
+    )
 
     learns = False
 
+    def recipes(self, names: list[str]) -> dict[str, tuple[Callable[..., Any], list[int]]]:
+        """For each term, its function and the places among `names` of the columns that it takes."""
+        terms = self.terms or [*names, *(f"{name}^2" for name in names)]
+        return {term: _understood(term, names) for term in terms}
+
     def convert(self, part: Side, state: State, table: Table) -> Side:
         columns, values = [], []
-        for term in self.terms:
-            function, places = _understood(term, list(part.names))
+        for term, (function, places) in self.recipes(list(part.names)).items():
             origins = (name for place in places for name in part.columns[place].origins)
             columns.append(Column(term, tuple(dict.fromkeys(origins))))
             values.append(function(*part.values[:, places].T))

@@ -138,6 +138,10 @@ class Chain:
         axes = constant(state["axes"].T, double=part.double).named("axes")
         return do("matmul", do("where", do("isnan", centred), 0, centred), axes)  # type: ignore[no-any-return]
 
+    def _features(self, plugin: Any, part: Value, state: State) -> Value:
+        recipes = plugin.recipes(list(state["columns"])).values()
+        return beside([make(*(columns(part, [p]) for p in places)) for make, places in recipes])
+
     def _difference(self, plugin: Any, part: Value, state: State) -> Value:
         lag = max(plugin.lag, self._ahead) if self._role == "targets" else plugin.lag
         base = self._earlier(self._carried(part), lag)
@@ -189,6 +193,7 @@ class Chain:
 _WHOLE: dict[type, Callable[..., Value]] = {
     plugins.Impute: Chain._impute,
     plugins.PCA: Chain._project,
+    plugins.Features: Chain._features,
     plugins.Difference: Chain._difference,
     plugins.MovingAverage: Chain._average,
     plugins.Apply: Chain._apply,

@@ -26,7 +26,10 @@ class Setting:
 
     def __init__(self, label: str, default: Any = None, **allowed: Any) -> None:
         self.label, self.default = label, default
-        self.allowed = {"kind": type(default), "optional": default is None} | allowed
+        self.allowed: dict[str, Any] = {
+            "kind": type(default),
+            "optional": default is None,
+        } | allowed
 
     def __set_name__(self, owner: type, name: str) -> None:
         self.name = name

@@ -24,7 +24,7 @@ class Paper(anywidget.AnyWidget):
 
     head = traitlets.Dict().tag(sync=True)
     """The title, the legend, and a note that stands in for the picture if there is none."""
-    controls = traitlets.List().tag(sync=True)
+    controls: Any = traitlets.List().tag(sync=True)
     caption = traitlets.Unicode().tag(sync=True)
     scene = traitlets.Dict().tag(sync=True)
     """The part of the picture that stays as it is during a run."""
@@ -51,6 +51,12 @@ class Sheet(View):
     lazy = True
 
     heading = ""
+    _settings: ClassVar[dict[str, Setting]] = {}
+
+    def __init_subclass__(cls) -> None:
+        super().__init_subclass__()
+        own = {name: each for name, each in vars(cls).items() if isinstance(each, Setting)}
+        cls._settings = cls._settings | own
 
     def __init__(self, experiment: Experiment, **settings: Any) -> None:
         self.chosen: dict[str, Any] = {}
@@ -78,7 +84,7 @@ class Sheet(View):
 
     @classmethod
     def settings(cls) -> dict[str, Setting]:
-        return _settings_of(cls)
+        return cls._settings
 
     def set(self, **settings: Any) -> None:
         """Change several settings at once. If one is refused, none changes."""
@@ -129,7 +135,7 @@ class Sheet(View):
         from nblab.sharing import pictures
 
         with self.steady():
-            last = dict(vars(self))
+            last = {"heading": self.heading} | vars(self)
         return pictures.words(last["note"], last["heading"]) if last["note"] else self.still(last)
 
     def still(self, last: dict[str, Any]) -> Any:
@@ -189,9 +195,3 @@ class Sheet(View):
 
         self.attempt(gesture)
         paper.send({"done": True})  # The page holds back its next gesture until it hears this.
-
-
-@cache
-def _settings_of(kind: type) -> dict[str, Setting]:
-    declared = (each for base in reversed(kind.__mro__) for each in vars(base).items())
-    return {name: setting for name, setting in declared if isinstance(setting, Setting)}

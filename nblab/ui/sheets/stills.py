@@ -32,7 +32,7 @@ def page(title: str, key: Key, caption: str, width: int) -> tuple[Figure, Any]:
 def plotted(title: str, key: Key, caption: str, plot: Plot) -> Figure:
     figure, axes = page(title, key, caption, 380)
     for drawn in (*plot.marks, *plot.fixed):
-        _draw_mark(axes, drawn, plot)
+        draw_mark(axes, drawn, plot)
     for side, axis in (("x", plot.across), ("y", plot.up)):
         scale = "log" if axis["log"] else "linear"
         axes.set(**{f"{side}scale": scale, f"{side}lim": (axis["low"], axis["high"])})
@@ -49,9 +49,9 @@ def _colour(colour: str) -> str:
     return pictures.FAINT if colour == INK else colour
 
 
-def _draw_mark(axes: Any, drawn: Mark, plot: Plot) -> None:
+def draw_mark(axes: Any, drawn: Mark, plot: Plot | None = None) -> None:
     kind = drawn["kind"]
-    if kind == "field":
+    if kind == "field" and plot:
         shades = np.frombuffer(drawn["shades"], np.uint8).reshape(drawn["side"], -1, 2)
         palette = np.array([to_rgb(colour) for colour in drawn["colours"]])
         image = np.dstack([palette[shades[..., 0]], shades[..., 1] * (_FIELD_OPACITY / 255)])
