@@ -109,7 +109,9 @@ class Rbm:
         def epoch() -> None:
             for seen in batches:
                 hidden = torch.addmm(hidden_bias, seen, weights).sigmoid_()
-                dreamt = torch.addmm(visible_bias, hidden.bernoulli(), turned).sigmoid_()
+                dreamt = (
+                    torch.addmm(visible_bias, hidden.bernoulli(), turned).sigmoid_().bernoulli_()
+                )
                 again = torch.addmm(hidden_bias, dreamt, weights).sigmoid_()
                 weights.addmm_(seen.T, hidden, alpha=rate).addmm_(dreamt.T, again, alpha=-rate)
                 visible_bias.add_((seen - dreamt).sum(0), alpha=rate)

@@ -7,7 +7,7 @@ import nblab as nl
 from nblab.blocks.block import Block
 from nblab.options import Part
 from tests.blocks.test_memory import NETS as WITH_MEMORY
-from tests.kernels.gpu.twins import assert_alike, assert_trains_alike, twins
+from tests.kernels.gpu.twins import DEVICES, assert_alike, assert_trains_alike, twins
 
 _ = nl.Experiment, nl.Nested  # Importing a family registers it.
 BLOCKS = [
@@ -54,6 +54,7 @@ OTHERS = {
     "radial": (lambda: chain(nl.Tanh(5), nl.RadialBasis(7)), 3),
     "dropout": (lambda: chain(nl.Tanh(40), nl.Dropout(0.4)), 3),
     "nested": (lambda: chain(nl.Nested(nl.Net(nl.Input(), nl.Tanh(6), nl.ReLU(5)))), 3),
+    "glue": (lambda: chain(nl.Tanh(4), nl.Scale(2, 0.1), nl.Jitter(), nl.Clip(), nl.Bumps(3)), 3),
     "skipping": (skipping, 3),
     "branches": (branches, (2, 6, 6)),
     "lenet": (lenet, (12, 12)),
@@ -68,9 +69,17 @@ OTHERS = {
     "images in time": (lambda: chain(nl.Convolution(2), nl.Flatten(), nl.GRU(3)), (3, 1, 5, 5)),
 }
 
+NO_TEACHER = {
+    "rbm": [nl.RBM(7)],
+    "belief net": [nl.RBM(7, groups=[(1, 3)], epochs=1), nl.RBM(5, steps=2, persistent=True)],
+    "som": [nl.SOM((3, 4), hexagonal=True)],
+    "sanger": [nl.Sanger(3)],
+}
+
 
 def test_no_block_is_left_out():
     nets = [make() for make, _ in OTHERS.values()] + [make(3) for make in WITH_MEMORY.values()]
+    nets += [nl.Net(nl.Input(), *layers) for layers in NO_TEACHER.values()]
     seen = {type(layer) for net in nets for layer in net.layers}
     seen |= {type(link.synapse) for net in nets for link in net.links}
     assert set(BLOCKS) - seen <= {*family(nl.Layer), *family(nl.Loss), *family(nl.Optimizer)}
@@ -106,6 +115,16 @@ def test_other_blocks(card, name):
 )
 def test_memory(card, name, shape):
     assert_trains_alike(*twins(WITH_MEMORY[name](5), shape, 2, rows=14, batch_size=5))
+
+
+@pytest.mark.parametrize("name", NO_TEACHER)
+def test_learning_without_a_teacher(card, name):
+    data = nl.Data(np.random.default_rng(0).random((30, 9), np.float32), scale=None)
+    net, settings = nl.Net(nl.Input(), *NO_TEACHER[name]), {"optimizer": nl.SGD(0.1)}
+    cpu, gpu = (nl.Experiment(net, data, batch_size=17, device=d, **settings) for d in DEVICES)
+    assert_trains_alike(cpu, gpu)
+    if isinstance(net.layers[-1], nl.RBM):
+        assert_alike(gpu.sample(5, steps=4), cpu.sample(5, steps=4))
 
 
 def test_a_students_own_blocks(card):

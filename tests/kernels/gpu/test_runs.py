@@ -9,10 +9,8 @@ import pytest
 
 import nblab as nl
 from nblab.kernels.gpu import card as cards
-from tests.kernels.gpu.twins import assert_alike, assert_runs_alike
+from tests.kernels.gpu.twins import DEVICES, assert_alike, assert_runs_alike
 from tests.training.making import assert_same_run, classification, flat, regression, table
-
-DEVICES = "cpu", "cuda"
 
 
 def both(make, act):

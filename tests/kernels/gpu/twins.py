@@ -4,6 +4,8 @@ import numpy as np
 
 import nblab as nl
 
+DEVICES = "cpu", "cuda"
+
 TOLERANCE = 2e-5
 """Of an array's largest number. A product in TF32 would miss by 3e-4."""
 
@@ -12,11 +14,11 @@ def twins(net, shape, outputs, rows=30, **settings):
     random = np.random.default_rng(0)
     x = random.standard_normal((rows, *np.atleast_1d(shape)), np.float32)
     y = random.random((rows, outputs), np.float32)
-    if isinstance(net.layers[-1], nl.Softmax):
+    if any(isinstance(layer, nl.Softmax) for layer in net.layers):
         y = np.eye(outputs)[np.arange(rows) % outputs]
     settings = {"optimizer": nl.SGD(0.05, 0.5), "batch_size": 17, "validation": 0} | settings
     data = nl.Data(x, y, scale=None)
-    return [nl.Experiment(net, data, device=device, **settings) for device in ("cpu", "cuda")]
+    return [nl.Experiment(net, data, device=device, **settings) for device in DEVICES]
 
 
 def assert_alike(found, expected, name=""):
