@@ -159,6 +159,10 @@ class Preparation:
             answers = _spread(answers, table.index, len(held))
         return answers if isinstance(held, Arrays) else self._named(answers, held, probabilities)
 
+    def answers(self, outputs: Array) -> Array:
+        """Labels or numbers for the net's outputs, where no earlier row is needed to undo them."""
+        return self._undoing.answers(outputs, {}, False)
+
     def compare(self, data: Any, rows: Rows, outputs: Array) -> tuple[Array, Array]:
         """(actual, predicted) in the target's own units; for classes, as probabilities."""
         if rows.y is None:

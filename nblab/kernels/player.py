@@ -106,12 +106,12 @@ class Pass(IntEnum):
     PART_OF_BATCH = 2
 
 
-_inline: Callable[[_Function], _Function] = njit(
+inline: Callable[[_Function], _Function] = njit(
     forceinline=True, error_model="numpy", _nrt=False, no_cpython_wrapper=True
 )
 
 
-@_inline
+@inline
 def _mixed(seed: int, count: int) -> Any:
     """The `count`th random 64 bits after `seed` (SplitMix64)."""
     z = np.uint64(seed) + np.uint64(count) * np.uint64(0x9E3779B97F4A7C15)
@@ -120,7 +120,7 @@ def _mixed(seed: int, count: int) -> Any:
     return z ^ (z >> np.uint64(31))
 
 
-@_inline
+@inline
 def _shuffle(run: Any, setup: Any) -> None:
     """The order depends on the seed and the epoch alone. Sequences are moved whole."""
     seed, setup.shuffled_for = _mixed(setup.seed, run.epoch + 1), run.epoch
@@ -142,7 +142,7 @@ def _shuffle(run: Any, setup: Any) -> None:
             filled += 1
 
 
-@_inline
+@inline
 def _tape_for(setup: Any, rows: int, kind: int) -> int:
     tapes = words_at(setup.tapes)
     setup.wanted = 4 * rows + kind
@@ -152,13 +152,13 @@ def _tape_for(setup: Any, rows: int, kind: int) -> int:
     return 0
 
 
-@_inline
+@inline
 def _point(setup: Any, inputs: int, targets: int, outputs: int, ages: int, order: int) -> None:
     cursor = words_at(setup.cursor)
     cursor[0], cursor[1], cursor[2], cursor[3], cursor[4] = inputs, targets, outputs, ages, order
 
 
-@_inline
+@inline
 def _warming(setup: Any, ages: int, order: int, rows: int) -> int:
     """How many of these rows are too early in their sequence to count."""
     count = 0
@@ -168,7 +168,7 @@ def _warming(setup: Any, ages: int, order: int, rows: int) -> int:
     return count
 
 
-@_inline
+@inline
 def _take_tallies(run: Any, setup: Any, validating: bool) -> None:
     if setup.fetch_tallies:
         play_tape(setup.fetch_tallies)
@@ -186,7 +186,7 @@ def _take_tallies(run: Any, setup: Any, validating: bool) -> None:
             run.correct_sum += correct
 
 
-@_inline
+@inline
 def _train_a_pass(run: Any, setup: Any) -> Reason:
     if run.steps >= setup.until_step:
         return Reason.ARRIVED
@@ -229,7 +229,7 @@ def _train_a_pass(run: Any, setup: Any) -> Reason:
     return Reason.GOING if math.isfinite(run.loss_sum) else Reason.DIVERGED
 
 
-@_inline
+@inline
 def _validate_a_pass(run: Any, setup: Any) -> Reason:
     rows = min(setup.chunk, setup.validation_rows - run.checked)
     tape = _tape_for(setup, rows, Pass.MEASURE.value)
@@ -247,13 +247,13 @@ def _validate_a_pass(run: Any, setup: Any) -> Reason:
     return Reason.GOING
 
 
-@_inline
+@inline
 def _is_kept(epoch: int) -> bool:
     """History keeps every early epoch, then about a thousand each time the count doubles."""
     return epoch <= EVERY_EPOCH_UP_TO or epoch < 2 * _KEPT_PER_DOUBLING * (epoch & -epoch)
 
 
-@_inline
+@inline
 def _record(run: Any, setup: Any) -> None:
     run.recorded += _is_kept(run.epoch)  # Otherwise the last row is written over.
     run.epoch += 1
@@ -272,7 +272,7 @@ def _record(run: Any, setup: Any) -> None:
     row[7], row[8] = run.learning_rate, run.momentum
 
 
-@_inline
+@inline
 def _close_the_epoch(run: Any, setup: Any) -> Reason:
     if run.recorded == setup.history_room:
         return Reason.NEEDS_ROOM

@@ -14,11 +14,14 @@ from nblab.training.binding import current
 from nblab.training.bound import Bound
 from nblab.training.forecasting import forecast
 from nblab.training.probes import Probe
+from nblab.training.quick import Quick
 from nblab.training.scoring import Scoring, row_errors
 
 
 class Answering(Bound):
     """None of this changes what a run will do."""
+
+    _quick: Quick | None = None
 
     def forward(self, x: np.ndarray) -> np.ndarray:
         """The output layer's own values for prepared rows: (rows, inputs) to (rows, outputs)."""
@@ -31,7 +34,13 @@ class Answering(Bound):
         A net with memory takes the rows as a sequence, from a blank start.
         """
         with self._turn:
-            forward = self._looking.forward
+            looking = self._looking
+            if type(rows) is np.ndarray:
+                if self._quick is None or self._quick.looking is not looking:
+                    self._quick = Quick(looking, self.prepared.preparation)
+                if (answers := self._quick.predict(rows, bool(probabilities))) is not None:
+                    return answers
+            forward = looking.forward
             if learners := self._engine.model.plan.learners:
                 answers = next(reversed(learners)).answer(forward(self._inputs(rows)))
                 return (

@@ -70,6 +70,15 @@ class Looking:
         with device.helped():
             entry_points()[1](program.address, device.cursor.ctypes.data, 0, times, 1)
 
+    def chunk_for(self, rows: int) -> int:
+        """A few sizes of pass serve every count of rows."""
+        chunk = self.model.chunk
+        few = rows <= 48 or self.model.plan.schedule.look_back
+        return 1 if rows < 4 else min(16, chunk) if few else chunk
+
+    def answering(self, rows: int) -> Program:
+        return self._program("values", None, rows)
+
     def counted(self, rows: int, ages: np.ndarray | None) -> np.ndarray:
         """True for each row that is past the warm-up."""
         return fresh_ages(ages, rows) >= self.model.lesson.warm_up
@@ -97,9 +106,7 @@ class Looking:
         sent = {table: device.send(array) for table, array in tables.items()}
         for table, there in sent.items():
             device.cursor[table.value] = there.address
-        chunk = model.chunk
-        if purpose != "gradients":  # A few sizes serve every count of rows.
-            chunk = 1 if rows < 4 else min(16, chunk) if rows <= 48 or look_back else chunk
+        chunk = model.chunk if purpose == "gradients" else self.chunk_for(rows)
         # Repeating the last row to fill a chunk is harmless only if nothing is kept or added up.
         fills = purpose == "values" and not model.plan.schedule.in_order
         done = 0

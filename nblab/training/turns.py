@@ -22,15 +22,19 @@ class Turns:
         return self._holder == threading.get_ident()
 
     def __enter__(self) -> None:
-        if not self.mine:
-            with self._gate:
-                self._setup["halt"] = True
-                try:
-                    self._lock.acquire()
-                finally:
-                    self._setup["halt"] = False
-            self._holder = threading.get_ident()
+        if (me := threading.get_ident()) != self._holder:
+            if self._gate.locked() or not self._lock.acquire(False):
+                self._wait()
+            self._holder = me
         self._depth += 1
+
+    def _wait(self) -> None:
+        with self._gate:
+            self._setup["halt"] = True
+            try:
+                self._lock.acquire()
+            finally:
+                self._setup["halt"] = False
 
     def __exit__(self, *_: object) -> None:
         self._depth -= 1
