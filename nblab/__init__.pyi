@@ -1,4 +1,8 @@
 from .blocks.belief import RBM as RBM
+from .blocks.glue import Bumps as Bumps
+from .blocks.glue import Clip as Clip
+from .blocks.glue import Jitter as Jitter
+from .blocks.glue import Scale as Scale
 from .blocks.images import AveragePool as AveragePool
 from .blocks.images import Convolution as Convolution
 from .blocks.images import Dropout as Dropout
@@ -105,6 +109,11 @@ from .ui.report import report as report
 from .ui.timeline import Timeline as Timeline
 from .ui.timeline import compare as compare
 from .ui.trial import TryARow as TryARow
+from .ui.world_arm import ArmView as ArmView
+from .ui.worlds import Animation as Animation
+from .ui.worlds import Rewards as Rewards
+from .worlds.arm import Arm as Arm
 from .worlds.cartpole import CartPole as CartPole
 from .worlds.gym import Gym as Gym
+from .worlds.reaching import reach as reach
 from .worlds.world import World as World

@@ -12,6 +12,8 @@ from nblab.ui.histograms import Histograms
 from nblab.ui.net_view import NetView
 from nblab.ui.predicted import Forecast, Predicted
 from nblab.ui.trial import TryARow
+from nblab.ui.world_arm import ArmView
+from nblab.ui.worlds import Animation, Rewards
 
 
 @dataclass(frozen=True)
@@ -27,10 +29,13 @@ class Entry:
 
 
 VIEWS = {
+    "World": Entry(Animation, Animation.suits, wide=True, first=True),
+    "Arm": Entry(ArmView, ArmView.suits, wide=True, first=True),
+    "Reward": Entry(Rewards, Rewards.suits, first=True),
     "Net": Entry(NetView, wide=True, first=True),
     "Boundary": Entry(Boundary, Boundary.suits, first=True),
     "Forecast": Entry(Forecast, Forecast.suits, first=True),
-    "Error": Entry(ErrorPlot, first=True),
+    "Error": Entry(ErrorPlot, lambda experiment: not Rewards.suits(experiment), first=True),
     "Confusion": Entry(Confusion, Confusion.suits, wide=True),
     "Predicted": Entry(Predicted, Predicted.suits),
     "Histograms": Entry(Histograms),

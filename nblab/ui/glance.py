@@ -12,6 +12,7 @@ from nblab.ui.net_view import NetView
 from nblab.ui.pace import training_rows
 from nblab.ui.panels import Panel
 from nblab.ui.scores import Scores
+from nblab.ui.worlds import Rewards
 
 
 class Facts(View):
@@ -34,11 +35,15 @@ class Facts(View):
         self.text.value = f"<p>{counts} · {escape(method)}{plugins}</p>"
 
 
+def _progress(experiment: Experiment, **size: int) -> View:
+    return Rewards(experiment) if Rewards.suits(experiment) else ErrorPlot(experiment, **size)
+
+
 class Glance(Panel):
     """The scores, the net and the error plot, live but with no controls."""
 
     def __init__(self, experiment: Experiment) -> None:
-        pictures = theme.box("columns", NetView(experiment), ErrorPlot(experiment))
+        pictures = theme.box("columns", NetView(experiment), _progress(experiment))
         super().__init__(Scores(experiment), pictures, Facts(experiment))
 
 
@@ -46,7 +51,7 @@ class Follower(Panel):
     """The small plot that `train` puts under its cell when no other view is in sight."""
 
     def __init__(self, experiment: Experiment) -> None:
-        self._views = Scores(experiment), ErrorPlot(experiment, height=170)
+        self._views = Scores(experiment), _progress(experiment, height=170)
         super().__init__(*self._views)
         self.add_class("nblab-small")
 

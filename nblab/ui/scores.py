@@ -7,6 +7,7 @@ from typing import Any
 import ipywidgets
 
 from nblab.training.experiment import Experiment
+from nblab.training.looping import in_a_loop
 from nblab.ui.frames import View
 from nblab.ui.panels import sentence
 
@@ -54,6 +55,8 @@ class Scores(View):
             value = latest.get(column, math.nan)
             return format(value, form).rstrip(".") if math.isfinite(value) else "–"
 
+        if in_a_loop(experiment):
+            return {"Epoch": f"{experiment.epoch:,}", "Reward": written("reward", ",.4g")}
         shown = {"Epoch": f"{experiment.epoch:,}", "Training error": written("error", "#.4g")}
         if validated:
             shown["Validation error"] = written("validation_error", "#.4g")

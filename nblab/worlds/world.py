@@ -32,15 +32,15 @@ class World(Part, abstract=True):
     steps: Option[int | None] = Option(
         None, kind=int, range=(1, 100_000), keyword_only=True, help="The longest episode."
     )
-    episodes = Option(16, range=(2, 1024), keyword_only=True, help="Episodes in an epoch.")
+    episodes = Option(32, range=(2, 1024), keyword_only=True, help="Episodes in an epoch.")
     rows = Option(
-        1024, range=(1, 10**5), keyword_only=True, help="How many of their moments are learned."
+        4096, range=(1, 10**5), keyword_only=True, help="How many of their moments are learned."
     )
     discount = Option(
         0.99, range=(0, 1), keyword_only=True, help="What a reward is worth one step earlier."
     )
     nudge = Option(
-        0.3, range=(0, 1), keyword_only=True, help="How far an epoch moves towards a good action."
+        1.0, range=(0, 3), keyword_only=True, help="How far an epoch moves towards a good action."
     )
     exploration = Option(
         0.5,
@@ -114,7 +114,7 @@ class World(Part, abstract=True):
         policy = self._at_random(random) if player is None else getattr(player, "predict", player)
         if not callable(policy):
             raise ValueError(
-                f"A player is an Experiment or a function from senses to actions, not {player!r:.60}."
+                f"A player is an Experiment or a function of the senses, not {player!r:.60}."
             )
         return self._play(policy, count, random)
 
@@ -182,8 +182,9 @@ class World(Part, abstract=True):
     def _play(self, policy: Policy, count: int, random: np.random.Generator) -> list[Episode]:
         if (numbers := count * self.longest * len(self.senses)) > MOST_NUMBERS:
             raise ValueError(
-                f"{count:,} episodes of {self.longest:,} steps with {len(self.senses):,} senses are "
-                f"{numbers:,} numbers, and {MOST_NUMBERS:,} is the most. Play fewer or shorter ones."
+                f"{count:,} episodes of {self.longest:,} steps with {len(self.senses):,} senses "
+                f"are {numbers:,} numbers, and the most is {MOST_NUMBERS:,}. Lower `episodes` "
+                "or `steps`."
             )
         return play(self, policy, count, random)
 

@@ -91,7 +91,7 @@ function paintField(pen, { left, top, width, height }, { side, shades, colours }
   pen.drawImage(small, left, top, width, height);
 }
 
-function paintMarks(pen, look, box, marks, small) {
+export function paintMarks(pen, look, box, marks, small) {
   for (const mark of marks) {
     pen.save();
     pen.beginPath();

@@ -23,8 +23,9 @@ _SHAPES: dict[str, dict[str, Any]] = {
 def page(title: str, key: Key, caption: str, width: int) -> tuple[Figure, Any]:
     """A figure with a heading, a legend and a caption, and its axes. `width` is in pixels."""
     colours = {name: _colour(colour) for name, colour, _ in key}
-    figure, axes = pictures.chart(title, colours, width=width, height=330)
-    if caption:
+    rings = [name for name, _, shape in key if shape == "ring"]
+    figure, axes = pictures.chart(title, colours, width=width, height=330, rings=rings)
+    if caption := caption.partition(" Click ")[0]:  # Nobody can click a picture.
         figure.supxlabel(textwrap.fill(caption, width // 7), **SMALL)
     return figure, axes
 

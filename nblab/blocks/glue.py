@@ -1,0 +1,110 @@
+"""Small blocks with no weights, for joining a net to a world: arithmetic, coding and noise.
+
+Sums need no block, since whatever comes into a layer is added up.
+"""
+
+import math
+from functools import cache
+from typing import Any
+
+from nblab.blocks.circuit import Circuit, Copying, Port, Unit
+from nblab.blocks.nodes import ANY_VALUE, Built, Cell, Node, Shape
+from nblab.kernels.formula import Number, exp, formula, maximum, minimum, noise
+from nblab.kernels.tape import Rule
+from nblab.options import Option
+
+
+def _refuse_disorder(block: Any) -> None:
+    if not block.low < block.high:
+        raise ValueError(
+            f"{type(block).__name__}'s low must be below its high, "
+            f"but they are {block.low:g} and {block.high:g}."
+        )
+
+
+class Scale(Cell):
+    """Multiplies each unit by `times` and adds `plus`. Scale(-1) turns a sum into a difference."""
+
+    times = Option(1.0, help="What it multiplies by.")
+    plus = Option(0.0, help="What it then adds.")
+
+    output_range = ANY_VALUE
+
+    @formula
+    def value(x: Number, times: Number, plus: Number) -> Number:
+        return times * x + plus
+
+
+class Clip(Cell):
+    """Holds each unit between `low` and `high`, as the end stops of a motor do."""
+
+    low = Option(-1.0, help="The lowest value that it gives.")
+    high = Option(1.0, help="The highest value that it gives.")
+
+    output_range = ANY_VALUE
+    check = _refuse_disorder
+
+    @formula
+    def value(x: Number, low: Number, high: Number) -> Number:
+        return minimum(maximum(x, low), high)
+
+
+class Jitter(Cell):
+    """While the net learns, adds a random amount between `-amplitude` and `amplitude`."""
+
+    amplitude = Option(0.1, range=(0, None), help="The most that it adds or takes off.")
+
+    @formula
+    def value(
+        x: Number, amplitude: Number, training: Number, key: Number, row: Number, unit: Number
+    ) -> Number:
+        return x + training * amplitude * (2 * noise(key, row, unit) - 1)
+
+
+class _Bump(Cell, abstract=True):
+    centre = Option(0.0, help="Where it is 1.")
+    width = Option(1.0, help="Its standard deviation.")
+
+    @formula
+    def value(x: Number, centre: Number, width: Number) -> Number:
+        return exp(-0.5 * ((x - centre) / width) ** 2)
+
+
+class Bumps(Node):
+    """Codes each number by `count` units, each of which answers to values near its own.
+
+    Their bell curves are spread evenly from `low` to `high`, as wide as they are apart. The
+    first bump of every input comes first, then the second of each, and so on.
+    """
+
+    count = Option(5, range=(2, 64), help="Units for each input.")
+    low = Option(-2.0, help="The value that the first answers to.")
+    high = Option(2.0, help="The value that the last answers to.")
+
+    output_range = (0.0, 1.0)
+    check = _refuse_disorder
+
+    @classmethod
+    @cache
+    def rules(cls) -> list[Rule]:
+        return _Bump.rules()
+
+    def gives(self, shape: Shape) -> Shape:
+        return (math.prod(shape) * self.count,)
+
+    def takes(self, shape: Shape) -> Shape:
+        size, left_over = divmod(math.prod(shape), self.count)
+        if left_over:
+            raise ValueError(f"it gives a multiple of {self.count} units. Change its count")
+        return (size,)
+
+    def build(self, circuit: Circuit, shape: Shape) -> Built:
+        size, apart = math.prod(shape), (self.high - self.low) / (self.count - 1)
+        given = circuit.passing(size)
+
+        def bump(number: int) -> Unit:
+            port = Port(size, wires=[Copying(given)])
+            return _Bump(self.low + number * apart, apart).unit(circuit, size, {"x": port})
+
+        wires = [Copying(bump(number), first=number * size) for number in range(self.count)]
+        return {"": given.x}, circuit.passing(size * self.count, *wires)
