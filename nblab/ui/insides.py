@@ -12,6 +12,7 @@ from nblab.data import Data
 from nblab.data.preparation import Rows
 from nblab.training.binding import current
 from nblab.training.experiment import Experiment
+from nblab.training.looping import in_a_loop
 
 PARTS = {"training": "train", "validation": "validation", "test": "test"}
 NO_TARGET = "This net learns without a target, so there is nothing to compare its answers with."
@@ -45,8 +46,8 @@ def warm_up(experiment: Experiment) -> int:
 
 
 def has_target(experiment: Experiment) -> bool:
-    """False for a net that learns by its own rule, even from labelled rows."""
-    return not experiment._engine.model.plan.learners
+    """False for a net that learns by its own rule, even from labelled rows, or from rewards."""
+    return not (experiment._engine.model.plan.learners or in_a_loop(experiment))
 
 
 def affordable(experiment: Experiment, most: int, least: int = 16) -> int:
