@@ -24,6 +24,7 @@ WAYS: dict[str, tuple[str, Callable[[Any, Any], Any]]] = {
 VERBS = {
     *("set", "add", "connect", "disconnect", "remove", "replace", "outputs"),
     *("use", "detach", "first_row", "randomize", "add_noise", "weights", "select", "reload"),
+    "lost",  # Stands in a file for a change that could not be saved.
 }
 RATES = ("learning_rate", "momentum")
 
@@ -67,6 +68,8 @@ class Change:
 
     def make(self, experiment: Any) -> None:
         """Do it again."""
+        if self.verb == "lost":
+            raise ValueError(f"The run cannot be replayed: {self.values[0]!s:.300}")
         at, values = experiment, list(map(frozen, self.values))
         for way, key in self.path:
             at = WAYS[way][1](at, key)
@@ -101,6 +104,8 @@ class Change:
             return f"{at}.{role}.select({typist.typed(values[1])})"
         if self.verb == "reload":
             return f"{at}.reload()"
+        if self.verb == "lost":
+            return typist.call("raise ValueError", *values)
         return typist.call(f"{at}.{self.verb}", *values, **options)
 
 

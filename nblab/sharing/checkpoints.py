@@ -41,6 +41,13 @@ class Checkpoint(Monitor):
             if not folder.is_dir():
                 raise ValueError(f"Checkpoint cannot write {self.path}: there is no {folder}.")
 
+    def on_start(self, experiment: Any) -> None:
+        """Find out now, and not after a night's run, that it cannot be saved."""
+        from nblab.sharing.saving import refuse_if_unsavable
+
+        if self.path is not None:
+            refuse_if_unsavable(experiment.life())
+
     def on_epoch(self, experiment: Any) -> None:
         from nblab.sharing.saving import save
 

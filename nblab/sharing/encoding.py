@@ -240,7 +240,7 @@ class Encoder:
                 names[name] = self.encode(value)
             except ValueError as problem:
                 raise ValueError(
-                    f"{definition.name} uses {name}. {problem} Make it inside {definition.name}."
+                    f"{definition.name} uses {name}. {problem} Make it in there, or do without."
                 ) from None
         return tagged("definition", name=definition.name, source=definition.source, names=names)
 

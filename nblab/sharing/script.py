@@ -18,7 +18,7 @@ from nblab.sharing import definitions, tables
 from nblab.training.experiment import Experiment
 from nblab.training.sources import Absent
 
-_WIDTH = 100
+_WIDTH = _MOST_TYPED = 100
 
 
 class Script(Typist):
@@ -30,11 +30,12 @@ class Script(Typist):
         self._variables = variables
         self._meanings: dict[str, Any] = {"exp": None, "nl": nblab}
         self._data: dict[str, str] = {}
+        self._provided: set[str] = set()
         self._needs: dict[str, Any] = {}
 
     def text(self) -> str:
         imports = sorted(self._imports, key=lambda line: ("nblab" in line, line[0] == "f", line))
-        needs = [f"# Needs {', '.join(self._needs)}: the rows in memory."] if self._needs else []
+        needs = [f"# First define {', '.join(self._needs)} as before."] if self._needs else []
         body = "\n".join([*imports, "", *needs, *self.lines, ""])
         return re.sub(r"\A(.*?import nblab as nl\n)\n+", r"\1\n", body, flags=re.DOTALL)
 
@@ -89,18 +90,28 @@ class Script(Typist):
         """Make a name mean what it means to the user's own code."""
         if self._meanings.get(name, self) is value or (name == "exp" and type(value) is Experiment):
             return
-        if name in self._meanings and not callable(value):
+        if name in self._provided and not callable(value):
             raise ValueError(f"The code would need {name} to mean two things. Rename one of them.")
+        self._provided.add(name)
         if isinstance(value, types.ModuleType):
             alias = "" if name == value.__name__ else f" as {name}"
             self._imports.add(f"import {value.__name__}{alias}")
-        elif isinstance(value, np.ndarray):
-            self.lines.append(
-                f"{name} = {self._numpy()}.array({self.typed(value)}, '{value.dtype}')"
-            )
-        elif (code := self.typed(value)) != name:
+        elif (code := self._literal(value)) is None:
+            self._needs[name] = value
+        elif code != name:
             self.lines.append(f"{name} = {code}")
+            self._data = {rows: known for rows, known in self._data.items() if known != name}
         self._meanings[name] = value
+
+    def _literal(self, value: Any) -> str | None:
+        """None for what is too large or too alive to be typed."""
+        if isinstance(value, np.ndarray):
+            few = value.size <= _MOST_TYPED and value.dtype.kind in "biuf"
+            return f"{self._numpy()}.array({self.typed(value)}, '{value.dtype}')" if few else None
+        try:
+            return self.typed(value)
+        except ValueError:
+            return None
 
     def net(self, net: Net, *, inline: bool = False) -> str:
         """A chain in one call, and any other net layer by layer."""

@@ -20,6 +20,7 @@ MOST_BYTES = 64_000_000
 _FIRST_GAP = 0.025
 """Seconds of training between snapshots, and so the longest replay, until they are thinned."""
 _TRAINING_PER_COPYING = 50
+_RAW_PER_PREPARED = 3  # The float32 rows, and the float64 table that they were made from.
 
 
 class Snapshots:
@@ -35,15 +36,27 @@ class Snapshots:
         state = experiment._state()
         self.states.append(state)
         self.waited = 0.0
-        numbers = state.numbers
-        size = sum(array.nbytes for array in numbers.weights.values()) * (2 + len(numbers.moments))
-        size += sum(np.asarray(part).nbytes for part in numbers.review.values())
-        if size > MOST_BYTES:
-            self.states, self.gap = [], np.inf
-        elif len(self.states) > min(MOST_SNAPSHOTS, MOST_BYTES // max(size, 1)):
-            self.states, self.gap = self.states[::2], 2 * self.gap
+        if not self.fit(state):
+            self.gap *= 2
+            while not self.fit(state):  # If even one is too large, replays start at epoch 0.
+                self.states = self.states[::2] if len(self.states) > 1 else []
         elif len(self.states) == 2:  # The first may have had a net to copy.
             self.gap = max(self.gap, _TRAINING_PER_COPYING * (time.thread_time() - began))
+
+    def add(self, states: list[State]) -> None:
+        before = self.states
+        self.states = sorted([*before, *states], key=lambda each: (each.steps, each.entries))
+        if states and not self.fit(self.states[-1]):
+            self.states = before
+
+    def fit(self, latest: State) -> bool:
+        """Rows count too, once only a snapshot still has them."""
+        rows = {
+            id(s.prepared): s.prepared for s in self.states if s.prepared is not latest.prepared
+        }
+        held = sum(getattr(getattr(p and p.train, "x", 0), "nbytes", 0) for p in rows.values())
+        size = _RAW_PER_PREPARED * held + sum(state.numbers.size for state in self.states)
+        return len(self.states) <= MOST_SNAPSHOTS and size <= MOST_BYTES
 
     def keep_up_to(self, steps: int, entries: int) -> None:
         self.states = [s for s in self.states if s.steps <= steps and s.entries <= entries]
@@ -117,6 +130,7 @@ class Rewinding(Restoring):
         else:
             journal = life.journal.up_to(state.entries, state.epoch)
             twin = self.living(replace(life, state=state, journal=journal))
+        twin._snapshots.gap = self._snapshots.gap
         twin._replay(life.journal, epoch)
         recorded = life.history[life.history[:, 0] == epoch, 1]
         if len(recorded) and not np.isclose(recorded[0], twin._engine.run["error"], rtol=1e-3):
@@ -126,9 +140,7 @@ class Rewinding(Restoring):
                 "this time, or the run comes from another machine. Nothing was changed."
             )
         # What a replay has passed on its way makes the next one shorter.
-        found = [*self._snapshots.states, *twin._snapshots.states]
-        if len(found) <= MOST_SNAPSHOTS and state is None:
-            self._snapshots.states = sorted(found, key=lambda each: (each.steps, each.entries))
+        self._snapshots.add(twin._snapshots.states)
         twin._span = twin.position, twin.epoch
         return twin
 

@@ -6,6 +6,7 @@ Files, checkpoints, rewinding, branches, copies and pickles are all made of thes
 import math
 from collections import deque
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -117,6 +118,12 @@ class Numbers:
             [model.device.read(matrix) for matrix in model.recall.matrices.values()],
             feeder.unreviewed(int(engine.run["row"])),
         )
+
+    @cached_property
+    def size(self) -> int:
+        """In bytes."""
+        named = (self.weights, self.kept, self.review, *self.moments.values())
+        return sum(np.asarray(array).nbytes for arrays in named for array in arrays.values())
 
     def check(self, shapes: dict[str, tuple[int, ...]], moments: tuple[str, ...]) -> None:
         """Before any memory is set aside, so that a small file cannot ask for much."""

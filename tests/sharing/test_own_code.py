@@ -98,9 +98,32 @@ def test_what_cannot_be_saved_is_named(tmp_path):
     with pytest.warns(UserWarning, match="Counting's lock is a lock"):
         nl.save(exp, tmp_path / "a.nblab")
     exp.remove(plugin)
-    exp.macro(lambda exp: lock.locked())
-    with pytest.raises(ValueError, match="<lambda> uses lock"):
+    macro = exp.macro(lambda exp: lock.locked())
+    exp.train(2)
+    assert "First define x, y, lock" in nl.to_code(exp)
+    exp.use(nl.Checkpoint(tmp_path / "a.nblab"))
+    for refused in (exp.train, lambda: nl.save(exp, tmp_path / "a.nblab")):
+        with pytest.raises(ValueError, match="<lambda> uses lock"):
+            refused()
+    exp.remove(macro)
+    with pytest.warns(UserWarning, match="cannot be replayed"):
         nl.save(exp, tmp_path / "a.nblab")
+    assert_same_run(loaded := nl.load(tmp_path / "a.nblab", trust=True), exp)
+    with pytest.raises(ValueError, match="cannot be replayed"):
+        loaded.rewind(1)
+
+
+def test_data_that_a_macro_names_goes_with_it(tmp_path):
+    data = nl.samples.moons(60, seed=3)
+    exp = nl.Experiment(nl.Net(nl.Input(), nl.Softmax()), nl.samples.moons())
+    exp.macro(lambda exp: exp.optimizer.set(learning_rate=exp.evaluate(data)["rmse"] / 9))
+    nl.save(exp, tmp_path / "a.nblab")
+    loaded = nl.load(tmp_path / "a.nblab", trust=True)
+    for each in (exp, loaded):
+        each.train(3)
+    exec(nl.to_code(exp), made := {})
+    assert_same_run(loaded, exp)
+    assert_same_run(made["exp"], exp)
 
 
 @pytest.mark.full

@@ -12,7 +12,7 @@ import pandas as pd
 import pytest
 
 import nblab as nl
-from nblab.sharing import library, saving, tables
+from nblab.sharing import library, rows, tables
 from tests.conftest import ROOT
 from tests.sharing.cases import KINDS, eventful, using
 from tests.training.making import assert_same_run, classification, python, regression, table
@@ -205,7 +205,7 @@ def test_a_stream_is_left_out_and_goes_on_when_it_is_brought():
 
 
 def test_large_rows_are_left_out_unless_asked_for(monkeypatch):
-    monkeypatch.setattr(saving, "MOST_DATA_BYTES", 1000)
+    monkeypatch.setattr(rows, "MOST_DATA_BYTES", 1000)
     with pytest.warns(UserWarning, match="left out"):
         assert "left out" in repr(again(regression()).data)
     nl.save(regression(), "a.nblab", data="always")
