@@ -8,7 +8,7 @@ import math
 import re
 import textwrap
 import warnings
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Container, Iterable, Mapping, Sequence
 from typing import Any
 
 from matplotlib.axes import Axes
@@ -26,7 +26,7 @@ SHARPNESS = 1.5
 """A PNG's pixels for each of the page's."""
 
 _INCH = 96
-_WIDEST, _TEXT_WIDTH, _GAP, _MARGIN = 1180, 760, 8, 12
+_WIDEST, _TEXT_WIDTH, _GAP, _MARGIN = 1240, 760, 8, 12
 _LINE, _LETTER = 19, 6.6
 _MOST_LINES = 16
 _OWN_ROW = "a row to itself"
@@ -48,8 +48,9 @@ def chart(
     up: str = "",
     width: float = 380,
     height: float = 290,
+    rings: Container[str] = (),
 ) -> tuple[Figure, Axes]:
-    """A figure with quiet axes under a title, and a `key` from names to colours."""
+    """A figure with quiet axes under a title. `key` gives each name a dot, or one of `rings`."""
     figure = blank(width, height, layout="constrained")
     axes = figure.add_subplot(facecolor=PAPER)
     axes.spines[["top", "right"]].set_visible(False)
@@ -61,14 +62,20 @@ def chart(
     figure.suptitle(title, x=0.01, ha="left", size=NORMAL, weight="bold", color=INK)
     if key:
         names = [shortened(name, 22) for name in key]
-        dots = [Line2D([], [], color=colour, marker="o", ms=5, ls="") for colour in key.values()]
+        dots = [
+            Line2D(
+                [], [], c=colour, mfc=PAPER if name in rings else colour, marker="o", ms=5, ls=""
+            )
+            for name, colour in key.items()
+        ]
         tight: Any = {
             "handletextpad": 0,
             "columnspacing": 0.8,
             "borderpad": 0,
             "borderaxespad": 0.3,
         }
-        fitting = max(1, int((width - 50) / (30 + _LETTER * max(map(len, names)))))
+        widths, room = [24 + 0.9 * _LETTER * len(name) for name in names], width - 50
+        fitting = len(names) if sum(widths) < room else max(1, int(room / max(widths)))
         place: Any = {"loc": "lower right", "bbox_to_anchor": (1, 1), "ncols": fitting}
         axes.legend(dots, names, frameon=False, fontsize=SMALL, labelcolor=FAINT, **place, **tight)
     return figure, axes
@@ -125,7 +132,7 @@ def table(rows: Sequence[Sequence[str]]) -> Figure:
     lefts = [0.0]
     for place in range(max(map(len, cells))):
         right = lefts[-1] + 18 + _LETTER * max(len(row[place]) for row in cells if row[place:])
-        if right > _WIDEST - 80:
+        if right > _WIDEST - 140:
             cells[0][place:] = ["…"]
             cells[1:] = [row[:place] for row in cells[1:]]
             break

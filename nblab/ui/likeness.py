@@ -17,7 +17,6 @@ from nblab.ui.markup import Heading, read
 from nblab.ui.panels import sentence
 
 _DASHES = {"solid": "-", "dashed": "--", "dotted": ":", "dash_dotted": "-."}
-_SETTINGS = (int, float, str)
 
 
 def figures_of(widget: Any) -> list[Figure]:
@@ -68,18 +67,25 @@ def _pieces(widget: Any) -> Iterator[Any]:
     elif isinstance(widget, ipywidgets.Box):
         for child in shown_in(widget):
             yield from _pieces(child)
-    elif getattr(widget, "description", "") and not getattr(widget, "disabled", False):
-        value = getattr(widget, "label", getattr(widget, "value", None))
-        if isinstance(value, _SETTINGS) and value != "":
-            shown = f"{value:.4g}" if isinstance(value, float) else value
-            yield f"{widget.description}: {shown}".replace(" ", "\N{NO-BREAK SPACE}")
+    elif setting := _setting(widget):
+        yield f"{widget.description}: {setting}".replace(" ", "\N{NO-BREAK SPACE}")
+
+
+def _setting(control: Any) -> str:
+    """What a labelled control is set to. A button, even one that stays down, is no setting."""
+    if isinstance(control, ipywidgets.ToggleButton) or not getattr(control, "description", ""):
+        return ""
+    value = getattr(control, "label", getattr(control, "value", None))
+    if isinstance(value, bool):
+        return "on" if value else "off"
+    return f"{value:.4g}" if isinstance(value, float) else str(value) * isinstance(value, int | str)
 
 
 def redrawn(plot: Any, title: str = "", key: dict[str, str] | None = None) -> Figure:
     """A bqplot figure's lines, dots, bars and labels, on the same axes."""
     height = str(plot.layout.height).removesuffix("px")
     tall = 30 + (int(height) if height.isdigit() else 260)
-    figure, axes = pictures.chart(title, key, width=400, height=tall)
+    figure, axes = pictures.chart(title, key, width=360, height=tall)
     for mark in plot.marks:
         for kind, draw in _MARKS.items():
             if isinstance(mark, kind) and mark.visible and np.size(mark.x) and np.size(mark.y):

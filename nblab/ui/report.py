@@ -21,6 +21,7 @@ MOST_ROWS = 60
 """Of each table in a report."""
 
 _POLICY = "default-src 'none'; img-src data:; style-src 'unsafe-inline'"
+_FOR_PLAYING = {"Try a row"}
 _SCORES = {"accuracy": "accuracy", "rmse": "error (RMSE)", "mae": "mean error", "r2": "R²"}
 
 
@@ -121,11 +122,10 @@ def _scores(experiment: Experiment) -> str:
 
 def _images(experiment: Experiment) -> Iterator[str]:
     """The plots of each view that suits, without the settings and remarks around them."""
-    for title in _titles(experiment):
+    for title in (title for title in _titles(experiment) if title not in _FOR_PLAYING):
         with _widget_for(experiment, title) as widget:
             plots = [figure for figure in sheet_of(widget).figures if figure.axes]
-        if plots:
-            sheet = Sheet(plots)
+        for sheet in (Sheet([plot]) for plot in plots):
             source = f"data:image/png;base64,{base64.b64encode(sheet.png()).decode()}"
             yield f'<img alt="{escape(title)}" width="{sheet.width}" src="{source}">\n'
 
@@ -161,7 +161,7 @@ def _training(experiment: Experiment) -> str:
 
 
 def _data(experiment: Experiment) -> str:
-    """How each column was treated. No row is shown."""
+    """How each column was treated."""
     data, prepared = current(experiment.data), experiment.prepared
     notes = "".join(f"<p>{escape(note)}</p>" for note in prepared.notes[:MOST_ROWS])
     if not hasattr(data, "treatment"):

@@ -9,6 +9,7 @@ import secrets
 import threading
 import time
 from collections.abc import Callable, Iterator
+from contextlib import suppress
 from functools import partial
 from typing import Any
 
@@ -71,16 +72,18 @@ class Still:
 
     def let_go(self) -> None:
         while self._endings:
-            self._endings.pop()()
+            with suppress(KeyError, ValueError):  # A view may have dropped all its observers.
+                self._endings.pop()()
 
     def _listen(self) -> None:
         """To the experiments too, since a view that is out of sight does not change."""
         self.let_go()
         self._endings += [each.observe(self._touch) for each in self.experiments]
-        for part in _within(self.widget):
+        for part in set(_within(self.widget)):
             if "nblab-lookout" not in getattr(part, "_dom_classes", ()):
-                part.observe(self._touch, part.keys)
-                self._endings.append(partial(part.unobserve, self._touch, part.keys))
+                names = list(set(part.keys))
+                part.observe(self._touch, names)
+                self._endings.append(partial(part.unobserve, self._touch, names))
 
     def _touch(self, change: object) -> None:
         if self._painter != threading.get_ident():

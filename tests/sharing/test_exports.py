@@ -134,7 +134,7 @@ def test_every_layer(kind, agree):
         agree(trained(small(kind(), nl.Tanh(3), nl.Linear()), nl.Data(IMAGES, Y)), IMAGES)
     else:
         layer = kind(3) if "size" in kind.options else kind()
-        agree(trained(small(nl.Tanh(3), layer, nl.Linear()), nl.Data(X, Y)), X)
+        agree(trained(small(nl.Sigmoid(3), layer, nl.Linear()), nl.Data(X, Y)), X)
 
 
 @pytest.mark.parametrize("kind", registered(Synapse), ids=lambda kind: kind.__name__)
@@ -143,6 +143,11 @@ def test_every_synapse(kind, agree):
     net.connect(net.layers[0], side := net.add(nl.Tanh(4)), kind())
     net.connect(side, net.layers[2])
     agree(trained(net, nl.Data(X, Y)), X)
+
+
+@pytest.mark.parametrize("layer", [nl.RBM(3), nl.Sanger(2), nl.SOM((2, 3))], ids=repr)
+def test_layers_that_learn_with_no_target(layer, agree):
+    agree(trained(small(layer), nl.Data(X)), X)
 
 
 def test_strides_padding_and_overlapping_pools(agree):
@@ -202,13 +207,13 @@ def test_a_students_layer_with_every_operation(agree):
 
 
 def test_a_layer_that_always_draws_noise_is_named():
-    class Jitter(nl.Layer):
+    class Restless(nl.Layer):
         def value(x, key, row, unit):  # noqa: N805
             return x + noise(key, row, unit)
 
-    del Part.registry["Jitter"]
-    with pytest.raises(ValueError, match="jitter cannot be exported: it draws noise"):
-        nl.to_numpy(nl.Experiment(small(Jitter(3), nl.Linear()), nl.Data(X, Y)))
+    del Part.registry["Restless"]
+    with pytest.raises(ValueError, match="restless cannot be exported: it draws noise"):
+        nl.to_numpy(nl.Experiment(small(Restless(3), nl.Linear()), nl.Data(X, Y)))
 
 
 def table():
@@ -269,7 +274,7 @@ def test_a_students_plugin(agree):
             return np.where(values > 1, np.tanh(values / state["peak"]), 0.5)
 
     del Part.registry["Squash"]
-    agree(trained(small(), nl.Data(X, Y) | Squash()), X)
+    agree(trained(small(), nl.Data(X[:, :2], Y) | Squash()), X[:, :2])
     with pytest.raises(ValueError, match=r"Apply.*cannot be exported"):
         nl.to_torch(trained(small(), nl.Data(X, Y) | nl.Apply(lambda rows: rows.round())))
 

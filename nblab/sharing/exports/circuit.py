@@ -153,6 +153,11 @@ class Walk:
         if unit.rules is None:
             return self._port(unit.x)
         operands: dict[str, Any] = {**unit.scalars, "training": 0.0}
+        if "unit" in unit.rules[0].operands:  # The engine numbers them through the whole net.
+            units = self._schedule.units
+            first = sum(other.size for other in units[: units.index(unit)])
+            operands["unit"] = values.constant([first + np.arange(unit.size, dtype=float)])
+            operands["unit"].named("units")
         for name, port in unit.ports.items():
             operands[name], operands[f"{name}_bias"] = self._port(port), self._array(port.bias)
         y = values.as_number(computed(unit.rules[0], operands)["y"])

@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 
+from nblab.blocks.unsupervised import SOM, Learner
 from nblab.data.plugins import OneHot
 from nblab.data.preparation import Preparation
 from nblab.data.shapes import array_of
@@ -62,10 +63,26 @@ def recipe_for(experiment: Experiment, scaling: bool) -> Recipe:
     early = (chain.ages < skipped).named("too early") if skipped else 0.0
     restarts = skipped or isinstance(layout.sequences, int)
     outputs = walk.outputs(do("where", early, 0, x), chain.ages <= skipped if restarts else None)
-    result, answers = chain.answers(outputs) if undoing.outputs else (outputs, [])
+    if learners := model.plan.learners:
+        result, answers = _untaught(next(reversed(learners)), outputs)
+        return Recipe(result, names, answers, named=layout.named)
+    result, answers = chain.answers(outputs)
     labels = None if undoing.classes is None else list(map(_plain, undoing.classes.tolist()))
     flat = len(answers) == 1 and layout.flat
     return Recipe(do("where", early, np.nan, result), names, answers, labels, flat, layout.named)
+
+
+def _untaught(layer: Learner, outputs: Value) -> tuple[Value, list[str]]:
+    """What `predict` makes of the outputs of a layer that learns with no target."""
+    if type(layer).answer is Learner.answer:
+        return outputs, [f"{layer.name} {unit}" for unit in range(outputs.width)]
+    if not (isinstance(layer, SOM) and type(layer).answer is SOM.answer):
+        raise ValueError(
+            f"The layer {layer.name} cannot be exported: it has its own way to answer. "
+            "Export the net alone with scaling=False."
+        )
+    places = np.column_stack(np.divmod(np.arange(outputs.width), layer.grid[1]))
+    return do("matmul", outputs, places).named("winner"), ["row", "column"]
 
 
 def _plain(label: Any) -> Any:

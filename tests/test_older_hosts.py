@@ -1,0 +1,68 @@
+"""nblab with the versions that Google Colab ships, in an environment of their own."""
+
+import os
+import re
+import shutil
+import sys
+
+import pytest
+from playwright.sync_api import expect
+
+from tests.as_a_user import run
+from tests.browser.harness import find_chromium, jupyterlab, wait_for
+from tests.browser.test_stills import LAB, SETUP, press_run, saved_picture
+
+COLAB = [
+    *("ipywidgets==7.7.1", "bqplot==0.12.*", "ipykernel==6.17.*", "ipython==7.34.*"),
+    *("traitlets==5.7.*", "numba==0.61.*", "numpy==2.0.*", "pandas==2.2.*"),
+    *("matplotlib==3.10.*", "scikit-learn==1.6.*", "pyarrow==18.*"),
+]
+SUITES = [
+    "tests/kernels/test_functions.py",
+    "tests/blocks/test_images.py",
+    "tests/blocks/test_memory.py",
+    "tests/data/plugins",
+]
+
+pytestmark = [
+    pytest.mark.full,
+    pytest.mark.skipif(sys.version_info >= (3, 13), reason="NumPy 2.0 ends at Python 3.12"),
+]
+
+
+@pytest.fixture(scope="module")
+def python(root, tmp_path_factory):
+    home = tmp_path_factory.mktemp("older")
+    python = home / "env" / "bin" / "python"
+    run(sys.executable, "-m", "venv", "--without-pip", home / "env")
+    wanted = ["--editable", root, *COLAB, "pytest", "hypothesis"]
+    run(sys.executable, "-m", "pip", "--python", python, "install", "-q", "--no-compile", *wanted)
+    with pytest.MonkeyPatch.context() as patch:
+        # Another Numba would overwrite the kernels that are cached beside the source.
+        patch.setenv("NUMBA_CACHE_DIR", str(home / "kernels"))
+        yield python
+    shutil.rmtree(home)
+
+
+def test_the_engine_and_the_plugins_pass_their_tests(python, root):
+    said = run(python, "-m", "pytest", "-q", "-p", "no:cacheprovider", *SUITES, cwd=root)
+    assert int(re.search(r"(\d+) passed", said)[1]) > 100
+
+
+@pytest.mark.browser
+def test_the_lab_runs_in_a_browser(python):
+    if find_chromium() is None:
+        (pytest.fail if os.environ.get("CI") else pytest.skip)("there is no Chromium")
+    cells = [SETUP, LAB, "exp.use(nl.LinearAnnealing((0.01, 0.001)))", "nl.Explorer(exp.data)"]
+    with jupyterlab(python) as lab, lab.open(cells, height=2400) as notebook:
+        notebook.run_all()
+        page = notebook.page
+        assert notebook.evaluate("__import__('ipywidgets').__version__").startswith("7.7.")
+        press_run(page)
+        expect(page.locator(".nblab-lab")).to_contain_text("Reached epoch 30")
+        expect(page.locator(".nblab-lab .bqplot path.line[d^='M']").first).to_be_attached()
+        expect(page.get_by_text("Now at epoch 30")).to_be_visible()
+        expect(page.locator(".nblab-message [role=alert]")).to_have_count(0)
+        assert notebook.evaluate("exp.evaluate()['accuracy']") > 0.8
+        wait_for(lambda: saved_picture(notebook, 1), "the Lab's picture")
+        expect(page.locator(".jp-RenderedImage img").first).to_be_hidden()

@@ -1,0 +1,171 @@
+"""Pictures and reports: in files, and in a notebook that a program has run."""
+
+import base64
+import io
+import sys
+from html.parser import HTMLParser
+from xml.etree import ElementTree
+
+import ipywidgets
+import nbformat
+import numpy as np
+import pandas as pd
+import pytest
+from matplotlib import rc_context
+from matplotlib.text import Text
+from PIL import Image
+
+import nblab as nl
+from nblab.sharing import pictures
+from nblab.ui import catalogue, showing, theme
+from nblab.ui.panels import Panel
+from nblab.ui.stills import sheet_of
+from tests.as_a_user import run_notebook
+from tests.ui.panels import moons, open_widgets
+
+NASTY = ["<script>alert(1)</script>", "--><b>'\"", "=1+1", r"$\frac{$ 日本"]
+
+
+pytestmark = pytest.mark.filterwarnings("ignore:Glyph")
+
+
+@pytest.fixture(scope="module")
+def nasty():
+    random = np.random.default_rng(0)
+    frame = pd.DataFrame(random.normal(size=(80, 2)), columns=NASTY[:2])
+    frame[NASTY[3]] = random.choice(NASTY, 80)
+    net = nl.Net(nl.Input(), nl.Tanh(3, name="<script>"), nl.Softmax())
+    experiment = nl.Experiment(net, nl.Data(frame, target=NASTY[3]))
+    experiment.train(3)
+    return experiment
+
+
+def texts(widget):
+    found = (text for figure in sheet_of(widget).figures for text in figure.findobj(Text))
+    return [text.get_text().replace("\N{NO-BREAK SPACE}", " ") for text in found]
+
+
+def test_the_error_plots_picture_holds_the_history():
+    experiment = moons()
+    experiment.train(7)
+    (axes,) = [a for f in sheet_of(nl.ErrorPlot(experiment)).figures for a in f.axes]
+    drawn = {line.get_color(): line.get_xydata() for line in axes.lines}
+    for colour, column in ((theme.TRAINING, "error"), (theme.VALIDATION, "validation_error")):
+        np.testing.assert_allclose(drawn[colour], experiment.history[column].reset_index(), 1e-6)
+    assert axes.get_yscale() == "log"
+
+
+def test_every_view_has_a_picture_in_which_the_users_text_stays_text(nasty):
+    views = [entry.make(nasty) for entry in catalogue.VIEWS.values() if entry.suits(nasty)]
+    views += [showing.view(nasty.net), showing.view(nasty.data), nl.Explorer(nasty.data)]
+    said = []
+    for view in views:
+        svg = ElementTree.fromstring(sheet_of(view).svg())
+        assert not [each for each in svg.iter() if each.tag.endswith(("}script", "}b"))]
+        own = texts(view)
+        assert not [text for text in own if "no picture" in text or "Run this cell" in text], view
+        said += own
+        view.close()
+    assert set(NASTY[1:]) <= set(said)
+
+
+def test_a_view_with_no_picture_is_read_off_the_screen():
+    hidden = ipywidgets.HTML("hidden", layout={"display": "none"})
+    tabs = ipywidgets.Tab([ipywidgets.HTML("behind"), ipywidgets.HTML("in <i>front</i>")])
+    tabs.selected_index = 1
+    table = ipywidgets.HTML("<table><tr><th>a</th></tr><tr><td>1 &lt; 2</td></tr></table>")
+    said = texts(Panel(ipywidgets.IntSlider(7, description="Units"), hidden, tabs, table))
+    assert set(said) - {""} == {"Units: 7", "in front", "a", "1 < 2"}
+    assert "Run this cell to use it." in texts(Panel())
+
+
+def test_a_picture_that_fails_says_so_and_spares_the_rest():
+    class Broken(Panel):
+        def picture(self):
+            raise ValueError("No ink.")
+
+    assert {"Broken has no picture. No ink.", "fine"} <= set(
+        texts(Panel(Broken(), ipywidgets.HTML("fine")))
+    )
+
+
+def test_files_are_written_whatever_the_users_settings_and_no_widget_is_left(tmp_path):
+    experiment, before = moons(), open_widgets()
+    nl.picture(experiment.net, tmp_path / "net.svg")
+    nl.picture(experiment, tmp_path / "plain.png", "Error")
+    with rc_context({"savefig.bbox": "tight", "savefig.dpi": 10}):
+        nl.picture(experiment, tmp_path / "other.PNG", "Error")
+    assert ElementTree.parse(tmp_path / "net.svg").getroot().tag.endswith("svg")
+    assert (tmp_path / "plain.png").read_bytes() == (tmp_path / "other.PNG").read_bytes()
+    assert open_widgets() <= before
+
+
+@pytest.mark.parametrize(
+    ("call", "message"),
+    [
+        (lambda e, folder: nl.picture(e, folder / "a.jpg"), ".png or .svg"),
+        (lambda e, folder: nl.picture(e, folder / "a.png", "Eror"), "It has .*Error"),
+        (lambda e, folder: nl.picture(e.net, folder / "a.png", "Net"), "an experiment's views"),
+        (lambda e, folder: nl.picture(3, folder / "a.png"), "but this is 3"),
+        (lambda e, folder: nl.report(e.net, folder / "a.html"), "of an Experiment"),
+    ],
+)
+def test_refusals(call, message, tmp_path):
+    with pytest.raises(ValueError, match=message):
+        call(moons(), tmp_path)
+    assert not list(tmp_path.iterdir())
+
+
+def test_a_huge_table_gives_a_picture_of_bounded_size():
+    sheet = pictures.Sheet([pictures.table([["x" * 500] * 200] * 200), pictures.words("y\n" * 999)])
+    assert sheet.width < 1200
+    assert sheet.height < 800
+
+
+class Page(HTMLParser):
+    def __init__(self, html):
+        super().__init__()
+        self.tags, self.links, self.texts = set(), [], []
+        self.feed(html)
+
+    def handle_starttag(self, tag, attrs):
+        self.tags.add(tag)
+        self.links += [value for name, value in attrs if name in ("src", "href")]
+
+    def handle_data(self, data):
+        self.texts.append(data)
+
+
+def test_a_report_is_one_file_with_the_scores_and_no_markup_of_the_users(nasty, tmp_path):
+    nl.report(nasty, tmp_path / "report.html", title=NASTY[1])
+    page = Page((tmp_path / "report.html").read_text("utf-8"))
+    assert page.tags.isdisjoint({"script", "b", "link"})
+    assert {*NASTY[:2], NASTY[3], f"{nasty.evaluate()['accuracy']:.1%}"} <= set(page.texts)
+    assert nl.to_code(nasty) in page.texts
+    assert len(page.links) >= 3
+    for link in page.links:
+        png = base64.b64decode(link.removeprefix("data:image/png;base64,"))
+        assert np.asarray(Image.open(io.BytesIO(png))).std() > 5
+
+
+def test_under_nbclient_an_earlier_view_gets_one_picture_for_a_whole_loop(tmp_path):
+    sources = [
+        "import nblab as nl\nfrom nblab.ui import stills\n"
+        "exp = nl.Experiment(nl.Net(nl.Input(), nl.Tanh(3), nl.Softmax()), nl.samples.iris())",
+        "plot = nl.ErrorPlot(exp)\nplot",
+        "drawn, draw = [], stills.sheet_of\n"
+        "stills.sheet_of = lambda widget: drawn.append(widget) or draw(widget)\n"
+        "for _ in range(300):\n    exp.train(1)\nassert not drawn",
+        "assert drawn == [plot]\nnl.picture(plot, 'now.png')",
+        "nl.Tanh(3)",
+    ]
+    path = tmp_path / "run.ipynb"
+    nbformat.write(
+        nbformat.v4.new_notebook(cells=list(map(nbformat.v4.new_code_cell, sources))), path
+    )
+    run_notebook(path, tmp_path, sys.executable)
+    cells = nbformat.read(path, 4).cells
+    live, still = cells[1].outputs
+    assert "application/vnd.jupyter.widget-view+json" in live.data
+    assert base64.b64decode(still.data["image/png"]) == (tmp_path / "now.png").read_bytes()
+    assert "image/png" in cells[-1].outputs[-1].data
