@@ -1,22 +1,27 @@
 """What watching costs: a Lab at full pace in real JupyterLab, beside the same net unwatched.
 
-    env -u OPENBLAS_CORETYPE -u OPENBLAS_L2_SIZE python -m benchmarks.panel [workload ...]
+    env -u OPENBLAS_CORETYPE -u OPENBLAS_L2_SIZE python -m benchmarks.panel [case ...]
+
+A case is a workload in a Lab as it opens; or "views", the spiral with every view that suits it
+open and in sight, and a chart; or "hidden", that same Lab scrolled out of sight.
 
 Browser, server and kernel share the machine. Bare and watched runs take turns, and each figure is
 the median of the rounds; for Stop the worst round is given too. The watched experiment also has
-LinearAnnealing attached. Frames are the browser's animation frames in which the curve had changed.
+LinearAnnealing attached. Frames are the browser's animation frames in which the curve had changed,
+and the times that the net and the boundary were painted.
 """
 
 import statistics
 import sys
 
 import numpy as np
+from playwright.sync_api import expect
 
 from benchmarks.peers import MOMENTUM, RATE, WORKLOADS
 from tests.browser.harness import jupyterlab
 
 ROUNDS = 5
-SETTLE_MS, MEASURE_MS = 500, 2000
+SETTLE_MS, MEASURE_MS = 300, 1200
 
 COUNT_FRAMES = """async (ms) => {
     const curve = () => [...document.querySelectorAll(".nblab-lab path.line")]
@@ -31,9 +36,18 @@ COUNT_FRAMES = """async (ms) => {
     watcher.observe(document.querySelector(".nblab-lab .bqplot"), {
         subtree: true, attributeFilter: ["d"],
     });
+    const canvases = ["The net", "Boundary"].map(
+        (name) => document.querySelector(`.nblab-lab [aria-label^="${name}"] > canvas`));
+    const [painted, pens] = [[0, 0], CanvasRenderingContext2D.prototype];
+    const clear = pens.clearRect;
+    pens.clearRect = function (...box) {
+        painted[canvases.indexOf(this.canvas)]++;
+        clear.apply(this, box);
+    };
     await new Promise((done) => setTimeout(done, ms));
+    pens.clearRect = clear;
     watcher.disconnect();
-    return 1000 * frames / (performance.now() - start);
+    return [frames, ...painted].map((count) => 1000 * count / (performance.now() - start));
 }"""
 
 TIME_STOP = """(stop) => new Promise((done) => {
@@ -45,6 +59,23 @@ TIME_STOP = """(stop) => new Promise((done) => {
     }).observe(stop, {attributeFilter: ["disabled"]});
     stop.click();
 })"""
+
+
+EVERY_VIEW = """
+import time
+import nblab as nl
+from nblab.ui.catalogue import VIEWS
+
+def make():
+    net = nl.Net(nl.Input(), nl.Tanh(8), nl.Tanh(8), nl.Tanh(8), nl.Softmax())
+    return nl.Experiment(net, nl.samples.spirals(), batch_size=16)
+
+bare, watched = make(), make()
+watched.use(nl.LinearAnnealing(learning_rate=(0.01, 0.001), epochs=100_000))
+lab = nl.Lab(watched, epochs=10_000_000, pace=None, views=list(VIEWS))
+lab.add_controls(nl.Chart(watched, "tanh2", what="mean outputs"))
+lab
+"""
 
 
 def cell(name):
@@ -82,33 +113,42 @@ def speed(notebook, name, meanwhile):
     return (later - steps) / (end - start), result
 
 
-def one_round(notebook):
-    page = notebook.page
+def one_round(notebook, hidden):
+    page, panel = notebook.page, notebook.page.locator(".nblab-lab")
     notebook.execute("bare.start(10_000_000)")
     bare, _ = speed(notebook, "bare", lambda: page.wait_for_timeout(MEASURE_MS))
     notebook.execute("bare.stop()")
-    page.get_by_role("button", name="Continue").click()
+    panel.get_by_role("button", name="Continue").click()
+    if hidden:
+        panel.evaluate("el => el.style.marginTop = '9000px'")
+        notebook.wait_until("all(view.lookout.sight == 'hidden' for view in lab.views)")
     watched, frames = speed(notebook, "watched", lambda: page.evaluate(COUNT_FRAMES, MEASURE_MS))
-    stop_ms = page.get_by_role("button", name="Stop").evaluate(TIME_STOP)
-    return bare, watched, watched / bare, frames, stop_ms
+    if hidden:
+        panel.evaluate("el => el.style.marginTop = ''")
+    stop = panel.get_by_role("button", name="Stop")
+    expect(stop).to_be_enabled()
+    return bare, watched, watched / bare, *frames, stop.evaluate(TIME_STOP)
 
 
 def main(names):
-    print("workload  bare steps/s  watched steps/s  kept  frames/s  Stop ms (worst)")
+    print("case    bare steps/s  watched  kept  frames/s: curve   net  boundary  Stop ms (worst)")
     with jupyterlab() as lab:
         for name in names:
-            np.savez(lab.folder / f"{name}.npz", *WORKLOADS[name].data())
-            with lab.open([cell(name)]) as notebook:
+            source, height = EVERY_VIEW, 3200
+            if name in WORKLOADS:
+                np.savez(lab.folder / f"{name}.npz", *WORKLOADS[name].data())
+                source, height = cell(name), 1400
+            with lab.open([source], height=height) as notebook:
                 notebook.run_all()
                 notebook.page.locator(".nblab-lab .bqplot .axis").first.wait_for()
-                rounds = [one_round(notebook) for _ in range(ROUNDS)]
-            bare, watched, kept, frames, stop = map(statistics.median, zip(*rounds, strict=True))
-            worst = max(measured[-1] for measured in rounds)
+                rounds = [one_round(notebook, name == "hidden") for _ in range(ROUNDS)]
+            medians = map(statistics.median, zip(*rounds, strict=True))
+            bare, watched, kept, curve, net, field, stop = medians
             print(
-                f"{name:8}  {bare:12,.0f}  {watched:15,.0f}  {kept:4.0%}  {frames:8.1f}"
-                f"  {stop:7.0f} ({worst:.0f})"
+                f"{name:7} {bare:12,.0f} {watched:8,.0f}  {kept:4.0%} {curve:16.1f} {net:5.1f}"
+                f" {field:9.1f}  {stop:7.0f} ({max(each[-1] for each in rounds):.0f})"
             )
 
 
 if __name__ == "__main__":
-    main(sys.argv[1:] or ["spiral", "table"])
+    main(sys.argv[1:] or ["spiral", "table", "views", "hidden"])

@@ -40,7 +40,7 @@ class Boundary(Sheet):
     across = Menu("Across", lambda view: view._choices_across())
     up = Menu("Up", lambda view: view._choices_up())
     target = Menu("Target", lambda view: view._targets())
-    validation = Setting("Validation rows", True)
+    validation = Setting("Validation rows ○", True)
     discrete = Setting("Discrete", False)
 
     @classmethod
@@ -56,8 +56,6 @@ class Boundary(Sheet):
             self._compose_curve()
         else:
             self._compose_plane()
-        if self.validation and "validation" in self._rows():
-            self.key = [*self.key, ("validation", theme.GREY, "ring")]
 
     def controls(self) -> list[Control | None]:
         unused = {"discrete"} if self.up == ANSWER else set()
@@ -126,7 +124,7 @@ class Boundary(Sheet):
             low, high = shading.colours
             self.key = [(f"low {self.target[:40]}", low, "dot"), ("high", high, "dot")]
         else:
-            self.heading, self.key = "Decision boundary", self._class_key("dot", shading.colours)
+            self.heading, self.key = "Boundary", self._class_key("dot", shading.colours)
 
     def _compose_curve(self) -> None:
         experiment, rows, classes = self.experiment, self._rows(), self._classes
@@ -156,7 +154,7 @@ class Boundary(Sheet):
         answers = insides.answers(experiment, prepared)
         if classes is None:
             curves = [plots.mark("line", x, answers[:, output], theme.ORANGE)]
-            self.key = [("net", theme.ORANGE, "line"), ("training", theme.BLUE, "dot")]
+            self.key = [("net", theme.ORANGE, "line"), ("data", theme.BLUE, "dot")]
         else:
             each = zip(answers.T, theme.CLASSES, strict=False)
             curves = [plots.mark("line", x, share, colour) for share, colour in each]

@@ -49,7 +49,7 @@ def _place(layers: list[dict[str, Any]], width: int) -> float:
     return float(0.4 * tightest)
 
 
-def _unpacked(tiles: bytes, at: int, count: int, height: int, width: int, peak: float) -> Any:
+def _unpacked(tiles: bytes, at: int, count: int, height: int, width: int, peaks: Any) -> Any:
     return np.frombuffer(tiles, np.int8, count * height * width, at).reshape(count, height, width)
 
 

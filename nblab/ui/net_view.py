@@ -63,7 +63,7 @@ class NetSheet(Sheet):
             else:
                 tiles += None, None
         self.scene = diagram.scene | _SIGNS | {"style": style}
-        self.frame = {"numbers": diagram.numbers(weights)} | _packed(tiles)
+        self.frame = {"numbers": diagram.numbers(weights)} | _packed(tiles, together=style == "row")
 
     def _diagram(self, style: str) -> Diagram:
         experiment = self.experiment
@@ -183,16 +183,18 @@ def _shrunk(images: np.ndarray) -> np.ndarray:
     return images[:, ::down, ::across]
 
 
-def _packed(tiles: list[np.ndarray | None]) -> dict[str, Any]:
-    """Each set of pictures as int8, with its start, shape and the value that 127 stands for."""
-    sets: list[list[float] | None] = []
+def _packed(tiles: list[np.ndarray | None], *, together: bool) -> dict[str, Any]:
+    """Each set of pictures as int8: its start, its shape, and what 127 stands for in each picture.
+
+    That is at least 1, or a dead unit would look like a live one. With `together`, a set has one.
+    """
+    sets: list[list[Any] | None] = []
     packed = bytearray()
     for pictures in tiles:
-        if pictures is None or not math.isfinite(peak := float(abs(pictures).max())):
+        if pictures is None or not np.isfinite(peaks := abs(pictures).max(axis=(1, 2))).all():
             sets.append(None)
             continue
-        # Outputs are shaded on a scale of at least 1, or a dead layer would look like a live one.
-        peak = max(peak, 1.0)
-        sets.append([len(packed), *pictures.shape, peak])
-        packed += np.rint(pictures * (127 / peak)).astype(np.int8).tobytes()
+        peaks = np.maximum(peaks, max(1, peaks.max() * together))
+        sets.append([len(packed), *pictures.shape, peaks.tolist()])
+        packed += np.rint(pictures * (127 / peaks[:, None, None])).astype(np.int8).tobytes()
     return {"tiles": bytes(packed), "responses": sets[::2], "filters": sets[1::2]}

@@ -21,7 +21,7 @@ from nblab.ui.sheets import plots
 from nblab.ui.sheets.settings import Control, Menu, Setting, Slider, button
 from nblab.ui.sheets.sheet import Sheet
 
-TERMS = ("x", "y", "x^2", "y^2", "x*y", "sin(x)", "sin(y)")
+TERMS = ("x", "y", "x^2", "y^2", "sin(x)", "sin(y)", "x*y")
 ACTIVATIONS = {kind.__name__: kind for kind in (Tanh, ReLU, Sigmoid, Linear)}
 PENALTIES = {"L1": "l1_decay", "L2": "weight_decay"}
 MOST_LAYERS, MOST_NEURONS = 6, 8

@@ -31,7 +31,7 @@ def test_watching_changes_no_result_and_the_pictures_move(lab):
         notebook.run_all()
         page = notebook.page
         panel = page.locator(".nblab-lab")
-        expect(panel.get_by_role("img", name="Decision boundary over x and y")).to_be_visible()
+        expect(panel.get_by_role("img", name="Boundary: a plot of x and y")).to_be_visible()
         net, field = panel.locator(".nblab-picture canvas:first-child").all()
         before = [canvas.evaluate(PICTURE) for canvas in (net, field)]
         panel.get_by_role("button", name="Run").click()
@@ -84,7 +84,7 @@ def test_a_hidden_lab_rests_and_a_reloaded_one_carries_on(lab):
         page.locator(".nblab-lab").evaluate("el => el.style.marginTop = '9000px'")
         notebook.wait_until("all(view.lookout.sight == 'hidden' for view in panel.views)")
         notebook.execute(
-            "drawn = []; panel.net.drawing.observe(lambda _: drawn.append(1), 'strengths')"
+            "drawn = []; panel.net.paper.observe(lambda _: drawn.append(1), 'frame')"
         )
         page.wait_for_timeout(1500)
         assert notebook.evaluate("len(drawn)") <= 3  # against 30 if it were in sight

@@ -13,9 +13,9 @@ def layers_of(view):
 
 def pictures(view, name, kind="responses"):
     """A layer's pictures in its own values, and the step that they were rounded to."""
-    at, *shape, peak = view.frame[kind][list(layers_of(view)).index(name)]
+    at, *shape, peaks = view.frame[kind][list(layers_of(view)).index(name)]
     shades = np.frombuffer(view.frame["tiles"], np.int8, np.prod(shape), at)
-    return shades.reshape(shape) * (peak / 127), peak / 127
+    return shades.reshape(shape) * np.reshape(peaks, (-1, 1, 1)) / 127, max(peaks) / 127
 
 
 @pytest.mark.parametrize("make", [experiments.spiral, experiments.digits, experiments.sequences])

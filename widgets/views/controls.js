@@ -28,13 +28,17 @@ const MAKERS = {
   slider(control, send) {
     const readout = element("output");
     const input = element("input", { type: "range" });
+    function tell(text) {
+      write(readout, text);
+      input.style.setProperty("--share", (input.value - input.min) / (input.max - input.min) || 0);
+    }
     input.addEventListener("input", () => {
-      write(readout, figure(input.valueAsNumber));
+      tell(figure(input.valueAsNumber));
       send(input.valueAsNumber);
     });
     const made = labelled(control, input, ({ low, high, step, value, text }) => {
       Object.assign(input, { min: low, max: high, step }, { value });
-      write(readout, text ?? figure(value));
+      tell(text ?? figure(value));
     });
     made.root.append(readout);
     return made;

@@ -10,8 +10,9 @@ export function write(target, text) {
   if (target.textContent !== text) target.textContent = text;
 }
 
-/** A number in about four figures. */
-export const figure = (value) => String(Number(value.toPrecision(4)));
+/** A number in four figures, or all those before its point. */
+export const figure = (value) =>
+  String(Math.abs(value) < 1e3 ? Number(value.toPrecision(4)) : Math.round(value));
 
 export const rgb = (hex) => [1, 3, 5].map((at) => Number.parseInt(hex.slice(at, at + 2), 16));
 

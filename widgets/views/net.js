@@ -44,9 +44,11 @@ function addCard(el, commit) {
     if (!part) return;
     const set = frame[`${part.kind}s`]?.[part.layer.number];
     const alone = set?.height * set?.width === 1;
-    const number = alone ? (set.shades[part.unit] * set.peak) / 127 : frame.numbers?.[part.at];
+    const number = alone
+      ? (set.shades[part.unit] * set.peaks[part.unit]) / 127
+      : frame.numbers?.[part.at];
     const scaled = set && part.kind === "response";
-    const range = scaled ? `on a scale of ±${Number(set.peak.toPrecision(2))}` : "";
+    const range = scaled ? `on a scale of ±${Number(set.peaks[part.unit].toPrecision(2))}` : "";
     write(label, part.label);
     write(value, number === undefined ? range : alone ? number.toFixed(2) : figure(number));
     [picture.hidden, value.hidden, input.hidden] = [!set || alone, editing, !editing];

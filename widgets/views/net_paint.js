@@ -14,8 +14,8 @@ export function unpack(scene, { numbers, tiles, responses = [], filters = [] }) 
   const shades = tiles ? array(Int8Array, tiles) : null;
   const setOf = (found) => {
     if (!found) return null;
-    const [at, count, height, width, peak] = found;
-    return { shades: shades.subarray(at, at + count * height * width), height, width, peak };
+    const [at, count, height, width, peaks] = found;
+    return { shades: shades.subarray(at, at + count * height * width), height, width, peaks };
   };
   return {
     style: scene.style,
