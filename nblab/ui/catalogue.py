@@ -4,12 +4,16 @@ from collections.abc import Callable
 from dataclasses import dataclass
 
 from nblab.training.experiment import Experiment
+from nblab.ui.beliefs import Filters, Reconstructions, Samples
 from nblab.ui.boundary import Boundary
+from nblab.ui.codes import CodeSpace
 from nblab.ui.confusion import Confusion
 from nblab.ui.error_plot import ErrorPlot
 from nblab.ui.frames import View
 from nblab.ui.histograms import Histograms
+from nblab.ui.maps import ComponentPlanes, Hits, MapView, UMatrix
 from nblab.ui.net_view import NetView
+from nblab.ui.piano import Improviser
 from nblab.ui.predicted import Forecast, Predicted
 from nblab.ui.trial import TryARow
 from nblab.ui.world_arm import ArmView
@@ -35,9 +39,18 @@ VIEWS = {
     "Net": Entry(NetView, wide=True, first=True),
     "Boundary": Entry(Boundary, Boundary.suits, first=True),
     "Forecast": Entry(Forecast, Forecast.suits, first=True),
+    "Map": Entry(MapView, MapView.suits, first=True),
+    "U-matrix": Entry(UMatrix, UMatrix.suits, first=True),
+    "Improvisation": Entry(Improviser, Improviser.suits, wide=True, first=True),
+    "Samples": Entry(Samples, Samples.suits, first=True),
+    "Code space": Entry(CodeSpace, CodeSpace.suits, first=True),
     "Error": Entry(ErrorPlot, lambda experiment: not Rewards.suits(experiment), first=True),
     "Confusion": Entry(Confusion, Confusion.suits, wide=True),
     "Predicted": Entry(Predicted, Predicted.suits),
+    "Hits": Entry(Hits, Hits.suits),
+    "Component planes": Entry(ComponentPlanes, ComponentPlanes.suits),
+    "Filters": Entry(Filters, Filters.suits),
+    "Reconstructions": Entry(Reconstructions, Reconstructions.suits),
     "Histograms": Entry(Histograms),
     "Try a row": Entry(TryARow, TryARow.suits, wide=True),
 }

@@ -15,6 +15,7 @@ VIEWS = {
     "nblab.training:Experiment": "nblab.ui.glance:Glance",
     "nblab.training:LinearAnnealing": "nblab.ui.monitor_views:schedule_panel",
     "nblab.training:Monitor": "nblab.ui.monitor_views:monitor_panel",
+    "nblab.worlds.jazz:Leadsheet": "nblab.ui.piano:PianoRoll",
     "nblab.blocks:Layer": "nblab.ui.part_views:layer_panel",
     "nblab.options:Part": "nblab.ui.part_views:part_panel",
 }
