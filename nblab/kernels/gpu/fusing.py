@@ -71,16 +71,18 @@ def _can_join(group: list[Sweep], sweep: Sweep) -> bool:
 
 
 def fused(sweeps: list[Sweep]) -> list[Launch]:
-    """Each sweep joins the last kernel that it depends on, or else the very last, if it can."""
+    """Each sweep joins the first kernel that it can, from the last that it depends on."""
     groups: list[list[Sweep]] = []
     for sweep in sweeps:
-        recent = reversed(groups[-_FARTHEST_BACK:])
-        needed = next((g for g in recent if any(map(sweep.depends_on, g))), None)
-        group = next((g for g in (needed, *groups[-1:]) if g and _can_join(g, sweep)), None)
-        if group:
+        recent = range(max(len(groups) - _FARTHEST_BACK, 0), len(groups))
+        needed = (place for place in reversed(recent) if any(map(sweep.depends_on, groups[place])))
+        last = next(needed, recent.start - 1)
+        if group := next((g for g in groups[max(last, 0) :] if _can_join(g, sweep)), None):
             group.append(sweep)
         else:
-            groups.append([sweep])
+            # A sweep goes early, so that products can take in those that wait for it. A product
+            # stays late: it can update weights only once they have been read for the last time.
+            groups.insert(len(groups) if sweep.driver else last + 1, [sweep])
     return [_Kernel(group).launch() for group in groups]
 
 

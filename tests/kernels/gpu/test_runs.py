@@ -39,6 +39,16 @@ def test_the_same_seed_gives_the_same_bits_however_the_run_is_cut(card):
     assert not np.allclose(flat(whole.weights), flat(other.weights))
 
 
+def test_rewinding_and_going_on_gives_the_same_bits(card):
+    exp, calm = (classification(batch_size=40, device="cuda") for _ in range(2))
+    exp.train(4)
+    exp.rewind(2)
+    exp.train(1)
+    calm.train(3)
+    assert_same_run(exp, calm)
+    assert exp._model.device.name == "cuda"
+
+
 def test_knobs_edits_and_plugins(card):
     def act(exp):
         exp.use(nl.LinearAnnealing(learning_rate=(0.01, 0.001), epochs=3))
