@@ -40,24 +40,34 @@ export const overlap = (a, b) =>
 export const inside = (a, b) =>
   a.x >= b.x && a.y >= b.y && a.x + a.width <= b.x + b.width && a.y + a.height <= b.y + b.height;
 
-/** From the right of one box to the left of another. Returns the path and its middle. */
+/**
+ * From one box's out port to another's in port. Returns the path and its middle.
+ *
+ * Signals flow to the right, except through a block that is `turned` to feed a loop back. A box
+ * with no width is a pointer.
+ */
 export function wirePath(from, to) {
-  const [x1, y1] = [from.x + from.width, from.y + from.height / 2];
-  const [x2, y2] = [to.x - (to.width ? 4 : 0), to.y + to.height / 2];
-  if (x2 - x1 > 10 || !to.width) {
-    const reach = Math.max(Math.abs(x2 - x1) / 2, 18);
+  const [leave, enter] = [from, to].map((box) => (box.block?.turned ? -1 : 1));
+  const [x1, y1] = [from.x + (leave > 0 ? from.width : 0), from.y + from.height / 2];
+  const [x2, y2] = [to.x + (enter > 0 ? 0 : to.width), to.y + to.height / 2];
+  if (leave !== enter) {
+    const far = leave * (Math.max(leave * x1, leave * x2) + 56);
+    const d = `M${x1},${y1}C${far},${y1} ${far},${y2} ${x2},${y2}`;
+    return { d, x: (x1 + x2 + 6 * far) / 8, y: (y1 + y2) / 2 };
+  }
+  if (leave * (x2 - x1) > 10 || !to.width || !from.width) {
+    const reach = leave * Math.max(Math.abs(x2 - x1) / 2, 18);
     const d = `M${x1},${y1}C${x1 + reach},${y1} ${x2 - reach},${y2} ${x2},${y2}`;
     return { d, x: (x1 + x2) / 2, y: (y1 + y2) / 2 };
   }
-  // The way back runs between the two, or else below both. The two ways of a loop keep apart.
+  // The way back runs between the two, or else below both.
   const apart = Math.abs(y2 - y1) > HEIGHT + 30;
-  const lane = y2 > y1 ? 0 : 1;
-  const y = apart ? (y1 + y2) / 2 + (lane ? 15 : -3) : Math.max(y1, y2) + HEIGHT / 2 + 32;
-  const out = 26 + 8 * lane;
+  const y = apart ? (y1 + y2) / 2 + 8 : Math.max(y1, y2) + HEIGHT / 2 + 32;
+  const out = 32 * leave;
   const d =
     `M${x1},${y1}C${x1 + out},${y1} ${x1 + out},${y} ${x1},${y}` +
-    `L${x2},${y}C${x2 - out - 8},${y} ${x2 - out - 8},${y2} ${x2},${y2}`;
-  return { d, x: (x1 + x2) / 2 + (apart ? 60 * lane - 30 : 0), y };
+    `L${x2},${y}C${x2 - out},${y} ${x2 - out},${y2} ${x2},${y2}`;
+  return { d, x: (x1 + x2) / 2, y };
 }
 
 /** The shortest way between the facing sides of two boxes. */

@@ -62,7 +62,7 @@ class Editor {
     if (gesture !== "select")
       this.say(answer.said ?? (quiet ? "" : answer.refusal), answer.refusal);
     if (answer.select && selections === this.#selections) this.#choose(answer.select);
-    if (answer.fit || !this.canvas.shows(answer.select ?? [])) this.canvas.fit();
+    if (answer.fit) this.canvas.fit();
     if (answer.refusal) this.redraw();
     this.root.setAttribute("aria-busy", this.#waiting.size > 0);
     return answer;
@@ -152,9 +152,11 @@ class Editor {
     const { canvas, scene } = this;
     const hadFocus = this.root.contains(document.activeElement);
     const [known, level] = [canvas.boxes, scene.path.join("/")];
+    const showedAll = canvas.shows([...known.keys()]);
     canvas.draw(scene);
-    const fresh = [...canvas.boxes.keys()].filter((id) => !known.has(id));
-    if (level !== this.level || !canvas.shows(fresh)) canvas.fit();
+    // What is new comes into view, and so does all else unless the user had zoomed in on a part.
+    const wanted = [...canvas.boxes.keys()].filter((id) => showedAll || !known.has(id));
+    if (level !== this.level || !canvas.shows(wanted)) canvas.fit();
     if (level !== this.level) this.#drawTrail(scene.path);
     this.level = level;
     this.#choose([...this.selected]);

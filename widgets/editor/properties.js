@@ -3,6 +3,13 @@
 import { ASKING } from "./dialogs.js";
 import { button, flag, html, reconcile } from "./elements.js";
 
+const FIRST_STEPS = [
+  "Under Data, choose a sample or a file.",
+  "Under Layers, drag out an Input, a Tanh and a Softmax.",
+  "Wire them, from the dot on one layer's right to the next layer.",
+  "Run appears below, with live pictures.",
+];
+
 const same = (a, b) => JSON.stringify(a) === JSON.stringify(b);
 
 /** For each kind of field: its control, given a way to send a value and what all controls have. */
@@ -87,6 +94,7 @@ export function properties(editor) {
     );
   const MAKERS = {
     field,
+    steps: (texts) => html("ol", null, texts.map((text) => html("li", null, text))),
     title: (text) => html("b", null, text),
     help: (texts) => lines(".help", texts),
     notes: (texts) => lines(".help.notes", texts),
@@ -105,10 +113,11 @@ export function properties(editor) {
     }
     if (!count || !panel) {
       const advice = [
-        "Drag blocks from the palette, and wire layers from dot to dot.",
         "Select a block to see what it does and to change its options.",
+        "Drop a layer on a wire to insert it.",
         "A size in italics was inferred from the data or the neighbours.",
       ];
+      if (!editor.scene.training) return [["title", "Build a net"], ["steps", FIRST_STEPS]];
       return [
         ["title", "Properties"],
         ["help", advice],

@@ -66,8 +66,8 @@ function card(block) {
       fitted("text.detail", detail, WIDTH - (sizable ? 46 : 12), 11, 400, { x: WIDTH / 2, y: 39 }),
     sizable && [stepper(14, -1), stepper(WIDTH - 14, 1)],
     isLayer && fitted("text.name", caption, WIDTH + 30, 10, 400, { x: WIDTH / 2, y: HEIGHT + 13 }),
-    block.takes && port(0, "in"),
-    isLayer && port(WIDTH, "out"),
+    block.takes && port(block.turned ? WIDTH : 0, "in"),
+    isLayer && port(block.turned ? 0 : WIDTH, "out"),
     block.wrong.length > 0 && warning(WIDTH - 3, 2),
   ];
 }

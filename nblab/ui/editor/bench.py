@@ -56,7 +56,7 @@ class Bench(Observable):
         """The nested layers that have been stepped into."""
         self.problems: list[Problem] = []
         self.owed: dict[str, np.ndarray] = {}
-        """Weights for arrays that the next whole net will have anew."""
+        """Weights that the next whole net is to be given, where they fit."""
         self.lock = threading.RLock()
         self.undoable: deque[Step] = deque(maxlen=MOST_STEPS)
         self.redoable: list[Step] = []
@@ -105,16 +105,25 @@ class Bench(Observable):
             return dict(self.experiment.weights) if self.experiment else {}
         return {}
 
+    def carry_weights(self, renamed: surgery.Renaming) -> None:
+        """Have what these blocks of the canvas learned go with them, under their new names."""
+        if self.experiment is not None and self.experiment.steps:
+            full = {self.prefix + old: self.prefix + new for old, new in renamed.items()}
+            for name, values in (self.weights() | self.owed).items():
+                if (new := surgery.weights_name(name, full)) is not None:
+                    self.owed[new] = values
+
     @contextmanager
     def doing(self, label: str) -> Iterator[None]:
         """All that is done inside is one step to undo. If it raises, nothing has changed."""
         with self.lock:
             self.follow()
-            self._busy, self._lost = True, {}
+            self._busy, self._lost, owed = True, {}, dict(self.owed)
             try:
                 yield
                 self._settle()
             except BaseException:
+                self.owed = owed
                 self._restore(self._known)
                 raise
             finally:
@@ -207,16 +216,21 @@ class Bench(Observable):
         self.problems = self._inspector.problems(self.net, self.setup) or self._trial(changes)
         if self.problems:
             return
+        with steady(experiment):  # So that whatever differs afterwards was done by this edit.
+            self._hand_over(experiment, changes)
+
+    def _hand_over(self, experiment: Experiment, changes: dict[str, Any]) -> None:
+        setups.hand_over_names(experiment, self.net)
         before = self.weights()
         if not changes:
             setups.hand_over_net(experiment, self.net)
-        elif surgery.structure(self.net) == self._agreed[0]:
+        elif surgery.structure(self.net) == surgery.structure(experiment.net):
             experiment.set(**changes)
         else:
             experiment.set(net=self.net, **changes)
         self.problems, after = self._refusal(experiment), self.weights()
         self._lost |= _missing(before, after)
-        for name, fresh in _missing(after, before).items():
+        for name, fresh in after.items():
             owed = self.owed.get(name, fresh)
             if owed.shape == fresh.shape and not np.array_equal(owed, fresh):
                 experiment.weights[name] = owed
@@ -284,5 +298,5 @@ class Bench(Observable):
 
 
 def _missing(these: dict[str, np.ndarray], those: dict[str, np.ndarray]) -> dict[str, np.ndarray]:
-    """The arrays of `these` that `those` lacks, or has in another shape."""
-    return {n: a for n, a in these.items() if n not in those or those[n].shape != a.shape}
+    """The arrays of `these` that `those` lacks, or has with other values."""
+    return {n: a for n, a in these.items() if n not in those or not np.array_equal(those[n], a)}

@@ -192,6 +192,8 @@ def _set_in_net(bench: Bench, block: str, part: Part, changes: dict[str, Any]) -
     renamed = dict(zip(before, ids(), strict=True))
     with redrawing(bench.here) as drawing:
         drawing.rename(renamed)
+    if bench.problems:  # Otherwise the experiment's own block is renamed at once.
+        bench.carry_weights({split(a)[1]: split(b)[1] for a, b in renamed.items() if a != b})
     return [renamed[block]]
 
 

@@ -22,8 +22,9 @@ class Inspector:
         self._refusal = ""
 
     def problems(self, net: Net, setup: Setup) -> list[Problem]:
-        """All that can be told without making an experiment. Gives `net` the data's sizes as far as it can.
+        """All that can be told without making an experiment.
 
+        It gives `net` the data's sizes as far as it can.
         A problem names layers and synapses in full, and any other block by a space and its id.
         """
         found = list(self._find(net, setup))

@@ -68,7 +68,7 @@ def places(bench: Bench) -> dict[str, Place]:
             first = found[key][0] + step, found[key][1]
 
     follow(chain, (min(xs), min(ys) - DOWN), ACROSS - 30)
-    follow(training[:2], (max(max(xs), min(xs) + ACROSS), max(ys) + DOWN), 30 - ACROSS)
+    follow(training[:2], (max(*xs, min(xs) + ACROSS), max(ys) + DOWN), 30 - ACROSS)
     if training:
         left, below = min(xs), found["teacher"][1]
         for key in (each for each in training[2:] if each not in found):

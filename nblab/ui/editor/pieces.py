@@ -81,15 +81,6 @@ def duplicate(bench: Bench, blocks: Ids) -> Ids:
     return _lay_down(bench, _piece(bench, blocks))
 
 
-def _carry_weights(bench: Bench, renamed: surgery.Renaming) -> None:
-    """What was learned goes along with the blocks, under their new names."""
-    if bench.experiment is not None and bench.experiment.steps:
-        full = {bench.prefix + old: bench.prefix + new for old, new in renamed.items()}
-        for name, values in (bench.weights() | bench.owed).items():
-            if (new := surgery.weights_name(name, full)) is not None:
-                bench.owed[new] = values
-
-
 @undoable
 def nest(bench: Bench, blocks: Ids) -> Ids:
     """Turn the selected layers into one nested net."""
@@ -100,7 +91,7 @@ def nest(bench: Bench, blocks: Ids) -> Ids:
     with redrawing(net) as drawing:
         drawing.forget(gone)
         drawing.places[key := f"layer:{nested.name}"] = min(places[each] for each in gone)
-    _carry_weights(bench, renamed)
+    bench.carry_weights(renamed)
     return [key]
 
 
@@ -110,7 +101,7 @@ def unnest(bench: Bench, block: str) -> Ids:
     net = bench.here
     nested = _nesting(bench, block)
     others = {layer.name for layer in net.layers if layer is not nested}
-    _carry_weights(bench, surgery.unnest(net, nested))
+    bench.carry_weights(surgery.unnest(net, nested))
     with redrawing(net) as drawing:
         drawing.forget([block])
         drawing.places = {k: v for k, v in drawing.places.items() if k in drawing.extras}

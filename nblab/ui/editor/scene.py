@@ -16,7 +16,6 @@ from nblab.ui.editor.building import size_option
 from nblab.ui.editor.drawing import Drawing
 from nblab.ui.editor.extras import Extra
 from nblab.ui.editor.gestures import part_of, split
-from nblab.ui.forms import typed
 
 
 def complaints(bench: Bench) -> dict[str, list[str]]:
@@ -76,11 +75,21 @@ def _data(bench: Bench) -> dict[str, Any]:
 
 
 def _brief(part: Part) -> str:
-    """Its first option that has a value."""
+    """Its first options that have a value, as many as there is room for.
+
+    >>> from nblab import Adam, LinearAnnealing, Normalizer
+    >>> _brief(Normalizer()), _brief(Adam()), _brief(LinearAnnealing((0.1, 0.01)))
+    ('low 0, high 1', 'rate 0.01', 'rate 0.1 → 0.01')
+    """
+    found: list[str] = []
     for name, value in part.settings().items():
-        if value is not None and not callable(value) and not isinstance(value, bool):
-            return f"{name.replace('learning_', '').replace('_', ' ')} {typed(value, part.options[name])}"
-    return ""
+        if value is None or callable(value) or isinstance(value, bool):
+            continue
+        values = value if isinstance(value, tuple) and value else (value,)
+        arrow = " → " if isinstance(values[0], float) else ", "
+        text = arrow.join(f"{each:.3g}" if isinstance(each, float) else str(each) for each in values)
+        found.append(f"{name.removeprefix('learning_').replace('_', ' ')} {text}")
+    return ", ".join(found[:2] if len("".join(found[:2])) < 16 else found[:1])
 
 
 def _block(bench: Bench, key: str) -> dict[str, Any]:
@@ -130,11 +139,12 @@ def scene(bench: Bench) -> dict[str, Any]:
     net, configuration = bench.here, bench.net.configure()
     drawing, places, wrong = Drawing(net), layout.places(bench), complaints(bench)
     lagged = {edge.synapse for edge in configuration.flat.lagged}
+    turned = {link.target for link in net.links if link.synapse in lagged}
 
     def block(key: str) -> dict[str, Any]:
         role, name = split(key)
         if role == "layer":
-            looks = _layer(net[name], configuration)
+            looks = _layer(net[name], configuration) | {"turned": net[name] in turned}
         else:
             looks = _extra(drawing.extras[key]) if role == "extra" else _block(bench, key)
         return {"id": key, "x": places[key][0], "y": places[key][1], "wrong": wrong[key]} | looks

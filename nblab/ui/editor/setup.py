@@ -3,6 +3,7 @@
 from dataclasses import dataclass, field
 from typing import Any
 
+from nblab.blocks.block import Placed
 from nblab.blocks.losses import Loss
 from nblab.blocks.optimizers import Adam, Optimizer
 from nblab.nets.flat import Problem
@@ -92,23 +93,37 @@ def hand_over_monitors(experiment: Experiment, monitors: tuple[Monitor, ...]) ->
             present[key].set(**changes)
 
 
-def hand_over_net(experiment: Experiment, net: Net) -> None:
-    """By setting one block's options where that is all, since that is what a user would type."""
+def hand_over_names(experiment: Experiment, net: Net) -> None:
+    """Weights go by name, so a block that was renamed must be renamed there too to keep its own."""
     live = experiment.net
-    if _outline(live) == _outline(net):
+    if experiment.steps and _outline(live) == _outline(net):
+        pairs = zip(_blocks(net), _blocks(live), strict=True)
+        renamed = [(wanted, present) for wanted, present in pairs if wanted.name != present.name]
+        if len(renamed) == 1:
+            renamed[0][1].name = renamed[0][0].name
+
+
+def hand_over_net(experiment: Experiment, net: Net) -> None:
+    """As a user would type it: once training has begun, by setting one block's options if that
+    is all. Before then a whole net reads better, since the code needs only the last one."""
+    live = experiment.net
+    if experiment.steps and _outline(live) == _outline(net):
         pairs = zip(_blocks(net), _blocks(live), strict=True)
         differing = [(a, b) for a, b in pairs if surgery.described(a) != surgery.described(b)]
         if len(differing) == 1 and not isinstance(differing[0][0], Nested):
             wanted, present = differing[0]
-            present.set(**_differing(wanted, present))
+            if changes := _differing(wanted, present).keys() - {"name"}:
+                present.set(**{name: getattr(wanted, name) for name in changes})
     if surgery.structure(live) != surgery.structure(net):
         experiment.net = net
 
 
-def _blocks(net: Net) -> list[Part]:
+def _blocks(net: Net) -> list[Placed]:
     return [*net.layers, *(link.synapse for link in net.links)]
 
 
 def _outline(net: Net) -> list[Any]:
-    names = [each.name for each in (*net.layers, *net.links, *net.marked)]
-    return [names, [type(block) for block in _blocks(net)]]
+    """Equal for nets that differ only in their blocks' options and names."""
+    place = {layer: number for number, layer in enumerate(net.layers)}
+    wiring = [(place[link.source], place[link.target]) for link in net.links]
+    return [wiring, [place[each] for each in net.marked], [type(each) for each in _blocks(net)]]
