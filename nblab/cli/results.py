@@ -50,7 +50,9 @@ def report(experiment: "Experiment") -> None:
     parts: dict[str, Any] = {"train": prepared.train, "validation": prepared.validation}
     parts |= {"test": test} if hasattr(type(test), "__len__") else {}
     scores = {part: experiment.evaluate(part) for part, rows in parts.items() if rows is not None}
-    usual = [name for name in ("accuracy", "rmse", "mae", "r2") if name in scores["train"]]
+    usual: list[str] = [
+        name for name in ("accuracy", "rmse", "mae", "r2") if name in scores["train"]
+    ]
     names = usual or list(scores["train"])
     say(f"{'':10}{'rows':>10}" + "".join(f"{name:>12}" for name in names))
     for part, score in scores.items():

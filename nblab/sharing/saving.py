@@ -129,7 +129,8 @@ def _with_what_can_be_saved(life: Life) -> Life:
         try:
             Encoder(Path.cwd(), lambda rows: rows).encode(entry)
         except ValueError as problem:
-            entries[place] = replace(entry, change=Change("lost", (str(problem),)))
+            lost = Change("lost", (f"a change ({entry.label}) could not be saved.",))
+            entries[place] = replace(entry, change=lost)
             warnings.warn(f"The saved run goes on, but cannot be replayed. {problem}", stacklevel=3)
     return replace(life, journal=Journal(entries, life.journal.stops))
 

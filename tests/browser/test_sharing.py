@@ -9,7 +9,7 @@ def test_knobs_turned_during_a_run_give_the_same_bits_as_code_in_a_fresh_kernel(
     with lab.open([SETUP, "nl.Lab(exp, epochs=10**6, pace=300)"]) as notebook:
         notebook.run_all()
         panel = notebook.page.locator(".nblab-lab")
-        panel.get_by_role("button", name="Run", exact=True).click()
+        panel.get_by_role("button", name="Run").click()
         notebook.wait_until("exp.epoch > 1")
         for turns, name in enumerate(("Momentum", "Learning rate", "Momentum"), 1):
             panel.get_by_role("slider", name=name).press("ArrowLeft")
