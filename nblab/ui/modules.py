@@ -12,9 +12,8 @@ for (const [name, source] of %s) {
   const linked = source.replace(/@@(.+?)@@/g, (_, needed) => urls[needed]);
   urls[name] = URL.createObjectURL(new Blob([linked], {type: "text/javascript"}));
 }
-const entry = await import(urls[%s]);
-Object.values(urls).forEach(URL.revokeObjectURL);
-export default entry.default;
+const entry = import(urls[%s]).finally(() => Object.values(urls).forEach(URL.revokeObjectURL));
+export default {render: async (context) => (await entry).default.render(context)};
 """
 
 
@@ -23,6 +22,9 @@ def bundle(entry: str) -> str:
 
     anywidget cannot resolve relative imports, so the browser turns each file into a blob and
     links them by URL. The files stay real modules, and stack traces give their own lines.
+
+    An entry with imports exports `{render}` alone. Only that waits for the files: a model that
+    anywidget has not set up within two seconds, as on a busy machine, hears nothing ever after.
     """
     linked: dict[str, str] = {}
 
