@@ -34,6 +34,7 @@ class ArmView(Stage):
     heading = "Arm"
     gestures = ("click", "surprise")
     period = 0.1
+    shows_run = True
 
     clicks = Menu("Click to", [_REACHING, _PLACING])
 
@@ -85,7 +86,7 @@ class ArmView(Stage):
 
     def surprise(self) -> None:
         """Reach for a place that some free posture has."""
-        postures = self.arm.postures(self._random.uniform(*LIMITS, (100, 2)))
+        postures = self.arm.postures(self._random.uniform(LIMITS[0], LIMITS[1], (100, 2)))
         self.reach(*postures[np.argmax(self.arm.clearance(postures) > 0), 4:])
 
     def controls(self) -> list[Control | None]:
@@ -99,13 +100,13 @@ class ArmView(Stage):
         heights = last.potential if planned else np.where(arm.clearance(units) > 0, 0, np.inf)
         marks = self._ground() + self._map(units, heights, planned)
         if planned:
-            marks.append(plots.mark("dash", *last.path[:, 4:].T, theme.RED))
-            marks.append(plots.mark("line", *self._in_square(last.path).T, theme.RED))
-            marks.append(plots.mark("ring", *last.target[:, None], theme.RED, radius=8))
+            marks.append(_mark("dash", last.path[:, 4:], theme.RED))
+            marks.append(_mark("line", self._in_square(last.path), theme.RED))
+            marks.append(_mark("ring", last.target[None], theme.RED, radius=8))
         path = last.path if planned else arm.postures([self.angles])
         movement = self.kept(lambda: film(self._shapes(path), len(path)), last, planned, repr(arm))
         self.scene = {"stage": [side * self._length for side in _STAGE], "pace": _PACE}
-        self.scene |= {"clicks": True}
+        self.scene |= {"clicks": True, "tall": True}
         self.frame = {"film": movement, "marks": marks}
         self.key = [("unit", theme.BLUE, "dot"), ("blocked", theme.GREY, "ring")]
         if planned:
@@ -137,11 +138,11 @@ class ArmView(Stage):
         free = np.isfinite(heights)
         bands = heights[free].argsort().argsort() * _BANDS // max(free.sum(), 1)
         angles = self._in_square(units)
-        marks = [plots.mark("ring", *angles[~free].T, theme.GREY, radius=1.6)]
+        marks = [_mark("ring", angles[~free], theme.GREY, radius=1.6)]
         for band in range(_BANDS):
             colour = _shade(band / (_BANDS - 1)) if planned else theme.BLUE
-            marks.append(plots.mark("dot", *angles[free][bands == band].T, colour, radius=3))
-        return [plots.mark("dot", *units[:, 4:].T, theme.SKY, radius=1.7), *marks]
+            marks.append(_mark("dot", angles[free][bands == band], colour, radius=3))
+        return [_mark("dot", units[:, 4:], theme.SKY, radius=1.7), *marks]
 
     def _shapes(self, path: np.ndarray) -> list[Shape]:
         arm, joint, hand, unit = self.arm, path[:, 2:4].T, path[:, 4:].T, self._length
@@ -157,6 +158,10 @@ class ArmView(Stage):
             label((right, bottom - 0.1 * unit), "shoulder →"),
             label((left - 0.05 * unit, top - 0.03 * unit), "elbow ↑"),
         ]
+
+
+def _mark(kind: str, places: np.ndarray, colour: str, **style: Any) -> plots.Mark:
+    return plots.mark(kind, places[:, 0], places[:, 1], colour, **style)
 
 
 def _shade(share: float) -> str:

@@ -76,7 +76,7 @@ class Animation(Stage):
         # In a run, films come faster than they can be watched, so the page lets each play a while.
         self.frame = {"film": played, "waits": experiment.running}
         self.caption = (
-            f"After {experiment.epoch:,} epochs, an episode of {type(world).__name__} lasts "
+            f"After {experiment.epoch:,} epochs, an episode of {world.title} lasts "
             f"{'at least ' * (steps == MOST_STEPS)}{steps:,} steps and earns "
             f"{self.episode.reward:,.5g}."
         )

@@ -28,7 +28,7 @@ Obstacles = tuple[tuple[float, float, float], ...]
 def _circles(value: Any) -> Obstacles:
     def is_circle(each: Any) -> bool:
         three = isinstance(each, Sequence) and len(each) == 3
-        return three and all(isinstance(n, numbers.Real) and abs(n) < 1e6 for n in each)
+        return three and all(isinstance(n, numbers.Real) and abs(float(n)) < 1e6 for n in each)
 
     value = value.tolist() if isinstance(value, np.ndarray) else value
     few = isinstance(value, Sequence) and len(value) <= MOST_OBSTACLES
@@ -79,7 +79,7 @@ class Arm(Part):
 
     def babble(self, seed: int = 0) -> Data:
         """Random postures. Angles and places are of like size, so none is scaled."""
-        angles = np.random.default_rng(seed).uniform(*LIMITS, (self.rows, 2))
+        angles = np.random.default_rng(seed).uniform(LIMITS[0], LIMITS[1], (self.rows, 2))
         frame = pd.DataFrame(self.postures(angles), columns=COLUMNS)
         return Data(frame, inputs=list(COLUMNS), scale=None)
 

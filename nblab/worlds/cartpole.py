@@ -22,7 +22,7 @@ class CartPole(World):
     An episode ends when the pole leans by 12 degrees or the cart leaves the track. With the
     default options, the physics are those of Gymnasium's CartPole-v1.
 
-    >>> CartPole().play(lambda senses: senses[:, 2] + senses[:, 3] > 0)
+    >>> CartPole().play(lambda senses: senses @ [0.1, 0.2, 2, 1] > 0)
     [<Episode of CartPole(): 500 steps, reward 500>]
     """
 

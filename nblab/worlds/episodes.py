@@ -53,7 +53,10 @@ def play(world: Any, policy: Policy, count: int, random: np.random.Generator) ->
                 senses = senses + random.normal(0, world.sensor_noise, senses.shape)
             actions = allowed(policy(senses), len(playing))
             # A step that writes into its states must not change the recording.
-            after, rewards, ended = world.step(states.copy(), actions)
+            outcome = world.step(states.copy(), actions)
+            if not (isinstance(outcome, tuple) and len(outcome) == 3):
+                raise ValueError(f"{name}'s step must return states, rewards, ended.")
+            after, rewards, ended = outcome
             rewards = _checked(_for_each(rewards, playing), playing.shape, f"{name}'s rewards")
             record.append((playing, states, senses, actions, rewards))
             going = ~_for_each(ended, playing).astype(bool)

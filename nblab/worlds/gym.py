@@ -72,6 +72,10 @@ class Gym(World):
         return self._socket.actions
 
     @property
+    def title(self) -> str:
+        return self.environment if isinstance(self.environment, str) else "Gym"
+
+    @property
     def longest(self) -> int:
         return self.steps or self._socket.steps
 

@@ -58,7 +58,7 @@ class Reach:
     def __str__(self) -> str:
         if self.collided:
             return "It ran into an obstacle."
-        return f"{'Reached, to within' if self.reached else 'It missed by'} {self.miss:.3f}."
+        return "Reached the target." if self.reached else f"It missed by {self.miss:.3f}."
 
     def __repr__(self) -> str:
         return f"<Reach for ({self.target[0]:.3g}, {self.target[1]:.3g}). {self}>"

@@ -17,6 +17,8 @@ from nblab.data.preparation import Rows
 from nblab.training.looping import Practice
 from nblab.worlds.episodes import Episode
 
+_MOST_SENSES, _MOST_SENSES_IN_PAIRS = 64, 10
+
 
 class Explorer:
     """Stands between a net and a world, tries things, and notes all that passes.
@@ -41,7 +43,7 @@ class Explorer:
         else:
             tried = answers + self.random.normal(0, self._noise, answers.shape)
         self.notes.append((x, answers, tried := tried.astype(np.float32)))
-        return tried
+        return np.asarray(tried)
 
 
 def returns(rewards: np.ndarray, discount: float) -> np.ndarray:
@@ -56,9 +58,24 @@ def returns(rewards: np.ndarray, discount: float) -> np.ndarray:
     return total
 
 
+def foreseen(senses: np.ndarray, steps: np.ndarray, luck: np.ndarray) -> np.ndarray:
+    """As much of `luck` as a quadratic in the senses accounts for, early and late in an episode.
+
+    That much came from the situation, and is no credit to the action.
+    """
+    senses = (senses - senses.mean(axis=0)) / (senses.std(axis=0) + 1e-9)
+    senses = senses[:, :_MOST_SENSES].clip(-5, 5)
+    few = senses.shape[1] <= _MOST_SENSES_IN_PAIRS
+    first, second = np.triu_indices(senses.shape[1]) if few else np.diag_indices(senses.shape[1])
+    terms = np.column_stack([np.ones(len(luck)), senses, senses[:, first] * senses[:, second]])
+    terms = np.hstack([terms, terms * (steps / (steps.max() + 1))[:, None] ** 2])
+    ridge = np.eye(terms.shape[1]) * (1 + 1e-4 * len(luck))
+    return np.asarray(terms @ np.linalg.solve(terms.T @ terms + ridge, terms.T @ luck))
+
+
 def advantages(episodes: Sequence[Episode], discount: float) -> np.ndarray:
-    """For each moment, how much better things went from there than in the other episodes that
-    had come as far. In units of their spread, and at most 3 either way.
+    """For each moment, how much better things went from there than was to be expected, going by
+    the other episodes. In units of their spread, and at most 3 either way.
     """
     lengths = np.array([len(episode) for episode in episodes])
     played = np.arange(lengths.max()) < lengths[:, None]
@@ -66,6 +83,8 @@ def advantages(episodes: Sequence[Episode], discount: float) -> np.ndarray:
     rewards[played] = np.concatenate([episode.rewards for episode in episodes])
     earned = returns(rewards, discount)
     better = (earned - earned.sum(axis=0) / played.sum(axis=0))[played]
+    senses = np.concatenate([episode.senses for episode in episodes])
+    better -= foreseen(senses, np.nonzero(played)[1], better)
     # Where all went equally well, rounding errors must not pass for a lesson.
     spread = max(better.std(), 1e-6 * np.abs(earned).max(), 1e-300)
     by_moment = np.empty(len(better))

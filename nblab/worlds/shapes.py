@@ -12,7 +12,7 @@ from nblab.options import check
 COLOURS = ("blue", "orange", "green", "pink", "sky", "red", "yellow", "grey", "ink", "paper")
 MOST_GAUGES = 12
 
-Point = Sequence[Any]
+Point = Sequence[Any] | np.ndarray
 
 
 @dataclass(frozen=True, eq=False)
@@ -57,7 +57,7 @@ def label(place: Point, text: str) -> Shape:
 def gauges(frame: pd.DataFrame, stage: Sequence[float]) -> list[Shape]:
     """A bar for each column, to either side of 0. Of many, the first few and the last."""
     left, right, bottom, top = stage
-    names = list(frame)
+    names = list(frame.columns)
     names = names if len(names) <= MOST_GAUGES else [*names[: MOST_GAUGES - 1], names[-1]]
     gap, reach = (top - bottom) / len(names), 0.36 * (right - left)
     zero, width, shapes = right - reach, min(gap / 2, (top - bottom) / 16), []

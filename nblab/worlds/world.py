@@ -10,6 +10,7 @@ import pandas as pd
 
 from nblab.data import Data
 from nblab.data.preparation import Preparation, Prepared
+from nblab.data.wishes import UNBOUNDED
 from nblab.options import Option, Part, check
 from nblab.training.looping import Loop, Practice
 from nblab.worlds import reinforcement
@@ -85,6 +86,10 @@ class World(Part, abstract=True):
         return gauges(episode.frame().drop(columns="reward"), self.stage)
 
     @property
+    def title(self) -> str:
+        return type(self).__name__
+
+    @property
     def longest(self) -> int:
         """The most steps in an episode: `steps`, or else 500."""
         return self.steps or 500
@@ -141,11 +146,15 @@ class World(Part, abstract=True):
         if not (isinstance(validation, str | int | float) and validation in ("auto", 0)):
             raise ValueError(f"{name} gives new episodes in each epoch. Leave validation out.")
         self._check_socket()
-        if self.chooses != bool(wishes.get("classes")):
+        if self.chooses and not wishes.get("classes"):
             raise ValueError(
                 f"{name} has {self.actions} actions to choose from. End the net with Softmax()."
-                if self.chooses
-                else f"{name}'s actions are numbers. End the net with Linear() or Tanh()."
+            )
+        # An output with limits would be driven ever further into them, and could not come back.
+        if not self.chooses and wishes.get("output_range") != UNBOUNDED:
+            raise ValueError(
+                f"{name}'s actions are numbers, which it holds within their limits itself. "
+                "End the net with Linear()."
             )
         senses = np.concatenate([each.senses for each in self.play(None, _SAMPLE_EPISODES, seed)])
         every = np.arange(self.actions) if self.chooses else np.transpose(self.actions)

@@ -15,13 +15,15 @@ def steps_in_gymnasium(exp, episodes):
     """The mean length of an episode of Gymnasium's own CartPole-v1."""
     import gymnasium
 
-    environment, steps = gymnasium.make("CartPole-v1"), 0
-    for seed in range(episodes):
-        observation, over = environment.reset(seed=seed)[0], False
-        while not over:
-            action = int(exp.predict(observation[None])[0])
-            observation, _, fell, timed_out, _ = environment.step(action)
-            steps, over = steps + 1, fell or timed_out
+    environments, steps = [gymnasium.make("CartPole-v1") for _ in range(episodes)], 0
+    playing = {each: each.reset(seed=seed)[0] for seed, each in enumerate(environments)}
+    while playing:
+        actions = exp.predict(np.array(list(playing.values())))
+        for each, action in zip(list(playing), actions, strict=True):
+            playing[each], _, fell, timed_out, _ = each.step(action)
+            steps += 1
+            if fell or timed_out:
+                del playing[each]
     return steps / episodes
 
 

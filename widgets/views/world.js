@@ -17,7 +17,10 @@ function layOut({ width, height }, [left, right, bottom, top]) {
     ...{ left: 0, top: 0, width, height, unit },
     x: (value) => width / 2 + (value - midX) * unit,
     y: (value) => height / 2 - (value - midY) * unit,
-    place: (across, down) => [midX + (across - width / 2) / unit, midY - (down - height / 2) / unit],
+    place: (across, down) => [
+      midX + (across - width / 2) / unit,
+      midY - (down - height / 2) / unit,
+    ],
   };
 }
 
@@ -41,7 +44,6 @@ function paintShapes(pen, look, { x, y, unit }, { looks, tracks }, step) {
 
 function addStage(parent, model, ask) {
   const el = parent.appendChild(element("div", { className: "nblab-picture", role: "img" }));
-  el.classList.add("nblab-stage");
   let [film, position, began, before, inSight] = [null, 0, 0, null, true];
   const scene = () => model.get("scene");
   const layer = (paint) =>
@@ -59,7 +61,9 @@ function addStage(parent, model, ask) {
     return Boolean(film && pace && inSight && (loop || position < film.steps));
   }
 
-  const ground = layer((pen, look, box) => paintMarks(pen, look, box, model.get("frame").marks ?? []));
+  const ground = layer((pen, look, box) =>
+    paintMarks(pen, look, box, model.get("frame").marks ?? []),
+  );
   const actors = layer((pen, look, box) => {
     const now = performance.now() / 1000;
     const more = advance(now);
@@ -84,7 +88,12 @@ function addStage(parent, model, ask) {
   lookout.observe(el);
 
   function show() {
-    el.style.cursor = scene().clicks ? "crosshair" : "";
+    const { clicks, tall, stage: [left, right, bottom, top] = [] } = scene();
+    el.style.cursor = clicks ? "crosshair" : "";
+    if (tall) {
+      const aspectRatio = (right - left) / (top - bottom);
+      Object.assign(el.style, { width: "100%", height: "auto", maxHeight: "420px", aspectRatio });
+    }
     el.ariaLabel = `${model.get("head").title}: an animation`;
     ground.repaint();
     actors.repaint();
