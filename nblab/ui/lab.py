@@ -172,7 +172,8 @@ class Lab(Panel):
 
     def _stack_parts(self) -> None:
         parts = self._dashboard.parts if self._dashboard else []
-        self._stack.children = (*parts[:1], *self._added, *parts[1:])
+        added = [widget for widget in self._added if widget.comm is not None]
+        self._stack.children = (*parts[:1], *added, *parts[1:])
 
     def _update(self) -> None:
         with self.bench.lock:
