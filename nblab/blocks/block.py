@@ -46,6 +46,11 @@ class Block(Part, abstract=True):
 
     @classmethod
     def _refuse_confusing_names(cls) -> None:
+        if cls.formulas and "__init__" in vars(cls):
+            raise ValueError(
+                f"{cls.__name__} must not have an __init__, since its formulas and its copies "
+                "would miss what that sets. Declare each setting, as in alpha = nl.Option(1.0)."
+            )
         for name, value in vars(cls).items():
             if name in _OTHER_WORDS_FOR_SLOPE and "slope" in cls.formulas:
                 raise ValueError(f"{cls.__name__}.{name} would never be used. Name it slope.")
@@ -80,7 +85,8 @@ class Block(Part, abstract=True):
                 option.default if isinstance(option.default, int | float) else 1.0
             )
             for name, option in cls.options.items()
-            if option.kind in (int, float) and not (option.optional or option.convert)
+            if not (option.optional or option.convert)
+            and (option.kind in (int, float) or (option.kind is bool and not option.keyword_only))
         }
 
     @classmethod

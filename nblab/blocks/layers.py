@@ -9,6 +9,8 @@ from nblab.blocks.block import Learning
 from nblab.blocks.checking import check_slope
 from nblab.blocks.circuit import Circuit, Port
 from nblab.blocks.nodes import ANY_VALUE, Built, Cell, Range, Shape, Sized
+from nblab.blocks.reusing import last_step
+from nblab.kernels.derivatives import gradients
 from nblab.kernels.formula import (
     Formula,
     Number,
@@ -24,6 +26,7 @@ from nblab.kernels.formula import (
     total,
     where,
 )
+from nblab.kernels.symbols import as_symbol
 from nblab.options import Option
 
 
@@ -48,7 +51,13 @@ class Layer(Cell, Learning, Sized, abstract=True):
     @classmethod
     def back(cls, dy: Number, **known: Number) -> list[Number]:
         slope = cls.written_slope()
-        return [dy * slope.traced(**known)] if slope else super().back(dy, **known)
+        if slope:
+            return [dy * slope.traced(**known)]
+        y = known.pop("y")
+        inner, factor = last_step(as_symbol(cls.value.traced(**known)), y)
+        return gradients(
+            inner, dy if factor is None else dy * factor, [known[p] for p in cls.ports]
+        )
 
     @classmethod
     def check_derivative(cls) -> None:

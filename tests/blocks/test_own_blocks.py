@@ -102,16 +102,35 @@ def with_options_that_the_engine_has_names_like():
     class Shifted(nl.Layer):
         scale = nl.Option(1.0)
         offset = nl.Option(0.0)
+        flipped = nl.Option(False)
 
         def value(self, x, offset):
-            return self.scale * np.tanh(x) + offset
+            return self.scale * np.tanh(-x if self.flipped else x) + offset
 
-    return Shifted(scale=3, offset=0.5), lambda x: 3 * x.tanh() + 0.5
+    return Shifted(scale=3, offset=0.5, flipped=True), lambda x: 0.5 - 3 * x.tanh()
+
+
+def a_plain_sigmoid():
+    class Logistic(nl.Layer):
+        def value(self, x):
+            return 2 / (math.exp(-3 * x) + 1)
+
+    return Logistic(), lambda x: 2 * torch.sigmoid(3 * x)
+
+
+def a_plain_tanh():
+    class Steep(nl.Layer):
+        def value(self, x):
+            return math.tanh(2 * x)
+
+    return Steep(), lambda x: torch.tanh(2 * x)
 
 
 @pytest.mark.parametrize(
     "written",
     [
+        a_plain_sigmoid,
+        a_plain_tanh,
         with_options_that_the_engine_has_names_like,
         with_self,
         with_if_and_an_option,
@@ -152,6 +171,7 @@ def test_a_wrong_slope_is_reported_with_the_point():
         ({"value": lambda x: np.floor(x)}, "cannot use floor"),
         ({"value": lambda x: x, "derivative": lambda x: 2}, "derivative.*slope"),
         ({"value": lambda x: x, "slope": nl.Option(0.1)}, "option named slope"),
+        ({"value": lambda x: x, "__init__": lambda self, alpha: None}, "__init__.*Option"),
         ({"value": lambda z: z}, "asks for 'z', but it can have only x"),
     ],
 )
