@@ -55,11 +55,15 @@ class Configuration:
         """For each Input whose rows are short sequences, their length."""
         self._facts: dict[End, Fact] = {}
         self._waiting: deque[End] = deque()
+        self._to_join: dict[Node, None] = {}
         self._refusals: dict[End, Problem] = {}
         self._reported: set[object] = set()
         self._start(ends or Ends({}, {}))
-        while self._waiting:
-            self._carry(*self._waiting.popleft())
+        while self._waiting or self._to_join:
+            if self._waiting:
+                self._carry(*self._waiting.popleft())
+            else:  # Last, so that a Concat is not added up again for each of its parts.
+                self._join(self._to_join.popitem()[0])
         self.contradictions += self._refusals.values()
         self.ranges = Ranges(flat)
         self.contradictions += self.ranges.contradictions
@@ -163,7 +167,7 @@ class Configuration:
         self._through(layer, end)
         for edge in (self.flat.into if end == IN else self.flat.out_of)[layer]:
             if edge.synapse.equal_sizes and edge.target.side_by_side:
-                self._join(edge.target)
+                self._to_join[edge.target] = None
                 if end == IN:
                     break
             elif edge.synapse.equal_sizes:

@@ -88,7 +88,12 @@ class Answering(Bound):
     def feed(self, rows: Any, probabilities: bool = False) -> Any:
         """Like `predict`, but a net with memory goes on from the rows that it was last fed."""
         with self._turn:
-            feed = self._looking.feed
+            feed, chain = self._looking.feed, self.prepared.preparation.chain
+            if plugin := next((p for p in chain if p.series and not p.automatic), None):
+                raise ValueError(
+                    f"{plugin!r} needs earlier rows in each call, so feed would skip some. Use "
+                    "predict or forecast, or train on Data(series[:-1], series[1:])."
+                )
             return self.prepared.preparation.predict(rows, feed, probabilities)
 
     def reset(self) -> None:

@@ -119,6 +119,24 @@ def test_feeding_row_by_row_keeps_the_state(make):
         exp.reset()
 
 
+def test_feeding_through_a_window_is_refused_since_it_would_skip_rows():
+    with pytest.raises(ValueError, match=r"Windows\(1\) needs earlier rows"):
+        nl.Experiment(gru(), nl.Data(WAVE) | nl.Windows(1)).feed(WAVE[:3])
+
+
+def test_a_streamed_window_over_single_numbers_is_a_sequence():
+    streamed = nl.Experiment(gru(), nl.Stream.windows(WAVE, 4, scale=None))
+    held = nl.Experiment(gru(), nl.Data(WAVE, scale=None) | nl.Windows(4))
+    assert streamed.predict(WAVE[None, :4]) == pytest.approx(held.predict(WAVE[:5])[-1])
+
+
+def test_a_forecast_of_letters_spells_on():
+    data = nl.Data({"letter": list("hello world " * 30)}, target="letter") | nl.Windows(1)
+    exp = nl.Experiment(nl.Net(nl.Input(), nl.GRU(16), nl.Softmax()), data)
+    exp.train(60)
+    assert "".join(exp.forecast(17)) == "hello world hello"
+
+
 SERIES = {
     "windows": lambda: (nl.Net(nl.Input(), nl.Linear()), nl.Data(WAVE) | nl.Windows(4)),
     "differences": lambda: (
@@ -169,6 +187,8 @@ def test_a_forecast_of_several_sequences_goes_on_from_the_last():
 def test_a_forecast_that_needs_unknown_inputs_is_refused():
     with pytest.raises(ValueError, match="2 inputs and 1 targets"):
         made("elman").forecast(3)
+    with pytest.raises(ValueError, match="in these rows they differ"):
+        nl.Experiment(gru(), nl.Data(WAVE, WAVE**2)).forecast(3)
     data = nl.Data({"v": WAVE, "wind": WAVE[::-1]}, target="v") | nl.Windows(2)
     with pytest.raises(ValueError, match="future values of wind"):
         nl.Experiment(gru(), data).forecast(3)

@@ -55,7 +55,7 @@ class WindowStore(Store):
         self.starts = self._usable(clock, step, veto)
         self.rows = len(self.starts)
         self.overlap = int(self.leads.max() - self.leads.min())
-        self.row_shape = (taps, *self.frames.shape[1:]) if len(self.frames.shape) > 1 else None
+        self.row_shape = (taps, *(self.frames.shape[1:] or (1,)))
         if named:
             self.row_shape = None
             self.named_shapes = {str(name): (taps, *film.shape[1:]) for name, film in films.items()}
