@@ -9,7 +9,15 @@ import numpy as np
 from nblab.data.preparation import Rows
 from nblab.training.experiment import Experiment
 from nblab.ui import insides, theme
-from nblab.ui.plane import COMPONENTS, Slice, numeric_columns, plane, usual_axes
+from nblab.ui.plane import (
+    COMPONENTS,
+    MOST_INPUTS,
+    Slice,
+    numeric_columns,
+    plane,
+    too_wide,
+    usual_axes,
+)
 from nblab.ui.sheets import plots
 from nblab.ui.sheets.settings import Control, Menu, Setting
 from nblab.ui.sheets.sheet import Sheet
@@ -49,6 +57,8 @@ class Boundary(Sheet):
             return "This net learns without a target, so it has no boundary."
         if experiment.prepared.ordered:
             return "A row of a series depends on those before it, so it has no place on a plane."
+        if too_wide(experiment):
+            return f"A plane is drawn through up to {MOST_INPUTS:,} inputs, and this net has more."
         return ""
 
     def compose(self) -> None:
@@ -107,7 +117,7 @@ class Boundary(Sheet):
         def stage() -> tuple[Any, ...]:
             flat = plane(experiment, rows, axes)
             y = {part: np.asarray(each.y) for part, each in rows.items()}
-            shading = Shading.fitted(y["training"], self._classes, output)
+            shading = Shading.fitted(next(iter(y.values())), self._classes, output)
             colours = {part: shading.dot_colours(each) for part, each in y.items()}
             grid = flat.grid(math.isqrt(insides.affordable(experiment, CELLS**2, least=400)))
             return flat, grid, shading, self._dots(flat.places, colours)
@@ -198,6 +208,3 @@ class Shading:
         """A few steps from grey to full colour, since the dots of a colour travel together."""
         shades = self.of(targets).tolist()
         return [theme.faded(self.colours[n], round(level / 32) / 8) for n, level in shades]
-
-
-has_plane = Boundary.suits

@@ -18,6 +18,7 @@ MOST_SERIES = len(theme.CLASSES)
 
 _HISTORY = {
     "teacher": {
+        "reward": ["reward"],
         "error": ["error", "validation_error"],
         "loss": ["loss", "validation_loss"],
         "accuracy": ["accuracy", "validation_accuracy"],
@@ -141,7 +142,7 @@ class Chart(Sheet):
         """The chosen series' names, and their values: (rows, series), or just (series,)."""
         experiment, block, what = self.experiment, self.block, self.what
         most = insides.affordable(experiment, POINTS // 2)
-        rows = self.kept(lambda: experiment.rows("train").take(slice(most)))
+        rows = self.kept(lambda: insides.rows_of(experiment).take(slice(most)))
         if what in ("weights", "gradients"):
             arrays = experiment.weights if what == "weights" else experiment.gradients(rows)
             array = arrays[self._in_the_net()[block][0].name]

@@ -166,7 +166,7 @@ class Confusion(Sheet):
         return labels.index(label)
 
     def _all_rows(self) -> Any:
-        return self.kept(lambda: self.experiment.rows(insides.PARTS[self.part]), self.part)
+        return self.kept(lambda: insides.rows_of(self.experiment, self.part), self.part)
 
     def _some_rows(self) -> Any:
         experiment = self.experiment
@@ -180,7 +180,9 @@ class Confusion(Sheet):
         """The rows, each one's actual and predicted class by number, and the probabilities."""
         if reason := self.unsuited(self.experiment) or self._take_stock():
             raise ValueError(reason)
-        rows, actual, shares = insides.compared(self.experiment, self._some_rows())
+        experiment, some = self.experiment, self._some_rows()
+        state = self.part, len(some), insides.fingerprint(experiment)
+        rows, actual, shares = self.kept(lambda: insides.compared(experiment, some), *state)
         votes = shares
         if self.threshold is not None:
             number, votes = self._number_of(self.positive), shares.copy()

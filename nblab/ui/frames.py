@@ -106,6 +106,11 @@ class View(Panel):
             self._undrawn = True
             self.say(f"This view could not be drawn. {sentence(problem)}")
 
+    def is_unseen(self) -> bool:
+        """While a cell runs, nothing that the page says arrives, so "hidden" may be out of date."""
+        sight = self.lookout.sight
+        return bool(sight == "gone" or (sight == "hidden" and not cells.is_running()))
+
     def _sighted(self, change: Any) -> None:
         self.pump.caught_up()
 
@@ -218,12 +223,11 @@ class Pump:
         running = self._experiment.running
         views = [view for view in self.views if view.lookout.sight != "gone"]
         scout = next((view for view in views if view.lookout.sight == "visible"), None)
-        # While a cell runs, nothing that the page says arrives, so what it last said may be stale.
-        if not cells.is_running():
-            if running and scout is not None and self._is_behind(scout):
-                views = []
-            views = [v for v in views if v.lookout.sight != "hidden" or not (running or v.lazy)]
+        if running and scout is not None and not cells.is_running() and self._is_behind(scout):
+            views = []
         for view in views:
+            if (running or view.lazy) and view.is_unseen():
+                continue
             if not (running and view.lazy):
                 view.refresh()
             elif view.allowance.wait(view.period) < _SOON_S:

@@ -1,6 +1,7 @@
 """What views read of an experiment, in amounts that do not grow with its data."""
 
 import math
+import zlib
 from contextlib import AbstractContextManager
 from dataclasses import replace
 from typing import Any
@@ -39,6 +40,11 @@ def plan_of(experiment: Experiment) -> Any:
         return experiment._model.plan
 
 
+def fingerprint(experiment: Experiment) -> tuple[int, ...]:
+    """Changes with the weights. A dear look need not be taken again while it is the same."""
+    return tuple(zlib.crc32(array.tobytes()) for array in experiment.weights.values())
+
+
 def warm_up(experiment: Experiment) -> int:
     """How many rows at the start of a sequence are not scored."""
     with steady(experiment):
@@ -59,8 +65,13 @@ def affordable(experiment: Experiment, most: int, least: int = 16) -> int:
 
 
 def parts(experiment: Experiment) -> list[str]:
-    """Which of "validation", "training" and "test" rows there are, the most telling first."""
-    there = experiment.prepared.validation, experiment.prepared.train, experiment.test
+    """Which of "validation", "training" and "test" rows there are, the most telling first.
+
+    The training rows of an endless generator are not among them: a look would use some up.
+    """
+    train = experiment.prepared.train
+    readable = None if getattr(train, "endless", False) else train
+    there = experiment.prepared.validation, readable, experiment.test
     names = ("validation", "training", "test")
     return [name for name, rows in zip(names, there, strict=True) if rows is not None]
 
@@ -75,14 +86,21 @@ def thinned(experiment: Experiment, rows: Rows, most: int) -> Rows:
     return rows.take(np.sort(np.random.default_rng(0).choice(len(rows), most, replace=False)))
 
 
+def rows_of(experiment: Experiment, part: str = "training") -> Rows:
+    """A part's rows, or if there are none to look at, those of another."""
+    if not (there := parts(experiment)):
+        raise ValueError("An endless stream has no rows to look at. Give it validation rows.")
+    return experiment.rows(PARTS[part if part in there else there[0]])
+
+
 def some_rows(experiment: Experiment, part: str, most: int) -> Rows:
-    return thinned(experiment, experiment.rows(PARTS[part]), most)
+    return thinned(experiment, rows_of(experiment, part), most)
 
 
 def samples(experiment: Experiment, most: int) -> dict[str, Rows]:
     """Some training rows and, if there are any, some validation rows."""
-    there = (part for part in ("training", "validation") if part in parts(experiment))
-    return {part: some_rows(experiment, part, most) for part in there}
+    there = [part for part in ("training", "validation") if part in parts(experiment)]
+    return {part: some_rows(experiment, part, most) for part in there or ["validation"]}
 
 
 def compared(experiment: Experiment, rows: Rows) -> tuple[Rows, np.ndarray, np.ndarray]:

@@ -28,6 +28,11 @@ def net_still(title: str, scene: dict[str, Any], frame: dict[str, Any], caption:
         _draw_link(axes, link, layers[link["source"]], layers[link["target"]], numbers, half)
     for layer, shades in zip(layers, frame.get("responses", [None] * len(layers)), strict=True):
         _draw_layer(axes, layer, half, shades and _unpacked(frame["tiles"], *shades), scene)
+    for layer, shades in zip(layers, frame.get("filters", ()), strict=False):
+        for y, image in zip(
+            layer["ys"], _unpacked(frame["tiles"], *shades) if shades else (), strict=False
+        ):
+            _draw_image(axes, image, layer["x"] - 2 * half - 3, y, half)
     axes.set(xlim=(0, width), ylim=(_HEIGHT, 0), aspect="equal")
     axes.set_axis_off()
     return figure
@@ -56,9 +61,10 @@ def _unpacked(tiles: bytes, at: int, count: int, height: int, width: int, peaks:
 def _draw_link(axes: Any, link: Any, source: Any, target: Any, numbers: Any, half: float) -> None:
     left, right, starts, ends = source["x"] + half, target["x"] - half, source["ys"], target["ys"]
     if link["style"] == "loop":
-        below = [(layer["x"], layer["ys"][-1] + half + 28) for layer in (source, target)]
-        bend: Any = {"connectionstyle": "arc3,rad=0.25", "linestyle": "--", "mutation_scale": 8}
-        axes.add_patch(FancyArrowPatch(*below, arrowstyle="->", color=pictures.FAINT, **bend))
+        below = [(layer["x"], layer["ys"][-1] + half + 32) for layer in (source, target)]
+        bend: Any = {"connectionstyle": "arc3,rad=-0.3", "linestyle": "--", "mutation_scale": 8}
+        arrow = FancyArrowPatch(*below, arrowstyle="->", color=pictures.FAINT, **bend)
+        axes.add_patch(arrow).set_clip_on(False)
     elif link["style"] == "band":
         corners = [(left, starts[0]), (right, ends[0]), (right, ends[-1]), (left, starts[-1])]
         axes.add_patch(Polygon(corners, color="#eeeeee", zorder=0))
@@ -77,6 +83,11 @@ def _draw_link(axes: Any, link: Any, source: Any, target: Any, numbers: Any, hal
         axes.add_collection(LineCollection(curves, colors=shaded, linewidths=widths, zorder=1))
 
 
+def _draw_image(axes: Any, shades: np.ndarray, x: float, y: float, half: float) -> None:
+    extent = x - half, x + half, y + half, y - half
+    axes.imshow(shades, _SHADES, vmin=-127, vmax=127, extent=extent, zorder=2)
+
+
 def _draw_layer(axes: Any, layer: Any, half: float, shades: Any, scene: dict[str, Any]) -> None:
     x, side = layer["x"], -1 if layer["side"] == "left" else 1
     for unit, y in enumerate(layer["ys"]):
@@ -86,8 +97,7 @@ def _draw_layer(axes: Any, layer: Any, half: float, shades: Any, scene: dict[str
             along = np.linspace(x - half, x + half, shades.shape[2])
             axes.plot(along, y - shades[unit, 0] * (half / 140), color=theme.BLUE, lw=0.6)
         elif shades is not None:
-            extent = x - half, x + half, y + half, y - half
-            axes.imshow(shades[unit], _SHADES, vmin=-127, vmax=127, extent=extent, zorder=2)
+            _draw_image(axes, shades[unit], x, y, half)
     for name, y in zip(layer["units"], layer["ys"], strict=False):
         aligned = {"ha": "left" if side > 0 else "right", "va": "center"}
         axes.text(x + side * (half + 4), y, pictures.shortened(name, 11), **aligned, **stills.SMALL)

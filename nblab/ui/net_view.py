@@ -12,7 +12,7 @@ from nblab.options import check
 from nblab.ui import insides, theme
 from nblab.ui.diagram import Diagram
 from nblab.ui.panels import Panel
-from nblab.ui.plane import COMPONENTS, numeric_columns, plane, usual_axes
+from nblab.ui.plane import COMPONENTS, numeric_columns, plane, too_wide, usual_axes
 from nblab.ui.sheets.settings import Control, Setting
 from nblab.ui.sheets.sheet import Sheet, paper_for
 
@@ -118,11 +118,11 @@ class NetView(NetSheet):
     def _questions(self) -> tuple[Rows, str, str]:
         """The rows that the net is asked about, how its answers are drawn, and what that shows."""
         experiment = self.experiment
-        train = experiment.rows("train")
+        train = insides.rows_of(experiment)
         if experiment.prepared.ordered:
             rows = train.take(slice(TRACE))
             return rows, "trace", f"Each neuron's output over the first {len(rows)} training rows."
-        if insides.takes_images(experiment):
+        if insides.takes_images(experiment) or too_wide(experiment):
             row = min(self.row, len(train) - 1)
             said = f"Each neuron's output for training row {row:,}. A filter is drawn to its left."
             return train.take(slice(row, row + 1)), "row", said

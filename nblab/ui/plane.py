@@ -14,7 +14,9 @@ from nblab.ui.sheets import plots
 COMPONENTS = ("PCA 1", "PCA 2")
 """What stands for the principal components in a menu of columns."""
 
-_MOST_COLUMNS = 2000
+MOST_INPUTS = 5000
+"""Of a net with more, no plane is drawn."""
+
 _MARGIN = 0.08
 
 
@@ -35,11 +37,15 @@ class Plane:
         return np.ascontiguousarray(self.inputs(points), np.float32)
 
 
+def too_wide(experiment: Experiment) -> bool:
+    return len(experiment.prepared.preparation.input_names) > MOST_INPUTS
+
+
 def numeric_columns(experiment: Experiment) -> list[str]:
     """The columns of the table that can be an axis."""
     layout = experiment.prepared.preparation.layout
     raw = insides.raw_inputs(experiment, insides.some_rows(experiment, "training", 1))
-    if raw is None or len(layout.inputs) > _MOST_COLUMNS:
+    if raw is None:
         return []
     kinds = zip(raw.columns, raw.dtypes, strict=True)
     return [name for name, own in kinds if layout.kinds[name] == "number" and own.kind in "iuf"]
@@ -99,7 +105,7 @@ def plane(experiment: Experiment, rows: dict[str, Rows], axes: list[str]) -> Pla
 
 def _principal_plane(experiment: Experiment, rows: dict[str, Rows]) -> Plane:
     """The plane in which the prepared training rows vary most. Two inputs are their own."""
-    x = rows["training"].x.astype(float)
+    x = next(iter(rows.values())).x.astype(float)
     names, remark = experiment.prepared.preparation.input_names, ""
     mean, directions = np.zeros(x.shape[1]), np.eye(2, x.shape[1])
     if x.shape[1] > 2:

@@ -137,7 +137,8 @@ class Forecast(Sheet):
         allowance = self.kept(lambda: Allowance(_FORECAST_SHARE), self.start, self.steps)
         if not experiment.running or allowance.wait(0.5) <= 0:
             with allowance.spending():
-                self._latest = self._forecast()
+                state = self.start, self.steps, insides.fingerprint(experiment)
+                self._latest = self.kept(self._forecast, *state)
         values, self.caption = self._latest
         return values
 

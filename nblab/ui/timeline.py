@@ -17,7 +17,7 @@ MOST_COMPARED = len(theme.CLASSES)
 
 
 class Comparison(Sheet):
-    """Several experiments' histories in one plot. `measure` is "error", "loss" or "accuracy"."""
+    """Several experiments' histories in one plot. `measure` is a column such as "error"."""
 
     heading = "Compared"
     needs_weights = False
@@ -60,7 +60,9 @@ class Comparison(Sheet):
                     marks.append(plots.mark(kind, curves["epoch"], values, colour))
                     validated |= kind == "dash"
         epochs, heights = np.concatenate([np.zeros((0, 2)), *map(plots.points_of, marks)]).T
-        up = (plots.round_axis if measure == "accuracy" else plots.log_axis)(measure, heights)
+        up = (plots.log_axis if measure in ("error", "loss") else plots.round_axis)(
+            measure, heights
+        )
         self.key = key + [("validation", plots.INK, "dash")] * validated
         self.plot = plots.Plot(plots.round_axis("epoch", 0, 10, epochs), up, marks[::-1])
 
@@ -69,13 +71,21 @@ class Comparison(Sheet):
 
     def _measures(self) -> list[str]:
         there = self.experiment.curves(2)
-        return [name for name in ("error", "loss", "accuracy") if name in there]
+        return [name for name in ("reward", "error", "loss", "accuracy") if name in there]
 
     def _follow(self, others: list[Experiment]) -> None:
         for gone in self._cancels.keys() - set(others):
             self._cancels.pop(gone)()
         for new in set(others) - self._cancels.keys():
-            self._cancels[new] = new.observe(lambda event: self.pump.wake())
+            self._cancels[new] = new.observe(self._other_moved)
+
+    def _other_moved(self, event: str) -> None:
+        """Its run redraws this view alone, since the pump would redraw all of ours."""
+        if event != "progress":
+            self.pump.wake()
+        elif self.allowance.wait(self.period) <= 0 and not self.is_unseen():
+            with self.allowance.spending():
+                self.refresh()
 
 
 def compare(*experiments: Experiment, measure: str = "error") -> Comparison:

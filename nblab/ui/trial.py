@@ -97,7 +97,7 @@ class TryARow(NetSheet):
         self.sketch(np.zeros(self._pad_shape() or ()))
 
     def changed(self, settings: dict[str, Any]) -> None:
-        if "row" in settings:
+        if "row" in settings and self.suits(self.experiment):
             last = len(self.experiment.rows("train")) - 1
             check("TryARow", "row", self.row, kind=int, range=(0, last))
             self._entered = {}

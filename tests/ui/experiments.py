@@ -89,6 +89,16 @@ def stream():
     return chain(nl.Stream(x, x.sum(axis=1) > 0), nl.Tanh(3), nl.Softmax())
 
 
+def endless():
+    def batches():
+        random = np.random.default_rng(0)
+        while True:
+            x = random.normal(size=(50, 2))
+            yield x, x.sum(axis=1)
+
+    return chain(nl.Stream(batches(), rows=500), nl.Tanh(3), nl.Linear())
+
+
 def switch():
     data = nl.Switch(first=nl.samples.moons(60), second=nl.samples.circle(90))
     return chain(data, nl.Tanh(3), nl.Softmax())
@@ -112,6 +122,6 @@ def kohonen_with_labels():
 
 EVERY = [
     *(spiral, penguins, xor, curve, weighing, digits, convolution, windows, elman),
-    *(sequences, nested, two_headed, stream, switch),
+    *(sequences, nested, two_headed, stream, endless, switch),
     *(boltzmann, kohonen, kohonen_with_labels),
 ]

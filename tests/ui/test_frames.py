@@ -44,6 +44,14 @@ def run_for(view, monkeypatch):
     return play
 
 
+def test_a_lazy_view_keeps_to_its_period_and_a_dear_one_to_its_share(view, run_for, monkeypatch):
+    view.lazy, view.period = True, 0.25
+    assert run_for(2) == 8
+    monkeypatch.setattr(frames.time, "thread_time", lambda: 0.04 * len(view.seen))
+    run_for(30)
+    assert run_for(10) == 10  # 40 ms in each second
+
+
 def test_frames_keep_to_the_refresh_rate(view, run_for):
     assert run_for(2) == 40
     view.pump.rate = 2

@@ -81,6 +81,12 @@ def test_the_controls_follow_python_and_a_rewind():
     assert (choices.pattern, choices.hidden) == ("circle", (4, 2))
 
 
+def test_closing_it_frees_every_widget():
+    before = open_widgets()
+    nl.Playground().close()
+    assert open_widgets() == before
+
+
 def test_the_last_feature_stays_on():
     choices = nl.Playground(features=["y"]).choices
     gesture(choices, "toggle", "y", False)

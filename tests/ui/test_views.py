@@ -96,6 +96,13 @@ def test_what_is_sent_does_not_grow_with_the_data_or_the_net(kind):
     assert size_sent(view(50_000, 400)) < 1.3 * size_sent(view(5_000, 40))
 
 
+def test_a_very_wide_net_has_no_plane_but_is_drawn():
+    x = np.random.default_rng(0).normal(size=(20, 5001))
+    exp = experiments.chain(nl.Data(x, x[:, 0], scale=None), nl.Linear())
+    assert "up to 5,000 inputs" in nl.Boundary(exp).note
+    assert nl.NetView(exp).scene["style"] == "row"
+
+
 def test_a_refused_setting_is_named_and_leaves_nothing_behind():
     exp = experiments.penguins()
     before = open_widgets()

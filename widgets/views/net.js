@@ -157,6 +157,7 @@ export function addNet(parent, model, ask) {
     const [width, height] = scene.layers?.length ? leastSize(scene) : [0, 0];
     const said = scene.layers?.map(({ title, detail }) => `${title}, ${detail}`).join("; ");
     Object.assign(el.style, { minWidth: `${width}px`, minHeight: `${height}px` });
+    el.parentElement.style.flexBasis = `${width + 80}px`;
     el.ariaLabel = `The net: ${said}. Arrows move among its parts; Enter edits a weight.`;
     placed = groups = null;
     reframe();

@@ -39,6 +39,11 @@ class Epochs:
         self._block_rows = max(1, BLOCK_CELLS // self._width)
         self._sizes: tuple[object, list[int]] = (None, [])
 
+    @property
+    def endless(self) -> bool:
+        """Whether reading its rows uses them up."""
+        return self._store.endless
+
     def blocks(
         self, seed: int, epoch: int, start: int, batch_size: int, shuffle: bool
     ) -> Iterator[Rows]:
