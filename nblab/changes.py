@@ -21,11 +21,14 @@ WAYS: dict[str, tuple[str, Callable[[Any, Any], Any]]] = {
 }
 """The steps of a path: how each is typed, and how it is taken."""
 
-VERBS = {
-    *("set", "add", "connect", "disconnect", "remove", "replace", "outputs"),
-    *("use", "detach", "first_row", "randomize", "add_noise", "weights", "select", "reload"),
-    "lost",  # Stands in a file for a change that could not be saved.
-}
+VERBS = (
+    dict.fromkeys(("set", "reload", "first_row", "randomize"), 0)
+    | dict.fromkeys(("add", "remove", "outputs", "use", "detach", "add_noise"), 1)
+    | dict.fromkeys(("connect", "disconnect", "replace", "weights"), 2)
+    | {"select": 3, "lost": 1}
+)
+"""With the fewest values that each takes. "lost" stands for a change that could not be saved."""
+
 RATES = ("learning_rate", "momentum")
 
 
@@ -46,7 +49,8 @@ class Change:
         """Changes are read from files, so none may name anything beyond the public calls."""
         names = all(name.isidentifier() and name[0] != "_" for name in self.options)
         ways = all(way in WAYS and isinstance(key, str | int | None) for way, key in self.path)
-        if not (self.verb in VERBS and names and ways):
+        names = names and isinstance(self.options, dict) and isinstance(self.values, tuple)
+        if not (self.verb in VERBS and len(self.values) >= VERBS[self.verb] and names and ways):
             raise ValueError(f"{self.verb!r:.40} with {[*self.options]!r:.80} is not a change.")
 
     @classmethod

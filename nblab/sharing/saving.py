@@ -69,6 +69,7 @@ def load(path: Place, trust: bool = False, *, data: Any = None, device: str | No
         thing = decoder.decode(document["content"])
         finding.refuse_strangers()
         if isinstance(thing, Life):
+            thing.opening()  # A damaged past is found now, and not by a rewind.
             with warnings.catch_warnings():
                 warnings.simplefilter("ignore", UserWarning)  # The author was told of these rows.
                 thing = _living(thing, device)

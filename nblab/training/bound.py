@@ -111,7 +111,8 @@ class Bound(Holding):
             self._note_if_whole()
             whole, shown = self._last_whole, self._sources
             strict = not self._stale and "net" not in parts
-            self._sources, self._pinned = self._sources | sources, self._pinned | pins
+            self._sources = self._sources | sources
+            self._pin(pins)
             if "net" in parts:
                 self._hold_net(parts["net"])
             if "optimizer" in parts:
@@ -128,6 +129,12 @@ class Bound(Holding):
                 self._restore(whole, self._engine.history.rows)
                 self._sources = shown
                 raise
+
+    def _pin(self, sources: dict[str, Any]) -> None:
+        """Data that is set is prepared afresh, even the same object: a replay has another."""
+        self._pinned = self._pinned | sources
+        if self._request is not None and sources.keys() - {"test"}:
+            self._request = replace(self._request, data=None)
 
     def _restore(self, state: State, history: Any) -> None:
         raise NotImplementedError
@@ -163,7 +170,7 @@ class Bound(Holding):
                 pin = flipped(pin, name)
                 with self._changing(Change("select", (role, name, pin)), f"{role} {name}"):
                     self._note_if_whole()
-                    self._pinned = self._pinned | {role: pin}
+                    self._pin({role: pin})
                     self._bind_if_whole()
         _ = self._model
         if isinstance(rows := self.prepared.train, Absent):

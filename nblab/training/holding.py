@@ -25,12 +25,9 @@ from nblab.training.model import Lesson, Model
 from nblab.training.plugins import Plugins
 from nblab.training.running import Running
 from nblab.training.sources import Absent, pinned
-from nblab.training.state import Attached, Numbers, Recipe, State
+from nblab.training.state import SETTINGS, Attached, Numbers, Recipe, State
 from nblab.training.tables import fresh_ages
 from nblab.training.warming import load_everything
-
-SETTINGS = ("batch_size", "training_rows", "learning", "validating", "shuffle", "warm_up", "device")
-
 
 _devices_used: set[str] = set()
 

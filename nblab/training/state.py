@@ -25,6 +25,8 @@ from nblab.training.sources import ROLES
 
 Arrays = dict[str, np.ndarray]
 
+SETTINGS = ("batch_size", "training_rows", "learning", "validating", "shuffle", "warm_up", "device")
+
 _AT_REST = ("stop", "pause", "keep_weights", "restore_weights", "checked", "checked_warming")
 _NOT_ITS_OWN = ("experiment", "since", "state", "_owner", "_observers")
 
@@ -44,6 +46,8 @@ class Recipe:
         kinds = (self.net, Net), (self.optimizer, Optimizer), (self.loss, Loss | None)
         if not all(isinstance(*pair) for pair in kinds) or set(self.sources) != set(ROLES):
             raise ValueError("An experiment is made from a net, data, an optimizer and a loss.")
+        if not isinstance(self.settings, dict) or not self.settings.keys() >= set(SETTINGS):
+            raise ValueError(f"An experiment has the settings {SETTINGS}.")
         if type(self.seed) is not int or self.seed < 0:
             raise ValueError(f"The seed must be a whole number from 0, not {self.seed!r:.40}.")
 

@@ -3,7 +3,7 @@
 import numpy as np
 import pandas as pd
 import pytest
-from hypothesis import given, settings
+from hypothesis import example, given, settings
 from hypothesis import strategies as st
 
 import nblab as nl
@@ -34,6 +34,8 @@ def test_every_part_is_written_as_code(name):
 
 @settings(max_examples=40, deadline=None)
 @given(st.lists(st.sampled_from(ACTIONS), max_size=12))
+@example(["exp.validation = 0.3", "exp.step(3)"] * 2)
+@example(["exp.step(3)", "exp.data = exp.data", "exp.step(3)", "exp.training_rows = 20"])
 def test_any_series_of_actions_is_replayed(actions):
     exp = acted(actions)
     assert_same_run(rerun(exp), exp)
