@@ -24,6 +24,8 @@ _SETTINGS: dict[str, Option[Any]] = {
 }
 """What belongs to the panel rather than to the experiment."""
 
+_RUN = "Train from the first row, keeping the weights."
+
 LABELS = (
     *("Run", "Stop", "Continue", "Step", "Randomize", "Add noise", "Reload data"),
     *("Learning rate", "Momentum", "Pace", "Epochs", "Batch size", "Training rows", "Noise"),
@@ -96,6 +98,7 @@ class Controls(View):
         }
         for label, control in (self.buttons | self.fields).items():
             control.disabled = label in self._locked or idle.get(label, False)
+        self.buttons["Run"].tooltip = _RUN if self.ready else "Finish the net in the editor first."
         for binding in self._bindings:
             binding.refresh()
 
@@ -134,7 +137,7 @@ class Controls(View):
 
         run = theme.box(
             "row",
-            button("Run", "play", "Train from the first row, keeping the weights.", self._run),
+            button("Run", "play", _RUN, self._run),
             button("Stop", "stop", "Stop after this step.", experiment.stop),
             button("Continue", "forward", "Train on from the next row.", self._continue),
             button("Step", "step-forward", "Learn from one batch.", self._step),

@@ -88,7 +88,9 @@ def test_a_csv_is_uploaded_normalized_and_annealed_and_its_confusion_is_read(bla
     hands.train(100)
     hands.lab.get_by_role("button", name="Confusion").click()
     for kind in "abc":
-        expect(hands.lab.get_by_role("button", name=f"10 of {kind} predicted as {kind}")).to_be_visible()
+        expect(
+            hands.lab.get_by_role("button", name=f"10 of {kind} predicted as {kind}")
+        ).to_be_visible()
     assert notebook.evaluate("lab.experiment.learning_rate") == pytest.approx(0.002)
     hands.assert_code_rebuilds("nl.Normalizer(-1.0)")
 

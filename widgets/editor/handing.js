@@ -4,7 +4,15 @@ import { html, svg } from "./elements.js";
 
 const PAINT = [
   ...["fill", "stroke", "stroke-width", "stroke-dasharray", "stroke-linecap", "stroke-linejoin"],
-  ...["opacity", "font-family", "font-size", "font-style", "font-weight", "text-anchor"],
+  ...[
+    "opacity",
+    "paint-order",
+    "font-family",
+    "font-size",
+    "font-style",
+    "font-weight",
+    "text-anchor",
+  ],
 ];
 const ONLY_FOR_EDITING = ".ed-hit, .ed-stepper, .ed-handle, .ed-reach, .ed-halo, .ed-frames";
 const LARGEST_SIDE = 8000; // pixels; browsers refuse much larger canvases

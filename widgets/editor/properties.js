@@ -94,7 +94,12 @@ export function properties(editor) {
     );
   const MAKERS = {
     field,
-    steps: (texts) => html("ol", null, texts.map((text) => html("li", null, text))),
+    steps: (texts) =>
+      html(
+        "ol",
+        null,
+        texts.map((text) => html("li", null, text)),
+      ),
     title: (text) => html("b", null, text),
     help: (texts) => lines(".help", texts),
     notes: (texts) => lines(".help.notes", texts),
@@ -117,7 +122,11 @@ export function properties(editor) {
         "Drop a layer on a wire to insert it.",
         "A size in italics was inferred from the data or the neighbours.",
       ];
-      if (!editor.scene.training) return [["title", "Build a net"], ["steps", FIRST_STEPS]];
+      if (!editor.scene.training)
+        return [
+          ["title", "Build a net"],
+          ["steps", FIRST_STEPS],
+        ];
       return [
         ["title", "Properties"],
         ["help", advice],

@@ -241,14 +241,17 @@ class Bench(Observable):
         try:
             _ = experiment.weights
         except ValueError as refusal:
-            return [Problem(str(refusal))]
+            return [Problem(str(refusal), (" teacher",))]
         return []
 
     def _trial(self, changes: dict[str, Any]) -> list[Problem]:
-        """Try the draft in an experiment of its own, unless preparing the rows again is slow."""
-        data = self.setup.data
+        """Try the draft in an experiment of its own, where that is worth its time."""
+        data, experiment = self.setup.data, self.experiment
+        assert experiment is not None
         cheap = isinstance(data, Data) and len(data) * len(data.header) <= _FEW_CELLS
-        tried = replace(self.setup, monitors=()).start(self.net) if cheap or changes else None
+        risky = experiment.running or setups.outline(self.net) != setups.outline(experiment.net)
+        worth = changes or (cheap and risky)
+        tried = replace(self.setup, monitors=()).start(self.net) if worth else None
         return [tried] if isinstance(tried, Problem) else []
 
     def _state(self) -> dict[str, Any]:

@@ -114,9 +114,8 @@ def _add_extra(bench: Bench, extra: Extra, place: Place | None, onto: str | None
         anchor = onto if onto in taken else f"layer:{link_of(bench, onto).source.name}"
         (x, y), extra.on = taken[anchor], onto
         above = isinstance(extra, Label)
-        place = x + (20 if onto == anchor else 100), y + (-36 if above else layout.HEIGHT + 22)
-    if place is None:
-        place = layout.free((0, 0), taken)
+        across = (30 if above else 70) if onto == anchor else 105
+        place = x + across, y + (-36 if above else layout.HEIGHT + 22)
     with redrawing(bench.here) as drawing:
         key = drawing.add(extra, place)
         if extra.role == "note" and not isinstance(extra, Label):

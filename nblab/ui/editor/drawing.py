@@ -60,9 +60,10 @@ class Drawing:
             "extras": extras,
         }
 
-    def add(self, extra: Extra, place: Place) -> str:
+    def add(self, extra: Extra, place: Place | None) -> str:
         key = next(f"extra:{n}" for n in count(1) if f"extra:{n}" not in self.extras)
-        self.extras[key], self.places[key] = extra, place
+        self.extras[key] = extra
+        self.places |= {key: place} if place else {}
         return key
 
     def move(self, places: dict[str, Place], before: dict[str, Place]) -> None:

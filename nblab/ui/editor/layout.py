@@ -29,8 +29,7 @@ def tidy(net: Net) -> dict[str, Place]:
 def free(wanted: Place, taken: dict[str, Place], step: Place = (0, DOWN)) -> Place:
     """The first place from `wanted` on where a block covers no other."""
     x, y = wanted
-    blocks = [place for key, place in taken.items() if not key.startswith("extra:")]
-    while any(abs(x - a) < WIDTH + 10 and abs(y - b) < HEIGHT + 10 for a, b in blocks):
+    while any(abs(x - a) < WIDTH + 10 and abs(y - b) < HEIGHT + 10 for a, b in taken.values()):
         x, y = x + step[0], y + step[1]
     return x, y
 
@@ -75,4 +74,7 @@ def places(bench: Bench) -> dict[str, Place]:
             spot = free((found["teacher"][0], below), found, (30 - ACROSS, 0))
             lower = free((found["teacher"][0], below + DOWN - 20), found, (30 - ACROSS, 0))
             found[key] = spot if spot[0] >= left - 30 else lower
-    return dict.fromkeys(drawing.extras, (0, 0)) | found
+    beside = found.get("teacher", (max(xs), max(ys) + DOWN))
+    for key in (each for each in drawing.extras if each not in found):
+        found[key] = free((beside[0] + ACROSS - 30, beside[1]), found, (0, HEIGHT + 20))
+    return {key: found[key] for key in shown}

@@ -74,7 +74,7 @@ def _about_layer(bench: Bench, block: str, layer: Node, panel: Plain) -> None:
         panel["fixes"] = [fix]
     wired = {link.target for link in net.links if link.source is layer}
     targets = [k for k in net.layers if k not in wired and not isinstance(k, Input)]
-    choices = [["", "choose a layer…"], *([f"layer:{k.name}", k.name] for k in targets)]
+    choices = [["", "choose…"], *([f"layer:{k.name}", k.name] for k in targets)]
     call = {"gesture": "connect", "values": {"source": block}, "gives": "target"}
     tip = "Lead a synapse from this layer to another."
     panel["fields"].append(_field(block, "wire to", "menu", "", tip, choices=choices, **call))

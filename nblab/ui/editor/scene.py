@@ -87,7 +87,9 @@ def _brief(part: Part) -> str:
             continue
         values = value if isinstance(value, tuple) and value else (value,)
         arrow = " → " if isinstance(values[0], float) else ", "
-        text = arrow.join(f"{each:.3g}" if isinstance(each, float) else str(each) for each in values)
+        text = arrow.join(
+            f"{each:.3g}" if isinstance(each, float) else str(each) for each in values
+        )
         found.append(f"{name.removeprefix('learning_').replace('_', ' ')} {text}")
     return ", ".join(found[:2] if len("".join(found[:2])) < 16 else found[:1])
 

@@ -96,7 +96,7 @@ def hand_over_monitors(experiment: Experiment, monitors: tuple[Monitor, ...]) ->
 def hand_over_names(experiment: Experiment, net: Net) -> None:
     """Weights go by name, so a block that was renamed must be renamed there too to keep its own."""
     live = experiment.net
-    if experiment.steps and _outline(live) == _outline(net):
+    if experiment.steps and outline(live) == outline(net):
         pairs = zip(_blocks(net), _blocks(live), strict=True)
         renamed = [(wanted, present) for wanted, present in pairs if wanted.name != present.name]
         if len(renamed) == 1:
@@ -107,7 +107,7 @@ def hand_over_net(experiment: Experiment, net: Net) -> None:
     """As a user would type it: once training has begun, by setting one block's options if that
     is all. Before then a whole net reads better, since the code needs only the last one."""
     live = experiment.net
-    if experiment.steps and _outline(live) == _outline(net):
+    if experiment.steps and outline(live) == outline(net):
         pairs = zip(_blocks(net), _blocks(live), strict=True)
         differing = [(a, b) for a, b in pairs if surgery.described(a) != surgery.described(b)]
         if len(differing) == 1 and not isinstance(differing[0][0], Nested):
@@ -122,7 +122,7 @@ def _blocks(net: Net) -> list[Placed]:
     return [*net.layers, *(link.synapse for link in net.links)]
 
 
-def _outline(net: Net) -> list[Any]:
+def outline(net: Net) -> list[Any]:
     """Equal for nets that differ only in their blocks' options and names."""
     place = {layer: number for number, layer in enumerate(net.layers)}
     wiring = [(place[link.source], place[link.target]) for link in net.links]

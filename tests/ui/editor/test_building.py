@@ -98,7 +98,10 @@ def test_renaming_keeps_weights_place_and_label(trained):
     do("move", places={"layer:tanh": (300, 40)})
     [label] = do("add", kind="extra:Label", onto="layer:tanh")
     assert do("set_option", block="layer:tanh", name="name", value="first") == ["layer:first"]
-    assert (blocks(trained)["layer:first"]["x"], blocks(trained)[label]["on"]) == (300, "layer:first")
+    assert (blocks(trained)["layer:first"]["x"], blocks(trained)[label]["on"]) == (
+        300,
+        "layer:first",
+    )
     np.testing.assert_array_equal(trained.experiment.weights["input -> first"], before)
     trained.experiment.train(1)
     since = trained.experiment.weights["input -> first"]

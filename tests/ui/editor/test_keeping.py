@@ -140,3 +140,22 @@ def test_a_teacher_hides_and_locks(labs):
     assert labs(moons(), hide="Editor").editor is None
     with pytest.raises(ValueError, match="Did you mean 'Learning rate'"):
         labs(hide=["learning rat"])
+
+
+def test_a_file_with_a_macro_is_reopened_only_with_trust(labs):
+    nl.save(moons(), "work.nblab")
+    lab = labs("work.nblab")
+    lab.editor.do("write_macro", text="def halve(exp):\n    exp.learning_rate /= 2")
+    lab.close()
+    with pytest.raises(ValueError, match="trust=True"):
+        labs("work.nblab")
+    again = labs("work.nblab", trust=True).experiment
+    again.train(1)
+    assert again.learning_rate == 0.005
+
+
+def test_the_canvas_has_a_picture_for_readers_with_no_kernel(trained):
+    for kind in ("Label", "Box", "Line", "Ellipse", "Output"):
+        trained.editor.do("add", kind=f"extra:{kind}")
+    texts = {text.get_text() for text in trained.editor.picture().axes[0].texts}
+    assert {"Tanh", "5 units", "Label", "results.csv"} <= texts
