@@ -32,7 +32,7 @@ def test_watching_changes_no_result_and_the_pictures_move(lab):
         page = notebook.page
         panel = page.locator(".nblab-lab")
         expect(panel.get_by_role("img", name="Boundary: a plot of x and y")).to_be_visible()
-        net, field = panel.locator(".nblab-picture canvas:first-child").all()
+        net, field = panel.locator(".nblab-columns .nblab-picture > canvas:first-child").all()
         before = [canvas.evaluate(PICTURE) for canvas in (net, field)]
         panel.get_by_role("button", name="Run").click()
         expect(panel).to_contain_text("Reached epoch 60")
