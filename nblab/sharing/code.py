@@ -2,14 +2,16 @@
 
 import sys
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from typing import Any
 
-from nblab.changes import Change
+from nblab.changes import Change, is_ours
 from nblab.nets.net import Net
 from nblab.sharing import tables
 from nblab.sharing.script import Script
 from nblab.training.experiment import Experiment
-from nblab.training.journal import Entry
+from nblab.training.journal import Entry, Journal
+from nblab.training.monitors import CompiledMonitor
 from nblab.training.state import Life, Recipe
 
 _DEFAULTS = {"validation": "auto", "test": None, "shuffle": None, "warm_up": None, "seed": 0}
@@ -51,12 +53,33 @@ def to_code(thing: Experiment | Net) -> str:
     elif isinstance(thing, Experiment):
         with thing._turn:
             life, into = thing.life(), thing.steps_into_epoch
+        life = replace(life, journal=_nets_first(life.journal))
         recipe, folded = life.opening()
         _construct(script, recipe)
         _Run(script, life, recipe).write(life.journal[folded:], into)
     else:
         raise ValueError(f"to_code takes an Experiment or a Net, not {thing!r:.80}.")
     return script.text()
+
+
+def _nets_first(journal: Journal) -> Journal:
+    """Before any step, a net can go ahead of plugins that do not look at it, and be folded in."""
+    entries = list(journal)
+    for place in range(1, len(entries)):
+        change = entries[place].change
+        if entries[place].step:
+            break
+        if change.verb == "set" and not change.path and change.options.keys() <= {"net", "loss"}:
+            to = place
+            while to and _attaches_a_rule(entries[to - 1].change):
+                to -= 1
+            entries.insert(to, entries.pop(place))
+    return Journal(entries, journal.stops)
+
+
+def _attaches_a_rule(change: Change) -> bool:
+    plugin = change.values[0] if change.verb == "use" else None
+    return isinstance(plugin, CompiledMonitor) and is_ours(type(plugin))
 
 
 def _construct(script: Script, recipe: Recipe) -> None:

@@ -66,6 +66,15 @@ def test_it_is_short():
     assert_same_run(rerun(exp), exp)
 
 
+def test_a_net_that_is_chosen_after_a_plugin_is_still_written_once():
+    exp = moons()
+    exp.use(nl.LinearAnnealing((0.1, 0.01)))
+    exp.net = nl.Net(nl.Input(), nl.ReLU(6), nl.Softmax())
+    exp.train(2)
+    assert nl.to_code(exp).count("nl.Net") == 1
+    assert_same_run(rerun(exp), exp)
+
+
 def test_knobs_turned_from_another_thread_fall_on_the_same_steps():
     exp = moons(batch_size=3)
     exp.start(10**9)
