@@ -18,6 +18,7 @@ from nblab.training.looping import Practice
 from nblab.worlds.episodes import Episode
 
 _MOST_SENSES, _MOST_SENSES_IN_PAIRS = 64, 10
+_ROWS_FITTED = 4000
 
 
 class Explorer:
@@ -69,8 +70,11 @@ def foreseen(senses: np.ndarray, steps: np.ndarray, luck: np.ndarray) -> np.ndar
     first, second = np.triu_indices(senses.shape[1]) if few else np.diag_indices(senses.shape[1])
     terms = np.column_stack([np.ones(len(luck)), senses, senses[:, first] * senses[:, second]])
     terms = np.hstack([terms, terms * (steps / (steps.max() + 1))[:, None] ** 2])
-    ridge = np.eye(terms.shape[1]) * (1 + 1e-4 * len(luck))
-    return np.asarray(terms @ np.linalg.solve(terms.T @ terms + ridge, terms.T @ luck))
+    # Some of the rows are enough to fit by. einsum leaves BLAS's threads asleep, which would spin.
+    some, theirs = (each[:: 1 + len(luck) // _ROWS_FITTED] for each in (terms, luck))
+    square = np.einsum("ri,rj->ij", some, some) + np.eye(terms.shape[1]) * (1 + 1e-4 * len(some))
+    fit = np.linalg.solve(square, np.einsum("ri,r->i", some, theirs))
+    return np.asarray(np.einsum("ri,i->r", terms, fit))
 
 
 def advantages(episodes: Sequence[Episode], discount: float) -> np.ndarray:
