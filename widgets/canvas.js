@@ -38,7 +38,8 @@ export function addCanvas(el, paint) {
   }
 
   const size = new ResizeObserver(restyle);
-  const theme = new MutationObserver(restyle);
+  // JupyterLab hides the page for a frame as its theme changes, so measure in the next one.
+  const theme = new MutationObserver(() => requestAnimationFrame(restyle));
   size.observe(canvas);
   theme.observe(document.body, { attributeFilter: ["data-jp-theme-name", "data-jp-theme-light"] });
 
