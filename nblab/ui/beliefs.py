@@ -9,7 +9,7 @@ from nblab.blocks.belief import RBM
 from nblab.blocks.unsupervised import SOM
 from nblab.training import dreaming
 from nblab.training.experiment import Experiment
-from nblab.ui import insides
+from nblab.ui import insides, theme
 from nblab.ui.codes import is_autoencoder, learners
 from nblab.ui.mosaic import GREYS, SIGNED, Mosaic, MosaicSheet, painted
 from nblab.ui.sheets.settings import Control, Menu, Slider, button
@@ -95,8 +95,10 @@ class Reconstructions(ImageSheet):
             _, real, rebuilt = insides.compared(experiment, rows)
         pairs = np.stack([real, rebuilt], axis=1).reshape(-1, real.shape[1])
         shades = (pairs - real.min()) / max(float(np.ptp(real)), 1e-12)
-        self.lay(Mosaic(painted(self.images(shades), GREYS), stacked=2))
-        self.caption = "Each row of the data is above what the net makes of it."
+        images = painted(self.images(shades), GREYS)
+        images[1::2] = painted(self.images(shades[1::2]), (GREYS[0], theme.SKY))
+        self.lay(Mosaic(images, stacked=2))
+        self.key = [("data", theme.GREY, "ring"), ("rebuilt", theme.SKY, "dot")]
 
 
 class Samples(ImageSheet):

@@ -66,7 +66,8 @@ def coloured(view: Any, rows: Rows, plain: str = theme.GREY) -> tuple[np.ndarray
         return np.full(len(rows), plain), []
     codes, names = pd.factorize(pd.Series(labels), sort=True)
     if len(names) > len(_MORE_COLOURS) and pd.api.types.is_numeric_dtype(names):
-        codes, edges = pd.qcut(np.asarray(labels, float), 5, False, True, duplicates="drop")
+        fifths, edges = pd.qcut(np.asarray(labels, float), 5, False, True, duplicates="drop")
+        codes = np.nan_to_num(fifths, nan=-1).astype(int)
         spans = zip(edges[:-1], edges[1:], theme.SEQUENTIAL, strict=False)
         key = [(f"{low:.3g} to {high:.3g}", colour, "dot") for low, high, colour in spans]
     else:
@@ -74,7 +75,7 @@ def coloured(view: Any, rows: Rows, plain: str = theme.GREY) -> tuple[np.ndarray
             (str(n)[:40], colour, "dot") for n, colour in zip(names, _MORE_COLOURS, strict=False)
         ]
     # Gaps, and labels beyond the last colour, take the extra one at the end.
-    chosen = np.minimum(np.nan_to_num(codes[rows.index], nan=-1).astype(int), len(key))
+    chosen = np.minimum(codes[rows.index], len(key))
     return np.array([*(colour for _, colour, _ in key), "#bdbdbd"])[chosen], key
 
 
@@ -103,7 +104,7 @@ class CodeSpace(Sheet):
         ends = {plan.flat.names[layer] for layer in (*plan.inputs, *plan.outputs)}
         every = insides.active_layers(self.experiment)
         inner = [name for name in every if name not in ends or name in learners(self.experiment)]
-        return sorted((inner or every)[::-1], key=lambda name: plan.units[name].size)
+        return sorted(inner or every, key=lambda name: plan.units[name].size)
 
     def compose(self) -> None:
         experiment, layer = self.experiment, self.layer

@@ -166,7 +166,7 @@ class ComponentPlanes(MapSheet):
         return [stepper | {"value": min(self.page, pages)}] if pages > 1 else []
 
     def _pages(self) -> int:
-        return self.kept(lambda: -(-self.centres().shape[1] // PLANES))
+        return self.kept(lambda: -(-len(self.centres().T) // PLANES))
 
     def compose(self) -> None:
         planes = self.centres().T

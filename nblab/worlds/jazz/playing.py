@@ -59,7 +59,7 @@ def strokes(tune: Leadsheet, swing: bool = True, band: bool = True) -> list[Stro
         return float(time) + late / 6
 
     every = [*spans, *(_accompaniment(tune) if band else ())]
-    return [Stroke(played(start), played(end), *rest) for start, end, *rest in every]  # type: ignore[arg-type]
+    return [Stroke(played(start), played(end), *rest) for start, end, *rest in every]
 
 
 def _accompaniment(tune: Leadsheet) -> Iterator[tuple[Any, Any, int, Instrument]]:
