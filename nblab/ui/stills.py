@@ -153,11 +153,13 @@ def _look_later() -> None:
 
 def _in_a_lull() -> None:
     global _timer  # noqa: PLW0603
-    for still in _stale():
-        settled = time.monotonic() - still.changed_at >= _QUIET_S
-        if settled and not (cells.is_running() or cells.is_unattended() or _is_busy(still)):
-            still.draw()
-    _timer = None
+    try:
+        for still in _stale():
+            settled = time.monotonic() - still.changed_at >= _QUIET_S
+            if settled and not (cells.is_running() or cells.is_unattended() or _is_busy(still)):
+                still.draw()
+    finally:
+        _timer = None
     if _stale() and not (cells.is_running() or cells.is_unattended()):
         _look_later()
 

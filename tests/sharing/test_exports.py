@@ -1,6 +1,7 @@
 """ONNX Runtime, PyTorch and plain NumPy give the engine's answers."""
 
 import ast
+import copy
 import json
 import sys
 
@@ -339,6 +340,19 @@ def test_the_module_has_the_engines_gradients_and_frozen_weights():
         assert parameter.requires_grad == (name != "tanh bias")
         if parameter.requires_grad:
             np.testing.assert_allclose(parameter.grad, expected, 1e-3, 1e-4, err_msg=name)
+
+
+def test_an_experiment_saved_without_its_data_exports(agree, tmp_path):
+    nl.save(trained(small(), nl.Data(TABLE, target="target")), tmp_path / "a.nblab", data=False)
+    agree(nl.load(tmp_path / "a.nblab"), TABLE)
+
+
+def test_a_copy_of_the_module_has_its_own_weights():
+    module = nl.to_torch(trained(elman(), nl.Data(X, Y)))
+    twin, before = copy.deepcopy(module), module(X)
+    torch.nn.init.zeros_(module.weights["input_to_tanh"])
+    assert torch.equal(twin(X), before)
+    assert not torch.equal(module(X), before)
 
 
 def test_refusals_leave_an_earlier_file_alone(tmp_path, monkeypatch):

@@ -4,7 +4,7 @@ import base64
 import io
 import sys
 from html.parser import HTMLParser
-from xml.etree import ElementTree
+from xml.etree import ElementTree as ET
 
 import ipywidgets
 import nbformat
@@ -60,7 +60,7 @@ def test_every_view_has_a_picture_in_which_the_users_text_stays_text(nasty):
     views += [showing.view(nasty.net), showing.view(nasty.data), nl.Explorer(nasty.data)]
     said = []
     for view in views:
-        svg = ElementTree.fromstring(sheet_of(view).svg())
+        svg = ET.fromstring(sheet_of(view).svg())
         assert not [each for each in svg.iter() if each.tag.endswith(("}script", "}b"))]
         own = texts(view)
         assert not [text for text in own if "no picture" in text or "Run this cell" in text], view
@@ -95,7 +95,7 @@ def test_files_are_written_whatever_the_users_settings_and_no_widget_is_left(tmp
     nl.picture(experiment, tmp_path / "plain.png", "Error")
     with rc_context({"savefig.bbox": "tight", "savefig.dpi": 10}):
         nl.picture(experiment, tmp_path / "other.PNG", "Error")
-    assert ElementTree.parse(tmp_path / "net.svg").getroot().tag.endswith("svg")
+    assert ET.parse(tmp_path / "net.svg").getroot().tag.endswith("svg")
     assert (tmp_path / "plain.png").read_bytes() == (tmp_path / "other.PNG").read_bytes()
     assert open_widgets() <= before
 
@@ -150,12 +150,16 @@ def test_a_report_is_one_file_with_the_scores_and_no_markup_of_the_users(nasty, 
 
 def test_under_nbclient_an_earlier_view_gets_one_picture_for_a_whole_loop(tmp_path):
     sources = [
-        "import nblab as nl\nfrom nblab.ui import stills\n"
-        "exp = nl.Experiment(nl.Net(nl.Input(), nl.Tanh(3), nl.Softmax()), nl.samples.iris())",
+        (
+            "import nblab as nl\nfrom nblab.ui import stills\n"
+            "exp = nl.Experiment(nl.Net(nl.Input(), nl.Tanh(3), nl.Softmax()), nl.samples.iris())"
+        ),
         "plot = nl.ErrorPlot(exp)\nplot",
-        "drawn, draw = [], stills.sheet_of\n"
-        "stills.sheet_of = lambda widget: drawn.append(widget) or draw(widget)\n"
-        "for _ in range(300):\n    exp.train(1)\nassert not drawn",
+        (
+            "drawn, draw = [], stills.sheet_of\n"
+            "stills.sheet_of = lambda widget: drawn.append(widget) or draw(widget)\n"
+            "for _ in range(300):\n    exp.train(1)\nassert not drawn"
+        ),
         "assert drawn == [plot]\nnl.picture(plot, 'now.png')",
         "nl.Tanh(3)",
     ]
