@@ -4,19 +4,10 @@ import numpy as np
 import pytest
 
 import nblab as nl
-from nblab.blocks.block import Block
 from nblab.options import Part
+from tests.blocks.test_every_block import BLOCKS
 from tests.blocks.test_memory import NETS as WITH_MEMORY
 from tests.kernels.gpu.twins import DEVICES, assert_alike, assert_trains_alike, twins
-
-_ = nl.Experiment, nl.Nested  # Importing a family registers it.
-BLOCKS = [
-    kind
-    for kind in Part.registry.values()
-    if issubclass(kind, Block)
-    and kind.__module__.startswith("nblab.")
-    and "worlds" not in kind.__module__
-]
 
 
 def family(base):
