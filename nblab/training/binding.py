@@ -10,7 +10,9 @@ import numpy as np
 from nblab.blocks.layers import Softmax
 from nblab.blocks.losses import CrossEntropy, Loss, SquaredError
 from nblab.blocks.nodes import Input, Node, Shape
+from nblab.blocks.unsupervised import Sanger
 from nblab.data import Data
+from nblab.data.plugins import CenterOnZero
 from nblab.data.preparation import Preparation, Prepared, Rows
 from nblab.nets.backward import Teacher
 from nblab.nets.configuration import Configuration, Ends
@@ -96,9 +98,20 @@ class Request:
                 "This net learns from a target, but the data has none. Choose one with "
                 "target=…, or give Data both x and y. An autoencoder learns from Data(x, x)."
             )
+        if isinstance(flat.last_learner, Sanger) and _is_off_centre(self.data, prepared):
+            # Otherwise the first component that it finds would be the mean.
+            centred = self.data | CenterOnZero()
+            return centred.prepare(self.validation, seed, **wishes)  # type: ignore[no-any-return]
         if ordered and Configuration(flat, ends_of(flat, prepared.preparation)[0]).steps:
             return self.data.prepare(self.validation, seed, **wishes)  # type: ignore[no-any-return]
         return prepared
+
+
+def _is_off_centre(data: Any, prepared: Prepared) -> bool:
+    """Images share one scale, so automatic preparation leaves each pixel with a mean of its own."""
+    rows = prepared.train
+    automatic = isinstance(rows, Rows) and data.scale is not None
+    return automatic and bool(np.abs(rows.x.mean(axis=0)).max() > 0.01)  # type: ignore[union-attr]
 
 
 def _group_for(layer: Input, groups: Any, alone: bool) -> Group:

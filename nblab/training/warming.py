@@ -6,6 +6,7 @@ from functools import cache
 from nblab.blocks import belief, glue, images, losses, memory, optimizers  # noqa: F401
 from nblab.blocks.block import Block
 from nblab.kernels.compiling import announcing
+from nblab.kernels.cpu.answers import answer_raw
 from nblab.kernels.cpu.device import compile_rules
 from nblab.kernels.player import entry_points
 from nblab.options import Part
@@ -21,6 +22,7 @@ def load_everything() -> None:
     with announcing("nblab is compiling its kernels for this machine. This happens only once…"):
         compile_rules(rule for kind in built_in if issubclass(kind, Block) for rule in kind.rules())
         entry_points()
+        answer_raw()
         compiled = [kind() for kind in built_in if issubclass(kind, CompiledMonitor)]
         for monitor in (Monitor(), Macro(print), *compiled):
             monitor.machine_code()

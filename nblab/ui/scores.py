@@ -60,7 +60,7 @@ class Scores(View):
         shown = {"Epoch": f"{experiment.epoch:,}", "Training error": written("error", "#.4g")}
         if validated:
             shown["Validation error"] = written("validation_error", "#.4g")
-        if experiment.prepared.preparation.classes is not None:
+        if "accuracy" in experiment.curves(2):
             if validated and experiment.validating:
                 shown["Validation accuracy"] = written("validation_accuracy", ".1%")
             else:

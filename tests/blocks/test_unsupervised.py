@@ -173,3 +173,13 @@ def test_a_cut_run_equals_a_whole_one_and_a_target_is_ignored(layer):
     assert np.isfinite(whole.history["validation_error"]).all()
     for name, array in whole.weights.items():
         np.testing.assert_array_equal(array, cut.weights[name])
+
+
+def test_sanger_finds_the_components_of_images_and_not_their_mean():
+    exp = nl.Experiment(nl.Net(nl.Input(), nl.Sanger(1)), nl.samples.digits(), validation=0)
+    exp.use(nl.LinearAnnealing((0.01, 0.0001), epochs=30))
+    exp.train(30)
+    first_two = np.linalg.eigh(np.cov(load_digits().data.T))[1][:, -2:]
+    assert np.linalg.norm(first_two.T @ exp.weights["input -> sanger"]) == pytest.approx(
+        1, abs=0.02
+    )

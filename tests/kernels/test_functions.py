@@ -106,4 +106,4 @@ def test_a_users_layer_that_is_not_finite_at_zero_is_not_spoiled_by_padding(monk
 )
 def test_a_bad_formula_is_refused_in_plain_words(value, help):
     with pytest.raises(ValueError, match=help):
-        layer_of("Bad", value)
+        type("Bad", (nl.Layer,), {"value": value})
