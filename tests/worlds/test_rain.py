@@ -72,7 +72,7 @@ def test_a_wide_table_gets_from_a_plugin_what_a_narrow_one_gets():
 def test_it_beats_same_as_now_on_weather_that_it_has_not_seen(shrink, frames):
     exp = rain.experiment(rain.Radar(frames, shrink))
     exp.train(2)
-    scores = rain.scores(exp, rain.Radar(frames // 3, shrink, seed=1)).mean()
+    scores = rain.scores(exp, rain.Radar(500, shrink, seed=1)).mean()
     assert scores["net"] > max(scores["same as now"], scores["the usual"]) + 0.04
 
 
