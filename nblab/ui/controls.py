@@ -57,6 +57,8 @@ class Controls(View):
         self.ready = True
         """Whether a run may start. The Lab says no while the net in its editor is half-built."""
         length = _checked("epochs", enough_epochs(experiment) if epochs == "auto" else epochs)
+        self._automatic = {n for n, v in (("epochs", epochs), ("pace", pace)) if v == "auto"}
+        self._rows = training_rows(experiment)
         if pace == "auto":
             pace = watchable(experiment, length)
         self._settings = {"epochs": length, "noise": _SETTINGS["noise"].default}
@@ -81,6 +83,7 @@ class Controls(View):
 
     def change(self, name: str, value: Any) -> None:
         """Set one of the settings that `setting` reads."""
+        self._automatic.discard(name)
         if name == "pace":
             self._pace.value = value
         elif name == "refresh_rate":
@@ -91,6 +94,8 @@ class Controls(View):
 
     def draw(self) -> None:
         running = self.experiment.running
+        if not running:
+            self._suit_the_data()
         idle = dict.fromkeys(("Run", "Continue", "Step"), running or not self.ready) | {
             "Stop": not running,
             "Momentum": self.experiment.momentum is None,
@@ -101,6 +106,15 @@ class Controls(View):
         self.buttons["Run"].tooltip = _RUN if self.ready else "Finish the net in the editor first."
         for binding in self._bindings:
             binding.refresh()
+
+    def _suit_the_data(self) -> None:
+        """What was chosen for XOR's four rows does not suit a real table, nor the other way."""
+        experiment = self.experiment
+        before, self._rows = self._rows, training_rows(experiment)
+        if before != self._rows and "epochs" in self._automatic:
+            self._settings["epochs"] = enough_epochs(experiment)
+        if before != self._rows and "pace" in self._automatic and experiment.pace is None:
+            self._pace.value = watchable(experiment, self.setting("epochs"))
 
     def _run(self) -> None:
         self.experiment.stop()

@@ -101,7 +101,7 @@ class Form(Panel):
             return Binding(self, menu, lambda: (read(),), lambda chosen: write(*chosen))
         if option.kind is bool and not option.optional:
             return Binding(self, make(ipywidgets.Checkbox, indent=False), read, write)
-        if option.kind in (int, float) and not option.optional:
+        if option.kind in (int, float) and not (option.optional or option.convert):
             number = ipywidgets.IntText if option.kind is int else ipywidgets.FloatText
             return Binding(self, make(number), read, write)
         text = make(ipywidgets.Text, continuous_update=False, placeholder="None")

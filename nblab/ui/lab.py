@@ -82,6 +82,7 @@ class Lab(Panel):
         self._wishes = {} if views is None else _wishes_for(views)
         self._dashboard: Dashboard | None = None
         self._added: list[Any] = []
+        self._ended = False
         super().__init__()  # This closes the cell's last Lab, which saves its file first.
         self._stack = theme.box("stack")
         self._styles = _Styles(layout={"display": "none"})
@@ -94,7 +95,7 @@ class Lab(Panel):
         self.bench = keeper.bench
         """What is being built: `bench.net` is the net on the canvas, whole or not."""
         self.on_close(keeper.release)
-        self.on_close(lambda: self._show(None))
+        self.on_close(self._end)
         self._update()
         self.on_close(keeper.observe(self._on_event))
         self.editor = None
@@ -117,7 +118,7 @@ class Lab(Panel):
 
     @property
     def scores(self) -> View | None:
-        return self._dashboard and self._dashboard.scores
+        return self._dashboard.scores if self._dashboard else None
 
     @property
     def shown(self) -> dict[str, View]:
@@ -170,6 +171,11 @@ class Lab(Panel):
         if old is not None:
             old.close()
 
+    def _end(self) -> None:
+        with self.bench.lock:  # A timer may be about to draw, and must not open the views again.
+            self._ended = True
+            self._show(None)
+
     def _stack_parts(self) -> None:
         parts = self._dashboard.parts if self._dashboard else []
         added = [widget for widget in self._added if widget.comm is not None]
@@ -177,7 +183,8 @@ class Lab(Panel):
 
     def _update(self) -> None:
         with self.bench.lock:
-            if self.experiment is not (self._dashboard and self._dashboard.experiment):
+            shown = self._dashboard.experiment if self._dashboard else None
+            if self.experiment is not shown and not self._ended:
                 self._show(self.experiment)
             if (board := self._dashboard) is None:
                 return

@@ -1,4 +1,5 @@
-from xml.etree import ElementTree
+import xml.etree.ElementTree as ET
+from itertools import pairwise
 
 import pytest
 from playwright.sync_api import expect
@@ -50,7 +51,7 @@ def test_xor_is_built_trained_and_put_in_a_cell_and_then_an_elman_net_is_wired(b
 
     # Each row's target is the input of the row before, which only a memory can know.
     bits = [n * n * n % 11 % 2 for n in range(201)]
-    rows = "".join(f"{now},{before}\n" for before, now in zip(bits, bits[1:], strict=False))
+    rows = "".join(f"{now},{before}\n" for before, now in pairwise(bits))
     (notebook.path.parent / "echo.csv").write_text(f"now,before\n{rows}")
     hands.menu("File", "New")
     hands.pick("Data", "File")
@@ -118,7 +119,7 @@ def test_a_net_is_nested_undone_redone_saved_and_reopened(blank):
     hands.menu("File", "Save")
     hands.answer("nested")
     hands.menu("File", "New")
-    expect(hands.lab.get_by_role("button", name="Run", exact=True)).to_have_count(0)
+    expect(hands.lab.locator(".nblab-lab-controls")).to_have_count(0)
     hands.menu("File", "Open")
     hands.answer("nested.nblab")
     expect(hands.block("layer:nested")).to_be_visible()
@@ -153,10 +154,10 @@ def test_keys_and_drawing_during_a_run_in_two_labs_and_after_a_reload(lab):
         notebook.wait_until("exp.running and len(exp.plugins) == 1")
         with page.expect_download() as downloading:
             hands.menu("File", "Export as SVG")
-        words = ElementTree.parse(downloading.value.path()).getroot().itertext()
+        words = ET.parse(downloading.value.path()).getroot().itertext()
         assert {"<i>second</i>", "6 units"} <= set(words)
 
-        hands.lab.get_by_role("button", name="Stop", exact=True).click()
+        hands.lab.get_by_role("button", name="Stop").click()
         notebook.reload()
         hands = Hands(notebook)
         expect(hands.block("extra:1")).to_contain_text("<i>second</i>")

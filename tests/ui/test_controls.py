@@ -200,5 +200,5 @@ def test_closing_ends_its_own_run_and_leaves_nothing_behind():
 
 @pytest.mark.parametrize("view", ["Lab", "Controls", "ErrorPlot", "NetView", "Boundary"])
 def test_a_view_of_something_else_is_refused(view):
-    with pytest.raises(ValueError, match=f"{view} needs an Experiment.*Net"):
-        getattr(nl, view)(nl.Net(nl.Input(), nl.Softmax()))
+    with pytest.raises(ValueError, match=f"{view} needs an Experiment.*Softmax"):
+        getattr(nl, view)(nl.Softmax())

@@ -47,8 +47,8 @@ class Dashboard:
         **run: Any,
     ) -> None:
         self.experiment, self._wishes, self._hidden = experiment, wishes, hidden
-        own = {"hide": [*set(LABELS) & set(hidden)], "lock": [*set(LABELS) & set(locked)]}
-        self.controls = Controls(experiment, **own, **run)
+        hide, lock = (set(LABELS) & set(names) for names in (hidden, locked))
+        self.controls = Controls(experiment, hide=hide, lock=lock, **run)
         self.controls.add_class("nblab-lab-controls")
         self._setting_chips = False
         self.shown: dict[str, View] = {}

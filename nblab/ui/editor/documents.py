@@ -54,6 +54,7 @@ def read(bench: Bench, path: Path, trust: bool = False) -> None:
     rest = net.drawing.pop(_UNFINISHED, {})
     if not (isinstance(rest, dict) and all(_fits(*item) for item in rest.items())):
         raise ValueError(f"The unfinished work in {path} is damaged. nl.load opens the rest.")
+    _leave(bench)
     bench.adopt(thing if isinstance(thing, Experiment) else None)
     surgery.become(bench.net, rest.pop("net", net))
     bench.change(**rest | ({"monitors": tuple(rest["monitors"])} if "monitors" in rest else {}))
@@ -94,7 +95,6 @@ def new(bench: Bench) -> dict[str, Any]:
 
 @undoable
 def open_file(bench: Bench, path: str) -> dict[str, Any]:
-    _leave(bench)
     read(bench, Path(path) if Path(path).is_file() else _path(path))
     return {"select": [], "fit": True, "said": f"Opened {path}."}
 

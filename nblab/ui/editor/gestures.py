@@ -38,7 +38,7 @@ def undoable(function: Gesture[P, T]) -> Gesture[P, T]:
 
 
 def pin(bench: Bench) -> None:
-    """Fix all but the training blocks where they are seen, so that an edit makes none of them jump."""
+    """Fix all but the training blocks where they are, so that an edit makes none of them jump."""
     with redrawing(bench.here) as drawing:
         for key, place in layout.places(bench).items():
             if key.startswith(("layer:", "data", "step:", "extra:")):

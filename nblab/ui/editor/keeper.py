@@ -101,7 +101,7 @@ class Keeper(Observable):
         ran, self._ran = self._ran, False
         if ran:
             self._guarded(lambda: outputs.write_after_run(self.bench), "")
-        self.emit("draw")
+        self._guarded(lambda: self.emit("draw"), "The Lab could not be drawn.")
 
     def _on_event(self, event: str) -> None:
         if event == "edited":

@@ -100,9 +100,13 @@ def help_for(thing: Any) -> list[str]:
     return [" ".join(paragraph.split()) for paragraph in prose.split("\n\n") if paragraph.strip()]
 
 
-@cache
 def curve(kind: type) -> list[float] | None:
     """A layer's function from -3 to 3, scaled to run from 0 to 1, for its emblem."""
+    return _curve(kind)
+
+
+@cache
+def _curve(kind: Any) -> list[float] | None:
     if not issubclass(kind, Layer) or issubclass(kind, Softmax):
         return None
     x = np.linspace(-3, 3, 13)[:, None]

@@ -76,7 +76,12 @@ def _note(axes: Any, note: dict[str, Any], scale: float) -> None:
         arrow = {"arrowstyle": "->" if note["arrow"] else "-", "color": tone, "ls": dashes}
         axes.annotate("", (x + width, y + height), (x, y), arrowprops=arrow)
         return
-    looks = {"fc": f"{tone}12" if note["filled"] else "none", "ec": tone, "ls": dashes, "zorder": 0}
+    looks: dict[str, Any] = {
+        "fc": f"{tone}12" if note["filled"] else "none",
+        "ec": tone,
+        "ls": dashes,
+        "zorder": 0,
+    }
     box = Rectangle((x, y), width, height, **looks)
     ellipse = Ellipse((x + width / 2, y + height / 2), width, height, **looks)
     axes.add_patch(box if note["kind"] == "Box" else ellipse)

@@ -223,3 +223,11 @@ def test_a_chart_dropped_on_a_block_opens_among_the_views_and_goes_with_it(train
     assert chart.block == "relu"
     trained.editor.do("delete", blocks=["layer:relu"])
     assert chart.comm is None
+
+
+def test_the_length_of_a_run_follows_the_data_until_it_is_set(trained):
+    trained.editor.do("add", kind="sample:xor")
+    assert trained.epochs >= 2000
+    trained.epochs = 77
+    trained.editor.do("add", kind="sample:moons")
+    assert trained.epochs == 77
