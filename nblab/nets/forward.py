@@ -82,6 +82,9 @@ class Forward:
 
     def span(self, unit: Unit) -> range:
         """The rows for which it is computed. A unit that feeds one with more rows has as many."""
+        if self.schedule.steps:
+            rows = self.schedule.steps_that_matter[unit] * self.tape.rows
+            return range(max(0, self.total - rows), self.total)
         return range(self.total) if unit in self.schedule.timed else self.judged
 
     def matrix_for(self, unit: Unit) -> Matrix:
@@ -161,7 +164,7 @@ class Forward:
                 self.rows(self.y[unit], span), Table.INPUTS, columns, len(span) - self.tape.rows
             )
             return
-        spans = self.time_steps() if len(span) > self.tape.rows else [self.judged]
+        spans = [range(start, start + self.tape.rows) for start in span[:: self.tape.rows]]
         for back, rows in enumerate(reversed(spans)):
             stop = len(columns) - back * unit.size if steps else len(columns)
             self.gather(

@@ -75,6 +75,15 @@ class Schedule:
         self.look_back = self.reach + _RECURRENT_LOOK_BACK * bool(looping) if self.in_order else 0
         """The rows before a batch that are run again, so that its gradient can reach them."""
 
+        self.steps_that_matter = dict.fromkeys(self.units, 1)
+        """For each unit, how many of a short sequence's last steps the outputs depend on."""
+        for stage in reversed(self.stages):
+            for unit in stage.units:
+                own = MOST_STEPS if stage.loops else self.steps_that_matter[unit]
+                for wire in unit.wires:
+                    so_far = self.steps_that_matter[wire.source]
+                    self.steps_that_matter[wire.source] = max(so_far, own + wire.lag)
+
         owners = [unit for unit in self.units if any(array.learns for array in unit.arrays)]
         self.learning = leading_to(owners, [(b, a) for a, b in arrows])
         """The units whose gradient some weight needs."""
