@@ -40,7 +40,8 @@ def test_a_column_that_gives_the_target_away_is_named_until_switched_off(
 
 @pytest.mark.parametrize("sample", nl.samples.__all__)
 def test_honest_samples_get_no_warning(explore, sample):
-    assert advice(explore, getattr(nl.samples, sample)()) == ""
+    data = getattr(nl.samples, sample)()
+    assert advice(explore, data if data.inputs else data | nl.Windows(4)) == ""
 
 
 def test_the_past_of_a_series_is_no_giveaway(explore):
