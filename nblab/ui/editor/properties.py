@@ -106,7 +106,7 @@ def _columns(data: Data) -> list[Plain]:
     return [
         _field("data", "targets", "menu", targets, tip, choices=menu, label="Target"),
         _field("data", "inputs", "ticks", inputs, "The columns to learn from.", choices=others),
-    ]
+    ][: 1 + bool(others)]
 
 
 def _about_data(bench: Bench) -> Plain:
