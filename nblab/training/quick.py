@@ -28,7 +28,8 @@ class _Job:
             "cursor": looking.model.device.cursor,
         }
         self._record = np.zeros(1, JOB)
-        self.fields, self.address = self._record[0], self._record.ctypes.data
+        self.fields: Any = self._record[0]
+        self.address = self._record.ctypes.data
         self.point(**self.held)
         self.fields["tape"], self.fields["chunk"] = self.program.address, chunk
         self.fields["width"], self.fields["output_width"] = (
