@@ -20,7 +20,7 @@ class _Job:
         line, columns = preparation.input_line, looking.model.lesson.columns
         assert line is not None
         self.program = looking.answering(chunk)
-        self.held = {
+        self.held: dict[str, np.ndarray] = {
             "gain": np.ascontiguousarray(line.gain, np.float64),
             "offset": np.ascontiguousarray(line.offset, np.float64),
             "scaled": np.zeros((chunk, columns.input_width), np.float32),

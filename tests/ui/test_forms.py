@@ -90,6 +90,6 @@ def test_a_net_and_an_experiment_have_live_views():
     net, glance = showing.view(exp.net), showing.view(exp)
     exp.net["tanh"].size = 9
     exp.train(4)
-    assert net.children[1].plan["layers"][1]["size"] == 9
+    assert net.children[0].scene["layers"][1]["count"] == 9
     eventually(lambda: "Reached epoch 4" in text_of(glance))
     assert "80 training rows, 20 for validation" in text_of(glance)
