@@ -44,7 +44,8 @@ _SMALL_NET = 1 << 15
 """Up to this many weights, threads share the rows of a batch. Above, they share each product."""
 
 _WORTH_A_SHARD = 8000  # Cycles.
-_LEAST_SHARD = 16  # Rows.
+_CYCLES_TO_MOVE_A_WEIGHT = 6
+_LEAST_SHARD = 32  # Rows.
 _WORTH_SHARING_A_GATHER = 1 << 14  # Floats.
 
 Record = Callable[[Tape], None]
@@ -156,7 +157,9 @@ class Cpu:
             else:
                 ways = _likely_ways(store, rows) if small and not traits.unrolled else [False]
             listing, by_column = min(map(whole, ways), key=lambda way: way[0].cycles)
-            shards = min(shards, int(listing.cycles / _WORTH_A_SHARD), rows // _LEAST_SHARD)
+            # An update makes the weights and the gradients cross between the cores' caches.
+            worth = _WORTH_A_SHARD + (_CYCLES_TO_MOVE_A_WEIGHT * store.size if then else 0)
+            shards = min(shards, int(listing.cycles / worth), rows // _LEAST_SHARD)
         if shards > 1:
             closing, runs = Tape(store, rows), cuts(rows, shards, LANES)
             listing, parts = Listing(closing.arena, self._seat), []
