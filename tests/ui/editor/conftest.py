@@ -1,6 +1,24 @@
+import sys
+
 import pytest
 
 import nblab as nl
+from nblab.options import Part
+
+
+@pytest.fixture(autouse=True)
+def with_only_built_in_parts():
+    """Classes that other tests and the doctests defined would be in the palette too."""
+    others = {
+        name: kind
+        for name, kind in Part.registry.items()
+        if not kind.__module__.startswith("nblab.")
+        or getattr(sys.modules[kind.__module__], name, None) is not kind
+    }
+    for name in others:
+        del Part.registry[name]
+    yield
+    Part.registry.update(others)
 
 
 @pytest.fixture(autouse=True)
