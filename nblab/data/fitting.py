@@ -275,6 +275,8 @@ def _for_softmax(layout: Layout, data: "Data", keys: list[Any]) -> Layout:
     held = data.held
     if isinstance(held, given.Arrays):
         assert held.y is not None
+        if len(names) == 1 and held.y.dtype.kind in "iu":
+            return layout.reading(names, "category")
         frame = given.target_frame(held.y)[keys]
     else:
         frame = held[keys]

@@ -45,6 +45,7 @@ _SMALL_NET = 1 << 15
 
 _WORTH_A_SHARD = 8000  # Cycles.
 _CYCLES_TO_MOVE_A_WEIGHT = 6
+_WORTH_TRYING_BOTH = 12_000  # Vector operations in a pass.
 _LEAST_SHARD = 32  # Rows.
 _WORTH_SHARING_A_GATHER = 1 << 14  # Floats.
 
@@ -66,6 +67,8 @@ def _likely_ways(store: Store, rows: int) -> list[bool]:
     by_column = vectors_in(rows) * sum((3 * a + 20) * b + 5 * (a + b) + 100 for a, b in shapes)
     if rows <= 2 or by_row < 0.6 * by_column:
         return [False]
+    if by_row < _WORTH_TRYING_BOTH:
+        return [by_column < by_row]
     return [True] if by_column < 0.6 * by_row else [False, True]
 
 

@@ -25,6 +25,10 @@ def _views(product: Product) -> tuple[View, View, View]:
     return oriented(View.of(product.out), View.of(product.a), View.of(product.b))
 
 
+def _only_deep(operations: Sequence[Operation]) -> bool:
+    return all(each.a.shape[1] > 1 for each in operations if isinstance(each, Product))
+
+
 def fusable(operations: Sequence[Operation], store: Store) -> dict[Parameter, Product]:
     """Products that alone make a gradient, and are best done as part of the closing update.
 
@@ -33,7 +37,7 @@ def fusable(operations: Sequence[Operation], store: Store) -> dict[Parameter, Pr
     """
     if not operations or not isinstance(update := operations[-1], Update):
         return {}
-    if update.gradients_are_read:
+    if update.gradients_are_read or (store.size < _WORTH_A_FORK and _only_deep(operations)):
         return {}
     uses = Counter(
         value.ctypes.data
