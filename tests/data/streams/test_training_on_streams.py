@@ -25,7 +25,7 @@ def test_a_sorted_stream_trains_to_the_same_bits_however_the_run_is_cut(monkeypa
         np.testing.assert_array_equal(cut.weights[name], weights)
 
 
-CAP = 512 * 2**20
+CAP = 640 * 2**20  # NumPy, pandas, Arrow and Numba reserve about 450 MiB before any row is read.
 COLUMNS, BATCH = 64, 2**14
 BATCHES = 4 * CAP // (4 * COLUMNS * BATCH)
 
