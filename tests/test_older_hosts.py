@@ -16,6 +16,7 @@ COLAB = [
     *("ipywidgets==7.7.1", "bqplot==0.12.*", "ipykernel==6.17.*", "ipython==7.34.*"),
     *("traitlets==5.7.*", "numba==0.61.*", "numpy==2.0.*", "pandas==2.2.*"),
     *("matplotlib==3.10.*", "scikit-learn==1.6.*", "pyarrow==18.*"),
+    "jupyterlab_widgets==1.1.*",  # Colab has a front end of its own. This is JupyterLab's for 7.
 ]
 SUITES = [
     "tests/kernels/test_functions.py",
@@ -52,8 +53,6 @@ def test_the_engine_and_the_plugins_pass_their_tests(python, root):
         "-q",
         "-p",
         "no:cacheprovider",
-        "-k",
-        "not refused",
         *SUITES,
         cwd=root,
     )
