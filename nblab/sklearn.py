@@ -120,7 +120,8 @@ class Classifier(ClassifierMixin, _Estimator):  # type: ignore[misc]
     def fit(self, X: Any, y: Any) -> Self:
         """`X` is (rows, columns) of numbers, and `y` one label a row."""
         X, y = validate_data(self, X, y, **_NUMBERS)
-        check_classification_targets(y)
+        if y.dtype.kind not in "iub":  # Whole numbers are always labels, and the check is slow.
+            check_classification_targets(y)
         classes, codes = np.unique(y, return_inverse=True)
         if len(classes) < 2:
             raise ValueError(f"Classifier needs two classes or more, but y has one class: {y[0]}.")

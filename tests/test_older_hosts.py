@@ -4,6 +4,7 @@ import os
 import re
 import shutil
 import sys
+from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 from playwright.sync_api import expect
@@ -63,6 +64,12 @@ def test_the_engine_and_the_plugins_pass_their_tests(python, root):
 def test_the_lab_runs_in_a_browser(python):
     if find_chromium() is None:
         (pytest.fail if os.environ.get("CI") else pytest.skip)("there is no Chromium")
+    # Playwright allows one driver to a thread, and the other browser tests keep theirs open.
+    with ThreadPoolExecutor(1) as thread:
+        thread.submit(drive, python).result()
+
+
+def drive(python):
     cells = [SETUP, LAB, "exp.use(nl.LinearAnnealing((0.01, 0.001)))", "nl.Explorer(exp.data)"]
     with jupyterlab(python) as lab, lab.open(cells, height=2400) as notebook:
         notebook.run_all()
