@@ -5,6 +5,7 @@ cached under a name that holds a hash of all it can depend on: the source of thi
 the function's own code, and whatever its caller adds.
 """
 
+import ctypes
 import hashlib
 import pickle
 import sys
@@ -46,6 +47,13 @@ def compiled(function: Callable[..., Any], signature: Any, key: str = "") -> Any
     except (EOFError, pickle.UnpicklingError):  # A full disk or a power cut left half a file.
         FunctionCache(twin).flush()
         return numba.cfunc(signature, cache=True, **options)(twin)
+
+
+def taking_addresses(code: Any, records: int) -> Any:
+    """Compiled `code` as a Python function of its records' addresses. It releases the GIL."""
+    function: Any = ctypes.CFUNCTYPE(None, *[ctypes.c_int64] * records)(code.address)
+    function.keeps = code
+    return function
 
 
 class _Announcer(event.Listener):  # type: ignore[misc]

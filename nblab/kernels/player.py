@@ -4,7 +4,6 @@ It keeps nothing of its own. All that a run has reached is in a `RUN` record, so
 after any pass and go on to the same bits. Whenever the loop needs Python, it returns a `Reason`.
 """
 
-import ctypes
 import math
 from collections.abc import Callable
 from enum import IntEnum
@@ -15,7 +14,7 @@ import numba
 import numpy as np
 from numba import njit, types
 
-from nblab.kernels.compiling import compiled
+from nblab.kernels.compiling import compiled, taking_addresses
 from nblab.kernels.cpu.pointers import (
     FLUSH_DENORMALS,
     acquire,
@@ -335,9 +334,7 @@ def entry_points() -> tuple[Any, Any]:
     records = numba.from_dtype(RUN), numba.from_dtype(SETUP)
     play = compiled(_play, types.void(*records))
     answer = compiled(_answer, types.void(*[types.int64] * 5))
-    by_address = ctypes.CFUNCTYPE(None, ctypes.c_int64, ctypes.c_int64)(play.address)
-    by_address.keeps = play  # type: ignore[attr-defined]
-    return by_address, answer.ctypes
+    return taking_addresses(play, len(records)), answer.ctypes
 
 
 @cache

@@ -1,6 +1,5 @@
 """From raw rows to outputs in one compiled call, for nets whose preparation only scales."""
 
-import ctypes
 from functools import cache
 from typing import Any
 
@@ -8,7 +7,7 @@ import numba
 import numpy as np
 from numba import types
 
-from nblab.kernels.compiling import compiled
+from nblab.kernels.compiling import compiled, taking_addresses
 from nblab.kernels.cpu.pointers import (
     FLUSH_DENORMALS,
     doubles_at,
@@ -75,7 +74,4 @@ def _answer_raw(job: Any) -> None:
 @cache
 def answer_raw() -> Any:
     """A function of a `JOB`'s address."""
-    code = compiled(_answer_raw, types.void(numba.from_dtype(JOB)))
-    by_address = ctypes.CFUNCTYPE(None, ctypes.c_int64)(code.address)
-    by_address.keeps = code  # type: ignore[attr-defined]
-    return by_address
+    return taking_addresses(compiled(_answer_raw, types.void(numba.from_dtype(JOB))), 1)
