@@ -51,7 +51,7 @@ def test_copying_keeps_edits_and_restores_what_is_missing(tmp_path, root):
     (tmp_path / cli.TOUR).write_text("my edits")
     cli.copy_notebooks(tmp_path)
     assert (tmp_path / cli.TOUR).read_text() == "my edits"
-    lesson = "01-your-own-data.ipynb"
+    lesson = "06-your-own-data.ipynb"
     assert (tmp_path / lesson).read_bytes() == (root / "notebooks" / lesson).read_bytes()
 
 

@@ -25,7 +25,7 @@ def run(notebook, number, name, title, epochs=30):
 
 
 def test_the_lesson_on_maps(lab, root):
-    with lab.open(root / "notebooks" / "05-maps.ipynb", height=5200) as notebook:
+    with lab.open(root / "notebooks" / "11-maps.ipynb", height=5200) as notebook:
         notebook.run_all()
         run(notebook, 0, "grid", "Map")
         run(notebook, 1, "atlas", "U-matrix")
@@ -37,7 +37,7 @@ def test_the_lesson_on_maps(lab, root):
 
 
 def test_the_lesson_on_jazz(lab, root):
-    with lab.open(root / "notebooks" / "06-belief-nets-and-jazz.ipynb", height=5200) as notebook:
+    with lab.open(root / "notebooks" / "12-belief-nets-and-jazz.ipynb", height=5200) as notebook:
         notebook.run_all()
         page = notebook.page
         run(notebook, 1, "student", "Improvisation")

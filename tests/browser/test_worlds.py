@@ -11,7 +11,7 @@ IS_PAINTED = """({ lastChild: canvas }) => canvas.width && canvas.getContext("2d
 
 @pytest.mark.full
 def test_the_pole_is_balanced_and_the_arm_follows_a_click(lab, pytestconfig, tmp_path):
-    lesson = pytestconfig.rootpath / "notebooks" / "08-small-worlds.ipynb"
+    lesson = pytestconfig.rootpath / "notebooks" / "13-control.ipynb"
     with lab.open(lesson, height=3000) as notebook:
         notebook.run_all()
         page = notebook.page
