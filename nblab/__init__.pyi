@@ -34,6 +34,8 @@ from .blocks.optimizers import Adam as Adam
 from .blocks.optimizers import Optimizer as Optimizer
 from .blocks.optimizers import RMSProp as RMSProp
 from .blocks.optimizers import RProp as RProp
+from .blocks.perceptron import Perceptron as Perceptron
+from .blocks.perceptron import PerceptronRule as PerceptronRule
 from .blocks.synapses import Delayed as Delayed
 from .blocks.synapses import Direct as Direct
 from .blocks.synapses import Distance as Distance
@@ -71,6 +73,8 @@ from .nets.nested import Composite as Composite
 from .nets.nested import Nested as Nested
 from .nets.net import Net as Net
 from .options import Option as Option
+from .search.baselines import baselines as baselines
+from .search.ensembles import Ensemble as Ensemble
 from .sharing.checkpoints import Checkpoint as Checkpoint
 from .sharing.code import to_code as to_code
 from .sharing.exports import to_numpy as to_numpy
@@ -80,6 +84,7 @@ from .sharing.joone import read_joone as read_joone
 from .sharing.saving import load as load
 from .sharing.saving import save as save
 from .sharing.tables import verified as verified
+from .teaching.exercises import Exercise as Exercise
 from .training.annealing import CosineAnnealing as CosineAnnealing
 from .training.annealing import DynamicAnnealing as DynamicAnnealing
 from .training.annealing import LinearAnnealing as LinearAnnealing

@@ -60,11 +60,15 @@ def saved_code(shared: Sequence[Any]) -> list[str]:
     return names or [f"{each['module']}.{each['name'] or ''}".rstrip(".") for each in imports]
 
 
-def _needs_trust(names: list[str]) -> Refusal:
-    return Refusal(
-        f"it holds Python code ({listed(names, 20)}), which loading would run. If you trust "
-        "whoever made it, load it with trust=True."
-    )
+class NeedsTrust(Refusal):
+    """Of a file that is whole, but cannot be opened without running its code."""
+
+    def __init__(self, names: list[str]) -> None:
+        self.names = listed(names, 20)
+        super().__init__(
+            f"it holds Python code ({self.names}), which loading would run. If you trust "
+            "whoever made it, load it with trust=True."
+        )
 
 
 @dataclass(frozen=True, eq=False)
@@ -101,7 +105,7 @@ class Decoder:
         find: Callable[[Absent], Any] = lambda absent: absent,
     ) -> None:
         if (names := saved_code(shared)) and trust is not True:
-            raise _needs_trust(names)
+            raise NeedsTrust(names)
         self._trust = trust
         self._shared, self._read_array, self._folder, self._find = shared, array, folder, find
         self._made: dict[int, Any] = {}
@@ -161,7 +165,7 @@ class Decoder:
         if "world" in fields:
             importlib.import_module(f"nblab.worlds.{fields['world']}")
         if kind == "Gym" and ":" in str(options.get("environment")) and not self._trust:
-            raise _needs_trust([options["environment"]])  # Gymnasium imports what precedes it.
+            raise NeedsTrust([options["environment"]])  # Gymnasium imports what precedes it.
         if isinstance(kind, str):
             public = getattr(nblab, kind, None) if kind[:1].isupper() else None
             name, kind = kind, public or Part.registry.get(kind)

@@ -1,0 +1,117 @@
+"""The command that marks a folder of saved experiments."""
+
+import runpy
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
+
+import typer
+from typer import Argument, Option
+
+import nblab as nl
+from nblab.cli import options, reading, results
+from nblab.cli.results import say
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+_TERMS = ("error", "accuracy", "hidden_units", "hidden_layers", "weights", "epochs", "block")
+Most = Annotated[int | None, Option(min=0, help="The most allowed.")]
+
+
+def grade(
+    context: typer.Context,
+    folder: Annotated[Path, Argument(help="The students' saved experiments.")],
+    *,
+    test: Annotated[str | None, Option(help="The held-out table to score them on.")] = None,
+    target: Annotated[list[str] | None, Option(help="Its column to predict. Repeatable.")] = None,
+    ignore: Annotated[list[str] | None, Option(help="A column to withhold. Repeatable.")] = None,
+    error: Annotated[str | None, Option(help="An RMSE to get under, or 5% for rows wrong.")] = None,
+    accuracy: Annotated[str | None, Option(help="To reach, such as 0.95 or 95%.")] = None,
+    hidden_units: Most = None,
+    hidden_layers: Most = None,
+    weights: Most = None,
+    epochs: Most = None,
+    block: Annotated[list[str] | None, Option(help="One allowed, as Tanh. Repeatable.")] = None,
+    exercise: Annotated[
+        Path | None, Option(help="Your own Python file that defines `exercise`. It is run.")
+    ] = None,
+    output: Annotated[Path | None, Option(help="Write the marks here (.csv or .xlsx).")] = None,
+    trust: options.Trust = False,
+    sheet: options.Sheet = None,
+    header: options.Header = None,
+    lines: options.Lines = None,
+    separator: options.Separator = None,
+    decimal: options.Decimal = None,
+    dayfirst: options.DayFirst = None,
+    missing: options.Missing = None,
+    text: options.Text = None,
+    ragged: options.Ragged = None,
+    encoding: options.Encoding = None,
+) -> None:
+    """Mark a folder of saved experiments on held-out rows, without running their code."""
+    results.refuse_bad_place("--output", output, [test])
+    if output and output.resolve().is_relative_to(folder.resolve()):
+        raise ValueError(f"--output {output} is among the students' files. Put it elsewhere.")
+    terms = {name: context.params[name] for name in _TERMS}
+    terms = {name: value for name, value in terms.items() if value not in (None, (), [])}
+    if exercise and (terms or test):
+        raise ValueError("--exercise states the rows, the goal and the limits. Leave the rest out.")
+    if exercise:
+        stated = _defined_in(exercise)
+    elif test:
+        rows = reading.read(test, reading.arguments(context.params))
+        stated = nl.Exercise("", _withholding(rows, target, ignore), **_as_keywords(terms))
+    else:
+        raise ValueError("Give the held-out rows with --test and --target, or give --exercise.")
+    marks = stated.grade(folder, trust=trust)
+    _report(marks, stated.asked)
+    if output:
+        nl.write(marks, output)
+        say(f"Wrote the marks to {output}.")
+
+
+def _withholding(rows: Any, target: list[str] | None, ignore: list[str] | None) -> Any:
+    rows = reading.chosen(rows, target, None, None)
+    if not ignore:
+        return rows
+    withheld = reading.chosen(rows, None, ignore, None).inputs
+    return rows.choose(inputs=[name for name in rows.inputs if name not in withheld])
+
+
+def _as_keywords(terms: dict[str, Any]) -> dict[str, Any]:
+    def number(typed: str) -> float | str:
+        try:
+            return float(typed)
+        except ValueError:
+            return typed
+
+    keywords = {name: number(v) if isinstance(v, str) else v for name, v in terms.items()}
+    if names := keywords.pop("block", None):
+        keywords["blocks"] = [getattr(nl, name, name) for name in names]
+    return keywords
+
+
+def _defined_in(file: Path) -> "nl.Exercise":
+    if not isinstance(exercise := runpy.run_path(str(file)).get("exercise"), nl.Exercise):
+        raise ValueError(f"{file} must define exercise = nl.Exercise(…), and it does not.")
+    return exercise
+
+
+def _report(marks: "pd.DataFrame", asked: dict[str, str]) -> None:
+    import pandas as pd
+
+    def written(cell: Any, name: str) -> str:
+        if pd.isna(cell):
+            return "-"
+        return format(cell, {"accuracy": ".1%", "error": ".4g"}.get(name, ""))
+
+    columns = [
+        [name, *(written(cell, name) for cell in marks[name].astype(object))]
+        for name in marks.columns.drop("notes")
+    ]
+    widths = [max(map(len, column)) for column in columns]
+    say(f"Asked for {', '.join(asked.values()) or 'nothing but a net that fits the rows'}.\n")
+    for *cells, notes in zip(*columns, ["notes", *marks["notes"]], strict=True):
+        say("  ".join([*map(str.ljust, cells, widths), notes]).rstrip())
+    counts = marks["verdict"].value_counts()
+    say("\n" + ", ".join(f"{verdict}: {count}" for verdict, count in counts.items()))

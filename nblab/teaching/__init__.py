@@ -1,0 +1,1 @@
+"""Tools to teach with. Each works without a browser."""

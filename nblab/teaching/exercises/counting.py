@@ -1,0 +1,46 @@
+"""How large a net is, and what it is made of. Nets inside it count too."""
+
+import math
+
+from nblab.blocks.block import Learning
+from nblab.blocks.layers import Layer
+from nblab.blocks.synapses import Direct
+from nblab.nets.net import Net
+from nblab.training.experiment import Experiment
+
+
+def hidden_sizes(net: Net) -> list[int]:
+    """The units of each layer, other than an output, that weighs what it is given.
+
+    An activation that a Direct synapse puts after such a layer is part of it.
+
+    >>> import nblab as nl
+    >>> hidden_sizes(nl.Net(nl.Input(2), nl.Tanh(5), nl.Dropout(), nl.ReLU(3), nl.Softmax(2)))
+    [5, 3]
+    """
+    configuration = net.configure()
+    flat = configuration.flat
+    outputs = {flat.real_output(layer) for layer in flat.outputs}
+    sizes = []
+    for layer in flat.names:
+        edges = flat.into[layer]
+        weighted = any(not isinstance(edge.synapse, Direct) for edge in edges)
+        activation = isinstance(layer, Layer) and all(e.source not in flat.inputs for e in edges)
+        counts = weighted or (isinstance(layer, Learning) and not activation)
+        if counts and layer in flat.needed and layer not in outputs:
+            sizes.append(math.prod(configuration.shape(layer) or [0]))
+    return sizes
+
+
+def kinds_of_block(net: Net) -> set[type]:
+    """The class of every layer and synapse."""
+    inner = (kinds_of_block(layer.inner) for layer in net.layers if layer.inner)
+    return {*map(type, net.layers), *(type(link.synapse) for link in net.links)}.union(*inner)
+
+
+def brought_weights(experiment: Experiment) -> bool:
+    """Whether any weights were set from outside, so that its epochs do not tell their training."""
+    scopes = experiment.net.configure().flat.scopes.values()
+    return any(scope.given for scope in scopes) or any(
+        entry.change.verb == "weights" for entry in experiment.journal
+    )

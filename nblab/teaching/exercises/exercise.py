@@ -1,0 +1,274 @@
+"""An exercise: what is asked, and how an answer is judged."""
+
+import os
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from functools import partial
+from html import escape
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from nblab.blocks.block import Placed
+from nblab.blocks.nodes import Input
+from nblab.blocks.synapses import Direct, Full
+from nblab.options import check
+from nblab.teaching.exercises import counting
+from nblab.teaching.exercises.questions import Questions
+from nblab.teaching.exercises.verdict import GREY, Finding, Verdict, card
+from nblab.training.experiment import Experiment
+
+_LIMITS: dict[str, tuple[Callable[[Experiment], int], str]] = {
+    "hidden units": (
+        lambda exp: sum(counting.hidden_sizes(exp.net)),
+        "Take out hidden units: those of all the layers count together.",
+    ),
+    "hidden layers": (lambda exp: len(counting.hidden_sizes(exp.net)), "Take out a hidden layer."),
+    "weights": (
+        lambda exp: sum(array.size for array in exp.weights.values()),
+        "Biases count too, and exp.weights shows where the most are.",
+    ),
+    "epochs": (
+        lambda exp: exp.epoch + bool(exp.row),
+        "Epochs add up over every run, so start again with a new Experiment.",
+    ),
+}
+_OWN_COLUMNS = ("file", "verdict", "mark", "notes", "error", "accuracy", "blocks", *_LIMITS)
+
+
+class Exercise:
+    """A goal and limits. `check` gives a student a verdict, and `grade` gives a teacher marks.
+
+    The goal is scored on `data`: an `accuracy` to reach, or an `error` to get under. That is the
+    RMSE of the plots, or if it is written as "5%", the share of rows that are wrong. The limits
+    are each the most allowed. `blocks` lists the kinds of layer and synapse that may be used, and
+    `conditions` maps anything else that is asked to a function of the answer. The function returns
+    whether it is met, or a pair of that and what it found.
+
+    >>> import nblab as nl
+    >>> rows = nl.samples.moons(seed=1)
+    >>> exercise = Exercise("Part the moons.", rows, error="5%", hidden_units=6)
+    >>> exp = nl.Experiment(nl.Net(nl.Input(), nl.Tanh(8), nl.Softmax()), nl.samples.moons())
+    >>> exp.train(epochs=100)
+    >>> exercise.check(exp)
+    Not yet. Part the moons.
+      ✓ under 5% of the rows wrong: ...
+      ✗ at most 6 hidden units: 8
+      Hint: Take out hidden units: those of all the layers count together.
+    """
+
+    def __init__(
+        self,
+        task: str,
+        data: Any = None,
+        *,
+        error: float | str | None = None,
+        accuracy: float | str | None = None,
+        hidden_units: int | None = None,
+        hidden_layers: int | None = None,
+        weights: int | None = None,
+        epochs: int | None = None,
+        blocks: Sequence[type] | None = None,
+        conditions: Mapping[str, Callable[[Any], Any]] | None = None,
+        hint: str = "",
+    ) -> None:
+        checked = partial(check, "Exercise", optional=True)
+        self.task: str = check("Exercise", "task", task, kind=str)
+        self.hint: str = check("Exercise", "hint", hint, kind=str)
+        self._wrong = self._error = None
+        if isinstance(error, str):
+            self._wrong = checked("error", error, convert=_share)
+        else:
+            self._error = checked("error", error, kind=float, range=(0, None), without=[0])
+        self._accuracy = checked("accuracy", accuracy, convert=_share)
+        limits = zip(_LIMITS, (hidden_units, hidden_layers, weights, epochs), strict=True)
+        self._limits = {
+            name: checked(name.replace(" ", "_"), most, kind=int, range=(0, None))
+            for name, most in limits
+            if most is not None
+        }
+        self._blocks = checked("blocks", blocks, convert=_kinds)
+        self._conditions = checked("conditions", conditions, convert=_conditions) or {}
+        if self._wrong is not None and self._accuracy is not None:
+            raise ValueError(f"error={error!r} and accuracy= ask the same thing. Leave one out.")
+        self._questions = None if data is None else self._questions_from(data)
+        if not self.asked and data is None:
+            raise ValueError(
+                "This Exercise asks for nothing. Give it a goal, such as accuracy=0.95, a limit "
+                "or conditions."
+            )
+
+    def _questions_from(self, data: Any) -> Questions:
+        return Questions(data, classes=self._accuracy is not None or self._wrong is not None)
+
+    @property
+    def asked(self) -> dict[str, str]:
+        """All that is asked in words, by its column in a table of marks."""
+        asked = {}
+        if self._wrong is not None:
+            asked["accuracy"] = f"under {self._wrong * 100:g}% of the rows wrong"
+        if self._accuracy is not None:
+            least = "at least " * (self._accuracy < 1)
+            asked["accuracy"] = f"{least}{self._accuracy * 100:g}% of the rows right"
+        if self._error is not None:
+            asked["error"] = f"an error (RMSE) under {self._error:g}"
+        for name, most in self._limits.items():
+            noun = name.removesuffix("s") if most == 1 else name
+            asked[name] = f"at most {most:,} {noun}" if most else f"no {name}"
+        if self._blocks is not None:
+            asked["blocks"] = f"no blocks but {_names(self._blocks)}"
+        return asked | {words: words for words in self._conditions}
+
+    def check(self, answer: Any) -> Verdict:
+        """The verdict on an experiment, or on whatever the conditions take. It changes nothing."""
+        self._require_rows(self._questions)
+        return self._verdict(answer, self._questions)
+
+    def grade(
+        self, folder: str | os.PathLike[str], data: Any = None, *, trust: bool = False
+    ) -> pd.DataFrame:
+        """A row of marks for each file in a folder and below it, scored on `data` if that is given.
+
+        No code from a file runs unless `trust` is True. One that needs its code gets no mark.
+        """
+        from nblab.teaching.exercises.grading import marks
+
+        check("grade", "trust", trust, kind=bool)
+        questions = self._questions if data is None else self._questions_from(data)
+        self._require_rows(questions)
+        columns = list(dict.fromkeys([*_scores_of(questions), *self.asked]))
+        return marks(folder, partial(self._marked, questions=questions), columns, trust=trust)
+
+    def _require_rows(self, questions: Questions | None) -> None:
+        if questions is None and self.asked.keys() & {"error", "accuracy"}:
+            self._questions_from(None)
+
+    def _marked(self, answer: Any, questions: Questions | None) -> list[Finding]:
+        """Scores that were not asked for are given too."""
+        return list(self._findings(answer, questions, _scores_of(questions)))
+
+    def _verdict(self, answer: Any, questions: Questions | None) -> Verdict:
+        findings = tuple(self._findings(answer, questions, []))
+        hints = [finding.hint for finding in findings if not finding.met]
+        hints = [*hints, self.hint] if hints else []
+        return Verdict(self.task, findings, tuple(filter(None, dict.fromkeys(hints))))
+
+    def _findings(
+        self, answer: Any, questions: Questions | None, unasked: list[str]
+    ) -> Iterator[Finding]:
+        asked = dict.fromkeys(unasked, "") | self.asked
+        scores: dict[str, float] = {}
+        for name, words in asked.items():
+            try:
+                if name in self._conditions:
+                    outcome = _outcome(self._conditions[name](answer))
+                elif not isinstance(answer, Experiment):
+                    raise ValueError(
+                        f"Give check your Experiment. It was given {type(answer).__name__}."
+                    )
+                elif name in self._limits:
+                    outcome = self._limit(name, answer)
+                elif name == "blocks":
+                    outcome = self._kinds_used(answer)
+                else:
+                    assert questions is not None
+                    scores = scores or questions.scores(answer)
+                    outcome = self._goal(name, scores[name], answer)
+            except Exception as problem:  # noqa: BLE001 (an answer that breaks a check fails it)
+                kind = "" if isinstance(problem, ValueError) else f"{type(problem).__name__}: "
+                outcome = False, "cannot be checked", None, f"{kind}{problem!s:.400}"
+            yield Finding(name, words or f"an {name}", *outcome)
+
+    def _reaches(self, name: str, score: float) -> bool:
+        if name == "error":
+            return self._error is None or score < self._error
+        if self._wrong is not None:
+            return bool(round(1 - score, 12) < self._wrong)
+        return self._accuracy is None or round(score, 12) >= self._accuracy
+
+    def _goal(self, name: str, score: float, exp: Experiment) -> tuple[bool, str, Any, str]:
+        share = score if self._wrong is None else 1 - score
+        found = f"{score:.4g}" if name == "error" else f"{share * 100:.4g}%"
+        met, hint = self._reaches(name, score), ""
+        if not exp.steps:
+            hint = "This net has not been trained yet."
+        elif self._reaches(name, exp.latest.get(name, np.nan)):
+            hint = "It does well enough on its training rows, but not on these."
+        elif _is_falling(exp) and exp.epoch < self._limits.get("epochs", np.inf):
+            hint = "Its error was still falling when training stopped."
+        return met, found, score, hint
+
+    def _limit(self, name: str, exp: Experiment) -> tuple[bool, str, Any, str]:
+        count, hint = _LIMITS[name]
+        if name == "epochs" and counting.brought_weights(exp):
+            raise ValueError("Some weights were set or brought in, so its epochs say nothing.")
+        value = count(exp)
+        return value <= self._limits[name], f"{value:,}", value, hint
+
+    def _kinds_used(self, exp: Experiment) -> tuple[bool, str, Any, str]:
+        used = counting.kinds_of_block(exp.net) - {Input, Full, Direct}
+        others = used - set(self._blocks)
+        found = _names(others or used)
+        return not others, found, _names(used), f"Do without {found}."
+
+    def __repr__(self) -> str:
+        return "\n  ".join([f"Exercise. {self.task}", *(f"· {a}" for a in self.asked.values())])
+
+    def _repr_html_(self) -> str:
+        lines = [f"○&ensp;{escape(words)}" for words in self.asked.values()]
+        return card("Exercise", GREY, self.task, lines)
+
+
+def _scores_of(questions: Questions | None) -> list[str]:
+    return [] if questions is None else ["accuracy"] * bool(questions.classes) + ["error"]
+
+
+def _is_falling(exp: Experiment) -> bool:
+    """By a twentieth, over the last fifth of the run."""
+    errors = exp.history["error"].to_numpy()
+    fifth = len(errors) // 5
+    return bool(fifth and errors[-fifth:].mean() < 0.95 * errors[-2 * fifth : -fifth].mean())
+
+
+def _outcome(result: Any) -> tuple[bool, str, Any, str]:
+    met, found = result if isinstance(result, tuple) and len(result) == 2 else (result, "")
+    if not isinstance(met, bool | np.bool_ | Verdict):
+        raise ValueError(
+            f"A condition returns True or False, or a pair of that and what it found, but this "
+            f"one returned {result!r:.80}."
+        )
+    found = f"{found:.4g}" if isinstance(found, float | np.floating) else str(found)
+    return bool(met), found, found or bool(met), ""
+
+
+def _names(kinds: Any) -> str:
+    return ", ".join(sorted(kind.__name__ for kind in kinds))
+
+
+def _share(value: Any) -> float:
+    """
+    >>> _share("5%"), _share(0.95)
+    (0.05, 0.95)
+    """
+    try:
+        per_cent = isinstance(value, str) and value.rstrip().endswith("%")
+        share = round(float(value.rstrip(" %")) / 100, 12) if per_cent else value
+        return float(check("", "", share, kind=float, range=(0, 1), without=[0]))
+    except ValueError:
+        raise ValueError('a share above 0, such as "5%" (or for accuracy, 0.95)') from None
+
+
+def _kinds(blocks: Any) -> tuple[type, ...]:
+    listed = isinstance(blocks, list | tuple | set) and blocks
+    if not (listed and all(isinstance(b, type) and issubclass(b, Placed) for b in blocks)):
+        raise ValueError("a list of kinds of layer or synapse, such as [nl.Tanh, nl.Softmax]")
+    return tuple(blocks)
+
+
+def _conditions(conditions: Any) -> dict[str, Callable[[Any], Any]]:
+    if not isinstance(conditions, Mapping) or not all(
+        isinstance(words, str) and words not in ("", *_OWN_COLUMNS) and callable(function)
+        for words, function in conditions.items()
+    ):
+        raise ValueError('a phrase for each function, as in {"has no momentum": function}')
+    return dict(conditions)

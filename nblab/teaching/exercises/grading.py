@@ -1,0 +1,86 @@
+"""A folder of saved experiments to a table of marks. Whatever a file holds, it gets a row."""
+
+import os
+import warnings
+from collections.abc import Callable, Sequence
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+
+from nblab.sharing.decoding import NeedsTrust
+from nblab.sharing.saving import load
+from nblab.teaching.exercises.verdict import Finding
+from nblab.training.experiment import Experiment
+
+MOST_BYTES = 100_000_000
+MOST_FILES = 10_000
+
+Judge = Callable[[Experiment], Sequence[Finding]]
+
+
+def marks(folder: Any, judge: Judge, columns: Sequence[str], *, trust: bool) -> pd.DataFrame:
+    """The file, its verdict and mark, what was measured, and notes. One file may stand alone."""
+    files = _handed_in(folder)
+    rows = [{"file": name} | _row(path, judge, trust) for name, path in files.items()]
+    rows = [{name: _printable(cell) for name, cell in row.items()} for row in rows]
+    table = pd.DataFrame(rows, columns=["file", "verdict", "mark", *columns, "notes"])
+    counts = [name for name in table if {type(row.get(name)) for row in rows} <= {int, type(None)}]
+    return table.astype(dict.fromkeys(counts, "Int64"))
+
+
+def _handed_in(folder: Any) -> dict[str, Path]:
+    top = Path(folder).expanduser() if isinstance(folder, str | os.PathLike) else None
+    if top is None or not top.exists():
+        raise ValueError(f"grade needs a folder of saved experiments, but there is no {folder}.")
+    if not top.is_dir():
+        return {top.name: top}
+    found: list[Path] = []
+    for place, folders, names in os.walk(top, onerror=lambda e: found.append(Path(e.filename))):
+        # What Jupyter and archivers leave behind was not handed in.
+        folders[:] = [name for name in folders if name[0] != "." and name != "__MACOSX"]
+        found.extend(Path(place, name) for name in names if name[0] != ".")
+        if len(found) > MOST_FILES:
+            raise ValueError(f"{top} has over {MOST_FILES:,} files. Grade a folder within it.")
+    if not found:
+        raise ValueError(f"{top} has no files. Put the students' .nblab files in it.")
+    return {path.relative_to(top).as_posix(): path for path in sorted(found)}
+
+
+def _row(path: Path, judge: Judge, trust: bool) -> dict[str, Any]:
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore")  # They would not say which file they are about.
+        try:
+            experiment = _opened(path, trust)
+        except Exception as problem:  # noqa: BLE001 (one file must not cost a class its marks)
+            if isinstance(reason := problem.__context__, NeedsTrust):
+                return {"verdict": "needs its code", "notes": f"It holds {reason.names}."}
+            said = str(problem).removeprefix(f"Cannot load {path.name}: ")
+            return {"verdict": "unreadable", "notes": said[:400]}
+        findings = judge(experiment)
+    unmet = [finding for finding in findings if not finding.met]
+    notes = (each.hint if each.value is None else f"Asked for {each.asked}." for each in unmet)
+    return {finding.name: finding.value for finding in findings} | {
+        "verdict": "failed" if unmet else "passed",
+        "mark": int(not unmet),
+        "notes": " ".join(dict.fromkeys(notes)),
+    }
+
+
+def _opened(path: Path, trust: bool) -> Experiment:
+    if path.is_symlink() or not path.is_file():
+        raise ValueError("it is a link, or something else that is not a plain file.")
+    if (size := path.stat().st_size) > MOST_BYTES:
+        raise ValueError(
+            f"it has {size:,} bytes, and the limit is {MOST_BYTES:,}. Save it with data=False."
+        )
+    if not isinstance(thing := load(path, trust, device="cpu"), Experiment):
+        raise ValueError(f"it holds a {type(thing).__name__} with no experiment around it.")
+    return thing
+
+
+def _printable(cell: Any) -> Any:
+    """A name may hold what no terminal should obey and no workbook can store."""
+    if not isinstance(cell, str):
+        return cell
+    return "".join(c if c.isprintable() else ascii(c)[1:-1] for c in cell)

@@ -1,0 +1,150 @@
+"""The teacher's rows, put to a net as questions.
+
+A net is handed the inputs and asked to predict. Its answers are compared with the targets here, so
+that its own data, target, filters and scales have no say in which rows count or what is right.
+"""
+
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from nblab.data import Data
+from nblab.data.given import Arrays
+from nblab.data.layout import one_hot_rows
+from nblab.data.plugins import Windows
+from nblab.data.table import listed
+from nblab.training.experiment import Experiment
+
+_SPOT_CHECKS = 8
+
+
+class Questions:
+    """`classes` says that the target is one, even if its labels are numbers."""
+
+    def __init__(self, data: Any, *, classes: bool) -> None:
+        if not isinstance(data, Data) or not data.targets:
+            raise ValueError(
+                "To score an error or an accuracy, an Exercise needs rows with a target, such as "
+                f'nl.read("held-out.csv", target="species"), but it was given {data!r:.80}.'
+            )
+        if changing := [plugin for plugin in data.plugins if plugin.redefines_targets]:
+            raise ValueError(
+                f"An Exercise is scored on the target as it stands, but {changing[0]!r} makes "
+                "another. Put the new target in a column of its own."
+            )
+        self.data = data
+        self._ahead = sum(plugin.ahead for plugin in data.plugins if isinstance(plugin, Windows))
+        targets = data.frame[data.targets]
+        numeric = all(kind.kind in "iuf" for kind in targets.dtypes)
+        several = len(data.targets) > 1
+        self._one_hot = several and numeric and one_hot_rows(targets.dropna().to_numpy()).all()
+        self.classes = classes or self._one_hot or not numeric
+        if self.classes and several and not self._one_hot:
+            raise ValueError(
+                f"An Exercise on classes needs one target, or one-hot columns, but it has "
+                f"{listed(data.targets)}. Choose one, or score it with conditions=."
+            )
+        prepared = data.prepare(validation=0)
+        layout = prepared.preparation.layout
+        self._order = layout.table(data.held, labelled=True).index
+        """The rows by time, if they are a series."""
+        self._dates = [name for name, kind in layout.kinds.items() if kind == "date"]
+        self._scored = np.flatnonzero(np.isin(self._order, prepared.train.index))  # type: ignore[union-attr]
+        self._actual = targets.iloc[self._order[self._scored]].to_numpy()
+
+    def __len__(self) -> int:
+        return len(self._scored)
+
+    def scores(self, experiment: Experiment) -> dict[str, float]:
+        """The "error", an RMSE, and for classes the "accuracy". A ValueError says why not."""
+        preparation = experiment.prepared.preparation
+        theirs, ours = preparation.layout.targets, [str(name) for name in self.data.targets]
+        by_name = preparation.layout.named and self.data.named
+        if not theirs or (by_name and set(theirs) != set(ours)):
+            raise ValueError(
+                f"This net predicts {listed(theirs) if theirs else 'no target'}, but the exercise "
+                f"asks for {listed(ours)}."
+            )
+        chances = self.classes and preparation.classes is not None
+        answers = self._answers(experiment, chances)
+        if chances:
+            return self._of_chances(answers, list(preparation.classes))  # type: ignore[arg-type]
+        if by_name and answers.shape[1] == len(ours):
+            answers = answers[:, [theirs.index(name) for name in ours]]
+        return self._of_numbers(answers)
+
+    @cached_property
+    def _shown(self) -> pd.DataFrame:
+        """The target is there only if its past is an input."""
+        data = self.data
+        wanted = {*data.inputs, data.sequences, *(data.targets if self._ahead else ())}
+        return data.frame[[name for name in data.header if name in wanted]].iloc[self._order]
+
+    def _answers(self, experiment: Experiment, chances: bool) -> np.ndarray:
+        def predict(rows: Any) -> np.ndarray:
+            answers = pd.DataFrame(experiment.predict(rows, chances))
+            try:
+                return answers.to_numpy(float, na_value=np.nan)
+            except (TypeError, ValueError):
+                raise ValueError("This net gives labels, but numbers are asked for.") from None
+
+        held = self.data.held
+        answers = predict(held.x if isinstance(held, Arrays) and not self._ahead else self._shown)
+        answers = answers[self._scored]
+        if missing := int((~np.isfinite(answers)).any(axis=1).sum()):
+            why = " Its window may be longer than the exercise allows." if self._ahead else ""
+            raise ValueError(f"This net has no answer for {missing:,} of the rows.{why}")
+        if self._ahead:
+            spread = 1e-3 * answers.std(axis=0) + 1e-5 * np.abs(answers).max(axis=0)
+            for place in np.linspace(0, len(self) - 1, _SPOT_CHECKS).astype(int):
+                blind = predict(self._known_before(self._scored[place]))[-1]
+                if not (np.abs(blind - answers[place]) <= spread).all():
+                    raise ValueError(
+                        f"This net uses values that are not known {self._ahead} "
+                        f"row{'s' * (self._ahead > 1)} before its target. "
+                        f"Use Windows(…, ahead={self._ahead})."
+                    )
+        return answers
+
+    def _known_before(self, row: int) -> pd.DataFrame:
+        """The series up to `row`, with gaps for what a forecast of that row may not use."""
+        rows = self._shown.iloc[: row + 1]
+        late = np.arange(len(rows)) > row - self._ahead
+        hidden = [str(name) not in (*self._dates, self.data.sequences) for name in rows]
+        return rows.mask(np.outer(late, hidden))
+
+    def _of_chances(self, chances: np.ndarray, theirs: list[Any]) -> dict[str, float]:
+        if self._one_hot:
+            actual, ours = self._actual.argmax(axis=1), list(self.data.targets)
+            ours = ours if set(ours) & set(theirs) else list(range(len(ours)))
+        else:
+            actual, labels = pd.factorize(self._actual[:, 0])
+            ours = list(labels)
+        # Their classes that the rows lack are left out of the error, or more would water it down.
+        same = np.array([[_label(a) == _label(b) for b in ours] for a in theirs])
+        miss = chances @ same - np.eye(len(ours))[actual]
+        right = same[chances.argmax(axis=1), actual]
+        return {"error": float(np.sqrt((miss**2).mean())), "accuracy": float(right.mean())}
+
+    def _of_numbers(self, answers: np.ndarray) -> dict[str, float]:
+        if self._actual.dtype.kind not in "iufb" or answers.shape != self._actual.shape:
+            raise ValueError(
+                f"This net gives {answers.shape[1]} number{'s' * (answers.shape[1] > 1)} a row, "
+                f"which cannot be compared with {listed(self.data.targets)}."
+            )
+        actual = self._actual.astype(float)
+        scores = {"error": float(np.sqrt(((answers - actual) ** 2).mean()))}
+        if self._one_hot:
+            scores["accuracy"] = float((answers.argmax(axis=1) == actual.argmax(axis=1)).mean())
+        elif self.classes:
+            labels = np.unique(actual)
+            nearest = labels[np.searchsorted((labels[1:] + labels[:-1]) / 2, answers)]
+            scores["accuracy"] = float((nearest == actual).mean())
+        return scores
+
+
+def _label(value: Any) -> str:
+    """The same for 1, 1.0 and "1", as two readings of a column may give."""
+    return str(value).removesuffix(".0")
