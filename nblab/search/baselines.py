@@ -1,0 +1,180 @@
+"""Simple models that a net has to beat, fitted and scored on the very rows that it gets."""
+
+from collections.abc import Callable, Sequence
+from contextlib import closing
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from nblab.data import Data
+from nblab.data.plugins.series import carried_forward, delayed
+from nblab.data.rows import Rows, encoded
+from nblab.options import check
+from nblab.search import rivals
+from nblab.training.binding import current
+from nblab.training.experiment import Experiment
+from nblab.training.scoring import Scoring
+
+MOST_STREAMED_CELLS = 20_000_000
+"""Of a stream, baselines learn from the first blocks that hold this many numbers."""
+MOST_TREE_OUTPUTS = 32
+"""Each output takes a hundred trees, so with more than this they are fitted only on request."""
+
+Answer = Callable[[Any, Rows], np.ndarray]
+"""From the data and some rows of it to what is predicted, as `Preparation.compare` gives it."""
+
+
+def baselines(
+    experiment: Experiment, data: Any = None, *, models: Sequence[str] | None = None
+) -> pd.DataFrame:
+    """The net's scores above those of simple models that learned from the same training rows.
+
+    `data` is what to score, as for `evaluate`. `models` names some of "majority" or "mean",
+    "same as last", "linear" and "trees"; by default they are all that suit.
+
+    >>> import nblab as nl
+    >>> exp = nl.Experiment(nl.Net(nl.Input(), nl.Softmax()), nl.samples.iris())
+    >>> nl.baselines(exp, models=["majority", "linear"]).round(2)
+              accuracy  rmse
+    model
+    net ...
+    majority      0.33  0.47
+    linear ...
+    """
+    offered = suitable(experiment)
+    names = offered if models is None else [models] if isinstance(models, str) else list(models)
+    scores = {name: Baseline(experiment, name).evaluate(data) for name in names}
+    table = pd.DataFrame.from_dict({"net": experiment.evaluate(data)} | scores, orient="index")
+    return table.rename_axis("model")
+
+
+def why_none(experiment: Experiment) -> str | None:
+    """Why this experiment can have no baselines, or None if it can."""
+    with experiment._turn:
+        if experiment._model.plan.learners:
+            return "Baselines predict a target, and this net learns without one."
+        if hasattr(type(experiment.data), "practise"):
+            return "Baselines learn from fixed rows, and a world has none."
+    return None
+
+
+def suitable(experiment: Experiment) -> list[str]:
+    """The names of the baselines that suit this experiment, the simplest first."""
+    check("baselines", "experiment", experiment, kind=Experiment)
+    if reason := why_none(experiment):
+        raise ValueError(reason)
+    preparation = experiment.prepared.preparation
+    # A turning point is known only later, so the last one would tell of the future.
+    persists = preparation.layout.series and not any(
+        plugin.redefines_targets and "targets" in (plugin.state or {})
+        for plugin in preparation.chain
+    )
+    return [
+        "mean" if preparation.classes is None else "majority",
+        *["same as last"] * (persists and isinstance(experiment.prepared.train, Rows)),
+        "linear",
+        *["trees"] * (len(preparation.output_names) <= MOST_TREE_OUTPUTS),
+    ]
+
+
+class Baseline:
+    """One simple model, fitted on an experiment's prepared training rows.
+
+    With `rows`, it learns from at most that many of them, evenly spread. Only "trees" imports
+    scikit-learn. The experiment is not changed, and may go on training meanwhile.
+    """
+
+    def __init__(self, experiment: Experiment, name: str, rows: int | None = None) -> None:
+        choices = list(dict.fromkeys([*suitable(experiment), "trees"]))
+        self.name: str = check("Baseline", "name", name, choices=choices)
+        most = check("Baseline", "rows", rows, kind=int, range=(1, None), optional=True)
+        self._experiment = experiment
+        with experiment._turn:
+            self._preparation = experiment.prepared.preparation
+            source, train = _training_rows(experiment)
+        if most and len(train) > most:
+            train = train.take(np.linspace(0, len(train) - 1, most).astype(np.intp))
+        self.rows = len(train)
+        """How many rows it learned from."""
+        self._answer = self._fitted(source, train)
+
+    def evaluate(self, data: Any = None) -> dict[str, float]:
+        """The scores of `Experiment.evaluate`, over the same rows."""
+        with self._experiment._turn:
+            if self._experiment.prepared.preparation is not self._preparation:
+                raise ValueError(
+                    f"The experiment's data has changed since {self!r} was fitted. Fit another."
+                )
+            source = source_of(self._experiment, data)
+            compared = self._experiment._compared(data)
+            scoring = Scoring(self._preparation)
+            for rows, actual, _ in compared:
+                scoring.add(actual, self._answer(source, rows))
+        return scoring.scores()
+
+    def _actual(self, source: Any, rows: Rows) -> np.ndarray:
+        assert rows.y is not None
+        return self._preparation.compare(source, rows, rows.y)[0]
+
+    def _fitted(self, source: Any, train: Rows) -> Answer:
+        actual = self._actual(source, train)
+        # Balance repeats rows, which must not change which class is the commonest.
+        usual = actual[np.unique(train.index, return_index=True)[1]].mean(axis=0)
+        if self.name == "same as last":
+            return lambda source, rows: self._last(source, rows, usual)
+        classes = self._preparation.classes is not None
+        if self.name in ("mean", "majority") or (classes and np.count_nonzero(usual) < 2):
+            return lambda source, rows: np.tile(usual, (len(rows), 1))
+        if classes:
+            seen, labels = np.unique(actual.argmax(axis=1), return_inverse=True)
+            fit = rivals.logistic if self.name == "linear" else rivals.classifying_trees
+            shares, places = fit(train.x, labels), np.eye(len(usual))[seen]
+            return lambda source, rows: shares(rows.x) @ places
+        assert train.y is not None
+        outputs = (rivals.ridge if self.name == "linear" else rivals.trees)(train.x, train.y)
+        return lambda source, rows: self._preparation.compare(source, rows, outputs(rows.x))[1]
+
+    def _last(self, source: Any, rows: Rows, usual: np.ndarray) -> np.ndarray:
+        """The latest target that is known as far ahead as the net predicts, or else `usual`."""
+        layout = self._preparation.layout
+        if isinstance(source, Rows) or hasattr(type(source), "blocks"):
+            raise ValueError('"same as last" needs whole series. Score a Data.')
+        table = layout.table(layout.receive(source, labelled=True), labelled=True)
+        for plugin in self._preparation.chain:
+            table = plugin.transform(table)
+        actual, lag = self._actual(source, encoded(table)), layout.setting.ahead or 1
+        runs = np.split(actual, table.starts()[1:])
+        last = np.concatenate([delayed(carried_forward(run), lag) for run in runs])
+        last = last[pd.Index(table.index).get_indexer(pd.Index(rows.index))]
+        return np.where(np.isnan(last), usual, last)
+
+    def __repr__(self) -> str:
+        return f"<Baseline {self.name!r}, from {self.rows:,} rows>"
+
+
+def source_of(experiment: Experiment, data: Any) -> Any:
+    """The table or stream that holds the rows that `evaluate(data)` scores."""
+    if not (data is None or isinstance(data, str)):
+        return current(data)
+    with closing(experiment._blocks(data)) as blocks:
+        return next(blocks)[0]
+
+
+def _training_rows(experiment: Experiment) -> tuple[Any, Rows]:
+    taken: list[Rows] = []
+    cells = 0
+    with closing(experiment._blocks("train")) as blocks:
+        for source, block in blocks:
+            if isinstance(source, Data):
+                return source, block
+            taken.append(block)
+            if (cells := cells + block.x.size) >= MOST_STREAMED_CELLS:
+                break
+    parts = {
+        name: np.concatenate([getattr(block, name) for block in taken])
+        for name in ("x", "y", "actual")
+        if getattr(taken[0], name) is not None
+    }
+    return source, replace(taken[0], **parts, index=np.arange(len(parts["x"])), ages=None)
