@@ -25,6 +25,7 @@ FUNCTIONS = {
     "Sine": lambda x, layer: np.sin(x),
     "Logarithmic": lambda x, layer: np.where(x < 0, -1, 1) * np.log(1 + np.abs(x)),
     "Softmax": lambda x, layer: softmax(x),
+    "Perceptron": lambda x, layer: np.heaviside(x, 0),
 }
 
 LOSSES = {
@@ -32,6 +33,7 @@ LOSSES = {
     "AbsoluteError": lambda y, t: np.abs(y - t).sum(axis=1),
     "CrossEntropy": lambda y, t: -(t * np.log(y)).sum(axis=1),
     "BinaryCrossEntropy": lambda y, t: -(t * np.log(y) + (1 - t) * np.log(1 - y)).sum(axis=1),
+    "PerceptronRule": lambda y, t: (y != t).sum(axis=1),
 }
 
 
@@ -192,6 +194,15 @@ def loss(exp, weights, rows, warm_up=0):
     return each[ages >= warm_up].mean()
 
 
+def descended(exp, weights, rows, warm_up):
+    """What the steps go down: the loss or, since a count is flat, the perceptron criterion."""
+    if kind(exp.loss) != "PerceptronRule":
+        return loss(exp, weights, rows, warm_up)
+    run, output = Run(exp.net, weights, lambda *_: rows.x.astype(float), len(rows)), exp.net.output
+    summed = run.summed(output, 0) + run.w(output, output.name, "bias")
+    return np.maximum(0, -(2 * rows.y - 1) * summed).sum(axis=1).mean()
+
+
 def as_float64(weights):
     return {name: np.array(array, np.float64) for name, array in weights.items()}
 
@@ -199,7 +210,7 @@ def as_float64(weights):
 def slope_along(exp, weights, direction, rows, warm_up, step=1e-7):
     """The loss's derivative in one direction, by central differences."""
     ahead, behind = (
-        loss(
+        descended(
             exp,
             {n: w + sign * step * direction.get(n, 0) for n, w in weights.items()},
             rows,

@@ -74,7 +74,7 @@ def _input_scale(table: Table, needs: Needs) -> Plugin | None:
 def _classes(table: Table, needs: Needs, output: Output, targets: Side) -> Plugin | None:
     names = [column.name for column in targets.columns if column.kind == "category"]
     off, on = output.range if all(map(math.isfinite, output.range)) else (0, 1)
-    single = not output.classes and (output.size == 1 or len(targets.columns) > 1)
+    single = output.size == 1 or (not output.classes and len(targets.columns) > 1)
     columns = None if targets is table.targets else names
     return OneHot(only="targets", columns=columns, on=on, off=off, single=single) if names else None
 

@@ -209,9 +209,9 @@ def _refuse_unfit(targets: Side, output: Output) -> None:
     one_class = kinds == {"category"} and len(targets.columns) == 1
     if output.classes and not one_class and not _are_shares(targets):
         raise ValueError(
-            f"Softmax chooses one class, but the target {listed(targets.names)} is not text, "
-            "whole numbers or one-hot columns. End the net with Linear to predict quantities, "
-            "or with Sigmoid for several yes-or-no answers."
+            f"A Perceptron or Softmax chooses one class, but the target {listed(targets.names)} "
+            "is not text, whole numbers or one-hot columns. End the net with Linear to predict "
+            "quantities, or with Sigmoid for several yes-or-no answers."
         )
 
 

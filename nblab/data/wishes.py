@@ -13,7 +13,7 @@ UNBOUNDED = (-math.inf, math.inf)
 
 
 class Output(NamedTuple):
-    """An output layer: whether it is a Softmax, its range, and its size if the user gave one."""
+    """An output layer: whether it picks a class, its range, and its size if the user gave one."""
 
     classes: bool
     range: Range

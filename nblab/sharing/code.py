@@ -95,7 +95,7 @@ def _construct(script: Script, recipe: Recipe) -> None:
         options["optimizer"] = script.part(optimizer)
     if recipe.loss is not None:
         options["loss"] = script.part(recipe.loss)
-    if settings["batch_size"] != Experiment.usual_batch(optimizer):
+    if settings["batch_size"] != Experiment.usual_batch(recipe.net, optimizer):
         options["batch_size"] = script.typed(settings["batch_size"])
     typed = {n: script.typed(v) for n, v in (settings | {"seed": recipe.seed}).items()} | named
     options |= {name: typed[name] for name, v in _DEFAULTS.items() if typed[name] != repr(v)}

@@ -9,7 +9,8 @@ import numpy as np
 
 from nblab.blocks.layers import Softmax
 from nblab.blocks.losses import CrossEntropy, Loss, SquaredError
-from nblab.blocks.nodes import Input, Node, Shape
+from nblab.blocks.nodes import Input, Node, Range, Shape
+from nblab.blocks.perceptron import Perceptron, PerceptronRule
 from nblab.blocks.unsupervised import Sanger
 from nblab.data import Data
 from nblab.data.plugins import CenterOnZero
@@ -22,6 +23,7 @@ from nblab.nets.plan import Plan
 
 Group = tuple[Sequence[int], Shape]
 _ROWS_IF_UNKNOWN = 10_000
+_USUAL_LOSSES: dict[type, type[Loss]] = {Softmax: CrossEntropy, Perceptron: PerceptronRule}
 
 
 def current(source: Any) -> Any:
@@ -53,14 +55,7 @@ class Request:
         alone = Configuration(flat)
         if problems := flat.problems + alone.ranges.contradictions:
             raise ValueError(problems[0].text)
-        targets = {
-            str(layer.name): (
-                isinstance(flat.real_output(layer), Softmax),
-                alone.ranges.given_by(layer),
-                math.prod(shape) if (shape := alone.shape(layer)) else None,
-            )
-            for layer in flat.outputs
-        }
+        targets = {str(layer.name): _wish_of(layer, alone, current(data)) for layer in flat.outputs}
         wishes: dict[str, Any] = {"per_target": targets}
         if flat.last_learner:
             wishes = {}
@@ -105,6 +100,17 @@ class Request:
         if ordered and Configuration(flat, ends_of(flat, prepared.preparation)[0]).steps:
             return self.data.prepare(self.validation, seed, **wishes)  # type: ignore[no-any-return]
         return prepared
+
+
+def _wish_of(output: Node, alone: Configuration, data: Any) -> tuple[bool, Range, int | None]:
+    """Whether its targets are classes, their range, and a size of 1 if two classes share a unit."""
+    real, given = alone.flat.real_output(output), alone.ranges.given_by(output)
+    if isinstance(real, Softmax):
+        return True, given, None
+    size = math.prod(shape) if (shape := alone.shape(output)) else None
+    if isinstance(real, Perceptron) and not hasattr(type(data), "practise"):
+        return len(data.target_names) == 1, given, size or 1
+    return False, given, size
 
 
 def _is_off_centre(data: Any, prepared: Prepared) -> bool:
@@ -152,10 +158,25 @@ def ends_of(flat: Flat, preparation: Preparation) -> tuple[Ends, Columns]:
     )
 
 
+def _refuse_other_targets(output: Softmax | Perceptron, y: np.ndarray, target: str) -> None:
+    if isinstance(output, Perceptron):
+        if not ((y == 0) | (y == 1)).all():
+            raise ValueError(
+                f"A Perceptron answers 0 or 1, but the target {target} holds other numbers. Give "
+                "it one column of classes or several of 0 and 1, or end the net with Linear()."
+            )
+    elif y.shape[1] < 2 or y.min() < 0 or np.abs(y.sum(axis=1) - 1).max() > 1e-3:
+        raise ValueError(
+            f"Softmax gives the probabilities of two or more classes, but the target {target} is "
+            "not one column of such classes. End the net with Linear() to predict numbers, or "
+            "with Sigmoid() for several separate answers."
+        )
+
+
 def teacher_for(
     plan: Plan, output: Node, columns: Sequence[int], loss: Loss | None, prepared: Prepared
 ) -> Teacher:
-    """The loss is cross-entropy after Softmax and otherwise squared error, unless one is given."""
+    """Unless one is given, the loss is the output layer's partner, or else squared error."""
     preparation, real = prepared.preparation, plan.flat.real_output(output)
     if plan.learners:
         if loss is not None:
@@ -165,22 +186,17 @@ def teacher_for(
         return Teacher(
             output, SquaredError(), np.ones(len(columns)), rows=count or _ROWS_IF_UNKNOWN
         )
-    loss = loss or (CrossEntropy() if isinstance(real, Softmax) else SquaredError())
+    usual = (kind for layer, kind in _USUAL_LOSSES.items() if isinstance(real, layer))
+    loss = loss or next(usual, SquaredError)()
     if loss.partner and not isinstance(real, loss.partner):
         raise ValueError(
             f"{loss!r} needs a {loss.partner.__name__} output, but {output.name} is {real!r}. "
             "Change the layer, or use SquaredError()."
         )
-    if isinstance(real, Softmax) and isinstance(rows := prepared.train, Rows):
+    if isinstance(real, Softmax | Perceptron) and isinstance(rows := prepared.train, Rows):
         assert rows.y is not None
         y = rows.y if len(columns) == rows.y.shape[1] else rows.y[:, list(columns)]
-        if y.shape[1] < 2 or y.min() < 0 or np.abs(y.sum(axis=1) - 1).max() > 1e-3:
-            raise ValueError(
-                f"Softmax gives the probabilities of two or more classes, but the target "
-                f"{', '.join(map(str, preparation.layout.targets))} is not one column of such "
-                "classes. End the net with Linear() to predict numbers, or with Sigmoid() for "
-                "several separate answers."
-            )
+        _refuse_other_targets(real, y, ", ".join(map(str, preparation.layout.targets)))
     scale, middle = preparation.target_scale, sum(plan.configuration.ranges.given_by(output)) / 2
     return Teacher(
         output,

@@ -62,7 +62,7 @@ class Experiment(Answering, Rewinding, Shown):
         seed = check("Experiment", "seed", seed, kind=int, range=(0, None))
         super().__init__(net, sources, optimizer, loss, seed)
         if isinstance(batch_size, str) and batch_size == "auto":
-            batch_size = self.usual_batch(optimizer)
+            batch_size = self.usual_batch(net, optimizer)
         vars(self).update(
             batch_size=Bound.batch_size.checked(batch_size, "Experiment"),
             shuffle=Bound.shuffle.checked(shuffle, "Experiment"),
@@ -82,8 +82,8 @@ class Experiment(Answering, Rewinding, Shown):
         return getattr(net.output, "usual_optimizer", Adam)()
 
     @staticmethod
-    def usual_batch(optimizer: Optimizer) -> int | None:
-        return None if optimizer.whole_set else _USUAL_BATCH
+    def usual_batch(net: Net, optimizer: Optimizer) -> int | None:
+        return None if optimizer.whole_set else getattr(net.output, "usual_batch", _USUAL_BATCH)
 
     @property
     def net(self) -> Net:

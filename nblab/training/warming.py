@@ -3,7 +3,7 @@
 from functools import cache
 
 # Importing a family of parts registers it.
-from nblab.blocks import belief, glue, images, losses, memory, optimizers  # noqa: F401
+from nblab.blocks import belief, glue, images, losses, memory, optimizers, perceptron  # noqa: F401
 from nblab.blocks.block import Block
 from nblab.kernels.compiling import announcing
 from nblab.kernels.cpu.answers import answer_raw

@@ -81,7 +81,8 @@ def test_large_nets_and_batches_match_the_oracle(sizes, rows):
 @given(st.data())
 def test_random_graphs_match_the_oracle(data):
     sizes = st.sampled_from([1, 2, 3, 8, 15, 16, 17, 40, 65])
-    smooth = st.sampled_from([kind for kind in LAYERS if "ReLU" not in kind.__name__])
+    cornered = nl.ReLU, nl.LeakyReLU, nl.Perceptron
+    smooth = st.sampled_from([kind for kind in LAYERS if kind not in cornered])
     net = nl.Net(nl.Input(data.draw(sizes)))
     for last in [False] * data.draw(st.integers(0, 4)) + [True]:
         earlier = net.layers

@@ -121,6 +121,7 @@ def concat():
 AROUND = {
     "Input": small,
     "Concat": concat,
+    "Perceptron": lambda: small(nl.Perceptron(5), nl.Linear()),
     "Nested": lambda: small(nl.Nested(small(nl.Tanh(5), nl.ReLU(3))), nl.Linear()),
 }
 FOR_IMAGES = {"Convolution", "MaxPool", "AveragePool", "Flatten"}

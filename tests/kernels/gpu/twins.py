@@ -16,6 +16,8 @@ def twins(net, shape, outputs, rows=30, **settings):
     y = random.random((rows, outputs), np.float32)
     if any(isinstance(layer, nl.Softmax) for layer in net.layers):
         y = np.eye(outputs)[np.arange(rows) % outputs]
+    if isinstance(net.output, nl.Perceptron):
+        y = y.round()
     settings = {"optimizer": nl.SGD(0.05, 0.5), "batch_size": 17, "validation": 0} | settings
     data = nl.Data(x, y, scale=None)
     return [nl.Experiment(net, data, device=device, **settings) for device in DEVICES]
