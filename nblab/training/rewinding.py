@@ -101,6 +101,21 @@ class Rewinding(Restoring):
             self._take_up(life)
             self._future = None if back_again else future
             self.status = f"{'Back' if back_again else 'Rewound'} at epoch {self.epoch:,}."
+        self._announce()
+
+    def _return_to(self, life: Life) -> None:
+        """As `rewind`, to a moment of this run that was kept. It may lie within an epoch."""
+        self.stop()
+        with self._turn:
+            future = self._future or self.life()
+            self._take_up(life)
+            self._future, self.failure = future, None
+            if future.state.epoch == self.epoch:  # There is no later epoch to go forward to.
+                self._leave_the_future()
+            self.status = f"Back at epoch {self.epoch:,}."
+        self._announce()
+
+    def _announce(self) -> None:
         for part in (self._net, self._optimizer, *self._plugins):
             part.emit("changed")
         self.emit("changed")
