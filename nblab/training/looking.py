@@ -1,13 +1,14 @@
 """Passes that only look: answers, a layer's values, gradients. They never disturb a run."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable, Iterator
 from functools import cached_property, lru_cache
 from typing import Any
 
 import numpy as np
 
 from nblab.blocks.circuit import Unit
-from nblab.kernels.devices import Program
+from nblab.data.preparation import Rows
+from nblab.kernels.devices import Program, Sent
 from nblab.kernels.memory import KNOBS, Store
 from nblab.kernels.player import entry_points
 from nblab.kernels.tape import Scatter, Table, Tape
@@ -17,6 +18,10 @@ from nblab.training.model import Model, Recall
 from nblab.training.tables import fresh_ages, listing_of
 
 _PASSES_BETWEEN_INTERRUPTS = 32
+_ADDING_UP = ("gradients", "loss")
+
+_Passes = tuple[Program, Sent, int, int]
+"""A program, the numbers of the rows that it is to see, their count, and how many a pass takes."""
 
 
 class Looking:
@@ -98,30 +103,61 @@ class Looking:
             tables[Table.AGES] = fresh_ages(ages, len(x))
         return tables
 
+    def measuring(self, rows: Rows, *, gradients: bool) -> Callable[[], tuple[float, Any]]:
+        """A quick function for the mean loss of these rows at the weights in force.
+
+        With `gradients`, it also gives that loss's gradient, as a plane of the store.
+        """
+        device, store, tables = self.model.device, self._store, self._tables(rows.x, rows.ages)
+        tables[Table.TARGETS] = np.ascontiguousarray(rows.y, np.float32)
+        assert tables[Table.TARGETS].shape == (len(rows), self.model.lesson.columns.output_width)
+        sent = {table: device.send(array) for table, array in tables.items()}
+        passes = list(self._passes("gradients" if gradients else "loss", None, len(rows)))
+        share = 1 / max(int(self.counted(len(rows), rows.ages).sum()), 1)
+        knob, tally = store.knob("share"), store.tally("loss", 0)
+
+        def measure() -> tuple[float, Any]:
+            device.write(knob, share)
+            device.write(tally, 0)
+            if gradients:
+                device.write(store.gradients[0], 0)
+            self._run(sent, passes)
+            return share * float(device.read(tally).sum()), store.gradients[0]
+
+        return measure
+
     def _play(self, purpose: str, unit: Unit | None, tables: dict[Table, np.ndarray]) -> np.ndarray:
         model, rows = self.model, len(tables[Table.INPUTS])
         width = unit.size if unit else model.lesson.columns.output_width
         tables[Table.OUTPUTS] = np.empty((rows, width), np.float32)
-        device, look_back = model.device, model.plan.schedule.look_back
-        sent = {table: device.send(array) for table, array in tables.items()}
-        for table, there in sent.items():
-            device.cursor[table.value] = there.address
-        chunk = model.chunk if purpose == "gradients" else self.chunk_for(rows)
+        sent = {table: model.device.send(array) for table, array in tables.items()}
+        self._run(sent, self._passes(purpose, unit, rows))
+        return model.device.receive(sent[Table.OUTPUTS])
+
+    def _passes(self, purpose: str, unit: Unit | None, rows: int) -> Iterator[_Passes]:
+        model, adds_up = self.model, purpose in _ADDING_UP
+        look_back = model.plan.schedule.look_back
+        chunk = model.chunk if adds_up else self.chunk_for(rows)
         # Repeating the last row to fill a chunk is harmless only if nothing is kept or added up.
         fills = purpose == "values" and not model.plan.schedule.in_order
         done = 0
         while done < rows:
             left = rows - done
-            size = chunk if fills or left >= chunk else left if purpose == "gradients" else 1
+            size = chunk if fills or left >= chunk else left if adds_up else 1
             count = min(left if fills else left // size * size, size * _PASSES_BETWEEN_INTERRUPTS)
             seen = np.arange(max(done - look_back, 0), done + count)
-            order = device.send(listing_of(seen, max(look_back - done, 0), size))
+            order = model.device.send(listing_of(seen, max(look_back - done, 0), size))
+            yield self._program(purpose, unit, size), order, count, size
+            done += count
+
+    def _run(self, sent: dict[Table, Sent], passes: Iterable[_Passes]) -> None:
+        device, look_back = self.model.device, self.model.plan.schedule.look_back
+        for table, there in sent.items():
+            device.cursor[table.value] = there.address
+        for program, order, count, size in passes:
             places = device.cursor.ctypes.data, order.address + 4 * look_back
-            program = self._program(purpose, unit, size)
             with device.helped():
                 entry_points()[1](program.address, *places, count, size)
-            done += count
-        return device.receive(sent[Table.OUTPUTS])
 
     def _make_program(self, purpose: str, unit: Unit | None, rows: int) -> Program:
         model, lesson = self.model, self.model.lesson
@@ -138,10 +174,12 @@ class Looking:
             look_back = model.plan.schedule.look_back
             forward = Forward(model.plan, tape, lesson.columns, recall, look_back=look_back)
             backward = Backward(forward, accumulate=True, everything=True)
-            backward.compare(lesson.teachers, lesson.warm_up).propagate()
+            backward.compare(lesson.teachers, lesson.warm_up)
+            if purpose == "gradients":
+                backward.propagate()
             if unit is not None:
                 tape.do(Scatter(forward.rows(backward.at_input(unit), forward.judged), unit.size))
 
-        record: Callable[[Tape], None] = gradients if purpose == "gradients" else values
-        store = self._store if purpose == "gradients" else model.store
+        record: Callable[[Tape], None] = gradients if purpose in _ADDING_UP else values
+        store = self._store if purpose in _ADDING_UP else model.store
         return model.device.program(store, rows, record)

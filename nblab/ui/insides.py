@@ -1,8 +1,5 @@
 """What views read of an experiment, in amounts that do not grow with its data."""
 
-import math
-import zlib
-from contextlib import AbstractContextManager
 from dataclasses import replace
 from typing import Any
 
@@ -13,17 +10,17 @@ from nblab.data import Data
 from nblab.data.preparation import Rows
 from nblab.training.binding import current
 from nblab.training.experiment import Experiment
-from nblab.training.looping import in_a_loop
+from nblab.training.glimpses import affordable as affordable
+from nblab.training.glimpses import fingerprint as fingerprint
+from nblab.training.glimpses import has_target as has_target
+from nblab.training.glimpses import parts as parts
+from nblab.training.glimpses import plan_of as plan_of
+from nblab.training.glimpses import steady as steady
+from nblab.training.glimpses import thinned as thinned
+from nblab.training.glimpses import warm_up as warm_up
 
 PARTS = {"training": "train", "validation": "validation", "test": "test"}
 NO_TARGET = "This net learns without a target, so there is nothing to compare its answers with."
-
-_WORK = 3e7  # Multiplications that one look may cost: a few milliseconds.
-
-
-def steady(experiment: Experiment) -> AbstractContextManager[Any]:
-    """While this is held, no step is taken, so that several looks see the same weights."""
-    return experiment._turn
 
 
 def model_of(experiment: Experiment) -> tuple[Any, str]:
@@ -33,57 +30,6 @@ def model_of(experiment: Experiment) -> tuple[Any, str]:
             return experiment._model, ""
     except ValueError as unfinished:
         return None, str(unfinished)
-
-
-def plan_of(experiment: Experiment) -> Any:
-    with steady(experiment):
-        return experiment._model.plan
-
-
-def fingerprint(experiment: Experiment) -> tuple[int, ...]:
-    """Changes with the weights. A dear look need not be taken again while it is the same."""
-    return tuple(zlib.crc32(array.tobytes()) for array in experiment.weights.values())
-
-
-def warm_up(experiment: Experiment) -> int:
-    """How many rows at the start of a sequence are not scored."""
-    with steady(experiment):
-        return int(experiment._model.lesson.warm_up)
-
-
-def has_target(experiment: Experiment) -> bool:
-    """False for a net that learns by its own rule, even from labelled rows, or from rewards."""
-    return not (experiment._engine.model.plan.learners or in_a_loop(experiment))
-
-
-def affordable(experiment: Experiment, most: int, least: int = 16) -> int:
-    """How many rows one look may take: `most`, or fewer for a large net."""
-    plan = plan_of(experiment)
-    work = sum(math.prod(array.shape) for array in plan.arrays.values())
-    work += 20 * sum(unit.size for unit in plan.units.values())
-    return max(least, min(most, int(_WORK / work)))
-
-
-def parts(experiment: Experiment) -> list[str]:
-    """Which of "validation", "training" and "test" rows there are, the most telling first.
-
-    The training rows of an endless generator are not among them: a look would use some up.
-    """
-    train = experiment.prepared.train
-    readable = None if getattr(train, "endless", False) else train
-    there = experiment.prepared.validation, readable, experiment.test
-    names = ("validation", "training", "test")
-    return [name for name, rows in zip(names, there, strict=True) if rows is not None]
-
-
-def thinned(experiment: Experiment, rows: Rows, most: int) -> Rows:
-    """At most `most` of the rows, evenly spread; for a net with memory, the first, unbroken."""
-    if len(rows) <= most:
-        return rows
-    if plan_of(experiment).schedule.in_order:
-        return rows.take(slice(most + warm_up(experiment)))
-    # Drawn at random, since an even stride can fall in step with classes that take turns.
-    return rows.take(np.sort(np.random.default_rng(0).choice(len(rows), most, replace=False)))
 
 
 def rows_of(experiment: Experiment, part: str = "training") -> Rows:
