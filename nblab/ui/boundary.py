@@ -1,7 +1,8 @@
 """What a net answers all over a plane, or along one column, with the data on top."""
 
 import math
-from dataclasses import dataclass
+from collections.abc import Callable
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -62,10 +63,19 @@ class Boundary(Sheet):
         return ""
 
     def compose(self) -> None:
-        if self.up == ANSWER:
-            self._compose_curve()
-        else:
-            self._compose_plane()
+        experiment, rows, axes = self.experiment, self._rows(), [self.across, self.up]
+        output, validation = self._targets().index(self.target), self.validation
+
+        def staged() -> Stage:
+            if self.up == ANSWER:
+                return curve_stage(experiment, rows, self.across, output, validation=validation)
+            return plane_stage(
+                experiment, rows, axes, output, validation=validation, discrete=self.discrete
+            )
+
+        stage = self.kept(staged, *axes, output, validation, self.discrete)
+        self.heading, self.key, self.caption = stage.heading, stage.key, stage.remark
+        self.plot = replace(stage.plot, marks=stage.marks(experiment))
 
     def controls(self) -> list[Control | None]:
         unused = {"discrete"} if self.up == ANSWER else set()
@@ -97,80 +107,108 @@ class Boundary(Sheet):
     def _rows(self) -> dict[str, Rows]:
         return self.kept(lambda: insides.samples(self.experiment, DOTS))
 
-    def _dots(self, places: dict[str, np.ndarray], colours: dict[str, Any]) -> list[plots.Mark]:
-        shown = [part for part in places if part == "training" or self.validation]
-        count = sum(map(len, places.values()))
-        return [
-            mark
-            for part in shown
-            for mark in plots.dots(_SHAPES[part], places[part], colours[part], count)
-        ]
 
-    def _class_key(self, shape: str, colours: tuple[str, ...]) -> plots.Key:
-        names = [str(label)[:40] for label in self._classes[:_LISTED]]
-        return [(name, colour, shape) for name, colour in zip(names, colours, strict=False)]
+@dataclass(frozen=True)
+class Stage:
+    """What stays as it is while the weights change: the axes, the rows and the legend.
 
-    def _compose_plane(self) -> None:
-        experiment, rows, axes = self.experiment, self._rows(), [self.across, self.up]
-        output = self._targets().index(self.target)
+    `marks` gives the part that moves, for any experiment whose rows are prepared alike.
+    """
 
-        def stage() -> tuple[Any, ...]:
-            flat = plane(experiment, rows, axes)
-            y = {part: np.asarray(each.y) for part, each in rows.items()}
-            shading = Shading.fitted(next(iter(y.values())), self._classes, output)
-            colours = {part: shading.dot_colours(each) for part, each in y.items()}
-            grid = flat.grid(math.isqrt(insides.affordable(experiment, CELLS**2, least=400)))
-            return flat, grid, shading, self._dots(flat.places, colours)
+    heading: str
+    key: plots.Key
+    remark: str
+    plot: plots.Plot
+    marks: Callable[[Experiment], list[plots.Mark]]
 
-        flat, grid, shading, dots = self.kept(stage, *axes, output, self.validation)
+
+def plane_stage(
+    experiment: Experiment,
+    rows: dict[str, Rows],
+    axes: list[str],
+    output: int = 0,
+    *,
+    cells: int = CELLS,
+    validation: bool = True,
+    discrete: bool = False,
+) -> Stage:
+    classes, flat = experiment.prepared.preparation.classes, plane(experiment, rows, axes)
+    y = {part: np.asarray(each.y) for part, each in rows.items()}
+    shading = Shading.fitted(next(iter(y.values())), classes, output)
+    colours = {part: shading.dot_colours(each) for part, each in y.items()}
+    grid = flat.grid(math.isqrt(insides.affordable(experiment, cells**2, least=400)))
+
+    def marks(experiment: Experiment) -> list[plots.Mark]:
         shades = shading.of(experiment.forward(grid))
-        if self.discrete:
+        if discrete:
             shades[:, 1] = 255
-        field = plots.shading(shades, shading.colours)
-        self.plot = plots.Plot(flat.axes[0], flat.axes[1], [field], dots, square=True)
-        self.caption = flat.remark
-        if self._classes is None:
-            self.heading = "Fitted surface"
-            low, high = shading.colours
-            self.key = [(f"low {self.target[:40]}", low, "dot"), ("high", high, "dot")]
-        else:
-            self.heading, self.key = "Boundary", self._class_key("dot", shading.colours)
+        return [plots.shading(shades, shading.colours)]
 
-    def _compose_curve(self) -> None:
-        experiment, rows, classes = self.experiment, self._rows(), self._classes
-        output = self._targets().index(self.target)
+    dots = _dots(flat.places, colours, validation)
+    plot = plots.Plot(flat.axes[0], flat.axes[1], [], dots, square=True)
+    if classes is not None:
+        key = _class_key(classes, "dot", shading.colours)
+        return Stage("Boundary", key, flat.remark, plot, marks)
+    target, (low, high) = insides.target_names(experiment)[output], shading.colours
+    key = [(f"low {target[:40]}", low, "dot"), ("high", high, "dot")]
+    return Stage("Fitted surface", key, flat.remark, plot, marks)
 
-        def stage() -> tuple[Any, ...]:
-            cut, places, colours = Slice(experiment, rows, [self.across]), {}, {}
-            for part, x in cut.places.items():
-                actual = insides.compared(experiment, rows[part])[1]
-                if classes is None:
-                    y, colours[part] = actual[:, output], [theme.BLUE] * len(x)
-                else:  # Each class's rows lie in a line of their own, above the curves.
-                    labels = actual.argmax(axis=1) % _LISTED
-                    y, colours[part] = 1.05 + 0.05 * labels, np.take(theme.CLASSES, labels).tolist()
-                places[part] = np.column_stack([x, y])
-            heights = np.concatenate(list(places.values()))[:, 1]
-            if classes is None:
-                up = plots.axis(self.target, *plots.ends(heights, margin=0.12))
-            else:
-                ticks = {0: "0", 0.5: "0.5", 1: "1"}
-                up = plots.named_axis("probability", -0.03, heights.max() + 0.05, ticks)
-            x = np.linspace(*cut.ends[0], 2 * CELLS)
-            prepared = experiment.prepared.preparation.inputs(cut.at(x[:, None]))
-            return cut, x, prepared, up, self._dots(places, colours)
 
-        cut, x, prepared, up, dots = self.kept(stage, self.across, output, self.validation)
+def curve_stage(
+    experiment: Experiment,
+    rows: dict[str, Rows],
+    across: str,
+    output: int = 0,
+    *,
+    validation: bool = True,
+) -> Stage:
+    classes = experiment.prepared.preparation.classes
+    cut, places, colours = Slice(experiment, rows, [across]), {}, {}
+    for part, x in cut.places.items():
+        actual = insides.compared(experiment, rows[part])[1]
+        if classes is None:
+            y, colours[part] = actual[:, output], [theme.BLUE] * len(x)
+        else:  # Each class's rows lie in a line of their own, above the curves.
+            labels = actual.argmax(axis=1) % _LISTED
+            y, colours[part] = 1.05 + 0.05 * labels, np.take(theme.CLASSES, labels).tolist()
+        places[part] = np.column_stack([x, y])
+    heights = np.concatenate(list(places.values()))[:, 1]
+    if classes is None:
+        up = plots.axis(insides.target_names(experiment)[output], *plots.ends(heights, margin=0.12))
+        key = [("net", theme.ORANGE, "line"), ("data", theme.BLUE, "dot")]
+    else:
+        ticks = {0: "0", 0.5: "0.5", 1: "1"}
+        up = plots.named_axis("probability", -0.03, heights.max() + 0.05, ticks)
+        key = _class_key(classes, "line", theme.CLASSES)
+    x = np.linspace(*cut.ends[0], 2 * CELLS)
+    prepared = experiment.prepared.preparation.inputs(cut.at(x[:, None]))
+
+    def marks(experiment: Experiment) -> list[plots.Mark]:
         answers = insides.answers(experiment, prepared)
         if classes is None:
-            curves = [plots.mark("line", x, answers[:, output], theme.ORANGE)]
-            self.key = [("net", theme.ORANGE, "line"), ("data", theme.BLUE, "dot")]
-        else:
-            each = zip(answers.T, theme.CLASSES, strict=False)
-            curves = [plots.mark("line", x, share, colour) for share, colour in each]
-            self.key = self._class_key("line", theme.CLASSES)
-        self.plot = plots.Plot(plots.axis(self.across, *cut.ends[0]), up, curves, dots)
-        self.heading, self.caption = "Fitted curve", cut.remark
+            return [plots.mark("line", x, answers[:, output], theme.ORANGE)]
+        each = zip(answers.T, theme.CLASSES, strict=False)
+        return [plots.mark("line", x, share, colour) for share, colour in each]
+
+    plot = plots.Plot(plots.axis(across, *cut.ends[0]), up, [], _dots(places, colours, validation))
+    return Stage("Fitted curve", key, cut.remark, plot, marks)
+
+
+def _dots(
+    places: dict[str, np.ndarray], colours: dict[str, Any], validation: bool
+) -> list[plots.Mark]:
+    shown = [part for part in places if part == "training" or validation]
+    count = sum(map(len, places.values()))
+    return [
+        mark
+        for part in shown
+        for mark in plots.dots(_SHAPES[part], places[part], colours[part], count)
+    ]
+
+
+def _class_key(classes: Any, shape: str, colours: tuple[str, ...]) -> plots.Key:
+    names = [str(label)[:40] for label in classes[:_LISTED]]
+    return [(name, colour, shape) for name, colour in zip(names, colours, strict=False)]
 
 
 @dataclass(frozen=True)

@@ -5,7 +5,7 @@ import threading
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager
-from typing import Any, ClassVar
+from typing import Any, ClassVar, cast
 
 from nblab.training.experiment import Experiment
 from nblab.ui import cells
@@ -24,13 +24,14 @@ _LOST_S = 2.0  # with none for this long, the question is asked again, as after 
 
 def checked(experiment: object, view: object) -> Experiment:
     """`experiment`, or a ValueError that says what `view` needs instead."""
-    if not isinstance(experiment, Experiment):
+    kind, wanted, example = getattr(view, "follows", View.follows)
+    if not isinstance(experiment, kind):
         name = type(view).__name__
         raise ValueError(
-            f"{name} needs an Experiment, but it was given {experiment!r:.60}. "
-            f"Write nl.{name}(nl.Experiment(net, data))."
+            f"{name} needs {wanted}, but it was given {experiment!r:.60}. "
+            f"Write nl.{name}({example})."
         )
-    return experiment
+    return cast(Experiment, experiment)
 
 
 class Allowance:
@@ -53,6 +54,14 @@ class Allowance:
 
 class View(Panel):
     """A panel that follows an experiment. A subclass `fill`s it, then calls `watch`."""
+
+    follows: ClassVar[tuple[type, str, str]] = (
+        Experiment,
+        "an Experiment",
+        "nl.Experiment(net, data)",
+    )
+    """The class of what it shows, in words too, and a call that makes one. Of that thing, the pump
+    needs only `observe` and `running`."""
 
     shows_run: ClassVar[bool] = False
     """Whether this picture is enough to follow a run by, so that `train` need add no other."""

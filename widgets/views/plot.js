@@ -6,14 +6,14 @@ import { array, element, rgb } from "./elements.js";
 const [TOP, RIGHT, BOTTOM] = [8, 12, 36];
 const FIELD_OPACITY = 0.42;
 
-function scale({ low, high, log }, from, to) {
+export function scale({ low, high, log }, from, to) {
   const along = log ? Math.log : (value) => value;
   const [start, slope] = [along(low), (to - from) / (along(high) - along(low))];
   return (value) => from + (along(value) - start) * slope;
 }
 
 /** Where the plot lies on the canvas, and the functions from values to pixels. */
-function layOut(pen, look, { axes: [across, up], square }) {
+export function layOut(pen, look, { axes: [across, up], square }) {
   const widest = Math.max(24, ...up.labels.map((label) => pen.measureText(label).width));
   const labelRoom = Math.min(widest, 0.35 * look.width);
   const margin = labelRoom + (up.name ? 22 : 8);
@@ -58,8 +58,8 @@ const PAINTERS = {
     trace(pen, points, box);
     pen.stroke();
   },
-  area(pen, points, box) {
-    pen.globalAlpha = 0.75;
+  area(pen, points, box, { opacity = 0.75 }) {
+    pen.globalAlpha = opacity;
     trace(pen, points, box);
     pen.fill();
   },

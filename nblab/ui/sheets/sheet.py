@@ -33,8 +33,9 @@ class Paper(anywidget.AnyWidget):
 
 
 @cache
-def paper_for(module: str) -> type[Paper]:
-    return type("Paper", (Paper,), {"_esm": modules.bundle(f"views/{module}.js")})
+def paper_for(module: str, *styles: str) -> type[Paper]:
+    css = {"_css": modules.style("views/views.css", *styles)} if styles else {}
+    return type("Paper", (Paper,), {"_esm": modules.bundle(f"views/{module}.js"), **css})
 
 
 class Sheet(View):
@@ -45,6 +46,8 @@ class Sheet(View):
 
     module: ClassVar[str] = "plot_sheet"
     """Which module of `widgets/views/` draws it."""
+    styles: ClassVar[tuple[str, ...]] = ()
+    """Style sheets of its own, by their paths in `widgets/`."""
     gestures: ClassVar[tuple[str, ...]] = ()
     """The methods that the page may call, besides changing a setting."""
     needs_weights: ClassVar[bool] = True
@@ -63,7 +66,7 @@ class Sheet(View):
         self._kept: dict[Hashable, Any] = {}
         self._basis: tuple[object, ...] = (None, None)
         super().__init__(experiment)
-        self.paper = paper_for(self.module)()
+        self.paper = paper_for(self.module, *self.styles)()
         self.fill(self.paper)
         try:
             self._choose(settings)

@@ -61,7 +61,7 @@ def draw_mark(axes: Any, drawn: Mark, plot: Plot | None = None) -> None:
         return
     (x, y), colour = points_of(drawn).T, _colour(drawn["colour"])
     if kind == "area":
-        axes.fill(x, y, color=colour, alpha=0.7, linewidth=0)
+        axes.fill(x, y, color=colour, alpha=drawn.get("opacity", 0.7), linewidth=0)
     elif kind == "text":
         for place in zip(x, y, drawn["texts"], strict=True):
             axes.text(*place, ha=drawn["align"], va="center", fontsize=7, color=colour)
