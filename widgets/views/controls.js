@@ -33,8 +33,9 @@ const MAKERS = {
       input.style.setProperty("--share", (input.value - input.min) / (input.max - input.min) || 0);
     }
     input.addEventListener("input", () => {
-      tell(figure(input.valueAsNumber));
-      send(input.valueAsNumber);
+      const { valueAsNumber: value } = input; // On a `log` slider, this is the power of ten.
+      tell(figure(control.log ? Number((10 ** value).toPrecision(2)) : value));
+      send(value);
     });
     const made = labelled(control, input, ({ low, high, step, value, text }) => {
       Object.assign(input, { min: low, max: high, step }, { value });

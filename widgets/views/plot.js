@@ -47,8 +47,8 @@ function discs(pen, points, { x, y }, radius) {
 }
 
 const PAINTERS = {
-  line(pen, points, box) {
-    Object.assign(pen, { lineWidth: 1.75, lineJoin: "bevel", lineCap: "round" });
+  line(pen, points, box, { width = 1.75 }) {
+    Object.assign(pen, { lineWidth: width, lineJoin: "bevel", lineCap: "round" });
     trace(pen, points, box);
     pen.stroke();
   },

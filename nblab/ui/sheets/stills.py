@@ -66,7 +66,8 @@ def draw_mark(axes: Any, drawn: Mark, plot: Plot | None = None) -> None:
         for place in zip(x, y, drawn["texts"], strict=True):
             axes.text(*place, ha=drawn["align"], va="center", fontsize=7, color=colour)
     else:
-        axes.plot(x, y, color=colour, markersize=1.4 * drawn.get("radius", 3), **_SHAPES[kind])
+        shape = _SHAPES[kind] | ({"linewidth": drawn["width"]} if "width" in drawn else {})
+        axes.plot(x, y, color=colour, markersize=1.4 * drawn.get("radius", 3), **shape)
 
 
 def counts_table(title: str, names: list[str], counts: np.ndarray, caption: str) -> Figure:
