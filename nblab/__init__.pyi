@@ -44,6 +44,7 @@ from .blocks.unsupervised import SOM as SOM
 from .blocks.unsupervised import Sanger as Sanger
 from .data import Data as Data
 from .data import samples as samples
+from .data.folds import Fold as Fold
 from .data.plugins import PCA as PCA
 from .data.plugins import Apply as Apply
 from .data.plugins import Balance as Balance
@@ -75,6 +76,8 @@ from .nets.net import Net as Net
 from .options import Option as Option
 from .search.baselines import baselines as baselines
 from .search.ensembles import Ensemble as Ensemble
+from .search.population import Population as Population
+from .search.space import Between as Between
 from .sharing.checkpoints import Checkpoint as Checkpoint
 from .sharing.code import to_code as to_code
 from .sharing.exports import to_numpy as to_numpy
@@ -84,7 +87,9 @@ from .sharing.joone import read_joone as read_joone
 from .sharing.saving import load as load
 from .sharing.saving import save as save
 from .sharing.tables import verified as verified
+from .teaching.doctor import Doctor as Doctor
 from .teaching.exercises import Exercise as Exercise
+from .teaching.worksheet import Worksheet as Worksheet
 from .training.annealing import CosineAnnealing as CosineAnnealing
 from .training.annealing import DynamicAnnealing as DynamicAnnealing
 from .training.annealing import LinearAnnealing as LinearAnnealing

@@ -1,0 +1,164 @@
+"""The doctor of one experiment."""
+
+import threading
+from collections.abc import Callable
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from nblab.data.preparation import Rows
+from nblab.display import Shown
+from nblab.events import Observable
+from nblab.options import check
+from nblab.teaching.doctor import wording
+from nblab.teaching.doctor.causes import Causes
+from nblab.teaching.doctor.diagnosis import Diagnosis
+from nblab.teaching.doctor.fixes import Fix
+from nblab.teaching.doctor.trials import LEAST_STEPS, OutOfTimeError, Trials
+from nblab.training.experiment import Experiment
+from nblab.training.glimpses import has_target, plan_of, steady
+from nblab.training.journal import Entry
+from nblab.training.sources import Absent
+from nblab.training.state import Life
+
+_ENOUGH_STEPS = 500  # With fewer, it takes both a few epochs and a few steps to tell.
+_FEW_EPOCHS, _FEW_STEPS = 5, 20
+
+
+class Doctor(Observable, Shown):
+    """Says what is wrong with a run, shows why, and offers a fix that it has tried on a copy.
+
+    An examination never changes the experiment, and takes about `seconds` of work at most.
+    A new diagnosis, a fix and an undo each emit "changed".
+
+    >>> import nblab as nl
+    >>> net = nl.Net(nl.Input(), nl.Tanh(8), nl.Softmax())
+    >>> exp = nl.Experiment(net, nl.samples.circle(), optimizer=nl.Adam(0.00001))
+    >>> exp.train(50)
+    >>> doctor = nl.Doctor(exp)
+    >>> doctor.diagnosis.fault, doctor.diagnosis.fix.code
+    ('rate too low', 'exp.learning_rate = 0.01')
+    >>> doctor.fix()
+    >>> exp.train(50)
+    >>> doctor.diagnosis.verdict
+    'healthy'
+    """
+
+    def __init__(self, experiment: Experiment, *, seconds: float = 5.0) -> None:
+        self.experiment: Experiment = check("Doctor", "experiment", experiment, kind=Experiment)
+        self.seconds: float = check(
+            "Doctor", "seconds", seconds, kind=float, range=(0, 10**6), without=[0]
+        )
+        self.latest: Diagnosis | None = None
+        """The last diagnosis, which the run may have left behind. Reading it examines nothing."""
+        self._moment: tuple[Any, ...] = ()
+        self._examining = threading.Lock()
+        self._treatments: list[tuple[Fix, Life, Entry]] = []
+
+    @staticmethod
+    def unsuited(experiment: Experiment) -> str:
+        """A sentence on why such a run cannot be examined, or "" if it can."""
+        if not has_target(experiment):
+            return "The doctor holds answers against targets, and this net learns without any."
+        if isinstance(rows := experiment.prepared.train, Absent):
+            return str(rows.refusal())
+        if not isinstance(rows, Rows):
+            return "Trials need the same rows again and again. Examine a table of some of them."
+        return ""
+
+    @property
+    def is_current(self) -> bool:
+        """Whether `latest` is of the run as it stands."""
+        return self._moment == self._now()
+
+    @property
+    def diagnosis(self) -> Diagnosis:
+        """Of the run as it stands. It is examined again only if it has changed."""
+        diagnosis = self.examine()
+        assert diagnosis is not None
+        return diagnosis
+
+    def examine(self, wanted: Callable[[], bool] = lambda: True) -> Diagnosis | None:
+        """As `diagnosis`, but it gives up with None as soon as `wanted()` is false."""
+        experiment = self.experiment
+        with steady(experiment):
+            if self.is_current:
+                return self.latest
+            life = None if (refusal := self._refusal()) else experiment.life()
+            moment, epoch = self._now(), experiment.epoch
+        with self._examining:
+            if moment == self._moment:  # Another thread has just done it.
+                return self.latest
+            found = self._diagnose(life, wanted) if life else Diagnosis("not examined", refusal)
+            if not wanted():
+                return None
+            self.latest, self._moment = (found := replace(found, epoch=epoch)), moment
+        self.emit("changed")
+        return found
+
+    def fix(self) -> None:
+        """Make the calls that the diagnosis advises. They enter the journal like any others."""
+        diagnosis = self.diagnosis
+        if (fix := diagnosis.fix) is None:
+            raise ValueError(f"There is no fix to apply. {diagnosis.headline}.")
+        with steady(self.experiment):
+            before = self.experiment.life()
+            fix.apply(self.experiment)
+            self._treatments.append((fix, before, self.experiment.journal[-1]))
+        self.emit("changed")
+
+    @property
+    def applied(self) -> Fix | None:
+        """The fix that `undo` would take back."""
+        journal = self.experiment.journal
+        self._treatments = [t for t in self._treatments if any(e is t[2] for e in journal)]
+        return self._treatments[-1][0] if self._treatments else None
+
+    def undo(self) -> None:
+        """Go back to the moment before the last fix, with the weights of that moment."""
+        if self.applied is None:
+            raise ValueError("There is no fix to undo: this doctor has applied none to this run.")
+        self.experiment._return_to(self._treatments[-1][1])
+        self._treatments.pop()
+        self.emit("changed")
+
+    def _now(self) -> tuple[Any, ...]:
+        """After a rewind, other entries can make a journal of the same length."""
+        journal = self.experiment.journal
+        last = journal[-1] if journal else None
+        return self.experiment.steps, len(journal), id(last), last, self.seconds
+
+    def _refusal(self) -> str:
+        try:
+            plan_of(self.experiment)
+        except ValueError as unfinished:
+            return str(unfinished)
+        if not self.experiment.learning:
+            return "Learning is switched off, so no step changes a weight."
+        return self.unsuited(self.experiment)
+
+    def _diagnose(self, life: Life, wanted: Callable[[], bool]) -> Diagnosis:
+        trials = Trials(life, self.experiment.device, self.seconds, wanted)
+        more = max(trials.seconds_needed, round(3 * self.seconds), 1)
+        too_large = (
+            f"Trials of this net take more than {self.seconds:g} s. Allow them longer, as in "
+            f"nl.Doctor(exp, seconds={more})."
+        )
+        if trials.steps < LEAST_STEPS:
+            return Diagnosis("not examined", too_large)
+        epochs = trials.patient.epoch - trials.first_epoch
+        young = trials.age < (_FEW_STEPS if epochs >= _FEW_EPOCHS else _ENOUGH_STEPS)
+        try:
+            with np.errstate(all="ignore"):  # Sick nets overflow.
+                if not trials.baseline.all():
+                    return Diagnosis("not examined", "Every row has the same target.")
+                if young and not trials.control.diverged:
+                    return wording.too_early(trials)
+                causes = Causes(trials)
+                return wording.diagnosis_of(causes, causes.find())
+        except OutOfTimeError:
+            return Diagnosis("not examined", too_large)
+
+    def __repr__(self) -> str:
+        return repr(self.diagnosis)

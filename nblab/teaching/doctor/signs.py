@@ -1,0 +1,106 @@
+"""Signs: what can be measured in a net and its rows without training it."""
+
+import math
+from collections.abc import Iterator
+
+import numpy as np
+
+from nblab.blocks.layers import Layer, Sine, Softmax
+from nblab.data.preparation import Rows
+from nblab.training.experiment import Experiment
+from nblab.training.glimpses import plan_of
+
+_FLAT = 0.1  # of a curve's steepest slope
+_LARGE, _SMALL, _OFF_CENTRE = 10.0, 0.02, 10.0
+
+
+def hidden(experiment: Experiment) -> Iterator[tuple[str, Layer]]:
+    """The hidden layers that take part, nested ones included, by full name, the input's first."""
+    plan = plan_of(experiment)
+    order = {unit: place for place, unit in enumerate(plan.schedule.order())}
+    found = {
+        name: layer
+        for layer, name in plan.flat.names.items()
+        if isinstance(layer, Layer) and plan.units.get(name) in order
+    }
+    for name in sorted(found, key=lambda name: order[plan.units[name]]):
+        if plan.units[name] not in plan.outputs.values() and not isinstance(found[name], Softmax):
+            yield name, found[name]
+
+
+def squashes(layer: Layer) -> bool:
+    """Whether it goes flat towards both ends of its range."""
+    return all(map(math.isfinite, layer.output_range)) and not isinstance(layer, Sine)
+
+
+def saturation(experiment: Experiment, rows: Rows) -> dict[str, float]:
+    """For each squashing layer, the share of its outputs that lie where it is flat."""
+    shares = {}
+    for name, layer in hidden(experiment):
+        if squashes(layer):
+            values, (low, high) = experiment.probe(name).activations(rows), _steep_part(layer)
+            shares[name] = float(np.mean((values < low) | (values > high)))
+    return shares
+
+
+def _steep_part(layer: Layer) -> tuple[float, float]:
+    """The outputs between which its curve is not flat.
+
+    >>> from nblab import Tanh
+    >>> [round(end, 2) for end in _steep_part(Tanh())]
+    [-0.95, 0.95]
+    """
+    options = {name: getattr(layer, name, usual) for name, usual in layer.numbers().items()}
+    x = np.linspace(-20, 20, 4001)
+    y = layer.value(x=x, **options, training=0, key=0, row=0, unit=0)
+    slopes = np.abs(np.gradient(y))
+    steep = y[slopes >= _FLAT * slopes.max()]
+    return float(steep.min()), float(steep.max())
+
+
+def deadness(experiment: Experiment, rows: Rows) -> dict[str, float]:
+    """For each rectifying layer, the share of its units that are off for every row."""
+    shares = {}
+    for name, layer in hidden(experiment):
+        low, high = layer.output_range
+        if math.isfinite(low) and math.isinf(high):
+            values = experiment.probe(name).activations(rows)
+            shares[name] = float(np.mean((values <= low).all(axis=0)))
+    return shares
+
+
+def gradients(experiment: Experiment, rows: Rows) -> dict[str, float]:
+    """For each hidden layer, the typical length of a row's gradient at its input."""
+    slopes = {name: experiment.probe(name).gradients(rows) for name, _ in hidden(experiment)}
+    return {
+        name: float(np.sqrt(np.sum(np.square(each, dtype=float)) / len(each)))
+        for name, each in slopes.items()
+    }
+
+
+def sizes(columns: np.ndarray, names: list[str]) -> dict[str, float]:
+    """The root mean square of each column that varies."""
+    size = np.sqrt(np.mean(np.square(columns, dtype=float), axis=0))
+    varies = np.ptp(columns, axis=0) > 0
+    return {name: float(each) for name, each, ok in zip(names, size, varies, strict=True) if ok}
+
+
+def badly_scaled(columns: np.ndarray) -> bool:
+    """Whether some are huge or far from 0 for their spread, or all are tiny."""
+    varying = columns[:, np.ptp(columns, axis=0) > 0].astype(float)
+    if not varying.size:
+        return False
+    size, spread = np.sqrt(np.mean(varying**2, axis=0)), varying.std(axis=0)
+    off_centre = np.median(size / spread) > _OFF_CENTRE
+    return bool(size.max() > _LARGE or spread.max() < _SMALL or off_centre)
+
+
+def unmet_range(experiment: Experiment, rows: Rows) -> tuple[float, float] | None:
+    """What the output layer can give, if the targets are numbers that do not suit it."""
+    plan = plan_of(experiment)
+    if experiment.prepared.preparation.classes is not None or len(plan.outputs) > 1:
+        return None
+    assert rows.y is not None
+    low, high = plan.configuration.ranges.given_by(next(iter(plan.outputs)))
+    beyond = np.mean((rows.y < low - 0.1) | (rows.y > high + 0.1)) > 0.05
+    return (low, high) if beyond or badly_scaled(rows.y) else None

@@ -1,0 +1,224 @@
+"""Trials: what would happen with a fix, and without. Each trains a copy for the same few steps."""
+
+import math
+import time
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from nblab.data.preparation import Rows
+from nblab.teaching.doctor.fixes import NOTHING, Fix
+from nblab.training.divergence import DivergenceError
+from nblab.training.experiment import Experiment
+from nblab.training.glimpses import affordable, plan_of, thinned
+from nblab.training.monitors import CompiledMonitor
+from nblab.training.state import Life
+
+LEAST_STEPS = 40
+"""A shorter trial shows nothing."""
+
+_USUAL_STEPS, _USUAL_EPOCHS = 300, 60  # A trial is as long as the run so far, or else these.
+_LOOKS = 6  # Scores along a trial. The mean of the last few is its result, since errors jump about.
+_LAST = 2
+_FEWEST_ROWS, _MOST_ROWS = 200, 1000
+_MOST_TRIALS = 16
+# Lengths follow from these and not from the clock, so that a verdict can be repeated.
+_SECONDS_PER_PRODUCT, _SECONDS_PER_WEIGHT, _SECONDS_PER_STEP = 1.2e-10, 1e-9, 2e-6
+
+_GAIN, _SHARE = 0.05, 0.15
+
+
+class OutOfTimeError(Exception):
+    """The trials have used their seconds, or are no longer wanted."""
+
+
+@dataclass(frozen=True, eq=False)
+class Trial:
+    """Errors are squared, as a share of the baseline's: 0 is perfect, 1 is as good as a guess.
+
+    With no validation rows, the training rows stand in for them. Divergence makes them infinite.
+    """
+
+    fix: Fix
+    looks: np.ndarray
+    """(looks, 3): the steps since it began, the training error and the validation error."""
+    patient: Experiment | None = None
+    """The copy, as the trial left it."""
+
+    @property
+    def training(self) -> float:
+        return float(self.looks[-_LAST:, 1].mean())
+
+    @property
+    def validation(self) -> float:
+        return float(self.looks[-_LAST:, 2].mean())
+
+    @property
+    def diverged(self) -> bool:
+        return not math.isfinite(self.training)
+
+    @property
+    def overshoots(self) -> bool:
+        """Whether its validation error was clearly lower on the way than at the end."""
+        return not self.diverged and clearly_below(self.looks[1:, 2].min(), self.validation)
+
+    def beats(self, other: "Trial") -> bool:
+        """Whether it is clearly better on both kinds of rows. Fitting noise better is no gain."""
+        fits = clearly_below(self.training, other.training)
+        return fits and clearly_below(self.validation, other.validation)
+
+    def outdoes(self, other: "Trial") -> bool:
+        """As `beats`, or far better on the validation rows at no cost in fit, or far sooner."""
+        fits = self.training < other.training + 2 * _GAIN
+        on_the_way = (float(each.looks[1:, 2].mean()) for each in (self, other))
+        sooner = self.validation < other.validation and far_below(*on_the_way)
+        return self.beats(other) or (
+            fits and (sooner or far_below(self.validation, other.validation))
+        )
+
+
+def clearly_below(error: float, other: float) -> bool:
+    """By enough that anyone would notice, and that luck with the first weights seldom gives."""
+    return error < min(other - _GAIN, other * (1 - _SHARE))
+
+
+def far_below(error: float, other: float) -> bool:
+    """For a gain that only the validation rows show, since those are few."""
+    return error < min(other - 2 * _GAIN, other * (1 - _SHARE))
+
+
+class Trials:
+    """Holds the run as it was at one moment. The experiment itself is free to go on."""
+
+    def __init__(self, life: Life, device: str, seconds: float, wanted: Callable[[], bool]) -> None:
+        self._life, self._device, self._seconds, self._wanted = life, device, seconds, wanted
+        self._began = time.thread_time()
+        self.patient = Experiment.living(life, device)
+        """A copy that is looked at, and never trained."""
+        restarts = (entry for entry in reversed(life.journal) if entry.change.verb == "randomize")
+        restart = next(restarts, None)
+        self.first_epoch = restart.finished if restart else 0
+        self.age = self.patient.steps - (restart.step if restart else 0)
+        """Steps since the weights were drawn."""
+        self._done: dict[str, Trial] = {}
+
+    @cached_property
+    def _products(self) -> int:
+        """Multiplications for one row on its way forward."""
+        schedule = plan_of(self.patient).schedule
+        ports = (port for unit in schedule.units for port in unit.ports.values())
+        each = (p.size * (20 + sum(a.rows for w in p.wires for a in w.arrays)) for p in ports)
+        return sum(each) * int(schedule.steps or 1 + schedule.look_back)
+
+    @cached_property
+    def step_seconds(self) -> float:
+        """A rough cost of one step."""
+        patient, rows = self.patient, len(self.patient.rows("train"))
+        batch = min(patient.batch_size or rows, patient.training_rows or rows, rows)
+        weights = sum(math.prod(array.shape) for array in plan_of(patient).arrays.values())
+        arithmetic = batch * self._products * _SECONDS_PER_PRODUCT + weights * _SECONDS_PER_WEIGHT
+        return _SECONDS_PER_STEP + arithmetic
+
+    @cached_property
+    def steps(self) -> int:
+        """The length of every trial."""
+        least, patient = _USUAL_STEPS, self.patient
+        if patient.prepared.validation is not None:  # Far longer, and every copy would overfit.
+            least = min(least, _USUAL_EPOCHS * (patient.steps_per_epoch or 1))
+        return min(max(self.age, least), int(self._seconds / _MOST_TRIALS / self.step_seconds))
+
+    @property
+    def seconds_needed(self) -> int:
+        return math.ceil(_USUAL_STEPS * _MOST_TRIALS * self.step_seconds)
+
+    def rows(self, copy: Experiment, part: str = "train") -> Rows:
+        """Some of a part's rows: the same ones of every copy, however it prepares them."""
+        rows = copy.rows("train" if copy.prepared.validation is None else part)
+        if copy.training_rows and (part == "train" or copy.prepared.validation is None):
+            rows = rows.take(slice(copy.training_rows))
+        return thinned(copy, rows, affordable(self.patient, _MOST_ROWS, least=_FEWEST_ROWS))
+
+    @cached_property
+    def baseline(self) -> np.ndarray:
+        """The RMSE of always giving the training rows' mean, on those and on validation rows."""
+        parts = (self.rows(self.patient, part) for part in ("train", "validation"))
+        actual = [next(self.patient._compared(rows))[1] for rows in parts]
+        guess = actual[0].mean(axis=0)
+        return np.array([np.sqrt(np.mean((each - guess) ** 2)) for each in actual])
+
+    @cached_property
+    def now(self) -> Trial:
+        """The run as it stands."""
+        return Trial(NOTHING, np.array([[0, *self._scorer(self.patient)()]]), self.patient)
+
+    @property
+    def control(self) -> Trial:
+        """Training on, with nothing changed."""
+        return self.of(NOTHING)
+
+    def of(self, fix: Fix) -> Trial:
+        if fix.code not in self._done:
+            self._done[fix.code] = self._run(fix)
+        return self._done[fix.code]
+
+    @property
+    def is_learning_fast(self) -> bool:
+        """Whether training on takes away half of the error, or a good part of a guess's."""
+        now, later = self.now.validation, self.control.validation
+        return later < max(now / 2, now - 4 * _GAIN) and clearly_below(later, now)
+
+    def best(self, *fixes: Fix, better: Callable[[Trial, Trial], bool] = Trial.beats) -> Trial:
+        """The first of these, unless a later one is clearly better."""
+        best, *others = map(self.of, fixes)
+        for trial in others:
+            best = trial if better(trial, best) else best
+        return best
+
+    @property
+    def done(self) -> list[Trial]:
+        return list(self._done.values())
+
+    def copy(self, fix: Fix) -> Experiment:
+        """Plugins written in Python are left out, since they may print, save or change things."""
+        copy = Experiment.living(self._life, self._device)
+        fix.apply(copy)
+        for plugin in copy.plugins:
+            if not isinstance(plugin, CompiledMonitor):
+                copy.remove(plugin)
+        return copy
+
+    def _scorer(self, copy: Experiment) -> Callable[[], np.ndarray]:
+        parts = [self.rows(copy, part) for part in ("train", "validation")]
+
+        def score() -> np.ndarray:
+            compared = (next(copy._compared(rows)) for rows in parts)
+            squares = [np.mean((said - actual) ** 2, dtype=float) for _, actual, said in compared]
+            return np.nan_to_num(squares / self.baseline**2, nan=np.inf, posinf=np.inf)
+
+        return score
+
+    def _run(self, fix: Fix) -> Trial:
+        looks = np.full((_LOOKS + 1, 3), np.inf)
+        looks[:, 0] = np.arange(_LOOKS + 1) * (stride := -(-self.steps // _LOOKS))
+        try:
+            copy = self.copy(fix)
+            score = self._scorer(copy)
+        except ValueError:  # The fix does not suit this net or this data, so it helps nothing.
+            return Trial(fix, looks)
+        looks[0, 1:] = score()
+        for look in range(1, _LOOKS + 1):
+            if not self._wanted() or time.thread_time() - self._began > self._seconds:
+                raise OutOfTimeError
+            goal = copy.steps + stride
+            try:
+                copy.step(stride)
+            except DivergenceError:
+                break
+            looks[look, 1:] = score()
+            if copy.steps < goal:  # A monitor has ended the run, as it would the real one.
+                looks[look:, 1:] = looks[look, 1:]
+                looks = np.vstack([looks, looks[-1]])
+                break
+        return Trial(fix, looks, copy)
