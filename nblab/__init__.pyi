@@ -89,6 +89,8 @@ from .sharing.saving import save as save
 from .sharing.tables import verified as verified
 from .teaching.doctor import Doctor as Doctor
 from .teaching.exercises import Exercise as Exercise
+from .teaching.importances import importance as importance
+from .teaching.surface.error_surface import ErrorSurface as ErrorSurface
 from .teaching.worksheet import Worksheet as Worksheet
 from .training.annealing import CosineAnnealing as CosineAnnealing
 from .training.annealing import DynamicAnnealing as DynamicAnnealing
@@ -113,6 +115,7 @@ from .ui.controls import Controls as Controls
 from .ui.error_plot import ErrorPlot as ErrorPlot
 from .ui.explorer import Explorer as Explorer
 from .ui.histograms import Histograms as Histograms
+from .ui.importances import ImportanceView as ImportanceView
 from .ui.lab import Lab as Lab
 from .ui.maps import ComponentPlanes as ComponentPlanes
 from .ui.maps import Hits as Hits

@@ -11,10 +11,12 @@ from nblab.ui.confusion import Confusion
 from nblab.ui.error_plot import ErrorPlot
 from nblab.ui.frames import View
 from nblab.ui.histograms import Histograms
+from nblab.ui.importances import ImportanceView
 from nblab.ui.maps import ComponentPlanes, Hits, MapView, UMatrix
 from nblab.ui.net_view import NetView
 from nblab.ui.piano import Improviser
 from nblab.ui.predicted import Forecast, Predicted
+from nblab.ui.surface import SurfaceView
 from nblab.ui.trial import TryARow
 from nblab.ui.world_arm import ArmView
 from nblab.ui.worlds import Animation, Rewards
@@ -52,6 +54,8 @@ VIEWS = {
     "Filters": Entry(Filters, Filters.suits),
     "Reconstructions": Entry(Reconstructions, Reconstructions.suits),
     "Histograms": Entry(Histograms),
+    "Importance": Entry(ImportanceView, ImportanceView.suits),
+    "Error surface": Entry(SurfaceView, SurfaceView.suits, wide=True),
     "Try a row": Entry(TryARow, TryARow.suits, wide=True),
 }
 """The most telling come first."""

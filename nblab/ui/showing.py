@@ -16,6 +16,8 @@ VIEWS = {
     "nblab.training:LinearAnnealing": "nblab.ui.monitor_views:schedule_panel",
     "nblab.training:Monitor": "nblab.ui.monitor_views:monitor_panel",
     "nblab.worlds.jazz:Leadsheet": "nblab.ui.piano:PianoRoll",
+    "nblab.teaching:ErrorSurface": "nblab.ui.surface:SurfaceView.of",
+    "nblab.teaching:Importance": "nblab.ui.importances:Finding",
     "nblab.blocks:Layer": "nblab.ui.part_views:layer_panel",
     "nblab.options:Part": "nblab.ui.part_views:part_panel",
 }

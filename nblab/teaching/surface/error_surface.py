@@ -1,0 +1,279 @@
+"""The error surface: the loss over two weights or a plane, with optimizers racing down it."""
+
+import math
+from collections.abc import Callable, Hashable
+from dataclasses import replace
+from functools import partial
+from typing import Any, Self, TypeVar
+
+import numpy as np
+import pandas as pd
+
+from nblab.blocks.optimizers import Optimizer
+from nblab.options import Option, Part, check
+from nblab.teaching.surface import planes, racing
+from nblab.teaching.surface.planes import Place, Plane
+from nblab.teaching.surface.racing import Track
+from nblab.teaching.surface.terrain import Terrain, why_no_terrain
+from nblab.training import glimpses
+from nblab.training.experiment import Experiment
+
+T = TypeVar("T")
+
+PLANES = ("weights", "random", "path")
+MOST_RACERS = 6
+
+
+def _place(value: Any) -> Place:
+    try:
+        across, up = (check("", "", each, kind=float) for each in value)
+    except (TypeError, ValueError):
+        raise ValueError("a pair of numbers, such as (-1, 2)") from None
+    return across, up
+
+
+def _racers(value: Any) -> tuple[Optimizer, ...]:
+    listed = value if isinstance(value, list | tuple) else [value]
+    if len(listed) > MOST_RACERS or not all(isinstance(each, Optimizer) for each in listed):
+        raise ValueError(f"up to {MOST_RACERS} optimizers, such as [nl.SGD(0.1), nl.Adam(0.1)]")
+    return tuple(each.copy() for each in listed)
+
+
+def why_no_surface(experiment: Experiment) -> str:
+    """A sentence on why this experiment has no error surface, or "" if it has one."""
+    arrays = experiment._engine.model.plan.arrays.values()
+    if sum(math.prod(array.shape) for array in arrays if array.learns) < 2:
+        return "An error surface needs a net with two weights or more that learn."
+    return why_no_terrain(experiment)
+
+
+class ErrorSurface(Part, abstract=True):
+    """The mean loss of the training rows at each place of a plane through the net's weights.
+
+    Each option is a keyword and an attribute. The surface is that of the experiment's weights as
+    they are now, or during a run, as they were when it was last measured. It never changes them.
+
+    >>> import nblab as nl
+    >>> line = nl.Data([0, 1, 2, 3], [1, 3, 5, 7], scale=None)
+    >>> exp = nl.Experiment(nl.Net(nl.Input(), nl.Linear()), line, validation=0)
+    >>> surface = nl.ErrorSurface(exp, racers=[nl.SGD(0.4), nl.SGD(0.5)], start=(0, 0))
+    >>> surface.height(2, 1)
+    0.0
+    >>> surface.results["outcome"].to_dict()
+    {'SGD': 'on the map', 'SGD 2': 'diverged'}
+    """
+
+    across: Option[str | None] = Option(
+        None, kind=str, help="A weight, such as 'input -> tanh[0, 1]'. By default the first."
+    )
+    up: Option[str | None] = Option(None, kind=str, help="Another weight. By default the next.")
+    plane = Option(
+        "weights",
+        choices=PLANES,
+        keyword_only=True,
+        help="That of the two weights, one in random directions, or that of the run's own path.",
+    )
+    racers: Option[tuple[Optimizer, ...] | None] = Option(
+        None,
+        convert=_racers,
+        keyword_only=True,
+        help="The optimizers. By default SGD with and without momentum, and Adam, at fit rates.",
+    )
+    start: Option[Place | None] = Option(
+        None, convert=_place, keyword_only=True, help="Where they start. By default, high up."
+    )
+    steps = Option(100, range=(1, 2000), keyword_only=True, help="How many steps each takes.")
+    centre: Option[Place | None] = Option(
+        None, convert=_place, keyword_only=True, help="The middle of the map."
+    )
+    reach: Option[float | None] = Option(
+        None, kind=float, range=(1e-4, 1e9), keyword_only=True, help="From there to each edge."
+    )
+    points = Option(41, range=(5, 201), keyword_only=True, help="Heights along each side.")
+    rows: Option[int | None] = Option(
+        None,
+        kind=int,
+        range=(1, None),
+        keyword_only=True,
+        help="The most rows to measure on. By default all, or fewer if that would be slow.",
+    )
+    seed = Option(0, range=(0, None), keyword_only=True, help="Of the random directions.")
+
+    def __init__(self, experiment: Experiment, *values: Any, **options: Any) -> None:
+        self.experiment: Experiment = check(
+            "ErrorSurface", "experiment", experiment, kind=Experiment
+        )
+        self._kept: dict[Hashable, tuple[object, Any]] = {}
+        super().__init__(*values, **options)
+        self._refuse_if_none()
+        self._adopt_racers()
+
+    def check(self) -> None:
+        if self.plane == "weights" and (self.across or self.up):
+            self._two_weights()
+
+    def set(self, **changes: Any) -> None:
+        """Change several options at once. Another plane drops the places of the last one."""
+        if changes.get("across") or changes.get("up"):
+            changes = {"plane": "weights"} | changes
+        axes = changes.keys() & {"plane", "across", "up"}
+        with glimpses.steady(self.experiment):
+            if any(changes[name] != getattr(self, name) for name in axes):
+                changes = dict.fromkeys(("start", "centre", "reach")) | changes
+            super().set(**changes)
+            if "racers" in changes:
+                self._adopt_racers()
+
+    def copy(self) -> Self:
+        return type(self)(self.experiment, **self.settings())
+
+    def _adopt_racers(self) -> None:
+        for racer in self.racers or ():
+            racer.observe(self.emit)
+
+    @property
+    def optimizers(self) -> dict[str, Optimizer]:
+        """Copies of the racers by name, whether they were chosen or are the usual ones."""
+        racers = [each.copy() for each in self.racers or ()]
+        if self.racers is None:
+            racers, heights = racing.usual_racers(self.experiment.optimizer), self._heights()
+            for racer in racers:
+                racer.learning_rate = racing.fitting_rate(racer, heights, self.cut.reach)
+        return dict(zip(racing.names_of(racers), racers, strict=True))
+
+    def set_rate(self, name: str, learning_rate: float) -> None:
+        """Give one racer another rate, as its slider does. The others keep theirs from then on."""
+        racers = self.optimizers
+        check("set_rate", "name", name, choices=list(racers) or [None])
+        racers[name].learning_rate = learning_rate
+        self.racers = tuple(racers.values())
+
+    @property
+    def heights(self) -> pd.DataFrame:
+        """The loss, with a column for each value across and a row for each value up."""
+        with glimpses.steady(self.experiment):
+            named = zip(self._sides(), self.cut.names, strict=True)
+            across, up = (pd.Index(side, name=name) for side, name in named)
+            return pd.DataFrame(self._heights(), up, across, copy=True)
+
+    def height(self, across: float, up: float) -> float:
+        """The loss at any one place."""
+        with glimpses.steady(self.experiment):
+            return self.terrain.loss(self._point(across, up))
+
+    def weights_at(self, across: float, up: float) -> dict[str, np.ndarray]:
+        """All the net's weights at a place, named as in `exp.weights`."""
+        with glimpses.steady(self.experiment):
+            return self.terrain.weights(self._point(across, up))
+
+    @property
+    def here(self) -> Place:
+        """The place nearest to the experiment's weights at this moment, in a run too."""
+        with glimpses.steady(self.experiment):
+            return _place(self.cut.place(self.terrain.point(self.experiment.weights)))
+
+    @property
+    def starting_place(self) -> Place:
+        """`start`, or else where the run's path began, or a high slope near the edge."""
+        with glimpses.steady(self.experiment):
+            cut = self.cut
+            if self.start is not None or cut.path is not None:
+                return self.start or _place(np.asarray(cut.path)[0])
+            return self._keep("start", cut, lambda: racing.high_ground(self.terrain, cut))
+
+    @property
+    def tracks(self) -> dict[str, Track]:
+        """Each racer's `places` and `losses`, step by step."""
+        with glimpses.steady(self.experiment):
+            course = self.terrain, self.cut
+            start, tracks = self.starting_place, {}
+            for number, (name, racer) in enumerate(self.optimizers.items()):
+                entry = type(racer), racer.settings(), start, self.steps
+                tracks[name] = self._keep(
+                    number,
+                    (*course, *entry),
+                    partial(racing.run, *course, racer, start, self.steps),
+                )
+            return tracks
+
+    @property
+    def results(self) -> pd.DataFrame:
+        """By racer: its rate, its last loss and place, and its outcome."""
+        with glimpses.steady(self.experiment):
+            racers = self.optimizers
+            rows = [
+                (racers[name].learning_rate, track.losses[-1], *track.places[-1], track.outcome)
+                for name, track in self.tracks.items()
+            ]
+        columns = ["learning_rate", "loss", "across", "up", "outcome"]
+        return pd.DataFrame(rows, pd.Index(list(racers), name="racer"), columns)
+
+    @property
+    def terrain(self) -> Terrain:
+        experiment = self.experiment
+        with glimpses.steady(experiment):
+            fixed = experiment._model, experiment.loss.settings(), self.rows, self.points
+            before: Any = self._kept.get("terrain", [[None]])[0]
+            if experiment.running and before[0] == fixed:
+                return self._kept["terrain"][1]  # type: ignore[no-any-return]
+            self._refuse_if_none()
+            return self._keep(
+                "terrain",
+                (fixed, glimpses.fingerprint(experiment)),
+                lambda: Terrain(experiment, self.rows, self.points**2),
+            )
+
+    @property
+    def cut(self) -> Plane:
+        """The plane in force, with its `names`, `centre`, `reach` and, of a run, its `path`."""
+        with glimpses.steady(self.experiment):
+            terrain = self.terrain
+            makers = {
+                "weights": lambda: planes.of_weights(terrain, *self._two_weights()),
+                "random": lambda: planes.at_random(terrain, self.seed),
+                "path": lambda: planes.of_path(terrain, self.experiment),
+            }
+            choice = terrain, self.plane, self.across, self.up, self.seed
+            whole = self._keep("whole", choice, makers[self.plane])
+            centre, reach = self.centre or whole.centre, self.reach or whole.reach
+            return self._keep(
+                "cut", (whole, centre, reach), lambda: replace(whole, centre=centre, reach=reach)
+            )
+
+    def _refuse_if_none(self) -> None:
+        if reason := why_no_surface(self.experiment):
+            raise ValueError(reason)
+
+    def _keep(self, name: Hashable, basis: object, make: Callable[[], T]) -> T:
+        if name not in self._kept or self._kept[name][0] != basis:
+            self._kept[name] = basis, make()
+        return self._kept[name][1]  # type: ignore[no-any-return]
+
+    def _two_weights(self) -> list[tuple[str, tuple[int, ...]]]:
+        experiment = self.experiment
+        named = [name and planes.located(experiment, name) for name in (self.across, self.up)]
+        if named[0] and named[0] == named[1]:
+            raise ValueError(f"across and up must be two weights, but both are {self.up!r}.")
+        first = (planes.located(experiment, name) for name in planes.some_weights(experiment, 2))
+        spare = (weight for weight in first if weight not in named)
+        return [weight or next(spare) for weight in named]
+
+    def _point(self, across: float, up: float) -> np.ndarray:
+        return self.cut.point(check("ErrorSurface", "place", (across, up), convert=_place))
+
+    def _sides(self) -> list[np.ndarray]:
+        cut = self.cut
+        return [middle + cut.reach * np.linspace(-1, 1, self.points) for middle in cut.centre]
+
+    def _heights(self) -> np.ndarray:
+        def measure() -> np.ndarray:
+            across, up = self._sides()
+            return np.array([[terrain.loss(cut.point((a, b))) for a in across] for b in up])
+
+        with glimpses.steady(self.experiment):
+            terrain, cut = self.terrain, self.cut
+            return self._keep("heights", cut, measure)
+
+    def __repr__(self) -> str:
+        options = super().__repr__().partition("(")[2]
+        return f"ErrorSurface({self.experiment!r}{', ' * (options != ')')}{options}"

@@ -1,0 +1,166 @@
+"""Flat cuts through the space of all weights."""
+
+import difflib
+import re
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from nblab.data.preparation import Rows
+from nblab.teaching.surface.terrain import Terrain
+from nblab.training import glimpses
+from nblab.training.experiment import Experiment
+
+Place = tuple[float, float]
+
+PATH_EPOCHS = 32
+"""A run's path is taken at up to so many of its epochs."""
+
+_WEIGHT_REACH = 3.0
+_NAME = re.compile(r"(.+)\[(\d+(?:, *\d+)*)\]")
+
+
+@dataclass(frozen=True, eq=False)
+class Plane:
+    """The weights at the place (a, b) are `origin + (a, b) @ directions`.
+
+    The two directions are of length 1 and at right angles, so distances are those of the weights.
+    """
+
+    names: tuple[str, str]
+    origin: np.ndarray
+    directions: np.ndarray
+    centre: Place
+    reach: float
+    """From the centre to each edge of the part that is worth showing."""
+    path: np.ndarray | None = None
+    """(epochs, 2): the run's own weights, projected."""
+    share: float = 1.0
+    """How much of the variance of that path lies in the plane."""
+
+    def point(self, place: Any) -> np.ndarray:
+        return np.asarray(self.origin + np.asarray(place, np.float32) @ self.directions)
+
+    def place(self, point: np.ndarray) -> np.ndarray:
+        """The nearest place to a point, or to each of several."""
+        return np.asarray((point - self.origin) @ self.directions.T, float)
+
+
+def weight_name(array: str, index: tuple[int, ...]) -> str:
+    """
+    >>> weight_name("input -> tanh", (0, 2))
+    'input -> tanh[0, 2]'
+    """
+    return f"{array}[{', '.join(map(str, index))}]"
+
+
+def some_weights(experiment: Experiment, each: int) -> list[str]:
+    """The names of the first few weights of each array that learns."""
+    return [
+        weight_name(name, index)
+        for name, array in glimpses.plan_of(experiment).arrays.items()
+        if array.learns
+        for _, index in zip(range(each), np.ndindex(array.shape), strict=False)
+    ]
+
+
+def located(experiment: Experiment, weight: str) -> tuple[str, tuple[int, ...]]:
+    """The array and the index that a name stands for. An array of one weight needs no index."""
+    arrays, parts = glimpses.plan_of(experiment).arrays, _NAME.fullmatch(weight)
+    name = parts[1] if parts and weight not in arrays else weight
+    if name not in arrays:
+        close = difflib.get_close_matches(name, arrays, 1)
+        advice = f"Did you mean {close[0]!r}?" if close else f"There are {[*arrays][:20]}."
+        raise ValueError(f"There are no weights {name!r:.80}. {advice}")
+    shape = arrays[name].shape
+    first, last = (0,) * len(shape), tuple(side - 1 for side in shape)
+    index = tuple(map(int, parts[2].split(","))) if parts else first if first == last else ()
+    if len(index) != len(shape) or np.greater(index, last).any():
+        raise ValueError(
+            f"{weight!r:.80} is not one weight. Name one from {weight_name(name, first)!r} to "
+            f"{weight_name(name, last)!r}."
+        )
+    return name, index
+
+
+def of_weights(terrain: Terrain, *both: tuple[str, tuple[int, ...]]) -> Plane:
+    """A place is the values of these two weights. All others stay as they are."""
+    directions = np.zeros((2, len(terrain.here)), np.float32)
+    for direction, (name, index) in zip(directions, both, strict=True):
+        chosen = np.zeros(terrain.arrays[name].shape)
+        chosen[index] = 1
+        direction[:] = terrain.point({name: chosen})
+    across, up = (directions @ terrain.here).tolist()
+    names = weight_name(*both[0]), weight_name(*both[1])
+    origin = terrain.here * (1 - directions.sum(axis=0))
+    reach = max(_WEIGHT_REACH, abs(across), abs(up))
+    return Plane(names, origin, directions, (across, up), reach)
+
+
+def at_random(terrain: Terrain, seed: int) -> Plane:
+    """Through the present weights, and reaching as far as those lie from 0."""
+    directions = _at_right_angles(_random_directions(terrain, seed))
+    reach = max(_WEIGHT_REACH, float(np.linalg.norm(terrain.here)))
+    names = "random direction 1", "random direction 2"
+    return Plane(names, terrain.here, directions, (0, 0), reach)
+
+
+def of_path(terrain: Terrain, experiment: Experiment) -> Plane:
+    """Through the present weights, along the two directions in which the run has moved most."""
+    points = np.array([*map(terrain.point, _weights_by_epoch(experiment))])
+    moves = (points - terrain.here).astype(float)
+    if not moves.any():
+        raise ValueError("These weights have not moved yet, so there is no path. Train first.")
+    # A path has few points and many weights, so this small matrix has all that an SVD would find.
+    squares, mixtures = np.linalg.eigh(moves @ moves.T)
+    found = mixtures[:, :-3:-1].T @ moves
+    if squares[-2] < 1e-12 * squares[-1]:  # The path is straight.
+        found[1] = _random_directions(terrain, 0)[0]
+    directions = _at_right_angles(found)
+    directions *= np.where(directions @ moves[0] > 0, -1, 1)[:, None]  # From the lower left.
+    path = moves @ directions.T
+    low, high = path.min(axis=0), path.max(axis=0)
+    across, up = ((low + high) / 2).tolist()
+    share = float(path.var(axis=0).sum() / moves.var(axis=0).sum())
+    names, reach = ("path direction 1", "path direction 2"), 0.65 * float((high - low).max())
+    return Plane(names, terrain.here, directions, (across, up), reach, path, share)
+
+
+def _random_directions(terrain: Terrain, seed: int) -> np.ndarray:
+    random = np.random.default_rng(seed)
+    shapes = {name: array.shape for name, array in terrain.arrays.items() if array.learns}
+    drawn = ({n: random.standard_normal(shape) for n, shape in shapes.items()} for _ in range(2))
+    return np.array([*map(terrain.point, drawn)], float)
+
+
+def _at_right_angles(pair: np.ndarray) -> np.ndarray:
+    """Gram and Schmidt's way, which keeps a 0 that both have: the engine's padding must stay 0."""
+    first = pair[0] / np.linalg.norm(pair[0])
+    second = pair[1] - (pair[1] @ first) * first
+    return np.array([first, second / np.linalg.norm(second)], np.float32)
+
+
+def _weights_by_epoch(experiment: Experiment) -> list[dict[str, np.ndarray]]:
+    """Replayed as `rewind` would, with more of the early epochs, in which a run moves fastest.
+
+    Epochs from before the net had its present shape are left out.
+    """
+    if not isinstance(experiment.prepared.train, Rows):
+        raise ValueError("A run's path is replayed, and a stream is too dear to read again.")
+    with glimpses.steady(experiment):
+        life, now = experiment.life(), dict(experiment.weights)
+        shares = np.linspace(0, 1, PATH_EPOCHS)[:-1] ** 2
+        found, twin = [], None
+        for epoch in np.unique((shares * experiment.epoch).astype(int)).tolist():
+            nearest = experiment._snapshots.before(epoch)
+            if twin is None or (nearest is not None and nearest.epoch > twin.epoch):
+                twin = experiment._at(epoch, life)
+            else:
+                twin._replay(life.journal, epoch)
+            found.append({} if twin._stale else dict(twin.weights))
+
+    def shapes(arrays: dict[str, np.ndarray]) -> dict[str, tuple[int, ...]]:
+        return {name: array.shape for name, array in arrays.items()}
+
+    return [*(each for each in found if shapes(each) == shapes(now)), now]

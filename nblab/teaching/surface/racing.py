@@ -1,0 +1,116 @@
+"""Optimizers on a plane. Each sees a net of two weights, the coordinates, and so cannot leave."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from nblab.blocks.optimizers import SGD, Adam, Optimizer
+from nblab.teaching.surface.planes import Place, Plane
+from nblab.teaching.surface.terrain import Terrain
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Track:
+    """Where one optimizer went. It ends early if the loss stops being a finite number."""
+
+    places: np.ndarray
+    """(steps + 1, 2), from the start on."""
+    losses: np.ndarray
+    """(steps + 1,)"""
+    diverged: bool
+    """Whether its loss overflowed, or it ended beyond the edge and higher than it began."""
+    beyond: bool
+    """Whether it ended beyond the edge."""
+
+    @property
+    def outcome(self) -> str:
+        return "diverged" if self.diverged else "left the map" if self.beyond else "on the map"
+
+    def __repr__(self) -> str:
+        steps = len(self.losses) - 1
+        return f"<Track: loss {self.losses[-1]:.4g} after {steps:,} steps, {self.outcome}>"
+
+
+def run(terrain: Terrain, plane: Plane, optimizer: Optimizer, start: Place, steps: int) -> Track:
+    """Each step is the optimizer's own formula, on the slope within the plane."""
+    rule, place = optimizer.update_rule().graph, np.array(start, float)
+    known = optimizer.scalars() | dict.fromkeys(optimizer.moments, np.zeros(2))
+    places, losses = [], []
+    with np.errstate(all="ignore"):
+        for t in range(1, steps + 2):
+            point = plane.point(place)
+            loss, gradient = terrain.loss_and_gradient(point)
+            if not (math.isfinite(loss) and np.isfinite(place).all()):
+                break
+            places.append(place)
+            losses.append(loss)
+            slope = (plane.directions @ gradient).astype(float)
+            if optimizer.clip is not None:
+                slope *= min(1, optimizer.clip / np.hypot(*slope))
+            if optimizer.weight_decay or optimizer.l1_decay:
+                pull = optimizer.weight_decay * point + optimizer.l1_decay * np.sign(point)
+                slope += plane.directions @ (terrain.decays * pull)
+            known |= rule.compute(known | {"weight": place, "gradient": slope, "t": float(t)})
+            place = np.asarray(known["weight"])
+    if not losses:
+        raise ValueError(f"The loss at {start} is too large to measure. Start nearer the centre.")
+    beyond = bool((abs(places[-1] - plane.centre) > plane.reach).any())
+    diverged = len(losses) <= steps or (beyond and losses[-1] > losses[0])
+    return Track(np.array(places), np.array(losses), diverged, beyond)
+
+
+def high_ground(terrain: Terrain, plane: Plane) -> Place:
+    """The highest of the steeper places on a ring. On a plateau nothing would move."""
+    turns = np.linspace(0, 2 * np.pi, 12, endpoint=False) + 0.2
+    ring = plane.centre + 0.85 * plane.reach * np.column_stack([np.cos(turns), np.sin(turns)])
+    losses, slopes = np.zeros((2, len(ring)))
+    for number, place in enumerate(ring):
+        loss, gradient = terrain.loss_and_gradient(plane.point(place))
+        if math.isfinite(loss):
+            losses[number], slopes[number] = loss, np.hypot(*(plane.directions @ gradient))
+    across, up = ring[np.argmax(np.where(slopes >= np.median(slopes), losses, -np.inf))].tolist()
+    return across, up
+
+
+def usual_racers(own: Optimizer) -> list[Optimizer]:
+    """Three classics, and the experiment's `own` kind if it is another."""
+    return [SGD(), SGD(momentum=0.9), Adam(), *([own.copy()] * (type(own) not in (SGD, Adam)))]
+
+
+def fitting_rate(optimizer: Optimizer, heights: np.ndarray, reach: float) -> float:
+    """A round rate at which it gets across this surface, and does not fly off.
+
+    SGD is stable below 2 / curvature. The steps of the others are about as long as their rate.
+    """
+    if not isinstance(optimizer, SGD):
+        return _rounded_down(reach / 20)
+    with np.errstate(all="ignore"):
+        bends = abs(np.diff(heights, 2, axis=0))[:, 1:-1] + abs(np.diff(heights, 2, axis=1))[1:-1]
+    gap = 2 * reach / (len(heights) - 1)
+    curvature = bends[np.isfinite(bends)].max(initial=0) / gap**2
+    return _rounded_down(min(0.5 / max(curvature, 1e-30), 1000))
+
+
+def _rounded_down(value: float) -> float:
+    """
+    >>> _rounded_down(0.037), _rounded_down(9)
+    (0.02, 5.0)
+    """
+    first, power = f"{value:.6e}".split("e")
+    return float(f"{max(d for d in (1, 2, 5) if d <= float(first))}e{power}")
+
+
+def names_of(racers: Sequence[Optimizer]) -> list[str]:
+    """Names that differ, and that stay as they are when a rate changes.
+
+    >>> names_of([SGD(), SGD(momentum=0.5), SGD(1), Adam()])
+    ['SGD', 'SGD with momentum', 'SGD 2', 'Adam']
+    """
+    kinds = [
+        type(each).__name__ + " with momentum" * (isinstance(each, SGD) and each.momentum > 0)
+        for each in racers
+    ]
+    counts = [kinds[: place + 1].count(kind) for place, kind in enumerate(kinds)]
+    return [f"{kind} {n}" if n > 1 else kind for kind, n in zip(kinds, counts, strict=True)]

@@ -1,0 +1,68 @@
+"""The loss of a net as a function of its weights, measured by the engine on a net of its own."""
+
+from collections.abc import Mapping
+
+import numpy as np
+
+from nblab.training import glimpses, weights
+from nblab.training.experiment import Experiment
+from nblab.training.looking import Looking
+from nblab.training.model import Model
+
+_LOOKS = 100  # A whole surface may cost as much as so many frames of a view.
+_LEAST_ROWS = 64
+
+
+def why_no_terrain(experiment: Experiment) -> str:
+    """A sentence on why this experiment has no error surface, or "" if it has one."""
+    if not glimpses.has_target(experiment):
+        return "This net does not go downhill on a loss of fixed rows, so it has no error surface."
+    if not {"training", "validation"} & set(glimpses.parts(experiment)):
+        return "An endless stream has no rows to measure on. Give it validation rows."
+    return ""
+
+
+class Terrain:
+    """A point is all the weights as one vector, laid out as the engine has them.
+
+    It takes `rows` of the training rows, or as many as are affordable for so many `points`.
+    """
+
+    def __init__(self, experiment: Experiment, rows: int | None, points: int) -> None:
+        with glimpses.steady(experiment):
+            theirs, self.epoch = experiment._model, experiment.epoch
+            if reason := why_no_terrain(experiment):
+                raise ValueError(reason)
+            self.part = "training" if "training" in glimpses.parts(experiment) else "validation"
+            every = experiment.rows("train" if self.part == "training" else self.part)
+            fitting = glimpses.affordable(experiment, len(every), _LEAST_ROWS, _LOOKS / points)
+            taken = glimpses.thinned(experiment, every, rows or fitting)
+            self._model = Model(theirs.plan, theirs.lesson, theirs.optimizer, "cpu")
+            self.here = self.point(experiment.weights)
+            """Where the experiment is."""
+        self.rows, self.all_rows = len(taken), len(every)
+        self.arrays = theirs.plan.arrays
+        self.decays = self.point({n: float(not a.is_bias) for n, a in self.arrays.items()})
+        """1 for a weight and 0 for a bias."""
+        looking = Looking(self._model)
+        self._loss = looking.measuring(taken, gradients=False)
+        self._both = looking.measuring(taken, gradients=True)
+
+    def point(self, arrays: Mapping[str, np.ndarray | float]) -> np.ndarray:
+        """From arrays named as in `exp.weights`. Those left out are 0."""
+        point = np.zeros_like(self._model.store.weights)
+        weights.put_all(self._model, point, {n: np.asarray(a) for n, a in arrays.items()})
+        return point  # type: ignore[no-any-return]
+
+    def weights(self, point: np.ndarray) -> dict[str, np.ndarray]:
+        """The reverse of `point`."""
+        return weights.read(self._model, point)
+
+    def loss(self, point: np.ndarray) -> float:
+        self._model.store.weights[...] = point
+        return self._loss()[0]
+
+    def loss_and_gradient(self, point: np.ndarray) -> tuple[float, np.ndarray]:
+        """The gradient is overwritten by the next call."""
+        self._model.store.weights[...] = point
+        return self._both()

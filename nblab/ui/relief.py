@@ -1,0 +1,88 @@
+"""An error surface as marks: its shades and contours, the racers' tracks, and their losses."""
+
+import numpy as np
+
+from nblab.teaching.surface.planes import Plane
+from nblab.teaching.surface.racing import Track
+from nblab.ui import theme
+from nblab.ui.sheets import plots
+
+COLOURS = (theme.ORANGE, theme.GREEN, theme.PINK, theme.RED, theme.YELLOW, theme.GREY)
+"""Of the racers. Blue is the ground's."""
+
+_CONTOURS = 14
+_FAR = 30  # So many reaches out, a track is drawn no further: a canvas cannot hold 1e30.
+_DECADES_DOWN, _DECADES_UP = 6, 2
+
+
+def axes(plane: Plane) -> list[plots.Axis]:
+    return [
+        plots.axis(name.replace("->", "→"), middle - plane.reach, middle + plane.reach)
+        for name, middle in zip(plane.names, plane.centre, strict=True)
+    ]
+
+
+def ground(heights: np.ndarray, plane: Plane) -> list[plots.Mark]:
+    """Lower is bluer, by the square root of the height: a bowl's contours are evenly spaced."""
+    from contourpy import contour_generator
+
+    known = heights[np.isfinite(heights)]
+    if not known.size:
+        raise ValueError("The loss is too large to measure anywhere here. Choose a smaller reach.")
+    low, high = known.min(), np.quantile(known, 0.98)
+    span = max(high - low, 1e-4 * abs(high), 1e-30)  # Less than this is rounding.
+    levels = np.sqrt((np.where(np.isfinite(heights), heights, known.max()) - low) / span)
+    cells = (levels[1:, 1:] + levels[1:, :-1] + levels[:-1, 1:] + levels[:-1, :-1]) / 4
+    shades = np.zeros((cells.size, 2), np.uint8)
+    shades[:, 1] = 255 * np.clip(1 - cells[::-1].ravel(), 0, 1)
+    sides = (middle + plane.reach * np.linspace(-1, 1, len(heights)) for middle in plane.centre)
+    tracer = contour_generator(*sides, levels, line_type="Separate")
+    lines = [line for n in range(_CONTOURS) for line in tracer.lines((n + 0.5) / _CONTOURS)]
+    gap = np.full((1, 2), np.nan)
+    x, y = np.vstack([gap, *(part for line in lines for part in (line, gap))]).T
+    return [plots.shading(shades, [theme.BLUE]), plots.mark("line", x, y, theme.BLUE, width=0.5)]
+
+
+def trails(tracks: list[Track], plane: Plane) -> list[plots.Mark]:
+    marks = []
+    for track, colour in zip(tracks, COLOURS, strict=False):
+        away = track.places - plane.centre
+        too_far = np.maximum(abs(away).max(axis=1, keepdims=True) / (_FAR * plane.reach), 1)
+        x, y = (plane.centre + away / too_far).T
+        marks.append(plots.mark("line", x, y, colour, width=0.9 if track.diverged else 1.75))
+    return marks
+
+
+def finishes(tracks: list[Track], plane: Plane) -> list[plots.Mark]:
+    """A dot where each ended. One that is beyond the edge is a ring at the edge, and says so."""
+    marks = []
+    for track, colour in zip(tracks, COLOURS, strict=False):
+        away = track.places[-1] - plane.centre
+        if not (track.beyond or track.diverged):
+            marks.append(plots.mark("dot", *track.places[-1], colour, radius=4.5))
+            continue
+        away = away / max(abs(away).max() / (0.96 * plane.reach), 1)
+        marks.append(plots.mark("ring", *(plane.centre + away), colour, radius=4.5))
+        inward = plane.centre + away - np.sign(away) * plane.reach * (0.08, 0.03)
+        align = "right" if away[0] > 0 else "left"
+        marks.append(plots.mark("text", *inward, plots.INK, texts=[track.outcome], align=align))
+    return marks
+
+
+def descents(tracks: list[Track], steps: int) -> plots.Plot:
+    """Each racer's loss by step. The axis does not follow one that diverges all the way up."""
+    losses = np.concatenate([track.losses for track in tracks])
+    first = tracks[0].losses[0]
+    if first > 0 and losses.min() >= 0:
+        limits = first * 10.0**-_DECADES_DOWN, first * 10.0**_DECADES_UP
+        up = plots.log_axis("loss", np.clip(losses, *limits))
+        if up["high"] < 10 * up["low"]:
+            up = plots.round_axis("loss", losses)
+    else:
+        up = plots.round_axis("loss", np.minimum(losses, first + 100 * (abs(first) + 1)))
+    above = up["high"] + 1000 * (up["high"] - up["low"])
+    marks = [
+        plots.mark("line", np.arange(len(t.losses)), np.clip(t.losses, up["low"], above), colour)
+        for t, colour in zip(tracks, COLOURS, strict=False)
+    ]
+    return plots.Plot(plots.axis("step", 0, steps), up, marks)
