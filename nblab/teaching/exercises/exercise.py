@@ -190,7 +190,7 @@ class Exercise:
         share = score if self._wrong is None else 1 - score
         found = f"{score:.4g}" if name == "error" else f"{share * 100:.4g}%"
         met, hint = self._reaches(name, score), ""
-        if not exp.steps:
+        if not exp.steps and not counting.brought_weights(exp):
             hint = "This net has not been trained yet."
         elif self._reaches(name, exp.latest.get(name, np.nan)):
             hint = "It does well enough on its training rows, but not on these."

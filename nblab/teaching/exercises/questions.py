@@ -67,6 +67,12 @@ class Questions:
                 f"This net predicts {listed(theirs) if theirs else 'no target'}, but the exercise "
                 f"asks for {listed(ours)}."
             )
+        given = {*map(str, self._shown), *preparation.layout.unused}
+        if by_name and (lacking := [n for n in preparation.layout.inputs if n not in given]):
+            raise ValueError(
+                f"This net needs {listed(lacking)}, which the exercise does not give. Choose its "
+                f"inputs from {listed(self.data.inputs or ours, 20)}."
+            )
         chances = self.classes and preparation.classes is not None
         answers = self._answers(experiment, chances)
         if chances:

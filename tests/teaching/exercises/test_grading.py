@@ -1,0 +1,151 @@
+import json
+import os
+import zipfile
+
+import openpyxl
+import pandas as pd
+import pytest
+
+import nblab as nl
+from nblab import cli
+from nblab.teaching.exercises import grading
+
+HELD_OUT = nl.samples.moons(seed=1)
+TARGET = HELD_OUT.targets[0]
+VERDICTS = {
+    "=1+1.nblab": "passed",
+    "bare.nblab": "passed",
+    "boastful.nblab": "failed",
+    "coder.nblab": "needs its code",
+    "cut.nblab": "unreadable",
+    "essay\\x1b.txt": "unreadable",
+    "flipped.nblab": "failed",
+    "huge.nblab": "unreadable",
+    "link.nblab": "unreadable",
+    "net.nblab": "unreadable",
+    "penguins.nblab": "failed",
+    "pipe.nblab": "unreadable",
+    "sam/wide.nblab": "failed",
+    "world.nblab": "failed",
+}
+
+
+def trained(data, units=6, epochs=150):
+    exp = nl.Experiment(nl.Net(nl.Input(), nl.Tanh(units), nl.Softmax()), data)
+    exp.train(epochs)
+    return exp
+
+
+def note_it(exp):
+    pass
+
+
+@pytest.fixture(scope="module")
+def folder(tmp_path_factory):
+    folder, moons = tmp_path_factory.mktemp("class"), nl.samples.moons()
+    (folder / "sam").mkdir()
+    nl.save(good := trained(moons), folder / "=1+1.nblab")
+    nl.save(good, folder / "bare.nblab", data=False)
+    nl.save(good.net, folder / "net.nblab")
+    nl.save(trained(moons, units=7), folder / "sam" / "wide.nblab")
+    nl.save(trained(nl.samples.penguins(), epochs=1), folder / "penguins.nblab")
+    nl.save(trained(nl.CartPole(), epochs=0), folder / "world.nblab")
+    a, b = moons.frame[TARGET].unique()
+    flipped = moons.frame.assign(**{TARGET: moons.frame[TARGET].map({a: b, b: a})})
+    nl.save(trained(nl.Data(flipped, target=TARGET)), folder / "flipped.nblab")
+
+    # The record of a good run, around weights that have learned nothing.
+    good.weights["tanh -> softmax"] = 0
+    assert good.latest["validation_accuracy"] > 0.95
+    nl.save(good, folder / "boastful.nblab")
+
+    coder = trained(moons)
+    coder.macro(note_it, every=10)
+    nl.save(coder, folder / "coder.nblab")
+    with zipfile.ZipFile(folder / "coder.nblab") as archive:
+        members = {name: archive.read(name) for name in archive.namelist()}
+    document = json.loads(members["nblab.json"])
+    code = next(each for each in document["shared"] if each["$"] in ("definition", "import"))
+    code.clear()
+    source = f"open({str(folder / '.ran')!r}, 'w').close()\ndef note_it(exp):\n    pass\n"
+    code.update({"$": "definition", "name": "note_it", "source": source, "names": {}})
+    with zipfile.ZipFile(folder / "coder.nblab", "w") as archive:
+        for name, content in (members | {"nblab.json": json.dumps(document)}).items():
+            archive.writestr(name, content)
+
+    (folder / "cut.nblab").write_bytes((folder / "bare.nblab").read_bytes()[:900])
+    (folder / "essay\x1b.txt").write_text("On moons")
+    (folder / ".DS_Store").write_text("")
+    (folder / "link.nblab").symlink_to(folder / "bare.nblab")
+    os.mkfifo(folder / "pipe.nblab")
+    with (folder / "huge.nblab").open("wb") as file:
+        file.truncate(grading.MOST_BYTES + 1)
+    return folder
+
+
+def test_every_file_gets_a_row_and_no_code_runs_without_trust(folder):
+    exercise = nl.Exercise("", error="5%", hidden_units=6)
+    marks = exercise.grade(folder, HELD_OUT).set_index("file")
+    assert marks["verdict"].to_dict() == VERDICTS
+    assert marks["mark"].dropna().to_dict() == {
+        name: int(said == "passed") for name, said in VERDICTS.items() if said in "passed failed"
+    }
+    assert marks.loc["flipped.nblab", "accuracy"] < 0.05
+    assert marks.loc["boastful.nblab", "accuracy"] == 0.5
+    assert marks.loc["sam/wide.nblab", "notes"] == "Asked for at most 6 hidden units."
+    assert "note_it" in marks.loc["coder.nblab", "notes"]
+    assert "the limit is" in marks.loc["huge.nblab", "notes"]
+    assert not (folder / ".ran").exists()
+
+    assert exercise.grade(folder / "coder.nblab", HELD_OUT, trust=True)["mark"].tolist() == [1]
+    (folder / ".ran").unlink()
+
+
+def run(*words):
+    with pytest.raises(SystemExit) as ending:
+        cli.main(["grade", *map(str, words)])
+    return ending.value.code
+
+
+@pytest.fixture
+def held_out(tmp_path):
+    nl.write(HELD_OUT.frame, tmp_path / "held.csv")
+    return "--test", tmp_path / "held.csv", "--target", TARGET
+
+
+def test_the_command_writes_marks_in_which_names_stay_text(folder, held_out, tmp_path, capsys):
+    terms = "--error", "5%", "--hidden-units", 6, "--block", "Tanh", "--block", "Softmax"
+    for name in ("marks.csv", "marks.xlsx"):
+        assert run(folder, *held_out, *terms, "--output", tmp_path / name) == 0
+    said = capsys.readouterr().out
+    assert "\x1b" not in said
+    assert "passed: 2" in said
+    text = pd.read_csv(tmp_path / "marks.csv")
+    assert text["file"][0] == "'=1+1.nblab"
+    assert text["verdict"].tolist() == list(VERDICTS.values())
+    first = openpyxl.load_workbook(tmp_path / "marks.xlsx").active[2]
+    assert [(cell.value, cell.data_type) for cell in first[:3:2]] == [("=1+1.nblab", "s"), (1, "n")]
+
+
+def test_the_command_takes_a_teachers_own_exercise(folder, tmp_path, capsys):
+    (tmp_path / "week.py").write_text(
+        "import nblab as nl\n"
+        "exercise = nl.Exercise('', conditions={'is wide': lambda e: e.net['tanh'].size > 6})"
+    )
+    assert run(folder, "--exercise", tmp_path / "week.py") == 0
+    passed = [line for line in capsys.readouterr().out.splitlines() if " passed  " in line]
+    assert [line.split()[0] for line in passed] == ["sam/wide.nblab"]
+
+
+def test_the_command_refuses_what_would_lose_work_or_mislead(folder, held_out, tmp_path, capsys):
+    (tmp_path / "empty").mkdir()
+    for words, refusal in [
+        ((folder, *held_out, "--output", folder / "marks.csv"), "among the students' files"),
+        ((folder, *held_out, "--output", held_out[1]), "would replace"),
+        ((folder, "--accuracy", "0.9"), "--test"),
+        ((folder, *held_out, "--exercise", "week.py"), "Leave the rest out"),
+        ((tmp_path / "empty", *held_out), "has no files"),
+        ((tmp_path / "absent", *held_out), "there is no"),
+    ]:
+        assert run(*words) == cli.REFUSED
+        assert refusal in capsys.readouterr().err
