@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from nblab.data import automatic, cells, given, splitting
+from nblab.data.folds import Fold
 from nblab.data.identifiers import identifiers
 from nblab.data.layout import Layout, one_hot_rows
 from nblab.data.plugins import Balance, Filter, OneHot, Plugin, Select, TurningPoints, Windows
@@ -28,7 +29,7 @@ class Fitting:
     def __init__(self, data: "Data", validation: Any, seed: int, wishes: Wishes) -> None:
         self.data, self.wishes = data, wishes
         self.other = validation.for_scoring() if hasattr(validation, "for_scoring") else None
-        self.validation = 0 if self.other is not None else validation
+        self.validation: Any = 0 if self.other is not None else validation
         self.layout, self.table = _first_table(data, seed, wishes)
         self.chain: list[Plugin] = []
         self.touched: list[set[str]] = []
@@ -36,6 +37,8 @@ class Fitting:
         self.notes: list[str] = []
         self.left_out: dict[str, str] = {}
         self.is_split = False
+        self.future: Array = np.zeros(0, np.intp)
+        """The rows of a series that come after its fold."""
         if self.table.sequence is None and (np.diff(self.table.index) < 0).any():
             self.notes.append("The rows are taken in the order of their dates, oldest first.")
 
@@ -114,9 +117,15 @@ class Fitting:
                 f"None of the {len(table):,} rows can be trained on: "
                 + ("the series is too short for its plugins." if known.any() else "no target.")
             )
+        training = np.ones(len(table), bool) if self.layout.series else known
+        hold_out = self._hold_out_a_fold if type(self.validation) is Fold else self._hold_out
+        hold_out(rows, training)
+        self.table, self.is_split = replace(table, training=training), True
+
+    def _hold_out(self, rows: Array, training: Array) -> None:
+        table = self.table
         share = splitting.validation_share(self.validation, len(rows), table.targets is not None)
         count = splitting.held_out_count(share, len(rows))
-        training = np.ones(len(table), bool) if self.layout.series else known
         if count and self.layout.series:
             cut, starts = rows[-count], table.starts()
             if len(starts := starts[(starts > rows[0]) & (starts <= rows[-1])]):
@@ -124,10 +133,25 @@ class Fitting:
                 cut = starts[np.abs(len(rows) - rows.searchsorted(starts) - count).argmin()]
             training[cut:] = False
         elif count:
-            classes = None if table.actual is None else splitting.groups(table.actual)
-            among = None if classes is None else classes[rows]
-            training[splitting.stratified(rows, among, count, table.setting.seed)] = False
-        self.table, self.is_split = replace(table, training=training), True
+            classes = self._classes_of(rows)
+            training[splitting.stratified(rows, classes, count, table.setting.seed)] = False
+
+    def _hold_out_a_fold(self, rows: Array, training: Array) -> None:
+        fold, table = self.validation, self.table
+        if not self.layout.series:
+            training[fold.among(rows, self._classes_of(rows), table.setting.seed)] = False
+            return
+        first, stop = fold.stretch(table)
+        if first <= rows[0]:
+            raise ValueError(
+                f"{fold!r} trains on the first {first:,} rows of the series, and those only fill "
+                "its windows. Use fewer folds or fewer taps."
+            )
+        training[first:], self.future = False, table.index[stop:]
+
+    def _classes_of(self, rows: Array) -> Array | None:
+        classes = None if self.table.actual is None else splitting.groups(self.table.actual)
+        return None if classes is None else classes[rows]
 
     def finish(self) -> Preparation:
         self.split()
@@ -173,6 +197,7 @@ class Fitting:
         if not len(training):
             raise ValueError("The plugins leave no training rows. Hold fewer out for validation.")
         rows, held = encoded(table), np.flatnonzero(usable & ~table.training)
+        held = held[~np.isin(table.index[held], self.future)] if len(self.future) else held
         validation = rows.take(held) if len(held) else None
         if self.other is not None:
             with rows_are_for_validation():

@@ -15,7 +15,7 @@ from nblab.training.monitors import CompiledMonitor
 from nblab.training.state import Life, Recipe
 
 _DEFAULTS = {"validation": "auto", "test": None, "shuffle": None, "warm_up": None, "seed": 0}
-_DEFAULTS |= {"device": "cpu"}
+_DEFAULTS |= {"data_seed": None, "device": "cpu"}
 _SET_LATER = {"training_rows": None, "learning": True, "validating": True}
 
 
@@ -97,7 +97,8 @@ def _construct(script: Script, recipe: Recipe) -> None:
         options["loss"] = script.part(recipe.loss)
     if settings["batch_size"] != Experiment.usual_batch(recipe.net, optimizer):
         options["batch_size"] = script.typed(settings["batch_size"])
-    typed = {n: script.typed(v) for n, v in (settings | {"seed": recipe.seed}).items()} | named
+    seeds = {"seed": recipe.seed, "data_seed": recipe.data_seed}
+    typed = {n: script.typed(v) for n, v in (settings | seeds).items()} | named
     options |= {name: typed[name] for name, v in _DEFAULTS.items() if typed[name] != repr(v)}
     words = (f"{name}={code}" for name, code in options.items())
     script.lines.append(f"exp = {script.broken('nl.Experiment', net, named['data'], *words)}")

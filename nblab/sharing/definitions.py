@@ -45,10 +45,16 @@ def import_path(thing: Any) -> tuple[str, str] | None:
     for module_name in [home] if home else ["numpy", "scipy.special"]:
         module = sys.modules.get(module_name)
         if module_name != "__main__" and getattr(module, name, None) is thing:
-            file = getattr(module, "__file__", None) or _INSTALLED[0]
-            if is_ours(thing) or file.startswith(_INSTALLED) or "site-packages" in file:
-                return module_name, name
+            return (module_name, name) if is_installed(module_name) else None
     return None
+
+
+def is_installed(module: str) -> bool:
+    """Whether another process with the same packages can import it."""
+    if module == "__main__" or module not in sys.modules:
+        return False
+    file = getattr(sys.modules[module], "__file__", None) or _INSTALLED[0]
+    return module.startswith("nblab.") or file.startswith(_INSTALLED) or "site-packages" in file
 
 
 def definition_of(thing: Any) -> Definition:

@@ -2,6 +2,7 @@
 
 import time
 from collections.abc import Sequence
+from contextlib import nullcontext
 from typing import Any
 
 import numpy as np
@@ -27,6 +28,8 @@ class Engine:
     model: Model
     feeder: Feeder
     _hookup: Hookup
+    alone = False
+    """Whether it leaves the other cores to other engines. The result is the same."""
 
     def __init__(self) -> None:
         self._run, self._setup = np.zeros(1, RUN), np.zeros(1, SETUP)
@@ -38,7 +41,8 @@ class Engine:
         self._programs: dict[int, Program] = {}
         self._held: dict[str, Any] = {}
         self._moments: list[Moment] = []
-        self._passes = 1
+        self.passes = 1
+        """How many make a slice."""
         self._played = 0.0
         self._point_at_history()
 
@@ -62,7 +66,15 @@ class Engine:
 
     def slow_down(self) -> None:
         """Start again with short slices, since a pass may now take much longer."""
-        self._passes = 1
+        self.passes = 1
+
+    def wipe(self) -> None:
+        """Forget the run and all its numbers, but keep the programs."""
+        model = self.model
+        self.feeder.close()
+        for memory in (model.store.state, model.store.tallies, model.recall.plane):
+            model.device.write(memory, 0)
+        self._run[...], self.setup["reviewed"], self._moments = 0, False, []
 
     def watch(self, monitors: Sequence[Monitor]) -> None:
         code = [m.machine_code() for m in monitors]
@@ -99,13 +111,13 @@ class Engine:
             until_epoch = min(until_epoch, int(self.run["epoch"]) + 1)
         self._remember()
         began = time.perf_counter()
-        reason = self._play(until_epoch, until_step, self._passes)
+        reason = self._play(until_epoch, until_step, self.passes)
         took = time.perf_counter() - began
         self._played += took
-        if (passes := self._passes - int(self.setup["passes_left"])) > 0:
+        if (passes := self.passes - int(self.setup["passes_left"])) > 0:
             fitting = int(passes * SLICE / took) + 1
-            if passes == self._passes or (fitting < self._passes and took > SLICE):
-                self._passes = min(fitting, 16 * self._passes)
+            if passes == self.passes or (fitting < self.passes and took > SLICE):
+                self.passes = min(fitting, 16 * self.passes)
         if not self._is_healthy(reason):
             raise self._go_back()
 
@@ -123,7 +135,7 @@ class Engine:
         setup["until_epoch"], setup["until_step"] = until_epoch, until_step
         setup["passes_left"] = passes
         while True:
-            with self.model.device.helped():
+            with nullcontext() if self.alone else self.model.device.helped():
                 play(*self._addresses)
             reason = Reason(setup["reason"])
             if reason is Reason.NEEDS_TAPE:

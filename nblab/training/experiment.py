@@ -27,8 +27,8 @@ class Experiment(Answering, Rewinding, Shown):
     """Owns the weights, the optimizer's moments, the random stream and the history.
 
     It works on copies of `net` and `optimizer`; reach them as `exp.net` and `exp.optimizer`.
-    `validation` is a share of the rows, a `Data`, or 0. Every call is safe during a run, from
-    any thread, and takes effect between two steps. A change emits "changed".
+    `validation` is a share of the rows, a `Data`, a `Fold`, or 0. Every call is safe during a
+    run, from any thread, and takes effect between two steps. A change emits "changed".
 
     >>> import nblab as nl
     >>> net = nl.Net(nl.Input(), nl.Tanh(8), nl.Softmax())
@@ -51,6 +51,7 @@ class Experiment(Answering, Rewinding, Shown):
         shuffle: bool | None = None,
         warm_up: int | None = None,
         seed: int = 0,
+        data_seed: int | None = None,
         device: str = "cpu",
     ) -> None:
         check("Experiment", "net", net, kind=Net)
@@ -61,6 +62,9 @@ class Experiment(Answering, Rewinding, Shown):
         sources["test"] = test if test is None else checked_data(test, "test data")
         seed = check("Experiment", "seed", seed, kind=int, range=(0, None))
         super().__init__(net, sources, optimizer, loss, seed)
+        self._data_seed = check(
+            "Experiment", "data_seed", data_seed, kind=int, range=(0, None), optional=True
+        )
         if isinstance(batch_size, str) and batch_size == "auto":
             batch_size = self.usual_batch(net, optimizer)
         vars(self).update(

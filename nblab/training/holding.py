@@ -60,6 +60,7 @@ class Holding(Running):
     is_replaying = False
     _net: Net
     _pinned_net: Net | None
+    _data_seed: int | None = None
     _complete = False
 
     def __init__(
@@ -87,6 +88,7 @@ class Holding(Running):
         Holding.__init__(self, recipe.net, {}, recipe.optimizer, recipe.loss, recipe.seed)
         self._sources = {role: pinned(source) for role, source in recipe.sources.items()}
         self._pinned, self._pinned_net, self._origin = dict(recipe.sources), recipe.net, recipe
+        self._data_seed = recipe.data_seed
         self._take_settings(recipe.settings | {"device": self._at_hand(recipe.settings["device"])})
         vars(self)["pace"] = None
         self._bind()
@@ -120,7 +122,8 @@ class Holding(Running):
         self._pinned_net = self._pinned_net or self._net.copy()
         optimizer, loss = self._optimizer.copy(), self._loss and self._loss.copy()
         settings = {name: getattr(self, name) for name in SETTINGS}
-        return Recipe(self._pinned_net, dict(self._pinned), optimizer, loss, self._seed, settings)
+        parts = self._pinned_net, dict(self._pinned), optimizer, loss
+        return Recipe(*parts, self._seed, settings, self._data_seed)
 
     def _state(self) -> State:
         """Between two batches, and with a whole net."""
@@ -209,7 +212,7 @@ class Holding(Running):
         for source in (request.data, request.validation):
             if isinstance(source, Absent):
                 return source.prepare(keep=keep)
-        return request.prepare(flat, self._seed, keep)
+        return request.prepare(flat, self.data_seed, keep)
 
     def _new_feeder(self, prepared: Prepared, request: Request) -> Feeder:
         if isinstance(prepared.train, Loop):
@@ -273,6 +276,11 @@ class Holding(Running):
     def _tell_the_rates(self) -> None:
         for name in RATES:
             self._engine.run[name] = getattr(self._optimizer, name, 0.0)
+
+    @property
+    def data_seed(self) -> int:
+        """Settles the split, and what pre-processing plugins draw. By default it is `seed`."""
+        return self._seed if self._data_seed is None else self._data_seed
 
     @property
     def steps_into_epoch(self) -> int:

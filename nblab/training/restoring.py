@@ -11,7 +11,7 @@ from nblab.training.bound import Bound
 from nblab.training.feeding import UNKNOWN
 from nblab.training.journal import Entry
 from nblab.training.sources import pinned
-from nblab.training.state import Life, State
+from nblab.training.state import Life, Recipe, State
 
 
 class Restoring(Bound):
@@ -59,7 +59,14 @@ class Restoring(Bound):
         self._ending = None
 
     def _restore(self, state: State, history: Any) -> None:
-        recipe = state.recipe
+        self._take_parts(state.recipe)
+        self._draws = state.draws
+        self._bind(state)
+        self._plugins.take_up(state.plugins, self)
+        state.numbers.put_into(self._engine, history)
+
+    def _take_parts(self, recipe: Recipe) -> None:
+        self._seed, self._data_seed = recipe.seed, recipe.data_seed
         if recipe.net is not self._pinned_net:
             drawing = self._net.drawing
             self._hold_net(recipe.net)
@@ -73,10 +80,6 @@ class Restoring(Bound):
             self._show_source(role, source)
         self._pinned = dict(recipe.sources)
         self._take_settings(recipe.settings | {"device": self.device})
-        self._draws = state.draws
-        self._bind(state)
-        self._plugins.take_up(state.plugins, self)
-        state.numbers.put_into(self._engine, history)
 
     def _show_source(self, role: str, source: Any) -> None:
         """The user's own switch stays wired in, if it is the same but for its position."""

@@ -41,6 +41,7 @@ class Recipe:
     loss: Loss | None
     seed: int
     settings: dict[str, Any]
+    data_seed: int | None = None
 
     def __post_init__(self) -> None:
         kinds = (self.net, Net), (self.optimizer, Optimizer), (self.loss, Loss | None)
@@ -48,8 +49,9 @@ class Recipe:
             raise ValueError("An experiment is made from a net, data, an optimizer and a loss.")
         if not isinstance(self.settings, dict) or not self.settings.keys() >= set(SETTINGS):
             raise ValueError(f"An experiment has the settings {SETTINGS}.")
-        if type(self.seed) is not int or self.seed < 0:
-            raise ValueError(f"The seed must be a whole number from 0, not {self.seed!r:.40}.")
+        for seed in (self.seed, 0 if self.data_seed is None else self.data_seed):
+            if type(seed) is not int or seed < 0:
+                raise ValueError(f"The seed must be a whole number from 0, not {seed!r:.40}.")
 
 
 @dataclass(frozen=True)

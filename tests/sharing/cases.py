@@ -72,6 +72,8 @@ def using(name):
             return nl.Experiment(net, nl.Data(mixed(), target="y") | plugin, batch_size=7)
     if issubclass(kind, nl.Monitor):
         return _with_monitor(kind)
+    if kind is nl.Fold:
+        return regression(validation=kind(1, of=3), data_seed=4)
     assert issubclass(kind, Block)
     if issubclass(kind, nl.Optimizer):
         return regression(optimizer=kind(weight_decay=0.01))

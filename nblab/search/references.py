@@ -1,0 +1,36 @@
+"""What a run has in common with its start goes by name, so that a run alone stays small."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import Any
+
+from nblab.search.members import Run
+from nblab.training.bench import Start
+from nblab.training.experiment import Experiment
+
+
+def shared_by(start: Start, code: Sequence[Any]) -> dict[str, Any]:
+    """By name, what both ends have. `code` is the user's own classes and functions."""
+    sources = {
+        role: each for role, each in start.recipe.sources.items() if hasattr(each, "prepare")
+    }
+    rows = {
+        f"{role} rows": vars(each)["held"] for role, each in sources.items() if "held" in vars(each)
+    }
+    named = {"net": start.recipe.net, "prepared": start.prepared}
+    named["preparation"] = start.prepared.preparation
+    return named | sources | rows | {f"code {place}": each for place, each in enumerate(code)}
+
+
+def with_rows(run: Run, start: Start) -> Run:
+    """A run travels without its prepared rows. They are its start's, unless a macro set others."""
+    if (life := run.life) is None:
+        return run
+    if life.state.preparation is start.prepared.preparation:
+        life = replace(life, state=replace(life.state, prepared=start.prepared))
+        return replace(run, life=life)
+    return replace(run, life=Experiment.living(life).life())
+
+
+def without_rows(run: Run) -> Run:
+    return Run(run.life and run.life.without_rows(), run.ending, run.note)

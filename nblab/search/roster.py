@@ -1,0 +1,167 @@
+"""The part of a population that has the members, and says how they are doing."""
+
+import copy
+from collections.abc import Iterator
+from dataclasses import replace
+from typing import Any
+
+import pandas as pd
+
+from nblab.data.folds import MOST_FOLDS
+from nblab.events import Observable
+from nblab.kernels.player import HISTORY
+from nblab.options import check
+from nblab.search import space
+from nblab.search.members import Member, Run, curves_of, ranked, table_of
+from nblab.search.space import Between, Settings
+from nblab.search.starts import Starts
+from nblab.search.workshop import Benches
+from nblab.training.bench import Start
+from nblab.training.experiment import Experiment
+from nblab.training.looping import Loop
+from nblab.training.state import Life
+
+_USUAL_SEEDS = 20
+
+
+class Roster(Observable):
+    """All of this is safe during a run, and none of it changes what a run will do."""
+
+    def __init__(self, experiment: Any, vary: Any, seeds: Any, samples: Any, folds: Any) -> None:
+        self.experiment: Experiment = check("Population", "experiment", experiment, kind=Experiment)
+        """The one that the members were made from."""
+        self.varied: dict[str, list[Any] | Between] = space.checked_space(vary)
+        self.folds: int | None = check(
+            "Population", "folds", folds, kind=int, range=(2, MOST_FOLDS), optional=True
+        )
+        samples = check("Population", "samples", samples, kind=int, range=(1, None), optional=True)
+        usual = 1 if self.varied or self.folds else _USUAL_SEEDS
+        seeds = space.checked_seeds(usual if seeds is None else seeds, experiment.seed)
+        runs_each = len(seeds) * (self.folds or 1)
+        self._firsts = space.settings_in(self.varied, samples, experiment.seed, runs_each)
+        self._starts = Starts(experiment, self.varied, self.folds)
+        self._roots = self._starts.comparable(self._firsts)
+        self._members: list[Member] = []
+        for root, settings in enumerate(self._firsts):
+            for seed in seeds:
+                runs = [Run()] * (self.folds or 1)
+                self._members.append(Member(len(self._members), root, seed, settings, runs))
+        prepared = self._roots[0][0].prepared
+        self.score = "error" if prepared.validation is None else "validation_error"
+        """The column of `results` that ranks the members. Lower is better."""
+        classes = prepared.preparation.classes is not None and not isinstance(prepared.train, Loop)
+        self._scores = [
+            prefix + name
+            for name in ["error", *["accuracy"] * classes]
+            for prefix in ["", *["validation_"] * (prepared.validation is not None)]
+        ]
+
+    def __len__(self) -> int:
+        return len(self._members)
+
+    def _member(self, number: Any) -> Member:
+        count = len(self._members)
+        place = check("Population", "member", number, kind=int, range=(-count, count - 1))
+        return self._members[place]  # type: ignore[no-any-return]
+
+    def _start(self, member: Member, fold: int) -> Start:
+        return self._roots[member.root][fold].seeded(member.seed)
+
+    def _ranked(self) -> list[Member]:
+        """As they are at this moment, whatever a run does meanwhile."""
+        return ranked([replace(m, runs=list(m.runs)) for m in self._members], self.score)
+
+    @property
+    def ranking(self) -> list[int]:
+        """The numbers of the members that have a score, best first."""
+        return [m.number for m in self._ranked() if not pd.isna(m.score(self.score))]
+
+    @property
+    def results(self) -> pd.DataFrame:
+        """A row for each member, best first: its settings, its scores and its status."""
+        members = self._ranked()
+        names = dict.fromkeys([*self.varied, *(n for m in members for n in m.settings)])
+        settings = [{name: self._value(member, name) for name in names} for member in members]
+        return table_of(members, settings, self._scores, self.score)
+
+    def _value(self, member: Member, name: str) -> Any:
+        """A clone may have changed what the others have from the experiment."""
+        if name in member.settings:
+            return member.settings[name]
+        return self._starts.varying.value(name, member.settings)
+
+    def settings(self, member: int) -> Settings:
+        """The values that this member has for what is varied."""
+        return {name: space.tidied(v) for name, v in self._member(member).settings.items()}
+
+    def curves(self, column: str | None = None, points: int = 200) -> pd.DataFrame:
+        """A column of the histories, by epoch and member. NaN is where one has not got to."""
+        column = check("curves", "column", column or self.score, choices=HISTORY[1:])
+        points = check("curves", "points", points, kind=int, range=(2, None))
+        return curves_of(list(self._members), str(column), points)
+
+    @property
+    def best(self) -> Experiment:
+        """The member with the lowest score, as `population[number]` gives it."""
+        if not (ranking := self.ranking):
+            broken = next((m.broken for m in self._members if m.broken), None)
+            why = broken.note if broken else "Call train(epochs=…) first."
+            raise ValueError(f"No member has a score, so none is the best. {why}")
+        return self[ranking[0]]
+
+    def __getitem__(self, number: int) -> Experiment:
+        """A member as an experiment of its own. Training that leaves the population as it is.
+
+        With folds, it is the member's settings trained again, on all the rows.
+        """
+        member = self._member(number)
+        runs, opened = list(member.runs), member.opened
+        if opened is None or any(a is not b for a, b in zip(runs, opened[0], strict=True)):
+            opened = member.opened = runs, self._whole(member)
+        return opened[1]
+
+    def __iter__(self) -> Iterator[Experiment]:
+        """Each is made afresh, so that a thousand need not be held at once."""
+        return map(self._whole, list(self._members))
+
+    def open(self, member: int, fold: int = 0) -> Experiment:
+        """A new copy of one member's run on one fold."""
+        fold = check("open", "fold", fold, kind=int, range=(0, (self.folds or 1) - 1))
+        chosen = self._member(member)
+        life = chosen.runs[fold].life or self._start(chosen, fold).life()
+        return self._living(life, f"member {chosen.number}" + f", fold {fold}" * bool(self.folds))
+
+    def splits(self) -> list[Experiment]:
+        """For each fold, or for the one split, an untrained experiment that has its rows."""
+        return [self._living(start.life(), None) for start in self._roots[0]]
+
+    def _living(self, life: Life, name: str | None) -> Experiment:
+        same = life.state.recipe.net is self._starts.recipe.net
+        drawing = copy.deepcopy(self._starts.drawing) if same else {}
+        return Experiment.living(replace(life, name=name, drawing=drawing))
+
+    def _whole(self, member: Member) -> Experiment:
+        if not self.folds or member.broken or not member.epoch:
+            return self.open(member.number)
+        # With no rows left to tell when to stop, it trains as long as its folds did on average.
+        epochs = round(member.score("epoch"))
+        start = self._starts.on_all_rows(self._firsts[member.root]).seeded(member.seed)
+        run, settings, benches = Run(), self._firsts[member.root], Benches()
+        for epoch, changes in [*(c for c in member.changes if c[0] < epochs), (epochs, {})]:
+            run = benches.turn(start, run, epoch, float("inf"), alone=False)
+            if run.life is None or run.broken:
+                raise ValueError(f"Member {member.number} cannot learn from all rows. {run.note}")
+            if changes:
+                settings = settings | changes
+                run = Run(self._changed(run.life, settings, changes))
+        assert run.life is not None
+        return self._living(run.life, f"member {member.number}")
+
+    def _changed(self, life: Life, settings: Settings, changes: Settings) -> Life:
+        """Through the public calls, so that the journal has it and code can repeat it."""
+        if not changes:
+            return life
+        experiment = Experiment.living(life)
+        self._starts.varying.change(experiment, settings, changes)
+        experiment._settled()
+        return experiment.life()

@@ -1,0 +1,145 @@
+"""Where members start from: one experiment's parts, varied, with its rows prepared just once."""
+
+import warnings
+from collections.abc import Hashable, Sequence
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from nblab.data import Data
+from nblab.data.folds import Fold
+from nblab.data.preparation import Prepared, Rows
+from nblab.nets.configuration import Configuration
+from nblab.nets.flat import Flat
+from nblab.nets.net import Net
+from nblab.nets.plan import Plan
+from nblab.search.space import Settings
+from nblab.search.varying import PARTS, Varying
+from nblab.training.bench import Start
+from nblab.training.binding import Request, current, ends_of
+from nblab.training.experiment import Experiment
+from nblab.training.monitors import EarlyStopping
+from nblab.training.probes import Recording
+from nblab.training.sources import flipped
+from nblab.training.state import Life, Recipe
+
+
+def _as_set_up(experiment: Experiment, life: Life) -> Recipe:
+    """The present recipe, with the rates that the user gave and not those annealing has left."""
+    recipe, optimizer = life.state.recipe, life.origin.optimizer.copy()
+    for change in (entry.change for entry in life.journal):
+        if not change.path and "optimizer" in change.options:
+            optimizer = change.options["optimizer"].copy()
+        elif change.path == (("optimizer", None),):
+            optimizer.assign({n: v for n, v in change.options.items() if n in optimizer.options})
+    sources = dict(recipe.sources)
+    for role in ("data", "validation"):
+        if (shown := getattr(experiment, role)) is not current(shown):
+            sources[role] = flipped(sources[role], shown.selected)
+    settings = recipe.settings | {"validating": True}
+    return replace(recipe, optimizer=optimizer, sources=sources, settings=settings)
+
+
+class Starts:
+    """Makes the start of any member, and sees to it that members can be compared."""
+
+    def __init__(self, experiment: Experiment, space: Any, folds: int | None) -> None:
+        with experiment._turn:
+            prepared, life = experiment._settled(), experiment.life()
+            self.recipe = _as_set_up(experiment, life)
+            plugins = [p.portable() for p in experiment.plugins if not isinstance(p, Recording)]
+            self.varying = Varying(self.recipe, plugins, experiment.loss.copy(), space)
+        self.drawing, self._seed = life.drawing, experiment.data_seed
+        data, validation = (self.recipe.sources[role] for role in ("data", "validation"))
+        self.validations = [Fold(k, folds) for k in range(folds)] if folds else [validation]
+        if folds and not isinstance(current(data), Data):
+            raise ValueError(f"Folds need a Data with all its rows at hand, not {data!r:.80}.")
+        if folds and hasattr(current(validation), "prepare"):
+            raise ValueError(
+                "Folds take the place of validation rows, but this experiment has validation "
+                "data of its own. Give that as test=…, or leave folds out."
+            )
+        self._requests: dict[Net, tuple[Flat, Request]] = {}
+        self._prepared: dict[Hashable, Prepared] = {}
+        # After a change of rows, an experiment may go on with the scales that it had before.
+        first = life.origin.sources
+        same_rows = data is first["data"] and validation is first["validation"]
+        if same_rows and isinstance(prepared.train, Rows):
+            self._prepared[self._key(self.recipe.net, data, validation)] = prepared
+
+    def of(self, settings: Settings) -> list[Start]:
+        """One for each fold."""
+        parts = {part: self.varying.made(part, settings) for part in PARTS}
+        return [self._start(parts, validation) for validation in self.validations]
+
+    def on_all_rows(self, settings: Settings) -> Start:
+        parts = {part: self.varying.made(part, settings) for part in PARTS}
+        parts["plugins"] = tuple(p for p in parts["plugins"] if not isinstance(p, EarlyStopping))
+        return self._start(parts, 0)
+
+    def _start(self, parts: dict[str, Any], validation: Any) -> Start:
+        net, data, base = parts["net"], parts["data"], self.recipe
+        sources = base.sources | {"data": data, "validation": validation}
+        made = net, sources, parts["optimizer"], parts["loss"]
+        recipe = Recipe(*made, base.seed, parts["settings"], base.data_seed)
+        if (key := self._key(net, data, validation)) not in self._prepared:
+            flat, request = self._requests[net]
+            request = replace(request, data=current(data), validation=current(validation))
+            with warnings.catch_warnings(action="ignore", category=UserWarning):  # Told before.
+                self._prepared[key] = request.prepare(flat, self._seed, None)
+        return Start(recipe, parts["plugins"], self._prepared[key])
+
+    def _key(self, net: Net, data: Any, validation: Any) -> tuple[Any, ...]:
+        """All that the prepared rows depend on."""
+        if net not in self._requests:
+            flat = Flat(net)
+            self._requests[net] = flat, Request.of(data, validation, flat)
+        flat, request = self._requests[net]
+        inputs = repr(flat.inputs) if request.remembers else None
+        return id(data), id(validation), repr(request.wishes), inputs, type(flat.last_learner)
+
+    def comparable(self, every: Sequence[Settings]) -> list[list[Start]]:
+        """The starts of all these, or a refusal if their scores would not mean the same."""
+        starts = [self.of(settings) for settings in every]
+        seen = {id(folds[0].prepared): place for place, folds in enumerate(starts)}
+        for place in seen.values():
+            for first, other in zip(starts[0], starts[place], strict=True):
+                _refuse_unlike(first.prepared, other.prepared, every[0], every[place])
+        return self._with_one_warm_up(starts)
+
+    def _with_one_warm_up(self, starts: list[list[Start]]) -> list[list[Start]]:
+        """Or a net with more taps would be scored on fewer rows."""
+        reaches = set()
+        for net, start in {folds[0].recipe.net: folds[0] for folds in starts}.items():
+            if (flat := self._requests[net][0]).remembers:
+                ends = ends_of(flat, start.prepared.preparation)[0]
+                schedule = Plan(Configuration(flat, ends)).schedule
+                reaches.add(schedule.reach if schedule.in_order else 0)
+        if len(reaches) < 2:
+            return starts
+
+        def warmed(start: Start) -> Start:
+            if (settings := start.recipe.settings)["warm_up"] is None:
+                settings = settings | {"warm_up": max(reaches)}
+            return replace(start, recipe=replace(start.recipe, settings=settings))
+
+        return [list(map(warmed, folds)) for folds in starts]
+
+
+def _refuse_unlike(a: Prepared, b: Prepared, *settings: Settings) -> None:
+    if a is b:
+        return
+    both = " and ".join(f"{each!r:.100}" for each in settings)
+    if (a.preparation.classes is None) != (b.preparation.classes is None):
+        raise ValueError(
+            f"Of the members with {both}, one predicts classes and the other numbers, so their "
+            "errors cannot be compared. End every net with Softmax, or none."
+        )
+    held = [() if each.validation is None else each.validation.index for each in (a, b)]
+    if not np.array_equal(held[0], held[1]):
+        raise ValueError(
+            f"The members with {both} would be scored on different rows, so they cannot be "
+            "compared. Give the experiment validation data of its own or, for windows of several "
+            "lengths, use folds=3."
+        )

@@ -1,0 +1,156 @@
+"""An experiment that becomes one run after another, and keeps its memory and its programs.
+
+Assembling programs takes longer than many a small run, so a search shares them this way.
+"""
+
+import time
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from typing import Any
+
+from nblab.changes import RATES
+from nblab.data.preparation import Prepared, Rows
+from nblab.nets.flat import Flat
+from nblab.training import weights
+from nblab.training.binding import Request, current
+from nblab.training.experiment import Experiment
+from nblab.training.feeding import UNKNOWN
+from nblab.training.journal import Journal
+from nblab.training.monitors import Monitor
+from nblab.training.plugins import Plugins
+from nblab.training.restoring import Restoring
+from nblab.training.state import Life, Recipe, State
+
+
+@dataclass(frozen=True, eq=False)
+class Start:
+    """An experiment before its first weights are drawn. Nothing in it is ever edited."""
+
+    recipe: Recipe
+    plugins: tuple[Monitor, ...]
+    prepared: Prepared
+
+    def seeded(self, seed: int) -> "Start":
+        """With other weights and another order, but the same rows."""
+        shared = self.recipe.seed if self.recipe.data_seed is None else self.recipe.data_seed
+        recipe = replace(self.recipe, seed=seed, data_seed=None if seed == shared else shared)
+        return Start(recipe, self.plugins, self.prepared)
+
+    def life(self) -> Life:
+        bench = Bench(self)
+        bench.take(self)
+        return bench.life()
+
+
+def _parts_of(run: Start | Life) -> tuple[Recipe, Prepared]:
+    state = run if isinstance(run, Start) else run.state
+    assert state.prepared is not None
+    return state.recipe, state.prepared
+
+
+def build_of(run: Start | Life) -> tuple[Any, ...]:
+    """Runs for which this is equal can use the same programs."""
+    recipe, prepared = _parts_of(run)
+    optimizer, loss, preparation = recipe.optimizer, recipe.loss, prepared.preparation
+    scale = preparation.target_scale
+    # A net with memory or with no teacher also takes account of how many rows there are.
+    plain = preparation.output_names and isinstance(prepared.train, Rows) and not prepared.ordered
+    return (
+        recipe.net,
+        (type(optimizer), *(v for name, v in optimizer.settings().items() if name not in RATES)),
+        (type(loss), repr(loss), recipe.settings["warm_up"], recipe.settings["device"]),
+        (*preparation.input_names, None, *preparation.output_names),
+        (
+            scale is None or scale.tobytes(),
+            preparation.classes is None,
+            None if plain else id(prepared),
+        ),
+    )
+
+
+class Bench(Experiment):
+    """Takes any run that has the same `build_of` as the last one that it held."""
+
+    def __init__(self, run: Start | Life) -> None:
+        recipe, prepared = _parts_of(run)
+        self._given: Prepared | None = prepared
+        self._swapping = False
+        self._start_from(recipe)
+
+    def _prepared(self, request: Request, flat: Flat, keep: Any) -> Prepared:
+        given, self._given = self._given, None
+        return given or super()._prepared(request, flat, keep)
+
+    def take(self, run: Start | Life) -> None:
+        """Be this run, to the bit as if it had been made or opened by itself."""
+        engine, batch_size = self._engine, self.batch_size
+        passes = engine.passes
+        if isinstance(run, Life):
+            self._swapping = True
+            self._take_up(run)
+        else:
+            self._take_parts(run.recipe)
+            self._wipe(run.prepared)
+            self._origin, self.journal, self._draws = run.recipe, Journal(), 0
+            self._plugins, self._span, self._ending = Plugins(engine), (0, 0), None
+            engine.watch([])
+            self._tell_the_rates()
+            weights.draw(engine.model, (self._seed, 0))
+            for plugin in run.plugins:
+                self.use(plugin.portable())
+        if self.batch_size == batch_size:  # A pass takes as long as it did for the last run.
+            engine.passes = passes
+
+    def _bind(self, saved: State | None = None) -> None:
+        if not self._swapping:
+            return super()._bind(saved)
+        assert saved is not None
+        assert saved.prepared is not None
+        self._swapping = False
+        return self._wipe(saved.prepared)
+
+    def _wipe(self, prepared: Prepared) -> None:
+        engine, model = self._engine, self._engine.model
+        assert self._request is not None
+        sources = {role: current(self._pinned[role]) for role in ("data", "validation")}
+        self._request = replace(self._request, **sources)
+        self._loss = self._loss and model.lesson.teachers[0].loss
+        engine.wipe()
+        engine.feeder = self._new_feeder(prepared, self._request)
+        self._arrange()
+
+    def _advance(self, until_epoch: int, until_step: int) -> None:
+        Restoring._advance(self, until_epoch, until_step)  # Nobody rewinds it, so no snapshots.
+
+    def work(
+        self, goal: int, seconds: float, stopping: Callable[[], bool], *, alone: bool
+    ) -> str | None:
+        """Train towards epoch `goal` for about `seconds`. If a plugin ends the run, say why."""
+        deadline, engine = time.perf_counter() + seconds, self._engine
+        engine.alone = alone
+        with self._turn:
+            self._prepare_to_run()
+            if self._span[1] != goal:  # However many turns it takes, this is one run to plugins.
+                self._span = self.position, goal
+                self._tell_plugins("on_start")
+            began = self.steps
+            while self.epoch < goal and not (self._ending or stopping()):
+                if time.perf_counter() < deadline:
+                    self._advance(goal, UNKNOWN)
+                elif self.steps > began and self._is_resting():
+                    break
+                else:
+                    self._advance(self.epoch + 1, UNKNOWN if self._streams else self.steps + 1)
+            self._close_the_epoch()
+            ending = self._ending
+            if ending or self.epoch >= goal:
+                self._tell_plugins("on_stop")
+            return ending
+
+    @property
+    def _streams(self) -> bool:
+        return self._engine.feeder.streams
+
+    def _is_resting(self) -> bool:
+        """Whether no work would be lost if it were put aside now."""
+        return bool(self._engine.run["row"] == (0 if self._streams else self.row))
