@@ -8,6 +8,7 @@ from nblab.ui.beliefs import Filters, Reconstructions, Samples
 from nblab.ui.boundary import Boundary
 from nblab.ui.codes import CodeSpace
 from nblab.ui.confusion import Confusion
+from nblab.ui.doctor import DoctorView
 from nblab.ui.error_plot import ErrorPlot
 from nblab.ui.frames import View
 from nblab.ui.histograms import Histograms
@@ -54,6 +55,7 @@ VIEWS = {
     "Filters": Entry(Filters, Filters.suits),
     "Reconstructions": Entry(Reconstructions, Reconstructions.suits),
     "Histograms": Entry(Histograms),
+    "Doctor": Entry(DoctorView, DoctorView.suits, wide=True),
     "Importance": Entry(ImportanceView, ImportanceView.suits),
     "Error surface": Entry(SurfaceView, SurfaceView.suits, wide=True),
     "Try a row": Entry(TryARow, TryARow.suits, wide=True),

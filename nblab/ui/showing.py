@@ -13,9 +13,11 @@ VIEWS = {
     "nblab.data.plugins:Plugin": "nblab.ui.data_views:plugin_panel",
     "nblab.nets:Net": "nblab.ui.net_view:net_panel",
     "nblab.training:Experiment": "nblab.ui.glance:Glance",
+    "nblab.search:Population": "nblab.ui.populations.board:Board",
     "nblab.training:LinearAnnealing": "nblab.ui.monitor_views:schedule_panel",
     "nblab.training:Monitor": "nblab.ui.monitor_views:monitor_panel",
     "nblab.worlds.jazz:Leadsheet": "nblab.ui.piano:PianoRoll",
+    "nblab.teaching:Doctor": "nblab.ui.doctor:DoctorView",
     "nblab.teaching:ErrorSurface": "nblab.ui.surface:SurfaceView.of",
     "nblab.teaching:Importance": "nblab.ui.importances:Finding",
     "nblab.blocks:Layer": "nblab.ui.part_views:layer_panel",
@@ -39,6 +41,8 @@ def view(thing: object) -> Any:
 
 def show(thing: object) -> None:
     """Display the view of `thing`."""
+    if any(getattr(made, "followed", None) is thing for made in cells.sweep()):
+        return  # The cell has trained it, and so shows that very view already.
     widget = view(thing)
     if widget is not None:
         cells.own(widget)
@@ -49,8 +53,9 @@ def follow(experiment: Any) -> None:
     """Make sure that the run which `train` is about to start can be seen.
 
     Views in sight will show it. Failing those, the cell gets one small plot, which is used again
-    for any other experiment that the cell goes on to train.
+    for any other experiment that the cell goes on to train. A population gets its board likewise.
     """
+    from nblab.training.experiment import Experiment
     from nblab.ui.frames import Pump
     from nblab.ui.glance import Follower
 
@@ -63,9 +68,13 @@ def follow(experiment: Any) -> None:
         for open_view in Pump.views_of(experiment)
     ):
         return
-    follower = next((made for made in made_here if isinstance(made, Follower)), None)
+    kind: Any = Follower
+    text = "A plot of the error."
+    if not isinstance(experiment, Experiment):
+        kind, text = resolve_name("nblab.ui.populations.board:Follower"), "A population's views."
+    follower = next((made for made in made_here if isinstance(made, kind)), None)
     if follower is None:
-        present(Follower(experiment), "A plot of the error.")
+        present(kind(experiment), text)
     else:
         follower.watch(experiment)
 

@@ -51,7 +51,14 @@ def test_each_view_draws_every_choice_or_says_why_not_and_changes_nothing(make):
 def test_the_catalogue_offers_what_suits(make, titles):
     exp = make()
     offered = {title for title, entry in VIEWS.items() if entry.suits(exp)}
-    assert offered == titles | {"Net", "Error", "Histograms", "Importance", "Error surface"}
+    assert offered == titles | {
+        "Net",
+        "Error",
+        "Histograms",
+        "Doctor",
+        "Importance",
+        "Error surface",
+    }
 
 
 @every_sheet

@@ -181,6 +181,8 @@ class Causes:
 
     @cached_property
     def larger(self) -> Trial | None:
+        if np.array_equal(self.rows.x, self.rows.y):  # type: ignore[arg-type]
+            return None  # An autoencoder is narrow on purpose.
         larger = [fix + RESTART for fix in fixes.enlargements(self.patient.net)]
         return self.cure(*larger) if larger else None
 

@@ -145,10 +145,10 @@ class Doctor(Observable, Shown):
             f"Trials of this net take more than {self.seconds:g} s. Allow them longer, as in "
             f"nl.Doctor(exp, seconds={more})."
         )
-        if trials.steps < LEAST_STEPS:
-            return Diagnosis("not examined", too_large)
         epochs = trials.patient.epoch - trials.first_epoch
         young = trials.age < (_FEW_STEPS if epochs >= _FEW_EPOCHS else _ENOUGH_STEPS)
+        if trials.steps < LEAST_STEPS:
+            return wording.too_early(trials) if young else Diagnosis("not examined", too_large)
         try:
             with np.errstate(all="ignore"):  # Sick nets overflow.
                 if not trials.baseline.all():

@@ -23,9 +23,9 @@ _USUAL_STEPS, _USUAL_EPOCHS = 300, 60  # A trial is as long as the run so far, o
 _LOOKS = 6  # Scores along a trial. The mean of the last few is its result, since errors jump about.
 _LAST = 2
 _FEWEST_ROWS, _MOST_ROWS = 200, 1000
-_MOST_TRIALS = 16
+_TRIALS = 12  # Seldom are more needed.
 # Lengths follow from these and not from the clock, so that a verdict can be repeated.
-_SECONDS_PER_PRODUCT, _SECONDS_PER_WEIGHT, _SECONDS_PER_STEP = 1.2e-10, 1e-9, 2e-6
+_SECONDS_PER_PRODUCT, _SECONDS_PER_WEIGHT, _SECONDS_PER_STEP = 8e-11, 1e-9, 2e-6
 
 _GAIN, _SHARE = 0.05, 0.15
 
@@ -127,11 +127,11 @@ class Trials:
         least, patient = _USUAL_STEPS, self.patient
         if patient.prepared.validation is not None:  # Far longer, and every copy would overfit.
             least = min(least, _USUAL_EPOCHS * (patient.steps_per_epoch or 1))
-        return min(max(self.age, least), int(self._seconds / _MOST_TRIALS / self.step_seconds))
+        return min(max(self.age, least), int(self._seconds / _TRIALS / self.step_seconds))
 
     @property
     def seconds_needed(self) -> int:
-        return math.ceil(_USUAL_STEPS * _MOST_TRIALS * self.step_seconds)
+        return math.ceil(_USUAL_STEPS * _TRIALS * self.step_seconds)
 
     def rows(self, copy: Experiment, part: str = "train") -> Rows:
         """Some of a part's rows: the same ones of every copy, however it prepares them."""

@@ -21,7 +21,7 @@ _WHY = {
     "others to give. These targets are far from that.",
     "rate too high": "Each step jumps across the valley that it should go down, so the error "
     "stays up.",
-    "rate too low": "The steps go the right way, but they are so short that the error hardly falls.",
+    "rate too low": "The steps go the right way, but they are so short that it takes too long.",
     "saturated units": "The weights are so large that the units sit on the flat ends of their "
     "curves. There the slope is almost 0, and so is every step.",
     "dead units": "These units give 0 for every row. A unit that is off has no slope, so no step "
@@ -31,7 +31,7 @@ _WHY = {
     "too much decay": "The pull towards 0 is stronger than the pull of the data, so the weights "
     "stay too small to fit it.",
     "too little capacity": "This net cannot bend enough to fit even its training rows. A larger "
-    "one does better on those, and on the rest.",
+    "one does clearly better.",
     "stuck": "The run has come to rest in a poor place. The same net does better from other "
     "first weights.",
     "overfitting": "The net does far better on its training rows than on the validation rows: it "
@@ -41,7 +41,7 @@ _WHY = {
 }
 _REPEATS = (
     "Repeating the last known value does about as well. The past may hold nothing more, as in a "
-    "random walk. To learn the changes in place of the level, chain nl.Difference()."
+    "random walk. nl.Difference lets a net learn the changes in place of the level."
 )
 _LEARNABLE = " A linear model does better on these rows, so look for frozen or missing synapses."
 _UNLEARNABLE = " Check that the inputs can tell the target, and that each row has its own target."
@@ -97,6 +97,8 @@ def _well(trials: Trials) -> Diagnosis:
         words = "The error is a small part of what a guess would make."
     if clearly_below(trials.control.validation, trials.now.validation):
         words += " It is still learning, so train on."
+    if len(trials.done) > 1 and trials.steps < trials.age / 2:
+        words += f" Its trials were cut to {trials.steps:,} steps; more seconds would tell more."
     if trials.patient.prepared.validation is None:
         words += " With no validation rows, overfitting would not show."
     return Diagnosis("healthy", words, _standing(trials), _history(trials))

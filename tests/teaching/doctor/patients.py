@@ -67,15 +67,13 @@ def fresh_tables(shared):
     concrete = nl.read(shared / "tables/concrete.xls").frame.to_numpy(float)
     titanic = pd.read_csv(shared / "classic/titanic.csv")
     aboard = titanic[["pclass", "sex", "age", "sibsp", "parch", "fare"]]
+    aboard = aboard.assign(target=titanic["survived"].map({0: "no", 1: "yes"})).dropna()
     monks = np.loadtxt(shared / "classic/monks-1.test", delimiter=",")
     return {
         "cars": (cars.rename(columns={"x0": "target"}), 50),
         "concrete": (_arrays(concrete[:, :-1], concrete[:, -1], False), 80),
         "building": (_proben(shared, "building1", 14, classes=False)[::4], 50),
-        "titanic": (
-            aboard.assign(target=titanic["survived"].map({0: "no", 1: "yes"})).dropna(),
-            25,
-        ),
+        "titanic": (aboard, 25),
         "cancer": (_proben(shared, "cancer1", 9), 25),
         "card": (_proben(shared, "card1", 51), 10),
         "monks": (_arrays(monks[:, 1:], monks[:, 0], True), 200),

@@ -1,0 +1,50 @@
+// The doctor's diagnosis beside its plot, with the fix as code and a button that applies it.
+
+import { element, write } from "./elements.js";
+import { addPlot } from "./plot.js";
+import { sheet } from "./sheet.js";
+
+const figure = ([name, value]) =>
+  element("div", null, element("dt", null, name), element("dd", null, value));
+
+export default sheet((body, model, ask) => {
+  const [headline, explanation, figures] = ["h4", "p", "dl"].map((tag) => element(tag));
+  const [advice, code] = [element("p"), element("pre")];
+  const fix = element("div", { className: "nblab-fix" }, advice, code);
+  const buttons = element("div", { className: "nblab-controls" });
+  const verdict = element("div", { role: "status" }, headline, explanation);
+  const words = element("div", { className: "nblab-diagnosis" }, verdict, figures, fix, buttons);
+  body.classList.add("nblab-doctor");
+  body.append(words);
+  const dispose = addPlot(body, model);
+
+  // A button that stays keeps its element, and so the keyboard's focus.
+  const made = new Map();
+  function button([name, label]) {
+    if (!made.has(name)) {
+      made.set(name, element("button", { className: name, onclick: () => ask(name) }));
+    }
+    write(made.get(name), label);
+    return made.get(name);
+  }
+
+  function show() {
+    const scene = model.get("scene");
+    if (!scene.headline) return;
+    words.dataset.mood = scene.mood;
+    write(headline, scene.headline);
+    write(explanation, scene.explanation);
+    figures.replaceChildren(...(scene.figures ?? []).map(figure));
+    write(advice, scene.advice ?? "The fix that was applied:");
+    write(code, scene.code ?? scene.applied ?? "");
+    fix.hidden = !code.textContent;
+    const wanted = scene.buttons.map(button);
+    for (const old of [...buttons.children]) if (!wanted.includes(old)) old.remove();
+    for (const [place, each] of wanted.entries()) {
+      if (buttons.children[place] !== each) buttons.insertBefore(each, buttons.children[place]);
+    }
+  }
+  show();
+  model.on("change:scene", show);
+  return dispose;
+});
