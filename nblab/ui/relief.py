@@ -1,5 +1,7 @@
 """An error surface as marks: its shades and contours, the racers' tracks, and their losses."""
 
+from typing import Any
+
 import numpy as np
 
 from nblab.teaching.surface.planes import Plane
@@ -13,6 +15,12 @@ COLOURS = (theme.ORANGE, theme.GREEN, theme.PINK, theme.RED, theme.YELLOW, theme
 _CONTOURS = 14
 _FAR = 30  # So many reaches out, a track is drawn no further: a canvas cannot hold 1e30.
 _DECADES_DOWN, _DECADES_UP = 6, 2
+
+
+def at(kind: str, places: Any, colour: str, **style: Any) -> plots.Mark:
+    """A mark at one place, or along several."""
+    x, y = np.transpose(places)
+    return plots.mark(kind, x, y, colour, **style)
 
 
 def axes(plane: Plane) -> list[plots.Axis]:
@@ -35,12 +43,12 @@ def ground(heights: np.ndarray, plane: Plane) -> list[plots.Mark]:
     cells = (levels[1:, 1:] + levels[1:, :-1] + levels[:-1, 1:] + levels[:-1, :-1]) / 4
     shades = np.zeros((cells.size, 2), np.uint8)
     shades[:, 1] = 255 * np.clip(1 - cells[::-1].ravel(), 0, 1)
-    sides = (middle + plane.reach * np.linspace(-1, 1, len(heights)) for middle in plane.centre)
-    tracer = contour_generator(*sides, levels, line_type="Separate")
+    across, up = np.add.outer(plane.centre, plane.reach * np.linspace(-1, 1, len(heights)))
+    tracer: Any = contour_generator(across, up, levels, line_type="Separate")
     lines = [line for n in range(_CONTOURS) for line in tracer.lines((n + 0.5) / _CONTOURS)]
     gap = np.full((1, 2), np.nan)
-    x, y = np.vstack([gap, *(part for line in lines for part in (line, gap))]).T
-    return [plots.shading(shades, [theme.BLUE]), plots.mark("line", x, y, theme.BLUE, width=0.5)]
+    joined = np.vstack([gap, *(part for line in lines for part in (line, gap))])
+    return [plots.shading(shades, [theme.BLUE]), at("line", joined, theme.BLUE, width=0.5)]
 
 
 def trails(tracks: list[Track], plane: Plane) -> list[plots.Mark]:
@@ -48,8 +56,8 @@ def trails(tracks: list[Track], plane: Plane) -> list[plots.Mark]:
     for track, colour in zip(tracks, COLOURS, strict=False):
         away = track.places - plane.centre
         too_far = np.maximum(abs(away).max(axis=1, keepdims=True) / (_FAR * plane.reach), 1)
-        x, y = (plane.centre + away / too_far).T
-        marks.append(plots.mark("line", x, y, colour, width=0.9 if track.diverged else 1.75))
+        width = 0.9 if track.diverged else 1.75
+        marks.append(at("line", plane.centre + away / too_far, colour, width=width))
     return marks
 
 
@@ -59,13 +67,13 @@ def finishes(tracks: list[Track], plane: Plane) -> list[plots.Mark]:
     for track, colour in zip(tracks, COLOURS, strict=False):
         away = track.places[-1] - plane.centre
         if not (track.beyond or track.diverged):
-            marks.append(plots.mark("dot", *track.places[-1], colour, radius=4.5))
+            marks.append(at("dot", track.places[-1], colour, radius=4.5))
             continue
         away = away / max(abs(away).max() / (0.96 * plane.reach), 1)
-        marks.append(plots.mark("ring", *(plane.centre + away), colour, radius=4.5))
+        marks.append(at("ring", plane.centre + away, colour, radius=4.5))
         inward = plane.centre + away - np.sign(away) * plane.reach * (0.08, 0.03)
         align = "right" if away[0] > 0 else "left"
-        marks.append(plots.mark("text", *inward, plots.INK, texts=[track.outcome], align=align))
+        marks.append(at("text", inward, plots.INK, texts=[track.outcome], align=align))
     return marks
 
 

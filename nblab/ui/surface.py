@@ -124,12 +124,12 @@ class SurfaceView(Sheet):
             heights = surface.heights.to_numpy()
             marks = relief.ground(heights, cut)
             if cut.path is not None:
-                marks.append(plots.mark("dash", *cut.path.T, plots.INK))
+                marks.append(relief.at("dash", cut.path, plots.INK))
             known = heights[np.isfinite(heights)]
             return marks, known.min(), known.max()
 
         def race() -> dict[str, Any]:
-            start = plots.mark("ring", *surface.starting_place, plots.INK, radius=4)
+            start = relief.at("ring", surface.starting_place, plots.INK, radius=4)
             descents = relief.descents(listed, surface.steps) if listed else None
             return {
                 "trails": relief.trails(listed, cut),
@@ -141,12 +141,12 @@ class SurfaceView(Sheet):
         ground, low, high = self.kept(land, cut)
         marks = dict(self.kept(race, cut, *listed))
         self._descents = descents = marks.pop("descents")
-        net = [plots.mark("dot", *surface.here, plots.INK, radius=3.5)]
-        self._map = plots.Plot(
-            *relief.axes(cut), ground, [*net, *(m for each in marks.values() for m in each)], True
-        )
+        net = [relief.at("dot", surface.here, plots.INK, radius=3.5)]
+        across, up = relief.axes(cut)
+        on_top = [*(mark for each in marks.values() for mark in each), *net]
+        self._map = plots.Plot(across, up, ground, on_top, square=True)
         self.scene = marks | {
-            "map": {"axes": relief.axes(cut), "square": True, "marks": []},
+            "map": {"axes": [across, up], "square": True, "marks": []},
             "ground": ground,
             "losses": {"axes": descents and [descents.across, descents.up], "marks": []},
             "descents": descents.marks if descents else [],
@@ -166,8 +166,8 @@ class SurfaceView(Sheet):
         terrain, cut = self.surface.terrain, self.surface.cut
         among = f" of {terrain.all_rows:,}" * (terrain.rows < terrain.all_rows)
         words = [
-            f"The loss of {terrain.rows:,}{among} {terrain.part} rows, from {low:.3g} (bluest) "
-            f"to {high:.3g}. The racers cannot leave this plane."
+            f"The loss of {terrain.rows:,}{among} {terrain.part} rows,",
+            f"from {low:.3g} (bluest) to {high:.3g}. The racers keep to this plane.",
         ]
         if cut.path is not None:
             words.append(f"The run (dashed) is projected: {cut.share:.0%} of its variance is here.")
