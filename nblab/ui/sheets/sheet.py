@@ -35,7 +35,9 @@ class Paper(anywidget.AnyWidget):
 @cache
 def paper_for(module: str, *styles: str) -> type[Paper]:
     css = {"_css": modules.style("views/views.css", *styles)} if styles else {}
-    return type("Paper", (Paper,), {"_esm": modules.bundle(f"views/{module}.js"), **css})
+    # anywidget keeps one style sheet in the page for each name of a class.
+    name = " ".join(["Paper", *styles])
+    return type(name, (Paper,), {"_esm": modules.bundle(f"views/{module}.js"), **css})
 
 
 class Sheet(View):
