@@ -49,7 +49,9 @@ def test_help_loads_no_heavy_library():
 
 def test_copying_keeps_edits_and_restores_what_is_missing(tmp_path, root):
     (tmp_path / cli.TOUR).write_text("my edits")
-    cli.copy_notebooks(tmp_path)
+    run(*NBLAB, "--copy-only", "--folder", tmp_path)
+    course = {path.name for path in (root / "notebooks").glob("*.ipynb")}
+    assert {path.name for path in tmp_path.iterdir()} == course
     assert (tmp_path / cli.TOUR).read_text() == "my edits"
     lesson = "06-your-own-data.ipynb"
     assert (tmp_path / lesson).read_bytes() == (root / "notebooks" / lesson).read_bytes()

@@ -28,6 +28,7 @@ def open_the_tour(
     folder: Annotated[Path, Option(help="Where the notebooks go.")] = Path("nblab-notebooks"),
     port: Annotated[int, Option(min=1, max=65535, help="The first port to try.")] = 8888,
     browser: Annotated[bool, Option(help="Open a browser, or only print the link.")] = True,
+    copy_only: Annotated[bool, Option("--copy-only", help="Start no server, as on a hub.")] = False,
 ) -> None:
     """A neural-network lab inside Jupyter.
 
@@ -36,7 +37,10 @@ def open_the_tour(
     """
     if context.invoked_subcommand is None:
         copy_notebooks(folder)
-        serve(folder, port, browser)
+        if copy_only:
+            print(f"Your notebooks are in {folder.resolve()}. Start with {TOUR}.")
+        else:
+            serve(folder, port, browser)
 
 
 def copy_notebooks(folder: Path) -> None:
