@@ -224,3 +224,26 @@ def test_saved_files_are_refused_with_an_exit_code(nblab, line, code, words):
     nl.save(exp.net, "net.nblab")
     found, _, complaint = nblab(line)
     assert (found, words in complaint) == (code, True), complaint
+
+
+def test_search_ranks_settings_scores_the_winner_on_test_rows_and_resumes(nblab):
+    shutil.copy("penguins.csv", "test.csv")
+    line = (
+        "search penguins.csv --target species --vary hidden=none,8-4 --folds 3 --epochs 20 "
+        "--vary learning-rate=1e-6,0.03 --test test.csv --folder runs --results all.csv "
+        "--save best.nblab"
+    )
+    code, said, _ = nblab(line)
+    assert code == 0
+    table = pd.read_csv("all.csv")
+    assert table["learning_rate"].tolist() == [0.03, 0.03, 1e-6, 1e-6]
+    assert set(table["hidden"]) == {"none", "8-4"}
+    assert scores(said.partition("\nbest")[2], "test")["accuracy"] > 95
+    assert nl.load("best.nblab").learning_rate == 0.03
+    written = {file: file.stat().st_mtime_ns for file in Path("runs").iterdir()}
+    assert nblab(line)[:2] == (0, said)
+    assert {file: file.stat().st_mtime_ns for file in Path("runs").iterdir()} == written
+    code, _, error = nblab(line.replace("0.03", "0.04"))
+    assert (code, "belongs to another search" in error) == (1, True)
+    assert nblab("search best.nblab --vary tanh.size")[0] == 2
+    assert "4 members" in nblab("search best.nblab --seeds 4 --epochs 4 --halve")[1]

@@ -12,13 +12,14 @@ import typer
 from typer import Option
 
 import nblab as nl
-from nblab.cli import grading, saved, training
+from nblab.cli import grading, saved, searching, training
 
 TOUR = "00-tour.ipynb"
 REFUSED, DIVERGED = 1, 3  # 2 is for a command line that cannot be parsed.
 
 app = typer.Typer(add_completion=False, pretty_exceptions_enable=False, rich_markup_mode=None)
-for command in (training.train, saved.predict, saved.show, saved.resume, grading.grade):
+_SAVED = saved.predict, saved.show, saved.resume
+for command in (training.train, searching.search, *_SAVED, grading.grade):
     app.command()(command)
 
 

@@ -1,9 +1,35 @@
 """The options that several commands have."""
 
+from enum import StrEnum
 from pathlib import Path
 from typing import Annotated
 
 from typer import Argument, Option
+
+
+class Task(StrEnum):
+    auto = "auto"
+    classes = "classes"
+    numbers = "numbers"
+
+
+Target = Annotated[
+    list[str] | None, Option(help="The column to predict, by name or position. Repeatable.")
+]
+Inputs = Annotated[
+    list[str] | None, Option("--input", help="Learn from this column only. Repeatable.")
+]
+Ignore = Annotated[list[str] | None, Option(help="Leave this column out. Repeatable.")]
+Holds = Annotated[Task, Option(help="What the target holds.")]
+Hidden = Annotated[str, Option(help="Hidden layer sizes, such as 64,32, or none.")]
+Epochs = Annotated[int, Option(min=1, help="The most epochs to train.")]
+Patience = Annotated[int, Option(min=0, help="Stop after this many epochs with no gain. 0: never.")]
+LearningRate = Annotated[float, Option(help="Adam's learning rate.")]
+BatchSize = Annotated[int | None, Option(min=1, help="Rows a step. [default: auto]")]
+Validation = Annotated[
+    float | None, Option(help="The share of rows held out. [default: 0.2; 0 under 50 rows]")
+]
+Seed = Annotated[int, Option(min=0, help="The same seed gives the same result.")]
 
 Saved = Annotated[Path, Argument(help="A file that nl.save, --save or a checkpoint wrote.")]
 Trust = Annotated[bool, Option("--trust", help="Run the Python code that a saved file holds.")]

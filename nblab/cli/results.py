@@ -24,7 +24,7 @@ def refuse_bad_place(option: str, place: Path | None, read: list[Any]) -> None:
         raise ValueError(f"{option} {place} would replace a table being read. Use another name.")
     if not place.parent.is_dir():
         raise ValueError(f"{option} {place} is in a folder that does not exist. Make it.")
-    if option == "--output":
+    if option in ("--output", "--results"):
         with tempfile.TemporaryDirectory() as trial:
             nl.write([0], Path(trial) / place.name)
     elif place.is_dir():

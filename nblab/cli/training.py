@@ -1,7 +1,6 @@
 """`nblab train`: a new net on a table, or more epochs for a saved experiment."""
 
 import re
-from enum import StrEnum
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
@@ -10,6 +9,7 @@ from typer import Argument, Option
 
 import nblab as nl
 from nblab.cli import options, reading, results, saved
+from nblab.cli.options import Task
 from nblab.cli.results import say
 
 if TYPE_CHECKING:
@@ -19,35 +19,21 @@ if TYPE_CHECKING:
 _FOR_TABLES = ("target", "inputs", "ignore", "task", "hidden", "validation", "seed")
 
 
-class Task(StrEnum):
-    auto = "auto"
-    classes = "classes"
-    numbers = "numbers"
-
-
 def train(
     context: typer.Context,
     file: Annotated[str, Argument(help="A table, by path or URL, or a saved experiment.")],
     *,
-    target: Annotated[
-        list[str] | None, Option(help="The column to predict, by name or position. Repeatable.")
-    ] = None,
-    inputs: Annotated[
-        list[str] | None, Option("--input", help="Learn from this column only. Repeatable.")
-    ] = None,
-    ignore: Annotated[list[str] | None, Option(help="Leave this column out. Repeatable.")] = None,
-    task: Annotated[Task, Option(help="What the target holds.")] = Task.auto,
-    hidden: Annotated[str, Option(help="Hidden layer sizes, such as 64,32, or none.")] = "32",
-    epochs: Annotated[int, Option(min=1, help="The most epochs to train.")] = 500,
-    patience: Annotated[
-        int, Option(min=0, help="Stop after this many epochs with no gain. 0: never.")
-    ] = 30,
-    learning_rate: Annotated[float, Option(help="Adam's learning rate.")] = 0.01,
-    batch_size: Annotated[int | None, Option(min=1, help="Rows a step. [default: auto]")] = None,
-    validation: Annotated[
-        float | None, Option(help="The share of rows held out. [default: 0.2; 0 under 50 rows]")
-    ] = None,
-    seed: Annotated[int, Option(min=0, help="The same seed gives the same result.")] = 0,
+    target: options.Target = None,
+    inputs: options.Inputs = None,
+    ignore: options.Ignore = None,
+    task: options.Holds = Task.auto,
+    hidden: options.Hidden = "32",
+    epochs: options.Epochs = 500,
+    patience: options.Patience = 30,
+    learning_rate: options.LearningRate = 0.01,
+    batch_size: options.BatchSize = None,
+    validation: options.Validation = None,
+    seed: options.Seed = 0,
     test: Annotated[str | None, Option(help="A second table to score.")] = None,
     predict: Annotated[str | None, Option(help="The table to predict. [default: FILE]")] = None,
     output: options.Output = None,
@@ -69,48 +55,64 @@ def train(
     encoding: options.Encoding = None,
 ) -> None:
     """Train a net on a table, or a saved one further, and print its scores."""
-    typed = [name for name in context.params if _was_typed(context, name)]
-    layers, is_saved = _whole_numbers(hidden), saved.is_saved(file)
-    unsuited = _FOR_TABLES if is_saved else ("trust", "data")
-    for option in (each for each in context.command.params if each.name in {*typed} & {*unsuited}):
-        raise typer.BadParameter(f"it is not for {file}.", param_hint=option.opts[0])
-    for option_name, needed in (("predict", "output"), ("checkpoint", "save")):
-        if option_name in typed and needed not in typed:
-            raise typer.BadParameter(f"it needs --{needed} too.", param_hint=f"--{option_name}")
+    for name, needed in (("predict", "output"), ("checkpoint", "save")):
+        if _was_typed(context, name) and not _was_typed(context, needed):
+            raise typer.BadParameter(f"it needs --{needed} too.", param_hint=f"--{name}")
+    read = [not saved.is_saved(file) and file, test, predict, data, output]
     results.refuse_bad_place("--output", output, [file, test, predict, data])
-    results.refuse_bad_place("--save", save, [not is_saved and file, test, predict, data, output])
-    how = reading.arguments(context.params)
-
-    if is_saved:
-        experiment = saved.experiment_in(Path(file), trust, data)
-        for plugin in experiment.plugins:  # Only --save says where this run is written.
-            plugin.assign(dict.fromkeys(plugin.stays_behind))
-        if "learning_rate" in typed:
-            experiment.learning_rate = learning_rate
-        experiment.batch_size = batch_size or experiment.batch_size
-        if test:
-            experiment.test = reading.read(test, how).choose(target=_rows_of(experiment).targets)
-    else:
-        table = reading.chosen(reading.read(file, how), target, inputs, ignore)
-        classes = reading.holds_classes(table) if task is Task.auto else task is Task.classes
-        experiment = nl.Experiment(
-            nl.Net(nl.Input(), *map(nl.Tanh, layers), _output_layer(table, classes)),
-            table,
-            optimizer=nl.Adam(learning_rate),
-            batch_size=batch_size or "auto",
-            validation="auto" if validation is None else validation,
-            test=reading.read(test, how).choose(target=table.targets) if test else None,
-            seed=seed,
-        )
-        _describe(experiment, table, classes)
+    results.refuse_bad_place("--save", save, read)
+    experiment, how = described_by(context), reading.arguments(context.params)
     asked = reading.read(predict, how) if predict else _rows_of(experiment)
-    if "patience" in typed or not is_saved:
-        _stop_early(experiment, patience)
     if checkpoint:
         experiment.use(nl.Checkpoint(save, every=checkpoint, data=data is None))
     saved.run(experiment, epochs, save, with_rows=data is None)
     if output:
         results.write_predictions(experiment.predict(asked.frame), output)
+
+
+def described_by(context: typer.Context) -> "Experiment":
+    """The experiment that a command's file and options come to."""
+    given = context.params
+    typed, is_saved = {n for n in given if _was_typed(context, n)}, saved.is_saved(given["file"])
+    unsuited = _FOR_TABLES if is_saved else ("trust", "data")
+    for option in (each for each in context.command.params if each.name in typed & {*unsuited}):
+        raise typer.BadParameter(f"it is not for {given['file']}.", param_hint=option.opts[0])
+    experiment = _from_a_file(given, typed) if is_saved else _on_a_table(given)
+    if "patience" in typed or not is_saved:
+        _stop_early(experiment, given["patience"])
+    return experiment
+
+
+def _from_a_file(given: dict[str, Any], typed: set[str]) -> "Experiment":
+    experiment = saved.experiment_in(Path(given["file"]), given["trust"], given["data"])
+    for plugin in experiment.plugins:  # Only --save says where this run is written.
+        plugin.assign(dict.fromkeys(plugin.stays_behind))
+    if "learning_rate" in typed:
+        experiment.learning_rate = given["learning_rate"]
+    experiment.batch_size = given["batch_size"] or experiment.batch_size
+    if given["test"]:
+        rows = reading.read(given["test"], reading.arguments(given))
+        experiment.test = rows.choose(target=_rows_of(experiment).targets)
+    return experiment
+
+
+def _on_a_table(given: dict[str, Any]) -> "Experiment":
+    layers, how = _whole_numbers(given["hidden"]), reading.arguments(given)
+    columns = (given[name] for name in ("target", "inputs", "ignore"))
+    table = reading.chosen(reading.read(given["file"], how), *columns)
+    task, test = Task(given["task"]), given["test"]
+    classes = reading.holds_classes(table) if task is Task.auto else task is Task.classes
+    experiment = nl.Experiment(
+        nl.Net(nl.Input(), *map(nl.Tanh, layers), _output_layer(table, classes)),
+        table,
+        optimizer=nl.Adam(given["learning_rate"]),
+        batch_size=given["batch_size"] or "auto",
+        validation="auto" if given["validation"] is None else given["validation"],
+        test=reading.read(test, how).choose(target=table.targets) if test else None,
+        seed=given["seed"],
+    )
+    _describe(experiment, table, classes)
+    return experiment
 
 
 def _was_typed(context: typer.Context, name: str) -> bool:

@@ -8,7 +8,6 @@ import math
 import threading
 import time
 import uuid
-import warnings
 import weakref
 from collections import deque
 from collections.abc import Iterator, Sequence
@@ -28,14 +27,18 @@ _TASKS_PER_THREAD = 2  # One is on its way while the other is worked on.
 _SECONDS_BETWEEN_ROLL_CALLS = 2.0
 
 
-def checked_client(executor: Any) -> Any:
+def client_class() -> Any:
     try:
         from distributed import Client
     except ImportError:
         raise ValueError(
-            'executor= needs Dask. Install it with: pip install "nblab-notebook[cluster]"'
+            'A cluster needs Dask. Install it with: pip install "nblab-notebook[cluster]"'
         ) from None
-    if not isinstance(executor, Client) or executor.asynchronous:
+    return Client
+
+
+def _checked_client(executor: Any) -> Any:
+    if not isinstance(executor, client_class()) or executor.asynchronous:
         raise ValueError(
             f"Population's executor must be a dask.distributed Client, but it is {executor!r:.80}. "
             "For this machine's own cores, leave it out."
@@ -52,7 +55,7 @@ def _take_back(client: Any, search: str) -> None:
 
 class Cluster:
     def __init__(self, executor: Any, roots: list[list[Start]]) -> None:
-        self._client, self._stock = checked_client(executor), Stock(roots)
+        self._client, self._stock = _checked_client(executor), Stock(roots)
         self._search, self._packed = uuid.uuid4().hex, self._stock.packed()
         self._supplied: dict[str, float] = {}
         """When each worker was sent the stock."""
@@ -122,9 +125,7 @@ class Cluster:
             Order(job.member.root, job.fold, job.member.seed, self._stock.pack(job.run, job.root))
             for job in batch
         ]
-        with warnings.catch_warnings():  # A large net's weights have to go, whatever Dask thinks.
-            warnings.filterwarnings("ignore", "Sending large graph")
-            return executor.submit(Task(self._search, orders, goal, TASK_SECONDS).train)
+        return executor.submit(Task(self._search, orders, goal, TASK_SECONDS).train)
 
     def _take(
         self, report: Report, batch: list[Job], when: float, keep: Keep, waiting: deque[Job]

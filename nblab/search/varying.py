@@ -39,6 +39,7 @@ class Varying:
         self._nets = [net for net in choices["net"] if isinstance(net, Net)] or [recipe.net]
         self._optimizers = [o for o in choices["optimizer"] if isinstance(o, Optimizer)]
         self._chain = getattr(current(recipe.sources["data"]), "plugins", ())
+        self._hidden_somewhere = "hidden" in space or any(map(_hidden_in, self._nets))
         self._parts: dict[str, str] = {}
         self._made: dict[Hashable, tuple[Any, Settings]] = {}
 
@@ -169,6 +170,8 @@ class Varying:
         if "hidden" in own:
             net = _with_hidden(net, own.pop("hidden"))
         if "activation" in own:
+            if not (_hidden_in(net) or self._hidden_somewhere):
+                raise ValueError(f"{net!r} has no hidden layer whose activation could vary.")
             _activate(net, own.pop("activation"))
         for name in [name for name in own if net.block(name)]:
             net.replace(name, check(name, "choice", own.pop(name), kind=Part).copy())
