@@ -52,7 +52,9 @@ class Layer(Cell, Learning, Sized, abstract=True):
     def back(cls, dy: Number, **known: Number) -> list[Number]:
         slope = cls.written_slope()
         if slope:
-            return [dy * slope.traced(**known)]
+            found = as_symbol(slope.traced(**known))
+            # Choosing is faster than multiplying by a truth.
+            return [where(found, dy, 0) if found.operation == "greater" else dy * found]
         y = known.pop("y")
         inner, factor = last_step(as_symbol(cls.value.traced(**known)), y)
         return gradients(

@@ -1,6 +1,6 @@
 """What each operation of a formula means on vectors.
 
-`exp`, `tanh` and `log` are good to three units in the last place, and all pass NaN on, since
+`exp`, `tanh` and `log` are good to four units in the last place, and all pass NaN on, since
 that is how a diverging run is noticed.
 """
 
@@ -12,7 +12,7 @@ from nblab.kernels.cpu.vectors import BITS, FLOATS, LANES, Vec, Writing, intrins
 from nblab.kernels.symbols import NOISE_MIXERS, NOISE_STEP
 
 # ln 2 in two parts. The first has few enough bits that its multiples are exact.
-_LN2_HIGH = 355 / 512
+_LN2_HIGH = 22713 / 32768
 _LN2_LOW = math.log(2) - _LN2_HIGH
 
 # (exp(r) - 1 - r) / r² for |r| <= ln(2) / 2, interpolated at five Chebyshev nodes.
@@ -52,8 +52,9 @@ def exp(x: Vec) -> Vec:
     """exp(x) = 2ⁿ exp(r), with a small r. Results under 1.7e-38 are 0."""
     x = minimum(maximum(x, -87.5), 89)
     n, half_power = _doublings(x, shift=-1)  # 2 ** 128 itself would not fit.
-    r = x - n * _LN2_HIGH - n * _LN2_LOW
-    return half_power * ((r * r) * _exp_tail(r, 2) + (r * 2 + 2))
+    r = x - n * _LN2_HIGH
+    # The low part of ln 2 is so small that it can be a factor, which nothing has to wait for.
+    return (half_power * (n * -_LN2_LOW + 1)) * ((r * r) * _exp_tail(r, 2) + (r * 2 + 2))
 
 
 def tanh(x: Vec) -> Vec:

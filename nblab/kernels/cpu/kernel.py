@@ -15,9 +15,10 @@ from numba import types
 from numba.extending import intrinsic
 
 from nblab.kernels.compiling import compiled, fingerprint
+from nblab.kernels.cpu.carrying import CARRIED, NOTHING, Carry
 from nblab.kernels.cpu.vectors import FEATURES, I64, Address, Int, Writing
 
-KERNEL = ir.FunctionType(ir.VoidType(), [I64.as_pointer()])
+KERNEL = ir.FunctionType(ir.VoidType(), [I64.as_pointer(), *CARRIED])
 
 
 class Kernel:
@@ -64,22 +65,23 @@ class Kernel:
         function.linkage = "internal"
         function.attributes.add("nounwind")
         Writing.code = code = ir.IRBuilder(function.append_basic_block())
-        words = function.args[0]
+        words, *given = function.args
+        Carry.begin(given)
         arguments = [
             kind(Int(code.load(code.gep(words, [I64(1 + place)]))))
             for place, kind in enumerate(self._kinds)
         ]
         self.body(variant, *arguments)
         if not code.block.is_terminated:
-            jump(code, code.gep(words, [I64(1 + len(arguments))]), tail="musttail")
+            jump(code, code.gep(words, [I64(1 + len(arguments))]), Carry.end(), tail="musttail")
             code.ret_void()
         return function
 
 
-def jump(code: Any, instruction: Any, tail: str | bool = False) -> None:
+def jump(code: Any, instruction: Any, carried: Any = NOTHING, tail: str | bool = False) -> None:
     """Write a call of the instruction at this address, and so of all that follow it."""
     kernel = code.inttoptr(code.load(instruction), KERNEL.as_pointer())
-    code.call(kernel, [instruction], tail=tail)
+    code.call(kernel, [instruction, *carried[: len(CARRIED)]], tail=tail)
 
 
 @intrinsic(prefer_literal=True)  # type: ignore[untyped-decorator]

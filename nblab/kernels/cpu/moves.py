@@ -2,6 +2,7 @@
 
 import itertools
 
+from nblab.kernels.cpu.carrying import Carry
 from nblab.kernels.cpu.kernel import Kernel
 from nblab.kernels.cpu.shuffles import transposed
 from nblab.kernels.cpu.vectors import LANES, Address, Int, first_lanes, loop, spread_int, when
@@ -34,6 +35,8 @@ def _rows(
         order.follow() + first_row,
         first_lanes(rest),
     )
+    if direction == "gather":
+        Carry.keep_unless_within(lines, rows * pitch)
     for i in loop(rows):
         row, line = start + (listed + i).int32() * width, lines + i * pitch
         if direction == "gather":

@@ -37,7 +37,8 @@ def multiply(listing: Listing, out: View, a: View, b: View, *, add: bool = False
         for strip in cuts(out.columns, vectors_in(out.columns), LANES):
             to, right = out.part(columns=strip), b.part(columns=strip)
             arguments = to.at, to.pitch, a.at, a.pitch, right.at, right.pitch, a.rows, a.columns
-            listing.emit(DOTS, to.columns, *arguments, add, cycles=_dots_cycles(a, right))
+            shape = products.dots_shape(to.columns, a.rows, a.columns)
+            listing.emit(DOTS, shape, *arguments, add, cycles=_dots_cycles(a, right))
     else:
         for run in cuts(a.columns, -(-a.columns // _DEEPEST), LANES):
             _by_tiles(listing, out, a.part(columns=run), b.part(run), add or run.start > 0)

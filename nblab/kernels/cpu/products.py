@@ -1,9 +1,11 @@
 """Kernels for matrix products. Each works on a strip of the result that fits in registers."""
 
 from functools import reduce
+from itertools import product
 from operator import add as plus
 from typing import NamedTuple
 
+from nblab.kernels.cpu.carrying import Carry
 from nblab.kernels.cpu.kernel import Kernel
 from nblab.kernels.cpu.shuffles import sums
 from nblab.kernels.cpu.vectors import LANES, REGISTERS, Address, Int, Sum, loop, when
@@ -16,6 +18,8 @@ WIDEST_ROW = 8
 
 BUSY = 8
 """How many multiply-adds must be under way at once to keep a core busy."""
+
+_SHORT = [used for used in (4, 8, 16) if used <= LANES]
 
 
 class Tile(NamedTuple):
@@ -75,11 +79,12 @@ def _tiles(
             for (i, j), result in results.items():
                 result.value += (corner + out_pitch * i + j).load()
         for (i, j), result in results.items():
-            (corner + out_pitch * i + j).store(result.value)
+            store = Carry.store if len(places) == 1 else Address.store
+            store(corner + out_pitch * i + j, result.value)
 
 
 def _dots(
-    count: int,
+    shape: tuple[int, int | None],
     out: Address,
     out_pitch: Int,
     a: Address,
@@ -90,17 +95,27 @@ def _dots(
     depth: Int,
     add: Int,
 ) -> None:
-    """out[rows, count] = a[rows, depth] @ b[depth, count], where `b` lies by column."""
-    for row in loop(rows):
+    """out[rows, count] = a[rows, depth] @ b[depth, count], where `b` lies by column.
+
+    `shape` is the count and, for one row that fits in a vector, the lanes that it uses.
+    """
+    count, used = shape
+    load = Carry.load if used else Address.load
+    for row in loop(1 if used else rows):
         dots = [Sum() for _ in range(count)]
-        for k in loop(depth, LANES):
-            left = (a + row * a_pitch + k).load()
+        for k in loop(used or depth, LANES):
+            left = load(a + row * a_pitch + k)
             for j, dot in enumerate(dots):
                 dot.value += left * (b + k + b_pitch * j).load()
-        result, place = Sum(sums([dot.value for dot in dots])), out + row * out_pitch
+        result, place = Sum(sums([dot.value for dot in dots], used or LANES)), out + row * out_pitch
         with when(add > 0):
             result.value += place.load()
-        place.store(result.value)
+        Carry.store(place, result.value)
+
+
+def dots_shape(count: int, rows: int, depth: int) -> tuple[int, int | None]:
+    fitting = [used for used in _SHORT if depth <= used] if rows == 1 and count <= 4 else []
+    return count, min(fitting, default=None)
 
 
 TILES = Kernel(
@@ -112,4 +127,4 @@ TILES = Kernel(
         for chains in sorted({1, chains_for(height, width)})
     ],
 )
-DOTS = Kernel(_dots, range(1, LANES + 1))
+DOTS = Kernel(_dots, [*product(range(1, LANES + 1), [None]), *product(range(1, 5), _SHORT)])

@@ -24,9 +24,12 @@ def _pairs(vectors: Sequence[Vec]) -> list[tuple[Vec, Vec]]:
     return list(zip(even[::2], even[1::2], strict=True))
 
 
-def sums(vectors: Sequence[Vec]) -> Vec:
-    """Lane i holds the sum of `vectors[i]`. Lanes with no vector hold 0."""
-    for level in range(_LEVELS):
+def sums(vectors: Sequence[Vec], used: int = LANES) -> Vec:
+    """Lane i holds the sum of `vectors[i]`. Lanes with no vector hold 0.
+
+    Up to four vectors that have only zeros past their first `used` lanes, 4 or 8, take less time.
+    """
+    for level in range(used.bit_length() - 1):
         vectors = [
             _alternate(a, b, level, 0) + _alternate(a, b, level, 1) for a, b in _pairs(vectors)
         ]

@@ -65,7 +65,8 @@ def sweep(listing: Listing, rule: Rule, operands: dict[str, Any]) -> None:
         return
 
     if rule.flat:
-        lanes, mask = Lanes.WEIGHTS, 0
+        few = shape.columns <= LANES and Kind.PER_UNIT in kinds.values()
+        lanes, mask = Lanes.FEW_WEIGHTS if few else Lanes.WEIGHTS, 0
     elif shape.by_row:
         lanes = Lanes.ONE if shape.rows == 1 and shape.columns <= LANES else Lanes.UNITS
         mask = listing.hold(_mask(shape.columns))

@@ -6,6 +6,7 @@ from enum import Enum
 from functools import cache, partial
 from typing import Any
 
+from nblab.kernels.cpu.carrying import Carry
 from nblab.kernels.cpu.functions import OPERATIONS, maximum
 from nblab.kernels.cpu.kernel import Kernel
 from nblab.kernels.cpu.shuffles import across
@@ -23,6 +24,10 @@ class Lanes(Enum):
     ROWS = "rows of one unit"
     ONE = "all there is: a single row that fits in one vector"
     WEIGHTS = "weights, whose padding stays zero with no mask"
+    FEW_WEIGHTS = "weights whose lines each fit in one vector"
+
+
+_MAY_BE_CARRIED = {Lanes.ONE: Kind.MATRIX, Lanes.FEW_WEIGHTS: Kind.PER_UNIT}
 
 
 class _Sweep:
@@ -36,8 +41,11 @@ class _Sweep:
         self.by_column = lanes is Lanes.ROWS
         self.at = dict(zip(self.kinds, addresses, strict=True))
         self.held = {name: self.at[name].spread() for name in self._all(Kind.SCALAR)}
+        self.real_rows: Vec | None = None
+        carried = self._all(_MAY_BE_CARRIED.get(lanes))
+        self.held |= {n: Carry.load(self.at[n]) for n in carried if n in self.graph.inputs}
 
-    def _all(self, kind: Kind) -> list[str]:
+    def _all(self, kind: Kind | None) -> list[str]:
         return [name for name in self.kinds if self.kinds[name] is kind]
 
     def write(self, rows: Int | int, units: Int | int) -> None:
@@ -47,6 +55,7 @@ class _Sweep:
             for name in self._all(Kind.PER_ROW):
                 place = at[name] + row
                 self.held[name] = place.load() if self.by_column else place.spread()
+            self.real_rows = (self.mask + row).load() if self.by_column else None
 
             reduced: dict[int, Vec] = {}
             for index, step in self.graph.reductions():
@@ -55,31 +64,32 @@ class _Sweep:
                 for unit in loop(units, unit_step):
                     value = self._value(step.operands[0], {**reduced}, row, unit)
                     if not self.by_column:
-                        value = self._real(Vec(1), row, unit).choose(value, neutral)
+                        value = self._real(Vec(1), unit).choose(value, neutral)
                     so_far.value = combine(so_far.value, value)
                 reduced[index] = so_far.value if self.by_column else across(so_far.value, combine)
 
             for unit in loop(units, unit_step):
                 known = {**reduced}
                 results = {
-                    name: self._real(self._value(index, known, row, unit), row, unit)
+                    name: self._real(self._value(index, known, row, unit), unit)
                     for name, index in self.graph.results
                 }
+                store = Carry.store if self.lanes is Lanes.ONE else Address.store
                 for name, result in results.items():
                     if name in tallies:
                         tallies[name].value += result
                     else:
-                        (at[name] + self._place(row, unit)).store(result)
+                        store(at[name] + self._place(row, unit), result)
         for name, tally in tallies.items():
             at[name].store(tally.value)
 
     def _place(self, row: Int, unit: Int) -> Int:
         return unit * self.pitch + row if self.by_column else row * self.pitch + unit
 
-    def _real(self, vector: Vec, row: Int, unit: Int) -> Vec:
-        if self.lanes is Lanes.WEIGHTS:
+    def _real(self, vector: Vec, unit: Int) -> Vec:
+        if self.lanes in (Lanes.WEIGHTS, Lanes.FEW_WEIGHTS):
             return vector
-        return vector.masked((self.mask + (row if self.by_column else unit)).load())
+        return vector.masked(self.real_rows or (self.mask + unit).load())
 
     def _value(self, index: int, known: dict[int, Vec], row: Int, unit: Int) -> Vec:
         return Vec(self.graph.evaluate(index, known, partial(self._perform, row, unit)))
@@ -101,10 +111,12 @@ class _Sweep:
 @cache
 def sweep_kernel(rule: Rule) -> Kernel:
     def sweep(lanes: Lanes, rows: Int, units: Int, pitch: Int, mask: Address, *at: Address) -> None:
-        size = (1, 1) if lanes is Lanes.ONE else (rows, units)
+        size = {Lanes.ONE: (1, 1), Lanes.FEW_WEIGHTS: (rows, 1)}.get(lanes, (rows, units))
         _Sweep(rule, lanes, pitch, mask, at).write(*size)
 
     variants = [Lanes.WEIGHTS] if rule.flat else [Lanes.UNITS, Lanes.ROWS, Lanes.ONE]
+    if rule.flat and Kind.PER_UNIT in rule.operands.values():
+        variants.append(Lanes.FEW_WEIGHTS)
     return Kernel(sweep, variants, addresses=len(rule.operands), key=(rule.graph, rule.operands))
 
 

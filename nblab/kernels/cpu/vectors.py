@@ -113,6 +113,8 @@ class Vec:
 
     def masked(self, mask: "Vec") -> "Vec":
         """Zero in the lanes where `mask` has no bits set. It has all or none in each."""
+        if "avx512f" in FEATURES:  # There a choice costs nothing: any instruction can make one.
+            return Vec(Writing.code.icmp_signed("<", mask.bits, BITS(None))).choose(self, 0)
         return Vec.from_bits(Writing.code.and_(self.bits, mask.bits))
 
     def shuffled(self, other: "Vec", lanes: Sequence[int]) -> "Vec":
