@@ -77,6 +77,14 @@ def test_large_nets_and_batches_match_the_oracle(sizes, rows):
     oracle.assert_matches(one_step(net, sizes[0], sizes[-1], rows))
 
 
+@pytest.mark.parametrize("outputs", [1, 4, 5])
+@pytest.mark.parametrize("size", [3, 4, 5, 8, 9, 16, 17])
+def test_tiny_nets_that_take_one_row_match_the_oracle(size, outputs):
+    """These sizes lie on both sides of each short cut for a row that fits in one vector."""
+    net = nl.Net(nl.Input(), nl.Sigmoid(size), nl.Tanh(size), nl.Sigmoid())
+    oracle.assert_matches(one_step(net, 2, outputs, 1))
+
+
 @settings(max_examples=60)
 @given(st.data())
 def test_random_graphs_match_the_oracle(data):
