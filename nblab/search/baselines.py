@@ -2,7 +2,6 @@
 
 from collections.abc import Callable, Sequence
 from contextlib import closing
-from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -15,6 +14,7 @@ from nblab.options import check
 from nblab.search import rivals
 from nblab.training.binding import current
 from nblab.training.experiment import Experiment
+from nblab.training.looping import in_a_loop
 from nblab.training.scoring import Scoring
 
 MOST_STREAMED_CELLS = 20_000_000
@@ -55,8 +55,10 @@ def why_none(experiment: Experiment) -> str | None:
     with experiment._turn:
         if experiment._model.plan.learners:
             return "Baselines predict a target, and this net learns without one."
-        if hasattr(type(experiment.data), "practise"):
+        if in_a_loop(experiment):
             return "Baselines learn from fixed rows, and a world has none."
+        if getattr(experiment.prepared.train, "endless", False):
+            return "Baselines would use up an endless generator's rows. Give some as a Data."
     return None
 
 
@@ -172,9 +174,9 @@ def _training_rows(experiment: Experiment) -> tuple[Any, Rows]:
             taken.append(block)
             if (cells := cells + block.x.size) >= MOST_STREAMED_CELLS:
                 break
-    parts = {
+    parts: dict[str, Any] = {
         name: np.concatenate([getattr(block, name) for block in taken])
         for name in ("x", "y", "actual")
         if getattr(taken[0], name) is not None
     }
-    return source, replace(taken[0], **parts, index=np.arange(len(parts["x"])), ages=None)
+    return source, Rows(**parts, index=np.arange(len(parts["x"])))

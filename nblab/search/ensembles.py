@@ -8,8 +8,9 @@ import pandas as pd
 
 from nblab.data import Data
 from nblab.data.preparation import Preparation, Rows
-from nblab.search.baselines import source_of, why_none
+from nblab.search.baselines import source_of
 from nblab.training.experiment import Experiment
+from nblab.training.glimpses import has_target
 from nblab.training.scoring import Scoring, row_errors
 
 
@@ -39,7 +40,7 @@ class Ensemble:
 
     def _agreed(self) -> Preparation:
         """The first member's preparation, if all predict the same as it does."""
-        if any(map(why_none, self.members)):
+        if not all(map(has_target, self.members)):
             raise ValueError(
                 "An Ensemble averages predictions of a target, so it takes no net that learns "
                 "without one, or in a world."
