@@ -122,9 +122,14 @@ from .ui.maps import Hits as Hits
 from .ui.maps import MapView as MapView
 from .ui.maps import UMatrix as UMatrix
 from .ui.net_view import NetView as NetView
+from .ui.perceptron import PerceptronView as PerceptronView
 from .ui.piano import Improviser as Improviser
 from .ui.piano import PianoRoll as PianoRoll
 from .ui.playground import Playground as Playground
+from .ui.populations.band import ErrorBand as ErrorBand
+from .ui.populations.boundaries import Boundaries as Boundaries
+from .ui.populations.leaderboard import Leaderboard as Leaderboard
+from .ui.populations.options import OptionPlot as OptionPlot
 from .ui.predicted import Forecast as Forecast
 from .ui.predicted import Predicted as Predicted
 from .ui.report import picture as picture

@@ -5,6 +5,7 @@ ipywidgets keeps every widget alive, in the kernel and in the page, until it is 
 
 import threading
 from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import Any
 
 from IPython.core.getipython import get_ipython
@@ -33,6 +34,17 @@ def sweep() -> list[Any]:
             discard(widget)
         _made[cell] = (run, [])
     return _made[cell][1]
+
+
+@contextmanager
+def belonging_to_no_cell() -> Iterator[None]:
+    """A view that a panel opens later must not be closed when some other cell is run again."""
+    made = sweep()
+    earlier = len(made)
+    try:
+        yield
+    finally:
+        del made[earlier:]
 
 
 def is_present() -> bool:

@@ -26,8 +26,11 @@ _SETTINGS: dict[str, Option[Any]] = {
 
 _RUN = "Train from the first row, keeping the weights."
 
+USUAL_SEEDS = 20
+SEEDS = f"{USUAL_SEEDS} seeds"
+
 LABELS = (
-    *("Run", "Stop", "Continue", "Step", "Randomize", "Add noise", "Reload data"),
+    *("Run", "Stop", "Continue", "Step", SEEDS, "Randomize", "Add noise", "Reload data"),
     *("Learning rate", "Momentum", "Pace", "Epochs", "Batch size", "Training rows", "Noise"),
     *("Refresh rate", "Learning", "Validation"),
 )
@@ -40,7 +43,8 @@ for _name, _option in _SETTINGS.items():
 class Controls(View):
     """Run, Stop and the knobs. Its widgets are in `buttons` and `fields`, by label.
 
-    `epochs`, `pace`, `hide` and `lock` are as for `Lab`.
+    `epochs`, `pace`, `hide` and `lock` are as for `Lab`. With `on_seeds`, there is a "20 seeds"
+    button that calls it.
     """
 
     def __init__(
@@ -51,11 +55,14 @@ class Controls(View):
         pace: float | Literal["auto"] | None = "auto",
         hide: Collection[str] = (),
         lock: Collection[str] = (),
+        on_seeds: Callable[[], object] | None = None,
     ) -> None:
         hidden, self._locked = chosen(hide, LABELS, "hide"), chosen(lock, LABELS, "lock")
         super().__init__(experiment)
         self.ready = True
         """Whether a run may start. The Lab says no while the net in its editor is half-built."""
+        self.population: Any = None
+        """The Lab's, if it has one. Stop stops that too."""
         length = _checked("epochs", enough_epochs(experiment) if epochs == "auto" else epochs)
         self._automatic = {n for n, v in (("epochs", epochs), ("pace", pace)) if v == "auto"}
         self._rows = training_rows(experiment)
@@ -71,8 +78,8 @@ class Controls(View):
         self.fields: dict[str, Any] = {}
         self._bindings: list[Binding] = []
         self.watch(experiment)
-        rows = self._buttons(), self._sliders(), self._fields()
-        for label in hidden:
+        rows = self._buttons(on_seeds), self._sliders(), self._fields()
+        for label in hidden & (self.buttons | self.fields).keys():
             (self.buttons | self.fields)[label].layout.display = "none"
         self.fill(*rows)
         self.refresh()
@@ -92,12 +99,19 @@ class Controls(View):
             self._settings[name] = _checked(name, value)
         self.pump.wake()
 
+    def choices(self) -> dict[str, Any]:
+        """`epochs` and `pace` as they are now, as keywords for the panel that follows this one."""
+        made = {"epochs": self.setting("epochs"), "pace": self._pace.value}
+        return {name: "auto" if name in self._automatic else now for name, now in made.items()}
+
     def draw(self) -> None:
         running = self.experiment.running
+        many = self.population is not None and self.population.running
         if not running:
             self._suit_the_data()
         idle = dict.fromkeys(("Run", "Continue", "Step"), running or not self.ready) | {
-            "Stop": not running,
+            "Stop": not (running or many),
+            SEEDS: many or not self.ready,
             "Momentum": self.experiment.momentum is None,
             "Validation": self.experiment.prepared.validation is None,
         }
@@ -121,6 +135,11 @@ class Controls(View):
         self.experiment.first_row()
         self._continue()
 
+    def _stop(self) -> None:
+        self.experiment.stop()
+        if self.population is not None:
+            self.population.stop()
+
     def _continue(self) -> None:
         self._pace.start(self.setting("epochs"))
         self._started_the_run = self.experiment.running
@@ -138,7 +157,7 @@ class Controls(View):
         if self._started_the_run:
             self.experiment.stop()
 
-    def _buttons(self) -> Any:
+    def _buttons(self, on_seeds: Callable[[], object] | None) -> Any:
         experiment = self.experiment
 
         def button(label: str, icon: str, tip: str, gesture: Callable[[], object]) -> Any:
@@ -152,10 +171,13 @@ class Controls(View):
         run = theme.box(
             "row",
             button("Run", "play", _RUN, self._run),
-            button("Stop", "stop", "Stop after this step.", experiment.stop),
+            button("Stop", "stop", "Stop after this step.", self._stop),
             button("Continue", "forward", "Train on from the next row.", self._continue),
             button("Step", "step-forward", "Learn from one batch.", self._step),
         )
+        if on_seeds is not None:
+            tip = f"Train this net afresh from {SEEDS}, to see how much is luck."
+            run.children += (button(SEEDS, "clone", tip, on_seeds),)
         shake = theme.box(
             "row",
             button("Randomize", "", "Draw fresh weights.", experiment.randomize),

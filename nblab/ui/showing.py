@@ -20,6 +20,7 @@ VIEWS = {
     "nblab.teaching:Doctor": "nblab.ui.doctor:DoctorView",
     "nblab.teaching:ErrorSurface": "nblab.ui.surface:SurfaceView.of",
     "nblab.teaching:Importance": "nblab.ui.importances:Finding",
+    "nblab.teaching:Worksheet": "nblab.ui.worksheet:WorksheetView",
     "nblab.blocks:Layer": "nblab.ui.part_views:layer_panel",
     "nblab.options:Part": "nblab.ui.part_views:part_panel",
 }

@@ -1,7 +1,6 @@
 """The part of a Lab that needs an experiment: its controls, scores and the views that are open."""
 
-from collections.abc import Callable, Collection, Iterator
-from contextlib import contextmanager
+from collections.abc import Callable, Collection
 from typing import Any
 
 import ipywidgets
@@ -19,17 +18,6 @@ from nblab.ui.timeline import Timeline
 
 PARTS = ("Scores", "Views", "Timeline", "Facts")
 """As `hide` and `lock` name them. "Views" is the row of buttons that opens and closes views."""
-
-
-@contextmanager
-def belonging_to_no_cell() -> Iterator[None]:
-    """A view that the Lab opens later must not be closed when some other cell is run again."""
-    made = cells.sweep()
-    earlier = len(made)
-    try:
-        yield
-    finally:
-        del made[earlier:]
 
 
 class Dashboard:
@@ -52,13 +40,14 @@ class Dashboard:
         self.controls.add_class("nblab-lab-controls")
         self._setting_chips = False
         self.shown: dict[str, View] = {}
+        self._instead: dict[str, Callable[[Experiment], View]] = {}
         self.charts: dict[tuple[str, str], View] = {}
         self.chips = {
             title: self._chip(title, disabled=title in locked or "Views" in locked)
             for title in VIEWS
             if title not in hidden
         }
-        self._pictures = theme.box("columns")
+        self.pictures = theme.box("columns")
         self._row = theme.box("chips", *self.chips.values())
         self.scores, self.timeline, self.facts = (
             None if title in hidden else kind(experiment)
@@ -68,7 +57,7 @@ class Dashboard:
             self.timeline.gestures = ()  # type: ignore[misc]
             self.timeline.add_class("nblab-locked")
         row = None if "Views" in hidden else self._row
-        parts = self.controls, self.scores, row, self._pictures, self.timeline, self.facts
+        parts = self.controls, self.scores, row, self.pictures, self.timeline, self.facts
         self.parts = [part for part in parts if part is not None]
 
     @property
@@ -91,7 +80,14 @@ class Dashboard:
         self.shown = _kept(self.shown, wanted, self._open)
         if charts is not None:
             self.charts = _kept(self.charts, charts, self._chart)
-        self._pictures.children = (*self.shown.values(), *self.charts.values())
+        self.pictures.children = (*self.shown.values(), *self.charts.values())
+
+    def substitute(self, title: str, make: Callable[[Experiment], View] | None) -> None:
+        """Have another view take the place of this one, or with None, give the place back."""
+        if make != self._instead.get(title):
+            self._instead = {title: make} if make else {}
+            if title in self.shown:
+                self.shown.pop(title).close()
 
     @property
     def _ordered(self) -> bool:
@@ -106,7 +102,7 @@ class Dashboard:
         def toggled(change: Any) -> None:
             if not self._setting_chips:
                 self._wishes[title] = change.new
-                with belonging_to_no_cell():
+                with cells.belonging_to_no_cell():
                     self.controls.attempt(self.update)
 
         chip = labelled(
@@ -116,7 +112,7 @@ class Dashboard:
         return chip
 
     def _open(self, title: str) -> View:
-        view = VIEWS[title].make(self.experiment)
+        view = self._instead.get(title, VIEWS[title].make)(self.experiment)
         if VIEWS[title].wide:
             view.add_class("nblab-wide")
         return view

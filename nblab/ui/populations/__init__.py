@@ -1,0 +1,1 @@
+"""The views of a population: a band of errors, a leaderboard, boundaries and options."""
