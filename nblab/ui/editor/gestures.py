@@ -4,6 +4,7 @@ from collections.abc import Callable, Sequence
 from functools import wraps
 from typing import Any, Concatenate, ParamSpec, TypeVar
 
+from nblab.nets.flat import Flat
 from nblab.nets.net import Link
 from nblab.options import Part
 from nblab.ui.editor import layout
@@ -64,6 +65,11 @@ def named(keys: Ids, role: str) -> list[str]:
 
 def link_of(bench: Bench, key: str) -> Link:
     return bench.here.link(split(key)[1])
+
+
+def learner_of(bench: Bench) -> Part | None:
+    """The draft's last layer that learns by its own rule, if it has one. Such a net has no loss."""
+    return Flat(bench.net).last_learner
 
 
 def part_of(bench: Bench, key: str) -> Part:

@@ -13,7 +13,7 @@ from nblab.ui.editor import macros, palette, sources
 from nblab.ui.editor.bench import Bench
 from nblab.ui.editor.building import inferred_size
 from nblab.ui.editor.extras import Output
-from nblab.ui.editor.gestures import link_of, part_of, split
+from nblab.ui.editor.gestures import learner_of, link_of, part_of, split
 from nblab.ui.editor.scene import complaints
 from nblab.ui.files import tables_nearby
 from nblab.ui.forms import parsed, typed
@@ -153,6 +153,9 @@ def properties(bench: Bench, block: str) -> Plain:
     if role == "data" and not isinstance(setup.data, Part):
         return panel | _about_data(bench)
     if role == "teacher" and setup.loss is None:
+        if learner := learner_of(bench):
+            about = f"{type(learner).__name__} learns by its own rule: there is no loss to choose."
+            return panel | {"title": "Teacher", "help": [about]}
         about = "Scores the net's answers: cross-entropy after Softmax, else squared error."
         return panel | {"title": "Teacher", "help": [about], "fields": [_kind_menu(block, "")]}
     part = part_of(bench, block)

@@ -15,7 +15,7 @@ from nblab.ui.editor.bench import Bench
 from nblab.ui.editor.building import size_option
 from nblab.ui.editor.drawing import Drawing
 from nblab.ui.editor.extras import Extra
-from nblab.ui.editor.gestures import part_of, split
+from nblab.ui.editor.gestures import learner_of, part_of, split
 
 
 def complaints(bench: Bench) -> dict[str, list[str]]:
@@ -101,6 +101,8 @@ def _block(bench: Bench, key: str) -> dict[str, Any]:
     if role == "teacher":
         known = bench.setup.loss or bench.experiment
         detail = type(part_of(bench, key)).__name__ if known else "automatic"
+        if learner_of(bench) and not bench.setup.loss:
+            detail = "its own rule"
         return {
             "role": role,
             "title": "Teacher",

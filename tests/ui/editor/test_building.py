@@ -231,3 +231,11 @@ def test_the_length_of_a_run_follows_the_data_until_it_is_set(trained):
     trained.epochs = 77
     trained.editor.do("add", kind="sample:moons")
     assert trained.epochs == 77
+
+
+@pytest.mark.parametrize("learner", [nl.SOM((2, 2)), nl.RBM(3)], ids=repr)
+def test_a_net_that_learns_by_its_own_rule_is_offered_no_loss(labs, learner):
+    lab = labs(nl.Experiment(nl.Net(nl.Input(), learner), nl.Data(np.eye(4))))
+    assert blocks(lab)["teacher"]["detail"] == "its own rule"
+    assert not fields(lab, "teacher")
+    assert "SquaredError" not in lab.views[-1].text.value
