@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 
 from nblab.teaching.doctor import Diagnosis, Doctor
-from nblab.teaching.doctor.diagnosis import Bars, Curves, written
+from nblab.teaching.doctor.diagnosis import Bars, Curves
 from nblab.training.experiment import Experiment
 from nblab.ui import cells, theme
 from nblab.ui.editor.keeper import Later
@@ -139,9 +139,9 @@ def _curves(chart: Curves) -> plots.Plot:
     up = plots.log_axis(chart.up, y, level) if steep else plots.round_axis(chart.up, y, 0, level)
     marks = [plots.mark("dash", [0, x.max()], level, plots.INK)]
     for name, points in chart.lines.items():
-        marks.append(plots.mark("line", *points.T, _COLOURS[name]))
+        marks.append(plots.mark("line", points[:, 0], points[:, 1], _COLOURS[name]))
         if len(finite := points[np.isfinite(points[:, 1])]) == 1:  # It diverged at once.
-            marks.append(plots.mark("dot", *finite.T, _COLOURS[name], radius=4))
+            marks.append(plots.mark("dot", finite[:, 0], finite[:, 1], _COLOURS[name], radius=4))
     return plots.Plot(across, up, marks)
 
 
@@ -150,11 +150,9 @@ def _bars(chart: Bars) -> plots.Plot:
     values = np.array(list(chart.values.values()))
     if chart.log:
         values = np.clip(values, 1e-30, 1e30)
-        across = plots.log_axis(chart.measure, values / 3, values * 10, 1)
-        texts = list(map(written, values))
+        across = plots.log_axis(chart.measure, values / 3, values, 1)
     else:
-        across = plots.named_axis(chart.measure, 0, 1.15, {0.0: "0", 0.5: "50%", 1.0: "100%"})
-        texts = [f"{value:.0%}" for value in values]
+        across = plots.named_axis(chart.measure, 0, 1, {0.0: "0", 0.5: "50%", 1.0: "100%"})
     rows = max(len(values), 3)
     middles = (rows + len(values)) / 2 - 0.5 - np.arange(len(values))
     sides, low = np.array([-0.3, -0.3, 0.3, 0.3]), across["low"]
@@ -162,7 +160,5 @@ def _bars(chart: Bars) -> plots.Plot:
         plots.mark("area", [low, value, value, low], middle + sides, theme.RED)
         for value, middle in zip(values, middles, strict=True)
     ]
-    labels = [f" {text}" for text in texts]
-    marks.append(plots.mark("text", values, middles, plots.INK, texts=labels, align="left"))
     up = plots.named_axis("", 0, rows, dict(zip(middles.tolist(), chart.values, strict=True)))
     return plots.Plot(across, up, marks)

@@ -4,11 +4,11 @@ import { element, write } from "./elements.js";
 import { addPlot } from "./plot.js";
 import { sheet } from "./sheet.js";
 
-const figure = ([name, value]) =>
-  element("div", null, element("dt", null, name), element("dd", null, value));
+const figure = ([name, value]) => element("div", null, element("small", null, name), value);
 
 export default sheet((body, model, ask) => {
-  const [headline, explanation, figures] = ["h4", "p", "dl"].map((tag) => element(tag));
+  const [headline, explanation] = [element("h4"), element("p")];
+  const figures = element("div", { className: "nblab-evidence" });
   const [advice, code] = [element("p"), element("pre")];
   const fix = element("div", { className: "nblab-fix" }, advice, code);
   const buttons = element("div", { className: "nblab-controls" });

@@ -5,16 +5,17 @@ are asked in the order in which one brings on another. Unscaled inputs saturate 
 units starve the gradient, and a starved net looks too small and loses to the baseline.
 """
 
-from dataclasses import dataclass, field
+from dataclasses import replace
 from functools import cached_property
 
 import numpy as np
 
-from nblab.blocks.layers import LeakyReLU, ReLU, Tanh
+from nblab.blocks.layers import LeakyReLU
 from nblab.search.baselines import Baseline, suitable
-from nblab.teaching.doctor import fixes, signs
+from nblab.teaching.doctor import fixes
 from nblab.teaching.doctor.diagnosis import Bars
-from nblab.teaching.doctor.fixes import RESTART, Fix
+from nblab.teaching.doctor.fixes import NOTHING, RESTART, Fix
+from nblab.teaching.doctor.suspects import Finding, Suspect, Suspects
 from nblab.teaching.doctor.trials import Trial, Trials, clearly_below, far_below
 from nblab.training.monitors import EarlyStopping
 
@@ -25,27 +26,17 @@ GUESSING = "no better than the baseline"
 LINEAR, REPEATING = "error of a linear model", "error of repeating the last value"
 
 _BASELINE_ROWS = 2000
-_FADING = 0.05  # The first hidden layer's gradient as a share of the last one's.
 _GAP = 0.15  # Between the training and the validation error, as a share of the baseline's.
 _CLEAR = 0.9  # An error below this share of a baseline's is clear of it.
 _JAMMED = 0.8  # A healthy net seldom has so many flat outputs or dead units.
 _WRECKED = 2.0  # Weights with this much of the baseline's error are not worth going on from.
 
 
-@dataclass(frozen=True)
-class Finding:
-    """A fault, the trial of its fix, and the sign that pointed to it."""
-
-    fault: str
-    cure: Trial | None
-    sign: Bars | None = None
-    figures: dict[str, float] = field(default_factory=dict)
-
-
 class Causes:
     def __init__(self, trials: Trials) -> None:
         self.trials, self.patient = trials, trials.patient
-        self.rows = trials.rows(self.patient)
+        self.suspects = Suspects(trials)
+        self.rows = self.suspects.rows
         self.rate, self.usual = self.patient.learning_rate, fixes.usual_rate(self.patient)
 
     def find(self) -> Finding | None:
@@ -62,7 +53,7 @@ class Causes:
             self.overfitting,
         )
         found = next(filter(None, (ask() for ask in questions)), None)
-        return self.guessing(found) or found
+        return self.several() or self.guessing(found) or found
 
     def cure(self, *candidates: Fix, suspect: bool = False) -> Trial | None:
         """The best of these, if it beats training on.
@@ -85,58 +76,27 @@ class Causes:
         stops = any(isinstance(plugin, EarlyStopping) for plugin in self.patient.plugins)
         return not stops and self.patient.prepared.validation is not None
 
-    @cached_property
-    def saturation(self) -> dict[str, float]:
-        return signs.saturation(self.patient, self.rows)
-
-    @cached_property
-    def deadness(self) -> dict[str, float]:
-        return signs.deadness(self.patient, self.rows)
-
-    def _also_at_the_usual_rate(self, fix: Fix) -> list[Fix]:
+    def _convicted(self, suspect: Suspect | None) -> Finding | None:
         """A rate that was bent to live with a fault may not suit the run that is rid of it."""
-        far = not self.usual / 5 <= self.rate <= self.usual * 5
-        return [fix + RESTART] + far * [fix + fixes.rate(self.patient, self.usual) + RESTART]
+        if suspect is None:
+            return None
+        odd = self.suspects.odd_rate
+        endings = [RESTART, *([odd.fixes[0] + RESTART] if odd else [])]
+        cure = self.cure(*(fix + end for fix in suspect.fixes for end in endings), suspect=True)
+        return replace(suspect.finding, cure=cure) if cure else None
 
     def unscaled(self) -> Finding | None:
-        preparation, (x, y) = self.patient.prepared.preparation, (self.rows.x, self.rows.y)
-        inputs, targets = signs.badly_scaled(x), signs.unmet_range(self.patient, self.rows)
-        if not (inputs or targets):
-            return None
-        fix = fixes.scaling(self.patient, inputs, targets)
-        if not (cure := self.cure(*self._also_at_the_usual_rate(fix), suspect=True)):
-            return None
-        assert y is not None
-        side, columns = ("input", x) if inputs else ("target", y)
-        sizes = signs.sizes(columns, getattr(preparation, f"{'in' if inputs else 'out'}put_names"))
-        figures = {f"largest {side}": float(np.abs(columns).max())}
-        return Finding(f"unscaled {side}s", cure, Bars("typical size", sizes, log=True), figures)
+        return self._convicted(self.suspects.scaling)
 
     def too_much_decay(self) -> Finding | None:
-        optimizer = self.patient.optimizer
-        if not (strength := max(optimizer.weight_decay, optimizer.l1_decay)):
+        if (suspect := self.suspects.decay) is None:
             return None
-        cure = self.cure(fixes.less_decay(self.patient) + RESTART)
-        if cure and cure.beats(self.trials.of(RESTART)):
-            return Finding("too much decay", cure, figures={"decay": strength})
-        return None
+        cure = self.cure(suspect.fixes[0] + RESTART)
+        to_blame = cure and cure.beats(self.trials.of(RESTART))
+        return replace(suspect.finding, cure=cure) if to_blame else None
 
     def vanishing(self) -> Finding | None:
-        """Judged on fresh weights too, where no other fault has had time to starve the gradient."""
-        layers = [*filter(signs.squashes, fixes.hidden_layers(self.patient.net))]
-        if len(layers) < 3:
-            return None
-        lengths = signs.gradients(self.patient, self.rows)
-        fresh = signs.gradients(self.trials.copy(RESTART), self.rows)
-        if _reach(fresh) > _FADING:
-            return None
-        kinds = [Tanh, ReLU][all(isinstance(layer, Tanh) for layer in layers) :]
-        swaps = (self._also_at_the_usual_rate(fixes.swapping(layers, kind)) for kind in kinds)
-        if not (cure := self.cure(*(fix for each in swaps for fix in each), suspect=True)):
-            return None
-        lengths = lengths if 0 < _reach(lengths) <= _FADING else fresh
-        figures = {"gradient, first layer over last": _reach(lengths)}
-        return Finding("vanishing gradients", cure, Bars("gradient", lengths, log=True), figures)
+        return self._convicted(self.suspects.fading)
 
     def rate_too_high(self) -> Finding | None:
         trials, patient = self.trials, self.patient
@@ -160,16 +120,20 @@ class Causes:
 
     def jammed(self) -> Finding | None:
         """Units that are flat for nearly every row pass no gradient back."""
-        if (off := max(self.deadness.values(), default=0)) >= DEAD:
+        if (off := max(self.suspects.deadness.values(), default=0)) >= DEAD:
             layers = fixes.hidden_layers(self.patient.net)
-            dead = [layer for layer in layers if self.deadness.get(str(layer.name), 0) >= DEAD]
+            dead = [
+                layer for layer in layers if self.suspects.deadness.get(str(layer.name), 0) >= DEAD
+            ]
             leaky = [fixes.swapping(dead, LeakyReLU) + RESTART] if dead else []
             if cure := self.cure(RESTART, *leaky, suspect=off >= _JAMMED):
-                found = Finding("dead units", cure, Bars("dead units", self.deadness))
+                found = Finding("dead units", cure, Bars("dead units", self.suspects.deadness))
                 return found if self._is_more_than_luck(cure) else None
-        flat = max(self.saturation.values(), default=0)
+        flat = max(self.suspects.saturation.values(), default=0)
         if flat >= SATURATED and (cure := self.cure(RESTART, suspect=flat >= _JAMMED)):
-            found = Finding("saturated units", cure, Bars("outputs that are flat", self.saturation))
+            found = Finding(
+                "saturated units", cure, Bars("saturated outputs", self.suspects.saturation)
+            )
             return found if self._is_more_than_luck(cure) else None
         return None
 
@@ -195,7 +159,8 @@ class Causes:
         rates = [self.usual] * crawls + [10 * self.rate] * (0 < self.rate < 3 * self.usual)
         raised = [fixes.rate(patient, rate) for rate in rates]
         faster = self.cure(*raised, suspect=crawls) if raised else None
-        slow = faster and Finding("rate too low", faster, figures={"learning rate": self.rate})
+        figures = {"learning rate": self.rate}
+        slow = Finding("rate too low", faster, figures=figures) if faster else None
         if slow and crawls:
             return slow
         if trials.is_learning_fast:
@@ -229,13 +194,32 @@ class Causes:
         errors = curves["validation_error"][curves["epoch"] > self.trials.first_epoch]
         return float(np.fmin.reduce(errors, initial=np.inf) / self.trials.baseline[1]) ** 2
 
+    @property
+    def _lowest_tried(self) -> float:
+        return min(trial.validation for trial in (self.trials.now, *self.trials.done))
+
+    def several(self) -> Finding | None:
+        """Faults can hide each other, so that no fix helps alone. The first is named."""
+        known = self.suspects
+        if self._lowest_tried < _CLEAR:
+            return None
+        if not (
+            suspects := [*filter(None, [known.scaling, known.decay, known.fading, known.odd_rate])]
+        ):
+            return None
+        together = sum((suspect.fixes[0] for suspect in suspects), NOTHING)
+        sizes = [NOTHING, *fixes.enlargements(self.patient.net)[-1:]]
+        cure = self.cure(*(together + size + RESTART for size in sizes))
+        if cure is None or not far_below(cure.validation, 1):
+            return None
+        return replace(suspects[0].finding, cure=cure, alone=False)
+
     def guessing(self, found: Finding | None) -> Finding | None:
         """If no fix gets clear of the baseline either, then the net is not what is wrong."""
         trials, patient = self.trials, self.patient
         if found and trials.control.training > _WRECKED:
             return None
-        best = min(trial.validation for trial in (trials.now, *trials.done))
-        if best >= _CLEAR:
+        if (best := self._lowest_tried) >= _CLEAR:
             linear = Baseline(patient, "linear", rows=_BASELINE_ROWS) if self._is_narrow else None
             figures = {LINEAR: linear.evaluate()["rmse"]} if linear else {}
             return Finding(GUESSING, found.cure if found else None, figures=figures)
@@ -249,8 +233,3 @@ class Causes:
     def _is_narrow(self) -> bool:
         """Whether a linear model is quick to fit."""
         return bool(self.rows.x.shape[1] <= 200)
-
-
-def _reach(lengths: dict[str, float]) -> float:
-    first, *_, last = lengths.values()
-    return first / last if last else 0.0

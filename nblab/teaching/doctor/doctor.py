@@ -3,7 +3,7 @@
 import threading
 from collections.abc import Callable
 from dataclasses import replace
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -24,6 +24,12 @@ from nblab.training.state import Life
 
 _ENOUGH_STEPS = 500  # With fewer, it takes both a few epochs and a few steps to tell.
 _FEW_EPOCHS, _FEW_STEPS = 5, 20
+
+
+class _Treatment(NamedTuple):
+    fix: Fix
+    before: Life
+    last_entry: Entry
 
 
 class Doctor(Observable, Shown):
@@ -54,7 +60,7 @@ class Doctor(Observable, Shown):
         """The last diagnosis, which the run may have left behind. Reading it examines nothing."""
         self._moment: tuple[Any, ...] = ()
         self._examining = threading.Lock()
-        self._treatments: list[tuple[Fix, Life, Entry]] = []
+        self._treatments: list[_Treatment] = []
 
     @staticmethod
     def unsuited(experiment: Experiment) -> str:
@@ -105,22 +111,26 @@ class Doctor(Observable, Shown):
         with steady(self.experiment):
             before = self.experiment.life()
             fix.apply(self.experiment)
-            self._treatments.append((fix, before, self.experiment.journal[-1]))
+            treatment = _Treatment(fix, before, self.experiment.journal[-1])
+            self._treatments = [*self._standing(), treatment]
         self.emit("changed")
 
     @property
     def applied(self) -> Fix | None:
         """The fix that `undo` would take back."""
+        standing = self._standing()
+        return standing[-1].fix if standing else None
+
+    def _standing(self) -> list[_Treatment]:
+        """Those that no undo or rewind has taken out of the journal."""
         journal = self.experiment.journal
-        self._treatments = [t for t in self._treatments if any(e is t[2] for e in journal)]
-        return self._treatments[-1][0] if self._treatments else None
+        return [each for each in self._treatments if any(e is each.last_entry for e in journal)]
 
     def undo(self) -> None:
         """Go back to the moment before the last fix, with the weights of that moment."""
-        if self.applied is None:
+        if not (standing := self._standing()):
             raise ValueError("There is no fix to undo: this doctor has applied none to this run.")
-        self.experiment._return_to(self._treatments[-1][1])
-        self._treatments.pop()
+        self.experiment._return_to(standing[-1].before)
         self.emit("changed")
 
     def _now(self) -> tuple[Any, ...]:

@@ -195,7 +195,8 @@ class Trials:
         def score() -> np.ndarray:
             compared = (next(copy._compared(rows)) for rows in parts)
             squares = [np.mean((said - actual) ** 2, dtype=float) for _, actual, said in compared]
-            return np.nan_to_num(squares / self.baseline**2, nan=np.inf, posinf=np.inf)
+            shares = np.divide(squares, self.baseline**2)
+            return np.where(np.isnan(shares), np.inf, shares)
 
         return score
 

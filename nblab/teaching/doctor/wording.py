@@ -9,9 +9,9 @@ from nblab.teaching.doctor.causes import (
     REPEATING,
     SATURATED,
     Causes,
-    Finding,
 )
 from nblab.teaching.doctor.diagnosis import Bars, Curves, Diagnosis, written
+from nblab.teaching.doctor.suspects import Finding
 from nblab.teaching.doctor.trials import Trial, Trials, clearly_below
 
 _WHY = {
@@ -48,6 +48,7 @@ _UNLEARNABLE = " Check that the inputs can tell the target, and that each row ha
 _DIVERGES = "Each step overshoots further than the last, until the numbers overflow."
 _ABOUT_THE_PAST = ("overfitting", GUESSING)
 _MOST_BARS = 8
+_UNDER_WAY = 0.25  # Below this share of the baseline's error, a run has shown that it learns.
 
 
 def diagnosis_of(causes: Causes, finding: Finding | None) -> Diagnosis:
@@ -58,9 +59,11 @@ def diagnosis_of(causes: Causes, finding: Finding | None) -> Diagnosis:
     why = _why(trials, finding)
     if symptoms := _symptoms(causes, fault):
         why += f" That is also why {' and '.join(symptoms)}."
+    if not finding.alone:
+        why += " There are other faults too, and only mending them together helps."
     figures, sign = dict(finding.figures), finding.sign
     if sign and not sign.log:
-        figures[f"{sign.measure}, at worst %"] = 100 * max(sign.values.values())
+        figures[f"{sign.measure} in the worst layer %"] = 100 * max(sign.values.values())
     if fault in _ABOUT_THE_PAST:
         figures |= _standing(trials)
     if cure:
@@ -89,7 +92,7 @@ def _well(trials: Trials) -> Diagnosis:
     if trials.control.diverged:
         why = f"{_DIVERGES} No lower rate that was tried cured it."
         return Diagnosis("rate too high", why, _standing(trials), _history(trials))
-    if trials.is_learning_fast:
+    if trials.is_learning_fast and trials.now.validation > _UNDER_WAY:
         why = "The error is still falling fast. Train on, then ask again."
         return Diagnosis("too early", why, _standing(trials), _history(trials))
     words = "No change that was tried does clearly better than this run."
@@ -112,8 +115,8 @@ def _symptoms(causes: Causes, fault: str) -> list[str]:
     if fault != "rate too high" and causes.trials.control.diverged:
         found.append("training diverges")
     for shares, least, words in (
-        (causes.saturation, SATURATED, "{:.0%} of the outputs of {} are saturated"),
-        (causes.deadness, DEAD, "{:.0%} of the units of {} are dead"),
+        (causes.suspects.saturation, SATURATED, "{:.0%} of the outputs of {} are saturated"),
+        (causes.suspects.deadness, DEAD, "{:.0%} of the units of {} are dead"),
     ):
         if shares and shares[worst := max(shares, key=shares.__getitem__)] >= least:
             found.append(words.format(shares[worst], worst))

@@ -10,6 +10,7 @@ validation rows and on test rows that no experiment is given.
 """
 
 import copy
+import time
 import zlib
 from contextlib import suppress
 from dataclasses import dataclass, replace
@@ -248,3 +249,27 @@ def patients(tables, seeds, tries=3):
                     if _is_broken(fault, plan, exp := plan.run(), errors):
                         yield Patient(table, fault, plan, exp)
                         break
+
+
+def visits(tables, seeds):
+    """A row for each patient: what was planted, what was named, and the errors that followed."""
+    rows = []
+    for patient in patients(tables, seeds):
+        began = time.process_time()
+        diagnosis = nl.Doctor(patient.exp).diagnosis
+        row = {"planted": patient.fault or "nothing", "named": diagnosis.fault or "nothing"}
+        row |= {"seconds": time.process_time() - began, "patient": repr(patient)}
+        if patient.fault and diagnosis.fix:
+            row |= {"left alone": patient.after(None), "fixed": patient.after(diagnosis.fix)}
+        rows.append(row)
+    return pd.DataFrame(rows)
+
+
+def rates(table):
+    """Of the broken runs, those named; of the healthy, those alarmed; of fixes, those that help."""
+    broken, treated = table.query("planted != 'nothing'"), table.dropna(subset="fixed")
+    return {
+        "named": (broken["named"] == broken["planted"]).mean(),
+        "alarms": (table.query("planted == 'nothing'")["named"] != "nothing").mean(),
+        "helped": (treated["fixed"] < treated["left alone"]).mean(),
+    }
