@@ -8,7 +8,7 @@ import numpy as np
 
 from nblab.data.cells import LARGEST
 from nblab.data.layout import Layout
-from nblab.data.plugins import Impute, Noise, Plugin
+from nblab.data.plugins import Impute, Noise, Plugin, Windows
 from nblab.data.plugins.plugin import State
 from nblab.data.plugins.scaling import Scaler
 from nblab.data.table import Array
@@ -71,9 +71,29 @@ def input_line(layout: Layout, chain: Sequence[Plugin]) -> Line | None:
     """What the chain does to numeric rows with no gaps, if that is only scaling."""
     if layout.series or not layout.all_numbers:
         return None
+    return _scaling(layout.inputs, chain)
+
+
+def window_line(
+    layout: Layout, chain: Sequence[Plugin], names: Sequence[str]
+) -> tuple[Windows, Line] | None:
+    """The same for a window over the targets alone, laid out flat as the inputs `names`."""
+    windows = [plugin for plugin in chain if type(plugin) is Windows]
+    numeric = all(layout.kinds[name] == "number" for name in layout.targets)
+    only_scales = all(type(p) in (Windows, Impute) or isinstance(p, Scaler) for p in chain)
+    if len(windows) != 1 or windows[0].columns or layout.inputs or not (numeric and only_scales):
+        return None
+    place, taps = chain.index(windows[0]), windows[0].taps
+    before, after = _scaling(layout.targets, chain[:place]), _scaling(names, chain[place + 1 :])
+    if before is None or after is None:
+        return None
+    gain, offset = np.tile(before.gain, taps), np.tile(before.offset, taps)
+    return windows[0], Line(gain * after.gain, offset * after.gain + after.offset, False)
+
+
+def _scaling(names: Sequence[str], chain: Sequence[Plugin]) -> Line | None:
     steps = [(p, p.state["inputs"]) for p in chain if p.state and "inputs" in p.state]
-    steps = [(p, state) for p, state in steps if type(p) not in (Impute, Noise)]
-    line = _joined(layout.inputs, steps)
+    line = _joined(names, [(p, state) for p, state in steps if type(p) not in (Impute, Noise)])
     # Rows are checked before they are scaled, so the scaling itself must not overflow.
     return line if line is not None and np.abs(line.gain).max(initial=0) < 1e10 else None
 

@@ -9,6 +9,8 @@ import pandas as pd
 
 from nblab.data import Data, cells
 from nblab.data.layout import Layout
+from nblab.data.preparation import Forward, Preparation
+from nblab.data.shortcuts import window_line
 
 ROWS_OF_CONTEXT = 2000
 """Each step is predicted from at most this many rows before it."""
@@ -32,7 +34,10 @@ def forecast(experiment: Any, steps: int, after: Any) -> Any:
 
         preparation = copy.copy(preparation)
         preparation.layout = replace(layout, sequences=None)
-        for row in range(known, known + steps):
+        done = known
+        if not experiment._looking.model.plan.schedule.in_order:
+            done += _the_short_way(table, known, steps, preparation, forward)
+        for row in range(done, known + steps):
             seen = table.iloc[max(0, row - ROWS_OF_CONTEXT) : row + (fed == targets)]
             table.iloc[row, places] = np.ravel(preparation.predict(seen, forward).iloc[-1])
 
@@ -42,6 +47,25 @@ def forecast(experiment: Any, steps: int, after: Any) -> Any:
     answers = result.infer_objects().squeeze(axis="columns")
     named = after.named if isinstance(after, Data) else isinstance(after, pd.DataFrame | pd.Series)
     return answers if named else np.asarray(answers)
+
+
+def _the_short_way(
+    table: pd.DataFrame, known: int, steps: int, preparation: Preparation, forward: Forward
+) -> int:
+    """Fill rows while each window only needs scaling, as it mostly does. Returns how many."""
+    found = window_line(preparation.layout, preparation.chain, preparation.input_names)
+    targets = list(preparation.layout.targets)
+    if found is None or (table[targets].dtypes != np.float64).any():
+        return 0
+    (windows, line), values, done = found, table[targets].to_numpy(copy=True), 0
+    first = known - windows.ahead - windows.taps + 1
+    while first >= 0 and done < steps:
+        if (x := line.inputs(values[first + done :][: windows.taps].reshape(1, -1))) is None:
+            break
+        values[known + done] = np.ravel(preparation.answers(forward(x)))
+        done += 1
+    table[targets] = values
+    return done
 
 
 def _columns_to_feed(layout: Layout, dated: list[str]) -> list[str]:

@@ -179,6 +179,29 @@ def test_a_forecast_of_a_dated_series_carries_the_calendar_on():
     assert forecast.iloc[0] == pytest.approx(exp.predict(frame[:391]).iloc[-1])
 
 
+@pytest.mark.parametrize("gap", [None, -2, -40])
+@pytest.mark.parametrize(
+    "chain",
+    [
+        [nl.Windows(5)],
+        [nl.Normalizer(-1, 3), nl.Windows(3, ahead=2), nl.CenterOnZero()],
+        [nl.Windows(1), nl.Standardize(columns="b", only="inputs")],
+        [nl.Difference(), nl.Windows(4)],
+    ],
+)
+def test_a_forecast_is_what_predicting_row_by_row_gives(chain, gap):
+    frame = pd.DataFrame({"a": WAVE, "b": 50 - 3 * np.roll(WAVE, 4)})
+    if gap:
+        frame.iloc[gap, 1] = np.nan
+    data = nl.Data(frame, target=["b", "a"]).with_plugins(*chain)
+    exp = nl.Experiment(nl.Net(nl.Input(), nl.Tanh(6), nl.Linear()), data)
+    exp.train(3)
+    longer = frame.reindex(range(len(frame) + 8))
+    for row in range(len(frame), len(longer)):
+        longer.loc[row] = exp.predict(longer.loc[:row]).iloc[-1]
+    np.testing.assert_allclose(exp.forecast(8)[["a", "b"]], longer.tail(8), rtol=1e-4, atol=1e-4)
+
+
 def test_a_forecast_of_several_sequences_goes_on_from_the_last():
     exp = nl.Experiment(gru(), nl.Data(WAVE[:-1], WAVE[1:], sequences=3))
     np.testing.assert_array_equal(exp.forecast(3), exp.forecast(3, after=WAVE[-4:]))
