@@ -49,5 +49,5 @@ class PerceptronRule(Loss):
 
     @formula
     def slope(y: Number, target: Number) -> Number:
-        """At the step's input. It is the slope of max(x, 0) - target * x, not of the count."""
+        """A count has no slope. This is that of the perceptron criterion: |sum|, for a mistake."""
         return y - target

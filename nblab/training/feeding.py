@@ -50,6 +50,11 @@ class Feeder:
         """In an epoch. A generator's are known only after its first."""
         return None if self.all_rows is None else min(self.all_rows, self._limit)
 
+    @property
+    def order(self) -> np.ndarray:
+        """On the processor, a table's rows in the order of the last epoch that took a step."""
+        return np.array(self._held["order"][self._look_back :][: self.rows])
+
     def arrange(
         self, model: Model, limit: int | None, shuffle: bool, validating: bool, seed: int
     ) -> None:

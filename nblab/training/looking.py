@@ -53,6 +53,10 @@ class Looking:
     def values(self, unit: Unit | None, x: Any, ages: np.ndarray | None = None) -> np.ndarray:
         return self._play("values", unit, self._tables(x, ages))
 
+    def sums(self, unit: Unit, x: Any) -> np.ndarray:
+        """What the wires bring to a unit of a net with no memory, before its bias is added."""
+        return self._play("sums", unit, self._tables(x, None))
+
     def gradients(self, unit: Unit | None, x: Any, y: Any, ages: np.ndarray | None) -> Any:
         """Of each row's loss at a unit's input, or with no unit, of the mean loss at the weights.
 
@@ -167,6 +171,12 @@ class Looking:
             forward = Forward(model.plan, tape, lesson.columns, recall)
             if unit is None:
                 forward.answer()
+            elif purpose == "sums":  # The pass has written the unit's values over them.
+                sums = tape.matrix(unit.size)
+                for number, wire in enumerate(unit.x.wires):
+                    x, weights = forward.y[wire.source], forward.weights(wire)
+                    wire.forward(tape, sums, x, weights, number > 0)
+                tape.do(Scatter(sums, unit.size))
             else:
                 tape.do(Scatter(forward.rows(forward.y[unit], forward.judged), unit.size))
 

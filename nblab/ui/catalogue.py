@@ -15,10 +15,12 @@ from nblab.ui.histograms import Histograms
 from nblab.ui.importances import ImportanceView
 from nblab.ui.maps import ComponentPlanes, Hits, MapView, UMatrix
 from nblab.ui.net_view import NetView
+from nblab.ui.perceptron import PerceptronView
 from nblab.ui.piano import Improviser
 from nblab.ui.predicted import Forecast, Predicted
 from nblab.ui.surface import SurfaceView
 from nblab.ui.trial import TryARow
+from nblab.ui.worksheet import WorksheetView
 from nblab.ui.world_arm import ArmView
 from nblab.ui.worlds import Animation, Rewards
 
@@ -40,6 +42,7 @@ VIEWS = {
     "Arm": Entry(ArmView, ArmView.suits, wide=True, first=True),
     "Reward": Entry(Rewards, Rewards.suits, first=True),
     "Net": Entry(NetView, wide=True, first=True),
+    "Perceptron": Entry(PerceptronView, PerceptronView.suits, first=True),
     "Boundary": Entry(Boundary, Boundary.suits, first=True),
     "Forecast": Entry(Forecast, Forecast.suits, first=True),
     "Map": Entry(MapView, MapView.suits, first=True),
@@ -59,5 +62,6 @@ VIEWS = {
     "Importance": Entry(ImportanceView, ImportanceView.suits),
     "Error surface": Entry(SurfaceView, SurfaceView.suits, wide=True),
     "Try a row": Entry(TryARow, TryARow.suits, wide=True),
+    "Worksheet": Entry(WorksheetView, WorksheetView.suits, wide=True),
 }
 """The most telling come first."""

@@ -21,7 +21,7 @@ MOST_ROWS = 60
 """Of each table in a report."""
 
 _POLICY = "default-src 'none'; img-src data:; style-src 'unsafe-inline'"
-_FOR_PLAYING = {"Doctor", "Error surface", "Try a row"}
+_FOR_PLAYING = {"Doctor", "Error surface", "Try a row", "Worksheet"}
 _SCORES = {"accuracy": "accuracy", "rmse": "error (RMSE)", "mae": "mean error", "r2": "R²"}
 
 

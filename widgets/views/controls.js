@@ -87,7 +87,7 @@ function field(control, type, commit) {
 }
 
 /** Makes these the children of `parent`, without moving any that is in its place already. */
-function arrange(parent, wanted) {
+export function arrange(parent, wanted) {
   for (const child of [...parent.children]) if (!wanted.has(child)) child.remove();
   for (const [place, child] of [...wanted].entries()) {
     const there = parent.children[place] ?? null;

@@ -1,0 +1,147 @@
+"""Marks an answer, fairly to someone who worked from rounded numbers, and looks for the slip."""
+
+import math
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, replace
+from typing import Any
+
+from nblab.teaching.worksheet.figures import figure, magnitude, places_in
+from nblab.teaching.worksheet.lines import Line
+from nblab.teaching.worksheet.terms import Term, constant, named
+from nblab.teaching.worksheet.typesetting import Typesetter
+
+_SLACK = 3  # In the last digit shown. Each product along the way may have been rounded too.
+_OTHER_SIGN = {"add": "subtract", "subtract": "add"}
+
+
+@dataclass(frozen=True)
+class Mark:
+    """True if the answer is right."""
+
+    name: str
+    answer: float | None
+    right: bool = False
+    hint: str = ""
+
+    def __bool__(self) -> bool:
+        return self.right
+
+    def __repr__(self) -> str:
+        if self.answer is None:
+            return f"· {self.name} is still blank."
+        return f"{'✓' if self else '✗'} {self.name} = {figure(self.answer)}  {self.hint}".rstrip()
+
+
+class Marks(dict[str, Mark]):
+    """By the line's name. True if there are answers, and all are right."""
+
+    def __bool__(self) -> bool:
+        return len(self) > 0 and all(self.values())
+
+    def _repr_pretty_(self, printer: Any, _: bool) -> None:
+        printer.text(repr(self))
+
+    def __repr__(self) -> str:
+        right = sum(map(bool, self.values()))
+        return "\n".join([*map(repr, self.values()), f"{right} of {len(self)} right."])
+
+
+def mark(line: Line, answer: float, earlier: Mapping[str, Mark], lines: Mapping[str, Line]) -> Mark:
+    """`earlier` are the student's other answers, which this one may have been worked from."""
+    assert line.term is not None
+    term, shown = line.term, {name: each.shown for name, each in line.operands.items()}
+    own = {n: m.answer for n, m in earlier.items() if n in shown and m.answer is not None}
+    accepted = shown | {name: value for name, value in own.items() if earlier[name]}
+    fair = [line.value, *(term.compute(each) for each in (line.rounded, shown, accepted))]
+    fair = list(filter(math.isfinite, fair))
+    miss, unit = min(abs(answer - each) for each in fair), 10.0**-line.places
+    if any(abs(answer - each) <= _rounding(answer, each) + unit for each in fair):
+        return Mark(line.name, answer, right=True)
+
+    def gives(value: float) -> bool:
+        allowed = _SLACK * unit + _rounding(answer, value) if math.isfinite(value) else 0
+        return abs(answer - value) <= allowed
+
+    everything = {name: each.shown for name, each in lines.items()} | accepted
+    slips = [(slipped.compute(everything), hint) for slipped, hint in _slips(line, lines)]
+    if wrong := [lines[name].symbol for name in own if not earlier[name]]:
+        hint = f"That follows from your {' and '.join(wrong)}. Put that right first."
+        slips.insert(0, (term.compute(shown | own), hint))
+    # A small step is within the slack, so a slip that explains the answer better decides.
+    likely = (hint for value, hint in slips if gives(value) and abs(answer - value) < miss - unit)
+    if hint := next(likely, ""):
+        return Mark(line.name, answer, hint=hint)
+    if miss <= _SLACK * unit:
+        return Mark(line.name, answer, right=True)
+    if miss < 0.03 * abs(line.value):
+        return Mark(line.name, answer, hint="Close. Keep more digits along the way.")
+    return Mark(line.name, answer, hint="Not yet. Put each number into the formula again.")
+
+
+def _rounding(answer: float, value: float) -> float:
+    """An answer may stop at three significant figures, or at two if that is three decimals."""
+    fewest = min(2 - magnitude(value), max(3, 1 - magnitude(value)))
+    return 0.5 * 10.0 ** -max(places_in(answer), fewest)
+
+
+def _slips(line: Line, lines: Mapping[str, Line]) -> Iterator[tuple[Term, str]]:
+    """The line's formula with one thing wrong in it, and what to say of that."""
+    assert line.term is not None
+    yield Term("negative", (line.term,)), "The size is right, but not the sign."
+    setter = Typesetter(line.symbols)
+
+    def called(term: Term) -> str:
+        own = line.operands.get(term.name)
+        return (
+            f"the {own.meaning} {own.symbol}"
+            if own and own.meaning != own.symbol
+            else setter.text(term)
+        )
+
+    if line.meaning == "output" and (own := f"z{line.name[1:]}") in line.operands:
+        yield named(own), "That is the sum. It has yet to go through the unit's function."
+    for name, output in line.operands.items():
+        if output.meaning == "output" and (summed := lines.get(f"z{name[1:]}")):
+            hint = f"Use the output {output.symbol}, not the sum {summed.symbol}."
+            yield _swapped(line.term, named(name), named(summed.name)), hint
+    for part in _parts(line.term):
+        for slipped, hint in _slips_in(part, [called(each) for each in part.operands]):
+            yield _swapped(line.term, part, slipped), hint
+
+
+def _slips_in(part: Term, words: list[str]) -> Iterator[tuple[Term, str]]:
+    operation, operands = part.operation, part.operands
+    if operation in _OTHER_SIGN:
+        sign = "added" if operation == "add" else "taken away"
+        yield (
+            replace(part, operation=_OTHER_SIGN[operation]),
+            f"Mind the sign: {words[1]} is {sign}.",
+        )
+        yield operands[0], f"You left out {words[1]}."
+        yield operands[1] if operation == "add" else -operands[1], f"You left out {words[0]}."
+    elif operation == "multiply":
+        yield operands[0], f"You forgot to multiply by {words[1]}."
+        yield operands[1], f"You forgot to multiply by {words[0]}."
+    elif operation == "negative":
+        yield operands[0], f"Mind the minus before {words[0]}."
+    elif operation == "log":
+        yield part / constant(math.log(10)), "That is the logarithm to base 10. Use ln."
+    elif operation == "power":
+        yield operands[0], f"You left out the power of {words[0]}."
+    elif operation in ("sin", "cos"):
+        yield Term(operation, (operands[0] * constant(math.pi / 180),)), "Use radians."
+
+
+def _parts(term: Term) -> Iterator[Term]:
+    """The outermost first."""
+    waiting = [term]
+    for part in waiting:
+        if part.operands:
+            waiting += part.operands
+            yield part
+
+
+def _swapped(term: Term, old: Term, new: Term) -> Term:
+    if term == old:
+        return new
+    return replace(term, operands=tuple(_swapped(each, old, new) for each in term.operands))

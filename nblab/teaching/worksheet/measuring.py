@@ -1,0 +1,42 @@
+"""Has a copy of the experiment learn from one row, and notes every number that the engine made."""
+
+import numpy as np
+
+from nblab.blocks.nodes import Input
+from nblab.teaching.rehearsal import on_one_row
+from nblab.teaching.worksheet.wiring import Wiring
+from nblab.training.divergence import DivergenceError
+from nblab.training.state import Life
+
+
+class Measurements:
+    """`sums`, `outputs` and `deltas` are by the unit's number, and the rest as `exp.weights` is."""
+
+    def __init__(self, life: Life, row: int) -> None:
+        copy = on_one_row(life, row)
+        self.model, self.preparation = copy._model, copy.prepared.preparation
+        self.wiring, self.rows = Wiring(self.model.plan), copy.rows()
+        self.before, self.gradients = life.state.numbers, copy.gradients()
+        self.sums: dict[int, float] = {}
+        self.outputs: dict[int, float] = {}
+        self.deltas: dict[int, float] = {}
+        for layer, numbers in self.wiring.units.items():
+            probe = copy.probe(layer.name)
+            self.outputs |= zip(numbers, probe.activations().ravel().tolist(), strict=True)
+            if not isinstance(layer, Input):
+                sums = copy._looking.sums(self.model.plan.units[str(layer.name)], self.rows.x)[0]
+                bias = probe.weights()
+                sums = sums + (np.float32(0) if bias is None else bias)
+                self.sums |= zip(numbers, sums.tolist(), strict=True)
+                self.deltas |= zip(numbers, probe.gradients().ravel().tolist(), strict=True)
+        try:
+            copy.step()
+            self.loss, self.after = copy.latest["loss"], copy.life().state.numbers
+            copy.learning = False
+            copy.step()
+        except DivergenceError:
+            raise ValueError(
+                "A step on this row overflows, so it cannot be written out. Lower the learning "
+                "rate, or scale the data."
+            ) from None
+        self.loss_after = copy.latest["loss"]

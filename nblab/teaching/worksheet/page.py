@@ -1,0 +1,130 @@
+"""A worksheet as it is to be shown: the same page for text, the browser and a picture."""
+
+import textwrap
+from dataclasses import dataclass
+from itertools import groupby
+
+from nblab.teaching.worksheet.figures import figure
+from nblab.teaching.worksheet.lines import Line
+from nblab.teaching.worksheet.marking import Mark
+from nblab.teaching.worksheet.typesetting import Pieces
+
+_WIDTH = 100
+_LEADS = {
+    "forward": "Each unit adds up what its wires bring, and passes the sum through its function.",
+    "loss": "One number says how far the outputs are from the targets.",
+    "backward": "The error goes back along the same wires. δ is ∂L/∂z: how L changes with a sum.",
+    "gradients": "A weight's gradient is the δ at its end times what came along it.",
+    "update": "The optimizer turns each gradient into a step.",
+}
+
+
+@dataclass(frozen=True)
+class Row:
+    """A line as far as it may be seen. If it is `open`, its result is for the student to give."""
+
+    line: Line
+    unknown: frozenset[str]
+    open: bool
+    mark: Mark | None
+
+    def sides(self, stacked: bool = False) -> list[Pieces]:
+        """Finding the numbers is part of a first try, so the working shows only after one."""
+        sides = self.line.sides(self.unknown, stacked)
+        if not self.open:
+            return sides
+        assert self.line.term is not None
+        if not self.line.term.names:  # Its formula would be its answer.
+            return sides[:1]
+        return sides if self.mark is not None else sides[:2]
+
+    def texts(self) -> list[str]:
+        return ["".join(side) for side in self.sides()] + ["______"] * self.open
+
+    def remark(self) -> str:
+        """In words, what the page says with a field and a colour."""
+        return ", ".join(
+            filter(None, [self.line.since(), "" if self.mark is None else repr(self.mark)])
+        )
+
+    def given(self) -> str:
+        """Of a line that is given: a Greek letter is followed by what it stands for."""
+        return " = ".join(self.texts()) + f" ({self.line.meaning})" * self.is_explained
+
+    @property
+    def is_explained(self) -> bool:
+        return self.line.group == "settings" and self.line.symbol != self.line.meaning
+
+    @property
+    def known(self) -> bool:
+        return self.line.name not in self.unknown
+
+    def tag(self) -> str:
+        """In short, for the diagram."""
+        return f"{self.line.symbol} = {figure(self.line.shown) if self.known else '?'}"
+
+
+@dataclass(frozen=True)
+class Section:
+    stage: str
+    lead: str
+    groups: list[tuple[str, list[Row]]]
+
+    @property
+    def title(self) -> str:
+        return self.stage.capitalize()
+
+
+@dataclass(frozen=True)
+class Page:
+    title: str
+    sections: list[Section]
+    closing: str
+
+    @classmethod
+    def of(cls, title: str, rows: list[Row], remarks: dict[str, str], closing: str) -> "Page":
+        """`remarks` follow what is always said of each stage."""
+        sections = []
+        for stage, within in groupby(rows, lambda row: row.line.stage):
+            groups: dict[str, list[Row]] = {}
+            for row in within:
+                groups.setdefault(row.line.group, []).append(row)
+            lead = " ".join(filter(None, [_LEADS.get(stage), remarks.get(stage)]))
+            if any("[" in text for each in groups.values() for r in each for text in r.texts()):
+                lead += " A test in square brackets counts as 1 if it holds, and 0 if not."
+            sections.append(Section(stage, lead, list(groups.items())))
+        return cls(title, sections, closing)
+
+    def text(self) -> str:
+        out = [self.title]
+        for section in self.sections:
+            out += ["", section.title.upper(), *textwrap.wrap(section.lead, _WIDTH)]
+            for group, rows in section.groups:
+                if rows[0].line.term is None:
+                    out += _listed(group, rows)
+                else:
+                    out += [f"  {group}"] * bool(group)
+                    room = max(len(row.line.name) for row in rows)
+                    out += [text for row in rows for text in _worked(row, room)]
+        return "\n".join([*out, "", *textwrap.wrap(self.closing, _WIDTH)])
+
+
+def _listed(group: str, rows: list[Row]) -> list[str]:
+    out = [f"  {group:<10}"]
+    for text in (f"  {row.given()} " for row in rows):
+        if len(out[-1] + text) > _WIDTH:
+            out.append(" " * 12)
+        out[-1] += text
+    return [line.rstrip() for line in out]
+
+
+def _worked(row: Row, room: int) -> list[str]:
+    """Broken before an equals sign where it is too long."""
+    symbol, *sides = row.texts()
+    out = [f"    {row.line.name:<{room}}   {symbol}"]
+    indent = " " * len(out[0])
+    for number, side in enumerate(sides):
+        if number and len(out[-1] + side) + 3 > _WIDTH:
+            out.append(indent)
+        out[-1] += f" = {side}"
+    return out + [f"{indent} {row.remark()}"] * bool(row.remark())

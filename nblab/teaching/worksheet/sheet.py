@@ -1,0 +1,244 @@
+"""`Worksheet`: which row is written out, where the student has got to, and what is blank."""
+
+import difflib
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from typing import Any
+
+from nblab.display import Shown
+from nblab.events import Observable
+from nblab.options import check
+from nblab.teaching.rehearsal import moment_of, training_rows
+from nblab.teaching.worksheet.figures import figure, usual_places
+from nblab.teaching.worksheet.lines import STAGES, Line
+from nblab.teaching.worksheet.marking import Mark, Marks, mark
+from nblab.teaching.worksheet.measuring import Measurements
+from nblab.teaching.worksheet.page import Page, Row
+from nblab.teaching.worksheet.wiring import unsuited
+from nblab.teaching.worksheet.working import Working
+from nblab.training.experiment import Experiment
+from nblab.training.glimpses import steady
+from nblab.training.state import Life
+
+BLANKS = ("some", *STAGES[1:], "all")
+"""The words that stand for several lines. "some" is one line of each kind."""
+
+
+class Worksheet(Observable, Shown):
+    """One step of learning from one training row, written out with its numbers.
+
+    It is of the experiment as it is now, and never changes it. `blanks` are left for a student
+    to fill in: lines by name, stages such as "backward", "some" or "all".
+
+    >>> import nblab as nl
+    >>> exp = nl.Experiment(nl.Net(nl.Input(), nl.Sigmoid()), nl.samples.xor())
+    >>> exp.weights["input -> sigmoid"] = [[0.5], [-0.25]]
+    >>> sheet = nl.Worksheet(exp, row=3, blanks="delta3")
+    >>> sheet["z3"]
+    z₃ = w₁₃ · x₁ + w₂₃ · x₂ + b₃ = 0.5 × 1 + (−0.25) × 1 + 0 = 0.25
+    >>> sheet.check(delta3=0.5622)
+    ✗ delta3 = 0.5622  You forgot to multiply by the slope f′(z₃).
+    0 of 1 right.
+    """
+
+    def __init__(self, experiment: Experiment, row: int = 0, *, blanks: Any = ()) -> None:
+        self.experiment: Experiment = check("Worksheet", "experiment", experiment, kind=Experiment)
+        self.changes = 0
+        """How often its page has changed."""
+        self._row = 0
+        self._at: str | None = None
+        self._asked: tuple[str, ...] = ()
+        self.renew(row)
+        self.blanks = blanks
+
+    def renew(self, row: int | None = None) -> None:
+        """Write it afresh, for the experiment as it now is. The answers are cleared."""
+        with self._changing():
+            if refusal := unsuited(self.experiment):
+                raise ValueError(refusal)
+            life = self.experiment.life()
+            self._write(life, min(self._row, len(training_rows(life)) - 1) if row is None else row)
+            self._moment = moment_of(self.experiment)
+
+    @property
+    def is_current(self) -> bool:
+        """False once the experiment has trained on, or been changed."""
+        with steady(self.experiment):
+            return not unsuited(self.experiment) and moment_of(self.experiment) == self._moment
+
+    @property
+    def row(self) -> int:
+        """Among the training rows, from 0. Another is worked with the same weights."""
+        return self._row
+
+    @row.setter
+    def row(self, row: int) -> None:
+        with self._changing():
+            self._write(self._life, row)
+
+    def _write(self, life: Life, row: int) -> None:
+        row = check("Worksheet", "row", row, kind=int, range=(0, len(training_rows(life)) - 1))
+        seen = Measurements(life, row)
+        self._lines = Working(seen).lines
+        self._life, self._row, self.measured = life, row, seen
+        self._marks: dict[str, Mark] = {}
+        self._revealed: set[str] = set()
+        self._at = self._at if self._at in self._lines else None
+
+    @property
+    def lines(self) -> dict[str, Line]:
+        """By name, in the order of the page. Blanks are not kept from it."""
+        return dict(self._lines)
+
+    def __getitem__(self, name: str) -> Line:
+        if not isinstance(name, str) or name not in self._lines:
+            close = difflib.get_close_matches(str(name), self._lines, 3) or self._worked()[:6]
+            raise ValueError(
+                f"The worksheet has no line {name!r:.60}. Did you mean {', '.join(close)}? "
+                "Each line's name stands beside it."
+            )
+        return self._lines[name]
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self._lines)
+
+    def _worked(self) -> list[str]:
+        return [name for name, line in self._lines.items() if line.term is not None]
+
+    def _to_work(self, name: str) -> Line:
+        if self[name].term is None:
+            raise ValueError(f"{name} is given, so there is nothing to work out: {self[name]}.")
+        return self[name]
+
+    @property
+    def at(self) -> str | None:
+        """The line that is lit on the diagram. Later ones are faint. None shows the whole page."""
+        return self._at
+
+    @at.setter
+    def at(self, name: str | None) -> None:
+        self._at = None if name is None else self._to_work(name).name
+        self.emit("changed")
+
+    def next(self) -> None:
+        """Light the next line. After the last comes the whole page."""
+        self._move(1)
+
+    def back(self) -> None:
+        self._move(-1)
+
+    def _move(self, by: int) -> None:
+        stops = [None, *self._worked()]
+        self.at = stops[(stops.index(self._at) + by) % len(stops)]
+
+    @property
+    def blanks(self) -> list[str]:
+        """The names of the lines to fill in. Setting them clears the answers."""
+        worked = [self._lines[name] for name in self._worked()]
+        asked = set(self._asked)
+        if "some" in asked:  # The first of each kind, passing over those that are no work.
+            ranked = sorted(worked, key=lambda line: 0 in line.exact.values())[::-1]
+            asked |= {*{x.meaning: x.name for x in ranked if x.term and x.term.operands}.values()}
+        return [line.name for line in worked if asked & {line.name, line.stage, "all"}]
+
+    @blanks.setter
+    def blanks(self, blanks: Any) -> None:
+        asked = tuple(blanks) if isinstance(blanks, list | tuple | set) else (blanks,)
+        asked = tuple(name for name in asked if name is not None)
+        for name in asked:
+            if name not in BLANKS:
+                self._to_work(name)
+        with self._changing():
+            self._asked, self._marks, self._revealed = asked, {}, set()
+
+    @property
+    def asked(self) -> tuple[str, ...]:
+        """The blanks, as they were asked for."""
+        return self._asked
+
+    @property
+    def answers(self) -> dict[str, float | None]:
+        """The last answer given for each line."""
+        return {name: each.answer for name, each in self._marks.items()}
+
+    def check(self, answers: Mapping[str, Any] | None = None, /, **named: Any) -> Marks:
+        """Mark answers, given by the lines' names. With none, the marks of all the blanks so far.
+
+        An answer of None empties its blank again.
+        """
+        check("check", "answers", answers, kind=Mapping, optional=True)
+        given = {
+            self._to_work(name).name: check("check", name, answer, kind=float, optional=True)
+            for name, answer in (dict(answers or {}) | named).items()
+        }
+        with self._changing():
+            for name in (name for name in self._lines if name in given):
+                self._marks.pop(name, None)
+                if given[name] is not None:
+                    self._marks[name] = mark(self[name], given[name], self._marks, self._lines)
+            names = given or self.blanks
+            return Marks({name: self._marks.get(name, Mark(name, None)) for name in names})
+
+    def reveal(self, *names: str) -> None:
+        """Show the answers to these blanks, or to all. That does not count as answering."""
+        shown = {self._to_work(name).name for name in names} or set(self.blanks)
+        with self._changing():
+            self._revealed |= shown
+
+    def page(self) -> Page:
+        """What is on show, without the open blanks, or the numbers that follow from them."""
+        with steady(self.experiment):
+            marks = self._marks
+            blank = {
+                name for name in self.blanks if not (marks.get(name) or name in self._revealed)
+            }
+            hidden = set(blank)
+            for name, line in self._lines.items():  # What follows from one would give it away.
+                if not (
+                    marks.get(name) or name in self._revealed or hidden.isdisjoint(line.operands)
+                ):
+                    hidden.add(name)
+            unknown = frozenset(hidden)
+            rows = [Row(v, unknown, k in blank, marks.get(k)) for k, v in self._lines.items()]
+            return Page.of(self._title(), rows, self._remarks(), self._closing("L" in unknown))
+
+    def _title(self) -> str:
+        steps, in_table = self._life.state.steps, int(self.measured.rows.index[0])
+        where = f" (row {in_table:,} of the table)" * (in_table != self._row)
+        when = f"after {steps:,} step{'s' * (steps > 1)}" if steps else "before any training"
+        return f"Worksheet for training row {self._row:,}{where}, {when}"
+
+    def _remarks(self) -> dict[str, str]:
+        recipe, teachers = self._life.state.recipe, self.measured.model.lesson.teachers
+        remarks = {
+            "given": "Inputs and targets are as the net gets them, after any scaling. A weight's "
+            "numbers are those of the units that its wire joins.",
+            "loss": f"Here it is {' plus '.join(repr(each.loss) for each in teachers)}.",
+            "update": f"Here it is {recipe.optimizer!r}.",
+        }
+        if paired := next((each.loss for each in teachers if each.loss.partner), None):
+            how = paired.slope.__doc__ or ""
+            remarks["backward"] = f"{type(paired).__name__} gives the outputs' δ at once. {how}"
+        if recipe.settings["batch_size"] != 1:
+            remarks["update"] += (
+                " A run would first average the gradients of a whole batch; this is a batch of one."
+            )
+        return remarks
+
+    def _closing(self, hidden: bool) -> str:
+        after = self.measured.loss_after
+        change = "" if hidden else f", where it was {figure(self['L'].shown)}"
+        return (
+            f"With the new weights, this row's loss is {figure(round(after, usual_places(after)))}"
+            f"{change}. Numbers are rounded; a line keeps more digits if it needs them."
+        )
+
+    @contextmanager
+    def _changing(self) -> Iterator[None]:
+        with steady(self.experiment):  # Views read it under the same lock, from other threads.
+            yield
+            self.changes += 1
+        self.emit("changed")
+
+    def __repr__(self) -> str:
+        return self.page().text()

@@ -1,0 +1,148 @@
+"""Writes a term: on one line of text, or with fractions and powers stacked as in a book."""
+
+from collections.abc import Mapping
+from enum import IntEnum
+from typing import Any
+
+from nblab.teaching.worksheet.figures import RAISED, figure
+from nblab.teaching.worksheet.terms import Term
+
+Pieces = list[Any]
+"""Text, among ["over", top, bottom], ["raised", power], ["root", inside] and ["tall", inside].
+
+What follows the kind is again pieces. "tall" is a pair of brackets round a fraction.
+"""
+
+_FUNCTIONS = {"log": "ln", "maximum": "max", "minimum": "min"}
+_TESTS = {"less": "<", "less_equal": "≤", "greater": ">", "greater_equal": "≥", "equal": "="}
+_TESTS |= {"not_equal": "≠", "bitwise_and": "and", "bitwise_or": "or"}
+
+
+class Binding(IntEnum):
+    """How tightly something holds together. Brackets go round what is looser than its place."""
+
+    SUM = 0
+    QUOTIENT = 1
+    PRODUCT = 2
+    POWER = 3
+    WHOLE = 4
+
+
+Written = tuple[Pieces, Binding]
+
+
+class Typesetter:
+    """`texts` has what to write for each name: its symbol, or its number.
+
+    >>> from nblab.teaching.worksheet.terms import ONE, named
+    >>> term = named("w") / (ONE + named("x") * named("x"))
+    >>> Typesetter({"w": "2", "x": "−3"}).text(term)
+    '2 / (1 + (−3)²)'
+    >>> Typesetter({"w": "w", "x": "x"}, stacked=True).pieces(term)
+    [['over', ['w'], ['1 + x', ['raised', ['2']]]]]
+    """
+
+    def __init__(self, texts: Mapping[str, str], times: str = "·", stacked: bool = False) -> None:
+        self._texts, self._times, self._stacked = texts, times, stacked
+
+    def pieces(self, term: Term) -> Pieces:
+        return self._written(term)[0]
+
+    def text(self, term: Term) -> str:
+        return "".join(Typesetter(self._texts, self._times).pieces(term))
+
+    def claim(self, test: Term) -> Pieces:
+        """A comparison as a statement. As a number, 1 or 0, it has square brackets."""
+        if test.operation == "invert":
+            return _joined("not (", self.claim(test.operands[0]), ")")
+        if test.operation not in _TESTS:
+            return self.pieces(test)
+        left, right = map(self.pieces, test.operands)
+        return _joined(left, f" {_TESTS[test.operation]} ", right)
+
+    def _within(self, term: Term, needed: Binding) -> Pieces:
+        pieces, binding = self._written(term)
+        return pieces if binding >= needed else _bracketed(pieces)
+
+    def _written(self, term: Term) -> Written:
+        operation, operands = term.operation, term.operands
+        if not operands:
+            return self._leaf(self._texts.get(term.name) or figure(float(f"{term.number:.8g}")))
+        if operation in _TESTS or operation == "invert":
+            return _joined("[", self.claim(term), "]"), Binding.WHOLE
+        if own := getattr(self, f"_{operation}", None):
+            return own(*operands)  # type: ignore[no-any-return]
+        return self._function(operation, *operands)
+
+    def _function(self, operation: str, *operands: Term) -> Written:
+        while operation in ("maximum", "minimum") and operands[0].operation == operation:
+            operands = (*operands[0].operands, *operands[1:])
+        listed = _joined(*(part for each in operands for part in (", ", self.pieces(each))))
+        listed[0] = listed[0].removeprefix(", ")
+        return _joined(_FUNCTIONS.get(operation, operation), _bracketed(listed)), Binding.WHOLE
+
+    def _leaf(self, text: str) -> Written:
+        top, _, bottom = text.partition("/")
+        if bottom:
+            return [["over", [top], [bottom]] if self._stacked else text], Binding.PRODUCT
+        loose = Binding.SUM if text[0] == "−" else Binding.QUOTIENT
+        return [text], loose if text[0] == "−" or "×" in text else Binding.WHOLE
+
+    def _add(self, a: Term, b: Term, sign: str = " + ") -> Written:
+        return _joined(self.pieces(a), sign, self._within(b, Binding.QUOTIENT)), Binding.SUM
+
+    def _subtract(self, a: Term, b: Term) -> Written:
+        return self._add(a, b, " − ")
+
+    def _negative(self, a: Term) -> Written:
+        return _joined("−", self._within(a, Binding.QUOTIENT)), Binding.SUM
+
+    def _multiply(self, a: Term, b: Term) -> Written:
+        left, right = (self._within(each, Binding.PRODUCT) for each in (a, b))
+        return _joined(left, f" {self._times} ", right), Binding.PRODUCT
+
+    def _divide(self, a: Term, b: Term) -> Written:
+        if self._stacked:
+            return [["over", self.pieces(a), self.pieces(b)]], Binding.PRODUCT
+        top, bottom = self._within(a, Binding.PRODUCT), self._within(b, Binding.POWER)
+        return _joined(top, " / ", bottom), Binding.QUOTIENT
+
+    def _power(self, a: Term, b: Term) -> Written:
+        base, power = self._within(a, Binding.WHOLE), self.text(b)
+        if self._stacked:
+            return [*base, ["raised", [power]]], Binding.POWER
+        if power.isdecimal():
+            return _joined(base, power.translate(RAISED)), Binding.POWER
+        return _joined(base, "^", self._within(b, Binding.WHOLE)), Binding.POWER
+
+    def _exp(self, a: Term) -> Written:
+        if self._stacked and not any(mark in self.text(a) for mark in ("/", "exp", "^")):
+            return ["e", ["raised", self.pieces(a)]], Binding.POWER
+        return self._function("exp", a)
+
+    def _sqrt(self, a: Term) -> Written:
+        if self._stacked:
+            return [["root", self.pieces(a)]], Binding.POWER
+        return _joined("√(", self.pieces(a), ")"), Binding.POWER
+
+    def _absolute(self, a: Term) -> Written:
+        if "|" in self.text(a):
+            return _joined("abs", _bracketed(self.pieces(a))), Binding.WHOLE
+        return _joined("|", self.pieces(a), "|"), Binding.WHOLE
+
+
+def _bracketed(pieces: Pieces) -> Pieces:
+    if any(isinstance(piece, list) and piece[0] in ("over", "tall") for piece in pieces):
+        return [["tall", pieces]]
+    return _joined("(", pieces, ")")
+
+
+def _joined(*parts: str | Pieces) -> Pieces:
+    joined: Pieces = []
+    for part in parts:
+        for piece in [part] if isinstance(part, str) else part:
+            if joined and isinstance(piece, str) and isinstance(joined[-1], str):
+                joined[-1] += piece
+            else:
+                joined.append(piece)
+    return joined

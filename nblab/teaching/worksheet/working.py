@@ -1,0 +1,218 @@
+"""Writes out one step: forward, the loss, backward, the gradients and the update.
+
+The sums along wires and the chain rule are written here. Every other formula is the rule that the
+block's own kernel is compiled from.
+"""
+
+from collections.abc import Callable
+
+from nblab.blocks.nodes import Input, Node
+from nblab.blocks.optimizers import CLIPPING, SQUARED_LENGTH
+from nblab.teaching.worksheet.figures import LOWERED
+from nblab.teaching.worksheet.ledger import Ledger
+from nblab.teaching.worksheet.lines import Place
+from nblab.teaching.worksheet.measuring import Measurements
+from nblab.teaching.worksheet.terms import ONE, ZERO, Term, constant, summed
+from nblab.teaching.worksheet.transcribing import Transcription
+from nblab.teaching.worksheet.wiring import Weight
+
+_KINDS = {
+    "x": ("x{}", "input"),
+    "t": ("t{}", "target"),
+    "w": ("w{}", "weight"),
+    "b": ("b{}", "bias"),
+    "z": ("z{}", "weighted sum"),
+    "a": ("a{}", "output"),
+    "da": ("∂L/∂a{}", "error at the output"),
+    "slope": ("f′(z{})", "slope"),
+    "delta": ("δ{}", "error at the sum"),
+    "dw": ("∂L/∂w{}", "gradient"),
+    "db": ("∂L/∂b{}", "gradient"),
+    "new_w": ("w′{}", "new weight"),
+    "new_b": ("b′{}", "new bias"),
+}
+"""By the start of a line's name: its symbol, and what it is."""
+
+
+class Working:
+    """Its `lines` are the whole sheet, by name."""
+
+    def __init__(self, seen: Measurements) -> None:
+        self._seen, self._wiring, self._plan = seen, seen.wiring, seen.model.plan
+        self._ledger = Ledger()
+        self._terms: dict[tuple[str, Place], Term] = {}
+        self._judged: dict[Node, tuple[Transcription, bool]] = {}
+        layers = [layer for layer in self._wiring.units if not isinstance(layer, Input)]
+        self._give()
+        for layer in layers:
+            self._forward(layer)
+        self._loss()
+        for layer in reversed(layers):
+            self._backward(layer)
+        self._learn([w for w in self._wiring.weights() if self._plan.arrays[w.array].learns])
+        self.lines = self._ledger.lines()
+
+    def _named(self, kind: str, place: Place) -> tuple[str, str, str]:
+        (symbol, meaning), label = _KINDS[kind], self._wiring.label(place)
+        return kind + label, symbol.format(label.translate(LOWERED)), meaning
+
+    def _given(self, kind: str, place: Place, group: str, value: float) -> Term:
+        self._terms[kind, place] = self._ledger.given(
+            *self._named(kind, place), group, place, value
+        )
+        return self._terms[kind, place]
+
+    def _line(self, kind: str, place: Place, term: Term, value: float | None = None) -> Term:
+        self._terms[kind, place] = self._ledger.line(*self._named(kind, place), place, term, value)
+        return self._terms[kind, place]
+
+    def _of(self, kind: str, *place: int) -> Term:
+        return self._terms[kind, place]
+
+    def _begin(self, stage: str, layer: Node | None = None) -> None:
+        self._ledger.stage, self._ledger.group = stage, ""
+        if layer is not None:
+            kind, name, units = (
+                type(layer).__name__,
+                layer.settings()["name"],
+                self._wiring.units[layer],
+            )
+            which = f"Units {units[0]}–{units[-1]}" if units[1:] else f"Unit {units[0]}"
+            self._ledger.group = f"{which}: {f'{name}, a ' * bool(name)}{kind} layer"
+
+    def _give(self) -> None:
+        seen, wiring = self._seen, self._wiring
+        assert seen.rows.y is not None
+        for units in (units for layer, units in wiring.units.items() if isinstance(layer, Input)):
+            for unit in units:
+                self._terms["a", (unit,)] = self._given("x", (unit,), "inputs", seen.outputs[unit])
+        for layer in self._plan.outputs:
+            columns = seen.model.lesson.columns.outputs[str(layer.name)]
+            for unit, column in zip(wiring.units[layer], columns, strict=True):
+                self._given("t", (unit,), "targets", seen.rows.y[0, column])
+        for weight in sorted(wiring.weights(), key=lambda each: each.letter == "b"):
+            group = "weights" if weight.letter == "w" else "biases"
+            value = seen.before.weights[weight.array][weight.index]
+            self._given(weight.letter, weight.place, group, value)
+
+    def _along(self, wire: tuple[int, int], carried: Term) -> Term:
+        return self._of("w", *wire) * carried if self._wiring.wires[wire] else carried
+
+    def _rule(self, layer: Node, way: int, more: Callable[[int], dict[str, Term]]) -> Transcription:
+        """A layer's forward (0) or backward (1) rule. Its bias is already in z."""
+        unit = self._plan.units[str(layer.name)]
+        assert unit.rules is not None
+        shared = self._ledger.settings(unit.scalars) | {"x_bias": ZERO}
+        order = self._plan.schedule.units
+        first = sum(other.size for other in order[: order.index(unit)])
+        units = [
+            shared | {"x": self._of("z", number), "unit": constant(counter)} | more(number)
+            for counter, number in enumerate(self._wiring.units[layer], first)
+        ]
+        return self._ledger.transcribe(unit.rules[way].graph, units)
+
+    def _forward(self, layer: Node) -> None:
+        self._begin("forward", layer)
+        numbers, seen = self._wiring.units[layer], self._seen
+        for unit in numbers:
+            wires = (wire for wire in self._wiring.wires if wire[1] == unit)
+            brought = summed(self._along(wire, self._of("a", wire[0])) for wire in wires)
+            self._line(
+                "z", (unit,), brought + self._terms.get(("b", (unit,)), ZERO), seen.sums[unit]
+            )
+        rule = self._rule(layer, 0, lambda _: {})
+        for index, unit in enumerate(numbers):
+            self._line("a", (unit,), rule.result("y", index), seen.outputs[unit])
+
+    def _loss(self) -> None:
+        self._begin("loss")
+        parts = []
+        for teacher in self._seen.model.lesson.teachers:
+            loss, numbers = teacher.loss, self._wiring.units[teacher.output]
+            shared = self._ledger.settings(loss.scalars()) | {"share": ONE}
+            units = [shared | {"y": self._of("a", n), "target": self._of("t", n)} for n in numbers]
+            rule = self._ledger.transcribe(loss.compare_rules()[0].graph, units)
+            self._judged[teacher.output] = rule, loss.partner is not None
+            parts += [rule.result("loss", index) for index in range(len(numbers))]
+        self._ledger.line("L", "L", "loss", (), summed(parts), self._seen.loss)
+
+    def _backward(self, layer: Node) -> None:
+        """A loss with a partner gives the error at the sum at once. Any other, at the output."""
+        self._begin("backward", layer)
+        numbers = self._wiring.units[layer]
+        judge, at_the_sum = self._judged.get(layer, (None, False))
+        own = [judge.result("delta", i) if judge else ZERO for i in range(len(numbers))]
+        followed = any(wire[0] in numbers for wire in self._wiring.wires)
+        if at_the_sum and not followed:
+            through = [ZERO] * len(numbers)
+        else:
+            for unit, error in zip(numbers, own, strict=True):
+                wires = (wire for wire in self._wiring.wires if wire[0] == unit)
+                back = [self._along(wire, self._of("delta", wire[1])) for wire in wires]
+                self._line("da", (unit,), summed([ZERO if at_the_sum else error, *back]))
+            through = self._through(layer)
+        for unit, error, passed in zip(numbers, own, through, strict=True):
+            delta = error + passed if at_the_sum else passed
+            self._line("delta", (unit,), delta, self._seen.deltas[unit])
+
+    def _through(self, layer: Node) -> list[Term]:
+        """The chain rule. A unit has a slope of its own only if no other unit has a say in it."""
+        numbers, rules = self._wiring.units[layer], self._plan.units[str(layer.name)].rules
+        assert rules is not None
+        if any(rules[1].graph.reductions()):
+            rule = self._rule(layer, 1, lambda n: {"y": self._of("a", n), "dy": self._of("da", n)})
+            return [rule.result("x_delta", index) for index in range(len(numbers))]
+        rule = self._rule(layer, 1, lambda n: {"y": self._of("a", n), "dy": ONE})
+        return [
+            self._of("da", unit) * self._line("slope", (unit,), rule.result("x_delta", index))
+            for index, unit in enumerate(numbers)
+        ]
+
+    def _layer_of(self, weight: Weight) -> Node:
+        return next(each for each, units in self._wiring.units.items() if weight.place[-1] in units)
+
+    def _learn(self, weights: list[Weight]) -> None:
+        seen, ledger, optimizer = self._seen, self._ledger, self._seen.model.optimizer
+        gradients = []
+        for weight in weights:
+            self._begin("gradients", self._layer_of(weight))
+            *source, unit = weight.place
+            term = self._of("delta", unit) * (self._of("a", *source) if source else ONE)
+            value = seen.gradients[weight.array][weight.index]
+            gradients.append(self._line(f"d{weight.letter}", weight.place, term, value))
+        self._begin("update")
+        step = ledger.given("n", "n", "step's number", "settings", (), seen.after.run["updates"])
+        shared = ledger.settings(optimizer.scalars()) | {"t": ledger.if_used(step), "clipping": ONE}
+        if optimizer.clip is not None and any(ledger.values[each.name] for each in gradients):
+            squares = ledger.transcribe(SQUARED_LENGTH.graph, [{"x": each} for each in gradients])
+            clip = ledger.settings({"clip": optimizer.clip})
+            units = [clip | {"squares": squares.result("squares", i)} for i in range(len(weights))]
+            factor = ledger.transcribe(CLIPPING.graph, units).result("y")
+            shared["clipping"] = ledger.line("c", "c", "share left by clipping", (), factor)
+        for weight, gradient in zip(weights, gradients, strict=True):
+            self._begin("update", self._layer_of(weight))
+            decays = {} if weight.letter == "w" else {"weight_decay": ZERO, "l1_decay": ZERO}
+            own = {"weight": self._of(weight.letter, *weight.place), "gradient": gradient}
+            self._update(weight, shared | decays | own)
+
+    def _update(self, weight: Weight, known: dict[str, Term]) -> None:
+        seen, ledger, place = self._seen, self._ledger, weight.place
+        graph, label = seen.model.optimizer.decaying_rule().graph, self._wiring.label(place)
+        whose, lowered = weight.letter + label, label.translate(LOWERED)
+        for moment, arrays in seen.before.moments.items():
+            words, value = moment.replace("_", " "), arrays[weight.array][weight.index]
+            old = ledger.given(f"{moment}_{whose}", words + lowered, words, words, place, value)
+            known[moment] = ledger.if_used(old)
+        # A moment that nothing reads, like SGD's last step with no momentum, needs no line.
+        trial = Transcription(graph, [known], ledger.values, lambda term, _: term)
+        results = [trial.result(name) for name, _ in graph.results]
+        read = {name for term in results for each in (term, *term.reasons) for name in each.names}
+        rule = ledger.transcribe(graph, [known])
+        for moment, _ in sorted(graph.results, key=lambda result: result[1]):
+            if moment != "weight" and known[moment].name in read:
+                words, value = moment.replace("_", " "), seen.after.moments[moment][weight.array]
+                names = f"new_{moment}_{whose}", f"{words}′{lowered}", f"new {words}"
+                term = ledger.line(*names, place, rule.result(moment), value[weight.index])
+                rule.call(moment, term)
+        value = seen.after.weights[weight.array][weight.index]
+        self._line(f"new_{weight.letter}", place, rule.result("weight"), value)

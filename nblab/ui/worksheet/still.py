@@ -1,0 +1,90 @@
+"""The whole worksheet as a picture, for a notebook that is read with no kernel."""
+
+import textwrap
+from collections.abc import Iterator
+from typing import Any
+
+from matplotlib.figure import Figure
+from matplotlib.patches import Circle, PathPatch
+from matplotlib.path import Path
+
+from nblab.sharing import pictures
+from nblab.teaching.worksheet.page import Page, Row
+
+_WIDTH, _LINE, _LETTERS = 860, 20, 104
+_TITLE: dict[str, Any] = {"size": 10, "weight": "bold", "color": pictures.INK}
+_PROSE: dict[str, Any] = {"size": pictures.SMALL, "color": pictures.FAINT}
+_MATHS: dict[str, Any] = {"size": pictures.NORMAL, "family": "DejaVu Serif", "color": pictures.INK}
+_ALIGNED = {"start": "left", "middle": "center", "end": "right"}
+
+Words = list[tuple[float, str, dict[str, Any]]]
+"""What stands on one line: how far in, the text, and its style."""
+
+
+def figure_of(page: Page, diagram: dict[str, Any]) -> Figure:
+    lines = list(_lines(page))
+    shrunk = min(1, _WIDTH / diagram["width"])
+    top = 24 + shrunk * diagram["height"]
+    height = top + _LINE * len(lines)
+    figure = pictures.blank(_WIDTH, height)
+    figure.text(0, 1 - 14 / height, page.title, **_TITLE)
+    box = 0, 1 - top / height, shrunk * diagram["width"] / _WIDTH, (top - 24) / height
+    _draw(figure.add_axes(box), diagram)
+    for number, words in enumerate(lines):
+        for x, text, style in words:
+            y = 1 - (top + _LINE * number + 14) / height
+            figure.text(x / _WIDTH, y, text, va="baseline", **style)
+    return figure
+
+
+def _draw(axes: Any, diagram: dict[str, Any]) -> None:
+    axes.set(xlim=(0, diagram["width"]), ylim=(diagram["height"], 0))
+    axes.set_axis_off()
+    radius = diagram["radius"]
+    for wire in diagram["wires"]:
+        path = Path(wire["points"], [Path.MOVETO, Path.CURVE3, Path.CURVE3])
+        axes.add_patch(PathPatch(path, fill=False, ec=wire["colour"], lw=0.75 * wire["width"]))
+    for unit in diagram["units"]:
+        x, y, (*beside, anchor) = unit["x"], unit["y"], unit["beside"]
+        axes.add_patch(Circle((x, y), radius, fc=pictures.PAPER, ec=pictures.FAINT))
+        axes.text(x, y + 1, unit["number"], ha="center", va="center", **_MATHS)
+        axes.text(*beside, unit["name"], ha=_ALIGNED[anchor], va="center", **_PROSE)
+
+
+def _prose(text: str) -> Iterator[Words]:
+    return ([(0, line, _PROSE)] for line in textwrap.wrap(text, 140))
+
+
+def _lines(page: Page) -> Iterator[Words]:
+    for section in page.sections:
+        yield [(0, section.title, _TITLE)]
+        yield from _prose(section.lead)
+        for group, rows in section.groups:
+            if rows[0].line.term is None:
+                yield from _labelled(group, [f"{row.given()}    " for row in rows])
+                continue
+            if group:
+                yield [(0, group, _PROSE | {"style": "italic"})]
+            for row in rows:
+                yield from _worked(row)
+        yield []
+    yield from _prose(page.closing)
+
+
+def _worked(row: Row) -> Iterator[Words]:
+    symbol, first, *rest = [*row.texts(), ""]
+    sides = [f"{symbol} = {first}", *(f" = {side}" for side in rest if side)]
+    yield from _labelled(row.line.name, [*sides, f"    {row.remark()}".rstrip()])
+
+
+def _labelled(label: str, parts: list[str]) -> Iterator[Words]:
+    """Broken between parts where it can be."""
+    lines = [""]
+    for part in parts:
+        if lines[-1] and len(lines[-1] + part) > _LETTERS:
+            lines.append("")
+        lines[-1] += part
+    wrapped = [piece for line in lines for piece in textwrap.wrap(line, _LETTERS)]
+    for number, line in enumerate(wrapped):
+        beside = [(12, pictures.shortened(label, 20), _PROSE)] * (not number)
+        yield [*beside, (140 + 24 * line.startswith(" "), line, _MATHS)]

@@ -1,0 +1,52 @@
+from playwright.sync_api import expect
+
+from tests.browser.test_views import CLIPPED
+
+CELLS = [
+    """import nblab as nl
+net = nl.Net(nl.Input(), nl.Sigmoid(2), nl.Sigmoid())
+data = nl.Data({"<b>a": [0, 0, 1, 1], "b": [0, 1, 0, 1], "y": [0, 1, 1, 0]}, target="y")
+exp = nl.Experiment(net, data, optimizer=nl.SGD(0.5))
+sheet = nl.Worksheet(exp, row=3, blanks=["delta5", "delta3"])
+sheet""",
+    """one = nl.Experiment(nl.Net(nl.Input(), nl.Perceptron()), nl.samples.xor())
+nl.PerceptronView(one)""",
+]
+
+
+def test_a_worksheet_and_a_perceptron_by_mouse_and_keyboard(lab):
+    with lab.open(CELLS) as notebook:
+        notebook.run_all()
+        page = notebook.page
+        net = page.locator(".nblab-worksheet svg")
+        expect(net).to_contain_text("<b>a")
+        page.get_by_role("button", name="Next line").click()
+        expect(page.locator(".line[aria-current]")).to_have_attribute("data-name", "z3")
+        expect(net.locator(".wire.lit")).to_have_count(2)
+        page.locator('.line[data-name="a4"]').click()
+        notebook.wait_until("sheet.at == 'a4'")
+        page.keyboard.press("ArrowDown")
+        notebook.wait_until("sheet.at == 'z5'")
+        expect(net.locator(".tag.own")).to_contain_text("z5 = ")
+
+        forgotten, right = notebook.evaluate("[sheet[n].shown for n in ('da5', 'delta5')]")
+        gradient = page.locator('.line[data-name="db5"] .result')
+        page.get_by_label("Your delta5").fill(str(forgotten))
+        page.keyboard.press("Enter")
+        expect(page.get_by_text("You forgot to multiply by the slope")).to_be_visible()
+        expect(page.get_by_label("Your delta5")).to_be_focused()
+        expect(gradient).to_have_count(0)
+        page.get_by_label("Your delta5").fill(str(right))
+        page.keyboard.press("Enter")
+        expect(page.get_by_text("1 of 2 blanks are right.")).to_be_visible()
+        expect(gradient).to_contain_text(str(right))
+        expect(page.get_by_label("Your delta3")).to_be_focused()
+        notebook.execute("sheet.check(delta3=5)")
+        page.get_by_role("button", name="Show me").click()
+        expect(page.get_by_label("Your delta3")).to_have_count(0)
+
+        page.get_by_role("button", name="Next mistake").click()
+        notebook.wait_until("one.steps > 0")
+        expect(page.get_by_text("a mistake. The line will move")).to_be_visible()
+        notebook.resize(620)
+        page.wait_for_function(f"({CLIPPED})().length === 0")
