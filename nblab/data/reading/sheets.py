@@ -19,6 +19,11 @@ MAX_SHEET_CELLS = 50_000_000
 
 _TWO_WAYS = re.compile(TWO_WAYS)
 _FILLED_CELL = re.compile(rb"""<(?:\w+:)?c\s[^<>]*?\br=["']([A-Za-z]+)(\d+)["'][^<>]*(?<!/)>""")
+_BEYOND = [
+    re.compile(rb"""r=["'](?:[A-Za-z]{2}|[A-Za-z]\d{7})"""),
+    re.compile(rb"""r=["'](?:[A-Za-z]{3}|[A-Za-z]+\d{5})"""),
+]
+"""A cell outside A1:Z999999, and one outside A1:ZZ9999. Each of these is within the limit."""
 
 
 class Sheet:
@@ -80,10 +85,9 @@ def _as_text(value: Any) -> str:
     """Sheets mix true numbers with numbers typed as text, so all go the way that text does."""
     if isinstance(value, float):
         text = repr(value).removesuffix(".0")
-        return f"{text}0" if _TWO_WAYS.fullmatch(text) else text  # A true 1.234 is not in doubt.
-    if isinstance(value, dt.timedelta):
-        return _as_text(value.total_seconds())
-    return str(value)
+        in_doubt = text[-4:-3] == "." and _TWO_WAYS.fullmatch(text)
+        return f"{text}0" if in_doubt else text  # A true 1.234 is no thousand.
+    return _as_text(value.total_seconds()) if isinstance(value, dt.timedelta) else str(value)
 
 
 def _refuse_vast_sheets(content: bytes, job: Job) -> None:
@@ -94,8 +98,10 @@ def _refuse_vast_sheets(content: bytes, job: Job) -> None:
     for name in archive.namelist():
         if not name.endswith(".xml"):
             continue
-        rows, last_column = 0, (0, b"")
-        for cell in _FILLED_CELL.finditer(archive.read(name)):
+        xml, rows, last_column = archive.read(name), 0, (0, b"")
+        if not all(cell.search(xml) for cell in _BEYOND):
+            continue
+        for cell in _FILLED_CELL.finditer(xml):
             rows = max(rows, int(cell[2][:12]))
             last_column = max(last_column, (len(cell[1]), cell[1].upper()))
         columns = sum((letter - 64) * 26**i for i, letter in enumerate(last_column[1][:9][::-1]))
