@@ -176,6 +176,13 @@ class Part(Observable, Shown):
             Part.registry[cls.__name__] = cls
 
     def __init__(self, *values: Any, **named: Any) -> None:
+        # A copy names every option, and binding them would be most of its cost.
+        if values or named.keys() != self.options.keys():
+            named = self._bound(values, named)
+        vars(self).update(self._checked(named))
+        self.check()
+
+    def _bound(self, values: tuple[Any, ...], named: dict[str, Any]) -> dict[str, Any]:
         self._refuse_unknown(named)
         try:
             given = self.__signature__.bind(*values, **named)
@@ -183,8 +190,7 @@ class Part(Observable, Shown):
             name = type(self).__name__
             raise ValueError(f"{name}: {problem}. Write {name}{self.__signature__}.") from None
         given.apply_defaults()
-        vars(self).update(self._checked(given.arguments))
-        self.check()
+        return given.arguments
 
     def check(self) -> None:
         """Raise a ValueError if options that are each allowed do not fit together."""

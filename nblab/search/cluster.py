@@ -31,9 +31,7 @@ def client_class() -> Any:
     try:
         from distributed import Client
     except ImportError:
-        raise ValueError(
-            'A cluster needs Dask. Install it with: pip install "nblab-notebook[cluster]"'
-        ) from None
+        raise ValueError("A cluster needs Dask. Install it: pip install distributed") from None
     return Client
 
 
@@ -51,6 +49,18 @@ def _take_back(client: Any, search: str) -> None:
     if client.status == "running" and not client.asynchronous:
         with suppress(OSError, RuntimeError):
             client.run(outpost.forget, search, on_error="ignore", callback_timeout=2)
+
+
+def _report(future: Future[Report]) -> Report:
+    from distributed import KilledWorker
+
+    try:
+        return future.result()
+    except KilledWorker as problem:
+        raise ValueError(
+            "One worker after another died on the same members, probably for lack of memory. What "
+            "had finished is kept: look at the workers' logs, then train again."
+        ) from problem
 
 
 class Cluster:
@@ -102,7 +112,7 @@ class Cluster:
                 for future in wait(sent, BEAT, FIRST_COMPLETED).done:
                     batch, when = sent.pop(future)
                     if not future.cancelled():
-                        batch = self._take(future.result(), batch, when, keep, waiting)
+                        batch = self._take(_report(future), batch, when, keep, waiting)
                     waiting.extendleft(reversed(batch))
                 if time.monotonic() >= due or not (waiting or sent):
                     due = time.monotonic() + BEAT

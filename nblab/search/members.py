@@ -1,7 +1,7 @@
 """A member between its turns: values only, which take a few kilobytes and never change."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any, Literal
 
@@ -17,10 +17,11 @@ from nblab.training.state import Life
 
 Ending = Literal["", "stopped", "diverged", "failed"]
 
+_ROWS_REMEMBERED = 64
 _NO_HISTORY = np.zeros((0, len(HISTORY)))
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Run:
     """A member's training on one fold."""
 
@@ -29,6 +30,8 @@ class Run:
     ending: Ending = ""
     """Why it will train no further."""
     note: str = ""
+    last_scores: np.ndarray | None = None
+    """Set once its weights have been let go. They can be had again by a replay."""
 
     @property
     def epoch(self) -> int:
@@ -49,6 +52,8 @@ class Run:
     def scores(self) -> np.ndarray:
         """The row of the history that tells of the weights which it now has."""
         history = self.history
+        if self.last_scores is not None:
+            return self.last_scores
         if self.life is None or self.broken or not len(history):
             return np.full(len(HISTORY), np.nan)
         now, kept = self.life.state.numbers.weights, self.life.state.numbers.kept
@@ -60,6 +65,22 @@ class Run:
                 row[[0, HISTORY.index("validation_error")]] = best, each.remembered["best_error"]
                 return row  # type: ignore[no-any-return]
         return history[-1]  # type: ignore[no-any-return]
+
+    @property
+    def size(self) -> int:
+        """In bytes."""
+        return self.life.state.numbers.size + self.history.nbytes if self.life else 0
+
+    def without_weights(self) -> "Run":
+        """With a thinned history too. A replay ends with an epoch, so one within it stays whole."""
+        if (life := self.life) is None or self.broken or life.state.numbers.run["row"]:
+            return self
+        if not self.epoch or any(entry.step == life.state.steps for entry in life.journal[-1:]):
+            return self
+        numbers = replace(life.state.numbers, weights={}, kept={}, moments={})
+        rows = np.unique(np.linspace(0, len(life.history) - 1, _ROWS_REMEMBERED).astype(int))
+        life = replace(life, state=replace(life.state, numbers=numbers), history=life.history[rows])
+        return Run(life, self.ending, self.note, self.scores.copy())
 
     def curve(self, column: int, epochs: np.ndarray) -> np.ndarray:
         """A column of the history at these epochs. After a stop, its last score holds."""

@@ -1,6 +1,7 @@
 """The part of a population that has the members, and says how they are doing."""
 
 import copy
+from collections import deque
 from collections.abc import Iterator
 from dataclasses import replace
 from typing import Any
@@ -35,6 +36,8 @@ class Roster(Observable):
             "Population", "folds", folds, kind=int, range=(2, MOST_FOLDS), optional=True
         )
         samples = check("Population", "samples", samples, kind=int, range=(1, None), optional=True)
+        if samples and not self.varied:
+            raise ValueError(f"samples needs settings to vary. For seeds, write seeds={samples}.")
         usual = 1 if self.varied or self.folds else _USUAL_SEEDS
         seeds = space.checked_seeds(usual if seeds is None else seeds, experiment.seed)
         runs_each = len(seeds) * (self.folds or 1)
@@ -46,6 +49,8 @@ class Roster(Observable):
             for seed in seeds:
                 runs = [Run()] * (self.folds or 1)
                 self._members.append(Member(len(self._members), root, seed, settings, runs))
+        self._dropped: deque[Member] = deque()
+        """Those that still have their weights, in the order in which they were dropped."""
         prepared = self._roots[0][0].prepared
         self.score = "error" if prepared.validation is None else "validation_error"
         """The column of `results` that ranks the members. Lower is better."""
@@ -128,8 +133,15 @@ class Roster(Observable):
         """A new copy of one member's run on one fold."""
         fold = check("open", "fold", fold, kind=int, range=(0, (self.folds or 1) - 1))
         chosen = self._member(member)
-        life = chosen.runs[fold].life or self._start(chosen, fold).life()
-        return self._living(life, f"member {chosen.number}" + f", fold {fold}" * bool(self.folds))
+        name = f"member {chosen.number}" + f", fold {fold}" * bool(self.folds)
+        return self._living(self._life(chosen, fold), name)
+
+    def _life(self, member: Member, fold: int) -> Life:
+        run = member.runs[fold]
+        if run.life is not None and run.last_scores is None:
+            return run.life
+        first = self._start(member, fold).life()
+        return Experiment.living(first)._at(run.epoch, run.life).life() if run.life else first
 
     def splits(self) -> list[Experiment]:
         """For each fold, or for the one split, an untrained experiment that has its rows."""

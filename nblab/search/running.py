@@ -1,5 +1,6 @@
 """The part of a population that is about when and where it trains, never about what results."""
 
+import math
 import sys
 import threading
 from collections import Counter
@@ -14,7 +15,7 @@ from nblab.data.preparation import Rows
 from nblab.options import check
 from nblab.search.members import Run
 from nblab.search.roster import Roster
-from nblab.search.workshop import Job, Workshop
+from nblab.search.workshop import THREAD, Job, Workshop
 from nblab.training.sources import Absent
 
 _WATCHED_TURN, _TURN = 0.03, 0.25  # Seconds.
@@ -43,11 +44,9 @@ class Running(Roster):
 
             self._folder = Folder(folder, self._roots)
         self._runner: threading.Thread | None = None
-        self._gate, self._stopping, self._idle = (
-            threading.Lock(),
-            threading.Event(),
-            threading.Event(),
-        )
+        self._last_runner: threading.Thread | None = None
+        self._gate = threading.Lock()
+        self._stopping, self._idle = threading.Event(), threading.Event()
         self._idle.set()
         self._goal = 0
         self._begun: list[tuple[Job, int]] = []
@@ -108,20 +107,27 @@ class Running(Roster):
 
     def wait(self, timeout: float | None = None) -> bool:
         """Wait for a background run to end. False if it is still going after `timeout` seconds."""
-        return self._runner is not threading.current_thread() and self._idle.wait(timeout)
+        return not self._is_inside and self._idle.wait(timeout)
+
+    @property
+    def _is_inside(self) -> bool:
+        """Whether the caller is an observer or a macro, which the run is itself waiting for."""
+        me = threading.current_thread()
+        return not self._idle.is_set() and (me is self._last_runner or me.name.startswith(THREAD))
 
     def _begin(self, runner: threading.Thread, epochs: int, call: str) -> None:
         epochs = check(call, "epochs", epochs, kind=int, range=(0, 10**15))
         with self._at_rest():
             self._goal, self._begun = self.epoch + epochs, []
             self._runner, self.failure, self.status = runner, None, "Running."
+            self._last_runner = runner
             self._idle.clear()
             self._stopping.clear()
 
     @contextmanager
     def _at_rest(self) -> Iterator[None]:
         """Stops any run, and lets no other start meanwhile."""
-        if self._runner is threading.current_thread():
+        if self.running and self._is_inside:
             raise ValueError("A population cannot be changed from inside its run. Call stop().")
         while True:
             if self.running:
@@ -180,6 +186,8 @@ class Running(Roster):
         if not (jobs := [job for job in jobs if job.run.is_short_of(goal)]):
             return
         seconds = _WATCHED_TURN if self._observers else _TURN
+        if self._starts.endless:  # Each turn would have to skip all the rows of the earlier ones.
+            seconds = math.inf
         try:
             with closing(self._crew.work(jobs, goal, seconds, self._keep, stop)) as beats:
                 for _ in self._with_a_bar(beats) if shown else beats:

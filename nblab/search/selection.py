@@ -1,5 +1,6 @@
 """Selection: train all, keep the best, clone and perturb, and go round again."""
 
+import hashlib
 import math
 import time
 from collections.abc import Iterator
@@ -10,6 +11,8 @@ from nblab.options import check
 from nblab.search.members import Member, Run
 from nblab.search.running import Running
 from nblab.search.space import MOST_RUNS, Between, Settings, tidied
+
+MOST_DROPPED_BYTES = 64_000_000
 
 
 def _share(call: str, name: str, value: Any, most: float = 1) -> float:
@@ -38,10 +41,20 @@ class Selecting(Running):
             if waiting := set(survivors) - set(self.ranking):
                 raise ValueError(f"Member {min(waiting)} has no score to be kept by. Train first.")
             count = best if isinstance(best, int) else math.ceil(round(best * len(survivors), 9))
-            for number in survivors[count:]:
+            for number in reversed(survivors[count:]):
                 self._members[number].dropped = True
+                self._dropped.append(self._members[number])
+            self._make_room()
         self.emit("changed")
         return survivors[:count]
+
+    def _make_room(self) -> None:
+        """Or a night of evolving would fill the memory with members that nobody will open."""
+        size = sum(run.size for member in self._dropped for run in member.runs)
+        while size > MOST_DROPPED_BYTES:
+            member = self._dropped.popleft()
+            size -= sum(run.size for run in member.runs)
+            member.runs = [run.without_weights() for run in member.runs]
 
     def clone(self, member: int, settings: Settings | None = None) -> int:
         """Add a member that goes on from this one's weights, with these settings changed.
@@ -67,7 +80,8 @@ class Selecting(Running):
             self._starts.varying.part_of(name)
         if any(self._starts.varying.part_of(name) == "net" for name in changes):
             self._starts.comparable([parent.settings, settings])
-        lives = [run.life or self._start(parent, k).life() for k, run in enumerate(parent.runs)]
+        lives = [self._life(parent, fold) for fold in range(len(parent.runs))]
+        past = parent.past, [life.state.steps for life in lives], changes
         return Member(
             len(self),
             parent.root,
@@ -76,7 +90,7 @@ class Selecting(Running):
             [Run(self._changed(life, settings, changes)) for life in lives],
             parent.number,
             (*parent.changes, (parent.epoch, changes)),
-            f"{parent.past}{[life.state.steps for life in lives]}{changes}",
+            hashlib.sha256(repr(past).encode()).hexdigest(),
         )
 
     def perturb(self, member: int, factor: float = 1.25) -> int:

@@ -53,6 +53,13 @@ class Starts:
         self.drawing, self._seed = life.drawing, experiment.data_seed
         data, validation = (self.recipe.sources[role] for role in ("data", "validation"))
         self.validations = [Fold(k, folds) for k in range(folds)] if folds else [validation]
+        store = getattr(current(data), "store", None)
+        self.endless = store is not None and store.endless
+        if store is not None and self.endless and not store.can_restart:
+            raise ValueError(
+                "Members must all get the same rows, and this generator gives each row only once. "
+                "Make the Stream from the generator's function, without calling it."
+            )
         if folds and not isinstance(current(data), Data):
             raise ValueError(f"Folds need a Data with all its rows at hand, not {data!r:.80}.")
         if folds and hasattr(current(validation), "prepare"):

@@ -15,6 +15,8 @@ from nblab.training.divergence import DivergenceError
 BEAT = 0.05
 """Seconds between two reports of progress."""
 
+THREAD = "nblab member"
+
 _MOST_BENCHES = 64
 _MOST_BYTES = 32_000_000
 _TRAINING_PER_SWAP = 20
@@ -79,13 +81,15 @@ class Benches:
             bench = self._take(build_of(before)) or Bench(before)
             bench.take(before)
             seconds = max(seconds, _TRAINING_PER_SWAP * (time.thread_time() - began))
-            try:
-                why = bench.work(goal, seconds, stopping, alone=alone)
-            except DivergenceError as problem:  # Its scratch may hold NaN, so the bench goes.
-                return Run(bench.life(), "diverged", str(problem))
-            life = bench.life()
-        except Exception as problem:  # noqa: BLE001  A user's macro may raise anything.
+        except Exception as problem:  # noqa: BLE001  A user's plugin may raise anything.
             return Run(run.life, "failed", _told(problem))
+        try:
+            why = bench.work(goal, seconds, stopping, alone=alone)
+        except DivergenceError as problem:  # Its scratch may hold NaN, so the bench goes.
+            return Run(bench.life(), "diverged", str(problem))
+        except Exception as problem:  # noqa: BLE001
+            return Run(bench.life(), "failed", _told(problem))
+        life = bench.life()
         if not bench._stale:  # A macro may have left the net half-built.
             self._leave(build_of(life), bench, life.state.numbers.size)
         return Run(life, "stopped" if why else "", why or "")
@@ -121,7 +125,7 @@ class Workshop:
                 if keep(job, run):
                     own.append(job)
 
-        with ThreadPoolExecutor(threads, "nblab member") as pool:
+        with ThreadPoolExecutor(threads, THREAD) as pool:
             try:
                 busy = {pool.submit(serve, queue) for queue in queues}
                 while busy:

@@ -76,6 +76,7 @@ class Bench(Experiment):
         self._given: Prepared | None = prepared
         self._swapping = False
         self._start_from(recipe)
+        self._note_the_first_weights()
 
     def _prepared(self, request: Request, flat: Flat, keep: Any) -> Prepared:
         given, self._given = self._given, None
@@ -95,11 +96,24 @@ class Bench(Experiment):
             self._plugins, self._span, self._ending = Plugins(engine), (0, 0), None
             engine.watch([])
             self._tell_the_rates()
-            weights.draw(engine.model, (self._seed, 0))
+            self._draw_the_first_weights()
             for plugin in run.plugins:
                 self.use(plugin.portable())
         if self.batch_size == batch_size:  # A pass takes as long as it did for the last run.
             engine.passes = passes
+
+    def _draw_the_first_weights(self) -> None:
+        """All folds and rates of one seed start from the same ones."""
+        model = self._engine.model
+        if self._drawn[:2] == (model, self._seed):
+            model.store.weights[...] = self._drawn[2]
+        else:
+            weights.draw(model, (self._seed, 0))
+            self._note_the_first_weights()
+
+    def _note_the_first_weights(self) -> None:
+        model = self._engine.model
+        self._drawn = model, self._seed, model.device.copy(model.store.weights)
 
     def _bind(self, saved: State | None = None) -> None:
         if not self._swapping:

@@ -161,6 +161,7 @@ def test_a_member_that_diverges_or_fails_is_a_row():
     results = population.results
     assert results["status"].to_dict() == {2: "trained", 0: "diverged", 1: "failed"}
     assert results["validation_error"].isna().tolist() == [False, True, True]
+    assert results["epoch"][1] == 1
     assert "too high" in results["note"][0]
     assert "ZeroDivisionError" in results["note"][1]
     assert population.status == "Reached epoch 10. 1 diverged. 1 failed."
@@ -208,6 +209,19 @@ def test_streams_and_worlds_take_their_turns_too(kind, short_turns):
     assert_same_run(population[1], trained(exp, 3))
 
 
+def test_an_endless_generator_gives_each_member_the_same_rows_or_is_refused():
+    def rows():
+        return (table(50, seed=seed)[:2] for seed in range(FOREVER))
+
+    net = nl.Net(nl.Input(), nl.Linear())
+    exp = nl.Experiment(net, nl.Stream(rows, rows=200))
+    population = nl.Population(exp, seeds=[1, 0])
+    population.train(3)
+    assert_same_run(population[1], trained(exp, 3))
+    with pytest.raises(ValueError, match="each row only once"):
+        nl.Population(nl.Experiment(net, nl.Stream(rows(), rows=200)))
+
+
 def test_stop_keeps_what_is_done_and_the_run_goes_on_to_the_same_bits():
     population, events = nl.Population(regression(), seeds=5), []
     population.observe(events.append)
@@ -227,6 +241,15 @@ def test_stop_keeps_what_is_done_and_the_run_goes_on_to_the_same_bits():
     whole.train(goal)
     assert_same_population(population, whole)
     assert population.progress == 1
+
+
+def test_a_macro_or_an_observer_may_call_stop():
+    exp = regression()
+    exp.macro(lambda _: population.stop(), every=3)
+    population = nl.Population(exp, seeds=2, workers=1)
+    population.observe(lambda event: event == "stopped" and population.stop())
+    population.train(FOREVER)
+    assert population.results["epoch"].max() == 3
 
 
 def test_ctrl_c_ends_a_run_and_keeps_what_is_done():

@@ -1,6 +1,7 @@
 import pytest
 
 import nblab as nl
+from nblab.search import selection
 from tests.search.comparing import assert_same_population
 from tests.training.making import FOREVER, assert_same_run, classification, regression
 
@@ -79,6 +80,19 @@ def test_evolving_finds_rates_beyond_those_it_began_with_and_code_repeats_the_wi
     assert evolved.best.evaluate()["rmse"] < 0.95 * plain.best.evaluate()["rmse"]
     exec(nl.to_code(evolved.best), made := {})
     assert_same_run(made["exp"], evolved.best)
+
+
+def test_dropped_members_give_up_their_weights_and_are_replayed_when_opened(monkeypatch):
+    exp = regression(optimizer=nl.Adam(0.1))
+    exp.use(nl.EarlyStopping(60))
+    roomy, tight = (nl.Population(exp, RATES, samples=4) for _ in range(2))
+    roomy.evolve(300, every=50)
+    monkeypatch.setattr(selection, "MOST_DROPPED_BYTES", 0)
+    tight.evolve(300, every=50)
+    sizes = [member.runs[0].size for member in tight._members if member.dropped]
+    assert len(sizes) >= 2
+    assert max(sizes) <= 64 * 72
+    assert_same_population(roomy, tight)
 
 
 def test_selection_does_not_depend_on_the_workers():

@@ -112,6 +112,7 @@ def test_windows_and_taps_of_any_length_are_scored_on_the_same_rows():
         ({"vary": {"optimizer": [nl.SGD]}}, "with brackets"),
         ({"vary": {"batch_size": nl.Between(1.0, 8.0)}}, "whole number"),
         ({"vary": {"momentum": [0] * 1000, "hidden": range(1, 1000)}}, "999,000 runs"),
+        ({"samples": 5}, "seeds=5"),
         ({"seeds": 0}, "at least 1"),
         ({"seeds": [1, 1]}, "different seeds"),
         ({"folds": 1}, "at least 2"),

@@ -158,7 +158,7 @@ class EndlessStore(Store):
 
     def __init__(self, start: Callable[[], Iterable[Any]], can_restart: bool, rows: int) -> None:
         self.rows = rows
-        self._start, self._can_restart = start, can_restart
+        self._start, self.can_restart = start, can_restart
         self._chunks = chunks(start())
         self._first = self._waiting = self._next_chunk()
         self._position = 0
@@ -176,10 +176,10 @@ class EndlessStore(Store):
             for recent in self._recent:
                 if recent[:2] == (start, count):
                     return recent[2]
-            if start < self._position and self._can_restart:
+            if start < self._position and self.can_restart:
                 self._chunks, self._position = chunks(self._start()), 0
                 self._waiting = self._next_chunk()
-            if self._can_restart:
+            if self.can_restart:
                 deque(self._take(start - self._position), maxlen=0)
             held = _joined(list(self._take(count)))
             self._recent.append((start, count, held))
