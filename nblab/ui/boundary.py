@@ -167,7 +167,8 @@ def curve_stage(
     for part, x in cut.places.items():
         actual = insides.compared(experiment, rows[part])[1]
         if classes is None:
-            y, colours[part] = actual[:, output], [theme.BLUE] * len(x)
+            see_through = "59" if len(x) > 100 else ""  # Or a crowd of dots would hide the curve.
+            y, colours[part] = actual[:, output], [theme.BLUE + see_through] * len(x)
         else:  # Each class's rows lie in a line of their own, above the curves.
             labels = actual.argmax(axis=1) % _LISTED
             y, colours[part] = 1.05 + 0.05 * labels, np.take(theme.CLASSES, labels).tolist()
