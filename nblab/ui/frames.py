@@ -70,7 +70,7 @@ class View(Panel):
     """Whether it can wait: it is then left undrawn while out of sight, in a run or not, and in a
     run it is drawn the less often the more it costs."""
 
-    period: ClassVar[float] = 0.0
+    period: float = 0.0
     """For a lazy view, the least time between two frames of a run, in seconds."""
 
     experiment: Experiment

@@ -129,6 +129,26 @@ def test_every_view_draws_or_says_why_not_and_changes_nothing(make):
     assert population.results.equals(unwatched.results)
 
 
+def test_clones_name_their_parents_and_the_dropped_say_so():
+    population = nl.Population(moons(), {"learning_rate": [0.01, 0.1]}, folds=2)
+    population.train(2)
+    best = population.ranking[0]
+    population.keep(1)
+    population.clone(best, {"learning_rate": 0.05})
+    frame = leaderboard(population).frame
+    rows = [dict(zip(frame["titles"], row["cells"], strict=True)) for row in frame["rows"]]
+    told = {row["model"]: (row["parent"], row["status"]) for row in rows}
+    assert (told["member 2"], told[f"member {1 - best}"]) == ((str(best), ""), ("", "dropped"))
+
+
+def test_a_lab_on_a_world_has_no_error_plot_but_gets_the_band():
+    lab = nl.Lab(experiments.chain(nl.CartPole(), nl.Softmax()), epochs=2, views=[])
+    lab.run_seeds(2).wait()
+    lab.refresh()
+    assert len(drawn(lab.errors, "line")) == 2
+    assert "reward" in lab.shown["Leaderboard"].caption
+
+
 def test_each_view_has_a_picture(population):
     for kind in SHEETS:
         figures = likeness.parts_of(kind(population))

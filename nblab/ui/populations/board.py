@@ -16,7 +16,7 @@ from nblab.ui.populations.band import ErrorBand
 from nblab.ui.populations.boundaries import Boundaries
 from nblab.ui.populations.leaderboard import Leaderboard
 from nblab.ui.populations.options import OptionPlot
-from nblab.ui.populations.sheet import FOLLOWS, Annex, Opener, score_written
+from nblab.ui.populations.sheet import FOLLOWS, SECONDS_A_MEMBER, Annex, Opener, score_written
 from nblab.ui.scores import Scores
 
 MOST_OPTIONS = 6
@@ -47,6 +47,7 @@ class Standing(Scores):
         if close is not None:
             self._button("Close", "Put these nets away, and go back to the error plot.", close)
         super().__init__(cast(Experiment, population))
+        self.period += SECONDS_A_MEMBER * len(population)
         row = theme.box("row", *self.buttons.values())
         self.fill(theme.box("standing", self.text, row))
 

@@ -7,6 +7,8 @@ import numpy as np
 import pandas as pd
 
 from nblab.search.population import Population
+from nblab.training.glimpses import has_target
+from nblab.training.looping import in_a_loop
 from nblab.ui.populations.rivals import Rivals
 from nblab.ui.populations.sheet import PopulationSheet, score_written, written
 from nblab.ui.sheets.settings import Control, Menu
@@ -28,11 +30,15 @@ class Leaderboard(PopulationSheet):
     module = "leaderboard"
     heading = "Leaderboard"
 
+    _has_target = _in_a_world = False
+
     top = Menu("Show the best", [8, 25, 100])
 
     def __init__(self, population: Population, **settings: Any) -> None:
         self.rivals: Rivals | None = None
         super().__init__(population, **settings)
+        member = population.open(0)
+        self._has_target, self._in_a_world = has_target(member), in_a_loop(member)
         self.rivals = Rivals.of(population)
         self.on_close(self.rivals.observe(lambda event: self.pump.wake()))
         self.refresh()
@@ -82,12 +88,12 @@ class Leaderboard(PopulationSheet):
             rivals = [n for n, row in enumerate(rows) if row["kind"] == "baseline"]
             rows = [row for n, row in enumerate(rows) if n < 15 - len(rivals) or n in rivals]
         table = pictures.table([last["frame"]["titles"], *(row["cells"] for row in rows)])
-        return [pictures.words(last["caption"].partition(" Click ")[0], last["heading"]), table]
+        return [pictures.words(last["caption"].partition("Click ")[0], last["heading"]), table]
 
     def _columns(self, results: pd.DataFrame) -> list[str]:
         varied, score = list(self.population.varied), self.population.score
         wanted = [*varied, "seed", "parent", "epoch", "error", score, "spread"]
-        wanted.append(score.replace("error", "accuracy"))
+        wanted += [score.replace("error", "accuracy")] * self._has_target
         if varied and results["seed"].nunique() < 2:
             wanted.remove("seed")
         if not results["status"].isin(_ORDINARY).all():
@@ -107,10 +113,12 @@ class Leaderboard(PopulationSheet):
             name = min(rivals, key=lambda name: rivals[name][score])
             better = int((scores < rivals[name][score]).sum())
             said.append(f"{better:,} of {ranked:,} nets beat the best baseline, {name}.")
-        if score == "error":
+        if self._in_a_world:
+            said.append("The error is how far the reward falls short of the goal.")
+        elif score == "error" and self._has_target:
             said.append("With no validation rows, this ranks how well each fits, not predicts.")
         said.append(self.rivals.remark if self.rivals else "")
-        return " ".join(filter(None, said)) + " Click a member to open it."
+        return " ".join([*filter(None, said), "Click a member to open it."])
 
 
 def _row(kind: str, names: list[str], values: Any, columns: list[str], score: str) -> Row:
@@ -124,7 +132,7 @@ def _cell(column: str, value: Any) -> str:
         return f"{value:.1%}" if math.isfinite(value) else "–"
     if column in ("error", "validation_error", "spread"):
         return score_written(value)
-    return "" if value is pd.NA or (column == "status" and value in _ORDINARY) else written(value)
+    return "" if pd.isna(value) or (column == "status" and value in _ORDINARY) else written(value)
 
 
 def _with_gaps(rows: list[tuple[float, Row]], members: int) -> list[Row]:

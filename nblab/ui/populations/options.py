@@ -53,8 +53,8 @@ class OptionPlot(PopulationSheet):
                 medians.append(plots.mark("line", ends, middle.to_numpy().repeat(3), colour))
         if (opened := members == self.opener.member).any():
             marks.append(plots.mark("ring", x[opened], y[opened], colour, radius=radius + 2))
-        low, high = plots.ends(*heights)
-        up = (plots.log_axis if high > 5 * low else plots.round_axis)("", *heights)
+        # A training error near 0 must not squeeze the scores that rank into a sliver.
+        up = (plots.log_axis if y.max() > 10 * y.min() else plots.round_axis)("", *heights)
         self.plot = plots.Plot(across, up, marks + medians)
         self.frame = {"members": members.astype(np.int32).tobytes()}
         lost = int(results["status"].isin(["diverged", "failed"]).sum())

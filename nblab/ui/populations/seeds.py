@@ -8,6 +8,7 @@ import ipywidgets
 from nblab.search.population import Population
 from nblab.training.experiment import Experiment
 from nblab.ui import theme
+from nblab.ui.catalogue import VIEWS
 from nblab.ui.controls import SEEDS
 from nblab.ui.forms import labelled
 from nblab.ui.frames import View
@@ -34,6 +35,8 @@ class Seeds(Panel):
         barred = ["Train all"] * bool({SEEDS, "Continue"} & {*hidden, *locked})
         self.standing = Standing(self.population, epochs, close, barred)
         self.shown = sheets(opener, boundaries="Boundary" not in hidden)
+        if "Error" not in hidden and not VIEWS["Error"].suits(self.population.experiment):
+            self.shown["Error"] = ErrorBand(self.population, opener=opener)  # No plot gives way.
         self.fill(self.standing, theme.box("columns", *self.shown.values()))
         self.add_class("nblab-seeds")
 

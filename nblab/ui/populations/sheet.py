@@ -14,6 +14,8 @@ from nblab.ui.panels import Panel
 from nblab.ui.sheets.sheet import Sheet
 
 FOLLOWS = Population, "a Population", "nl.Population(exp, seeds=20)"
+SECONDS_A_MEMBER = 0.0007
+"""Added to the time between two frames of a run, since each frame reads every member."""
 NOT_YET = "No member has finished an epoch yet."
 
 
@@ -91,6 +93,7 @@ class PopulationSheet(Sheet):
         self._composing = threading.RLock()
         self.opener = opener or Opener(population, self._show_below)
         super().__init__(cast(Experiment, population), **settings)
+        self.period += SECONDS_A_MEMBER * len(population)
         if opener is None:
             self._annex = Annex(self)
             self.fill(self.paper, self.message, self._annex.box)
