@@ -70,7 +70,7 @@ class Doctor(Observable, Shown):
         if isinstance(rows := experiment.prepared.train, Absent):
             return str(rows.refusal())
         if not isinstance(rows, Rows):
-            return "Trials need the same rows again and again. Examine a table of some of them."
+            return "The doctor cannot repeat a stream in its trials. Train on a table of its rows."
         return ""
 
     @property
