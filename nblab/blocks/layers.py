@@ -84,7 +84,7 @@ class Layer(Cell, Learning, Sized, abstract=True):
 class Linear(Layer):
     """Passes each unit's input on, times `beta`."""
 
-    beta = Option(1.0, help="The gain.")
+    beta = Option(1.0, help="What each unit's input is multiplied by.")
 
     @formula
     def value(x: Number, beta: Number) -> Number:

@@ -33,10 +33,13 @@ class Delay(Sized):
 
 
 class Context(Cell, Sized):
-    """A fading sum of its inputs: the memory of Elman's and Jordan's nets."""
+    """A fading sum of its inputs: the memory of Elman's and Jordan's nets.
+
+    `previous` is its own value at the row before, and at first 0.
+    """
 
     time_constant = Option(0.5, help="The share of its last value that it keeps.")
-    beta = Option(1.0, help="The gain.")
+    beta = Option(1.0, help="What the sum is multiplied by.")
 
     output_range = ANY_VALUE
     closes_loops = remembers = True
@@ -56,7 +59,9 @@ class Context(Cell, Sized):
 class GRU(Cell, Learning, Sized):
     """Gated recurrent units: each learns when to keep its value and when to take a new one.
 
-    A synapse into it has three arrays of weights: "reset", "update" and "new".
+    A synapse into it has three arrays of weights: "reset", "update" and "new". In the
+    formula, `reset` and `update` include what its `previous` values bring; `recall` is their part
+    of `new`.
     """
 
     output_range = (-1.0, 1.0)

@@ -90,7 +90,10 @@ class Node(Placed, abstract=True):
 
 class Sized(Node, abstract=True):
     size: Option[int | None] = Option(
-        None, kind=int, range=(1, MOST_UNITS), help="Units. Left open, it is worked out."
+        None,
+        kind=int,
+        range=(1, MOST_UNITS),
+        help="How many units. Left open, it follows from the data or the layers beside it.",
     )
 
 
@@ -127,7 +130,11 @@ class Input(Node):
         help="Units, or a shape: (height, width), (channels, height, width) or (steps, units).",
     )
     columns: Option[tuple[str, ...] | None] = Option(
-        None, kind=list, keyword_only=True, convert=_names, help="The columns that it takes."
+        None,
+        kind=list,
+        keyword_only=True,
+        convert=_names,
+        help="The columns that it takes. By default all, or the data of its own name.",
     )
     sequence: Option[bool | None] = Option(
         None,
@@ -136,7 +143,11 @@ class Input(Node):
         help="Whether its shape starts with time steps. By default, yes if the net has memory.",
     )
     range: Option[Range | None] = Option(
-        None, kind=tuple, keyword_only=True, convert=_low_and_high, help="The values it expects."
+        None,
+        kind=tuple,
+        keyword_only=True,
+        convert=_low_and_high,
+        help="The range that its data is scaled into.",
     )
 
     @property
@@ -151,7 +162,7 @@ class Concat(Node):
 
 
 class Flatten(Node):
-    """Forgets an image's shape."""
+    """Lays an image out as one row of units, and changes no value."""
 
     def gives(self, shape: Shape) -> Shape:
         return (math.prod(shape),)

@@ -148,8 +148,12 @@ class SGD(Optimizer):
 class Adam(Optimizer):
     """Gives each weight a step of about `learning_rate`, however steep its gradient."""
 
-    momentum = Option(0.9, range=(0, 1), without=[1], help="How slowly the mean gradient moves.")
-    memory = Option(0.999, range=(0, 1), without=[1], help="How slowly its mean square moves.")
+    momentum = Option(
+        0.9, range=(0, 1), without=[1], help="The share of the mean gradient kept at each step."
+    )
+    memory = Option(
+        0.999, range=(0, 1), without=[1], help="The share of the mean square kept at each step."
+    )
     epsilon = Option(1e-8, range=(1e-30, None), help="Keeps the divisor above 0.")
 
     moments = ("mean", "square")
@@ -176,7 +180,9 @@ class Adam(Optimizer):
 class RMSProp(Optimizer):
     """Divides each weight's gradient by its recent size."""
 
-    memory = Option(0.99, range=(0, 1), without=[1], help="How slowly the mean square moves.")
+    memory = Option(
+        0.99, range=(0, 1), without=[1], help="The share of the mean square kept at each step."
+    )
     epsilon = Option(1e-8, range=(1e-30, None), help="Keeps the divisor above 0.")
 
     moments = ("square",)

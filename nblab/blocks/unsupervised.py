@@ -182,7 +182,8 @@ _TOWARDS = Rule(
 class SOM(Learner):
     """A Kohonen map: the unit nearest to a row wins, and pulls its neighbours along with it.
 
-    Its `Distance` synapse holds the centres. `predict` gives the winner's row and column.
+    Its `Distance` synapse holds the centres. Its value is 1 at the winner and else 0, and
+    `predict` gives the winner's row and column.
     """
 
     size: Option[int | Shape] = Option(

@@ -28,7 +28,9 @@ class Macro(Monitor):
         REQUIRED, convert=_function, help="What to call, with the experiment."
     )
     on = Option(
-        "epoch", choices=_OCCASIONS, help='When to call it. "error" is on a change of error.'
+        "epoch",
+        choices=_OCCASIONS,
+        help='When: after epochs, on a change of "error", as a run starts or stops, or by "hand".',
     )
     change = Option(
         0.1, range=(0, None), help="The share by which the error must differ from its last call."

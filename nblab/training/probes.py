@@ -122,11 +122,13 @@ class Probe:
 
 
 class Recording(Monitor):
-    """What a probe saw, by epoch. When it is full, every other note is dropped."""
+    """Notes what a probe sees, by epoch. When it is full, every other note is dropped."""
 
-    block: Option[str] = Option(REQUIRED, kind=str, help="The layer or synapse.")
+    block: Option[str] = Option(REQUIRED, kind=str, help="The name of the layer or synapse.")
     what = Option(
-        "average", choices=["average", "activations", "gradients", "weights"], help="What to note."
+        "average",
+        choices=["average", "activations", "gradients", "weights"],
+        help="Which of a probe's looks to note.",
     )
     most = Option(200, range=(2, None), help="The most notes that it keeps.")
 

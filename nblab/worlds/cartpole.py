@@ -26,8 +26,8 @@ class CartPole(World):
     [<Episode of CartPole(): 500 steps, reward 500>]
     """
 
-    length = Option(1.0, range=(0.05, 10), help="Of the pole, in metres.")
-    force = Option(10.0, range=(0, 1000), help="Of a push, in newtons.")
+    length = Option(1.0, range=(0.05, 10), help="The pole's length, in metres.")
+    force = Option(10.0, range=(0, 1000), help="A push's force, in newtons.")
     gravity = Option(9.8, range=(0, 1000), help="In metres a second squared.")
 
     senses = ("position", "velocity", "angle", "spin")

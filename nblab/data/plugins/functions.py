@@ -54,7 +54,9 @@ class Apply(TwoSided):
     [2.0, 3.0]
     """
 
-    function: Option[Function] = Option(REQUIRED, convert=a_function, help="What to call.")
+    function: Option[Function] = Option(
+        REQUIRED, convert=a_function, help="Takes the chosen columns and returns new ones."
+    )
     inverse: Option[Function | None] = Option(
         None, convert=a_function, help="The function that undoes it, for targets."
     )
