@@ -51,29 +51,36 @@ def ground(heights: np.ndarray, plane: Plane) -> list[plots.Mark]:
     return [plots.shading(shades, [theme.BLUE]), at("line", joined, theme.BLUE, width=0.5)]
 
 
+def _drawn(track: Track, plane: Plane) -> np.ndarray:
+    """Its places up to where it last crosses the edge. Ever wider swings would hide the map."""
+    away = (track.places - plane.centre) / plane.reach
+    out = abs(away).max(axis=1)
+    last = np.flatnonzero(out <= 1).max(initial=-1)
+    kept = away[: last + 2] / np.maximum(out[: last + 2, None] / _FAR, 1)
+    if 0 <= last < len(out) - 1:
+        stride = kept[-1] - kept[-2]
+        room = 1 - np.sign(stride) * kept[-2]
+        kept[-1] = kept[-2] + stride / (abs(stride) / np.maximum(room, 1e-9)).max()
+    return np.asarray(plane.centre + plane.reach * kept)
+
+
 def trails(tracks: list[Track], plane: Plane) -> list[plots.Mark]:
-    marks = []
-    for track, colour in zip(tracks, COLOURS, strict=False):
-        away = track.places - plane.centre
-        too_far = np.maximum(abs(away).max(axis=1, keepdims=True) / (_FAR * plane.reach), 1)
-        width = 0.9 if track.diverged else 1.75
-        marks.append(at("line", plane.centre + away / too_far, colour, width=width))
-    return marks
+    return [
+        at("line", _drawn(track, plane), colour, width=1 if track.diverged else 1.75)
+        for track, colour in zip(tracks, COLOURS, strict=False)
+    ]
 
 
 def finishes(tracks: list[Track], plane: Plane) -> list[plots.Mark]:
-    """A dot where each ended. One that is beyond the edge is a ring at the edge, and says so."""
+    """A dot where each ended, or a ring and a word where it left."""
     marks = []
     for track, colour in zip(tracks, COLOURS, strict=False):
-        away = track.places[-1] - plane.centre
-        if not (track.beyond or track.diverged):
-            marks.append(at("dot", track.places[-1], colour, radius=4.5))
-            continue
-        away = away / max(abs(away).max() / (0.96 * plane.reach), 1)
-        marks.append(at("ring", plane.centre + away, colour, radius=4.5))
-        inward = plane.centre + away - np.sign(away) * plane.reach * (0.08, 0.03)
-        align = "right" if away[0] > 0 else "left"
-        marks.append(at("text", inward, plots.INK, texts=[track.outcome], align=align))
+        end, gone = _drawn(track, plane)[-1], track.beyond or track.diverged
+        marks.append(at("ring" if gone else "dot", end, colour, radius=4.5))
+        if gone:
+            side = np.sign(end - plane.centre)
+            inward, align = end - 0.07 * plane.reach * side, "right" if side[0] > 0 else "left"
+            marks.append(at("text", inward, plots.INK, texts=[track.outcome], align=align))
     return marks
 
 

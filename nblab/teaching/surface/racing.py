@@ -90,7 +90,8 @@ def fitting_rate(optimizer: Optimizer, heights: np.ndarray, reach: float) -> flo
         bends = abs(np.diff(heights, 2, axis=0))[:, 1:-1] + abs(np.diff(heights, 2, axis=1))[1:-1]
     gap = 2 * reach / (len(heights) - 1)
     curvature = bends[np.isfinite(bends)].max(initial=0) / gap**2
-    return _rounded_down(min(0.5 / max(curvature, 1e-30), 1000))
+    share = 0.15 if optimizer.momentum else 0.5
+    return _rounded_down(min(share / max(curvature, 1e-30), 1000))
 
 
 def _rounded_down(value: float) -> float:
@@ -106,10 +107,10 @@ def names_of(racers: Sequence[Optimizer]) -> list[str]:
     """Names that differ, and that stay as they are when a rate changes.
 
     >>> names_of([SGD(), SGD(momentum=0.5), SGD(1), Adam()])
-    ['SGD', 'SGD with momentum', 'SGD 2', 'Adam']
+    ['SGD', 'Momentum', 'SGD 2', 'Adam']
     """
     kinds = [
-        type(each).__name__ + " with momentum" * (isinstance(each, SGD) and each.momentum > 0)
+        "Momentum" if type(each) is SGD and each.momentum else type(each).__name__
         for each in racers
     ]
     counts = [kinds[: place + 1].count(kind) for place, kind in enumerate(kinds)]
