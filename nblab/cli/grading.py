@@ -86,9 +86,9 @@ def _as_keywords(terms: dict[str, Any]) -> dict[str, Any]:
             return typed
 
     keywords = {name: number(v) if isinstance(v, str) else v for name, v in terms.items()}
-    if names := keywords.pop("block", None):
-        keywords["blocks"] = [getattr(nl, name, name) for name in names]
-    return keywords
+    kinds = [getattr(nl, name, name) for name in terms.get("block", ())]
+    keywords.pop("block", None)
+    return keywords | {"blocks": kinds or None}
 
 
 def _defined_in(file: Path) -> "nl.Exercise":

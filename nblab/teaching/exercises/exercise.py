@@ -122,7 +122,10 @@ class Exercise:
     def check(self, answer: Any) -> Verdict:
         """The verdict on an experiment, or on whatever the conditions take. It changes nothing."""
         self._require_rows(self._questions)
-        return self._verdict(answer, self._questions)
+        findings = tuple(self._findings(answer, self._questions))
+        hints = [finding.hint for finding in findings if not finding.met]
+        hints = [*hints, self.hint] if hints else []
+        return Verdict(self.task, findings, tuple(filter(None, dict.fromkeys(hints))))
 
     def grade(
         self, folder: str | os.PathLike[str], data: Any = None, *, trust: bool = False
@@ -136,26 +139,21 @@ class Exercise:
         check("grade", "trust", trust, kind=bool)
         questions = self._questions if data is None else self._questions_from(data)
         self._require_rows(questions)
-        columns = list(dict.fromkeys([*_scores_of(questions), *self.asked]))
-        return marks(folder, partial(self._marked, questions=questions), columns, trust=trust)
+        scores = [] if questions is None else ["accuracy"] * bool(questions.classes) + ["error"]
+        judge = partial(self._findings, questions=questions, unasked=scores)
+        return marks(folder, judge, list(dict.fromkeys([*scores, *self.asked])), trust=trust)
 
     def _require_rows(self, questions: Questions | None) -> None:
         if questions is None and self.asked.keys() & {"error", "accuracy"}:
-            self._questions_from(None)
-
-    def _marked(self, answer: Any, questions: Questions | None) -> list[Finding]:
-        """Scores that were not asked for are given too."""
-        return list(self._findings(answer, questions, _scores_of(questions)))
-
-    def _verdict(self, answer: Any, questions: Questions | None) -> Verdict:
-        findings = tuple(self._findings(answer, questions, []))
-        hints = [finding.hint for finding in findings if not finding.met]
-        hints = [*hints, self.hint] if hints else []
-        return Verdict(self.task, findings, tuple(filter(None, dict.fromkeys(hints))))
+            raise ValueError(
+                "This Exercise has a goal, but no rows to score it on. Give it some, as in "
+                "nl.Exercise(task, data, accuracy=0.95)."
+            )
 
     def _findings(
-        self, answer: Any, questions: Questions | None, unasked: list[str]
+        self, answer: Any, questions: Questions | None, unasked: Sequence[str] = ()
     ) -> Iterator[Finding]:
+        """`unasked` names scores to give although there is no goal for them."""
         asked = dict.fromkeys(unasked, "") | self.asked
         scores: dict[str, float] = {}
         for name, words in asked.items():
@@ -177,7 +175,7 @@ class Exercise:
             except Exception as problem:  # noqa: BLE001 (an answer that breaks a check fails it)
                 kind = "" if isinstance(problem, ValueError) else f"{type(problem).__name__}: "
                 outcome = False, "cannot be checked", None, f"{kind}{problem!s:.400}"
-            yield Finding(name, words or f"an {name}", *outcome)
+            yield Finding(name, words or name, *outcome)
 
     def _reaches(self, name: str, score: float) -> bool:
         if name == "error":
@@ -219,13 +217,10 @@ class Exercise:
         return card("Exercise", GREY, self.task, lines)
 
 
-def _scores_of(questions: Questions | None) -> list[str]:
-    return [] if questions is None else ["accuracy"] * bool(questions.classes) + ["error"]
-
-
 def _is_falling(exp: Experiment) -> bool:
-    """By a twentieth, over the last fifth of the run."""
-    errors = exp.history["error"].to_numpy()
+    """By a twentieth over the last fifth of the run, on validation rows if it has them."""
+    watched = "error" if pd.isna(exp.latest.get("validation_error")) else "validation_error"
+    errors = exp.history[watched].to_numpy()
     fifth = len(errors) // 5
     return bool(fifth and errors[-fifth:].mean() < 0.95 * errors[-2 * fifth : -fifth].mean())
 

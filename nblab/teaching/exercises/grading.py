@@ -2,7 +2,7 @@
 
 import os
 import warnings
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -16,7 +16,7 @@ from nblab.training.experiment import Experiment
 MOST_BYTES = 100_000_000
 MOST_FILES = 10_000
 
-Judge = Callable[[Experiment], Sequence[Finding]]
+Judge = Callable[[Experiment], Iterable[Finding]]
 
 
 def marks(folder: Any, judge: Judge, columns: Sequence[str], *, trust: bool) -> pd.DataFrame:
@@ -25,7 +25,8 @@ def marks(folder: Any, judge: Judge, columns: Sequence[str], *, trust: bool) -> 
     rows = [{"file": name} | _row(path, judge, trust) for name, path in files.items()]
     rows = [{name: _printable(cell) for name, cell in row.items()} for row in rows]
     table = pd.DataFrame(rows, columns=["file", "verdict", "mark", *columns, "notes"])
-    counts = [name for name in table if {type(row.get(name)) for row in rows} <= {int, type(None)}]
+    kinds = {name: {type(row.get(name)) for row in rows} for name in ("mark", *columns)}
+    counts = [name for name in kinds if kinds[name] <= {int, type(None)}]
     return table.astype(dict.fromkeys(counts, "Int64"))
 
 
@@ -57,7 +58,7 @@ def _row(path: Path, judge: Judge, trust: bool) -> dict[str, Any]:
                 return {"verdict": "needs its code", "notes": f"It holds {reason.names}."}
             said = str(problem).removeprefix(f"Cannot load {path.name}: ")
             return {"verdict": "unreadable", "notes": said[:400]}
-        findings = judge(experiment)
+        findings = list(judge(experiment))
     unmet = [finding for finding in findings if not finding.met]
     notes = (each.hint if each.value is None else f"Asked for {each.asked}." for each in unmet)
     return {finding.name: finding.value for finding in findings} | {

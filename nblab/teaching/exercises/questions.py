@@ -62,17 +62,7 @@ class Questions:
         preparation = experiment.prepared.preparation
         theirs, ours = preparation.layout.targets, [str(name) for name in self.data.targets]
         by_name = preparation.layout.named and self.data.named
-        if not theirs or (by_name and set(theirs) != set(ours)):
-            raise ValueError(
-                f"This net predicts {listed(theirs) if theirs else 'no target'}, but the exercise "
-                f"asks for {listed(ours)}."
-            )
-        given = {*map(str, self._shown), *preparation.layout.unused}
-        if by_name and (lacking := [n for n in preparation.layout.inputs if n not in given]):
-            raise ValueError(
-                f"This net needs {listed(lacking)}, which the exercise does not give. Choose its "
-                f"inputs from {listed(self.data.inputs or ours, 20)}."
-            )
+        self._refuse_another_task(experiment, by_name)
         chances = self.classes and preparation.classes is not None
         answers = self._answers(experiment, chances)
         if chances:
@@ -80,6 +70,23 @@ class Questions:
         if by_name and answers.shape[1] == len(ours):
             answers = answers[:, [theirs.index(name) for name in ours]]
         return self._of_numbers(answers)
+
+    def _refuse_another_task(self, experiment: Experiment, by_name: bool) -> None:
+        layout, ours = experiment.prepared.preparation.layout, list(map(str, self.data.targets))
+        theirs = () if experiment.net.configure().flat.last_learner else layout.targets
+        if not theirs or (by_name and set(theirs) != set(ours)):
+            raise ValueError(
+                f"This net predicts {listed(theirs) if theirs else 'no target'}, but the exercise "
+                f"asks for {listed(ours)}."
+            )
+        if layout.setting.ahead and not self._ahead:
+            raise ValueError("This net needs its target's past, but these rows are no series.")
+        given = {*map(str, self._shown), *layout.unused}
+        if by_name and (lacking := [name for name in layout.inputs if name not in given]):
+            raise ValueError(
+                f"This net needs {listed(lacking)}, which the exercise does not give. Choose its "
+                f"inputs from {listed(self.data.inputs or ours, 20)}."
+            )
 
     @cached_property
     def _shown(self) -> pd.DataFrame:
@@ -105,7 +112,7 @@ class Questions:
         if self._ahead:
             spread = 1e-3 * answers.std(axis=0) + 1e-5 * np.abs(answers).max(axis=0)
             for place in np.linspace(0, len(self) - 1, _SPOT_CHECKS).astype(int):
-                blind = predict(self._known_before(self._scored[place]))[-1]
+                blind = predict(self._known_before(int(self._scored[place])))[-1]
                 if not (np.abs(blind - answers[place]) <= spread).all():
                     raise ValueError(
                         f"This net uses values that are not known {self._ahead} "

@@ -123,6 +123,8 @@ def test_conditions_take_any_answer_and_never_raise():
     [
         (lambda: None, "Give check your Experiment"),
         (lambda: trained(nl.samples.moons(), nl.Softmax(), epochs=0), "not been trained"),
+        (lambda: trained(nl.samples.moons(), nl.SOM(3), epochs=1), "predicts no target"),
+        (lambda: trained(nl.samples.moons() | nl.Windows(2), nl.Softmax(), epochs=1), "no series"),
         (lambda: trained(nl.samples.penguins(), nl.Softmax(), epochs=1), "predicts 'species'"),
         (
             lambda: trained(nl.samples.moons(8), nl.Tanh(9), nl.Softmax(), epochs=999),
