@@ -49,5 +49,5 @@ class PerceptronRule(Loss):
 
     @formula
     def slope(y: Number, target: Number) -> Number:
-        """A count has no slope. This is that of the perceptron criterion: |sum|, for a mistake."""
+        """A count has no slope, so this is the slope of how far a wrong sum is from 0."""
         return y - target

@@ -1,5 +1,7 @@
 """A perceptron's line, the row that it is about to learn from, and where that will move it."""
 
+from typing import Any
+
 import numpy as np
 
 from nblab.blocks.optimizers import SGD
@@ -99,7 +101,7 @@ class PerceptronView(Sheet):
         rows = insides.some_rows(experiment, "training", DOTS)
         assert rows.y is not None
         raw, every = insides.raw_inputs(experiment, rows), experiment.rows().x
-        numbers = {} if raw is None else raw.select_dtypes(["number", "bool"]).astype(float)
+        numbers: Any = {} if raw is None else raw.select_dtypes(["number", "bool"]).astype(float)
         margin, axes = 0.6 if len(rows) < 10 else 0.12, []
         for column, name in enumerate(experiment.prepared.preparation.input_names):
             as_read = name in numbers and np.allclose(numbers[name], rows.x[:, column])

@@ -8,6 +8,7 @@ import base64
 import secrets
 import threading
 import time
+import weakref
 from collections.abc import Callable, Iterator
 from contextlib import suppress
 from functools import partial
@@ -39,6 +40,7 @@ class Still:
         self._output: tuple[dict[str, str], dict[str, Any]] = {"text/plain": text}, {}
         self._endings: list[Callable[[], None]] = []
         self._painter: int | None = None
+        self._figures: list[weakref.ref[Any]] = []
 
     def publish(self, *, update: bool) -> None:
         data, metadata = self._output
@@ -60,6 +62,10 @@ class Still:
         try:
             self._listen()
             sheet = sheet_of(self.widget)
+            # A view whose picture is dear keeps its figure for as long as that is true.
+            if (figures := list(map(weakref.ref, sheet.figures))) == self._figures:
+                return
+            self._figures = figures
             data = {"image/png": base64.b64encode(sheet.png()).decode(), "text/plain": self._text}
             output = data, {"image/png": {"width": sheet.width}}
         except Exception as problem:  # noqa: BLE001 (an old picture must not pass for a new one)

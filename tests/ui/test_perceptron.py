@@ -61,6 +61,20 @@ def test_next_mistake_stops_at_each_one_until_none_is_left():
     assert line_of(exp).tolist() == line_of(twin).tolist()
 
 
+def test_a_run_that_is_watched_gives_the_same_bits():
+    def run(*titles):
+        exp = perceptron(nl.samples.moons(60))
+        exp.use(nl.EarlyStopping(5))
+        views = [VIEWS[title].make(exp) for title in titles]
+        exp.observe(lambda _: [view.refresh() for view in views])
+        exp.pace = 5000
+        exp.train(30)
+        assert not any(view.message.value + view.note for view in views)
+        return exp.epoch, exp.status, line_of(exp), exp.history.to_numpy()
+
+    np.testing.assert_equal(run("Perceptron", "Worksheet"), run())
+
+
 def test_a_batch_zero_weights_and_no_bias_are_drawn():
     exp = experiments.chain(nl.samples.moons(40), nl.Perceptron(bias=False), batch_size=8)
     exp.weights["input -> perceptron"] = 0

@@ -94,9 +94,13 @@ def test_the_diagram_has_every_unit_and_wire_and_bends_round_a_layer():
 
 def test_the_picture_has_every_line(tmp_path):
     sheet = nl.Worksheet(small(), 3, blanks="new_b5")
-    (figure,) = likeness.parts_of(showing.view(sheet))
+    (figure,) = likeness.parts_of(view := showing.view(sheet))
     words = "".join("".join(text.get_text() for text in figure.texts).split())
     for name, line in sheet.lines.items():
         assert ("".join(repr(line).split()) in words) == (name != "new_b5")
+    for change, redrawn in ((sheet.next, False), (sheet.reveal, True)):
+        change()
+        view.refresh()
+        assert (view.picture() is not figure) == redrawn
     nl.picture(sheet, tmp_path / "sheet.png")
     assert (tmp_path / "sheet.png").stat().st_size > 20_000

@@ -72,14 +72,15 @@ export function diagram({ width, height, radius, crowded, units, wires }) {
       if (!lit) continue;
       // Where several wires meet in one unit, their labels go towards the ends that lie apart.
       const transform = onto(wire, own.place.length > 1 ? 0.5 : backward ? 0.57 : 0.43);
-      const label = shape("g", { transform }, tags(on.slice(0, 1), [0, -12], "middle", own));
+      const shown = on.slice(0, 1).filter((row) => !crowded || row === own);
+      const label = shape("g", { transform }, tags(shown, [0, -12], "middle", own));
       drawn.push(arrow(wire, backward), label);
     }
     for (const [i, { number, x, y }] of units.entries()) {
       discs[i].classList.toggle("lit", ends.has(number));
       discs[i].classList.toggle("own", String(own?.place) === String(number));
-      if (!crowded) drawn.push(...tags(at(number), [x, y + radius + 11], "middle", own));
-      else if (own) drawn.push(...tags(at(number), [x + radius + 4, y], "start", own));
+      const shown = at(number).filter((row) => !crowded || row === own);
+      drawn.push(...tags(shown, [x, y + radius + 11], "middle", own));
     }
     root.classList.toggle("lighting", Boolean(own));
     over.replaceChildren(...drawn);

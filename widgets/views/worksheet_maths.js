@@ -19,7 +19,8 @@ export function tokens(text, make = (tag, inside) => element(tag, null, inside))
 
 export function maths(pieces) {
   return pieces.flatMap((piece) => {
-    if (typeof piece === "string") return tokens(piece);
+    // A long line is broken only before a plus or a minus.
+    if (typeof piece === "string") return tokens(piece.replace(/ (?![+−] )/g, "\u00a0"));
     const [kind, ...parts] = piece;
     if (kind === "raised") return element("sup", null, maths(parts[0]));
     const inside = parts.map((part) => element("span", null, maths(part)));

@@ -217,8 +217,11 @@ class Worksheet(Observable, Shown):
             "update": f"Here it is {recipe.optimizer!r}.",
         }
         if paired := next((each.loss for each in teachers if each.loss.partner), None):
-            how = paired.slope.__doc__ or ""
-            remarks["backward"] = f"{type(paired).__name__} gives the outputs' δ at once. {how}"
+            how = (
+                slope.__doc__ if (slope := paired.written_slope()) else ""
+            ) or "It needs no slope."
+            name, how = type(paired).__name__, how[0].lower() + how[1:]
+            remarks["backward"] = f"{name} gives the outputs' δ at once: {how}"
         if recipe.settings["batch_size"] != 1:
             remarks["update"] += (
                 " A run would first average the gradients of a whole batch; this is a batch of one."

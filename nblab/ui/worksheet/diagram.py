@@ -71,8 +71,14 @@ def _names(seen: Measurements) -> dict[int, str]:
     columns, preparation = seen.model.lesson.columns, seen.preparation
     ends = (columns.inputs, preparation.input_names), (columns.outputs, preparation.output_names)
     return {
-        unit: name if len(name := names[column]) <= _NAME else f"…{name[1 - _NAME :]}"
+        unit: _short(names[column])
         for layer, units in seen.wiring.units.items()
         for places, names in ends
         for unit, column in zip(units, places.get(str(layer.name), ()), strict=False)
     }
+
+
+def _short(name: str) -> str:
+    """Of a long "species=versicolor", the class is what tells it from its neighbours."""
+    name = name if len(name) < _NAME - 2 else name.rpartition("=")[2]
+    return name if len(name) <= _NAME else f"{name[: _NAME - 1]}…"

@@ -27,6 +27,7 @@ class WorksheetView(Sheet):
     period = 1.0
 
     sheet: Worksheet
+    _pictured: tuple[Page, Any] | None = None
 
     def __init__(self, shown: Worksheet | Experiment) -> None:
         self._follows = not isinstance(shown, Worksheet)
@@ -112,7 +113,9 @@ class WorksheetView(Sheet):
     def still(self, last: dict[str, Any]) -> Any:
         from nblab.ui.worksheet.still import figure_of
 
-        return figure_of(last["_page"], last["scene"]["diagram"])
+        if self._pictured is None or self._pictured[0] is not last["_page"]:
+            self._pictured = last["_page"], figure_of(last["_page"], last["scene"]["diagram"])
+        return self._pictured[1]
 
 
 def _rows(page: Page) -> list[Row]:
