@@ -14,26 +14,30 @@ class Scoring:
     def __init__(self, preparation: Preparation) -> None:
         self._preparation = preparation
         self._rows = self._right = 0
-        self._sums: Any = 0
+        self._squares: Any = 0
+        self._distance = 0.0
         self._spreads: list[tuple[int, np.ndarray, np.ndarray]] = []
 
     def add(self, actual: np.ndarray, predicted: np.ndarray) -> None:
         miss = predicted - actual
         self._rows += len(miss)
-        self._sums += np.array([(miss**2).sum(axis=0), np.abs(miss).sum(axis=0)])
-        self._right += int((actual.argmax(axis=1) == predicted.argmax(axis=1)).sum())
-        self._spreads.append((len(miss), actual.mean(axis=0), actual.var(axis=0)))
+        self._squares += np.einsum("ij,ij->j", miss, miss)
+        if self._preparation.classes is not None:
+            self._right += int(np.count_nonzero(actual.argmax(axis=1) == predicted.argmax(axis=1)))
+        else:
+            self._distance += float(np.abs(miss).sum()) / miss.shape[1]
+            self._spreads.append((len(miss), actual.mean(axis=0), actual.var(axis=0)))
 
     def scores(self) -> dict[str, float]:
-        squared, absolute = (self._sums / self._rows).mean(axis=1).tolist()
+        squared = float(self._squares.mean()) / self._rows
         if self._preparation.classes is not None:
             return {"accuracy": self._right / self._rows, "rmse": squared**0.5}
         counts, means, variances = (np.array(each) for each in zip(*self._spreads, strict=True))
         mean = np.average(means, axis=0, weights=counts)
         spread = np.average(variances + (means - mean) ** 2, axis=0, weights=counts)
-        unexplained = self._sums[0] / self._rows / np.where(spread > 0, spread, np.nan)
+        unexplained = self._squares / self._rows / np.where(spread > 0, spread, np.nan)
         explained = 1 - float(unexplained.mean())
-        return {"rmse": squared**0.5, "mae": absolute, "r2": explained}
+        return {"rmse": squared**0.5, "mae": self._distance / self._rows, "r2": explained}
 
 
 def row_errors(preparation: Preparation, rows: Rows, actual: Any, predicted: Any) -> pd.DataFrame:
