@@ -134,12 +134,14 @@ class ErrorSurface(Part, abstract=True):
     @property
     def optimizers(self) -> dict[str, Optimizer]:
         """Copies of the racers by name, whether they were chosen or are the usual ones."""
-        racers = [each.copy() for each in self.racers or ()]
-        if self.racers is None:
-            racers, heights = racing.usual_racers(self.experiment.optimizer), self._heights()
-            for racer in racers:
-                racer.learning_rate = racing.fitting_rate(racer, heights, self.cut.reach)
-        return dict(zip(racing.names_of(racers), racers, strict=True))
+        with glimpses.steady(self.experiment):
+            racers = self.racers
+            if racers is None:
+                cut, own = self.cut, self.experiment.optimizer
+                racers = self._keep(
+                    "usual", (cut, own), lambda: racing.usual_racers(own, self._heights(), cut)
+                )
+        return dict(zip(racing.names_of(racers), (each.copy() for each in racers), strict=True))
 
     def set_rate(self, name: str, learning_rate: float) -> None:
         """Give one racer another rate, as its slider does. The others keep theirs from then on."""

@@ -74,12 +74,15 @@ def high_ground(terrain: Terrain, plane: Plane) -> Place:
     return across, up
 
 
-def usual_racers(own: Optimizer) -> list[Optimizer]:
+def usual_racers(own: Optimizer, heights: np.ndarray, plane: Plane) -> tuple[Optimizer, ...]:
     """Three classics, and the experiment's `own` kind if it is another."""
-    return [SGD(), SGD(momentum=0.9), Adam(), *([own.copy()] * (type(own) not in (SGD, Adam)))]
+    racers = SGD(), SGD(momentum=0.9), Adam(), *([] if type(own) in (SGD, Adam) else [own.copy()])
+    for racer in racers:
+        racer.learning_rate = _fitting_rate(racer, heights, plane.reach)
+    return racers
 
 
-def fitting_rate(optimizer: Optimizer, heights: np.ndarray, reach: float) -> float:
+def _fitting_rate(optimizer: Optimizer, heights: np.ndarray, reach: float) -> float:
     """A round rate at which it gets across this surface, and does not fly off.
 
     SGD is stable below 2 / curvature. The steps of the others are about as long as their rate.
