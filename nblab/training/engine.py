@@ -49,10 +49,10 @@ class Engine:
     def load(self, model: Model) -> None:
         """Use this model, or take up a change to its optimizer or loss."""
         store, setup = model.store, self.setup
-        hookup, chores = model.device.hook_up(store), model.chores()  # The device may be full.
-        self.model, self._hookup, self._held["chores"] = model, hookup, chores
-        for name, program in chores.items():
-            setup[name] = program.address
+        # A GPU may be full, and must say so now. Many a small run needs no chore at all.
+        hookup = model.device.hook_up(store)
+        self._point_at_chores({} if model.device.name == "cpu" else model.chores())
+        self.model, self._hookup = model, hookup
         setup["cursor"], setup["knobs"] = model.device.cursor.ctypes.data, hookup.knobs
         setup["tallies"], setup["shards"] = hookup.tallies, len(store.tallies)
         setup["fetch_tallies"] = hookup.fetch_tallies.address if hookup.fetch_tallies else 0
@@ -63,6 +63,12 @@ class Engine:
         )
         self._programs, setup["tape_count"] = {}, 0
         self.slow_down()
+
+    def _point_at_chores(self, chores: dict[str, Program]) -> None:
+        self._held["chores"] = {}  # So that an interrupt in here has them made again.
+        for name, program in chores.items():
+            self.setup[name] = program.address
+        self._held["chores"] = chores
 
     def slow_down(self) -> None:
         """Start again with short slices, since a pass may now take much longer."""
@@ -134,6 +140,9 @@ class Engine:
         setup, play = self.setup, entry_points()[0]
         setup["until_epoch"], setup["until_step"] = until_epoch, until_step
         setup["passes_left"] = passes
+        in_parts = min(setup["batch_size"], setup["table_stop"]) > setup["chunk"]
+        if (in_parts or self.monitors) and not self._held["chores"]:
+            self._point_at_chores(self.model.chores())
         while True:
             with nullcontext() if self.alone else self.model.device.helped():
                 play(*self._addresses)
