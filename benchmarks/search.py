@@ -72,8 +72,8 @@ HIDDEN, ACTIVATIONS, RATES = [(8,), (32,), (16, 16)], ["relu", "tanh"], [0.001, 
 EPOCHS, BATCH, ALPHA = 200, 200, 1e-4  # The MLP's own defaults.
 
 
-def their_search(x, y):
-    from sklearn.model_selection import GridSearchCV, StratifiedKFold
+def their_search(x, y, folds):
+    from sklearn.model_selection import GridSearchCV
     from sklearn.neural_network import MLPClassifier
     from sklearn.pipeline import make_pipeline
     from sklearn.preprocessing import StandardScaler
@@ -82,7 +82,7 @@ def their_search(x, y):
     search = GridSearchCV(
         make_pipeline(StandardScaler(), MLPClassifier(random_state=0)),
         {f"mlpclassifier__{name}": values for name, values in grid.items()},
-        cv=StratifiedKFold(5, shuffle=True, random_state=0),
+        cv=folds,
         n_jobs=CORES,
     )
     return search.fit(x, y)
@@ -99,34 +99,39 @@ def our_search(x, y):
     grid = {"hidden": HIDDEN, "activation": ACTIVATIONS, "learning_rate": RATES}
     population = nl.Population(exp, grid, folds=5)
     population.train(EPOCHS)
-    return population.best, population.results["validation_accuracy"].iloc[0]
+    return population.best, population.results["validation_accuracy"].max()
+
+
+def our_folds(x, y):
+    folds = [nl.Data(x, y).prepare(nl.Fold(k, of=5), classes=True) for k in range(5)]
+    return [(fold.train.index, fold.validation.index) for fold in folds]
 
 
 def tables():
-    """Each side's time includes training the winner on all the rows that it was given."""
+    """Both get the same folds, and each one's time includes training its winner on all rows."""
     from sklearn import datasets
     from sklearn.model_selection import train_test_split
 
     os.environ["PYTHONWARNINGS"] = "ignore"  # For the peer's processes.
     warnings.simplefilter("ignore")
-    given = {
-        "iris": datasets.load_iris(return_X_y=True),
-        "wine": datasets.load_wine(return_X_y=True),
-        "breast cancer": datasets.load_breast_cancer(return_X_y=True),
-        "moons": datasets.make_moons(500, noise=0.25, random_state=0),
-        "synthetic": datasets.make_classification(
-            1000, n_informative=8, n_classes=4, random_state=0
-        ),
+    made = {"n_samples": 10_000, "random_state": 0}
+    given = {  # With how many of the rows to learn from.
+        "iris": (datasets.load_iris(return_X_y=True), 112),
+        "wine": (datasets.load_wine(return_X_y=True), 133),
+        "breast cancer": (datasets.load_breast_cancer(return_X_y=True), 426),
+        "moons": (datasets.make_moons(noise=0.25, **made), 375),
+        "synthetic": (datasets.make_classification(n_informative=8, n_classes=4, **made), 750),
     }
-    for search in (their_search, our_search):  # Starts the peer's processes, and loads our kernels.
-        search(*(each[::5] for each in given["iris"]))
+    x, y = (each[::5] for each in given["iris"][0])
+    their_search(x, y, 5), our_search(x, y)  # Starts the peer's processes, and loads our kernels.
     print(
-        "5 folds of 24 settings: seconds, and the winner's accuracy on the folds and on test rows"
+        "5 folds of 24 settings: seconds, the best accuracy on the folds, the winner's on test rows"
     )
     print(f"{'':16}{'GridSearchCV':>22}{'nblab':>24}")
-    for name, rows in given.items():
-        x, x_test, y, y_test = train_test_split(*rows, stratify=rows[1], random_state=0)
-        theirs, peer = timed(partial(their_search, x, y))
+    for name, (rows, count) in given.items():
+        split = train_test_split(*rows, train_size=count, stratify=rows[1], random_state=0)
+        x, x_test, y, y_test = split
+        theirs, peer = timed(partial(their_search, x, y, our_folds(x, y)))
         tries = [timed(partial(our_search, x, y)) for _ in range(3)]
         ours, (best, score) = np.median([seconds for seconds, _ in tries]), tries[0][1]
         tested = np.mean(best.predict(x_test) == y_test)
