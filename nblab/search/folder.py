@@ -114,7 +114,7 @@ class Folder:
         recipes = [folds[0].recipe for folds in roots]
         aspects: dict[str, list[Any]] = {
             "data": [[*recipe.sources.values()] for recipe in recipes],
-            "nets": [[recipe.net] for recipe in recipes],
+            "nets": [[folds[0].recipe.net, folds[0].weights] for folds in roots],
             "settings": [[r.optimizer, r.loss, r.settings] for r in recipes],
             "plugins": [folds[0].plugins for folds in roots],
             "seed": [[recipes[0].seed, recipes[0].data_seed]],

@@ -22,7 +22,7 @@ from nblab.training.experiment import Experiment
 from nblab.training.monitors import EarlyStopping
 from nblab.training.probes import Recording
 from nblab.training.sources import flipped
-from nblab.training.state import Life, Recipe
+from nblab.training.state import Arrays, Life, Recipe, State
 
 
 def _as_set_up(experiment: Experiment, life: Life) -> Recipe:
@@ -50,6 +50,8 @@ class Starts:
             self.recipe = _as_set_up(experiment, life)
             plugins = [p.portable() for p in experiment.plugins if not isinstance(p, Recording)]
             self.varying = Varying(self.recipe, plugins, experiment.loss.copy(), space)
+            arrays = experiment._model.plan.arrays.values()
+            frozen = [array.name for array in arrays if not (array.learns or array.is_state)]
         self.drawing, self._seed = life.drawing, experiment.data_seed
         data, validation = (self.recipe.sources[role] for role in ("data", "validation"))
         self.validations = [Fold(k, folds) for k in range(folds)] if folds else [validation]
@@ -74,6 +76,19 @@ class Starts:
         same_rows = data is first["data"] and validation is first["validation"]
         if same_rows and isinstance(prepared.train, Rows):
             self._prepared[self._key(self.recipe.net, data, validation)] = prepared
+        self._frozen = self._not_as_drawn(life.state, frozen) if frozen else {}
+        if self._frozen and folds and life.state.steps and data is first["data"]:
+            raise ValueError(
+                f"The frozen weights {min(self._frozen)!r} have learned from rows that folds would "
+                "hold out. Unfreeze them, or leave folds out."
+            )
+
+    def _not_as_drawn(self, state: State, names: list[str]) -> Arrays:
+        """Frozen weights that were learned or set by hand could never be had again."""
+        assert state.prepared is not None
+        drawn = Start(state.recipe, (), state.prepared).life().state.numbers.weights
+        now = state.numbers.weights
+        return {name: now[name] for name in names if not np.array_equal(now[name], drawn[name])}
 
     def of(self, settings: Settings) -> list[Start]:
         """One for each fold."""
@@ -95,7 +110,7 @@ class Starts:
             request = replace(request, data=current(data), validation=current(validation))
             with warnings.catch_warnings(action="ignore", category=UserWarning):  # Told before.
                 self._prepared[key] = request.prepare(flat, self._seed, None)
-        return Start(recipe, parts["plugins"], self._prepared[key])
+        return Start(recipe, parts["plugins"], self._prepared[key], self._frozen)
 
     def _key(self, net: Net, data: Any, validation: Any) -> tuple[Any, ...]:
         """All that the prepared rows depend on."""

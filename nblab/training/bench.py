@@ -5,7 +5,7 @@ Assembling programs takes longer than many a small run, so a search shares them 
 
 import time
 from collections.abc import Callable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 from nblab.changes import RATES
@@ -19,7 +19,7 @@ from nblab.training.journal import Journal
 from nblab.training.monitors import Monitor
 from nblab.training.plugins import Plugins
 from nblab.training.restoring import Restoring
-from nblab.training.state import Life, Recipe, State
+from nblab.training.state import Arrays, Life, Recipe, State
 
 
 @dataclass(frozen=True, eq=False)
@@ -29,12 +29,14 @@ class Start:
     recipe: Recipe
     plugins: tuple[Monitor, ...]
     prepared: Prepared
+    weights: Arrays = field(default_factory=dict)
+    """Those that are set rather than drawn."""
 
     def seeded(self, seed: int) -> "Start":
         """With other weights and another order, but the same rows."""
         shared = self.recipe.seed if self.recipe.data_seed is None else self.recipe.data_seed
         recipe = replace(self.recipe, seed=seed, data_seed=None if seed == shared else shared)
-        return Start(recipe, self.plugins, self.prepared)
+        return replace(self, recipe=recipe)
 
     def life(self) -> Life:
         bench = Bench(self)
@@ -97,6 +99,8 @@ class Bench(Experiment):
             engine.watch([])
             self._tell_the_rates()
             self._draw_the_first_weights()
+            for name, values in run.weights.items():
+                self._set_weights(name, values)
             for plugin in run.plugins:
                 self.use(plugin.portable())
         if self.batch_size == batch_size:  # A pass takes as long as it did for the last run.

@@ -130,6 +130,21 @@ def test_members_start_afresh_from_the_rate_that_was_given_and_the_experiment_st
     assert (exp.epoch, len(exp.journal)) == (5, entries)
 
 
+def test_frozen_weights_that_were_learned_stay_and_are_kept_from_folds():
+    exp = regression()
+    exp.net["linear"].frozen = exp.net.link("tanh -> linear").synapse.frozen = True
+    exp.train(3)
+    exp.net.link("input -> tanh").synapse.frozen = True
+    population = nl.Population(exp, seeds=2)
+    population.train(2)
+    member, name = population[1], "input -> tanh"
+    np.testing.assert_array_equal(member.weights[name], exp.weights[name])
+    assert not np.array_equal(member.weights["tanh -> linear"], exp.weights["tanh -> linear"])
+    assert_same_run(remade(member, x=table()[0], y=table()[1]), member)
+    with pytest.raises(ValueError, match="rows that folds would hold out"):
+        nl.Population(exp, folds=3)
+
+
 def test_a_member_trains_on_saves_rewinds_and_becomes_code(tmp_path):
     exp = nl.Experiment(nl.Net(nl.Input(), nl.Tanh(4), nl.Softmax()), nl.samples.moons())
     exp.use(nl.Checkpoint(tmp_path / "own.nblab", every=1))
