@@ -29,16 +29,18 @@ export default () => {
 
   function initialize({ model }) {
     let timer;
+    let heard = null; // The kernel's time in its last message, by which it knows an old answer.
     function askAfter(delay) {
       clearTimeout(timer);
       if (!model.get("running") || model.get("sight") !== "visible") return;
-      timer = setTimeout(() => model.send({ ask: true }), delay);
+      timer = setTimeout(() => model.send({ ask: true, at: heard }), delay);
     }
     model.on("change:running", () => askAfter(PATIENCE_MS));
     model.on("change:sight", () => askAfter(PATIENCE_MS));
-    model.on("msg:custom", ({ asked }) => {
+    model.on("msg:custom", ({ asked, at }) => {
+      heard = at;
       // Messages are handled in order, so all frames sent before this one have been drawn.
-      if (!asked) model.send({ drawn: true });
+      if (!asked) model.send({ drawn: true, at });
       askAfter(asked ? ASKING_MS : PATIENCE_MS);
     });
     return () => clearTimeout(timer);

@@ -124,10 +124,14 @@ class View(Panel):
         self.pump.caught_up()
 
     def _heard(self, lookout: Any, message: dict[str, Any], buffers: Any) -> None:
+        # Word that is this old has stood in a queue, which more frames would only make longer.
+        now = time.monotonic()
+        fresh = now - (message.get("at") or now) < _LOST_S
         if message.get("ask"):
-            self.pump.caught_up()
-            lookout.send({"asked": True})
-        else:
+            if fresh:
+                self.pump.caught_up()
+            lookout.send({"asked": True, "at": time.monotonic()})
+        elif fresh:
             self.pump.answered()
 
 
@@ -250,5 +254,5 @@ class Pump:
         now, since = time.monotonic(), self._unanswered_since
         if now - self._ticked_at > (_TICK_S if since is None else _LOST_S):
             self._ticked_at, self._unanswered_since = now, since or now
-            scout.lookout.send({"asked": False})
+            scout.lookout.send({"asked": False, "at": now})
         return since is not None and now - since > _BEHIND_S

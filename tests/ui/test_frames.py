@@ -113,3 +113,17 @@ def test_views_share_one_pump_which_goes_with_the_last(view):
     assert frames.Pump.views_of(view.experiment) == (other,)
     other.close()
     assert not view.experiment._observers
+
+
+@pytest.mark.parametrize("word", ["drawn", "ask"])
+def test_answers_that_have_stood_in_a_queue_let_no_frame_through(view, run_for, word):
+    def frames_after_an_answer(seconds_old):
+        before = len(view.seen)
+        view.lookout._handle_custom_msg({word: True, "at": frames.time.now - seconds_old}, [])
+        run_for(0.25, answering=False)
+        return len(view.seen) - before
+
+    view.lookout.sight = "visible"
+    run_for(10, answering=False)
+    assert frames_after_an_answer(8) == 0
+    assert frames_after_an_answer(0.1) >= 4
