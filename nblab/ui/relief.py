@@ -72,12 +72,12 @@ def trails(tracks: list[Track], plane: Plane) -> list[plots.Mark]:
 
 
 def finishes(tracks: list[Track], plane: Plane) -> list[plots.Mark]:
-    """A dot where each ended, or a ring and a word where it left."""
+    """A dot where each ended, or a ring where it left the map."""
     marks = []
     for track, colour in zip(tracks, COLOURS, strict=False):
         end, gone = _drawn(track, plane)[-1], track.beyond or track.diverged
         marks.append(at("ring" if gone else "dot", end, colour, radius=4.5))
-        if gone:
+        if track.diverged:
             side = np.sign(end - plane.centre)
             inward, align = end - 0.07 * plane.reach * side, "right" if side[0] > 0 else "left"
             marks.append(at("text", inward, plots.INK, texts=[track.outcome], align=align))

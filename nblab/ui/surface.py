@@ -170,7 +170,7 @@ class SurfaceView(Sheet):
             f"from {low:.3g} (bluest) to {high:.3g}. The racers keep to this plane.",
         ]
         if cut.path is not None:
-            words.append(f"The run (dashed) is projected: {cut.share:.0%} of its variance is here.")
+            words.append(f"The run (dashed) is projected: {cut.share:.1%} of its variance is here.")
         if self.experiment.running:
             words.append(f"This is epoch {terrain.epoch:,}'s plane, with the net projected on it.")
         return " ".join([*words, "Click to choose the start."])

@@ -123,7 +123,7 @@ def of_path(terrain: Terrain, experiment: Experiment) -> Plane:
     low, high = path.min(axis=0), path.max(axis=0)
     across, up = ((low + high) / 2).tolist()
     share = float(path.var(axis=0).sum() / moves.var(axis=0).sum())
-    names, reach = ("path direction 1", "path direction 2"), 0.65 * float((high - low).max())
+    names, reach = ("path direction 1", "path direction 2"), 0.85 * float((high - low).max())
     return Plane(names, terrain.here, directions, (across, up), reach, path, share)
 
 
