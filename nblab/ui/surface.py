@@ -59,8 +59,10 @@ class SurfaceView(Sheet):
             weight = self._weights()[sent]
             swapped = {side: both[name] for side in both if both[side] == weight}
             surface.set(**both | swapped | {name: weight})
+        elif name == "plane":  # The two weights may be gone by the time that they are wanted again.
+            surface.set(plane=PLANES[sent], across=None, up=None)
         else:
-            surface.set(**{name: PLANES[sent] if name == "plane" else sent})
+            surface.steps = sent
 
     def start_at(self, place: list[float]) -> None:
         self._lap += 1
@@ -167,7 +169,7 @@ class SurfaceView(Sheet):
         among = f" of {terrain.all_rows:,}" * (terrain.rows < terrain.all_rows)
         words = [
             f"The loss of {terrain.rows:,}{among} {terrain.part} rows,",
-            f"from {low:.3g} (bluest) to {high:.3g}. The racers keep to this plane.",
+            f"from about {low:.2g} (bluest) to {high:.2g}. The racers keep to this plane.",
         ]
         if cut.path is not None:
             words.append(f"The run (dashed) is projected: {cut.share:.1%} of its variance is here.")

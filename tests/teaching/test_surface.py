@@ -134,6 +134,19 @@ def test_the_plane_of_the_path_is_that_of_its_principal_directions():
     assert exp.epoch == 6
 
 
+def test_the_path_of_a_long_run_comes_from_its_snapshots_with_few_replays(monkeypatch):
+    exp = small()
+    for _ in range(10):
+        exp.train(10)
+        exp._snapshots.take(exp)
+    exact = nl.ErrorSurface(exp, plane="path").cut.path
+    exp._snapshots.gap, replayed, replay = 1.0, [], exp._at
+    monkeypatch.setattr(type(exp), "_at", lambda _, *a: replayed.append(a[0]) or replay(*a))
+    rough = nl.ErrorSurface(exp, plane="path").cut.path
+    assert len(replayed) <= 2
+    assert rough[0] == pytest.approx(exact[0], abs=0.05 * abs(exact).max())
+
+
 def test_a_path_starts_after_the_last_change_of_shape_and_needs_a_run():
     exp = small()
     with pytest.raises(ValueError, match="Train first"):

@@ -18,6 +18,7 @@ PATH_EPOCHS = 32
 """A run's path is taken at up to so many of its epochs."""
 
 _WEIGHT_REACH = 3.0
+_LONGEST_REPLAY = 0.05  # Seconds. Where snapshots lie further apart, the nearest stands in.
 _NAME = re.compile(r"(.+)\[(\d+(?:, *\d+)*)\]")
 
 
@@ -154,6 +155,9 @@ def _weights_by_epoch(experiment: Experiment) -> list[dict[str, np.ndarray]]:
         found, twin = [], None
         for epoch in np.unique((shares * experiment.epoch).astype(int)).tolist():
             nearest = experiment._snapshots.before(epoch)
+            if nearest is not None and experiment._snapshots.gap > _LONGEST_REPLAY:
+                found.append(nearest.numbers.weights)
+                continue
             if twin is None or (nearest is not None and nearest.epoch > twin.epoch):
                 twin = experiment._at(epoch, life)
             else:

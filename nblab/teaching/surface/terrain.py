@@ -17,8 +17,6 @@ def why_no_terrain(experiment: Experiment) -> str:
     """A sentence on why this experiment has no error surface, or "" if it has one."""
     if not glimpses.has_target(experiment):
         return "This net does not go downhill on a loss of fixed rows, so it has no error surface."
-    if not {"training", "validation"} & set(glimpses.parts(experiment)):
-        return "An endless stream has no rows to measure on. Give it validation rows."
     return ""
 
 
