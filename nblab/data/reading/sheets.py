@@ -4,12 +4,16 @@ import datetime as dt
 import io
 import re
 import zipfile
+from collections import defaultdict
 from collections.abc import Iterator
+from dataclasses import replace
 from functools import partial
 from typing import Any
 
+import numpy as np
+
 from nblab.data.reading.cells import Kind, kind_of
-from nblab.data.reading.grid import Grid, Row
+from nblab.data.reading.grid import Grid, Positions, Row
 from nblab.data.reading.job import Job
 from nblab.data.reading.layout import Layout
 from nblab.data.reading.numbers import TWO_WAYS
@@ -51,9 +55,10 @@ class Sheet:
             ) from None
         if job.sheet is None and len(job.sheets) > 1:
             job.notes.append(f"Read sheet {sheet.name!r} of {job.sheets}. Choose with sheet=.")
-        job.sheet = sheet.name
+        job.sheet, self._book = sheet.name, book
         self._values = sheet.to_python()
-        self._top = (sheet.start or (0, 0))[0] + 1
+        top, self._left = sheet.start or (0, 0)
+        self._top = top + 1
 
     def rows(self, first: int, last: int) -> Iterator[Row]:
         for line, values in enumerate(self._values, self._top):
@@ -62,6 +67,27 @@ class Sheet:
 
     def grid(self, layout: Layout, last: int) -> Grid:
         return Grid.of(self.rows(layout.first, last), layout.width, self.job)
+
+    def unmerged(self, grid: Grid) -> Grid:
+        """A cell merged down several rows is stored in the first alone, but belongs to each."""
+        from python_calamine import MergedCellsNotSupported
+
+        # Asking for the merges reads the sheet a second time.
+        if not any(0 < column.null_count < len(column) for column in grid.columns):
+            return grid
+        try:
+            sheet = self._book.get_sheet_by_name(str(self.job.sheet), load_merged_cells=True)
+        except MergedCellsNotSupported:
+            return grid
+        sources: dict[int, Positions] = defaultdict(lambda: np.arange(len(grid)))
+        for (top, left), (bottom, _) in sheet.merged_cell_ranges:
+            first, stop = grid.lines.searchsorted([top + 1, bottom + 2])
+            if stop - first > 1 and grid.lines[first] == top + 1:
+                sources[left - self._left][first:stop] = first
+        if sources:
+            self.job.notes.append("A cell that is merged down several rows counts for each.")
+        columns = [c.take(sources[i]) if i in sources else c for i, c in enumerate(grid.columns)]
+        return replace(grid, columns=columns)
 
 
 def _named(sheet: str | int, job: Job) -> str:

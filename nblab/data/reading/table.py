@@ -50,6 +50,7 @@ def _find_table(file: Text | Sheet, job: Job, columns: Any) -> pd.DataFrame:
     grid = file.grid(layout, last)
     ends_cut = isinstance(file, Text) and not file.content.endswith((b"\n", b"\r"))
     grid = data_rows(grid, layout, job, spaced=file.separator == WHITESPACE, ends_cut=ends_cut)
+    grid = file.unmerged(grid) if isinstance(file, Sheet) else grid
     cells = _named_columns(grid, layout)
     names = list(cells)
     # Semicolons and sheets go with either decimal sign. Joone's files have points and no header.

@@ -6,18 +6,20 @@ from collections import Counter
 import numpy as np
 from numpy.typing import NDArray
 
-from nblab.data.reading.grid import Grid, Mask, Row, matches
+from nblab.data.reading.grid import Grid, Mask, Row, mask, matches
 from nblab.data.reading.job import Job
 from nblab.data.reading.layout import Layout
 from nblab.data.reading.numbers import spelled_numbers
 
 _SUM = (
     r"(?:grand |sub-? ?)?(?:total[es]?|totaal|sum|summe|suma|soma|(?:ins)?gesamt|zusammen)"
-    r"(?:[ :(].*)?|.* total|Итого|合计|合計|总计"
+    r"(?:[ :(].*)?|.* (?:sub-?)?total|sous-total|zwischensumme|(?:gesamt|.* )ergebnis"
+    r"|Итого|合计|合計|总计"
 )
 _LABEL = rf"(?i:{_SUM}|(?:average|avg|mean|mittelwert|durchschnitt|moyenne):?|all)"
 _MANY = 2000
 """More labelled rows than this are a category, not totals."""
+_NESTED = 40
 
 
 def find_totals(grid: Grid, kept: Mask, layout: Layout, job: Job) -> list[int]:
@@ -30,6 +32,7 @@ def find_totals(grid: Grid, kept: Mask, layout: Layout, job: Job) -> list[int]:
     for i, column in enumerate(grid.columns[:3]):
         if i not in typed or (i == 0 and len(grid) < 100_000):
             labelled |= kept & matches(column, _LABEL)
+    labelled |= _stripped(grid, kept, typed)
     (final,) = grid.rows([last])
     labelled[last] = bool(_label(final)) or not final.cells[0]
     positions = np.flatnonzero(labelled)[-_MANY:]
@@ -45,13 +48,19 @@ def find_totals(grid: Grid, kept: Mask, layout: Layout, job: Job) -> list[int]:
     running = np.vstack([np.zeros(plain.shape[1]), plain.cumsum(axis=0)])
     mean = running[-1] / np.maximum(np.isfinite(values[others]).sum(axis=0), 1)
     totals: list[int] = []
+    doubtful: list[Row] = []
     for i, row in rows.items():
         label = _label(row)
-        since = running[i] - running[totals[-1] if totals else 0]
-        sums = max(_agreement(values[i], running[-1]), _agreement(values[i], since))
+        # A year's total reaches back over those of its months.
+        starts = [0, *totals[-_NESTED:]] if label else totals[-1:] or [0]
+        sums = _agreement(values[i], np.vstack([running[-1], running[i] - running[starts]]))
         is_sum = bool(re.fullmatch(_SUM, label, re.IGNORECASE))
         if not label:
-            is_total = sums > 0.6 and _is_bare(row, layout) and others.sum() > 2
+            is_total = (
+                sums > 0.6
+                and _is_bare(row, layout)
+                and others[starts[0] * (i < last) : i].sum() > 2
+            )
         elif is_sum:
             is_total = sums > 0.2 or (i == last and _is_bare(row, layout))
         else:
@@ -63,11 +72,34 @@ def find_totals(grid: Grid, kept: Mask, layout: Layout, job: Job) -> list[int]:
                 f"Line {row.line} is called {label!r} but is not the sum of the rows above, so "
                 f"it was kept. To leave it out, pass lines=({job.span[0]}, {row.line - 1})."
             )
+        elif is_sum and _is_bare(row, layout):
+            doubtful.append(row)
+    if doubtful:
+        job.warn(
+            f"Line {doubtful[0].line} is called {_label(doubtful[0])!r} but is not the sum of the "
+            f"rows above, so it was kept ({len(doubtful):,} in all). Remove it if it is a total."
+        )
     return totals
 
 
+def _stripped(grid: Grid, kept: Mask, typed: list[int]) -> Mask:
+    """Rows with an empty first cell, whose first text is a total's label or which have none."""
+    waiting = np.flatnonzero(kept & mask(grid.columns[0].is_null()))
+    found = np.zeros(len(grid), bool)
+    texts = [column for i, column in enumerate(grid.columns) if i not in typed]
+    for column in texts:
+        if len(waiting):
+            cells = column.take(waiting)
+            found[waiting[matches(cells, _LABEL)]] = True
+            waiting = waiting[mask(cells.is_null())]
+    # Where such rows are common, they are records with gaps.
+    found[waiting] = bool(texts) and len(waiting) <= min(kept.sum() / 3, _MANY / 2)
+    return found
+
+
 def _label(row: Row) -> str:
-    return next((cell for cell in row.cells[:3] if re.fullmatch(_LABEL, cell)), "")
+    lead = [cell for cell in row.cells if any(map(str.isalpha, cell))][: not row.cells[0]]
+    return next((cell for cell in row.cells[:3] + lead if re.fullmatch(_LABEL, cell)), "")
 
 
 def _is_bare(row: Row, layout: Layout) -> bool:
@@ -86,7 +118,7 @@ def _values(grid: Grid, columns: list[int]) -> NDArray[np.float64]:
 
 
 def _agreement(row: NDArray[np.float64], expected: NDArray[np.float64]) -> float:
-    """The share of a row's numbers, zeros aside, that are as expected but for rounding."""
+    """The share of a row's numbers, zeros aside, that match the best of `expected` closely."""
     telling = (np.isfinite(row) & (row != 0)).reshape(-1, 2).any(axis=1)
-    agrees = np.asarray(np.isclose(row, expected, rtol=2e-3, atol=0).reshape(-1, 2).any(axis=1))
-    return float(agrees[telling].mean()) if telling.any() else 0.0
+    close = np.isclose(row, expected, rtol=2e-3, atol=0).reshape(-1, len(telling), 2)
+    return float(close[:, telling].any(axis=2).mean(axis=1).max()) if telling.any() else 0.0

@@ -246,3 +246,14 @@ def test_targets_from_a_second_file(tmp_path):
         y.write_text(text)
         with pytest.raises(ValueError, match=cause):
             data.reload()
+
+
+def test_a_cell_merged_down_belongs_to_each_row_but_a_blank_stays_a_gap(table):
+    rows = [["region", "shop", "n"], ["North", "a", 1], [None, "b", 2], [None, "Total", 3]]
+    rows += [["South", "c", 5], [None, "d", 6], [None, "Total", 11], [None, "e", 7]]
+    book = workbook(sales=[[], *([None, *row] for row in rows)])
+    for cells in ("B3:B5", "B6:B8"):
+        book["sales"].merge_cells(cells)
+    found = table(saved(book.save))
+    assert found["region"] == ["North", "North", "South", "South", None]
+    assert found["n"] == [1, 2, 5, 6, 7]

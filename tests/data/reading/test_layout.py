@@ -243,3 +243,24 @@ def test_both_parsers_agree(monkeypatch, kinds, random):
         monkeypatch.setattr(splitting, "LARGE", large)
         frames.append(nl.read(text.encode()).frame)
     pd.testing.assert_frame_equal(*frames, check_exact=True)
+
+
+@pytest.mark.parametrize("label", ["{} Total", "{} Ergebnis", "Subtotal", ""])
+def test_subtotals_are_found_whichever_column_labels_them(table, label):
+    lines, amounts = ["no,who,day,region,amount"], []
+    for region, first in (("East", 11), ("West", 57)):
+        amounts += (group := [first, first + 6, first + 20])
+        lines += [f"{n},c{n},2024-01-{n % 28 + 1:02},{region},{n}" for n in group]
+        lines.append(f",,,{label.format(region)},{sum(group)}")
+    assert table("\n".join([*lines, f"Total,,,,{sum(amounts)}\n"]))["amount"] == amounts
+
+
+def test_a_years_total_reaches_over_those_of_its_quarters(table):
+    text = "k,w,n\n" + "a,x,1\nb,x,2\nQ1 Total,,3\nc,x,4\nd,x,6\nQ2 Total,,10\nYear Total,,13\n" * 2
+    assert table(text + "e,x,7\n")["n"] == [1, 2, 4, 6] * 2 + [7]
+
+
+def test_a_row_of_gaps_stays_and_a_subtotal_that_does_not_add_up_is_told_of(table):
+    assert table("k,n\na,1\nb,2\nc,4\n,6\nd,5\ne,3\n")["n"] == [1, 2, 4, 6, 5, 3]
+    with pytest.warns(UserWarning, match="Line 4 is called 'East Total'"):
+        assert table("k,w,n\na,x,1\nb,x,2\nEast Total,,9\nc,x,4\n")["n"] == [1, 2, 9, 4]
