@@ -6,8 +6,8 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from nblab.data import automatic, cells, given, splitting
-from nblab.data.folds import Fold
+from nblab.data import automatic, cells, given
+from nblab.data.holding_out import hold_out
 from nblab.data.identifiers import identifiers
 from nblab.data.layout import Layout, one_hot_rows
 from nblab.data.plugins import Balance, Filter, OneHot, Plugin, Select, TurningPoints, Windows
@@ -31,6 +31,7 @@ class Fitting:
         self.other = validation.for_scoring() if hasattr(validation, "for_scoring") else None
         self.validation: Any = 0 if self.other is not None else validation
         self.layout, self.table = _first_table(data, seed, wishes)
+        self._as_given = self.table
         self.chain: list[Plugin] = []
         self.touched: list[set[str]] = []
         """For each plugin of the chain, the user's columns that it worked on."""
@@ -38,7 +39,7 @@ class Fitting:
         self.left_out: dict[str, str] = {}
         self.is_split = False
         self.future: Array = np.zeros(0, np.intp)
-        """The rows of a series that come after its fold."""
+        """The rows that come after its fold in time."""
         if self.table.sequence is None and (np.diff(self.table.index) < 0).any():
             self.notes.append("The rows are taken in the order of their dates, oldest first.")
 
@@ -65,6 +66,7 @@ class Fitting:
                 f"Column {n!r} is not learned from: it is {w}." for n, w in found.items()
             ]
             self.add(Select(list(found), drop=True), is_automatic=True)
+            self._as_given = self.table
 
     def run(self, plugins: Sequence[Plugin]) -> None:
         self._drop_identifiers()
@@ -117,41 +119,12 @@ class Fitting:
                 f"None of the {len(table):,} rows can be trained on: "
                 + ("the series is too short for its plugins." if known.any() else "no target.")
             )
+        held = hold_out(self.validation, rows, table, self._as_given, self.layout)
         training = np.ones(len(table), bool) if self.layout.series else known
-        hold_out = self._hold_out_a_fold if type(self.validation) is Fold else self._hold_out
-        hold_out(rows, training)
+        training[held.rows] = False
+        self.notes += [held.note] if held.note else []
+        self.future = table.index[held.future]
         self.table, self.is_split = replace(table, training=training), True
-
-    def _hold_out(self, rows: Array, training: Array) -> None:
-        table = self.table
-        share = splitting.validation_share(self.validation, len(rows), table.targets is not None)
-        count = splitting.held_out_count(share, len(rows))
-        if count and self.layout.series:
-            cut, starts = rows[-count], table.starts()
-            if len(starts := starts[(starts > rows[0]) & (starts <= rows[-1])]):
-                # Whole sequences are held out: as many as come nearest to the share.
-                cut = starts[np.abs(len(rows) - rows.searchsorted(starts) - count).argmin()]
-            training[cut:] = False
-        elif count:
-            classes = self._classes_of(rows)
-            training[splitting.stratified(rows, classes, count, table.setting.seed)] = False
-
-    def _hold_out_a_fold(self, rows: Array, training: Array) -> None:
-        fold, table = self.validation, self.table
-        if not self.layout.series:
-            training[fold.among(rows, self._classes_of(rows), table.setting.seed)] = False
-            return
-        first, stop = fold.stretch(table)
-        if first <= rows[0]:
-            raise ValueError(
-                f"{fold!r} trains on the first {first:,} rows of the series, and those only fill "
-                "its windows. Use fewer folds or fewer taps."
-            )
-        training[first:], self.future = False, table.index[stop:]
-
-    def _classes_of(self, rows: Array) -> Array | None:
-        classes = None if self.table.actual is None else splitting.groups(self.table.actual)
-        return None if classes is None else classes[rows]
 
     def finish(self) -> Preparation:
         self.split()

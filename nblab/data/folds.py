@@ -3,7 +3,7 @@
 import numpy as np
 
 from nblab.data.splitting import random_for
-from nblab.data.table import Array, Table
+from nblab.data.table import Array
 from nblab.options import REQUIRED, Option, Part
 
 MOST_FOLDS = 1000
@@ -12,8 +12,8 @@ MOST_FOLDS = 1000
 class Fold(Part):
     """Holds out one of `of` equal parts of the rows: `Experiment(…, validation=Fold(0, of=5))`.
 
-    Classes are shared out evenly. A series is cut into one stretch more than it has folds, and
-    each fold trains on the stretches before its own and leaves out those after it.
+    Classes are shared out evenly. A series, or a table with a calendar, is cut into one stretch
+    more than it has folds. Each fold trains on the stretches before its own and ignores the rest.
     """
 
     number: Option[int] = Option(REQUIRED, kind=int, range=(0, None), help="Which part, from 0.")
@@ -36,14 +36,13 @@ class Fold(Part):
         self._refuse_too_few(len(order), self.of)
         return np.asarray(rows[order[self.number :: self.of]])
 
-    def stretch(self, table: Table) -> tuple[int, int]:
-        """Its first row of a series, and the row after its last.
+    def stretch(self, rows: int, starts: Array) -> tuple[int, int]:
+        """Its first row of a series, and the row after its last. It cuts at `starts` if it can.
 
         Warm-up rows count, so that windows of any length are scored on the same rows.
         """
-        self._refuse_too_few(len(table), self.of + 1)
-        starts = table.starts()
-        edges = np.append(starts if len(starts) > self.of else np.arange(len(table)), len(table))
+        self._refuse_too_few(rows, self.of + 1)
+        edges = np.append(starts if len(starts) > self.of else np.arange(rows), rows)
         first, stop = ((len(edges) - 1) * (self.number + k) // (self.of + 1) for k in (1, 2))
         return int(edges[first]), int(edges[stop])
 

@@ -93,7 +93,8 @@ def test_small_changes_in_large_numbers_survive_float32():
 
 def test_gaps_and_unseen_categories_in_new_rows_look_average():
     preparation = nl.Data(mixed().drop(columns="when"), target="y").prepare().preparation
-    found = preparation.inputs({"a": None, "b": np.nan, "colour": "mauve"})
+    with pytest.warns(UserWarning, match="mauve"):
+        found = preparation.inputs({"a": None, "b": np.nan, "colour": "mauve"})
     np.testing.assert_allclose(found, np.zeros((1, 5)), atol=1e-6)
 
 

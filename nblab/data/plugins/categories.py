@@ -6,6 +6,7 @@ import numpy as np
 
 from nblab.data.cells import as_categories
 from nblab.data.plugins.plugin import State, TwoSided
+from nblab.data.rows import warn
 from nblab.data.table import Array, Column, Side, Table, listed
 from nblab.options import Option
 
@@ -78,7 +79,7 @@ class OneHot(TwoSided):
         columns: list[Column] = []
         blocks = []
         for column, codes, labels in zip(part.columns, part.values.T, state["labels"], strict=True):
-            places = _places(column, codes, labels)
+            places = _places(column, codes, labels, loosely=part.role == "inputs")
             # One row for each label, and a last one for a gap or a stranger.
             patterns = np.full((len(labels) + 1, len(labels)), self.off, np.float32)
             np.fill_diagonal(patterns, self.on)
@@ -92,6 +93,20 @@ class OneHot(TwoSided):
                 for label in labels[first:]
             ]
         return Side(part.role, tuple(columns), np.hstack(blocks))
+
+    def warn_of_strangers(self, table: Table) -> None:
+        """Tells of labels that will count as gaps, unless their column has too many to keep."""
+        if not (state := (self.state or {}).get("inputs")):
+            return
+        part = as_categories(table.inputs.pick(state["columns"]))
+        for column, codes, labels in zip(part.columns, part.values.T, state["labels"], strict=True):
+            unseen = codes[(_places(column, codes, labels, loosely=True) < 0) & ~np.isnan(codes)]
+            if len(unseen) and 0 < len(labels) < self.limit:
+                warn(
+                    f"Column {column.name!r} holds {_listed_once(column, unseen)}, which the net "
+                    f"has not learned. That counts as a gap in {len(unseen):,} of {len(codes):,} "
+                    "rows. Correct the spelling, or train on such rows."
+                )
 
     def probabilities(self, outputs: Array, state: State) -> list[Array]:
         """For each target, (rows, classes) with `off` as 0 and `on` as 1."""
@@ -139,17 +154,30 @@ def _by_text(labels: list[Any]) -> dict[str, int]:
     return truths | {str(label): p for p, label in enumerate(labels)}
 
 
-def _places(column: Column, codes: Array, labels: list[Any]) -> Array:
-    """Each row's position in `labels`, or -1."""
+def _loose(label: Any) -> str:
+    """Without what changes from one export to the next: case, spaces and a code's first zeros."""
+    text = str(label).strip().casefold()
+    return text.lstrip("0") or "0" if text.isdigit() else text
+
+
+def _places(column: Column, codes: Array, labels: list[Any], *, loosely: bool) -> Array:
+    """Each row's position in `labels`, or -1. An exact match wins over a loose one."""
     place = _by_text(labels)
     lookup = np.array([*(place.get(str(label), -1) for label in column.labels), -1])
+    if loosely and len(unknown := np.flatnonzero(lookup[:-1] < 0)):
+        place = {_loose(labels[p]): p for p in reversed(range(len(labels)))}
+        lookup[unknown] = [place.get(_loose(column.labels[code]), -1) for code in unknown]
     return np.asarray(lookup[np.where(np.isnan(codes), -1, codes).astype(np.intp)])
+
+
+def _listed_once(column: Column, codes: Array) -> str:
+    return listed(column.labels[int(code)] for code in np.unique(codes))
 
 
 def _refuse_unseen(column: Column, unseen: Array, labels: list[Any]) -> None:
     if len(unseen):
-        strangers = [column.labels[int(code)] for code in np.unique(unseen)]
+        strangers = _listed_once(column, unseen)
         raise ValueError(
-            f"The target {column.name!r} holds the class {listed(strangers)}, but the net only "
+            f"The target {column.name!r} holds the class {strangers}, but the net only "
             f"has outputs for {listed(labels)}. Correct those rows, or train on some of them."
         )

@@ -125,7 +125,7 @@ def test_filter_limits_training_and_scoring_but_not_prediction(plugin, query):
     kept = frame.query(query).index.tolist()
     assert sorted([*prepared.train.index, *prepared.validation.index]) == kept
     assert len(prepared.validation) == round(len(kept) / 2)
-    assert prepared.notes == [f"Filter leaves out {120 - len(kept)} of 120 rows."]
+    assert prepared.notes[-1] == f"Filter leaves out {120 - len(kept)} of 120 rows."
     assert prepared.preparation.rows(frame).index.tolist() == kept
     assert prepared.preparation.predict(frame[["a"]], lambda x: x).notna().sum() == 120
 

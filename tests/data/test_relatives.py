@@ -1,0 +1,76 @@
+"""Rows that tell of each other are not split at random."""
+
+import numpy as np
+import pandas as pd
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+import nblab as nl
+from nblab.data.relatives import originals
+
+
+def sides(data, validation):
+    prepared = data.prepare(validation)
+    return (data.frame.iloc[rows.index] for rows in (prepared.train, prepared.validation))
+
+
+def repeated_noise():
+    random = np.random.default_rng(0)
+    frame = pd.DataFrame(random.normal(size=(200, 6)), columns=list("abcdey"))
+    frame["kind"] = random.choice(["p", "q", None], 200)
+    return frame.sample(600, replace=True, random_state=0).assign(id=range(600))
+
+
+@given(seed=st.integers(0, 999), width=st.integers(2, 11))
+def test_copies_are_those_that_pandas_finds(seed, width):
+    random = np.random.default_rng(seed)
+    rows = random.normal(size=(80, width))
+    rows[:, 2:] = random.choice([0, 1, np.nan], (80, width - 2))
+    rows = rows[np.r_[:80, random.integers(0, 80, 30)]]
+    first = originals(list(rows.T))
+    assert ((first != np.arange(110)) == pd.DataFrame(rows).duplicated()).all()
+    np.testing.assert_array_equal(rows[first], rows)
+
+
+def test_no_validation_row_has_a_copy_in_training_and_folds_score_each_row_once():
+    data, scored = nl.Data(repeated_noise(), target="y"), []
+    for validation in (0.25, *(nl.Fold(k, of=4) for k in range(4))):
+        train, held = sides(data, validation)
+        assert set(train.a).isdisjoint(held.a)
+        assert len(train) + len(held) == 600
+        assert 110 < len(held) < 190
+        scored.append(held.id)
+    assert sorted(pd.concat(scored[1:])) == list(range(600))
+
+
+def test_copies_do_not_make_noise_look_learnable():
+    exp = nl.Experiment(nl.Net(nl.Input(), nl.Linear()), nl.Data(repeated_noise(), target="y"))
+    assert nl.baselines(exp, models="trees").r2["trees"] < 0
+
+
+def test_rows_that_recur_by_chance_are_on_both_sides():
+    x = np.random.default_rng(0).integers(0, 2, (2000, 6))
+    train, held = sides(nl.Data(x, x.sum(axis=1) % 2), 0.2)
+    assert len(train.drop_duplicates()) == 64
+    assert len(held) == 400
+
+
+@pytest.mark.parametrize(("every", "shops"), [("MS", 1), ("B", 1), ("QE", 3), ("h", 2)])
+def test_a_table_by_period_is_validated_on_later_rows(every, shops):
+    dates = pd.date_range("2020-01-01", periods=60, freq=every).repeat(shops)
+    frame = pd.DataFrame({"when": dates, "x": np.arange(len(dates)) % 7, "y": range(len(dates))})
+    data = nl.Data(frame.sample(frac=1, random_state=0), target="y", inputs=["x"])
+    train, held = sides(data, "auto")
+    assert train.when.max() < held.when.min()
+    assert len(held) == 12 * shops
+    train, held = sides(data, nl.Fold(1, of=5))
+    assert sorted(train.y) == list(range(20 * shops))
+    assert sorted(held.y) == list(range(20 * shops, 30 * shops))
+
+
+def test_dates_of_events_leave_the_split_at_random():
+    days = np.sort(np.random.default_rng(0).integers(0, 700, 1000))
+    frame = pd.DataFrame({"when": pd.to_datetime(days, unit="D"), "y": range(1000)})
+    _, held = sides(nl.Data(frame, target="y"), "auto")
+    assert held.y.min() < 100
