@@ -16,7 +16,6 @@ Function = Callable[[np.ndarray], np.ndarray]
 
 _PENALTIES = np.logspace(-6, 6, 25)
 _LOGISTIC_STEPS = 200
-_CELLS_WORTH_THREADS = 1_000_000
 
 
 def _decorrelating(x: np.ndarray) -> Function:
@@ -81,8 +80,7 @@ def _boosted(kind: Any, x: np.ndarray, y: np.ndarray, method: str) -> Function:
     # The usual 20 rows a leaf would leave a small table with no split at all.
     leaf = min(20, max(1, len(x) // 20))
     forest = kind(min_samples_leaf=leaf, early_stopping=False, random_state=0)
-    # OpenMP's threads spin while they wait, which is very slow beside nets in training.
-    threads = None if x.size >= _CELLS_WORTH_THREADS else 1
-    limited = ThreadpoolController().wrap(limits=threads, user_api="openmp")
+    # OpenMP's threads spin while they wait, which is ten times slower if a core is busy.
+    limited = ThreadpoolController().wrap(limits=1, user_api="openmp")
     limited(forest.fit)(x, y)
     return limited(getattr(forest, method))  # type: ignore[no-any-return]
