@@ -21,6 +21,7 @@ MOST_STREAMED_CELLS = 20_000_000
 """Of a stream, baselines learn from the first blocks that hold this many numbers."""
 MOST_TREE_OUTPUTS = 32
 """Each output takes a hundred trees, so with more than this they are fitted only on request."""
+_MOST_QUICK_INPUTS, _MOST_QUICK_CELLS = 1_000, 5_000_000
 
 Answer = Callable[[Any, Rows], np.ndarray]
 """From the data and some rows of it to what is predicted, as `Preparation.compare` gives it."""
@@ -50,6 +51,20 @@ def baselines(
     return table.rename_axis("model")
 
 
+def quick_baselines(experiment: Experiment, data: Any = None) -> dict[str, dict[str, float]]:
+    """By name, the scores of those that take a moment, for a summary. Empty if none suits."""
+    if why_none(experiment):
+        return {}
+    width = len(experiment.prepared.preparation.input_names)
+    slow = ["trees", *["linear"] * (width > _MOST_QUICK_INPUTS)]
+    rows = _MOST_QUICK_CELLS // min(width, _MOST_QUICK_INPUTS)
+    return {
+        name: Baseline(experiment, name, rows if name == "linear" else None).evaluate(data)
+        for name in suitable(experiment)
+        if name not in slow
+    }
+
+
 def why_none(experiment: Experiment) -> str | None:
     """Why this experiment can have no baselines, or None if it can."""
     with experiment._turn:
@@ -57,8 +72,6 @@ def why_none(experiment: Experiment) -> str | None:
             return "Baselines predict a target, and this net learns without one."
         if in_a_loop(experiment):
             return "Baselines learn from fixed rows, and a world has none."
-        if getattr(experiment.prepared.train, "endless", False):
-            return "Baselines would use up an endless generator's rows. Give some as a Data."
     return None
 
 

@@ -51,8 +51,6 @@ def why_no_importance(experiment: Experiment) -> str:
     """A sentence on why importance cannot be measured here, or "" if it can."""
     if not glimpses.has_target(experiment):
         return "This net learns without a target, so there is no score for a shuffle to spoil."
-    if not glimpses.parts(experiment):
-        return "An endless stream has no rows to measure on. Give it validation rows."
     return ""
 
 

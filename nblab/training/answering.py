@@ -178,6 +178,7 @@ class Answering(Bound):
             if source is None or (data == "validation" and rows is None):
                 raise ValueError(f"This experiment has no {data} rows. Make it with {data}=….")
         rows = prepared.preparation.rows(source) if rows is None else rows
+        rows = getattr(rows, "stand_in", None) or rows
         if isinstance(rows, Rows):
             yield source, rows
         else:

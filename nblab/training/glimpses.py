@@ -49,13 +49,8 @@ def affordable(experiment: Experiment, most: int, least: int = 16, looks: float 
 
 
 def parts(experiment: Experiment) -> list[str]:
-    """Which of "validation", "training" and "test" rows there are, the most telling first.
-
-    The training rows of an endless generator are not among them: a look would use some up.
-    """
-    train = experiment.prepared.train
-    readable = None if getattr(train, "endless", False) else train
-    there = experiment.prepared.validation, readable, experiment.test
+    """Which of "validation", "training" and "test" rows there are, the most telling first."""
+    there = experiment.prepared.validation, experiment.prepared.train, experiment.test
     names = ("validation", "training", "test")
     return [name for name, rows in zip(names, there, strict=True) if rows is not None]
 

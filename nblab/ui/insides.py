@@ -34,8 +34,7 @@ def model_of(experiment: Experiment) -> tuple[Any, str]:
 
 def rows_of(experiment: Experiment, part: str = "training") -> Rows:
     """A part's rows, or if there are none to look at, those of another."""
-    if not (there := parts(experiment)):
-        raise ValueError("An endless stream has no rows to look at. Give it validation rows.")
+    there = parts(experiment)
     return experiment.rows(PARTS[part if part in there else there[0]])
 
 

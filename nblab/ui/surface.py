@@ -168,7 +168,7 @@ class SurfaceView(Sheet):
         terrain, cut = self.surface.terrain, self.surface.cut
         among = f" of {terrain.all_rows:,}" * (terrain.rows < terrain.all_rows)
         words = [
-            f"The loss of {terrain.rows:,}{among} {terrain.part} rows,",
+            f"The loss of {terrain.rows:,}{among} training rows,",
             f"from about {low:.2g} (bluest) to {high:.2g}. The racers keep to this plane.",
         ]
         if cut.path is not None:

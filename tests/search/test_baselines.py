@@ -14,7 +14,6 @@ from sklearn.preprocessing import StandardScaler
 import nblab as nl
 from nblab.search import rivals
 from nblab.search.baselines import Baseline, suitable
-from tests.ui.experiments import endless
 
 
 def experiment(data, output=nl.Linear, **settings):
@@ -140,8 +139,6 @@ def test_refusals():
     exp.data = nl.samples.penguins()
     with pytest.raises(ValueError, match="has changed"):
         fitted.evaluate()
-    with pytest.raises(ValueError, match="use up"):
-        nl.baselines(endless())
     som = nl.Experiment(nl.Net(nl.Input(), nl.SOM((2, 2))), nl.Data(np.eye(4)))
     with pytest.raises(ValueError, match="without one"):
         nl.baselines(som)

@@ -172,8 +172,10 @@ def test_every_kind_of_net_has_the_engines_loss_or_a_reason_and_is_left_alone(ma
     measuring = copy.copy(exp)
     measuring.learning = False
     measuring.train(1)
-    column = "validation_loss" if make is experiments.endless else "loss"
-    assert surface.height(0, 0) == pytest.approx(measuring.latest[column], rel=1e-4)
+    loss = measuring.latest["loss"]
+    if make is experiments.endless:  # That epoch had rows of its own.
+        loss *= (exp.evaluate("train")["rmse"] / measuring.latest["error"]) ** 2
+    assert surface.height(0, 0) == pytest.approx(loss, rel=1e-4)
     exp.train(1)
     unwatched.train(2)
     np.testing.assert_equal(dict(exp.weights), dict(unwatched.weights))

@@ -73,3 +73,29 @@ def test_a_stream_refuses_to_be_one_batch_and_goes_on():
         exp.batch_size = None
     exp.train(1)
     assert exp.steps == 4
+
+
+@pytest.mark.parametrize("as_object", [False, True])
+def test_looking_uses_up_no_row_of_an_endless_generator(as_object):
+    def run(look):
+        random = np.random.default_rng(0)
+
+        def batches():
+            while True:
+                x = random.normal(size=(500, 2))
+                yield x, x.sum(axis=1)
+
+        exp = on(nl.Stream(batches() if as_object else batches, rows=25_000))
+        for _ in range(3):
+            exp.train(1)
+            look(exp)
+        return exp
+
+    def look(exp):
+        assert exp.evaluate("train")["r2"] > 0.9
+        assert len(exp.probe("tanh").activations()) == len(exp.rows("train"))
+        assert nl.baselines(exp, models="linear").r2["linear"] > 0.999
+        exp.data.treatment()
+        exp.data.sample(10**6)
+
+    assert_same_weights(run(look).weights, run(lambda exp: None).weights)

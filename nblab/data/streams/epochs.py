@@ -4,7 +4,7 @@ from collections.abc import Callable, Generator, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
 from functools import partial
-from typing import TypeVar
+from typing import Any, TypeVar
 
 import numpy as np
 
@@ -38,11 +38,8 @@ class Epochs:
         self._width = max(store.width, len(preparation.input_names) + len(preparation.output_names))
         self._block_rows = max(1, BLOCK_CELLS // self._width)
         self._sizes: tuple[object, list[int]] = (None, [])
-
-    @property
-    def endless(self) -> bool:
-        """Whether reading its rows uses them up."""
-        return self._store.endless
+        self.stand_in: Any = None
+        """If it is endless, the rows that a look gets in their place: those it was fitted on."""
 
     def blocks(
         self, seed: int, epoch: int, start: int, batch_size: int, shuffle: bool

@@ -13,6 +13,7 @@ import pandas as pd
 
 from nblab.data import given
 from nblab.data.given import Arrays, take
+from nblab.data.streams.sampling import sample_size
 from nblab.data.streams.stores import Held, Store
 from nblab.data.table import Array, listed
 
@@ -148,10 +149,11 @@ def parquet_chunks(files: Sequence[Path]) -> Iterator[pd.DataFrame]:
 
 
 class EndlessStore(Store):
-    """A generator that never ends. Its rows are numbered as they come, and are not kept.
+    """A generator that never ends. Its rows are numbered as they come.
 
-    Going back to earlier rows calls the generator function again and skips to them, so the run
-    can be repeated if the function gives the same rows each time. A generator object just goes on.
+    Only the first are kept, so that fitting, validation and looks use up none of the run's. Going
+    back to any others calls the generator function again and skips to them, so the run can be
+    repeated if the function gives the same rows each time. A generator object just goes on.
     """
 
     endless = True
@@ -167,23 +169,36 @@ class EndlessStore(Store):
         first = self._first
         self.row_shape = first.row_shape if isinstance(first, Arrays) else None
         self.width = first.x.shape[1] + 1 if isinstance(first, Arrays) else first.shape[1]
+        self.kept = 2 * sample_size(self)
+        self._head = take(first, slice(0))
 
     def read(self, positions: Array) -> Held:
         """`positions` must be consecutive."""
         start, count = int(positions[0]), len(positions)
+        stop = start + count
         with self._reading:
-            # A block read ahead of a Stop is wanted again by Continue.
-            for recent in self._recent:
-                if recent[:2] == (start, count):
-                    return recent[2]
-            if start < self._position and self.can_restart:
-                self._chunks, self._position = chunks(self._start()), 0
-                self._waiting = self._next_chunk()
-            if self.can_restart:
-                deque(self._take(start - self._position), maxlen=0)
-            held = _joined(list(self._take(count)))
-            self._recent.append((start, count, held))
-            return held
+            if (have := len(self._head)) < min(stop, self.kept):
+                # By doubling, so that short epochs do not copy it again and again.
+                more = list(self._take(min(max(stop, 2 * have), self.kept) - have))
+                self._head = _joined([self._head, *more] if have else more)
+            parts = [take(self._head, slice(start, stop))] if start < self.kept else []
+            if stop > (start := max(start, self.kept)):
+                parts.append(self._passing(start, stop - start))
+        return parts[0] if len(parts) == 1 else _joined(parts)
+
+    def _passing(self, start: int, count: int) -> Held:
+        # A block read ahead of a Stop is wanted again by Continue.
+        for recent in self._recent:
+            if recent[:2] == (start, count):
+                return recent[2]
+        if start < self._position and self.can_restart:
+            self._chunks, self._position = chunks(self._start()), 0
+            self._waiting = self._next_chunk()
+        if self.can_restart:
+            deque(self._take(start - self._position), maxlen=0)
+        held = _joined(list(self._take(count)))
+        self._recent.append((start, count, held))
+        return held
 
     def _take(self, count: int) -> Iterator[Held]:
         while count > 0:

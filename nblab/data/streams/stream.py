@@ -141,7 +141,7 @@ class Stream:
         """Rows from all over the stream, with its chain, to look at or to explore."""
         count = sampling.sample_size(self.store) if rows is None else _whole_number(rows, "rows")
         if self.store.endless:
-            return self._data(np.arange(count))
+            return self._data(np.arange(min(count, 2 * sampling.sample_size(self.store))))
         return self._data(sampling.spread(0, len(self), count, random_for("preview", 0)))
 
     def treatment(self, *, classes: bool = False) -> pd.DataFrame:
@@ -196,6 +196,7 @@ class Stream:
         filtered = any(isinstance(plugin, Filter) for plugin in self.plugins)
         rows = None if filtered else division.rows
         train = Epochs(self.store, fitted.preparation, division, rows)
+        train.stand_in = fitted.train if self.store.endless else None
         return Prepared(train, held, fitted.preparation, notes)
 
     def code(self) -> str:

@@ -31,8 +31,7 @@ class Terrain:
             theirs, self.epoch = experiment._model, experiment.epoch
             if reason := why_no_terrain(experiment):
                 raise ValueError(reason)
-            self.part = "training" if "training" in glimpses.parts(experiment) else "validation"
-            every = experiment.rows("train" if self.part == "training" else self.part)
+            every = experiment.rows("train")
             fitting = glimpses.affordable(experiment, len(every), _LEAST_ROWS, _LOOKS / points)
             taken = glimpses.thinned(experiment, every, rows or fitting)
             self._model = Model(theirs.plan, theirs.lesson, theirs.optimizer, "cpu")
