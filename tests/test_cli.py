@@ -247,3 +247,14 @@ def test_search_ranks_settings_scores_the_winner_on_test_rows_and_resumes(nblab)
     assert (code, "belongs to another search" in error) == (1, True)
     assert nblab("search best.nblab --vary tanh.size")[0] == 2
     assert "4 members" in nblab("search best.nblab --seeds 4 --epochs 4 --halve")[1]
+
+
+def test_scores_come_with_baselines_and_a_giveaway_is_named(nblab):
+    frame = pd.read_csv("penguins.csv")
+    frame.assign(latin=frame.species.str.upper()).to_csv("leaky.csv", index=False)
+    line = "train leaky.csv --target species --epochs 1 --test leaky.csv"
+    said = nblab(line)[1]
+    assert "“latin” gives away “species”" in said
+    commonest = frame.species.value_counts(normalize=True).max()
+    assert re.search(rf"on the test rows\n +majority +{commonest:.1%}", said)
+    assert "gives away" not in nblab(f"{line} --ignore latin")[1]

@@ -46,6 +46,8 @@ def write_predictions(predictions: Any, output: Path) -> None:
 
 
 def report(experiment: "Experiment") -> None:
+    from nblab.search.baselines import quick_baselines
+
     prepared, test = experiment.prepared, getattr(experiment.test, "current", experiment.test)
     parts: dict[str, Any] = {"train": prepared.train, "validation": prepared.validation}
     parts |= {"test": test} if hasattr(type(test), "__len__") else {}
@@ -54,8 +56,16 @@ def report(experiment: "Experiment") -> None:
         name for name in ("accuracy", "rmse", "mae", "r2") if name in scores["train"]
     ]
     names = usual or list(scores["train"])
-    say(f"{'':10}{'rows':>10}" + "".join(f"{name:>12}" for name in names))
-    for part, score in scores.items():
+
+    def say_scores(lead: str, score: dict[str, float]) -> None:
         figures = (format(score[name], ".1%" if name == "accuracy" else ".5g") for name in names)
+        say(f"{lead:20}" + "".join(f"{figure:>12}" for figure in figures))
+
+    say(f"{'rows':>20}" + "".join(f"{name:>12}" for name in names))
+    for part, score in scores.items():
         rows = len(parts[part]) if hasattr(parts[part], "__len__") else parts[part].rows or 0
-        say(f"{part:10}{rows:>10,}" + "".join(f"{figure:>12}" for figure in figures))
+        say_scores(f"{part:10}{rows:>10,}", score)
+    if rivals := quick_baselines(experiment, part := list(scores)[-1]):
+        say(f"\nbaselines, on the {part} rows")
+    for name, score in rivals.items():
+        say_scores(f"  {name}", score)

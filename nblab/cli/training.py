@@ -145,14 +145,21 @@ def _whole_numbers(sizes: str) -> list[int]:
 
 
 def _describe(experiment: "Experiment", data: "Data", classes: bool) -> None:
+    from nblab.data.giveaways import giveaways
+
     source: Any = data.source
     say(f"data     {source.name}: {len(data):,} rows, {len(data.header):,} columns")
     for remark in str(source).split("\n  ")[1:]:
-        say(f"         {remark}")
+        say(f"         {reading.as_options(remark)}")
     for name, row in data.treatment(classes=classes).iterrows():
         if row["treatment"].startswith("left out"):
             say(f"         {name} is {row['treatment']}")
+    for note in experiment.prepared.notes:
+        if not note.startswith("Column"):
+            say(f"         {note}")
     labels = experiment.prepared.preparation.classes
     kind = "numbers" if labels is None else f"{len(labels):,} classes"
     say(f"target   {', '.join(map(str, data.targets))}, as {kind} (--task changes this)")
+    for line in giveaways(data, experiment.prepared.preparation):
+        say(f"beware   {line}")
     say(f"net      {results.net_in_brief(experiment)}")

@@ -11,9 +11,12 @@ from typing import Any
 
 from ipywidgets import Widget
 
+from nblab.data.giveaways import giveaways
+from nblab.search.baselines import quick_baselines
 from nblab.sharing.pictures import Sheet, shortened
 from nblab.training.binding import current
 from nblab.training.experiment import Experiment
+from nblab.training.glimpses import plan_of
 from nblab.ui import catalogue, cells, modules, showing
 from nblab.ui.stills import sheet_of
 
@@ -110,14 +113,19 @@ def _scores(experiment: Experiment) -> str:
     parts |= {"test": "test"} if experiment.test is not None else {}
     try:
         scores = {caption: experiment.evaluate(part) for caption, part in parts.items()}
+        last = list(parts)[-1]
+        rivals = quick_baselines(experiment, parts[last])
     except ValueError as problem:
         return f"<p>{escape(str(problem))}</p>"
+    scores |= {f"{last}, by the baseline “{name}”": found for name, found in rivals.items()}
+    leaks = giveaways(current(experiment.data), experiment.prepared.preparation)
     names = list(scores["training"])
     rows = [
         [part, *(format(found[name], ".1%" if name == "accuracy" else ".4g") for name in names)]
         for part, found in scores.items()
     ]
-    return _table(["rows", *(_SCORES.get(name, name) for name in names)], rows, "figures")
+    table = _table(["rows", *(_SCORES.get(name, name) for name in names)], rows, "figures")
+    return table + "".join(f"<p>{escape(line)}</p>" for line in leaks)
 
 
 def _images(experiment: Experiment) -> Iterator[str]:
@@ -152,7 +160,7 @@ def _training(experiment: Experiment) -> str:
     facts = [
         ("optimizer", repr(experiment.optimizer)),
         ("learning rate now", f"{experiment.learning_rate:.4g}"),
-        ("loss", repr(experiment.loss)),
+        *([] if plan_of(experiment).learners else [("loss", repr(experiment.loss))]),
         ("batch size", experiment.batch_size or "all rows"),
         *(("plugin", repr(plugin)) for plugin in experiment.plugins),
         *((f"epoch {e.epoch:,.6g}", e.label) for e in experiment.journal if e.step and e.label),

@@ -173,3 +173,23 @@ def test_under_nbclient_an_earlier_view_gets_one_picture_for_a_whole_loop(tmp_pa
     assert "application/vnd.jupyter.widget-view+json" in live.data
     assert base64.b64decode(still.data["image/png"]) == (tmp_path / "now.png").read_bytes()
     assert "image/png" in cells[-1].outputs[-1].data
+
+
+def test_a_report_and_the_doctor_name_a_giveaway(tmp_path):
+    frame = nl.samples.iris().frame
+    frame = frame.assign(code=frame.species.factorize()[0])
+    exp = nl.Experiment(nl.Net(nl.Input(), nl.Softmax()), nl.Data(frame, target="species"))
+    exp.train(300)
+    nl.report(exp, tmp_path / "report.html")
+    texts = Page((tmp_path / "report.html").read_text("utf-8")).texts
+    majority = nl.baselines(exp, models="majority").accuracy["majority"]
+    assert texts[texts.index("validation, by the baseline “majority”") + 1] == f"{majority:.1%}"
+    assert "loss" in texts
+    for said in (" ".join(texts), nl.Doctor(exp).diagnosis.explanation):
+        assert "“code” gives away “species”" in said
+
+
+def test_a_report_of_a_map_names_no_loss(tmp_path):
+    exp = nl.Experiment(nl.Net(nl.Input(), nl.SOM((2, 2))), nl.Data(np.eye(4)))
+    nl.report(exp, tmp_path / "report.html")
+    assert "loss" not in Page((tmp_path / "report.html").read_text("utf-8")).texts

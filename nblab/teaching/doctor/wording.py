@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from nblab.data.giveaways import giveaways
 from nblab.teaching.doctor.causes import (
     DEAD,
     GUESSING,
@@ -13,6 +14,7 @@ from nblab.teaching.doctor.causes import (
 from nblab.teaching.doctor.diagnosis import Bars, Curves, Diagnosis, written
 from nblab.teaching.doctor.suspects import Finding
 from nblab.teaching.doctor.trials import Trial, Trials, clearly_below
+from nblab.training.binding import current
 
 _WHY = {
     "unscaled inputs": "A net's first weights and its learning rate suit numbers of about 1, "
@@ -104,6 +106,8 @@ def _well(trials: Trials) -> Diagnosis:
         words += f" Its trials were cut to {trials.steps:,} steps; more seconds would tell more."
     if trials.patient.prepared.validation is None:
         words += " With no validation rows, overfitting would not show."
+    if leaks := giveaways(current(trials.patient.data), trials.patient.prepared.preparation):
+        words += f" But {leaks[0]}"
     return Diagnosis("healthy", words, _standing(trials), _history(trials))
 
 
