@@ -52,7 +52,7 @@ class Layer(Cell, Learning, Sized, abstract=True):
     def back(cls, dy: Number, **known: Number) -> list[Number]:
         slope = cls.written_slope()
         if slope:
-            found = as_symbol(slope.traced(**known))
+            found: Number = as_symbol(slope.traced(**known))
             # Choosing is faster than multiplying by a truth.
             return [where(found, dy, 0) if found.operation == "greater" else dy * found]
         y = known.pop("y")
