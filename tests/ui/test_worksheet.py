@@ -104,3 +104,14 @@ def test_the_picture_has_every_line(tmp_path):
         assert (view.picture() is not figure) == redrawn
     nl.picture(sheet, tmp_path / "sheet.png")
     assert (tmp_path / "sheet.png").stat().st_size > 20_000
+
+
+def test_the_picture_of_a_long_sheet_has_the_start_of_each_stage():
+    sheet = nl.Worksheet(experiments.chain(nl.samples.iris(), nl.Tanh(7), nl.Softmax()))
+    (figure,) = likeness.parts_of(showing.view(sheet))
+    texts = [text.get_text() for text in figure.texts]
+    worked = [name for name, line in sheet.lines.items() if line.term is not None]
+    left_out = sum(int(text.split()[2]) for text in texts if text.startswith("… and"))
+    assert {"Forward", "Loss", "Backward", "Gradients", "Update"} <= set(texts)
+    assert sum(name in texts for name in worked) + left_out == len(worked)
+    assert figure.bbox.height < 3000

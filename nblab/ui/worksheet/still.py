@@ -1,4 +1,4 @@
-"""The whole worksheet as a picture, for a notebook that is read with no kernel."""
+"""The worksheet as a picture, for a notebook that is read with no kernel."""
 
 import textwrap
 from collections.abc import Iterator
@@ -9,9 +9,10 @@ from matplotlib.patches import Circle, PathPatch
 from matplotlib.path import Path
 
 from nblab.sharing import pictures
-from nblab.teaching.worksheet.page import Page, Row
+from nblab.teaching.worksheet.page import Page, Row, Section
 
 _WIDTH, _LINE, _LETTERS = 860, 20, 104
+_MOST_LINES, _LINES_A_STAGE = 150, 16
 _TITLE: dict[str, Any] = {"size": 10, "weight": "bold", "color": pictures.INK}
 _PROSE: dict[str, Any] = {"size": pictures.SMALL, "color": pictures.FAINT}
 _MATHS: dict[str, Any] = {"size": pictures.NORMAL, "family": "DejaVu Serif", "color": pictures.INK}
@@ -56,19 +57,32 @@ def _prose(text: str) -> Iterator[Words]:
 
 
 def _lines(page: Page) -> Iterator[Words]:
-    for section in page.sections:
+    """A long page keeps only the start of each stage: every view is saved with its picture."""
+    stages = [list(_entries(section)) for section in page.sections]
+    is_long = sum(len(entry) for entries in stages for entry in entries) > _MOST_LINES
+    for section, entries in zip(page.sections, stages, strict=True):
         yield [(0, section.title, _TITLE)]
         yield from _prose(section.lead)
-        for group, rows in section.groups:
-            if rows[0].line.term is None:
-                yield from _labelled(group, [f"{row.given()}    " for row in rows])
-                continue
-            if group:
-                yield [(0, group, _PROSE | {"style": "italic"})]
-            for row in rows:
-                yield from _worked(row)
+        written = 0
+        for number, entry in enumerate(entries):
+            if is_long and written >= _LINES_A_STAGE:
+                yield from _prose(f"… and {len(entries) - number} more. print(sheet) has them all.")
+                break
+            yield from entry
+            written += len(entry)
         yield []
     yield from _prose(page.closing)
+
+
+def _entries(section: Section) -> Iterator[list[Words]]:
+    """Each list of givens, and each worked row. A group's name goes with its first row."""
+    for group, rows in section.groups:
+        if rows[0].line.term is None:
+            yield list(_labelled(group, [f"{row.given()}    " for row in rows]))
+            continue
+        name: Words = [(0, group, _PROSE | {"style": "italic"})]
+        for number, row in enumerate(rows):
+            yield [name] * bool(group and not number) + list(_worked(row))
 
 
 def _worked(row: Row) -> Iterator[Words]:
