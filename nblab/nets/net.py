@@ -159,8 +159,13 @@ class Net(Observable, Shown):
 
     def add(self, layer: AnyNode) -> AnyNode:
         """Returns the layer, or a copy if it already belongs to a net."""
+        if isinstance(layer, type) and issubclass(layer, Node):
+            raise ValueError(f"A layer is made with brackets, as in {layer.__name__}().")
         if not isinstance(layer, Node):
-            raise ValueError(f"A net is made of layers such as Tanh(8), not of {layer!r:.80}.")
+            listed = " Put a * before a list of them." * isinstance(layer, list | tuple)
+            raise ValueError(
+                f"A net is made of layers such as Tanh(8), not of {layer!r:.80}.{listed}"
+            )
         if self._weight + _weight_of(layer) > MOST_LAYERS:
             raise ValueError(
                 f"A net can have at most {MOST_LAYERS:,} layers, nested ones included."

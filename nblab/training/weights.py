@@ -10,6 +10,8 @@ import numpy as np
 from nblab.blocks.circuit import Array
 from nblab.training.model import Model
 
+_FEW = 12
+
 
 class Weights(dict[str, np.ndarray]):
     """The weights at one moment, by name.
@@ -59,6 +61,15 @@ def put_all(model: Model, plane: Any, arrays: dict[str, np.ndarray]) -> None:
         _put(model, plane, model.plan.arrays[name], values)
 
 
+def as_array(name: str, values: Any) -> np.ndarray:
+    try:
+        return np.asarray(values)
+    except ValueError:
+        raise ValueError(
+            f"The rows given for the weights {name!r} are not all of one length: {values!r:.80}."
+        ) from None
+
+
 def write(model: Model, name: str, values: Any, plane: Any = None) -> None:
     if name not in model.plan.arrays:
         raise ValueError(f"There are no weights {name!r}. There are {[*model.plan.arrays]}.")
@@ -66,8 +77,10 @@ def write(model: Model, name: str, values: Any, plane: Any = None) -> None:
     numeric = given.dtype.kind in "biuf" and bool((np.abs(given) < 3e38).all())
     if not numeric or given.shape not in (array.shape, ()):
         came = f"have the shape {given.shape}" if numeric else "are not all finite numbers"
+        form = np.zeros(array.shape, int).tolist() if math.prod(array.shape) <= _FEW else None
         raise ValueError(
             f"The weights {name!r} are finite numbers shaped {array.shape}; these {came}."
+            + (f" Write them in the form {form}." if form else "")
         )
     _put(model, model.store.weights if plane is None else plane, array, given)
 

@@ -33,7 +33,7 @@ _LIMITS: dict[str, tuple[Callable[[Experiment], int], str]] = {
         "Epochs add up over every run, so start again with a new Experiment.",
     ),
 }
-_OWN_COLUMNS = ("file", "verdict", "mark", "notes", "error", "accuracy", "blocks", *_LIMITS)
+_OWN_COLUMNS = ("file", "verdict", "mark", "notes", "error", "rmse", "accuracy", "blocks", *_LIMITS)
 
 
 class Exercise:
@@ -141,7 +141,9 @@ class Exercise:
         self._require_rows(questions)
         scores = [] if questions is None else ["accuracy"] * bool(questions.classes) + ["error"]
         judge = partial(self._findings, questions=questions, unasked=scores)
-        return marks(folder, judge, list(dict.fromkeys([*scores, *self.asked])), trust=trust)
+        table = marks(folder, judge, list(dict.fromkeys([*scores, *self.asked])), trust=trust)
+        # Beside a goal of error="10%", a column of that name would read as the share of wrong rows.
+        return table.rename(columns={"error": "rmse"})
 
     def _require_rows(self, questions: Questions | None) -> None:
         if questions is None and self.asked.keys() & {"error", "accuracy"}:
@@ -160,6 +162,11 @@ class Exercise:
             try:
                 if name in self._conditions:
                     outcome = _outcome(self._conditions[name](answer))
+                elif answer is None:
+                    raise ValueError(
+                        "Give check your Experiment. It was given None, which is what train "
+                        "returns: make the experiment on one line, and train it on the next."
+                    )
                 elif not isinstance(answer, Experiment):
                     raise ValueError(
                         f"Give check your Experiment. It was given {type(answer).__name__}."
