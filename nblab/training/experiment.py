@@ -1,5 +1,7 @@
 """The experiment: a net bound to data, an optimizer, plugins and a seed."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import Any, TypeVar
 
 import numpy as np
@@ -88,6 +90,31 @@ class Experiment(Answering, Rewinding, Shown):
     @staticmethod
     def usual_batch(net: Net, optimizer: Optimizer) -> int | None:
         return None if optimizer.whole_set else getattr(net.output, "usual_batch", _USUAL_BATCH)
+
+    @contextmanager
+    def _following_the_output(self) -> Iterator[None]:
+        """An optimizer or batch size that was the old net's usual one becomes the new net's."""
+        with self._turn:
+            old = self._last_whole.recipe.net if self._stale and self._last_whole else self._net
+            held = self._optimizer
+            optimizer, batch = self.usual_optimizer(old), self.usual_batch(old, held)
+            yield
+            if self._stale:
+                return
+            usual = self.usual_optimizer(self._net)
+            if held is self._optimizer and repr(held) == repr(optimizer) != repr(usual):
+                self.optimizer = usual
+            if self.batch_size == batch != (rows := self.usual_batch(self._net, held)):
+                self.batch_size = rows
+
+    @contextmanager
+    def _editing_the_net(self, change: Change) -> Iterator[None]:
+        with self._following_the_output(), super()._editing_the_net(change):
+            yield
+
+    def _exchange(self, verb: str, parts: dict[str, Any], label: str) -> None:
+        with self._following_the_output():
+            super()._exchange(verb, parts, label)
 
     @property
     def net(self) -> Net:
@@ -184,6 +211,8 @@ class Experiment(Answering, Rewinding, Shown):
 
         Returns it, or the copy that was attached if it already serves another experiment.
         """
+        if isinstance(plugin, type):
+            check("use", "plugin", plugin, kind=Monitor)
         if not isinstance(plugin, Monitor):
             raise ValueError(
                 f"use takes a monitor plugin such as EarlyStopping(20), not {plugin!r:.80}. "
@@ -262,7 +291,8 @@ class Experiment(Answering, Rewinding, Shown):
             return weights.Weights(self._model, self._set_weights)
 
     def _set_weights(self, name: str, values: Any) -> None:
-        with self._changing(Change("weights", (name, np.asarray(values))), "weights set"):
+        values = weights.as_array(name, values)
+        with self._changing(Change("weights", (name, values)), "weights set"):
             weights.write(self._model, name, values)
 
     def __repr__(self) -> str:

@@ -119,3 +119,44 @@ def test_it_is_saved_written_as_code_and_exported(tmp_path):
     assert line_of(nl.load(tmp_path / "and.nblab")) == line_of(scope["exp"]) == line_of(exp)
     assert "batch_size" not in code
     assert exported["predict"](frame[["a", "b"]]).tolist() == [-1, -1, -1, 1]
+
+
+def sigmoid_on_and(**options):
+    net = nl.Net(nl.Input(), nl.Sigmoid(name="out"))
+    frame = pd.DataFrame(BITS, columns=["a", "b"]).assign(both=[0, 0, 0, 1])
+    return nl.Experiment(net, nl.Data(frame, target="both"), **options)
+
+
+def set_a_perceptron(exp):
+    exp.net = nl.Net(nl.Input(), nl.Perceptron())
+
+
+def wire_a_perceptron(exp):
+    exp.net.remove("out")
+    exp.net.connect("input", exp.net.add(nl.Perceptron()))
+
+
+@pytest.mark.parametrize("edit", [set_a_perceptron, wire_a_perceptron])
+@pytest.mark.parametrize("before", [0, 3])
+def test_edited_in_it_brings_its_rule_and_the_run_can_be_repeated(edit, before):
+    exp = sigmoid_on_and()
+    exp.train(before)
+    edit(exp)
+    assert (repr(exp.optimizer), exp.batch_size) == ("SGD()", 1)
+    exp.train(4)
+    line, frame = line_of(exp), exp.data.frame
+    exec(nl.to_code(exp), scope := {"frame": frame})
+    exp.rewind(1)
+    exp.rewind(exp.furthest)
+    assert line_of(scope["exp"]) == line_of(exp) == line
+    exp.net = sigmoid_on_and().net
+    assert (repr(exp.optimizer), exp.batch_size) == ("Adam()", 32)
+
+
+def test_edited_in_it_leaves_alone_what_was_chosen():
+    exp = sigmoid_on_and(optimizer=nl.Adam(0.3), batch_size=2)
+    set_a_perceptron(exp)
+    assert (repr(exp.optimizer), exp.batch_size) == ("Adam(0.3)", 2)
+    exp = sigmoid_on_and()
+    exp.set(net=nl.Net(nl.Input(), nl.Perceptron()), optimizer=nl.Adam(), batch_size=32)
+    assert (repr(exp.optimizer), exp.batch_size) == ("Adam()", 32)

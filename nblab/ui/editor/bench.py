@@ -196,6 +196,7 @@ class Bench(Observable):
                 made = setup.start(self.net)
                 self.problems = [made] if isinstance(made, Problem) else []
                 self._attach(None if isinstance(made, Problem) else made)
+                self._take_up_optimizer()
             return
         changes = setup.changes_from(self._agreed[1])
         try:
@@ -206,7 +207,14 @@ class Bench(Observable):
             self._settle_net(experiment, {n: changes[n] for n in _FITTED if n in changes})
         finally:
             self._agree()
+        self._take_up_optimizer()
         surgery.copy_drawing(experiment.net, self.net)
+
+    def _take_up_optimizer(self) -> None:
+        """A new output layer may have brought its own."""
+        theirs = self._agreed[1].optimizer
+        if self.experiment is not None and type(theirs) is not type(self.setup.optimizer):
+            self.change(optimizer=theirs)
 
     def _settle_net(self, experiment: Experiment, changes: dict[str, Any]) -> None:
         same = not changes and surgery.structure(self.net) == self._agreed[0]

@@ -47,9 +47,10 @@ class Setup:
     def start(self, net: Net) -> Experiment | Problem:
         """A new experiment, or what stands in its way."""
         culprit = " teacher"
+        chosen = self.optimizer if "optimizer" in self.changes_from(Setup()) else None
         try:
             made = Experiment(
-                net, self.data, optimizer=self.optimizer, loss=self.loss, validation=self.validation
+                net, self.data, optimizer=chosen, loss=self.loss, validation=self.validation
             )
             for monitor in self.monitors:
                 culprit = f" {monitor_id(monitor)}"

@@ -159,3 +159,23 @@ def test_any_gestures_are_undone_and_redone_scene_by_scene(data):
     for expected in seen[1:]:
         bench.redo()
         assert shown() == expected
+
+
+@pytest.mark.parametrize("first", [None, "Sigmoid"])
+def test_a_perceptron_brings_its_rule_and_undo_takes_it_away(labs, first):
+    lab = labs()
+    do = lab.editor.do
+    do("add", kind="sample:xor")
+    do("add", kind="Input")
+    if first:
+        do("add", kind=first, onto="layer:input")
+        do("delete", blocks=["layer:sigmoid"])
+    do("add", kind="Perceptron", onto="layer:input")
+    do("add", kind="StepAnnealing")
+    exp = lab.experiment
+    assert (repr(exp.optimizer), exp.batch_size) == ("SGD()", 1)
+    assert_code_rebuilds(lab)
+    if first:
+        for _ in range(3):
+            do("undo")
+        assert (repr(exp.optimizer), exp.batch_size) == ("Adam()", 32)
