@@ -66,7 +66,6 @@ class Fitting:
                 f"Column {n!r} is not learned from: it is {w}." for n, w in found.items()
             ]
             self.add(Select(list(found), drop=True), is_automatic=True)
-            self._as_given = self.table
 
     def run(self, plugins: Sequence[Plugin]) -> None:
         self._drop_identifiers()
@@ -119,7 +118,7 @@ class Fitting:
                 f"None of the {len(table):,} rows can be trained on: "
                 + ("the series is too short for its plugins." if known.any() else "no target.")
             )
-        held = hold_out(self.validation, rows, table, self._as_given, self.layout)
+        held = hold_out(self.validation, rows, table, self._as_given, self.layout, self.left_out)
         training = np.ones(len(table), bool) if self.layout.series else known
         training[held.rows] = False
         self.notes += [held.note] if held.note else []

@@ -7,6 +7,7 @@ import pandas as pd
 
 from nblab.data import cells, relatives, splitting
 from nblab.data.folds import Fold
+from nblab.data.identifiers import IDENTIFIER
 from nblab.data.layout import Layout
 from nblab.data.table import Array, Table
 
@@ -22,10 +23,18 @@ class HeldOut(NamedTuple):
     note: str | None = None
 
 
-def hold_out(validation: Any, rows: Array, table: Table, given: Table, layout: Layout) -> HeldOut:
+def hold_out(
+    validation: Any,
+    rows: Array,
+    table: Table,
+    given: Table,
+    layout: Layout,
+    left_out: dict[str, str],
+) -> HeldOut:
     """Which rows are not trained on. `rows` are the usable ones of `table`.
 
     `given` is the table before the user's plugins, so that none of them moves the split.
+    `left_out` has its identifiers.
     """
     if type(validation) is not Fold:
         validation = splitting.validation_share(validation, len(rows), table.targets is not None)
@@ -36,7 +45,15 @@ def hold_out(validation: Any, rows: Array, table: Table, given: Table, layout: L
     for name in (name for name, kind in layout.kinds.items() if kind == "date"):
         if (periods := _periods(name, given, layout)) is not None:
             return _latest_periods(validation, rows, periods[table.index[rows]], name)
-    return _at_random(validation, rows, table, given)
+    keys = given.inputs.pick([name for name, why in left_out.items() if why == IDENTIFIER])
+    columns = [
+        values
+        for side in given.sides()
+        for column, values in zip(side.columns, side.values.T, strict=True)
+        if column.name not in left_out
+    ]
+    first = relatives.families(relatives.originals(columns), list(keys.values.T))
+    return _at_random(validation, rows, table, first)
 
 
 def _latest(validation: Fold | float, rows: Array, length: int, starts: Array) -> HeldOut:
@@ -72,9 +89,8 @@ def _latest_periods(validation: Fold | float, rows: Array, periods: Array, name:
     return HeldOut(rows[order[held]], rows[order[future]], note)
 
 
-def _at_random(validation: Fold | float, rows: Array, table: Table, given: Table) -> HeldOut:
+def _at_random(validation: Fold | float, rows: Array, table: Table, first: Array | None) -> HeldOut:
     every, note = rows, None
-    first = relatives.originals([column for side in given.sides() for column in side.values.T])
     if first is not None:
         first = first[table.index[every]]
         rows = every[~pd.Index(first).duplicated()]
@@ -88,7 +104,7 @@ def _at_random(validation: Fold | float, rows: Array, table: Table, given: Table
     if first is not None and len(rows) < len(every):
         held = every[np.isin(first, first[every.searchsorted(held)])]
         note = (
-            f"Repeats of other rows ({len(every) - len(rows):,} of {len(every):,}) stay with "
-            "them, so no validation row is also trained on."
+            f"Rows that repeat another or its identifier ({len(every) - len(rows):,} of "
+            f"{len(every):,}) stay on its side of the validation split."
         )
     return HeldOut(held, note=note)

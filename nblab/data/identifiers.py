@@ -6,6 +6,9 @@ import numpy as np
 
 from nblab.data.table import Array, Column, Side
 
+IDENTIFIER = "an identifier"
+"""The reason given for a column that is also named like one."""
+
 _WORD = re.compile(r"[A-Z]+(?![a-z])|[A-Z]?[a-z]+|\d+|#")
 _NUMBER = r"(number|no|nr|num|#)"
 _COUNTED = "sample|case|record|serial|row|ticket|order|customer|patient|account|invoice|subject"
@@ -39,7 +42,7 @@ def _reason(column: Column, values: Array) -> str | None:
     named = named and (words not in ("no", "index") or len(counts) == len(present))
     # A store_id shared by many rows is a category, not an identifier.
     if named and len(counts) > max(len(present) / 3, min(len(present) - 1, 10)):
-        return "an identifier"
+        return IDENTIFIER
     if column.kind == "number" or mostly_numbers(column) is not None:
         return None
     if len(counts) == len(present) and (len(present) >= 10 or _NAME.fullmatch(words)):

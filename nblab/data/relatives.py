@@ -12,6 +12,8 @@ from nblab.data.splitting import FEWEST_ROWS_TO_SPLIT, random_for
 from nblab.data.table import Array
 
 FEWEST_PERIODS = 12
+_LARGEST_FAMILY = 20
+_LONGEST_CHAIN = 8
 _COLUMNS_AT_ONCE = 4
 _ROWS_TO_JUDGE_BY = 2000
 
@@ -42,6 +44,32 @@ def originals(columns: Sequence[Array]) -> Array | None:
     shares = (np.unique(c[judged], return_counts=True)[1] / len(judged) for c in columns)
     twins_by_chance = len(distinct) * np.prod([share @ share for share in shares])
     return first if len(distinct) >= FEWEST_ROWS_TO_SPLIT and twins_by_chance < 0.1 else None
+
+
+def families(first: Array | None, identifiers: Sequence[Array]) -> Array | None:
+    """`originals`, with rows that share an identifier joined too, as an invoice's lines are.
+
+    >>> families(np.array([0, 1, 1, 3]), [np.array([7, 7, np.nan, np.nan])]).tolist()
+    [0, 0, 0, 3]
+    """
+    ties = [tie for tie in map(_tie, identifiers) if len(pd.unique(tie)) < len(tie)]
+    if not ties:
+        return first
+    # Only the finest counts: between them, two identifiers could chain all the rows together.
+    tie = max(ties, key=lambda tie: len(pd.unique(tie)))
+    family = pd.Series(np.arange(len(tie)))
+    for _ in range(_LONGEST_CHAIN):
+        before, family = family, family.groupby(tie).transform("min")
+        if first is None or (family := family.groupby(first).transform("min")).equals(before):
+            break
+    return family.to_numpy()
+
+
+def _tie(identifier: Array) -> Array:
+    """A number that rows share if they share its value, unless that is a gap or a placeholder."""
+    codes = pd.factorize(identifier)[0] + 1
+    shared = (codes > 0) & (np.bincount(codes)[codes] <= _LARGEST_FAMILY)
+    return np.where(shared, -codes, np.arange(len(codes)))
 
 
 def periods(dates: Array) -> Array | None:

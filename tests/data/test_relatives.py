@@ -74,3 +74,10 @@ def test_dates_of_events_leave_the_split_at_random():
     frame = pd.DataFrame({"when": pd.to_datetime(days, unit="D"), "y": range(1000)})
     _, held = sides(nl.Data(frame, target="y"), "auto")
     assert held.y.min() < 100
+
+
+def test_rows_that_share_an_identifier_stay_together_unless_it_is_a_placeholder():
+    frame = pd.DataFrame(np.random.default_rng(0).normal(size=(500, 2)), columns=["x", "y"])
+    frame["Invoice no"] = np.r_[np.arange(2, 402) // 2, [0] * 100]
+    train, held = sides(nl.Data(frame, target="y"), "auto")
+    assert set(train["Invoice no"]) & set(held["Invoice no"]) == {0}

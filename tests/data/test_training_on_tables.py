@@ -53,12 +53,10 @@ def test_the_error_is_right_in_very_small_and_very_large_units(unit):
     assert error(unit) == pytest.approx(error(1), rel=1e-3)
 
 
-def test_new_rows_may_respell_a_label_and_a_new_one_is_told_of():
+def test_a_new_label_counts_as_a_gap_and_is_told_of():
     codes = ["North", "South", "02134"]
     frame = pd.DataFrame({"place": codes * 5, "y": [1.0, 2, 3] * 5})
     exp = nl.Experiment(nl.Net(nl.Input(), nl.Linear()), nl.Data(frame, target="y"))
-    known = exp.predict({"place": codes}).tolist()
-    assert exp.predict({"place": ["NORTH", "south ", 2134]}).tolist() == known
     with pytest.warns(UserWarning, match="'place' holds 'Mars', .* gap in 1 of 2 rows"):
         answers = exp.predict({"place": ["Mars", None]})
     assert answers[0] == answers[1]

@@ -79,7 +79,7 @@ class OneHot(TwoSided):
         columns: list[Column] = []
         blocks = []
         for column, codes, labels in zip(part.columns, part.values.T, state["labels"], strict=True):
-            places = _places(column, codes, labels, loosely=part.role == "inputs")
+            places = _places(column, codes, labels)
             # One row for each label, and a last one for a gap or a stranger.
             patterns = np.full((len(labels) + 1, len(labels)), self.off, np.float32)
             np.fill_diagonal(patterns, self.on)
@@ -100,7 +100,7 @@ class OneHot(TwoSided):
             return
         part = as_categories(table.inputs.pick(state["columns"]))
         for column, codes, labels in zip(part.columns, part.values.T, state["labels"], strict=True):
-            unseen = codes[(_places(column, codes, labels, loosely=True) < 0) & ~np.isnan(codes)]
+            unseen = codes[(_places(column, codes, labels) < 0) & ~np.isnan(codes)]
             if len(unseen) and 0 < len(labels) < self.limit:
                 warn(
                     f"Column {column.name!r} holds {_listed_once(column, unseen)}, which the net "
@@ -154,19 +154,10 @@ def _by_text(labels: list[Any]) -> dict[str, int]:
     return truths | {str(label): p for p, label in enumerate(labels)}
 
 
-def _loose(label: Any) -> str:
-    """Without what changes from one export to the next: case, spaces and a code's first zeros."""
-    text = str(label).strip().casefold()
-    return text.lstrip("0") or "0" if text.isdigit() else text
-
-
-def _places(column: Column, codes: Array, labels: list[Any], *, loosely: bool) -> Array:
-    """Each row's position in `labels`, or -1. An exact match wins over a loose one."""
+def _places(column: Column, codes: Array, labels: list[Any]) -> Array:
+    """Each row's position in `labels`, or -1."""
     place = _by_text(labels)
     lookup = np.array([*(place.get(str(label), -1) for label in column.labels), -1])
-    if loosely and len(unknown := np.flatnonzero(lookup[:-1] < 0)):
-        place = {_loose(labels[p]): p for p in reversed(range(len(labels)))}
-        lookup[unknown] = [place.get(_loose(column.labels[code]), -1) for code in unknown]
     return np.asarray(lookup[np.where(np.isnan(codes), -1, codes).astype(np.intp)])
 
 
