@@ -8,6 +8,7 @@ from functools import cached_property
 
 import numpy as np
 
+from nblab.data.plugins import Balance
 from nblab.data.preparation import Rows
 from nblab.teaching.doctor.fixes import NOTHING, Fix
 from nblab.training.divergence import DivergenceError
@@ -89,6 +90,14 @@ def far_below(error: float, other: float) -> bool:
     return error < min(other - 2 * _GAIN, other * (1 - _SHARE))
 
 
+def _evened_out(rows: Rows) -> Rows:
+    """With each class's rows repeated until it has as many as the commonest."""
+    assert rows.y is not None
+    _, classes, sizes = np.unique(rows.y, axis=0, return_inverse=True, return_counts=True)
+    each = (np.resize(np.flatnonzero(classes == k), sizes.max()) for k in range(len(sizes)))
+    return rows.take(np.concatenate(list(each)))
+
+
 class Trials:
     """Holds the run as it was at one moment. The experiment itself is free to go on."""
 
@@ -138,6 +147,9 @@ class Trials:
         rows = copy.rows("train" if copy.prepared.validation is None else part)
         if copy.training_rows and (part == "train" or copy.prepared.validation is None):
             rows = rows.take(slice(copy.training_rows))
+        chain = copy.prepared.preparation.chain
+        if part == "validation" and any(type(p) is Balance and not p.columns for p in chain):
+            rows = _evened_out(rows)  # Or a net that ignores the rare class would look the best.
         return thinned(copy, rows, affordable(self.patient, _MOST_ROWS, least=_FEWEST_ROWS))
 
     @cached_property

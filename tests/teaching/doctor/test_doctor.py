@@ -293,3 +293,13 @@ def test_any_run_gets_a_diagnosis_that_can_be_written_out(kinds, optimizer, rate
     assert diagnosis.headline in repr(diagnosis)
     assert " nan" not in repr(diagnosis)
     assert diagnosis.fault or not (exp.failure or diagnosis.fix)
+
+
+def test_under_balance_a_net_that_knows_the_rare_rows_by_heart_is_not_healthy():
+    random = np.random.default_rng(0)
+    x = random.normal(size=(1500, 60))
+    rare = random.random(1500) < 1 / (1 + np.exp(3.5 - 1.5 * x[:, 0]))
+    net = nl.Net(nl.Input(), nl.Tanh(16), nl.Softmax())
+    exp = nl.Experiment(net, nl.Data(x, rare) | nl.Balance())
+    exp.train(50)
+    assert nl.Doctor(exp).diagnosis.verdict == "overfitting"
