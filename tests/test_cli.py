@@ -240,6 +240,9 @@ def test_search_ranks_settings_scores_the_winner_on_test_rows_and_resumes(nblab)
     assert set(table["hidden"]) == {"none", "8-4"}
     assert scores(said.partition("\nbest")[2], "test")["accuracy"] > 95
     assert nl.load("best.nblab").learning_rate == 0.03
+    shares = pd.read_csv("penguins.csv").species.value_counts(normalize=True)
+    guess = float(re.search(r"same folds: majority ([\d.]+),", said)[1])
+    assert guess == pytest.approx(np.sqrt((shares * (1 - shares)).mean()), abs=1e-3)
     written = {file: file.stat().st_mtime_ns for file in Path("runs").iterdir()}
     assert nblab(line)[:2] == (0, said)
     assert {file: file.stat().st_mtime_ns for file in Path("runs").iterdir()} == written
@@ -258,3 +261,9 @@ def test_scores_come_with_baselines_and_a_giveaway_is_named(nblab):
     commonest = frame.species.value_counts(normalize=True).max()
     assert re.search(rf"on the test rows\n +majority +{commonest:.1%}", said)
     assert "gives away" not in nblab(f"{line} --ignore latin")[1]
+
+
+def test_rows_to_predict_that_lack_a_column_are_refused_before_training(nblab):
+    pd.read_csv("penguins.csv").drop(columns="sex").to_csv("new.csv", index=False)
+    code, said, error = nblab("train penguins.csv --target 0 --predict new.csv --output o.csv")
+    assert (code, "training" in said, "lack the column 'sex'" in error) == (1, False, True)

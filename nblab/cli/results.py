@@ -65,7 +65,9 @@ def report(experiment: "Experiment") -> None:
     for part, score in scores.items():
         rows = len(parts[part]) if hasattr(parts[part], "__len__") else parts[part].rows or 0
         say_scores(f"{part:10}{rows:>10,}", score)
-    if rivals := quick_baselines(experiment, part := list(scores)[-1]):
+    part = list(scores)[-1]
+    # On the training rows, the model with the most weights would merely look the best.
+    if rivals := {} if part == "train" else quick_baselines(experiment, part):
         say(f"\nbaselines, on the {part} rows")
     for name, score in rivals.items():
         say_scores(f"  {name}", score)

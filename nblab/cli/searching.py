@@ -3,6 +3,7 @@
 import re
 from contextlib import nullcontext, suppress
 from pathlib import Path
+from statistics import fmean
 from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
@@ -93,6 +94,8 @@ def search(
         say(f"Wrote {len(population):,} rows to {table}.\n")
     if not population.ranking:
         raise nl.DivergenceError(f"No member has a score. {population.results['note'].iloc[0]}")
+    if folds:
+        _show_baselines(population)
     best = population.best
     if save:
         nl.save(best, save, data is None)
@@ -115,6 +118,15 @@ def _show(population: "Population") -> None:
     say(f"training {population.status}\n")
     say(table.head(_SHOWN).reset_index().to_string(index=False, float_format="{:.4g}".format))
     say(f"and {len(table) - _SHOWN:,} more\n" if len(table) > _SHOWN else "")
+
+
+def _show_baselines(population: "Population") -> None:
+    from nblab.search.baselines import quick_baselines
+
+    folds = list(map(quick_baselines, population.splits()))
+    errors = {name: fmean(fold[name]["rmse"] for fold in folds) for name in folds[0]}
+    if said := ", ".join(f"{name} {error:.4g}" for name, error in errors.items()):
+        say(f"The baselines' validation error on the same folds: {said}.\n")
 
 
 def varied(typed: str) -> tuple[str, Any]:

@@ -63,6 +63,8 @@ def train(
     results.refuse_bad_place("--save", save, read)
     experiment, how = described_by(context), reading.arguments(context.params)
     asked = reading.read(predict, how) if predict else _rows_of(experiment)
+    if predict:  # A column that it lacks is refused now, not after a long run.
+        experiment.prepared.preparation.layout.table(asked.frame, labelled=False)
     if checkpoint:
         experiment.use(nl.Checkpoint(save, every=checkpoint, data=data is None))
     saved.run(experiment, epochs, save, with_rows=data is None)

@@ -198,7 +198,7 @@ class Layout:
         )
         raise ValueError(
             f"The rows lack the column {listed(missing)}; they have {listed(frame.columns)}. "
-            f"Columns are matched by name: add or rename it.{why}"
+            f"Columns are matched by name: add or rename it, or train without it.{why}"
         )
 
     def _frame_targets(self, frame: pd.DataFrame) -> Side:

@@ -56,12 +56,13 @@ def quick_baselines(experiment: Experiment, data: Any = None) -> dict[str, dict[
     if why_none(experiment):
         return {}
     width = len(experiment.prepared.preparation.input_names)
-    slow = ["trees", *["linear"] * (width > _MOST_QUICK_INPUTS)]
+    spared = ["trees", *["linear"] * (width > _MOST_QUICK_INPUTS)]
+    spared += ["same as last"] * (not isinstance(source_of(experiment, data), Data))
     rows = _MOST_QUICK_CELLS // min(width, _MOST_QUICK_INPUTS)
     return {
         name: Baseline(experiment, name, rows if name == "linear" else None).evaluate(data)
         for name in suitable(experiment)
-        if name not in slow
+        if name not in spared
     }
 
 

@@ -114,7 +114,7 @@ def _scores(experiment: Experiment) -> str:
     try:
         scores = {caption: experiment.evaluate(part) for caption, part in parts.items()}
         last = list(parts)[-1]
-        rivals = quick_baselines(experiment, parts[last])
+        rivals = {} if last == "training" else quick_baselines(experiment, parts[last])
     except ValueError as problem:
         return f"<p>{escape(str(problem))}</p>"
     scores |= {f"{last}, by the baseline “{name}”": found for name, found in rivals.items()}
