@@ -1,13 +1,14 @@
 """The doctor's view: the diagnosis, its evidence, and a button for the fix."""
 
-from typing import Any
+from collections.abc import Iterable
+from typing import Any, ClassVar
 
 import numpy as np
 
 from nblab.teaching.doctor import Diagnosis, Doctor
 from nblab.teaching.doctor.diagnosis import Bars, Curves
 from nblab.training.experiment import Experiment
-from nblab.ui import cells, theme
+from nblab.ui import cells, locks, theme
 from nblab.ui.editor.keeper import Later
 from nblab.ui.sheets import plots
 from nblab.ui.sheets.sheet import Sheet
@@ -29,6 +30,7 @@ class DoctorView(Sheet):
     module = "doctor"
     styles = ("views/doctor.css",)
     gestures = ("fix", "undo", "train", "stop")
+    stands_for: ClassVar[dict[str, str]] = {"train": "Continue", "stop": "Stop"}
     period = 1.0
 
     def __init__(self, patient: Doctor | Experiment) -> None:
@@ -42,6 +44,12 @@ class DoctorView(Sheet):
     @classmethod
     def unsuited(cls, experiment: Experiment) -> str:
         return Doctor.unsuited(experiment)
+
+    def needs(self, gesture: str) -> Iterable[str]:
+        if gesture == "fix" and (latest := self.doctor.latest) and latest.fix:
+            changes = latest.fix.changes
+            return [name for each in changes for name in locks.needed_for(each, self.experiment)]
+        return super().needs(gesture)
 
     def fix(self) -> None:
         """Only the fix that is on show: the run may have changed since the page was drawn."""
@@ -78,6 +86,9 @@ class DoctorView(Sheet):
             if not (shown and shown.fault):
                 self.scene["buttons"].append(("train", f"Train {self._epochs:,} epochs"))
             self.scene["buttons"].append(("undo", "Undo the fix"))
+        if shown and (refusal := self.refusal("fix")):
+            self.scene["advice"] += f" {refusal}"
+        self.scene["buttons"] = [b for b in self.scene["buttons"] if not self.refusal(b[0])]
 
     def _chart(self, chart: Curves | Bars | None) -> None:
         if isinstance(chart, Bars):

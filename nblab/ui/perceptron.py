@@ -1,6 +1,6 @@
 """A perceptron's line, the row that it is about to learn from, and where that will move it."""
 
-from typing import Any
+from typing import Any, ClassVar
 
 import numpy as np
 
@@ -30,7 +30,13 @@ class PerceptronView(Sheet):
 
     heading = "Perceptron"
     shows_run = True
-    gestures = ("next_row", "next_mistake", "finish_epoch", "randomize")
+    stands_for: ClassVar[dict[str, str]] = {
+        "next_row": "Step",
+        "next_mistake": "Step",
+        "finish_epoch": "Continue",
+        "randomize": "Randomize",
+    }
+    gestures = tuple(stands_for)
 
     @classmethod
     def unsuited(cls, experiment: Experiment) -> str:

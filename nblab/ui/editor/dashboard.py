@@ -14,6 +14,7 @@ from nblab.ui.forms import labelled
 from nblab.ui.frames import View
 from nblab.ui.glance import Facts
 from nblab.ui.scores import Scores
+from nblab.ui.sheets.sheet import Sheet
 from nblab.ui.timeline import Timeline
 
 PARTS = ("Scores", "Views", "Timeline", "Facts")
@@ -34,7 +35,7 @@ class Dashboard:
         locked: Collection[str],
         **run: Any,
     ) -> None:
-        self.experiment, self._wishes, self._hidden = experiment, wishes, hidden
+        self.experiment, self._wishes, self._barred = experiment, wishes, {*hidden, *locked}
         hide, lock = (set(LABELS) & set(names) for names in (hidden, locked))
         self.controls = Controls(experiment, hide=hide, lock=lock, **run)
         self.controls.add_class("nblab-lab-controls")
@@ -113,6 +114,9 @@ class Dashboard:
 
     def _open(self, title: str) -> View:
         view = self._instead.get(title, VIEWS[title].make)(self.experiment)
+        if isinstance(view, Sheet) and view.stands_for and self._barred:
+            view.barred = self._barred
+            view.refresh()
         if VIEWS[title].wide:
             view.add_class("nblab-wide")
         return view

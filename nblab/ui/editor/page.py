@@ -14,6 +14,7 @@ from nblab.ui.editor.keeper import Keeper
 from nblab.ui.editor.properties import properties
 from nblab.ui.editor.scene import scene
 from nblab.ui.files import Upload
+from nblab.ui.locks import KNOBS
 from nblab.ui.panels import Panel, sentence
 
 PARTS = ("Editor", "File", "Palette", "Properties", "Code")
@@ -27,6 +28,18 @@ _NEEDS = {
     "Macro": ("write_macro",),
 }
 _LONGEST_LINE, _MOST_LINES = 400, 400
+
+
+def _knobs_turned(gesture: str, values: dict[str, Any]) -> list[str]:
+    """The controls that a gesture would change. Another optimizer has its own rate."""
+    on_optimizer = values.get("block") == "optimizer"
+    if gesture == "set_option":
+        return [KNOBS[values["name"]]] if on_optimizer and values["name"] in KNOBS else []
+    if gesture == "add":
+        on_optimizer = palette.role_of(palette.kinds().get(values["kind"], object)) == "optimizer"
+    if gesture in ("delete", "cut"):
+        on_optimizer = "optimizer" in values["blocks"]
+    return [KNOBS["learning_rate"]] if on_optimizer else []
 
 
 def _part(default: Any = None) -> Any:
@@ -117,9 +130,13 @@ class Editor(Panel):
 
     def _properties(self) -> dict[str, Any] | None:
         try:
-            return properties(self.bench, *self.selected) if len(self.selected) == 1 else None
+            panel = properties(self.bench, *self.selected) if len(self.selected) == 1 else None
         except ValueError:  # The block has gone, as after an undo.
             return None
+        for field in panel["fields"] if panel else ():
+            if self._barred.intersection(_knobs_turned(field["gesture"], field["values"])):
+                field["fixed"] = True
+        return panel
 
     def _code(self) -> str:
         """Shortened, if weights set by hand or a long journal make it very long."""
@@ -144,7 +161,7 @@ class Editor(Panel):
             sections = (s for s in palette.palette() if any(i["kind"] == kind for i in s["items"]))
             if gesture != "connect" and self._barred:
                 needs = [*needs, label, *(section["title"] for section in sections)]
-        for part in self._barred.intersection(needs):
+        for part in self._barred.intersection([*needs, *_knobs_turned(gesture, values)]):
             raise ValueError(f"{part} is locked in this Lab.")
 
     def _receive(self, name: str, size: int, start: int, piece: bytes) -> Any:

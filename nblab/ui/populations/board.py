@@ -59,7 +59,7 @@ class Standing(Scores):
         super().draw()
         running = self.population.running
         self.buttons["Train all"].disabled = running or "Train all" in self._barred
-        self.buttons["Stop all"].disabled = not running
+        self.buttons["Stop all"].disabled = not running or "Stop all" in self._barred
 
     def figures(self) -> dict[str, str]:
         population = self.population

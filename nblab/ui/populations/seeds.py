@@ -32,7 +32,8 @@ class Seeds(Panel):
         super().__init__()
         self.population: Population = opener.population
         self.opener = opener
-        barred = ["Train all"] * bool({SEEDS, "Continue"} & {*hidden, *locked})
+        stands_for = {SEEDS: "Train all", "Continue": "Train all", "Stop": "Stop all"}
+        barred = [stands_for[name] for name in (*hidden, *locked) if name in stands_for]
         self.standing = Standing(self.population, epochs, close, barred)
         self.shown = sheets(opener, boundaries="Boundary" not in hidden)
         if "Error" not in hidden and not VIEWS["Error"].suits(self.population.experiment):

@@ -1,6 +1,6 @@
 """A view that is one widget: a heading, a picture, small controls and a caption."""
 
-from collections.abc import Callable, Hashable
+from collections.abc import Callable, Collection, Hashable, Iterable
 from contextlib import AbstractContextManager, suppress
 from functools import cache
 from typing import Any, ClassVar, TypeVar
@@ -52,6 +52,10 @@ class Sheet(View):
     """Style sheets of its own, by their paths in `widgets/`."""
     gestures: ClassVar[tuple[str, ...]] = ()
     """The methods that the page may call, besides changing a setting."""
+    stands_for: ClassVar[dict[str, str]] = {}
+    """By gesture, the control of a Lab whose work it does."""
+    barred: Collection[str] = ()
+    """What the Lab that shows it hides or locks."""
     needs_weights: ClassVar[bool] = True
     lazy = True
 
@@ -106,6 +110,15 @@ class Sheet(View):
 
     def controls(self) -> list[Control | None]:
         return [setting.control(self) for setting in self.settings().values()]
+
+    def needs(self, gesture: str) -> Iterable[str]:
+        """The controls of a Lab that a gesture stands for."""
+        return [self.stands_for[gesture]] if gesture in self.stands_for else []
+
+    def refusal(self, gesture: str) -> str:
+        """A sentence on why the Lab does not allow a gesture, or "" if it does."""
+        barred = (name for name in self.needs(gesture) if name in self.barred)
+        return next((f"{name} is locked in this Lab." for name in barred), "")
 
     def kept(self, make: Callable[[], T], *depends_on: Hashable) -> T:
         """What `make` gave before, unless the net, the data or these values have changed since."""
@@ -183,6 +196,7 @@ class Sheet(View):
             axes = [plot.across, plot.up]
             self.scene |= {"axes": axes, "square": plot.square, "marks": plot.fixed}
             self.frame |= {"marks": plot.marks}
+        controls = [c | {"disabled": True} if self.refusal(c["name"]) else c for c in controls]
         paper = self.paper
         with paper.hold_sync():
             paper.head = {"title": self.heading, "key": self.key, "note": self.note}
@@ -193,6 +207,8 @@ class Sheet(View):
         name, values = message["name"], message["values"]
 
         def gesture() -> None:
+            if refusal := self.refusal(name):
+                raise ValueError(refusal)
             if setting := self.settings().get(name):
                 self.set(**{name: setting.received(self, *values)})
             elif name in self.gestures:
