@@ -103,7 +103,7 @@ def _report(marks: "pd.DataFrame", asked: dict[str, str]) -> None:
     def written(cell: Any, name: str) -> str:
         if pd.isna(cell):
             return "-"
-        return format(cell, {"accuracy": ".1%", "error": ".4g"}.get(name, ""))
+        return format(cell, {"accuracy": ".1%", "rmse": ".4g"}.get(name, ""))
 
     columns = [
         [name, *(written(cell, name) for cell in marks[name].astype(object))]

@@ -1,6 +1,7 @@
 """A folder of saved experiments to a table of marks. Whatever a file holds, it gets a row."""
 
 import os
+import re
 import warnings
 from collections.abc import Callable, Iterable, Sequence
 from pathlib import Path
@@ -55,9 +56,10 @@ def _row(path: Path, judge: Judge, trust: bool) -> dict[str, Any]:
             experiment = _opened(path, trust)
         except Exception as problem:  # noqa: BLE001 (one file must not cost a class its marks)
             if isinstance(reason := problem.__context__, NeedsTrust):
-                return {"verdict": "needs its code", "notes": f"It holds {reason.names}."}
+                said = f"It holds {reason.names}. If you trust it, grade it alone with --trust."
+                return {"verdict": "needs its code", "notes": said}
             said = str(problem).removeprefix(f"Cannot load {path.name}: ")
-            return {"verdict": "unreadable", "notes": said[:400]}
+            return {"verdict": "unreadable", "notes": re.sub(r"^it\b", "It", said)[:400]}
         findings = list(judge(experiment))
     unmet = [finding for finding in findings if not finding.met]
     notes = (each.hint if each.value is None else f"Asked for {each.asked}." for each in unmet)
@@ -75,6 +77,10 @@ def _opened(path: Path, trust: bool) -> Experiment:
         raise ValueError(
             f"it has {size:,} bytes, and the limit is {MOST_BYTES:,}. Save it with data=False."
         )
+    with path.open("rb") as file:
+        if file.read(2) != b"PK":  # As every zip begins, even one that was cut short.
+            what = "a notebook" if path.suffix == ".ipynb" else "no saved experiment"
+            raise ValueError(f"it is {what if size else 'empty'}. Ask for what nl.save writes.")
     if not isinstance(thing := load(path, trust, device="cpu"), Experiment):
         raise ValueError(f"it holds a {type(thing).__name__} with no experiment around it.")
     return thing

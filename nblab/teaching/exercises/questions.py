@@ -137,6 +137,10 @@ class Questions:
             ours = list(labels)
         # Their classes that the rows lack are left out of the error, or more would water it down.
         same = np.array([[_label(a) == _label(b) for b in ours] for a in theirs])
+        if not same.any():
+            raise ValueError(
+                f"This net answers {listed(theirs)}, but the exercise's classes are {listed(ours)}."
+            )
         miss = chances @ same - np.eye(len(ours))[actual]
         right = same[chances.argmax(axis=1), actual]
         return {"error": float(np.sqrt((miss**2).mean())), "accuracy": float(right.mean())}

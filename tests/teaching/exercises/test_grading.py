@@ -149,3 +149,16 @@ def test_the_command_refuses_what_would_lose_work_or_mislead(folder, held_out, t
     ]:
         assert run(*words) == cli.REFUSED
         assert refusal in capsys.readouterr().err
+
+
+def test_the_notes_say_what_a_student_sent_instead(tmp_path):
+    (tmp_path / "empty.nblab").write_text("")
+    (tmp_path / "week3.ipynb").write_text("{}")
+    relabelled = HELD_OUT.frame.assign(**{TARGET: HELD_OUT.frame[TARGET].astype(str) + "!"})
+    nl.save(trained(nl.Data(relabelled, target=TARGET), epochs=1), tmp_path / "labels.nblab")
+    marks = nl.Exercise("", HELD_OUT, error="5%").grade(tmp_path)
+    empty, labels, notebook = marks["notes"]
+    assert empty.startswith("It is empty.")
+    assert "but the exercise's classes are" in labels
+    assert notebook.startswith("It is a notebook.")
+    assert list(marks) == ["file", "verdict", "mark", "accuracy", "rmse", "notes"]
