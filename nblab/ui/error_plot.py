@@ -19,7 +19,7 @@ _CURVES = {
     "error": ("training", theme.TRAINING),
     "validation_error": ("validation", theme.VALIDATION),
 }
-_FLOOR = 1e-12  # where an error of exactly 0 is drawn, which a log scale has no place for
+_FLOOR = 1e-12  # An error below this counts as 0.
 _CEILING = 1e30
 _ENTRIES = 400  # of the journal's latest are looked at; a dragged slider makes dozens
 _CAPTIONS = 3
@@ -46,14 +46,14 @@ class ErrorPlot(View):
             for align, offset in (("start", 4), ("end", -4))
         ]
         self._across = theme.axis(scales["x"], "epoch", tick_format="~s")
-        self._up = theme.axis(scales["y"], vertical=True, tick_format=".3~g")
+        self._up = theme.axis(scales["y"], vertical=True, tick_format=".6~g")
         self._heading = ipywidgets.HTML()
         self._marked: object = None
         self.figure = theme.figure(
             [self.turns, *self.curves.values(), *self.captions],
             [self._across, self._up],
             height=height,
-            fig_margin={"top": 8, "right": 14, "bottom": 38, "left": 46},
+            fig_margin={"top": 8, "right": 14, "bottom": 38, "left": 52},
         )
         self.fill(self._heading, self.figure)
         self.watch(experiment)
@@ -62,8 +62,9 @@ class ErrorPlot(View):
         history = self.experiment.curves(POINTS)
         epochs = np.asarray(history["epoch"], float)
         errors = np.array([history.get(name, epochs * np.nan) for name in _CURVES], float)
-        errors = np.where(np.isfinite(errors), np.clip(errors, _FLOOR, _CEILING), np.nan)
-        measured = errors[~np.isnan(errors)]
+        perfect = bool((errors < _FLOOR).any())
+        errors = np.where(np.isfinite(errors), np.minimum(errors, _CEILING), np.nan)
+        measured = errors[errors >= _FLOOR]
         if len(epochs) == 1:  # a line needs two ends
             epochs, errors = epochs + np.array([-0.1, 0.1]), np.repeat(errors, 2, axis=1)
 
@@ -71,13 +72,17 @@ class ErrorPlot(View):
         # The axes move in jumps, since redrawing them costs the page more than the curves do.
         theme.span(self._across, linear_ticks(0, last))
         low, high = (measured.min(), measured.max()) if measured.size else (0.011, 0.9)
-        theme.span(self._up, log_ticks(low, high))
+        # A log scale has no place for 0, so it is drawn at the foot, well below all else.
+        ticks = log_ticks(low / 4 if perfect else low, high)
+        theme.span(self._up, ticks)
+        foot = ticks[0] * (ticks[-1] / ticks[0]) ** 0.01  # just clear of the frame
         for curve, values in zip(self.curves.values(), errors, strict=True):
-            _trace(curve, epochs, values)
+            _trace(curve, epochs, np.where(values < _FLOOR, foot, values))
         self._mark_turns()
         validated = self.experiment.prepared.validation is not None
         names = dict(list(_CURVES.values())[: 1 + validated])
-        self._heading.value = theme.heading("Error (RMSE)", theme.key(names))
+        title = "Error (RMSE; the foot stands for 0)" if perfect else "Error (RMSE)"
+        self._heading.value = theme.heading(title, theme.key(names))
 
     def _mark_turns(self) -> None:
         journal, right = self.experiment.journal, self._across.scale.max

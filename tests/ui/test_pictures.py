@@ -19,6 +19,17 @@ def test_the_curves_are_the_history_with_a_gap_where_validation_was_off():
     np.testing.assert_allclose(held_out, exp.history.validation_error[:9], rtol=1e-6)
 
 
+def test_an_error_of_0_lies_at_the_foot_and_leaves_room_for_the_rest():
+    gate = nl.Data([[0, 0], [0, 1], [1, 0], [1, 1]], [0, 1, 1, 1])
+    exp = nl.Experiment(nl.Net(nl.Input(), nl.Perceptron()), gate)
+    exp.train(60)
+    curve, errors = nl.ErrorPlot(exp).curves["error"], exp.history.error.to_numpy()
+    foot = curve.scales["y"].min
+    assert errors[0] > errors[-1] == 0
+    assert 0.01 < foot < errors[errors > 0].min() / 2
+    np.testing.assert_allclose(curve.y, np.where(errors > 0, errors, foot), rtol=0.05)
+
+
 def test_a_turned_knob_is_marked_at_its_epoch():
     exp = moons()
     exp.learning_rate = 0.02
