@@ -132,7 +132,7 @@ class PerceptronView(Sheet):
         sentences = [
             f"Epoch {experiment.epoch + 1:,}: {said}.",
             "The line will move to the dashes." if moves else "The line will stay.",
-            f"{self._wrong(shown).sum():,} of these {len(shown):,} rows are on the wrong side.",
+            f"On the wrong side: {self._wrong(shown).sum():,} of these {len(shown):,} rows.",
         ]
         plain = type(experiment.optimizer) is SGD and not experiment.momentum
         if not (plain and experiment.batch_size == 1):

@@ -57,7 +57,7 @@ def test_next_mistake_stops_at_each_one_until_none_is_left():
         twin.step()
         mistakes += [twin.steps - 1] * bool((line_of(twin) != before).any())
     assert stops == [step for step in mistakes if step] != []
-    assert "0 of these 4 rows are on the wrong side" in view.caption
+    assert "On the wrong side: 0 of these 4 rows" in view.caption
     assert line_of(exp).tolist() == line_of(twin).tolist()
 
 
