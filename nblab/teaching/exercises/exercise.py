@@ -99,7 +99,13 @@ class Exercise:
             )
 
     def _questions_from(self, data: Any) -> Questions:
-        return Questions(data, classes=self._accuracy is not None or self._wrong is not None)
+        questions = Questions(data, classes=self._accuracy is not None or self._wrong is not None)
+        if questions.on_chances and (error := self._error or 0) >= 1:
+            raise ValueError(
+                f"error={error:g} is an RMSE, which on probabilities is never above 1, so any net "
+                f'would pass. For a share of wrong rows, write "{error:g}%".'
+            )
+        return questions
 
     @property
     def asked(self) -> dict[str, str]:

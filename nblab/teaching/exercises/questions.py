@@ -40,7 +40,8 @@ class Questions:
         numeric = all(kind.kind in "iuf" for kind in targets.dtypes)
         several = len(data.targets) > 1
         self._one_hot = several and numeric and one_hot_rows(targets.dropna().to_numpy()).all()
-        self.classes = classes or self._one_hot or not numeric
+        self.on_chances = self._one_hot or not numeric
+        self.classes = classes or self.on_chances
         if self.classes and several and not self._one_hot:
             raise ValueError(
                 f"An Exercise on classes needs one target, or one-hot columns, but it has "

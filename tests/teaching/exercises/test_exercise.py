@@ -186,6 +186,7 @@ def test_text_stays_text_in_html():
     [
         ({}, "asks for nothing"),
         ({"accuracy": 95}, "accuracy must be a share"),
+        ({"error": 10, "data": nl.samples.iris()}, 'any net would pass.*"10%"'),
         ({"error": "five"}, "error must be a share"),
         ({"hidden_units": -1}, "hidden_units must be"),
         ({"blocks": [nl.Tanh(3)]}, "kinds of layer"),
