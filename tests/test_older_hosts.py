@@ -10,6 +10,7 @@ import pytest
 from playwright.sync_api import expect
 
 from tests.as_a_user import run
+from tests.browser import test_doctor, test_populations, test_surface, test_worksheet
 from tests.browser.harness import find_chromium, jupyterlab, wait_for
 from tests.browser.test_stills import LAB, SETUP, press_run, saved_picture
 
@@ -19,11 +20,21 @@ COLAB = [
     *("matplotlib==3.10.*", "scikit-learn==1.6.*", "pyarrow==18.*"),
     "jupyterlab_widgets==1.1.*",  # Colab has a front end of its own. This is JupyterLab's for 7.
 ]
-SUITES = [
+ENGINE = [
     "tests/kernels/test_functions.py",
     "tests/blocks/test_images.py",
     "tests/blocks/test_memory.py",
     "tests/data/plugins",
+]
+TEACHING = [
+    "tests/search/test_folds.py",
+    "tests/teaching/exercises",
+    "tests/teaching/test_importances.py",
+    "tests/ui/test_doctor_view.py",
+    "tests/ui/test_perceptron.py",
+    "tests/ui/test_populations.py",
+    "tests/ui/test_surface_view.py",
+    "tests/ui/test_worksheet.py",
 ]
 
 pytestmark = [
@@ -37,7 +48,7 @@ def python(root, tmp_path_factory):
     home = tmp_path_factory.mktemp("older")
     python = home / "env" / "bin" / "python"
     run(sys.executable, "-m", "venv", "--without-pip", home / "env")
-    wanted = ["--editable", root, *COLAB, "pytest", "hypothesis"]
+    wanted = ["--editable", root, *COLAB, "pytest", "hypothesis", "playwright"]
     run(sys.executable, "-m", "pip", "--python", python, "install", "-q", "--no-compile", *wanted)
     with pytest.MonkeyPatch.context() as patch:
         # Another Numba would overwrite the kernels that are cached beside the source.
@@ -46,22 +57,14 @@ def python(root, tmp_path_factory):
     shutil.rmtree(home)
 
 
-def test_the_engine_and_the_plugins_pass_their_tests(python, root):
-    said = run(
-        python,
-        "-m",
-        "pytest",
-        "-q",
-        "-p",
-        "no:cacheprovider",
-        *SUITES,
-        cwd=root,
-    )
+@pytest.mark.parametrize("suites", [ENGINE, TEACHING], ids=["engine", "teaching"])
+def test_the_usual_tests_pass(python, root, suites):
+    said = run(python, "-m", "pytest", "-q", "-p", "no:cacheprovider", *suites, cwd=root)
     assert int(re.search(r"(\d+) passed", said)[1]) > 100
 
 
 @pytest.mark.browser
-def test_the_lab_runs_in_a_browser(python):
+def test_the_lab_and_the_teaching_views_run_in_a_browser(python):
     if find_chromium() is None:
         (pytest.fail if os.environ.get("CI") else pytest.skip)("there is no Chromium")
     # Playwright allows one driver to a thread, and the other browser tests keep theirs open.
@@ -70,8 +73,17 @@ def test_the_lab_runs_in_a_browser(python):
 
 
 def drive(python):
+    with jupyterlab(python) as lab:
+        train_in_the_lab(lab)
+        test_populations.test_twenty_seeds_are_trained_and_the_best_is_opened(lab)
+        test_doctor.test_a_fix_is_applied_trained_and_undone_by_mouse(lab)
+        test_worksheet.test_a_worksheet_and_a_perceptron_by_mouse_and_keyboard(lab)
+        test_surface.test_a_click_starts_a_race_and_a_slider_makes_it_diverge(lab)
+
+
+def train_in_the_lab(lab):
     cells = [SETUP, LAB, "exp.use(nl.LinearAnnealing((0.01, 0.001)))", "nl.Explorer(exp.data)"]
-    with jupyterlab(python) as lab, lab.open(cells, height=2400) as notebook:
+    with lab.open(cells, height=2400) as notebook:
         notebook.run_all()
         page = notebook.page
         assert notebook.evaluate("__import__('ipywidgets').__version__").startswith("7.7.")

@@ -20,6 +20,8 @@ def eventually(condition):
 
 
 def open_widgets():
+    if ipywidgets.__version__.startswith("7."):
+        return set(ipywidgets.Widget.widgets)
     return set(ipywidgets.widgets.widget._instances)
 
 
