@@ -2,6 +2,7 @@ from playwright.sync_api import expect
 
 from tests.browser.test_views import CLIPPED
 
+LINES = "all => all.map(e => e.offsetHeight / parseFloat(getComputedStyle(e).fontSize))"
 CELLS = [
     """import nblab as nl
 net = nl.Net(nl.Input(), nl.Sigmoid(2), nl.Sigmoid())
@@ -20,6 +21,7 @@ def test_a_worksheet_and_a_perceptron_by_mouse_and_keyboard(lab):
         page = notebook.page
         net = page.locator(".nblab-worksheet svg")
         expect(net).to_contain_text("<b>a")
+        assert max(page.locator(".nblab-over > span").evaluate_all(LINES)) < 2
         page.get_by_role("button", name="Next line").click()
         expect(page.locator(".line[aria-current]")).to_have_attribute("data-name", "z3")
         expect(net.locator(".wire.lit")).to_have_count(2)
