@@ -169,7 +169,7 @@ class SurfaceView(Sheet):
         among = f" of {terrain.all_rows:,}" * (terrain.rows < terrain.all_rows)
         words = [
             f"The loss of {terrain.rows:,}{among} training rows,",
-            f"from about {low:.2g} (bluest) to {high:.2g}. The racers keep to this plane.",
+            f"from about {low:.2g} (bluest) to {high:.3g}. The racers keep to this plane.",
         ]
         if cut.path is not None:
             words.append(f"The run (dashed) is projected: {cut.share:.1%} of its variance is here.")
@@ -193,7 +193,7 @@ def _slider(name: str, rate: float) -> Control:
         "kind": "slider",
         "name": "set_rate",
         "about": [name],
-        "label": name,
+        "label": f"{name}: rate",
         "log": True,
         "low": low,
         "high": high,
