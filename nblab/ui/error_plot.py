@@ -74,7 +74,7 @@ class ErrorPlot(View):
         low, high = (measured.min(), measured.max()) if measured.size else (0.011, 0.9)
         # A log scale has no place for 0, so it is drawn at the foot, well below all else.
         ticks = log_ticks(low / 4 if perfect else low, high)
-        theme.span(self._up, ticks)
+        theme.span(self._up, ticks, bare_start=perfect)
         foot = ticks[0] * (ticks[-1] / ticks[0]) ** 0.01  # just clear of the frame
         for curve, values in zip(self.curves.values(), errors, strict=True):
             _trace(curve, epochs, np.where(values < _FLOOR, foot, values))

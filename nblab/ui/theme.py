@@ -47,12 +47,15 @@ def axis(scale: Any, label: str = "", *, vertical: bool = False, **traits: Any) 
     return made
 
 
-def span(axis: Any, ticks: list[float]) -> None:
-    """Make an axis run from the first of these ticks to the last. Sends nothing if it does."""
-    if axis.tick_values is None or axis.tick_values.tolist() != ticks:
-        with axis.scale.hold_sync():
-            axis.scale.min, axis.scale.max = ticks[0], ticks[-1]
-        axis.tick_values = ticks
+def span(axis: Any, ticks: list[float], *, bare_start: bool = False) -> None:
+    """Make an axis run from the first of these ticks to the last. Sends nothing if it does.
+
+    With `bare_start`, the first is not drawn.
+    """
+    with axis.scale.hold_sync():
+        axis.scale.min, axis.scale.max = ticks[0], ticks[-1]
+    if axis.tick_values is None or axis.tick_values.tolist() != ticks[bare_start:]:
+        axis.tick_values = ticks[bare_start:]
 
 
 def figure(marks: Sequence[Any], axes: Sequence[Any], *, height: int = 240, **traits: Any) -> Any:
