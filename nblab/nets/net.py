@@ -160,7 +160,7 @@ class Net(Observable, Shown):
     def add(self, layer: AnyNode) -> AnyNode:
         """Returns the layer, or a copy if it already belongs to a net."""
         if isinstance(layer, type) and issubclass(layer, Node):
-            raise ValueError(f"A layer is made with brackets, as in {layer.__name__}().")
+            raise ValueError(f"A layer is made with brackets, as in {layer.__name__}() or Tanh(8).")
         if not isinstance(layer, Node):
             listed = " Put a * before a list of them." * isinstance(layer, list | tuple)
             raise ValueError(
