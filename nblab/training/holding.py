@@ -1,12 +1,12 @@
 """The part of an experiment that keeps its model in step with its net, data and settings."""
 
 import math
-from contextlib import AbstractContextManager, suppress
+from contextlib import suppress
 from typing import Any
 
 from nblab.blocks.losses import Loss
 from nblab.blocks.optimizers import Optimizer
-from nblab.changes import RATES, Change
+from nblab.changes import RATES
 from nblab.data.preparation import Preparation, Prepared, Rows
 from nblab.kernels.devices import DEVICES
 from nblab.nets.configuration import Configuration, Ends
@@ -14,7 +14,7 @@ from nblab.nets.flat import Flat
 from nblab.nets.forward import Columns
 from nblab.nets.net import Net
 from nblab.nets.plan import Plan
-from nblab.options import Option, Part
+from nblab.options import Option
 from nblab.training import weights
 from nblab.training.binding import Request, ends_of, teacher_for
 from nblab.training.feeding import UNKNOWN, Feeder
@@ -22,6 +22,7 @@ from nblab.training.journal import Journal
 from nblab.training.looking import Looking
 from nblab.training.looping import Loop, LoopFeeder, in_a_loop
 from nblab.training.model import Lesson, Model
+from nblab.training.owning import WeakOwner
 from nblab.training.plugins import Plugins
 from nblab.training.running import Running
 from nblab.training.sources import Absent, pinned
@@ -107,14 +108,14 @@ class Holding(Running):
         if "_net" in vars(self):
             self._net.guard = Net().guard
         self._net = net.copy()
-        self._net.guard = self._editing_the_net
+        self._net.guard = WeakOwner(self).guard
         self._pinned_net = None
 
     def _hold_optimizer(self, optimizer: Optimizer) -> None:
         if "_optimizer" in vars(self):
             self._optimizer._owner = None
         self._optimizer: Optimizer = optimizer.copy()
-        self._optimizer._owner = self
+        self._optimizer._owner = WeakOwner(self)
         self._tell_the_rates()
 
     def _recipe(self) -> Recipe:
@@ -144,12 +145,6 @@ class Holding(Running):
         if self._looks is None or self._looks.model is not model:
             self._looks = Looking(model)
         return self._looks
-
-    def edit(self, part: Part, changes: dict[str, Any]) -> None:
-        raise NotImplementedError
-
-    def _editing_the_net(self, change: Change) -> AbstractContextManager[None]:
-        raise NotImplementedError
 
     def _note_if_whole(self) -> None:
         if not self._stale:
@@ -232,7 +227,7 @@ class Holding(Running):
             for layer in flat.outputs
         ]
         for teacher in teachers:
-            teacher.loss._owner = self
+            teacher.loss._owner = WeakOwner(self)
         warm_up = 0
         if plan.schedule.in_order:
             warm_up = plan.schedule.reach if self.warm_up is None else self.warm_up

@@ -1,7 +1,7 @@
 """Passes that only look: answers, a layer's values, gradients. They never disturb a run."""
 
 from collections.abc import Callable, Iterable, Iterator
-from functools import cached_property, lru_cache
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -18,6 +18,7 @@ from nblab.training.model import Model, Recall
 from nblab.training.tables import fresh_ages, listing_of
 
 _PASSES_BETWEEN_INTERRUPTS = 32
+_MOST_PROGRAMS = 16
 _ADDING_UP = ("gradients", "loss")
 
 _Passes = tuple[Program, Sent, int, int]
@@ -32,7 +33,7 @@ class Looking:
         self.fed = 0
         """The rows that `feed` has seen since the last reset."""
         self._recalls = {kept: Recall(model.plan, model.device) for kept in (False, True)}
-        self._program = lru_cache(maxsize=16)(self._make_program)
+        self._programs: dict[tuple[str, Unit | None, int], Program] = {}
 
     @cached_property
     def _store(self) -> Store:
@@ -162,6 +163,14 @@ class Looking:
             places = device.cursor.ctypes.data, order.address + 4 * look_back
             with device.helped():
                 entry_points()[1](program.address, *places, count, size)
+
+    def _program(self, purpose: str, unit: Unit | None, rows: int) -> Program:
+        """The latest used are kept. An `lru_cache` here would tie the model into a cycle."""
+        key, programs = (purpose, unit, rows), self._programs
+        programs[key] = programs.pop(key) if key in programs else self._make_program(*key)
+        if len(programs) > _MOST_PROGRAMS:
+            del programs[next(iter(programs))]
+        return programs[key]
 
     def _make_program(self, purpose: str, unit: Unit | None, rows: int) -> Program:
         model, lesson = self.model, self.model.lesson

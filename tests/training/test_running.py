@@ -206,3 +206,19 @@ def test_divergence_under_a_log_target_leaves_a_finite_history():
     with pytest.raises(nl.DivergenceError):
         exp.train(1000)
     assert np.isfinite(exp.history.to_numpy()).all()
+
+
+def test_a_dropped_experiment_frees_its_rows_at_once_and_its_parts_stay_usable():
+    exp = nl.Experiment(nl.Net(nl.Input(), nl.Tanh(4), nl.Softmax()), nl.samples.moons())
+    exp.train(3)
+    exp.evaluate()
+    net, optimizer = exp.net, exp.optimizer
+    held = [weakref.ref(each) for each in (exp, exp.rows("train").x, exp._model.store.state)]
+    gc.disable()
+    try:
+        del exp
+        assert [each() is None for each in held] == [True] * 3
+    finally:
+        gc.enable()
+    net["tanh"].size, optimizer.learning_rate = 6, 0.5
+    assert (net["tanh"].size, optimizer.learning_rate) == (6, 0.5)

@@ -234,4 +234,5 @@ class Trials:
                 looks[look:, 1:] = looks[look, 1:]
                 looks = np.vstack([looks, looks[-1]])
                 break
+        copy._plugins.take_up([], copy)  # They point back at it, so it could not be freed.
         return Trial(fix, looks, copy)
