@@ -10,7 +10,7 @@ import pandas as pd
 
 from nblab.data.given import Arrays, Coded, Held
 from nblab.data.layout import Layout
-from nblab.data.plugins import Filter, Noise, OneHot, Plugin
+from nblab.data.plugins import Filter, Noise, OneHot, Plugin, Standardize
 from nblab.data.rows import Rows, as_float32, encoded, labelled_rows, warn_of_missing_targets
 from nblab.data.shapes import Group, groups, stretches_of
 from nblab.data.shortcuts import Line, Sweep, input_line, input_sweep
@@ -220,7 +220,7 @@ class Preparation:
         for place, plugin in enumerate(self.chain):
             # Every row gets an answer, unless leaving it in would change its neighbours' inputs.
             later = (p.series and not p.automatic for p in self.chain[place:])
-            if isinstance(plugin, OneHot):
+            if isinstance(plugin, OneHot | Standardize):
                 plugin.warn_of_strangers(table)
             if not isinstance(plugin, Filter) or any(later):
                 table = plugin.transform(table)

@@ -60,3 +60,16 @@ def test_a_new_label_counts_as_a_gap_and_is_told_of():
     with pytest.warns(UserWarning, match="'place' holds 'Mars', .* gap in 1 of 2 rows"):
         answers = exp.predict({"place": ["Mars", None]})
     assert answers[0] == answers[1]
+
+
+@pytest.mark.parametrize("factor", [0.01, 1000])
+def test_new_rows_in_other_units_are_pointed_out(factor, recwarn):
+    random = np.random.default_rng(0)
+    columns = {"discount": random.uniform(1, 40, 200), "change": random.normal(size=200)}
+    frame = pd.DataFrame(columns | {"sold": random.normal(size=200)})
+    exp = nl.Experiment(nl.Net(nl.Input(), nl.Linear()), nl.Data(frame, target="sold"))
+    exp.predict(frame.nsmallest(20, "discount").assign(change=3.0))
+    exp.predict(frame.assign(discount=0.0))
+    assert not recwarn
+    with pytest.warns(UserWarning, match="'discount' is .* times what it was in training"):
+        exp.predict(frame.assign(discount=factor * frame.discount))

@@ -3,6 +3,7 @@
 import numpy as np
 
 from nblab.data.plugins.plugin import State, TwoSided
+from nblab.data.rows import warn
 from nblab.data.shapes import array_of, arrays_among
 from nblab.data.summaries import deviations, extremes, means
 from nblab.data.table import Array, Side, Table
@@ -10,6 +11,8 @@ from nblab.options import Option
 
 _MANY_CELLS = 2**22
 """A larger float32 matrix is scaled in pieces, since a float64 copy would double its memory."""
+
+_FEWEST_TO_JUDGE, _OTHER_UNITS = 5, 30  # Rows, and the factor between two means.
 
 
 class Scaler(TwoSided, abstract=True):
@@ -95,6 +98,24 @@ class Normalizer(Scaler):
 
 class Standardize(Scaler):
     """Gives each column a mean of 0 and a standard deviation of 1 over the training rows."""
+
+    def warn_of_strangers(self, table: Table) -> None:
+        """Tells of a column that seems to be in other units than it was in training."""
+        state = (self.state or {}).get("inputs")
+        if not state or self.together or table.source is None or len(table) < _FEWEST_TO_JUDGE:
+            return
+        part = table.inputs.pick(state["columns"])
+        with np.errstate(all="ignore"):
+            ratios = np.abs(means(part.values) * state["gain"] / state["offset"])
+        # A mean that is small beside the spread, or a column of zeros, says nothing of units.
+        telling = (np.abs(state["offset"]) > 0.5) & (ratios > 0)
+        far = (ratios > _OTHER_UNITS) | (ratios < 1 / _OTHER_UNITS)
+        for place in np.flatnonzero(telling & far):
+            warn(
+                f"Column {part.columns[place].name!r} is {ratios[place]:.3g} times what it was in "
+                "training, so its units seem to differ. For instance, 5% is read as 5 from text, "
+                "but as 0.05 from a workbook's per-cent cell. Convert the column."
+            )
 
     def line(self, values: Array) -> tuple[Array, Array, float]:
         mean = means(values)
