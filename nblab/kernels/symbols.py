@@ -101,6 +101,8 @@ def every_branch(call: Callable[[], Any], forced: tuple[bool, ...] = ()) -> Any:
 def as_symbol(value: Any) -> Symbol:
     if isinstance(value, Symbol):
         return value
+    if value is None:
+        raise ValueError("A formula must give a number, but it gave None. Is its return missing?")
     if not isinstance(value, numbers.Real):
         raise ValueError(f"A formula works on numbers and returns one, but it met {value!r:.60}.")
     return Symbol("constant", float(value))
@@ -109,6 +111,8 @@ def as_symbol(value: Any) -> Symbol:
 def applied(operation: str, *operands: Any) -> Symbol:
     if operation in _REWRITTEN:
         return as_symbol(_REWRITTEN[operation](*operands))
+    if operation == "bitwise_xor":
+        raise ValueError("A formula cannot use ^. For a power, write x ** 2.")
     if operation not in ELEMENTWISE:
         allowed = ", ".join(sorted(ELEMENTWISE | _REWRITTEN.keys()))
         raise ValueError(f"A formula cannot use {operation}. It can use {allowed}.")
