@@ -96,6 +96,10 @@ COUNT_PAINTS = """(count) => {
     }
 }"""
 
+# JupyterLab fetches its tab's icon whenever the kernel turns busy or idle. The network inspector
+# through which a test drives the page keeps a record of every request, and a user's page has none.
+NO_FAVICONS = """document.querySelectorAll("link.favicon").forEach((link) => link.remove())"""
+
 
 def resident(pid):
     return psutil.Process(pid).memory_info().rss / 1e6
@@ -142,6 +146,7 @@ def test_training_with_every_view_open_leaves_memory_flat(lab, capsys):
         page, titles = notebook.page, notebook.evaluate("list(views)")
         notebook.wait_until("all(view.lookout.sight == 'visible' for view in views.values())")
         page.evaluate(COUNT_PAINTS, len(titles))
+        page.evaluate(NO_FAVICONS)
         read = memory_gauge(lab, notebook)
 
         notebook.execute(f"SECONDS = {SECONDS}\n{START}")
