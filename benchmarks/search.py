@@ -70,6 +70,7 @@ def jax_alone(members):
 
 HIDDEN, ACTIVATIONS, RATES = [(8,), (32,), (16, 16)], ["relu", "tanh"], [0.001, 0.003, 0.01, 0.03]
 EPOCHS, BATCH, ALPHA = 200, 200, 1e-4  # The MLP's own defaults.
+SPLITS = 5
 
 
 def their_search(x, y, folds):
@@ -107,10 +108,22 @@ def our_folds(x, y):
     return [(fold.train.index, fold.validation.index) for fold in folds]
 
 
-def tables():
+def one_split(rows, count, seed):
     """Both get the same folds, and each one's time includes training its winner on all rows."""
-    from sklearn import datasets
     from sklearn.model_selection import train_test_split
+
+    split = train_test_split(*rows, train_size=count, stratify=rows[1], random_state=seed)
+    x, x_test, y, y_test = split
+    theirs, peer = timed(partial(their_search, x, y, our_folds(x, y)))
+    tries = [timed(partial(our_search, x, y)) for _ in range(3)]
+    ours, (best, score) = np.median([seconds for seconds, _ in tries]), tries[0][1]
+    tested = np.mean(best.predict(x_test) == y_test)
+    return theirs, peer.best_score_, peer.score(x_test, y_test), ours, score, tested
+
+
+def tables():
+    """Each figure is the mean over several splits into rows to search on and rows to test on."""
+    from sklearn import datasets
 
     os.environ["PYTHONWARNINGS"] = "ignore"  # For the peer's processes.
     warnings.simplefilter("ignore")
@@ -129,16 +142,9 @@ def tables():
     )
     print(f"{'':16}{'GridSearchCV':>22}{'nblab':>24}")
     for name, (rows, count) in given.items():
-        split = train_test_split(*rows, train_size=count, stratify=rows[1], random_state=0)
-        x, x_test, y, y_test = split
-        theirs, peer = timed(partial(their_search, x, y, our_folds(x, y)))
-        tries = [timed(partial(our_search, x, y)) for _ in range(3)]
-        ours, (best, score) = np.median([seconds for seconds, _ in tries]), tries[0][1]
-        tested = np.mean(best.predict(x_test) == y_test)
-        print(
-            f"  {name:14}{theirs:8.2f} {peer.best_score_:6.3f} {peer.score(x_test, y_test):6.3f}"
-            f"{ours:10.3f} {score:6.3f} {tested:6.3f} {theirs / ours:6.1f}×"
-        )
+        means = np.mean([one_split(rows, count, seed) for seed in range(SPLITS)], axis=0)
+        cells = "{:8.2f} {:6.3f} {:6.3f}{:10.3f} {:6.3f} {:6.3f}".format(*means)
+        print(f"  {name:14}{cells} {means[0] / means[3]:6.1f}×")
 
 
 def memory():
