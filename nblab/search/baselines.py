@@ -41,7 +41,7 @@ def baselines(
               accuracy  rmse
     model
     net ...
-    majority      0.33  0.47
+    majority      0.32  0.47
     linear ...
     """
     offered = suitable(experiment)
