@@ -60,9 +60,12 @@ def test_an_elman_net_recalls_a_bit_from_three_steps_back(seed):
     net = nl.Net(nl.Input(), nl.Tanh(8), nl.Sigmoid())
     net.connect("tanh", net.add(nl.Context()))
     net.connect("context", "tanh")
-    exp = nl.Experiment(net, nl.Data(bits, np.roll(bits, 3)), warm_up=3, seed=seed)
+    # In many sequences, so that it also learns to answer just after a blank start.
+    data = nl.Data(bits, np.roll(bits, 3), sequences=50)
+    exp = nl.Experiment(net, data, warm_up=3, seed=seed)
     exp.train(100)
-    np.testing.assert_array_equal(exp.predict(fresh)[3:] > 0.5, fresh[:-3])
+    answers = exp.predict(fresh).reshape(-1, 50) > 0.5
+    np.testing.assert_array_equal(answers[:, 3:], fresh.reshape(-1, 50)[:, :-3])
 
 
 def test_sonar_unscaled_with_twelve_hidden_units(shared):

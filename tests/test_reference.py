@@ -14,7 +14,9 @@ def test_the_page_is_as_the_blocks_are_now():
 
 
 def test_it_has_all_that_the_editor_offers():
+    """But for the rain predictor's parts, which come with its import and have their own page."""
     offered = [kind for kind in palette.kinds().values() if kind.__module__.startswith("nblab.")]
+    offered = [kind for kind in offered if not kind.__module__.startswith("nblab.worlds.rain.")]
     assert [kind for kind in offered if kind not in DOCUMENTED] == []
 
 
