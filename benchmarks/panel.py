@@ -125,7 +125,7 @@ def one_round(notebook, hidden):
     watched, frames = speed(notebook, "watched", lambda: page.evaluate(COUNT_FRAMES, MEASURE_MS))
     if hidden:
         panel.evaluate("el => el.style.marginTop = ''")
-    stop = panel.get_by_role("button", name="Stop")
+    stop = panel.get_by_title("Stop after this step.")
     expect(stop).to_be_enabled()
     return bare, watched, watched / bare, *frames, stop.evaluate(TIME_STOP)
 
