@@ -1,3 +1,6 @@
+import re
+import sys
+
 import nblab as nl
 from nblab.options import Part
 from nblab.ui.editor import palette
@@ -14,9 +17,14 @@ def test_the_page_is_as_the_blocks_are_now():
 
 
 def test_it_has_all_that_the_editor_offers():
-    """But for the rain predictor's parts, which come with its import and have their own page."""
-    offered = [kind for kind in palette.kinds().values() if kind.__module__.startswith("nblab.")]
-    offered = [kind for kind in offered if not kind.__module__.startswith("nblab.worlds.rain.")]
+    """Other tests leave examples in the registry, and the rain predictor has its own page."""
+    modules = {kind: sys.modules.get(kind.__module__) for kind in palette.kinds().values()}
+    offered = [
+        kind
+        for kind, module in modules.items()
+        if re.match(r"nblab\.(?!worlds\.rain)", kind.__module__) and hasattr(module, kind.__name__)
+    ]
+    assert len(offered) > 50
     assert [kind for kind in offered if kind not in DOCUMENTED] == []
 
 
