@@ -1,5 +1,6 @@
 import numpy as np
 import pandas as pd
+import pytest
 from playwright.sync_api import expect
 
 import nblab as nl
@@ -73,6 +74,7 @@ def test_upload_a_semicolon_file_pick_a_target_brush_and_train(lab):
         expect(page.get_by_label("Target: species")).to_have_attribute("aria-pressed", "true")
 
 
+@pytest.mark.full
 def test_a_large_upload_a_refusal_and_painting(lab):
     frame = pd.DataFrame(np.random.default_rng(0).random((200_000, 3)), columns=list("abc"))
     content = frame.to_csv(index=False).encode()

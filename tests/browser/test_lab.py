@@ -25,6 +25,7 @@ def run_cell(notebook, index):
     notebook.command("notebook:run-cell")
 
 
+@pytest.mark.full
 def test_watching_changes_no_result_and_the_pictures_move(lab):
     plugin = "nl.LinearAnnealing(learning_rate=(0.0123, 0.00123), momentum=(0.555, 0.9), epochs=60)"
     with lab.open([SETUP, "nl.Lab(exp, epochs=60, pace=500)", f"exp.use({plugin})"]) as notebook:
@@ -75,6 +76,7 @@ def test_controls_work_by_mouse_and_keyboard_and_refusals_are_sentences(lab):
         expect(panel).to_contain_text("0.250")
 
 
+@pytest.mark.full
 def test_a_hidden_lab_rests_and_a_reloaded_one_carries_on(lab):
     with lab.open([SETUP, "panel = nl.Lab(exp, epochs=10**9)\npanel"]) as notebook:
         notebook.run_all()
@@ -112,8 +114,9 @@ def test_train_drives_an_open_lab_or_else_shows_one_small_plot(lab):
         expect(outputs).to_have_count(3)
 
 
-@pytest.mark.parametrize("times", [3, pytest.param(50, marks=pytest.mark.full)])
-def test_running_cells_again_leaves_no_widgets_or_threads(lab, times):
+@pytest.mark.full
+def test_running_cells_again_leaves_no_widgets_or_threads(lab):
+    times = 50
     cell = """exp = make()
 display(exp.use(nl.LinearAnnealing((0.01, 0.001))), exp.net)
 exp.train(2)

@@ -26,6 +26,7 @@ def saved_picture(notebook, cell):
     return "".join(out.get("data", {}).get("image/png", "").strip() for out in outputs)
 
 
+@pytest.mark.full
 def test_the_picture_follows_clicks_and_shows_only_without_a_kernel(lab):
     with lab.open(
         [SETUP, LAB.removesuffix("lab") + "display(lab)\nprint('after' * 2)"]

@@ -86,6 +86,7 @@ def test_starting_and_stopping_from_many_threads_never_hangs():
 
 
 @pytest.mark.skipif(sys.platform == "win32", reason="needs an interval timer")
+@pytest.mark.full
 def test_a_real_interrupt_at_any_moment_leaves_a_run_that_continues_to_the_same_bits():
     python(
         """
