@@ -22,6 +22,7 @@ from tests.browser.harness import jupyterlab
 
 ROUNDS = 5
 SETTLE_MS, MEASURE_MS = 300, 1200
+LULL_MS = 3000  # After a Stop, the doctor and the pictures do work that would slow the bare run.
 
 COUNT_FRAMES = """async (ms) => {
     const curve = () => [...document.querySelectorAll(".nblab-lab path.line")]
@@ -115,6 +116,7 @@ def speed(notebook, name, meanwhile):
 
 def one_round(notebook, hidden):
     page, panel = notebook.page, notebook.page.locator(".nblab-lab")
+    page.wait_for_timeout(LULL_MS)
     notebook.execute("bare.start(10_000_000)")
     bare, _ = speed(notebook, "bare", lambda: page.wait_for_timeout(MEASURE_MS))
     notebook.execute("bare.stop()")

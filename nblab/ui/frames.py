@@ -16,6 +16,7 @@ FASTEST = 20
 
 _DRAWING_SHARE = 0.15  # of the time, at most: dearer frames come less often
 _VIEW_SHARE = 0.04  # the same for one picture, so that a dear one does not hold up the rest
+_PACED_VIEWS = 2  # With more in sight, each waits longer, or the page would take the run's cores.
 _TICK_S = 0.25  # between questions to the page about how far it has got
 _SOON_S = 0.02  # a view that is due this soon is drawn now, rather than a whole frame late
 _BEHIND_S = 0.5  # with no answer for this long, frames are held back
@@ -238,12 +239,12 @@ class Pump:
         scout = next((view for view in views if view.lookout.sight == "visible"), None)
         if running and scout is not None and not cells.is_running() and self._is_behind(scout):
             views = []
+        views = [view for view in views if not ((running or view.lazy) and view.is_unseen())]
+        crowding = max(1, sum(view.period > 0 for view in views) / _PACED_VIEWS)
         for view in views:
-            if (running or view.lazy) and view.is_unseen():
-                continue
             if not (running and view.lazy):
                 view.refresh()
-            elif view.allowance.wait(view.period) < _SOON_S:
+            elif view.allowance.wait(view.period * crowding) < _SOON_S:
                 with view.allowance.spending():
                     view.refresh()
         for view in self.views:
