@@ -1,8 +1,7 @@
 """One epoch of a stream: which rows come when, read and prepared a block ahead."""
 
-from collections.abc import Callable, Generator, Iterable, Iterator
-from concurrent.futures import ThreadPoolExecutor
-from contextlib import closing
+from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import Executor, ThreadPoolExecutor
 from functools import partial
 from typing import Any, TypeVar
 
@@ -50,10 +49,10 @@ class Epochs:
                 f"A batch must fit in memory, but {min(batch_size, self._count):,} rows of this "
                 f"stream are too many. Use a batch_size of {self._block_rows:,} or less."
             )
-        return self._blocks(seed, epoch, start, batch_size, shuffle)
+        return Reading(partial(self._blocks, seed, epoch, start, batch_size, shuffle))
 
     def _blocks(
-        self, seed: int, epoch: int, start: int, batch_size: int, shuffle: bool
+        self, seed: int, epoch: int, start: int, batch_size: int, shuffle: bool, worker: Executor
     ) -> Iterator[Rows]:
         # The blocks' sizes are remembered, so that Continue need not read what it skips.
         if self._sizes[0] != (seed, epoch, shuffle):
@@ -68,13 +67,12 @@ class Epochs:
         )
 
         def remaining(skip: int) -> Iterator[Rows]:
-            for number, rows in enumerate(ahead, done):
+            for number, rows in enumerate(one_ahead(jobs, worker), done):
                 sizes[number : number + 1] = [len(rows)]
                 yield rows.take(slice(skip, None))
                 skip = max(0, skip - len(rows))
 
-        with closing(one_ahead(jobs)) as ahead:
-            yield from in_whole_batches(remaining(start), batch_size)
+        yield from in_whole_batches(remaining(start), batch_size)
 
     def _plan(self, seed: int, epoch: int, shuffle: bool) -> Array:
         """(blocks, runs, 2): where each run of rows starts and stops."""
@@ -109,17 +107,39 @@ class Epochs:
         return f"<{rows} streamed rows an epoch>"
 
 
-def one_ahead(jobs: Iterable[Callable[[], T]]) -> Generator[T, None, None]:
-    """Each job's result, with the next job running on a thread while this result is in use."""
-    with ThreadPoolExecutor(1, thread_name_prefix="nblab-stream") as worker:
-        running = None
-        for job in jobs:
-            result = None if running is None else [running.result()]
-            running = worker.submit(job)
-            if result:
-                yield result.pop()
-        if running is not None:
-            yield running.result()
+class Reading(Iterator[Rows]):
+    """Blocks that are read on a thread. After `close`, or the last block, the source is at rest.
+
+    A generator would also wait for its thread when it is collected. That can happen on any thread,
+    even under a lock that the waiting needs. If this is dropped, its thread ends by itself.
+    """
+
+    def __init__(self, blocks: Callable[[Executor], Iterator[Rows]]) -> None:
+        self._worker = ThreadPoolExecutor(1, thread_name_prefix="nblab-stream")
+        self._blocks = blocks(self._worker)
+
+    def __next__(self) -> Rows:
+        try:
+            return next(self._blocks)
+        except BaseException:
+            self.close()
+            raise
+
+    def close(self) -> None:
+        self._blocks = iter(())
+        self._worker.shutdown()
+
+
+def one_ahead(jobs: Iterable[Callable[[], T]], worker: Executor) -> Iterator[T]:
+    """Each job's result, with the next job running while this result is in use."""
+    running = None
+    for job in jobs:
+        result = None if running is None else [running.result()]
+        running = worker.submit(job)
+        if result:
+            yield result.pop()
+    if running is not None:
+        yield running.result()
 
 
 def in_whole_batches(blocks: Iterable[Rows], batch_size: int) -> Iterator[Rows]:

@@ -169,6 +169,20 @@ def test_the_next_block_is_read_while_this_one_is_in_use_and_closing_ends_the_th
     assert threading.active_count() == threads
 
 
+def test_dropping_the_blocks_waits_for_no_thread():
+    prepared, may_read, reads = nl.Stream(X, Y).prepare(0), threading.Semaphore(1), []
+    store, before = prepared.train._store, set(threading.enumerate())
+    read = store.read
+    store.read = lambda positions: (reads.append(may_read.acquire(timeout=5)), read(positions))[1]
+    blocks = prepared.train.blocks(0, 0, 0, 1, True)
+    next(blocks)
+    (reader,) = set(threading.enumerate()) - before
+    del blocks
+    may_read.release()
+    reader.join(30)
+    assert (reads, reader.is_alive()) == ([True, True], False)
+
+
 def counting():
     return (([row, 0], row % 2) for row in itertools.count())
 
