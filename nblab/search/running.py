@@ -10,18 +10,18 @@ from typing import Any
 
 import joblib
 
-from nblab import display
 from nblab.data.preparation import Rows
 from nblab.options import check
 from nblab.search.members import Run
 from nblab.search.roster import Roster
 from nblab.search.workshop import THREAD, Job, Workshop
+from nblab.training.runner import Runner
 from nblab.training.sources import Absent
 
 _WATCHED_TURN, _TURN = 0.03, 0.25  # Seconds.
 
 
-class Running(Roster):
+class Running(Roster, Runner):
     """Emits "started", "progress" up to twenty times a second, and "stopped"."""
 
     def _set_up(self, workers: Any, executor: Any, folder: Any) -> None:
@@ -43,17 +43,11 @@ class Running(Roster):
             from nblab.search.folder import Folder
 
             self._folder = Folder(folder, self._roots)
-        self._runner: threading.Thread | None = None
+        self._come_to_rest()
         self._last_runner: threading.Thread | None = None
         self._gate = threading.Lock()
-        self._stopping, self._idle = threading.Event(), threading.Event()
-        self._idle.set()
         self._goal = 0
         self._begun: list[tuple[Job, int]] = []
-        self.status = "Ready."
-        """Why the last run ended."""
-        self.failure: BaseException | None = None
-        """The exception that ended the last run, if one did."""
 
     def _epochs_going(self) -> list[int]:
         members = [member for member in self._members if member.in_the_running]
@@ -68,10 +62,6 @@ class Running(Roster):
     def epochs_left(self) -> int:
         """How far the slowest member is short of the present or last run's goal."""
         return max(0, self._goal - min(self._epochs_going(), default=self._goal))
-
-    @property
-    def running(self) -> bool:
-        return self._runner is not None
 
     @property
     def progress(self) -> float:
@@ -119,10 +109,8 @@ class Running(Roster):
         epochs = check(call, "epochs", epochs, kind=int, range=(0, 10**15))
         with self._at_rest():
             self._goal, self._begun = self.epoch + epochs, []
-            self._runner, self.failure, self.status = runner, None, "Running."
             self._last_runner = runner
-            self._idle.clear()
-            self._stopping.clear()
+            self._hand_to(runner)
 
     @contextmanager
     def _at_rest(self) -> Iterator[None]:
@@ -147,28 +135,12 @@ class Running(Roster):
         return run.is_short_of(self._goal)
 
     def _run(self, *, shown: bool) -> bool:
-        try:
-            if shown and display.in_notebook():
-                display.follow(self)
-            self.emit("started")
+        with self._under_way(shown, lambda: self._account("Interrupted after")):
             self._work(shown)
             done = not self.epochs_left
             self.status = self._account("Reached" if done else "Stopped after")
             self._refuse_if_all_failed()
             return done and not self._stopping.is_set()
-        except KeyboardInterrupt:
-            self.status = self._account("Interrupted after")
-            raise
-        except Exception as failure:
-            self.status, self.failure = str(failure) or repr(failure), failure
-            raise
-        finally:
-            self._runner = None
-            try:
-                self.emit("stopped")
-            finally:
-                if self._runner is None:
-                    self._idle.set()
 
     def _work(self, shown: bool) -> None:
         goal, stop = self._goal, self._stopping

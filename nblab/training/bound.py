@@ -1,6 +1,7 @@
 """The part of an experiment that takes changes between steps, and calls its plugins."""
 
 import difflib
+import math
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import replace
@@ -52,9 +53,9 @@ class Bound(Holding):
     def _leave_the_future(self) -> None:
         """Called ahead of anything that a rewound experiment does differently."""
 
-    def _close_the_epoch(self) -> None:
-        """An epoch's last step and its end are one moment, or a step would not say when it was."""
-        while self._engine.closing and not (self._stale or self._changes_under_way):
+    def _close_the_epoch(self, slices: float = math.inf) -> None:
+        while slices and self._engine.closing and not (self._stale or self._changes_under_way):
+            slices -= 1
             self._engine.setup["halt"] = False  # Whoever waits for the turn waits for this too.
             self._advance(self.epoch + 1, self.steps)
 

@@ -1,5 +1,6 @@
 """Drives the compiled player in short slices, and gives it whatever it comes back for."""
 
+import math
 import time
 from collections.abc import Sequence
 from contextlib import nullcontext
@@ -105,6 +106,11 @@ class Engine:
         """Whether the epoch has taken its last step, and only its bookkeeping is left."""
         return bool(0 < self.setup["rows"] <= self.run["row"])
 
+    @property
+    def resting(self) -> bool:
+        """Whether it is between two steps, with nothing left to do for the first."""
+        return bool(self.run["row"] == self.run["batch_start"]) and not self.closing
+
     def first_row(self) -> None:
         for name in ("row", "batch_start", "warming", "loss_sum", "squares_sum", "correct_sum"):
             self.run[name] = 0
@@ -180,15 +186,20 @@ class Engine:
         self.setup["history"], self.setup["history_room"] = room.ctypes.data, len(room)
 
     def _is_healthy(self, reason: Reason) -> bool:
-        return self._hookup.all_finite() and reason is not Reason.DIVERGED
+        # Tallies are emptied into the sums now and then, and an overflow must still count.
+        sums = self.run["loss_sum"] + self.run["squares_sum"]
+        return reason is not Reason.DIVERGED and math.isfinite(sums) and self._hookup.all_finite()
 
     def _remember(self) -> None:
-        """Keep two earlier moments, so that there is one from before the last finite step."""
+        """Keep two earlier moments, so that there is one from before the last finite step.
+
+        A step is known to be finite only once the validation that follows it is.
+        """
         store, steps = self.model.store, int(self.run["steps"])
-        due = self._played > _SECONDS_PER_FLOAT * store.state.size
-        between_batches = self.run["row"] == self.run["batch_start"]
-        if not self._moments or (due and between_batches and steps > self._moments[-1].steps):
-            arrays = [store.state, store.tallies, self.model.recall.plane, self._run]
+        large = [store.state, *self.feeder.written]
+        due = self._played > _SECONDS_PER_FLOAT * sum(array.size for array in large)
+        if not self._moments or (due and self.resting and steps > self._moments[-1].steps):
+            arrays = [*large, store.tallies, self.model.recall.plane, self._run]
             arrays += [*(m.state for m in self.monitors)]
             spare = self._moments.pop(0) if len(self._moments) > 1 else None
             self._moments.append(Moment(steps, arrays, self.model.device, spare))
@@ -204,7 +215,8 @@ class Engine:
 
     def _go_back(self) -> Exception:
         """End at the last weights whose error was finite."""
-        good, bad = self._moments[-1].steps, int(self.run["steps"])
+        unfinished = self.run["row"] != self.run["batch_start"]  # Then that step is the bad one.
+        good, bad = self._moments[-1].steps, int(self.run["steps"] + unfinished)
         while bad - good > 1:
             middle = (good + bad) // 2
             good, bad = (middle, bad) if self._replay(middle) else (good, middle)

@@ -131,6 +131,11 @@ class Feeder:
         seen = self._counted(np.arange(len(validation)), "validation_ages")
         return train, self._squares(self._sources[1], validation.take(seen), outputs[seen])
 
+    @property
+    def written(self) -> list[Any]:
+        """The tables on the device that training writes to, and `squares` will read."""
+        return [self._sent["outputs"].sent.array] if "outputs" in self._sent else []
+
     def unreviewed(self, row: int) -> dict[str, Any]:
         """What `squares` will need of the epoch so far, for a run that is saved within it."""
         if not (self.reviews and row):

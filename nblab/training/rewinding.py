@@ -177,8 +177,7 @@ class Rewinding(Restoring):
         # Taking one in the middle of a stream's block would cut its sums in another place.
         waits = engine.feeder.streams and engine.feeder.reviews
         if snapshots.waited > snapshots.gap and not self._stale:
-            resting = engine.run["row"] == engine.run["batch_start"] and not engine.closing
-            if resting and not (waits and self.row):
+            if engine.resting and not (waits and self.row):
                 snapshots.take(self)
             elif not waits:
                 until_step = min(until_step, self.steps + 1)

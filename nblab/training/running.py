@@ -1,28 +1,29 @@
 """Runs: in the foreground or on a thread, at full speed or at a pace, until done or stopped."""
 
+import math
 import signal
 import sys
 import threading
 import time
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import closing, contextmanager, suppress
 from typing import Any
 
-from nblab import display
-from nblab.events import Observable
 from nblab.options import Option, check
 from nblab.training.engine import SLICE, Engine
 from nblab.training.feeding import UNKNOWN
+from nblab.training.runner import Runner
 from nblab.training.turns import Turns
 
 _SECONDS_BEFORE_A_BAR = 1.0
+_SLICES_TO_VALIDATE = 3  # A stop waits this long for an epoch that has taken its last step.
 
 
 def _count(name: str, value: Any, call: str) -> int:
     return int(check(call, name, value, kind=int, range=(0, 10**15)))
 
 
-class Running(Observable):
+class Running(Runner):
     """The part of an experiment that is about when it trains, never about what results.
 
     Emits "started", "progress" after each slice, and "stopped".
@@ -35,17 +36,10 @@ class Running(Observable):
     def __init__(self) -> None:
         self._engine = Engine()
         self._turn = Turns(self._engine.setup)
-        self._runner: threading.Thread | None = None
-        self._idle = threading.Event()
-        self._idle.set()
-        self._stopping = threading.Event()
+        self._come_to_rest()
         self._span = 0.0, 0.0
         self._interrupted = False
         self._ending: str | None = None
-        self.status = "Ready."
-        """Why the last run ended."""
-        self.failure: BaseException | None = None
-        """The exception that ended the last run, if one did."""
 
     @property
     def epoch(self) -> int:
@@ -67,10 +61,6 @@ class Running(Observable):
         """The epochs that are finished, and the share of the one under way."""
         rows = self._engine.feeder.rows
         return self.epoch + (min(1, self.row / rows) if rows else 0)
-
-    @property
-    def running(self) -> bool:
-        return self._runner is not None
 
     @property
     def progress(self) -> float:
@@ -131,6 +121,10 @@ class Running(Observable):
         """Play one slice. If a plugin stops the run, say why in `_ending`."""
         raise NotImplementedError
 
+    def _close_the_epoch(self, slices: float = math.inf) -> None:
+        """An epoch's last step and its end are one moment, or a step would not say when it was."""
+        raise NotImplementedError
+
     def _tell_plugins(self, event: str) -> None:
         raise NotImplementedError
 
@@ -165,10 +159,8 @@ class Running(Observable):
             with self._turn:
                 if self._runner is None:
                     self._prepare_to_run()
-                    self._runner, self.failure, self.status = runner, None, "Running."
+                    self._hand_to(runner)
                     self._ending = None
-                    self._idle.clear()
-                    self._stopping.clear()
                     self._span = self.position, self.epoch + epochs
                     return self.epoch + epochs
 
@@ -178,15 +170,15 @@ class Running(Observable):
         if self.epoch >= until_epoch or (self.steps >= until_step and not self._engine.closing):
             return f"Reached epoch {self.epoch:,}."
         if self._interrupted:
-            return f"Interrupted in epoch {self.epoch + 1:,}."
+            return self._interruption()
         return f"Stopped in epoch {self.epoch + 1:,}." if self._stopping.is_set() else None
 
+    def _interruption(self) -> str:
+        return f"Interrupted in epoch {self.epoch + 1:,}."
+
     def _run(self, until_epoch: int, until_step: int, *, shown: bool = False) -> None:
-        pacer, bar = _Pacer(), _Bar(self) if shown and sys.stderr and sys.stderr.isatty() else None
-        try:
-            if shown and display.in_notebook():
-                display.follow(self)
-            self.emit("started")
+        pacer = _Pacer()
+        with self._under_way(shown, self._interruption), closing(_Bar(self, shown)) as bar:
             self._tell_plugins("on_start")
             while not (ending := self._why_it_ends(until_epoch, until_step)):
                 pace = self.pace if until_step == UNKNOWN else None
@@ -195,30 +187,13 @@ class Running(Observable):
                         if not self._why_it_ends(until_epoch, until_step):
                             self._advance(until_epoch, min(until_step, self.steps + allowed))
                     self.emit("progress")
-                if bar:
-                    bar.show()
+                bar.show()
                 if pace and allowed < max(1, pace * SLICE):
                     self._stopping.wait(SLICE)
-            self.status = ending
+            with self._turn:
+                self._close_the_epoch(_SLICES_TO_VALIDATE)
+                self.status = self._why_it_ends(until_epoch, until_step) or ending
             self._tell_plugins("on_stop")
-        except KeyboardInterrupt:
-            self.status = f"Interrupted in epoch {self.epoch + 1:,}."
-            raise
-        except Exception as failure:
-            self.status, self.failure = str(failure) or repr(failure), failure
-            raise
-        finally:
-            if bar:
-                bar.close()
-            self._end()
-
-    def _end(self) -> None:
-        self._runner = None
-        try:
-            self.emit("stopped")
-        finally:
-            if self._runner is None:
-                self._idle.set()
 
 
 class _Pacer:
@@ -243,9 +218,10 @@ class _Pacer:
 class _Bar:
     """A progress bar in the terminal, once a run has taken a while."""
 
-    def __init__(self, run: Any) -> None:
+    def __init__(self, run: Any, wanted: bool) -> None:
         self._run = run
-        self._due = time.monotonic() + _SECONDS_BEFORE_A_BAR
+        wanted = wanted and bool(sys.stderr and sys.stderr.isatty())
+        self._due = time.monotonic() + _SECONDS_BEFORE_A_BAR if wanted else math.inf
         self._first = run.epoch
         self._bar: Any = None
 
