@@ -169,12 +169,12 @@ class Adam(Optimizer):
         memory: Number,
         epsilon: Number,
     ) -> Number:
-        mean = momentum * mean + (1 - momentum) * gradient
-        square = memory * square + (1 - memory) * gradient**2
+        mean = mean + (1 - momentum) * (gradient - mean)
+        square = square + (1 - memory) * (gradient**2 - square)
         # Both start at 0, so early on they are too small by known factors.
-        rate = learning_rate / (1 - momentum**t)
-        spread = sqrt(square * (1 / (1 - memory**t)))
-        return -rate * mean / (spread + epsilon), mean, square
+        shortfall = sqrt(1 - memory**t)
+        rate = learning_rate * shortfall / (1 - momentum**t)
+        return -rate * (mean / (sqrt(square) + epsilon * shortfall)), mean, square
 
 
 class RMSProp(Optimizer):

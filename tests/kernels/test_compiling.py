@@ -78,6 +78,7 @@ def test_narrower_vectors_pass_the_oracle(name, features, lanes, tmp_path):
     suites = [
         "tests/blocks",
         "tests/kernels/test_functions.py",
+        "tests/kernels/test_learning.py",
         "tests/training/test_arithmetic.py",
     ]
     code = f"""

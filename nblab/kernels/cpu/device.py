@@ -9,6 +9,7 @@ import numpy as np
 
 from nblab.kernels.cpu.imaging import convolve, pool
 from nblab.kernels.cpu.kernel import CALL, END
+from nblab.kernels.cpu.learning import learning_kernel
 from nblab.kernels.cpu.listing import Listing
 from nblab.kernels.cpu.moves import COPYING, PACK, ROWS, TRANSPOSE
 from nblab.kernels.cpu.multiplying import multiply
@@ -16,7 +17,7 @@ from nblab.kernels.cpu.products import DOTS, TILES
 from nblab.kernels.cpu.sweeping import sweep
 from nblab.kernels.cpu.sweeps import outer_rule, sweep_kernel
 from nblab.kernels.cpu.team import CORES, machine_code, team
-from nblab.kernels.cpu.updating import Updating, fusable
+from nblab.kernels.cpu.updating import Updating, fusable, get_ready
 from nblab.kernels.cpu.vectors import LANES
 from nblab.kernels.cpu.views import View, as_views, cuts, vectors_in
 from nblab.kernels.cpu.windows import CORRELATE, PLACE, POOL, SLIDE
@@ -185,7 +186,9 @@ class Cpu:
         later = set(map(id, fused.values()))
         for operation in tape.operations:
             match operation:
-                case Product(out, a, b, add) if id(operation) not in later:
+                case Product() if id(operation) in later:
+                    get_ready(listing, operation)
+                case Product(out, a, b, add):
                     multiply(listing, View.of(out), View.of(a), View.of(b), add=add)
                 case Apply(rule, operands):
                     sweep(listing, rule, as_views(operands))
@@ -242,8 +245,19 @@ def _is_finite(array: np.ndarray) -> bool:
 def compile_rules(rules: Iterable[Rule]) -> None:
     """Have these rules' kernels and all common ones ready, so that no edit waits for one."""
     rules = [COPY, ADD, CLEAR, *rules]
-    rules += [outer_rule(rule) for rule in rules if rule.flat and "gradient" in rule.operands]
-    kernels = [END, CALL, TILES, DOTS, ROWS, TRANSPOSE, PACK, COPYING]
+    updates = [rule for rule in rules if rule.flat and "gradient" in rule.operands]
+    rules += map(outer_rule, updates)
+    kernels = [
+        END,
+        CALL,
+        TILES,
+        DOTS,
+        ROWS,
+        TRANSPOSE,
+        PACK,
+        COPYING,
+        *map(learning_kernel, updates),
+    ]
     for kernel in (*kernels, SLIDE, CORRELATE, PLACE, POOL, *map(sweep_kernel, rules)):
         _ = kernel.addresses
     machine_code()

@@ -40,9 +40,11 @@ def _rows(
     for i in loop(rows):
         row, line = start + (listed + i).int32() * width, lines + i * pitch
         if direction == "gather":
-            (start + (listed + i + LOOK_AHEAD).int32() * width).prefetch()
+            later = start + (listed + i + LOOK_AHEAD).int32() * width
+            (later + whole).prefetch()
             if long_rows:
                 for j in loop(whole, LANES):
+                    (later + j).prefetch()
                     (line + j).store((row + j).load())
             (line + whole).store((row + whole).load(only=tail))
         else:

@@ -15,7 +15,7 @@ WORTH_A_FORK = 16_000
 """Vector multiply-adds, about two microseconds' worth."""
 
 _WORTH_PACKING = 48  # Rows of `a`.
-_DEEPEST = 1024
+DEEPEST = 1024
 
 
 def work(a: View, b: View) -> int:
@@ -40,8 +40,10 @@ def multiply(listing: Listing, out: View, a: View, b: View, *, add: bool = False
             shape = products.dots_shape(to.columns, a.rows, a.columns)
             listing.emit(DOTS, shape, *arguments, add, cycles=_dots_cycles(a, right))
     else:
-        for run in cuts(a.columns, -(-a.columns // _DEEPEST), LANES):
-            _by_tiles(listing, out, a.part(columns=run), b.part(run), add or run.start > 0)
+        for run in cuts(a.columns, -(-a.columns // DEEPEST), LANES):
+            for columns, right in strips(listing, out.rows, b.part(run)):
+                left, adding = a.part(columns=run), add or run.start > 0
+                by_tiles(listing, out.part(columns=columns), left, right, add=adding)
 
 
 def _share(listing: Listing, out: View, a: View, b: View, add: bool) -> None:
@@ -65,7 +67,7 @@ def _share(listing: Listing, out: View, a: View, b: View, add: bool) -> None:
         sweep(listing, ADD, {"x": partial, "y": out})
 
 
-def _strips(rows: int, columns: int) -> list[slice]:
+def _columns(rows: int, columns: int) -> list[slice]:
     widest = (products.WIDEST_ROW if rows == 1 else products.WIDEST) * LANES
     return cuts(columns, -(-columns // widest), LANES)
 
@@ -80,24 +82,29 @@ def _tiles(rows: int, width: int, depth: int) -> Iterator[tuple[slice, Tile, flo
         yield run, Tile(tall, width, chains), each * (run.stop - run.start) / tall
 
 
-def _by_tiles(listing: Listing, out: View, a: View, b: View, add: bool) -> None:
+def strips(listing: Listing, rows: int, b: View) -> Iterator[tuple[slice, View]]:
+    """Runs of columns as wide as a tile, each lying by row. One may be written over by the next."""
     b = listing.twins.get(b, b)
-    for strip in _strips(out.rows, out.columns):
-        right = b.part(columns=strip)
+    for columns in _columns(rows, b.columns):
+        right = b.part(columns=columns)
         if not right.by_row:
             right = listing.by_row(right)
-        elif a.rows >= _WORTH_PACKING and right.pitch > 4 * products.WIDEST * LANES:
+        elif rows >= _WORTH_PACKING and right.pitch > 4 * products.WIDEST * LANES:
             right = listing.packed(right)
-        for run, tile, cycles in _tiles(out.rows, vectors_in(right.columns), a.columns):
-            to, left = out.part(run, strip), a.part(run)
-            places = to.at, to.pitch, left.at, a.row_step, a.column_step, right.at, right.pitch
-            listing.emit(TILES, tile, *places, to.rows, a.columns, add, cycles=cycles)
+        yield columns, right
+
+
+def by_tiles(listing: Listing, out: View, a: View, strip: View, *, add: bool = False) -> None:
+    for run, tile, cycles in _tiles(out.rows, vectors_in(strip.columns), a.columns):
+        to, left = out.part(run), a.part(run)
+        places = to.at, to.pitch, left.at, a.row_step, a.column_step, strip.at, strip.pitch
+        listing.emit(TILES, tile, *places, to.rows, a.columns, add, cycles=cycles)
 
 
 def _turned_cycles(listing: Listing, a: View, b: View) -> float:
     return listing.turning_cycles(b) + sum(
         cycles
-        for strip in _strips(a.rows, b.columns)
+        for strip in _columns(a.rows, b.columns)
         for _, _, cycles in _tiles(a.rows, vectors_in(strip.stop - strip.start), a.columns)
     )
 

@@ -1,5 +1,6 @@
 """Kernels for matrix products. Each works on a strip of the result that fits in registers."""
 
+from collections.abc import Callable
 from functools import reduce
 from itertools import product
 from operator import add as plus
@@ -8,7 +9,7 @@ from typing import NamedTuple
 from nblab.kernels.cpu.carrying import Carry
 from nblab.kernels.cpu.kernel import Kernel
 from nblab.kernels.cpu.shuffles import sums
-from nblab.kernels.cpu.vectors import LANES, REGISTERS, Address, Int, Sum, loop, when
+from nblab.kernels.cpu.vectors import LANES, REGISTERS, Address, Int, Sum, Vec, loop, when
 
 WIDEST = 4 if REGISTERS == 32 else 3
 """The most vectors across a tile of several rows."""
@@ -40,6 +41,38 @@ def chains_for(height: int, width: int) -> int:
     return min(4, max(1, BUSY // (height * width)))
 
 
+def tile_of_product(
+    tile: Tile,
+    a: Address,
+    a_pitch: Int,
+    a_step: Int,
+    b: Address,
+    b_pitch: Int,
+    depth: Int,
+    meanwhile: Callable[[Int], None] = lambda _: None,
+) -> dict[tuple[int, int], Vec]:
+    """a[height, depth] @ b[depth, width], by row and first column. `b` lies by row."""
+    places = [(i, j * LANES) for i in range(tile.height) for j in range(tile.width)]
+    chains = [{place: Sum() for place in places} for _ in range(tile.chains)]
+
+    def multiply(k: Int, chain: dict[tuple[int, int], Sum]) -> None:
+        right = {j: (b + k * b_pitch + j).load() for i, j in places if i == 0}
+        column = a + k * a_step
+        for i in range(tile.height):
+            left = (column + a_pitch * i).spread()
+            for j, vector in right.items():
+                chain[i, j].value += left * vector
+
+    for k in loop(depth - (tile.chains - 1), tile.chains):
+        meanwhile(k)
+        for turn, chain in enumerate(chains):
+            multiply(k + turn, chain)
+    for turn, chain in enumerate(chains[:-1]):
+        with when(k + (tile.chains + turn) < depth):
+            multiply(k + (tile.chains + turn), chain)
+    return {place: reduce(plus, [chain[place].value for chain in chains]) for place in places}
+
+
 def _tiles(
     tile: Tile,
     out: Address,
@@ -54,32 +87,15 @@ def _tiles(
     add: Int,
 ) -> None:
     """out[rows, strip] = a[rows, depth] @ b[depth, strip], where `b` lies by row."""
-    places = [(i, j * LANES) for i in range(tile.height) for j in range(tile.width)]
     for top in loop(rows, tile.height):
-        chains = [{place: Sum() for place in places} for _ in range(tile.chains)]
-
-        def multiply(k: Int, chain: dict[tuple[int, int], Sum], top: Int = top) -> None:
-            right = {j: (b + k * b_pitch + j).load() for i, j in places if i == 0}
-            column = a + top * a_pitch + k * a_step
-            for i in range(tile.height):
-                left = (column + a_pitch * i).spread()
-                for j, vector in right.items():
-                    chain[i, j].value += left * vector
-
-        for k in loop(depth - (tile.chains - 1), tile.chains):
-            for turn, chain in enumerate(chains):
-                multiply(k + turn, chain)
-        for turn, chain in enumerate(chains[:-1]):
-            with when(k + (tile.chains + turn) < depth):
-                multiply(k + (tile.chains + turn), chain)
-
-        results = {p: Sum(reduce(plus, [chain[p].value for chain in chains])) for p in places}
+        made = tile_of_product(tile, a + top * a_pitch, a_pitch, a_step, b, b_pitch, depth)
+        results = {place: Sum(vector) for place, vector in made.items()}
         corner = out + top * out_pitch
         with when(add > 0):
             for (i, j), result in results.items():
                 result.value += (corner + out_pitch * i + j).load()
         for (i, j), result in results.items():
-            store = Carry.store if len(places) == 1 else Address.store
+            store = Carry.store if len(results) == 1 else Address.store
             store(corner + out_pitch * i + j, result.value)
 
 

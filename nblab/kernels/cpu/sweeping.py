@@ -33,11 +33,16 @@ def _costs(rule: Rule) -> tuple[float, float]:
     return 1 + sum(_SLOW.get(s.operation, 0.4) for s in steps), 8 * len([*rule.graph.reductions()])
 
 
-def _cycles(rule: Rule, shape: View) -> float:
+def sweep_cycles(rule: Rule, shape: View) -> float:
     each, across = _costs(rule)
     if not shape.by_row:
         return each * vectors_in(shape.rows) * shape.columns
     return shape.rows * (each * vectors_in(shape.columns) + across)
+
+
+def addresses(listing: Listing, rule: Rule, operands: dict[str, Any]) -> list[int]:
+    values = (operands[name] for name in rule.operands)
+    return [value.at if isinstance(value, View) else listing.scalar(value) for value in values]
 
 
 def sweep(listing: Listing, rule: Rule, operands: dict[str, Any]) -> None:
@@ -49,7 +54,7 @@ def sweep(listing: Listing, rule: Rule, operands: dict[str, Any]) -> None:
     for name, _ in rule.graph.results:
         listing.writes(operands[name])
 
-    cycles = _cycles(rule, shape)
+    cycles = sweep_cycles(rule, shape)
     divisible = shape.by_row and Kind.TALLY not in kinds.values()
     divisible &= shape.rows > 1 or (rule.flat and Kind.PER_UNIT not in kinds.values())
     if listing.seat is not None and divisible and cycles > _WORTH_A_FORK:
@@ -72,9 +77,5 @@ def sweep(listing: Listing, rule: Rule, operands: dict[str, Any]) -> None:
         mask = listing.hold(_mask(shape.columns))
     else:
         lanes, mask = Lanes.ROWS, listing.hold(_mask(shape.rows))
-    addresses = [
-        value.at if isinstance(value, View) else listing.scalar(value)
-        for value in (operands[name] for name in kinds)
-    ]
-    arguments = shape.rows, shape.columns, shape.pitch, mask, *addresses
+    arguments = shape.rows, shape.columns, shape.pitch, mask, *addresses(listing, rule, operands)
     listing.emit(sweep_kernel(rule), lanes, *arguments, cycles=cycles)

@@ -30,7 +30,7 @@ class Lanes(Enum):
 _MAY_BE_CARRIED = {Lanes.ONE: Kind.MATRIX, Lanes.FEW_WEIGHTS: Kind.PER_UNIT}
 
 
-class _Sweep:
+class Sweep:
     """`mask` has all bits set for each real number along a line, and none for its padding."""
 
     def __init__(
@@ -69,19 +69,30 @@ class _Sweep:
                 reduced[index] = so_far.value if self.by_column else across(so_far.value, combine)
 
             for unit in loop(units, unit_step):
-                known = {**reduced}
-                results = {
-                    name: self._real(self._value(index, known, row, unit), unit)
-                    for name, index in self.graph.results
-                }
                 store = Carry.store if self.lanes is Lanes.ONE else Address.store
-                for name, result in results.items():
+                for name, result in self.results(row, unit, {**reduced}).items():
                     if name in tallies:
                         tallies[name].value += result
                     else:
                         store(at[name] + self._place(row, unit), result)
         for name, tally in tallies.items():
             at[name].store(tally.value)
+
+    def results(self, row: Int, unit: Int, known: dict[int, Vec]) -> dict[str, Vec]:
+        """For one vector, by name. `known` has the steps of the formula that are done."""
+        return {
+            name: self._real(self._value(index, known, row, unit), unit)
+            for name, index in self.graph.results
+        }
+
+    def from_scalars(self) -> dict[int, Vec]:
+        """The steps that are the same for every vector, such as a power of the step's number."""
+        known: dict[int, Vec] = {}
+        for index, step in enumerate(self.graph.steps):
+            varies = step.operation == "input" and self.kinds[step.value] is not Kind.SCALAR
+            if not varies and all(operand in known for operand in step.operands):
+                self._value(index, known, Int(0), Int(0))
+        return known
 
     def _place(self, row: Int, unit: Int) -> Int:
         return unit * self.pitch + row if self.by_column else row * self.pitch + unit
@@ -112,7 +123,7 @@ class _Sweep:
 def sweep_kernel(rule: Rule) -> Kernel:
     def sweep(lanes: Lanes, rows: Int, units: Int, pitch: Int, mask: Address, *at: Address) -> None:
         size = {Lanes.ONE: (1, 1), Lanes.FEW_WEIGHTS: (rows, 1)}.get(lanes, (rows, units))
-        _Sweep(rule, lanes, pitch, mask, at).write(*size)
+        Sweep(rule, lanes, pitch, mask, at).write(*size)
 
     variants = [Lanes.WEIGHTS] if rule.flat else [Lanes.UNITS, Lanes.ROWS, Lanes.ONE]
     if rule.flat and Kind.PER_UNIT in rule.operands.values():

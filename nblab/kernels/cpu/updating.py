@@ -2,23 +2,26 @@
 
 from collections import Counter
 from collections.abc import Sequence
+from functools import lru_cache
 from typing import Any
 
 import numpy as np
 
+from nblab.kernels.cpu.learning import SHAPES, learning_kernel
 from nblab.kernels.cpu.listing import Listing
-from nblab.kernels.cpu.multiplying import WORTH_A_FORK, multiply, oriented, work
-from nblab.kernels.cpu.sweeping import sweep
+from nblab.kernels.cpu.multiplying import DEEPEST, WORTH_A_FORK, by_tiles, oriented, strips, work
+from nblab.kernels.cpu.products import Tile
+from nblab.kernels.cpu.sweeping import addresses, sweep, sweep_cycles
 from nblab.kernels.cpu.sweeps import outer_rule
 from nblab.kernels.cpu.team import CORES
 from nblab.kernels.cpu.vectors import LANES
-from nblab.kernels.cpu.views import View, as_views, cuts
+from nblab.kernels.cpu.views import View, as_views, cuts, vectors_in
 from nblab.kernels.memory import Parameter, Store
 from nblab.kernels.tape import Operation, Product, Update
 
 _WORTH_A_FORK = 1 << 15  # Weights.
-_FITS_NEAR_CACHE = 6 << 10  # Floats.
-_FITS_CACHE = 1 << 16
+_WORTH_TILES = 1 << 10  # Weights.
+_LEAST_LINES = max(tile.height for tile in SHAPES.values())
 
 
 def _views(product: Product) -> tuple[View, View, View]:
@@ -29,15 +32,19 @@ def _only_deep(operations: Sequence[Operation]) -> bool:
     return all(each.a.shape[1] > 1 for each in operations if isinstance(each, Product))
 
 
+def _is_outer(a: View, b: View) -> bool:
+    return a.columns == 1 and b.by_row and (a.rows == 1 or a.row_step == 1)
+
+
 def fusable(operations: Sequence[Operation], store: Store) -> dict[Parameter, Product]:
     """Products that alone make a gradient, and are best done as part of the closing update.
 
-    The gradient of a single row is never stored. A large one is made a block at a time, and each
-    block is used while it is still in the nearest cache.
+    The gradient of a single row is never stored. Any but a small one is made and used a tile
+    at a time.
     """
     if not operations or not isinstance(update := operations[-1], Update):
         return {}
-    if update.gradients_are_read or (store.size < _WORTH_A_FORK and _only_deep(operations)):
+    if update.gradients_are_read or (store.size < _WORTH_TILES and _only_deep(operations)):
         return {}
     uses = Counter(
         value.ctypes.data
@@ -49,11 +56,28 @@ def fusable(operations: Sequence[Operation], store: Store) -> dict[Parameter, Pr
     found = {}
     for product in operations:
         if isinstance(product, Product) and not product.add:
-            out, _, b = _views(product)
-            large = out.rows * out.pitch >= _WORTH_A_FORK and b.rows * b.pitch <= _FITS_CACHE
-            if out.at in owners and uses[out.at] == 1 and b.by_row and (b.rows == 1 or large):
-                found[owners[out.at]] = product
+            out, a, b = _views(product)
+            large = out.rows * out.pitch >= _WORTH_TILES and out.rows >= _LEAST_LINES
+            worth = _is_outer(a, b) or (large and out.columns > LANES and b.rows <= DEEPEST)
+            owner = owners.get(out.at)
+            if worth and owner and owner.shape == product.out.shape and uses[out.at] == 1:
+                found[owner] = product
     return found
+
+
+def get_ready(listing: Listing, postponed: Product) -> None:
+    """Turn its right side now, since the product for a bias is quicker with that copy too."""
+    *_, b = _views(postponed)
+    if listing.seat is None and not b.by_row:
+        listing.by_row(b, kept=True)
+
+
+@lru_cache(maxsize=256)
+def _places(tile: Tile, pitch: int, depth: int) -> np.ndarray:
+    """A tile's vectors, spread evenly over the first steps of its product."""
+    count = tile.height * tile.width
+    vectors = np.minimum(np.arange(depth) * count // max(count, depth * 3 // 4), count - 1)
+    return np.array(vectors // tile.width * pitch + vectors % tile.width * LANES, np.int32)
 
 
 class Updating:
@@ -73,45 +97,57 @@ class Updating:
         spans: list[list[tuple[int, int, bool]]] = [[] for _ in parts]
         biases_differ = any(self.scalars[name] for name in self.update.not_for_biases)
         for p in parameters:
-            lines = cuts(p.shape[p.by_column], len(parts), LANES)
-            for part, own, run in zip(parts, spans, lines, strict=False):
+            as_bias = p.is_bias and biases_differ
+            if p in fused:
+                self._share(parts, as_bias, *_views(fused[p]))
+                continue
+            for own, run in zip(spans, cuts(p.shape[p.by_column], len(parts), LANES), strict=False):
                 start, stop = p.start + run.start * p.pitch, p.start + run.stop * p.pitch
-                as_bias = p.is_bias and biases_differ
-                if p in fused:
-                    self._fused(part, start, as_bias, run, *_views(fused[p]))
-                elif own and own[-1][1:] == (start, as_bias):
+                if own and own[-1][1:] == (start, as_bias):
                     own[-1] = (own[-1][0], stop, as_bias)
                 else:
                     own.append((start, stop, as_bias))
         for part, own in zip(parts, spans, strict=True):
             for start, stop, as_bias in own:
-                operands = self._operands(start, as_bias, 1, stop - start, stop - start)
-                sweep(part, self.update.rule, operands)
+                span = View(self.planes["gradient"] + 4 * start, 1, stop - start, stop - start, 1)
+                sweep(part, self.update.rule, self._operands(span, as_bias))
         if shared:
             listing.fork(parts)
 
-    def _operands(
-        self, start: int, as_bias: bool, rows: int, columns: int, pitch: int
-    ) -> dict[str, Any]:
+    def _operands(self, gradient: View, as_bias: bool) -> dict[str, Any]:
+        """The scalars, and this part of every plane."""
         off = dict.fromkeys(self.update.not_for_biases if as_bias else (), 0.0)
-        planes = {n: View(at + 4 * start, rows, columns, pitch, 1) for n, at in self.planes.items()}
+        offset = gradient.at - self.planes["gradient"]
+        planes = {name: gradient._replace(at=at + offset) for name, at in self.planes.items()}
         return self.scalars | off | planes
 
-    def _fused(
-        self, listing: Listing, start: int, as_bias: bool, run: slice, out: View, a: View, b: View
-    ) -> None:
-        a = a.part(run)
-        if a.columns == 1 and (a.rows == 1 or a.row_step == 1):
-            operands = self._operands(start, as_bias, a.rows, out.columns, out.pitch)
-            operands |= {"_column": a, "_row": b}
-            sweep(listing, outer_rule(self.update.rule), operands)
+    def _share(self, parts: list[Listing], as_bias: bool, out: View, a: View, b: View) -> None:
+        """Cut as the forward product is, so that each thread keeps to its own weights."""
+        if _is_outer(a, b) or out.rows > 2 * out.columns:
+            pieces = [(out.part(run), a.part(run), b) for run in cuts(out.rows, len(parts), LANES)]
+        else:
+            runs = cuts(out.columns, len(parts), LANES)
+            pieces = [(out.part(columns=run), a, b.part(columns=run)) for run in runs]
+        for part, piece in zip(parts, pieces, strict=False):
+            self._fused(part, as_bias, *piece)
+
+    def _fused(self, listing: Listing, as_bias: bool, out: View, a: View, b: View) -> None:
+        rule = self.update.rule
+        if _is_outer(a, b):
+            operands = self._operands(out, as_bias) | {"_column": a, "_row": b}
+            sweep(listing, outer_rule(rule), operands)
             return
-        height = max(1, _FITS_NEAR_CACHE // out.pitch // 6) * 6
-        block = listing.scratch(height, out.columns)
-        for top in range(0, a.rows, height):
-            left = a.part(slice(top, top + height))
-            multiply(listing, block.part(slice(left.rows)), left, b)
-            count = left.rows * out.pitch
-            operands = self._operands(start + top * out.pitch, as_bias, 1, count, count)
-            operands["gradient"] = View(block.at, 1, count, count, 1)
-            sweep(listing, self.update.rule, operands)
+        for columns, strip in strips(listing, out.rows, b):
+            tile = SHAPES.get(vectors_in(strip.columns))
+            edge = out.rows - out.rows % tile.height if tile else 0
+            if tile and edge:
+                whole = out.part(slice(edge), columns)
+                places = out.pitch, a.at, a.row_step, a.column_step, strip.at, strip.pitch
+                sizes = edge, a.columns, listing.hold(_places(tile, out.pitch, a.columns))
+                at = addresses(listing, rule, self._operands(whole, as_bias))
+                cycles = work(a, strip) / 2 + sweep_cycles(rule, whole)
+                listing.emit(learning_kernel(rule), tile, *places, *sizes, *at, cycles=cycles)
+            if edge < out.rows:
+                rest = out.part(slice(edge, None), columns)
+                by_tiles(listing, rest, a.part(slice(edge, None)), strip)
+                sweep(listing, rule, self._operands(rest, as_bias))

@@ -7,6 +7,7 @@ function gives a kernel for every tile size, and for AVX-512, AVX2 and NEON alik
 
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
+from functools import cache
 from typing import Any
 
 import numba
@@ -64,12 +65,18 @@ class Int:
         return Int(Writing.code.select(self < other, self.value, Int(other).value))
 
 
+@cache
+def _all_lanes(number: str) -> Any:
+    """Kept, since llvmlite is slow to spell one out. Text tells 0.0 from -0.0, as a key must."""
+    return FLOATS([float.fromhex(number)] * LANES)
+
+
 class Vec:
     """LANES floats, or LANES truths. Either is turned into the other where needed."""
 
     def __init__(self, value: Any) -> None:
         if isinstance(value, int | float):
-            value = FLOATS([float(value)] * LANES)
+            value = _all_lanes(float(value).hex())
         self.value: Any = getattr(value, "value", value)
 
     @property
