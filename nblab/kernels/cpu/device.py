@@ -11,7 +11,7 @@ from nblab.kernels.cpu.imaging import convolve, pool
 from nblab.kernels.cpu.kernel import CALL, END
 from nblab.kernels.cpu.learning import learning_kernel
 from nblab.kernels.cpu.listing import Listing
-from nblab.kernels.cpu.moves import COPYING, PACK, ROWS, TRANSPOSE
+from nblab.kernels.cpu.moves import COLUMNS, COPYING, NARROW, PACK, ROWS, TRANSPOSE
 from nblab.kernels.cpu.multiplying import multiply
 from nblab.kernels.cpu.products import DOTS, TILES
 from nblab.kernels.cpu.sweeping import sweep
@@ -70,7 +70,7 @@ def _likely_ways(store: Store, rows: int) -> list[bool]:
         return [False]
     if by_row < _WORTH_TRYING_BOTH:
         return [by_column < by_row]
-    return [True] if by_column < 0.6 * by_row else [False, True]
+    return [True] if by_column < 0.9 * by_row else [False, True]
 
 
 class Cpu:
@@ -212,12 +212,8 @@ class Cpu:
     def _gather(
         self, listing: Listing, out: View, table: Table, width: int, first: int, first_row: int
     ) -> None:
-        if not out.by_row:
-            twin = listing.scratch(out.rows, out.columns)
-            self._move(listing, twin, table, width, first, first_row)
-            listing.turn(out.flipped, twin.flipped)
-            listing.twins[out] = twin
-        elif listing.seat is not None and out.rows * out.columns >= _WORTH_SHARING_A_GATHER:
+        large = out.by_row and out.rows * out.columns >= _WORTH_SHARING_A_GATHER
+        if large and listing.seat is not None:
             runs = cuts(out.columns, CORES, LANES)  # As the first product will cut its depth.
             parts = listing.parts(len(runs))
             for part, run in zip(parts, runs, strict=True):
@@ -230,11 +226,16 @@ class Cpu:
         self, listing: Listing, lines: View, table: Table, width: int, first: int, first_row: int
     ) -> None:
         whole = (vectors_in(lines.columns) - 1) * LANES
-        variant = ("scatter", True) if table is Table.OUTPUTS else ("gather", whole > 0)
         cells = self.cursor.ctypes.data
         where = cells + 8 * table.value, width, first, cells + 8 * ORDER, first_row
         sizes = lines.rows, whole, lines.columns - whole
-        listing.emit(ROWS, variant, lines.at, lines.pitch, *where, *sizes, cycles=3 * lines.rows)
+        arguments, cycles = (lines.at, lines.pitch, *where, *sizes), 3 * lines.rows
+        if lines.by_row:
+            variant = ("scatter", True) if table is Table.OUTPUTS else ("gather", whole > 0)
+            listing.emit(ROWS, variant, *arguments, cycles=cycles)
+        else:
+            kept = next((count for count in NARROW if lines.columns <= count), None)
+            listing.emit(COLUMNS, kept, *arguments, cycles=cycles * (1 + vectors_in(whole)))
 
 
 def _is_finite(array: np.ndarray) -> bool:
@@ -247,17 +248,8 @@ def compile_rules(rules: Iterable[Rule]) -> None:
     rules = [COPY, ADD, CLEAR, *rules]
     updates = [rule for rule in rules if rule.flat and "gradient" in rule.operands]
     rules += map(outer_rule, updates)
-    kernels = [
-        END,
-        CALL,
-        TILES,
-        DOTS,
-        ROWS,
-        TRANSPOSE,
-        PACK,
-        COPYING,
-        *map(learning_kernel, updates),
-    ]
-    for kernel in (*kernels, SLIDE, CORRELATE, PLACE, POOL, *map(sweep_kernel, rules)):
+    kernels = [END, CALL, TILES, DOTS, ROWS, COLUMNS, TRANSPOSE, PACK, COPYING]
+    kernels += (SLIDE, CORRELATE, PLACE, POOL)
+    for kernel in (*kernels, *map(sweep_kernel, rules), *map(learning_kernel, updates)):
         _ = kernel.addresses
     machine_code()

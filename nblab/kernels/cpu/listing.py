@@ -91,7 +91,7 @@ class Listing:
         blocks = vectors_in(view.rows) * vectors_in(view.columns)
         return 0 if view in self.twins else _CYCLES_PER_INSTRUCTION + _CYCLES_PER_BLOCK * blocks
 
-    def turn(self, out: View, source: View) -> None:
+    def _turn(self, out: View, source: View) -> None:
         """Copy a matrix that lies by column to one that lies by row and has spare rows."""
         arguments = out.at, out.pitch, source.at, source.pitch, source.columns, source.rows
         self.emit(TRANSPOSE, None, *arguments, cycles=self.turning_cycles(source))
@@ -102,7 +102,7 @@ class Listing:
             return self.twins[view]
         kept = kept or view.rows * view.columns <= _PANEL
         twin = (self.scratch if kept else self.panel)(padded(view.rows, LANES), view.columns)
-        self.turn(twin, view)
+        self._turn(twin, view)
         if kept:
             self.twins[view] = twin.part(slice(view.rows))
         return twin.part(slice(view.rows))

@@ -5,7 +5,7 @@ import itertools
 from nblab.kernels.cpu.carrying import Carry
 from nblab.kernels.cpu.kernel import Kernel
 from nblab.kernels.cpu.shuffles import transposed
-from nblab.kernels.cpu.vectors import LANES, Address, Int, first_lanes, loop, spread_int, when
+from nblab.kernels.cpu.vectors import LANES, Address, Int, Vec, first_lanes, loop, spread_int, when
 
 LOOK_AHEAD = 16
 """A gather asks memory for the row this far ahead, so an order needs as many spare entries."""
@@ -52,6 +52,43 @@ def _rows(
                 for j in loop(whole, LANES):
                     (row + j).store((line + j).load())
             (row + whole).store((line + whole).load(), only=tail)
+
+
+def _columns(
+    kept: int | None,
+    lines: Address,
+    pitch: Int,
+    table: Address,
+    width: Int,
+    first_column: Int,
+    order: Address,
+    first_row: Int,
+    rows: Int,
+    whole: Int,
+    rest: Int,
+) -> None:
+    """Gather as `_rows` does, into a matrix that lies by column and has spare lines.
+
+    If a row has no more than `kept` floats, the other lines of a block need not be made.
+    """
+    start, listed = table.follow() + first_column, order.follow() + first_row
+
+    def block(top: Int, last: Int | None, j: Int, only: Vec | None) -> None:
+        places = [top + (i if last is None else last.at_most(i)) for i in range(LANES)]
+        vectors = [(start + (listed + at).int32() * width + j).load(only) for at in places]
+        for at in places:
+            (start + (listed + at + LOOK_AHEAD).int32() * width + j).prefetch()
+        for i, vector in enumerate(transposed(vectors)[:kept]):
+            real = vector if last is None else first_lanes(last + 1).choose(vector, 0)
+            (lines + (j + i) * pitch + top).store(real)
+
+    for top in loop(rows, LANES):
+        left_over = rows - top
+        for applies, last in ((left_over > LANES - 1, None), (left_over < LANES, left_over - 1)):
+            with when(applies):
+                for j in () if kept else loop(whole, LANES):
+                    block(top, last, j, None)
+                block(top, last, whole, first_lanes(rest))
 
 
 def _transpose(
@@ -112,5 +149,7 @@ def _copy(
 
 COPYING = Kernel(_copy, itertools.product((False, True), repeat=3))
 ROWS = Kernel(_rows, [("gather", False), ("gather", True), ("scatter", True)])
+NARROW = [count for count in (2, 4, 8, 16) if count <= LANES]
+COLUMNS = Kernel(_columns, [*NARROW, None])
 TRANSPOSE = Kernel(_transpose, [None])
 PACK = Kernel(_pack, [None])
