@@ -113,8 +113,8 @@ class Standardize(Scaler):
         for place in np.flatnonzero(telling & far):
             warn(
                 f"Column {part.columns[place].name!r} is {ratios[place]:.3g} times what it was in "
-                "training, so its units seem to differ. For instance, 5% is read as 5 from text, "
-                "but as 0.05 from a workbook's per-cent cell. Convert the column."
+                "training, so its units seem to differ. For instance, 5% is read as 0.05, not 5. "
+                "Convert the column."
             )
 
     def line(self, values: Array) -> tuple[Array, Array, float]:

@@ -126,7 +126,8 @@ class _Customs:
             value = numbers.read(decimal)[np.argmax(numbers.doubtful)]
             self.job.notes.append(f"Column {column.name!r}: {cell} was read as {value:.10g}.")
         if numbers.unit:
-            self.job.notes.append(f"Column {column.name!r} is in {numbers.unit}.")
+            share = ", so 5% is 0.05" if numbers.unit == "%" else ""
+            self.job.notes.append(f"Column {column.name!r} is in {numbers.unit}{share}.")
         values = numbers.read(decimal)
         exact = (np.abs(values) < 2**53).all() and are_whole(values)
         return values.astype(np.int64) if exact else values

@@ -120,7 +120,9 @@ def spelled_numbers(cells: Cells) -> Spelled:
     units = pc.binary_join_element_wise(part["before"], pc.utf8_trim(part["after"], " "), "")
     uses = np.bincount(where, minlength=len(distinct) + 1)[:-1] * mask(found.is_valid())
     unit, scale = _one_unit(units, part["digits"], uses)
-    point, comma = (_digits(part["digits"], *signs) * factor * scale for signs in (".,", ",."))
+    whole = 100 if unit == "%" else 1  # As in a workbook, so that its CSV gives the same numbers.
+    factor *= scale
+    point, comma = (_digits(part["digits"], *signs) * factor / whole for signs in (".,", ",."))
     return Spelled(np.append(point, np.nan)[where], np.append(comma, np.nan)[where], unit)
 
 

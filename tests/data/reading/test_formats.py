@@ -257,3 +257,14 @@ def test_a_cell_merged_down_belongs_to_each_row_but_a_blank_stays_a_gap(table):
     found = table(saved(book.save))
     assert found["region"] == ["North", "North", "South", "South", None]
     assert found["n"] == [1, 2, 5, 6, 7]
+
+
+def test_per_cent_cells_agree_with_their_csv(tmp_path):
+    book = openpyxl.Workbook()
+    for row in (["n", "share"], [1, 0.125], [2, 0.5], [4, -0.03]):
+        book.active.append(row)
+        book.active.cell(book.active.max_row, 2).number_format = "0.0%"
+    book.save(tmp_path / "t.xlsx")
+    (tmp_path / "t.csv").write_text("n,share\n1,12.5%\n2,50.0%\n4,-3.0%\n")
+    frames = [nl.read(tmp_path / name).frame for name in ("t.xlsx", "t.csv")]
+    assert frames[0]["share"].tolist() == frames[1]["share"].tolist() == [0.125, 0.5, -0.03]
