@@ -18,6 +18,7 @@ _TERMS = ("error", "accuracy", "hidden_units", "hidden_layers", "weights", "epoc
 Most = Annotated[int | None, Option(min=0, help="The most allowed.")]
 
 
+@options.reads_tables
 def grade(
     context: typer.Context,
     folder: Annotated[Path, Argument(help="The students' saved experiments.")],
@@ -37,16 +38,6 @@ def grade(
     ] = None,
     output: Annotated[Path | None, Option(help="Write the marks here (.csv or .xlsx).")] = None,
     trust: options.Trust = False,
-    sheet: options.Sheet = None,
-    header: options.Header = None,
-    lines: options.Lines = None,
-    separator: options.Separator = None,
-    decimal: options.Decimal = None,
-    dayfirst: options.DayFirst = None,
-    missing: options.Missing = None,
-    text: options.Text = None,
-    ragged: options.Ragged = None,
-    encoding: options.Encoding = None,
 ) -> None:
     """Mark a folder of saved experiments on held-out rows, without running their code."""
     results.refuse_bad_place("--output", output, [test])

@@ -1,8 +1,11 @@
 """The options that several commands have."""
 
+from collections.abc import Callable
 from enum import StrEnum
+from functools import wraps
+from inspect import Parameter, Signature, signature
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 from typer import Argument, Option
 
@@ -36,13 +39,32 @@ Trust = Annotated[bool, Option("--trust", help="Run the Python code that a saved
 Rows = Annotated[str | None, Option(help="The table that a saved file left out.")]
 Output = Annotated[Path | None, Option(help="Write predictions here (.csv or .xlsx).")]
 
-Sheet = Annotated[str | None, Option(help="A workbook's sheet, by name.")]
-Header = Annotated[str | None, Option(help="yes, no, or the line that holds the names.")]
-Lines = Annotated[str | None, Option(help="The table's lines, such as 5:120 or 5:.")]
-Separator = Annotated[str | None, Option(help="One character, tab or whitespace.")]
-Decimal = Annotated[str | None, Option(help="The decimal mark: . or ,")]
-DayFirst = Annotated[bool | None, Option("--dayfirst/--monthfirst", help="How to read 01/02/2024.")]
-Missing = Annotated[list[str] | None, Option(help="A mark for a gap. Repeatable.")]
-Text = Annotated[list[str] | None, Option(help="Keep this column as text. Repeatable.")]
-Ragged = Annotated[str | None, Option(help="skip or pad rows of the wrong length.")]
-Encoding = Annotated[str | None, Option(help="Such as cp1251.")]
+_READING: dict[str, Any] = {
+    "sheet": Annotated[str | None, Option(help="A workbook's sheet, by name.")],
+    "header": Annotated[str | None, Option(help="yes, no, or the line that holds the names.")],
+    "lines": Annotated[str | None, Option(help="The table's lines, such as 5:120 or 5:.")],
+    "separator": Annotated[str | None, Option(help="One character, tab or whitespace.")],
+    "decimal": Annotated[str | None, Option(help="The decimal mark: . or ,")],
+    "dayfirst": Annotated[
+        bool | None, Option("--dayfirst/--monthfirst", help="How to read 01/02/2024.")
+    ],
+    "missing": Annotated[list[str] | None, Option(help="A mark for a gap. Repeatable.")],
+    "text": Annotated[list[str] | None, Option(help="Keep this column as text. Repeatable.")],
+    "ragged": Annotated[str | None, Option(help="skip or pad rows of the wrong length.")],
+    "encoding": Annotated[str | None, Option(help="Such as cp1251.")],
+}
+
+
+def reads_tables(command: Callable[..., None]) -> Callable[..., None]:
+    """Gives a command the options of `nl.read`. It finds their values in its context."""
+
+    @wraps(command)
+    def reading(**given: Any) -> None:
+        command(**{name: value for name, value in given.items() if name not in _READING})
+
+    more = (
+        Parameter(name, Parameter.KEYWORD_ONLY, default=None, annotation=kind)
+        for name, kind in _READING.items()
+    )
+    vars(reading)["__signature__"] = Signature([*signature(command).parameters.values(), *more])
+    return reading

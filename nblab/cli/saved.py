@@ -73,6 +73,7 @@ def resume(file: options.Saved, *, trust: options.Trust = False, data: options.R
     run(experiment, experiment.epochs_left, file, with_rows=data is None)
 
 
+@options.reads_tables
 def predict(
     context: typer.Context,
     file: options.Saved,
@@ -83,16 +84,6 @@ def predict(
         bool, Option("--probabilities", help="Give each class's probability.")
     ] = False,
     trust: options.Trust = False,
-    sheet: options.Sheet = None,
-    header: options.Header = None,
-    lines: options.Lines = None,
-    separator: options.Separator = None,
-    decimal: options.Decimal = None,
-    dayfirst: options.DayFirst = None,
-    missing: options.Missing = None,
-    text: options.Text = None,
-    ragged: options.Ragged = None,
-    encoding: options.Encoding = None,
 ) -> None:
     """Predict each row of a table. Without --output, the answers are printed as CSV."""
     results.refuse_bad_place("--output", output, [file, table])

@@ -21,6 +21,7 @@ _SECONDS_TO_CONNECT = 10
 _WORDS = {"none": None, "true": True, "false": False}
 
 
+@options.reads_tables
 def search(
     context: typer.Context,
     file: Annotated[str, Argument(help="A table, by path or URL, or a saved experiment.")],
@@ -56,16 +57,6 @@ def search(
     seed: options.Seed = 0,
     trust: options.Trust = False,
     data: options.Rows = None,
-    sheet: options.Sheet = None,
-    header: options.Header = None,
-    lines: options.Lines = None,
-    separator: options.Separator = None,
-    decimal: options.Decimal = None,
-    dayfirst: options.DayFirst = None,
-    missing: options.Missing = None,
-    text: options.Text = None,
-    ragged: options.Ragged = None,
-    encoding: options.Encoding = None,
 ) -> None:
     """Train many nets with other settings or seeds, and rank them by validation error."""
     space = dict(map(varied, vary or ()))

@@ -19,6 +19,7 @@ if TYPE_CHECKING:
 _FOR_TABLES = ("target", "inputs", "ignore", "task", "hidden", "validation", "seed")
 
 
+@options.reads_tables
 def train(
     context: typer.Context,
     file: Annotated[str, Argument(help="A table, by path or URL, or a saved experiment.")],
@@ -43,16 +44,6 @@ def train(
     ] = None,
     trust: options.Trust = False,
     data: options.Rows = None,
-    sheet: options.Sheet = None,
-    header: options.Header = None,
-    lines: options.Lines = None,
-    separator: options.Separator = None,
-    decimal: options.Decimal = None,
-    dayfirst: options.DayFirst = None,
-    missing: options.Missing = None,
-    text: options.Text = None,
-    ragged: options.Ragged = None,
-    encoding: options.Encoding = None,
 ) -> None:
     """Train a net on a table, or a saved one further, and print its scores."""
     for name, needed in (("predict", "output"), ("checkpoint", "save")):
