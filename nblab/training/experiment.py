@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager
-from typing import Any, TypeVar
+from typing import Any, Never, TypeVar
 
 import numpy as np
 import pandas as pd
@@ -23,6 +23,14 @@ from nblab.training.rewinding import Rewinding
 
 AnyMonitor = TypeVar("AnyMonitor", bound=Monitor)
 _USUAL_BATCH = 32
+_ELSEWHERE = {
+    **dict.fromkeys(
+        ("learning_rate", "lr", "momentum"),
+        "Give it to the optimizer, as in optimizer=nl.SGD(learning_rate=0.1, momentum=0.9).",
+    ),
+    "epochs": "Give it when you train, as in exp.train(epochs=100).",
+    "target": 'Give it to the data, as in nl.Data(frame, target="price").',
+}
 
 
 class Experiment(Answering, Rewinding, Shown):
@@ -55,7 +63,11 @@ class Experiment(Answering, Rewinding, Shown):
         seed: int = 0,
         data_seed: int | None = None,
         device: str = "cpu",
+        **misplaced: Never,
     ) -> None:
+        for name in misplaced:
+            advice = _ELSEWHERE.get(name, "Its settings are listed by help(nl.Experiment).")
+            raise ValueError(f"Experiment has no setting {name!r}. {advice}")
         check("Experiment", "net", net, kind=Net)
         optimizer = optimizer or self.usual_optimizer(net)
         check("Experiment", "optimizer", optimizer, kind=Optimizer)
