@@ -8,15 +8,19 @@ import math
 import re
 import textwrap
 import warnings
-from collections.abc import Container, Iterable, Mapping, Sequence
+from collections.abc import Container, Iterable, Iterator, Mapping, Sequence
+from itertools import pairwise
 from typing import Any
 
+import numpy as np
 from matplotlib.axes import Axes
+from matplotlib.backends.backend_agg import FigureCanvasAgg, RendererAgg
 from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 from matplotlib.text import Text
 from matplotlib.ticker import LogFormatter, NullFormatter
-from PIL import Image
+
+from nblab.sharing import png
 
 INK, FAINT, RULE, PAPER = "#222222", "#666666", "#dddddd", "#ffffff"
 SMALL, NORMAL, LARGE = 8, 9, 13
@@ -169,19 +173,24 @@ class Sheet:
         self.width, self.height = right + _MARGIN, bottom + _MARGIN
 
     def png(self) -> bytes:
-        size = round(self.width * SHARPNESS), round(self.height * SHARPNESS)
-        sheet, file = Image.new("RGB", size, PAPER), io.BytesIO()
-        for figure, left, top in self._placed:
-            drawn = _saved(figure, "png", pil_kwargs={"compress_level": 0})
-            sheet.paste(Image.open(drawn), (round(left * SHARPNESS), round(top * SHARPNESS)))
-        sheet.save(file, "png")
-        return file.getvalue()
+        return png.encoded(self._bands())
+
+    def _bands(self) -> Iterator[np.ndarray]:
+        """The pixels of one row of figures after another. A whole Lab's would be 50 MB."""
+        edges = sorted({0, *(top for _, _, top in self._placed), self.height})
+        for upper, lower in pairwise(edges):
+            shape = _sharp(lower) - _sharp(upper), _sharp(self.width), 3
+            band = np.full(shape, 255, np.uint8)
+            for figure, left, top in self._placed:
+                if top == upper:
+                    _paint(figure, band[:, _sharp(left) :])
+            yield band
 
     def svg(self) -> str:
         """Letters are outlines, so that it looks the same wherever it is opened."""
         parts = []
         for figure, left, top in self._placed:
-            drawn = _saved(figure, "svg").read().decode()
+            drawn = _outlined(figure)
             # Matplotlib repeats each label in a comment, which a label could end early.
             drawn = re.sub(r"<!--.*?-->|<metadata>.*?</metadata>", "", drawn, flags=re.DOTALL)
             parts.append(drawn[drawn.index("<svg") :].replace("<svg", f'<svg x="{left}" y="{top}"'))
@@ -195,12 +204,34 @@ class Sheet:
         return f"<Sheet of {len(self._placed)} figures, {self.width} × {self.height}>"
 
 
-def _saved(figure: Figure, kind: str, **options: Any) -> io.BytesIO:
-    file = io.BytesIO()
+def _sharp(length: int) -> int:
+    return round(length * SHARPNESS)
+
+
+def _paint(figure: Figure, paper: np.ndarray) -> None:
+    """At the top left. It takes one pass, not `savefig`'s two, and the figure keeps no pixels."""
+    own_canvas, own_dpi = figure.canvas, figure.dpi
+    canvas = FigureCanvasAgg(figure)
+    figure.set_dpi(_INCH * SHARPNESS)
+    renderer = canvas.get_renderer()
+    try:
+        canvas.draw()
+        pixels = np.asarray(renderer.buffer_rgba())
+        for colour in range(3):  # Several times as fast as all three at once.
+            paper[: len(pixels), : pixels.shape[1], colour] = pixels[..., colour]
+    finally:
+        figure.set_canvas(own_canvas)
+        figure.set_dpi(own_dpi)
+        # Every label holds on to the renderer, and a figure is a cycle that waits long for the
+        # collector, which does not know the pixels' size. So the renderer is made anew, tiny.
+        RendererAgg.__init__(renderer, 1, 1, renderer.dpi)
+
+
+def _outlined(figure: Figure) -> str:
+    file = io.StringIO()
     whole = figure.bbox_inches  # whatever the user's own settings say about cropping
-    figure.savefig(file, format=kind, dpi=_INCH * SHARPNESS, bbox_inches=whole, **options)
-    file.seek(0)
-    return file
+    figure.savefig(file, format="svg", dpi=_INCH * SHARPNESS, bbox_inches=whole)
+    return file.getvalue()
 
 
 def _as_written(figure: Figure) -> Figure:

@@ -1,6 +1,7 @@
 """Pictures and reports: in files, and in a notebook that a program has run."""
 
 import base64
+import gc
 import io
 import sys
 from html.parser import HTMLParser
@@ -12,6 +13,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from matplotlib import rc_context
+from matplotlib.backends.backend_agg import RendererAgg
 from matplotlib.text import Text
 from PIL import Image
 
@@ -193,3 +195,24 @@ def test_a_report_of_a_map_names_no_loss(tmp_path):
     exp = nl.Experiment(nl.Net(nl.Input(), nl.SOM((2, 2))), nl.Data(np.eye(4)))
     nl.report(exp, tmp_path / "report.html")
     assert "loss" not in Page((tmp_path / "report.html").read_text("utf-8")).texts
+
+
+def charts(count):
+    return [pictures.chart(f"Chart {number}", {"a": "red"})[0] for number in range(count)]
+
+
+def test_a_sheet_has_each_figure_as_matplotlib_saves_it():
+    sheet = np.asarray(Image.open(io.BytesIO(pictures.Sheet(charts(4)).png())))
+    last, file = charts(4)[-1], io.BytesIO()
+    last.savefig(file, format="png", dpi=144)
+    alone = np.asarray(Image.open(file).convert("RGB"))
+    np.testing.assert_array_equal(sheet[-18 - len(alone) : -18, 18 : 18 + alone.shape[1]], alone)
+    assert (sheet[-18 - len(alone) :, 18 + alone.shape[1] :] == 255).all()
+
+
+def test_a_sheet_is_painted_a_row_at_a_time_and_its_figures_keep_no_pixels():
+    sheet = pictures.Sheet(pictures.words("line\n" * 3, "Title") for _ in range(20))
+    assert max(band.nbytes for band in sheet._bands()) < 3 * sheet.width * sheet.height / 5
+    held = [each for figure in sheet.figures for each in gc.get_referents(vars(figure.texts[0]))]
+    renderers = [each for each in held if isinstance(each, RendererAgg)]
+    assert sum(each.buffer_rgba().nbytes for each in renderers) < 1000

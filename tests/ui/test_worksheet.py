@@ -94,24 +94,26 @@ def test_the_diagram_has_every_unit_and_wire_and_bends_round_a_layer():
 
 def test_the_picture_has_every_line(tmp_path):
     sheet = nl.Worksheet(small(), 3, blanks="new_b5")
-    (figure,) = likeness.parts_of(view := showing.view(sheet))
-    words = "".join("".join(text.get_text() for text in figure.texts).split())
+    figures = likeness.parts_of(view := showing.view(sheet))
+    words = "".join("".join(text.get_text() for each in figures for text in each.texts).split())
     for name, line in sheet.lines.items():
         assert ("".join(repr(line).split()) in words) == (name != "new_b5")
     for change, redrawn in ((sheet.next, False), (sheet.reveal, True)):
         change()
         view.refresh()
-        assert (view.picture() is not figure) == redrawn
+        assert (view.picture() != figures) == redrawn
     nl.picture(sheet, tmp_path / "sheet.png")
     assert (tmp_path / "sheet.png").stat().st_size > 20_000
 
 
 def test_the_picture_of_a_long_sheet_has_the_start_of_each_stage():
     sheet = nl.Worksheet(experiments.chain(nl.samples.iris(), nl.Tanh(7), nl.Softmax()))
-    (figure,) = likeness.parts_of(showing.view(sheet))
-    texts = [text.get_text() for text in figure.texts]
+    figures = likeness.parts_of(showing.view(sheet))
+    texts = [text.get_text() for figure in figures for text in figure.texts]
     worked = [name for name, line in sheet.lines.items() if line.term is not None]
     left_out = sum(int(text.split()[2]) for text in texts if text.startswith("… and"))
     assert {"Forward", "Loss", "Backward", "Gradients", "Update"} <= set(texts)
     assert sum(name in texts for name in worked) + left_out == len(worked)
-    assert figure.bbox.height < 3000
+    heights = [figure.bbox.height for figure in figures]
+    assert sum(heights) < 3000
+    assert max(heights) < 800  # Painting one takes memory in proportion.

@@ -22,18 +22,23 @@ Words = list[tuple[float, str, dict[str, Any]]]
 """What stands on one line: how far in, the text, and its style."""
 
 
-def figure_of(page: Page, diagram: dict[str, Any]) -> Figure:
-    lines = list(_lines(page))
+def figures_of(page: Page, diagram: dict[str, Any]) -> list[Figure]:
+    """The net, and then a figure for each stage, so that none takes much memory to paint."""
     shrunk = min(1, _WIDTH / diagram["width"])
-    top = 24 + shrunk * diagram["height"]
-    height = top + _LINE * len(lines)
+    height = 24 + shrunk * diagram["height"]
     figure = pictures.blank(_WIDTH, height)
     figure.text(0, 1 - 14 / height, page.title, **_TITLE)
-    box = 0, 1 - top / height, shrunk * diagram["width"] / _WIDTH, (top - 24) / height
+    box = 0, 0, shrunk * diagram["width"] / _WIDTH, 1 - 24 / height
     _draw(figure.add_axes(box), diagram)
+    return [figure, *map(_written, filter(None, _paragraphs(page)))]
+
+
+def _written(lines: list[Words]) -> Figure:
+    height = _LINE * len(lines) + 12
+    figure = pictures.blank(_WIDTH, height)
     for number, words in enumerate(lines):
         for x, text, style in words:
-            y = 1 - (top + _LINE * number + 14) / height
+            y = 1 - (_LINE * number + 14) / height
             figure.text(x / _WIDTH, y, text, va="baseline", **style)
     return figure
 
@@ -56,22 +61,19 @@ def _prose(text: str) -> Iterator[Words]:
     return ([(0, line, _PROSE)] for line in textwrap.wrap(text, 140))
 
 
-def _lines(page: Page) -> Iterator[Words]:
+def _paragraphs(page: Page) -> Iterator[list[Words]]:
     """A long page keeps only the start of each stage: every view is saved with its picture."""
     stages = [list(_entries(section)) for section in page.sections]
     is_long = sum(len(entry) for entries in stages for entry in entries) > _MOST_LINES
     for section, entries in zip(page.sections, stages, strict=True):
-        yield [(0, section.title, _TITLE)]
-        yield from _prose(section.lead)
-        written = 0
+        lines: list[Words] = []
         for number, entry in enumerate(entries):
-            if is_long and written >= _LINES_A_STAGE:
-                yield from _prose(f"… and {len(entries) - number} more. print(sheet) has them all.")
+            if is_long and len(lines) >= _LINES_A_STAGE:
+                lines += _prose(f"… and {len(entries) - number} more. print(sheet) has them all.")
                 break
-            yield from entry
-            written += len(entry)
-        yield []
-    yield from _prose(page.closing)
+            lines += entry
+        yield [[(0, section.title, _TITLE)], *_prose(section.lead), *lines]
+    yield list(_prose(page.closing))
 
 
 def _entries(section: Section) -> Iterator[list[Words]]:

@@ -111,10 +111,10 @@ class WorksheetView(Sheet):
         self.sheet.check({name: number})
 
     def still(self, last: dict[str, Any]) -> Any:
-        from nblab.ui.worksheet.still import figure_of
+        from nblab.ui.worksheet.still import figures_of
 
         if self._pictured is None or self._pictured[0] is not last["_page"]:
-            self._pictured = last["_page"], figure_of(last["_page"], last["scene"]["diagram"])
+            self._pictured = last["_page"], figures_of(last["_page"], last["scene"]["diagram"])
         return self._pictured[1]
 
 
