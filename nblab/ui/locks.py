@@ -6,10 +6,8 @@ from typing import Any
 from nblab.changes import Change
 from nblab.nets.net import Net
 from nblab.training.experiment import Experiment
+from nblab.ui.editor.knobs import KNOBS, turned_by
 from nblab.ui.editor.palette import SECTIONS, role_of
-
-KNOBS = {"learning_rate": "Learning rate", "momentum": "Momentum"}
-"""The optimizer's options that have a control of their own."""
 
 
 def needed_for(change: Change, experiment: Experiment) -> Iterator[str]:
@@ -21,6 +19,8 @@ def needed_for(change: Change, experiment: Experiment) -> Iterator[str]:
             yield from [KNOBS[name]] if name in KNOBS else ["Editor", "Properties"]
     else:
         yield "Editor"
+        if change.verb == "detach":
+            yield from turned_by(experiment.plugins[change.values[0]])
         for kind in _kinds_brought(change, experiment):
             yield from ("Palette", SECTIONS[role_of(kind) or "layer"], kind.__name__)
 

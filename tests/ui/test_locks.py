@@ -69,3 +69,70 @@ def test_the_editor_leaves_a_locked_rate_alone(name, values):
         fields = lab.editor.page.properties["fields"]
         assert [each["label"] for each in fields if each.get("fixed")] == ["Kind", "Learning rate"]
         assert (exp.learning_rate, exp.momentum) == (0.25, 0.5)
+
+
+def halve(exp):
+    exp.learning_rate /= 2
+
+
+@pytest.mark.parametrize(
+    ("name", "values"),
+    [
+        *(("add", {"kind": f"{way}Annealing"}) for way in ("Linear", "Cosine", "Step", "Dynamic")),
+        ("set_option", {"block": "monitor:StepAnnealing:own", "name": "factor", "value": "1"}),
+        ("delete", {"blocks": ["monitor:StepAnnealing:own"]}),
+        ("write_macro", {"text": "def more(exp):\n    exp.learning_rate = 3"}),
+        ("call_macro", {"block": "monitor:Macro:halve"}),
+        ("set_option", {"block": "monitor:Macro:halve", "name": "on", "value": "epoch"}),
+        ("undo", {}),
+        ("new", {}),
+        ("open_file", {"path": "other.nblab"}),
+    ],
+)
+def test_no_plugin_macro_or_file_gets_round_a_locked_rate(name, values, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    nl.save(moons(optimizer=nl.SGD(3)), "other.nblab")
+    exp = moons(optimizer=nl.SGD(0.25))
+    exp.macro(halve, on="hand")
+    with closing(nl.Lab(exp, views=[], lock=["Learning rate"])) as lab:
+        exp.use(nl.StepAnnealing(0.5, every=2, name="own"))
+        journal = repr(exp.journal)
+        with pytest.raises(ValueError, match="Learning rate is locked"):
+            lab.editor.do(name, **values)
+        assert (lab.experiment, repr(exp.journal)) == (exp, journal)
+        lab.editor.do("add", kind="EarlyStopping")
+        lab.editor.do("add", kind="LinearAnnealing", options={"momentum": "0.1, 0.5"})
+        exp.train(4)
+        assert exp.learning_rate == 0.25 / 4
+        lab.editor.do("select", blocks=["monitor:StepAnnealing:own"])
+        assert all(field["fixed"] for field in lab.editor.page.properties["fields"])
+
+
+def test_undo_leaves_a_locked_rate_where_it_is_and_only_in_the_lab_with_the_lock():
+    exp = moons(optimizer=nl.SGD(0.25))
+    with (
+        closing(nl.Lab(exp, views=[], lock=["Learning rate"])) as lab,
+        closing(nl.Lab(exp, views=[])) as free,
+    ):
+        lab.editor.do("set_option", block="optimizer", name="momentum", value="0.5")
+        exp.learning_rate = 0.125
+        for way, momentum in (("undo", 0), ("redo", 0.5)):
+            lab.editor.do(way)
+            assert (exp.learning_rate, exp.momentum) == (0.125, momentum)
+        free.editor.do("change_kind", block="optimizer", kind="Adam")
+        with pytest.raises(ValueError, match="Learning rate is locked"):
+            lab.editor.do("undo")
+        free.editor.do("undo")
+        assert repr(exp.optimizer) == repr(nl.SGD(0.125, 0.5))
+
+
+def test_a_locked_momentum_holds_too():
+    exp = moons(optimizer=nl.SGD(0.25, 0.5))
+    with closing(nl.Lab(exp, views=[], hide=["Momentum"])) as lab:
+        lab.editor.do("add", kind="LinearAnnealing")
+        with pytest.raises(ValueError, match="Momentum is locked"):
+            lab.editor.do(
+                "set_option", block="monitor:LinearAnnealing:", name="momentum", value="0, 0.9"
+            )
+        exp.train(2)
+        assert exp.momentum == 0.5

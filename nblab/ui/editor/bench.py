@@ -2,7 +2,7 @@
 
 import threading
 from collections import deque
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Collection, Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field, replace
 from pathlib import Path
@@ -15,8 +15,8 @@ from nblab.events import Observable
 from nblab.nets.flat import Problem
 from nblab.nets.net import Net
 from nblab.training.experiment import Experiment
+from nblab.ui.editor import knobs, surgery
 from nblab.ui.editor import setup as setups
-from nblab.ui.editor import surgery
 from nblab.ui.editor.inspection import Inspector
 from nblab.ui.editor.setup import Setup
 from nblab.ui.insides import steady
@@ -62,6 +62,7 @@ class Bench(Observable):
         self.redoable: list[Step] = []
         self._inspector = Inspector()
         self._busy = False
+        self._barred: Collection[str] = ()
         self._lost: dict[str, np.ndarray] = {}
         self._leave: Callable[[], None] = lambda: None
         self._leave_net = self.net.observe(self._on_event)
@@ -114,6 +115,16 @@ class Bench(Observable):
                     self.owed[new] = values
 
     @contextmanager
+    def barring(self, names: Collection[str]) -> Iterator[None]:
+        """Inside, no step may turn a knob among these. Labs with other locks may share a bench."""
+        with self.lock:
+            before, self._barred = self._barred, names
+            try:
+                yield
+            finally:
+                self._barred = before
+
+    @contextmanager
     def doing(self, label: str) -> Iterator[None]:
         """All that is done inside is one step to undo. If it raises, nothing has changed."""
         with self.lock:
@@ -121,6 +132,7 @@ class Bench(Observable):
             self._busy, self._lost, owed = True, {}, dict(self.owed)
             try:
                 yield
+                knobs.refuse_turning(self._barred, self._known["setup"], self.setup)
                 self._settle()
             except BaseException:
                 self.owed = owed
@@ -293,16 +305,24 @@ class Bench(Observable):
             self.follow()
             if not source:
                 return
+            values = self._within_locks(source[-1].values)
             step: Step = source.pop()
             self._busy, self._lost = True, {}
             self.owed |= step.weights
             try:
-                self._restore(step.values)
+                self._restore(values)
             finally:
                 self._busy = False
                 destination.append(Step(step.label, self._differences(self._known), self._lost))
                 self._known = self._state()
         self.emit("edited")
+
+    def _within_locks(self, values: dict[str, Any]) -> dict[str, Any]:
+        """A step holds a whole optimizer, with the rates of its time."""
+        wanted = replace(self.setup, **{n: values[n] for n in vars(self.setup) if n in values})
+        wanted = knobs.left_alone(self._barred, self.setup, wanted)
+        knobs.refuse_turning(self._barred, self.setup, wanted)
+        return values | ({"optimizer": wanted.optimizer} if "optimizer" in values else {})
 
     def __repr__(self) -> str:
         return f"<Bench: {self.problems[0].text if self.problems else repr(self.experiment)}>"

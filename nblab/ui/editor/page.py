@@ -7,14 +7,15 @@ from typing import Any
 import anywidget
 import traitlets
 
+from nblab.training.monitors import Monitor
 from nblab.ui import modules
 from nblab.ui.editor import arranging, documents, macros, palette, pieces, sources  # noqa: F401
-from nblab.ui.editor.gestures import GESTURES, split
+from nblab.ui.editor.gestures import GESTURES, named, part_of, split
 from nblab.ui.editor.keeper import Keeper
+from nblab.ui.editor.knobs import KNOBS, turned_by
 from nblab.ui.editor.properties import properties
 from nblab.ui.editor.scene import scene
 from nblab.ui.files import Upload
-from nblab.ui.locks import KNOBS
 from nblab.ui.panels import Panel, sentence
 
 PARTS = ("Editor", "File", "Palette", "Properties", "Code")
@@ -31,7 +32,10 @@ _LONGEST_LINE, _MOST_LINES = 400, 400
 
 
 def _knobs_turned(gesture: str, values: dict[str, Any]) -> list[str]:
-    """The controls that a gesture would change. Another optimizer has its own rate."""
+    """The controls that a gesture is sure to change, or that a macro could. The bench looks at
+    what the others do."""
+    if gesture in ("write_macro", "call_macro"):
+        return list(KNOBS.values())
     on_optimizer = values.get("block") == "optimizer"
     if gesture == "set_option":
         return [KNOBS[values["name"]]] if on_optimizer and values["name"] in KNOBS else []
@@ -91,7 +95,7 @@ class Editor(Panel):
         if gesture not in GESTURES and gesture not in self._own:
             raise ValueError(f"There is no gesture {gesture!r:.40}. There are {[*GESTURES]}.")
         self._refuse_barred(gesture, values)
-        with self.bench.lock:
+        with self.bench.barring(self._barred):
             self._performing = True
             try:
                 if gesture in self._own:
@@ -133,8 +137,12 @@ class Editor(Panel):
             panel = properties(self.bench, *self.selected) if len(self.selected) == 1 else None
         except ValueError:  # The block has gone, as after an undo.
             return None
+        part = (
+            part_of(self.bench, panel["id"]) if panel and named(self.selected, "monitor") else None
+        )
+        turned = turned_by(part) if isinstance(part, Monitor) else []
         for field in panel["fields"] if panel else ():
-            if self._barred.intersection(_knobs_turned(field["gesture"], field["values"])):
+            if self._barred & {*turned, *_knobs_turned(field["gesture"], field["values"])}:
                 field["fixed"] = True
         return panel
 
