@@ -147,7 +147,9 @@ class Exercise:
         self._require_rows(questions)
         scores = [] if questions is None else ["accuracy"] * bool(questions.classes) + ["error"]
         judge = partial(self._findings, questions=questions, unasked=scores)
-        table = marks(folder, judge, list(dict.fromkeys([*scores, *self.asked])), trust=trust)
+        columns = list(dict.fromkeys([*scores, *self.asked]))
+        rows = 0 if questions is None else questions.asked_rows
+        table = marks(folder, judge, columns, asked_rows=rows, trust=trust)
         # Beside a goal of error="10%", a column of that name would read as the share of wrong rows.
         return table.rename(columns={"error": "rmse"})
 

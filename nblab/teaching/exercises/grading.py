@@ -11,6 +11,7 @@ import pandas as pd
 
 from nblab.sharing.decoding import NeedsTrust
 from nblab.sharing.saving import load
+from nblab.teaching.exercises import doubts
 from nblab.teaching.exercises.verdict import Finding
 from nblab.training.experiment import Experiment
 
@@ -18,12 +19,26 @@ MOST_BYTES = 100_000_000
 MOST_FILES = 10_000
 
 Judge = Callable[[Experiment], Iterable[Finding]]
+Doubt = Callable[[Experiment, Path], dict[str, str]]
 
 
-def marks(folder: Any, judge: Judge, columns: Sequence[str], *, trust: bool) -> pd.DataFrame:
-    """The file, its verdict and mark, what was measured, and notes. One file may stand alone."""
+def marks(
+    folder: Any, judge: Judge, columns: Sequence[str], *, asked_rows: int, trust: bool
+) -> pd.DataFrame:
+    """The file, its verdict and mark, what was measured, and notes. One file may stand alone.
+
+    `asked_rows` is how many rows `judge` has a net answer.
+    """
     files = _handed_in(folder)
-    rows = [{"file": name} | _row(path, judge, trust) for name, path in files.items()]
+
+    def doubt(experiment: Experiment, path: Path) -> dict[str, str]:
+        if len(files) > 1 and (said := doubts.too_slow(experiment, asked_rows)):
+            return {"verdict": "too large", "notes": said}
+        if "epochs" in columns and (said := doubts.miscounted(experiment, path)):
+            return {"verdict": "inconsistent", "notes": said}
+        return {}
+
+    rows = [{"file": name} | _row(path, judge, doubt, trust) for name, path in files.items()]
     rows = [{name: _printable(cell) for name, cell in row.items()} for row in rows]
     table = pd.DataFrame(rows, columns=["file", "verdict", "mark", *columns, "notes"])
     kinds = {name: {type(row.get(name)) for row in rows} for name in ("mark", *columns)}
@@ -49,11 +64,13 @@ def _handed_in(folder: Any) -> dict[str, Path]:
     return {path.relative_to(top).as_posix(): path for path in sorted(found)}
 
 
-def _row(path: Path, judge: Judge, trust: bool) -> dict[str, Any]:
+def _row(path: Path, judge: Judge, doubt: Doubt, trust: bool) -> dict[str, Any]:
     with warnings.catch_warnings():
         warnings.simplefilter("ignore")  # They would not say which file they are about.
         try:
             experiment = _opened(path, trust)
+            if unmarked := doubt(experiment, path):
+                return unmarked
         except Exception as problem:  # noqa: BLE001 (one file must not cost a class its marks)
             if isinstance(reason := problem.__context__, NeedsTrust):
                 said = f"It holds {reason.names}. If you trust it, grade it alone with --trust."

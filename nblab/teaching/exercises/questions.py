@@ -58,6 +58,11 @@ class Questions:
     def __len__(self) -> int:
         return len(self._scored)
 
+    @property
+    def asked_rows(self) -> int:
+        """How many a net answers in all. A forecast's spot checks take half of them on average."""
+        return len(self._order) * (1 + _SPOT_CHECKS // 2 * bool(self._ahead))
+
     def scores(self, experiment: Experiment) -> dict[str, float]:
         """The "error", an RMSE, and for classes the "accuracy". A ValueError says why not."""
         preparation = experiment.prepared.preparation

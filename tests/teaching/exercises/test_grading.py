@@ -1,14 +1,16 @@
+import io
 import json
 import os
 import zipfile
 
+import numpy as np
 import openpyxl
 import pandas as pd
 import pytest
 
 import nblab as nl
 from nblab import cli
-from nblab.teaching.exercises import grading
+from nblab.teaching.exercises import doubts, grading
 
 HELD_OUT = nl.samples.moons(seed=1)
 TARGET = HELD_OUT.targets[0]
@@ -162,3 +164,75 @@ def test_the_notes_say_what_a_student_sent_instead(tmp_path):
     assert "but the exercise's classes are" in labels
     assert notebook.startswith("It is a notebook.")
     assert list(marks) == ["file", "verdict", "mark", "accuracy", "rmse", "notes"]
+
+
+def understate(path, names):
+    """Divide these counts of a saved run by ten, as an editor of its text could."""
+    with zipfile.ZipFile(path) as archive:
+        members = {name: archive.read(name) for name in archive.namelist()}
+    life = (document := json.loads(members["nblab.json"]))["content"]
+    for name in {"epoch", "recorded", *names} - {"history"}:
+        life["state"]["numbers"]["run"][name] //= 10
+    if "history" in names:
+        history, file = np.load(path)[life["history"]["file"]], io.BytesIO()
+        np.save(file, history[: len(history) // 10])
+        members[life["history"]["file"]] = file.getvalue()
+    with zipfile.ZipFile(path, "w") as archive:
+        for name, content in (members | {"nblab.json": json.dumps(document)}).items():
+            archive.writestr(name, content)
+
+
+@pytest.mark.parametrize(
+    ("edited", "turned", "data", "left"),
+    [
+        (["steps"], False, False, "its history reaches epoch 50"),
+        (["history"], False, True, "its steps make 50"),
+        (["history", "steps"], True, False, "its journal reaches epoch 50"),
+    ],
+)
+def test_an_understated_count_of_epochs_gets_no_mark(edited, turned, left, data, tmp_path):
+    exp = trained(nl.samples.moons(), epochs=50)
+    if turned:
+        exp.learning_rate = 0.5
+    nl.save(exp, tmp_path / "a.nblab", data=data)
+    understate(tmp_path / "a.nblab", edited)
+    (row,) = nl.Exercise("", epochs=10).grade(tmp_path).to_dict("records")
+    assert (row["verdict"], row["mark"]) == ("inconsistent", None)
+    assert row["notes"] == f"It counts 5 epochs, but {left}."
+    assert nl.Exercise("", hidden_units=6).grade(tmp_path)["mark"].tolist() == [1]
+
+
+def test_an_honest_run_is_consistent_whatever_was_done_to_it(tmp_path):
+    exp = trained(nl.samples.moons(), epochs=0)
+    doings = [
+        lambda: exp.set(batch_size=3),
+        exp.randomize,
+        lambda: exp.set(batch_size=None),
+        lambda: exp.set(batch_size=7, training_rows=30),
+        lambda: exp.set(learning=False),
+        lambda: exp.set(data=nl.samples.moons(50), training_rows=None, learning=True),
+        lambda: exp.optimizer.set(learning_rate=0.1),
+        lambda: exp.net["tanh"].set(size=3),
+        lambda: exp.use(nl.EarlyStopping(1)),
+        lambda: exp.rewind(2),
+    ]
+    for number, doing in enumerate(doings):
+        for stage, go_on in enumerate((doing, lambda: exp.train(2), lambda: exp.step(2))):
+            go_on()
+            nl.save(exp, tmp_path / f"{number}-{stage}.nblab", data=bool(stage))
+    assert set(nl.Exercise("", epochs=100).grade(tmp_path)["notes"]) == {""}
+
+
+def test_a_small_file_with_much_work_is_left_to_be_graded_alone(tmp_path, monkeypatch):
+    digits = nl.samples.digits()
+    slow = nl.Convolution(16, 8, padding=20), nl.MaxPool(41)
+    for name, hidden in (("quick", [nl.Tanh(30)]), ("slow", slow)):
+        net = nl.Net(nl.Input((8, 8)), *hidden, nl.Softmax())
+        nl.save(nl.Experiment(net, digits), tmp_path / f"{name}.nblab", data=False)
+    monkeypatch.setattr(doubts, "MOST_WORK", 10**8)
+    exercise = nl.Exercise("", nl.Data(digits.frame[:100], target=digits.targets), error=0.9)
+    marks = exercise.grade(tmp_path)
+    assert marks["verdict"].tolist() == ["passed", "too large"]
+    assert marks["mark"].isna().tolist() == [False, True]
+    assert "2.3e+08 multiplications" in marks["notes"][1]  # 100 × 16 × 41² × (8² + 20 + 1)
+    assert exercise.grade(tmp_path / "slow.nblab")["verdict"].tolist() == ["passed"]
