@@ -44,7 +44,6 @@ class Running(Roster, Runner):
 
             self._folder = Folder(folder, self._roots)
         self._come_to_rest()
-        self._last_runner: threading.Thread | None = None
         self._gate = threading.Lock()
         self._goal = 0
         self._begun: list[tuple[Job, int]] = []
@@ -90,26 +89,15 @@ class Running(Roster, Runner):
         self._begin(thread, epochs, "start")
         thread.start()
 
-    def stop(self) -> None:
-        """End the run, if there is one, and return when it has ended. What is done is kept."""
-        self._stopping.set()
-        self.wait()
-
-    def wait(self, timeout: float | None = None) -> bool:
-        """Wait for a background run to end. False if it is still going after `timeout` seconds."""
-        return not self._is_inside and self._idle.wait(timeout)
-
     @property
     def _is_inside(self) -> bool:
-        """Whether the caller is an observer or a macro, which the run is itself waiting for."""
-        me = threading.current_thread()
-        return not self._idle.is_set() and (me is self._last_runner or me.name.startswith(THREAD))
+        a_member = threading.current_thread().name.startswith(THREAD)
+        return super()._is_inside or (a_member and not self._idle.is_set())
 
     def _begin(self, runner: threading.Thread, epochs: int, call: str) -> None:
         epochs = check(call, "epochs", epochs, kind=int, range=(0, 10**15))
         with self._at_rest():
             self._goal, self._begun = self.epoch + epochs, []
-            self._last_runner = runner
             self._hand_to(runner)
 
     @contextmanager

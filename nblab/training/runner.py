@@ -7,13 +7,17 @@ from contextlib import contextmanager
 from nblab import display
 from nblab.events import Observable
 
+_SECONDS_BETWEEN_STOPS = 0.05
+
 
 class Runner(Observable):
     """Emits "started" and "stopped" around each run."""
 
     def _come_to_rest(self) -> None:
         self._runner: threading.Thread | None = None
+        self._last_runner: threading.Thread | None = None
         self._stopping, self._idle = threading.Event(), threading.Event()
+        self._handing = threading.Lock()
         self._idle.set()
         self.status = "Ready."
         """Why the last run ended."""
@@ -24,10 +28,27 @@ class Runner(Observable):
     def running(self) -> bool:
         return self._runner is not None
 
+    def stop(self) -> None:
+        """End the run, if there is one, and return when it has ended. What is done is kept."""
+        self._stopping.set()
+        while not (self._is_inside or self.wait(_SECONDS_BETWEEN_STOPS)):
+            self._stopping.set()  # A run that began meanwhile has cleared it.
+
+    def wait(self, timeout: float | None = None) -> bool:
+        """Wait for a background run to end. False if it is still going after `timeout` seconds."""
+        return not self._is_inside and self._idle.wait(timeout)
+
+    @property
+    def _is_inside(self) -> bool:
+        """Whether the caller is an observer or a macro, which the run is itself waiting for."""
+        return not self._idle.is_set() and threading.current_thread() is self._last_runner
+
     def _hand_to(self, runner: threading.Thread) -> None:
-        self._runner, self.failure, self.status = runner, None, "Running."
-        self._idle.clear()
-        self._stopping.clear()
+        with self._handing:
+            self._stopping.clear()
+            self._idle.clear()
+            self._runner = self._last_runner = runner
+            self.failure, self.status = None, "Running."
 
     @contextmanager
     def _under_way(self, shown: bool, interrupted: Callable[[], str]) -> Iterator[None]:
@@ -48,5 +69,6 @@ class Runner(Observable):
             try:
                 self.emit("stopped")
             finally:
-                if self._runner is None:  # An observer may have started the next run.
-                    self._idle.set()
+                with self._handing:
+                    if self._runner is None:  # An observer may have started the next run.
+                        self._idle.set()

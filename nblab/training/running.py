@@ -100,18 +100,17 @@ class Running(Runner):
 
     def stop(self) -> None:
         """End the run, if there is one, and return when it has ended."""
-        self._stopping.set()
-        if not self._turn.mine:
-            self.wait()
+        if self._turn.mine:  # The run cannot end before the caller lets go.
+            self._stopping.set()
+        else:
+            super().stop()
 
     def wait(self, timeout: float | None = None) -> bool:
         """Wait for a background run to end. False if it is still going after `timeout` seconds."""
-        runner = self._runner
-        if runner is threading.current_thread():
-            return False
-        ended = self._idle.wait(timeout)
-        if ended and runner is not None and runner.name == "nblab run":
-            runner.join()
+        runner, ended = self._last_runner, super().wait(timeout)
+        if ended and runner and runner.name == "nblab run":
+            with suppress(RuntimeError):  # It is this thread, in an observer of its last run.
+                runner.join()
         return ended
 
     def _prepare_to_run(self) -> None:

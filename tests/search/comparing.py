@@ -4,7 +4,7 @@ import threading
 
 import pandas as pd
 
-from tests.training.making import assert_same_run
+from tests.training.making import PATIENCE, assert_same_run
 
 
 def assert_same_population(first, second):
@@ -14,11 +14,11 @@ def assert_same_population(first, second):
             assert_same_run(first.open(member, fold), second.open(member, fold))
 
 
-def until(population, condition, timeout=120):
+def until(population, condition):
     """Wait for a report of progress at which `condition()` holds."""
     met = threading.Event()
     cancel = population.observe(lambda _: condition() and met.set())
-    assert condition() or met.wait(timeout), population.status
+    assert condition() or met.wait(PATIENCE), population.status
     cancel()
 
 

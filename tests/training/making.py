@@ -12,6 +12,8 @@ import nblab as nl
 from tests.conftest import ROOT
 
 FOREVER = 10**9
+PATIENCE = 120
+"""Seconds after which a wait counts as a hang. It allows for a first compile on a busy machine."""
 
 
 def table(rows=90, inputs=4, seed=0):

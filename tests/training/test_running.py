@@ -11,6 +11,7 @@ import pytest
 import nblab as nl
 from tests.training.making import (
     FOREVER,
+    PATIENCE,
     assert_same_run,
     classification,
     flat,
@@ -24,7 +25,7 @@ def under_way(exp):
     moved = threading.Event()
     exp.observe(lambda event: event == "progress" and moved.set())
     exp.start(FOREVER)
-    assert moved.wait(30)
+    assert moved.wait(PATIENCE)
     return exp
 
 
@@ -62,6 +63,46 @@ def test_a_new_run_takes_over_from_one_in_the_background():
     assert not [thread for thread in threading.enumerate() if thread.name == "nblab run"]
 
 
+def ends(call):
+    """A call that hangs fails its test, and does not hold up the others."""
+    thread = threading.Thread(target=call, daemon=True)
+    thread.start()
+    thread.join(PATIENCE)
+    return not thread.is_alive()
+
+
+@pytest.mark.parametrize("then", ["stop", "wait", "train", "start"])
+def test_an_observer_of_a_runs_end_may_stop_it_or_start_the_next(then):
+    exp, more = regression(), [1] * (then in ("train", "start"))
+    exp.observe(lambda event: event == "stopped" and exp.epoch == 2 and getattr(exp, then)(*more))
+    assert ends(lambda: (exp.train(2), exp.wait()))
+    assert (exp.epoch, exp.running) == (2 + len(more), False)
+
+
+@pytest.mark.parametrize("make", [regression, lambda: nl.Population(regression(), seeds=1)])
+def test_a_stop_is_not_lost_to_a_run_that_starts_at_that_moment(make, monkeypatch):
+    runner = make()
+
+    def overtaken():
+        monkeypatch.undo()
+        runner._stopping.set()
+        runner.start(FOREVER)
+
+    monkeypatch.setattr(runner._stopping, "set", overtaken)
+    ended = ends(runner.stop)
+    runner.stop()
+    assert ended
+
+
+def test_waiting_at_the_moment_that_a_run_starts_is_no_error():
+    exp = regression()
+    clear = exp._idle.clear
+    exp._idle.clear = lambda: (exp.wait(0), clear())
+    exp.start(1)
+    assert exp.wait()
+    assert exp.epoch == 1
+
+
 def test_starting_and_stopping_from_many_threads_never_hangs():
     exp, plain, failures = regression(), regression(), []
 
@@ -77,7 +118,7 @@ def test_starting_and_stopping_from_many_threads_never_hangs():
     for thread in threads:
         thread.start()
     for thread in threads:
-        thread.join(20)
+        thread.join(PATIENCE)
     assert not any(thread.is_alive() for thread in threads)
     assert failures == []
     exp.train(1)
