@@ -90,16 +90,21 @@ class Engine:
         self.setup["monitors"], self.setup["monitor_count"] = table.ctypes.data, len(table)
 
     def settle(self) -> None:
-        """Take back an unfinished batch or validation, ahead of a change."""
+        """Ahead of a change, which a replay from an earlier moment would not make."""
+        self.take_back()
+        self._moments = []
+
+    def take_back(self) -> None:
+        """Undo an unfinished batch or validation."""
         run = self.run
         if run["row"] != run["batch_start"]:
             run["row"] = run["batch_start"]
             self.model.device.write(self.model.store.tallies, 0)
-            self.model.recall.plane[...] = self.model.recall_before_batch.plane
+            for plane, before in self.model.before_batch:
+                plane[...] = before
         run["checked"] = run["checked_warming"] = run["checked_loss_sum"] = 0
         run["checked_squares_sum"] = run["checked_correct_sum"] = 0
-        self.feeder.settle()
-        self._moments = []
+        self.feeder.settle(int(run["row"]))
 
     @property
     def closing(self) -> bool:
@@ -111,11 +116,16 @@ class Engine:
         """Whether it is between two steps, with nothing left to do for the first."""
         return bool(self.run["row"] == self.run["batch_start"]) and not self.closing
 
+    @property
+    def _at_a_blocks_end(self) -> bool:
+        return bool(0 < self.run["row"] == self.setup["table_stop"] < self.setup["rows"])
+
     def first_row(self) -> None:
         for name in ("row", "batch_start", "warming", "loss_sum", "squares_sum", "correct_sum"):
             self.run[name] = 0
         self.model.device.write(self.model.store.tallies, 0)
         self.feeder.close()
+        self.feeder.take_unreviewed({})
 
     def advance(self, until_epoch: int, until_step: int = UNKNOWN) -> Reason:
         """Play one slice. Returns PAUSED, ARRIVED or STOPPED, or raises a DivergenceError."""
@@ -133,9 +143,11 @@ class Engine:
         if not self._is_healthy(reason):
             raise self._go_back()
 
-        if reason is Reason.NEEDS_ROWS:
-            self._moments = []
+        if reason is Reason.NEEDS_ROWS or (self.feeder.open_ended and self._at_a_blocks_end):
+            moments, self._moments = self._moments, []
             self.feeder.next_block(int(self.run["epoch"]), int(self.run["row"]))
+            if self.closing:  # There was none, so the last one can still be replayed.
+                self._moments = moments
             return Reason.PAUSED
         if self.feeder.streams and self.run["epoch"] >= until_epoch:
             self._moments = []
@@ -226,4 +238,8 @@ class Engine:
         self._replay(max(good - 1, self._moments[0].steps))
         self.history.repair()
         self.settle()
+        for monitor in self.monitors:  # It was called when these epochs first went by.
+            monitor.state["due"] = False
+        if self.closing:  # Or every later call would try to end this epoch, and diverge again.
+            self.first_row()
         return explained(epoch, rate, self.feeder.largest_value())

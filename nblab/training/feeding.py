@@ -38,12 +38,15 @@ class Feeder:
         self._blocks: Iterator[Rows] | None = None
         self._block: Rows | None = None
         self._seen: Any = slice(None)
-        self._stream_squares = 0.0
+        self._reviewed = np.zeros(2)
+        """Of a stream's epoch: the row that its squared errors are summed up to, and that sum."""
         self._limit, self._shuffle, self._seed = UNKNOWN, False, 0
         self._in_order, self._look_back = False, 0
         train = prepared.train
         self.streams = not isinstance(train, Rows)
         self.all_rows: int | None = len(train) if isinstance(train, Rows) else train.rows
+        self.open_ended = self.all_rows is None
+        """Whether only asking for another block tells that a step was the epoch's last."""
 
     @property
     def rows(self) -> int | None:
@@ -92,8 +95,9 @@ class Feeder:
             self._setup["rows"], self._setup["table_stop"] = min(known, self._limit), 0
             self._setup["shuffle"] = False
 
-    def settle(self) -> None:
-        """Called ahead of a change. Rows that are given do not depend on any."""
+    def settle(self, row: int) -> None:
+        """Called ahead of a change, which may let go of the block in hand."""
+        self._review_block(row)
 
     def next_block(self, epoch: int, row: int) -> None:
         setup, train = self._setup, self.prepared.train
@@ -102,18 +106,17 @@ class Feeder:
         if self._blocks is None:
             batch_size = int(setup["batch_size"])
             self._blocks = train.blocks(self._seed, epoch, row, batch_size, self._shuffle)
-        block = next((block for block in self._blocks if len(block)), None)
-        if block is not None:
-            self._seen = np.arange(min(len(block), self._limit - row))
-            try:
+        try:
+            if (block := next((block for block in self._blocks if len(block)), None)) is not None:
+                self._seen = np.arange(min(len(block), self._limit - row))
                 self._serve(block, row)
-            except MemoryError:  # The block must not be skipped when the run goes on.
-                self.close()
-                raise
-        elif row == 0:
-            raise ValueError(f"The stream gave no rows for epoch {epoch + 1:,}.")
-        else:
-            setup["rows"] = self.all_rows = row
+            elif row == 0:
+                raise ValueError(f"The stream gave no rows for epoch {epoch + 1:,}.")
+            else:
+                setup["rows"] = self.all_rows = row
+        except BaseException:  # No row must be skipped when the run goes on.
+            self.close()
+            raise
 
     def largest_value(self) -> float:
         """Among the rows in hand."""
@@ -122,8 +125,14 @@ class Feeder:
 
     def squares(self, row: int) -> tuple[float, float]:
         """The epoch's squared errors in the target's own units: training, then validation."""
-        self._review_block(row)
-        train, self._stream_squares = self._stream_squares, 0.0
+        if self.streams:
+            self._review_block(row)
+            train, self._reviewed[:] = float(self._reviewed[1]), 0
+        else:
+            assert self._block is not None
+            seen = self._counted(self._held["order"][self._look_back :][:row], "ages")
+            outputs = self._received("outputs")[seen]
+            train = self._squares(self._sources[0], self._block.take(seen), outputs)
         if not self._setup["validation_rows"]:
             return train, 0.0
         validation, outputs = self.prepared.validation, self._received("validation_outputs")
@@ -133,8 +142,8 @@ class Feeder:
 
     @property
     def written(self) -> list[Any]:
-        """The tables on the device that training writes to, and `squares` will read."""
-        return [self._sent["outputs"].sent.array] if "outputs" in self._sent else []
+        """The arrays that training writes to, and `squares` will read."""
+        return [self._sent["outputs"].sent.array, self._reviewed] if "outputs" in self._sent else []
 
     def unreviewed(self, row: int) -> dict[str, Any]:
         """What `squares` will need of the epoch so far, for a run that is saved within it."""
@@ -143,11 +152,10 @@ class Feeder:
         if not self.streams:
             return {"outputs": self._received("outputs").copy()}
         self._review_block(row)
-        self.close()
-        return {"squares": self._stream_squares}
+        return {"squares": float(self._reviewed[1])}
 
     def take_unreviewed(self, saved: dict[str, Any]) -> None:
-        self._stream_squares = float(saved.get("squares", 0))
+        self._reviewed[:] = 0, float(saved.get("squares", 0))
         if "outputs" in saved and not self.streams:
             self._device.write(self._sent["outputs"].sent.array, saved["outputs"])
 
@@ -156,13 +164,19 @@ class Feeder:
         return rows[self._held[ages][rows] >= warm_up] if warm_up else rows
 
     def _review_block(self, row: int) -> None:
-        if self.reviews and self._block is not None:
-            seen = self._held["order"][self._look_back :][: row - int(self._setup["table_start"])]
-            seen = self._counted(seen, "ages")
-            outputs = self._received("outputs")[seen]
-            self._stream_squares += self._squares(self._sources[0], self._block.take(seen), outputs)
-        if self.streams:
-            self._block = None
+        """Adds one row after another, so that the sum is the same wherever it is cut."""
+        if not (self.reviews and self.streams) or self._block is None:
+            return
+        first = int(self._setup["table_start"])
+        if (done := max(int(self._reviewed[0]), first)) < row:
+            seen = slice(done - first, row - first)
+            rows, outputs = self._block.take(seen), self._received("outputs")[seen]
+            with np.errstate(all="ignore"):
+                actual, predicted = self.prepared.preparation.compare(
+                    self._sources[0], rows, outputs
+                )
+                each = np.mean((actual - predicted) ** 2, axis=1) * outputs.shape[1]
+                self._reviewed[:] = row, min(np.append(self._reviewed[1], each).cumsum()[-1], 1e300)
 
     def _squares(self, data: Any, rows: Any, outputs: np.ndarray) -> float:
         if not len(outputs):

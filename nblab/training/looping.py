@@ -59,9 +59,9 @@ class LoopFeeder(Feeder):
         self._practice: Practice | None = None
         self._played_with: object = None
 
-    def settle(self) -> None:
+    def settle(self, row: int) -> None:
         """Until the first step, a change of weights changes the episodes too, as in a replay."""
-        if not self._engine.run["row"]:
+        if not row:
             self.close()
 
     def next_block(self, epoch: int, row: int) -> None:

@@ -62,7 +62,11 @@ class Model:
             optimizer.moments,
         )
         self.chunk = self.device.chunk(self.store)
-        self.recall, self.recall_before_batch = Recall(plan, self.device), Recall(plan, self.device)
+        self.recall = Recall(plan, self.device)
+        # A learner's clock and chains lie among the weights.
+        moving = [self.recall.plane] + [self.store.weights] * any(a.is_state for a in arrays)
+        self.before_batch = [(plane, self.device.zeros(len(plane))) for plane in moving]
+        """Each plane that a pass changes within a batch, with its copy from before the batch."""
 
     def program(self, rows: int, kind: Pass) -> Program:
         lesson, accumulate = self.lesson, kind is not Pass.WHOLE_BATCH
@@ -90,7 +94,8 @@ class Model:
         store = self.store
 
         def begin_batch(tape: Tape) -> None:
-            tape.on_planes(COPY, x=self.recall.plane, y=self.recall_before_batch.plane)
+            for plane, before in self.before_batch:
+                tape.on_planes(COPY, x=plane, y=before)
             for plane in store.gradients:
                 tape.on_planes(CLEAR, y=plane)
 

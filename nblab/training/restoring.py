@@ -22,7 +22,7 @@ class Restoring(Bound):
         """All that it is and has been, as values that nothing will change. Safe during a run."""
         with self._turn:
             self._close_the_epoch()
-            self._engine.settle()
+            self._engine.take_back()
             if (state := self._last_whole if self._stale else None) is None:
                 _ = self._model
                 state = self._state()

@@ -174,12 +174,10 @@ class Rewinding(Restoring):
     def _advance(self, until_epoch: int, until_step: int) -> None:
         self._leave_the_future()
         snapshots, engine, began = self._snapshots, self._engine, time.perf_counter()
-        # Taking one in the middle of a stream's block would cut its sums in another place.
-        waits = engine.feeder.streams and engine.feeder.reviews
         if snapshots.waited > snapshots.gap and not self._stale:
-            if engine.resting and not (waits and self.row):
+            if engine.resting:
                 snapshots.take(self)
-            elif not waits:
+            else:
                 until_step = min(until_step, self.steps + 1)
         try:
             super()._advance(until_epoch, until_step)

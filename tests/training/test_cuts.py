@@ -1,8 +1,12 @@
 """Where a slice ends depends on the clock, so these tests choose the place themselves."""
 
+import copy
+
+import numpy as np
 import pytest
 
 import nblab as nl
+from nblab.data.streams import epochs
 from nblab.training import engine
 from tests.training.making import assert_same_run, regression, table
 
@@ -67,4 +71,130 @@ def test_a_stop_does_not_wait_for_a_long_validation(cut):
     assert stopped_after_the_last_step(exp).epoch == 0
     exp.step(2)
     plain.train(3)
+    assert_same_run(exp, plain)
+
+
+@pytest.mark.parametrize("layer", [nl.SOM((2, 3)), nl.RBM(4, persistent=True)])
+def test_a_batch_that_is_taken_back_takes_a_learners_clock_and_chains_with_it(cut, layer):
+    net, data = nl.Net(nl.Input(), layer), nl.Data(table(3000)[0])
+    exp, plain = (nl.Experiment(net, data, batch_size=None) for _ in range(2))
+    cut(1)
+    cancel = exp.observe(lambda event: event == "progress" and exp.stop())
+    exp.train(1)
+    cancel()
+    assert exp.steps == 0 < exp._engine.run["row"]
+    for each in (exp, copy.copy(exp), plain):
+        each.train(2)
+        assert_same_run(each, exp)
+
+
+def linear(data, rate, **settings):
+    net = nl.Net(nl.Input(), nl.Linear(5), nl.Linear())
+    return nl.Experiment(net, data, optimizer=nl.SGD(rate), **{"validation": 0} | settings)
+
+
+def until_it_diverges(exp):
+    with pytest.raises(nl.DivergenceError):
+        exp.train(1000)
+    return exp
+
+
+def test_checkpoints_do_not_change_where_a_diverged_run_ends(tmp_path):
+    saved, plain = (linear(nl.Data(*table()[:2]), 50, batch_size=None) for _ in range(2))
+    saved.use(nl.Checkpoint(tmp_path / "run.nblab", every=1))
+    assert_same_run(until_it_diverges(saved), until_it_diverges(plain))
+
+
+def test_going_back_over_an_epochs_end_does_not_call_its_macros_again(monkeypatch):
+    monkeypatch.setattr(engine, "_SECONDS_PER_FLOAT", np.inf)
+    exp, seen = linear(nl.Data(*table()[:2]), 1.5, batch_size=45), []
+    exp.macro(lambda exp: seen.append(exp.epoch))
+    epoch = until_it_diverges(exp).epoch
+    seen.clear()
+    exp.learning_rate = 0.01
+    exp.randomize()
+    exp.train(1)
+    assert seen == [epoch + 1] != [1]
+
+
+def test_an_epoch_that_a_change_ends_with_divergence_can_be_got_out_of():
+    exp = linear(nl.Data(*table()[:2]), 1e30, batch_size=30, validation=0.2)
+    exp.step()
+    with pytest.raises(nl.DivergenceError):
+        exp.training_rows = 30
+    exp.randomize()
+    exp.learning_rate = 0.01
+    exp.train(1)
+    assert np.isfinite(exp.history.to_numpy()).all()
+
+
+def logged():
+    return nl.Stream(*table(300)[:2]) | nl.Log(columns="y")
+
+
+@pytest.mark.parametrize(
+    "meddle", [copy.copy, lambda exp: exp.set(batch_size=20), lambda exp: exp.first_row()]
+)
+def test_a_stream_under_a_log_counts_each_rows_error_once_and_to_the_same_bits(meddle):
+    exp, plain = (linear(logged(), 0, batch_size=10) for _ in range(2))
+    for _ in range(7):
+        exp.step(2)
+        exp.life()
+    exp.step(2)
+    meddle(exp)
+    exp.train(1)
+    plain.train(1)
+    assert exp.latest["error"] == plain.latest["error"]
+    assert exp.latest["error"] == pytest.approx(exp.evaluate()["rmse"], rel=1e-5)
+
+
+def test_a_stream_under_a_log_that_diverges_on_an_epochs_last_step_keeps_its_errors():
+    exp, plain = (linear(logged(), 0, batch_size=50) for _ in range(2))
+    for each in (exp, plain):
+        each.weights["input -> linear"] = each.weights["input -> linear"] * 10
+    exp.step(5)
+    exp.learning_rate = 1e38
+    assert until_it_diverges(exp).steps == 5
+    exp.learning_rate = 0
+    for each in (exp, plain):
+        each.train(1)
+    assert exp.latest["error"] == plain.latest["error"]
+
+
+def filtered():
+    return nl.Stream(*table(100)[:2]) | nl.Filter(lambda rows: rows["x0"] < 65)
+
+
+def test_a_stream_of_unknown_length_ends_its_epoch_with_its_last_step():
+    exp, plain = (linear(filtered(), 0.01) for _ in range(2))
+    plain.train(1)
+    exp.step(plain.steps)
+    assert_same_run(exp, plain)
+    plain.randomize()
+    plain.train(2)
+    assert plain.branch(2).history.equals(plain.history[:2])
+
+
+def test_a_stream_of_unknown_length_goes_back_from_a_validation_that_diverged():
+    exp = linear(filtered(), 1e30, batch_size=100, validation=0.2)
+    assert until_it_diverges(exp).steps == 0
+
+
+@pytest.mark.parametrize("problem", [KeyboardInterrupt, OSError])
+@pytest.mark.parametrize("block", [0, 2])
+def test_a_stream_goes_on_from_the_block_whose_reading_failed(monkeypatch, problem, block):
+    monkeypatch.setattr(epochs, "BLOCK_CELLS", 250)
+    exp, plain = (linear(nl.Stream(*table(300)[:2]), 0.01, batch_size=10) for _ in range(2))
+    plain.train(2)
+    read, calls = epochs.Epochs._read, iter(range(100))
+
+    def failing_once(*given):
+        if next(calls) == block:
+            raise problem
+        return read(*given)
+
+    monkeypatch.setattr(epochs.Epochs, "_read", failing_once)
+    with pytest.raises(problem):
+        exp.train(2)
+    exp.train(2)
     assert_same_run(exp, plain)
