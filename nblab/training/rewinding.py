@@ -121,7 +121,10 @@ class Rewinding(Restoring):
         self.emit("changed")
 
     def branch(self, epoch: int | None = None, name: str | None = None) -> Self:
-        """Another experiment, which starts as this one is now or as it was after `epoch`."""
+        """Another experiment, which starts as this one is now or as it was after `epoch`.
+
+        It takes the place in `branches` of any with this `name`, so a cell can be run again.
+        """
         name = check("branch", "name", name, kind=str, optional=True)
         with self._turn:
             if epoch is None:
@@ -131,7 +134,9 @@ class Rewinding(Restoring):
             twin._snapshots.states = list(self._snapshots.states)
             twin._snapshots.keep_up_to(twin.steps, len(twin.journal))
             twin.name = name or f"{self.name or 'branch'} {len(self.branches) + 1}"
-            self.branches.append(twin)
+            namesakes = (n for n, each in enumerate(self.branches) if name and each.name == name)
+            place = next(namesakes, len(self.branches))
+            self.branches[place : place + 1] = [twin]
         self.emit("changed")
         return twin
 

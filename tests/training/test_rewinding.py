@@ -95,6 +95,14 @@ def test_a_branch_leaves_its_parent_alone():
     assert [each.name for each in (exp.branch(), *exp.branches)] == ["branch 2", "slow", "branch 2"]
 
 
+def test_a_named_branch_takes_its_namesakes_place():
+    exp = classification()
+    first, unnamed = exp.branch(name="branch 2"), exp.branch()
+    assert exp.branches == [first, unnamed]
+    again = exp.branch(name="branch 2")
+    assert exp.branches == [again, unnamed]
+
+
 def test_a_thinned_history_comes_back():
     def run(epochs):
         exp = nl.Experiment(nl.Net(nl.Input(), nl.Tanh(2), nl.Sigmoid()), nl.samples.xor())
