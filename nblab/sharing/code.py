@@ -7,6 +7,7 @@ from typing import Any
 
 from nblab.changes import Change, is_ours
 from nblab.nets.net import Net
+from nblab.options import Part
 from nblab.sharing import tables
 from nblab.sharing.script import Script
 from nblab.training.experiment import Experiment
@@ -128,6 +129,8 @@ class _Run:
 
     def _reads_the_same(self, fresh: dict[str, Any]) -> bool:
         def essence(data: Any) -> Any:
+            if isinstance(data, Part):  # A world.
+                return repr(data)
             return tables.checksum(data), repr(getattr(data, "plugins", None))
 
         return all(essence(data) == essence(self._sources[role]) for role, data in fresh.items())

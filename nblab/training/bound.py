@@ -151,6 +151,8 @@ class Bound(Holding):
                 return
         entered = {n: v for n, v in changes.items() if n not in getattr(part, "stays_behind", ())}
         with self._changing(Change("set", options=entered).within(*way), _label(entered)):
+            if part._owner is None:  # Or the journal would give the change to its successor.
+                raise ValueError(f"{part!r} was replaced while this change waited. Make it again.")
             before = {name: getattr(part, name) for name in changes}
             part.assign(changes)
             if isinstance(part, Monitor):

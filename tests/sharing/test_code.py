@@ -86,6 +86,15 @@ def test_knobs_turned_from_another_thread_fall_on_the_same_steps():
     assert_same_run(rerun(exp), exp)
 
 
+def test_a_world_that_was_reloaded_is_written_too():
+    net = nl.Net(nl.Input(), nl.Tanh(4), nl.Softmax())
+    exp = nl.Experiment(net, nl.CartPole(episodes=2, rows=40), batch_size=8)
+    exp.step(2)
+    exp.reload()
+    exp.train(1)
+    assert_same_run(rerun(exp), exp)
+
+
 def test_what_macros_do_at_starts_and_stops_is_done_once():
     exp = moons()
     exp.macro(lambda exp: exp.add_noise(0.1), on="start")

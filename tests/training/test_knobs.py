@@ -10,6 +10,7 @@ from numba.core import event
 import nblab as nl
 from tests.training.making import (
     FOREVER,
+    PATIENCE,
     assert_same_run,
     assert_same_weights,
     classification,
@@ -274,7 +275,7 @@ def test_the_journal_replays_changes_made_during_a_run(rows):
     exp.start(FOREVER)
     for change in CHANGES:
         moved.clear()
-        assert moved.wait(10), exp.status
+        assert moved.wait(PATIENCE), exp.status
         change(exp)
     exp.stop()
     exp.train(1)
@@ -306,6 +307,21 @@ def test_threads_that_hammer_the_knobs_leave_a_run_that_replays():
     exp.stop()
     exp.train(1)
     assert_same_weights(exp.weights, replayed(exp, classification(1500)).weights)
+
+
+def test_a_rate_for_an_optimizer_that_is_replaced_while_it_waits_is_refused(monkeypatch):
+    exp = classification()
+
+    def overtaken(*given):
+        monkeypatch.undo()
+        exp.optimizer = nl.SGD(0.1)
+        return exp._changing(*given)
+
+    monkeypatch.setitem(vars(exp), "_changing", overtaken)
+    with pytest.raises(ValueError, match="was replaced"):
+        exp.learning_rate = 0.5
+    exp.train(1)
+    assert_same_run(exp, replayed(exp, classification()))
 
 
 def test_the_journal_holds_the_values_of_a_large_array_of_weights():
