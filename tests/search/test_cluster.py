@@ -12,7 +12,7 @@ import nblab as nl
 from nblab import cli
 from nblab.search import cluster, outpost
 from tests.as_a_user import penguins_in
-from tests.search.comparing import assert_same_population, epochs_done, until
+from tests.search.comparing import assert_same_population, epochs_done
 from tests.training.making import FOREVER, assert_same_run, classification, python, regression
 
 distributed = pytest.importorskip("distributed")
@@ -83,11 +83,17 @@ def test_everything_listens_on_loopback_only(client):
 def test_the_members_of_a_killed_worker_are_redone(client, deliveries):
     remote, local = both(client, classification(), seeds=8)
     victim = next(iter(client.run(os.getpid).values()))
+    killed_at = []
+
+    def kill_once(event):
+        if event == "progress" and remote.epoch and not killed_at:
+            os.kill(victim, signal.SIGKILL)
+            killed_at.append(remote.progress)
+
+    remote.observe(kill_once)
     remote.start(20_000)
-    until(remote, lambda: remote.epoch > 0)
-    os.kill(victim, signal.SIGKILL)
-    assert remote.progress < 1
     assert remote.wait(120)
+    assert killed_at[0] < 1
     assert remote.status == "Reached epoch 20,000."
     client.wait_for_workers(2, timeout=120)  # Its nanny starts another, which has no rows yet.
     remote.train(5000)

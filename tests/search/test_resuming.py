@@ -1,6 +1,6 @@
+import signal
 import subprocess
 import sys
-import time
 import zipfile
 
 import numpy as np
@@ -134,14 +134,19 @@ def test_a_folder_of_other_files_is_refused_and_a_damaged_run_is_trained_again(t
 
 @pytest.mark.full
 def test_a_killed_process_loses_only_what_it_had_not_saved(tmp_path, steps):
-    script = (
-        "import nblab as nl; from tests.training.making import regression;"
-        f"nl.Population(regression(), seeds=40, folder={str(tmp_path)!r}, workers=1).train(3000)"
-    )
-    with subprocess.Popen([sys.executable, "-c", script], cwd=ROOT) as process:
-        while process.poll() is None and len(list(tmp_path.glob("*.run"))) < 3:
-            time.sleep(0.01)
-        process.kill()
+    script = f"""
+import os, pathlib, signal, nblab as nl
+from nblab.sharing import archive
+from tests.training.making import regression
+folder, write = pathlib.Path({str(tmp_path)!r}), archive.write
+def dying(*given):
+    write(*given)
+    if len(list(folder.glob("*-done.run"))) == 3:
+        os.kill(os.getpid(), signal.SIGKILL)
+archive.write = dying
+nl.Population(regression(), seeds=40, folder=folder, workers=1).train(3000)"""
+    killed = subprocess.run([sys.executable, "-c", script], cwd=ROOT, check=False, timeout=300)
+    assert killed.returncode == -signal.SIGKILL
     resumed, whole = (nl.Population(regression(), seeds=40, folder=f) for f in (tmp_path, None))
     resumed.train(3000)
     assert 0 < sum(steps) <= 37 * 3000 * regression().steps_per_epoch

@@ -57,10 +57,11 @@ def test_stop_does_not_wait_for_a_slow_pace():
 
 
 def test_a_new_run_takes_over_from_one_in_the_background():
-    exp = under_way(regression())
+    before, exp = set(threading.enumerate()), under_way(regression())
+    (thread,) = (each for each in set(threading.enumerate()) - before if each.name == "nblab run")
     exp.train(1)
     assert not exp.running
-    assert not [thread for thread in threading.enumerate() if thread.name == "nblab run"]
+    assert not thread.is_alive()
 
 
 def ends(call):
@@ -132,7 +133,7 @@ def test_a_real_interrupt_at_any_moment_leaves_a_run_that_continues_to_the_same_
     python(
         """
         import faulthandler, random, signal
-        from tests.training.making import FOREVER, assert_same_run, classification
+        from tests.training.making import FOREVER, PATIENCE, assert_same_run, classification
 
         signal.signal(signal.SIGINT, signal.default_int_handler)
         signal.signal(signal.SIGALRM, lambda *_: signal.raise_signal(signal.SIGINT))
@@ -140,7 +141,7 @@ def test_a_real_interrupt_at_any_moment_leaves_a_run_that_continues_to_the_same_
         for rows, batch_size in [(90, 7), (3000, 1100)]:
             exp, plain = (classification(rows, batch_size=batch_size) for _ in range(2))
             for _ in range(300):
-                faulthandler.dump_traceback_later(10, exit=True)
+                faulthandler.dump_traceback_later(PATIENCE, exit=True)
                 try:
                     signal.setitimer(signal.ITIMER_REAL, random.uniform(1e-5, 5e-4))
                     exp.train(FOREVER)

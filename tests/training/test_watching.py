@@ -1,5 +1,6 @@
 """Probes and macros."""
 
+import threading
 import traceback
 
 import numpy as np
@@ -9,7 +10,7 @@ import torch
 from sklearn.metrics import adjusted_rand_score
 
 import nblab as nl
-from tests.training.making import FOREVER, assert_same_run, classification, regression
+from tests.training.making import FOREVER, PATIENCE, assert_same_run, classification, regression
 
 
 def test_a_probe_gives_what_pytorch_finds_inside():
@@ -62,8 +63,12 @@ def test_averages_and_clusters_of_hidden_activity_find_the_classes():
 
 def test_probing_a_run_does_not_change_it():
     watched, alone = classification(), classification()
+    moved = threading.Event()
+    watched.observe(lambda event: event == "progress" and moved.set())
     watched.start(FOREVER)
     for _ in range(5):
+        moved.clear()
+        assert moved.wait(PATIENCE)
         watched.probe("tanh").gradients()
         watched.probe("input -> tanh").gradients()
     watched.stop()
