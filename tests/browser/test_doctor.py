@@ -18,6 +18,7 @@ def test_a_fix_is_applied_trained_and_undone_by_mouse(lab):
         view.get_by_role("button", name="Apply the fix").click()
         notebook.wait_until("exp.journal and exp.journal[-1].code == 'exp.learning_rate = 0.01'")
         view.get_by_role("button", name="Train 60 epochs").click()
+        notebook.wait_until("exp.epoch == 120 and not exp.running")
         expect(view.get_by_role("heading")).to_have_text("Nothing is wrong")
         assert notebook.evaluate("exp.evaluate()['accuracy']") > 0.95
 

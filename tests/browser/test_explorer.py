@@ -4,6 +4,7 @@ import pytest
 from playwright.sync_api import expect
 
 import nblab as nl
+from tests.browser.harness import wait_for
 
 EMPTY = "import nblab as nl\nexplorer = nl.Explorer()\nexplorer"
 
@@ -47,15 +48,15 @@ def test_upload_a_semicolon_file_pick_a_target_brush_and_train(lab):
         expect(page.locator(".ex-code code")).to_contain_text("target='species'")
 
         second_plot = page.locator(".ex-area canvas").nth(1)
-        page.wait_for_function(f"() => ({INK})(document.querySelectorAll('canvas')[1]) > 0")
-        ink_before = second_plot.evaluate(INK)
+        ink_before = wait_for(lambda: second_plot.evaluate(INK), "the second plot")
         # Long, shallow bills: the corner where the Gentoos are.
         notebook.drag(page.locator(".ex-area").first, (0.45, 0.68), (0.99, 0.99))
         expect(page.locator(".ex-table")).to_contain_text("of 344 rows selected")
+        answered(page)
         brushed = notebook.evaluate("list(explorer.selection['species'])")
         assert len(brushed) > 50
         assert set(brushed) == {"Gentoo"}
-        assert second_plot.evaluate(INK) < ink_before / 2
+        wait_for(lambda: second_plot.evaluate(INK) < ink_before / 2, "the other dots to fade")
 
         # The code on the page is all that another notebook would need.
         notebook.execute(page.locator(".ex-code code").inner_text())
@@ -125,7 +126,7 @@ explorer""",
             notebook.theme(theme)
             for tab in ("Correlations", "PCA", "Series", "Scatter"):
                 press(page, tab, "tab")
-                assert page.evaluate(STICKING_OUT) == []
+                wait_for(lambda: page.evaluate(STICKING_OUT) == [], f"{tab} to fit in {width}")
                 assert page.locator(".nblab u").count() == 0
 
         page.get_by_label("Next rows").focus()

@@ -85,9 +85,11 @@ def test_a_hidden_lab_rests_and_a_reloaded_one_carries_on(lab):
         notebook.wait_until("exp.epoch > 3")
         page.locator(".nblab-lab").evaluate("el => el.style.marginTop = '9000px'")
         notebook.wait_until("all(view.lookout.sight == 'hidden' for view in panel.views)")
-        notebook.execute("drawn = []; panel.net.paper.observe(lambda _: drawn.append(1), 'frame')")
+        # While a cell runs, as the test's own questions do, even a hidden view is drawn.
+        note = "lambda _: drawn.append(not nl.ui.cells.is_running())"
+        notebook.execute(f"drawn = []; panel.net.paper.observe({note}, 'frame')")
         page.wait_for_timeout(1500)
-        assert notebook.evaluate("len(drawn)") <= 3  # against 30 if it were in sight
+        assert notebook.evaluate("sum(drawn)") <= 3  # against 30 if it were in sight
 
         notebook.reload()
         epoch = page.locator(".nblab-scores b").first

@@ -1,6 +1,8 @@
 import pytest
 from playwright.sync_api import expect
 
+from tests.browser.harness import wait_for
+
 SETUP = """import nblab as nl
 exp = nl.Experiment(nl.Net(nl.Input(), nl.Tanh(8), nl.Softmax()), nl.samples.moons(100))"""
 
@@ -22,7 +24,7 @@ def test_twenty_seeds_are_trained_and_the_best_is_opened(lab):
         assert notebook.evaluate("lab.experiment is lab.population.best")
 
         page.get_by_role("button", name="Continue").click()
-        notebook.wait_until("lab.experiment.epoch == 60")
+        notebook.wait_until("lab.experiment.epoch == 60 and not lab.experiment.running")
         page.get_by_role("button", name="Back to your net").click()
         notebook.wait_until("lab.experiment is exp and exp.epoch == 0")
 
@@ -36,11 +38,15 @@ def test_a_cell_that_trains_and_shows_a_population_has_one_board_whose_dots_open
         expect(page.get_by_text("Reached epoch 10.")).to_have_count(1)
         plot = page.get_by_role("img", name="Error by hidden")
         plot.scroll_into_view_if_needed()
-        box = plot.bounding_box()
-        across = box["x"] + 32 + 0.75 * (box["width"] - 44)
-        for down in range(0, int(box["height"]), 8):
-            page.mouse.move(across, box["y"] + down)
-            if page.get_by_title("member 1", exact=True).count():
-                break
-        page.mouse.click(across, box["y"] + down)
+
+        def dot():
+            box = plot.bounding_box()
+            across = box["x"] + 32 + 0.75 * (box["width"] - 44)
+            for down in range(0, int(box["height"]), 8):
+                page.mouse.move(across, box["y"] + down)
+                if page.get_by_title("member 1", exact=True).count():
+                    return across, box["y"] + down
+            return None
+
+        page.mouse.click(*wait_for(dot, "the second member's dot"))
         expect(page.locator(".nblab-annex .nblab-lab")).to_contain_text("8 units")

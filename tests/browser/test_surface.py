@@ -24,6 +24,13 @@ ORANGE_AT = """({ lastChild: canvas }) => {
     return [mean((pixel) => (pixel % width) / width), mean((pixel) => pixel / width / height)];
 }"""
 
+# A race lasts four seconds, which a busy machine's test may sleep through.
+NOTE_STEPS = """(race) => {
+    window.stepsShown = [];
+    new MutationObserver((changes) => stepsShown.push(...changes.map((c) => Number(c.oldValue))))
+        .observe(race, { attributeFilter: ["data-step"], attributeOldValue: true });
+}"""
+
 
 def test_a_click_starts_a_race_and_a_slider_makes_it_diverge(lab):
     with lab.open(CELLS) as notebook:
@@ -32,12 +39,14 @@ def test_a_click_starts_a_race_and_a_slider_makes_it_diverge(lab):
         race, chart = page.locator(".nblab-surface"), page.locator(".nblab-map")
         expect(page.get_by_role("img", name="Importance: a plot")).to_be_visible()
         expect(race).to_have_css("display", "flex")
+        expect(race).to_have_attribute("data-step", "100")
 
+        race.evaluate(NOTE_STEPS)
         box = chart.bounding_box()
         chart.click(position={"x": 0.3 * box["width"], "y": 0.25 * box["height"]})
         across, up = notebook.wait_until("surface.start")
         assert across < 0 < up
-        expect(race).to_have_attribute("data-step", re.compile(r"^[1-9]\d?$"))
+        page.wait_for_function("stepsShown.some((step) => 0 < step && step < 100)")
         page.keyboard.press("ArrowDown")
         notebook.wait_until(f"abs(surface.start[1] - {up - 0.4}) < 1e-6")
 

@@ -4,6 +4,8 @@ from itertools import pairwise
 import pytest
 from playwright.sync_api import expect
 
+from tests.browser.harness import wait_for
+
 SETUP = """import nblab as nl
 
 def trained(data, *hidden, epochs=20):
@@ -22,12 +24,17 @@ CLIPPED = """() => [...document.querySelectorAll(".nblab-sheet")].flatMap((sheet
 
 def point_at(page, picture, label):
     """Sweeps the pointer over the net until the card of the part with this label is open."""
-    box, card = picture.bounding_box(), picture.locator(".nblab-card")
-    for share in range(30, 70, 2):
-        page.mouse.move(box["x"] + box["width"] * share / 100, box["y"] + box["height"] * 0.45)
-        if card.is_visible() and re.match(label, card.locator("b").inner_text()):
-            return card
-    raise AssertionError(f"No part of the net is called {label}.")
+    card = picture.locator(".nblab-card")
+
+    def sweep():
+        box = picture.bounding_box()
+        for share in range(30, 70, 2):
+            page.mouse.move(box["x"] + box["width"] * share / 100, box["y"] + box["height"] * 0.45)
+            if card.is_visible() and re.match(label, card.locator("b").inner_text()):
+                return card
+        return None
+
+    return wait_for(sweep, f"a part of the net called {label}")
 
 
 def test_the_net_and_the_confusion_matrix_by_mouse_and_keyboard(lab):

@@ -1,5 +1,6 @@
 from playwright.sync_api import expect
 
+from tests.browser.harness import wait_for
 from tests.browser.test_views import CLIPPED
 
 LINES = "all => all.map(e => e.offsetHeight / parseFloat(getComputedStyle(e).fontSize))"
@@ -21,7 +22,8 @@ def test_a_worksheet_and_a_perceptron_by_mouse_and_keyboard(lab):
         page = notebook.page
         net = page.locator(".nblab-worksheet svg")
         expect(net).to_contain_text("<b>a")
-        assert max(page.locator(".nblab-over > span").evaluate_all(LINES)) < 2
+        halves = page.locator(".nblab-over > span")
+        wait_for(lambda: max(halves.evaluate_all(LINES), default=2) < 2, "fractions on one line")
         page.get_by_role("button", name="Next line").click()
         expect(page.locator(".line[aria-current]")).to_have_attribute("data-name", "z3")
         expect(net.locator(".wire.lit")).to_have_count(2)

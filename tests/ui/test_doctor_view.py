@@ -1,11 +1,10 @@
-import time
-
 import pytest
 
 import nblab as nl
 from nblab.ui import likeness, showing
 from nblab.ui.doctor import DoctorView
 from tests.teaching.doctor.test_doctor import SICK, circle
+from tests.ui.panels import eventually
 
 
 def buttons(view):
@@ -15,11 +14,8 @@ def buttons(view):
 
 
 def examined(view):
-    for _ in range(3000):
-        if view.doctor.is_current:
-            return view
-        time.sleep(0.01)
-    raise AssertionError("The view never examined the run.")
+    eventually(lambda: view.doctor.is_current)
+    return view
 
 
 @pytest.mark.parametrize("case", ["diverged", "tiny", "sunk", "deep", "noisy"])
