@@ -214,7 +214,7 @@ class Worksheet(Observable, Shown):
             "given": "Inputs and targets are as the net gets them, after any scaling. A weight's "
             "numbers are those of the units that its wire joins.",
             "loss": f"Here it is {' plus '.join(repr(each.loss) for each in teachers)}.",
-            "update": f"Here it is {recipe.optimizer!r}.",
+            "update": f"Here it is {type(recipe.optimizer).__name__}.",
         }
         if paired := next((each.loss for each in teachers if each.loss.partner), None):
             how = (
