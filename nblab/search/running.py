@@ -75,8 +75,9 @@ class Running(Roster, Runner):
 
     def _train(self, epochs: int, call: str, *, shown: bool) -> bool:
         """False if it was stopped."""
-        self._begin(threading.current_thread(), epochs, call)
-        return self._run(shown=shown)
+        with self._interrupts_deferred():
+            self._begin(threading.current_thread(), epochs, call)
+            return self._run(shown=shown)
 
     def start(self, epochs: int = 100) -> None:
         """Like `train`, in the background. A failure is kept in `failure` and `status`."""
@@ -141,6 +142,7 @@ class Running(Roster, Runner):
         ]
         self._begun = [(job, job.run.epoch) for job in jobs]
         for job in jobs if self._folder else ():
+            self._heed_an_interrupt()
             if not stop.is_set():
                 job.member.runs[job.fold] = self._folder.furthest(job, goal)
         if not (jobs := [job for job in jobs if job.run.is_short_of(goal)]):
@@ -152,9 +154,14 @@ class Running(Roster, Runner):
             with closing(self._crew.work(jobs, goal, seconds, self._keep, stop)) as beats:
                 for _ in self._with_a_bar(beats) if shown else beats:
                     self.emit("progress")
+                    self._heed_an_interrupt()
         finally:
             if self._folder:
                 self._folder.flush(goal)
+
+    def _heed_an_interrupt(self) -> None:
+        if self._interrupted:
+            raise KeyboardInterrupt
 
     def _with_a_bar(self, beats: Iterator[None]) -> Iterator[None]:
         if not (sys.stderr and sys.stderr.isatty()):

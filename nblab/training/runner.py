@@ -1,5 +1,6 @@
 """What an experiment and a population have in common: one run at a time, and how it ended."""
 
+import signal
 import threading
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
@@ -19,6 +20,7 @@ class Runner(Observable):
         self._stopping, self._idle = threading.Event(), threading.Event()
         self._handing = threading.Lock()
         self._idle.set()
+        self._interrupted = False
         self.status = "Ready."
         """Why the last run ended."""
         self.failure: BaseException | None = None
@@ -42,6 +44,32 @@ class Runner(Observable):
     def _is_inside(self) -> bool:
         """Whether the caller is an observer or a macro, which the run is itself waiting for."""
         return not self._idle.is_set() and threading.current_thread() is self._last_runner
+
+    @contextmanager
+    def _interrupts_deferred(self) -> Iterator[None]:
+        """Hold Ctrl-C until the run looks for it, so that it finds no lock held.
+
+        A second gets by.
+        """
+        usual = signal.default_int_handler
+        ours = threading.current_thread() is threading.main_thread()
+        if not ours or signal.getsignal(signal.SIGINT) is not usual:
+            yield
+            return
+
+        def note(*_: object) -> None:
+            self._interrupted = True
+            signal.signal(signal.SIGINT, usual)
+
+        try:
+            signal.signal(signal.SIGINT, note)
+            yield
+        finally:
+            interrupted, self._interrupted = self._interrupted, False
+            signal.signal(signal.SIGINT, usual)
+        if interrupted or self._interrupted:
+            self._interrupted = False
+            raise KeyboardInterrupt
 
     def _hand_to(self, runner: threading.Thread) -> None:
         with self._handing:

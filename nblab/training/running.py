@@ -1,12 +1,10 @@
 """Runs: in the foreground or on a thread, at full speed or at a pace, until done or stopped."""
 
 import math
-import signal
 import sys
 import threading
 import time
-from collections.abc import Iterator
-from contextlib import closing, contextmanager, suppress
+from contextlib import closing, suppress
 from typing import Any
 
 from nblab.options import Option, check
@@ -38,7 +36,6 @@ class Running(Runner):
         self._turn = Turns(self._engine.setup)
         self._come_to_rest()
         self._span = 0.0, 0.0
-        self._interrupted = False
         self._ending: str | None = None
 
     @property
@@ -126,29 +123,6 @@ class Running(Runner):
 
     def _tell_plugins(self, event: str) -> None:
         raise NotImplementedError
-
-    @contextmanager
-    def _interrupts_deferred(self) -> Iterator[None]:
-        """Hold Ctrl-C until the slice ends, so that it finds no lock held. A second gets by."""
-        usual = signal.default_int_handler
-        ours = threading.current_thread() is threading.main_thread()
-        if not ours or signal.getsignal(signal.SIGINT) is not usual:
-            yield
-            return
-
-        def note(*_: object) -> None:
-            self._interrupted = True
-            signal.signal(signal.SIGINT, usual)
-
-        try:
-            signal.signal(signal.SIGINT, note)
-            yield
-        finally:
-            interrupted, self._interrupted = self._interrupted, False
-            signal.signal(signal.SIGINT, usual)
-        if interrupted or self._interrupted:
-            self._interrupted = False
-            raise KeyboardInterrupt
 
     def _begin(self, runner: threading.Thread, epochs: int) -> int:
         if self._runner is threading.current_thread():

@@ -285,6 +285,21 @@ def test_ctrl_c_ends_a_run_and_keeps_what_is_done():
     assert epochs_done(population) > done
 
 
+def test_ctrl_c_just_as_a_run_begins_leaves_a_population_that_can_train(monkeypatch):
+    population, hand_to = nl.Population(regression(), seeds=2), nl.Population._hand_to
+    with monkeypatch.context() as patch:
+        patch.setattr(
+            nl.Population, "_hand_to", lambda *a: (hand_to(*a), signal.raise_signal(signal.SIGINT))
+        )
+        with pytest.raises(KeyboardInterrupt):
+            population.train(FOREVER)
+    assert not population.running
+    assert population.status.startswith("Interrupted")
+    epoch = population.epoch
+    population.train(1)
+    assert population.epoch == epoch + 1
+
+
 def test_curves_are_the_histories_thinned():
     population = nl.Population(classification(), seeds=3)
     assert population.curves().shape == (0, 3)
