@@ -14,6 +14,7 @@ from nblab.kernels.player import Reason
 from nblab.nets.net import Net
 from nblab.options import Option, Part, check
 from nblab.training.binding import checked_data, current
+from nblab.training.divergence import DivergenceError
 from nblab.training.holding import Holding
 from nblab.training.journal import Entry
 from nblab.training.monitors import Monitor
@@ -45,9 +46,16 @@ class Bound(Holding):
                 return
             self._leave_the_future()
             ended = self._engine.closing and not self._stale
-            entry = replace(entry, whole=not self._stale, ended_epoch=ended)
-            self.journal.enter(replace(entry, by_plugin=self._in_a_hook))
-            self._close_the_epoch()
+            entry = replace(entry, whole=not self._stale, by_plugin=self._in_a_hook)
+            place = len(self.journal)
+            self.journal.enter(replace(entry, ended_epoch=ended))
+            try:
+                self._close_the_epoch()
+            except DivergenceError:  # The epoch starts again, and a replay must not end it.
+                self.journal.cut(place)
+                self.journal.enter(replace(entry, change=Change("first_row"), label=""))
+                self.journal.enter(entry)
+                raise
         self.emit("changed")
 
     def _leave_the_future(self) -> None:

@@ -126,6 +126,7 @@ def test_an_epoch_that_a_change_ends_with_divergence_can_be_got_out_of():
     exp.learning_rate = 0.01
     exp.train(1)
     assert np.isfinite(exp.history.to_numpy()).all()
+    assert_same_run(exp.branch(1), exp)
 
 
 def logged():
