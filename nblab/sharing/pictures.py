@@ -8,8 +8,7 @@ import math
 import re
 import textwrap
 import warnings
-from collections.abc import Container, Iterable, Iterator, Mapping, Sequence
-from itertools import pairwise
+from collections.abc import Container, Iterable, Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -19,8 +18,7 @@ from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 from matplotlib.text import Text
 from matplotlib.ticker import LogFormatter, NullFormatter
-
-from nblab.sharing import png
+from PIL import Image
 
 INK, FAINT, RULE, PAPER = "#222222", "#666666", "#dddddd", "#ffffff"
 SMALL, NORMAL, LARGE = 8, 9, 13
@@ -173,18 +171,13 @@ class Sheet:
         self.width, self.height = right + _MARGIN, bottom + _MARGIN
 
     def png(self) -> bytes:
-        return png.encoded(self._bands())
-
-    def _bands(self) -> Iterator[np.ndarray]:
-        """The pixels of one row of figures after another. A whole Lab's would be 50 MB."""
-        edges = sorted({0, *(top for _, _, top in self._placed), self.height})
-        for upper, lower in pairwise(edges):
-            shape = _sharp(lower) - _sharp(upper), _sharp(self.width), 3
-            band = np.full(shape, 255, np.uint8)
-            for figure, left, top in self._placed:
-                if top == upper:
-                    _paint(figure, band[:, _sharp(left) :])
-            yield band
+        """Pillow writes RGBA from the array itself, where RGB would need a copy."""
+        paper = np.full((_sharp(self.height), _sharp(self.width), 4), 255, np.uint8)
+        for figure, left, top in self._placed:
+            _paint(figure, paper[_sharp(top) :, _sharp(left) :])
+        file = io.BytesIO()
+        Image.fromarray(paper).save(file, "png")
+        return file.getvalue()
 
     def svg(self) -> str:
         """Letters are outlines, so that it looks the same wherever it is opened."""
@@ -217,8 +210,7 @@ def _paint(figure: Figure, paper: np.ndarray) -> None:
     try:
         canvas.draw()
         pixels = np.asarray(renderer.buffer_rgba())
-        for colour in range(3):  # Several times as fast as all three at once.
-            paper[: len(pixels), : pixels.shape[1], colour] = pixels[..., colour]
+        paper[: len(pixels), : pixels.shape[1]] = pixels
     finally:
         figure.set_canvas(own_canvas)
         figure.set_dpi(own_dpi)

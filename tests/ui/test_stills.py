@@ -205,14 +205,14 @@ def test_a_sheet_has_each_figure_as_matplotlib_saves_it():
     sheet = np.asarray(Image.open(io.BytesIO(pictures.Sheet(charts(4)).png())))
     last, file = charts(4)[-1], io.BytesIO()
     last.savefig(file, format="png", dpi=144)
-    alone = np.asarray(Image.open(file).convert("RGB"))
+    alone = np.asarray(Image.open(file))
     np.testing.assert_array_equal(sheet[-18 - len(alone) : -18, 18 : 18 + alone.shape[1]], alone)
     assert (sheet[-18 - len(alone) :, 18 + alone.shape[1] :] == 255).all()
 
 
-def test_a_sheet_is_painted_a_row_at_a_time_and_its_figures_keep_no_pixels():
+def test_the_figures_of_a_sheet_keep_no_pixels():
     sheet = pictures.Sheet(pictures.words("line\n" * 3, "Title") for _ in range(20))
-    assert max(band.nbytes for band in sheet._bands()) < 3 * sheet.width * sheet.height / 5
+    sheet.png()
     held = [each for figure in sheet.figures for each in gc.get_referents(vars(figure.texts[0]))]
     renderers = [each for each in held if isinstance(each, RendererAgg)]
     assert sum(each.buffer_rgba().nbytes for each in renderers) < 1000
