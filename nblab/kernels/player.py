@@ -223,7 +223,7 @@ def _train_a_pass(run: Any, setup: Any) -> Reason:
     run.steps += 1
     run.warming += warming
     run.updates += setup.learning
-    if run.steps % _STEPS_PER_TALLY == 0:
+    if in_parts or run.steps % _STEPS_PER_TALLY == 0:
         _take_tallies(run, setup, False)
     return Reason.GOING if math.isfinite(run.loss_sum) else Reason.DIVERGED
 
@@ -235,6 +235,9 @@ def _validate_a_pass(run: Any, setup: Any) -> Reason:
     if tape == 0:
         return Reason.NEEDS_TAPE
     _take_tallies(run, setup, False)
+    if setup.draws_noise:  # The same in every epoch, so that only the weights move the error.
+        knobs = floats_at(setup.knobs)
+        knobs[4], knobs[5] = _mixed(setup.seed, 0) >> np.uint64(40), run.checked
     inputs, targets = setup.sent_validation_inputs, setup.sent_validation_targets
     outputs, ages = setup.sent_validation_outputs, setup.sent_validation_ages
     done = 4 * run.checked

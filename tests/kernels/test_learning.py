@@ -31,7 +31,9 @@ def trained(kind, units, batch_size):
     return flat(exp.weights)
 
 
-@pytest.mark.parametrize("batch_size", [2, 19, 100])
+@pytest.mark.parametrize(
+    "batch_size", [19, *(pytest.param(n, marks=pytest.mark.full) for n in (2, 100))]
+)
 @pytest.mark.parametrize("units", [33, 70, 215])
 @pytest.mark.parametrize("kind", NETS)
 def test_fusing_changes_nothing(monkeypatch, kind, units, batch_size):

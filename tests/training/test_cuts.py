@@ -199,3 +199,27 @@ def test_a_stream_goes_on_from_the_block_whose_reading_failed(monkeypatch, probl
         exp.train(2)
     exp.train(2)
     assert_same_run(exp, plain)
+
+
+def test_a_change_within_a_batch_leaves_the_history_that_its_replay_has(cut):
+    exp, plain = (regression(9000, batch_size=1500) for _ in range(2))
+    cut(1)
+    plain.step(2)
+    exp.step(2)
+    cancel = exp.observe(lambda event: event == "progress" and exp.stop())
+    exp.train(1)
+    cancel()
+    assert exp.row < exp._engine.run["row"]
+    for each in (exp, plain):
+        each.batch_size = 10
+        each.train(1)
+    assert_same_run(exp, plain)
+
+
+def test_the_noise_in_a_validation_does_not_depend_on_the_pass_before_it():
+    exp = nl.Experiment(nl.Net(nl.Input(), nl.RBM(4)), nl.Data(table(300)[0]), validation=0.2)
+    exp.step(3)
+    twin = copy.copy(exp)
+    exp.training_rows = twin.training_rows = 32
+    assert exp.epoch == 1
+    assert_same_run(exp, twin)
