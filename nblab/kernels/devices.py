@@ -59,8 +59,8 @@ class Device(Memory, Protocol):
     def receive(self, sent: Sent) -> np.ndarray:
         """A table as kernels have left it."""
 
-    def helped(self) -> AbstractContextManager[None]:
-        """Wrap the playing of programs in this. At its end, all their work is done."""
+    def helped(self, *programs: Any) -> AbstractContextManager[None]:
+        """Wrap the playing of these programs in this. At its end, all their work is done."""
 
     def hook_up(self, store: Store) -> Hookup:
         """Make this the store that the player trains."""

@@ -162,7 +162,8 @@ class Engine:
         if (in_parts or self.monitors) and not self._held["chores"]:
             self._point_at_chores(self.model.chores())
         while True:
-            with nullcontext() if self.alone else self.model.device.helped():
+            programs = *self._programs.values(), *self._held["chores"].values()
+            with nullcontext() if self.alone else self.model.device.helped(*programs):
                 play(*self._addresses)
             reason = Reason(setup["reason"])
             if reason is Reason.NEEDS_TAPE:

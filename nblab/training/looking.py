@@ -77,7 +77,7 @@ class Looking:
     def repeat(self, program: Program, times: int) -> None:
         """Play a program that reads no table."""
         device = self.model.device
-        with device.helped():
+        with device.helped(program):
             entry_points()[1](program.address, device.cursor.ctypes.data, 0, times, 1)
 
     def chunk_for(self, rows: int) -> int:
@@ -161,7 +161,7 @@ class Looking:
             device.cursor[table.value] = there.address
         for program, order, count, size in passes:
             places = device.cursor.ctypes.data, order.address + 4 * look_back
-            with device.helped():
+            with device.helped(program):
                 entry_points()[1](program.address, *places, count, size)
 
     def _program(self, purpose: str, unit: Unit | None, rows: int) -> Program:

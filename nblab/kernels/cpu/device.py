@@ -59,6 +59,7 @@ class Program:
 
     address: int
     listing: Listing
+    forks: bool
 
 
 def _likely_ways(store: Store, rows: int) -> list[bool]:
@@ -83,7 +84,6 @@ class Cpu:
         self.traits = traits
         self.cursor = np.zeros(ORDER + 1, np.int64)
         self._seat = np.zeros(1, np.int64)
-        self._forks = False
 
     def zeros(self, count: int) -> np.ndarray:
         spare = np.zeros(count + 32, np.float32)
@@ -127,9 +127,10 @@ class Cpu:
             return min(max((1 << 22) // units, 16), 256)
         return len(store.gradients) * min(padded((1 << 13) // units + 1, 64), 256)
 
-    def helped(self) -> AbstractContextManager[None]:
-        """Wrap the playing of programs in this, to let them use other threads."""
-        return team().helping(self._seat) if self._forks else nullcontext()
+    def helped(self, *programs: Program) -> AbstractContextManager[None]:
+        """Lets them use other threads. One that is woken for nothing keeps a core busy."""
+        forks = any(program.forks for program in programs)
+        return team().helping(self._seat) if forks else nullcontext()
 
     def program(
         self,
@@ -177,9 +178,8 @@ class Cpu:
                 then(closing, len(runs))
             listing.seat = seat
             self._assemble(closing, listing)
-        self._forks |= CALL.addresses[None] in listing.words
         listing.held += (store, self.cursor)
-        return Program(listing.close(), listing)
+        return Program(listing.close(), listing, forks=CALL.addresses[None] in listing.words)
 
     def _assemble(self, tape: Tape, listing: Listing) -> Listing:
         fused = fusable(tape.operations, tape.store)

@@ -38,12 +38,13 @@ CORES = min(os.cpu_count() or 1, 8)
 MOST_PARTS = 64
 
 # The board that the threads share, in bytes. What one thread writes has 128 to itself.
-_POSTED, _JOB, _THREADS, _YIELD, _PATIENCE = 0, 8, 16, 24, 32
+_POSTED, _JOB, _THREADS, _YIELD, _PATIENCE, _WANTED = 0, 8, 16, 24, 32, 40
 _PARTS, _PART = 128, 256
 _CLAIMED, _FINISHED = 0, 128
 
 _SPINS_BEFORE_YIELD = 512
 _SPINS_BEFORE_SLEEP = 100_000  # A few milliseconds.
+_SPINS_UNWANTED = 2000  # From one slice to the next. After a view's look, the page needs the core.
 
 
 @njit(inline="always")  # type: ignore[untyped-decorator]
@@ -94,6 +95,8 @@ def _work(board: int, thread: int) -> None:
     while spins < acquire(board + _PATIENCE):
         posted = acquire(board + _POSTED)
         if posted == seen:
+            if spins > _SPINS_UNWANTED and not acquire(board + _WANTED):
+                break
             spins += 1
             _wait_a_moment(board, spins)
         else:
@@ -160,12 +163,12 @@ class Team:
             yield
             return
         try:
-            seat[0] = self._board
+            seat[0], self._words[_WANTED // 8] = self._board, True
             for alarm in self._alarms:
                 alarm.set()
             yield
         finally:
-            seat[0] = 0
+            seat[0] = self._words[_WANTED // 8] = 0
             self._taken.release()
 
 

@@ -85,7 +85,7 @@ class Gpu:
         return min(max(_MOST_VALUES // self.traits.units, 16), _MOST_ROWS)
 
     @contextmanager
-    def helped(self) -> Iterator[None]:
+    def helped(self, *programs: Any) -> Iterator[None]:
         """Wrap the playing of programs in this. At its end, the card has caught up."""
         with self.card.using():
             yield
