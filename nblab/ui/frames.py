@@ -8,7 +8,7 @@ from contextlib import contextmanager
 from typing import Any, ClassVar, cast
 
 from nblab.training.experiment import Experiment
-from nblab.ui import cells
+from nblab.ui import cells, heap
 from nblab.ui.panels import Panel, sentence
 
 FASTEST = 20
@@ -210,6 +210,8 @@ class Pump:
             self._try_frame()
         else:
             self.wake()
+        if event == "started":
+            heap.give_back()
 
     def _ring(self) -> None:
         with self._timing:
