@@ -38,7 +38,7 @@ def test_a_column_that_gives_the_target_away_is_named_until_switched_off(
     assert explorer.page.advice["lines"] == []
 
 
-@pytest.mark.parametrize("sample", nl.samples.__all__)
+@pytest.mark.parametrize("sample", sorted({*nl.samples.__all__} - {"fashion_mnist"}))  # A download.
 def test_honest_samples_get_no_warning(explore, sample):
     data = getattr(nl.samples, sample)()
     assert advice(explore, data if data.inputs else data | nl.Windows(4)) == ""
