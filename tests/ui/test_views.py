@@ -1,5 +1,7 @@
 """What every view promises, on every kind of experiment."""
 
+import threading
+
 import numpy as np
 import pytest
 
@@ -7,6 +9,7 @@ import nblab as nl
 from nblab.ui import frames, likeness
 from nblab.ui.catalogue import VIEWS
 from nblab.ui.sheets.settings import Menu
+from nblab.ui.timeline import Comparison
 from tests.ui import experiments
 from tests.ui.panels import gesture, moons, open_widgets
 
@@ -15,6 +18,21 @@ SHEETS = [
     *(nl.Histograms, nl.TryARow, nl.Chart, nl.Timeline),
 ]
 every_sheet = pytest.mark.parametrize("kind", SHEETS, ids=lambda kind: kind.__name__)
+
+
+@pytest.mark.parametrize("kind", [nl.Confusion, Comparison])
+def test_a_view_reads_whole_while_another_thread_draws_it(kind, monkeypatch):
+    (exp := moons()).train(2)
+    view, begun, read = kind(exp), threading.Event(), threading.Event()
+    before = view.caption, view.note, view.key, view.frame
+    monkeypatch.setattr(view, "compose", lambda: (begun.set(), read.wait(30)))
+    (drawer := threading.Thread(target=view.refresh)).start()
+    assert begun.wait(30)
+    meanwhile = view.caption, view.note, view.key, view.frame
+    read.set()
+    drawer.join()
+    assert any(before)
+    assert meanwhile == before
 
 
 def size_sent(view):

@@ -1,9 +1,10 @@
 """A view that is one widget: a heading, a picture, small controls and a caption."""
 
-from collections.abc import Callable, Collection, Hashable, Iterable
-from contextlib import AbstractContextManager, suppress
+import threading
+from collections.abc import Callable, Collection, Hashable, Iterable, Iterator
+from contextlib import AbstractContextManager, contextmanager, suppress
 from functools import cache
-from typing import Any, ClassVar, TypeVar
+from typing import Any, ClassVar, Generic, TypeVar
 
 import anywidget
 import traitlets
@@ -40,6 +41,21 @@ def paper_for(module: str, *styles: str) -> type[Paper]:
     return type(name, (Paper,), {"_esm": modules.bundle(f"views/{module}.js"), **css})
 
 
+class Composed(Generic[T]):
+    """A part of a sheet's picture. While one thread composes the next, others read the last."""
+
+    def __set_name__(self, _: type, name: str) -> None:
+        self._name = name
+
+    def __get__(self, sheet: "Sheet | None", _: type) -> T:
+        if sheet is None:
+            return self  # type: ignore[return-value]
+        return (vars(sheet._draft) or vars(sheet))[self._name]  # type: ignore[no-any-return]
+
+    def __set__(self, sheet: "Sheet", value: T) -> None:
+        (vars(sheet._draft) or vars(sheet))[self._name] = value
+
+
 class Sheet(View):
     """A subclass declares its `Setting`s, which the constructor takes as keywords, and `compose`s.
 
@@ -60,6 +76,10 @@ class Sheet(View):
     lazy = True
 
     heading = ""
+    key = Composed[Key]()
+    caption, note = Composed[str](), Composed[str]()
+    plot = Composed[Plot | None]()
+    scene, frame = Composed[dict[str, Any]](), Composed[dict[str, Any]]()
     _settings: ClassVar[dict[str, Setting]] = {}
 
     def __init_subclass__(cls) -> None:
@@ -69,6 +89,7 @@ class Sheet(View):
 
     def __init__(self, experiment: Experiment, **settings: Any) -> None:
         self.chosen: dict[str, Any] = {}
+        self._draft = threading.local()
         self._kept: dict[Hashable, Any] = {}
         self._basis: tuple[object, ...] = (None, None)
         super().__init__(experiment)
@@ -130,13 +151,19 @@ class Sheet(View):
     def steady(self) -> AbstractContextManager[Any]:
         return insides.steady(self.experiment)
 
+    @contextmanager
+    def _drafting(self) -> Iterator[None]:
+        draft = vars(self._draft)
+        draft.update(key=[], caption="", note="", plot=None, scene={}, frame={})
+        try:
+            yield
+        finally:
+            vars(self).update(draft)
+            draft.clear()
+
     def draw(self) -> None:
-        with self.steady():
-            self.key: Key = []
-            self.plot: Plot | None = None
-            self.scene: dict[str, Any] = {}
-            self.frame: dict[str, Any] = {}
-            self.caption, controls = "", []
+        with self.steady(), self._drafting():
+            controls = []
             unfinished = self._take_stock()
             self.note = self.unsuited(self.experiment) or unfinished * self.needs_weights
             if not self.note:
