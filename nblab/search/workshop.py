@@ -91,7 +91,7 @@ class Benches:
             return Run(bench.life(), "failed", _told(problem))
         life = bench.life()
         if not bench._stale:  # A macro may have left the net half-built.
-            self._leave(build_of(life), bench, life.state.numbers.size)
+            self._leave(build_of(life), bench, bench.size)
         return Run(life, "stopped" if why else "", why or "")
 
 

@@ -4,7 +4,7 @@ Assembling programs takes longer than many a small run, so a search shares them 
 """
 
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field, replace
 from typing import Any
 
@@ -14,12 +14,15 @@ from nblab.nets.flat import Flat
 from nblab.training import weights
 from nblab.training.binding import Request, current
 from nblab.training.experiment import Experiment
-from nblab.training.feeding import UNKNOWN
+from nblab.training.feeding import UNKNOWN, Feeder
 from nblab.training.journal import Journal
 from nblab.training.monitors import Monitor
 from nblab.training.plugins import Plugins
 from nblab.training.restoring import Restoring
 from nblab.training.state import Arrays, Life, Recipe, State
+
+_FEW_ROWS = 20_000  # In all the folds whose rows a bench keeps arranged.
+_BYTES_A_ROW = 20  # In a feeder's lists of rows.
 
 
 @dataclass(frozen=True, eq=False)
@@ -34,6 +37,8 @@ class Start:
 
     def seeded(self, seed: int) -> "Start":
         """With other weights and another order, but the same rows."""
+        if seed == self.recipe.seed:
+            return self
         shared = self.recipe.seed if self.recipe.data_seed is None else self.recipe.data_seed
         recipe = replace(self.recipe, seed=seed, data_seed=None if seed == shared else shared)
         return replace(self, recipe=recipe)
@@ -70,6 +75,10 @@ def build_of(run: Start | Life) -> tuple[Any, ...]:
     )
 
 
+def _rows_in(feeders: Iterable[Feeder]) -> int:
+    return sum(feeder.all_rows or 0 for feeder in feeders if not feeder.streams)
+
+
 class Bench(Experiment):
     """Takes any run that has the same `build_of` as the last one that it held."""
 
@@ -77,6 +86,7 @@ class Bench(Experiment):
         recipe, prepared = _parts_of(run)
         self._given: Prepared | None = prepared
         self._swapping = False
+        self._feeders: dict[int, Feeder] = {}
         self._start_from(recipe)
         self._note_the_first_weights()
 
@@ -134,8 +144,24 @@ class Bench(Experiment):
         self._request = replace(self._request, **sources)
         self._loss = self._loss and model.lesson.teachers[0].loss
         engine.wipe()
-        engine.feeder = self._new_feeder(prepared, self._request)
+        self._keep(engine.feeder)
+        feeder = self._feeders.pop(id(prepared), None)
+        engine.feeder = feeder or self._new_feeder(prepared, self._request)
         self._arrange()
+
+    def _keep(self, feeder: Feeder) -> None:
+        """Arranging a small table takes a good part of a run's time, and its fold comes again."""
+        if not (feeder.streams or feeder.reviews):
+            self._feeders[id(feeder.prepared)] = feeder
+        if _rows_in(self._feeders.values()) > _FEW_ROWS:
+            self._feeders.clear()
+
+    @property
+    def size(self) -> int:
+        """About how many bytes it holds that no other bench shares."""
+        engine = self._engine
+        rows = _rows_in([engine.feeder, *self._feeders.values()])
+        return int(engine.model.store.state.nbytes) + _BYTES_A_ROW * rows
 
     def _advance(self, until_epoch: int, until_step: int) -> None:
         Restoring._advance(self, until_epoch, until_step)  # Nobody rewinds it, so no snapshots.

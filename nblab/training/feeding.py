@@ -34,6 +34,8 @@ class Feeder:
         """Whether errors in the target's own units need Python, as they do under a Log."""
         self._held: dict[str, Any] = {}
         self._sent: dict[str, _Twin] = {}
+        self._told: dict[str, int] = {}
+        self._arranged_for: tuple[Any, ...] = ()
         self._shuffler: Program | None = None
         self._blocks: Iterator[Rows] | None = None
         self._block: Rows | None = None
@@ -61,16 +63,22 @@ class Feeder:
     def arrange(
         self, model: Model, limit: int | None, shuffle: bool, validating: bool, seed: int
     ) -> None:
+        """If a table is already so arranged, the player is only told again where it is."""
+        wanted = model, limit, shuffle, validating, limit and seed
+        if wanted == self._arranged_for and not self.streams:
+            self._tell(**self._told)
+            return
+        self._arranged_for, self._told = (), {}
         self._device, schedule = model.device, model.plan.schedule
         self._in_order, self._look_back = schedule.in_order, schedule.look_back
-        setup, train, validation = self._setup, self.prepared.train, self.prepared.validation
+        train, validation = self.prepared.train, self.prepared.validation
         self._limit, self._shuffle, self._seed = limit or UNKNOWN, shuffle, seed
-        setup["validation_rows"] = 0
+        self._tell(validation_rows=0)
         if validation is not None and validating:
             self._point(validation, "validation_")
             self._list("counting", np.arange(len(validation)))
-            setup["validation_rows"] = len(validation)
-        setup["review"], setup["shuffled_for"] = self.reviews, -1
+            self._tell(validation_rows=len(validation))
+        self._tell(review=self.reviews, shuffled_for=-1)
         self.close()
         if isinstance(train, Rows):
             self._seen = np.arange(min(len(train), self._limit))
@@ -83,7 +91,8 @@ class Feeder:
                 drawn = np.random.default_rng(seed).permutation(len(train))
                 self._seen = np.sort(drawn[: self._limit])
             self._serve(train, 0)
-            setup["rows"], setup["shuffle"] = len(self._seen), shuffle
+            self._tell(rows=len(self._seen), shuffle=shuffle)
+        self._arranged_for = wanted
 
     def close(self) -> None:
         """Let go of a stream. It is opened again at the row where the run goes on."""
@@ -191,15 +200,15 @@ class Feeder:
             self._sent = {name: twin for name, twin in self._sent.items() if "validation" in name}
         self._point(rows, "")
         self._list("order", self._seen)
-        self._setup["sequences"], listed = 0, self._seen
+        sequences, listed = 0, self._seen
         if self._in_order:
             self._hold("starts", starts := sequence_starts(rows.ages, len(self._seen)))
             self._hold("drawn", np.zeros_like(starts))
-            self._setup["sequences"], listed = len(starts) - 1, np.arange(len(starts) - 1)
+            sequences, listed = len(starts) - 1, np.arange(len(starts) - 1)
         self._hold("listed", listing_of(listed))
         self._shuffler = self._new_shuffler(len(listed))
-        self._setup["shuffler"] = self._shuffler.address if self._shuffler else 0
-        self._setup["table_start"], self._setup["table_stop"] = first, first + len(self._seen)
+        self._tell(sequences=sequences, shuffler=self._shuffler.address if self._shuffler else 0)
+        self._tell(table_start=first, table_stop=first + len(self._seen))
 
     def _new_shuffler(self, count: int) -> Program | None:
         if self.streams or not self._shuffle:
@@ -231,15 +240,15 @@ class Feeder:
         """A gather may look back from the first row, so the list starts before its address."""
         self._hold(field, listing := listing_of(rows, self._look_back))
         self._send(field, listing)
-        for name in (field, f"sent_{field}"):
-            self._setup[name] += 4 * self._look_back
+        self._tell(**{n: self._told[n] + 4 * self._look_back for n in (field, f"sent_{field}")})
 
     def _send(self, field: str, table: np.ndarray) -> None:
         """A table that is on the device already stays there, so a knob's turn copies no rows."""
         there = self._sent.get(field)
         if not (there and there.table is table and there.device.name == self._device.name):
             there = self._sent[field] = _Twin(table, self._device, self._device.send(table))
-        self._held[field], self._setup[f"sent_{field}"] = table, there.sent.address
+        self._held[field] = table
+        self._tell(**{f"sent_{field}": there.sent.address})
 
     def _received(self, field: str) -> np.ndarray:
         _, device, sent = self._sent[field]
@@ -247,4 +256,9 @@ class Feeder:
 
     def _hold(self, field: str, array: np.ndarray) -> None:
         self._held[field] = array
-        self._setup[field] = array.ctypes.data
+        self._tell(**{field: array.ctypes.data})
+
+    def _tell(self, **fields: int) -> None:
+        self._told |= fields
+        for name, value in fields.items():
+            self._setup[name] = value

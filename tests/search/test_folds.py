@@ -68,6 +68,18 @@ def test_a_score_is_the_mean_over_folds_and_the_best_is_trained_again_on_all_row
     assert_same_run(population.best, whole)
 
 
+def test_a_fold_that_comes_again_keeps_nothing_of_the_last_members_settings():
+    vary = {"training_rows": [None, 20, 30], "shuffle": [True, False], "learning_rate": [0.01, 0.1]}
+    population = nl.Population(regression(), vary, seeds=2, folds=2, workers=1)
+    runs = [(member, fold) for member in range(len(population)) for fold in range(2)]
+    alone = [population.open(*run) for run in runs]
+    population.train(2)
+    population.train(1)
+    for run, exp in zip(runs, alone, strict=True):
+        exp.train(3)
+        assert_same_run(population.open(*run), exp)
+
+
 def test_after_early_stopping_the_best_trains_as_long_as_its_folds_needed():
     exp = regression(optimizer=nl.Adam(0.1))
     exp.use(nl.EarlyStopping(3))
