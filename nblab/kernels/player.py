@@ -130,8 +130,11 @@ def _shuffle(run: Any, setup: Any) -> None:
             return
     listed, order = indices_at(setup.listed), indices_at(setup.order)
     drawn = indices_at(setup.drawn if setup.sequences else setup.order)
-    for i in range(setup.sequences or setup.rows):
-        j = np.int64(((_mixed(seed, i) >> np.uint64(32)) * np.uint64(i + 1)) >> np.uint64(32))
+    count = setup.sequences or setup.rows
+    for i in range(count):  # On their own, the draws are made a vector at a time.
+        drawn[i] = ((_mixed(seed, i) >> np.uint64(32)) * np.uint64(i + 1)) >> np.uint64(32)
+    for i in range(count):
+        j = drawn[i]
         drawn[i] = drawn[j]
         drawn[j] = listed[i]
     starts, filled = indices_at(setup.starts), 0
