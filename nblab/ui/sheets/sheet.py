@@ -50,10 +50,10 @@ class Composed(Generic[T]):
     def __get__(self, sheet: "Sheet | None", _: type) -> T:
         if sheet is None:
             return self  # type: ignore[return-value]
-        return (vars(sheet._draft) or vars(sheet))[self._name]  # type: ignore[no-any-return]
+        return (vars(sheet._draft) or sheet.__dict__)[self._name]  # type: ignore[no-any-return]
 
     def __set__(self, sheet: "Sheet", value: T) -> None:
-        (vars(sheet._draft) or vars(sheet))[self._name] = value
+        (vars(sheet._draft) or sheet.__dict__)[self._name] = value
 
 
 class Sheet(View):
@@ -158,7 +158,7 @@ class Sheet(View):
         try:
             yield
         finally:
-            vars(self).update(draft)
+            self.__dict__.update(draft)
             draft.clear()
 
     def draw(self) -> None:
