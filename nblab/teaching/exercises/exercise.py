@@ -143,7 +143,9 @@ class Exercise:
         from nblab.teaching.exercises.grading import marks
 
         check("grade", "trust", trust, kind=bool)
-        questions = self._questions if data is None else self._questions_from(data)
+        questions = self._questions
+        if data is not None:
+            questions = self._questions_from(data if questions is None else questions.about(data))
         self._require_rows(questions)
         scores = [] if questions is None else ["accuracy"] * bool(questions.classes) + ["error"]
         judge = partial(self._findings, questions=questions, unasked=scores)

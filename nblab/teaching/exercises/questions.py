@@ -4,6 +4,7 @@ A net is handed the inputs and asked to predict. Its answers are compared with t
 that its own data, target, filters and scales have no say in which rows count or what is right.
 """
 
+import warnings
 from functools import cached_property
 from typing import Any
 
@@ -12,8 +13,8 @@ import pandas as pd
 
 from nblab.data import Data
 from nblab.data.given import Arrays
-from nblab.data.layout import one_hot_rows
-from nblab.data.plugins import Windows
+from nblab.data.layout import Layout, one_hot_rows
+from nblab.data.plugins import Select, Windows
 from nblab.data.table import listed
 from nblab.training.experiment import Experiment
 
@@ -34,7 +35,6 @@ class Questions:
                 f"An Exercise is scored on the target as it stands, but {changing[0]!r} makes "
                 "another. Put the new target in a column of its own."
             )
-        self.data = data
         self._ahead = sum(plugin.ahead for plugin in data.plugins if isinstance(plugin, Windows))
         targets = data.frame[data.targets]
         numeric = all(kind.kind in "iuf" for kind in targets.dtypes)
@@ -49,11 +49,26 @@ class Questions:
             )
         prepared = data.prepare(validation=0)
         layout = prepared.preparation.layout
+        self.data = _as_selected(data, layout)
         self._order = layout.table(data.held, labelled=True).index
         """The rows by time, if they are a series."""
         self._dates = [name for name, kind in layout.kinds.items() if kind == "date"]
         self._scored = np.flatnonzero(np.isin(self._order, prepared.train.index))  # type: ignore[union-attr]
         self._actual = targets.iloc[self._order[self._scored]].to_numpy()
+
+    def about(self, data: Any) -> Any:
+        """Other rows, with these inputs and no others, and with these plugins if they have none."""
+        if not isinstance(data, Data):
+            return data
+        if not data.plugins:
+            data = data.with_plugins(*(p for p in self.data.plugins if not isinstance(p, Select)))
+        if data.named != self.data.named:
+            return data
+        ours, theirs = set(map(str, self.data.inputs)), set(map(str, data.header))
+        if lacking := sorted(ours - theirs):
+            raise ValueError(f"The exercise gives {listed(lacking)}, but these rows lack it.")
+        inputs = [name for name in data.inputs if str(name) in ours]
+        return data if inputs == data.inputs else data.choose(inputs=inputs)
 
     def __len__(self) -> int:
         return len(self._scored)
@@ -118,7 +133,9 @@ class Questions:
         if self._ahead:
             spread = 1e-3 * answers.std(axis=0) + 1e-5 * np.abs(answers).max(axis=0)
             for place in np.linspace(0, len(self) - 1, _SPOT_CHECKS).astype(int):
-                blind = predict(self._known_before(int(self._scored[place])))[-1]
+                # The start of a series may well be unlike the rest.
+                with warnings.catch_warnings(action="ignore", category=UserWarning):
+                    blind = predict(self._known_before(int(self._scored[place])))[-1]
                 if not (np.abs(blind - answers[place]) <= spread).all():
                     raise ValueError(
                         f"This net uses values that are not known {self._ahead} "
@@ -166,6 +183,19 @@ class Questions:
             nearest = labels[np.searchsorted((labels[1:] + labels[:-1]) / 2, answers)]
             scores["accuracy"] = float((nearest == actual).mean())
         return scores
+
+
+def _as_selected(data: Data, layout: Layout) -> Data:
+    """Without the inputs that a `Select` leaves out."""
+    withheld = {
+        name
+        for plugin in data.plugins
+        if isinstance(plugin, Select) and plugin.columns is not None
+        for name in layout.unused
+        if (name in map(layout.setting.name, plugin.columns)) == plugin.drop
+    }
+    inputs = [name for name in data.inputs if str(name) not in withheld]
+    return data.choose(inputs=inputs) if withheld else data
 
 
 def _label(value: Any) -> str:

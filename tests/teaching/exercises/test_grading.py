@@ -236,3 +236,39 @@ def test_a_small_file_with_much_work_is_left_to_be_graded_alone(tmp_path, monkey
     assert marks["mark"].isna().tolist() == [False, True]
     assert "2.3e+08 multiplications" in marks["notes"][1]  # 100 × 16 × 41² × (8² + 20 + 1)
     assert exercise.grade(tmp_path / "slow.nblab")["verdict"].tolist() == ["passed"]
+
+
+@pytest.mark.parametrize(
+    "withhold",
+    [
+        lambda data: data.choose(inputs=["a"]),
+        lambda data: data | nl.Select(["key"], drop=True),
+        lambda data: data | nl.Select([0]),
+    ],
+)
+def test_a_withheld_column_stays_withheld_on_other_rows(tmp_path, withhold):
+    def rows(seed):
+        a, noise = np.random.default_rng(seed).normal(size=(2, 200))
+        frame = pd.DataFrame({"a": a, "key": a + noise / 3})
+        return nl.Data(frame.assign(y=np.where(frame.key > 0, "p", "q")), target="y")
+
+    nl.save(trained(rows(0), epochs=30), tmp_path / "cheat.nblab")
+    nl.save(trained(withhold(rows(0)), epochs=30), tmp_path / "honest.nblab")
+    exercise = nl.Exercise("Use only a.", withhold(rows(1)), accuracy=0.7)
+    for marks in (exercise.grade(tmp_path), exercise.grade(tmp_path, rows(2))):
+        assert marks["verdict"].tolist() == ["failed", "passed"]
+        assert "needs 'key'" in marks["notes"][0]
+    with pytest.raises(ValueError, match="gives 'a', but these rows lack it"):
+        exercise.grade(tmp_path, nl.Data(rows(2).frame.drop(columns="a"), target="y"))
+
+
+@pytest.mark.filterwarnings("error")
+def test_a_forecast_is_marked_as_one_on_other_rows_and_a_trend_is_no_change_of_units(tmp_path):
+    series = nl.Data(pd.DataFrame({"v": np.arange(300) ** 1.5}), target="v")
+    windows = series | nl.Windows(4, ahead=3)
+    exp = nl.Experiment(nl.Net(nl.Input(), nl.Linear()), windows)
+    exp.train(30)
+    nl.save(exp, tmp_path / "honest.nblab")
+    exercise = nl.Exercise("Forecast.", windows, error=500)
+    assert exercise.check(exp)
+    assert exercise.grade(tmp_path, series)["verdict"].tolist() == ["passed"]
