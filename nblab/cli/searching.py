@@ -59,6 +59,8 @@ def search(
     data: options.Rows = None,
 ) -> None:
     """Train many nets with other settings or seeds, and rank them by validation error."""
+    from nblab.training.glimpses import has_target
+
     space = dict(map(varied, vary or ()))
     if len(space) < len(vary or ()):
         raise typer.BadParameter("a name is given twice.", param_hint="--vary")
@@ -73,6 +75,11 @@ def search(
             experiment, space, seeds=seeds, samples=samples, folds=folds, **where
         )
         say(f"search   {len(population):,} members{f', {folds} folds each' * bool(folds)}")
+        if population.score == "error" and has_target(experiment):
+            say(
+                "note     With no validation rows, the training error ranks, and it rewards "
+                "overfitting. Give --folds 5."
+            )
         try:
             population.halve(epochs) if halve else population.train(epochs)
         except KeyboardInterrupt:

@@ -9,6 +9,7 @@ import pandas as pd
 from nblab.data import Data
 from nblab.data.preparation import Preparation, Rows
 from nblab.search.baselines import source_of
+from nblab.search.population import Population
 from nblab.training.experiment import Experiment
 from nblab.training.glimpses import has_target
 from nblab.training.scoring import Scoring, row_errors
@@ -18,7 +19,8 @@ class Ensemble:
     """Answers with the mean of its members' probabilities, or of their numbers.
 
     The members may differ in net, inputs, plugins and split, but must predict the same thing.
-    They are not copied, so training one further changes the ensemble's answers.
+    They are not copied, so training one further changes the ensemble's answers. Of a
+    population, they are those of its `ensemble()`: none that diverged or was dropped.
 
     >>> import nblab as nl
     >>> net, iris = nl.Net(nl.Input(), nl.Tanh(4), nl.Softmax()), nl.samples.iris()
@@ -30,6 +32,8 @@ class Ensemble:
     """
 
     def __init__(self, experiments: Iterable[Experiment]) -> None:
+        if isinstance(experiments, Population):
+            experiments = experiments.ensemble().members
         members = tuple(experiments) if isinstance(experiments, Iterable) else ()
         if not members or not all(isinstance(member, Experiment) for member in members):
             raise ValueError(
@@ -83,6 +87,7 @@ class Ensemble:
         differ, no row is scored by a net that learned it, but the score is that of a smaller
         ensemble: give `"test"` or other fresh rows to score the whole.
         """
+        self.members[0]._warn_if_flattered(data)
         scoring = Scoring(self._agreed())
         scoring.add(*self._compared(data)[1:])
         return scoring.scores()

@@ -41,8 +41,12 @@ class Roster(Observable):
         usual = 1 if self.varied or self.folds else _USUAL_SEEDS
         seeds = space.checked_seeds(usual if seeds is None else seeds, experiment.seed)
         runs_each = len(seeds) * (self.folds or 1)
-        self._firsts = space.settings_in(self.varied, samples, experiment.seed, runs_each)
         self._starts = Starts(experiment, self.varied, self.folds)
+        for name, values in self.varied.items():
+            if isinstance(values, Between) and self._starts.varying.takes_fractions(name):
+                self.varied[name] = replace(values, low=float(values.low), high=float(values.high))
+        drawn = space.settings_in(self.varied, samples, experiment.seed, runs_each)
+        self._firsts = space.distinct(drawn)
         self._roots = self._starts.comparable(self._firsts)
         self._members: list[Member] = []
         for root, settings in enumerate(self._firsts):
@@ -167,7 +171,9 @@ class Roster(Observable):
                 settings = settings | changes
                 run = Run(self._changed(run.life, settings, changes))
         assert run.life is not None
-        return self._living(run.life, f"member {member.number}")
+        whole = self._living(run.life, f"member {member.number}")
+        whole._was_folded = True
+        return whole
 
     def _changed(self, life: Life, settings: Settings, changes: Settings) -> Life:
         """Through the public calls, so that the journal has it and code can repeat it."""

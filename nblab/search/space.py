@@ -20,7 +20,8 @@ Settings = dict[str, Any]
 
 @dataclass(frozen=True)
 class Between:
-    """A range to draw values from, with both its ends. Whole ends give whole numbers.
+    """A range to draw values from, with both its ends. Whole ends give whole numbers,
+    unless a population varies an option that takes fractions.
 
     With `log`, each tenfold stretch is as likely as any other, which suits rates and decays.
 
@@ -124,6 +125,15 @@ def settings_in(
     else:
         columns = [_spread(values, int(count), random) for values in space.values()]
     return [dict(zip(space, values, strict=True)) for values in zip(*columns, strict=True)]
+
+
+def distinct(drawn: list[Settings]) -> list[Settings]:
+    """Whole numbers and choices can come up twice, and would give the very same runs."""
+
+    def key(settings: Settings) -> tuple[Any, ...]:
+        return tuple((type(v), v if type(v) in (int, float) else id(v)) for v in settings.values())
+
+    return list({key(settings): settings for settings in drawn}.values())
 
 
 def _spread(values: list[Any] | Between, count: int, random: np.random.Generator) -> list[Any]:

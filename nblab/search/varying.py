@@ -74,6 +74,20 @@ class Varying:
         advice = "Write seeds=…." if name in ("seed", "seeds") else advice
         raise ValueError(f"This experiment has no {name!r:.60} to vary. {advice}")
 
+    def takes_fractions(self, name: str) -> bool:
+        """Whether it is an option such as a rate, rather than a size or a count."""
+        owner, _, option = name.rpartition(".")
+        plugins = [*self._plugins, *self._chain]
+        owners: dict[str, Sequence[Any]] = {
+            "optimizer": self._optimizers or [self._recipe.optimizer],
+            "loss": [self._loss],
+            "net": [net.block(owner) for net in self._nets],
+        }
+        parts = owners.get(self.part_of(name)) or [
+            p for p in plugins if _plugin_names([p]) == [owner]
+        ]
+        return any(option in p.options and p.options[option].kind is float for p in parts if p)
+
     def annealer_of(self, rate: str) -> str | None:
         """The name of the plugin that sets this rate, whatever the optimizer was given."""
         named = zip(_plugin_names(self._plugins), self._plugins, strict=True)

@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 
 from nblab.data.preparation import Rows
+from nblab.data.rows import warn
 from nblab.options import check
 from nblab.training import dreaming, weights
 from nblab.training.binding import current
@@ -22,6 +23,8 @@ class Answering(Bound):
     """None of this changes what a run will do."""
 
     _quick: Quick | None = None
+    _was_folded = False
+    """Whether a search chose its settings by folds, and then trained it on all the rows."""
 
     def forward(self, x: np.ndarray) -> np.ndarray:
         """The output layer's own values for prepared rows: (rows, inputs) to (rows, outputs)."""
@@ -125,10 +128,20 @@ class Answering(Bound):
                 return dreaming.scores(
                     self._looking, self._inputs(self.rows(data) if own else data)
                 )
+            self._warn_if_flattered(data)
             scoring = Scoring(self._settled().preparation)
             for _, actual, predicted in self._compared(data):
                 scoring.add(actual, predicted)
             return scoring.scores()
+
+    def _warn_if_flattered(self, data: Any) -> None:
+        """Without folds, the same call would have scored rows that were held out."""
+        if data is None and self._was_folded and self.prepared.validation is None:
+            warn(
+                "These scores are for the training rows, since after cross-validation a member "
+                "is trained again on all the rows. The population's results have its scores on "
+                'held-out folds. Name the rows, as in "test" or "train".'
+            )
 
     def errors(self, data: Any = None) -> pd.DataFrame:
         """For each row of what `evaluate` would score: actual, predicted and error."""

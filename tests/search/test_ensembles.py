@@ -73,3 +73,14 @@ def test_refusals():
             nl.Ensemble(wrong)
     with pytest.raises(ValueError, match="no test rows"):
         nl.Ensemble([iris]).evaluate("test")
+
+
+def test_of_a_population_it_leaves_out_those_that_diverged_or_were_dropped():
+    x = np.random.default_rng(0).normal(size=(100, 3))
+    net, data = nl.Net(nl.Input(), nl.ReLU(8), nl.Linear()), nl.Data(x, x @ [3, 2, 1])
+    rates = {"learning_rate": [1e-6, 0.01, 0.05, 50]}
+    population = nl.Population(nl.Experiment(net, data, optimizer=nl.SGD()), rates)
+    population.train(20)
+    assert [m.learning_rate for m in nl.Ensemble(population).members] == [1e-6, 0.01, 0.05]
+    population.keep(2)
+    assert [m.learning_rate for m in nl.Ensemble(population).members] == [0.01, 0.05]

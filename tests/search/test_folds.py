@@ -97,3 +97,14 @@ def test_what_cannot_be_folded_is_refused():
         nl.Population(nl.Experiment(nl.Net(nl.Input(), nl.Linear()), nl.Stream(x, y)), folds=3)
     with pytest.raises(ValueError, match="0 to 2, not 3"):
         nl.Fold(3, of=3)
+
+
+@pytest.mark.filterwarnings("error")
+def test_a_score_on_the_rows_that_the_winner_has_learned_says_so():
+    population = nl.Population(regression(), seeds=2, folds=2)
+    population.train(2)
+    for model in (population.best, population.ensemble()):
+        with pytest.warns(UserWarning, match="scores are for the training rows"):
+            unnamed = model.evaluate()
+        assert unnamed == model.evaluate("train")
+    assert population.open(0, 1).evaluate() == population.open(0, 1).evaluate("validation")

@@ -139,3 +139,14 @@ def test_what_would_compare_unlike_things_or_change_nothing_is_refused():
     assert only(exp, {"LinearAnnealing.learning_rate": (0.5, 0.1)}).learning_rate == 0.5
     with pytest.raises(ValueError, match="above 0"):
         nl.Between(0, 1, log=True)
+
+
+def test_a_range_gives_what_its_option_takes_and_no_setting_twice():
+    net = nl.Net(nl.Input(), nl.Tanh(4), nl.Dropout(), nl.Softmax())
+    exp = nl.Experiment(net, nl.samples.moons())
+    exp.use(nl.DynamicAnnealing())
+    for name in ("weight_decay", "dropout.rate", "DynamicAnnealing.step"):
+        drawn = nl.Population(exp, {name: nl.Between(0, 1)}, samples=6).results[name]
+        assert sorted((drawn * 6).astype(int)) == [0, 1, 2, 3, 4, 5]
+    for name in ("hidden", "tanh.size", "batch_size", "DynamicAnnealing.every"):
+        assert sorted(nl.Population(exp, {name: nl.Between(2, 4)}).results[name]) == [2, 3, 4]
