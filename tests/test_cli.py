@@ -226,6 +226,12 @@ def test_saved_files_are_refused_with_an_exit_code(nblab, line, code, words):
     assert (found, words in complaint) == (code, True), complaint
 
 
+def test_search_says_when_the_training_error_ranks(nblab):
+    line = "search penguins.csv --target species --seeds 2 --epochs 2"
+    assert "rewards overfitting" not in nblab(f"{line} --folds 2 --save best.nblab")[1]
+    assert "rewards overfitting" in nblab("search best.nblab --seeds 2 --epochs 2")[1]
+
+
 def test_search_ranks_settings_scores_the_winner_on_test_rows_and_resumes(nblab):
     shutil.copy("penguins.csv", "test.csv")
     line = (
