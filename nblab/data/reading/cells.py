@@ -21,6 +21,9 @@ DEFUSED = r"^'([-=+@])"
 """`nl.write` and other careful exporters put an apostrophe before what looks like a formula."""
 
 CURRENCY = "(?:[A-Z]{0,2}[$€£¥₹₩₽]|EUR|USD|GBP|CHF)"
+NO_MONEY = f"{CURRENCY} *[-–]|[-–] *{CURRENCY}"
+"""Zero in a spreadsheet's Accounting format."""
+
 UNIT = (
     rf"(?:{CURRENCY}|[%‰]|(?:°|deg) ?[CF]?|[kcmµμn]?[mgsVAWJ]|[km]?[lL]|[hkM]?Pa|[kM]?Wh|[kMG]?Hz"
     r"|[kKMG]B|k?m/[sh]|k?m[²³23]|h|min|sec|hours|days|years|lbs?|oz|ft|mph|ppm|kcal|pcs)"
@@ -32,9 +35,11 @@ NAMED_DATE = (
 )
 
 _VALUE = re.compile(
-    rf"[-+−(]?{CURRENCY}? ?[-+−]?[.,]?\d(?:[\d.,'’:/\u00a0\u202f-]|[ T](?=\d\d:)| (?=\d{{3}}\b))*"
-    rf"(?:[eEdD+][-+]?[\d:]+)?\)?(?: ?(?:{UNIT}|[AP]M|[ZKMB*#]))?"
-    rf"|{NAMED_DATE}|(?i:[-+]?inf(?:inity)?|true|false)"
+    rf"[-+−(]?(?:{CURRENCY} *\(?| *)[-+−]?[.,]?\d"
+    r"(?:[\d.,'’:/\u00a0\u202f-]|[ T](?=\d\d:)| (?=\d{3}\b))*"
+    rf"(?:[eEdD+][-+]?[\d:]+)?\)?(?: *{CURRENCY}| ?(?:{UNIT}|[AP]M|[ZKMB*#]))?"
+    r"|\d+[-/.]\d+[-/.]\d+,? \d\d?:[\d:.]+(?: ?[AaPp][Mm])?"
+    rf"|{NO_MONEY}|{NAMED_DATE}|(?i:[-+]?inf(?:inity)?|true|false)"
 )
 
 

@@ -1,4 +1,4 @@
-"""Numbers as people write them: 1.234,5 or $1,234.50 or (12) or 12 %."""
+"""Numbers as people write them: 1.234,5 or $1,234.50 or $(12) or 12 %."""
 
 import re
 from dataclasses import dataclass
@@ -9,7 +9,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 
-from nblab.data.reading.cells import CURRENCY, NO_NUMBER, UNIT
+from nblab.data.reading.cells import CURRENCY, NO_MONEY, NO_NUMBER, UNIT
 from nblab.data.reading.grid import Cells, Mask, as_text, mask, matches
 
 Floats = NDArray[np.float64]
@@ -19,9 +19,9 @@ TWO_WAYS = r"[-+]?[1-9]\d{0,2}[.,]\d{3}"
 
 _IN_DOUBT = rf"{TWO_WAYS}|\d{{4}}\.[01]\d"  # The second may be a year and a month.
 _PARTS = (
-    rf"^(?P<sign>[-+(]?)(?P<before>{CURRENCY}?) ?(?P<inner>-?)"
+    rf"^(?P<sign>[-+(]?)(?P<before>{CURRENCY}?) *(?P<inner>[-(]?)"
     r"(?P<digits>[.,]?\d(?:[\d.,]|[ '’]\d{3})*(?:[eE][-+]?\d+)?)"
-    rf"(?P<end>[-)]?)(?P<after> ?{UNIT}|[kKMBT]| \pL+)?(?P<close>\)?) ?[*#†]*$"
+    rf"(?P<end>[-)]?)(?P<after> *{UNIT}|[kKMBT]| \pL+)?(?P<close>\)?) ?[*#†]*$"
 )
 _MULTIPLES = {"k": 1e3, "K": 1e3, "M": 1e6, "B": 1e9, "T": 1e12}
 
@@ -111,9 +111,7 @@ def spelled_numbers(cells: Cells) -> Spelled:
     cells = as_text(cells)
     distinct = pc.unique(cells).drop_null()
     where = np.asarray(pc.index_in(cells, distinct).fill_null(len(distinct)))
-    tidy = pc.replace_substring_regex(distinct, "[⁰¹²³⁴-⁹]+$", "*")
-    tidy = pc.replace_substring_regex(pc.utf8_normalize(tidy, "NFKC"), "[−–]", "-")
-    found = pc.extract_regex(tidy, _PARTS)
+    found = pc.extract_regex(_tidy(distinct), _PARTS)
     part = {field.name: pc.struct_field(found, field.name).fill_null("") for field in found.type}
     signs = pc.binary_join_element_wise(part["sign"], part["inner"], part["end"], part["close"], "")
     factor = np.where(matches(signs, r"-|\(\)"), -1.0, np.where(matches(signs, r"\+?"), 1, np.nan))
@@ -124,6 +122,15 @@ def spelled_numbers(cells: Cells) -> Spelled:
     factor *= scale
     point, comma = (_digits(part["digits"], *signs) * factor / whole for signs in (".,", ",."))
     return Spelled(np.append(point, np.nan)[where], np.append(comma, np.nan)[where], unit)
+
+
+def _tidy(cells: Cells) -> Cells:
+    """With one spelling for footnote marks, digits, spaces, the minus sign and zero."""
+    if not pc.all(pc.string_is_ascii(cells)).as_py():
+        cells = pc.replace_substring_regex(cells, "[⁰¹²³⁴-⁹]+$", "*")
+        cells = pc.replace_substring_regex(pc.utf8_normalize(cells, "NFKC"), "[−–]", "-")
+    zero = pc.match_substring_regex(cells, f"^(?:{NO_MONEY})$")
+    return pc.replace_with_mask(cells, zero, pc.replace_substring(cells.filter(zero), "-", "0"))
 
 
 def _digits(digits: Cells, decimal: str, thousands: str) -> Floats:

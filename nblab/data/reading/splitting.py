@@ -23,7 +23,7 @@ LARGE = 200_000
 _ENCODINGS = ["utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32", "cp1252"]
 _SEPARATORS = "\t;|,"
 _TOKEN = re.compile(r'"([^"]*)"(?!\S)|([^ \t\r\n]+)')
-_UNSPLIT = re.compile(r"[\t;|]|,\S|,$|\d +-?\d")
+_UNSPLIT = re.compile(r"[\t;|]|,\S|,$|\d +-?\d+\b")
 
 
 def as_utf8(content: bytes, job: Job) -> bytes:
@@ -160,13 +160,16 @@ def _best_separator(sample: list[str]) -> str:
     spaced = len(widths) == 1 and widths != {1}
     if not spaced and not re.search("[\t;|,]", sample[0]) and Kind.WORD not in map(kind_of, tail):
         return ";"  # One column, perhaps of numbers with decimal commas.
-    scores = {
-        separator: _fit(list(csv.reader(sample, delimiter=separator, skipinitialspace=True)))
+    tables = {
+        separator: list(csv.reader(sample, delimiter=separator, skipinitialspace=True))
         for separator in _SEPARATORS
     }
+    scores = {separator: _fit(rows) for separator, rows in tables.items()}
     words = [_tokens(line) for line in sample]
     has_values = sum(Kind.VALUE in map(kind_of, row[:20]) for row in words) > len(words) / 2
-    if has_values or re.search(r"\S  +\S", sample[0]):
+    # Cells often hold spaces, so those do not count against a header that only a separator fits.
+    settled = any(map(_has_header, tables.values())) and not _has_header(words)
+    if not settled and (has_values or re.search(r"\S  +\S", sample[0])):
         aligned = not any(scores.values()) and _aligned_cuts(sample)
         scores[WHITESPACE] = 1.0 if aligned else 0.98 * _fit(words)
     best = max(scores, key=lambda separator: round(scores[separator], 2))
@@ -186,6 +189,18 @@ def _fit(rows: list[list[str]]) -> float:
     cells = [cell.strip() for row in rows[:60] if len(row) == width for cell in row[:30]]
     whole = sum(not _UNSPLIT.search(cell) or kind_of(cell) is Kind.VALUE for cell in cells)
     return weight / total * (0.5 + whole / max(len(cells), 1))
+
+
+def _has_header(rows: list[list[str]]) -> bool:
+    """Whether most rows have one length, and start with names right above a row with figures."""
+    width, count = Counter(map(len, rows)).most_common(1)[0]
+    if width < 2 or count <= len(rows) / 2:
+        return False
+    for row, below in pairwise(rows):
+        if len(row) == len(below) == width and re.search(r"\d", "".join(below)):
+            names = [cell.strip() for cell in row[:30] if cell.strip()]
+            return {*map(kind_of, names)} == {Kind.WORD} and not any(map(_UNSPLIT.search, names))
+    return False
 
 
 def _aligned_cuts(sample: list[str]) -> list[int]:
