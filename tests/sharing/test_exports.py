@@ -4,6 +4,8 @@ import ast
 import copy
 import json
 import sys
+import warnings
+from decimal import Decimal
 
 import numpy as np
 import onnx
@@ -17,6 +19,7 @@ from hypothesis import strategies as st
 import nblab as nl
 from nblab.blocks.nodes import Node
 from nblab.blocks.synapses import Synapse
+from nblab.data.cells import plain_label, seconds
 from nblab.data.plugins import Plugin
 from nblab.kernels.formula import largest, noise, total
 from nblab.kernels.symbols import ELEMENTWISE
@@ -62,16 +65,28 @@ def session_of(path):
     return onnxruntime.InferenceSession(path, options, ["CPUExecutionProvider"])
 
 
-def fed(session, rows):
+def fed(session, rows, dated=()):
+    """As the manual says to."""
+
+    def numbers(cells):
+        if isinstance(cells, np.ndarray):
+            return cells.astype(float)
+        if cells.name in dated:
+            return seconds(cells, "")
+        cells = cells.dt.total_seconds() if cells.dtype.kind == "m" else cells
+        return cells.to_numpy(float, na_value=np.nan)
+
     def column(end):
-        if end.type == "tensor(float)":
-            return np.asarray(rows, np.float32).reshape(len(rows), -1)
+        if isinstance(rows, np.ndarray):
+            return rows.astype(np.float32).reshape(len(rows), -1)
+        if end.name not in rows:
+            names = json.loads(session.get_modelmeta().custom_metadata_map["columns"])
+            x = np.column_stack([numbers(rows[name]) for name in names])
+            return x.astype(np.float32 if end.type == "tensor(float)" else float)
         cells = rows[end.name]
         if end.type == "tensor(string)":
-            return np.array([str(cell) for cell in cells], object)
-        if cells.dtype.kind == "M":
-            cells = (cells - pd.Timestamp(0)) / pd.Timedelta(seconds=1)
-        return np.asarray(cells, float)
+            return np.array(["" if pd.isna(c) else str(plain_label(c)) for c in cells], object)
+        return numbers(cells)
 
     return session.run(None, {end.name: column(end) for end in session.get_inputs()})[0]
 
@@ -87,8 +102,9 @@ def agree(tmp_path_factory):
         assert np.nanstd(expected, axis=0).max() > 1e-3, "constant answers would prove little"
         nl.to_onnx(experiment, path, **options)
         predict = module_of(nl.to_numpy(experiment, **options))["predict"]
+        kinds = experiment.prepared.preparation.layout.kinds
         answers = {
-            "ONNX": fed(session_of(path), rows),
+            "ONNX": fed(session_of(path), rows, [name for name in kinds if kinds[name] == "date"]),
             "PyTorch": nl.to_torch(experiment, **options)(rows).detach().numpy(),
             "NumPy": predict(rows, probabilities=True) if classes else predict(rows),
         }
@@ -265,6 +281,106 @@ def test_a_series_through_windows_into_a_net_with_memory(sequences, agree):
     data = nl.Data(frame, target="target", sequences=sequences) | nl.Log(columns="target")
     agree(trained(elman(), data | nl.Difference() | nl.Windows(3)), frame)
     agree(trained(elman(), data | nl.MovingAverage(3)), frame[["a"]])
+
+
+COUNTS = pd.Series(np.arange(60) * 11 % 28)
+SPANS = pd.to_timedelta(COUNTS * 100_003.25, "s")
+DATES = pd.Timestamp("2020-03-01 09:00") + SPANS
+ZONED = DATES.dt.tz_localize("America/New_York")  # The clocks change on 8 March.
+WORDS = pd.Series(["nan", "None", "<NA>", "NaT"] * 15)
+COLUMNS = {
+    "zoned dates": ZONED,
+    "zoned text": ZONED.map(pd.Timestamp.isoformat),
+    "dates as text": DATES.dt.strftime("%Y-%m-%d"),
+    "Python dates": DATES.dt.date,
+    "Python datetimes": ZONED.astype(object).map(pd.Timestamp.to_pydatetime).astype(object),
+    "months": (DATES + 20 * SPANS).dt.to_period("M"),
+    "weeks": DATES.dt.to_period("W"),
+    "times of day": DATES.dt.floor("6h").dt.time,
+    "durations": SPANS,
+    "20240101": 20240101 + COUNTS,
+    "1.7e9": 1.7e9 + COUNTS / 3,
+    "Int64": (20240101 + COUNTS).astype("Int64"),
+    "Float32": (COUNTS / 3).astype("Float32"),
+    "decimals": COUNTS.map(Decimal),
+    "integers as objects": COUNTS.astype("Int64").astype(object),
+    "boolean": (COUNTS > 9).astype("boolean"),
+    "truths as objects": (COUNTS > 9).astype(object),
+    "str": WORDS,
+    "string": WORDS.astype("string"),
+    "objects": WORDS.astype(object),
+    "bytes": WORDS.map(str.encode),
+    "categorical": WORDS.astype("category"),
+    "categorical integers": (COUNTS % 3).astype("category"),
+    "categorical truths": (COUNTS > 9).astype("category"),
+    "categorical dates": DATES.dt.floor("10D").astype("category"),
+    "intervals": pd.cut(COUNTS, 3),
+}
+
+
+def with_column(cells, *plugins, **more):
+    frame = pd.DataFrame({"c": cells, "b": X[:, 0], **more, "y": Y[:, 1]})
+    return trained(small(), nl.Data(frame, target="y").with_plugins(*plugins)), frame
+
+
+@pytest.mark.parametrize("more", [{}, {"kind": TABLE["kind"]}], ids=["alone", "beside text"])
+@pytest.mark.parametrize("name", COLUMNS)
+def test_every_dtype_with_and_without_gaps(name, more, agree):
+    whole = COLUMNS[name]
+    gappy = whole.mask(whole.index % 7 == 0)
+    for trained_on, asked in [(whole, gappy), (gappy, whole)]:
+        experiment, frame = with_column(trained_on, **more)
+        agree(experiment, frame)
+        agree(experiment, frame.assign(c=asked))
+
+
+@pytest.mark.parametrize("name", ["durations", "20240101"])
+def test_a_column_is_still_read_rightly_without_the_data(name, agree, tmp_path):
+    experiment, frame = with_column(COLUMNS[name])
+    nl.save(experiment, tmp_path / "a.nblab", data=False)
+    agree(nl.load(tmp_path / "a.nblab"), frame)
+
+
+@pytest.mark.parametrize("name", ["durations", "zoned dates", "months", "str"])
+def test_one_row_as_a_dict(name):
+    experiment, frame = with_column(COLUMNS[name])
+    row, expected = frame.iloc[1].to_dict(), experiment.predict(frame)[1]
+    module = nl.to_torch(experiment).requires_grad_(False)
+    for predict in (module_of(nl.to_numpy(experiment))["predict"], module):
+        np.testing.assert_allclose(predict(row), [expected], atol=1e-4)
+
+
+def test_columns_named_by_numbers_beside_text():
+    frame = pd.DataFrame({0: WORDS, 1: COUNTS, "y": Y[:, 1]})
+    experiment = trained(small(), nl.Data(frame, target="y"))
+    module = nl.to_torch(experiment).requires_grad_(False)
+    for predict in (module_of(nl.to_numpy(experiment))["predict"], module):
+        np.testing.assert_allclose(predict(frame), experiment.predict(frame), atol=1e-4)
+
+
+def test_dates_as_categories(agree):
+    agree(*with_column(DATES.dt.floor("10D"), nl.OneHot(columns="c")))
+
+
+def test_small_steps_of_a_large_count(agree):
+    agree(*with_column((1e6 + COUNTS / 3).cumsum(), nl.Difference(columns="c")))
+
+
+def test_large_numbers_in_arrays_are_kept_or_else_onnx_says_so(tmp_path):
+    x = np.column_stack([X[:, 0], COLUMNS["20240101"]])
+    experiment = trained(small(), nl.Data(x, Y))
+    with warnings.catch_warnings(action="error"):
+        answers = nl.to_torch(experiment)(x).detach()
+    np.testing.assert_allclose(answers, experiment.predict(x), atol=1e-4)
+    with pytest.warns(UserWarning, match="too few digits for column 'x1', so"):
+        nl.to_onnx(experiment, tmp_path / "net.onnx")
+    assert session_of(str(tmp_path / "net.onnx")).get_inputs()[0].type == "tensor(float)"
+
+
+def test_ordinary_numbers_get_no_conversion(agree):
+    experiment, frame = with_column(2007 + COUNTS % 3, still=0.1, share=COUNTS / 7)
+    assert session_of(agree(experiment, frame)).get_inputs()[0].type == "tensor(float)"
+    assert {"numbers", "cells", "datetime"}.isdisjoint(module_of(nl.to_numpy(experiment)))
 
 
 def test_a_students_plugin(agree):

@@ -23,7 +23,7 @@ def to_onnx(experiment: Experiment, path: str | os.PathLike[str], *, scaling: bo
     _require("onnx", "to_onnx")
     from nblab.sharing.exports.as_onnx import model
 
-    Path(path).write_bytes(model(recipe_for(experiment, scaling)).SerializeToString())
+    Path(path).write_bytes(model(recipe_for(experiment, scaling, onnx=True)).SerializeToString())
 
 
 def to_torch(experiment: Experiment, *, scaling: bool = True) -> Any:

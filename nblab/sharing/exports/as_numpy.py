@@ -12,7 +12,7 @@ from typing import Any
 
 import numpy as np
 
-from nblab.sharing.exports import windows
+from nblab.sharing.exports import readers, windows
 from nblab.sharing.exports.recipe import Recipe
 from nblab.sharing.exports.values import Loop, Names, Value
 
@@ -43,7 +43,7 @@ _WRITTEN = {name: f"{{0}} {sign} {{1}}" for name, sign in _OPERATORS.items()} | 
     "max_pool": f"pool(np.max, {{0}}, {_SLIDING})",
     "average_pool": f"pool(np.mean, {{0}}, {_SLIDING})",
     "rows": "matrix(rows)",
-    "numbers": "np.asarray(rows[{column!r}], float).reshape(-1, {width})",
+    "numbers": "{read}.reshape(-1, {width})",
     "dates": "seconds(rows[{column!r}])",
     "text": "coded(rows[{column!r}], {codes})",
 }
@@ -52,26 +52,15 @@ _WRITTEN = {name: f"{{0}} {sign} {{1}}" for name, sign in _OPERATORS.items()} | 
 _MATRIX = '''
 def matrix(rows):
     """One row or many, as an array in the order of COLUMNS, or as a table with those names."""{}
-    x = np.asarray(rows, float)
+    x = {}
     if len(COLUMNS) not in (x.size, np.prod(x.shape[1:])):
         raise ValueError(f"Each row needs {{len(COLUMNS)}} numbers, but the shape is {{x.shape}}.")
     return x.reshape(-1, len(COLUMNS))
 '''
 _BY_NAME = """
     if hasattr(rows, "keys"):
-        table = {str(name): rows[name] for name in rows.keys()}
-        rows = np.column_stack([table[name] for name in COLUMNS])"""
-_CODED = '''
-def coded(cells, codes):
-    """Each label's number. A gap, or a label that the net never saw, is -1."""
-    return np.array([codes.get(str(cell), -1.0) for cell in np.ravel(cells)])[:, None]
-'''
-_SECONDS = '''
-def seconds(dates):
-    """Since 1970."""
-    since = np.asarray(dates, "datetime64[ms]") - np.datetime64("1970-01-01")
-    return (since / np.timedelta64(1, "s")).reshape(-1, 1)
-'''
+        table = {{str(name): rows[name] for name in rows.keys()}}
+        rows = np.column_stack([{} for name in COLUMNS])"""
 _CLASSES = """\
 if probabilities:
     return {0}
@@ -79,11 +68,14 @@ labels = np.array(LABELS{1})[{0}.argmax(axis=1)]
 return np.where(np.isnan({0}[:, 0]), None, labels) if np.isnan({0}).any() else labels"""
 _OWN = ["np", "rows", "predict", "probabilities", "labels", "step", "results", "base64"]
 _OWN += ["matrix", "coded", "seconds", "convolve", "pool", "views", "COLUMNS", "LABELS", "OUTPUTS"]
+_OWN += ["cells", "numbers", "datetime"]
 
 
 def source(recipe: Recipe) -> str:
     writer = _Writer(recipe)
     body, answer = writer.lines(None), writer.said[recipe.result.serial]
+    if not recipe.takes_a_matrix and recipe.named and any(map(str.isdigit, recipe.columns)):
+        body.insert(0, "rows = {str(name): rows[name] for name in rows.keys()}")
     if recipe.labels is None:
         what, more = "OUTPUTS, in their own units", ""
         body.append(f"return {answer}{'[:, 0]' * recipe.flat}")
@@ -93,18 +85,26 @@ def source(recipe: Recipe) -> str:
         body.append(_CLASSES.format(answer, ", object" * mixed))
     given = "a matrix of" if recipe.takes_a_matrix else "a dict or DataFrame with"
     used = {value.operation for value in recipe.values}
+    by_name = _BY_NAME.format(writer.read("table[name]")) * recipe.named
+    converted = set() if recipe.plain else {"rows", "numbers"}
     needs = {
-        _MATRIX.format(_BY_NAME * recipe.named): {"rows"},
-        _CODED: {"text"},
-        _SECONDS: {"dates"},
+        _MATRIX.format(by_name, writer.read("rows")): {"rows"},
+        inspect.getsource(readers.numbers): converted,
+        inspect.getsource(readers.coded): {"text"},
+        inspect.getsource(readers.seconds): {"dates"},
+        inspect.getsource(readers.cells): {"text", "dates", *converted},
         inspect.getsource(windows.views): {"convolve", "max_pool", "average_pool"},
         inspect.getsource(windows.convolve): {"convolve"},
         inspect.getsource(windows.pool): {"max_pool", "average_pool"},
     }
     ends = {"OUTPUTS": recipe.outputs} if recipe.labels is None else {"LABELS": recipe.labels}
+    imports = "import base64\n" * writer.packs + "from datetime import datetime\n" * (
+        "dates" in used
+    )
     parts = [
         '"""A trained net, written by nblab. It needs only NumPy."""\n\n'
-        + "import base64\n\n" * writer.packs
+        + imports
+        + "\n" * bool(imports)
         + "import numpy as np\n\n"
         + "\n".join(_assigned(*each) for each in ({"COLUMNS": recipe.columns} | ends).items()),
         f'@np.errstate(all="ignore")\ndef predict(rows{more}):\n'
@@ -148,6 +148,7 @@ class _Writer:
 
     def __init__(self, recipe: Recipe) -> None:
         self._values = recipe.values
+        self.read = ("np.asarray({}, float)" if recipe.plain else "numbers({})").format
         self._name = Names([*_OWN, *(name for name in dir(builtins) if name != "input")])
         operands = (each for value in recipe.values for each in value.operands)
         self._uses = Counter(each.serial for each in operands if isinstance(each, Value))
@@ -183,6 +184,8 @@ class _Writer:
         ]
         options = value.options | {"width": value.width, "all": ", ".join(operands)}
         options["wrap"] = f" % {options['length']}" if options.get("length") else ""
+        if value.operation == "numbers":
+            options["read"] = self.read(f"rows[{options['column']!r}]")
         if "codes" in options:
             name = self._name(f"{value.name} codes".upper())
             self.constants.append(_assigned(name, options["codes"]))

@@ -7,6 +7,7 @@ import numpy as np
 import torch
 from torch.nn import functional
 
+from nblab.sharing.exports import readers
 from nblab.sharing.exports.recipe import Recipe
 from nblab.sharing.exports.values import Loop, Names, Value
 
@@ -72,6 +73,8 @@ class Exported(torch.nn.Module):
         self.register_buffer("_like", torch.zeros((), dtype=torch.float32), persistent=False)
 
     def forward(self, rows: Any) -> torch.Tensor:
+        if hasattr(rows, "keys") and self._recipe.named:
+            rows = {str(name): rows[name] for name in list(rows.keys())}
         known: dict[int, torch.Tensor] = {}
         self._compute(None, rows, known)
         answers = known[self._recipe.result.serial]
@@ -121,10 +124,9 @@ class Exported(torch.nn.Module):
 
     def _received(self, value: Value, rows: Any) -> Any:
         if value.operation == "rows":
-            if hasattr(rows, "keys") and self._recipe.named:
-                table = {str(name): rows[name] for name in list(rows.keys())}
-                rows = np.column_stack([table[name] for name in self.columns])
-            x = rows if isinstance(rows, torch.Tensor) else torch.tensor(np.array(rows, float))
+            if isinstance(rows, dict):
+                rows = np.column_stack([readers.numbers(rows[name]) for name in self.columns])
+            x = rows if isinstance(rows, torch.Tensor) else torch.tensor(readers.numbers(rows))
             if value.width not in (x.numel(), x.shape[1:].numel()):
                 raise ValueError(
                     f"Each row needs {value.width} numbers, but the shape is {tuple(x.shape)}."
@@ -132,9 +134,7 @@ class Exported(torch.nn.Module):
             return x
         cells = rows[value.options["column"]]
         if value.operation == "text":
-            codes = value.options["codes"]
-            return np.array([codes.get(str(cell), -1) for cell in np.ravel(cells)])
+            return readers.coded(cells, value.options["codes"])
         if value.operation == "dates":
-            since = np.asarray(cells, "datetime64[ms]") - np.datetime64("1970-01-01")
-            return since / np.timedelta64(1, "s")
-        return cells if isinstance(cells, torch.Tensor) else np.array(cells, float)
+            return readers.seconds(cells)
+        return cells if isinstance(cells, torch.Tensor) else readers.numbers(cells)

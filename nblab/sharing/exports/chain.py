@@ -13,6 +13,7 @@ from nblab.data.plugins.plugin import State
 from nblab.data.plugins.scaling import Scaler
 from nblab.data.preparation import Preparation
 from nblab.data.table import SECONDS_A_DAY
+from nblab.sharing.exports.readers import seconds
 from nblab.sharing.exports.values import Loop, Value, beside, cast, columns, constant, do
 
 Cells = dict[str, tuple[Value, int]]
@@ -173,7 +174,7 @@ class Chain:
         parts = []
         for name, labels in zip(state["columns"], state["labels"], strict=True):
             codes = self._codes.get(name)
-            marks = [float(label) if codes is None else codes[str(label)] for label in labels]
+            marks = [_held_as(label) if codes is None else codes[str(label)] for label in labels]
             if marks:
                 found = picked(cells, [name]) == np.array(marks)
                 parts.append(do("where", found, plugin.on, plugin.off))
@@ -220,6 +221,11 @@ def _tried(plugin: Plugin, follow: Callable[..., Value], part: Any, state: State
             f"The plugin {plugin!r:.80} cannot be exported: {why}. Do that step before the data "
             "reaches nblab, or export the net alone with scaling=False."
         ) from problem
+
+
+def _held_as(label: Any) -> float:
+    """The label that OneHot made of a number, or of a date, as its column holds it."""
+    return float(seconds(label).item() if isinstance(label, str) else label)
 
 
 def _like(part: Value, result: Any) -> Value:

@@ -8,7 +8,10 @@ import numpy as np
 from nblab.blocks.unsupervised import SOM, Learner
 from nblab.data.plugins import OneHot
 from nblab.data.preparation import Preparation
+from nblab.data.rows import warn
 from nblab.data.shapes import array_of
+from nblab.data.table import listed
+from nblab.sharing.exports import needs
 from nblab.sharing.exports.chain import Cells, Chain, laid_in
 from nblab.sharing.exports.circuit import Walk
 from nblab.sharing.exports.values import Value, do, leading_to
@@ -30,6 +33,8 @@ class Recipe:
     """Whether the answers are (rows,), not (rows, 1)."""
     named: bool = False
     """Whether the columns' names are the user's."""
+    plain: bool = True
+    """Whether NumPy can read the columns of numbers without `readers.numbers`."""
     values: list[Value] = field(init=False)
 
     def __post_init__(self) -> None:
@@ -40,7 +45,7 @@ class Recipe:
         return any(value.operation == "rows" for value in self.values)
 
 
-def recipe_for(experiment: Experiment, scaling: bool) -> Recipe:
+def recipe_for(experiment: Experiment, scaling: bool, *, onnx: bool = False) -> Recipe:
     if not isinstance(experiment, Experiment):
         raise ValueError(
             f"Only an Experiment has weights to export, but this is {experiment!r:.60}. "
@@ -49,12 +54,14 @@ def recipe_for(experiment: Experiment, scaling: bool) -> Recipe:
     with experiment._turn:
         model, preparation = experiment._model, experiment.prepared.preparation
         walk = Walk(model.plan, model.lesson.columns, experiment.weights)
+        data = experiment.data
     if not scaling:
         outputs = walk.outputs(Value("rows", (), len(preparation.input_names)).named("x"))
         return Recipe(outputs, preparation.input_names, preparation.output_names)
 
     layout, undoing = preparation.layout, preparation._undoing
-    names, cells, codes = _received(preparation)
+    names, cells, codes = _received(preparation, data, onnx)
+    read = {"named": layout.named, "plain": needs.are_plain(data, preparation)}
     chain = Chain(preparation, codes, next(iter(cells.values()))[0])
     x = chain.inputs(cells)
     if undoing.needs_targets:
@@ -65,11 +72,11 @@ def recipe_for(experiment: Experiment, scaling: bool) -> Recipe:
     outputs = walk.outputs(do("where", early, 0, x), chain.ages <= skipped if restarts else None)
     if learners := model.plan.learners:
         result, answers = _untaught(next(reversed(learners)), outputs)
-        return Recipe(result, names, answers, named=layout.named)
+        return Recipe(result, names, answers, None, False, **read)
     result, answers = chain.answers(outputs)
     labels = None if undoing.classes is None else list(map(_plain, undoing.classes.tolist()))
     flat = len(answers) == 1 and layout.flat
-    return Recipe(do("where", early, np.nan, result), names, answers, labels, flat, layout.named)
+    return Recipe(do("where", early, np.nan, result), names, answers, labels, flat, **read)
 
 
 def _untaught(layer: Learner, outputs: Value) -> tuple[Value, list[str]]:
@@ -89,13 +96,15 @@ def _plain(label: Any) -> Any:
     return label if isinstance(label, str | int | float) else str(label)
 
 
-def _received(preparation: Preparation) -> tuple[list[str], Cells, dict[str, dict[str, int]]]:
+def _received(
+    preparation: Preparation, data: Any, onnx: bool
+) -> tuple[list[str], Cells, dict[str, dict[str, int]]]:
     layout = preparation.layout
     with_targets = layout.setting.ahead > 0 or preparation._undoing.needs_targets
     declared, wanted = layout._declared(with_targets), layout._wanted(with_targets)
     for names in (declared, wanted):
         if not layout.arrays and all(layout.kinds[name] == "number" for name in names):
-            return names, laid_in(Value("rows", (), len(names)).named("x"), names), {}
+            return names, laid_in(_matrix(preparation, data, names, onnx), names), {}
 
     fields: dict[str, list[str]] = {}
     for name in declared:
@@ -115,6 +124,21 @@ def _received(preparation: Preparation) -> tuple[list[str], Cells, dict[str, dic
     used = set(wanted)
     keys = [key for key, names in fields.items() if not used.isdisjoint(names)]
     return keys, dict(sorted(cells.items(), key=lambda cell: cell[0] not in used)), codes
+
+
+def _matrix(preparation: Preparation, data: Any, names: list[str], onnx: bool) -> Value:
+    """float32 if that serves, since it is quicker and some devices have nothing else."""
+    x = Value("rows", (), len(names)).named("x")
+    blurred = needs.blurred(data, preparation, names)
+    if blurred and onnx and not preparation.layout.named:
+        warn(
+            f"The ONNX model of arrays takes float32, which has too few digits for column "
+            f"{listed(blurred)}, so its answers may differ from predict's. Train on a DataFrame, "
+            "whose model then takes float64, or first subtract a typical value from the column."
+        )
+    else:
+        x.double = bool(blurred)
+    return x
 
 
 def _codes(preparation: Preparation, column: str) -> dict[str, int]:

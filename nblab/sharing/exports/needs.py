@@ -1,0 +1,59 @@
+"""What an experiment's columns of numbers need of an export, judged by its rows if it has them."""
+
+from typing import Any
+
+import numpy as np
+
+from nblab.data import Data
+from nblab.data.cells import from_frame
+from nblab.data.given import Arrays, take
+from nblab.data.plugins import Difference
+from nblab.data.plugins.scaling import Scaler
+from nblab.data.preparation import Preparation
+from nblab.data.summaries import deviations, extremes, means
+
+_HARMLESS = 1e-5
+"""A rounding error, as a share of its column's spread, that leaves answers within about 1e-4."""
+
+_ENOUGH_ROWS = 1000
+
+
+def are_plain(data: Any, preparation: Preparation) -> bool:
+    """Whether NumPy reads every column of numbers rightly by itself, as it does not durations."""
+    layout = preparation.layout
+    if not isinstance(data, Data):
+        return not layout.named
+    if isinstance(data.held, Arrays):
+        return True
+    used = {name for name in layout._declared(True) if layout.kinds[name] == "number"}
+    return all(
+        dtype.kind in "fiub" and (layout.named or isinstance(dtype, np.dtype))
+        for key, dtype in data.held.dtypes.items()
+        if str(key) in used
+    )
+
+
+def blurred(data: Any, preparation: Preparation, names: list[str]) -> list[str]:
+    """The columns that vary in digits which float32 lacks, as 20240101 and 20240102 do."""
+    if not isinstance(data, Data):
+        return _far_from_zero(preparation)
+    by_steps = any(isinstance(plugin, Difference) for plugin in preparation.chain)
+    rows = take(data.held, slice(None, None, 1 if by_steps else 1 + len(data) // _ENOUGH_ROWS))
+    frame = rows.frame() if isinstance(rows, Arrays) else rows
+    x = from_frame("inputs", frame, names, preparation.layout.kinds).values
+    _, error = extremes(np.abs(x - x.astype(np.float32)))
+    x = np.diff(x, axis=0) if by_steps else x
+    spread = deviations(x, means(x))
+    lost = (error > _HARMLESS * spread) & (spread > 1e-6 * error)  # A constant has nothing to lose.
+    return [names[place] for place in np.flatnonzero(lost)]
+
+
+def _far_from_zero(preparation: Preparation) -> list[str]:
+    """A scaler's offset is the size of its column, counted in spreads."""
+    states = [(p.state or {}).get("inputs") for p in preparation.chain if isinstance(p, Scaler)]
+    return [
+        name
+        for state in filter(None, states)
+        for name, offset in zip(state["columns"], state["offset"], strict=True)
+        if abs(offset) * 2**-24 > _HARMLESS
+    ]
