@@ -42,9 +42,9 @@ def holds_classes(data: "Data") -> bool:
     return bool(few and (values % 1 == 0).all())
 
 
-def read(file: str, reading: dict[str, Any]) -> "Data":
+def read(file: str, reading: dict[str, Any], like: Any = None) -> "Data":
     try:
-        return nl.read(file, **reading)
+        return nl.read(file, like=like, **reading)
     except ValueError as refusal:
         raise ValueError(as_options(str(refusal))) from None
 

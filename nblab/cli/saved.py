@@ -2,7 +2,7 @@
 
 import zipfile
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 from typer import Argument, Option
@@ -88,17 +88,7 @@ def predict(
     """Predict each row of a table. Without --output, the answers are printed as CSV."""
     results.refuse_bad_place("--output", output, [file, table])
     experiment = experiment_in(file, trust)
-    how = reading.arguments(context.params)
-    # The rows are read as the training rows were: a postcode kept as text stays text.
-    earlier = getattr(getattr(experiment.data, "source", None), "arguments", {})
-    how["missing"] = how["missing"] or earlier.get("missing")
-    rows = reading.read(table, how)
-    kinds = experiment.prepared.preparation.layout.kinds
-    as_text = [
-        name for name in _listed(earlier.get("text")) if name in rows.header and name in kinds
-    ]
-    if as_text and not how["text"]:
-        rows = reading.read(table, how | {"text": as_text})
+    rows = reading.read(table, reading.arguments(context.params), like=experiment)
     answers = experiment.predict(rows.frame, probabilities)
     if output:
         results.write_predictions(answers, output)
@@ -106,10 +96,6 @@ def predict(
         from nblab.data.writing import as_csv
 
         say(as_csv(answers).rstrip("\n"))
-
-
-def _listed(value: Any) -> list[Any]:
-    return value if isinstance(value, list) else [value]
 
 
 def show(

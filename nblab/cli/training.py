@@ -53,7 +53,7 @@ def train(
     results.refuse_bad_place("--output", output, [file, test, predict, data])
     results.refuse_bad_place("--save", save, read)
     experiment, how = described_by(context), reading.arguments(context.params)
-    asked = reading.read(predict, how) if predict else _rows_of(experiment)
+    asked = reading.read(predict, how, like=experiment) if predict else _rows_of(experiment)
     if predict:  # A column that it lacks is refused now, not after a long run.
         experiment.prepared.preparation.layout.table(asked.frame, labelled=False)
     if checkpoint:
@@ -84,7 +84,7 @@ def _from_a_file(given: dict[str, Any], typed: set[str]) -> "Experiment":
         experiment.learning_rate = given["learning_rate"]
     experiment.batch_size = given["batch_size"] or experiment.batch_size
     if given["test"]:
-        rows = reading.read(given["test"], reading.arguments(given))
+        rows = reading.read(given["test"], reading.arguments(given), like=experiment)
         experiment.test = rows.choose(target=_rows_of(experiment).targets)
     return experiment
 
@@ -101,7 +101,7 @@ def _on_a_table(given: dict[str, Any]) -> "Experiment":
         optimizer=nl.Adam(given["learning_rate"]),
         batch_size=given["batch_size"] or "auto",
         validation="auto" if given["validation"] is None else given["validation"],
-        test=reading.read(test, how).choose(target=table.targets) if test else None,
+        test=reading.read(test, how, like=table).choose(target=table.targets) if test else None,
         seed=given["seed"],
     )
     _describe(experiment, table, classes)

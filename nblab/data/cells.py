@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from nblab.data.refusals import RowError
-from nblab.data.table import Array, Column, Kind, Role, Side
+from nblab.data.table import Array, Column, Kind, Role, Side, plain
 
 LARGEST = 1e30
 """Past this, a value is a mark for "missing" or the result of an overflow, not a measurement."""
@@ -45,9 +45,9 @@ def from_frame(
     waiting = {name: place for place, name in enumerate(names) if name in keys}
     if len(waiting) > _MANY_COLUMNS:
         held = dict(zip(keys, frame.dtypes, strict=True))
-        plain = [n for n in waiting if kinds[n] == "number" and _is_plain_number(held[n])]
-        places = [waiting.pop(name) for name in plain]
-        values[:, places] = frame[[keys[name] for name in plain]].to_numpy(np.float64)
+        numeric = [n for n in waiting if kinds[n] == "number" and _is_plain_number(held[n])]
+        places = [waiting.pop(name) for name in numeric]
+        values[:, places] = frame[[keys[name] for name in numeric]].to_numpy(np.float64)
     for name, place in waiting.items():
         cells = frame[keys[name]]
         if kinds[name] == "category":
@@ -106,8 +106,7 @@ def plain_label(value: Any) -> Any:
     >>> plain_label(np.float64(3)), plain_label(np.True_)
     (3, True)
     """
-    if isinstance(value, np.number | np.bool_ | np.str_):
-        value = value.item()
+    value = plain(value)
     if isinstance(value, bytes):
         return value.decode(errors="replace")
     if isinstance(value, float):
@@ -175,7 +174,8 @@ def _refuse_unread(
     for row in np.flatnonzero(read.isna().to_numpy() & cells.notna().to_numpy()):
         if str(cells.iloc[row]).strip():
             raise RowError(
-                f"Column {name!r} should hold {expected}, but it holds {cells.iloc[row]!r:.60}",
+                f"Column {name!r} should hold {expected}, "
+                f"but it holds {plain(cells.iloc[row])!r:.60}",
                 int(row),
                 ". Correct it, or make it a gap (NaN).",
             )

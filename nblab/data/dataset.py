@@ -10,9 +10,11 @@ import pandas as pd
 from nblab.data import given, inspection
 from nblab.data.fitting import Fitting
 from nblab.data.given import Arrays
+from nblab.data.likeness import Customs
 from nblab.data.plugins import Apply, Plugin, Windows
 from nblab.data.preparation import Preparation, Prepared
 from nblab.data.shapes import array_of
+from nblab.data.source import Source
 from nblab.data.table import listed
 from nblab.data.wishes import Wishes
 from nblab.display import Shown
@@ -155,6 +157,21 @@ class Data(Shown):
     def for_scoring(self) -> pd.DataFrame | Arrays:
         """The rows as another data's fitted chain takes them."""
         return self.held
+
+    def read_like(self, customs: Customs) -> Self:
+        """These rows with their file's cells read as another's were. Itself, if they are so."""
+        if not isinstance(self.source, Source) or not (again := self.source.read_like(customs)):
+            return self
+        (fresh, names), new = again, copy.copy(self)
+        if len(fresh) != len(self):
+            raise ValueError(
+                f"{self.source.name} has {len(fresh):,} rows when it is read as the training rows "
+                f"were, but it had {len(self):,}. Read it again with like=exp."
+            )
+        new.held, new.source = self.frame.copy(deep=False), fresh.source
+        for name in set(names).intersection(fresh.header):
+            new.held[name] = fresh.frame[name]
+        return new
 
     def __len__(self) -> int:
         return len(self.held)

@@ -10,6 +10,7 @@ from nblab.data import automatic, cells, given
 from nblab.data.holding_out import hold_out
 from nblab.data.identifiers import identifiers
 from nblab.data.layout import Layout, one_hot_rows
+from nblab.data.likeness import customs_of
 from nblab.data.plugins import Balance, Filter, OneHot, Plugin, Select, TurningPoints, Windows
 from nblab.data.preparation import Preparation, Prepared
 from nblab.data.refusals import rows_are_for_validation
@@ -28,9 +29,10 @@ class Fitting:
 
     def __init__(self, data: "Data", validation: Any, seed: int, wishes: Wishes) -> None:
         self.data, self.wishes = data, wishes
+        self.layout, self.table = _first_table(data, seed, wishes)
+        validation = self.layout.as_trained(validation, labelled=True)
         self.other = validation.for_scoring() if hasattr(validation, "for_scoring") else None
         self.validation: Any = 0 if self.other is not None else validation
-        self.layout, self.table = _first_table(data, seed, wishes)
         self._as_given = self.table
         self.chain: list[Plugin] = []
         self.touched: list[set[str]] = []
@@ -233,6 +235,7 @@ def _first_table(data: "Data", seed: int, wishes: Wishes) -> tuple[Layout, Table
         one_scale=data.one_scale,
         named_shapes=data.named_shapes,
         sequences=data.sequences,
+        customs=customs_of(data),
     )
     # TurningPoints makes its own classes, from a target that must reach it as numbers.
     if wishes.classes and targets and not any(_marks_turns(p, layout) for p in data.plugins):

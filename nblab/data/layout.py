@@ -1,7 +1,7 @@
 """Which columns a net was given, so that new rows are read just as the training rows were."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any
 
@@ -10,6 +10,7 @@ import pandas as pd
 
 from nblab.data import cells, given
 from nblab.data.given import Arrays, Coded
+from nblab.data.likeness import Customs
 from nblab.data.refusals import RowError
 from nblab.data.shapes import Shape, arrays_among, has_arrays, side_by_side
 from nblab.data.table import Array, Column, Kind, Setting, Side, Table, listed
@@ -46,6 +47,17 @@ class Layout:
     """The column that says which sequence a row is in, or the length of every sequence."""
     unused: tuple[str, ...] = ()
     """Inputs that never reach the net, which new rows may leave out."""
+    customs: Customs = field(default_factory=dict)
+    """How the columns of the training file were read."""
+
+    def customs_in_use(self, *, with_targets: bool = True) -> Customs:
+        return {n: self.customs[n] for n in self._wanted(with_targets) if n in self.customs}
+
+    def as_trained(self, rows: Any, *, labelled: bool) -> Any:
+        """Data from a file, read as the training file was. Any other rows are as they came."""
+        if not hasattr(type(rows), "read_like"):
+            return rows
+        return rows.read_like(self.customs_in_use(with_targets=labelled or self.setting.ahead > 0))
 
     def table(self, rows: pd.DataFrame | Arrays | Coded, *, labelled: bool) -> Table:
         """`rows` before the first plugin, with their targets if `labelled`."""
@@ -91,7 +103,7 @@ class Layout:
     def receive(self, rows: Any, *, labelled: bool) -> pd.DataFrame | Arrays:
         """Rows in any shape, one row alone included, as `table` takes them."""
         if hasattr(rows, "for_scoring" if labelled else "held"):
-            rows = rows.for_scoring()
+            rows = self.as_trained(rows, labelled=labelled).for_scoring()
         if isinstance(rows, Arrays):
             return rows
         if self.named_shapes and isinstance(rows, Mapping):

@@ -1,9 +1,13 @@
 """Where a table came from, what was made of it, and how to read it again."""
 
+import warnings
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple
 from urllib.parse import urlsplit
+
+from nblab.data.likeness import Customs, agree
+from nblab.data.table import listed
 
 if TYPE_CHECKING:
     from nblab.data import Data
@@ -65,6 +69,9 @@ class Source:
     notes: tuple[str, ...] = ()
     sheet: str | None = None
     sheets: tuple[str, ...] = ()
+    customs: Customs = field(default_factory=dict)
+    as_read: Location | None = field(default=None, compare=False)
+    """Where the same rows can be had again. A source from a saved file is never opened unasked."""
 
     @property
     def name(self) -> str:
@@ -75,6 +82,34 @@ class Source:
         from nblab.data.reading import read
 
         return read(self.location, **self.arguments)
+
+    def read_like(self, customs: Customs) -> "tuple[Data, list[str]] | None":
+        """The rows read by `customs`, and the columns that this may change. None if none would."""
+        from nblab.data.reading import read
+
+        followed = self.arguments.get("like", {})
+        names = [
+            name
+            for name, found in self.customs.items()
+            if name in customs
+            and not agree(found, customs[name])
+            and followed.get(name) != customs[name]
+        ]
+        if not names:
+            return None
+        if self.as_read is None:
+            warnings.warn(
+                f"Column {listed(names)} of {self.name} was not read as that of the training rows "
+                "was, so it may mean something else. Read the file again with like=exp.",
+                RuntimeWarning,  # Loading silences a UserWarning, as one that the author has seen.
+                stacklevel=2,
+            )
+            return None
+        like = followed | {name: customs[name] for name in names}
+        data = read(self.as_read, **self.arguments | {"like": like})
+        assert isinstance(data.source, Source)
+        data.source = replace(data.source, location=self.location)
+        return data, names
 
     def choosing(self, *, target: Any, inputs: Any) -> "Source":
         """The same reading with other targets and inputs, given as names."""

@@ -17,6 +17,7 @@ import nblab
 from nblab.changes import is_ours
 from nblab.data import Data, samples
 from nblab.data.dataset import checked_scale, choice_code
+from nblab.data.likeness import customs_of
 from nblab.data.plugins import Plugin
 from nblab.data.reading import read
 from nblab.data.reading.opening import locate
@@ -227,6 +228,7 @@ class Decoder:
             tuple(map(str, told.get("notes", ()))),
             told["sheet"],
             tuple(told["sheets"]),
+            customs_of(_plain(self.decode(told.get("customs", {})))),
         )
 
     def _argument(self, value: Any) -> Any:

@@ -196,8 +196,12 @@ class Encoder:
             return None
         arguments = {name: self._argument(value) for name, value in source.arguments.items()}
         # The account quotes the file, so it goes where the rows go.
-        told = {"left_out": list(map(list, source.left_out)), "notes": list(source.notes)}
+        told: dict[str, Any] = {
+            "left_out": list(map(list, source.left_out)),
+            "notes": list(source.notes),
+        }
         sheets = {"sheet": source.sheet, "sheets": list(source.sheets)}
+        told["customs"] = self.encode(source.customs)
         place = self._place(source.location)
         return tagged(
             "Source", place=place, arguments=arguments, **sheets, **(told if whole else {})

@@ -13,6 +13,7 @@ from nblab.blocks.nodes import Input, Node, Range, Shape
 from nblab.blocks.perceptron import Perceptron, PerceptronRule
 from nblab.blocks.unsupervised import Sanger
 from nblab.data import Data
+from nblab.data.likeness import customs_of
 from nblab.data.plugins import CenterOnZero
 from nblab.data.preparation import Preparation, Prepared, Rows
 from nblab.nets.backward import Teacher
@@ -39,6 +40,16 @@ def checked_data(data: Any, role: str) -> Any:
             "nl.Data(frame, target=…)."
         )
     return data
+
+
+def read_alike(sources: dict[str, Any], data: Any) -> dict[str, Any]:
+    """With validation and test files read like `data`'s, so that they are saved that way too."""
+    return {
+        role: rows.read_like(customs_of(data))
+        if role != "data" and isinstance(rows, Data)
+        else rows
+        for role, rows in sources.items()
+    }
 
 
 @dataclass(frozen=True, eq=False)

@@ -13,7 +13,7 @@ from nblab.changes import RATES, Change
 from nblab.kernels.player import Reason
 from nblab.nets.net import Net
 from nblab.options import Option, Part, check
-from nblab.training.binding import checked_data, current
+from nblab.training.binding import checked_data, current, read_alike
 from nblab.training.divergence import DivergenceError
 from nblab.training.holding import Holding
 from nblab.training.journal import Entry
@@ -115,6 +115,7 @@ class Bound(Holding):
         for role, source in sources.items():
             if role == "data" or (role == "test" and source is not None):
                 checked_data(source, role)
+        sources = read_alike(sources, (self._sources | sources)["data"])
         pins = {role: pinned(source) for role, source in sources.items()}
         with self._changing(Change(verb, options=parts | pins), label):
             self._note_if_whole()

@@ -15,7 +15,7 @@ from nblab.nets.net import Net
 from nblab.options import check
 from nblab.training import weights
 from nblab.training.answering import Answering
-from nblab.training.binding import checked_data
+from nblab.training.binding import checked_data, read_alike
 from nblab.training.bound import Bound
 from nblab.training.macros import Macro
 from nblab.training.monitors import Monitor
@@ -75,7 +75,7 @@ class Experiment(Answering, Rewinding, Shown):
         sources = {"data": checked_data(data, "data"), "validation": validation}
         sources["test"] = test if test is None else checked_data(test, "test data")
         seed = check("Experiment", "seed", seed, kind=int, range=(0, None))
-        super().__init__(net, sources, optimizer, loss, seed)
+        super().__init__(net, read_alike(sources, data), optimizer, loss, seed)
         self._data_seed = check(
             "Experiment", "data_seed", data_seed, kind=int, range=(0, None), optional=True
         )

@@ -23,7 +23,7 @@ def forecast(experiment: Any, steps: int, after: Any) -> Any:
         layout, targets = preparation.layout, list(preparation.layout.targets)
         dated = [name for name in layout.inputs if layout.kinds[name] == "date"]
         fed = _columns_to_feed(layout, dated)
-        table = _known_rows(after, layout, fed)
+        table = _known_rows(layout.as_trained(after, labelled=True), layout, fed)
         known, table = len(table), _with_room(table, steps, layout, dated)
         places = table.columns.get_indexer(pd.Index(fed))
         if fed != targets and isinstance(after, Data) and set(targets) <= set(table):

@@ -10,11 +10,15 @@ from typing import Any
 import pandas as pd
 
 from nblab.data import Data
+from nblab.data.likeness import Customs, agree, customs_of
 from nblab.data.reading.choosing import choose_columns, choose_rows, listed, unique_names
 from nblab.data.reading.job import Job
 from nblab.data.reading.opening import fetch, locate
 from nblab.data.reading.table import read_table
-from nblab.data.source import Source
+from nblab.data.source import Location, Source
+
+_KEPT_BYTES = 2**24
+"""A file up to this size stays in memory, since a net may need it read another way."""
 
 
 def read(
@@ -26,6 +30,7 @@ def read(
     rows: Any = None,
     columns: Any = None,
     scale: Any = "auto",
+    like: Any = None,
     name: str | None = None,
     sheet: str | int | None = None,
     header: bool | int | None = None,
@@ -48,6 +53,7 @@ def read(
         target_file: A second file, or a `Data` read from one, with the targets row for row.
         rows, columns: The part of the table to keep.
         scale: "auto" prepares columns for training; None feeds numbers as they are.
+        like: An experiment, or its data, whose training file settles what this one leaves open.
         sheet: A workbook's sheet, by name or position, or one array of an npz file.
 
     The rest settle what a file leaves open; a refusal names the one that it needs:
@@ -76,19 +82,25 @@ def read(
     spelling: dict[str, Any] = {"decimal": decimal, "dayfirst": dayfirst, "encoding": encoding}
     placing: dict[str, Any] = {"sheet": sheet, "header": header, "lines": lines}
     placing |= {"separator": separator, "ragged": ragged}
+    like = {} if like is None else customs_of(like)
     marks = listed(chosen["missing"])
+    if theirs := [mark for custom in like.values() for mark in custom.get("missing", ())]:
+        chosen["missing"] = marks = list(dict.fromkeys([*marks, *theirs]))
     job = Job(location.name, missing=marks, text=listed(chosen["text"]), **spelling, **placing)
-    frame = read_table(fetch(location, job), job, chosen["columns"])
+    job.like, content = like, fetch(location, job)
+    frame = read_table(content, job, chosen["columns"])
 
     if target_file is not None:
         if isinstance(target_file, Data | Source):
             other = target_file.read() if isinstance(target_file, Source) else target_file
         else:
-            other = read(target_file, missing=marks or None, **spelling)
+            other = read(target_file, missing=marks or None, like=like, **spelling)
+        other = other.read_like(like)
         if not isinstance(other.source, Source):
             raise ValueError("target_file must come from a file. For arrays, use nl.Data(x, y).")
         frame, job.targets = _side_by_side(frame, other.frame, other.source.name, job)
         job.notes.append(f"Targets from {other.source.summary()}.")
+        job.customs = other.source.customs | job.customs
         chosen["target_file"] = other.source
     candidates = list(frame.columns)
     if target is None:
@@ -100,6 +112,7 @@ def read(
         # The second file's other answers must not become inputs.
         frame = frame.drop(columns=list(set(job.targets) - {*targets, *(input_names or ())}))
 
+    chosen["like"] = _telling(like, job) or None
     arguments = {k: v for k, v in (chosen | placing | spelling).items() if v is not None}
     source = Source(
         location,
@@ -108,12 +121,23 @@ def read(
         tuple(job.notes),
         str(job.sheet) if job.sheets else None,
         tuple(job.sheets),
+        job.customs,
+        Location(location.name, content=content) if len(content) <= _KEPT_BYTES else location,
     )
     frame = choose_rows(chosen["rows"], frame)
     data = Data(frame, target=targets or None, inputs=input_names, scale=scale, source=source)
     for warning in job.warnings:
         warnings.warn(warning, stacklevel=2)
     return data
+
+
+def _telling(like: Customs, job: Job) -> Customs:
+    """Those that may have changed a reading. The others would only make the call's code long."""
+    return {
+        name: custom
+        for name, custom in like.items()
+        if name in job.customs and not (name in job.plain and agree(job.customs[name], custom))
+    }
 
 
 def _plain(choice: Any, argument: str) -> Any:

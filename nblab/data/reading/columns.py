@@ -4,9 +4,11 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
+import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from nblab.data.likeness import Custom
 from nblab.data.reading.cells import NO_NUMBER, NO_TEXT
 from nblab.data.reading.dates import Dated, months, spelled_dates
 from nblab.data.reading.grid import (
@@ -27,6 +29,7 @@ from nblab.data.reading.numbers import (
 )
 
 _CODE = r"[A-Za-z]{1,4}[-_/]?\d[\w./-]*|\d+[-+A-Za-z][\w+-]*"
+_TRUTH = "(?i:true|false)"
 
 
 @dataclass
@@ -65,6 +68,42 @@ def examine(name: str, cells: Cells) -> Column:
     return _examine_spelling(name, cells, values)
 
 
+def examine_like(name: str, cells: Cells, like: Custom) -> Column:
+    """As `examine`, but of the kind that the column had in another file, if it can be."""
+    kind = like.get("kind")
+    if kind == "text":
+        return Column(name, cells)
+    column = examine(name, cells)
+    if kind not in ("number", "date") or cells.type == pa.float64():
+        return column
+    values = without(as_text(cells), NO_NUMBER)
+    if values.null_count == len(values):
+        gaps = np.full(len(cells), np.nan if kind == "number" else np.datetime64("NaT", "us"))
+        return Column(name, values, gaps if kind == "number" else Dated(gaps, gaps))
+    if column.reading is not None and isinstance(column.reading, Dated) == (kind == "date"):
+        return column
+    reading: Dated | Spelled | None = (
+        spelled_numbers(values)
+        if kind == "number"
+        else months(values, expected=True) or spelled_dates(values, values.drop_null())
+    )
+    if reading is None:
+        return column
+    found = Column(name, values, reading, mask(values.is_valid()) & ~reading.readable)
+    # Words where the other file had none stay as they are, for the net to refuse if it needs them.
+    return found if like.get("slips") or not np.any(found.strays) or units_of(found) else column
+
+
+def units_of(column: Column) -> list[str]:
+    """The unit of a column of numbers, and that of its strays."""
+    if not isinstance(column.reading, Spelled):
+        return []
+    units = [column.reading.unit]
+    if column.strays is not None and column.strays.any():
+        units.append(spelled_numbers(column.cells.filter(pa.array(column.strays))).unit)
+    return [unit for unit in units if unit]
+
+
 def _are_labels(name: str, distinct: Cells) -> bool:
     """Whether a column is text however often each of its distinct cells occurs."""
     has_numbers = matches(distinct, r"\PL*\pN\PL*").any()
@@ -74,8 +113,9 @@ def _are_labels(name: str, distinct: Cells) -> bool:
 def _examine_spelling(name: str, cells: Cells, values: Cells) -> Column:
     probe = values.drop_null()
     probe = probe.take(np.arange(0, len(probe), 1 + len(probe) // 60))
-    if matches(probe, "(?i:true|false)").all() and matches(values, "(?i:true|false)").all():
-        return Column(name, cells, matches(values, "(?i:true)"))
+    if matches(probe, _TRUTH).all() and matches(values.drop_null(), _TRUTH).all():
+        truths, gaps = matches(values, "(?i:true)"), mask(values.is_null())
+        return Column(name, cells, pd.arrays.BooleanArray(truths, gaps) if gaps.any() else truths)
     if matches(probe, r"\PL{0,3}\pN.*|.{0,3}[\p{Sc} ]\pN.*|[A-Z][a-z]+,? .*\d").mean() < 0.5:
         return Column(name, cells)
     reading: Dated | Spelled | None = spelled_dates(values, probe)

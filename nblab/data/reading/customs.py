@@ -9,8 +9,9 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from nblab.data.likeness import Custom
 from nblab.data.reading.cells import DEFUSED, NO_TEXT
-from nblab.data.reading.columns import Column, are_whole, examine
+from nblab.data.reading.columns import Column, are_whole, examine_like, units_of
 from nblab.data.reading.dates import Dated
 from nblab.data.reading.grid import (
     Cells,
@@ -47,24 +48,32 @@ def convert(
     `usual_decimal` is the decimal sign to assume if no cell shows it; None is to refuse.
     """
     marks = [str(mark) for mark in job.missing]
+    verbatim = [*verbatim, *(n for n, like in job.like.items() if like.get("kind") == "verbatim")]
 
     def examined(name: str) -> Column:
         column = without(as_text(cells[name]), marks) if marks else cells[name]
-        return Column(name, as_text(column)) if name in verbatim else examine(name, column)
+        if name in verbatim:
+            return Column(name, as_text(column))
+        return examine_like(name, column, job.like.get(name, {}))
 
     with ThreadPoolExecutor(pa.cpu_count()) as threads:  # Arrow releases the interpreter's lock.
         each = threads.map if len(grid) > 20_000 else map
         columns = {column.name: column for column in each(examined, cells)}
     customs = _Customs(list(columns.values()), grid, job, usual_decimal)
-    values = {
-        name: columns[name].cells.to_pandas() if name in verbatim else customs.values(columns[name])
-        for name in wanted
-    }
+    values = {}
+    for name in wanted:
+        job.customs[name] = {"missing": list(job.missing)} if job.missing else {}
+        settle = customs.as_written if name in verbatim else customs.values
+        values[name] = settle(columns[name])
     return pd.DataFrame(values, copy=False)
 
 
 class _Customs:
-    """How the file as a whole writes numbers, dates and gaps; settles each column by that."""
+    """How the file as a whole writes numbers, dates and gaps; settles each column by that.
+
+    What a column leaves open is settled by `job.like` before the other columns are asked, and what
+    is settled goes into `job.customs`.
+    """
 
     def __init__(
         self, columns: list[Column], grid: Grid, job: Job, usual_decimal: str | None
@@ -75,21 +84,47 @@ class _Customs:
         self.orders = {order for r in readings if isinstance(r, Dated) for order in r.orders}
         plain = [c for c in columns if isinstance(c.reading, np.ndarray)]
         pointed = [c for c in plain if c.reading.dtype.kind == "f" and c.cells.type == pa.string()]
-        if any(column.cells.type == pa.float64() for column in plain):
-            self.decimals.add(grid.decimal)
+        self.signs = {c.name: {grid.decimal} for c in plain if c.cells.type == pa.float64()}
+        """For each column, the decimal signs that it shows."""
+        self.decimals = self.decimals.union(*self.signs.values())
         # Only where the point is in doubt is it worth asking whether 1.234 may be 1234.
         in_doubt = (job.decimal or ("," if "," in self.decimals else usual_decimal)) != "."
         for column in pointed:
+            had_comma = self._like(column).get("decimal") == ","
             if _shows_decimal_point(column.cells[:200]):
-                self.decimals.add(".")
-            elif in_doubt and matches(column.cells, TWO_WAYS).any():
+                self.signs[column.name] = {"."}
+            elif (in_doubt or had_comma) and matches(column.cells, TWO_WAYS).any():
                 column.reading = spelled_numbers(column.cells)
-                self.decimals |= column.reading.decimals
+        self.signs |= {
+            c.name: c.reading.decimals for c in columns if isinstance(c.reading, Spelled)
+        }
+        self.decimals = self.decimals.union(*self.signs.values())
+        # A column that has changed its sign shows that the other file is no guide to this one.
+        self.same_signs = all(
+            not signs or job.like[name]["decimal"] in signs
+            for name, signs in self.signs.items()
+            if "decimal" in job.like.get(name, {})
+        )
+
+    def _like(self, column: Column) -> Custom:
+        return self.job.like.get(column.name, {})
+
+    def _record(self, column: Column, custom: Custom) -> None:
+        self.job.customs[column.name] = custom | self.job.customs[column.name]
+
+    def as_written(self, column: Column) -> Any:
+        self._record(column, {"kind": "verbatim"})
+        return column.cells.to_pandas()
 
     def values(self, column: Column) -> Any:
         if column.reading is None:
             return self._labels(column)
+        if not isinstance(column.reading, Dated | Spelled) and column.reading.dtype.kind == "b":
+            self._record(column, {"kind": "truth"})
+            return column.reading
+        self._compare_units(column)
         if column.strays is not None and column.strays.any():
+            self._record(column, {"slips": True})
             line, cell = self._first(column, column.strays)
             self.job.warn(
                 f"Column {column.name!r} has {counted(int(column.strays.sum()), 'cell')} that "
@@ -98,9 +133,13 @@ class _Customs:
             )
         if isinstance(column.reading, Dated):
             return self._dates(column, column.reading)
-        values = column.reading
+        values, decimal = column.reading, self._decimal(column)
+        self._record(column, {"decimal": decimal} if len(decimal) == 1 else {})
+        self._record(column, {"kind": "number"})
         if isinstance(values, Spelled):
-            values = self._numbers(column, values)
+            values = self._numbers(column, values, decimal)
+        elif column.cells.null_count < len(column.cells):
+            self.job.plain.add(column.name)
         codes = [mark for mark in self.job.missing if not isinstance(mark, str)]
         coded = np.isin(values, codes) if codes else np.False_
         return np.where(coded, np.nan, values) if coded.any() else values
@@ -109,12 +148,32 @@ class _Customs:
         i = int(np.argmax(which))
         return int(self.lines[i]), column.cells[i].as_py()
 
-    def _numbers(self, column: Column, numbers: Spelled) -> Any:
-        decimal = "."
+    def _compare_units(self, column: Column) -> None:
+        like = self._like(column)
+        if like.get("kind") != "number":
+            return
+        # Words among the training numbers may have been other units, and became gaps there too.
+        for unit in units_of(column)[: 1 if like.get("slips") else None]:
+            if "unit" not in like:
+                self.job.warn(
+                    f"Column {column.name!r} is in {unit}, but the training rows named no unit. "
+                    "Check that they had the same."
+                )
+            elif unit != like["unit"]:
+                raise self.job.refusal(
+                    f"column {column.name!r} holds numbers in {unit}, but in the training rows it "
+                    f"was in {like['unit']}. Convert them to {like['unit']}."
+                )
+
+    def _decimal(self, column: Column) -> str:
+        """The column's decimal sign. It is none, or both, if nothing settles that."""
+        had = self._like(column).get("decimal", "") if self.same_signs else ""
+        shown = self.signs.get(column.name) or had or self.decimals or self.usual_decimal or ""
+        return self.job.decimal or "".join(shown)
+
+    def _numbers(self, column: Column, numbers: Spelled, decimal: str) -> Any:
         if numbers.doubtful.any():
             line, cell = self._first(column, numbers.doubtful)
-            shown = numbers.decimals or self.decimals or {self.usual_decimal or ""}
-            decimal = self.job.decimal or "".join(shown)
             if len(decimal) != 1:
                 i = np.argmax(numbers.doubtful)
                 raise self.job.refusal(
@@ -126,6 +185,7 @@ class _Customs:
             value = numbers.read(decimal)[np.argmax(numbers.doubtful)]
             self.job.notes.append(f"Column {column.name!r}: {cell} was read as {value:.10g}.")
         if numbers.unit:
+            self._record(column, {"unit": numbers.unit})
             share = ", so 5% is 0.05" if numbers.unit == "%" else ""
             self.job.notes.append(f"Column {column.name!r} is in {numbers.unit}{share}.")
         values = numbers.read(decimal)
@@ -135,12 +195,16 @@ class _Customs:
     def _dates(self, column: Column, dates: Dated) -> Any:
         if dates.zoned:
             self.job.notes.append(f"Column {column.name!r} was converted to UTC.")
+        told, had, custom = (
+            set() if order is None else {order}
+            for order in (self.job.dayfirst, self._like(column).get("dayfirst"), dates.custom)
+        )
+        shown = told or dates.orders or had or custom or self.orders
+        self._record(column, {"dayfirst": min(shown)} if len(shown) == 1 else {})
+        self._record(column, {"kind": "date"})
         if not dates.doubtful.any():
             return dates.read(dayfirst=True)
         line, cell = self._first(column, dates.doubtful)
-        custom = set() if dates.custom is None else {dates.custom}
-        told = set() if self.job.dayfirst is None else {self.job.dayfirst}
-        shown = told or dates.orders or custom or self.orders
         if len(shown) != 1:
             raise self.job.refusal(
                 f"{cell!r} in column {column.name!r} may have the day or the month first, and the "
@@ -155,7 +219,9 @@ class _Customs:
     def _labels(self, column: Column) -> Any:
         coded = is_coded(column.cells)
         cells = column.cells.dictionary if coded else column.cells
-        cells = without(cells, NO_TEXT - {"NA"} if _na_is_a_code(cells) else NO_TEXT)
+        na_is_label = self._like(column).get("na_is_label", _na_is_a_code(cells))
+        self._record(column, {"kind": "text", "na_is_label": na_is_label})
+        cells = without(cells, NO_TEXT - {"NA"} if na_is_label else NO_TEXT)
         if pc.any(pc.starts_with(cells, "'")).as_py():
             cells = pc.replace_substring_regex(cells, DEFUSED, r"\1")
         if not pc.all(pc.string_is_ascii(cells)).as_py():

@@ -4,6 +4,7 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
+from nblab.data.likeness import Customs
 from nblab.data.source import LeftOut
 
 MAX_BYTES = 2**31 - 1
@@ -26,7 +27,12 @@ class Job:
     text: Sequence[Any] = ()
     ragged: str | None = None
     encoding: str | None = None
+    like: Customs = field(default_factory=dict)
 
+    customs: Customs = field(default_factory=dict)
+    """How each column was read."""
+    plain: set[str] = field(default_factory=set)
+    """The columns of numbers that can be read in only one way."""
     sheets: list[str] = field(default_factory=list)
     targets: list[str] = field(default_factory=list)
     """The columns that the file itself calls outputs."""

@@ -29,7 +29,8 @@ def regular_grid(
         return None
     types, decimal = _expected_types(layout)
     names = [str(i) for i in range(layout.width)]
-    as_written = bool(job.text or job.missing) or job.decimal not in (None, decimal)
+    labels = any(custom.get("kind") in ("text", "verbatim") for custom in job.like.values())
+    as_written = bool(job.text or job.missing or labels) or job.decimal not in (None, decimal)
     careful = [pa.string() if kind == pa.float64() else kind for kind in types]
     for attempt in [careful] if as_written or types == careful else [types, careful]:
         try:
