@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from nblab.data import automatic, cells, given
+from nblab.data.clocks import refuse_several_series
 from nblab.data.holding_out import hold_out
 from nblab.data.identifiers import identifiers
 from nblab.data.layout import Layout, one_hot_rows
@@ -128,6 +129,8 @@ class Fitting:
         self.table, self.is_split = replace(table, training=training), True
 
     def finish(self) -> Preparation:
+        if self.layout.series:
+            refuse_several_series(self.table, self.layout.kinds, self.layout.targets)
         self.split()
         for output, targets in self.wishes.layers(self.table.targets):
             _refuse_unfit(targets, output)

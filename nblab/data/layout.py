@@ -9,6 +9,7 @@ import numpy as np
 import pandas as pd
 
 from nblab.data import cells, given
+from nblab.data.clocks import in_time_order
 from nblab.data.given import Arrays, Coded
 from nblab.data.likeness import Customs
 from nblab.data.refusals import RowError
@@ -87,7 +88,7 @@ class Layout:
         table = Table(inputs, targets, self.setting, index, ready, training, targets, source)
         if self.sequences is not None:
             table = replace(table, sequence=self._sequence_numbers(table))
-        return _in_time_order(table, self.kinds) if self.series else table
+        return in_time_order(table, self.kinds) if self.series else table
 
     def _sequence_numbers(self, table: Table) -> Array:
         """Rows that come without the column are one sequence."""
@@ -268,27 +269,3 @@ def one_hot_rows(values: Array) -> Array:
     """Which rows hold a single 1 among zeros, or among -1s."""
     on = values == 1
     return np.asarray((on.sum(axis=1) == 1) & (on | (values == 0) | (values == -1)).all(axis=1))
-
-
-def _in_time_order(table: Table, kinds: dict[str, Kind]) -> Table:
-    """Many exports put the newest row first; read in that order, a series would run backwards."""
-    frame = table.source
-    if frame is None or len(frame) < 2:
-        return table
-    # The clock may be the index, or a column that the user kept from the net.
-    dated = [name for name, kind in kinds.items() if kind == "date"]
-    clocks = list(cells.from_frame("inputs", frame, dated, kinds).values.T)
-    if isinstance(frame.index, pd.DatetimeIndex | pd.PeriodIndex):
-        clocks.append(cells.seconds(frame.index.to_series(), "the index"))
-    if table.sequence is not None:
-        whole = [clock for clock in clocks if not np.isnan(clock).any()]
-        return table.take(np.lexsort([*whole[:1], table.sequence]))
-    clocks = [clock[~np.isnan(clock)] for clock in clocks]
-    if any(len(clock) > 1 and (clock[1:] >= clock[:-1]).all() for clock in clocks):
-        return table
-    for clock in clocks:
-        if len(clock) > 1 and (clock[1:] <= clock[:-1]).all():
-            return table.take(table.index[::-1])
-        if len(np.unique(clock)) == len(table):
-            return table.take(np.argsort(clock))
-    return table

@@ -1,0 +1,79 @@
+"""The dates that say in which order the rows of a series came."""
+
+import numpy as np
+import pandas as pd
+
+from nblab.data import cells
+from nblab.data.rows import warn
+from nblab.data.table import Array, Kind, Table
+
+_MOSTLY = 0.8  # Of a clock's dates are distinct. Dates that are merely an attribute repeat more.
+_SHORTEST_SERIES = 5  # Rows.
+_ISO_DATE = r"\d{4}-\d\d-\d\d(?:[T ]\d\d:\d\d(?::\d\d)?)?"
+
+
+def _clocks(frame: pd.DataFrame, kinds: dict[str, Kind]) -> list[Array]:
+    """In seconds. One may be a level of the index, or a column that was kept from the net."""
+    dated = [name for name, kind in kinds.items() if kind == "date"]
+    clocks = list(cells.from_frame("inputs", frame, dated, kinds).values.T)
+    for level in map(frame.index.get_level_values, range(frame.index.nlevels)):
+        written = level.inferred_type == "string" and level.str.fullmatch(_ISO_DATE).all()
+        if written or level.inferred_type in ("datetime64", "period", "date"):
+            clocks.append(cells.seconds(level.to_series(), "the index"))
+    clocks.sort(key=lambda clock: np.isnan(clock).any())
+    return [_without_gaps(clock) for clock in clocks if np.isfinite(clock).sum() > 1]
+
+
+def _without_gaps(clock: Array) -> Array:
+    """A row with no date stays between its neighbours."""
+    places, known = np.arange(len(clock)), np.isfinite(clock)
+    return clock if known.all() else np.interp(places, places[known], clock[known])
+
+
+def _rises(clock: Array) -> bool:
+    return bool((clock[1:] >= clock[:-1]).all())
+
+
+def in_time_order(table: Table, kinds: dict[str, Kind]) -> Table:
+    """Many exports put the newest row first; read in that order, a series would run backwards."""
+    if table.source is None or len(table.source) < 2:
+        return table
+    clocks = _clocks(table.source, kinds)
+    if table.sequence is not None:
+        return table.take(np.lexsort([*clocks[:1], table.sequence]))
+    if any(map(_rises, clocks)):
+        return table
+    for clock in clocks:
+        if _rises(clock[::-1]):
+            return table.take(table.index[::-1])
+        if len(np.unique(clock)) >= _MOSTLY * len(table):
+            return table.take(np.argsort(clock, kind="stable"))
+    return table
+
+
+def refuse_several_series(table: Table, kinds: dict[str, Kind], targets: tuple[str, ...]) -> None:
+    """Of rows taken as one series. Where the dates never go back, it may be one, so it warns."""
+    if table.source is None or table.sequence is not None:
+        return
+    clocks = [clock[table.index] for clock in _clocks(table.source, kinds)]
+    if not clocks or any(len(np.unique(clock)) >= _MOSTLY * len(clock) for clock in clocks):
+        return
+    in_order = any(map(_rises, clocks))
+    for name, column in table.source.items():
+        if str(name) in targets or kinds.get(str(name)) == "date":
+            continue
+        codes, labels = pd.factorize(column.iloc[table.index])
+        if not 1 < len(labels) <= len(codes) / _SHORTEST_SERIES:
+            continue
+        if in_order and any(letter.isdigit() for label in labels for letter in str(label)):
+            continue  # Such as the hour of the day.
+        if pd.MultiIndex.from_arrays([codes, clocks[0]]).is_unique:
+            note = (
+                f"Each {name!r} has its own run of dates, so these rows seem to be "
+                f"{len(labels):,} series and not one. Give Data sequences={name!r}, or pick one "
+                "with Filter."
+            )
+            if not in_order:
+                raise ValueError(note)
+            warn(note)
+            return

@@ -1,0 +1,51 @@
+import numpy as np
+import pandas as pd
+import pytest
+
+import nblab as nl
+
+DAYS = pd.DataFrame({"date": pd.date_range("2020", periods=60), "shop": "A", "y": np.arange(60.0)})
+NEWEST_FIRST = DAYS[::-1]
+SHOPS = pd.concat([DAYS.assign(shop=shop) for shop in "ABC"], ignore_index=True)
+
+
+def targets_in_order(frame, **named):
+    data = nl.Data(frame, target="y", inputs=[], **named) | nl.Windows(2)
+    return frame.y.to_numpy()[data.prepare(validation=0).train.index].tolist()
+
+
+@pytest.mark.parametrize(
+    "frame",
+    [
+        NEWEST_FIRST.set_index(["shop", "date"]),
+        NEWEST_FIRST.set_index(NEWEST_FIRST.date.astype(str))[["y"]],
+        NEWEST_FIRST.set_index(NEWEST_FIRST.date.dt.date)[["y"]],
+        NEWEST_FIRST.assign(date=DAYS.date.mask(DAYS.y == 20)),
+        pd.concat([DAYS[30:], DAYS[:31]]),
+        pd.concat([DAYS, DAYS[40:41]]).sample(frac=1, random_state=0),
+    ],
+)
+def test_a_series_is_taken_oldest_first(frame):
+    assert targets_in_order(frame) == sorted(frame.y)[2:]
+
+
+def test_so_is_a_sequence_that_lacks_a_date():
+    frame = NEWEST_FIRST.assign(date=DAYS.date.mask(DAYS.y == 20))
+    assert targets_in_order(frame, sequences="shop") == sorted(frame.y)[2:]
+
+
+def test_several_series_are_not_taken_for_one():
+    with pytest.raises(ValueError, match=r"3 series and not one.*sequences='shop'"):
+        targets_in_order(SHOPS)
+    with pytest.warns(UserWarning, match="sequences='shop'"):
+        targets_in_order(SHOPS.sort_values("date"))
+
+
+@pytest.mark.filterwarnings("error")
+def test_one_series_with_repeated_dates_passes_as_it_is():
+    one = nl.Data(SHOPS, target="y") | nl.Filter(lambda rows: rows.shop == "B") | nl.Windows(2)
+    assert one.prepare(validation=0).train.index.tolist() == list(range(62, 120))
+    hours = pd.DataFrame({"date": DAYS.date.repeat(4).array, "hour": [0, 6, 12, 18] * 60})
+    assert targets_in_order(hours.assign(y=np.arange(240.0))) == list(range(2, 240))
+    born = DAYS.assign(date=DAYS.date[np.arange(60) * 7 % 5].to_numpy())
+    assert targets_in_order(born) == list(range(2, 60))
