@@ -9,7 +9,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from nblab.data.likeness import Custom
-from nblab.data.reading.cells import NO_NUMBER, NO_TEXT
+from nblab.data.reading.cells import CURRENCY, NO_MONEY, NO_NUMBER, NO_TEXT
 from nblab.data.reading.dates import Dated, months, spelled_dates
 from nblab.data.reading.grid import (
     Cells,
@@ -29,6 +29,10 @@ from nblab.data.reading.numbers import (
 )
 
 _CODE = r"[A-Za-z]{1,4}[-_/]?\d[\w./-]*|\d+[-+A-Za-z][\w+-]*"
+_FIGURES = (
+    r"\PL{0,3}\pN.*|.{0,3}[\p{Sc} ]\pN.*|[A-Z][a-z]+,? .*\d"
+    rf"|-?{CURRENCY}[ (-]*\d.*|{NO_MONEY}"
+)
 _TRUTH = "(?i:true|false)"
 
 
@@ -116,7 +120,7 @@ def _examine_spelling(name: str, cells: Cells, values: Cells) -> Column:
     if matches(probe, _TRUTH).all() and matches(values.drop_null(), _TRUTH).all():
         truths, gaps = matches(values, "(?i:true)"), mask(values.is_null())
         return Column(name, cells, pd.arrays.BooleanArray(truths, gaps) if gaps.any() else truths)
-    if matches(probe, r"\PL{0,3}\pN.*|.{0,3}[\p{Sc} ]\pN.*|[A-Z][a-z]+,? .*\d").mean() < 0.5:
+    if matches(probe, _FIGURES).mean() < 0.5:
         return Column(name, cells)
     reading: Dated | Spelled | None = spelled_dates(values, probe)
     if reading is None:

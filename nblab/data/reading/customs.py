@@ -12,7 +12,7 @@ import pyarrow.compute as pc
 from nblab.data.likeness import Custom
 from nblab.data.reading.cells import DEFUSED, NO_TEXT
 from nblab.data.reading.columns import Column, are_whole, examine_like, units_of
-from nblab.data.reading.dates import Dated
+from nblab.data.reading.dates import Dated, month_or_day
 from nblab.data.reading.grid import (
     Cells,
     Grid,
@@ -226,6 +226,11 @@ class _Customs:
             cells = pc.replace_substring_regex(cells, DEFUSED, r"\1")
         if not pc.all(pc.string_is_ascii(cells)).as_py():
             cells = pa.array(cells.to_pandas().str.normalize("NFC").str.replace("\u00a0", " "))
+        if cell := month_or_day(cells):
+            self.job.warn(
+                f"Column {column.name!r} stays text: the number in {cell!r} may be a day or a "
+                "year. To have dates, save the column with its years in full."
+            )
         if twins := _twins(cells):
             self.job.warn(
                 f"Column {column.name!r} has both {twins[0]!r} and {twins[1]!r}, which stay "

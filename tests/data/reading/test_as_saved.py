@@ -131,3 +131,13 @@ def test_the_accounting_format(table, cells):
 @pytest.mark.parametrize("first", ["$(45.00)", "$ -"])
 def test_a_loss_or_a_zero_in_the_first_row_is_no_header(table, first):
     assert table(f"a,{first}\nb,$2.50\nc,$3.00\nd,$4.00\n")["x0"] == list("abcd")
+
+
+def test_a_column_that_is_mostly_zeros_or_padded(table):
+    assert table(column(["$ -"] * 8 + ["$      (4.50)"]))["v"] == [0] * 8 + [-4.5]
+    assert table(column(["$      4.50", "$     14.50"]))["v"] == [4.5, 14.5]
+
+
+def test_a_day_or_a_year_is_pointed_out(table):
+    with pytest.warns(UserWarning, match="'Dec-19' may be a day or a year"):
+        table(column(["Dec-19", "Dec-20", "Dec-21"]))
