@@ -163,6 +163,7 @@ def _as_prepared(rows: Rows, places: dict[str, list[int]]) -> Shuffling:
 def _as_raw(experiment: Experiment, source: Any, rows: Rows) -> tuple[np.ndarray, Shuffling]:
     """After a plugin such as PCA, each shuffle has to be prepared afresh."""
     preparation = experiment.prepared.preparation
+    source = preparation.layout.as_trained(source, labelled=True)
     table = source.frame if isinstance(source, Data) else source
     if experiment.prepared.ordered or not isinstance(table, pd.DataFrame):
         raise ValueError(

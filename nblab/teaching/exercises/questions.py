@@ -5,7 +5,6 @@ that its own data, target, filters and scales have no say in which rows count or
 """
 
 import warnings
-from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -102,17 +101,15 @@ class Questions:
             )
         if layout.setting.ahead and not self._ahead:
             raise ValueError("This net needs its target's past, but these rows are no series.")
-        given = {*map(str, self._shown), *layout.unused}
+        given = {*map(str, self._shown(self.data)), *layout.unused}
         if by_name and (lacking := [name for name in layout.inputs if name not in given]):
             raise ValueError(
                 f"This net needs {listed(lacking)}, which the exercise does not give. Choose its "
                 f"inputs from {listed(self.data.inputs or ours, 20)}."
             )
 
-    @cached_property
-    def _shown(self) -> pd.DataFrame:
+    def _shown(self, data: Data) -> pd.DataFrame:
         """The target is there only if its past is an input."""
-        data = self.data
         wanted = {*data.inputs, data.sequences, *(data.targets if self._ahead else ())}
         return data.frame[[name for name in data.header if name in wanted]].iloc[self._order]
 
@@ -124,8 +121,9 @@ class Questions:
             except (TypeError, ValueError):
                 raise ValueError("This net gives labels, but numbers are asked for.") from None
 
-        held = self.data.held
-        answers = predict(held.x if isinstance(held, Arrays) and not self._ahead else self._shown)
+        data = experiment.prepared.preparation.layout.as_trained(self.data, labelled=False)
+        held, shown = data.held, self._shown(data)
+        answers = predict(held.x if isinstance(held, Arrays) and not self._ahead else shown)
         answers = answers[self._scored]
         if missing := int((~np.isfinite(answers)).any(axis=1).sum()):
             why = " Its window may be longer than the exercise allows." if self._ahead else ""
@@ -135,7 +133,7 @@ class Questions:
             for place in np.linspace(0, len(self) - 1, _SPOT_CHECKS).astype(int):
                 # The start of a series may well be unlike the rest.
                 with warnings.catch_warnings(action="ignore", category=UserWarning):
-                    blind = predict(self._known_before(int(self._scored[place])))[-1]
+                    blind = predict(self._known_before(shown, int(self._scored[place])))[-1]
                 if not (np.abs(blind - answers[place]) <= spread).all():
                     raise ValueError(
                         f"This net uses values that are not known {self._ahead} "
@@ -144,9 +142,9 @@ class Questions:
                     )
         return answers
 
-    def _known_before(self, row: int) -> pd.DataFrame:
+    def _known_before(self, shown: pd.DataFrame, row: int) -> pd.DataFrame:
         """The series up to `row`, with gaps for what a forecast of that row may not use."""
-        rows = self._shown.iloc[: row + 1]
+        rows = shown.iloc[: row + 1]
         late = np.arange(len(rows)) > row - self._ahead
         hidden = [str(name) not in (*self._dates, self.data.sequences) for name in rows]
         return rows.mask(np.outer(late, hidden))

@@ -272,3 +272,14 @@ def test_a_forecast_is_marked_as_one_on_other_rows_and_a_trend_is_no_change_of_u
     exercise = nl.Exercise("Forecast.", windows, error=500)
     assert exercise.check(exp)
     assert exercise.grade(tmp_path, series)["verdict"].tolist() == ["passed"]
+
+
+def test_held_out_rows_are_read_as_each_nets_own_were(tmp_path):
+    lines = ["01,1", "02,5", "03,9", "A1,20"]
+    (tmp_path / "given.csv").write_text("\n".join(["code,y", *lines * 30]))
+    (tmp_path / "held.csv").write_text("\n".join(["code,y", *lines[:3] * 5]))
+    exp = nl.Experiment(
+        nl.Net(nl.Input(), nl.Tanh(6), nl.Linear()), nl.read(tmp_path / "given.csv", target="y")
+    )
+    exp.train(200)
+    assert nl.Exercise("", nl.read(tmp_path / "held.csv", target="y"), error=0.5).check(exp)
