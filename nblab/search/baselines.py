@@ -12,7 +12,6 @@ from nblab.data.plugins.series import carried_forward, delayed
 from nblab.data.rows import Rows, encoded
 from nblab.options import check
 from nblab.search import rivals
-from nblab.training.binding import current
 from nblab.training.experiment import Experiment
 from nblab.training.looping import in_a_loop
 from nblab.training.scoring import Scoring
@@ -57,7 +56,7 @@ def quick_baselines(experiment: Experiment, data: Any = None) -> dict[str, dict[
         return {}
     width = len(experiment.prepared.preparation.input_names)
     spared = ["trees", *["linear"] * (width > _MOST_QUICK_INPUTS)]
-    spared += ["same as last"] * (not isinstance(source_of(experiment, data), Data))
+    spared += ["same as last"] * (not isinstance(experiment._source_of(data), Data))
     rows = _MOST_QUICK_CELLS // min(width, _MOST_QUICK_INPUTS)
     return {
         name: Baseline(experiment, name, rows if name == "linear" else None).evaluate(data)
@@ -123,7 +122,7 @@ class Baseline:
                 raise ValueError(
                     f"The experiment's data has changed since {self!r} was fitted. Fit another."
                 )
-            source = source_of(self._experiment, data)
+            source = self._experiment._source_of(data)
             compared = self._experiment._compared(data)
             scoring = Scoring(self._preparation)
             for rows, actual, _ in compared:
@@ -168,14 +167,6 @@ class Baseline:
 
     def __repr__(self) -> str:
         return f"<Baseline {self.name!r}, from {self.rows:,} rows>"
-
-
-def source_of(experiment: Experiment, data: Any) -> Any:
-    """The table or stream that holds the rows that `evaluate(data)` scores."""
-    if not (data is None or isinstance(data, str)):
-        return current(data)
-    with closing(experiment._blocks(data)) as blocks:
-        return next(blocks)[0]
 
 
 def _training_rows(experiment: Experiment) -> tuple[Any, Rows]:

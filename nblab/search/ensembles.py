@@ -8,11 +8,10 @@ import pandas as pd
 
 from nblab.data import Data
 from nblab.data.preparation import Preparation, Rows
-from nblab.search.baselines import source_of
 from nblab.search.population import Population
 from nblab.training.experiment import Experiment
 from nblab.training.glimpses import has_target
-from nblab.training.scoring import Scoring, row_errors
+from nblab.training.scoring import Scoring, by_label, row_errors
 
 
 class Ensemble:
@@ -89,18 +88,18 @@ class Ensemble:
         """
         self.members[0]._warn_if_flattered(data)
         scoring = Scoring(self._agreed())
-        scoring.add(*self._compared(data)[1:])
+        scoring.add(*self._compared(data)[2:])
         return scoring.scores()
 
     def errors(self, data: Any = None) -> pd.DataFrame:
         """For each row of what `evaluate` would score: actual, predicted and error."""
         preparation = self._agreed()
-        index, actual, predicted = self._compared(data)
+        table, index, actual, predicted = self._compared(data)
         rows = Rows(np.empty((len(index), 0), np.float32), None, index)
-        return row_errors(preparation, rows, actual, predicted)
+        return by_label(row_errors(preparation, rows, actual, predicted), table)
 
-    def _compared(self, data: Any) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-        """Each row's position in its table, its target, and the mean of the answers to it."""
+    def _compared(self, data: Any) -> tuple[Any, np.ndarray, np.ndarray, np.ndarray]:
+        """The table, if there is just one, and each row's position, target and mean answer."""
         if data is None:
             held_out = any(member.prepared.validation is not None for member in self.members)
             data = "validation" if held_out else "train"
@@ -108,7 +107,7 @@ class Ensemble:
         sums = pd.DataFrame()
         for member in self.members:
             with member._turn:
-                table = _place_among(tables, source_of(member, data))
+                table = _place_among(tables, member._source_of(data))
                 blocks = list(member._compared(data))
             answers = pd.concat(
                 {
@@ -122,7 +121,8 @@ class Ensemble:
             sums = sums.groupby(level=[0, 1, 2], sort=False).sum()
         values = sums.to_numpy()
         actual, predicted = np.hsplit(values[:, 1:] / values[:, :1], 2)
-        return sums.index.get_level_values(2).to_numpy(), actual, predicted
+        only = tables[0] if len(tables) == 1 else None
+        return only, sums.index.get_level_values(2).to_numpy(), actual, predicted
 
     def __len__(self) -> int:
         return len(self.members)

@@ -16,7 +16,7 @@ from nblab.training.bound import Bound
 from nblab.training.forecasting import forecast
 from nblab.training.probes import Probe
 from nblab.training.quick import Quick
-from nblab.training.scoring import Scoring, row_errors
+from nblab.training.scoring import Scoring, by_label, row_errors
 
 
 class Answering(Bound):
@@ -144,7 +144,21 @@ class Answering(Bound):
             )
 
     def errors(self, data: Any = None) -> pd.DataFrame:
-        """For each row of what `evaluate` would score: actual, predicted and error."""
+        """For each row of what `evaluate` would score: actual, predicted and error.
+
+        The index is that of the rows' DataFrame, or else their positions.
+        """
+        with self._turn:
+            return by_label(self._errors_by_position(data), self._source_of(data))
+
+    def _source_of(self, data: Any) -> Any:
+        """The table or stream that holds the rows that `evaluate(data)` scores."""
+        if not (data is None or isinstance(data, str)):
+            return current(data)
+        with closing(self._blocks(data)) as blocks:
+            return next(blocks)[0]
+
+    def _errors_by_position(self, data: Any) -> pd.DataFrame:
         with self._turn:
             preparation = self._settled().preparation
             if self._model.plan.learners:

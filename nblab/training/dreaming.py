@@ -7,6 +7,8 @@ import pandas as pd
 
 from nblab.blocks.belief import HOLD, RBM, Gibbs
 from nblab.blocks.unsupervised import SOM, TICK
+from nblab.data.plugins import Impute, Log, Noise
+from nblab.data.plugins.scaling import Scaler
 from nblab.data.preparation import Preparation
 from nblab.kernels.memory import Arena, Matrix
 from nblab.kernels.tape import Copy, Tape
@@ -44,10 +46,30 @@ def scores(looking: Looking, x: np.ndarray) -> dict[str, float]:
     return found
 
 
+def _rescaled(preparation: Preparation, x: np.ndarray, *, undoing: bool) -> np.ndarray:
+    """Each input through its scalers and logarithms, back to any other plugin that changed it."""
+    places, steps = {name: place for place, name in enumerate(preparation.input_names)}, []
+    for plugin in reversed(preparation.chain):
+        if not (state := (plugin.state or {}).get("inputs")) or isinstance(plugin, Impute | Noise):
+            continue
+        columns = state["columns"]
+        if isinstance(plugin, Scaler | Log):
+            theirs = [place for place, name in enumerate(columns) if name in places]
+            steps.append((plugin, state, theirs, [places[columns[place]] for place in theirs]))
+        else:
+            for name in columns:
+                places.pop(name, None)
+    x = x.astype(np.float64) if steps else x
+    for plugin, state, theirs, ours in steps if undoing else reversed(steps):
+        values = np.ones((len(x), len(state["columns"])))
+        values[:, theirs] = x[:, ours]
+        x[:, ours] = (plugin.undo if undoing else plugin.apply)(values, state)[:, theirs]
+    return x
+
+
 def in_own_units(preparation: Preparation, x: np.ndarray, named: bool) -> Any:
-    """Scaling is undone. After any other plugin, the columns stay as the net has them."""
-    line, shape = preparation.input_line, preparation.input_groups[""][1]
-    x = x if line is None or line.is_identity else (x - line.offset) / line.gain
+    """A column that a plugin has made, such as a category's 0 or 1, stays as it was made."""
+    x, shape = _rescaled(preparation, x, undoing=True), preparation.input_groups[""][1]
     return pd.DataFrame(x, columns=preparation.input_names) if named else x.reshape(-1, *shape)
 
 
@@ -65,9 +87,7 @@ def held(preparation: Preparation, fixed: Any, rows: int) -> np.ndarray:
             f"fixed must be one row or {rows:,} rows of {len(names):,} inputs, with NaN where an "
             f"input is free, but its shape is {x.shape}."
         )
-    x = x.reshape(-1, len(names))
-    if line := preparation.input_line:
-        x = x * line.gain + line.offset
+    x = _rescaled(preparation, x.reshape(-1, len(names)), undoing=False)
     return np.broadcast_to(np.clip(x, 0, 1), (rows, len(names)))
 
 

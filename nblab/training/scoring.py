@@ -40,6 +40,14 @@ class Scoring:
         return {"rmse": squared**0.5, "mae": self._distance / self._rows, "r2": explained}
 
 
+def by_label(errors: pd.DataFrame, source: Any) -> pd.DataFrame:
+    """With the index of the DataFrame that the rows come from, if it has one of its own."""
+    frame = getattr(source, "held", source)
+    if not isinstance(frame, pd.DataFrame) or frame.index.equals(pd.RangeIndex(len(frame))):
+        return errors
+    return errors.set_axis(frame.index[errors.index])
+
+
 def row_errors(preparation: Preparation, rows: Rows, actual: Any, predicted: Any) -> pd.DataFrame:
     """Indexed by each row's position in its table. `error` is the row's own RMSE."""
     error = np.sqrt(((predicted - actual) ** 2).mean(axis=1))

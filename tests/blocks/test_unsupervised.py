@@ -3,6 +3,7 @@
 import itertools
 
 import numpy as np
+import pandas as pd
 import pytest
 from scipy.spatial.distance import cdist
 from scipy.special import logsumexp
@@ -183,3 +184,16 @@ def test_sanger_finds_the_components_of_images_and_not_their_mean():
     assert np.linalg.norm(first_two.T @ exp.weights["input -> sanger"]) == pytest.approx(
         1, abs=0.02
     )
+
+
+@pytest.mark.parametrize("plugins", [(), [nl.Log(columns=["pay"])]])
+def test_numbers_beside_text_are_rebuilt_and_held_in_their_own_units(plugins):
+    people = pd.DataFrame({"height": [150.0, 170, 190], "pay": [2e4, 9e4, 5e4], "sex": [*"fmf"]})
+    data = nl.Data(pd.concat([people] * 30, ignore_index=True)).with_plugins(*plugins)
+    som = nl.Experiment(nl.Net(nl.Input(), nl.SOM((4, 4))), data, validation=0)
+    som.train(200)
+    numbers = ["height", "pay"]
+    np.testing.assert_allclose(som.reconstruct(people)[numbers], people[numbers], rtol=0.02)
+    rbm = nl.Experiment(nl.Net(nl.Input(), nl.RBM(4)), data, validation=0)
+    dreamt = rbm.sample(1, {"height": 160, "pay": 3e4}, probabilities=True)
+    np.testing.assert_allclose(dreamt[numbers], [[160, 3e4]], rtol=1e-4)

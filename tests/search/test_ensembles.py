@@ -84,3 +84,13 @@ def test_of_a_population_it_leaves_out_those_that_diverged_or_were_dropped():
     assert [m.learning_rate for m in nl.Ensemble(population).members] == [1e-6, 0.01, 0.05]
     population.keep(2)
     assert [m.learning_rate for m in nl.Ensemble(population).members] == [0.01, 0.05]
+
+
+def test_errors_join_a_frame_that_has_an_index_of_its_own():
+    frame = nl.samples.iris().frame.sample(frac=1, random_state=0)
+    members = trained(nl.Data(frame, target="species"), nl.Softmax)
+    for model in (members[0], nl.Ensemble(members)):
+        for rows in (None, "train", frame.tail(40)):
+            joined = frame.join(model.errors(rows), how="inner")
+            assert len(joined) >= 30
+            assert joined.actual.tolist() == joined.species.tolist()
