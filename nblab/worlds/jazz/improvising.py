@@ -11,7 +11,7 @@ import numpy as np
 import nblab as nl
 from nblab.options import check
 from nblab.worlds.jazz import encoding
-from nblab.worlds.jazz.encoding import BITS, MELODY, SLOTS
+from nblab.worlds.jazz.encoding import BITS, MELODY, REST, SLOTS, SUSTAIN
 from nblab.worlds.jazz.notation import Note
 from nblab.worlds.jazz.tunes import Leadsheet, leadsheet
 
@@ -61,9 +61,9 @@ def improvise(
     """A new melody over the chords of `over`, a leadsheet or its text. Each seed gives another.
 
     The net dreams a window with the chord bits held, for `steps` Gibbs steps. The window then
-    moves on by half, and what has been played so far is held too. Of `tries` dreams for each
-    window, the one with the fewest repeated notes and wide leaps is played. That choice knows
-    nothing of the chords.
+    moves on by half, and what has been played so far is held too, unless it is all rests. Of
+    `tries` dreams for each window, the one with the fewest repeated notes and wide leaps is
+    played. That choice knows nothing of the chords.
     """
     window = window_of(check("improvise", "experiment", experiment, kind=nl.Experiment))
     if window is None:
@@ -84,10 +84,16 @@ def improvise(
     score[:, MELODY] = np.nan
     for first in range(0, len(score) - width + 1, hop):
         part, draw = score[first : first + width], int(seeds.integers(2**31))
-        dreams = experiment.sample(tries, part.ravel(), steps=steps, seed=draw, probabilities=True)
+        held, known = part.copy(), np.count_nonzero(~np.isnan(part[:, REST]))
+        # In a lick, only more rests follow a long one, so a net that heard it would never go on.
+        if afresh := part[:known, REST].all():
+            held[:, MELODY] = np.nan
+        dreams = experiment.sample(tries, held.ravel(), steps=steps, seed=draw, probabilities=True)
         line = min(map(encoding.decode, np.reshape(dreams, (tries, *part.shape))), key=_awkwardness)
         played = encoding.encode(Leadsheet(line, (), Fraction(window)))
         np.copyto(part, played, where=np.isnan(part))
+        if afresh:  # Or a note that is under way in the dream would be taken for more of the rest.
+            part[known, SUSTAIN] = 0
     notes = encoding.decode(score[: int(tune.beats * SLOTS)])
     return replace(tune, notes=notes)
 

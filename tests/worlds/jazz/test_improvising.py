@@ -47,6 +47,14 @@ def test_transposition_teaches_it_to_follow_chords_in_other_keys():
     assert shares[1] > max(0.65, shares[0] + 0.15)
 
 
+def test_it_plays_on_after_a_long_rest():
+    exp = jazz.student(["C | / | / | c8 e8 g8 e8 c8 e8 g8 e8 r1 r1"] * 20, sizes=[30])
+    exp.train(epochs=100)
+    for take in takes(exp, ["C | " * 16] * 5):
+        rests = "".join(map(str, jazz.encode(take)[:, 1]))
+        assert "1" * 48 * 3 not in rests
+
+
 @pytest.fixture(scope="module")
 def beginner():
     exp = jazz.student(jazz.licks(10), sizes=[20, 10], epochs=1, beats=3)
