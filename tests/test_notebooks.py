@@ -1,10 +1,14 @@
+import base64
+import io
 import json
 import re
 
 import nbformat
+import numpy as np
 import pytest
+from PIL import Image
 
-from scripts.lessons import LESSONS, ROOT, executed
+from scripts.lessons import LESSONS, ROOT, _smaller, executed
 
 each_lesson = pytest.mark.parametrize("path", LESSONS, ids=lambda path: path.stem)
 
@@ -57,6 +61,15 @@ def test_a_lesson_can_be_read_with_no_kernel(path):
         output.get("data", {}).pop("image/png", None)
     unwanted = r"widget-(view|state)|has no picture|stderr|/tmp/|/home/|site-packages| at 0x"
     assert not re.findall(unwanted, json.dumps(lesson))
+
+
+def test_a_smaller_picture_keeps_the_colour_of_a_large_area():
+    pixels = np.random.default_rng(0).integers(256, size=(100, 100, 3), dtype=np.uint8)
+    pixels[10:] = 31, 131, 196
+    Image.fromarray(pixels).save(file := io.BytesIO(), "PNG")
+    smaller = base64.b64decode(_smaller(base64.b64encode(file.getvalue()).decode()))
+    kept = Image.open(io.BytesIO(smaller)).convert("RGB").getpixel((50, 50))
+    assert kept == pytest.approx((31, 131, 196), abs=2)
 
 
 def test_the_course_is_small_enough_to_ship():
