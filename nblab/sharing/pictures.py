@@ -8,7 +8,7 @@ import math
 import re
 import textwrap
 import warnings
-from collections.abc import Container, Iterable, Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -26,6 +26,14 @@ SMALL, NORMAL, LARGE = 8, 9, 13
 
 SHARPNESS = 1.5
 """A PNG's pixels for each of the page's."""
+
+SHAPES: dict[str, dict[str, Any]] = {
+    "line": {"linewidth": 1.5},
+    "dash": {"linewidth": 1, "linestyle": "--"},
+    "dot": {"linestyle": "", "marker": "o", "markeredgecolor": "white", "markeredgewidth": 0.4},
+    "ring": {"linestyle": "", "marker": "o", "markerfacecolor": "white"},
+}
+"""How Matplotlib draws each kind of mark, in a plot and in its legend."""
 
 _INCH = 96
 _WIDEST, _TEXT_WIDTH, _GAP, _MARGIN = 1240, 760, 8, 12
@@ -50,9 +58,13 @@ def chart(
     up: str = "",
     width: float = 380,
     height: float = 290,
-    rings: Container[str] = (),
+    shapes: Mapping[str, str] | None = None,
 ) -> tuple[Figure, Axes]:
-    """A figure with quiet axes under a title. `key` gives each name a dot, or one of `rings`."""
+    """A figure with quiet axes under a title.
+
+    `key` gives each name in the legend its colour. It has a dot, unless `shapes` names another of
+    `SHAPES` for it.
+    """
     figure = blank(width, height, layout="constrained")
     axes = figure.add_subplot(facecolor=PAPER)
     axes.spines[["top", "right"]].set_visible(False)
@@ -64,14 +76,13 @@ def chart(
     figure.suptitle(title, x=0.01, ha="left", size=NORMAL, weight="bold", color=INK)
     if key:
         names = [shortened(name, 22) for name in key]
-        dots = [
-            Line2D(
-                [], [], c=colour, mfc=PAPER if name in rings else colour, marker="o", ms=5, ls=""
-            )
+        marks = [
+            Line2D([], [], color=colour, markersize=5, **SHAPES[(shapes or {}).get(name, "dot")])
             for name, colour in key.items()
         ]
         tight: Any = {
-            "handletextpad": 0,
+            "handlelength": 1.6,
+            "handletextpad": 0.4,
             "columnspacing": 0.8,
             "borderpad": 0,
             "borderaxespad": 0.3,
@@ -79,7 +90,7 @@ def chart(
         widths, room = [24 + 0.9 * _LETTER * len(name) for name in names], width - 50
         fitting = len(names) if sum(widths) < room else max(1, int(room / max(widths)))
         place: Any = {"loc": "lower right", "bbox_to_anchor": (1, 1), "ncols": fitting}
-        axes.legend(dots, names, frameon=False, fontsize=SMALL, labelcolor=FAINT, **place, **tight)
+        axes.legend(marks, names, frameon=False, fontsize=SMALL, labelcolor=FAINT, **place, **tight)
     return figure, axes
 
 

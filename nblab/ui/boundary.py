@@ -187,7 +187,7 @@ def curve_stage(
     def marks(experiment: Experiment) -> list[plots.Mark]:
         answers = insides.answers(experiment, prepared)
         if classes is None:
-            return [plots.mark("line", x, answers[:, output], theme.ORANGE)]
+            return [plots.mark("line", x, answers[:, output], theme.ORANGE, raised=True)]
         each = zip(answers.T, theme.CLASSES, strict=False)
         return [plots.mark("line", x, share, colour) for share, colour in each]
 

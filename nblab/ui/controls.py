@@ -233,7 +233,7 @@ class Controls(View):
 
         def switch(name: str, label: str, tip: str) -> Any:
             box = labelled(ipywidgets.Checkbox, label, tip, indent=False)
-            return self._bind(box, partial(getattr, experiment, name), self._knob(name))
+            return self._bind(box, partial(self._read_switch, name), self._knob(name))
 
         return theme.box(
             "fields",
@@ -257,6 +257,11 @@ class Controls(View):
 
     def _knob(self, name: str) -> Callable[[Any], None]:
         return partial(setattr, self.experiment, name)
+
+    def _read_switch(self, name: str) -> bool:
+        """With no rows held out, nothing is validated, whatever has been asked for."""
+        idle = name == "validating" and self.experiment.prepared.validation is None
+        return getattr(self.experiment, name) and not idle
 
     def _rate(self, name: str) -> Callable[[float], None]:
         """Twelve digits drop the noise of the slider's arithmetic, and keep what was typed."""

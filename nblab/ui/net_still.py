@@ -12,7 +12,6 @@ from nblab.ui import theme
 from nblab.ui.sheets import stills
 
 _HEIGHT, _CAPTION, _PITCH, _COLUMN = 290, 36, 36, 110
-_SHADES = LinearSegmentedColormap.from_list("", [theme.NEGATIVE, "white", theme.POSITIVE])
 _ALONG = np.linspace(0, 1, 16)
 
 
@@ -83,9 +82,12 @@ def _draw_link(axes: Any, link: Any, source: Any, target: Any, numbers: Any, hal
         axes.add_collection(LineCollection(curves, colors=shaded, linewidths=widths, zorder=1))
 
 
-def _draw_image(axes: Any, shades: np.ndarray, x: float, y: float, half: float) -> None:
+def _draw_image(axes: Any, shades: Any, x: float, y: float, half: float, tint: str = "") -> None:
+    """A unit that stands for a class has that class's `tint` where it is on, and grey where off."""
+    low, high = (theme.GREY, tint) if tint else (theme.NEGATIVE, theme.POSITIVE)
+    ramp = LinearSegmentedColormap.from_list("", [low, "white", high])
     extent = x - half, x + half, y + half, y - half
-    axes.imshow(shades, _SHADES, vmin=-127, vmax=127, extent=extent, zorder=2)
+    axes.imshow(shades, ramp, vmin=-127, vmax=127, extent=extent, zorder=2)
 
 
 def _draw_layer(axes: Any, layer: Any, half: float, shades: Any, scene: dict[str, Any]) -> None:
@@ -97,7 +99,8 @@ def _draw_layer(axes: Any, layer: Any, half: float, shades: Any, scene: dict[str
             along = np.linspace(x - half, x + half, shades.shape[2])
             axes.plot(along, y - shades[unit, 0] * (half / 140), color=theme.BLUE, lw=0.6)
         elif shades is not None:
-            _draw_image(axes, shades[unit], x, y, half)
+            tint = layer["tints"][unit] if layer["tints"] else ""
+            _draw_image(axes, shades[unit], x, y, half, tint)
     for name, y in zip(layer["units"], layer["ys"], strict=False):
         aligned = {"ha": "left" if side > 0 else "right", "va": "center"}
         axes.text(x + side * (half + 4), y, pictures.shortened(name, 11), **aligned, **stills.SMALL)

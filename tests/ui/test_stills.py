@@ -14,6 +14,7 @@ import pandas as pd
 import pytest
 from matplotlib import rc_context
 from matplotlib.backends.backend_agg import RendererAgg
+from matplotlib.colors import to_hex
 from matplotlib.text import Text
 from PIL import Image
 
@@ -21,6 +22,7 @@ import nblab as nl
 from nblab.sharing import pictures
 from nblab.ui import catalogue, showing, theme
 from nblab.ui.panels import Panel
+from nblab.ui.sheets.stills import page
 from nblab.ui.stills import sheet_of
 from tests.as_a_user import run_notebook
 from tests.ui.panels import moons, open_widgets
@@ -55,6 +57,56 @@ def test_the_error_plots_picture_holds_the_history():
     for colour, column in ((theme.TRAINING, "error"), (theme.VALIDATION, "validation_error")):
         np.testing.assert_allclose(drawn[colour], experiment.history[column].reset_index(), 1e-6)
     assert axes.get_yscale() == "log"
+
+
+def axes_of(widget):
+    return [axes for figure in sheet_of(widget).figures for axes in figure.axes]
+
+
+def test_a_fitted_curve_lies_over_its_dots():
+    x = np.linspace(0, 1, 300)
+    data = nl.Data(pd.DataFrame({"x": x, "y": x**2}), target="y")
+    (axes,) = axes_of(nl.Boundary(nl.Experiment(nl.Net(nl.Input(), nl.Linear()), data)))
+    (curve,) = [line for line in axes.lines if line.get_color() == theme.ORANGE]
+    assert curve.zorder > max(line.zorder for line in axes.lines if line is not curve)
+
+
+def test_a_legend_shows_each_shape_as_it_is_drawn():
+    key = [(shape, theme.BLUE, shape) for shape in ("line", "dash", "dot", "ring")]
+    marks = page("", key, "", 380)[1].get_legend().legend_handles
+    assert [mark.get_linestyle() for mark in marks] == ["-", "--", "None", "None"]
+    assert [mark.get_markerfacecolor() for mark in marks[2:]] == [theme.BLUE, "white"]
+
+
+def test_a_nets_outputs_have_the_colours_of_their_classes():
+    experiment = nl.Experiment(nl.Net(nl.Input(), nl.Softmax()), nl.samples.iris())
+    (axes,) = axes_of(nl.NetView(experiment))
+    strongest = [to_hex(image.to_rgba(127)) for image in axes.images]
+    assert strongest == [theme.POSITIVE] * 4 + theme.colours(3)
+
+
+def test_the_explorers_picture_warns_of_a_giveaway():
+    frame = nl.samples.iris().frame
+    data = nl.Data(frame.assign(code=frame.species.factorize()[0]), target="species")
+    assert "“code” gives away “species”" in " ".join(texts(nl.Explorer(data)))
+
+
+def test_the_explorers_picture_has_the_worst_rows_in_red():
+    experiment = moons()
+    explorer = nl.Explorer(experiment.data)
+    explorer.show_errors(experiment)
+    axes = axes_of(explorer)[0]
+    assert theme.RED in map(to_hex, axes.collections[0].get_facecolors())
+    assert axes.get_legend().legend_handles[-1].get_color() == theme.RED
+
+
+@pytest.mark.parametrize(("share", "said"), [(0, "Validation: off"), (0.2, "Validation: on")])
+def test_a_lab_says_that_it_validates_only_if_it_has_rows_for_that(share, said):
+    net = nl.Net(nl.Input(), nl.Softmax())
+    lab = nl.Lab(nl.Experiment(net, nl.samples.iris(), validation=share))
+    assert said in " ".join(texts(lab.controls))
+    assert lab.experiment.validating
+    lab.close()
 
 
 def test_every_view_has_a_picture_in_which_the_users_text_stays_text(nasty):

@@ -28,6 +28,11 @@ AMOUNTS = _ramp(*theme.SEQUENTIAL[1:])
 ERRORS = _ramp("#a9bccb", theme.ORANGE, theme.RED)
 
 
+def palette_of(exploration: Exploration, column: Column) -> list[str]:
+    """The shades of a column of numbers, from low to high."""
+    return ERRORS if column is exploration.error else AMOUNTS
+
+
 def scatter(exploration: Exploration) -> Picture:
     options = _options(exploration.columns)
     names = ("the first plot", "the second plot")
@@ -152,6 +157,6 @@ def _colouring(exploration: Exploration, column: Column | None) -> Picture:
     else:
         shares = column.shares[sample]
         gaps, shades = np.isnan(shares), np.rint(np.nan_to_num(shares) * (SHADES - 1))
-        palette = ERRORS if column is exploration.error else AMOUNTS
+        palette = palette_of(exploration, column)
         colouring = {"palette": palette, "ends": [column.text(end) for end in column.extent]}
     return colouring | {"shades": np.where(gaps, GAP, shades).astype(np.uint8).tobytes()}

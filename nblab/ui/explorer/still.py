@@ -1,4 +1,4 @@
-"""The explorer's picture, for a notebook with no kernel: its choices, and its rows as dots."""
+"""The explorer's picture, for a notebook with no kernel: its choices, warnings and rows."""
 
 from typing import Any
 
@@ -10,6 +10,7 @@ from nblab.sharing import pictures
 from nblab.ui import theme
 from nblab.ui.explorer.columns import MOST_DOTS, Column
 from nblab.ui.explorer.exploration import Exploration
+from nblab.ui.explorer.plots import palette_of
 
 _PLOTS = {"Series": ["the series"], "PCA": ["PCA"]}
 
@@ -23,25 +24,26 @@ def figures(exploration: Exploration) -> list[Figure]:
         said += f"\n{role}: {pictures.shortened(names, 220)}"
     some = np.linspace(0, rows - 1, min(rows, MOST_DOTS)).astype(int)
     strength = np.where(np.isin(some, selection.rows), 1, 0.15) if selection else 0.8
-    colours, key = _colours(exploration.colour, some)
+    colours, key = _colours(exploration, some)
     colours[:, 3] = strength
     plots = _PLOTS.get(exploration.tab, ["the first plot", "the second plot"])
     dots = [_dots(*exploration.axes(plot), some, colours, key) for plot in plots]
-    return [pictures.words(said, "Explorer"), *dots]
+    warned = [pictures.words(line, "Warning") for line in choice.warnings]
+    return [pictures.words(said, "Explorer"), *warned, *dots]
 
 
-def _colours(column: Column | None, rows: Any) -> tuple[Any, dict[str, str]]:
-    if column is None:
+def _colours(exploration: Exploration, rows: Any) -> tuple[Any, dict[str, str]]:
+    if (column := exploration.colour) is None:
         return to_rgba_array([theme.BLUE] * len(rows)), {}
-    places = column.exact_places[rows]
-    if column.labels:
+    if column.labels and column is not exploration.error:
         palette = theme.colours(len(column.labels))
-        slots = np.nan_to_num(places * len(palette), nan=-1).astype(int)
+        slots = np.nan_to_num(column.exact_places[rows] * len(palette), nan=-1).astype(int)
         key = dict(zip(column.labels, palette, strict=True))
         return to_rgba_array([*palette, theme.GREY])[slots], key
-    ramp = LinearSegmentedColormap.from_list("", theme.SEQUENTIAL).with_extremes(bad=theme.GREY)
-    low, high = theme.SEQUENTIAL[0], theme.SEQUENTIAL[-1]
-    return ramp(places), {f"low {column.name}": low, f"high {column.name}": high}
+    palette = palette_of(exploration, column)
+    ramp = LinearSegmentedColormap.from_list("", palette).with_extremes(bad=theme.GREY)
+    key = {f"low {column.name}": palette[0], f"high {column.name}": palette[-1]}
+    return ramp(column.shares[rows]), key
 
 
 def _dots(x: Column, y: Column, rows: Any, colours: Any, key: dict[str, str]) -> Figure:

@@ -72,7 +72,10 @@ def ends(*values: ArrayLike, margin: float = 0.0) -> tuple[float, float]:
 
 
 def mark(kind: str, x: ArrayLike, y: ArrayLike, colour: str, **style: Any) -> Mark:
-    """A "line", "dash", "area", "dot", "ring" or (with `texts`, `align`) "text". NaN is a gap."""
+    """A "line", "dash", "area", "dot", "ring" or (with `texts`, `align`) "text". NaN is a gap.
+
+    In a still picture, a line that is `raised` lies over even the fixed marks.
+    """
     points = np.column_stack(np.broadcast_arrays(np.asarray(x, float), np.asarray(y, float)))
     return {"kind": kind, "points": points.tobytes(), "colour": colour, **style}
 

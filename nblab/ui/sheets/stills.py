@@ -12,19 +12,13 @@ from nblab.ui.sheets.plots import INK, Key, Mark, Plot, points_of
 
 SMALL: dict[str, Any] = {"fontsize": pictures.SMALL, "color": pictures.FAINT}
 _FIELD_OPACITY = 0.42
-_SHAPES: dict[str, dict[str, Any]] = {
-    "line": {"linewidth": 1.5},
-    "dash": {"linewidth": 1, "linestyle": "--"},
-    "dot": {"linestyle": "", "marker": "o", "markeredgecolor": "white", "markeredgewidth": 0.4},
-    "ring": {"linestyle": "", "marker": "o", "markerfacecolor": "white"},
-}
 
 
 def page(title: str, key: Key, caption: str, width: int) -> tuple[Figure, Any]:
     """A figure with a heading, a legend and a caption, and its axes. `width` is in pixels."""
     colours = {name: _colour(colour) for name, colour, _ in key}
-    rings = [name for name, _, shape in key if shape == "ring"]
-    figure, axes = pictures.chart(title, colours, width=width, height=330, rings=rings)
+    shapes = {name: shape for name, _, shape in key}
+    figure, axes = pictures.chart(title, colours, width=width, height=330, shapes=shapes)
     if caption := caption.partition(" Click ")[0]:  # Nobody can click a picture.
         figure.supxlabel(textwrap.fill(caption, width // 7), **SMALL)
     return figure, axes
@@ -66,7 +60,8 @@ def draw_mark(axes: Any, drawn: Mark, plot: Plot | None = None) -> None:
         for place in zip(x, y, drawn["texts"], strict=True):
             axes.text(*place, ha=drawn["align"], va="center", fontsize=7, color=colour)
     else:
-        shape = _SHAPES[kind] | ({"linewidth": drawn["width"]} if "width" in drawn else {})
+        shape = pictures.SHAPES[kind] | ({"linewidth": drawn["width"]} if "width" in drawn else {})
+        shape["zorder"] = 3 if drawn.get("raised") else 2
         axes.plot(x, y, color=colour, markersize=1.4 * drawn.get("radius", 3), **shape)
 
 
