@@ -1,5 +1,7 @@
 """The dates that say in which order the rows of a series came."""
 
+from collections.abc import Iterator
+
 import numpy as np
 import pandas as pd
 
@@ -9,17 +11,23 @@ from nblab.data.table import Array, Kind, Table
 
 _MOSTLY = 0.8  # Of a clock's dates are distinct. Dates that are merely an attribute repeat more.
 _SHORTEST_SERIES = 5  # Rows.
-_ISO_DATE = r"\d{4}-\d\d-\d\d(?:[T ]\d\d:\d\d(?::\d\d)?)?"
+
+
+def dates(frame: pd.DataFrame | None, kinds: dict[str, Kind]) -> Iterator[tuple[str, Array]]:
+    """What to call each column of dates or such level of the index, and its seconds."""
+    if frame is None:
+        return
+    for name in (name for name, kind in kinds.items() if kind == "date"):
+        yield repr(name), cells.from_frame("inputs", frame, [name], kinds).values[:, 0]
+    for level in map(frame.index.get_level_values, range(frame.index.nlevels)):
+        # The first row spares most indexes a look at all the others.
+        if all(cells.kind_of(pd.Series(part), "inputs") == "date" for part in (level[:1], level)):
+            yield "The index", cells.seconds(pd.Series(level), "the index")
 
 
 def _clocks(frame: pd.DataFrame, kinds: dict[str, Kind]) -> list[Array]:
     """In seconds. One may be a level of the index, or a column that was kept from the net."""
-    dated = [name for name, kind in kinds.items() if kind == "date"]
-    clocks = list(cells.from_frame("inputs", frame, dated, kinds).values.T)
-    for level in map(frame.index.get_level_values, range(frame.index.nlevels)):
-        written = level.inferred_type == "string" and level.str.fullmatch(_ISO_DATE).all()
-        if written or level.inferred_type in ("datetime64", "period", "date"):
-            clocks.append(cells.seconds(level.to_series(), "the index"))
+    clocks = [clock for _, clock in dates(frame, kinds)]
     clocks.sort(key=lambda clock: np.isnan(clock).any())
     return [_without_gaps(clock) for clock in clocks if np.isfinite(clock).sum() > 1]
 

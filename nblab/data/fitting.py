@@ -90,7 +90,7 @@ class Fitting:
 
     def _add_all(self, plugins: Sequence[Plugin]) -> None:
         for place, plugin in enumerate(plugins):
-            # Splitting as late as possible makes the share one of the rows that Filter keeps.
+            # Splitting as late as possible lets Filter pick a series out of the table first.
             if plugin.learns:
                 self.split(still_to_come=plugins[place:])
             # An automatic plugin that the user chains by hand has become theirs.

@@ -5,10 +5,11 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 
-from nblab.data import cells, relatives, splitting
+from nblab.data import clocks, relatives, splitting
 from nblab.data.folds import Fold
 from nblab.data.identifiers import IDENTIFIER
 from nblab.data.layout import Layout
+from nblab.data.rows import labelled_rows
 from nblab.data.table import Array, Table
 
 _NONE = np.zeros(0, np.intp)
@@ -36,14 +37,21 @@ def hold_out(
     `given` is the table before the user's plugins, so that none of them moves the split.
     `left_out` has its identifiers.
     """
+    if len(table) < len(given) and not layout.series:
+        # Rows keep the side that they have with no Filter, unless that leaves a side empty.
+        every = np.flatnonzero(labelled_rows(given))
+        whole = hold_out(validation, every, given, given, layout, left_out)
+        held, future = (np.isin(table.index[rows], each, kind="table") for each in whole[:2])
+        if (held & ~future).any() and not held.all():
+            return HeldOut(rows[held], rows[future], whole.note)
     if type(validation) is not Fold:
         validation = splitting.validation_share(validation, len(rows), table.targets is not None)
         if not splitting.held_out_count(validation, len(rows)):
             return HeldOut()
     if layout.series:
         return _latest(validation, rows, len(table), table.starts())
-    for name in (name for name, kind in layout.kinds.items() if kind == "date"):
-        if (periods := _periods(name, given, layout)) is not None:
+    for name, dates in clocks.dates(given.source, layout.kinds):
+        if (periods := relatives.periods(dates)) is not None:
             return _latest_periods(validation, rows, periods[table.index[rows]], name)
     keys = given.inputs.pick([name for name, why in left_out.items() if why == IDENTIFIER])
     columns = [
@@ -73,19 +81,11 @@ def _latest(validation: Fold | float, rows: Array, length: int, starts: Array) -
     return HeldOut(np.arange(cut, length))
 
 
-def _periods(name: str, given: Table, layout: Layout) -> Array | None:
-    if given.source is None:
-        return None
-    return relatives.periods(
-        cells.from_frame("inputs", given.source, [name], layout.kinds).values[:, 0]
-    )
-
-
 def _latest_periods(validation: Fold | float, rows: Array, periods: Array, name: str) -> HeldOut:
     order = np.argsort(periods, kind="stable")
     starts = np.flatnonzero(np.diff(periods[order], prepend=-1))
     held, future, _ = _latest(validation, np.arange(len(rows)), len(rows), starts)
-    note = f"{name!r} runs period by period, so validation takes later rows than training."
+    note = f"{name} runs period by period, so validation takes later rows than training."
     return HeldOut(rows[order[held]], rows[order[future]], note)
 
 

@@ -14,6 +14,8 @@ from nblab.data.table import Array
 FEWEST_PERIODS = 12
 _LARGEST_FAMILY = 20
 _LONGEST_CHAIN = 8
+_MOST_VARIANCE = 0.12
+"""As a share of the mean count. A roll call stays below it with up to about 15% absent."""
 _COLUMNS_AT_ONCE = 4
 _ROWS_TO_JUDGE_BY = 2000
 
@@ -73,8 +75,8 @@ def _tie(identifier: Array) -> Array:
 
 
 def periods(dates: Array) -> Array | None:
-    """Each row's period, counted from 0, if the dates are a calendar: evenly spaced, with as many
-    rows on one as on the next. Dates of orders or births are not. A row with no date gets 0.
+    """Each row's period, counted from 0, if the dates are a calendar: evenly spaced, with about as
+    many rows on one as on the next. Dates of orders or births are not. A row with no date gets 0.
 
     >>> periods(np.repeat(np.arange(12.0), 2)[::-1])[:5].tolist()
     [11, 11, 10, 10, 9]
@@ -87,6 +89,20 @@ def periods(dates: Array) -> Array | None:
     steps = np.diff(distinct)
     # Months differ in length, and trading days skip weekends and holidays.
     even = np.isclose(steps, np.median(steps), rtol=0.12).mean() >= 0.7
-    if not even or np.bincount(counts).max() < 0.8 * len(counts):
+    if not (even and _are_steady(counts)):
         return None
     return np.where(known, distinct.searchsorted(dates), 0)
+
+
+def _are_steady(counts: Array) -> bool:
+    """Whether the rows on each date are a roll call, with a few absent, and not chance events.
+
+    The variance of a count of events is at least its mean. That of a roll call is far less.
+
+    >>> _are_steady(np.array([5, 4, 5, 5, 9, 10, 9])), _are_steady(np.array([5, 9, 4, 10, 5, 9, 5]))
+    (True, False)
+    """
+    # Each date is compared with the next, less the largest jumps, since shops open and close.
+    jumps = np.sort(np.diff(counts) ** 2)[: int(0.9 * (len(counts) - 1))]
+    mostly_equal = np.bincount(counts).max() >= 0.8 * len(counts)
+    return bool(mostly_equal or jumps.mean() / 2 < _MOST_VARIANCE * counts.mean())

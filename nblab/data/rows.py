@@ -1,5 +1,6 @@
 """Rows at the end of their chain, as the engine takes them."""
 
+import contextlib
 import os
 import sys
 import warnings
@@ -85,7 +86,7 @@ def warn_of_missing_targets(missing: int, rows: int, targets: Sequence[object]) 
 
 def warn(note: str) -> None:
     """Warn at the user's own line, however deep in the package the cause was found."""
-    package = str(Path(__file__).parents[1])
+    within = str(Path(__file__).parents[1]) + os.sep, contextlib.__file__
     frames = (frame for frame, _ in walk_stack(sys._getframe()))
-    ours = takewhile(lambda frame: frame.f_code.co_filename.startswith(package + os.sep), frames)
+    ours = takewhile(lambda frame: frame.f_code.co_filename.startswith(within), frames)
     warnings.warn(note, stacklevel=1 + sum(1 for _ in ours))

@@ -65,9 +65,13 @@ def stratified(rows: Array, classes: Array | None, count: int, seed: int) -> Arr
     Every class keeps a row for training, so one with a single row is never held out.
     """
     # Each row draws its own lot, so that adding rows to a file leaves the others where they were.
-    order = np.argsort(random_for("split", seed).random(rows[-1] + 1)[rows])
+    lots = random_for("split", seed).random(rows[-1] + 1)
+
+    def drawn(among: Array, count: int) -> Array:
+        return np.asarray(among[np.argpartition(lots[among], count - 1)[:count]])
+
     if classes is None:
-        return np.asarray(rows[order[:count]])
+        return drawn(rows, count)
     sizes = np.bincount(classes)
     due = sizes * count / len(rows)
     room = np.maximum(sizes - 1, 0)
@@ -76,8 +80,10 @@ def stratified(rows: Array, classes: Array | None, count: int, seed: int) -> Arr
     waiting = np.argsort(taken - due, kind="stable")
     taken[waiting[(taken < room)[waiting]][: count - taken.sum()]] += 1
     if not taken.any():
-        return np.asarray(rows[order[:count]])
+        return drawn(rows, count)
     # NumPy sorts small integers in linear time.
-    order = order[np.argsort(classes[order].astype(np.min_scalar_type(len(sizes))), kind="stable")]
-    rank = np.arange(len(rows)) - np.repeat(np.cumsum(sizes) - sizes, sizes)
-    return np.asarray(rows[order[rank < np.repeat(taken, sizes)]])
+    by_class = rows[np.argsort(classes.astype(np.min_scalar_type(len(sizes))), kind="stable")]
+    ends = np.cumsum(sizes)
+    return np.concatenate(
+        [drawn(by_class[ends[c] - sizes[c] : ends[c]], taken[c]) for c in np.flatnonzero(taken)]
+    )

@@ -42,7 +42,10 @@ class Bound(Holding):
                 yield
             finally:
                 self._changes_under_way -= 1
-            if self._changes_under_way or self._in_a_plugin:
+            if self._changes_under_way:
+                return
+            if self._in_a_plugin:
+                self._tell_of_a_leak()
                 return
             self._leave_the_future()
             ended = self._engine.closing and not self._stale
@@ -57,6 +60,13 @@ class Bound(Holding):
                 self.journal.enter(entry)
                 raise
         self.emit("changed")
+        self._tell_of_a_leak()
+
+    def _tell_of_a_leak(self) -> None:
+        """This comes last, so that a warning which is set to raise leaves no change half made."""
+        move, self._move = self._move, None
+        if move is not None and not self.is_replaying:
+            move.warn_of_a_leak()
 
     def _leave_the_future(self) -> None:
         """Called ahead of anything that a rewound experiment does differently."""

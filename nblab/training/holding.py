@@ -19,6 +19,7 @@ from nblab.training import weights
 from nblab.training.binding import Request, ends_of, teacher_for
 from nblab.training.feeding import UNKNOWN, Feeder
 from nblab.training.journal import Journal
+from nblab.training.leaks import Leaks, Move, Split
 from nblab.training.looking import Looking
 from nblab.training.looping import Loop, LoopFeeder, in_a_loop
 from nblab.training.model import Lesson, Model
@@ -80,6 +81,8 @@ class Holding(Running):
         self._request: Request | None = None
         self._carried: weights.Carried | None = None
         self._looks: Looking | None = None
+        self._leaks = Leaks()
+        self._move: Move | None = None
         self._draws = 0
         self._stale = True
         self._changes_under_way = 0
@@ -189,6 +192,12 @@ class Holding(Running):
         engine.load(model)
         if old is not None and (feeder is not engine.feeder or model.plan.schedule.in_order):
             engine.first_row()
+        split = Split.of(request, feeder.prepared)
+        if saved is not None:
+            self._leaks.go_back(split, saved.entries)
+            self._move = None
+        elif old is None or feeder is not engine.feeder:
+            self._move = self._leaks.move_on(split, self.steps, self.journal)
         engine.feeder, self._request, self._carried = feeder, request, carried
         classes = model.lesson.teachers[0].classes
         momentum = "momentum" in self._optimizer.options

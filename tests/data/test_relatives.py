@@ -81,3 +81,52 @@ def test_rows_that_share_an_identifier_stay_together_unless_it_is_a_placeholder(
     frame["Invoice no"] = np.r_[np.arange(2, 402) // 2, [0] * 100]
     train, held = sides(nl.Data(frame, target="y"), "auto")
     assert set(train["Invoice no"]) & set(held["Invoice no"]) == {0}
+
+
+def panel():
+    days = pd.date_range("2020-01-01", periods=100)
+    frame = pd.MultiIndex.from_product([days, list("ABCDEFGHIJ")], names=["when", "shop"])
+    return frame.to_frame(index=False).assign(x=np.arange(1000) % 7, y=np.arange(1000.0))
+
+
+PANELS = {
+    "3% absent": lambda f: f.sample(frac=0.97, random_state=0),
+    "15% absent": lambda f: f.sample(frac=0.85, random_state=0),
+    "a shop opens late": lambda f: f[(f.shop != "A") | (f.y > 400)],
+    "most shops open late": lambda f: f[(f.shop < "C") | (f.y > 500)],
+    "index": lambda f: f.set_index("when"),
+    "index of one shop": lambda f: f[f.shop == "A"].set_index("when"),
+    "index of periods": lambda f: f.set_index("when").to_period("D"),
+    "index of text": lambda f: f.astype({"when": str}).set_index("when"),
+    "index of two levels": lambda f: f.set_index(["shop", "when"]),
+}
+
+
+@pytest.mark.parametrize("form", PANELS)
+def test_a_panel_with_holes_or_with_its_dates_as_index_is_validated_on_later_rows(form):
+    data = nl.Data(PANELS[form](panel()), target="y")
+    train, held = (rows.reset_index() for rows in sides(data, "auto"))
+    assert train.when.max() < held.when.min()
+    assert "period by period" in data.prepare().notes[0]
+
+
+@pytest.mark.parametrize(("rows", "days"), [(1000, 20_000), (30_000, 10_000), (50_000, 60)])
+def test_dates_of_birth_leave_the_split_at_random_even_if_they_fill_the_calendar(rows, days):
+    born = pd.to_datetime(np.random.default_rng(0).integers(0, days, rows), unit="D")
+    frame = pd.DataFrame({"born": born, "x": 1.0, "y": range(rows)})
+    for table in (frame, frame.set_index("born")):
+        assert not nl.Data(table, target="y").prepare().notes
+
+
+def test_a_filter_does_not_move_the_date_of_the_split_unless_one_side_would_be_empty():
+    data = nl.Data(panel(), target="y")
+    _, held = sides(data | nl.Filter(columns="y", high=899), "auto")
+    assert list(held.y) == list(range(800, 900))
+    for low in (0, 800):
+        _, held = sides(data | nl.Filter(columns="y", low=low, high=low + 199), "auto")
+        assert list(held.y) == list(range(low + 160, low + 200))
+
+
+def test_the_days_on_which_penguins_laid_their_eggs_leave_the_split_at_random(shared):
+    data = nl.read(shared / "classic" / "penguins_raw.csv", target="Species")
+    assert not any("period by period" in note for note in data.prepare(classes=True).notes)

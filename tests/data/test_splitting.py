@@ -58,3 +58,25 @@ def test_the_split_is_unrelated_to_data_made_from_the_same_seed():
 def test_validation_data_with_other_columns_is_said_to_be_the_cause():
     with pytest.raises(ValueError, match=r"validation data does not fit.* should have 2 columns"):
         nl.Data(np.eye(2), [3, 4]).prepare(nl.Data([1, 2], [3, 4]))
+
+
+@pytest.mark.parametrize("validation", ["auto", 0.5, nl.Fold(1, of=3)])
+@pytest.mark.parametrize("wishes", [{}, SOFTMAX])
+@pytest.mark.parametrize("copies", [0, 40])
+def test_a_filter_moves_no_row_to_the_other_side(validation, wishes, copies):
+    random = np.random.default_rng(0)
+    x, y = random.normal(size=(300, 3)), random.integers(0, 3 if wishes else 999, 300)
+    rows = np.r_[:300, :copies]
+    data = nl.Data(x[rows], y[rows])
+    whole = data.prepare(validation, **wishes)
+    part = (data | nl.Filter(columns="x0", low=-0.5)).prepare(validation, **wishes)
+    kept = set(np.flatnonzero(x[rows, 0] >= -0.5))
+    assert set(part.train.index) == set(whole.train.index) & kept
+    assert set(part.validation.index) == set(whole.validation.index) & kept
+
+
+def test_a_class_keeps_its_output_if_a_filter_leaves_it_only_validation_rows():
+    data = nl.Data({"x": np.arange(90), "y": list("abc") * 30}, target="y")
+    held = data.prepare(**SOFTMAX).validation.index
+    data |= nl.Filter(lambda rows: (rows.y != "c") | rows.x.isin(held))
+    assert data.prepare(**SOFTMAX).validation.y.shape == (18, 3)
