@@ -37,13 +37,16 @@ def hold_out(
     `given` is the table before the user's plugins, so that none of them moves the split.
     `left_out` has its identifiers.
     """
-    if len(table) < len(given) and not layout.series:
-        # Rows keep the side that they have with no Filter, unless that leaves a side empty.
+    if len(table) < len(given) and not (layout.series or type(validation) is Fold):
+        # Rows keep the side that they have with no Filter, unless that leaves a side too few.
         every = np.flatnonzero(labelled_rows(given))
         whole = hold_out(validation, every, given, given, layout, left_out)
-        held, future = (np.isin(table.index[rows], each, kind="table") for each in whole[:2])
-        if (held & ~future).any() and not held.all():
-            return HeldOut(rows[held], rows[future], whole.note)
+        held, share = (
+            np.isin(table.index[rows], whole.rows, kind="table"),
+            len(whole.rows) / len(every),
+        )
+        if share / 2 < held.mean() < (1 + share) / 2:
+            return HeldOut(rows[held], note=whole.note)
     if type(validation) is not Fold:
         validation = splitting.validation_share(validation, len(rows), table.targets is not None)
         if not splitting.held_out_count(validation, len(rows)):

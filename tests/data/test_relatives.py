@@ -118,11 +118,11 @@ def test_dates_of_birth_leave_the_split_at_random_even_if_they_fill_the_calendar
         assert not nl.Data(table, target="y").prepare().notes
 
 
-def test_a_filter_does_not_move_the_date_of_the_split_unless_one_side_would_be_empty():
+def test_a_filter_does_not_move_the_date_of_the_split_unless_one_side_would_be_starved():
     data = nl.Data(panel(), target="y")
     _, held = sides(data | nl.Filter(columns="y", high=899), "auto")
     assert list(held.y) == list(range(800, 900))
-    for low in (0, 800):
+    for low in (0, 610, 790, 800):
         _, held = sides(data | nl.Filter(columns="y", low=low, high=low + 199), "auto")
         assert list(held.y) == list(range(low + 160, low + 200))
 

@@ -60,7 +60,7 @@ def test_validation_data_with_other_columns_is_said_to_be_the_cause():
         nl.Data(np.eye(2), [3, 4]).prepare(nl.Data([1, 2], [3, 4]))
 
 
-@pytest.mark.parametrize("validation", ["auto", 0.5, nl.Fold(1, of=3)])
+@pytest.mark.parametrize("validation", ["auto", 0.5])
 @pytest.mark.parametrize("wishes", [{}, SOFTMAX])
 @pytest.mark.parametrize("copies", [0, 40])
 def test_a_filter_moves_no_row_to_the_other_side(validation, wishes, copies):
@@ -73,6 +73,13 @@ def test_a_filter_moves_no_row_to_the_other_side(validation, wishes, copies):
     kept = set(np.flatnonzero(x[rows, 0] >= -0.5))
     assert set(part.train.index) == set(whole.train.index) & kept
     assert set(part.validation.index) == set(whole.validation.index) & kept
+
+
+def test_folds_share_out_evenly_the_rows_that_a_filter_keeps():
+    data = nl.Data(np.arange(300.0), np.arange(300.0)) | nl.Filter(columns="x0", high=14)
+    held = [data.prepare(nl.Fold(k, of=5)).validation.index for k in range(5)]
+    assert list(map(len, held)) == [3] * 5
+    assert sorted(np.concatenate(held)) == list(range(15))
 
 
 def test_a_class_keeps_its_output_if_a_filter_leaves_it_only_validation_rows():

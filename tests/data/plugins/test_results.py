@@ -124,7 +124,8 @@ def test_filter_limits_training_and_scoring_but_not_prediction(plugin, query):
     prepared = (nl.Data(frame, target="y", inputs=["a"]) | plugin).prepare(0.5)
     kept = frame.query(query).index.tolist()
     assert sorted([*prepared.train.index, *prepared.validation.index]) == kept
-    assert prepared.validation.index.tolist() == [row for row in kept if row >= 60]
+    assert prepared.validation.index.min() > prepared.train.index.max()
+    assert len(prepared.validation) == pytest.approx(len(kept) / 2, abs=2.5)
     assert prepared.notes[-1] == f"Filter leaves out {120 - len(kept)} of 120 rows."
     assert prepared.preparation.rows(frame).index.tolist() == kept
     assert prepared.preparation.predict(frame[["a"]], lambda x: x).notna().sum() == 120
