@@ -10,6 +10,8 @@ import pandas as pd
 from nblab.data.refusals import RowError
 from nblab.data.table import Array, Column, Kind, Role, Side, plain
 
+_ZONE = r"(:\d\d(?:\.\d+)?) ?(?:Z|[+-]\d\d:?\d\d)$"
+
 LARGEST = 1e30
 """Past this, a value is a mark for "missing" or the result of an overflow, not a measurement."""
 
@@ -158,9 +160,9 @@ def seconds(cells: "pd.Series[Any]", name: str) -> Array:
     """Dates as seconds since 1970 on the local clock."""
     if isinstance(cells.dtype, pd.PeriodDtype):
         cells = cells.dt.to_timestamp()
-    elif cells.dtype.kind != "M":
+    elif cells.dtype.kind != "M" or isinstance(cells.dtype, pd.ArrowDtype):
         # The time on the local clock is what says night or day, so the zone is cut off.
-        text = cells.astype("string").str.replace(r"(Z|[+-]\d\d:\d\d)$", "", regex=True)
+        text = cells.astype("string").str.replace(_ZONE, r"\1", regex=True)
         dates = pd.to_datetime(text, format="ISO8601", errors="coerce")
         _refuse_unread(cells, dates, name, "dates such as 2024-12-31")
         cells = dates

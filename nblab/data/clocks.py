@@ -1,6 +1,8 @@
 """The dates that say in which order the rows of a series came."""
 
+import re
 from collections.abc import Iterator
+from contextlib import suppress
 
 import numpy as np
 import pandas as pd
@@ -11,6 +13,8 @@ from nblab.data.table import Array, Kind, Table
 
 _MOSTLY = 0.8  # Of a clock's dates are distinct. Dates that are merely an attribute repeat more.
 _SHORTEST_SERIES = 5  # Rows.
+_A_TIME = re.compile(r"\d|^([ap]\.?m\.?|morning|night|mon(day)?|jan(uary)?|summer)$", re.IGNORECASE)
+"""One such label makes a column a finer clock than the dates, as the hour of the day is."""
 
 
 def dates(frame: pd.DataFrame | None, kinds: dict[str, Kind]) -> Iterator[tuple[str, Array]]:
@@ -21,8 +25,9 @@ def dates(frame: pd.DataFrame | None, kinds: dict[str, Kind]) -> Iterator[tuple[
         yield repr(name), cells.from_frame("inputs", frame, [name], kinds).values[:, 0]
     for level in map(frame.index.get_level_values, range(frame.index.nlevels)):
         # The first row spares most indexes a look at all the others.
-        if all(cells.kind_of(pd.Series(part), "inputs") == "date" for part in (level[:1], level)):
-            yield "The index", cells.seconds(pd.Series(level), "the index")
+        with suppress(ValueError):  # Nobody asked for it to be read, so it may be anything.
+            if all(cells.kind_of(pd.Series(p), "inputs") == "date" for p in (level[:1], level)):
+                yield "The index", cells.seconds(pd.Series(level), "the index")
 
 
 def _clocks(frame: pd.DataFrame, kinds: dict[str, Kind]) -> list[Array]:
@@ -70,11 +75,14 @@ def refuse_several_series(table: Table, kinds: dict[str, Kind], targets: tuple[s
     for name, column in table.source.items():
         if str(name) in targets or kinds.get(str(name)) == "date":
             continue
-        codes, labels = pd.factorize(column.iloc[table.index])
+        try:
+            codes, labels = pd.factorize(column.iloc[table.index])
+        except (TypeError, NotImplementedError):  # It holds lists.
+            continue
         if not 1 < len(labels) <= len(codes) / _SHORTEST_SERIES:
             continue
-        if in_order and any(letter.isdigit() for label in labels for letter in str(label)):
-            continue  # Such as the hour of the day.
+        if in_order and any(_A_TIME.search(str(label)) for label in labels):
+            continue
         if pd.MultiIndex.from_arrays([codes, clocks[0]]).is_unique:
             note = (
                 f"Each {name!r} has its own run of dates, so these rows seem to be "
@@ -83,5 +91,5 @@ def refuse_several_series(table: Table, kinds: dict[str, Kind], targets: tuple[s
             )
             if not in_order:
                 raise ValueError(note)
-            warn(note)
+            warn(f"{note} If they are one, all is well.")
             return

@@ -160,16 +160,18 @@ class Data(Shown):
 
     def read_like(self, customs: Customs) -> Self:
         """These rows with their file's cells read as another's were. Itself, if they are so."""
-        if not isinstance(self.source, Source) or not (again := self.source.read_like(customs)):
+        if not isinstance(self.source, Source):
+            return self
+        if not (again := self.source.read_like(customs, self.frame)):
             return self
         (fresh, names), new = again, copy.copy(self)
-        if len(fresh) != len(self):
+        if names and len(fresh) != len(self):
             raise ValueError(
                 f"{self.source.name} has {len(fresh):,} rows when it is read as the training rows "
                 f"were, but it had {len(self):,}. Read it again with like=exp."
             )
         new.held, new.source = self.frame.copy(deep=False), fresh.source
-        for name in set(names).intersection(fresh.header):
+        for name in names:
             new.held[name] = fresh.frame[name]
         return new
 

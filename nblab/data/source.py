@@ -83,8 +83,11 @@ class Source:
 
         return read(self.location, **self.arguments)
 
-    def read_like(self, customs: Customs) -> "tuple[Data, list[str]] | None":
-        """The rows read by `customs`, and the columns that this may change. None if none would."""
+    def read_like(self, customs: Customs, frame: Any) -> "tuple[Data, list[str]] | None":
+        """The rows read by `customs`, and the columns that this changes. None if none would.
+
+        `frame` is the table as it is now. A column that was edited since is not read again.
+        """
         from nblab.data.reading import read
 
         followed = self.arguments.get("like", {})
@@ -98,18 +101,27 @@ class Source:
         if not names:
             return None
         if self.as_read is None:
-            warnings.warn(
-                f"Column {listed(names)} of {self.name} was not read as that of the training rows "
-                "was, so it may mean something else. Read the file again with like=exp.",
-                RuntimeWarning,  # Loading silences a UserWarning, as one that the author has seen.
-                stacklevel=2,
-            )
+            self._warn_of_unlike(names)
             return None
+        with warnings.catch_warnings(action="ignore", category=UserWarning):  # Told before.
+            first = read(self.as_read, **self.arguments).frame
         like = followed | {name: customs[name] for name in names}
         data = read(self.as_read, **self.arguments | {"like": like})
         assert isinstance(data.source, Source)
         data.source = replace(data.source, location=self.location)
-        return data, names
+        again = [name for name in names if name in data.header]
+        changed = [name for name in again if not first[name].equals(data.frame[name])]
+        if edited := [name for name in changed if not first[name].equals(frame.get(name))]:
+            self._warn_of_unlike(edited)
+        return data, [name for name in changed if name not in edited]
+
+    def _warn_of_unlike(self, names: list[str]) -> None:
+        warnings.warn(
+            f"Column {listed(names)} of {self.name} was not read as that of the training rows "
+            "was, so it may mean something else. Read the file again with like=exp.",
+            RuntimeWarning,  # Loading silences a UserWarning, as one that the author has seen.
+            stacklevel=3,
+        )
 
     def choosing(self, *, target: Any, inputs: Any) -> "Source":
         """The same reading with other targets and inputs, given as names."""

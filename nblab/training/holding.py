@@ -197,7 +197,8 @@ class Holding(Running):
             self._leaks.go_back(split, saved.entries)
             self._move = None
         elif old is None or feeder is not engine.feeder:
-            self._move = self._leaks.move_on(split, self.steps, self.journal)
+            only_measured = not (self.learning or engine.run["updates"])
+            self._move = self._leaks.move_on(split, self.steps * (not only_measured), self.journal)
         engine.feeder, self._request, self._carried = feeder, request, carried
         classes = model.lesson.teachers[0].classes
         momentum = "momentum" in self._optimizer.options

@@ -40,7 +40,7 @@ class Finder:
 
     def __init__(self, wanted: Chosen) -> None:
         self.wanted = wanted
-        self._marks: dict[tuple[int, frozenset[str]], Array] = {}
+        self._marks: dict[tuple[int, frozenset[str]], Array | None] = {}
 
     def among(self, others: Sequence[Chosen | None]) -> Array:
         """Which of the wanted rows are in any of `others`."""
@@ -55,18 +55,23 @@ class Finder:
             return np.isin(ours.places, other.places, kind="table")
         if shared < ours.columns | other.columns and shared <= set(map(str, ours.data.targets)):
             return False  # Unrelated tables may have the same classes.
-        wanted, theirs = (self._marked(each.data, shared)[each.places] for each in (ours, other))
-        return pd.Index(wanted).isin(theirs)
+        wanted, theirs = (self._marked(each.data, shared) for each in (ours, other))
+        if wanted is None or theirs is None:
+            return False
+        return pd.Index(wanted[ours.places]).isin(theirs[other.places])
 
-    def _marked(self, data: Data, columns: frozenset[str]) -> Array:
+    def _marked(self, data: Data, columns: frozenset[str]) -> Array | None:
         if (key := (id(data.held), columns)) not in self._marks:
             keys = sorted((key for key in data.header if str(key) in columns), key=str)
             self._marks[key] = _marks(data.frame, keys)
         return self._marks[key]
 
 
-def _marks(frame: pd.DataFrame, keys: Sequence[Hashable]) -> Array:
-    """A number for each row. Rows that recur are told apart by how many came before."""
+def _marks(frame: pd.DataFrame, keys: Sequence[Hashable]) -> Array | None:
+    """A number for each row. Rows that recur are told apart by how many came before.
+
+    None if most recur, since any other sample would then have them too.
+    """
     marks = np.zeros(len(frame), np.uint64)
     for key in keys:
         cells = frame[key]
@@ -74,7 +79,9 @@ def _marks(frame: pd.DataFrame, keys: Sequence[Hashable]) -> Array:
             cells = cells.astype(float)
         hashes = pd.util.hash_pandas_object(cells, index=False).to_numpy()
         marks = marks * np.uint64(1_000_003) + hashes
-    if not pd.Index(marks).is_unique:
+    if (recurring := pd.Index(marks).duplicated().mean()) > 0.5:
+        return None
+    if recurring:
         marks += pd.Series(marks).groupby(marks, sort=False).cumcount().to_numpy(np.uint64)
     return marks
 

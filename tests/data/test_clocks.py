@@ -49,3 +49,24 @@ def test_one_series_with_repeated_dates_passes_as_it_is():
     assert targets_in_order(hours.assign(y=np.arange(240.0))) == list(range(2, 240))
     born = DAYS.assign(date=DAYS.date[np.arange(60) * 7 % 5].to_numpy())
     assert targets_in_order(born) == list(range(2, 60))
+
+
+@pytest.mark.parametrize(
+    "dates",
+    [
+        NEWEST_FIRST.date.astype("date32[pyarrow]"),
+        NEWEST_FIRST.date.astype("timestamp[s][pyarrow]"),
+        NEWEST_FIRST.date.astype(str) + np.resize(["T12:00:00+0100", "T12:00:00+0200"], 60),
+    ],
+)
+def test_an_index_of_arrow_dates_or_of_several_zones_is_a_clock(dates):
+    assert targets_in_order(NEWEST_FIRST.set_index(dates)[["y"]]) == list(range(2, 60))
+
+
+@pytest.mark.filterwarnings("error")
+def test_odd_indexes_and_columns_that_no_net_uses_do_no_harm():
+    quarters = pd.Index(list(pd.period_range("2000", periods=60, freq="Q")), dtype=object)
+    assert targets_in_order(DAYS.set_index(quarters)[["y"]]) == list(range(2, 60))
+    shifts = pd.DataFrame({"date": DAYS.date.repeat(2).array, "shift": ["AM", "PM"] * 60})
+    shifts = shifts.assign(tags=[[1]] * 120, y=np.arange(120.0))
+    assert targets_in_order(shifts) == list(range(2, 120))

@@ -116,3 +116,18 @@ def test_a_change_that_moves_no_learned_row_is_silent(change):
 
 def test_an_untrained_net_has_learned_no_rows():
     trained(epochs=0).validation = 0.5
+
+
+def test_rows_that_recur_by_chance_or_were_only_measured_are_no_leak():
+    def sample(seed):
+        return nl.Data(*np.random.default_rng(seed).integers(3, size=(2, 200)))
+
+    net = nl.Net(nl.Input(), nl.Linear())
+    exp = nl.Experiment(net, sample(0))
+    exp.train(1)
+    exp.data = sample(1)
+    idle = nl.Experiment(net, nl.Data(*np.random.default_rng(0).normal(size=(2, 100))))
+    idle.learning = False
+    idle.train(1)
+    idle.validation = 0.5
+    assert [len(each.prepared.validation) for each in (exp, idle)] == [40, 50]

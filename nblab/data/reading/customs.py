@@ -100,10 +100,10 @@ class _Customs:
         }
         self.decimals = self.decimals.union(*self.signs.values())
         # A column that has changed its sign shows that the other file is no guide to this one.
+        had = {name: {like["decimal"]} for name, like in job.like.items() if "decimal" in like}
+        either = set().union(*had.values())
         self.same_signs = all(
-            not signs or job.like[name]["decimal"] in signs
-            for name, signs in self.signs.items()
-            if "decimal" in job.like.get(name, {})
+            signs & had.get(name, either) for name, signs in self.signs.items() if signs
         )
 
     def _like(self, column: Column) -> Custom:
@@ -134,7 +134,9 @@ class _Customs:
         if isinstance(column.reading, Dated):
             return self._dates(column, column.reading)
         values, decimal = column.reading, self._decimal(column)
-        self._record(column, {"decimal": decimal} if len(decimal) == 1 else {})
+        bare = isinstance(values, np.ndarray) and values.dtype.kind in "iu"
+        if len(decimal) == 1 and (self.decimals or self.job.decimal or not bare):
+            self._record(column, {"decimal": decimal})
         self._record(column, {"kind": "number"})
         if isinstance(values, Spelled):
             values = self._numbers(column, values, decimal)
@@ -183,7 +185,15 @@ class _Customs:
                     line,
                 )
             value = numbers.read(decimal)[np.argmax(numbers.doubtful)]
-            self.job.notes.append(f"Column {column.name!r}: {cell} was read as {value:.10g}.")
+            said = f"Column {column.name!r}: {cell} was read as {value:.10g}"
+            inherited = self._like(column).get("decimal") == "," and not self.job.decimal
+            if inherited and "." in cell and decimal == "," and "," not in self.decimals:
+                self.job.warn(
+                    f"{said}, since the training rows had decimal commas. If this file has "
+                    'decimal points, pass decimal=".".'
+                )
+            else:
+                self.job.notes.append(f"{said}.")
         if numbers.unit:
             self._record(column, {"unit": numbers.unit})
             share = ", so 5% is 0.05" if numbers.unit == "%" else ""

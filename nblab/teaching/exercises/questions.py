@@ -48,7 +48,7 @@ class Questions:
             )
         prepared = data.prepare(validation=0)
         layout = prepared.preparation.layout
-        self.data = _as_selected(data, layout)
+        self.data, self._unused = _as_selected(data, layout), set(layout.unused)
         self._order = layout.table(data.held, labelled=True).index
         """The rows by time, if they are a series."""
         self._dates = [name for name, kind in layout.kinds.items() if kind == "date"]
@@ -64,7 +64,7 @@ class Questions:
         if data.named != self.data.named:
             return data
         ours, theirs = set(map(str, self.data.inputs)), set(map(str, data.header))
-        if lacking := sorted(ours - theirs):
+        if lacking := sorted(ours - theirs - self._unused):
             raise ValueError(f"The exercise gives {listed(lacking)}, but these rows lack it.")
         inputs = [name for name in data.inputs if str(name) in ours]
         return data if inputs == data.inputs else data.choose(inputs=inputs)

@@ -179,3 +179,32 @@ def test_truth_values_mean_the_same_with_gaps_and_without(form, target, output):
 
 def test_messages_show_plain_values():
     assert listed([np.False_, np.int64(0), np.str_("a")]) == "False, 0, 'a'"
+
+
+@pytest.mark.parametrize("fraction", ["", ".5"])
+def test_the_signs_of_a_column_that_is_not_asked_for_count_too(fraction):
+    Path("old.csv").write_text("x,y\n" + "".join(f"{i}{fraction},{i}\n" for i in range(30)))
+    Path("new.csv").write_text("x;y\n1,125;1,5\n2,375;2,25\n")
+    exp = on(nl.read("old.csv", target="y"))
+    expected = exp.predict(pd.DataFrame({"x": [1.125, 2.375]}))
+    assert exp.predict(nl.read("new.csv", target="y")).tolist() == expected.tolist()
+
+
+def test_points_taken_for_thousands_on_the_training_files_word_get_a_warning():
+    Path("old.csv").write_text("x;y\n" + "".join(f"{i},5;{i}\n" for i in range(30)))
+    Path("new.csv").write_text("x,y\n1.125,1\n2.375,2\n")
+    exp = on(nl.read("old.csv", target="y"))
+    with pytest.warns(UserWarning, match="1.125 was read as 1125"):
+        exp.predict(nl.read("new.csv"))
+    assert nl.read("new.csv", like=exp, decimal=".").frame.x.tolist() == [1.125, 2.375]
+
+
+def test_an_edited_column_is_not_read_again():
+    exp, _ = trained(["-999", "1", "2", "3", "4"], missing=-999)
+    new = nl.read("new.tsv")
+    new.frame["x"] *= 2
+    expected = exp.predict(new.frame.replace(-999, np.nan)).tolist()
+    assert exp.predict(new).tolist() == expected
+    new.frame["c"] += 1
+    with pytest.warns(RuntimeWarning, match="'c' of new.tsv was not read as"):
+        assert exp.predict(new).tolist() == exp.predict(new.frame).tolist()

@@ -274,6 +274,14 @@ def test_a_forecast_is_marked_as_one_on_other_rows_and_a_trend_is_no_change_of_u
     assert exercise.grade(tmp_path, series)["verdict"].tolist() == ["passed"]
 
 
+def test_other_rows_need_no_identifier(tmp_path):
+    frame = HELD_OUT.frame
+    numbered = nl.Data(frame.assign(id=range(len(frame))), target=TARGET)
+    nl.save(trained(numbered), tmp_path / "honest.nblab")
+    marks = nl.Exercise("", numbered, accuracy=0.8).grade(tmp_path, HELD_OUT)
+    assert marks["verdict"].tolist() == ["passed"]
+
+
 def test_held_out_rows_are_read_as_each_nets_own_were(tmp_path):
     lines = ["01,1", "02,5", "03,9", "A1,20"]
     (tmp_path / "given.csv").write_text("\n".join(["code,y", *lines * 30]))
