@@ -37,8 +37,8 @@ COUNT_FRAMES = """async (ms) => {
     watcher.observe(document.querySelector(".nblab-lab .bqplot"), {
         subtree: true, attributeFilter: ["d"],
     });
-    const canvases = ["The net", "Boundary"].map(
-        (name) => document.querySelector(`.nblab-lab [aria-label^="${name}"] > canvas`));
+    const canvas = (name) => document.querySelector(`.nblab-lab [aria-label^="${name}"] > canvas`);
+    const canvases = [canvas("The net"), canvas("Boundary") ?? canvas("Fitted surface")];
     const [painted, pens] = [[0, 0], CanvasRenderingContext2D.prototype];
     const clear = pens.clearRect;
     pens.clearRect = function (...box) {
