@@ -1,4 +1,5 @@
 import re
+import subprocess
 from pathlib import Path
 
 import nbformat
@@ -49,11 +50,35 @@ def test_readme_lists_every_page():
     assert [page.name for page in PAGES[1:] if f"docs/{page.name}" not in readme] == []
 
 
+def run_examples(codes, tmp_path):
+    (folder := tmp_path / "work").mkdir()
+    penguins_in(folder)
+    cells = [nbformat.v4.new_code_cell(code) for code in codes]
+    nbformat.write(nbformat.v4.new_notebook(cells=cells), folder / "page.ipynb")
+    run_notebook(folder / "page.ipynb", tmp_path)
+
+
 @pytest.mark.full
 @each([page for page in PAGES if page.exists() and examples(page.read_text("utf-8"))])
 def test_examples_run_in_order_in_a_notebook(page, tmp_path):
-    (folder := tmp_path / "work").mkdir()
-    penguins_in(folder)
-    cells = [nbformat.v4.new_code_cell(code) for code in examples(page.read_text("utf-8"))]
-    nbformat.write(nbformat.v4.new_notebook(cells=cells), folder / "page.ipynb")
-    run_notebook(folder / "page.ipynb", tmp_path)
+    run_examples(examples(page.read_text("utf-8")), tmp_path)
+
+
+RELEASE = "7a2d7cb"
+
+
+def released(*command):
+    """What git says of the last release, or nothing in a checkout that lacks its history."""
+    done = subprocess.run(["git", *command], cwd=ROOT, capture_output=True, check=False)
+    return done.stdout.decode()
+
+
+@pytest.mark.full
+@pytest.mark.parametrize(
+    "page", re.findall(r".*\.md", released("ls-tree", "--name-only", RELEASE, "README.md", "docs/"))
+)
+def test_examples_of_the_released_manual_still_run(page, tmp_path):
+    then = examples(released("show", f"{RELEASE}:{page}"))
+    if not then or ((ROOT / page).exists() and then == examples((ROOT / page).read_text("utf-8"))):
+        pytest.skip("it has no examples but those of the present manual")
+    run_examples(then, tmp_path)

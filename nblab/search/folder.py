@@ -19,10 +19,11 @@ import numpy as np
 
 from nblab.data.writing import replacing
 from nblab.nets.net import Net
+from nblab.options import Part
 from nblab.search.members import Run
 from nblab.search.references import shared_by, with_rows, without_rows
 from nblab.search.workshop import Job
-from nblab.sharing import archive, definitions, tables
+from nblab.sharing import archive, definitions, migrations, tables
 from nblab.sharing.decoding import Decoder
 from nblab.sharing.encoding import Encoder, tagged
 from nblab.training.bench import Start
@@ -54,6 +55,9 @@ class _Describing(Encoder):
         if array.dtype.kind == "O":
             return self.encode(array.tolist())
         return array.shape, hashlib.sha256(array.tobytes()).hexdigest()
+
+    def _part(self, part: Part) -> Any:
+        return migrations.as_in_version_1(super()._part(part))
 
     def _net(self, net: Net) -> Any:
         return super()._net(net) | {"drawing": None}

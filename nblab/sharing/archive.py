@@ -13,8 +13,9 @@ import numpy as np
 from numpy.lib import format as npy
 
 from nblab.data.writing import replacing
+from nblab.sharing.migrations import migrate
 
-VERSION = 1
+VERSION = 2
 DOCUMENT = "nblab.json"
 MOST_BYTES = 16 * 2**30
 MOST_JSON_BYTES = 256 * 2**20
@@ -69,6 +70,7 @@ class Archive:
                 f"it has format version {version}, which is newer than this nblab's {VERSION}. "
                 "Upgrade nblab."
             )
+        migrate(self.document)
 
     def _open(self, name: str) -> Any:
         packing = self._archive.getinfo(name).compress_type

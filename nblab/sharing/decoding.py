@@ -13,8 +13,6 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-import nblab
-from nblab.changes import is_ours
 from nblab.data import Data, samples
 from nblab.data.dataset import checked_scale, choice_code
 from nblab.data.likeness import customs_of
@@ -26,10 +24,9 @@ from nblab.data.switch import Switch
 from nblab.data.table import listed
 from nblab.nets.net import Net
 from nblab.options import Part
-from nblab.sharing import definitions, tables
+from nblab.sharing import definitions, schema, tables
 from nblab.sharing.archive import Refusal
 from nblab.sharing.encoding import AS_TEXT
-from nblab.sharing.records import RECORDS
 from nblab.training.journal import Journal
 from nblab.training.sources import Absent
 
@@ -51,6 +48,7 @@ _SIMPLE: dict[str, Callable[..., Any]] = {
     "Period": lambda text, frequency: pd.Period(text, frequency),  # noqa: PLW0108
     "Journal": Journal,
     "experiment": lambda: _THE_EXPERIMENT,
+    **{tag: record.made_from for tag, record in schema.RECORDS.items()},
 }
 
 
@@ -118,6 +116,8 @@ class Decoder:
         if not isinstance(value, dict):
             return value
         tag, raw = value.get("$"), {name: item for name, item in value.items() if name != "$"}
+        if tag is not None and not raw.keys() <= schema.FIELDS.get(tag, set()):
+            raise ValueError(f"There is no such thing as a saved {tag!r:.40} with {[*raw]!r:.80}.")
         if tag == "Source":
             return self._source(**raw)
         fields = {name: self.decode(item) for name, item in raw.items()}
@@ -127,8 +127,8 @@ class Decoder:
             return AS_TEXT[tag][1](str(fields["text"]))
         makers = {"array": self._array, "part": self._part, "Net": self._net, "Data": self._data}
         makers |= {"Switch": _switch, "Sample": _sample, "numpy": _numpy, "shared": self._once}
-        maker: Any = makers.get(tag) or _SIMPLE.get(tag) or RECORDS.get(tag)
-        if maker is None or "prepared" in fields:
+        maker: Any = makers.get(tag) or _SIMPLE.get(tag)
+        if maker is None:
             raise ValueError(f"There is no such thing as a saved {tag!r:.40}.")
         return maker(**fields)
 
@@ -163,15 +163,10 @@ class Decoder:
 
     def _part(self, options: dict[str, Any], state: Any = None, **fields: Any) -> Part:
         kind = fields["class"]
-        if "world" in fields:
-            importlib.import_module(f"nblab.worlds.{fields['world']}")
         if kind == "Gym" and ":" in str(options.get("environment")) and not self._trust:
             raise NeedsTrust([options["environment"]])  # Gymnasium imports what precedes it.
-        if isinstance(kind, str):
-            public = getattr(nblab, kind, None) if kind[:1].isupper() else None
-            name, kind = kind, public or Part.registry.get(kind)
-            if not (isinstance(kind, type) and issubclass(kind, Part) and is_ours(kind)):
-                raise Refusal(f"it needs a {name!r:.40}, which this nblab lacks. Upgrade nblab.")
+        if isinstance(name := kind, str) and (kind := schema.part_class(name)) is None:
+            raise Refusal(f"it needs a {name!r:.40}, which this nblab lacks. Upgrade nblab.")
         part: Part = kind(**options | dict.fromkeys(getattr(kind, "stays_behind", ())))
         if isinstance(part, Plugin) and state is not None:
             part.state, part.automatic = dict(state), bool(fields["automatic"])

@@ -16,6 +16,7 @@ from typing import Any
 
 import numpy as np
 
+import nblab
 from nblab.changes import is_ours
 from nblab.kernels.formula import Formula
 
@@ -42,6 +43,8 @@ def is_numpy_function(thing: Any) -> bool:
 def import_path(thing: Any) -> tuple[str, str] | None:
     """The module and the name of something that is installed, and so need not be saved."""
     name, home = getattr(thing, "__name__", ""), getattr(thing, "__module__", None)
+    if is_ours(thing) and getattr(nblab, name, None) is thing:
+        return "nblab", name  # The module that defines it may move.
     for module_name in [home] if home else ["numpy", "scipy.special"]:
         module = sys.modules.get(module_name)
         if module_name != "__main__" and getattr(module, name, None) is thing:

@@ -16,7 +16,6 @@ from urllib.parse import urlsplit
 import numpy as np
 import pandas as pd
 
-from nblab.changes import is_ours
 from nblab.data import Data
 from nblab.data.given import Arrays
 from nblab.data.plugins import Plugin
@@ -25,9 +24,8 @@ from nblab.data.source import Location, Source
 from nblab.data.switch import Switch
 from nblab.nets.net import Net
 from nblab.options import Part
-from nblab.sharing import definitions, tables
+from nblab.sharing import definitions, schema, tables
 from nblab.sharing.archive import PLAIN_KINDS
-from nblab.sharing.records import RECORDS, fields_of
 from nblab.training.experiment import Experiment
 from nblab.training.journal import Journal
 from nblab.training.sources import Absent
@@ -46,6 +44,7 @@ AS_TEXT: dict[str, Any] = {
 
 
 def tagged(tag: str, /, **fields: Any) -> dict[str, Any]:
+    assert fields.keys() <= schema.FIELDS[tag]
     return {"$": tag, **fields}
 
 
@@ -113,8 +112,8 @@ class Encoder:
     def _ours(self, value: Any) -> Any:
         if isinstance(value, Attached):
             value = replace(value, attributes=self._savable(value))
-        if RECORDS.get(type(value).__name__) is type(value):
-            return self._tagged(type(value).__name__, **fields_of(value))
+        if tag := schema.TAG_OF_RECORD.get(type(value)):
+            return self._tagged(tag, **schema.RECORDS[tag].fields_of(value))
         if isinstance(value, Journal):
             return self._tagged("Journal", entries=list(value), stops=value.stops)
         if isinstance(value, Part):
@@ -146,12 +145,7 @@ class Encoder:
         """Defaults are written too, so that a later version may change them."""
         kind, options = type(part), part.settings()
         options |= dict.fromkeys(getattr(part, "stays_behind", ()))
-        fields: dict[str, Any] = {
-            "class": kind.__name__ if is_ours(kind) else kind,
-            "options": options,
-        }
-        if kind.__module__.startswith("nblab.worlds."):  # These are known only once imported.
-            fields["world"] = kind.__module__.removeprefix("nblab.worlds.")
+        fields: dict[str, Any] = {"class": schema.part_name(kind) or kind, "options": options}
         if isinstance(part, Plugin) and part.state is not None:
             fields |= {"state": part.state, "automatic": part.automatic}
         return self._tagged("part", **fields)
@@ -191,7 +185,9 @@ class Encoder:
 
     def _source(self, source: Any, *, whole: Any) -> Any:
         if isinstance(source, Sample):
-            return self._tagged("Sample", **vars(source))
+            return self._tagged(
+                "Sample", name=source.name, arguments=source.arguments, choice=source.choice
+            )
         if not isinstance(source, Source):
             return None
         arguments = {name: self._argument(value) for name, value in source.arguments.items()}

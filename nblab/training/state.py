@@ -5,7 +5,7 @@ Files, checkpoints, rewinding, branches, copies and pickles are all made of thes
 
 import math
 from collections import deque
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
 
@@ -197,7 +197,7 @@ class State:
     """How often weights have been drawn or jolted. With the seed, this is the random stream."""
     entries: int
     """How long the journal was."""
-    prepared: Prepared | None = field(default=None, metadata={"saved": False})
+    prepared: Prepared | None = None
     """The prepared rows, while they are at hand. They follow from the rest."""
 
     @property

@@ -61,7 +61,7 @@ RECIPE = ("content", "state", "recipe")
 @pytest.mark.parametrize(
     ("place", "value", "words"),
     [
-        (("version",), 2, "version 2, which is newer"),
+        (("version",), 99, "version 99, which is newer"),
         ((*RUN, "row"), 10**9, "does not fit"),
         ((*RUN, "batch_start"), -8, "batch_start"),
         ((*RUN, "recorded"), 0, "does not fit"),
