@@ -12,6 +12,7 @@ import typer
 from typer import Option
 
 import nblab as nl
+from nblab import atomic
 from nblab.cli import grading, saved, searching, training
 
 TOUR = "00-tour.ipynb"
@@ -45,10 +46,11 @@ def open_the_tour(
 
 
 def copy_notebooks(folder: Path) -> None:
-    folder.mkdir(parents=True, exist_ok=True)
+    with atomic.explaining_failure(folder / TOUR):
+        folder.mkdir(parents=True, exist_ok=True)
     for notebook in files("nblab.notebooks").iterdir():
         if notebook.name.endswith(".ipynb") and not os.path.lexists(folder / notebook.name):
-            (folder / notebook.name).write_bytes(notebook.read_bytes())
+            atomic.write_bytes(folder / notebook.name, notebook.read_bytes())
 
 
 def serve(folder: Path, port: int, browser: bool) -> None:

@@ -3,10 +3,12 @@
 import gzip
 import hashlib
 import os
+import warnings
 from pathlib import Path
 
 import numpy as np
 
+from nblab import atomic
 from nblab.data.table import Array
 
 DEBIAN = Path("/usr/share/datasets/fashion-mnist")
@@ -41,8 +43,12 @@ def _unpacked(name: str) -> bytes:
     if kept.is_file() and _is_right(name, content := kept.read_bytes()):
         return gzip.decompress(content)
     content = _download(name, kept.parent)
-    kept.parent.mkdir(parents=True, exist_ok=True)
-    kept.write_bytes(content)  # Half a file fails the check above, and is fetched again.
+    try:
+        with atomic.explaining_failure(kept):
+            kept.parent.mkdir(parents=True, exist_ok=True)
+        atomic.write_bytes(kept, content)
+    except ValueError as problem:  # The images are in memory, so the caller can have them.
+        warnings.warn(f"{problem} Until then it is downloaded each time.", stacklevel=1)
     return gzip.decompress(content)
 
 

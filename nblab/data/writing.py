@@ -3,16 +3,14 @@
 import gzip
 import os
 import re
-import secrets
-import shutil
-from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
+from collections.abc import Mapping
 from pathlib import Path
-from typing import Any, BinaryIO
+from typing import Any
 
 import numpy as np
 import pandas as pd
 
+from nblab import atomic
 from nblab.data.switch import Selector
 
 _SEPARATORS = {".csv": ",", ".tsv": "\t", ".tab": "\t", ".txt": "\t", ".dat": "\t"}
@@ -42,7 +40,8 @@ def write(
     if suffix in (".xlsx", ".xlsm") and not packed:
         from nblab.data.workbook import with_sheet
 
-        content = with_sheet(path, "Results" if sheet is None else sheet, table)
+        with atomic.explaining_failure(path):  # openpyxl writes temporary files.
+            content = with_sheet(path, "Results" if sheet is None else sheet, table)
     elif suffix in _SEPARATORS and sheet is None:
         usual = ";" if (suffix, decimal) == (".csv", ",") else _SEPARATORS[suffix]
         content = _as_text(table, separator or usual, decimal)
@@ -50,8 +49,7 @@ def write(
         allowed = ".xlsx" if sheet is not None else f"{', '.join(_SEPARATORS)} or .xlsx"
         what = "a table" if sheet is None else "a sheet"
         raise ValueError(f"Cannot write {what} to {path.name}: the name must end in {allowed}.")
-    with replacing(path) as file:
-        file.write(gzip.compress(content, mtime=0) if packed else content)
+    atomic.write_bytes(path, gzip.compress(content, mtime=0) if packed else content)
 
 
 def as_csv(results: Any) -> str:
@@ -98,30 +96,6 @@ def _as_text(table: pd.DataFrame, separator: str, decimal: str) -> bytes:
 
 def _defused(cell: Any) -> Any:
     return f"'{cell}" if isinstance(cell, str) and _FORMULA.match(cell) else cell
-
-
-@contextmanager
-def replacing(path: Path) -> Iterator[BinaryIO]:
-    """Write beside the file and rename, so that a reader sees the old file or the whole new one."""
-    draft = path.with_name(f".{secrets.token_hex(8)}.part")
-    if not path.parent.is_dir():
-        raise ValueError(f"Cannot write {path.name}: there is no folder {path.parent}. Make it.")
-    if path.exists() and not (path.is_file() and os.access(path, os.W_OK)):
-        raise ValueError(f"Cannot write {path}: it is read-only, or not a file. Use another name.")
-    try:
-        with draft.open("xb") as file:
-            if path.exists():
-                shutil.copymode(path, draft)
-            yield file
-            file.flush()
-            os.fsync(file.fileno())
-        draft.replace(path)
-    except OSError as problem:
-        raise ValueError(
-            f"Cannot write {path}: {problem.strerror}. If another program has it open, close it."
-        ) from None
-    finally:
-        draft.unlink(missing_ok=True)
 
 
 class Outputs(Selector[Any]):

@@ -17,7 +17,7 @@ from typing import Any
 
 import numpy as np
 
-from nblab.data.writing import replacing
+from nblab.atomic import replacing
 from nblab.nets.net import Net
 from nblab.options import Part
 from nblab.search.members import Run

@@ -12,7 +12,7 @@ from typing import Any
 import numpy as np
 from numpy.lib import format as npy
 
-from nblab.data.writing import replacing
+from nblab.atomic import replacing
 from nblab.sharing.migrations import migrate
 
 VERSION = 2

@@ -8,6 +8,7 @@ import re
 from pathlib import Path
 from typing import Any
 
+from nblab import atomic
 from nblab.blocks.nodes import Node
 from nblab.nets.nested import Nested
 from nblab.nets.net import Net
@@ -36,7 +37,8 @@ def save(block: Any, name: str) -> None:
     block = Nested(block) if isinstance(block, Net | Experiment) else block
     if not isinstance(block, Node):
         raise ValueError(f"The library keeps layers, nets and experiments, not {block!r:.80}.")
-    file.parent.mkdir(parents=True, exist_ok=True)
+    with atomic.explaining_failure(file):
+        file.parent.mkdir(parents=True, exist_ok=True)
     saving.save(block, file)
 
 

@@ -11,6 +11,8 @@ import tempfile
 from pathlib import Path, PureWindowsPath
 from typing import Any
 
+from nblab import atomic
+
 FOLDER = Path("nblab-data")
 LARGEST_UPLOAD = 2**30
 MOST_LISTED = 200
@@ -27,7 +29,8 @@ def tables_nearby() -> list[str]:
 
 def unused_path(name: str, same_as: str | None = None) -> Path:
     """A path for `name` in the data folder that holds nothing, or the bytes of file `same_as`."""
-    FOLDER.mkdir(exist_ok=True)
+    with atomic.explaining_failure(FOLDER / name):
+        FOLDER.mkdir(exist_ok=True)
     stem, dot, suffixes = name.partition(".")
     path, copies = FOLDER / name, 1
     while path.exists() and not (same_as and filecmp.cmp(path, same_as, shallow=False)):
@@ -55,14 +58,20 @@ class Upload:
         """Take the bytes from `start` on. After the last piece, returns where the file is."""
         if start != self._received or start + len(piece) > self.size:
             raise ValueError(f"The upload of {self.name} was broken off. Upload it again.")
-        with self._path.open("ab") as file:
-            self._received += file.write(piece)
+        try:
+            with self._path.open("ab") as file:
+                file.write(piece)
+        except OSError as problem:
+            self._folder.cleanup()
+            raise atomic.refusal(self._path, problem) from None
+        self._received += len(piece)
         if self._received < self.size:
             return None
         with self._folder:
             path = unused_path(self.name, same_as=str(self._path))
             if not path.exists():
-                shutil.move(self._path, path)
+                with self._path.open("rb") as whole, atomic.replacing(path) as file:
+                    shutil.copyfileobj(whole, file)
         return path
 
     def __repr__(self) -> str:

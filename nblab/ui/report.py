@@ -11,6 +11,7 @@ from typing import Any
 
 from ipywidgets import Widget
 
+from nblab import atomic
 from nblab.data.giveaways import giveaways
 from nblab.search.baselines import quick_baselines
 from nblab.sharing.pictures import Sheet, shortened
@@ -38,7 +39,7 @@ def picture(thing: Any, path: str | os.PathLike[str], view: str | None = None) -
         raise ValueError(f"A picture's file ends in .png or .svg, but this one is {path.name!r}.")
     with _widget_for(thing, view) as widget:
         sheet = sheet_of(widget)
-    path.write_bytes(sheet.png() if path.suffix.lower() == ".png" else sheet.svg().encode())
+    atomic.write_bytes(path, sheet.png() if path.suffix.lower() == ".png" else sheet.svg().encode())
 
 
 @contextmanager
@@ -93,7 +94,7 @@ def report(experiment: Experiment, path: str | os.PathLike[str], title: str | No
         f"<h1>{escape(title)}</h1>\n<p>{status}</p>\n{body}"
         f"<footer>Made with nblab {version('nblab-notebook')}.</footer>\n</html>\n"
     )
-    Path(path).write_bytes(page.encode(errors="replace"))
+    atomic.write_bytes(path, page.encode(errors="replace"))
 
 
 def _table(header: Sequence[Any], rows: Iterable[Sequence[Any]], look: str = "") -> str:

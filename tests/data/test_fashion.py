@@ -70,3 +70,13 @@ def test_debians_copy_has_a_thousand_test_images_of_each_kind():
     data = nl.samples.fashion_mnist("test")
     assert data.row_shape == (28, 28)
     assert data.frame.y.value_counts().tolist() == [1000] * 10
+
+
+def test_a_download_that_cannot_be_kept_is_still_used(served, tmp_path, monkeypatch):
+    def full(_):
+        raise OSError(28, "No space left on device")
+
+    monkeypatch.setattr("os.fsync", full)
+    with pytest.warns(UserWarning, match="is full.* downloaded each time"):
+        assert_is_the_served_set(nl.samples.fashion_mnist("test"))
+    assert not list((tmp_path / "nblab").iterdir())

@@ -6,9 +6,9 @@ target then needs only a table that says how it writes those operations.
 
 import os
 from importlib.util import find_spec
-from pathlib import Path
 from typing import Any
 
+from nblab import atomic
 from nblab.sharing.exports.recipe import recipe_for
 from nblab.training.experiment import Experiment
 
@@ -23,7 +23,7 @@ def to_onnx(experiment: Experiment, path: str | os.PathLike[str], *, scaling: bo
     _require("onnx", "to_onnx")
     from nblab.sharing.exports.as_onnx import model
 
-    Path(path).write_bytes(model(recipe_for(experiment, scaling, onnx=True)).SerializeToString())
+    atomic.write_bytes(path, model(recipe_for(experiment, scaling, onnx=True)).SerializeToString())
 
 
 def to_torch(experiment: Experiment, *, scaling: bool = True) -> Any:
@@ -50,7 +50,7 @@ def to_numpy(
 
     text = source(recipe_for(experiment, scaling))
     if path is not None:
-        Path(path).write_text(text, "utf-8")
+        atomic.write_bytes(path, text.encode())
     return text
 
 

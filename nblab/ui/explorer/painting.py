@@ -3,6 +3,7 @@
 from pathlib import Path
 from typing import Any
 
+from nblab import atomic
 from nblab.data import Data
 from nblab.data.reading import read
 from nblab.ui import theme
@@ -26,7 +27,7 @@ class Painting:
             return None
         lines = [f"{2 * x - 1:.4f},{2 * y - 1:.4f},{CLASSES[c]}\n" for x, y, c in self.points]
         self.path = self.path or unused_path("painted.csv")
-        self.path.write_text("x,y,class\n" + "".join(lines), "utf-8")
+        atomic.write_bytes(self.path, "".join(["x,y,class\n", *lines]).encode())
         return read(self.path.as_posix(), target="class")
 
     def picture(self) -> dict[str, Any]:

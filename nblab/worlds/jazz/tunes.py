@@ -9,6 +9,7 @@ from fractions import Fraction
 from pathlib import Path
 from typing import Any
 
+from nblab import atomic
 from nblab.display import Shown
 from nblab.options import check
 from nblab.worlds.jazz import chords as symbols
@@ -91,7 +92,7 @@ class Leadsheet(Shown):
         writers[".ls"] = lambda tune: tune.text().encode()
         if (suffix := Path(path).suffix.lower()) not in writers:
             raise ValueError(f"A leadsheet is saved as .mid, .wav or .ls, but not as {path}.")
-        Path(path).expanduser().write_bytes(writers[suffix](self, **playing))
+        atomic.write_bytes(path, writers[suffix](self, **playing))
 
     def __repr__(self) -> str:
         over = " ".join(chord.symbol for chord in self.chords[:8]) + " …" * (len(self.chords) > 8)
