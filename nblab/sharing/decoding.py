@@ -24,7 +24,7 @@ from nblab.data.switch import Switch
 from nblab.data.table import listed
 from nblab.nets.net import Net
 from nblab.options import Part
-from nblab.sharing import definitions, schema, tables
+from nblab.sharing import definitions, frames, schema, tables
 from nblab.sharing.archive import Refusal
 from nblab.sharing.encoding import AS_TEXT
 from nblab.training.journal import Journal
@@ -41,9 +41,9 @@ _SIMPLE: dict[str, Callable[..., Any]] = {
     "set": lambda items: set(items),  # noqa: PLW0108
     "dict": lambda items: dict(items),  # noqa: PLW0108
     "deque": lambda items, most: deque(items, most),  # noqa: PLW0108
-    "objects": lambda shape, cells: tables.column_of(cells).to_numpy(copy=True).reshape(shape),
-    "DataFrame": lambda **parts: tables.frame_of(parts),
-    "Series": lambda **parts: tables.frame_of(parts).iloc[:, 0],
+    "objects": lambda shape, cells: frames.column_of(cells).to_numpy(copy=True).reshape(shape),
+    "DataFrame": lambda **parts: frames.frame_of(parts),
+    "Series": lambda **parts: frames.frame_of(parts).iloc[:, 0],
     "Interval": pd.Interval,
     "Period": lambda text, frequency: pd.Period(text, frequency),  # noqa: PLW0108
     "Journal": Journal,

@@ -24,7 +24,7 @@ from nblab.data.source import Location, Source
 from nblab.data.switch import Switch
 from nblab.nets.net import Net
 from nblab.options import Part
-from nblab.sharing import definitions, schema, tables
+from nblab.sharing import definitions, frames, schema, tables
 from nblab.sharing.archive import PLAIN_KINDS
 from nblab.training.experiment import Experiment
 from nblab.training.journal import Journal
@@ -86,9 +86,9 @@ class Encoder:
         if isinstance(value, np.ndarray):
             return self._array(value)
         if isinstance(value, pd.DataFrame):
-            return self._tagged("DataFrame", **tables.frame_parts(value))
+            return self._tagged("DataFrame", **frames.frame_parts(value))
         if isinstance(value, pd.Series):
-            return self._tagged("Series", **tables.frame_parts(value.to_frame(value.name)))
+            return self._tagged("Series", **frames.frame_parts(value.to_frame(value.name)))
         if isinstance(value, pd.Interval):
             return self._tagged("Interval", left=value.left, right=value.right, closed=value.closed)
         if isinstance(value, pd.Period):
@@ -103,7 +103,7 @@ class Encoder:
 
     def _array(self, array: np.ndarray) -> Any:
         if array.dtype.kind not in PLAIN_KINDS:
-            cells = tables.column_parts(pd.Series(array.ravel(), dtype=object))
+            cells = frames.column_parts(pd.Series(array.ravel(), dtype=object))
             return self._tagged("objects", shape=list(array.shape), cells=cells)
         name = f"arrays/{len(self.arrays)}.npy"
         self.arrays[name] = array
