@@ -97,15 +97,14 @@ def _index_parts(index: "pd.Index[Any]") -> Parts:
     return parts | ({"multi": True} if isinstance(index, pd.MultiIndex) else {})
 
 
-def _level(index: "pd.Index[Any]", place: int) -> "pd.Index[Any]":
+def _level(index: "pd.Index[Any]", place: int) -> Any:
     """By position, which `get_level_values` would mistake for a level's name."""
     if not isinstance(index, pd.MultiIndex):
         return index
-    level: pd.Index[Any] = index.set_names([None] * index.nlevels).get_level_values(place)
-    return level
+    return index.set_names([None] * index.nlevels).get_level_values(place)
 
 
-def _index_of(parts: Parts) -> "pd.Index[Any]":
+def _index_of(parts: Parts) -> Any:
     levels = list(map(_as_index, parts["levels"]))
     index = pd.MultiIndex.from_arrays(levels) if parts.get("multi") or levels[1:] else levels[0]
     if isinstance(index, pd.DatetimeIndex | pd.TimedeltaIndex) and "frequency" in parts:
@@ -114,7 +113,7 @@ def _index_of(parts: Parts) -> "pd.Index[Any]":
     return index.set_names(list(map(unpacked, parts["names"])))
 
 
-def _as_index(parts: Parts) -> "pd.Index[Any]":
+def _as_index(parts: Parts) -> Any:
     column = column_of(parts)
     return pd.Index(column, dtype=column.dtype, tupleize_cols=False)
 
