@@ -14,7 +14,8 @@ from nblab.cli.results import say
 if TYPE_CHECKING:
     import pandas as pd
 
-_TERMS = ("error", "accuracy", "hidden_units", "hidden_layers", "weights", "epochs", "block")
+_TERMS: tuple[str, ...] = ("error", "accuracy", "hidden_units", "hidden_layers", "weights", "block")
+_TERMS += ("epochs", "epoch_size")
 Most = Annotated[int | None, Option(min=0, help="The most allowed.")]
 
 
@@ -32,11 +33,15 @@ def grade(
     hidden_layers: Most = None,
     weights: Most = None,
     epochs: Most = None,
+    epoch_size: Annotated[
+        int | None, Option(min=1, help="The rows in an epoch: those of the table you handed out.")
+    ] = None,
     block: Annotated[list[str] | None, Option(help="One allowed, as Tanh. Repeatable.")] = None,
     exercise: Annotated[
         Path | None, Option(help="Your own Python file that defines `exercise`. It is run.")
     ] = None,
     output: Annotated[Path | None, Option(help="Write the marks here (.csv or .xlsx).")] = None,
+    time_limit: Annotated[float, Option(help="Seconds for each file of a folder.")] = 30,
     trust: options.Trust = False,
 ) -> None:
     """Mark a folder of saved experiments on held-out rows, without running their code."""
@@ -47,6 +52,8 @@ def grade(
     terms = {name: value for name, value in terms.items() if value not in (None, (), [])}
     if exercise and (terms or test):
         raise ValueError("--exercise states the rows, the goal and the limits. Leave the rest out.")
+    if epoch_size is not None and epochs is None:
+        raise typer.BadParameter("it needs --epochs too.", param_hint="--epoch-size")
     if exercise:
         stated = _defined_in(exercise)
     elif test:
@@ -54,7 +61,7 @@ def grade(
         stated = nl.Exercise("", _withholding(rows, target, ignore), **_as_keywords(terms))
     else:
         raise ValueError("Give the held-out rows with --test and --target, or give --exercise.")
-    marks = stated.grade(folder, trust=trust)
+    marks = stated.grade(folder, trust=trust, time_limit=time_limit)
     _report(marks, stated.asked)
     if output:
         nl.write(marks, output)

@@ -1,10 +1,8 @@
 """Reasons to leave a file that opens to the teacher, with no mark."""
 
 import math
-from pathlib import Path
 
 from nblab.data import Data
-from nblab.sharing import archive
 from nblab.training.experiment import Experiment
 from nblab.training.glimpses import plan_of
 from nblab.training.journal import Entry
@@ -16,7 +14,7 @@ MOST_WORK = 5 * 10**11
 _EACH_UNIT = 20  # What a unit's function costs, in multiplications.
 
 
-def too_slow(experiment: Experiment, rows: int) -> str:
+def too_slow(experiment: Experiment, rows: int, most_work: float) -> str:
     """By counting and not by the clock, so that every machine gives the same table."""
     schedule, work = plan_of(experiment).schedule, 0
     for unit in schedule.units:
@@ -26,20 +24,18 @@ def too_slow(experiment: Experiment, rows: int) -> str:
                 work += unit.size * window.size**2 * (window.channels if wire.arrays else 1)
             else:
                 work += sum(math.prod(array.shape) for array in wire.arrays)
-    if (work := work * (schedule.steps or 1) * rows) <= MOST_WORK:
+    if (work := work * (schedule.steps or 1) * rows) <= most_work:
         return ""
     return (
         f"It needs {work:.1e} multiplications to answer, and the limit in a folder is "
-        f"{MOST_WORK:.0e}. Grade it alone."
+        f"{most_work:.0e}. Grade it alone."
     )
 
 
-def miscounted(experiment: Experiment, path: Path) -> str:
+def miscounted(experiment: Experiment, recorded_epochs: int) -> str:
     """What in its file shows more epochs than it counts."""
-    with archive.opened(path) as opened:  # Loading cuts the history to fit the count.
-        history = opened.array(opened.document["content"]["history"]["file"])
     shown = {
-        "its history reaches epoch": int(history[:, 0].max(initial=0)),
+        "its history reaches epoch": recorded_epochs,
         "its journal reaches epoch": max((e.finished for e in experiment.journal), default=0),
         "its steps make": _epochs_by_steps(experiment) - bool(experiment.row),
     }

@@ -13,12 +13,14 @@ from nblab.blocks.block import Placed
 from nblab.blocks.nodes import Input
 from nblab.blocks.synapses import Direct, Full
 from nblab.options import check
+from nblab.sharing import tables
 from nblab.teaching.exercises import counting
+from nblab.teaching.exercises.epochs import epochs_of
 from nblab.teaching.exercises.questions import Questions
 from nblab.teaching.exercises.verdict import GREY, Finding, Verdict, card
 from nblab.training.experiment import Experiment
 
-_LIMITS: dict[str, tuple[Callable[[Experiment], int], str]] = {
+_SIZES: dict[str, tuple[Callable[[Experiment], int], str]] = {
     "hidden units": (
         lambda exp: sum(counting.hidden_sizes(exp.net)),
         "Take out hidden units: those of all the layers count together.",
@@ -28,11 +30,8 @@ _LIMITS: dict[str, tuple[Callable[[Experiment], int], str]] = {
         lambda exp: sum(array.size for array in exp.weights.values()),
         "Biases count too, and exp.weights shows where the most are.",
     ),
-    "epochs": (
-        lambda exp: exp.epoch + bool(exp.row),
-        "Epochs add up over every run, so start again with a new Experiment.",
-    ),
 }
+_LIMITS = (*_SIZES, "epochs")
 _OWN_COLUMNS = ("file", "verdict", "mark", "notes", "error", "rmse", "accuracy", "blocks", *_LIMITS)
 
 
@@ -44,6 +43,9 @@ class Exercise:
     are each the most allowed. `blocks` lists the kinds of layer and synapse that may be used, and
     `conditions` maps anything else that is asked to a function of the answer. The function returns
     whether it is met, or a pair of that and what it found.
+
+    An epoch is one pass over the student's table, without rows that were copied to lengthen it.
+    `epoch_size` states its rows instead: those of the table that was handed out.
 
     >>> import nblab as nl
     >>> rows = nl.samples.moons(seed=1)
@@ -68,6 +70,7 @@ class Exercise:
         hidden_layers: int | None = None,
         weights: int | None = None,
         epochs: int | None = None,
+        epoch_size: int | None = None,
         blocks: Sequence[type] | None = None,
         conditions: Mapping[str, Callable[[Any], Any]] | None = None,
         hint: str = "",
@@ -87,6 +90,9 @@ class Exercise:
             for name, most in limits
             if most is not None
         }
+        self._epoch_size = checked("epoch_size", epoch_size, kind=int, range=(1, None))
+        if epoch_size is not None and epochs is None:
+            raise ValueError("epoch_size says what epochs= counts. Give epochs= too.")
         self._blocks = checked("blocks", blocks, convert=_kinds)
         self._conditions = checked("conditions", conditions, convert=_conditions) or {}
         if self._wrong is not None and self._accuracy is not None:
@@ -121,6 +127,8 @@ class Exercise:
         for name, most in self._limits.items():
             noun = name.removesuffix("s") if most == 1 else name
             asked[name] = f"at most {most:,} {noun}" if most else f"no {name}"
+        if self._epoch_size is not None:
+            asked["epochs"] += f" of {self._epoch_size:,} rows"
         if self._blocks is not None:
             asked["blocks"] = f"no blocks but {_names(self._blocks)}"
         return asked | {words: words for words in self._conditions}
@@ -134,15 +142,23 @@ class Exercise:
         return Verdict(self.task, findings, tuple(filter(None, dict.fromkeys(hints))))
 
     def grade(
-        self, folder: str | os.PathLike[str], data: Any = None, *, trust: bool = False
+        self,
+        folder: str | os.PathLike[str],
+        data: Any = None,
+        *,
+        trust: bool = False,
+        time_limit: float = 30,
     ) -> pd.DataFrame:
         """A row of marks for each file in a folder and below it, scored on `data` if that is given.
 
         No code from a file runs unless `trust` is True. One that needs its code gets no mark.
+        Files are opened in a second process, and one that takes over `time_limit` seconds or too
+        much memory gets no mark either. A single file in place of the folder has no time limit.
         """
-        from nblab.teaching.exercises.grading import marks
+        from nblab.teaching.exercises.grading import Marking, marks
 
         check("grade", "trust", trust, kind=bool)
+        check("grade", "time_limit", time_limit, kind=float, range=(0, None), without=[0])
         questions = self._questions
         if data is not None:
             questions = self._questions_from(data if questions is None else questions.about(data))
@@ -151,7 +167,9 @@ class Exercise:
         judge = partial(self._findings, questions=questions, unasked=scores)
         columns = list(dict.fromkeys([*scores, *self.asked]))
         rows = 0 if questions is None else questions.asked_rows
-        table = marks(folder, judge, columns, asked_rows=rows, trust=trust)
+        size = 0 if questions is None else tables.size_of(questions.data)
+        marking = Marking(judge, list(self._conditions), "epochs" in self._limits, rows, trust)
+        table = marks(folder, marking, columns, rows_size=size, seconds=time_limit)
         # Beside a goal of error="10%", a column of that name would read as the share of wrong rows.
         return table.rename(columns={"error": "rmse"})
 
@@ -181,8 +199,11 @@ class Exercise:
                     raise ValueError(
                         f"Give check your Experiment. It was given {type(answer).__name__}."
                     )
+                elif name == "epochs":
+                    yield self._epochs(answer, questions)
+                    continue
                 elif name in self._limits:
-                    outcome = self._limit(name, answer)
+                    outcome = self._size(name, answer)
                 elif name == "blocks":
                     outcome = self._kinds_used(answer)
                 else:
@@ -192,7 +213,8 @@ class Exercise:
             except Exception as problem:  # noqa: BLE001 (an answer that breaks a check fails it)
                 kind = "" if isinstance(problem, ValueError) else f"{type(problem).__name__}: "
                 outcome = False, "cannot be checked", None, f"{kind}{problem!s:.400}"
-            yield Finding(name, words or name, *outcome)
+            note = outcome[3] if outcome[2] is None else f"Asked for {words or name}."
+            yield Finding(name, words or name, *outcome, note)
 
     def _reaches(self, name: str, score: float) -> bool:
         if name == "error":
@@ -213,12 +235,33 @@ class Exercise:
             hint = "Its error was still falling when training stopped."
         return met, found, score, hint
 
-    def _limit(self, name: str, exp: Experiment) -> tuple[bool, str, Any, str]:
-        count, hint = _LIMITS[name]
-        if name == "epochs" and counting.brought_weights(exp):
-            raise ValueError("Some weights were set or brought in, so its epochs say nothing.")
+    def _size(self, name: str, exp: Experiment) -> tuple[bool, str, Any, str]:
+        count, hint = _SIZES[name]
         value = count(exp)
         return value <= self._limits[name], f"{value:,}", value, hint
+
+    def _epochs(self, exp: Experiment, questions: Questions | None) -> Finding:
+        if counting.brought_weights(exp):
+            raise ValueError("Some weights were set or brought in, so its epochs say nothing.")
+        scored = None if questions is None else questions.data
+        epochs, asked = epochs_of(exp, scored, self._epoch_size), self.asked["epochs"]
+        most, trained, counted = self._limits["epochs"], epochs.trained, epochs.counted
+        hint = "Epochs add up over every run, so start again with a new Experiment."
+        note = f"Asked for {asked}."
+        if epochs.unseen_rows and counted <= most < trained:
+            hint = note = (
+                f"It trained on about {epochs.unseen_rows:,} rows an epoch, from data that is not "
+                'there to check for copies. It must be saved with data="always", or the exercise '
+                "must state an epoch size."
+            )
+            return Finding("epochs", asked, False, "cannot be checked", None, hint, note, True)
+        if trained > counted:
+            hint = (
+                f"It counts {counted:,}, but it has trained on as many rows as {trained:,} epochs "
+                "have. Repeated rows count, and so do epochs that were started again."
+            )
+            note = f"{note} {hint}"
+        return Finding("epochs", asked, trained <= most, f"{trained:,}", trained, hint, note)
 
     def _kinds_used(self, exp: Experiment) -> tuple[bool, str, Any, str]:
         used = counting.kinds_of_block(exp.net) - {Input, Full, Direct}

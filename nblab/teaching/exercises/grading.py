@@ -1,44 +1,98 @@
 """A folder of saved experiments to a table of marks. Whatever a file holds, it gets a row."""
 
+import math
 import os
 import re
 import warnings
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Collection, Iterable, Sequence
+from contextlib import closing, suppress
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
 import pandas as pd
+import psutil
 
 from nblab.sharing.decoding import NeedsTrust
-from nblab.sharing.saving import load
-from nblab.teaching.exercises import doubts
+from nblab.teaching.exercises import doubts, submission
+from nblab.teaching.exercises.submission import MOST_BYTES
 from nblab.teaching.exercises.verdict import Finding
+from nblab.teaching.exercises.worker import CrashError, OverLimitError, UnsendableError, Worker
 from nblab.training.experiment import Experiment
 
-MOST_BYTES = 100_000_000
 MOST_FILES = 10_000
+MOST_MEMORY = 500_000_000
+"""In bytes, for one file of a folder, and `_COPIES` of that file and of the teacher's rows."""
+_COPIES = 10
 
-Judge = Callable[[Experiment], Iterable[Finding]]
-Doubt = Callable[[Experiment, Path], dict[str, str]]
+Row = dict[str, Any]
+
+
+@dataclass(frozen=True)
+class Marking:
+    """How one file is marked."""
+
+    judge: Callable[[Experiment], Iterable[Finding]] | None
+    """None only opens the file."""
+    conditions: Collection[str]
+    """The findings that come from the teacher's own functions, which may read a file's rows."""
+    counts_epochs: bool
+    asked_rows: int
+    """How many rows `judge` has a net answer."""
+    trust: bool
+    most_work: float = math.inf
+
+    def row(self, path: Path) -> Row:
+        """Its verdict and mark, what was measured, and notes."""
+        with warnings.catch_warnings():
+            warnings.simplefilter("ignore")  # They would not say which file they are about.
+            try:
+                submission.refuse_other_files(path)
+                if self.judge is None:
+                    return self._row(path, "always" if self.conditions else "if few and plain")
+                return self._row(path, "if few" if self.conditions else "if few and plain")
+            except Exception as problem:  # noqa: BLE001 (one file must not cost a class its marks)
+                if isinstance(reason := problem.__context__, NeedsTrust):
+                    said = f"It holds {reason.names}. If you trust it, grade it alone with --trust."
+                    return {"verdict": "needs its code", "notes": said}
+                said = str(problem).removeprefix(f"Cannot load {path.name}: ")
+                return {"verdict": "unreadable", "notes": re.sub(r"^it\b", "It", said)[:400]}
+
+    def _row(self, path: Path, rows: str) -> Row:
+        handed_in = submission.opened(path, trust=self.trust, rows=rows)
+        experiment = handed_in.experiment
+        if said := doubts.too_slow(experiment, self.asked_rows, self.most_work):
+            return {"verdict": "too large", "notes": said}
+        if self.counts_epochs and (
+            said := doubts.miscounted(experiment, handed_in.recorded_epochs)
+        ):
+            return {"verdict": "inconsistent", "notes": said}
+        findings = [] if self.judge is None else list(self.judge(experiment))
+        unmet = [finding for finding in findings if not finding.met]
+        if handed_in.rows_skipped and any(each.name in self.conditions for each in unmet):
+            return self._row(path, "always")
+        notes = " ".join(dict.fromkeys(each.note for each in unmet))
+        row: Row = {finding.name: finding.value for finding in findings} | {"notes": notes}
+        if unmet and all(each.in_doubt for each in unmet):
+            return row | {"verdict": "inconsistent"}
+        return row | {"verdict": "failed" if unmet else "passed", "mark": int(not unmet)}
 
 
 def marks(
-    folder: Any, judge: Judge, columns: Sequence[str], *, asked_rows: int, trust: bool
+    folder: Any, marking: Marking, columns: Sequence[str], *, rows_size: int, seconds: float
 ) -> pd.DataFrame:
-    """The file, its verdict and mark, what was measured, and notes. One file may stand alone.
+    """A row for each file. `rows_size` is the bytes that the teacher's rows take.
 
-    `asked_rows` is how many rows `judge` has a net answer.
+    A file that is named alone is limited only to half the memory that is free.
     """
     files = _handed_in(folder)
-
-    def doubt(experiment: Experiment, path: Path) -> dict[str, str]:
-        if len(files) > 1 and (said := doubts.too_slow(experiment, asked_rows)):
-            return {"verdict": "too large", "notes": said}
-        if "epochs" in columns and (said := doubts.miscounted(experiment, path)):
-            return {"verdict": "inconsistent", "notes": said}
-        return {}
-
-    rows = [{"file": name} | _row(path, judge, doubt, trust) for name, path in files.items()]
+    if Path(folder).expanduser().is_dir():
+        marking = replace(marking, most_work=doubts.MOST_WORK)
+        memory = MOST_MEMORY + _COPIES * rows_size
+    else:
+        memory, seconds = psutil.virtual_memory().available // 2, math.inf
+    found = _rows(files.values(), marking, memory, seconds)
+    rows = [{"file": name} | row for name, row in zip(files, found, strict=True)]
     rows = [{name: _printable(cell) for name, cell in row.items()} for row in rows]
     table = pd.DataFrame(rows, columns=["file", "verdict", "mark", *columns, "notes"])
     kinds = {name: {type(row.get(name)) for row in rows} for name in ("mark", *columns)}
@@ -64,43 +118,30 @@ def _handed_in(folder: Any) -> dict[str, Path]:
     return {path.relative_to(top).as_posix(): path for path in sorted(found)}
 
 
-def _row(path: Path, judge: Judge, doubt: Doubt, trust: bool) -> dict[str, Any]:
-    with warnings.catch_warnings():
-        warnings.simplefilter("ignore")  # They would not say which file they are about.
-        try:
-            experiment = _opened(path, trust)
-            if unmarked := doubt(experiment, path):
-                return unmarked
-        except Exception as problem:  # noqa: BLE001 (one file must not cost a class its marks)
-            if isinstance(reason := problem.__context__, NeedsTrust):
-                said = f"It holds {reason.names}. If you trust it, grade it alone with --trust."
-                return {"verdict": "needs its code", "notes": said}
-            said = str(problem).removeprefix(f"Cannot load {path.name}: ")
-            return {"verdict": "unreadable", "notes": re.sub(r"^it\b", "It", said)[:400]}
-        findings = list(judge(experiment))
-    unmet = [finding for finding in findings if not finding.met]
-    notes = (each.hint if each.value is None else f"Asked for {each.asked}." for each in unmet)
-    return {finding.name: finding.value for finding in findings} | {
-        "verdict": "failed" if unmet else "passed",
-        "mark": int(not unmet),
-        "notes": " ".join(dict.fromkeys(notes)),
-    }
+def _rows(paths: Iterable[Path], marking: Marking, memory: int, seconds: float) -> list[Row]:
+    """If `marking` cannot be sent to the worker, it is done here, on files that opened there."""
+    try:
+        worker, sent = Worker(marking.row), True
+    except UnsendableError:
+        worker, sent = Worker(replace(marking, judge=None).row), False
+    rows = []
+    with closing(worker):
+        for path in paths:
+            try:
+                row = worker.call(path, memory=memory + _COPIES * _size(path), seconds=seconds)
+            except OverLimitError as limit:
+                advice = " Grade it alone." * math.isfinite(seconds)
+                row = {"verdict": "too large", "notes": f"It takes over {limit}.{advice}"}
+            except CrashError:
+                row = {"verdict": "unreadable", "notes": "It ended the process that opened it."}
+            rows.append(row if sent or "mark" not in row else marking.row(path))
+    return rows
 
 
-def _opened(path: Path, trust: bool) -> Experiment:
-    if path.is_symlink() or not path.is_file():
-        raise ValueError("it is a link, or something else that is not a plain file.")
-    if (size := path.stat().st_size) > MOST_BYTES:
-        raise ValueError(
-            f"it has {size:,} bytes, and the limit is {MOST_BYTES:,}. Save it with data=False."
-        )
-    with path.open("rb") as file:
-        if file.read(2) != b"PK":  # As every zip begins, even one that was cut short.
-            what = "a notebook" if path.suffix == ".ipynb" else "no saved experiment"
-            raise ValueError(f"it is {what if size else 'empty'}. Ask for what nl.save writes.")
-    if not isinstance(thing := load(path, trust, device="cpu"), Experiment):
-        raise ValueError(f"it holds a {type(thing).__name__} with no experiment around it.")
-    return thing
+def _size(path: Path) -> int:
+    with suppress(OSError):
+        return min(path.lstat().st_size, MOST_BYTES)
+    return 0
 
 
 def _printable(cell: Any) -> Any:

@@ -22,6 +22,10 @@ class Finding:
     value: Any = None
     """What was measured, or None if it could not be."""
     hint: str = ""
+    note: str = ""
+    """What a teacher is told if it is not met."""
+    in_doubt: bool = False
+    """Whether it may be met after all, for all that the answer shows."""
 
 
 @dataclass(frozen=True, repr=False)

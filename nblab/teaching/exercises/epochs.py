@@ -1,0 +1,130 @@
+"""How many epochs a run has really trained for, whatever the length of those that it counts."""
+
+import math
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from nblab.changes import is_ours
+from nblab.data import Data
+from nblab.data.layout import Layout
+from nblab.teaching.exercises.duplicates import size_without_copies
+from nblab.training.binding import current
+from nblab.training.experiment import Experiment
+from nblab.training.macros import Macro
+from nblab.training.state import Life
+
+TOLERANCE = 1.5
+"""A run's own count stands unless it has done this many times as much. That leaves room for an
+epoch that was started again, and for balancing classes that are not far apart in size."""
+
+_BELIEVED, _BELIEVED_BESIDE_A_TABLE = 10, 4
+"""A table that the run does not hold may have this many times the exercise's rows: a tenth or a
+fifth is commonly held out. It is believed less readily if the run holds a smaller one."""
+
+
+@dataclass(frozen=True)
+class Epochs:
+    counted: int
+    """By the run itself, with the one under way."""
+    trained: int
+    """In passes over its table without copied rows, and no fewer than it counted."""
+    unseen_rows: int = 0
+    """The length of epochs on a table that is not there to see, if that is past belief."""
+
+
+@dataclass(frozen=True)
+class _Stretch:
+    """The training between two changes."""
+
+    data: Any
+    epochs: int
+    """Those that ended in it."""
+    rows: float
+
+
+def epochs_of(experiment: Experiment, scored: Data | None, epoch_size: int | None) -> Epochs:
+    """`scored` has the exercise's rows. `epoch_size` is the rows in an epoch, if that is stated."""
+    counted, life = experiment.epoch + bool(experiment.row), experiment.life()
+    stretches = list(_stretches(life))
+    unseen_rows = 0
+    if epoch_size is not None:
+        passes = sum(stretch.rows for stretch in stretches) / epoch_size
+    else:
+        every = [*(each.data for each in stretches), current(life.state.recipe.sources["data"])]
+        tables = {id(data.held): data for data in every if isinstance(data, Data)}
+        layout = life.state.preparation.layout
+        sizes = {key: _size(data, scored, layout) for key, data in tables.items()}
+        known, scored_rows = max(sizes.values(), default=0), 0 if scored is None else len(scored)
+        times = _BELIEVED_BESIDE_A_TABLE if known else _BELIEVED
+        believed = max(known, times * scored_rows) or math.inf
+        passes = 0
+        for stretch in stretches:
+            length = stretch.rows / max(stretch.epochs, 1)
+            if isinstance(stretch.data, Data):
+                passes += stretch.rows / sizes[id(stretch.data.held)]
+            elif length <= believed:
+                passes += max(stretch.epochs, stretch.rows / believed)
+            else:
+                passes += stretch.rows / (known or scored_rows)
+                unseen_rows = max(unseen_rows, round(length))
+    if passes < TOLERANCE * max(counted, 1):
+        return Epochs(counted, counted)
+    return Epochs(counted, round(passes), unseen_rows)
+
+
+def _stretches(life: Life) -> Iterator[_Stretch]:
+    """From the journal's steps, since an epoch can be made long, or started again without end."""
+    settings = life.origin.settings | {"data": life.origin.sources["data"]}
+    steps = epochs = 0
+    for entry in (*life.journal, None):
+        end = (
+            (life.state.steps, life.state.epoch) if entry is None else (entry.step, entry.finished)
+        )
+        if end[0] > steps and settings["learning"]:
+            yield _stretch(settings, end[0] - steps, max(0, end[1] - epochs))
+        steps, epochs = end
+        if entry is None or entry.change.path:
+            continue
+        change = entry.change
+        if change.verb == "select":
+            settings[change.values[0]] = change.values[2]
+        elif change.verb == "use":
+            # What the student's own code does to the batch size is not in the journal.
+            if isinstance(change.values[0], Macro) or not is_ours(type(change.values[0])):
+                settings["scripted"] = True
+        else:
+            settings |= change.options
+
+
+def _stretch(settings: dict[str, Any], steps: int, epochs: int) -> _Stretch:
+    """Every batch is full, except that the last of an epoch may have a single row."""
+    data, batch = current(settings["data"]), settings["batch_size"]
+    fewest = (steps - epochs) * (1 if settings.get("scripted") else batch or 1) + epochs
+    most = steps * (batch or math.inf)
+    likely = epochs * int(_has_target(data).sum()) if isinstance(data, Data) else 0
+    return _Stretch(data, epochs, max(fewest, min(likely, most)))
+
+
+def _size(data: Data, scored: Data | None, layout: Layout) -> float:
+    """Only what the net learns from counts, so a column that numbers the copies hides nothing."""
+    used = {*layout.inputs, *layout.targets} - set(layout.unused)
+    used -= {name for name in used if layout.series and layout.kinds.get(name) == "date"}
+    sample = None if scored is None else _labelled(scored, used)
+    table = _labelled(data, used)
+    return max(1, size_without_copies(table, sample, series=layout.series))
+
+
+def _labelled(data: Data, used: set[str]) -> pd.DataFrame:
+    """The rows that have a target. Columns whose names are unknown may all have been used."""
+    own = [*data.inputs, *data.targets]
+    named = [name for name in own if str(name) in used]
+    frame = data.frame[named if len(named) == len(used) else own]
+    return frame[_has_target(data)]
+
+
+def _has_target(data: Data) -> np.ndarray:
+    return data.frame[data.targets].notna().all(axis=1).to_numpy()

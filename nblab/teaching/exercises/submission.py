@@ -1,0 +1,80 @@
+"""Opens a file that a student has handed in."""
+
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any
+
+from nblab.data import Data
+from nblab.sharing import archive
+from nblab.sharing.decoding import Decoder
+from nblab.training.binding import current
+from nblab.training.experiment import Experiment
+from nblab.training.sources import Absent
+from nblab.training.state import Life
+
+MOST_BYTES = 100_000_000
+_FEW_CELLS = 5_000_000
+
+
+@dataclass(frozen=True)
+class Submission:
+    experiment: Experiment
+    recorded_epochs: int
+    """How far the file's history goes. Loading cuts the history to fit the count of epochs."""
+    rows_skipped: bool
+    """Whether the file has rows that the experiment was not given."""
+
+
+def opened(path: Path, *, trust: bool, rows: str) -> Submission:
+    """Preparing its rows can take a thousand times the memory of the file, and marks need none.
+
+    So `rows` says when they are prepared: "always", "if few", or "if few and plain", which also
+    skips those with plugins, since what a plugin makes on the way is not known beforehand.
+    """
+    with archive.opened(path) as file:
+        document = file.document
+        decoder = Decoder(document["shared"], file.array, path.absolute().parent, trust=trust)
+        if not isinstance(life := decoder.decode(document["content"]), Life):
+            raise archive.Refusal(f"it holds a {type(life).__name__} with no experiment around it.")
+        life.opening()  # This checks the start of the journal.
+        skipped = rows != "always" and not _is_cheap(life, plugins_allowed=rows == "if few")
+        experiment = Experiment.living(_without_rows(life) if skipped else life, "cpu")
+        decoder.finish(experiment)
+        return Submission(experiment, int(life.history[:, 0].max(initial=0)), skipped)
+
+
+def refuse_other_files(path: Path) -> None:
+    """Says what was handed in, if it cannot be a saved experiment."""
+    if path.is_symlink() or not path.is_file():
+        raise ValueError("it is a link, or something else that is not a plain file.")
+    if (size := path.stat().st_size) > MOST_BYTES:
+        raise ValueError(
+            f"it has {size:,} bytes, and the limit is {MOST_BYTES:,}. Save it with data=False."
+        )
+    with path.open("rb") as file:
+        if file.read(2) != b"PK":  # As every zip begins, even one that was cut short.
+            what = "a notebook" if path.suffix == ".ipynb" else "no saved experiment"
+            raise ValueError(f"it is {what if size else 'empty'}. Ask for what nl.save writes.")
+
+
+def _is_cheap(life: Life, *, plugins_allowed: bool) -> bool:
+    preparation = life.state.preparation
+    sources = map(current, life.state.recipe.sources.values())
+    tables = [source for source in sources if isinstance(source, Data)]
+    width = len(preparation.input_names) + len(preparation.output_names)
+    plain = plugins_allowed or not any(table.plugins for table in tables)
+    return plain and width * sum(map(len, tables)) <= _FEW_CELLS
+
+
+def _without_rows(life: Life) -> Life:
+    """As if it had been saved with `data=False`, except that its journal keeps the raw tables."""
+
+    def absent(source: Any) -> Any:
+        if not isinstance(data := current(source), Data):
+            return source
+        inputs = data.inputs if data.inputs_were_chosen else None
+        return Absent(None, data.targets, inputs, data.scale, data.plugins)
+
+    recipe = life.state.recipe
+    sources = {role: absent(source) for role, source in recipe.sources.items()}
+    return replace(life, state=replace(life.state, recipe=replace(recipe, sources=sources)))
