@@ -61,6 +61,7 @@ from .data.plugins import Normalizer as Normalizer
 from .data.plugins import OneHot as OneHot
 from .data.plugins import Plugin as Plugin
 from .data.plugins import Select as Select
+from .data.plugins import SequenceScale as SequenceScale
 from .data.plugins import Standardize as Standardize
 from .data.plugins import TurningPoints as TurningPoints
 from .data.plugins import Windows as Windows

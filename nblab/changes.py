@@ -22,7 +22,7 @@ WAYS: dict[str, tuple[str, Callable[[Any, Any], Any]]] = {
 """The steps of a path: how each is typed, and how it is taken."""
 
 VERBS = (
-    dict.fromkeys(("set", "reload", "first_row", "randomize"), 0)
+    dict.fromkeys(("set", "reload", "first_row", "randomize", "restore_best"), 0)
     | dict.fromkeys(("add", "remove", "outputs", "use", "detach", "add_noise"), 1)
     | dict.fromkeys(("connect", "disconnect", "replace", "weights"), 2)
     | {"select": 3, "lost": 1}
@@ -69,6 +69,17 @@ class Change:
         if self.path:
             return None not in self.options.values()
         return self.options.keys() <= {"batch_size", "validating"}
+
+    @property
+    def alters_scores(self) -> bool:
+        """Whether the net's answers, or the rows that it is scored on, may differ after it."""
+        if self.path:
+            return self.path[0][0] in ("net", "loss")
+        if self.verb == "set":
+            return not self.options.keys().isdisjoint(
+                ("net", "data", "validation", "loss", "warm_up")
+            )
+        return self.verb not in ("use", "detach", "first_row")
 
     def make(self, experiment: Any) -> None:
         """Do it again."""

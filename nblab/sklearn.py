@@ -84,6 +84,8 @@ class _Estimator(BaseEstimator):  # type: ignore[misc]
         # Not `train`, which would show a plot or a progress bar for each fit of a search.
         experiment.step(epochs * (experiment.steps_per_epoch or 0))
 
+        if self.patience is not None:
+            experiment.restore_best()
         self.weights_ = dict(experiment.weights)
         self.preparation_ = experiment.prepared.preparation
         self.curves_ = experiment.curves(epochs)

@@ -233,7 +233,8 @@ def test_search_says_when_the_training_error_ranks(nblab):
 
 
 def test_search_ranks_settings_scores_the_winner_on_test_rows_and_resumes(nblab):
-    shutil.copy("penguins.csv", "test.csv")
+    frame = pd.read_csv("penguins.csv")
+    frame.assign(body_mass_g=frame.body_mass_g + 1).to_csv("test.csv", index=False)
     line = (
         "search penguins.csv --target species --vary hidden=none,8-4 --folds 3 --epochs 20 "
         "--vary learning-rate=1e-6,0.03 --test test.csv --folder runs --results all.csv "
@@ -261,7 +262,9 @@ def test_search_ranks_settings_scores_the_winner_on_test_rows_and_resumes(nblab)
 def test_scores_come_with_baselines_and_a_giveaway_is_named(nblab):
     frame = pd.read_csv("penguins.csv")
     frame.assign(latin=frame.species.str.upper()).to_csv("leaky.csv", index=False)
-    line = "train leaky.csv --target species --epochs 1 --test leaky.csv"
+    other = pd.read_csv("leaky.csv").assign(year=2010)
+    other.to_csv("other.csv", index=False)
+    line = "train leaky.csv --target species --epochs 1 --test other.csv"
     said = nblab(line)[1]
     assert "“latin” gives away “species”" in said
     commonest = frame.species.value_counts(normalize=True).max()
@@ -273,3 +276,15 @@ def test_rows_to_predict_that_lack_a_column_are_refused_before_training(nblab):
     pd.read_csv("penguins.csv").drop(columns="sex").to_csv("new.csv", index=False)
     code, said, error = nblab("train penguins.csv --target 0 --predict new.csv --output o.csv")
     assert (code, "training" in said, "lack the column 'sex'" in error) == (1, False, True)
+
+
+def test_train_keeps_the_best_weights_when_the_epochs_run_out(nblab):
+    line = "train penguins.csv --target body_mass_g --epochs 25 --learning-rate 0.2 --save a.nblab"
+    assert "The weights are back at those of epoch" in nblab(line)[1]
+    errors = (exp := nl.load("a.nblab")).history["validation_error"]
+    assert exp.evaluate()["rmse"] == pytest.approx(errors.min(), rel=1e-5) != errors.iloc[-1]
+
+
+def test_test_rows_that_were_all_trained_on_are_named_as_such(nblab):
+    line = "train penguins.csv --target species --epochs 1 --validation 0 --test penguins.csv"
+    assert "test=train" in nblab(line)[1]

@@ -45,12 +45,19 @@ def write_predictions(predictions: Any, output: Path) -> None:
     say(f"Wrote {len(predictions):,} predictions to {output}, in the order of the rows.")
 
 
+def keep_the_best(experiment: "Experiment") -> None:
+    """The epochs may run out before early stopping has lost its patience."""
+    if any(isinstance(plugin, nl.EarlyStopping) for plugin in experiment.plugins):
+        experiment.restore_best()
+
+
 def report(experiment: "Experiment") -> None:
     from nblab.search.baselines import quick_baselines
 
     prepared, test = experiment.prepared, getattr(experiment.test, "current", experiment.test)
     parts: dict[str, Any] = {"train": prepared.train, "validation": prepared.validation}
-    parts |= {"test": test} if hasattr(type(test), "__len__") else {}
+    if hasattr(type(test), "__len__"):
+        parts["test"] = experiment.rows("test") if isinstance(test, nl.Data) else test
     scores = {part: experiment.evaluate(part) for part, rows in parts.items() if rows is not None}
     usual: list[str] = [
         name for name in ("accuracy", "rmse", "mae", "r2") if name in scores["train"]
@@ -64,10 +71,13 @@ def report(experiment: "Experiment") -> None:
     say(f"{'rows':>20}" + "".join(f"{name:>12}" for name in names))
     for part, score in scores.items():
         rows = len(parts[part]) if hasattr(parts[part], "__len__") else parts[part].rows or 0
-        say_scores(f"{part:10}{rows:>10,}", score)
+        name = "test=train" if (part, score.rows) == ("test", "training") else part
+        say_scores(f"{name:10}{rows:>10,}", score)
+    if experiment.usual_rows == "out-of-fold":
+        say_scores("out-of-fold", experiment.evaluate())
     part = list(scores)[-1]
     # On the training rows, the model with the most weights would merely look the best.
     if rivals := {} if part == "train" else quick_baselines(experiment, part):
         say(f"\nbaselines, on the {part} rows")
-    for name, score in rivals.items():
-        say_scores(f"  {name}", score)
+    for name, found in rivals.items():
+        say_scores(f"  {name}", found)

@@ -55,6 +55,7 @@ def run(experiment: "Experiment", epochs: int, save: Path | None, *, with_rows: 
             nl.save(experiment, save, with_rows)
             say(f"{experiment.status} To go on: nblab resume {save}")
         raise
+    results.keep_the_best(experiment)
     if save:
         nl.save(experiment, save, with_rows)
     say(f"training {experiment.status}\n")
@@ -116,6 +117,9 @@ def show(
         say(f"optimizer {thing.optimizer!r}, batches of {thing.batch_size or 'all rows'}")
         say(f"plugins   {', '.join(map(repr, thing.plugins)) or 'none'}")
         say(f"run       epoch {thing.epoch:,}{left}; {len(thing.journal):,} changes in the journal")
-        latest = {name.replace("_", " "): v for name, v in thing.latest.items() if v == v}
-        shown = [f"{n} {v:.4g}" for n, v in latest.items() if n.endswith(("error", "accuracy"))]
+        shown = [
+            f"{name.replace('_', ' ') if '_' in name else f'training {name}'} {value:.4g}"
+            for name, value in thing.latest.items()
+            if name.endswith(("error", "accuracy")) and value == value
+        ]
         say(f"latest    {', '.join(shown) or 'none'}")

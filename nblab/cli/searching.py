@@ -94,7 +94,7 @@ def search(
         raise nl.DivergenceError(f"No member has a score. {population.results['note'].iloc[0]}")
     if folds:
         _show_baselines(population)
-    best = population.best
+    results.keep_the_best(best := population.best)
     if save:
         nl.save(best, save, data is None)
     say(f"best     {best.name}{', trained again on all the rows' * bool(folds)}\n")

@@ -1,6 +1,7 @@
 """`nblab train`: a new net on a table, or more epochs for a saved experiment."""
 
 import re
+import warnings
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
@@ -95,15 +96,17 @@ def _on_a_table(given: dict[str, Any]) -> "Experiment":
     table = reading.chosen(reading.read(given["file"], how), *columns)
     task, test = Task(given["task"]), given["test"]
     classes = reading.holds_classes(table) if task is Task.auto else task is Task.classes
-    experiment = nl.Experiment(
-        nl.Net(nl.Input(), *map(nl.Tanh, layers), _output_layer(table, classes)),
-        table,
-        optimizer=nl.Adam(given["learning_rate"]),
-        batch_size=given["batch_size"] or "auto",
-        validation="auto" if given["validation"] is None else given["validation"],
-        test=reading.read(test, how, like=table).choose(target=table.targets) if test else None,
-        seed=given["seed"],
-    )
+    test = reading.read(test, how, like=table).choose(target=table.targets) if test else None
+    with warnings.catch_warnings(action="ignore", category=UserWarning):  # They are its notes too.
+        experiment = nl.Experiment(
+            nl.Net(nl.Input(), *map(nl.Tanh, layers), _output_layer(table, classes)),
+            table,
+            optimizer=nl.Adam(given["learning_rate"]),
+            batch_size=given["batch_size"] or "auto",
+            validation="auto" if given["validation"] is None else given["validation"],
+            test=test,
+            seed=given["seed"],
+        )
     _describe(experiment, table, classes)
     return experiment
 
@@ -142,14 +145,9 @@ def _describe(experiment: "Experiment", data: "Data", classes: bool) -> None:
 
     source: Any = data.source
     say(f"data     {source.name}: {len(data):,} rows, {len(data.header):,} columns")
-    for remark in str(source).split("\n  ")[1:]:
-        say(f"         {reading.as_options(remark)}")
-    for name, row in data.treatment(classes=classes).iterrows():
-        if row["treatment"].startswith("left out"):
-            say(f"         {name} is {row['treatment']}")
-    for note in experiment.prepared.notes:
-        if not note.startswith("Column"):
-            say(f"         {note}")
+    for note in experiment.notes:
+        brief = re.sub(r"^Column '(.*)' is not learned from: it is", r"\1 is left out:", note)
+        say(f"         {reading.as_options(brief)}")
     labels = experiment.prepared.preparation.classes
     kind = "numbers" if labels is None else f"{len(labels):,} classes"
     say(f"target   {', '.join(map(str, data.targets))}, as {kind} (--task changes this)")

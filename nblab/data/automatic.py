@@ -1,18 +1,35 @@
 """Automatic preparation: ordinary plugins, for whatever the user's own chain left undone."""
 
 import math
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any
 
+import numpy as np
+
 from nblab.data.identifiers import mostly_numbers
 from nblab.data.layout import Layout
-from nblab.data.plugins import Dates, Impute, Normalizer, OneHot, Plugin, Standardize
+from nblab.data.plugins import (
+    Dates,
+    Difference,
+    Impute,
+    MovingAverage,
+    Normalizer,
+    OneHot,
+    Plugin,
+    SequenceScale,
+    Standardize,
+    Windows,
+)
+from nblab.data.plugins.scaling import Scaler
+from nblab.data.plugins.series import sizes_by_sequence
 from nblab.data.shapes import array_of
 from nblab.data.summaries import extremes, only_holds
 from nblab.data.table import Side, Table, listed
 from nblab.data.wishes import UNBOUNDED, Output, Range, Wishes
 
+_UNLIKE = 4
+"""Sequences get a scale each if one is this many times the size of another."""
 MARGIN = 0.1
 """The share of a bounded output's range left free at each end, which it could never reach."""
 
@@ -25,28 +42,49 @@ class Needs:
     wishes: Wishes
 
 
+def may_scale_sequences(layout: Layout, table: Table, to_come: Sequence[Plugin]) -> bool:
+    """Whether dated series are predicted from their past, by plugins that suit any units."""
+    several = len(table.sequence_names) > 1 and table.times is not None and layout.setting.ahead
+    linear = all(isinstance(p, Windows | Difference | MovingAverage | Scaler) for p in to_come)
+    return bool(several and layout.scale and linear and to_come and to_come[0].series)
+
+
+def sequence_scale(table: Table) -> Plugin | None:
+    """On one scale, a shop that sells ten a day would be lost beside one that sells a thousand."""
+    if table.targets is None or any(column.kind != "number" for column in table.targets.columns):
+        return None
+    sizes = np.array([*sizes_by_sequence(table.targets, table).values()])
+    return SequenceScale() if (sizes.max(axis=0) > _UNLIKE * sizes.min(axis=0)).any() else None
+
+
 def _dates(table: Table, needs: Needs) -> Plugin | None:
     # In a series, every later date lies outside the range the net was trained on.
     dated = any(column.kind == "date" for column in table.inputs.columns)
     return Dates(trend=not needs.layout.series) if dated else None
 
 
-def _categories(table: Table, needs: Needs) -> Plugin | None:
-    text = [column for column in table.inputs.columns if column.kind == "category"]
-    for column in text:
-        if (strays := mostly_numbers(column)) is not None:
+def _refuse_quantities_as_text(side: Side) -> None:
+    for place, column in enumerate(side.columns):
+        if column.labels and (strays := mostly_numbers(column, side.values[:, place])) is not None:
+            only = ', only="targets"' * (side.role == "targets")
             raise ValueError(
                 f"Column {column.name!r} holds numbers as text"
                 + (f", beside {listed(strays, 3)}" if strays else "")
                 + '. Convert it with pandas.to_numeric(column, errors="coerce"), or chain '
-                f"OneHot(columns={column.origins[0]!r}) if they are categories."
+                f"OneHot(columns={column.origins[0]!r}{only}) if they are categories."
             )
-    return OneHot() if text else None
+
+
+def _categories(table: Table, needs: Needs) -> Plugin | None:
+    _refuse_quantities_as_text(table.inputs)
+    return OneHot() if any(column.kind == "category" for column in table.inputs.columns) else None
 
 
 def _gaps(table: Table, needs: Needs) -> Plugin | None:
     # Even with no gap in training there may be one in a row to predict.
-    return Impute("previous" if needs.layout.series else "mean")
+    plain = table.inputs.plain()
+    columns = None if plain is table.inputs else plain.names
+    return Impute("previous" if needs.layout.series else "mean", columns=columns)
 
 
 def _input_scale(table: Table, needs: Needs) -> Plugin | None:
@@ -73,6 +111,8 @@ def _input_scale(table: Table, needs: Needs) -> Plugin | None:
 
 def _classes(table: Table, needs: Needs, output: Output, targets: Side) -> Plugin | None:
     names = [column.name for column in targets.columns if column.kind == "category"]
+    if not output.classes:
+        _refuse_quantities_as_text(targets)
     off, on = output.range if all(map(math.isfinite, output.range)) else (0, 1)
     single = output.size == 1 or (not output.classes and len(targets.columns) > 1)
     columns = None if targets is table.targets else names
@@ -98,11 +138,14 @@ def _outside(side: Side, table: Table, bounds: Range) -> list[str]:
     values, (low, high) = table.training_values(side), bounds
     smallest, largest = extremes(values)
     within = (smallest >= low - 1e-6) & (largest <= high + 1e-6)
-    flags = only_holds(values, *(bounds if math.isfinite(high - low) else (0, 1)))
+    unscaled = side.pick([column.name for column in side.columns if not column.scaled])
+    ends = bounds if math.isfinite(high - low) else (0, 1)
+    is_flag = only_holds(table.training_values(unscaled), *ends)
+    flags = {name for name, flag in zip(unscaled.names, is_flag, strict=True) if flag}
     return [
         column.name
-        for column, fits, flag in zip(side.columns, within, flags, strict=True)
-        if not (fits and (column.scaled or flag))
+        for column, fits in zip(side.columns, within, strict=True)
+        if not (fits and (column.scaled or column.name in flags))
     ]
 
 

@@ -118,7 +118,7 @@ def plain_label(value: Any) -> Any:
 
 def refuse_extremes(side: Side, index: Array, cause: str = "") -> None:
     """Raise a ValueError that names the first infinite or absurdly large value."""
-    values = side.values
+    values = (side := side.plain()).values
     if not values.size:
         return
     if np.fmax.reduce(values, axis=None) > LARGEST or np.fmin.reduce(values, axis=None) < -LARGEST:

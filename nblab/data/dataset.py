@@ -10,7 +10,9 @@ import pandas as pd
 from nblab.data import given, inspection
 from nblab.data.fitting import Fitting
 from nblab.data.given import Arrays
+from nblab.data.holding_out import SplitRule
 from nblab.data.likeness import Customs
+from nblab.data.notes import briefly
 from nblab.data.plugins import Apply, Plugin, Windows
 from nblab.data.preparation import Preparation, Prepared
 from nblab.data.shapes import array_of
@@ -230,21 +232,28 @@ class Data(Shown):
         seed: int = 0,
         *,
         keep: Preparation | None = None,
+        split: SplitRule | None = None,
         **wishes: Any,
     ) -> Prepared:
         """Split the rows and fit the chain. An experiment calls this; the data is unchanged.
 
         The keywords are the fields of `Wishes`, which say what the net needs.
         `keep` is the preparation a net was trained with. If the columns and the chain are the
-        same, its scales are kept, and only new categories and classes are added.
+        same, its scales are kept, and only new categories and classes are added. `split` chooses
+        the validation rows in place of the usual rule.
         """
         if keep is not None:
-            fitting = Fitting(self, validation, seed, Wishes(**wishes))
+            fitting = Fitting(self, validation, seed, Wishes(**wishes), split, keep.layout)
             if (preparation := fitting.go_on_with(keep)) is not None:
                 return fitting.prepared(preparation)
-        fitting = Fitting(self, validation, seed, Wishes(**wishes))
+        fitting = Fitting(self, validation, seed, Wishes(**wishes), split)
         fitting.run(self.plugins)
         return fitting.prepared(fitting.finish())
+
+    @property
+    def notes(self) -> list[str]:
+        """What is left out or was read in a special way, and which values look doubtful."""
+        return inspection.notes_on(self)
 
     def chain(self, *, classes: bool = False) -> list[Plugin]:
         """Every plugin the rows will pass through, with those of automatic preparation."""
@@ -285,9 +294,13 @@ class Data(Shown):
         target = self.targets[0] if len(self.targets) == 1 else self.targets or None
         return {"target": target, "inputs": self.inputs if self.inputs_were_chosen else None}
 
-    def __repr__(self) -> str:
+    def summary(self) -> str:
+        """One line: its size, its columns, its chain and its source."""
         origin = f", from {self.source.summary()}" if self.source else ""
         return f"<Data: {len(self):,} rows, {in_brief(self, self.plugins)}{origin}>"
+
+    def __repr__(self) -> str:
+        return "\n  ".join([self.summary(), *briefly(self.notes)])
 
 
 def in_brief(data: Data, plugins: Sequence[Plugin]) -> str:

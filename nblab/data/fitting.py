@@ -5,32 +5,57 @@ from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
+import pandas as pd
 
-from nblab.data import automatic, cells, given
-from nblab.data.clocks import refuse_several_series
-from nblab.data.holding_out import hold_out
+from nblab.data import automatic, cells, given, notes
+from nblab.data.calendar import Calendar
+from nblab.data.holding_out import Candidates, Split, SplitRule, hold_out
 from nblab.data.identifiers import identifiers
 from nblab.data.layout import Layout, one_hot_rows
 from nblab.data.likeness import customs_of
-from nblab.data.plugins import Balance, Filter, OneHot, Plugin, Select, TurningPoints, Windows
+from nblab.data.plugins import (
+    Balance,
+    Filter,
+    OneHot,
+    Plugin,
+    Select,
+    SequenceScale,
+    TurningPoints,
+    Windows,
+)
+from nblab.data.plugins.categories import ALL_KEPT, coded_columns, rows_by_lost_label
 from nblab.data.preparation import Preparation, Prepared
 from nblab.data.refusals import rows_are_for_validation
 from nblab.data.rows import encoded, labelled_rows, warn_of_missing_targets
 from nblab.data.shapes import array_of
 from nblab.data.summaries import extremes
-from nblab.data.table import Array, Kind, Setting, Side, Table, listed
+from nblab.data.table import Array, Kind, Setting, Side, listed
+from nblab.data.time_index import refuse_several_series
 from nblab.data.wishes import Output, Wishes
 
 if TYPE_CHECKING:
     from nblab.data.dataset import Data
 
+_FEWEST_WHOLE_WINDOWS = 0.5
+"""As a share of the training rows. With fewer, the filled windows are needed too."""
+
 
 class Fitting:
-    """One pass of some data through its chain."""
+    """One pass of some data through its chain. `earlier` is the layout that a net has learned."""
 
-    def __init__(self, data: "Data", validation: Any, seed: int, wishes: Wishes) -> None:
-        self.data, self.wishes = data, wishes
-        self.layout, self.table = _first_table(data, seed, wishes)
+    def __init__(
+        self,
+        data: "Data",
+        validation: Any,
+        seed: int,
+        wishes: Wishes,
+        rule: SplitRule | None = None,
+        earlier: Layout | None = None,
+    ) -> None:
+        self.data, self.wishes, self._rule = data, wishes, rule
+        self.layout = _layout_of(data, seed, wishes)
+        self.layout = replace(self.layout, calendar=_first_calendar(data, self.layout, earlier))
+        self.table = self.layout.table(data.held, labelled=True)
         validation = self.layout.as_trained(validation, labelled=True)
         self.other = validation.for_scoring() if hasattr(validation, "for_scoring") else None
         self.validation: Any = 0 if self.other is not None else validation
@@ -40,16 +65,16 @@ class Fitting:
         """For each plugin of the chain, the user's columns that it worked on."""
         self.notes: list[str] = []
         self.left_out: dict[str, str] = {}
-        self.is_split = False
-        self.future: Array = np.zeros(0, np.intp)
-        """The rows that come after its fold in time."""
+        self.held_out: Split | None = None
+        self._since_a_gap: Array | None = None
+        """For each of the data's rows, how many have come since the last absent period."""
         if self.table.sequence is None and (np.diff(self.table.index) < 0).any():
             self.notes.append("The rows are taken in the order of their dates, oldest first.")
 
-    def _drop_identifiers(self) -> None:
-        """This comes first, so that none of the user's plugins mixes an identifier in."""
+    def find_identifiers(self) -> dict[str, str]:
+        """Those that the user has not asked for by name."""
         if not self.data.named or self.data.inputs_were_chosen:
-            return
+            return {}
         setting, inputs = self.table.setting, self.table.inputs
         wanted = {
             setting.name(key)
@@ -58,21 +83,25 @@ class Fitting:
             for key in plugin.columns or ()
         }
         spared = wanted | set(self.layout.targets)
-        found = {
+        return {
             name: why
             for name, why in identifiers(inputs).items()
             if name not in spared and array_of(name) == name
         }
-        if found:
-            self.left_out = found
-            self.notes += [
-                f"Column {n!r} is not learned from: it is {w}." for n, w in found.items()
-            ]
-            self.add(Select(list(found), drop=True), is_automatic=True)
 
     def run(self, plugins: Sequence[Plugin]) -> None:
-        self._drop_identifiers()
-        self._add_all(plugins)
+        # This comes first, so that none of the user's plugins mixes an identifier in.
+        self.left_out = self.find_identifiers()
+        if self.left_out:
+            self.add(Select(list(self.left_out), drop=True), is_automatic=True)
+        first = next((place for place, plugin in enumerate(plugins) if plugin.series), len(plugins))
+        self._add_all(plugins[:first], plugins[first:])
+        scaled = any(isinstance(plugin, SequenceScale) for plugin in plugins)
+        if not scaled and automatic.may_scale_sequences(self.layout, self.table, plugins[first:]):
+            self.split(still_to_come=plugins[first:])
+            if (scale := automatic.sequence_scale(self.table)) is not None:
+                self.add(scale, is_automatic=True)
+        self._add_all(plugins[first:])
 
     def go_on_with(self, kept: Preparation) -> Preparation | None:
         """Use an earlier preparation in place of `run` and `finish`. None if it does not fit."""
@@ -80,6 +109,9 @@ class Fitting:
         ours = [(type(p), p.settings()) for p in self.data.plugins]
         if theirs != ours or not self.layout.reads_like(kept.layout):
             return None
+        if kept.chain and kept.chain[0].automatic and isinstance(kept.chain[0], Select):
+            found, dropped = self.find_identifiers(), kept.chain[0].columns or ()
+            self.left_out = {name: why for name, why in found.items() if name in dropped}
         self._add_all(kept.chain)
         self.split()
         for output, targets in self.wishes.layers(self.table.targets) if self.layout.scale else ():
@@ -88,11 +120,13 @@ class Fitting:
                 return None
         return self._preparation()
 
-    def _add_all(self, plugins: Sequence[Plugin]) -> None:
+    def _add_all(self, plugins: Sequence[Plugin], later: Sequence[Plugin] = ()) -> None:
         for place, plugin in enumerate(plugins):
             # Splitting as late as possible lets Filter pick a series out of the table first.
             if plugin.learns:
-                self.split(still_to_come=plugins[place:])
+                self.split(still_to_come=[*plugins[place:], *later])
+            elif plugin.series:
+                self._settle_the_calendar()
             # An automatic plugin that the user chains by hand has become theirs.
             self.add(plugin, is_automatic=plugin.automatic and plugin.state is not None)
 
@@ -110,8 +144,9 @@ class Fitting:
         self.table = after
 
     def split(self, still_to_come: Sequence[Plugin] = ()) -> None:
-        if self.is_split:
+        if self.held_out is not None:
             return
+        self._settle_the_calendar()
         table = self.table
         warm_up = sum(plugin.warm_up(table.setting.ahead) for plugin in still_to_come)
         known = labelled_rows(table)
@@ -121,16 +156,42 @@ class Fitting:
                 f"None of the {len(table):,} rows can be trained on: "
                 + ("the series is too short for its plugins." if known.any() else "no target.")
             )
-        held = hold_out(self.validation, rows, table, self._as_given, self.layout, self.left_out)
+        facts = table, self._as_given, self.layout, self.left_out, self.wishes.ordered
+        candidates = Candidates(self.validation, rows, *facts, warm_up)
+        held = self._rule.held_out(candidates) if self._rule else hold_out(candidates)
         training = np.ones(len(table), bool) if self.layout.series else known
         training[held.rows] = False
         self.notes += [held.note] if held.note else []
-        self.future = table.index[held.future]
-        self.table, self.is_split = replace(table, training=training), True
+        self.table = replace(table, training=training)
+        future = np.sort(table.index[held.future])
+        scored = np.setdiff1d(table.index[held.rows], future, assume_unique=True)
+        self.held_out = Split(
+            len(self.data), np.sort(scored), future, note=held.note, kept_sides=held.kept_sides
+        )
+
+    def _settle_the_calendar(self) -> None:
+        """As late as possible, for the same reason as the split."""
+        calendar, table = self.layout.calendar, self.table
+        if calendar is None or table.times is None or self._since_a_gap is not None:
+            return
+        if not calendar.fits(table.times, table.starts()):
+            calendar = Calendar.of(calendar.columns, table.times, table.starts())
+            periods = calendar.periods(table.times) if calendar.unit else None
+            self.layout = replace(self.layout, calendar=calendar)
+            self.table = table = replace(table, periods=periods)
+        absent, rows = np.diff(table.clock(), prepend=-1) - 1, np.arange(len(table))
+        last_gap = np.maximum.accumulate(np.where(absent > 0, rows, -len(rows)))
+        in_its_sequence = rows - last_gap <= table.ages()
+        self._since_a_gap = np.full(len(self.data), len(self.data))
+        self._since_a_gap[table.index[in_its_sequence]] = (rows - last_gap)[in_its_sequence]
+        if absent.any():
+            self.notes.append(notes.on_absent_periods(table, absent))
 
     def finish(self) -> Preparation:
         if self.layout.series:
-            refuse_several_series(self.table, self.layout.kinds, self.layout.targets)
+            dates = (name for name, kind in self.layout.kinds.items() if kind == "date")
+            when = self.layout.calendar.columns if self.layout.calendar else ()
+            refuse_several_series(self.table, [*self.layout.targets, *dates, *when])
         self.split()
         for output, targets in self.wishes.layers(self.table.targets):
             _refuse_unfit(targets, output)
@@ -139,7 +200,22 @@ class Fitting:
         ):
             if plugin is not None:
                 self.add(plugin, is_automatic=True)
+        if self.data.inputs_were_chosen:
+            self._refuse_unused_text()
         return self._preparation()
+
+    def _refuse_unused_text(self) -> None:
+        """A column that was asked for by name must be learned from."""
+        given = self._as_given.inputs
+        for column, codes, kept in coded_columns(given, [p for p in self.chain if p.automatic]):
+            lost = rows_by_lost_label(column, codes, kept).sum()
+            if len(column.labels) > ALL_KEPT and lost > len(codes) / 2:
+                raise ValueError(
+                    f"Column {column.name!r} is among the inputs, but most of its "
+                    f"{len(column.labels):,} texts are too rare to learn from, as free text or "
+                    "names are. Leave it out of inputs, or give each text an input of its own "
+                    f"with OneHot({len(column.labels)}, columns={column.name!r})."
+                )
 
     def _preparation(self) -> Preparation:
         inputs, targets = self.table.inputs, self.table.targets
@@ -147,7 +223,7 @@ class Fitting:
             raise ValueError(
                 "There are no inputs to learn from. Choose some with inputs=, or chain "
                 "nl.Windows(taps) to predict a series from its own past."
-                + "".join(f" {note}" for note in self.notes)
+                + "".join(f" {note}" for note in notes.on_identifiers(self.left_out))
             )
         used = {name for column in inputs.columns for name in column.origins}
         unused = tuple(name for name in self.layout.inputs if name not in used)
@@ -166,7 +242,7 @@ class Fitting:
         if dropped := len(self.data) - len(table):
             self.notes.append(f"Filter leaves out {dropped:,} of {len(self.data):,} rows.")
         usable = labelled_rows(table) & table.ready
-        training = np.flatnonzero(usable & table.training)
+        training = self._with_whole_windows(np.flatnonzero(usable & table.training))
         if table.repeats is not None:
             if spare := int((table.repeats[training] == 0).sum()):
                 self.notes.append(f"Balance leaves out {spare:,} training rows.")
@@ -174,31 +250,52 @@ class Fitting:
         if not len(training):
             raise ValueError("The plugins leave no training rows. Hold fewer out for validation.")
         rows, held = encoded(table), np.flatnonzero(usable & ~table.training)
-        held = held[~np.isin(table.index[held], self.future)] if len(self.future) else held
+        split = self.held_out
+        assert split is not None
+        held = held[~np.isin(table.index[held], split.future)] if len(split.future) else held
         validation = rows.take(held) if len(held) else None
+        if validation is not None and validation.ages is not None:
+            ages = table.take(held).ages().astype(np.float32)  # Each one's end starts afresh.
+            validation = replace(validation, ages=ages)
         if self.other is not None:
             with rows_are_for_validation():
                 validation = preparation.rows(self.other)
-        return Prepared(
-            rows.take(training), validation, preparation, self.notes, self.layout.series
+        warnings = notes.on_classes(table, training, held)
+        given, train = self._as_given, rows.take(training)
+        warnings += notes.on_outliers(self.data, given, table.index, preparation.layout.unused)
+        said = [*notes.on_identifiers(self.left_out), *self.notes]
+        said += [*notes.on_rare_categories(given, train.index, self.chain), *warnings]
+        return Prepared(train, validation, preparation, said, self.layout.series, split, warnings)
+
+    def _with_whole_windows(self, training: Array) -> Array:
+        """A filled window would teach the net that the series stood still."""
+        reach = sum(plugin.warm_up(self.table.setting.ahead) for plugin in self.chain)
+        if self._since_a_gap is None or self.wishes.ordered:
+            return training
+        whole = self._since_a_gap[self.table.index[training]] >= reach
+        if whole.all() or whole.mean() < _FEWEST_WHOLE_WINDOWS:
+            return training
+        self.notes.append(
+            f"{(~whole).sum():,} of {len(whole):,} training rows look back over an absent period, "
+            "and are not learned from."
         )
+        return training[whole]
 
     def _settle_classes(self) -> None:
-        """The classes are those that Filter left, here or in separate validation data."""
+        """The classes are those that Filter left. Separate validation data adds none."""
         targets = self.table.targets
         if targets is None or not any(column.labels for column in targets.columns):
             return
         if self.layout.one_hot:  # The columns declare the classes, whichever rows there are.
             return
-        if self.other is None:
-            self.table = self.table.having(cells.with_labels_of(targets, targets.pick([])))
-            return
-        with rows_are_for_validation():
-            other = self.layout.table(self.other, labelled=True)
-            for plugin in self.chain:
-                other = plugin.transform(other)
-        assert other.targets is not None
-        self.table = self.table.having(cells.with_labels_of(targets, other.targets))
+        others = targets.pick([])
+        if self.other is not None and self.wishes.one_source:
+            with rows_are_for_validation():
+                other = self.layout.table(self.other, labelled=True)
+                for plugin in self.chain:
+                    other = plugin.transform(other)
+            others = other.targets or others
+        self.table = self.table.having(cells.with_labels_of(targets, others))
 
 
 def _refuse_unfit(targets: Side, output: Output) -> None:
@@ -217,7 +314,18 @@ def _refuse_unfit(targets: Side, output: Output) -> None:
         )
 
 
-def _first_table(data: "Data", seed: int, wishes: Wishes) -> tuple[Layout, Table]:
+def _first_calendar(data: "Data", layout: Layout, earlier: Layout | None) -> Calendar | None:
+    """The one that the net has learned, or else one that only names the columns so far."""
+    if not layout.series or (earlier is not None and earlier.calendar is None):
+        return None
+    frame = data.held if isinstance(data.held, pd.DataFrame) else None
+    calendar = earlier.calendar if earlier else Calendar(())
+    if (found := replace(layout, calendar=calendar).time_index(frame)) is None:
+        return None
+    return calendar if calendar and calendar.columns == found[0] else Calendar(found[0])
+
+
+def _layout_of(data: "Data", seed: int, wishes: Wishes) -> Layout:
     inputs, targets = tuple(map(str, data.inputs)), tuple(map(str, data.targets))
     wishes.check(targets)
     if wishes.ordered and any(isinstance(plugin, Balance) for plugin in data.plugins):
@@ -246,7 +354,7 @@ def _first_table(data: "Data", seed: int, wishes: Wishes) -> tuple[Layout, Table
     for key in data.targets if wishes.per_target else ():
         if (wishes.per_target or {}).get(str(key), (False,))[0]:
             layout = _for_softmax(layout, data, [key])
-    return layout, layout.table(data.held, labelled=True)
+    return layout
 
 
 def _marks_turns(plugin: Plugin, layout: Layout) -> bool:

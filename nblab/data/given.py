@@ -1,6 +1,7 @@
 """Takes rows in the many shapes people hand them over, and leaves a DataFrame or `Arrays`."""
 
 import difflib
+from collections import Counter
 from collections.abc import Hashable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, TypeVar, cast
@@ -91,7 +92,7 @@ def as_array(values: Any, what: str) -> Array:
     try:
         array = np.asarray(values)
     except ValueError:
-        raise ValueError(f"The rows of {what} must all be equally long, but they differ.") from None
+        raise _ragged(values, what) from None
     if array.dtype.kind == "U" and not isinstance(values, np.ndarray):
         array = np.array(values, dtype=object)
     if array.ndim == 0 and array.dtype.kind == "O":
@@ -100,6 +101,28 @@ def as_array(values: Any, what: str) -> Array:
             "To train on a generator, use nl.Stream; to predict, pass its rows a block at a time."
         )
     return np.atleast_1d(array)
+
+
+def _shape(row: Any) -> tuple[int, ...] | None:
+    try:
+        return tuple(np.shape(row))
+    except ValueError:
+        return None
+
+
+def _ragged(rows: Any, what: str) -> ValueError:
+    shapes = list(map(_shape, rows))
+    usual = Counter(shapes).most_common(1)[0][0]
+    row = next(place for place, shape in enumerate(shapes) if shape != usual or shape is None)
+
+    def size(shape: tuple[int, ...] | None) -> str:
+        return "parts of different lengths" if shape is None else " × ".join(map(str, shape or [1]))
+
+    most = "" if usual is None else f", where most have {size(usual)}"
+    return ValueError(
+        f"The rows of {what} must all be equally long, but row {row:,} (counting from 0) has "
+        f"{size(shapes[row])}{most}."
+    )
 
 
 def as_matrix(array: Array) -> Array:
@@ -117,9 +140,29 @@ def is_numeric(array: Array) -> bool:
     return array.dtype.kind in "fiub"
 
 
+def in_pandas(rows: Any) -> Any:
+    """The DataFrame or Series for a table or column of Polars or Arrow. Anything else is itself."""
+    if not hasattr(type(rows), "to_pandas"):
+        return rows
+    converted = rows.to_pandas()
+    unnamed = isinstance(converted, pd.Series) and not converted.name
+    return converted.rename(None) if unnamed else converted
+
+
+def _refuse_unequal_columns(columns: Mapping[Any, Any]) -> None:
+    lengths = {
+        name: len(each) for name, each in columns.items() if isinstance(each, list | np.ndarray)
+    }
+    for name in (name for name in lengths if lengths[name] != max(lengths.values())):
+        raise ValueError(
+            f"Column {name!r} has {lengths[name]:,} values, but the longest has "
+            f"{max(lengths.values()):,}. Give each column one value a row."
+        )
+
+
 def as_frame(rows: Any) -> pd.DataFrame | None:
     """A DataFrame if the rows come with names for their columns, else None."""
-    if isinstance(rows, pd.DataFrame):
+    if isinstance(rows := in_pandas(rows), pd.DataFrame):
         frame = rows
     elif isinstance(rows, pd.Series):
         frame = rows.to_frame("x0" if rows.name is None else rows.name)
@@ -127,13 +170,12 @@ def as_frame(rows: Any) -> pd.DataFrame | None:
         frame = laid_out(rows)
     elif isinstance(rows, Mapping):
         one_row = all(np.ndim(value) == 0 for value in rows.values())
+        _refuse_unequal_columns(rows)
         frame = pd.DataFrame([rows] if one_row else dict(rows))
     elif isinstance(rows, np.ndarray) and rows.dtype.names:
         frame = pd.DataFrame(rows)
     elif isinstance(rows, list | tuple) and rows and isinstance(rows[0], Mapping):
         frame = pd.DataFrame(list(rows))
-    elif hasattr(rows, "to_pandas"):
-        frame = rows.to_pandas()
     else:
         return None
     if twice := repeated(map(str, frame.columns)):
@@ -146,6 +188,9 @@ def as_frame(rows: Any) -> pd.DataFrame | None:
 
 def side_by_side(frame: pd.DataFrame, y: Any) -> tuple[pd.DataFrame, list[Hashable]]:
     """The inputs with their targets added, and the targets' names."""
+    if (converted := in_pandas(y)) is not y:  # It has no index, so rows are paired in order.
+        refuse_unequal(len(frame), len(converted))
+        y = converted.set_axis(frame.index)
     if isinstance(y, pd.Series):
         y = y.to_frame("y" if y.name is None else y.name)
     targets = as_frame(y)

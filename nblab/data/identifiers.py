@@ -43,7 +43,7 @@ def _reason(column: Column, values: Array) -> str | None:
     # A store_id shared by many rows is a category, not an identifier.
     if named and len(counts) > max(len(present) / 3, min(len(present) - 1, 10)):
         return IDENTIFIER
-    if column.kind == "number" or mostly_numbers(column) is not None:
+    if column.kind == "number" or mostly_numbers(column, values) is not None:
         return None
     if len(counts) == len(present) and (len(present) >= 10 or _NAME.fullmatch(words)):
         return "different in every row"
@@ -52,15 +52,22 @@ def _reason(column: Column, values: Array) -> str | None:
     return None
 
 
-def mostly_numbers(column: Column) -> list[str] | None:
+def mostly_numbers(column: Column, codes: Array) -> list[str] | None:
     """For text that is really a quantity, the labels that keep it from being read as one."""
-    labels = [str(label) for label in column.labels[:1000]]
-    if len(labels) <= 20 or not all(isinstance(label, str | float | int) for label in labels):
+    labels = [str(label).strip() for label in column.labels[:1000]]
+    numeric = np.array([bool(label and _QUANTITY.fullmatch(label)) for label in labels], bool)
+    if numeric.sum() < _FEWEST_NUMBERS or not any(type(x) is str for x in column.labels[:1000]):
         return None
-    others = [label for label in labels if not _QUANTITY.fullmatch(label.strip())]
+    counts = np.bincount(codes[codes < len(labels)].astype(np.intp), minlength=len(labels))
+    others = [label for label, number in zip(labels, numeric, strict=True) if label and not number]
+    if len(others) > max(2, len(labels) / 20):
+        return None
     fractions = any("." in label or "," in label for label in set(labels) - set(others))
+    # Grades such as 2, 3, 4 and "more" recur, and are categories. Measurements seldom do.
+    varied = numeric.sum() > 20 or numeric.sum() > counts[numeric].sum() / 2
     # Whole numbers stored as text may well be codes, unless a stray word is what made them text.
-    return others if len(others) <= len(labels) / 20 and (fractions or others) else None
+    return others if varied and (fractions or others) and numeric.sum() > len(others) else None
 
 
+_FEWEST_NUMBERS = 3
 _QUANTITY = re.compile(r"[-+]?(0|[1-9]\d*)?([.,]\d+)*([eE][-+]?\d+)?")

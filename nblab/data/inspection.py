@@ -1,15 +1,19 @@
 """What preparation will do, worked out on a bounded number of rows so that it can be shown."""
 
 import copy
+from dataclasses import replace
 from typing import TYPE_CHECKING
 
 import numpy as np
 import pandas as pd
 
+from nblab.data import notes
 from nblab.data.fitting import Fitting
 from nblab.data.given import take
-from nblab.data.plugins import Plugin, Select
+from nblab.data.plugins import OneHot, Plugin, Select
+from nblab.data.plugins.categories import ALL_KEPT
 from nblab.data.refusals import rows_are
+from nblab.data.rows import labelled_rows, on_missing_targets
 from nblab.data.splitting import random_for
 from nblab.data.table import Array
 from nblab.data.wishes import UNBOUNDED, Wishes
@@ -23,11 +27,12 @@ _ROWS = 20_000
 def preview(data: "Data", upto: Plugin | int | None, rows: int) -> pd.DataFrame:
     if isinstance(upto, Plugin):
         if upto not in data.plugins:
-            raise ValueError(f"{upto!r} is not in the chain of {data!r}.")
+            raise ValueError(f"{upto!r} is not in the chain of {data.summary()}.")
         upto = data.plugins.index(upto)
     sample, positions = _sample(data, rows)
     with rows_are(positions):
         fitting = Fitting(sample, 0, 0, Wishes())
+        fitting.layout = replace(fitting.layout, scale=False)  # Only the user's chain is shown.
         fitting.run(data.plugins[:upto])
     table = fitting.table
     repeats = np.where(table.ready, 1 if table.repeats is None else table.repeats, 0)
@@ -75,6 +80,25 @@ def treatment(data: "Data", classes: bool) -> pd.DataFrame:
         rows.append((role, layout.kinds[name], gaps[name], said, made[name]))
     index = pd.Index(data.header, name="column", tupleize_cols=False)
     return pd.DataFrame(rows, index, ["role", "kind", "gaps", "treatment", "becomes"])
+
+
+def notes_on(data: "Data") -> list[str]:
+    """What can be told with no net, and without running any plugin of the user's."""
+    said = notes.on_the_file(data.source)
+    try:
+        fitting = Fitting(data, 0, 0, Wishes())
+    except ValueError:  # An experiment will refuse it, and say why.
+        return said
+    table, left_out = fitting.table, fitting.find_identifiers()
+    said += [*notes.on_identifiers(left_out), *fitting.notes]
+    if unlabelled := int((~labelled_rows(table)).sum()):
+        said.append(on_missing_targets(unlabelled, len(data), fitting.layout.targets))
+    if not data.plugins:
+        text = [column for column in table.inputs.columns if len(column.labels) > ALL_KEPT]
+        coder = OneHot(columns=[column.name for column in text if column.name not in left_out])
+        coded = coder.fit(replace(table, training=table.ready))[0]
+        said += notes.on_rare_categories(table, table.index, [coded])
+    return said + notes.on_outliers(data, table, None, list(left_out))
 
 
 def _fitted(data: "Data", classes: bool) -> Fitting:

@@ -8,8 +8,8 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from nblab.data import cells, given
-from nblab.data.clocks import in_time_order
+from nblab.data import cells, given, time_index
+from nblab.data.calendar import Calendar
 from nblab.data.given import Arrays, Coded
 from nblab.data.likeness import Customs
 from nblab.data.refusals import RowError
@@ -50,6 +50,8 @@ class Layout:
     """Inputs that never reach the net, which new rows may leave out."""
     customs: Customs = field(default_factory=dict)
     """How the columns of the training file were read."""
+    calendar: Calendar | None = None
+    """Of a series that has dates or years."""
 
     def customs_in_use(self, *, with_targets: bool = True) -> Customs:
         return {n: self.customs[n] for n in self._wanted(with_targets) if n in self.customs}
@@ -87,19 +89,38 @@ class Layout:
         ready, training = np.ones(len(rows), bool), np.zeros(len(rows), bool)
         table = Table(inputs, targets, self.setting, index, ready, training, targets, source)
         if self.sequences is not None:
-            table = replace(table, sequence=self._sequence_numbers(table))
-        return in_time_order(table, self.kinds) if self.series else table
+            table = self._in_sequences(table)
+        return time_index.in_time_order(self._dated(table)) if self.series else table
 
-    def _sequence_numbers(self, table: Table) -> Array:
+    def time_index(self, frame: pd.DataFrame | None) -> tuple[time_index.Columns, Array] | None:
+        """The columns that tell when each of these rows was, and its time."""
+        if frame is None:
+            return None
+        found = time_index.time_indexes(frame, self.kinds, self.targets if self.calendar else None)
+        columns = self.calendar and self.calendar.columns
+        if columns not in found:
+            columns = time_index.likeliest(found, several=self.sequences is not None)
+        return (columns, found[columns]) if columns else None
+
+    def _dated(self, table: Table) -> Table:
+        if (found := self.time_index(table.source)) is None:
+            return table
+        regular = self.calendar is not None and self.calendar.unit is not None
+        periods = self.calendar.periods(found[1]) if self.calendar and regular else None
+        return replace(table, times=found[1], periods=periods)
+
+    def _in_sequences(self, table: Table) -> Table:
         """Rows that come without the column are one sequence."""
         if isinstance(self.sequences, int):
-            return np.asarray(table.index // self.sequences)
+            return replace(table, sequence=table.index // self.sequences)
         frame = pd.DataFrame() if table.source is None else table.source
-        keys = [key for key in frame.columns if str(key) == self.sequences]
-        numbers = pd.factorize(frame[keys[0]])[0] if keys else np.zeros(len(table), np.intp)
+        if not (keys := [key for key in frame.columns if str(key) == self.sequences]):
+            return replace(table, sequence=np.zeros(len(table), np.intp))
+        numbers, labels = pd.factorize(frame[keys[0]])
         if len(lost := np.flatnonzero(numbers < 0)):
             raise RowError(f"Column {self.sequences!r} has a gap", lost[0], ". Name its sequence.")
-        return numbers
+        names = tuple(str(cells.plain_label(label)) for label in labels)
+        return replace(table, sequence=numbers, sequence_names=names)
 
     def receive(self, rows: Any, *, labelled: bool) -> pd.DataFrame | Arrays:
         """Rows in any shape, one row alone included, as `table` takes them."""
@@ -110,7 +131,7 @@ class Layout:
         if self.named_shapes and isinstance(rows, Mapping):
             return Arrays(given.as_floats(side_by_side(rows, self.named_shapes)))
         wanted = self._wanted(bool(self.targets) and (labelled or self.setting.ahead > 0))
-        if isinstance(rows, pd.Series):
+        if isinstance(rows := given.in_pandas(rows), pd.Series):
             if set(wanted) <= set(map(str, rows.index[: 2 * len(self.setting.header)])):
                 return rows.to_frame().T
             if len(wanted) == 1:

@@ -9,9 +9,17 @@ import numpy as np
 import pandas as pd
 
 from nblab.data.given import Arrays, Coded, Held
+from nblab.data.holding_out import Split
 from nblab.data.layout import Layout
 from nblab.data.plugins import Filter, Noise, OneHot, Plugin, Standardize
-from nblab.data.rows import Rows, as_float32, encoded, labelled_rows, warn_of_missing_targets
+from nblab.data.rows import (
+    Rows,
+    as_float32,
+    encoded,
+    in_blocks,
+    labelled_rows,
+    warn_of_missing_targets,
+)
 from nblab.data.shapes import Group, groups, stretches_of
 from nblab.data.shortcuts import Line, Sweep, input_line, input_sweep
 from nblab.data.table import Array, Role, Table, listed
@@ -47,6 +55,10 @@ class Prepared:
     """The rows and columns that were left out, and why."""
     ordered: bool = False
     """Whether the rows are a series."""
+    split: Split | None = None
+    """None if the rows are not at hand, or come from a world."""
+    warnings: Sequence[str] = ()
+    """Those of the notes that call for the user to act."""
 
 
 class Preparation:
@@ -141,7 +153,7 @@ class Preparation:
                 f"{listed(self.layout.targets)}. Leave it out, or end the net with Softmax."
             )
         if (x := self._quick_inputs(rows)) is not None and len(x):
-            return self._undoing.answers(forward(x), {}, probabilities)
+            return self._answers_in_blocks(x, forward, probabilities)
         held = self._received(rows)
         table = self._for_prediction(held)
         table = table if table.ready.all() else table.take(table.ready)
@@ -153,11 +165,19 @@ class Preparation:
             )
         x = as_float32(table.inputs, table)
         ages = [] if table.sequence is None else [table.ages().astype(np.float32)]
-        outputs = forward(x, *ages) if len(x) else np.empty((0, max(1, len(self.output_names))))
-        answers = self._undoing.answers(outputs, table.bases, probabilities)
-        if self.layout.series:
+        if len(x) and not self.layout.series:
+            answers = self._answers_in_blocks(x, forward, probabilities)
+        else:
+            outputs = forward(x, *ages) if len(x) else np.empty((0, max(1, len(self.output_names))))
+            answers = self._undoing.answers(outputs, table.bases, probabilities)
             answers = _spread(answers, table.index, len(held))
         return answers if isinstance(held, Arrays) else self._named(answers, held, probabilities)
+
+    def _answers_in_blocks(self, x: Array, forward: Forward, probabilities: bool) -> Array:
+        """One label among thousands of classes must not take a matrix of them all."""
+        blocks = in_blocks(len(x), len(self.output_names) * (self.classes is not None))
+        answers = [self._undoing.answers(forward(x[rows]), {}, probabilities) for rows in blocks]
+        return answers[0] if len(answers) == 1 else np.concatenate(answers)
 
     def answers(self, outputs: Array) -> Array:
         """Labels or numbers for the net's outputs, where no earlier row is needed to undo them."""

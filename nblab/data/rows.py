@@ -12,13 +12,16 @@ from traceback import walk_stack
 
 import numpy as np
 
+from nblab.data import one_hot_matrix
 from nblab.data.cells import refuse_extremes
 from nblab.data.table import Array, Side, Table, listed, rows_of
+
+_BLOCK_CELLS = 2**22
 
 
 @dataclass(frozen=True)
 class Rows:
-    """`x` and `y` are float32, C-contiguous and finite."""
+    """`x` and `y` are float32, C-contiguous and finite. Either may be a `OneHotMatrix`."""
 
     x: Array
     """(rows, inputs)"""
@@ -51,11 +54,18 @@ class Rows:
         return f"<{len(self):,} rows: {self.x.shape[1]:,} in, {outputs:,} out>"
 
 
+def in_blocks(rows: int, width: int) -> list[slice]:
+    """Slices of so few rows that a plain matrix of them, `width` wide, stays small."""
+    step = max(1, _BLOCK_CELLS // max(1, width)) if width > one_hot_matrix.WIDE else max(1, rows)
+    return [slice(start, start + step) for start in range(0, max(1, rows), step)]
+
+
 def labelled_rows(table: Table) -> Array:
     """Which rows have every target."""
-    if table.targets is None or not np.isnan(table.targets.values.min(initial=0)):
+    values = None if table.targets is None else one_hot_matrix.stored_in(table.targets.values)
+    if values is None or not np.isnan(values.min(initial=0)):
         return np.ones(len(table), bool)
-    return np.asarray(~np.isnan(table.targets.values).any(axis=1))
+    return np.asarray(~np.isnan(values).any(axis=1))
 
 
 def encoded(table: Table) -> Rows:
@@ -72,15 +82,18 @@ def encoded(table: Table) -> Rows:
 
 def as_float32(side: Side, table: Table) -> Array:
     refuse_extremes(side, table.index, " once it is prepared")
-    return np.ascontiguousarray(side.values, np.float32)
+    return one_hot_matrix.as_float32(side.values)  # type: ignore[no-any-return]
 
 
-def warn_of_missing_targets(missing: int, rows: int, targets: Sequence[object]) -> str:
-    note = (
+def on_missing_targets(missing: int, rows: int, targets: Sequence[object]) -> str:
+    return (
         f"{missing:,} of {rows:,} rows are left out because their target {listed(targets)} "
         "is missing."
     )
-    warn(note)
+
+
+def warn_of_missing_targets(missing: int, rows: int, targets: Sequence[object]) -> str:
+    warn(note := on_missing_targets(missing, rows, targets))
     return note
 
 

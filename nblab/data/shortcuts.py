@@ -8,7 +8,8 @@ import numpy as np
 
 from nblab.data.cells import LARGEST
 from nblab.data.layout import Layout
-from nblab.data.plugins import Impute, Noise, Plugin, Windows
+from nblab.data.plugins import Noise, Plugin, Windows
+from nblab.data.plugins.gaps import only_fills_gaps
 from nblab.data.plugins.plugin import State
 from nblab.data.plugins.scaling import Scaler
 from nblab.data.table import Array
@@ -80,7 +81,9 @@ def window_line(
     """The same for a window over the targets alone, laid out flat as the inputs `names`."""
     windows = [plugin for plugin in chain if type(plugin) is Windows]
     numeric = all(layout.kinds[name] == "number" for name in layout.targets)
-    only_scales = all(type(p) in (Windows, Impute) or isinstance(p, Scaler) for p in chain)
+    only_scales = all(
+        type(p) is Windows or only_fills_gaps(p) or isinstance(p, Scaler) for p in chain
+    )
     if len(windows) != 1 or windows[0].columns or layout.inputs or not (numeric and only_scales):
         return None
     place, taps = chain.index(windows[0]), windows[0].taps
@@ -93,7 +96,9 @@ def window_line(
 
 def _scaling(names: Sequence[str], chain: Sequence[Plugin]) -> Line | None:
     steps = [(p, p.state["inputs"]) for p in chain if p.state and "inputs" in p.state]
-    line = _joined(names, [(p, state) for p, state in steps if type(p) not in (Impute, Noise)])
+    line = _joined(
+        names, [(p, state) for p, state in steps if not (only_fills_gaps(p) or type(p) is Noise)]
+    )
     # Rows are checked before they are scaled, so the scaling itself must not overflow.
     return line if line is not None and np.abs(line.gain).max(initial=0) < 1e10 else None
 
@@ -128,7 +133,7 @@ def input_sweep(layout: Layout, chain: Sequence[Plugin]) -> Sweep | None:
     if layout.series or len(layout.inputs) < _WIDE or not layout.all_numbers:
         return None
     steps = [(p, p.state["inputs"]) for p in chain if p.state and "inputs" in p.state]
-    steps = [(p, state) for p, state in steps if type(p) is not Impute]
+    steps = [(p, state) for p, state in steps if not only_fills_gaps(p)]
     for plugin, state in steps:
         plain = (
             type(plugin).convert is Plugin.convert and type(plugin).transform is Plugin.transform

@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from nblab.data.one_hot_matrix import OneHotMatrix
 from nblab.data.table import Array
 
 _CELLS = 2**18
@@ -26,6 +27,14 @@ def deviations(values: Array, mean: Array) -> Array:
 
 def extremes(values: Array) -> tuple[Array, Array]:
     """The smallest and the largest value of each column."""
+    if isinstance(values, OneHotMatrix):
+        low, high = extremes(values.stored)
+        ends = [
+            (low[place], high[place]) if column.on is None else (column.off, column.on)
+            for place, column in enumerate(values.columns)
+        ]
+        both = np.repeat(ends, [column.width for column in values.columns], axis=0)
+        return both[:, 0], both[:, 1]
     smallest = np.fmin.reduce(values, axis=0, initial=np.nan).astype(np.float64)
     largest = np.fmax.reduce(values, axis=0, initial=np.nan).astype(np.float64)
     return np.nan_to_num(smallest), np.nan_to_num(largest)

@@ -9,6 +9,8 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
+from nblab.data.one_hot_matrix import OneHotMatrix, side_by_side
+
 Array = NDArray[Any]
 Kind = Literal["number", "category", "date"]
 Role = Literal["inputs", "targets"]
@@ -58,6 +60,17 @@ class Side:
         places = self._places(names)
         return Side(self.role, tuple(self.columns[p] for p in places), self.values[:, places])
 
+    def plain(self) -> "Side":
+        """Without the one-hot columns that are stored as codes."""
+        if not isinstance(self.values, OneHotMatrix):
+            return self
+        plain = np.repeat(
+            *zip(*((c.on is None, c.width) for c in self.values.columns), strict=True)
+        )
+        return self.pick(
+            [name for name, is_plain in zip(self.names, plain, strict=True) if is_plain]
+        )
+
     def swap(self, names: Sequence[str], new: "Side") -> "Side":
         """With `new` for the named columns: in their places if it has as many, else at the end."""
         if list(names) == self.names:
@@ -69,16 +82,20 @@ class Side:
         columns = list(self.columns)
         for place, column in zip(places, new.columns, strict=True):
             columns[place] = column
-        values = self.values.astype(np.result_type(self.values, new.values))
+        if isinstance(self.values, OneHotMatrix):
+            return Side(self.role, tuple(columns), self.values.with_columns(places, new.values))
+        values = self.values.astype(np.result_type(self.values.dtype, new.values.dtype))
         values[:, places] = new.values
         return Side(self.role, tuple(columns), values)
 
     def beside(self, other: "Side") -> "Side":
-        return Side(self.role, self.columns + other.columns, np.hstack([self.values, other.values]))
+        return Side(
+            self.role, self.columns + other.columns, side_by_side([self.values, other.values])
+        )
 
     def frame(self) -> pd.DataFrame:
         """As the user would write it, with labels and dates."""
-        frame = pd.DataFrame(self.values, columns=self.names, copy=True)
+        frame = pd.DataFrame(np.asarray(self.values), columns=self.names, copy=True)
         for column, values in zip(self.columns, self.values.T, strict=True):
             if column.kind == "date":
                 frame[column.name] = pd.to_datetime(values, unit="s")
@@ -137,6 +154,12 @@ class Table:
     """What plugins took off each row's targets and need again to undo it."""
     sequence: Array | None = None
     """A number for each row's sequence, if there are several. Each one's rows lie together."""
+    sequence_names: tuple[str, ...] = ()
+    """By that number, if a column names them."""
+    times: Array | None = None
+    """Of a series with dates: seconds since 1970."""
+    periods: Array | None = None
+    """The same as a count of its calendar's periods, if it has one."""
 
     def __len__(self) -> int:
         return len(self.index)
@@ -152,6 +175,23 @@ class Table:
         before = np.arange(len(self)) if counted is None else np.cumsum(counted) - counted
         starts = self.starts()
         return np.asarray(before - np.repeat(before[starts], np.diff(starts, append=len(self))))
+
+    def clock(self) -> Array:
+        """A whole number that rises by 1 from row to row, and by 1 more for each absent period."""
+        if self.periods is None or not (known := np.isfinite(self.periods)).any():
+            return np.arange(len(self))
+        rows = np.arange(len(self))
+        periods = np.interp(rows, rows[known], self.periods[known])
+        steps = np.maximum(np.round(np.diff(periods, prepend=periods[0])), 1).astype(np.int64)
+        steps[self.starts()] = 1
+        return np.cumsum(steps) - 1
+
+    def earlier(self, lag: int) -> Array:
+        """For each row, the latest one at least `lag` periods before it in its sequence, or -1."""
+        rows = np.arange(len(self)) - lag
+        if self.periods is not None:
+            rows = (clock := self.clock()).searchsorted(clock - lag, "right") - 1
+        return np.where(rows >= np.arange(len(self)) - self.ages(), rows, -1)
 
     def sides(self) -> list[Side]:
         return [self.inputs] if self.targets is None else [self.inputs, self.targets]
@@ -180,6 +220,8 @@ class Table:
             training=self.training[rows],
             repeats=None if self.repeats is None else self.repeats[rows],
             sequence=None if self.sequence is None else self.sequence[rows],
+            times=None if self.times is None else self.times[rows],
+            periods=None if self.periods is None else self.periods[rows],
             bases={plugin: base[rows] for plugin, base in self.bases.items()},
         )
 
@@ -194,7 +236,7 @@ class Table:
 
 def rows_of(array: Array, rows: Array | slice) -> Array:
     """`array[rows]` for positions, a mask or a slice, by the quickest way for its layout."""
-    if isinstance(rows, slice):
+    if isinstance(rows, slice) or isinstance(array, OneHotMatrix):
         return array[rows]
     positions = np.flatnonzero(rows) if rows.dtype == bool else rows
     if array.flags.f_contiguous and not array.flags.c_contiguous:

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from nblab.data.layout import CLASS, Layout
-from nblab.data.plugins import Difference, OneHot, Plugin
+from nblab.data.plugins import Difference, OneHot, Plugin, SequenceScale
 from nblab.data.plugins.plugin import State
 from nblab.data.shortcuts import output_line
 from nblab.data.table import Array, Side, decode, label_array
@@ -20,7 +20,9 @@ class Undoing:
         self.outputs, self.flat = outputs, layout.flat
         self.names = [CLASS] if layout.one_hot else list(layout.targets)
         self.steps = _steps(chain)
-        self.needs_targets = any(isinstance(plugin, Difference) for plugin, _ in self.steps)
+        self.needs_targets = any(
+            isinstance(plugin, Difference | SequenceScale) for plugin, _ in self.steps
+        )
         labels = [state["labels"] for plugin, state in self.steps if isinstance(plugin, OneHot)]
         self.has_labels = bool(labels)
         self.classes = label_array(labels[0][0]) if labels and len(self.names) == 1 else None

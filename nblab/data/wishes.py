@@ -30,6 +30,8 @@ class Wishes:
     input_range: Range | None = None
     ordered: bool = False
     """Whether the net has memory, so that the rows are a series."""
+    one_source: bool = False
+    """Whether the validation data is another sample of the same stream."""
 
     def check(self, targets: tuple[str, ...]) -> None:
         names = set(map(array_of, targets))

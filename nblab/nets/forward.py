@@ -5,17 +5,27 @@ loop then does all its steps in one operation, and a lag is a view that starts s
 """
 
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+from itertools import pairwise
 from typing import Any
 
 import numpy as np
 
 from nblab.blocks.circuit import Port, Unit, Wire
 from nblab.blocks.nodes import Node
+from nblab.kernels.formula import where
 from nblab.kernels.memory import Matrix
-from nblab.kernels.tape import Copy, Gather, Rule, Scatter, Table, Tape
+from nblab.kernels.tape import Copy, Gather, Kind, Rule, Scatter, Table, Tape
 from nblab.nets.plan import Plan
 from nblab.nets.schedule import Stage
+
+Stored = tuple[int, float | None, float]
+"""How many one-hot columns a column of codes stands for, and their on and off; or (1, None, 0)."""
+
+ONE_HOT = Rule(
+    lambda y, unit, on, off: {"y": where(y == unit, on, off)},
+    {"y": Kind.MATRIX, "unit": Kind.PER_UNIT, "on": Kind.SCALAR, "off": Kind.SCALAR},
+)
 
 
 @dataclass(frozen=True)
@@ -26,6 +36,8 @@ class Columns:
     outputs: dict[str, Sequence[int]]
     input_width: int
     output_width: int
+    stored: Mapping[Table, Sequence[Stored]] = field(default_factory=dict)
+    """The columns that a table really has, if some of those above are stored as codes."""
 
 
 def runs(columns: Sequence[int]) -> Iterator[tuple[int, int, int]]:
@@ -34,7 +46,7 @@ def runs(columns: Sequence[int]) -> Iterator[tuple[int, int, int]]:
         yield 0, columns.start, len(columns)
         return
     breaks = [0, *(np.flatnonzero(np.diff(columns) != 1) + 1).tolist(), len(columns)]
-    for start, stop in zip(breaks, breaks[1:], strict=False):  # noqa: RUF007
+    for start, stop in pairwise(breaks):
         yield start, int(columns[start]), stop - start
 
 
@@ -105,12 +117,41 @@ class Forward:
         return {"ages": self.rows(self.ages, span)} if wire.lag and self.ages is not None else {}
 
     def gather(self, out: Matrix, table: Table, columns: Sequence[int], earlier: int = 0) -> None:
+        if table in self.columns.stored:
+            self._gather_stored(out, table, columns, earlier)
+            return
         width = self.columns.input_width if table is Table.INPUTS else self.columns.output_width
         for start, first, count in runs(columns):
             part = out if count == len(columns) else self.tape.matrix(count, len(out))
             self.tape.do(Gather(part, table, width, first, earlier))
             if part is not out:
                 self.tape.do(Copy(out[:, start : start + count], part, wider=True))
+
+    def _gather_stored(
+        self, out: Matrix, table: Table, columns: Sequence[int], earlier: int
+    ) -> None:
+        tape, stored = self.tape, self.columns.stored[table]
+        starts = np.cumsum([0, *(width for width, _, _ in stored)])
+        places = np.asarray(columns)
+        owners = starts.searchsorted(places, "right") - 1
+        coded = np.array([on is not None for _, on, _ in stored])[owners]
+        # A run is plain columns that lie side by side, or some that come from the same codes.
+        joined = np.where(coded[1:], np.diff(owners) == 0, (np.diff(owners) == 1) & ~coded[:-1])
+        breaks = [0, *(np.flatnonzero(~joined) + 1).tolist(), len(places)]
+        for start, stop in pairwise(breaks):
+            part = out if stop - start == len(places) else tape.matrix(stop - start, len(out))
+            _, on, off = stored[first := int(owners[start])]
+            if on is None:
+                tape.do(Gather(part, table, len(stored), first, earlier))
+            else:
+                tape.do(
+                    Gather(codes := tape.matrix(1, len(out)), table, len(stored), first, earlier)
+                )
+                tape.product(part, codes, tape.constant(np.ones(stop - start)))
+                units = tape.constant(places[start:stop] - starts[first])
+                tape.apply(ONE_HOT, y=part, unit=units, on=on, off=off)
+            if part is not out:
+                tape.do(Copy(out[:, start:stop], part, wider=True))
 
     def answer(self) -> None:
         """Write the outputs to their table."""

@@ -2,19 +2,22 @@
 
 from collections.abc import Callable, Sequence
 from contextlib import closing
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from nblab.data import Data
+from nblab.data.one_hot_matrix import WIDE
 from nblab.data.plugins.series import carried_forward, delayed
 from nblab.data.rows import Rows, encoded
 from nblab.options import check
 from nblab.search import rivals
 from nblab.training.experiment import Experiment
+from nblab.training.feeding import stored_columns
 from nblab.training.looping import in_a_loop
-from nblab.training.scoring import Scoring
+from nblab.training.scoring import Scores, Scoring
 
 MOST_STREAMED_CELLS = 20_000_000
 """Of a stream, baselines learn from the first blocks that hold this many numbers."""
@@ -44,18 +47,30 @@ def baselines(
     linear ...
     """
     offered = suitable(experiment)
+    data = _scored(experiment, data)
     names = offered if models is None else [models] if isinstance(models, str) else list(models)
     scores = {name: Baseline(experiment, name).evaluate(data) for name in names}
     table = pd.DataFrame.from_dict({"net": experiment.evaluate(data)} | scores, orient="index")
-    return table.rename_axis("model")
+    on_training = isinstance(data, str) and data == "train"
+    return table.rename_axis("model", axis=0).rename_axis(
+        "training rows" if on_training else None, axis=1
+    )
 
 
-def quick_baselines(experiment: Experiment, data: Any = None) -> dict[str, dict[str, float]]:
+def _scored(experiment: Experiment, data: Any) -> Any:
+    """Baselines have no folds of their own."""
+    if data is not None:
+        return data
+    return "train" if experiment.prepared.validation is None else "validation"
+
+
+def quick_baselines(experiment: Experiment, data: Any = None) -> dict[str, Scores]:
     """By name, the scores of those that take a moment, for a summary. Empty if none suits."""
     if why_none(experiment):
         return {}
     width = len(experiment.prepared.preparation.input_names)
-    spared = ["trees", *["linear"] * (width > _MOST_QUICK_INPUTS)]
+    outputs = len(experiment.prepared.preparation.output_names)
+    spared = ["trees", *["linear"] * (width > _MOST_QUICK_INPUTS or outputs > WIDE)]
     spared += ["same as last"] * (not isinstance(experiment._source_of(data), Data))
     rows = _MOST_QUICK_CELLS // min(width, _MOST_QUICK_INPUTS)
     return {
@@ -109,14 +124,19 @@ class Baseline:
         with experiment._turn:
             self._preparation = experiment.prepared.preparation
             source, train = _training_rows(experiment)
+        if stored_columns(experiment.prepared):  # They need the plain matrix of one-hot columns.
+            width = len(self._preparation.input_names) + len(self._preparation.output_names)
+            most = min(most or len(train), max(1, MOST_STREAMED_CELLS // width))
         if most and len(train) > most:
             train = train.take(np.linspace(0, len(train) - 1, most).astype(np.intp))
+        train = replace(train, x=np.asarray(train.x), y=np.asarray(train.y))
         self.rows = len(train)
         """How many rows it learned from."""
         self._answer = self._fitted(source, train)
 
-    def evaluate(self, data: Any = None) -> dict[str, float]:
+    def evaluate(self, data: Any = None) -> Scores:
         """The scores of `Experiment.evaluate`, over the same rows."""
+        data = _scored(self._experiment, data)
         with self._experiment._turn:
             if self._experiment.prepared.preparation is not self._preparation:
                 raise ValueError(
@@ -127,7 +147,7 @@ class Baseline:
             scoring = Scoring(self._preparation)
             for rows, actual, _ in compared:
                 scoring.add(actual, self._answer(source, rows))
-        return scoring.scores()
+        return Scores.of(scoring.scores(), data)
 
     def _actual(self, source: Any, rows: Rows) -> np.ndarray:
         assert rows.y is not None
@@ -146,10 +166,12 @@ class Baseline:
             seen, labels = np.unique(actual.argmax(axis=1), return_inverse=True)
             fit = rivals.logistic if self.name == "linear" else rivals.classifying_trees
             shares, places = fit(train.x, labels), np.eye(len(usual))[seen]
-            return lambda source, rows: shares(rows.x) @ places
+            return lambda source, rows: shares(np.asarray(rows.x)) @ places
         assert train.y is not None
         outputs = (rivals.ridge if self.name == "linear" else rivals.trees)(train.x, train.y)
-        return lambda source, rows: self._preparation.compare(source, rows, outputs(rows.x))[1]
+        return lambda source, rows: self._preparation.compare(
+            source, rows, outputs(np.asarray(rows.x))
+        )[1]
 
     def _last(self, source: Any, rows: Rows, usual: np.ndarray) -> np.ndarray:
         """The latest target that is known as far ahead as the net predicts, or else `usual`."""
@@ -161,7 +183,7 @@ class Baseline:
             table = plugin.transform(table)
         actual, lag = self._actual(source, encoded(table)), layout.setting.ahead or 1
         runs = np.split(actual, table.starts()[1:])
-        last = np.concatenate([delayed(carried_forward(run), lag) for run in runs])
+        last = delayed(np.concatenate([carried_forward(run) for run in runs]), table, lag)
         last = last[pd.Index(table.index).get_indexer(pd.Index(rows.index))]
         return np.where(np.isnan(last), usual, last)
 

@@ -11,7 +11,7 @@ from nblab.data.preparation import Preparation, Rows
 from nblab.search.population import Population
 from nblab.training.experiment import Experiment
 from nblab.training.glimpses import has_target
-from nblab.training.scoring import Scoring, by_label, row_errors
+from nblab.training.scoring import Scores, Scoring, by_label, row_errors
 
 
 class Ensemble:
@@ -79,17 +79,17 @@ class Ensemble:
             mean = mean if known.all() else np.where(known, mean.astype(object), np.array(None))
         return preparation._named(mean, answer, probabilities) if named else mean
 
-    def evaluate(self, data: Any = None) -> dict[str, float]:
+    def evaluate(self, data: Any = None) -> Scores:
         """The scores of `Experiment.evaluate`.
 
         A validation row is answered only by the members that held it out. So if their splits
         differ, no row is scored by a net that learned it, but the score is that of a smaller
         ensemble: give `"test"` or other fresh rows to score the whole.
         """
-        self.members[0]._warn_if_flattered(data)
         scoring = Scoring(self._agreed())
         scoring.add(*self._compared(data)[2:])
-        return scoring.scores()
+        rows = self._usual_rows() if data is None else self.members[0]._named_truly(data)
+        return Scores.of(scoring.scores(), rows)
 
     def errors(self, data: Any = None) -> pd.DataFrame:
         """For each row of what `evaluate` would score: actual, predicted and error."""
@@ -98,24 +98,31 @@ class Ensemble:
         rows = Rows(np.empty((len(index), 0), np.float32), None, index)
         return by_label(row_errors(preparation, rows, actual, predicted), table)
 
+    def _usual_rows(self) -> str:
+        usual = {member.usual_rows for member in self.members}
+        return (
+            usual.pop() if len(usual) == 1 else "validation" if "validation" in usual else "train"
+        )
+
     def _compared(self, data: Any) -> tuple[Any, np.ndarray, np.ndarray, np.ndarray]:
         """The table, if there is just one, and each row's position, target and mean answer."""
         if data is None:
-            held_out = any(member.prepared.validation is not None for member in self.members)
-            data = "validation" if held_out else "train"
+            data = None if (usual := self._usual_rows()) == "out-of-fold" else usual
         tables: list[Any] = []
         sums = pd.DataFrame()
         for member in self.members:
             with member._turn:
                 table = _place_among(tables, member._source_of(data))
                 blocks = list(member._compared(data))
+            streams = not isinstance(tables[table], Data)  # Their blocks number rows afresh.
             answers = pd.concat(
-                {
-                    (table, number): pd.DataFrame(
+                [
+                    pd.DataFrame(
                         np.column_stack([np.ones(len(rows)), actual, predicted]), rows.index
                     )
-                    for number, (rows, actual, predicted) in enumerate(blocks)
-                }
+                    for rows, actual, predicted in blocks
+                ],
+                keys=[(table, number * streams) for number in range(len(blocks))],
             )
             sums = pd.concat([sums, answers]) if len(sums) else answers
             sums = sums.groupby(level=[0, 1, 2], sort=False).sum()

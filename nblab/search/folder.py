@@ -18,6 +18,7 @@ from typing import Any
 import numpy as np
 
 from nblab.atomic import replacing
+from nblab.data.preparation import Prepared
 from nblab.nets.net import Net
 from nblab.options import Part
 from nblab.search.members import Run
@@ -36,6 +37,11 @@ _RUN = re.compile(r"([0-9a-f]{20})-(\d+)(-done)?\.run")
 
 def _digest(*parts: Any) -> str:
     return hashlib.sha256(repr(parts).encode()).hexdigest()[:20]
+
+
+def _same_split(a: Prepared, b: Prepared) -> bool:
+    pairs = (a.train, b.train), (a.validation, b.validation)
+    return all(np.array_equal(getattr(a, "index", ()), getattr(b, "index", ())) for a, b in pairs)
 
 
 class _Describing(Encoder):
@@ -180,7 +186,10 @@ class Folder:
                 raise ValueError("It is not that run's.")
             run = with_rows(Run(reading.decode(document["life"]), ending, note), job.root)
             assert run.life is not None
-            Experiment.living(run.life)  # This checks every count and shape.
+            # This checks every count and shape. An earlier nblab may have split the rows otherwise.
+            saved = Experiment.living(run.life.without_rows() if opened.is_older else run.life)
+            if opened.is_older and not _same_split(saved.prepared, job.root.prepared):
+                raise ValueError("It was trained on other rows.")
             return run
 
     def note(self, job: Job, goal: int) -> None:

@@ -71,5 +71,6 @@ class Population(Selecting, Shown):
         words += [f"{self.folds} folds"] * bool(self.folds) + [f"epoch {self.epoch:,}"]
         for number in self.ranking[:1]:
             score = self._members[number].score(self.score)
-            words.append(f"best {self.score.replace('_', ' ')} {score:.4g} (member {number})")
+            rows = "training" if self.score == "error" else "validation"
+            words.append(f"best {rows} error {score:.4g} (member {number})")
         return f"<Population: {', '.join(words)}>"

@@ -19,6 +19,7 @@ def shared_by(start: Start, code: Sequence[Any]) -> dict[str, Any]:
     }
     named = {"net": start.recipe.net, "prepared": start.prepared}
     named["preparation"] = start.prepared.preparation
+    named |= {"split": start.prepared.split} if start.prepared.split else {}
     return named | sources | rows | {f"code {place}": each for place, each in enumerate(code)}
 
 

@@ -4,11 +4,14 @@ import copy
 from collections import deque
 from collections.abc import Iterator
 from dataclasses import replace
+from statistics import fmean
 from typing import Any
 
+import numpy as np
 import pandas as pd
 
 from nblab.data.folds import MOST_FOLDS
+from nblab.data.one_hot_matrix import WIDE
 from nblab.events import Observable
 from nblab.kernels.player import HISTORY
 from nblab.options import check
@@ -20,6 +23,7 @@ from nblab.search.workshop import Benches
 from nblab.training.bench import Start
 from nblab.training.experiment import Experiment
 from nblab.training.looping import Loop
+from nblab.training.scoring import OutOfFold, Scoring
 from nblab.training.state import Life
 
 _USUAL_SEEDS = 20
@@ -171,9 +175,26 @@ class Roster(Observable):
                 settings = settings | changes
                 run = Run(self._changed(run.life, settings, changes))
         assert run.life is not None
-        whole = self._living(run.life, f"member {member.number}")
-        whole._was_folded = True
-        return whole
+        life = replace(run.life, out_of_fold=self._out_of_fold(member, run.life, benches))
+        return self._living(life, f"member {member.number}")
+
+    def _out_of_fold(self, member: Member, whole: Life, benches: Benches) -> OutOfFold | None:
+        if not whole.state.preparation.output_names:
+            return None
+        scores, blocks = [], []
+        for fold in range(len(member.runs)):
+            with benches.holding(self._life(member, fold)) as bench:
+                scoring = Scoring(bench.prepared.preparation)
+                for rows, actual, predicted in bench._compared("validation"):
+                    scoring.add(actual, predicted)
+                    blocks += [(rows.index, actual, predicted)] * (actual.shape[1] <= WIDE)
+            scores.append(scoring.scores())
+        means = {name: fmean(each[name] for each in scores) for name in scores[0]}
+        columns = map(np.concatenate, zip(*blocks, strict=True))
+        answers = dict(zip(("index", "actual", "predicted"), columns, strict=False))
+        order = np.argsort(answers.get("index", []))
+        answers = {name: values[order] for name, values in answers.items()}
+        return OutOfFold(means, whole.state.steps, len(whole.journal), answers)
 
     def _changed(self, life: Life, settings: Settings, changes: Settings) -> Life:
         """Through the public calls, so that the journal has it and code can repeat it."""

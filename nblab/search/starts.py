@@ -104,13 +104,17 @@ class Starts:
         net, data, base = parts["net"], parts["data"], self.recipe
         sources = base.sources | {"data": data, "validation": validation}
         made = net, sources, parts["optimizer"], parts["loss"]
-        recipe = Recipe(*made, base.seed, parts["settings"], base.data_seed)
         if (key := self._key(net, data, validation)) not in self._prepared:
             flat, request = self._requests[net]
             request = replace(request, data=current(data), validation=current(validation))
+            # Frozen weights may have learned the experiment's training rows, so those stay such.
+            same = self._frozen and validation is base.sources["validation"]
+            rule = base.split if same else None
             with warnings.catch_warnings(action="ignore", category=UserWarning):  # Told before.
-                self._prepared[key] = request.prepare(flat, self._seed, None)
-        return Start(recipe, parts["plugins"], self._prepared[key], self._frozen)
+                self._prepared[key] = request.prepare(flat, self._seed, None, rule)
+        prepared = self._prepared[key]
+        recipe = Recipe(*made, base.seed, parts["settings"], base.data_seed, prepared.split)
+        return Start(recipe, parts["plugins"], prepared, self._frozen)
 
     def _key(self, net: Net, data: Any, validation: Any) -> tuple[Any, ...]:
         """All that the prepared rows depend on."""

@@ -6,11 +6,13 @@ import traceback
 from collections import deque
 from collections.abc import Callable, Hashable, Iterator, Sequence
 from concurrent.futures import FIRST_EXCEPTION, ThreadPoolExecutor, wait
+from contextlib import contextmanager
 from dataclasses import dataclass
 
 from nblab.search.members import Member, Run
 from nblab.training.bench import Bench, Start, build_of
 from nblab.training.divergence import DivergenceError
+from nblab.training.state import Life
 
 BEAT = 0.05
 """Seconds between two reports of progress."""
@@ -64,6 +66,14 @@ class Benches:
             idle.append((build, bench, size))
             while len(idle) > _MOST_BENCHES or sum(each[2] for each in idle[:-1]) > _MOST_BYTES:
                 del idle[0]
+
+    @contextmanager
+    def holding(self, life: Life) -> Iterator[Bench]:
+        """An experiment to look at for a moment."""
+        bench = self._take(build_of(life)) or Bench(life)
+        bench.take(life)
+        yield bench
+        self._leave(build_of(life), bench, bench.size)
 
     def turn(
         self,

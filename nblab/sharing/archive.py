@@ -70,6 +70,7 @@ class Archive:
                 f"it has format version {version}, which is newer than this nblab's {VERSION}. "
                 "Upgrade nblab."
             )
+        self.is_older = version < VERSION
         migrate(self.document)
 
     def _open(self, name: str) -> Any:

@@ -2,13 +2,16 @@
 
 import warnings
 from collections.abc import Iterator
+from dataclasses import replace
 from functools import cache
 from typing import Any
 
 from nblab.data import Data
+from nblab.data.rows import Rows
 from nblab.data.switch import Switch
 from nblab.sharing import tables
 from nblab.sharing.archive import Refusal
+from nblab.training.binding import current
 from nblab.training.sources import Absent
 from nblab.training.state import Life
 
@@ -56,6 +59,18 @@ class Keeping:
     def _same_cells(self, a: Data, b: Data) -> bool:
         alike = (len(a), a.header, type(a.held)) == (len(b), b.header, type(b.held))
         return alike and self._checksum(a) == self._checksum(b)
+
+
+def without_traces(life: Life, keeping: Keeping) -> Life:
+    """If the rows are left out, so is all that would tell what they were."""
+    state = life.state
+    data = current(state.recipe.sources["data"])
+    at_hand = isinstance(data, Data) and state.prepared and isinstance(state.prepared.train, Rows)
+    if state.prepared is None or (at_hand and keeping(data) is not None):
+        return replace(life, state=replace(state, learned=replace(state.learned, present=None)))
+    learned = state.learned.for_a_file_without(data if at_hand else None, state.prepared)
+    folds = life.out_of_fold and replace(life.out_of_fold, answers={})
+    return replace(life, state=replace(state, learned=learned), out_of_fold=folds)
 
 
 class Finding:

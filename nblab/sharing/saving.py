@@ -15,7 +15,7 @@ from nblab.sharing.archive import Refusal
 from nblab.sharing.checkpoints import Checkpoint
 from nblab.sharing.decoding import Decoder
 from nblab.sharing.encoding import Encoder
-from nblab.sharing.rows import Finding, Keeping
+from nblab.sharing.rows import Finding, Keeping, without_traces
 from nblab.training.experiment import Experiment
 from nblab.training.journal import Journal
 from nblab.training.state import Life
@@ -38,7 +38,11 @@ def save(thing: Any, path: Place, data: bool | str = True) -> None:
         )
     file = _path(path, "save").resolve()
     content = thing.life() if isinstance(thing, Experiment) else thing
-    keeping = Keeping(content, data) if isinstance(content, Life) else lambda rows: data and rows
+    keeping: Any = (
+        Keeping(content, data) if isinstance(content, Life) else lambda rows: data and rows
+    )
+    if isinstance(content, Life):
+        content = without_traces(content, keeping)
     encoder = Encoder(file.parent, keeping)
     try:
         encoded = encoder.encode(content)

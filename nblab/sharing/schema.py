@@ -8,10 +8,15 @@ import pkgutil
 from typing import Any, NamedTuple
 
 from nblab.changes import Change
+from nblab.data.calendar import Calendar
+from nblab.data.holding_out import Split
 from nblab.data.layout import Layout
+from nblab.data.learned_rows import Fingerprints, LearnedRows
 from nblab.data.preparation import Preparation
 from nblab.data.table import Setting
+from nblab.sharing.migrations import Version1Split
 from nblab.training.journal import Entry
+from nblab.training.scoring import OutOfFold
 from nblab.training.state import Attached, Life, Numbers, Recipe, State
 
 
@@ -35,20 +40,30 @@ def _record(kind: type, fields: str, **renamed: str) -> Record:
 
 
 RECORDS = {
-    "Life": _record(Life, "state origin journal history drawing name goal"),
-    "State": _record(State, "recipe preparation numbers plugins draws entries"),
-    "Recipe": _record(Recipe, "net sources optimizer loss seed settings data_seed"),
+    "Life": _record(Life, "state origin journal history drawing name goal fed out_of_fold"),
+    "State": _record(State, "recipe preparation numbers plugins draws entries learned"),
+    "Recipe": _record(Recipe, "net sources optimizer loss seed settings data_seed split"),
     "Numbers": _record(Numbers, "run weights kept moments tallies recall review"),
     "Attached": _record(Attached, "plugin since remembered attributes"),
-    "Entry": _record(Entry, "step epoch finished into change label whole ended_epoch by_plugin"),
+    "Entry": _record(
+        Entry, "step epoch finished into change label whole ended_epoch by_plugin split"
+    ),
     "Change": _record(Change, "verb values options path"),
     "Preparation": _record(Preparation, "layout chain input_names output_names origins"),
     "Layout": _record(
         Layout,
         "setting inputs targets kinds named flat series one_hot scale row_shape one_scale "
-        "named_shapes sequences unused customs",
+        "named_shapes sequences unused customs calendar",
     ),
     "Setting": _record(Setting, "header ahead classes seed"),
+    "Calendar": _record(Calendar, "columns unit step weekdays parts"),
+    "Split": _record(
+        Split, "rows validation future trained_until unscored note kept_sides checks_test"
+    ),
+    "Version1Split": _record(Version1Split, "by_identifier"),
+    "LearnedRows": _record(LearnedRows, "trained before former present"),
+    "Fingerprints": _record(Fingerprints, "columns by_context bits learned held_out"),
+    "OutOfFold": _record(OutOfFold, "scores steps entries answers"),
 }
 TAG_OF_RECORD = {record.kind: tag for tag, record in RECORDS.items()}
 
@@ -123,7 +138,7 @@ PARTS = {
     "Log": "columns only",
     "GapNormalizer": "gap heavy columns",
     "OneHot": "limit columns only on off single",
-    "Impute": "strategy value columns",
+    "Impute": "strategy value columns missing",
     "Dates": "trend columns",
     "Features": "terms columns",
     "PCA": "components columns",
@@ -133,6 +148,7 @@ PARTS = {
     "Balance": "method columns",
     "Noise": "amplitude columns",
     "Windows": "taps ahead columns",
+    "SequenceScale": "columns",
     "Difference": "lag columns only",
     "MovingAverage": "window columns",
     "TurningPoints": "min_change columns only",

@@ -7,24 +7,29 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from nblab.data.preparation import Rows
-from nblab.data.rows import warn
+from nblab.data import Data
+from nblab.data.learned_rows import on_learned_rows
+from nblab.data.rows import Rows, in_blocks, warn
 from nblab.options import check
 from nblab.training import dreaming, weights
 from nblab.training.binding import current
 from nblab.training.bound import Bound
 from nblab.training.forecasting import forecast
+from nblab.training.looping import in_a_loop
 from nblab.training.probes import Probe
 from nblab.training.quick import Quick
-from nblab.training.scoring import Scoring, by_label, row_errors
+from nblab.training.scoring import OutOfFold, Scores, Scoring, by_label, row_errors
+from nblab.training.sources import Absent
+
+_ROWS_TO_MEASURE_BY = 10_000
 
 
 class Answering(Bound):
     """None of this changes what a run will do."""
 
     _quick: Quick | None = None
-    _was_folded = False
-    """Whether a search chose its settings by folds, and then trained it on all the rows."""
+    _measures: tuple[Any, dict[str, float]] = (None, {})
+    _test: tuple[Any, Any, tuple[Rows, bool]] | None = None
 
     def forward(self, x: np.ndarray) -> np.ndarray:
         """The output layer's own values for prepared rows: (rows, inputs) to (rows, outputs)."""
@@ -108,40 +113,78 @@ class Answering(Bound):
         """The next `steps` values of a series, each predicted from the predictions before it.
 
         `after` is the raw rows to go on from. By default it is all of the experiment's data.
+        Several named sequences are each continued, and the result's index starts with the name.
         """
         steps = check("forecast", "steps", steps, kind=int, range=(1, 10**6))
         return forecast(self, steps, current(self._sources["data"] if after is None else after))
 
-    def evaluate(self, data: Any = None) -> dict[str, float]:
+    def evaluate(self, data: Any = None) -> Scores:
         """Scores by name: "rmse" with "accuracy" for classes, or with "mae" and "r2".
 
         `data` is labelled rows, or "train", "validation" or "test". By default it is the
-        validation rows, or the training rows if there are none. Warm-up rows are not scored.
+        validation rows; for the winner of a cross-validation, its folds; or else the training
+        rows. The result's `rows` says which. Warm-up rows are not scored.
         In a world, the scores are those of 20 episodes: "reward", "worst_reward" and "steps".
         """
         with self._turn:
             own = data is None or (isinstance(data, str) and data == "train")
             if hasattr(type(world := current(self._pinned["data"] if own else data)), "practise"):
-                return world.scores(self)  # type: ignore[no-any-return]
+                return Scores(world.scores(self))
             if self._model.plan.learners:
-                own = data is None or isinstance(data, str)
-                return dreaming.scores(
-                    self._looking, self._inputs(self.rows(data) if own else data)
-                )
-            self._warn_if_flattered(data)
+                x = self._inputs(self.rows(data) if data is None or isinstance(data, str) else data)
+                return Scores.of(dreaming.scores(self._looking, x), self._named_truly(data))
+            if data is None and (folds := self._folds) is not None:
+                return Scores.of(folds.scores, "out-of-fold")
             scoring = Scoring(self._settled().preparation)
             for _, actual, predicted in self._compared(data):
                 scoring.add(actual, predicted)
-            return scoring.scores()
+            return Scores.of(scoring.scores(), self._named_truly(data))
 
-    def _warn_if_flattered(self, data: Any) -> None:
-        """Without folds, the same call would have scored rows that were held out."""
-        if data is None and self._was_folded and self.prepared.validation is None:
-            warn(
-                "These scores are for the training rows, since after cross-validation a member "
-                "is trained again on all the rows. The population's results have its scores on "
-                'held-out folds. Name the rows, as in "test" or "train".'
-            )
+    @property
+    def usual_rows(self) -> str:
+        """Those that `evaluate()` scores: "validation", "out-of-fold" or "train"."""
+        if self.prepared.validation is not None:
+            return "validation"
+        return "train" if self._folds is None else "out-of-fold"
+
+    @property
+    def _folds(self) -> OutOfFold | None:
+        """The scores of cross-validation, while they still tell of these weights."""
+        folds = self._out_of_fold
+        if folds is None or folds.steps != self.steps:
+            return None
+        return None if any(e.change.alters_scores for e in self.journal[folds.entries :]) else folds
+
+    @property
+    def _has_rows(self) -> bool:
+        return not isinstance(self.prepared.train, Absent)
+
+    def _measured(self, columns: list[str]) -> dict[str, float]:
+        """These columns of the history, for the present weights. NaN where they cannot be had."""
+        moment = self.steps, self.journal[-1:], self._engine.model
+        if in_a_loop(self):
+            return {}
+        if moment != self._measures[0]:
+            found: dict[str, float] = {}
+            parts = {"": "train", "validation_": self.prepared.validation}
+            for prefix, part in parts.items() if self._has_rows and not self._stale else ():
+                if part is not None:
+                    found |= {prefix + name: v for name, v in self._measures_of(part).items()}
+            self._measures = moment, found
+        scores = (name for name in columns if name.endswith(("error", "loss", "accuracy")))
+        return {name: self._measures[1].get(name, np.nan) for name in scores}
+
+    def _measures_of(self, part: Any) -> dict[str, float]:
+        rows, looking = self.rows(part), self._looking
+        if part == "train" and len(rows) > _ROWS_TO_MEASURE_BY:
+            in_order = looking.model.plan.schedule.in_order
+            drawn = np.random.default_rng(0).choice(len(rows), _ROWS_TO_MEASURE_BY, replace=False)
+            rows = rows.take(slice(_ROWS_TO_MEASURE_BY) if in_order else np.sort(drawn))
+        scores = self.evaluate(rows)
+        found = {"error": scores["rmse"], "accuracy": scores.get("accuracy", np.nan)}
+        if not (looking.model.plan.learners or self._engine.feeder.stored):
+            found["loss"] = looking.measuring(rows, gradients=False)()[0]
+        return found
 
     def errors(self, data: Any = None) -> pd.DataFrame:
         """For each row of what `evaluate` would score: actual, predicted and error.
@@ -204,6 +247,8 @@ class Answering(Bound):
             }[data]
             if source is None or (data == "validation" and rows is None):
                 raise ValueError(f"This experiment has no {data} rows. Make it with {data}=….")
+        if rows is None and isinstance(data, str):
+            rows = self._test_rows()[0]
         rows = prepared.preparation.rows(source) if rows is None else rows
         rows = getattr(rows, "stand_in", None) or rows
         if isinstance(rows, Rows):
@@ -212,9 +257,48 @@ class Answering(Bound):
             with closing(rows.blocks(0, 0, 0, 1, False)) as blocks:
                 yield from ((source, block) for block in blocks)
 
+    def _small_blocks(self, data: Any) -> Iterator[tuple[Any, Rows]]:
+        """With thousands of classes, the outputs for all the rows would not fit in memory."""
+        model = self._model
+        width = 0 if model.plan.schedule.in_order else model.lesson.columns.output_width
+        for source, block in self._blocks(data):
+            parts = in_blocks(len(block), width)
+            yield from ((source, block.take(p) if len(parts) > 1 else block) for p in parts)
+
+    def _test_rows(self) -> tuple[Rows, bool]:
+        """Without any that the net has learned, and False. If it has learned them all, True."""
+        prepared, data = self.prepared, current(self._pinned["data"])
+        test = current(self._sources["test"])
+        if self._test is not None and self._test[0] is test and self._test[1] is prepared:
+            return self._test[2]
+        rows, learned = prepared.preparation.rows(test), np.zeros(1, bool)
+        if isinstance(test, Data) and prepared.split is not None and prepared.split.checks_test:
+            at_hand = data if isinstance(data, Data) and self._has_rows else None
+            read = prepared.preparation.layout.as_trained(test, labelled=True)
+            learned = self._learned.among(read, at_hand, prepared)[rows.index]
+        if learned.all():
+            warn(f"All {len(rows):,} test rows are training rows too, and are scored as such.")
+        elif learned.any():
+            warn(on_learned_rows(int(learned.sum()), len(rows), "test"))
+            rows = rows.take(np.flatnonzero(~learned))
+        self._test = test, prepared, (rows, bool(learned.all()))
+        return self._test[2]
+
+    def _named_truly(self, data: Any) -> Any:
+        """What `evaluate` should call these rows."""
+        if isinstance(data, str) and data == "test" and self._test_rows()[1]:
+            return "train"
+        return self.usual_rows if data is None else data
+
     def _compared(self, data: Any) -> Iterator[tuple[Rows, np.ndarray, np.ndarray]]:
         looking, compare = self._looking, self.prepared.preparation.compare
-        for source, block in self._blocks(data):
+        if data is None and (folds := self._folds) is not None:
+            if not folds.answers:
+                raise ValueError('The folds\' answers were not kept. Name the rows, as in "train".')
+            index, actual, predicted = (folds.answers[n] for n in ("index", "actual", "predicted"))
+            yield Rows(np.empty((len(index), 0), np.float32), None, index), actual, predicted
+            return
+        for source, block in self._small_blocks(data):
             rows, outputs = block, looking.forward(block.x, block.ages)
             if warm_up := looking.model.lesson.warm_up:
                 counted = np.flatnonzero(looking.counted(len(block), block.ages))

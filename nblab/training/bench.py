@@ -9,12 +9,13 @@ from dataclasses import dataclass, field, replace
 from typing import Any
 
 from nblab.changes import RATES
+from nblab.data.learned_rows import LearnedRows
 from nblab.data.preparation import Prepared, Rows
 from nblab.nets.flat import Flat
 from nblab.training import weights
 from nblab.training.binding import Request, current
 from nblab.training.experiment import Experiment
-from nblab.training.feeding import UNKNOWN, Feeder
+from nblab.training.feeding import UNKNOWN, Feeder, stored_columns
 from nblab.training.journal import Journal
 from nblab.training.monitors import Monitor
 from nblab.training.plugins import Plugins
@@ -71,6 +72,7 @@ def build_of(run: Start | Life) -> tuple[Any, ...]:
             scale is None or scale.tobytes(),
             preparation.classes is None,
             None if plain else id(prepared),
+            *stored_columns(prepared).items(),
         ),
     )
 
@@ -90,9 +92,9 @@ class Bench(Experiment):
         self._start_from(recipe)
         self._note_the_first_weights()
 
-    def _prepared(self, request: Request, flat: Flat, keep: Any) -> Prepared:
+    def _prepared(self, request: Request, flat: Flat, *how: Any) -> Prepared:
         given, self._given = self._given, None
-        return given or super()._prepared(request, flat, keep)
+        return given or super()._prepared(request, flat, *how)
 
     def take(self, run: Start | Life) -> None:
         """Be this run, to the bit as if it had been made or opened by itself."""
@@ -105,6 +107,7 @@ class Bench(Experiment):
             self._take_parts(run.recipe)
             self._wipe(run.prepared)
             self._origin, self.journal, self._draws = run.recipe, Journal(), 0
+            self._learned = LearnedRows()
             self._plugins, self._span, self._ending = Plugins(engine), (0, 0), None
             engine.watch([])
             self._tell_the_rates()
@@ -129,9 +132,9 @@ class Bench(Experiment):
         model = self._engine.model
         self._drawn = model, self._seed, model.device.copy(model.store.weights)
 
-    def _bind(self, saved: State | None = None) -> None:
+    def _bind(self, saved: State | None = None, keep: Any = None) -> None:
         if not self._swapping:
-            return super()._bind(saved)
+            return super()._bind(saved, keep)
         assert saved is not None
         assert saved.prepared is not None
         self._swapping = False
@@ -142,6 +145,7 @@ class Bench(Experiment):
         assert self._request is not None
         sources = {role: current(self._pinned[role]) for role in ("data", "validation")}
         self._request = replace(self._request, **sources)
+        self._split_of = sources["data"], sources["validation"]
         self._loss = self._loss and model.lesson.teachers[0].loss
         engine.wipe()
         self._keep(engine.feeder)

@@ -13,9 +13,13 @@ from nblab.blocks.nodes import Input, Node, Range, Shape
 from nblab.blocks.perceptron import Perceptron, PerceptronRule
 from nblab.blocks.unsupervised import Sanger
 from nblab.data import Data
+from nblab.data.holding_out import Split, SplitRule
+from nblab.data.learned_rows import KeepSides, LearnedRows, without_scoring
 from nblab.data.likeness import customs_of
+from nblab.data.one_hot_matrix import OneHotMatrix
 from nblab.data.plugins import CenterOnZero
 from nblab.data.preparation import Preparation, Prepared, Rows
+from nblab.data.streams import Stream, sampling
 from nblab.nets.backward import Teacher
 from nblab.nets.configuration import Configuration, Ends
 from nblab.nets.flat import Flat
@@ -92,10 +96,28 @@ class Request:
     def validation_data(self) -> Any:
         return self.validation if hasattr(self.validation, "prepare") else self.data
 
-    def prepare(self, flat: Flat, seed: int, keep: Preparation | None) -> Prepared:
+    def prepare(
+        self,
+        flat: Flat,
+        seed: int,
+        keep: Preparation | None = None,
+        rule: SplitRule | None = None,
+        learned: LearnedRows | None = None,
+    ) -> Prepared:
+        """`rule` takes the place of the usual split. No row that is `learned` will be scored."""
+        prepared = self._through_the_chain(flat, seed, self.wishes | {"keep": keep, "split": rule})
+        if isinstance(rule, Split) and prepared.split is not None:
+            return without_scoring(prepared, rule.unscored, checks_test=rule.checks_test)
+        if isinstance(self.data, Data) and isinstance(self.validation, Data):
+            learned = rule.learned_rows() if isinstance(rule, KeepSides) else learned
+            other = prepared.preparation.layout.as_trained(self.validation, labelled=True)
+            found = (learned or LearnedRows()).among(other, self.data, prepared)
+            return without_scoring(prepared, np.flatnonzero(found))
+        return prepared
+
+    def _through_the_chain(self, flat: Flat, seed: int, wishes: dict[str, Any]) -> Prepared:
         """Rows are split by time if the net takes them in order, which their shape settles."""
         ordered = self.remembers and isinstance(self.data, Data)
-        wishes = self.wishes | {"keep": keep}
         prepared: Prepared = self.data.prepare(self.validation, seed, **wishes, ordered=ordered)
         if flat.last_learner and prepared.preparation.target_scale is None:
             raise ValueError(f"{flat.last_learner!r} learns no target. Make the data without one.")
@@ -111,6 +133,23 @@ class Request:
         if ordered and Configuration(flat, ends_of(flat, prepared.preparation)[0]).steps:
             return self.data.prepare(self.validation, seed, **wishes)  # type: ignore[no-any-return]
         return prepared
+
+
+def rule_after(
+    learned: LearnedRows, prepared: Prepared, old: tuple[Any, Any], new: tuple[Any, Any]
+) -> Any:
+    """How to split once an experiment's data and validation change. None is the usual rule."""
+    if not learned.any:
+        return None
+    if isinstance(old[0], Stream) and isinstance(new[0], Stream):
+        related = prepared.split is not None and new[0].goes_on_from(old[0])
+        return sampling.Learned(prepared.split) if related and prepared.split else None
+    was = old[0] if isinstance(old[0], Data) and isinstance(prepared.train, Rows) else None
+    now = new[0] if isinstance(new[0], Data) else None
+    shares = [repr(each) for each in (old[1], new[1]) if not isinstance(each, Data)]
+    return KeepSides(
+        learned, was, prepared, now, same_share=len(shares) == 2 and shares[0] == shares[1]
+    )
 
 
 def _wish_of(output: Node, alone: Configuration, data: Any) -> tuple[bool, Range, int | None]:
@@ -207,6 +246,7 @@ def teacher_for(
     if isinstance(real, Softmax | Perceptron) and isinstance(rows := prepared.train, Rows):
         assert rows.y is not None
         y = rows.y if len(columns) == rows.y.shape[1] else rows.y[:, list(columns)]
+        y = np.asarray(y[:1000]) if isinstance(y, OneHotMatrix) else y  # All its rows are alike.
         _refuse_other_targets(real, y, ", ".join(map(str, preparation.layout.targets)))
     scale, middle = preparation.target_scale, sum(plan.configuration.ranges.given_by(output)) / 2
     return Teacher(

@@ -10,6 +10,7 @@ from typing import Any
 from nblab.blocks.losses import Loss
 from nblab.blocks.optimizers import Optimizer
 from nblab.changes import RATES, Change
+from nblab.data.rows import warn
 from nblab.kernels.player import Reason
 from nblab.nets.net import Net
 from nblab.options import Option, Part, check
@@ -37,6 +38,7 @@ class Bound(Holding):
             moment = self.steps, self.position, self.epoch, self.steps_into_epoch
             own = Change.of(change.verb, *change.values, **change.options)
             entry = Entry(*moment, replace(own, path=change.path), label)
+            split = self.prepared.split
             self._changes_under_way += 1
             try:
                 yield
@@ -45,28 +47,30 @@ class Bound(Holding):
             if self._changes_under_way:
                 return
             if self._in_a_plugin:
-                self._tell_of_a_leak()
+                self._give_warnings()
                 return
             self._leave_the_future()
             ended = self._engine.closing and not self._stale
             entry = replace(entry, whole=not self._stale, by_plugin=self._in_a_hook)
+            if self.prepared.split is not split:
+                entry = replace(entry, split=self.prepared.split)
             place = len(self.journal)
             self.journal.enter(replace(entry, ended_epoch=ended))
             try:
                 self._close_the_epoch()
             except DivergenceError:  # The epoch starts again, and a replay must not end it.
                 self.journal.cut(place)
-                self.journal.enter(replace(entry, change=Change("first_row"), label=""))
+                self.journal.enter(replace(entry, change=Change("first_row"), label="", split=None))
                 self.journal.enter(entry)
                 raise
         self.emit("changed")
-        self._tell_of_a_leak()
+        self._give_warnings()
 
-    def _tell_of_a_leak(self) -> None:
+    def _give_warnings(self) -> None:
         """This comes last, so that a warning which is set to raise leaves no change half made."""
-        move, self._move = self._move, None
-        if move is not None and not self.is_replaying:
-            move.warn_of_a_leak()
+        warnings, self._warnings = self._warnings, []
+        for warning in () if self.is_replaying else warnings:
+            warn(warning)
 
     def _leave_the_future(self) -> None:
         """Called ahead of anything that a rewound experiment does differently."""
@@ -203,9 +207,12 @@ class Bound(Holding):
         engine, ending = self._engine, self._ending
         self._call_plugins()  # An interrupt may have come between their epoch and their call.
         _ = self._model
+        steps = self.steps
         try:
             reason = engine.advance(until_epoch, until_step)
         finally:
+            if self.learning and self.steps > steps and not self._learned.trained:
+                self._learned = replace(self._learned, trained=True)
             rates = (name for name in RATES if name in self._optimizer.options)
             self._optimizer.assign({name: float(engine.run[name]) for name in rates})
         if reason is Reason.STOPPED:

@@ -4,16 +4,54 @@ The loop itself keeps no copies. A run is repeatable, so it is enough to remembe
 moment now and then, and to replay from there when something has gone wrong.
 """
 
-from typing import Any
+from typing import Any, NamedTuple
 
+import numpy as np
+
+from nblab.data.preparation import Preparation, Rows
+from nblab.data.summaries import extremes
 from nblab.kernels.devices import Device
+
+_FAR_OUTSIDE = 1e9  # Times the training rows' largest value. Its square is near float32's limit.
 
 
 class DivergenceError(ValueError, FloatingPointError):
     """Training overflowed. The experiment is back at its last finite weights."""
 
 
-def explained(epoch: int, learning_rate: float, largest_value: float) -> DivergenceError:
+class Extreme(NamedTuple):
+    """The largest of some prepared values, with its column and its row in the user's table."""
+
+    size: float
+    column: str
+    row: int
+
+    @classmethod
+    def among(cls, rows: Rows | None, preparation: Preparation) -> "Extreme | None":
+        found = []
+        sides = zip((rows.x, rows.y), ("inputs", "targets"), strict=True) if rows else ()
+        for values, role in sides:
+            if values is not None and values.size:
+                low, high = extremes(values)
+                place = int(np.maximum(-low, high).argmax())
+                size = float(max(-low[place], high[place]))
+                row = int(rows.index[np.abs(values[:, [place]]).argmax()]) if size > 1 else 0  # type: ignore[union-attr]
+                name = ", ".join(preparation.origins[role][place][:3])  # type: ignore[index]
+                found.append(cls(size, name, row))
+        return max(found, default=None)
+
+
+def explained(
+    epoch: int, learning_rate: float, training: Extreme | None, validation: Extreme | None
+) -> DivergenceError:
+    largest_value = training.size if training else 0.0
+    if validation and validation.size > _FAR_OUTSIDE * max(largest_value, 1):
+        return DivergenceError(
+            f"The validation error overflowed in epoch {epoch:,}, and the last finite weights are "
+            f"kept. Column {validation.column!r} has a value in row {validation.row:,} (counting "
+            f"from 0) that is {validation.size:.3g} once scaled, far beyond any in training. "
+            "Correct it, or make it a gap (NaN)."
+        )
     cause = f"The learning rate of {learning_rate:g} is probably too high: lower it"
     if largest_value > 100:
         cause = (

@@ -243,4 +243,4 @@ class Engine:
             monitor.state["due"] = False
         if self.closing:  # Or every later call would try to end this epoch, and diverge again.
             self.first_row()
-        return explained(epoch, rate, self.feeder.largest_value())
+        return explained(epoch, rate, *self.feeder.extremes())

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager
+from itertools import takewhile
 from typing import Any, Never, TypeVar
 
 import numpy as np
@@ -10,15 +11,17 @@ import pandas as pd
 from nblab.blocks.losses import Loss
 from nblab.blocks.optimizers import Adam, Optimizer
 from nblab.changes import Change
+from nblab.data.learned_rows import LearnedRows
+from nblab.data.notes import on_the_file
 from nblab.display import Shown
 from nblab.nets.net import Net
 from nblab.options import check
 from nblab.training import weights
 from nblab.training.answering import Answering
-from nblab.training.binding import checked_data, read_alike
+from nblab.training.binding import checked_data, current, read_alike
 from nblab.training.bound import Bound
 from nblab.training.macros import Macro
-from nblab.training.monitors import Monitor
+from nblab.training.monitors import EarlyStopping, Monitor, best_epoch
 from nblab.training.rewinding import Rewinding
 
 AnyMonitor = TypeVar("AnyMonitor", bound=Monitor)
@@ -93,6 +96,7 @@ class Experiment(Answering, Rewinding, Shown):
         )
         self._bind()
         self._complete = True
+        self._give_warnings()
 
     @staticmethod
     def usual_optimizer(net: Net) -> Optimizer:
@@ -263,6 +267,34 @@ class Experiment(Answering, Rewinding, Shown):
             self._engine.run["updates"] = 0
             self._engine.first_row()
             self._plugins.forget()
+            arrays = self._model.plan.arrays.values()
+            if all(array.learns or array.is_state for array in arrays):
+                self._forget_the_rows()
+
+    def _forget_the_rows(self) -> None:
+        """If rows were kept out of validation for having been learned, they are split afresh."""
+        split, self._learned = self.prepared.split, LearnedRows()
+        if split is not None and (split.kept_sides or len(split.unscored)) and self._has_rows:
+            self._pin({"data": self._pinned["data"]})
+            self._refitting = True
+            try:
+                self._bind()
+            finally:
+                self._refitting = False
+
+    def restore_best(self) -> None:
+        """Go back to the weights that `EarlyStopping` has kept, as it does if it ends a run."""
+        if not any(isinstance(plugin, EarlyStopping) for plugin in self.plugins):
+            raise ValueError("No best weights are kept. Call exp.use(nl.EarlyStopping()) first.")
+        with self._turn:
+            if (best := best_epoch(self.plugins)) and self.restored_epoch is None:
+                if best == self.epoch and not self.row and not self._changed_since_the_epoch():
+                    return
+                with self._changing(Change("restore_best"), "best weights"):
+                    store = self._model.store
+                    store.weights[...] = store.kept
+                    self._engine.first_row()
+                self.status += f" The weights are back at those of epoch {best:,}, the best."
 
     def add_noise(self, amplitude: float = 0.1) -> None:
         """Add to each weight a random amount between `-amplitude` and `amplitude`."""
@@ -285,9 +317,42 @@ class Experiment(Answering, Rewinding, Shown):
 
     @property
     def latest(self) -> dict[str, Any]:
-        """The last row of the history, with its "epoch". Empty before the first."""
+        """The history's columns and "epoch" for the weights held now. Empty before an epoch.
+
+        That is its last row, or the best epoch's after early stopping. Once the run rests within
+        an epoch, or the weights or the data have changed, the scores are measured afresh.
+        """
         with self._turn:
-            return self._engine.history.latest()
+            history = self._engine.history
+            last = history.latest()
+            if not last or (self.running and not self._ending):
+                return last
+            if (best := self.restored_epoch) and (row := history.at(best)):
+                return row
+            if not (best or self.row or self._changed_since_the_epoch()):
+                return last
+            return last | self._measured([*last]) | {"epoch": best or last["epoch"]}
+
+    @property
+    def restored_epoch(self) -> int | None:
+        """The earlier epoch whose weights it holds, if `EarlyStopping` has gone back to one."""
+        with self._turn:
+            if (best := best_epoch(self.plugins)) in (None, self.epoch) or self.row or self._stale:
+                return None
+            model = self._engine.model
+            now, kept = (model.device.read(p) for p in (model.store.weights, model.store.kept))
+            return best if np.array_equal(now, kept) else None
+
+    def _changed_since_the_epoch(self) -> bool:
+        recent = takewhile(lambda entry: entry.finished == self.epoch, reversed(self.journal))
+        return any(entry.change.alters_scores for entry in recent)
+
+    @property
+    def notes(self) -> list[str]:
+        """What was left out of the data or read in a special way. Warnings come first."""
+        source = getattr(current(self.data), "source", None)
+        notes = [*self.prepared.warnings, *on_the_file(source), *self.prepared.notes]
+        return list(dict.fromkeys(notes))
 
     def curves(self, points: int = 1000) -> dict[str, np.ndarray]:
         """The history as arrays, thinned for a plot."""
@@ -309,6 +374,9 @@ class Experiment(Answering, Rewinding, Shown):
 
     def __repr__(self) -> str:
         sizes = "-".join(str(size or "?") for size in self._net.sizes().values())
-        latest = {name: v for name, v in self.latest.items() if "error" in name and v == v}
-        scores = "".join(f", {name.replace('_', ' ')} {v:.4g}" for name, v in latest.items())
+        latest, names = self.latest, {"error": "training", "validation_error": "validation"}
+        errors = {rows: latest.get(name, np.nan) for name, rows in names.items()}
+        scores = "".join(f", {rows} error {v:.4g}" for rows, v in errors.items() if v == v)
+        if latest and latest["epoch"] != self.epoch:
+            scores = f", weights of epoch {latest['epoch']:,}{scores}"
         return f"<Experiment {sizes}, {self._optimizer!r}, epoch {self.epoch:,}{scores}>"

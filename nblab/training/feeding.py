@@ -5,13 +5,25 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from nblab.data.one_hot_matrix import OneHotMatrix, Stored, columns_of, stored_in
 from nblab.data.preparation import Prepared, Rows
 from nblab.kernels.devices import Device, Program, Sent
+from nblab.kernels.tape import Table
+from nblab.training.divergence import Extreme
 from nblab.training.model import Model
 from nblab.training.tables import fresh_ages, listing_of, sequence_starts
 
 UNKNOWN = 1 << 61
 """More rows, steps or epochs than any run will see."""
+
+
+def stored_columns(prepared: Prepared) -> dict[Table, tuple[Stored, ...]]:
+    """For each table of training rows that holds codes, which kernels make into one-hot columns."""
+    rows = prepared.train
+    tables: dict[Table, Any] = (
+        {Table.INPUTS: rows.x, Table.TARGETS: rows.y} if isinstance(rows, Rows) else {}
+    )
+    return {name: each.columns for name, each in tables.items() if isinstance(each, OneHotMatrix)}
 
 
 class _Twin(NamedTuple):
@@ -46,6 +58,7 @@ class Feeder:
         self._in_order, self._look_back = False, 0
         train = prepared.train
         self.streams = not isinstance(train, Rows)
+        self.stored = stored_columns(prepared)
         self.all_rows: int | None = len(train) if isinstance(train, Rows) else train.rows
         self.open_ended = self.all_rows is None
         """Whether only asking for another block tells that a step was the epoch's last."""
@@ -127,10 +140,11 @@ class Feeder:
             self.close()
             raise
 
-    def largest_value(self) -> float:
-        """Among the rows in hand."""
-        tables = [self._held[name] for name in ("inputs", "targets") if name in self._held]
-        return max((max(-float(t.min()), float(t.max())) for t in tables), default=0.0)
+    def extremes(self) -> tuple[Extreme | None, Extreme | None]:
+        """The largest prepared value among the training rows in hand, and the validation rows."""
+        preparation = self.prepared.preparation
+        validation = self.prepared.validation if self._setup["validation_rows"] else None
+        return Extreme.among(self._block, preparation), Extreme.among(validation, preparation)
 
     def squares(self, row: int) -> tuple[float, float]:
         """The epoch's squared errors in the target's own units: training, then validation."""
@@ -230,9 +244,14 @@ class Feeder:
                 continue
             if table is None or table.shape != (len(rows), width) or len(rows) >= 2**31:
                 raise ValueError(f"Expected rows of {self._widths} inputs and targets, not {rows}.")
-            self._send(field, np.ascontiguousarray(table, np.float32))
+            coded = self.stored.get(Table.INPUTS if field == inputs else Table.TARGETS)
+            if coded and coded != columns_of(table):
+                raise ValueError(f"The categories of {rows} are not those of the training rows.")
+            self._send(
+                field, np.ascontiguousarray(stored_in(table) if coded else table, np.float32)
+            )
         if self.reviews:  # Those of an unfinished epoch are kept.
-            shape = self._held[targets].shape
+            shape = len(rows), self._widths[1]
             fits = outputs in self._sent and self._held[outputs].shape == shape
             self._send(outputs, self._received(outputs) if fits else np.zeros(shape, np.float32))
 

@@ -45,9 +45,14 @@ class History:
         return pd.DataFrame(self._named(self.rows)).set_index("epoch")
 
     def latest(self) -> dict[str, Any]:
-        return {
-            name: last.item() for name, last in self._named(self.rows[-1:]).items() if len(last)
-        }
+        return self._one(self.rows[-1:])
+
+    def at(self, epoch: int) -> dict[str, Any]:
+        """Empty if that epoch has been thinned out."""
+        return self._one(self.rows[self.rows[:, 0] == epoch])
+
+    def _one(self, rows: np.ndarray) -> dict[str, Any]:
+        return {name: one.item() for name, one in self._named(rows).items() if len(one)}
 
     def curves(self, points: int) -> dict[str, np.ndarray]:
         """At most `points` rows, evenly spread, that do not flicker as the run grows."""

@@ -7,6 +7,8 @@ from typing import Any
 from nblab.blocks.losses import Loss
 from nblab.blocks.optimizers import Optimizer
 from nblab.changes import RATES
+from nblab.data.holding_out import Split
+from nblab.data.learned_rows import KeepSides, LearnedRows
 from nblab.data.preparation import Preparation, Prepared, Rows
 from nblab.kernels.devices import DEVICES
 from nblab.nets.configuration import Configuration, Ends
@@ -16,16 +18,16 @@ from nblab.nets.net import Net
 from nblab.nets.plan import Plan
 from nblab.options import Option
 from nblab.training import weights
-from nblab.training.binding import Request, ends_of, teacher_for
+from nblab.training.binding import Request, ends_of, rule_after, teacher_for
 from nblab.training.feeding import UNKNOWN, Feeder
 from nblab.training.journal import Journal
-from nblab.training.leaks import Leaks, Move, Split
 from nblab.training.looking import Looking
 from nblab.training.looping import Loop, LoopFeeder, in_a_loop
 from nblab.training.model import Lesson, Model
 from nblab.training.owning import WeakOwner
 from nblab.training.plugins import Plugins
 from nblab.training.running import Running
+from nblab.training.scoring import OutOfFold
 from nblab.training.sources import Absent, pinned
 from nblab.training.state import SETTINGS, Attached, Numbers, Recipe, State
 from nblab.training.tables import fresh_ages
@@ -63,7 +65,9 @@ class Holding(Running):
     _net: Net
     _pinned_net: Net | None
     _data_seed: int | None = None
-    _complete = False
+    _complete = _refitting = False
+    _split_of: tuple[Any, Any]
+    """The data and the validation that `prepared` was made from."""
 
     def __init__(
         self, net: Net, sources: dict[str, Any], optimizer: Optimizer, loss: Loss | None, seed: int
@@ -81,21 +85,27 @@ class Holding(Running):
         self._request: Request | None = None
         self._carried: weights.Carried | None = None
         self._looks: Looking | None = None
-        self._leaks = Leaks()
-        self._move: Move | None = None
+        self._learned = LearnedRows()
+        self._recorded: Split | None = None
+        """In a replay, the split that the change under way came to when it was first made."""
+        self._out_of_fold: OutOfFold | None = None
+        self._warnings: list[str] = []
+        """Those of the last change, which are given once it is whole."""
         self._draws = 0
         self._stale = True
         self._changes_under_way = 0
         self._in_a_plugin = self._in_a_hook = False
 
-    def _start_from(self, recipe: Recipe) -> None:
+    def _start_from(self, recipe: Recipe, keep: Preparation | None = None) -> None:
         Holding.__init__(self, recipe.net, {}, recipe.optimizer, recipe.loss, recipe.seed)
         self._sources = {role: pinned(source) for role, source in recipe.sources.items()}
         self._pinned, self._pinned_net, self._origin = dict(recipe.sources), recipe.net, recipe
         self._data_seed = recipe.data_seed
         self._take_settings(recipe.settings | {"device": self._at_hand(recipe.settings["device"])})
         vars(self)["pace"] = None
-        self._bind()
+        self._recorded = recipe.split
+        self._bind(keep=keep)
+        self._recorded, self._warnings = None, []
         self._complete = True
 
     def _take_settings(self, settings: dict[str, Any]) -> None:
@@ -127,13 +137,15 @@ class Holding(Running):
         optimizer, loss = self._optimizer.copy(), self._loss and self._loss.copy()
         settings = {name: getattr(self, name) for name in SETTINGS}
         parts = self._pinned_net, dict(self._pinned), optimizer, loss
-        return Recipe(*parts, self._seed, settings, self._data_seed)
+        return Recipe(*parts, self._seed, settings, self._data_seed, self.prepared.split)
 
     def _state(self) -> State:
         """Between two batches, and with a whole net."""
         prepared, plugins = self.prepared, list(map(Attached.of, self._plugins))
         numbers, counts = Numbers.of(self._engine), (self._draws, len(self.journal))
-        return State(self._recipe(), prepared.preparation, numbers, plugins, *counts, prepared)
+        return State(
+            self._recipe(), prepared.preparation, numbers, plugins, *counts, self._learned, prepared
+        )
 
     @property
     def _model(self) -> Model:
@@ -162,22 +174,25 @@ class Holding(Running):
         with suppress(ValueError):
             self._bind()
 
-    def _bind(self, saved: State | None = None) -> None:
+    def _bind(self, saved: State | None = None, keep: Preparation | None = None) -> None:
         """Make a model for the present net and data. If that fails, nothing is lost.
 
         For a `saved` state the model is left blank, to take that state's numbers.
         """
         engine, old, flat = self._engine, self._request, Flat(self._net)
         request = Request.of(self._pinned["data"], self._pinned["validation"], flat)
-        if saved is None and old is not None and request.same_as(old):
+        learned, warnings = self._learned, list[str]()
+        if saved is not None:
+            how = saved.preparation, saved.recipe.split
+            feeder = self._new_feeder(
+                saved.prepared or self._prepared(request, flat, *how), request
+            )
+        elif old is not None and request.same_as(old):
             feeder = engine.feeder
         else:
-            if saved is not None:
-                prepared = saved.prepared or self._prepared(request, flat, saved.preparation)
-            else:
-                learned = old is not None and self.steps > 0 and request.wishes == old.wishes
-                keep = engine.feeder.prepared.preparation if learned else None
-                prepared = self._prepared(request, flat, keep)
+            if old is not None and self.steps > 0 and request.wishes == old.wishes:
+                keep = None if self._refitting else self.prepared.preparation
+            prepared, learned, warnings = self._newly_prepared(request, flat, keep)
             feeder = self._new_feeder(prepared, request)
         model = self._new_model(flat, feeder, saved)
         preparation = feeder.prepared.preparation
@@ -192,13 +207,8 @@ class Holding(Running):
         engine.load(model)
         if old is not None and (feeder is not engine.feeder or model.plan.schedule.in_order):
             engine.first_row()
-        split = Split.of(request, feeder.prepared)
-        if saved is not None:
-            self._leaks.go_back(split, saved.entries)
-            self._move = None
-        elif old is None or feeder is not engine.feeder:
-            only_measured = not (self.learning or engine.run["updates"])
-            self._move = self._leaks.move_on(split, self.steps * (not only_measured), self.journal)
+        self._learned, self._warnings = learned, warnings
+        self._split_of = request.data, request.validation
         engine.feeder, self._request, self._carried = feeder, request, carried
         classes = model.lesson.teachers[0].classes
         momentum = "momentum" in self._optimizer.options
@@ -213,11 +223,30 @@ class Holding(Running):
             raise
         self._last_whole = None
 
-    def _prepared(self, request: Request, flat: Flat, keep: Preparation | None) -> Prepared:
+    def _newly_prepared(
+        self, request: Request, flat: Flat, keep: Preparation | None
+    ) -> tuple[Prepared, LearnedRows, list[str]]:
+        """With what the net has learned of those rows, and the warnings that are new."""
+        if self._request is None:
+            prepared = self._prepared(request, flat, keep, self._recorded)
+            return prepared, self._learned, list(prepared.warnings)
+        before, learned = self.prepared, self._learned
+        rule = rule_after(learned, before, self._split_of, (request.data, request.validation))
+        prepared = self._prepared(request, flat, keep, self._recorded or rule, learned)
+        warnings = [each for each in prepared.warnings if each not in before.warnings]
+        if isinstance(rule, KeepSides):
+            learned = rule.learned_rows()
+            warnings += (
+                [rule.shortfall] if rule.shortfall and rule.shortfall not in before.notes else []
+            )
+        return prepared, learned, warnings
+
+    def _prepared(self, request: Request, flat: Flat, *how: Any) -> Prepared:
+        """`how` is as `Request.prepare` takes it: the preparation to keep, and then the rule."""
         for source in (request.data, request.validation):
             if isinstance(source, Absent):
-                return source.prepare(keep=keep)
-        return request.prepare(flat, self.data_seed, keep)
+                return source.prepare(keep=how[0], split=how[1])
+        return request.prepare(flat, self.data_seed, *how)
 
     def _new_feeder(self, prepared: Prepared, request: Request) -> Feeder:
         if isinstance(prepared.train, Loop):
@@ -253,9 +282,8 @@ class Holding(Running):
                     "sequence is longer. Use fewer taps, or set warm_up lower."
                 )
         load_everything()
-        return Model(
-            plan, Lesson(columns, teachers, warm_up, feeder.reviews), self._optimizer, self.device
-        )
+        lesson = Lesson(columns, teachers, warm_up, feeder.reviews, feeder.stored)
+        return Model(plan, lesson, self._optimizer, self.device)
 
     def _arrange(self) -> None:
         """Tell the player the settings."""

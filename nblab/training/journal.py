@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from typing import Any, overload
 
 from nblab.changes import Change
+from nblab.data.holding_out import Split
 
 
 @dataclass(frozen=True, eq=False)
@@ -25,6 +26,8 @@ class Entry:
     """Whether it left the epoch with no rows to go, and so finished it."""
     by_plugin: bool = False
     """Whether a plugin made it, as a run started or stopped."""
+    split: Split | None = None
+    """The rows that it left held out, if it had them prepared afresh."""
 
     @property
     def code(self) -> str:

@@ -7,7 +7,8 @@ from typing import Any
 import numpy as np
 
 from nblab.blocks.circuit import Unit
-from nblab.data.preparation import Rows
+from nblab.data.one_hot_matrix import OneHotMatrix
+from nblab.data.rows import Rows, in_blocks
 from nblab.kernels.devices import Program, Sent
 from nblab.kernels.memory import KNOBS, Store
 from nblab.kernels.player import entry_points
@@ -51,7 +52,23 @@ class Looking:
         self.fed += len(x)
         return outputs
 
+    def what_was_fed(self) -> dict[str, Any]:
+        """All that `feed` will go on from."""
+        matrices = self._recalls[True].matrices.values()
+        memory = [self.model.device.read(matrix) for matrix in matrices] if self.fed else []
+        return {"rows": self.fed, "memory": memory} if memory else {}
+
+    def take_fed(self, saved: dict[str, Any]) -> None:
+        self.fed = int(saved["rows"])
+        for matrix, values in zip(
+            self._recalls[True].matrices.values(), saved["memory"], strict=True
+        ):
+            self.model.device.write(matrix, np.asarray(values, np.float32).reshape(matrix.shape))
+
     def values(self, unit: Unit | None, x: Any, ages: np.ndarray | None = None) -> np.ndarray:
+        if isinstance(x, OneHotMatrix) and not self.model.plan.schedule.in_order:
+            blocks = (x[rows] for rows in in_blocks(*x.shape))
+            return np.vstack([self._play("values", unit, self._tables(b, None)) for b in blocks])
         return self._play("values", unit, self._tables(x, ages))
 
     def sums(self, unit: Unit, x: Any) -> np.ndarray:

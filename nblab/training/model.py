@@ -1,7 +1,7 @@
 """A planned net with its numbers on a device, and the programs that train it."""
 
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
 
 from nblab.blocks.circuit import Unit
 from nblab.blocks.optimizers import CLIPPING, SQUARED_LENGTH, Optimizer
@@ -9,9 +9,9 @@ from nblab.kernels.cpu.device import Cpu
 from nblab.kernels.devices import Device, Program
 from nblab.kernels.memory import Matrix, Store, pitch_for
 from nblab.kernels.player import Pass
-from nblab.kernels.tape import ADD, CLEAR, COPY, Tape, Traits, Update
+from nblab.kernels.tape import ADD, CLEAR, COPY, Table, Tape, Traits, Update
 from nblab.nets.backward import Backward, Teacher
-from nblab.nets.forward import Columns, Forward
+from nblab.nets.forward import Columns, Forward, Stored
 from nblab.nets.plan import Plan
 
 
@@ -24,6 +24,8 @@ class Lesson:
     warm_up: int = 0
     keeps_outputs: bool = False
     """Whether training also writes each row's outputs to their table."""
+    stored: Mapping[Table, Sequence[Stored]] = field(default_factory=dict)
+    """As in `Columns`, for the tables of training. Those of any other pass are plain."""
 
 
 class Recall:
@@ -75,7 +77,7 @@ class Model:
             forward = Forward(
                 self.plan,
                 tape,
-                lesson.columns,
+                replace(lesson.columns, stored=lesson.stored),
                 self.recall.matrices,
                 look_back=self.plan.schedule.look_back,
                 training=kind is not Pass.MEASURE,

@@ -153,3 +153,8 @@ class StopAtError(CompiledMonitor):
 
     def why_it_stopped(self) -> str:
         return f"The error reached {self.error:g}."
+
+
+def best_epoch(plugins: Sequence[Monitor]) -> int | None:
+    """That of the weights which an `EarlyStopping` among these has kept."""
+    return next((p.best_epoch for p in plugins if isinstance(p, EarlyStopping)), None)

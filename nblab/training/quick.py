@@ -6,6 +6,7 @@ import numpy as np
 
 from nblab.blocks.layers import Softmax
 from nblab.data.preparation import Preparation
+from nblab.data.rows import in_blocks
 from nblab.kernels.cpu.answers import JOB, answer_raw
 from nblab.training.looking import Looking
 from nblab.training.tables import listing_of
@@ -67,11 +68,14 @@ class Quick:
             return None
         if rows.shape in ((1, self._width), (self._width,)):
             outputs = self._for_one(rows, probabilities)
-        elif rows.shape[1:] == (self._width,) and len(rows):
+        elif rows.shape[1:] == (self._width,) and len(rows) and self._fits_at_once(len(rows)):
             outputs = self._for_many(rows, probabilities)
         else:
             return None
         return outputs if outputs is None or probabilities else self._preparation.answers(outputs)
+
+    def _fits_at_once(self, rows: int) -> bool:
+        return self._preparation.classes is None or len(in_blocks(rows, self._shares.shape[1])) == 1
 
     def _for_one(self, row: np.ndarray, probabilities: bool) -> np.ndarray | None:
         if (job := self._one) is None:

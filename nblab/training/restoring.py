@@ -34,6 +34,8 @@ class Restoring(Bound):
                 copy.deepcopy(self._net.drawing),
                 self.name,
                 self.epoch + self.epochs_left,
+                self._looking.what_was_fed() if self._looks and not self._stale else {},
+                self._out_of_fold,
             )
 
     @classmethod
@@ -51,6 +53,9 @@ class Restoring(Bound):
         """Become `life`. Where they can, the net, optimizer and plugins stay the same objects."""
         self._origin = life.origin
         self._restore(life.state, life.history)
+        self._out_of_fold = life.out_of_fold
+        if life.fed:
+            self._looking.take_fed(life.fed)
         self.journal = life.journal.up_to(life.state.entries, life.state.epoch)
         with self.replaying():
             for entry in life.journal[life.state.entries :]:
@@ -60,7 +65,7 @@ class Restoring(Bound):
 
     def _restore(self, state: State, history: Any) -> None:
         self._take_parts(state.recipe)
-        self._draws = state.draws
+        self._draws, self._learned = state.draws, state.learned
         self._bind(state)
         self._plugins.take_up(state.plugins, self)
         state.numbers.put_into(self._engine, history)
@@ -116,7 +121,11 @@ class Restoring(Bound):
             local = list(self._plugins)[change.path[0][1]].stays_behind
             options = {name: value for name, value in change.options.items() if name not in local}
             change = replace(change, options=options)
-        change.make(self)
+        self._recorded = entry.split
+        try:
+            change.make(self)
+        finally:
+            self._recorded = None
         self.journal.cut(before)
         self.journal.enter(entry)
 

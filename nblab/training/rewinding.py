@@ -10,9 +10,14 @@ from typing import Self
 
 import numpy as np
 
+from nblab.changes import is_ours
+from nblab.nets.flat import Flat
 from nblab.options import check
+from nblab.training.binding import Request
 from nblab.training.divergence import DivergenceError
+from nblab.training.macros import Macro
 from nblab.training.restoring import Restoring
+from nblab.training.sources import Absent
 from nblab.training.state import Life, State
 
 MOST_SNAPSHOTS = 256
@@ -63,6 +68,23 @@ class Snapshots:
 
     def before(self, epoch: int) -> State | None:
         return next((state for state in reversed(self.states) if state.epoch < epoch), None)
+
+
+def _prepared_once(life: Life, opening: int) -> bool:
+    """Whether the preparation is that of the first step. A later nblab might fit another."""
+    if isinstance(life.state.prepared and life.state.prepared.train, Absent):
+        return False
+    later = [entry.change for entry in life.journal[opening : life.state.entries]]
+    if any(c.verb == "select" or {"data", "validation"} & c.options.keys() for c in later):
+        return False
+    used = (change.values[0] for change in later if change.verb == "use")
+    if any(isinstance(plugin, Macro) or not is_ours(type(plugin)) for plugin in used):
+        return False  # It may have set other data, of which the journal says nothing.
+    first, last = (
+        Request.of(recipe.sources["data"], None, Flat(recipe.net))
+        for recipe in (life.opening()[0], life.state.recipe)
+    )
+    return (first.wishes, first.remembers) == (last.wishes, last.remembers)
 
 
 class Rewinding(Restoring):
@@ -149,7 +171,7 @@ class Rewinding(Restoring):
             twin = self._from_the_origin(life)
         else:
             journal = life.journal.up_to(state.entries, state.epoch)
-            twin = self.living(replace(life, state=state, journal=journal))
+            twin = self.living(replace(life, state=state, journal=journal, fed={}))
         twin._snapshots.gap = self._snapshots.gap
         twin._replay(life.journal, epoch)
         recorded = life.history[life.history[:, 0] == epoch, 1]
@@ -166,7 +188,7 @@ class Rewinding(Restoring):
 
     def _from_the_origin(self, life: Life) -> Self:
         (origin, entries), twin = life.opening(), type(self).__new__(type(self))
-        twin._start_from(origin)
+        twin._start_from(origin, life.state.preparation if _prepared_once(life, entries) else None)
         twin._origin, twin.journal = life.origin, life.journal.up_to(entries, 0)
         twin._net.drawing = life.drawing
         return twin

@@ -1,11 +1,48 @@
 """Scores and per-row errors, in the target's own units."""
 
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from nblab.data.preparation import Preparation, Rows
+
+
+class Scores(dict[str, float]):
+    """Scores by name. Those of training rows or of folds say so wherever they are shown.
+
+    >>> Scores({"accuracy": 1.0}, rows="training")
+    {'accuracy': 1.0} on the training rows
+    """
+
+    def __init__(self, scores: Any = (), rows: str = "given") -> None:
+        super().__init__(scores)
+        self.rows = rows
+        """Which: "training", "validation", "test", "out-of-fold", or those "given"."""
+
+    @classmethod
+    def of(cls, scores: Any, data: Any) -> "Scores":
+        """`data` is the rows that were scored, or the name that `evaluate` takes for them."""
+        name = data if isinstance(data, str) else "given"
+        return cls(scores, "training" if name == "train" else name)
+
+    def __repr__(self) -> str:
+        named = self.rows in ("training", "out-of-fold")
+        return super().__repr__() + f" on the {self.rows} rows" * named
+
+
+@dataclass(frozen=True, eq=False)
+class OutOfFold:
+    """How an experiment's settings did in cross-validation, before it learned all the rows."""
+
+    scores: dict[str, float]
+    """The mean over the folds."""
+    steps: int
+    entries: int
+    """How far the run and its journal had come. After more training, it tells of other weights."""
+    answers: dict[str, np.ndarray]
+    """For each held-out row: "index", "actual" and "predicted". Empty if they are not kept."""
 
 
 class Scoring:
@@ -35,8 +72,10 @@ class Scoring:
         counts, means, variances = (np.array(each) for each in zip(*self._spreads, strict=True))
         mean = np.average(means, axis=0, weights=counts)
         spread = np.average(variances + (means - mean) ** 2, axis=0, weights=counts)
-        unexplained = self._squares / self._rows / np.where(spread > 0, spread, np.nan)
-        explained = 1 - float(unexplained.mean())
+        # A constant target has no variance to explain. With no other, 0 is as good as its mean.
+        varies = spread > (1e-12 * mean) ** 2
+        unexplained = self._squares[varies] / self._rows / spread[varies]
+        explained = 1 - float(unexplained.mean()) if varies.any() else float(squared == 0)
         return {"rmse": squared**0.5, "mae": self._distance / self._rows, "r2": explained}
 
 

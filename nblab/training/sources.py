@@ -70,10 +70,10 @@ class Absent:
             raise self.refusal()
         return self.filled(self.source.read())
 
-    def prepare(self, *_: Any, keep: Preparation | None = None, **wishes: Any) -> Prepared:
+    def prepare(self, *_: Any, keep: Preparation | None = None, split: Any = None) -> Prepared:
         if keep is None:
             raise self.refusal()
-        return Prepared(self, None, keep, [], keep.layout.series)
+        return Prepared(self, None, keep, [], keep.layout.series, split)
 
     def blocks(self, *_: Any, **named: Any) -> Iterator[Rows]:
         raise self.refusal()

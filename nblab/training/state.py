@@ -5,7 +5,7 @@ Files, checkpoints, rewinding, branches, copies and pickles are all made of thes
 
 import math
 from collections import deque
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any
 
@@ -14,6 +14,8 @@ import numpy as np
 from nblab.blocks.losses import Loss
 from nblab.blocks.optimizers import Optimizer
 from nblab.changes import Change
+from nblab.data.holding_out import Split
+from nblab.data.learned_rows import LearnedRows
 from nblab.data.preparation import Preparation, Prepared
 from nblab.kernels.player import HISTORY, RUN
 from nblab.nets.net import Net
@@ -21,6 +23,7 @@ from nblab.training import weights
 from nblab.training.engine import Engine
 from nblab.training.journal import Journal
 from nblab.training.monitors import Monitor
+from nblab.training.scoring import OutOfFold
 from nblab.training.sources import ROLES
 
 Arrays = dict[str, np.ndarray]
@@ -42,9 +45,13 @@ class Recipe:
     seed: int
     settings: dict[str, Any]
     data_seed: int | None = None
+    split: Split | None = None
+    """None leaves it to the usual rule."""
 
     def __post_init__(self) -> None:
         kinds = (self.net, Net), (self.optimizer, Optimizer), (self.loss, Loss | None)
+        if not isinstance(self.split, Split | None):
+            raise ValueError("An experiment's split is something else.")
         if not all(isinstance(*pair) for pair in kinds) or set(self.sources) != set(ROLES):
             raise ValueError("An experiment is made from a net, data, an optimizer and a loss.")
         if not isinstance(self.settings, dict) or not self.settings.keys() >= set(SETTINGS):
@@ -197,6 +204,7 @@ class State:
     """How often weights have been drawn or jolted. With the seed, this is the random stream."""
     entries: int
     """How long the journal was."""
+    learned: LearnedRows
     prepared: Prepared | None = None
     """The prepared rows, while they are at hand. They follow from the rest."""
 
@@ -225,6 +233,9 @@ class Life:
     name: str | None
     goal: int
     """The epoch that the last run was to reach."""
+    fed: dict[str, Any] = field(default_factory=dict)
+    """What `feed` remembers."""
+    out_of_fold: OutOfFold | None = None
 
     def __post_init__(self) -> None:
         if self.history.shape[1:] != (len(HISTORY),) or self.history.dtype != np.float64:
@@ -235,8 +246,13 @@ class Life:
             raise ValueError("Its origin or its name is something else.")
         for entry in self.journal:
             _count("step", entry.step), _count("epoch", entry.finished), _count("step", entry.into)
+            if not isinstance(entry.split, Split | None):
+                raise ValueError("A split in the journal is something else.")
             if not (type(entry.change) is Change and isinstance(entry.epoch, float | int)):
                 raise ValueError("An entry of the journal is something else.")
+        kinds = (self.state.learned, LearnedRows), (self.out_of_fold, OutOfFold | None)
+        if not all(isinstance(*pair) for pair in kinds):
+            raise ValueError("Its learned rows or its folds' scores are something else.")
         for stop in self.journal.stops:
             _count("stop", stop)
         _count("draws", self.state.draws), _count("goal", self.goal)
@@ -259,7 +275,8 @@ class Life:
                 }
                 sources = {name: options.get(name, v) for name, v in recipe.sources.items()}
                 settings = {name: options.get(name, v) for name, v in recipe.settings.items()}
-                recipe = replace(recipe, sources=sources, settings=settings, **own)
+                split = entry.split or recipe.split
+                recipe = replace(recipe, sources=sources, settings=settings, split=split, **own)
             best = (recipe, count) if entry.whole else best
         return best
 

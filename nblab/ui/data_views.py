@@ -9,8 +9,9 @@ import numpy as np
 import pandas as pd
 
 from nblab.data import Data, samples
+from nblab.data.notes import briefly
 from nblab.data.plugins import Plugin
-from nblab.data.source import Source, counted
+from nblab.data.source import counted
 from nblab.ui import modules, theme
 from nblab.ui.cell_text import cell_text
 from nblab.ui.explorer.columns import Column
@@ -80,10 +81,8 @@ def _styled(content: str) -> str:
 
 def _heading(data: Data) -> str:
     size = f"{counted(len(data), 'row')}, {counted(len(data.header), 'column')}"
-    source = data.source
-    remarks = isinstance(source, Source) and (source.left_out or source.notes) and source.summary()
-    heading = theme.heading(getattr(source, "name", "Data"), size)
-    return heading + (f"<p>{escape(remarks)}</p>" if remarks else "")
+    notes = "".join(f"<p>{escape(note)}</p>" for note in briefly(data.notes))
+    return theme.heading(getattr(data.source, "name", "Data"), size) + notes
 
 
 def _table(header: Sequence[Any], rows: Iterable[Sequence[Any]], look: str) -> str:

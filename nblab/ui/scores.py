@@ -9,9 +9,8 @@ import ipywidgets
 from nblab.training.experiment import Experiment
 from nblab.training.looping import in_a_loop
 from nblab.ui.frames import View
+from nblab.ui.notes import notes_html
 from nblab.ui.panels import sentence
-
-_OUTDATING = ("exp.randomize", "exp.add_noise", "exp.reload", "exp.weights", "exp.net")
 
 
 class Scores(View):
@@ -20,7 +19,8 @@ class Scores(View):
     def __init__(self, experiment: Experiment) -> None:
         super().__init__(experiment)
         self.text = ipywidgets.HTML()  # one widget, bar included, makes one message a frame
-        self.fill(self.text)
+        self.notes = ipywidgets.HTML()  # Apart, so that a frame does not fold them up again.
+        self.fill(self.text, self.notes)
         self.watch(experiment)
 
     def draw(self) -> None:
@@ -31,14 +31,17 @@ class Scores(View):
             f"<div><span>{name}</span><b>{value}</b></div>"
             for name, value in self.figures().items()
         )
-        outdated = " outdated" if self._unscored_change() else ""
+        self.notes.value = notes_html(self._notes())
         done = round(100 * experiment.progress, 1)
         self.text.value = (
-            f'<div class="nblab-scores{outdated}">{figures}'
+            f'<div class="nblab-scores">{figures}'
             f'<p class="nblab-status">{"" if failure else escape(self._status())}</p></div>'
             f'<div class="nblab-bar" role="progressbar" aria-label="Progress of the run" '
             f'aria-valuenow="{done}"><div style="width:{done}%"></div></div>'
         )
+
+    def _notes(self) -> list[str]:
+        return self.experiment.notes
 
     def picture(self) -> Any:
         from nblab.sharing.pictures import tiles
@@ -73,15 +76,8 @@ class Scores(View):
             return "Learning…" if experiment.learning else "Predicting, with learning off…"
         if not (experiment.steps or experiment.epoch or experiment.row):
             return "Not trained yet."
-        if change := self._unscored_change():
-            return f"Not scored since the last change: {change}."
+        if (best := experiment.restored_epoch) and f"epoch {best:,}" not in experiment.status:
+            return f"These are the weights of epoch {best:,}, the best."
         if experiment.row:
             return f"Stopped in epoch {experiment.epoch + 1:,}, before row {experiment.row + 1:,}."
         return experiment.status
-
-    def _unscored_change(self) -> str | None:
-        """A change to the weights or the data that came after the epoch whose figures are shown."""
-        epoch = self.experiment.epoch
-        recent = (entry for entry in self.experiment.journal[-50:] if 0 < epoch <= entry.epoch)
-        changes = [entry.label for entry in recent if entry.code.startswith(_OUTDATING)]
-        return changes[-1] if changes else None

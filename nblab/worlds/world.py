@@ -163,7 +163,7 @@ class World(Part, abstract=True):
         frame[self.target_names] = np.resize(every, (rows, len(self.target_names)))
         sample = Data(frame, target=self.target_names, inputs=list(self.senses))
         prepared = sample.prepare(0, seed, **wishes)
-        return replace(prepared, train=Loop(self, prepared.preparation), notes=[])
+        return replace(prepared, train=Loop(self, prepared.preparation), notes=[], warnings=[])
 
     def reload(self) -> "World":
         """An experiment works on a copy, and takes up changes to its world when it reloads."""

@@ -62,7 +62,7 @@ def test_thousands_of_distinct_strings_do_not_explode():
     frame = pd.DataFrame({"town": [f"t{n}" for n in town], "y": town % 2})
     found = inputs_of(nl.Data(frame, target="y"))
     assert frame["town"].nunique() > 2000
-    assert found.shape[1] == 64
+    assert found.shape[1] == (frame["town"].value_counts() >= 5).sum()
     assert found["town=t1"].tolist() == (town == 1).tolist()
 
 

@@ -38,11 +38,17 @@ def test_auto_holds_out_a_fifth_of_labelled_data_that_can_spare_it(rows, labelle
 
 def test_separate_validation_data_goes_through_the_training_chain():
     train = nl.Data({"a": [0, 10], "y": ["p", "q"]}, target="y") | nl.Normalizer()
-    other = nl.Data({"y": ["r", "p"], "a": [20, 5]}, target="y") | nl.Standardize()
+    other = nl.Data({"y": ["q", "p"], "a": [20, 5]}, target="y") | nl.Standardize()
     prepared = train.prepare(other, **SOFTMAX)
     assert len(prepared.train) == 2
     assert prepared.validation.x.tolist() == [[2], [0.5]]
-    assert prepared.validation.y.tolist() == [[0, 0, 1], [1, 0, 0]]
+    assert prepared.validation.y.tolist() == [[0, 1], [1, 0]]
+
+
+def test_a_class_that_only_the_validation_data_has_is_refused():
+    train = nl.Data({"a": [0, 10], "y": ["low", "high"]}, target="y")
+    with pytest.raises(ValueError, match=r"validation data.*'low\.', 'high\.'"):
+        train.prepare(nl.Data({"a": [1, 9], "y": ["low.", "high."]}, target="y"), **SOFTMAX)
 
 
 def test_a_fault_in_the_validation_data_is_said_to_be_there():

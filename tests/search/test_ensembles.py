@@ -25,9 +25,9 @@ def test_classes_follow_the_mean_of_the_probabilities():
 
 
 def test_numbers_are_averaged_in_their_own_units():
-    x = np.random.default_rng(0).normal(size=(80, 2))
+    x = np.random.default_rng(0).normal(size=(89, 2))
     y = 500 + 40 * x[:, 0]
-    members = trained(nl.Data(x, y), nl.Linear, test=nl.Data(x[:9], y[:9]))
+    members = trained(nl.Data(x[9:], y[9:]), nl.Linear, test=nl.Data(x[:9], y[:9]))
     ensemble, mean = nl.Ensemble(members), np.mean([m.predict(x) for m in members], axis=0)
     np.testing.assert_allclose(ensemble.predict(x), mean, rtol=1e-6)
     assert ensemble.evaluate("test")["mae"] == pytest.approx(np.abs(mean - y)[:9].mean(), 1e-4)

@@ -1,4 +1,5 @@
 import numpy as np
+import pandas as pd
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
@@ -100,11 +101,23 @@ def test_what_cannot_be_folded_is_refused():
 
 
 @pytest.mark.filterwarnings("error")
-def test_a_score_on_the_rows_that_the_winner_has_learned_says_so():
-    population = nl.Population(regression(), seeds=2, folds=2)
-    population.train(2)
-    for model in (population.best, population.ensemble()):
-        with pytest.warns(UserWarning, match="scores are for the training rows"):
-            unnamed = model.evaluate()
-        assert unnamed == model.evaluate("train")
-    assert population.open(0, 1).evaluate() == population.open(0, 1).evaluate("validation")
+def test_the_winner_is_scored_by_its_folds_until_it_changes(tmp_path):
+    random = np.random.default_rng(0)
+    noise = nl.Data(random.normal(size=(120, 20)), random.integers(2, size=120))
+    exp = nl.Experiment(nl.Net(nl.Input(), nl.Tanh(32), nl.Softmax()), noise)
+    population = nl.Population(exp, seeds=2, folds=3)
+    population.train(100)
+    best, number = population.best, population.ranking[0]
+    folds = [population.open(number, fold) for fold in range(3)]
+    honest = np.mean([fold.evaluate("validation")["accuracy"] for fold in folds])
+    assert honest == pytest.approx(population.results["validation_accuracy"].iloc[0])
+    assert best.evaluate("train")["accuracy"] == 1 > 0.7 > honest
+    for rows in (True, False):
+        nl.save(best, tmp_path / "best.nblab", data=rows)
+        for scores in (best.evaluate(), nl.load(tmp_path / "best.nblab").evaluate()):
+            assert (scores["accuracy"], scores.rows) == (pytest.approx(honest), "out-of-fold")
+    assert best.errors().equals(pd.concat([fold.errors() for fold in folds]).sort_index())
+    together = population.ensemble().evaluate()
+    assert (together["accuracy"] < 0.7, together.rows) == (True, "out-of-fold")
+    best.train(1)
+    assert repr(best.evaluate()).endswith("} on the training rows")

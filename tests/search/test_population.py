@@ -194,7 +194,8 @@ def test_a_member_that_stopped_early_is_scored_by_the_weights_that_it_went_back_
     assert set(population.results["status"]) == {"stopped"}
     for number, score in population.results["validation_error"].items():
         assert score == pytest.approx(population[number].evaluate()["rmse"], rel=1e-5)
-        assert score < population[number].latest["validation_error"]
+        assert score == population[number].latest["validation_error"]
+        assert score < population[number].history["validation_error"].iloc[-1]
 
 
 def test_macros_may_edit_their_own_member_and_hear_of_one_start_and_one_stop(short_turns):

@@ -2,6 +2,7 @@
 
 import json
 import pkgutil
+import sys
 import zipfile
 from pathlib import Path
 
@@ -18,7 +19,11 @@ with zipfile.ZipFile(BUNDLE) as bundle:
     EXPECTED = json.loads(bundle.read("expected.json"))
 RUNS = [name for name in EXPECTED if name.endswith(".nblab")]
 BROUGHT = {"without-table.nblab": make.classes, "without-stream.nblab": make.stream}
-pytestmark = pytest.mark.filterwarnings("ignore::UserWarning")
+NEW_TAGS = {"Calendar", "Split", "Version1Split", "LearnedRows", "Fingerprints", "OutOfFold"}
+pytestmark = [
+    pytest.mark.filterwarnings("ignore::UserWarning"),
+    pytest.mark.usefixtures("own_parts"),
+]
 
 
 @pytest.fixture(scope="module")
@@ -93,9 +98,9 @@ def tagged_in(value):
 def test_the_released_files_cover_every_tag_and_part(folder):
     files = [*folder.glob("*.nblab"), *folder.glob("search/*.run")]
     values = [v for file in files for v in tagged_in(json.loads(np.load(file)["nblab.json"]))]
-    assert schema.FIELDS.keys() - {value["$"] for value in values} == set()
+    assert schema.FIELDS.keys() - {value["$"] for value in values} == NEW_TAGS
     parts = {str(value["class"]) for value in values if value["$"] == "part"}
-    assert schema.PARTS.keys() - parts == {"Monitor"}
+    assert schema.PARTS.keys() - parts == {"Monitor", "SequenceScale"}
 
 
 def test_the_schema_has_every_part_with_just_its_options():
@@ -104,6 +109,7 @@ def test_the_schema_has_every_part_with_just_its_options():
     for name in nl.__all__:
         pkgutil.resolve_name(f"nblab:{name}")
     ours = {name for name, kind in Part.registry.items() if kind.__module__.startswith("nblab.")}
+    ours = {name for name in ours if name in vars(sys.modules[Part.registry[name].__module__])}
     assert ours - schema.PARTS.keys() == set()
 
 

@@ -177,10 +177,12 @@ def test_reload_reads_the_file_again_and_says_when_it_is_gone(tmp_path):
     lab.close()
 
 
-def test_figures_from_before_fresh_weights_are_marked_as_such(lab):
+def test_after_fresh_weights_the_figures_are_theirs(lab):
     lab.experiment.train(2)
     press(lab, "Randomize")
-    eventually(lambda: "Not scored since the last change: randomized" in text_of(lab.scores))
+    error = f"{lab.experiment.evaluate()['rmse']:#.4g}"
+    assert error != f"{lab.experiment.history['validation_error'].iloc[-1]:#.4g}"
+    eventually(lambda: error in text_of(lab.scores))
     lab.experiment.train(1)
     eventually(lambda: "Reached epoch 3" in text_of(lab.scores))
 

@@ -10,7 +10,13 @@ from nblab.data.plugins.gaps import Impute
 from nblab.data.plugins.plugin import Plugin
 from nblab.data.plugins.projection import PCA
 from nblab.data.plugins.scaling import CenterOnZero, Log, Normalizer, Standardize
-from nblab.data.plugins.series import Difference, MovingAverage, TurningPoints, Windows
+from nblab.data.plugins.series import (
+    Difference,
+    MovingAverage,
+    SequenceScale,
+    TurningPoints,
+    Windows,
+)
 
 __all__ = [
     "PCA",
@@ -29,6 +35,7 @@ __all__ = [
     "OneHot",
     "Plugin",
     "Select",
+    "SequenceScale",
     "Standardize",
     "TurningPoints",
     "Windows",

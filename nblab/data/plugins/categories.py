@@ -1,16 +1,20 @@
 """Turning labels into numbers, and a net's outputs back into labels."""
 
+from collections.abc import Iterator, Sequence
 from typing import Any
 
 import numpy as np
 
 from nblab.data.cells import as_categories
-from nblab.data.plugins.plugin import State, TwoSided
+from nblab.data.one_hot_matrix import WIDE, OneHotMatrix, Stored, side_by_side
+from nblab.data.plugins.plugin import Plugin, State, TwoSided
 from nblab.data.rows import warn
 from nblab.data.table import Array, Column, Side, Table, listed
 from nblab.options import Option
 
 MOST_CLASSES = 2000
+ALL_KEPT = 64
+"""Of an input with more categories, the rare ones are left out."""
 _ENOUGH_ROWS = 5
 
 
@@ -19,11 +23,13 @@ class OneHot(TwoSided):
 
     By default it takes every input that holds text; name a column of numbers to treat those as
     categories. An input with a gap, or a category unseen in training, is `off` throughout.
+    With no `limit`, an input of over 64 categories keeps all that have five training rows or more.
     """
 
-    limit = Option(
-        64,
-        range=(1, MOST_CLASSES),
+    limit: Option[int | None] = Option(
+        None,
+        kind=int,
+        range=(1, None),
         help="An input with more categories keeps this many at most: the commonest, if not rare.",
     )
     on = Option(1.0, keyword_only=True, help="The value that means yes.")
@@ -67,7 +73,7 @@ class OneHot(TwoSided):
     def _commonest(self, column: Column, codes: Array) -> list[Any]:
         counts = np.bincount(codes[~np.isnan(codes)].astype(np.intp))
         kept = np.flatnonzero(counts)
-        if len(kept) > self.limit:
+        if len(kept) > (self.limit or ALL_KEPT):
             kept = np.flatnonzero(counts >= _ENOUGH_ROWS)
             # Ties go by label: the order of the codes depends on rows outside training.
             ranked = sorted(kept, key=lambda code: (-counts[code], str(column.labels[code])))
@@ -80,19 +86,26 @@ class OneHot(TwoSided):
         blocks = []
         for column, codes, labels in zip(part.columns, part.values.T, state["labels"], strict=True):
             places = _places(column, codes, labels)
-            # One row for each label, and a last one for a gap or a stranger.
-            patterns = np.full((len(labels) + 1, len(labels)), self.off, np.float32)
-            np.fill_diagonal(patterns, self.on)
             if part.role == "targets":
                 _refuse_unseen(column, codes[(places < 0) & ~np.isnan(codes)], labels)
-                patterns[-1] = np.nan
             first = int(part.role == "targets" and self._is_single(labels))
-            blocks.append(patterns[:, first:].take(places, axis=0))
+            blocks.append(self._columns_for(places, len(labels), first, part.role == "targets"))
             columns += [
                 Column(f"{column.name}={label}", column.origins, scaled=True)
                 for label in labels[first:]
             ]
-        return Side(part.role, tuple(columns), np.hstack(blocks))
+        return Side(part.role, tuple(columns), side_by_side(blocks))
+
+    def _columns_for(self, places: Array, count: int, first: int, is_target: bool) -> Any:
+        """From the column `first` on. A target's gap stays one."""
+        if count > WIDE:
+            codes = np.where((places < 0) & is_target, np.nan, places).astype(np.float32)
+            return OneHotMatrix(codes[:, None], [Stored(count, self.on, self.off)])
+        # One row for each label, and a last one for a gap or a stranger.
+        patterns = np.full((count + 1, count), self.off, np.float32)
+        np.fill_diagonal(patterns, self.on)
+        patterns[-1] = np.nan if is_target else self.off
+        return patterns[:, first:].take(places, axis=0)
 
     def warn_of_strangers(self, table: Table) -> None:
         """Tells of labels that will count as gaps, unless their column has too many to keep."""
@@ -101,7 +114,7 @@ class OneHot(TwoSided):
         part = as_categories(table.inputs.pick(state["columns"]))
         for column, codes, labels in zip(part.columns, part.values.T, state["labels"], strict=True):
             unseen = codes[(_places(column, codes, labels) < 0) & ~np.isnan(codes)]
-            if len(unseen) and 0 < len(labels) < self.limit:
+            if len(unseen) and 0 < len(labels) < (self.limit or ALL_KEPT):
                 warn(
                     f"Column {column.name!r} holds {_listed_once(column, unseen)}, which the net "
                     f"has not learned. That counts as a gap in {len(unseen):,} of {len(codes):,} "
@@ -132,6 +145,21 @@ class OneHot(TwoSided):
 
     def _is_single(self, labels: list[Any]) -> bool:
         return self.single and len(labels) == 2
+
+
+def coded_columns(side: Side, chain: Sequence[Plugin]) -> Iterator[tuple[Column, Array, list[Any]]]:
+    """Each input of which a OneHot has not kept every label, with its codes and those kept."""
+    for plugin in chain:
+        if isinstance(plugin, OneHot) and (state := (plugin.state or {}).get("inputs")):
+            kept = dict(zip(state["columns"], state["labels"], strict=True))
+            for place, column in enumerate(side.columns):
+                if len(kept.get(column.name, column.labels)) < len(column.labels):
+                    yield column, side.values[:, place], kept[column.name]
+
+
+def rows_by_lost_label(column: Column, codes: Array, kept: list[Any]) -> Array:
+    lost = codes[(_places(column, codes, kept) < 0) & ~np.isnan(codes)]
+    return np.bincount(lost.astype(np.intp))
 
 
 def _refuse_as_classes(name: str, labels: list[Any], rows: int) -> None:

@@ -1,5 +1,7 @@
 """Filling gaps."""
 
+from typing import Any
+
 import numpy as np
 
 from nblab.data.plugins.plugin import Plugin, State
@@ -7,6 +9,18 @@ from nblab.data.plugins.series import carried_forward
 from nblab.data.summaries import means
 from nblab.data.table import Array
 from nblab.options import Option
+
+
+def _numbers(value: Any) -> tuple[float, ...]:
+    codes = np.ravel(value)
+    if codes.dtype.kind not in "iuf" or not np.isfinite(codes).all():
+        raise ValueError("a number, or a list of them")
+    return tuple(codes.tolist())
+
+
+def only_fills_gaps(plugin: Plugin) -> bool:
+    """Whether it leaves rows that have no NaN as they are."""
+    return type(plugin) is Impute and not plugin.missing
 
 
 class Impute(Plugin):
@@ -23,6 +37,12 @@ class Impute(Plugin):
     )
     value = Option(0.0, help='What the "constant" strategy fills a gap with.')
 
+    missing: Option[tuple[float, ...] | None] = Option(
+        None,
+        convert=_numbers,
+        keyword_only=True,
+        help="Numbers that stand for a gap, such as -999.",
+    )
     leaves_values_alone = True
     _advice_for_targets = "Leave it out of columns=: rows with no target are set aside."
 
@@ -30,7 +50,15 @@ class Impute(Plugin):
     def series(self) -> bool:
         return self.strategy == "previous"
 
+    def _with_gaps(self, values: Array) -> Array:
+        for code in self.missing or ():
+            # A code with a fraction has other digits in float32.
+            is_code = (values == code) | (values == float(np.float32(code)))
+            values = np.where(is_code, np.nan, values)
+        return values
+
     def learn(self, values: Array) -> State:
+        values = self._with_gaps(values)
         if self.strategy == "constant":
             return {"fill": np.full(values.shape[1], self.value)}
         if self.strategy in ("mean", "previous"):
@@ -40,6 +68,7 @@ class Impute(Plugin):
         return {"fill": np.array([float(typical(v)) if len(v) else 0.0 for v in present])}
 
     def apply(self, values: Array, state: State) -> Array:
+        values = self._with_gaps(values)
         # The smallest value is NaN if any is, and finding it makes no temporary array.
         if not np.isnan(values.min(initial=0.0)):
             return values

@@ -159,11 +159,8 @@ class Plugin(Part, abstract=True):
                     state["made"] = made.names
                 table = table.having(changed)
         if skipped := self.warm_up(table.setting.ahead):
-            ready = np.zeros_like(table.ready)
-            ready[skipped:] = table.ready[skipped:] & table.ready[:-skipped]
-            if table.sequence is not None:
-                ready &= table.ages() >= skipped
-            table = replace(table, ready=ready)
+            first = table.earlier(skipped)
+            table = replace(table, ready=table.ready & table.ready[first] & (first >= 0))
         return table
 
     def _convert_each_sequence(self, part: Side, state: State, table: Table) -> Side:
@@ -219,7 +216,7 @@ class Plugin(Part, abstract=True):
                 )
 
     def _lent(self, values: Array) -> Array:
-        return values if self.leaves_values_alone else values.copy(order="K")
+        return np.asarray(values) if self.leaves_values_alone else np.array(values, order="K")
 
     _advice_for_targets = "Leave it out of columns=."
 

@@ -104,6 +104,8 @@ class Standardize(Scaler):
         state = (self.state or {}).get("inputs")
         if not state or self.together or table.source is None or len(table) < _FEWEST_TO_JUDGE:
             return
+        if table.sequence is not None:  # One may be far smaller than the mean of them all.
+            return
         part = table.inputs.pick(state["columns"])
         with np.errstate(all="ignore"):
             ratios = np.abs(means(part.values) * state["gain"] / state["offset"])

@@ -7,6 +7,7 @@ import pandas as pd
 
 from nblab.data.cells import as_categories
 from nblab.data.plugins.plugin import Plugin, State, TwoSided
+from nblab.data.summaries import means
 from nblab.data.table import Array, Column, Side, Table
 from nblab.options import REQUIRED, Option
 
@@ -29,7 +30,8 @@ class Windows(SeriesPlugin):
 
     The target's own past is among the inputs. A sample belongs to the row of its target, so the
     first `taps + ahead - 1` rows have none. Dates, and columns left out of `columns`, are taken
-    from the window's last row only.
+    from the window's last row only. Of a series with a calendar, `taps` and `ahead` count its
+    periods, and one that has no row takes the values of the last that has.
 
     >>> from nblab.data import Data
     >>> (Data({"v": [1, 2, 3, 4]}, target="v") | Windows(2)).preview()
@@ -73,7 +75,8 @@ class Windows(SeriesPlugin):
             for side, lag in steps
             for column in side.columns
         )
-        return Side(part.role, columns, np.hstack([delayed(s.values, lag) for s, lag in steps]))
+        values = [delayed(side.values, table, lag) for side, lag in steps]
+        return Side(part.role, columns, np.hstack(values))
 
 
 class Difference(SeriesPlugin, TwoSided):
@@ -90,7 +93,7 @@ class Difference(SeriesPlugin, TwoSided):
 
     def convert(self, part: Side, state: State, table: Table) -> Side:
         lag = max(self.lag, table.setting.ahead) if part.role == "targets" else self.lag
-        base = delayed(carried_forward(part.values), lag)
+        base = delayed(carried_forward(part.values), table, lag)
         if part.role == "targets":
             table.bases[self] = base
         return part.holding(part.values - base)
@@ -102,6 +105,63 @@ class Difference(SeriesPlugin, TwoSided):
         return 1.0
 
 
+class SequenceScale(SeriesPlugin):
+    """Divides each sequence's targets by their mean size, so that a small one counts as much.
+
+    Their past among the inputs is divided too. A sequence that training did not have goes by its
+    first value that is not 0.
+    """
+
+    learns = True
+
+    def chosen(self, table: Table) -> list[Side]:
+        names = [] if table.targets is None else table.targets.names
+        parts = super().chosen(table)
+        parts = [part.pick([name for name in part.names if name in names]) for part in parts]
+        return [part for part in parts if part.columns]
+
+    def study(self, part: Side, table: Table) -> State:
+        return self.extend({"sizes": {}}, part, table)
+
+    def extend(self, state: State, part: Side, table: Table) -> State:
+        return state | {"sizes": sizes_by_sequence(part, table) | state["sizes"]}
+
+    def convert(self, part: Side, state: State, table: Table) -> Side:
+        if not len(table):
+            return part
+        if (known := state["sizes"].get(_name_of_the_sequence(table, 0))) is None:
+            known = _first_sizes(part.values, table.setting.ahead * (part.role == "targets"))
+        sizes = np.broadcast_to(known, part.values.shape)
+        if part.role == "targets":
+            table.bases[self] = sizes
+        return part.holding(part.values / sizes)
+
+    def restore(self, part: Side, state: State, bases: dict[object, Array]) -> Side:
+        return part.holding(part.values * bases[self])
+
+
+def _name_of_the_sequence(table: Table, row: int) -> str:
+    named = table.sequence is not None and table.sequence_names
+    return table.sequence_names[table.sequence[row]] if named else ""  # type: ignore[index]
+
+
+def sizes_by_sequence(part: Side, table: Table) -> dict[str, list[float]]:
+    """Each column's mean size over the training rows of each sequence that has some."""
+    sizes, starts = {}, table.starts()
+    for rows in map(slice, starts, [*starts[1:], None]):
+        if len(values := part.values[rows][table.training[rows]]):
+            size = means(np.abs(values))
+            sizes[_name_of_the_sequence(table, rows.start)] = np.where(size > 0, size, 1).tolist()
+    return sizes
+
+
+def _first_sizes(values: Array, lag: int) -> Array:
+    """From `lag` rows after it has come, since a prediction may not look at its own target."""
+    first = (np.abs(values) > 0).argmax(axis=0)
+    size = np.abs(values[first, np.arange(values.shape[1])])
+    return np.where((np.arange(len(values))[:, None] >= first + lag) & (size > 0), size, 1.0)
+
+
 class MovingAverage(SeriesPlugin):
     """Replaces each input by its mean over the last `window` rows. Targets stay as they are."""
 
@@ -110,8 +170,10 @@ class MovingAverage(SeriesPlugin):
     def warm_up(self, ahead: int) -> int:
         return self.window - 1
 
-    def apply(self, values: Array, state: State) -> Array:
-        return pd.DataFrame(values).rolling(self.window, min_periods=1).mean().to_numpy()
+    def convert(self, part: Side, state: State, table: Table) -> Side:
+        # pandas takes a window of periods, in which some may be absent, only as a span of time.
+        frame = pd.DataFrame(part.values, table.clock().astype("m8[s]"))
+        return part.holding(frame.rolling(f"{self.window}s", min_periods=1).mean().to_numpy())
 
 
 class TurningPoints(SeriesPlugin, TwoSided):
@@ -181,8 +243,11 @@ def turns(values: Array, min_change: float) -> list[tuple[int, int, int]]:
     return found
 
 
-def delayed(values: Array, lag: int) -> Array:
-    """Each row replaced by the one `lag` rows before it, or by gaps if there is none."""
+def delayed(values: Array, table: Table, lag: int) -> Array:
+    """Each row replaced by the last that was known `lag` periods before it, or else by gaps."""
+    if table.periods is not None or table.sequence is not None:
+        rows = table.earlier(lag)
+        return np.where(rows[:, None] < 0, np.nan, values[rows])
     result = np.full_like(values, np.nan)
     result[lag:] = values[: max(0, len(values) - lag)]
     return result

@@ -1,11 +1,13 @@
 """The bounded sets of a stream's rows that are held in memory: to fit on, and to validate on."""
 
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
 
 from nblab.data import given, splitting
+from nblab.data.holding_out import KEPT_SIDES, Split
 from nblab.data.plugins.categories import MOST_CLASSES
 from nblab.data.streams.stores import Store, stretches
 from nblab.data.table import Array
@@ -29,6 +31,7 @@ class Division:
     rows: int | None = None
     """How many training rows have one, if that is known."""
     note: str | None = None
+    kept_sides: bool = False
 
 
 def sample_size(store: Store) -> int:
@@ -41,7 +44,14 @@ def spread(first: int, stop: int, count: int, random: np.random.Generator) -> Ar
     return random.integers(edges[:-1], edges[1:])
 
 
-def divide(store: Store, validation: object, labelled: bool, seed: int) -> Division:
+class Learned(NamedTuple):
+    """The split under which a net has learned a stream, whose rows are known by position."""
+
+    split: Split
+
+
+def divide(store: Store, validation: object, labelled: bool, seed: int, rule: object) -> Division:
+    """`rule` is a saved `Split`, a `Learned` one, or else of no account."""
     share = splitting.validation_share(validation, store.rows, labelled)
     asked, most = splitting.held_out_count(share, store.rows), sample_size(store)
     note = None
@@ -57,17 +67,39 @@ def divide(store: Store, validation: object, labelled: bool, seed: int) -> Divis
         count, held_out = store.rows, spread(0, store.rows, min(asked, most), random)
     else:
         count = store.rows - asked - store.overlap
-        held_out = spread(store.rows - asked, store.rows, most, random)
+        if isinstance(rule, Learned):
+            count = min(max(count, rule.split.trained_until or 0), store.rows)
+        first = min(count + store.overlap, store.rows)
+        held_out = spread(first, store.rows, most, random)
         if count < 1:
             raise ValueError(f"Only {store.rows} windows are too few to split. Pass validation=0.")
+    usual = asked if store.overlap is None else store.rows - count - store.overlap
+    kept_sides = bool(asked) and usual != asked
+    if isinstance(rule, Learned) and store.overlap is None:
+        fresh, held_out = held_out, _unlearned(held_out, rule.split, store.rows)
+        kept_sides = not np.array_equal(fresh, held_out)
+    elif type(rule) is Split and rule.rows == store.rows and rule.trained_until:
+        count, held_out = min(rule.trained_until, store.rows), rule.validation
+        kept_sides = rule.kept_sides
+    note = KEPT_SIDES if kept_sides else note
     examples, unlabelled, unusable = _survey(store, count, held_out)
-    if store.overlap is None and len(others := np.setdiff1d(held_out, examples)):
+    if (
+        store.overlap is None
+        and type(rule) is not Split
+        and len(others := np.setdiff1d(held_out, examples))
+    ):
         # Every class keeps a row for training.
         held_out = others
     sample = np.setdiff1d(np.union1d(spread(0, count, most, random), examples), held_out)
     rows = count - int((held_out < count).sum()) - unlabelled
     rows += int(np.isin(unusable, held_out).sum())
-    return Division(0, count, sample, held_out, unlabelled, rows, note)
+    return Division(0, count, sample, held_out, unlabelled, rows, note, kept_sides)
+
+
+def _unlearned(fresh: Array, earlier: Split, rows: int) -> Array:
+    """As many as `fresh` at most, of those that were held out before and those added since."""
+    held = np.append(earlier.validation[earlier.validation < rows], fresh[fresh >= earlier.rows])
+    return held[np.linspace(0, len(held) - 1, min(len(held), len(fresh))).astype(np.intp)]
 
 
 def _survey(store: Store, count: int, held_out: Array) -> tuple[Array, int, Array]:

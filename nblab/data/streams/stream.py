@@ -14,6 +14,7 @@ import pandas as pd
 
 from nblab.data.dataset import Data, as_plugin, chained_code, checked_scale, in_brief
 from nblab.data.given import Arrays
+from nblab.data.holding_out import Split
 from nblab.data.plugins import Balance, Filter, Plugin
 from nblab.data.preparation import Prepared
 from nblab.data.refusals import rows_are
@@ -161,6 +162,8 @@ class Stream:
         self,
         validation: Any = "auto",
         seed: int = 0,
+        *,
+        split: Any = None,
         **wishes: Any,
     ) -> Prepared:
         """As `Data.prepare`, with the chain fitted on a sample of the training rows."""
@@ -171,7 +174,7 @@ class Stream:
             )
         separate = hasattr(validation, "for_scoring")
         division = sampling.divide(
-            self.store, 0 if separate else validation, bool(self.targets), seed
+            self.store, 0 if separate else validation, bool(self.targets), seed, split
         )
         if not separate:
             validation = self._data(division.validation) if len(division.validation) else 0
@@ -181,8 +184,11 @@ class Stream:
         ):
             # The samples' rows with no target are told of below, for the stream as a whole.
             warnings.filterwarnings("ignore", "[0-9,]+ of [0-9,]+ rows are left out")
-            fitted = self._data(division.sample).prepare(validation, seed, **wishes)
-        notes = [*self.store.notes, *(note for note in fitted.notes if note.startswith("Column"))]
+            sample = self._data(division.sample)
+            fitted = sample.prepare(validation, seed, one_source=not separate, **wishes)
+        # Rows that the sample's notes number are not the stream's.
+        told = [n for n in fitted.notes if n.startswith("Column") and "counting from" not in n]
+        notes = [*self.store.notes, *told]
         notes += [division.note] if division.note else []
         if division.unlabelled:
             notes.append(
@@ -197,7 +203,18 @@ class Stream:
         rows = None if filtered else division.rows
         train = Epochs(self.store, fitted.preparation, division, rows)
         train.stand_in = fitted.train if self.store.endless else None
-        return Prepared(train, held, fitted.preparation, notes)
+        held_out = Split(
+            len(self),
+            division.validation[: 0 if self.store.endless else None],
+            trained_until=division.count,
+            kept_sides=division.kept_sides,
+        )
+        doubts = [note for note in fitted.warnings if note in told]
+        return Prepared(train, held, fitted.preparation, notes, False, held_out, doubts)
+
+    def goes_on_from(self, other: "Stream") -> bool:
+        """Whether it has the same rows at the same positions, to judge by its first."""
+        return self.store is other.store or self._head.frame.equals(other._head.frame)
 
     def code(self) -> str:
         """The Python that makes this stream. What is in memory goes by its argument's name."""

@@ -40,7 +40,7 @@ class Chain:
         self._ahead = preparation.layout.setting.ahead
         self._bases: dict[Plugin, Value] = {}
         self._role = "inputs"
-        length = preparation.layout.sequences
+        length = self._sequences = preparation.layout.sequences
         self.ages = Value("ages", [like], 1, length=length if isinstance(length, int) else None)
         self.ages.named("age").double = False
 
@@ -51,9 +51,10 @@ class Chain:
         return cast(picked(cells, self._preparation.input_names), double=False)
 
     def note_bases(self, cells: Cells) -> None:
-        """Take the targets as far as the last `Difference`, which needs them to be undone."""
+        """Take the targets as far as the last plugin that needs them to be undone."""
         chain = self._preparation.chain
-        last = max(at for at, plugin in enumerate(chain) if isinstance(plugin, plugins.Difference))
+        kinds = plugins.Difference | plugins.SequenceScale
+        last = max(at for at, plugin in enumerate(chain) if isinstance(plugin, kinds))
         for plugin in chain[: last + 1]:
             cells = self._converted(plugin, "targets", cells)
 
@@ -106,6 +107,8 @@ class Chain:
         return _like(part, plugin.apply(part, state))
 
     def _undone(self, plugin: Any, part: Value, state: State) -> Value:
+        if type(plugin) is plugins.SequenceScale:
+            return _like(part, part * cast(self._bases[plugin], double=False))
         if plugin in self._bases:
             return _like(part, part + cast(self._bases[plugin], double=False))
         if type(plugin) is plugins.Apply and plugin.inverse:
@@ -131,6 +134,8 @@ class Chain:
         return loop.run(filled, [filled]).named("carried")
 
     def _impute(self, plugin: Any, part: Value, state: State) -> Value:
+        for code in plugin.missing or ():
+            part = _like(part, do("where", part == code, np.nan, part))
         part = self._carried(part) if plugin.series else part
         return _like(part, do("where", do("isnan", part), state["fill"], part))
 
@@ -155,6 +160,24 @@ class Chain:
         known = [~do("isnan", row) for row in rows]
         total = sum(do("where", present, row, 0) for present, row in zip(known, rows, strict=True))
         return _like(part, total / sum(known))
+
+    def _by_sequence(self, plugin: Any, cells: Cells, state: State) -> Value:
+        """The answer for a sequence that training did not have is NaN."""
+        part, name = cast(picked(cells, state["columns"]), double=True), self._sequences
+        if not isinstance(name, str):  # All the rows are one sequence, or have one scale.
+            self._bases[plugin] = do("where", do("isnan", part), 0, part * 0) + np.array(
+                state["sizes"][""]
+            )
+            return _like(part, part / np.array(state["sizes"][""]))
+        codes = self._codes.get(name)
+        marks = [float(each) if codes is None else codes[each] for each in state["sizes"]]
+        which = do("where", picked(cells, [name]) == np.array(marks), 1.0, 0.0)
+        known = constant(np.array([*state["sizes"].values()]), double=True).named("sizes")
+        sizes = do("matmul", cast(which, double=True), known)
+        sizes = do("where", sizes == 0, np.nan, sizes)
+        if self._role == "targets":
+            self._bases[plugin] = sizes
+        return _like(part, part / sizes)
 
     def _apply(self, plugin: Any, part: Value, state: State) -> Value:
         if plugin.looks_back or set(state["kinds"].values()) != {"number"}:
@@ -201,6 +224,7 @@ _WHOLE: dict[type, Callable[..., Value]] = {
 }
 _BY_COLUMN: dict[type, Callable[..., Value]] = {
     plugins.Windows: Chain._windows,
+    plugins.SequenceScale: Chain._by_sequence,
     plugins.OneHot: Chain._one_hot,
     plugins.Dates: Chain._dates,
 }

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from nblab.blocks.unsupervised import SOM, Learner
-from nblab.data.plugins import OneHot
+from nblab.data.plugins import OneHot, SequenceScale
 from nblab.data.preparation import Preparation
 from nblab.data.rows import warn
 from nblab.data.shapes import array_of
@@ -102,6 +102,8 @@ def _received(
     layout = preparation.layout
     with_targets = layout.setting.ahead > 0 or preparation._undoing.needs_targets
     declared, wanted = layout._declared(with_targets), layout._wanted(with_targets)
+    if isinstance(layout.sequences, str) and _scaled_sequences(preparation):
+        declared, wanted = [*declared, layout.sequences], [*wanted, layout.sequences]
     for names in (declared, wanted):
         if not layout.arrays and all(layout.kinds[name] == "number" for name in names):
             return names, laid_in(_matrix(preparation, data, names, onnx), names), {}
@@ -141,6 +143,11 @@ def _matrix(preparation: Preparation, data: Any, names: list[str], onnx: bool) -
     return x
 
 
+def _scaled_sequences(preparation: Preparation) -> list[str]:
+    states = [p.state or {} for p in preparation.chain if isinstance(p, SequenceScale)]
+    return [name for state in states for side in state.values() for name in side["sizes"]]
+
+
 def _codes(preparation: Preparation, column: str) -> dict[str, int]:
     """A number for the text of each label that the column, or any of its taps, was seen with."""
     states = [(p.state or {}).get("inputs") for p in preparation.chain if isinstance(p, OneHot)]
@@ -151,6 +158,7 @@ def _codes(preparation: Preparation, column: str) -> dict[str, int]:
         if name == column or name.startswith(f"{column}[t")
         for label in labels
     ]
+    seen += _scaled_sequences(preparation) if column == preparation.layout.sequences else []
     codes = {text: code for code, text in enumerate(dict.fromkeys(map(str, seen)))}
     # A column of whole numbers or truths turns into floats as soon as it has a gap.
     whole = [label for label in seen if isinstance(label, int)]

@@ -193,4 +193,4 @@ class Exploration:
         self.worst_first, self.row_page = on, 0
 
     def __repr__(self) -> str:
-        return f"<Exploration of {self.choice.data!r}>"
+        return f"<Exploration of {self.choice.data and self.choice.data.summary()}>"

@@ -49,7 +49,10 @@ class Standing(Scores):
         super().__init__(cast(Experiment, population))
         self.period += SECONDS_A_MEMBER * len(population)
         row = theme.box("row", *self.buttons.values())
-        self.fill(theme.box("standing", self.text, row))
+        self.fill(theme.box("standing", self.text, row), self.notes)
+
+    def _notes(self) -> list[str]:
+        return []  # The experiment that the members were made from shows them.
 
     def _button(self, label: str, tip: str, gesture: Callable[[], object]) -> None:
         self.buttons[label] = labelled(ipywidgets.Button, label, tip)

@@ -19,6 +19,7 @@ EXAMPLES = [
     nl.Windows(3, ahead=2),
     nl.Difference(2),
     nl.MovingAverage(4),
+    nl.SequenceScale(),
     nl.TurningPoints(20, columns="a"),
     nl.OneHot(2),
     nl.Impute("median"),

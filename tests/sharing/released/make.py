@@ -186,20 +186,6 @@ def blocks():
     yield "arm", run(nl.Arm(rows=100), nl.SOM((2, 3)), epochs=2)
 
 
-class Bent(nl.Layer):
-    def value(self, x):
-        return x if x > 0 else math.exp(x) - 1
-
-
-class Diary(nl.Monitor):
-    def attached(self, exp):
-        self.values = [
-            *(np.float32(0.1), math.inf, {1, 2}, {3: "three"}, deque([1], 4), Path("a/b")),
-            *(pd.Timestamp("2020-01-02"), dt.datetime(2020, 1, 2, 3), pd.Timedelta("1h")),
-            *(pd.Series([1, 2], name="s"), np.array([1, "a"], object)),
-        ]
-
-
 def changes():
     exp = run(numbers() | nl.Log(columns="y"), optimizer=nl.Adam(0.05), epochs=1)
     exp.name, exp.net.drawing["places"] = "eventful", {"tanh": [10, 20.5]}
@@ -229,6 +215,19 @@ def changes():
     stopped.use(nl.EarlyStopping(3))
     stopped.train(200)
     yield "stopped", stopped
+
+    class Bent(nl.Layer):
+        def value(self, x):
+            return x if x > 0 else math.exp(x) - 1
+
+    class Diary(nl.Monitor):
+        def attached(self, exp):
+            self.values = [
+                *(np.float32(0.1), math.inf, {1, 2}, {3: "three"}, deque([1], 4), Path("a/b")),
+                *(pd.Timestamp("2020-01-02"), dt.datetime(2020, 1, 2, 3), pd.Timedelta("1h")),
+                *(pd.Series([1, 2], name="s"), np.array([1, "a"], object)),
+            ]
+
     own = run(numbers() | nl.Filter(lambda rows: rows.a > 6), Bent(3), nl.Linear(), epochs=0)
     own.use(Diary())
 
@@ -281,7 +280,7 @@ def save_everything():
     for group in (splits, columns, plugins, blocks, changes):
         for name, exp in group():
             nl.save(exp, file := f"{group.__name__}-{name}.nblab", data="always")
-            expected[file] = found_in(nl.load(file, trust=True))
+            expected[file] = found_in(exp)
     for name, data in (("table", classes()), ("stream", stream())):
         nl.save(run(data), file := f"without-{name}.nblab", data=False)
         expected[file] = found_in(nl.load(file, data=data))

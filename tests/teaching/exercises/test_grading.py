@@ -58,7 +58,7 @@ def folder(tmp_path_factory):
 
     # The record of a good run, around weights that have learned nothing.
     good.weights["tanh -> softmax"] = 0
-    assert good.latest["validation_accuracy"] > 0.95
+    assert good.history["validation_accuracy"].iloc[-1] > 0.95
     nl.save(good, folder / "boastful.nblab")
 
     coder = trained(moons)

@@ -37,8 +37,17 @@ def test_so_is_a_sequence_that_lacks_a_date():
 def test_several_series_are_not_taken_for_one():
     with pytest.raises(ValueError, match=r"3 series and not one.*sequences='shop'"):
         targets_in_order(SHOPS)
-    with pytest.warns(UserWarning, match="sequences='shop'"):
-        targets_in_order(SHOPS.sort_values("date"))
+    by_date = SHOPS.sort_values("date", kind="stable")
+    for frame in (
+        by_date,
+        by_date.assign(shop=by_date.shop.map(ord)),
+        by_date.assign(shop=["S1", "S2", "S3"] * 60),
+    ):
+        with pytest.raises(ValueError, match="sequences='shop'"):
+            targets_in_order(frame)
+    with pytest.raises(ValueError, match=r"reset_index.*sequences=180"):
+        targets_in_order(by_date.set_index(["date", "shop"]))
+    assert targets_in_order(by_date, sequences=180) == by_date.y.tolist()[2:]
 
 
 @pytest.mark.filterwarnings("error")
