@@ -22,6 +22,8 @@ from typing import BinaryIO
 if sys.platform != "win32":
     import fcntl
 
+Rename = Callable[[Path, Path], object]
+
 STALE_SECONDS = 3600
 """Where a lock cannot tell, a part file is stale once it has not been written to for this long."""
 
@@ -42,13 +44,11 @@ def write_bytes(path: str | os.PathLike[str], content: bytes) -> None:
 
 
 @contextmanager
-def replacing(
-    path: str | os.PathLike[str], before: Callable[[Path], None] | None = None
-) -> Iterator[BinaryIO]:
+def replacing(path: str | os.PathLike[str], rename: Rename = Path.replace) -> Iterator[BinaryIO]:
     """A file to write, which takes the place of `path` if the block ends without an exception.
 
-    `before` is given the complete part file just before that, while no other writer is renaming
-    in the folder. If it raises, `path` is not replaced. A symbolic link is written through.
+    `rename(part, path)` does that last step. No other writer renames in the folder meanwhile, so
+    it may first look at what is there. A symbolic link is written through.
     """
     path = Path(os.path.realpath(Path(path).expanduser()))
     with explaining_failure(path):
@@ -74,9 +74,7 @@ def replacing(
             os.fsync(file.fileno())
             with _folder_locked(path.parent):
                 file.close()  # Windows and its network shares do not rename an open file.
-                if before is not None:
-                    before(part)
-                part.replace(path)
+                rename(part, path)
 
 
 @contextmanager
