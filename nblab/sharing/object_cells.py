@@ -6,9 +6,10 @@ A cell that the file's own values would change, or cannot hold, becomes
 
 import base64
 import datetime as dt
-from collections.abc import Callable
+from collections.abc import Callable, Hashable
 from decimal import Decimal
 from fractions import Fraction
+from functools import lru_cache
 from pathlib import Path
 from typing import Any, NamedTuple
 from uuid import UUID
@@ -38,13 +39,18 @@ def zone_name(zone: dt.tzinfo) -> str:
     return name
 
 
+@lru_cache(maxsize=1024)
 def zone_named(name: str) -> Any:
     """pandas takes "dateutil/…" for the path of a file to read. Version 1 wrote zones' reprs."""
     return pd.DatetimeTZDtype(tz="UTC" if "dateutil" in name or "(" in name else name).tz
 
 
+_cached_zone_name = lru_cache(maxsize=1024)(zone_name)
+
+
 def _clock_parts(cell: dt.datetime | dt.time) -> list[Any]:
-    zone = cell.tzinfo and zone_name(cell.tzinfo)
+    name_of = _cached_zone_name if isinstance(cell.tzinfo, Hashable) else zone_name
+    zone = cell.tzinfo and name_of(cell.tzinfo)
     if zone and isinstance(cell, dt.datetime):
         if cell.astimezone(zone_named(zone)).utcoffset() != cell.utcoffset():
             raise ValueError(f"its time zone {cell.tzinfo!r:.60} is not the usual {zone}")
