@@ -1,5 +1,6 @@
 """The commands for saved files: `show`, `predict` and `resume`."""
 
+import warnings
 import zipfile
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
@@ -52,16 +53,29 @@ def run(experiment: "Experiment", epochs: int, save: Path | None, *, with_rows: 
         experiment.train(epochs)
     except KeyboardInterrupt:
         if save:
-            nl.save(experiment, save, with_rows)
+            save = _save(experiment, save, with_rows)
             say(f"{experiment.status} To go on: nblab resume {save}")
         raise
     results.keep_the_best(experiment)
     if save:
-        nl.save(experiment, save, with_rows)
+        save = _save(experiment, save, with_rows)
     say(f"training {experiment.status}\n")
     results.report(experiment)
     if save:
         say(f"\nSaved the experiment to {save}.")
+
+
+def _save(experiment: "Experiment", file: Path, with_rows: bool) -> Path:
+    """Returns where it went. A run with checkpoints ends by the rule that they follow."""
+    from nblab.sharing import autosave
+
+    if not any(isinstance(each, nl.Checkpoint) and each.path for each in experiment.plugins):
+        nl.save(experiment, file, with_rows)
+        return file
+    if news := autosave.save(experiment, experiment, file, with_rows):
+        warnings.warn(news, stacklevel=1)
+    used = autosave.destination(experiment, file)
+    return file if used == file.expanduser().resolve() else used
 
 
 def resume(file: options.Saved, *, trust: options.Trust = False, data: options.Rows = None) -> None:

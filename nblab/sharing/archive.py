@@ -12,7 +12,7 @@ from typing import Any
 import numpy as np
 from numpy.lib import format as npy
 
-from nblab.atomic import replacing
+from nblab.atomic import Rename, replacing
 from nblab.sharing.migrations import migrate
 
 VERSION = 2
@@ -36,13 +36,18 @@ class Refusal(ValueError):  # noqa: N818  # It reads well where it is raised.
     """Says by itself what is wrong with a file that is not damaged."""
 
 
-def write(path: Path, document: dict[str, Any], arrays: Mapping[str, np.ndarray]) -> None:
+def write(
+    path: Path,
+    document: dict[str, Any],
+    arrays: Mapping[str, np.ndarray],
+    rename: Rename = Path.replace,
+) -> None:
     """The same contents give the same bytes, and the old file stays until the new one is whole."""
     text = json.dumps({"format": "nblab", "version": VERSION} | document, allow_nan=False).encode()
     size = sum(array.nbytes for array in arrays.values())
     if len(text) > MOST_JSON_BYTES or size > MOST_BYTES - MOST_JSON_BYTES:
         raise ValueError(f"{path.name} would be too large to open again. Save with data=False.")
-    with replacing(path) as file, zipfile.ZipFile(file, "w") as archive:
+    with replacing(path, rename) as file, zipfile.ZipFile(file, "w") as archive:
         packing = zipfile.ZIP_DEFLATED if len(text) < _FREE_BYTES else zipfile.ZIP_STORED
         archive.writestr(zipfile.ZipInfo(DOCUMENT), text, packing)
         for name, array in arrays.items():

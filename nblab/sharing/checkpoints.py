@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from nblab.options import REQUIRED, Option
+from nblab.sharing import autosave
 from nblab.training.monitors import Monitor
 
 
@@ -20,6 +21,9 @@ class Checkpoint(Monitor):
 
     `nl.load(path)` or `nblab resume` goes on from there to the same result, and keeps saving to
     that file. In a branch, a copy or any other file, a checkpoint has no path and does nothing.
+
+    It destroys no other work. What the file held before is kept under another name, and a warning
+    gives that name. If something else writes the file later, this run moves to a file of its own.
     """
 
     path: Option[str | None] = Option(
@@ -40,6 +44,7 @@ class Checkpoint(Monitor):
             folder = Path(self.path).expanduser().parent
             if not folder.is_dir():
                 raise ValueError(f"Checkpoint cannot write {self.path}: there is no {folder}.")
+            autosave.start_afresh(experiment, self.path)
 
     def on_start(self, experiment: Any) -> None:
         """Find out now, and not after a night's run, that it cannot be saved."""
@@ -49,15 +54,15 @@ class Checkpoint(Monitor):
             refuse_if_unsavable(experiment.life())
 
     def on_epoch(self, experiment: Any) -> None:
-        from nblab.sharing.saving import save
-
         if self.path is not None and not experiment.is_replaying:
             try:
-                save(experiment, self.path, self.data)
+                news = autosave.save(experiment, experiment, self.path, self.data)
             except ValueError as problem:  # A full disk should not end a night's run as well.
-                warnings.warn(f"No checkpoint was saved. {problem}", stacklevel=1)
+                news = f"No checkpoint was saved. {problem}"
+            if news:
+                warnings.warn(news, stacklevel=1)
 
     on_stop = on_epoch
 
     def writes(self, file: Path) -> bool:
-        return self.path is not None and Path(self.path).expanduser().resolve() == file.resolve()
+        return self.path is not None and autosave.destination(self.experiment, self.path) == file

@@ -10,7 +10,7 @@ from typing import Any
 from nblab.changes import Change
 from nblab.nets.net import Net
 from nblab.options import Part, check
-from nblab.sharing import archive
+from nblab.sharing import archive, autosave, versions
 from nblab.sharing.archive import Refusal
 from nblab.sharing.checkpoints import Checkpoint
 from nblab.sharing.decoding import Decoder
@@ -36,7 +36,14 @@ def save(thing: Any, path: Place, data: bool | str = True) -> None:
             f"save takes an Experiment, a Net or a block, and then the path, not {thing!r:.80}. "
             "For tables and results, use nl.write."
         )
-    file = _path(path, "save").resolve()
+    write(thing, _path(path, "save").resolve(), data)
+
+
+def write(
+    thing: Any, file: Path, data: bool | str, owner: Any = None, guard: versions.Check | None = None
+) -> None:
+    """`save` without its checks of the arguments. `autosave` gives the last two."""
+    rename = versions.noting_rename(thing, owner, guard)
     content = thing.life() if isinstance(thing, Experiment) else thing
     keeping: Any = (
         Keeping(content, data) if isinstance(content, Life) else lambda rows: data and rows
@@ -54,7 +61,7 @@ def save(thing: Any, path: Place, data: bool | str = True) -> None:
     document = {"content": encoded, "shared": encoder.shared}
     if isinstance(thing, Experiment) and any(p.writes(file) for p in _checkpoints(thing)):
         document["checkpoint"] = file.name
-    archive.write(file, document, encoder.arrays)
+    archive.write(file, document, encoder.arrays, rename)
 
 
 def load(path: Place, trust: bool = False, *, data: Any = None, device: str | None = None) -> Any:
@@ -67,6 +74,7 @@ def load(path: Place, trust: bool = False, *, data: Any = None, device: str | No
     file, finding = _path(path, "load"), Finding(data)
     check("load", "trust", trust, kind=bool)
     device = device and Experiment.device.checked(device, "load")
+    contents = versions.fingerprint(file)  # First, so that a later version is not taken for this.
     with archive.opened(file) as opened:
         document, folder = opened.document, file.absolute().parent
         decoder = Decoder(document["shared"], opened.array, folder, trust=trust, find=finding)
@@ -77,6 +85,7 @@ def load(path: Place, trust: bool = False, *, data: Any = None, device: str | No
             with warnings.catch_warnings():
                 warnings.simplefilter("ignore", UserWarning)  # The author was told of these rows.
                 thing = _living(thing, device)
+            autosave.adopt(thing, thing, file.resolve(), contents)
             # A copy under another name was set aside to be kept, so it is not written over.
             if document.get("checkpoint") == file.name:
                 for checkpoint in _checkpoints(thing)[:1]:

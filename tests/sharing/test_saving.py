@@ -303,7 +303,8 @@ def test_only_the_run_itself_writes_its_checkpoint():
         other.train(2)
     exp.rewind(3)
     assert Path("run.nblab").read_bytes() == Path("kept.nblab").read_bytes() == before
-    exp.train(1)
+    with pytest.warns(UserWarning, match="run.backup-1.nblab"):
+        exp.train(1)
     assert nl.load("run.nblab").epoch == 4
 
 

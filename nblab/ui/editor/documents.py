@@ -1,6 +1,8 @@
 """New, open and save, and the Python for what is on the bench."""
 
 import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
 from itertools import islice
 from pathlib import Path
 from typing import Any
@@ -8,7 +10,7 @@ from typing import Any
 from nblab.blocks.losses import Loss
 from nblab.blocks.optimizers import Optimizer
 from nblab.nets.net import Net
-from nblab.sharing import saving
+from nblab.sharing import autosave, saving, versions
 from nblab.sharing.code import to_code
 from nblab.sharing.script import Script
 from nblab.training.experiment import Experiment
@@ -24,8 +26,27 @@ _UNFINISHED = "unfinished"
 """Under this key a saved drawing holds the part of a draft that no experiment has yet."""
 
 
-def write(bench: Bench, path: Path) -> None:
-    """An ordinary file for `nl.load`: the experiment, or else the net."""
+def own_file(bench: Bench) -> Path | None:
+    """Where it is autosaved: `bench.file`, unless something else has taken that over."""
+    return bench.file and autosave.destination(bench, bench.file)
+
+
+def is_up_to_date(bench: Bench, file: Path) -> bool:
+    """Whether the bench autosaves to `file`, and nothing else has written that meanwhile."""
+    return file == own_file(bench) and autosave.is_own(file, bench, bench.experiment)
+
+
+def write_own_file(bench: Bench) -> str:
+    """Returns what the user must be told, if anything."""
+    if bench.file is None:
+        return ""
+    with _contents(bench) as (thing, data):
+        return autosave.save(bench, thing, bench.file, data)
+
+
+@contextmanager
+def _contents(bench: Bench) -> Iterator[tuple[Experiment | Net, bool | str]]:
+    """What `nl.save` is to be given: the experiment, or else the net, and its `data`."""
     experiment = bench.experiment
     rest = bench.setup.changes_from(Setup.of(experiment) if experiment else Setup())
     if "monitors" in rest:
@@ -33,20 +54,32 @@ def write(bench: Bench, path: Path) -> None:
     if experiment is None:
         net = bench.net.copy()
         net.drawing |= {_UNFINISHED: rest} if rest else {}
-        saving.save(net, path, data="always")
+        yield net, "always"
         return
     if surgery.structure(bench.net) != surgery.structure(experiment.net):
         rest["net"] = bench.net.copy()
     drawing = experiment.net.drawing
     experiment.net.drawing = drawing | ({_UNFINISHED: rest} if rest else {})
     try:
-        saving.save(experiment, path, data="always" if rest.get("data") is not None else True)
+        yield experiment, "always" if rest.get("data") is not None else True
     finally:
         experiment.net.drawing = drawing
 
 
-def read(bench: Bench, path: Path, trust: bool = False) -> None:
-    """Put what a file holds on the bench, in place of what is there."""
+def bench_on(file: Path, trust: bool) -> Bench:
+    """One that autosaves to `file`, and starts from it if it exists."""
+    bench, contents = Bench(), versions.fingerprint(file)
+    with bench.doing("open"):
+        if file.exists():
+            _read(bench, file, trust)
+        bench.file = file
+    bench.undoable.clear()
+    autosave.adopt(bench, bench.experiment, file, contents)
+    return bench
+
+
+def _read(bench: Bench, path: Path, trust: bool = False) -> str:
+    """Put what a file holds on the bench, in place of what is there. Returns as `_leave` does."""
     thing = saving.load(path, trust)
     if not isinstance(thing, Experiment | Net):
         raise ValueError(f"{path} holds a single block. A Lab opens a net or an experiment.")
@@ -54,10 +87,11 @@ def read(bench: Bench, path: Path, trust: bool = False) -> None:
     rest = net.drawing.pop(_UNFINISHED, {})
     if not (isinstance(rest, dict) and all(_fits(*item) for item in rest.items())):
         raise ValueError(f"The unfinished work in {path} is damaged. nl.load opens the rest.")
-    _leave(bench)
+    news = _leave(bench)
     bench.adopt(thing if isinstance(thing, Experiment) else None)
     surgery.become(bench.net, rest.pop("net", net))
     bench.change(**rest | ({"monitors": tuple(rest["monitors"])} if "monitors" in rest else {}))
+    return news
 
 
 def _fits(name: str, value: Any) -> bool:
@@ -76,43 +110,47 @@ def _path(typed: str) -> Path:
     return path if path.suffix == SUFFIX else path.with_name(path.name + SUFFIX)
 
 
-def _leave(bench: Bench) -> None:
-    """What comes next must not be saved over the file of what is here now."""
+def _leave(bench: Bench) -> str:
+    """End the autosaving, since other work comes next. Returns what the user must be told."""
     if bench.experiment is not None:
         bench.experiment.stop()
-    if bench.file is not None:
-        write(bench, bench.file)
-    bench.file = None
+    news, bench.file = write_own_file(bench), None
+    return news
 
 
 @undoable
 def new(bench: Bench) -> dict[str, Any]:
     """Clear the bench."""
-    _leave(bench)
+    news = _leave(bench)
     bench.adopt(None)
-    return {"select": [], "fit": True}
+    return {"select": [], "fit": True} | ({"said": news} if news else {})
 
 
 @undoable
 def open_file(bench: Bench, path: str) -> dict[str, Any]:
-    read(bench, Path(path) if Path(path).is_file() else _path(path))
-    return {"select": [], "fit": True, "said": f"Opened {path}."}
+    news = _read(bench, Path(path) if Path(path).is_file() else _path(path))
+    return {"select": [], "fit": True, "said": f"Opened {path}. {news}".strip()}
 
 
 @offered
 def save(bench: Bench, path: str, replace: bool = False) -> dict[str, str]:
     file = _path(path)
-    if file.exists() and not replace and file.resolve() != bench.file:
+    said = f"Saved. nl.Lab({str(file)!r}) opens it, and keeps it up to date."
+    if is_up_to_date(bench, resolved := file.resolve()):
+        return {"said": write_own_file(bench) or said}
+    if file.exists() and not replace:
         return {"confirm": f"{file} is there already. Replace it?"}
-    write(bench, file)
-    return {"said": f"Saved. nl.Lab({str(file)!r}) opens it, and keeps it up to date."}
+    with _contents(bench) as (thing, data):
+        saving.save(thing, file, data)
+        autosave.adopt(bench, thing, resolved, versions.fingerprint(resolved))
+    return {"said": said}
 
 
 @offered
 def files(bench: Bench) -> dict[str, Any]:
     """Saved files in the working folder, and the name to propose for saving."""
     nearby = sorted(path.name for path in islice(Path().glob(f"*{SUFFIX}"), 200))
-    return {"files": nearby, "usual": str(bench.file or f"lab{SUFFIX}")}
+    return {"files": nearby, "usual": str(own_file(bench) or f"lab{SUFFIX}")}
 
 
 def code(bench: Bench) -> str:

@@ -3,6 +3,7 @@
 import atexit
 import os
 import threading
+import warnings
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any, ClassVar
@@ -16,6 +17,7 @@ from nblab.ui.panels import sentence
 
 _FOLLOW_S = 0.04
 _SAVE_S = 0.5
+_NOT_SAVED = "The work could not be saved."
 
 
 class Later:
@@ -56,7 +58,7 @@ class Keeper(Observable):
         self.bench = bench
         self.trouble = ""
         self._users = 0
-        self._ran = False
+        self._ran = self._unsaved = False
         self._follow = Later(_FOLLOW_S, self.catch_up)
         self._save = Later(_SAVE_S, self._autosave)
         self._cancel = bench.observe(self._on_event)
@@ -79,11 +81,16 @@ class Keeper(Observable):
                 f"Lab needs an Experiment, a Net, the path of a .nblab file or nothing, but it "
                 f"was given {thing!r:.60}. Write nl.Lab(nl.Experiment(net, data))."
             )
-        shared = (k for k in cls._open if thing in (k.bench.experiment, k.bench.net, k.bench.file))
+        shared = (keeper for keeper in cls._open if keeper._shows(thing))
         keeper = None if thing is None else next(shared, None)
-        keeper = keeper or cls(_from_file(file, trust) if file else Bench(thing))
+        keeper = keeper or cls(documents.bench_on(file, trust) if file else Bench(thing))
         keeper._users += 1
         return keeper
+
+    def _shows(self, thing: Any) -> bool:
+        if isinstance(thing, Path):  # A newer file is opened afresh.
+            return documents.is_up_to_date(self.bench, thing)
+        return thing in (self.bench.experiment, self.bench.net)
 
     def release(self) -> None:
         self._users -= 1
@@ -110,22 +117,39 @@ class Keeper(Observable):
             self._ran |= event == "stopped"
             self._follow.ask()
         if self.bench.file is not None:
+            self._unsaved = True
             self._save.ask()
 
     def _autosave(self) -> None:
-        def save() -> None:
-            self.bench.follow()
-            if self.bench.file is not None:
-                documents.write(self.bench, self.bench.file)
+        """Looking at an earlier epoch is no change to save, unless a draft is built on it."""
+        experiment = self.bench.experiment
+        rewound = experiment is not None and experiment.furthest > experiment.epoch
+        if self.bench.problems or not rewound:
+            self._guarded(self._write, _NOT_SAVED)
 
-        self._guarded(save, "The work could not be saved.")
+    def _write(self) -> None:
+        self.bench.follow()
+        self._unsaved = False  # First, since a run may go on meanwhile.
+        try:
+            news = documents.write_own_file(self.bench)
+        except BaseException:
+            self._unsaved = True
+            raise
+        if news:
+            self.trouble = news
+            self.emit("trouble")
+            self._follow.ask()
+            warnings.warn(news, stacklevel=1)  # The Lab may be closing, or out of sight.
 
     def _finish(self) -> None:
-        self._follow.cancel()
         experiment = self.bench.experiment
         with self.bench.lock:  # A save that is under way ends first.
-            if self._save.cancel() or (self.bench.file and experiment and experiment.running):
-                self._autosave()
+            if self._unsaved or (self.bench.file and experiment and experiment.running):
+                self._guarded(self._write, _NOT_SAVED)
+                if self._unsaved and self.trouble.startswith(_NOT_SAVED):
+                    warnings.warn(self.trouble, stacklevel=1)
+            self._save.cancel()
+            self._follow.cancel()
 
     def _guarded(self, job: Callable[[], None], preface: str) -> None:
         try:
@@ -134,13 +158,3 @@ class Keeper(Observable):
         except Exception as problem:  # noqa: BLE001 (on a timer's thread, nobody would hear of it)
             self.trouble = f"{preface} {sentence(problem)}".strip()
             self.emit("trouble")
-
-
-def _from_file(file: Path, trust: bool) -> Bench:
-    bench = Bench()
-    with bench.doing("open"):
-        if file.exists():
-            documents.read(bench, file, trust)
-        bench.file = file
-    bench.undoable.clear()
-    return bench

@@ -123,7 +123,7 @@ class Editor(Panel):
             return still(scene(self.bench))
 
     def _parts(self) -> dict[str, Any]:
-        file = self.bench.file
+        file = documents.own_file(self.bench)
         return {
             "scene": scene(self.bench),
             "palette": palette.palette(self._hidden),
