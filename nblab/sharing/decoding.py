@@ -1,7 +1,6 @@
 """From JSON and arrays back to objects. Everything is made by a constructor that checks it."""
 
 import copy
-import datetime as dt
 import importlib
 import inspect
 from collections import deque
@@ -32,7 +31,7 @@ from nblab.training.sources import Absent
 
 _UNDER_WAY, _THE_EXPERIMENT = object(), object()
 
-_LITERAL = (str, int, float, type(None), np.number, dt.date, Source)
+_LITERAL = (*tables.NAMES, Source)
 
 _SIMPLE: dict[str, Callable[..., Any]] = {
     "float": lambda text: float(text),  # noqa: PLW0108  # The field's name is the point.
@@ -235,7 +234,7 @@ class Decoder:
 
 
 def _plain(value: Any) -> Any:
-    """Names and arguments reach generated code by their repr, which must be only a literal."""
+    """Names and arguments reach generated code by their repr, which must run nothing."""
     if isinstance(value, list | tuple | dict):
         for item in value.items() if isinstance(value, dict) else value:
             _plain(item)

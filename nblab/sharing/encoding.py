@@ -165,6 +165,7 @@ class Encoder:
         chosen = (
             data.inputs if getattr(data, "inputs_were_chosen", isinstance(data, Absent)) else None
         )
+        tables.refuse_odd_names(data.header if kept else [*data.targets, *(chosen or ())])
         fields = self._tagged(
             "Data",
             targets=data.targets,

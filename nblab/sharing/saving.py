@@ -130,9 +130,9 @@ def _living(life: Life, device: str | None) -> Experiment:
     return Experiment.living(life, "cpu")
 
 
-def refuse_if_unsavable(life: Life) -> None:
+def refuse_if_unsavable(life: Life, with_rows: bool = True) -> None:
     """Raise what `save` would, and write nothing."""
-    Encoder(Path.cwd(), lambda rows: rows).encode([life.state, life.origin])
+    Encoder(Path.cwd(), lambda rows: with_rows and rows).encode([life.state, life.origin])
 
 
 def _with_what_can_be_saved(life: Life) -> Life:

@@ -1,6 +1,9 @@
 """What is noted of a table in a file, and checksums by which its rows are known again."""
 
+import datetime as dt
 import hashlib
+from collections.abc import Hashable, Iterable
+from decimal import Decimal
 from typing import Any
 
 import numpy as np
@@ -14,7 +17,19 @@ from nblab.training.sources import Absent
 FACTS = ("named", "flat", "row_shape", "one_scale", "sequences")
 """What a Data has noted of the form that its rows came in."""
 
+NAMES = (
+    *(str, int, float, type(None), np.number, Decimal),
+    *(dt.date, dt.time, pd.Timedelta, pd.Period, pd.Interval),
+)
+"""The types that a column's name may have in a file, alone or in a tuple."""
+
 _STREAM_ROWS = 64
+
+
+def refuse_odd_names(names: Iterable[Hashable]) -> None:
+    for name in names:
+        if not all(isinstance(part, NAMES) for part in (name if type(name) is tuple else [name])):
+            raise ValueError(f"Column {name!r:.60} cannot be saved under that name. Rename it.")
 
 
 def size_of(data: Data) -> int:

@@ -117,12 +117,25 @@ HEADERS = [
     pd.CategoricalIndex(["x", "y"]),
     pd.date_range("2024-01-01", periods=2, tz="Asia/Tokyo"),
     pd.Index([dt.date(2024, 1, 1), dt.date(2024, 1, 2)]),
+    pd.Index([dt.time(1), Decimal("1.5")]),
+    pd.interval_range(0, 2),
+    pd.period_range("2024-01", periods=2, freq="M"),
+    pd.timedelta_range(0, periods=2, freq="h"),
+    pd.Index([None, True]),
 ]
 
 
 @pytest.mark.parametrize("header", HEADERS)
 def test_column_names_come_back(header):
     assert_comes_back(trained(BASE.set_axis(header, axis=1), target=-1))
+
+
+@pytest.mark.parametrize("name", [b"y", 1j, pd.NA, dt.timedelta(1), frozenset("y"), ("y", b"")])
+@pytest.mark.parametrize("data", [True, False])
+def test_a_column_name_that_would_not_come_back_is_refused(name, data):
+    header = pd.Index(objects(["x", name]), dtype=object, tupleize_cols=False)
+    with pytest.raises(ValueError, match="cannot be saved under that name"):
+        nl.save(trained(BASE.set_axis(header, axis=1), target=-1), "a.nblab", data)
 
 
 @pytest.mark.parametrize("zone", [tz.gettz("America/Denver"), tz.tzoffset(None, 3600), tz.UTC])
@@ -171,6 +184,16 @@ def test_what_would_not_come_back_is_refused_by_column(cell):
     assert not list(Path().iterdir())
     nl.save(exp, "a.nblab", data=False)
     assert nl.load("a.nblab", data=exp.data).latest == pytest.approx(exp.latest, nan_ok=True)
+
+
+def test_a_checkpoint_refuses_such_a_column_at_the_start_unless_it_leaves_the_rows_out():
+    exp = trained(BASE.assign(odd=object()), inputs=["x"])
+    exp.use(nl.Checkpoint("a.nblab"))
+    with pytest.raises(ValueError, match="Column 'odd' cannot be saved"):
+        exp.train(1)
+    exp.use(nl.Checkpoint("a.nblab", data=False))
+    exp.train(1)
+    assert nl.load("a.nblab").epoch == 3
 
 
 def test_an_index_that_would_not_come_back_is_refused_by_name():
