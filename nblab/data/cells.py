@@ -22,9 +22,13 @@ _ISO_DATE = re.compile(r"\d{4}-\d\d-\d\d([T ]\d\d:\d\d|$)")
 _NUMBERS = {"floating", "integer", "mixed-integer-float", "decimal", "empty"}
 
 
+def _dense(cells: "pd.Series[Any]") -> "pd.Series[Any]":
+    return cells.sparse.to_dense() if isinstance(cells.dtype, pd.SparseDtype) else cells  # type: ignore[attr-defined]
+
+
 def kind_of(cells: "pd.Series[Any]", role: Role) -> Kind:
     """Truth values are 0 and 1 as inputs, and two classes as targets."""
-    held = pd.api.types.infer_dtype(cells, skipna=True)
+    held = pd.api.types.infer_dtype(_dense(cells), skipna=True)
     if held in _NUMBERS or held.startswith("timedelta") or held == "complex":
         return "number"
     if held == "boolean":
@@ -51,7 +55,7 @@ def from_frame(
         places = [waiting.pop(name) for name in numeric]
         values[:, places] = frame[[keys[name] for name in numeric]].to_numpy(np.float64)
     for name, place in waiting.items():
-        cells = frame[keys[name]]
+        cells = _dense(frame[keys[name]])
         if kinds[name] == "category":
             values[:, place], labels = _categories(cells, name)
             columns[place] = columns[place]._replace(labels=labels)
@@ -151,6 +155,8 @@ def _numbers(cells: "pd.Series[Any]", name: str) -> Array:
         )
     elif cells.dtype.kind not in "fiub":
         numbers = pd.to_numeric(cells.astype(object), errors="coerce")
+        if numbers.dtype.kind == "c":
+            return _numbers(numbers, name)
         _refuse_unread(cells, numbers, name, "numbers")
         cells = numbers
     return cells.to_numpy(dtype=np.float64, na_value=np.nan)

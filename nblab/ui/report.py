@@ -114,10 +114,14 @@ def _scores(experiment: Experiment) -> str:
     parts |= {"test": "test"} if experiment.test is not None else {}
     try:
         scores = {caption: experiment.evaluate(part) for caption, part in parts.items()}
+        if experiment.usual_rows == "out-of-fold":
+            scores["out-of-fold"] = experiment.evaluate()
         last = list(parts)[-1]
         rivals = {} if last == "training" else quick_baselines(experiment, parts[last])
     except ValueError as problem:
         return f"<p>{escape(str(problem))}</p>"
+    if "test" in scores and scores["test"].rows == "training":
+        scores[last := "test, all trained on"] = scores.pop("test")
     scores |= {f"{last}, by the baseline “{name}”": found for name, found in rivals.items()}
     leaks = giveaways(current(experiment.data), experiment.prepared.preparation)
     names = list(scores["training"])
@@ -172,7 +176,7 @@ def _training(experiment: Experiment) -> str:
 def _data(experiment: Experiment) -> str:
     """How each column was treated."""
     data, prepared = current(experiment.data), experiment.prepared
-    notes = "".join(f"<p>{escape(note)}</p>" for note in prepared.notes[:MOST_ROWS])
+    notes = "".join(f"<p>{escape(note)}</p>" for note in experiment.notes[:MOST_ROWS])
     if not hasattr(data, "treatment"):
         return f"<p>{escape(repr(data))}</p>{notes}"
     columns = ["role", "kind", "gaps", "treatment"]

@@ -205,3 +205,13 @@ def test_each_row_gets_its_own_answer_whatever_comes_with_it(columns, rows, blan
     assert answers.index.tolist() == rows
     assert answers.notna().all()
     np.testing.assert_allclose(answers, exp.predict(frame).iloc[rows], rtol=1e-4, atol=1e-6)
+
+
+def test_sparse_dates_are_dates_and_complex_numbers_are_refused():
+    days = pd.Series(pd.date_range("2020", periods=20))
+    plain, sparse = (line(20).assign(x=x) for x in (days, pd.arrays.SparseArray(days)))
+    np.testing.assert_array_equal(
+        *(experiment(nl.Data(f, target="y")).rows().x for f in (plain, sparse))
+    )
+    with pytest.raises(ValueError, match="'x' should hold real numbers"):
+        experiment(nl.Data(line(2).assign(x=pd.Series([1j, 2j], dtype=object)), target="y"))
