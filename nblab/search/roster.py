@@ -11,7 +11,7 @@ import numpy as np
 import pandas as pd
 
 from nblab.data.folds import MOST_FOLDS
-from nblab.data.one_hot_matrix import WIDE
+from nblab.data.rows import Rows
 from nblab.events import Observable
 from nblab.kernels.player import HISTORY
 from nblab.options import check
@@ -27,6 +27,7 @@ from nblab.training.scoring import OutOfFold, Scoring
 from nblab.training.state import Life
 
 _USUAL_SEEDS = 20
+_MOST_KEPT_ANSWERS = 5_000_000  # Rows times outputs, of a cross-validated member.
 
 
 class Roster(Observable):
@@ -181,13 +182,17 @@ class Roster(Observable):
     def _out_of_fold(self, member: Member, whole: Life, benches: Benches) -> OutOfFold | None:
         if not whole.state.preparation.output_names:
             return None
+        assert whole.state.prepared is not None
+        train = whole.state.prepared.train
+        assert isinstance(train, Rows)
+        few = len(train) * len(whole.state.preparation.output_names) <= _MOST_KEPT_ANSWERS
         scores, blocks = [], []
         for fold in range(len(member.runs)):
             with benches.holding(self._life(member, fold)) as bench:
                 scoring = Scoring(bench.prepared.preparation)
                 for rows, actual, predicted in bench._compared("validation"):
                     scoring.add(actual, predicted)
-                    blocks += [(rows.index, actual, predicted)] * (actual.shape[1] <= WIDE)
+                    blocks += [(rows.index, actual, predicted)] * few
             scores.append(scoring.scores())
         means = {name: fmean(each[name] for each in scores) for name in scores[0]}
         columns = map(np.concatenate, zip(*blocks, strict=True))

@@ -81,8 +81,8 @@ def _styled(content: str) -> str:
 
 def _heading(data: Data) -> str:
     size = f"{counted(len(data), 'row')}, {counted(len(data.header), 'column')}"
-    notes = "".join(f"<p>{escape(note)}</p>" for note in briefly(data.notes))
-    return theme.heading(getattr(data.source, "name", "Data"), size) + notes
+    notes = "<br>".join(map(escape, briefly(data.notes)))
+    return theme.heading(getattr(data.source, "name", "Data"), size) + (notes and f"<p>{notes}</p>")
 
 
 def _table(header: Sequence[Any], rows: Iterable[Sequence[Any]], look: str) -> str:

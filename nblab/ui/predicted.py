@@ -1,9 +1,11 @@
 """Predictions against the truth: as a scatter for any numeric target, and in time for a series."""
 
 import numpy as np
+import pandas as pd
 
 from nblab.data.preparation import Rows
 from nblab.training.experiment import Experiment
+from nblab.training.tables import sequence_starts
 from nblab.ui import insides, theme
 from nblab.ui.frames import Allowance
 from nblab.ui.sheets import plots
@@ -121,6 +123,7 @@ class Forecast(Sheet):
         """The rows around where the forecast starts, each part with the time just after it."""
         experiment, most = self.experiment, insides.affordable(self.experiment, DOTS // 2)
         train, held_out = experiment.rows("train"), self._held_out()
+        train, held_out = _last_sequence(train), held_out and _last_sequence(held_out)
         most += insides.warm_up(experiment)
         end = int(train.index.max()) + 1 if train.index[-1] >= train.index[0] else len(train)
         found = {"training": (train.take(slice(-most, None)), end)}
@@ -152,4 +155,14 @@ class Forecast(Sheet):
             values = experiment.forecast(self.steps, after) if self.steps else np.zeros(0)
         except ValueError as refusal:
             return np.zeros((0, 0)), str(refusal)
-        return np.asarray(values, float).reshape(self.steps, -1 if self.steps else 0), ""
+        caption = ""
+        if isinstance(index := getattr(values, "index", None), pd.MultiIndex):
+            values, caption = (
+                values[-self.steps :],
+                f"This is the last {index.names[0]}, {index[-1][0]}.",
+            )
+        return np.asarray(values, float).reshape(self.steps, -1 if self.steps else 0), caption
+
+
+def _last_sequence(rows: Rows) -> Rows:
+    return rows.take(slice(int(sequence_starts(rows.ages, len(rows))[-2]), None))

@@ -120,8 +120,28 @@ def kohonen_with_labels():
     return chain(nl.samples.moons(), nl.SOM((5, 5)))
 
 
+def shops():
+    days, sizes = pd.date_range("2024", periods=80), {"small": 1, "large": 100}
+    each = [
+        pd.DataFrame({"day": days, "shop": s, "sold": n * (3 + wave()[:80])})
+        for s, n in sizes.items()
+    ]
+    data = nl.Data(pd.concat(each), target="sold", sequences="shop") | nl.Windows(4)
+    return chain(data, nl.Tanh(3), nl.Linear())
+
+
+def many_categories():
+    codes = np.arange(1300) % 130
+    frame = pd.DataFrame({"x": wave()[codes], "town": [f"t{n}" for n in codes], "kind": codes})
+    return chain(
+        nl.Data(frame.assign(x=frame.x + np.arange(1300) / 1e4), target="kind"),
+        nl.Tanh(3),
+        nl.Softmax(),
+    )
+
+
 EVERY = [
     *(spiral, penguins, xor, curve, weighing, digits, convolution, windows, elman),
     *(sequences, nested, two_headed, stream, endless, switch),
-    *(boltzmann, kohonen, kohonen_with_labels),
+    *(boltzmann, kohonen, kohonen_with_labels, shops, many_categories),
 ]
