@@ -18,6 +18,7 @@ COLAB = [
     *("ipywidgets==7.7.1", "bqplot==0.12.*", "ipykernel==6.17.*", "ipython==7.34.*"),
     *("traitlets==5.7.*", "numba==0.61.*", "numpy==2.0.*", "pandas==2.2.*"),
     *("matplotlib==3.10.*", "scikit-learn==1.6.*", "pyarrow==18.*"),
+    *("chardet==5.2.0", "requests==2.32.4", "scipy==1.16.*"),
     "jupyterlab_widgets==1.1.*",  # Colab has a front end of its own. This is JupyterLab's for 7.
 ]
 ENGINE = [
@@ -26,6 +27,7 @@ ENGINE = [
     "tests/blocks/test_memory.py",
     "tests/data/plugins",
 ]
+READING = ["tests/data/reading"]
 TEACHING = [
     "tests/search/test_folds.py",
     "tests/teaching/exercises",
@@ -48,7 +50,7 @@ def python(root, tmp_path_factory):
     home = tmp_path_factory.mktemp("older")
     python = home / "env" / "bin" / "python"
     run(sys.executable, "-m", "venv", "--without-pip", home / "env")
-    wanted = ["--editable", root, *COLAB, "pytest", "hypothesis", "playwright"]
+    wanted = ["--editable", f"{root}[spss]", *COLAB, "pytest", "hypothesis", "playwright"]
     run(sys.executable, "-m", "pip", "--python", python, "install", "-q", "--no-compile", *wanted)
     with pytest.MonkeyPatch.context() as patch:
         # Another Numba would overwrite the kernels that are cached beside the source.
@@ -57,7 +59,9 @@ def python(root, tmp_path_factory):
     shutil.rmtree(home)
 
 
-@pytest.mark.parametrize("suites", [ENGINE, TEACHING], ids=["engine", "teaching"])
+@pytest.mark.parametrize(
+    "suites", [ENGINE, READING, TEACHING], ids=["engine", "reading", "teaching"]
+)
 def test_the_usual_tests_pass(python, root, suites):
     said = run(python, "-m", "pytest", "-q", "-p", "no:cacheprovider", *suites, cwd=root)
     assert int(re.search(r"(\d+) passed", said)[1]) > 100

@@ -40,13 +40,20 @@ Rows = Annotated[str | None, Option(help="The table that a saved file left out."
 Output = Annotated[Path | None, Option(help="Write predictions here (.csv or .xlsx).")]
 
 _READING: dict[str, Any] = {
-    "sheet": Annotated[str | None, Option(help="A workbook's sheet, by name.")],
+    "sheet": Annotated[str | None, Option(help="A sheet, table or variable, by name.")],
     "header": Annotated[str | None, Option(help="yes, no, or the line that holds the names.")],
     "lines": Annotated[str | None, Option(help="The table's lines, such as 5:120 or 5:.")],
     "separator": Annotated[str | None, Option(help="One character, tab or whitespace.")],
     "decimal": Annotated[str | None, Option(help="The decimal mark: . or ,")],
     "dayfirst": Annotated[
         bool | None, Option("--dayfirst/--monthfirst", help="How to read 01/02/2024.")
+    ],
+    "yearfirst": Annotated[
+        bool | None, Option("--yearfirst/--yearlast", help="How to read 24/01/29.")
+    ],
+    "first_year": Annotated[int | None, Option(help="The earliest year that two digits can mean.")],
+    "percent": Annotated[
+        bool | None, Option("--percent/--fractions", help="Whether 5% is written 5 or 0.05.")
     ],
     "missing": Annotated[list[str] | None, Option(help="A mark for a gap. Repeatable.")],
     "text": Annotated[list[str] | None, Option(help="Keep this column as text. Repeatable.")],

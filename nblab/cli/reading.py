@@ -17,7 +17,16 @@ MOST_CLASSES = 20
 
 def arguments(given: dict[str, Any]) -> dict[str, Any]:
     """What `nl.read` takes, from a command's options."""
-    names = ("sheet", "decimal", "dayfirst", "ragged", "encoding")
+    names = (
+        "sheet",
+        "decimal",
+        "dayfirst",
+        "yearfirst",
+        "first_year",
+        "percent",
+        "ragged",
+        "encoding",
+    )
     spelt: dict[str, Any] = {"header": _header(given["header"]), "lines": _lines(given["lines"])}
     spelt |= {"separator": "\t" if given["separator"] == "tab" else given["separator"]}
     lists = {name: list(given[name] or ()) or None for name in ("missing", "text")}
@@ -50,9 +59,11 @@ def read(file: str, reading: dict[str, Any], like: Any = None) -> "Data":
 
 
 _ADVICE = re.compile(
-    r"\b(sheet|header|lines|separator|decimal|dayfirst|missing|text|ragged|encoding)="
+    r"\b(sheet|header|lines|separator|decimal|dayfirst|yearfirst|first_year|percent|missing|text"
+    r"|ragged|encoding)="
     r"""("[^"]*"|'[^']*'|\(\w+, \w+\)|\[.*?\](?!['"])|True|False|-?\d+)?"""
 )
+_OPPOSITES = {"dayfirst": "monthfirst", "yearfirst": "yearlast", "percent": "fractions"}
 
 
 def as_options(advice: str) -> str:
@@ -67,14 +78,14 @@ def as_options(advice: str) -> str:
             name, value = found[1], ast.literal_eval(found[2])
         except (ValueError, SyntaxError):
             return f"--{found[1]}{f' {found[2]}' if found[2] else ''}"
-        if name == "dayfirst":
-            return "--dayfirst" if value else "--monthfirst"
+        if name in _OPPOSITES:
+            return f"--{name if value else _OPPOSITES[name]}"
         if isinstance(value, bool):
             value = "yes" if value else "no"
         elif isinstance(value, tuple):
             value = f"{value[0]}:{value[1] or ''}"
         values = value if isinstance(value, list) else ["tab" if value == "\t" else value]
-        return " ".join(f"--{name} {shlex.quote(str(each))}" for each in values)
+        return " ".join(f"--{name.replace('_', '-')} {shlex.quote(str(each))}" for each in values)
 
     return _ADVICE.sub(spelt, advice)
 

@@ -16,8 +16,20 @@ class Custom(TypedDict, total=False):
 
     kind: Literal["number", "date", "truth", "text", "verbatim"]
     decimal: str
+    grouped: bool
+    """Whether the other of point and comma parted thousands."""
     unit: str
+    multiples: bool
+    """Whether K, M and the like stood for thousands and millions."""
+    span: list[float]
+    """The smallest and the largest magnitude, zero aside, of what may be per cents."""
     dayfirst: bool
+    yearfirst: bool
+    first_year: int
+    """The earliest year that two digits can mean."""
+    sparse: bool
+    """Whether the file leaves zeros out, so that a column which it lacks is all zeros."""
+    encoding: str
     slips: bool
     """Whether words among its values were taken for gaps."""
     na_is_label: bool
@@ -25,6 +37,10 @@ class Custom(TypedDict, total=False):
 
 
 Customs = dict[str, Custom]
+
+MULTIPLES = {"k": 1e3, "K": 1e3, "M": 1e6, "B": 1e9, "T": 1e12}
+SCALES = {"%", *MULTIPLES}
+"""Units beside which a bare number may be on another scale."""
 
 
 def customs_of(like: Any) -> Customs:
@@ -43,17 +59,20 @@ def customs_of(like: Any) -> Customs:
 
 
 def _by_column(data: Any, frame: pd.DataFrame) -> Iterable[tuple[Any, Custom]]:
-    """Of a table that no reader has settled, it is at least known which columns are text."""
-    recorded: Customs = getattr(data.source, "customs", {})
-    if recorded:
-        return recorded.items()
-    texts: dict[Any, Custom] = {
-        key: {"kind": "text", "na_is_label": bool(frame[key].eq("NA").any())}
-        for key, dtype in frame.dtypes.items()
-        if dtype.kind == "O" and _holds_labels(frame[key])
-    }
-    asked = _asked_for(data, frame.columns)
-    return (asked | {key: custom | asked.get(key, {}) for key, custom in texts.items()}).items()
+    """Of a column that was not read from text, it is known whether it holds text or fractions."""
+    recorded: dict[Any, Custom] = getattr(data.source, "customs", {}) or _asked_for(
+        data, frame.columns
+    )
+    known: dict[Any, Custom] = {}
+    for key, dtype in frame.dtypes.items():
+        if "kind" in recorded.get(key, {}):
+            continue
+        if dtype.kind == "f":
+            known[key] = {"decimal": "."}
+        elif dtype.kind == "O" and _holds_labels(frame[key]):
+            known[key] = {"kind": "text", "na_is_label": bool(frame[key].eq("NA").any())}
+    found = {key: custom | recorded.get(key, {}) for key, custom in known.items()}
+    return {**recorded, **found}.items()
 
 
 def _holds_labels(column: "pd.Series[Any]") -> bool:
@@ -75,7 +94,11 @@ def agree(found: Custom, wanted: Custom) -> bool:
     """Whether a column that was read on its own is sure to be as `wanted` would have read it."""
     ours: Mapping[str, Any] = found
     theirs: Mapping[str, Any] = wanted
-    settled = ours.keys() & theirs.keys() - {"missing", "slips"}
+    settled = ours.keys() & theirs.keys() - {"missing", "slips", "span"}
     marks = all(mark in found.get("missing", ()) for mark in wanted.get("missing", ()))
-    same_unit = found.get("unit") in (None, wanted.get("unit")) or "kind" not in wanted
-    return marks and same_unit and all(ours[key] == theirs[key] for key in settled)
+    bare = "unit" not in found and wanted.get("unit") not in SCALES
+    same_unit = bare or found.get("unit") == wanted.get("unit") or "kind" not in wanted
+    # Thousands separators and words among numbers are in doubt where the other file had none.
+    novel = {"grouped", "slips"} & ours.keys() - theirs.keys()
+    in_doubt = bool(novel) and ("decimal" in wanted or "unit" in wanted)
+    return marks and same_unit and not in_doubt and all(ours[k] == theirs[k] for k in settled)

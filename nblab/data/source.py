@@ -6,7 +6,9 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple
 from urllib.parse import urlsplit
 
-from nblab.data.likeness import Customs, agree
+import pandas as pd
+
+from nblab.data.likeness import Custom, Customs, agree
 from nblab.data.table import listed
 
 if TYPE_CHECKING:
@@ -72,6 +74,8 @@ class Source:
     customs: Customs = field(default_factory=dict)
     as_read: Location | None = field(default=None, compare=False)
     """Where the same rows can be had again. A source from a saved file is never opened unasked."""
+    empty_rows: tuple[int, ...] = field(default=(), compare=False)
+    """Where among the file's rows the empty ones were, which the table leaves out."""
 
     @property
     def name(self) -> str:
@@ -93,10 +97,8 @@ class Source:
         followed = self.arguments.get("like", {})
         names = [
             name
-            for name, found in self.customs.items()
-            if name in customs
-            and not agree(found, customs[name])
-            and followed.get(name) != customs[name]
+            for name, wanted in customs.items()
+            if self._may_differ(name, wanted) and followed.get(name) != wanted
         ]
         if not names:
             return None
@@ -106,14 +108,23 @@ class Source:
         with warnings.catch_warnings(action="ignore", category=UserWarning):  # Told before.
             first = read(self.as_read, **self.arguments).frame
         like = followed | {name: customs[name] for name in names}
-        data = read(self.as_read, **self.arguments | {"like": like})
+        arguments: dict[str, Any] = {"empty_rows": "skip", **self.arguments, "like": like}
+        data = read(self.as_read, **arguments)
         assert isinstance(data.source, Source)
         data.source = replace(data.source, location=self.location)
         again = [name for name in names if name in data.header]
-        changed = [name for name in again if not first[name].equals(data.frame[name])]
-        if edited := [name for name in changed if not first[name].equals(frame.get(name))]:
+        changed = [n for n in again if n not in first or not first[n].equals(data.frame[n])]
+        if edited := [n for n in changed if n in first and not first[n].equals(frame.get(n))]:
             self._warn_of_unlike(edited)
         return data, [name for name in changed if name not in edited]
+
+    def _may_differ(self, name: str, wanted: Custom) -> bool:
+        if name in self.customs:
+            return not agree(self.customs[name], wanted)
+        # A sparse file lacks its columns of zeros, and another code page spells names otherwise.
+        found = next(iter(self.customs.values()), Custom())
+        encodings = {custom.get("encoding") for custom in (found, wanted)} - {None}
+        return "sparse" in found or len(encodings) > 1
 
     def _warn_of_unlike(self, names: list[str]) -> None:
         warnings.warn(
@@ -122,6 +133,15 @@ class Source:
             RuntimeWarning,  # Loading silences a UserWarning, as one that the author has seen.
             stacklevel=3,
         )
+
+    def with_empty_rows(self, frame: pd.DataFrame) -> pd.DataFrame:
+        """The table with a row of gaps in the place of each empty row of the file."""
+        count = len(frame) + len(self.empty_rows)
+        if not self.empty_rows or self.empty_rows[-1] >= count:
+            return frame
+        truths = {name: "boolean" for name, dtype in frame.dtypes.items() if dtype.kind == "b"}
+        places = pd.RangeIndex(count).difference(list(self.empty_rows))
+        return frame.astype(truths).set_axis(places).reindex(pd.RangeIndex(count))
 
     def choosing(self, *, target: Any, inputs: Any) -> "Source":
         """The same reading with other targets and inputs, given as names."""

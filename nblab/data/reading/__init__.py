@@ -1,7 +1,8 @@
 """Any table in.
 
-A file goes through `opening` (bytes), `splitting` or `sheets` (cells), `layout` (the header),
-`body` (the rows), `columns` and `customs` (the values); `table` leads it through them.
+A file goes through `opening` (bytes), `decoding` and `splitting`, or `sheets` (cells), `layout`
+(the header), `body` (the rows), `columns` and `customs` (the values); `table` leads it through
+them. `formats` has the files that state their own columns.
 """
 
 import warnings
@@ -38,9 +39,13 @@ def read(
     separator: str | None = None,
     decimal: str | None = None,
     dayfirst: bool | None = None,
+    yearfirst: bool | None = None,
+    first_year: int | None = None,
+    percent: bool | None = None,
     missing: Any = None,
     text: Any = None,
     ragged: str | None = None,
+    empty_rows: str | None = None,
     encoding: str | None = None,
 ) -> Data:
     r"""Read the table in a file. `data.source` tells what was left out and how cells were read.
@@ -54,7 +59,7 @@ def read(
         rows, columns: The part of the table to keep.
         scale: "auto" prepares columns for training; None feeds numbers as they are.
         like: An experiment, or its data, whose training file settles what this one leaves open.
-        sheet: A workbook's sheet, by name or position, or one array of an npz file.
+        sheet: A workbook's sheet, or a table or variable of another file, by name or position.
 
     The rest settle what a file leaves open; a refusal names the one that it needs:
 
@@ -63,10 +68,14 @@ def read(
         separator: One character, or "whitespace".
         decimal: "." or ",".
         dayfirst: Whether 01/02/2024 is in February.
+        yearfirst: Whether 24/01/29 is in 2024.
+        first_year: The earliest year that two digits can mean, such as 1925.
+        percent: Whether a bare 5 means 5%, where only one of this and the training file has signs.
         missing: Further marks for a gap, such as -999.
         text: Columns to keep as they are written.
         ragged: "skip" leaves out rows of the wrong length; "pad" fills short ones with gaps.
-        encoding: Needed for text that is neither Unicode nor Windows-1252.
+        empty_rows: "skip" them, or "keep" them as gaps, as `like` does if there is no `target`.
+        encoding: The text's encoding, such as "cp1250", if the one detected is wrong.
 
     >>> data = read(b"Prices;\nitem;price\ntea;1.234,5\nrye;9,07\n", "price", name="shop.csv")
     >>> data.frame["price"].tolist()
@@ -80,13 +89,16 @@ def read(
     chosen |= {"missing": missing, "text": text}
     chosen = {key: _plain(value, key) for key, value in chosen.items()}
     spelling: dict[str, Any] = {"decimal": decimal, "dayfirst": dayfirst, "encoding": encoding}
+    spelling |= {"yearfirst": yearfirst, "first_year": first_year, "percent": percent}
     placing: dict[str, Any] = {"sheet": sheet, "header": header, "lines": lines}
-    placing |= {"separator": separator, "ragged": ragged}
+    placing |= {"separator": separator, "ragged": ragged, "empty_rows": empty_rows}
+    to_predict = like is not None and target is None and target_file is None
     like = {} if like is None else customs_of(like)
     marks = listed(chosen["missing"])
     if theirs := [mark for custom in like.values() for mark in custom.get("missing", ())]:
         chosen["missing"] = marks = list(dict.fromkeys([*marks, *theirs]))
     job = Job(location.name, missing=marks, text=listed(chosen["text"]), **spelling, **placing)
+    job.empty_rows = empty_rows or ("keep" if to_predict else "skip")
     job.like, content = like, fetch(location, job)
     frame = read_table(content, job, chosen["columns"])
 
@@ -113,6 +125,9 @@ def read(
         frame = frame.drop(columns=list(set(job.targets) - {*targets, *(input_names or ())}))
 
     chosen["like"] = _telling(like, job) or None
+    # The record must give the same rows, though it may have lost `like` or gained a target.
+    to_record = empty_rows == "keep" or (job.empty and (to_predict or like))
+    placing["empty_rows"] = job.empty_rows if to_record else None
     arguments = {k: v for k, v in (chosen | placing | spelling).items() if v is not None}
     source = Source(
         location,
@@ -123,6 +138,7 @@ def read(
         tuple(job.sheets),
         job.customs,
         Location(location.name, content=content) if len(content) <= _KEPT_BYTES else location,
+        tuple(job.empty) if rows is None and job.empty_rows == "skip" else (),
     )
     frame = choose_rows(chosen["rows"], frame)
     data = Data(frame, target=targets or None, inputs=input_names, scale=scale, source=source)
@@ -133,10 +149,11 @@ def read(
 
 def _telling(like: Customs, job: Job) -> Customs:
     """Those that may have changed a reading. The others would only make the call's code long."""
+    plain = set() if job.code_page else job.plain
     return {
         name: custom
         for name, custom in like.items()
-        if name in job.customs and not (name in job.plain and agree(job.customs[name], custom))
+        if name in job.customs and not (name in plain and agree(job.customs[name], custom))
     }
 
 

@@ -7,7 +7,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from nblab.data.reading.cells import UNIT, Kind
-from nblab.data.reading.grid import Grid, Mask, Row, mask
+from nblab.data.reading.grid import Grid, Mask, Positions, Row, mask
 from nblab.data.reading.job import Job
 from nblab.data.reading.layout import Layout
 from nblab.data.reading.shape import Shape
@@ -40,8 +40,10 @@ def data_rows(grid: Grid, layout: Layout, job: Job, *, spaced: bool, ends_cut: b
     if not ends_as_told:
         leave_out(_footer(grid, kept, layout), "footer")
     leave_out(_underline(grid, layout), "header")
-    leave_out(_repeated_headers(grid, kept, layout), "repeated header")
+    leave_out(headers := _repeated_headers(grid, kept, layout), "repeated header")
     leave_out(titles := _inner_titles(grid, kept, filled, layout), "title")
+    if not ends_as_told:
+        _refuse_unlike_parts(grid, kept, headers, titles, layout, job)
     if titles and titles[-1] > np.argmax(kept):
         job.warn(
             f"{counted(len(titles), 'line')} of text among the rows left out, first line "
@@ -52,7 +54,7 @@ def data_rows(grid: Grid, layout: Layout, job: Job, *, spaced: bool, ends_cut: b
     if not ends_as_told:
         leave_out(find_totals(grid, kept, layout, job), "total")
     _refuse_if_none(kept, job)
-    _account_for_empty_rows(kept, filled, layout, job)
+    _account_for_empty_rows(grid, kept, filled, layout, job)
     return grid.only(kept)
 
 
@@ -61,13 +63,36 @@ def _refuse_if_none(kept: Mask, job: Job) -> None:
         raise job.refusal("there are names but no rows. If they are a row, pass header=False.")
 
 
-def _account_for_empty_rows(kept: Mask, filled: np.ndarray, layout: Layout, job: Job) -> None:
+def _account_for_empty_rows(
+    grid: Grid, kept: Mask, filled: np.ndarray, layout: Layout, job: Job
+) -> None:
+    """Keeps the empty rows that belong to the table, or records where they were."""
+    empty = (filled == 0) & ~kept
+    if not empty.any():
+        return
     first, last = np.flatnonzero(kept)[[0, -1]]
-    empty = first + np.flatnonzero(filled[first:last] == 0)
-    if layout.width == 1 and len(empty) < kept.sum() - 1:
-        kept[empty] = True  # In a lone column this is how a gap looks; closing it shifts a series.
-    elif len(empty):
-        job.notes.append(f"{counted(len(empty), 'empty row')} inside the table left out.")
+    inside = np.arange(len(grid)).clip(first, last) == np.arange(len(grid))
+    # A row is written with its separators, as in ",,". A blank line is a row only in a lone column.
+    rows = empty & (grid.counts > min(layout.width - 1, 1))
+    if layout.width == 1:
+        rows[:last] = empty[:last] & (not _is_double_spaced(grid.lines[kept], layout))
+    if filled[last + 1 :].any():
+        rows[last:] = False  # They only set a footer apart.
+    if job.empty_rows == "keep":
+        kept |= rows
+    elif layout.width == 1:
+        kept |= rows & inside  # This is how a gap looks there; closing it shifts a series.
+    job.empty = np.flatnonzero((rows & (~kept | (job.empty_rows == "keep")))[kept | rows]).tolist()
+    if count := int((empty & inside & ~kept).sum()):
+        job.note(f"{counted(count, 'empty row')} inside the table left out.")
+
+
+def _is_double_spaced(lines: Positions, layout: Layout) -> bool:
+    """A few values may alternate with gaps by chance, so then the header must be set apart too."""
+    if layout.header and len(lines) < 6:
+        lines = np.append(layout.header[-1].line, lines)
+    steps = np.diff(lines)
+    return len(steps) > 1 and bool(steps.min() == steps.max() > 1)
 
 
 def _footer(grid: Grid, kept: Mask, layout: Layout) -> list[int]:
@@ -158,6 +183,42 @@ def _refuse_second_table(grid: Grid, kept: Mask, layout: Layout, job: Job) -> No
                 f"lines=({row.line}, None).",
                 row.line,
             )
+
+
+def _refuse_unlike_parts(
+    grid: Grid, kept: Mask, headers: list[int], titles: list[int], layout: Layout, job: Job
+) -> None:
+    """Parts with the same columns are joined, unless the file sets one apart as another table.
+
+    It does so with keys of another form, such as years below months, or with a title and a header
+    for a later part where the first has no title.
+    """
+    positions = np.flatnonzero(kept)
+    breaks = [i for i in sorted(headers + titles) if positions[0] < i < positions[-1]]
+    titled = any(entry.reason == "title" and entry.line < layout.first for entry in job.left_out)
+    for cut in np.unique(positions.searchsorted(breaks[:200])):
+        end, start = positions[cut - 1 : cut + 1]
+        title, header = ([i for i in rows if end < i < start] for rows in (titles, headers))
+        keys = [row.cells[0] for row in grid.rows([end, start])]
+        if (title and header and not titled) or _are_unlike_periods(*keys):
+            line = grid.lines[min(title + header)]
+            raise job.refusal(
+                f"another table seems to start here. Read the first with lines=({job.span[0]}, "
+                f"{grid.lines[end]}), the rest with lines=({line}, None), or both as one with "
+                f"lines=({job.span[0]}, {grid.lines[positions[-1]]}).",
+                int(line),
+            )
+
+
+def _are_unlike_periods(*keys: str) -> bool:
+    """
+    >>> _are_unlike_periods("202412", "2022"), _are_unlike_periods("2024-9-30", "2024-10-1")
+    (True, False)
+    """
+    if all(re.fullmatch(r"\d{4,8}", key) for key in keys):
+        return abs(len(keys[0]) - len(keys[1])) > 1
+    dated = all(re.fullmatch(r"\d{4}[-/Q\d]*|\d+[-/.]\d+[-/.]\d+", key) for key in keys)
+    return dated and len({len(re.findall(r"\d+", key)) for key in keys}) > 1
 
 
 def _ragged(

@@ -1,10 +1,17 @@
 """What one cell looks like: enough to find a table, not yet to read its values."""
 
+import datetime as dt
 import re
 from enum import Enum
 
 NO_TEXT = frozenset(["", "?", "NA", "N/A", "n/a", "#N/A", "<NA>", "NaN", "nan", "NULL", "null"])
 """Marks for a gap in any column."""
+
+FLAGS = "bcdefnprsuz"
+"""Statistical offices flag a number with letters: `101 b` is a break in a series, `: c` secret."""
+
+FLAGGED = " " + "".join(f"{flag}?" for flag in FLAGS)
+"""Several flags come in the order of the alphabet, which tells `5 bep` from `5 bed`."""
 
 NO_NUMBER = NO_TEXT | {
     spelling
@@ -12,6 +19,7 @@ NO_NUMBER = NO_TEXT | {
         *("-", "--", "---", "----", "–", "—", ".", "..", "...", "…", ":", "*", "**", "/", r"\N"),
         *("na", "n.a.", "n/a", "n.d.", "k.A.", "none", "null", "nil", "nan", "NaT"),
         *("missing", "unknown", "#DIV/0!", "#VALUE!", "#REF!", "#NAME?", "#NUM!", "#NULL!"),
+        *(f": {flag}" for flag in FLAGS),
     )
     for spelling in (mark, mark.upper(), mark.title())
 }
@@ -19,6 +27,9 @@ NO_NUMBER = NO_TEXT | {
 
 DEFUSED = r"^'([-=+@])"
 """`nl.write` and other careful exporters put an apostrophe before what looks like a formula."""
+
+TWO_WAYS = r"[-+]?[1-9]\d{0,2}[.,]\d{3}"
+"""Either a thousand times more, or less, than it seems."""
 
 CURRENCY = "(?:[A-Z]{0,2}[$€£¥₹₩₽]|EUR|USD|GBP|CHF)"
 NO_MONEY = f"{CURRENCY} *[-–]|[-–] *{CURRENCY}"
@@ -31,14 +42,14 @@ UNIT = (
 MONTH = r"(?i:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[A-Za-z]{0,6}\.?"
 NAMED_DATE = (
     rf"(?:[A-Z][a-z]{{2,8}},? )?(?:\d\d?[ -]?{MONTH}[ -]?(?:\d\d|\d{{4}})"
-    rf"|{MONTH}(?: \d\d?,?)?[ -]\d{{4}})(?:,? \d\d?:.*)?"
+    rf"|{MONTH}(?: \d\d?,?)?[ -]\d{{4}})(?:,? \d\d?[:.].*)?"
 )
 
 _VALUE = re.compile(
     rf"[-+−(]?(?:{CURRENCY} *\(?| *)[-+−]?[.,]?\d"
     r"(?:[\d.,'’:/\u00a0\u202f-]|[ T](?=\d\d:)| (?=\d{3}\b))*"
-    rf"(?:[eEdD+][-+]?[\d:]+)?\)?(?: *{CURRENCY}| ?(?:{UNIT}|[AP]M|[ZKMB*#]))?"
-    r"|\d+[-/.]\d+[-/.]\d+,? \d\d?:[\d:.]+(?: ?[AaPp][Mm])?"
+    rf"(?:[eEdD+][-+]?[\d:]+)?\)?(?: *{CURRENCY}| ?(?:{UNIT}|[AP]M|[ZKMB*#])|{FLAGGED})?"
+    r"|\d+[-/.]\d+[-/.]\d+,? \d\d?[:.][\d:.]+(?: ?[AaPp][Mm])?"
     rf"|{NO_MONEY}|{NAMED_DATE}|(?i:[-+]?inf(?:inity)?|true|false)"
 )
 
@@ -60,3 +71,12 @@ def kind_of(cell: str | None) -> Kind:
     if cell in NO_NUMBER:
         return Kind.MARK
     return Kind.VALUE if len(cell) < 60 and _VALUE.fullmatch(cell) else Kind.WORD
+
+
+def cell_text(value: object) -> str:
+    """Sheets mix true numbers with numbers typed as text, so all go the way that text does."""
+    if isinstance(value, float):
+        text = repr(value).removesuffix(".0")
+        in_doubt = text[-4:-3] == "." and re.fullmatch(TWO_WAYS, text)
+        return f"{text}0" if in_doubt else text  # A true 1.234 is no thousand.
+    return cell_text(value.total_seconds()) if isinstance(value, dt.timedelta) else str(value)

@@ -8,6 +8,8 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from nblab.data.reading.job import Job
+
 
 def listed(choice: Any) -> list[Any]:
     """One choice or several, as a list of plain Python values."""
@@ -37,6 +39,23 @@ def unique_names(names: list[str]) -> list[str]:
         used.add(name)
         unique.append(name)
     return unique
+
+
+def choose_sheet(names: list[str], job: Job, usual: str | None = None) -> str:
+    """The one of a file's tables that `sheet` names, or else the `usual` one or the first."""
+    job.sheets = names
+    if job.sheet is None:
+        job.sheet = usual or names[0]
+        if len(names) > 1:
+            job.note(f"Read sheet {job.sheet!r} of {names!r:.300}. Choose with sheet=.")
+    elif isinstance(job.sheet, int) and -len(names) <= job.sheet < len(names):
+        job.sheet = names[job.sheet]
+    elif job.sheet not in names:
+        wanted = str(job.sheet).strip().casefold()
+        if not (alike := [name for name in names if name.strip().casefold() == wanted]):
+            raise job.refusal(f"there is no sheet {job.sheet!r}. Choose from {names}.")
+        job.sheet = alike[0]
+    return str(job.sheet)
 
 
 def choose_columns(choice: Any, names: list[str], argument: str) -> list[str]:

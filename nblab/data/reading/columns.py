@@ -47,17 +47,17 @@ class Column:
     """Cells that are neither gaps nor values, in a column of values."""
 
 
-def examine(name: str, cells: Cells) -> Column:
+def _examine(name: str, cells: Cells, like: Custom) -> Column:
     """Find out what a column holds, trying the cheapest readings first."""
     if cells.null_count == len(cells):
         return Column(name, cells, np.full(len(cells), np.nan))
     if cells.type == pa.float64():
         return Column(name, cells, np.require(cells.to_numpy(), requirements="W"))
     if is_coded(cells):
-        if _are_labels(name, cells.dictionary):
+        if _are_labels(name, cells.dictionary, like):
             return Column(name, cells)
         cells = as_text(cells)
-    if dated := months(cells):
+    if dated := months(cells, like):
         return Column(name, cells, dated)
     values, plain = cells, plain_numbers(cells)
     if plain is None:
@@ -69,15 +69,15 @@ def examine(name: str, cells: Cells) -> Column:
     if plain is not None:
         codes = are_whole(plain) and are_codes(values)
         return Column(name, cells) if codes else Column(name, values, plain)
-    return _examine_spelling(name, cells, values)
+    return _examine_spelling(name, cells, values, like)
 
 
-def examine_like(name: str, cells: Cells, like: Custom) -> Column:
-    """As `examine`, but of the kind that the column had in another file, if it can be."""
+def examine(name: str, cells: Cells, like: Custom) -> Column:
+    """What a column holds: the kind that it had in another file, if it can be that."""
     kind = like.get("kind")
     if kind == "text":
         return Column(name, cells)
-    column = examine(name, cells)
+    column = _examine(name, cells, like)
     if kind not in ("number", "date") or cells.type == pa.float64():
         return column
     values = without(as_text(cells), NO_NUMBER)
@@ -87,34 +87,36 @@ def examine_like(name: str, cells: Cells, like: Custom) -> Column:
     if column.reading is not None and isinstance(column.reading, Dated) == (kind == "date"):
         return column
     reading: Dated | Spelled | None = (
-        spelled_numbers(values)
+        spelled_numbers(values, like)
         if kind == "number"
-        else months(values, expected=True) or spelled_dates(values, values.drop_null())
+        else months(values, like) or spelled_dates(values, values.drop_null(), like)
     )
     if reading is None:
         return column
     found = Column(name, values, reading, mask(values.is_valid()) & ~reading.readable)
     # Words where the other file had none stay as they are, for the net to refuse if it needs them.
-    return found if like.get("slips") or not np.any(found.strays) or units_of(found) else column
+    fits = like.get("slips") or not np.any(found.strays) or any(units_of(found))
+    return found if fits else column
 
 
 def units_of(column: Column) -> list[str]:
-    """The unit of a column of numbers, and that of its strays."""
+    """The unit of a column of numbers, and that of any numbers among its strays. "" is none."""
     if not isinstance(column.reading, Spelled):
-        return []
+        return [""]
     units = [column.reading.unit]
     if column.strays is not None and column.strays.any():
-        units.append(spelled_numbers(column.cells.filter(pa.array(column.strays))).unit)
-    return [unit for unit in units if unit]
+        strays = spelled_numbers(column.cells.filter(pa.array(column.strays)))
+        units += [strays.unit] if strays.readable.any() else []
+    return units
 
 
-def _are_labels(name: str, distinct: Cells) -> bool:
+def _are_labels(name: str, distinct: Cells, like: Custom) -> bool:
     """Whether a column is text however often each of its distinct cells occurs."""
     has_numbers = matches(distinct, r"\PL*\pN\PL*").any()
-    return not has_numbers and examine(name, without_empty(distinct)).reading is None
+    return not has_numbers and _examine(name, without_empty(distinct), like).reading is None
 
 
-def _examine_spelling(name: str, cells: Cells, values: Cells) -> Column:
+def _examine_spelling(name: str, cells: Cells, values: Cells, like: Custom) -> Column:
     probe = values.drop_null()
     probe = probe.take(np.arange(0, len(probe), 1 + len(probe) // 60))
     if matches(probe, _TRUTH).all() and matches(values.drop_null(), _TRUTH).all():
@@ -122,11 +124,11 @@ def _examine_spelling(name: str, cells: Cells, values: Cells) -> Column:
         return Column(name, cells, pd.arrays.BooleanArray(truths, gaps) if gaps.any() else truths)
     if matches(probe, _FIGURES).mean() < 0.5:
         return Column(name, cells)
-    reading: Dated | Spelled | None = spelled_dates(values, probe)
+    reading: Dated | Spelled | None = spelled_dates(values, probe, like)
     if reading is None:
-        if spelled_numbers(probe).readable.mean() < 0.5:
+        if spelled_numbers(probe, like).readable.mean() < 0.5:
             return Column(name, cells)
-        reading = spelled_numbers(values)
+        reading = spelled_numbers(values, like)
         if are_whole(reading.read(".")) and are_codes(values):
             return Column(name, cells)
     strays = mask(values.is_valid()) & ~reading.readable

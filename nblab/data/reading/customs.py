@@ -10,8 +10,8 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from nblab.data.likeness import Custom
-from nblab.data.reading.cells import DEFUSED, NO_TEXT
-from nblab.data.reading.columns import Column, are_whole, examine_like, units_of
+from nblab.data.reading.cells import DEFUSED, NO_NUMBER, NO_TEXT, TWO_WAYS
+from nblab.data.reading.columns import Column, are_whole, examine
 from nblab.data.reading.dates import Dated, month_or_day
 from nblab.data.reading.grid import (
     Cells,
@@ -25,13 +25,16 @@ from nblab.data.reading.grid import (
 )
 from nblab.data.reading.job import Job
 from nblab.data.reading.numbers import (
-    TWO_WAYS,
     Spelled,
     spelled_numbers,
 )
+from nblab.data.reading.units import in_training_unit, span_of
 from nblab.data.source import counted
+from nblab.data.table import listed
 
 _FEW = 50
+_TOO_FEW_TO_TRAIN = 10
+"""A file of so few rows is likely one to predict, whose numbers the training file settles."""
 
 
 def convert(
@@ -42,6 +45,7 @@ def convert(
     wanted: list[str],
     verbatim: list[str],
     usual_decimal: str | None,
+    comma_separated: bool = False,
 ) -> pd.DataFrame:
     """The `wanted` columns; the others only help to settle how numbers and dates are written.
 
@@ -54,18 +58,30 @@ def convert(
         column = without(as_text(cells[name]), marks) if marks else cells[name]
         if name in verbatim:
             return Column(name, as_text(column))
-        return examine_like(name, column, job.like.get(name, {}))
+        return examine(name, column, job.like.get(name, Custom()) | job.told_of_years)
 
     with ThreadPoolExecutor(pa.cpu_count()) as threads:  # Arrow releases the interpreter's lock.
         each = threads.map if len(grid) > 20_000 else map
         columns = {column.name: column for column in each(examined, cells)}
-    customs = _Customs(list(columns.values()), grid, job, usual_decimal)
+    customs = _Customs(list(columns.values()), grid, job, usual_decimal, comma_separated)
     values = {}
     for name in wanted:
         job.customs[name] = {"missing": list(job.missing)} if job.missing else {}
         settle = customs.as_written if name in verbatim else customs.values
         values[name] = settle(columns[name])
+    numeric = [name for name in wanted if job.customs[name]["kind"] in ("number", "date")]
+    if gaps := sorted(grid.marks.union(*(_marks(cells[n], columns[n]) for n in numeric))):
+        job.note(f"Among numbers and dates, {listed(gaps)} became gaps.")
     return pd.DataFrame(values, copy=False)
+
+
+def _marks(cells: Cells, column: Column) -> set[str]:
+    """The less usual marks, such as a dash, that were read as gaps."""
+    if cells.type != pa.string() or (
+        column.cells.null_count == cells.null_count and not isinstance(column.reading, Dated)
+    ):
+        return set()
+    return set(pc.unique(cells.filter(pc.is_in(cells, pa.array(NO_NUMBER - NO_TEXT)))).to_pylist())
 
 
 class _Customs:
@@ -76,8 +92,14 @@ class _Customs:
     """
 
     def __init__(
-        self, columns: list[Column], grid: Grid, job: Job, usual_decimal: str | None
+        self,
+        columns: list[Column],
+        grid: Grid,
+        job: Job,
+        usual_decimal: str | None,
+        comma_separated: bool,
     ) -> None:
+        self.comma_separated = comma_separated
         self.lines, self.job, self.usual_decimal = grid.lines, job, usual_decimal
         readings = [column.reading for column in columns]
         self.decimals = {d for r in readings if isinstance(r, Spelled) for d in r.decimals}
@@ -94,7 +116,7 @@ class _Customs:
             if _shows_decimal_point(column.cells[:200]):
                 self.signs[column.name] = {"."}
             elif (in_doubt or had_comma) and matches(column.cells, TWO_WAYS).any():
-                column.reading = spelled_numbers(column.cells)
+                column.reading = spelled_numbers(column.cells, self._like(column))
         self.signs |= {
             c.name: c.reading.decimals for c in columns if isinstance(c.reading, Spelled)
         }
@@ -122,7 +144,12 @@ class _Customs:
         if not isinstance(column.reading, Dated | Spelled) and column.reading.dtype.kind == "b":
             self._record(column, {"kind": "truth"})
             return column.reading
-        self._compare_units(column)
+        if isinstance(column.reading, Dated):
+            values = self._dates(column, column.reading)
+        elif self._stays_text(column):
+            return self._labels(column)
+        else:
+            values = self._numbers(column)
         if column.strays is not None and column.strays.any():
             self._record(column, {"slips": True})
             line, cell = self._first(column, column.strays)
@@ -131,41 +158,32 @@ class _Customs:
                 f"could not be read and became gaps, first {cell!r:.40} on line {line}. To keep "
                 f"the column as text, pass text={[column.name]!r}."
             )
-        if isinstance(column.reading, Dated):
-            return self._dates(column, column.reading)
-        values, decimal = column.reading, self._decimal(column)
+        return values
+
+    def _numbers(self, column: Column) -> Any:
+        values, decimal, like = column.reading, self._decimal(column), self._like(column)
         bare = isinstance(values, np.ndarray) and values.dtype.kind in "iu"
         if len(decimal) == 1 and (self.decimals or self.job.decimal or not bare):
             self._record(column, {"decimal": decimal})
         self._record(column, {"kind": "number"})
+        self._record(column, {"unit": like["unit"]} if "unit" in like else {})
         if isinstance(values, Spelled):
-            values = self._numbers(column, values, decimal)
-        elif column.cells.null_count < len(column.cells):
+            values = self._spelled(column, values, decimal)
+        elif column.cells.null_count < len(column.cells) and like.get("unit") != "%":
             self.job.plain.add(column.name)
         codes = [mark for mark in self.job.missing if not isinstance(mark, str)]
         coded = np.isin(values, codes) if codes else np.False_
-        return np.where(coded, np.nan, values) if coded.any() else values
+        values = np.where(coded, np.nan, values) if coded.any() else values
+        if like.get("kind") == "number":
+            values = in_training_unit(column, values, like, self.job)
+        # A workbook does not tell which of its numbers are shown as per cents.
+        if self.job.customs[column.name].get("unit") == "%" or self.job.sheets:
+            self._record(column, span_of(values))
+        return values
 
     def _first(self, column: Column, which: Mask) -> tuple[int, str]:
         i = int(np.argmax(which))
         return int(self.lines[i]), column.cells[i].as_py()
-
-    def _compare_units(self, column: Column) -> None:
-        like = self._like(column)
-        if like.get("kind") != "number":
-            return
-        # Words among the training numbers may have been other units, and became gaps there too.
-        for unit in units_of(column)[: 1 if like.get("slips") else None]:
-            if "unit" not in like:
-                self.job.warn(
-                    f"Column {column.name!r} is in {unit}, but the training rows named no unit. "
-                    "Check that they had the same."
-                )
-            elif unit != like["unit"]:
-                raise self.job.refusal(
-                    f"column {column.name!r} holds numbers in {unit}, but in the training rows it "
-                    f"was in {like['unit']}. Convert them to {like['unit']}."
-                )
 
     def _decimal(self, column: Column) -> str:
         """The column's decimal sign. It is none, or both, if nothing settles that."""
@@ -173,38 +191,68 @@ class _Customs:
         shown = self.signs.get(column.name) or had or self.decimals or self.usual_decimal or ""
         return self.job.decimal or "".join(shown)
 
-    def _numbers(self, column: Column, numbers: Spelled, decimal: str) -> Any:
+    def _in_doubt(self, column: Column, numbers: Spelled) -> bool:
+        """Whether nothing shows that the point or comma of a cell such as 1,125 parts thousands."""
+        decimal, like = self._decimal(column), self._like(column)
+        if not numbers.doubtful.any() or len(decimal) != 1:
+            return bool(numbers.doubtful.any())
+        sizes = np.abs([numbers.point, numbers.comma, numbers.read(decimal)])[:, numbers.doubtful]
+        if self.job.decimal or decimal in self.decimals or (sizes[2] == sizes.min(axis=0)).all():
+            return False
+        if "decimal" in like:
+            return not like.get("grouped")
+        # Fractions with three places each would leave no whole numbers among them.
+        whole = (numbers.read(decimal) != 0) & numbers.readable & ~numbers.doubtful
+        return not (self.comma_separated or whole.any())
+
+    def _stays_text(self, column: Column) -> bool:
+        """Refuses numbers that are in doubt, unless a training file may yet settle them."""
+        numbers = column.reading
+        if not isinstance(numbers, Spelled) or not self._in_doubt(column, numbers):
+            return False
+        line, cell = self._first(column, numbers.doubtful)
+        i = np.argmax(numbers.doubtful)
+        doubt = (
+            f"{cell!r} in column {column.name!r} is {numbers.point[i]:.10g} if the decimal sign is "
+            f"a point and {numbers.comma[i]:.10g} if it is a comma"
+        )
+        advice = 'Pass decimal="." or decimal=",".'
+        if self.job.like or not self.usual_decimal or len(self.lines) > _TOO_FEW_TO_TRAIN:
+            raise self.job.refusal(f"{doubt}, and the file does not settle which. {advice}", line)
+        self.job.note(f"{doubt}, so the column stays text. {advice}")
+        return True
+
+    def _spelled(self, column: Column, numbers: Spelled, decimal: str) -> Any:
+        values, said = numbers.read(decimal), f"Column {column.name!r}"
         if numbers.doubtful.any():
-            line, cell = self._first(column, numbers.doubtful)
-            if len(decimal) != 1:
-                i = np.argmax(numbers.doubtful)
-                raise self.job.refusal(
-                    f"{cell!r} in column {column.name!r} is {numbers.point[i]:.10g} if the decimal "
-                    f"sign is a point and {numbers.comma[i]:.10g} if it is a comma, and the file "
-                    'does not settle which. Pass decimal="." or decimal=",".',
-                    line,
-                )
-            value = numbers.read(decimal)[np.argmax(numbers.doubtful)]
-            said = f"Column {column.name!r}: {cell} was read as {value:.10g}"
-            inherited = self._like(column).get("decimal") == "," and not self.job.decimal
-            if inherited and "." in cell and decimal == "," and "," not in self.decimals:
-                self.job.warn(
-                    f"{said}, since the training rows had decimal commas. If this file has "
-                    'decimal points, pass decimal=".".'
-                )
-            else:
-                self.job.notes.append(f"{said}.")
+            _, cell = self._first(column, numbers.doubtful)
+            value = values[np.argmax(numbers.doubtful)]
+            self.job.note(f"{said}: {cell} was read as {value:.10g}.")
+        if matches(column.cells, rf".*\d[{',' if decimal == '.' else '.'}]\d{{3}}(?:\D.*)?").any():
+            self._record(column, {"grouped": True})
         if numbers.unit:
             self._record(column, {"unit": numbers.unit})
             share = ", so 5% is 0.05" if numbers.unit == "%" else ""
-            self.job.notes.append(f"Column {column.name!r} is in {numbers.unit}{share}.")
-        values = numbers.read(decimal)
+            self.job.note(f"{said} is in {numbers.unit}{share}.")
+        if numbers.multiples:
+            self._record(column, {"multiples": True})
+            self.job.note(f"{said}: K, M, B and T were read as thousands, millions and so on.")
+        if numbers.flagged:
+            self.job.note(f"{said}: flags and footnote marks after numbers were left out.")
         exact = (np.abs(values) < 2**53).all() and are_whole(values)
         return values.astype(np.int64) if exact else values
 
     def _dates(self, column: Column, dates: Dated) -> Any:
-        if dates.zoned:
-            self.job.notes.append(f"Column {column.name!r} was converted to UTC.")
+        if dates.years.doubt:
+            line, cell = self._first(column, dates.readable)
+            raise self.job.refusal(f"{cell!r} in column {column.name!r} {dates.years.doubt}", line)
+        if dates.note:
+            self.job.note(f"Column {column.name!r} {dates.note}.")
+        if dates.years.note:
+            self.job.note(
+                f"Column {column.name!r}: two-digit years were read as {dates.years.note}."
+            )
+        self._record(column, dates.years.custom)
         told, had, custom = (
             set() if order is None else {order}
             for order in (self.job.dayfirst, self._like(column).get("dayfirst"), dates.custom)

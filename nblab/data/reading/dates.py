@@ -2,7 +2,7 @@
 
 import calendar
 import re
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
@@ -11,17 +11,19 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 
+from nblab.data.likeness import Custom
 from nblab.data.reading.cells import NAMED_DATE, NO_NUMBER
 from nblab.data.reading.grid import Cells, Mask, matches, without
 from nblab.data.reading.numbers import cast
+from nblab.data.reading.years import Whole, Years, in_full, with_full_years
 
 Moments = NDArray[np.datetime64]
-Whole = NDArray[np.int64]
 
 _MOMENT = "datetime64[us]"
-_TIME = r"(?:(?:T|,? +)\d\d?:\d\d.*)?"
+_TIME = r"(?:(?:T|,? +)\d\d?[:.]\d\d.*)?"
 _YEAR_FIRST = rf"\d{{4}}[-/.]\d\d?[-/.]\d\d?{_TIME}"
-_YEAR_LAST = rf"(?:\d\d?[-/.]\d\d?[-/.]\d{{4}}|\d\d?/\d\d?/\d\d|\d\d\.\d\d\.\d\d){_TIME}"
+_YEAR_LAST = rf"\d\d?[-/.]\d\d?[-/.]\d{{4}}{_TIME}"
+_SHORT = rf"(?:\d\d?/\d\d?/\d\d|\d\d/\d\d?/\d|\d\d\.\d\d\.\d\d|\d\d-\d\d-\d\d){_TIME}"
 _YEAR = r"(?:1[6-9]|20)\d\d"
 _YEAR_MONTH = rf"{_YEAR}[-/.M](?:0[1-9]|1[0-2])"
 _MONTH_YEAR = rf"(?:0?[1-9]|1[0-2])[-/]{_YEAR}"
@@ -43,7 +45,9 @@ class Dated:
     month_first: Moments
     custom: bool | None = None
     """Whether the day comes first by the look of the column, should no single date show it."""
-    zoned: bool = False
+    note: str = ""
+    """What was made of the cells, if that is not what they say."""
+    years: Years = field(default_factory=Years)
 
     @property
     def readable(self) -> Mask:
@@ -68,11 +72,12 @@ class Dated:
         return np.where(np.isnat(first), second, first)
 
 
-def months(cells: Cells, *, expected: bool = False) -> Dated | None:
+def months(cells: Cells, like: Custom) -> Dated | None:
     """A column such as 1940.07, 2024-03, 03/2024 or Mar-24, if it runs as months do.
 
-    Where dates are `expected`, a few are enough.
+    Where the training rows had dates, a few are enough.
     """
+    expected = like.get("kind") == "date"
     distinct = _distinct_if_all(cells, _ANY_MONTH)
     if distinct is None:
         return None
@@ -83,13 +88,18 @@ def months(cells: Cells, *, expected: bool = False) -> Dated | None:
         if fiscal or len({month for _, month in pairs}) < needed:
             return None
     years, numbers = np.array(pairs).T
-    counts = 12 * (_in_full(years) - 1970) + numbers - 1
+    full, short, found = years.copy(), years < 100, Years()
+    if short.any():
+        full[short], found = in_full(years[short], like)
+    counts = 12 * (full - 1970) + numbers - 1
     may_be_days = not expected and all(_is_day(*pair) for pair in pairs)
     if may_be_days and not _fill_months(counts, 31 * numbers + years):
         return None
     firsts = pa.array(counts.astype("datetime64[M]").astype(_MOMENT))
     moments = np.asarray(firsts.take(pc.index_in(cells, distinct)))
-    return Dated(moments, moments)
+    like_numbers = matches(distinct, r"\d+\.\d+").any()
+    note = f"was read as months, so {distinct[0]} is a date" if like_numbers else ""
+    return Dated(moments, moments, note=note, years=found)
 
 
 def month_or_day(cells: Cells) -> str | None:
@@ -114,17 +124,6 @@ def _year_and_month(cell: str) -> tuple[int, int]:
     return numbers[0], [name[:3] for name in _NAMES].index(cell[:3].lower()) + 1
 
 
-def _in_full(years: Whole) -> Whole:
-    """Two-digit years as one unbroken run, which starts between 1930 and 2029 as in Excel.
-
-    >>> _in_full(np.array([68, 69, 99, 0])).tolist(), _in_full(np.array([29, 30])).tolist()
-    ([1968, 1969, 1999, 2000], [2029, 2030])
-    """
-    seen = np.unique(years % 100)
-    start = seen[np.argmax(np.diff(seen, prepend=seen[-1] - 100))]
-    return np.where(years < 100, 1930 + (start - 30) % 100 + (years - start) % 100, years)
-
-
 def _is_day(day: int, month: int) -> bool:
     return 1 <= day <= calendar.monthrange(2000, month)[1]
 
@@ -137,29 +136,37 @@ def _fill_months(as_months: Whole, as_days: Whole) -> bool:
     return bool(holes <= len(as_months) and 2 * holes < np.ptp(as_days) + 1 - len(as_days))
 
 
-def spelled_dates(cells: Cells, probe: Cells) -> Dated | None:
+def spelled_dates(cells: Cells, probe: Cells, like: Custom) -> Dated | None:
     """The column as dates, or None unless most of `probe`, a sample of it, looks like them."""
-    if matches(probe, f"{_YEAR_FIRST}|{_YEAR_LAST}|{NAMED_DATE}").mean() <= 0.5:
+    if matches(probe, f"{_YEAR_FIRST}|{_YEAR_LAST}|{_SHORT}|{NAMED_DATE}").mean() <= 0.5:
         return None
     if (stamps := cast(cells, pa.timestamp("us"))) is not None:
         return Dated(np.asarray(stamps), np.asarray(stamps))
     distinct = pc.unique(cells).drop_null()
     where = np.asarray(pc.index_in(cells, distinct).fill_null(len(distinct)))
+    distinct, years = with_full_years(_with_colons(distinct, probe), like)
     year_last = matches(distinct, _YEAR_LAST)
     settled = _moments(distinct, matches(distinct, NAMED_DATE), "mixed")
     dashed = pc.replace_substring_regex(distinct, r"^(\d+)\D(\d+)\D(\d+)(?:,? +)?", r"\1-\2-\3 ")
     dashed = pc.utf8_trim(pc.replace_substring(dashed, " T", " "), " ")
     year_first = matches(distinct, _YEAR_FIRST)
     settled[:-1][year_first] = _iso(dashed, year_first)[:-1][year_first]
-    # Two-digit years turn at 1969, as they do in C and Python.
-    full = pc.replace_substring_regex(dashed, r"^(\d+-\d+-)(69|[7-9]\d)\b", r"\119\2")
-    full = pc.replace_substring_regex(full, r"^(\d+-\d+-)(\d\d)\b", r"\120\2")
     readings = []
     for order in (r"\3-\2-\1", r"\3-\1-\2"):
-        moments = _iso(pc.replace_substring_regex(full, r"^(\d+)-(\d+)-(\d+)", order), year_last)
+        moments = _iso(pc.replace_substring_regex(dashed, r"^(\d+)-(\d+)-(\d+)", order), year_last)
         readings.append(np.where(np.isnat(settled), moments, settled)[where])
     custom = _custom(distinct.filter(pa.array(year_last)))
-    return Dated(readings[0], readings[1], custom, bool(matches(probe, _ZONE).any()))
+    note = "was converted to UTC" if matches(probe, _ZONE).any() else ""
+    return Dated(readings[0], readings[1], custom, note, years)
+
+
+def _with_colons(dates: Cells, probe: Cells) -> Cells:
+    """18.30.00 and 18.30 after a date, as 18:30:00 and 18:30."""
+    hour = r"(\d(?:T|,? +)\d\d?)\."
+    if not matches(probe, f".*{hour}.*").any():
+        return dates
+    dates = pc.replace_substring_regex(dates, rf"{hour}(\d\d)\.(\d\d)", r"\1:\2:\3")
+    return pc.replace_substring_regex(dates, rf"{hour}(\d\d)", r"\1:\2")
 
 
 def _iso(texts: Cells, chosen: Mask) -> Moments:

@@ -51,6 +51,8 @@ class Grid:
     beyond: dict[int, list[str]]
     decimal: str = "."
     """The decimal sign that any columns of floats were written with."""
+    marks: frozenset[str] = frozenset()
+    """The less usual marks for a gap that those columns had."""
 
     @classmethod
     def of(cls, rows: Iterable[Row], width: int, job: Job) -> "Grid":

@@ -1,15 +1,17 @@
 """What the user asked of one reading, and what the reading has to tell in return."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass, field
 from typing import Any
 
-from nblab.data.likeness import Customs
+from nblab.data.likeness import Custom, Customs
 from nblab.data.source import LeftOut
 
 MAX_BYTES = 2**31 - 1
 MAX_CELLS = 200_000_000
 MAX_COLUMNS = 100_000
+MAX_DEPTH = 32
 
 
 @dataclass
@@ -23,9 +25,13 @@ class Job:
     separator: str | None = None
     decimal: str | None = None
     dayfirst: bool | None = None
+    yearfirst: bool | None = None
+    first_year: int | None = None
+    percent: bool | None = None
     missing: Sequence[Any] = ()
     text: Sequence[Any] = ()
     ragged: str | None = None
+    empty_rows: str | None = None
     encoding: str | None = None
     like: Customs = field(default_factory=dict)
 
@@ -33,6 +39,10 @@ class Job:
     """How each column was read."""
     plain: set[str] = field(default_factory=set)
     """The columns of numbers that can be read in only one way."""
+    code_page: str | None = None
+    """The text's encoding, if that is not one of Unicode's."""
+    empty: list[int] = field(default_factory=list)
+    """The positions that the file's empty rows have, or would have, among its rows."""
     sheets: list[str] = field(default_factory=list)
     targets: list[str] = field(default_factory=list)
     """The columns that the file itself calls outputs."""
@@ -54,6 +64,10 @@ class Job:
             ),
             ("decimal", self.decimal in (".", ","), '"." or ","'),
             ("dayfirst", isinstance(self.dayfirst, bool), "True or False"),
+            ("yearfirst", isinstance(self.yearfirst, bool), "True or False"),
+            ("first_year", self.first_year in range(1600, 2200), "a year such as 1925"),
+            ("percent", isinstance(self.percent, bool), "True or False"),
+            ("empty_rows", self.empty_rows in ("skip", "keep"), '"skip" or "keep"'),
             ("ragged", self.ragged in ("skip", "pad"), '"skip" or "pad"'),
             ("encoding", isinstance(self.encoding, str), 'a name such as "cp1251"'),
         ]:
@@ -67,14 +81,43 @@ class Job:
         first, last = self.lines or (1, None)
         return first, last or MAX_BYTES
 
+    @property
+    def told_of_years(self) -> Custom:
+        """What the arguments say of two-digit years. Naming the day's place puts the year last."""
+        told: Custom = {} if self.first_year is None else {"first_year": int(self.first_year)}
+        if self.yearfirst is not None or self.dayfirst is not None:
+            told["yearfirst"] = bool(self.yearfirst)
+        return told
+
     def refusal(self, cause: str, line: int | None = None) -> ValueError:
         sheet = f", sheet {self.sheet!r}" if self.sheet in self.sheets else ""
         where = "" if line is None else f", {'row' if self.sheets else 'line'} {line}"
         return ValueError(f"{self.name}{sheet}{where}: {cause}")
 
+    @contextmanager
+    def parsing(self, kind: str) -> Iterator[None]:
+        """Libraries raise almost anything for a damaged file. Within this, it is a refusal."""
+        try:
+            yield
+        except ImportError:
+            raise
+        except Exception as problem:
+            if str(problem).startswith((f"{self.name}:", f"{self.name},")):  # Already one.
+                raise
+            raise self.refusal(
+                f"the {kind} file is damaged or cut short ({problem!s:.200}). Get it again."
+            ) from None
+
+    def leave_out_column(self, name: str, holds: str) -> None:
+        self.warn(f"Column {name!r} holds {holds:.60}, not single values, and was left out.")
+
     def leave_out(self, line: int, reason: str, cells: Iterable[str | None]) -> None:
         text = " | ".join(" ".join(cell.split()) for cell in cells if cell)
         self.left_out.append(LeftOut(int(line), reason, text[:100]))
+
+    def note(self, sentence: str) -> None:
+        if sentence not in self.notes:
+            self.notes.append(sentence)
 
     def warn(self, sentence: str) -> None:
         """A note that the user must not miss, since something that may be data was set aside."""

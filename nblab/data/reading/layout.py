@@ -7,7 +7,14 @@ from itertools import pairwise
 from nblab.data.reading.cells import Kind
 from nblab.data.reading.grid import WHITESPACE, Row
 from nblab.data.reading.job import MAX_BYTES, Job
-from nblab.data.reading.names import column_names, follows, has_units, with_row_names
+from nblab.data.reading.names import (
+    column_names,
+    follows,
+    has_description_rows,
+    has_units,
+    index_name_row,
+    with_row_names,
+)
 from nblab.data.reading.shape import Shape
 
 _PERIOD = re.compile(r"(1[89]|20)\d\d([-/]\d\d?){0,2}|\d\d?/\d\d?/\d{2,4}")
@@ -26,8 +33,11 @@ class Layout:
     width: int
 
 
-def find_layout(head: list[Row], separator: str | None, job: Job) -> Layout:
-    """The layout of the table whose first rows, titles and all, are `head`."""
+def find_layout(head: list[Row], separator: str | None, job: Job, *, quoted: bool) -> Layout:
+    """The layout of the table whose first rows, titles and all, are `head`.
+
+    `quoted` says that each line's first cell is in quotes, though numbers beside it are not.
+    """
     rows = [row for row in head if row.filled and not _is_rule(row)]
     if not rows:
         raise job.refusal("there is no table here: every cell is empty.")
@@ -37,27 +47,39 @@ def find_layout(head: list[Row], separator: str | None, job: Job) -> Layout:
         header = [row for row in rows if row.line == told]
         if not header:
             raise job.refusal("header= names a line that is empty or outside the table.", told)
+        naming = header
+    elif job.header is not False and has_description_rows(head, separator):
+        header, naming = head[:3], head[:1]
+        shape = Shape([row for row in head[3:] if row.filled] or rows, job)
     else:
-        header = _find_header(rows, shape, job)
+        naming = _find_header(rows, shape, job)
         if separator == WHITESPACE and job.header is None:  # A sentence looks like names there.
-            prose = [i for i, row in enumerate(header) if len(row.cells) > shape.width]
-            exact = [i for i, row in enumerate(header) if len(row.cells) == shape.width]
-            header = header[exact[0] if exact else max(prose, default=-1) + 1 :]
-    if header:
-        first = next((row.line for row in head if row.line > header[-1].line), MAX_BYTES)
-    else:
-        first = next((row for row in rows if not _is_title(row, shape, job)), rows[0]).line
+            prose = [i for i, row in enumerate(naming) if len(row.cells) > shape.width]
+            exact = [i for i, row in enumerate(naming) if len(row.cells) == shape.width]
+            naming = naming[exact[0] if exact else max(prose, default=-1) + 1 :]
+        header = [*naming, *index_name_row(naming, rows, shape)]
+    first = _first_line(head, rows, header, shape, job)
     above = [row for row in rows if row.line < first]
-    named, names = column_names(header, above, shape) if header else (None, None)
+    named, names = column_names(naming, above, shape) if header else (None, None)
+    if names and len(header) == len(naming) + 1:
+        names[0] = header[-1].cells[0]
     for row in above:
         if row is not named:
             job.leave_out(row.line, "header" if row in header else "title", row.cells)
     width = shape.width
     if named and names:
-        names = with_row_names(names, shape, separator)
+        names = with_row_names(names, shape, separator, quoted)
         width = max(min(width, len(names)), Row(0, names).reach)
         names = (names + [""] * width)[:width]
     return Layout(shape, names, header, first, width)
+
+
+def _first_line(head: list[Row], rows: list[Row], header: list[Row], shape: Shape, job: Job) -> int:
+    """The line on which the rows start. They may start with empty ones."""
+    if header:
+        return next((row.line for row in head if row.line > header[-1].line), MAX_BYTES)
+    first = next((row for row in rows if not _is_title(row, shape, job)), rows[0])
+    return first.line if any(row.filled for row in head[: head.index(first)]) else head[0].line
 
 
 def _is_rule(row: Row) -> bool:
@@ -94,6 +116,7 @@ def _find_header(rows: list[Row], shape: Shape, job: Job) -> list[Row]:
         return []
     wide = wide[_after_preamble(wide, shape) :]
     if job.header is not True and not _names_columns(wide[0], wide[1:], shape):
+        _refuse_if_maybe_names(wide[0], wide[1:], shape, job)
         return []
     header = [wide[0]]
     for above, row in pairwise(wide[:_PREAMBLE]):
@@ -101,6 +124,18 @@ def _find_header(rows: list[Row], shape: Shape, job: Job) -> list[Row]:
             break
         header = [*header, row] if follows(row, above) else [row]
     return header
+
+
+def _refuse_if_maybe_names(row: Row, rest: list[Row], shape: Shape, job: Job) -> None:
+    """Numbers may be names if the corner, alone in its column, is blank or a word."""
+    corner, firsts = shape.kind(row.cells[0]), {shape.kind(other.cells[0]) for other in rest}
+    odd = corner in (Kind.EMPTY, Kind.WORD) and len(firsts) == 1 and corner not in firsts
+    if odd and all(shape.kind(cell) is Kind.VALUE for cell in row.cells[1:]) and row.reach > 1:
+        raise job.refusal(
+            f"{row.cells[:4]} may be the names of the columns or a first row, and the file does "
+            "not settle which. Pass header=True or header=False.",
+            row.line,
+        )
 
 
 def _may_be_in_table(row: Row, shape: Shape) -> bool:
@@ -184,12 +219,18 @@ def _are_numbered_names(values: list[str], row: Row, rest: list[Row], shape: Sha
             bool(_PERIOD.fullmatch(cell)) for cells in below for cell in cells[-len(values) :]
         )
         return (corner or len(values) > 2) and alike < 0.3 * len(below) * len(values)
+    if not row.cells[0] and values == [str(i) for i in range(len(values))]:
+        # This is how pandas writes a table that has no names, unless the index has gaps too.
+        return all(other.cells[0] for other in rest)
     if not _evenly_spaced(values) or any(_evenly_spaced(c[-len(values) :]) for c in below[:3]):
         return False
-    fractions = any(not cell.isdigit() for cells in below for cell in cells[-1:])
-    if values == [str(i) for i in range(len(values))]:
-        return not row.cells[0] or (fractions and len(values) > 2) or len(values) > 5
-    return corner and len(values) > (2 if fractions or values[0] == "1" else 5)
+    cells = [cell for cells in below for cell in cells[-len(values) :]]
+    fractions = sum(not cell.isdigit() for cell in cells) > len(cells) / 2
+    if values[0] == "0":
+        return len(values) > (2 if fractions else 5)
+    # Answers on a scale may run 1, 2, 3 by chance. Then the rows below hold such numbers too.
+    unlike = fractions or (values[0] == "1" and not set(values) & set(cells))
+    return corner and len(values) > (2 if unlike else 5)
 
 
 def _evenly_spaced(cells: list[str]) -> bool:
@@ -207,6 +248,8 @@ def _continues_header(row: Row, above: Row, wide: list[Row], shape: Shape) -> bo
         return not _words_recur(row, wide, shape)
     if not shape.is_wordy(row):
         title = len(above.cells) != shape.width or above.filled < row.filled
+        if not any(map(_PERIOD.fullmatch, row.cells)):  # A name above each number is a header.
+            title &= len({*above.cells[-kinds[Kind.VALUE] :]} - {""}) < kinds[Kind.VALUE]
         after = [other for other in wide if other.line > row.line]
         numbered = bool(kinds[Kind.VALUE]) and _names_columns(row, after, shape)
         return title and numbered and not kinds[Kind.WORD]

@@ -2,11 +2,13 @@
 
 import re
 
-from nblab.data.reading.cells import DEFUSED, UNIT
+from nblab.data.reading.cells import DEFUSED, UNIT, Kind
 from nblab.data.reading.grid import Row
 from nblab.data.reading.shape import Shape
 
 _UNIT = re.compile(rf"{UNIT}|[(\[].*[)\]]|-")
+_ORANGE_TYPE = re.compile(r"[cdst]?|continuous|discrete|string|time|text|\S+( \S+)+")
+_ORANGE_ROLE = re.compile(r"(?:(?:[cimw]|class|ignore|meta|weight|\w+=\S+) ?)*")
 
 
 def follows(row: Row, above: Row) -> bool:
@@ -16,6 +18,32 @@ def follows(row: Row, above: Row) -> bool:
 def has_units(row: Row) -> bool:
     units = [cell for cell in row.cells if _UNIT.fullmatch(cell)]
     return len(units) >= row.filled / 3 and set(units) != {"-"}
+
+
+def has_description_rows(head: list[Row], separator: str | None) -> bool:
+    """Whether two rows below the names describe the columns, as Qualtrics and Orange write them."""
+    if len(head) < 3 or head[0].filled < 2:
+        return False
+    types, roles = head[1].cells, head[2].cells
+    if roles and all(cell.startswith('{"ImportId"') for cell in roles):
+        return True
+    typed = all(map(_ORANGE_TYPE.fullmatch, types))
+    typed &= sum(bool(cell) and " " not in cell for cell in types) >= head[0].filled / 2
+    # A table of single letters may spell types and roles by chance, but it fills its rows.
+    sparse = (separator == "\t" and head[2].filled < head[0].filled) or "class" in roles
+    return typed and sparse and all(map(_ORANGE_ROLE.fullmatch, roles))
+
+
+def index_name_row(header: list[Row], rows: list[Row], shape: Shape) -> list[Row]:
+    """Below a header of several rows, pandas gives the first column's name a row of its own."""
+    if len(header) < 2 or (0 not in shape.typed and any(row.cells[0] for row in header)):
+        return []
+    return [
+        row
+        for row in rows
+        if follows(row, header[-1]) and row.reach == 1 and shape.kind(row.cells[0]) is Kind.WORD
+        if len(row.cells) == shape.width
+    ]
 
 
 def column_names(header: list[Row], above: list[Row], shape: Shape) -> tuple[Row | None, list[str]]:
@@ -51,14 +79,18 @@ def _joined(rows: list[Row], names: list[str]) -> list[str]:
     return [" ".join(filter(None, part)) for part in parts] if rows else names
 
 
-def with_row_names(names: list[str], shape: Shape, separator: str | None) -> list[str]:
+def with_row_names(
+    names: list[str], shape: Shape, separator: str | None, quoted: bool
+) -> list[str]:
     """R writes no name, not even a blank one, above the names of the rows."""
     if len(names) != shape.width - 1:
         return names
     if not any(row.cells[-1] for row in shape.sample):
         return [*names, ""]
     firsts = [row.cells[0] for row in shape.sample]
-    counting = all(map(str.isdigit, firsts)) and firsts == sorted(firsts, key=int)
-    counting &= separator != ","  # There the extra cell is more likely from a decimal comma.
-    are_names = len(set(firsts)) == len(firsts) and (counting or 0 not in shape.typed)
+    points = any(re.fullmatch(r"-?\d+\.\d\d?", cell) for row in shape.sample for cell in row.cells)
+    numbered = all(map(str.isdigit, firsts)) and (quoted or firsts == sorted(firsts, key=int))
+    # Between commas, the extra cell may instead come from a decimal comma that has no quotes.
+    numbered &= quoted or points or separator != ","
+    are_names = len(set(firsts)) == len(firsts) and (numbered or 0 not in shape.typed)
     return ["", *names] if are_names else names

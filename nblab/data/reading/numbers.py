@@ -9,21 +9,18 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 
-from nblab.data.reading.cells import CURRENCY, NO_MONEY, NO_NUMBER, UNIT
+from nblab.data.likeness import MULTIPLES, SCALES, Custom
+from nblab.data.reading.cells import CURRENCY, FLAGGED, NO_MONEY, NO_NUMBER, TWO_WAYS, UNIT
 from nblab.data.reading.grid import Cells, Mask, as_text, mask, matches
 
 Floats = NDArray[np.float64]
-
-TWO_WAYS = r"[-+]?[1-9]\d{0,2}[.,]\d{3}"
-"""Either a thousand times more, or less, than it seems."""
 
 _IN_DOUBT = rf"{TWO_WAYS}|\d{{4}}\.[01]\d"  # The second may be a year and a month.
 _PARTS = (
     rf"^(?P<sign>[-+(]?)(?P<before>{CURRENCY}?) *(?P<inner>[-(]?)"
     r"(?P<digits>[.,]?\d(?:[\d.,]|[ '’]\d{3})*(?:[eE][-+]?\d+)?)"
-    rf"(?P<end>[-)]?)(?P<after> *{UNIT}|[kKMBT]| \pL+)?(?P<close>\)?) ?[*#†]*$"
+    rf"(?P<end>[-)]?)(?P<after> *{UNIT}|[kKMBT]| \pL+)?(?P<close>\)?) ?(?P<star>[*#†]*)$"
 )
-_MULTIPLES = {"k": 1e3, "K": 1e3, "M": 1e6, "B": 1e9, "T": 1e12}
 
 
 def shown_decimal(cells: list[str]) -> str | None:
@@ -78,6 +75,10 @@ class Spelled:
     point: Floats
     comma: Floats
     unit: str = ""
+    multiples: bool = False
+    """Whether some cell has a K, an M or the like that multiplies it."""
+    flagged: bool = False
+    """Whether some cell has a footnote mark or a flag, which is left out."""
 
     @property
     def readable(self) -> Mask:
@@ -100,8 +101,9 @@ class Spelled:
         return np.where(np.isnan(first), second, first)
 
 
-def spelled_numbers(cells: Cells) -> Spelled:
-    """
+def spelled_numbers(cells: Cells, like: Custom | None = None) -> Spelled:
+    """The cells as numbers. `like` is how the column was read in the training file.
+
     >>> numbers = spelled_numbers(pa.array(["123.907", "9,07", "(1 200)", "many"]))
     >>> numbers.decimals, numbers.read(",").tolist()
     ({','}, [123907.0, 9.07, -1200.0, nan])
@@ -115,13 +117,19 @@ def spelled_numbers(cells: Cells) -> Spelled:
     part = {field.name: pc.struct_field(found, field.name).fill_null("") for field in found.type}
     signs = pc.binary_join_element_wise(part["sign"], part["inner"], part["end"], part["close"], "")
     factor = np.where(matches(signs, r"-|\(\)"), -1.0, np.where(matches(signs, r"\+?"), 1, np.nan))
-    units = pc.binary_join_element_wise(part["before"], pc.utf8_trim(part["after"], " "), "")
     uses = np.bincount(where, minlength=len(distinct) + 1)[:-1] * mask(found.is_valid())
-    unit, scale = _one_unit(units, part["digits"], uses)
+    point, comma = (_digits(part["digits"], *signs) for signs in (".,", ",."))
+    after, like = pc.utf8_trim(part["after"], " "), like or {}
+    flags = _flags(part["after"], uses)
+    multiples = _multiples(after, np.fmin(point, comma), uses, like)
+    after = pc.if_else(pa.array(flags | (multiples > 1)), "", after)
+    units = pc.binary_join_element_wise(part["before"], after, "")
+    unit, in_unit = _one_unit(units, part["digits"], uses, like)
     whole = 100 if unit == "%" else 1  # As in a workbook, so that its CSV gives the same numbers.
-    factor *= scale
-    point, comma = (_digits(part["digits"], *signs) * factor / whole for signs in (".,", ",."))
-    return Spelled(np.append(point, np.nan)[where], np.append(comma, np.nan)[where], unit)
+    factor *= np.where(in_unit, multiples, np.nan)
+    point, comma = (np.append(each * factor / whole, np.nan)[where] for each in (point, comma))
+    flagged = flags.any() or matches(part["star"], ".+").any()
+    return Spelled(point, comma, unit, bool((multiples > 1).any()), bool(flagged))
 
 
 def _tidy(cells: Cells) -> Cells:
@@ -143,20 +151,47 @@ def _digits(digits: Cells, decimal: str, thousands: str) -> Floats:
     return np.asarray(pc.if_else(pa.array(valid), bare, "nan").cast(pa.float64()))
 
 
-def _one_unit(units: Cells, digits: Cells, uses: NDArray[np.int64]) -> tuple[str, Floats]:
-    """The column's unit, and each cell's factor: NaN where it is in some other unit."""
+def _flags(after: Cells, uses: NDArray[np.int64]) -> Mask:
+    """Which cells end in a flag. A unit would be in every cell, and the same in each."""
+    flags = matches(after, FLAGGED)
+    others = set(pc.unique(after.filter(pa.array(~flags & (uses > 0)))).to_pylist())
+    kinds = set(pc.unique(after.filter(pa.array(flags))).to_pylist())
+    no_unit = (len(kinds) > 1 and " s" not in kinds) or kinds <= {" b", " e", " p", " u"}
+    return flags & (others == {""} or (not others and no_unit))
+
+
+def _multiples(after: Cells, sizes: Floats, uses: NDArray[np.int64], like: Custom) -> Floats:
+    """Each cell's factor: 1000 for a K, if the column shows that K is not kelvin, nor M molar.
+
+    It does so with different letters, or with bare numbers that reach up to those with a letter.
+    """
+    which = np.asarray(pc.index_in(after, pa.array(list(MULTIPLES))).fill_null(-1))
+    factors: Floats = np.array([*MULTIPLES.values(), 1.0])[which]
+    lettered, bare = (factors > 1) & (sizes > 0), matches(after, "") & (uses > 0)
+    if not lettered.any() or like.get("multiples"):
+        return factors
+    near = (sizes * factors)[lettered].min() < 100 * np.nan_to_num(sizes[bare]).max(initial=0)
+    shown = near or len(set(factors[lettered])) > 1 or (which == 0).any()  # A small k is no unit.
+    fractions = (sizes % 1 > 0).any()  # Without any, 3B is more likely a seat.
+    expected = like.get("kind") == "number"
+    return factors if shown and (fractions or expected) else np.ones(len(factors))
+
+
+def _one_unit(
+    units: Cells, digits: Cells, uses: NDArray[np.int64], like: Custom
+) -> tuple[str, Mask]:
+    """The column's unit, and which cells are in it."""
     coded = pc.dictionary_encode(pc.replace_substring_regex(units, r"(\pL{3})s$", r"\1"))
     names, which = coded.dictionary.to_pylist(), np.asarray(coded.indices)
     counts = dict(zip(names, np.bincount(which, uses, len(names)), strict=True))
-    factors: dict[str, float]
-    if any(name in _MULTIPLES for name in names) and matches(digits, r".*[.,].*").any():
-        unit, factors = "", {"": 1.0, **_MULTIPLES}  # Without decimals, 3B is more likely a seat.
-    else:
-        money = [name for name in names if re.fullmatch(CURRENCY, name)]
-        unit = max(counts.keys() - _MULTIPLES, key=lambda name: (counts[name], name), default="")
-        if len(money) == 1 and unit in ("", *money):
-            unit, factors = money[0], {"": 1.0, money[0]: 1.0}
-        else:
-            factors = {unit: 1.0}
-    scale = np.array([factors.get(name, np.nan) for name in names])[which]
-    return unit, np.where(matches(digits, "0") & matches(units, ""), 1.0, scale)
+    if like.get("kind") != "number" and not matches(digits, r".*[.,].*").any():
+        counts = {name: count for name, count in counts.items() if name not in MULTIPLES}
+    unit = max(counts, key=lambda name: (counts[name], name), default="")
+    # Money may go without its sign, and so may a unit that the training rows had, unless it scales.
+    known = {like.get("unit")} - {"", *SCALES}
+    optional = [name for name in names if re.fullmatch(CURRENCY, name) or name in known]
+    allowed = [unit]
+    if len(optional) == 1 and unit in ("", *optional):
+        unit, allowed = optional[0], ["", *optional]
+    in_unit = np.isin(names, allowed)[which]
+    return unit, in_unit | (matches(digits, "0") & matches(units, ""))

@@ -7,8 +7,10 @@ import io
 import lzma
 import os
 import re
+import sqlite3
 import zipfile
 import zlib
+from contextlib import closing
 from pathlib import Path
 from typing import Any
 from urllib.parse import quote, unquote, urlsplit
@@ -21,6 +23,14 @@ TIMEOUT = 30
 
 DAMAGE = (OSError, EOFError, zlib.error, lzma.LZMAError, zipfile.BadZipFile, RuntimeError)
 """What the standard library raises for a broken, cut or locked archive."""
+
+ZIP, OLE, SQLITE = b"PK\x03\x04", b"\xd0\xcf\x11\xe0", b"SQLite format 3\0"
+"""How zip archives, older Office files and SQLite databases start."""
+
+_DOCUMENT = re.compile(
+    r"\[Content_Types]\.xml|mimetype|nblab\.json|.*/data\.pkl|Index/Document\.iwa"
+)
+"""A member by which a zip archive is one document, and not a bundle of files."""
 
 _PACKERS: dict[bytes, Any] = {rb"\x1f\x8b": gzip, rb"BZh\d1AY": bz2, rb"\xfd7zXZ": lzma}
 _SMALL = 100_000_000
@@ -78,7 +88,12 @@ def _load(path: Path, job: Job) -> bytes:
             found = "is not a file" if path.exists() else "does not exist"
             raise job.refusal(f"{str(path)!r:.200} {found}. Give the path of a table.")
         _check_length(path.stat().st_size, job)
-        return path.read_bytes()
+        content, log = path.read_bytes(), Path(f"{path}-wal")
+        if content.startswith(SQLITE) and log.is_file():  # The newest rows are still in the log.
+            address = f"{path.as_uri()}?mode=ro"
+            with job.parsing("SQLite"), closing(sqlite3.connect(address, uri=True)) as database:
+                return database.serialize()
+        return content
     except OSError as problem:
         raise job.refusal(f"the file cannot be read ({problem.strerror}).") from None
 
@@ -124,27 +139,33 @@ def unpack(content: bytes, job: Job) -> bytes:
         raise job.refusal(f"the archive is damaged, cut short or locked ({problem}).") from None
 
 
+def _unpacking_limit(packed: int) -> int:
+    return min(MAX_BYTES, max(_SMALL, _MAX_RATIO * packed))
+
+
+def check_unpacked(size: int, packed: int, job: Job) -> None:
+    if size > _unpacking_limit(packed):
+        raise job.refusal(
+            f"its {packed:,} bytes unpack to more than {_unpacking_limit(packed):,}, which is the "
+            "limit. If you trust the file, unpack it yourself or save it without compression."
+        )
+
+
 def _unpack(content: bytes, job: Job) -> bytes:
-    limit = min(MAX_BYTES, max(_SMALL, _MAX_RATIO * len(content)))
-    too_large = job.refusal(
-        f"its {len(content):,} bytes unpack to more than {limit:,}, which is the limit. "
-        "If you trust the file, unpack it yourself."
-    )
+    packed, limit = len(content), _unpacking_limit(len(content))
     for magic, packer in _PACKERS.items():
         if re.match(magic, content):
             content = _read_up_to(packer.open(io.BytesIO(content)), limit)
             break
-    if len(content) > limit:
-        raise too_large
+    check_unpacked(len(content), packed, job)
     # Twice, since a workbook, which is a zip archive, may itself come zipped.
     for _ in range(2):
-        if not content.startswith(b"PK\x03\x04"):
+        if not content.startswith(ZIP):
             break
         archive = zipfile.ZipFile(io.BytesIO(content))
-        if sum(member.file_size for member in archive.infolist()) > limit:
-            raise too_large
+        check_unpacked(sum(member.file_size for member in archive.infolist()), packed, job)
         names = [n for n in archive.namelist() if not n.endswith("/") and "__MACOSX" not in n]
-        if {"[Content_Types].xml", "mimetype"} & {*names} or is_npz(names):
+        if any(map(_DOCUMENT.fullmatch, names)) or is_npz(names):
             break
         if len(names) != 1:
             raise job.refusal(f"the archive holds {names[:8]}. Unpack it and read one of them.")

@@ -9,7 +9,7 @@ import numpy as np
 import pyarrow as pa
 from pyarrow import csv
 
-from nblab.data.reading.cells import NO_NUMBER
+from nblab.data.reading.cells import NO_NUMBER, NO_TEXT
 from nblab.data.reading.grid import Cells, Grid, is_coded, matches, trimmed, without_empty
 from nblab.data.reading.job import Job
 from nblab.data.reading.layout import Layout
@@ -28,6 +28,9 @@ def regular_grid(
     if start >= end or (quoted and content.count(b'"', content.rfind(b"\n", 0, end) + 1) % 2):
         return None
     types, decimal = _expected_types(layout)
+    floats = [i for i, kind in enumerate(types) if kind == pa.float64()]
+    # Only marks that were seen, so that none becomes a gap without being told of.
+    marks = NO_NUMBER & {row.cells[i] for row in layout.shape.sample for i in floats} - NO_TEXT
     names = [str(i) for i in range(layout.width)]
     labels = any(custom.get("kind") in ("text", "verbatim") for custom in job.like.values())
     as_written = bool(job.text or job.missing or labels) or job.decimal not in (None, decimal)
@@ -42,7 +45,7 @@ def regular_grid(
                 ),
                 csv.ConvertOptions(
                     column_types=dict(zip(names, attempt, strict=True)),
-                    null_values=list(NO_NUMBER),  # Only for floats: "None" may be a label.
+                    null_values=[*NO_TEXT, *marks],  # Only for floats: NA may be a label.
                     decimal_point=decimal,
                     check_utf8=False,
                 ),
@@ -56,9 +59,22 @@ def regular_grid(
         lines = np.arange(layout.first, layout.first + len(table))
         counts = np.full(len(table), layout.width)
         grid = Grid([_tidy(c) for c in columns], lines, counts, {}, decimal)
-        if attempt == careful or grid.filled().all():  # Floats hide whether a row is NA or empty.
+        grid.marks = frozenset(() if attempt == careful else marks)
+        if grid.filled().all():
             return grid
+        if attempt == careful:  # Floats hide whether a row is NA or empty.
+            return _with_blank_lines(grid, content[start:end])
     return None
+
+
+def _with_blank_lines(grid: Grid, text: bytes) -> Grid | None:
+    """Arrow gives a blank line as many cells as a row of commas has, but it has none."""
+    codes = np.frombuffer(text, np.uint8)
+    starts = np.append(0, np.flatnonzero(codes == ord("\n")) + 1)
+    if len(starts) != len(grid):
+        return None
+    grid.counts[np.isin(codes[starts], list(b"\r\n"))] = 0
+    return grid
 
 
 def _expected_types(layout: Layout) -> tuple[list[Any], str]:

@@ -3,6 +3,7 @@
 import datetime as dt
 import io
 import re
+import xml.etree.ElementTree as ET
 import zipfile
 from collections import defaultdict
 from collections.abc import Iterator
@@ -12,16 +13,16 @@ from typing import Any
 
 import numpy as np
 
-from nblab.data.reading.cells import Kind, kind_of
+from nblab.data.reading.cells import Kind, cell_text, kind_of
+from nblab.data.reading.choosing import choose_sheet
 from nblab.data.reading.grid import Grid, Positions, Row
 from nblab.data.reading.job import Job
 from nblab.data.reading.layout import Layout
-from nblab.data.reading.numbers import TWO_WAYS
 from nblab.data.reading.opening import DAMAGE
 
 MAX_SHEET_CELLS = 50_000_000
 
-_TWO_WAYS = re.compile(TWO_WAYS)
+_ODS = "{urn:oasis:names:tc:opendocument:xmlns:table:1.0}"
 _FILLED_CELL = re.compile(rb"""<(?:\w+:)?c\s[^<>]*?\br=["']([A-Za-z]+)(\d+)["'][^<>]*(?<!/)>""")
 _BEYOND = [
     re.compile(rb"""r=["'](?:[A-Za-z]{2}|[A-Za-z]\d{7})"""),
@@ -34,6 +35,7 @@ class Sheet:
     """The sheet that was asked for, or else the first visible one that holds a table."""
 
     separator = None
+    quotes_first_cells = False
 
     def __init__(self, content: bytes, job: Job) -> None:
         import python_calamine as calamine
@@ -42,10 +44,10 @@ class Sheet:
         try:
             _refuse_vast_sheets(content, job)
             book = calamine.load_workbook(io.BytesIO(content))
-            job.sheets = list(book.sheet_names)
+            every = list(book.sheet_names)
             visible = calamine.SheetVisibleEnum.Visible
             shown = [sheet.name for sheet in book.sheets_metadata if sheet.visible == visible]
-            names = (shown or job.sheets) if job.sheet is None else [_named(job.sheet, job)]
+            names = (shown or every) if job.sheet is None else [choose_sheet(every, job)]
             load = partial(book.get_sheet_by_name, load_merged_cells=False)
             sheets = (load(name) for name in names)
             sheet = next(filter(_holds_table, sheets), None) or load(names[0])
@@ -53,9 +55,8 @@ class Sheet:
             raise job.refusal(
                 f"the workbook is damaged or has a password ({problem}). Save it again as xlsx."
             ) from None
-        if job.sheet is None and len(job.sheets) > 1:
-            job.notes.append(f"Read sheet {sheet.name!r} of {job.sheets}. Choose with sheet=.")
-        job.sheet, self._book = sheet.name, book
+        choose_sheet(every, job, sheet.name)
+        self._book, self._content = book, content
         self._values = sheet.to_python()
         top, self._left = sheet.start or (0, 0)
         self._top = top + 1
@@ -63,9 +64,11 @@ class Sheet:
     def rows(self, first: int, last: int) -> Iterator[Row]:
         for line, values in enumerate(self._values, self._top):
             if first <= line <= last:
-                yield Row(line, [_as_text(value) for value in values])
+                yield Row(line, [cell_text(value) for value in values])
 
     def grid(self, layout: Layout, last: int) -> Grid:
+        if any(dt.timedelta in map(type, values) for values in self._values[:400]):
+            self.job.note("Durations were read as seconds.")
         return Grid.of(self.rows(layout.first, last), layout.width, self.job)
 
     def unmerged(self, grid: Grid) -> Grid:
@@ -77,10 +80,12 @@ class Sheet:
             return grid
         try:
             sheet = self._book.get_sheet_by_name(str(self.job.sheet), load_merged_cells=True)
+            merges = sheet.merged_cell_ranges
         except MergedCellsNotSupported:
-            return grid
+            with self.job.parsing("ods"):
+                merges = list(_ods_merges(self._content, str(self.job.sheet)))
         sources: dict[int, Positions] = defaultdict(lambda: np.arange(len(grid)))
-        for (top, left), (bottom, _) in sheet.merged_cell_ranges:
+        for (top, left), (bottom, _) in merges:
             first, stop = grid.lines.searchsorted([top + 1, bottom + 2])
             if stop - first > 1 and grid.lines[first] == top + 1:
                 sources[left - self._left][first:stop] = first
@@ -90,30 +95,29 @@ class Sheet:
         return replace(grid, columns=columns)
 
 
-def _named(sheet: str | int, job: Job) -> str:
-    if isinstance(sheet, int) and -len(job.sheets) <= sheet < len(job.sheets):
-        return job.sheets[sheet]
-    for name in job.sheets:
-        if name.strip().casefold() == str(sheet).strip().casefold():
-            return name
-    raise job.refusal(f"there is no sheet {sheet!r}. Choose from {job.sheets}.")
-
-
 def _holds_table(sheet: Any) -> bool:
     """A cover sheet has a few rows and hardly a number."""
     rows = sheet.to_python(nrows=60) if sheet.height else []
     filled = [[cell for cell in row if cell != ""] for row in rows]
-    valued = sum(Kind.VALUE in (kind_of(_as_text(cell)) for cell in row[:50]) for row in filled)
+    valued = sum(Kind.VALUE in (kind_of(cell_text(cell)) for cell in row[:50]) for row in filled)
     return valued >= max(2, sum(map(bool, filled)) / 3) or sum(len(row) > 1 for row in filled) > 20
 
 
-def _as_text(value: Any) -> str:
-    """Sheets mix true numbers with numbers typed as text, so all go the way that text does."""
-    if isinstance(value, float):
-        text = repr(value).removesuffix(".0")
-        in_doubt = text[-4:-3] == "." and _TWO_WAYS.fullmatch(text)
-        return f"{text}0" if in_doubt else text  # A true 1.234 is no thousand.
-    return _as_text(value.total_seconds()) if isinstance(value, dt.timedelta) else str(value)
+def _ods_merges(content: bytes, name: str) -> Iterator[tuple[tuple[int, int], tuple[int, int]]]:
+    """The first and last cell of each merge down an ods sheet, which calamine does not tell."""
+    xml = zipfile.ZipFile(io.BytesIO(content)).read("content.xml")
+    if not re.search(rb"""number-rows-spanned=["'](?!1["'])""", xml):
+        return
+    # expat limits the expansion of entities, and fetches none.
+    for sheet in ET.fromstring(xml).iter(f"{_ODS}table"):  # noqa: S314
+        top = 0
+        for row in sheet.iter(f"{_ODS}table-row") if sheet.get(f"{_ODS}name") == name else ():
+            left = 0
+            for cell in row:
+                if (height := int(cell.get(f"{_ODS}number-rows-spanned", 1))) > 1:
+                    yield (top, left), (top + height - 1, left)
+                left += int(cell.get(f"{_ODS}number-columns-repeated", 1))
+            top += int(row.get(f"{_ODS}number-rows-repeated", 1))
 
 
 def _refuse_vast_sheets(content: bytes, job: Job) -> None:

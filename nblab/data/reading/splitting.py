@@ -5,7 +5,8 @@ import io
 import re
 from collections import Counter
 from collections.abc import Iterator
-from itertools import islice, pairwise
+from itertools import islice, pairwise, takewhile
+from typing import NamedTuple
 
 from nblab.data.reading.cells import Kind, kind_of
 from nblab.data.reading.grid import WHITESPACE, Grid, Row
@@ -19,38 +20,17 @@ HEAD = 400
 LARGE = 200_000
 """From this many bytes on, Arrow's parser is tried first."""
 
-# Detectors take short Western text for any of a dozen code pages, so the choice is kept narrow.
-_ENCODINGS = ["utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32", "cp1252"]
 _SEPARATORS = "\t;|,"
 _TOKEN = re.compile(r'"([^"]*)"(?!\S)|([^ \t\r\n]+)')
+_DECIMAL_COMMA = re.compile(r"[-+]?\d+(\.\d{3})*,\d+([eE][-+]?\d+)?")
 _UNSPLIT = re.compile(r"[\t;|]|,\S|,$|\d +-?\d+\b")
 
 
-def as_utf8(content: bytes, job: Job) -> bytes:
-    """The text of a file in UTF-8, which is what Arrow reads."""
-    if job.encoding is None and content.isascii() and b"\0" not in content[:8]:
-        return content
-    import chardet
+class Wrapping(NamedTuple):
+    """From line `first` on, each row runs over so many `lines`."""
 
-    encoding = job.encoding or chardet.detect(
-        content, max_bytes=len(content), include_encodings=_ENCODINGS
-    ).get("encoding")
-    advice = 'If it is text, name its encoding, as in encoding="cp1251" or encoding="shift_jis".'
-    if encoding is None:
-        raise job.refusal(f"this is not text, a workbook, Parquet or a NumPy file. {advice}")
-    try:
-        text = content.decode(encoding).removeprefix("\ufeff")
-    except UnicodeDecodeError as problem:
-        line = content.count(b"\n", 0, problem.start) + 1
-        raise job.refusal(f"this is not {encoding} text. {advice}", line) from None
-    except LookupError:
-        raise job.refusal(f"there is no encoding called {encoding!r}. {advice}") from None
-    if encoding == "Windows-1252" and not job.encoding:
-        if garbled := re.search(r"[^\x00-\x7f]{4}", text):
-            line = text.count("\n", 0, garbled.start()) + 1
-            raise job.refusal(f"the text is neither Unicode nor Western European. {advice}", line)
-        job.notes.append("Read as Windows-1252. If letters look wrong, pass encoding=.")
-    return text.encode()
+    first: int
+    lines: int
 
 
 class Text:
@@ -60,28 +40,24 @@ class Text:
         self.content = content
         self.job = job
         self._cuts: list[int] = []
-        self._refuse_other_formats(content[:20_000].decode(errors="ignore").lstrip())
-        start = list(islice(self._lines(), job.span[0] - 1, min(job.span[1], job.span[0] + HEAD)))
-        start = [line for line in start if line.strip()] or [""]
+        head = list(islice(self._lines(), job.span[0] - 1, min(job.span[1], job.span[0] + HEAD)))
+        start = [line for line in head if line.strip()] or [""]
         sample = [line for line in start if not re.match(r"(#+|%)\s", line)][:200] or start
         told = re.fullmatch(r'"?sep=(.)"?\s*', sample[0])
-        self.separator = job.separator or (told[1] if told else _best_separator(sample))
+        self.separator = job.separator or (told[1] if told else _best_separator(sample, job))
         if self.separator == " ":
             self.separator = WHITESPACE
+        self._wrapping: Wrapping | None = None
         if self.separator == WHITESPACE:
-            self._cuts = _aligned_cuts(sample)
+            self._wrapping = None if job.ragged else _wrapping(head, job.span[0])
+            self._cuts = [] if self._wrapping else _aligned_cuts(sample)
+        if self._wrapping:
+            job.note(f"Each row runs over {self._wrapping.lines} lines, which were joined.")
+        self._cells_between_tabs = _cells_between_tabs(sample) if self.separator == "\t" else 0
+        self.quotes_first_cells = all(line.startswith('"') for line in sample) and any(
+            re.search(r'",-?\d', line) for line in sample
+        )
         self._escape = "\\" if re.search(r'\\"[^,;\t|"\r\n]', "".join(sample)) else None
-
-    def _refuse_other_formats(self, start: str) -> None:
-        for pattern, found, advice in [
-            (r"(?i)<(!doctype|html|\?xml|table|head)", "a web page or XML", "Get the raw file."),
-            (r'\[?\s*\{\s*"', "JSON", "Use nl.Data(pandas.read_json(...))."),
-            (r"(?i)(%.*\s+)*+@relation\s", "ARFF", "Export the table as CSV."),
-            (r"version https://git-lfs", "a Git LFS pointer", "Fetch the file that it names."),
-            (r"(?s)%PDF|.{0,500}[\x01-\x08]", "binary data", "Export the table as CSV."),
-        ]:
-            if re.match(pattern, start):
-                raise self.job.refusal(f"expected a table, but this is {found}. {advice}")
 
     def _lines(self) -> Iterator[str]:
         return io.TextIOWrapper(io.BytesIO(self.content), "utf-8", newline="")
@@ -90,8 +66,16 @@ class Text:
         """The rows that start on lines `first` to `last`. Cells are not trimmed."""
         lines = islice(self._lines(), first - 1, last)
         if self.separator == WHITESPACE:
-            return (Row(n, self._words(line)) for n, line in enumerate(lines, first))
-        return self._records(lines, first)
+            words = (Row(n, self._words(line)) for n, line in enumerate(lines, first))
+            return _unwrapped(words, self._wrapping) if self._wrapping else words
+        rows = self._records(lines, first)
+        return map(self._single_tabs, rows) if self._cells_between_tabs else rows
+
+    def _single_tabs(self, row: Row) -> Row:
+        if len(row.cells) > self._cells_between_tabs == row.filled < row.reach:
+            self.job.note("Several tabs in a row were read as one.")
+            return Row(row.line, [cell for cell in row.cells if cell])
+        return row
 
     def _words(self, line: str) -> list[str]:
         if line.startswith("#") and not line[1:2].isalnum():
@@ -148,7 +132,45 @@ def _tokens(line: str) -> list[str]:
     return [quoted or bare for quoted, bare in _TOKEN.findall(line)]
 
 
-def _best_separator(sample: list[str]) -> str:
+def _wrapping(head: list[str], first: int) -> Wrapping | None:
+    """Lines of numbers whose lengths repeat, as in 11, 3, 11, 3, are rows that did not fit."""
+    rows = [Row(n, _tokens(line)) for n, line in enumerate(head, first) if line.strip()]
+    widths = [len(row.cells) for row in rows]
+    if len(set(widths[len(widths) // 2 :])) < 2:
+        return None
+    numeric = [Kind.WORD not in map(kind_of, row.cells[:20]) for row in rows]
+    start = next((i for i in range(len(rows)) if all(numeric[i : i + 4])), len(rows))
+    body = widths[start : start + len([*takewhile(bool, numeric[start:])])]
+    for lines in range(2, len(body) // 2 + 1):
+        if body[:-lines] == body[lines:] and body[lines - 1] < body[0]:
+            if widths[max(start - lines, 0) : start] == body[:lines]:
+                return Wrapping(rows[start - lines].line, lines)  # The names are wrapped too.
+            # A name for each cell of the longest line shows that the others lack their last cells.
+            above = rows[start - 1]
+            named = above.line + 1 == rows[start].line and len(above.cells) == max(body)
+            return None if named else Wrapping(rows[start].line, lines)
+    return None
+
+
+def _unwrapped(rows: Iterator[Row], wrapping: Wrapping) -> Iterator[Row]:
+    for row in rows:
+        if row.line >= wrapping.first and row.cells:
+            for rest in islice((other for other in rows if other.cells), wrapping.lines - 1):
+                row.cells.extend(rest.cells)
+        yield row
+
+
+def _cells_between_tabs(sample: list[str]) -> int:
+    """How many cells each line fills, if they all fill as many; else 0.
+
+    Then a line with more tabs than that has them to line its cells up, and not for empty cells.
+    """
+    rows = [Row(0, line.rstrip("\r\n").split("\t")) for line in sample if "\t" in line.strip()]
+    filled, lengths = {row.filled for row in rows}, {len(row.cells) for row in rows}
+    return min(filled) if len(filled) == 1 and (len(lengths) > 1 or lengths == filled) else 0
+
+
+def _best_separator(sample: list[str], job: Job) -> str:
     """The separator that gives rows of one length and cells that need no further splitting.
 
     The standard sniffers are misled by titles and by decimal commas.
@@ -160,6 +182,8 @@ def _best_separator(sample: list[str]) -> str:
     spaced = len(widths) == 1 and widths != {1}
     if not spaced and not re.search("[\t;|,]", sample[0]) and Kind.WORD not in map(kind_of, tail):
         return ";"  # One column, perhaps of numbers with decimal commas.
+    if spaced and not re.search("[\t;|]", sample[0]) and _has_decimal_commas(sample, job):
+        return WHITESPACE
     tables = {
         separator: list(csv.reader(sample, delimiter=separator, skipinitialspace=True))
         for separator in _SEPARATORS
@@ -174,6 +198,26 @@ def _best_separator(sample: list[str]) -> str:
         scores[WHITESPACE] = 1.0 if aligned else 0.98 * _fit(words)
     best = max(scores, key=lambda separator: round(scores[separator], 2))
     return best if scores[best] > 0.4 else ","
+
+
+def _has_decimal_commas(sample: list[str], job: Job) -> bool:
+    """Whether every comma stands inside a number, and spaces part that from other numbers."""
+    lines = [line for line in sample if "," in line]
+    numbers = [[word for word in _tokens(line) if "," in word] for line in lines]
+    if not all(_DECIMAL_COMMA.fullmatch(word) for words in numbers for word in words):
+        return False
+    beside = sum(bool(re.search(r",\d+ +[-+]?\d|\d +[-+]?\d+,", line)) for line in lines)
+    several = sum(len(words) > 1 for words in numbers)
+    if len(lines) < len(sample) or max(beside, several) == len(lines):
+        return bool(lines)
+    # "Ann Lee 3,5" has a name with a number in it and "3,5 kg" a unit, but "red 3,5" may be either.
+    cells, words = sample[0].strip().split(","), _tokens(sample[0])
+    if (len(words) == 2 or "," not in words[-1]) and Kind.WORD in map(kind_of, cells):
+        raise job.refusal(
+            f"the comma in {sample[0].strip()!r:.60} may part two cells or be a decimal sign. "
+            'Pass separator="," or separator="whitespace".'
+        )
+    return False
 
 
 def _fit(rows: list[list[str]]) -> float:

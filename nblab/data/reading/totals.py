@@ -33,13 +33,15 @@ def find_totals(grid: Grid, kept: Mask, layout: Layout, job: Job) -> list[int]:
         if i not in typed or (i == 0 and len(grid) < 100_000):
             labelled |= kept & matches(column, _LABEL)
     labelled |= _stripped(grid, kept, typed)
-    (final,) = grid.rows([last])
+    first = int(np.argmax(kept))
+    top, final = grid.rows([first, last])
+    named = {i: row for i, row in ((first, top), (last, final)) if _may_be_whole(row, layout)}
     labelled[last] = bool(_label(final)) or not final.cells[0]
     positions = np.flatnonzero(labelled)[-_MANY:]
     rows = dict(zip(positions.tolist(), grid.rows(positions), strict=True))
     uses = Counter(_label(row) for row in rows.values())
     rows = {i: row for i, row in rows.items() if uses[_label(row)] == 1 or _is_bare(row, layout)}
-    if not rows:
+    if not rows and not named:
         return []
     values = _values(grid, typed[-8:])
     others = kept.copy()
@@ -62,7 +64,9 @@ def find_totals(grid: Grid, kept: Mask, layout: Layout, job: Job) -> list[int]:
                 and others[starts[0] * (i < last) : i].sum() > 2
             )
         elif is_sum:
-            is_total = sums > 0.2 or (i == last and _is_bare(row, layout))
+            # A last total may hold rounded sums, or means.
+            closing = max(_agreement(values[i], running[-1], 0.04), _agreement(values[i], mean))
+            is_total = sums > 0.2 or (i == last and _is_bare(row, layout) and closing > 0.6)
         else:
             is_total = i >= last - 3 and max(sums, _agreement(values[i], mean)) > 0.6
         if is_total:
@@ -79,7 +83,53 @@ def find_totals(grid: Grid, kept: Mask, layout: Layout, job: Job) -> list[int]:
             f"Line {doubtful[0].line} is called {_label(doubtful[0])!r} but is not the sum of the "
             f"rows above, so it was kept ({len(doubtful):,} in all). Remove it if it is a total."
         )
-    return totals
+    named = {i: row for i, row in named.items() if i not in rows}
+    return totals + _named_totals(named, values, running[-1], layout, job)
+
+
+def _may_be_whole(row: Row, layout: Layout) -> bool:
+    """Whether a row with a name, such as a country above its regions, is the largest by far."""
+    shape = layout.shape
+    others = [other for other in shape.sample if other.line != row.line]
+    if not _name(row, layout) or len(others) < 2:
+        return False
+    columns = [i for i in shape.typed[-8:] if i < len(row.cells)]
+    sizes = [(_size(row.cells[i]), sum(_size(o.cells[i]) for o in others)) for i in columns]
+    # Small whole numbers add up by chance, as in a truth table.
+    larger = sum(0 < parts < 1.01 * size and (size >= 20 or size % 1 > 0) for size, parts in sizes)
+    return larger >= max(len(columns) / 2, 1)
+
+
+def _name(row: Row, layout: Layout) -> str:
+    return next((c for i, c in enumerate(row.cells[:3]) if i not in layout.shape.typed), "")
+
+
+def _size(cell: str) -> float:
+    """A number's size, roughly. Exact values cost too much to work out for every table."""
+    grouping = r"[^\d.,]|(?<=\d)(?<!^0)[.,](?=\d{3}(\D|$))"
+    found = re.match(r"\d+(\.\d+)?", re.sub(grouping, "", cell).replace(",", "."))
+    return float(found[0]) if found else 0.0
+
+
+def _named_totals(
+    rows: dict[int, Row],
+    values: NDArray[np.float64],
+    sums: NDArray[np.float64],
+    layout: Layout,
+    job: Job,
+) -> list[int]:
+    """A row that adds up all the others in two columns is their total. In one, it may be chance."""
+    for i, row in rows.items():
+        share = _agreement(values[i], sums - np.nan_to_num(values[i]))
+        columns = np.nan_to_num(values[i]).reshape(-1, 2).any(axis=1).sum()
+        if share > 0.5 and share * columns > 1.5:
+            return [i]
+        if share >= 0.5:
+            job.warn(
+                f"Line {row.line}, {_name(row, layout)!r}, equals the sum of the other rows, and "
+                "was kept. If it is their total, leave it out with rows=."
+            )
+    return []
 
 
 def _stripped(grid: Grid, kept: Mask, typed: list[int]) -> Mask:
@@ -117,8 +167,10 @@ def _values(grid: Grid, columns: list[int]) -> NDArray[np.float64]:
     return np.column_stack([s.read(decimal) for s in spelled for decimal in ".,"])
 
 
-def _agreement(row: NDArray[np.float64], expected: NDArray[np.float64]) -> float:
+def _agreement(
+    row: NDArray[np.float64], expected: NDArray[np.float64], within: float = 2e-3
+) -> float:
     """The share of a row's numbers, zeros aside, that match the best of `expected` closely."""
     telling = (np.isfinite(row) & (row != 0)).reshape(-1, 2).any(axis=1)
-    close = np.isclose(row, expected, rtol=2e-3, atol=0).reshape(-1, len(telling), 2)
+    close = np.isclose(row, expected, rtol=within, atol=0).reshape(-1, len(telling), 2)
     return float(close[:, telling].any(axis=2).mean(axis=1).max()) if telling.any() else 0.0

@@ -190,13 +190,141 @@ def test_the_signs_of_a_column_that_is_not_asked_for_count_too(fraction):
     assert exp.predict(nl.read("new.csv", target="y")).tolist() == expected.tolist()
 
 
-def test_points_taken_for_thousands_on_the_training_files_word_get_a_warning():
-    Path("old.csv").write_text("x;y\n" + "".join(f"{i},5;{i}\n" for i in range(30)))
-    Path("new.csv").write_text("x,y\n1.125,1\n2.375,2\n")
-    exp = on(nl.read("old.csv", target="y"))
-    with pytest.warns(UserWarning, match="1.125 was read as 1125"):
-        exp.predict(nl.read("new.csv"))
-    assert nl.read("new.csv", like=exp, decimal=".").frame.x.tolist() == [1.125, 2.375]
+def taught(cells, **how):
+    """Data to read like, whose column c has these cells. Its other columns are whole numbers."""
+    return nl.read(write("old.tsv", cells), target="y", **how)
+
+
+def new_file(cells, separator=","):
+    rows = "".join(f'"{cell}"{separator}{i}{separator}{i}\n' for i, cell in enumerate(cells))
+    Path("new.csv").write_text(separator.join("cxy") + "\n" + rows)
+    return "new.csv"
+
+
+def refused_everywhere(exp, file, cause, option):
+    for attempt in (
+        lambda: nl.read(file, like=exp),
+        lambda: exp.predict(nl.read(file)),
+        lambda: on(exp.data, validation=nl.read(file, target="y")),
+        lambda: on(exp.data, test=nl.read(file, target="y")),
+    ):
+        with pytest.raises(ValueError, match=cause):
+            attempt()
+    nl.save(exp, "a.nblab")
+    result = CliRunner().invoke(app, f"predict a.nblab {file}")
+    assert result.exit_code
+    assert option in result.output + str(result.exception)
+
+
+@pytest.mark.parametrize("separator", ",;\t")
+@pytest.mark.parametrize(
+    ("old", "new", "sign"),
+    [(["0.5", "1.25"], ["1,125", "2"], ","), (["0,5", "1,25"], ["1.125", "2"], ".")],
+)
+def test_a_sign_that_training_never_had_is_not_taken_for_thousands(old, new, sign, separator):
+    exp, file = on(taught(old)), new_file(new, separator)
+    refused_everywhere(exp, file, "Pass decimal=", "--decimal")
+    expected = exp.predict(pd.DataFrame({"c": [1.125, 2], "x": [0, 1]})).tolist()
+    assert exp.predict(nl.read(file, decimal=sign)).tolist() == expected
+    printed = command(f"predict a.nblab {file} --decimal {sign}")
+    assert pd.read_csv(io.StringIO(printed))["y"].tolist() == pytest.approx(expected)
+
+
+def test_nor_is_it_after_training_on_a_frame_of_fractions():
+    exp = on(nl.Data(taught(["0.5", "1.25"]).frame, target="y"))
+    refused_everywhere(exp, new_file(["1,125", "2,250"]), "Pass decimal=", "--decimal")
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "expected"),
+    [
+        (["1,250.5", "7.5"], ["1,125"], [1125]),
+        (["1.250,5", "7,5"], ["1.125"], [1125]),
+        (["0,5", "7,5"], ["1,125"], [1.125]),
+        (["0.5", "7.5"], ["1.125"], [1.125]),
+        (["0.5", "7.5"], ["1,125", "0,5"], [1.125, 0.5]),
+        (["5%", "12%", "40%"], ["5", "20"], [0.05, 0.2]),
+        (["5%", "12%", "40%"], ["0.05", "0.2"], [0.05, 0.2]),
+        (["5%", "12%", "40%"], ["0"], [0]),
+        (["5 kg", "7 kg"], ["5", "6", "7 kg"], [5, 6, 7]),
+        (["950", "1.2K", "3M"], ["2M", "4M"], [2e6, 4e6]),
+        (["273.15K", "300K"], ["280K", "290K"], [280, 290]),
+    ],
+)
+def test_what_the_two_files_settle_between_them(old, new, expected):
+    exp, file = on(taught(old)), new_file(new)
+    rows = nl.read(file, like=exp)
+    assert rows.frame["c"].tolist() == expected
+    assert exp.predict(nl.read(file)).tolist() == exp.predict(rows.frame).tolist()
+    assert eval(rows.code()).frame.equals(rows.frame)
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "if_per_cent", "if_fraction"),
+    [(["0.5%", "90%"], ["0.8"], 0.008, 0.8), (["5", "12"], ["7%"], 7, 0.07)],
+)
+def test_per_cents_beside_bare_numbers_that_fit_either_way(old, new, if_per_cent, if_fraction):
+    exp, file = on(taught(old)), new_file(new)
+    refused_everywhere(exp, file, "percent=True .* percent=False", "--fractions")
+    for percent, option, value in (
+        (True, "percent", if_per_cent),
+        (False, "fractions", if_fraction),
+    ):
+        expected = exp.predict(pd.DataFrame({"c": [value], "x": [0]})).tolist()
+        assert exp.predict(nl.read(file, percent=percent)).tolist() == expected
+        assert float(command(f"predict a.nblab {file} --{option}").split()[1]) == pytest.approx(
+            expected[0]
+        )
+
+
+def test_a_workbooks_per_cent_cells_go_with_per_cent_signs():
+    signs = taught(["5%", "12%", "40%"])
+    nl.write(signs.frame, "old.xlsx")
+    assert nl.read("old.xlsx", like=signs).frame.equals(signs.frame)
+    assert nl.read("old.tsv", like=nl.read("old.xlsx", target="y")).frame.equals(signs.frame)
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "cause"),
+    [
+        (["5%", "12%"], ["5%", "6%", "7%", "8%", "9"], "mixes per cents"),
+        (["1.5M", "2.5M"], ["900K", "1.5M"], "Convert them to M"),
+        (["273.15", "300"], ["280.5K"], "a unit or a multiple"),
+    ],
+)
+@pytest.mark.filterwarnings("ignore:.*became gaps")
+def test_numbers_on_another_scale_are_refused(old, new, cause):
+    with pytest.raises(ValueError, match=cause):
+        on(taught(old)).predict(nl.read(new_file(new)))
+
+
+@pytest.mark.parametrize(
+    ("old", "how", "new", "expected"),
+    [
+        (["27/04/55", "06/04/72"], {}, "30/04/28", "1928-04-30"),
+        (["31/01/28", "30/01/29"], {"dayfirst": True}, "30/01/35", "2035-01-30"),
+        (["24/01/29", "24/02/01"], {"yearfirst": True}, "25/03/04", "2025-03-04"),
+    ],
+)
+def test_two_digit_years_follow_the_training_file(old, how, new, expected):
+    assert nl.read(new_file([new]), like=taught(old, **how)).frame["c"][0] == pd.Timestamp(expected)
+
+
+def test_a_short_file_has_the_training_files_code_page():
+    towns = ["Płock", "Elbląg", "Wałbrzych", "Łódź", "Kętrzyn"]
+    rows = "".join(f"{towns[i % 5]};{i}\n" for i in range(60))
+    exp = on(nl.read(f"miejscowość;y\n{rows}".encode("cp1250"), target="y"))
+    expected = exp.predict(pd.DataFrame({"miejscowość": ["Kętrzyn"]})).tolist()
+    for encoding in ("cp1250", "utf-8"):
+        content = "miejscowość;y\nKętrzyn;1\n".encode(encoding)
+        assert exp.predict(nl.read(content)).tolist() == expected
+        assert nl.read(content, like=exp).reload().frame["miejscowość"].tolist() == ["Kętrzyn"]
+
+
+def test_marks_for_a_gap_apply_to_a_file_with_types_too():
+    exp, expected = trained(["-999", "1", "2", "3", "4"], missing=-999)
+    nl.read("new.tsv").frame.to_parquet("new.parquet")
+    assert exp.predict(nl.read("new.parquet")).tolist() == expected
 
 
 def test_an_edited_column_is_not_read_again():

@@ -1,4 +1,4 @@
-"""Files that state their own shape: Parquet, NumPy, FANN and Proben1."""
+"""Matrices of numbers: NumPy, FANN and Proben1 files."""
 
 import io
 import re
@@ -7,47 +7,24 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-import pyarrow as pa
 
 from nblab.data.reading.job import Job
-from nblab.data.reading.opening import DAMAGE, is_npz
+from nblab.data.reading.opening import DAMAGE, ZIP, is_npz
 
 _FANN = re.compile(rb"\s*(\d{1,12})[ \t]+(\d{1,9})[ \t]+(\d{1,9})[ \t]*[\r\n]")
 _PROBEN = re.compile(rb"(?:(?:bool_in|real_in|bool_out|real_out|\w+_examples)=\d+\s+){7}")
-_INPUTS = {"x", "inputs", "data", "features", "arr_0"}
-_TARGETS = {"y", "target", "targets", "label", "labels", "outputs", "arr_1"}
+INPUTS = {"x", "inputs", "data", "features", "arr_0"}
+TARGETS = {"y", "target", "targets", "label", "labels", "outputs", "arr_1"}
 
 
-def binary_table(content: bytes, job: Job) -> pd.DataFrame | None:
-    """The table in a Parquet or NumPy file; None for any other kind."""
-    if content.startswith(b"PAR1") and (content.endswith(b"PAR1") or b"\0" in content[:200]):
-        return _parquet(content, job)
+def numpy_table(content: bytes, job: Job) -> pd.DataFrame | None:
     if content.startswith(b"\x93NUMPY"):
-        return _frame({"x": _array(io.BytesIO(content), job)}, job)
-    if content.startswith(b"PK\x03\x04"):
+        return side_by_side({"x": _array(io.BytesIO(content), job)}, job)
+    if content.startswith(ZIP):
         archive = zipfile.ZipFile(io.BytesIO(content))
         if is_npz(archive.namelist()):
             return _npz(archive, job)
     return None
-
-
-def _parquet(content: bytes, job: Job) -> pd.DataFrame:
-    from pyarrow import parquet
-
-    try:
-        file = parquet.ParquetFile(pa.BufferReader(content))
-        job.check_size(file.metadata.num_rows, file.metadata.num_columns)
-        table = file.read()
-    except (pa.ArrowException, OSError) as problem:
-        raise job.refusal(f"the Parquet file is damaged or cut short ({problem}).") from None
-    for i, column in enumerate(table.schema):
-        if pa.types.is_nested(column.type):
-            raise job.refusal(f"column {column.name!r} holds {column.type}, not single values.")
-        if pa.types.is_decimal(column.type):
-            table = table.set_column(i, column.name, table[i].cast(pa.float64()))
-    frame: pd.DataFrame = table.to_pandas(date_as_object=False)
-    meaningful = any(frame.index.names) or isinstance(frame.index, pd.DatetimeIndex)
-    return frame.reset_index(drop=not meaningful).rename(columns=str)
 
 
 def _array(file: Any, job: Job) -> np.ndarray:
@@ -68,25 +45,26 @@ def _npz(archive: zipfile.ZipFile, job: Job) -> pd.DataFrame:
     if job.sheet is not None:
         if job.sheet not in names:
             raise job.refusal(f"there is no array {job.sheet!r}. Choose from {names}.")
-        names = [str(job.sheet)]
+        job.sheets, names = names, [str(job.sheet)]
     arrays = {name: _array(archive.open(f"{name}.npy"), job) for name in names}
     if len({array.shape[:1] for array in arrays.values()}) > 1:
         shapes = {name: array.shape for name, array in arrays.items()}
         raise job.refusal(f"the arrays differ in length: {shapes}. Pass sheet={names[0]!r}.")
-    inputs = [name for name in names if name.lower() in _INPUTS]
-    targets = [name for name in names if name.lower() in _TARGETS]
+    inputs = [name for name in names if name.lower() in INPUTS]
+    targets = [name for name in names if name.lower() in TARGETS]
     if len(names) == 2 and inputs and targets:
-        job.targets = list(_frame({targets[0]: arrays[targets[0]]}, job).columns)
-    return _frame(arrays, job)
+        job.targets = list(side_by_side({targets[0]: arrays[targets[0]]}, job).columns)
+    return side_by_side(arrays, job)
 
 
-def _frame(arrays: dict[str, np.ndarray], job: Job) -> pd.DataFrame:
+def side_by_side(arrays: dict[str, np.ndarray], job: Job) -> pd.DataFrame:
     """One row for each first index; further axes are laid out flat."""
-    parts = []
+    parts, width = [], 0
     for name, array in arrays.items():
         if array.ndim == 0 or array.size == 0 or array.dtype.kind == "c":
             raise job.refusal(f"expected rows of real numbers, not {array.dtype}{array.shape}.")
-        job.check_size(len(array), array.size // len(array))
+        width += array.size // len(array)
+        job.check_size(len(array), width)
         array = array.astype(array.dtype.newbyteorder("="), copy=False)  # noqa: PLW2901
         if array.dtype.names:
             parts.append(pd.DataFrame(array.reshape(-1)))
@@ -126,8 +104,8 @@ def training_table(text: bytes, job: Job) -> pd.DataFrame | None:
             1,
         )
     x, y = np.hsplit(numbers.reshape(rows, inputs + outputs), [inputs])
-    job.targets = list(_frame({"y": y}, job).columns)
-    return _frame({"x": x, "y": y}, job)
+    job.targets = list(side_by_side({"y": y}, job).columns)
+    return side_by_side({"x": x, "y": y}, job)
 
 
 def _is_fann(body: bytes, rows: int, inputs: int, outputs: int) -> bool:

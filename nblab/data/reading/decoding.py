@@ -1,0 +1,54 @@
+"""From the bytes of a text file to UTF-8, which is what Arrow reads."""
+
+import codecs
+import json
+import re
+
+from nblab.data.reading.job import Job
+
+_SAMPLE = 50_000
+_WINDOWS = {
+    "GBK": "gb18030",
+    "Shift_JIS": "cp932",
+    "EUC-KR": "cp949",
+    "Big5": "cp950",
+    "windows-874": "cp874",
+}
+"""On the web these names mean larger character sets than they do in Python."""
+
+_SIGN = re.compile(rb"(?<![A-Za-z\x80-\xff])(?:[\xa3\xb1](?![A-Za-z\x80-\xff])|\xb5(?=[a-z]))")
+"""The £ of £5, the ± of ±3 and the µ of µg, which the detector would take for letters."""
+
+
+def as_utf8(content: bytes, job: Job) -> bytes:
+    # UTF-16 and UTF-32 say what they are, by a byte-order mark or by their zero bytes.
+    encoding = job.encoding or json.detect_encoding(content)
+    if not job.encoding and encoding == "utf-8":
+        if content.isascii():
+            return content
+        encoding = _detected(content, job)
+    advice = 'Name its encoding, as in encoding="cp1252", encoding="cp1251" or encoding="cp932".'
+    try:
+        text = content.decode(encoding).removeprefix("\ufeff")
+    except UnicodeDecodeError as problem:
+        line = content.count(b"\n", 0, problem.start) + 1
+        raise job.refusal(f"this is not {encoding} text. {advice}", line) from None
+    except LookupError:
+        raise job.refusal(f"there is no encoding called {encoding!r}. {advice}") from None
+    if not (name := codecs.lookup(encoding).name).startswith("utf"):
+        job.code_page = name
+        if not job.encoding:
+            job.note(f"Read as {encoding} text. If letters look wrong, pass encoding=.")
+    return text.encode()
+
+
+def _detected(content: bytes, job: Job) -> str:
+    """What Firefox's detector, chardetng, makes of the first text that is not ASCII."""
+    import rs_chardet
+
+    start = next(re.finditer(rb"[\x80-\xff]", content)).start()
+    end = content.find(b"\n", start + _SAMPLE) + 1 or len(content)
+    found = rs_chardet.detect_rs_enc_name(_SIGN.sub(b"\xa7", content[max(start - 20, 0) : end]))
+    # A few rows to predict show less of a code page than the training file did.
+    had = [custom["encoding"] for custom in job.like.values() if "encoding" in custom]
+    return had[0] if had and found != "UTF-8" else _WINDOWS.get(found, found)

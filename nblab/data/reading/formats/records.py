@@ -1,0 +1,23 @@
+"""Columns of plain Python values, as JSON and SQLite hold them."""
+
+from typing import Any
+
+import pyarrow as pa
+
+from nblab.data.reading.cells import cell_text
+from nblab.data.reading.grid import Cells, trimmed
+from nblab.data.reading.job import Job
+
+Records = dict[str, list[Any]]
+
+
+def as_cells(records: Records, job: Job) -> dict[str, Cells]:
+    """These formats write dates as text, and often numbers, so all go the way that text does."""
+    cells = {}
+    for name, values in records.items():
+        if other := {*map(type, values)} & {list, dict, bytes}:
+            job.leave_out_column(name, "binary data" if bytes in other else "lists")
+        else:
+            texts = [None if value is None else cell_text(value) for value in values]
+            cells[name] = trimmed(pa.array(texts, pa.string()))
+    return cells
