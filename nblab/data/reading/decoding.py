@@ -17,7 +17,7 @@ _WINDOWS = {
 """On the web these names mean larger character sets than they do in Python."""
 
 _SIGN = re.compile(rb"(?<![A-Za-z\x80-\xff])(?:[\xa3\xb1](?![A-Za-z\x80-\xff])|\xb5(?=[a-z]))")
-"""The £ of £5, the ± of ±3 and the µ of µg, which the detector would take for letters."""
+"""The £ of £5, the ± of ±3 and the µ of µg, which the detector takes for letters. It is shown €."""
 
 
 def as_utf8(content: bytes, job: Job) -> bytes:
@@ -48,7 +48,7 @@ def _detected(content: bytes, job: Job) -> str:
 
     start = next(re.finditer(rb"[\x80-\xff]", content)).start()
     end = content.find(b"\n", start + _SAMPLE) + 1 or len(content)
-    found = rs_chardet.detect_rs_enc_name(_SIGN.sub(b"\xa7", content[max(start - 20, 0) : end]))
+    found = rs_chardet.detect_rs_enc_name(_SIGN.sub(b"\x80 ", content[max(start - 20, 0) : end]))
     # A few rows to predict show less of a code page than the training file did.
     had = [custom["encoding"] for custom in job.like.values() if "encoding" in custom]
     return had[0] if had and found != "UTF-8" else _WINDOWS.get(found, found)

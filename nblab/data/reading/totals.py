@@ -2,6 +2,7 @@
 
 import re
 from collections import Counter
+from itertools import accumulate
 
 import numpy as np
 from numpy.typing import NDArray
@@ -94,10 +95,13 @@ def _may_be_whole(row: Row, layout: Layout) -> bool:
     if not _name(row, layout) or len(others) < 2:
         return False
     columns = [i for i in shape.typed[-8:] if i < len(row.cells)]
-    sizes = [(_size(row.cells[i]), sum(_size(o.cells[i]) for o in others)) for i in columns]
-    # Small whole numbers add up by chance, as in a truth table.
-    larger = sum(0 < parts < 1.01 * size and (size >= 20 or size % 1 > 0) for size, parts in sizes)
-    return larger >= max(len(columns) / 2, 1)
+
+    def is_larger(i: int) -> bool:
+        size, parts = _size(row.cells[i]), accumulate(_size(other.cells[i]) for other in others)
+        # Small whole numbers add up by chance, as in a truth table.
+        return (size >= 20 or size % 1 > 0) and all(part < 1.01 * size for part in parts)
+
+    return sum(map(is_larger, columns)) >= max(len(columns) / 2, 1)
 
 
 def _name(row: Row, layout: Layout) -> str:

@@ -44,10 +44,11 @@ def test_one_letter_far_down(table, encoding):
     assert table(text.encode(encoding))["name"][-1] == "José"
 
 
-@pytest.mark.parametrize("cell", ["£{}", "{} €", "{} µg", "{}°C"])
-def test_a_western_sign_is_not_taken_for_a_letter(table, cell):
-    text = "item,price (£)\n" + "".join(f"tea,{cell.format(i)}\n" for i in range(40))
-    assert table(text.encode("cp1252"))["price (£)"] == list(range(40))
+@pytest.mark.parametrize("cell", ["£{}", "{} £", "{} €", "{} µg", "{}°C"])
+@pytest.mark.parametrize("rows", [40, 3000])
+def test_a_western_sign_is_not_taken_for_a_letter(table, cell, rows):
+    text = "item,price\n" + "".join(f"tea,{cell.format(i)}\n" for i in range(rows))
+    assert table(text.encode("cp1252"))["price"] == list(range(rows))
 
 
 def test_a_named_encoding_wins(table, advice):

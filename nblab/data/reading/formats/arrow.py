@@ -17,7 +17,8 @@ def table(content: bytes, job: Job) -> pd.DataFrame | None:
         return None
     with job.parsing(kind):
         found = read(content, job)
-        found.validate(full=True)  # Wrong offsets would otherwise be followed out of the buffer.
+        # Feather's buffers are used as they are, so wrong offsets would lead out of them.
+        found.validate(full=kind == "Feather")
         for i, column in reversed([*enumerate(found.schema)]):
             if pa.types.is_nested(column.type):
                 job.leave_out_column(column.name, str(column.type))
