@@ -18,6 +18,7 @@ if TYPE_CHECKING:
     from nblab.training.experiment import Experiment
 
 _FOR_TABLES = ("target", "inputs", "ignore", "task", "hidden", "validation", "seed")
+_TO_SCORE = {"empty_rows": "skip"}
 
 
 @options.reads_tables
@@ -61,7 +62,7 @@ def train(
         experiment.use(nl.Checkpoint(save, every=checkpoint, data=data is None))
     saved.run(experiment, epochs, save, with_rows=data is None)
     if output:
-        results.write_predictions(experiment.predict(asked.frame), output)
+        results.write_predictions(experiment.predict(asked.with_empty_rows().frame), output)
 
 
 def described_by(context: typer.Context) -> "Experiment":
@@ -85,7 +86,7 @@ def _from_a_file(given: dict[str, Any], typed: set[str]) -> "Experiment":
         experiment.learning_rate = given["learning_rate"]
     experiment.batch_size = given["batch_size"] or experiment.batch_size
     if given["test"]:
-        rows = reading.read(given["test"], reading.arguments(given), like=experiment)
+        rows = reading.read(given["test"], reading.arguments(given) | _TO_SCORE, like=experiment)
         experiment.test = rows.choose(target=_rows_of(experiment).targets)
     return experiment
 
@@ -96,7 +97,8 @@ def _on_a_table(given: dict[str, Any]) -> "Experiment":
     table = reading.chosen(reading.read(given["file"], how), *columns)
     task, test = Task(given["task"]), given["test"]
     classes = reading.holds_classes(table) if task is Task.auto else task is Task.classes
-    test = reading.read(test, how, like=table).choose(target=table.targets) if test else None
+    if test:
+        test = reading.read(test, how | _TO_SCORE, like=table).choose(target=table.targets)
     with warnings.catch_warnings(action="ignore", category=UserWarning):  # They are its notes too.
         experiment = nl.Experiment(
             nl.Net(nl.Input(), *map(nl.Tanh, layers), _output_layer(table, classes)),

@@ -175,6 +175,15 @@ class Data(Shown):
         new.held, new.source = self.frame.copy(deep=False), fresh.source
         for name in names:
             new.held[name] = fresh.frame[name]
+        new.header = list(new.held.columns)  # A sparse file gains the columns that it lacked.
+        return new
+
+    def with_empty_rows(self) -> Self:
+        """With a row of gaps for each empty row of the file, so that row i is the file's row i."""
+        if not isinstance(self.source, Source) or not self.source.empty_rows:
+            return self
+        new = copy.copy(self)
+        new.held, new.source = self.source.with_empty_rows(self.frame), None
         return new
 
     def __len__(self) -> int:

@@ -48,13 +48,21 @@ class Answering(Bound):
                     self._quick = Quick(looking, self.prepared.preparation)
                 if (answers := self._quick.predict(rows, bool(probabilities))) is not None:
                     return answers
-            forward = looking.forward
+            forward, rows = looking.forward, self._every_row(current(rows))
             if learners := self._engine.model.plan.learners:
                 answers = next(reversed(learners)).answer(forward(self._inputs(rows)))
                 return (
                     pd.DataFrame(answers, rows.index) if isinstance(rows, pd.DataFrame) else answers
                 )
-            return self.prepared.preparation.predict(current(rows), forward, probabilities)
+            return self.prepared.preparation.predict(rows, forward, probabilities)
+
+    def _every_row(self, rows: Any) -> Any:
+        """A file's rows with its empty ones. The training data has only the rows of its table."""
+        own = current(self._sources["data"])
+        if not isinstance(rows, Data) or rows.held is getattr(own, "held", None):
+            return rows
+        layout = self.prepared.preparation.layout
+        return layout.as_trained(rows, labelled=False).with_empty_rows()
 
     def reconstruct(self, rows: Any) -> Any:
         """Raw rows as an RBM, a SOM or a Sanger layer rebuilds them from its own outputs."""

@@ -113,6 +113,8 @@ def test_a_second_libsvm_file_may_lack_features():
     expected = exp.predict(pd.DataFrame({"x0": [0], "x1": [5], "x2": [0.5], "x3": [0]})).tolist()
     assert exp.predict(nl.read(b"1 1:5 2:0.5\n")).tolist() == expected
     assert exp.predict(nl.read(b"1 1:5 2:0.5\n", like=exp).frame).tolist() == expected
+    exp.test = nl.read(b"1 1:5 2:0.5\n")
+    assert set(exp.test.header) == set(exp.data.header)
 
 
 @pytest.mark.parametrize("cell", ["08:30 17:45", "2:1"])

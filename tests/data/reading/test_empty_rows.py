@@ -85,6 +85,35 @@ def test_the_commands_answer_every_row(case, exp):
     assert pd.read_csv(io.StringIO(command("predict a.nblab new")))["y"].tolist() == expected
 
 
+@pytest.mark.parametrize("case", FILES)
+def test_predict_answers_them_in_a_file_that_was_read_on_its_own(exp, case):
+    rows = written(case)
+    pd.testing.assert_series_equal(exp.predict(nl.read("new")), exp.predict(rows))
+
+
+def test_it_does_so_for_rows_that_are_read_again_like_the_training_file():
+    rows = "".join(f"{code},{i % 2 == 0},{i}\n" for i, code in enumerate(["01", "02", "A"] * 9))
+    data = nl.read(f"c,ok,y\n{rows}".encode(), target="y")
+    exp = nl.Experiment(nl.Net(nl.Input(), nl.Linear()), data)
+    expected = exp.predict(pd.DataFrame({"c": ["02", None, "01"], "ok": [True, None, False]}))
+    assert exp.predict(nl.read(b"c,ok\n02,True\n,\n01,False\n")).tolist() == expected.tolist()
+
+
+def test_the_training_file_is_answered_by_its_table_and_written_by_its_rows():
+    Path("old.csv").write_text("a,y\n1,2\n,\n" + "3,6\n4,8\n" * 9)
+    data = nl.read("old.csv", target="y")
+    assert len(nl.Experiment(nl.Net(nl.Input(), nl.Linear()), data).predict(data)) == 19
+    command("train old.csv --target y --task numbers --epochs 2 --output out.csv")
+    answers = pd.read_csv("out.csv")["y"]
+    assert (len(answers), answers[2]) == (20, answers[4])
+
+
+def test_the_commands_test_file_has_none(exp):
+    Path("test.csv").write_text("a,y\n1,2\n,\n3,6\n")
+    command("train old.csv --target y --epochs 2 --test test.csv --save a.nblab")
+    assert len(nl.load("a.nblab").test) == 2
+
+
 def test_rows_with_a_target_are_read_without_them_unless_asked(exp):
     content = b"a,y\n1,2\n,\n3,6\n"
     assert len(nl.read(content, target="y", like=exp)) == len(nl.read(content)) == 2
