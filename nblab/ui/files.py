@@ -17,7 +17,8 @@ FOLDER = Path("nblab-data")
 LARGEST_UPLOAD = 2**30
 MOST_LISTED = 200
 TABLES = {".csv", ".tsv", ".txt", ".dat", ".data", ".xlsx", ".xls", ".ods", ".parquet", ".npy"}
-TABLES |= {".npz", ".train", ".test", ".gz"}
+TABLES |= {".npz", ".train", ".test", ".gz", ".feather", ".arff", ".libsvm", ".svm", ".mat"}
+TABLES |= {".dta", ".sav", ".zsav", ".json", ".jsonl", ".ndjson", ".sqlite", ".sqlite3", ".db"}
 
 
 def tables_nearby() -> list[str]:
