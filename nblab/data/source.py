@@ -8,6 +8,7 @@ from urllib.parse import urlsplit
 
 import pandas as pd
 
+from nblab.data.addresses import without_secrets
 from nblab.data.likeness import Custom, Customs, agree
 from nblab.data.table import listed
 
@@ -45,10 +46,9 @@ class Location:
 
     @property
     def public(self) -> str:
-        """What to write in code that will be handed on: a URL loses its user and password."""
+        """What to write in code that will be handed on: a URL loses its secrets."""
         if self.is_url:
-            parts = urlsplit(self.given)
-            return parts._replace(netloc=parts.netloc.rpartition("@")[2]).geturl()
+            return without_secrets(self.given)
         if self.path and Path(self.given).expanduser().absolute() != self.path:
             return str(self.path)  # The working folder has changed since.
         return self.given
@@ -158,15 +158,7 @@ class Source:
         return f"nl.read({self.location!r}{named})"
 
     def summary(self) -> str:
-        """One line: the file, and how much of it was left out."""
-        where = self.name if self.sheet is None else f"{self.name}, sheet {self.sheet!r}"
-        reasons = ", ".join(dict.fromkeys(entry.reason for entry in self.left_out))
-        remarks = []
-        if self.left_out:
-            remarks.append(f"{counted(len(self.left_out), 'line')} left out ({reasons})")
-        if self.notes:
-            remarks.append(counted(len(self.notes), "note"))
-        return f"{where}: {' and '.join(remarks)}; see .source" if remarks else where
+        return self.name if self.sheet is None else f"{self.name}, sheet {self.sheet!r}"
 
     def __repr__(self) -> str:
         lines = [self.code(), *self.notes]

@@ -76,6 +76,10 @@ class Switch(Selector["Data"]):
                     f"{type(source).__name__}. Make one with nl.read(...) or nl.Data(...)."
                 )
 
+    def replace(self, sources: Mapping[str, "Data"]) -> None:
+        """Put other data under some of its names."""
+        self._choices |= sources
+
     def __or__(self, plugin: Any) -> "Switch":
         """A new switch, in the same position, with `plugin` chained onto every source."""
         switch = Switch({name: source | plugin for name, source in self._choices.items()})

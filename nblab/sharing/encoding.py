@@ -11,7 +11,6 @@ from collections.abc import Mapping
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
-from urllib.parse import urlsplit
 
 import numpy as np
 import pandas as pd
@@ -214,7 +213,7 @@ class Encoder:
     def _place(self, location: Location) -> str:
         """Where a table lies, without a password, a token or the folders of this machine."""
         if location.is_url:
-            return urlsplit(location.public)._replace(query="", fragment="").geturl()
+            return location.public
         if location.path is not None:
             path = location.path.parent.resolve() / location.name
             here = Path.cwd().resolve()

@@ -2,9 +2,12 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
+from pathlib import Path
 from typing import Any
+from urllib.parse import urlsplit
 
 import nblab
+from nblab.data.addresses import REMOVED
 from nblab.data.holding_out import (
     Candidates,
     HeldOut,
@@ -74,9 +77,17 @@ def _from_version_1(document: dict[str, Any]) -> None:
             value.pop("world", None)
         elif value["$"] == "import" and _is_public(value["module"], value["name"]):
             value["module"] = "nblab"
+        elif value["$"] == "Source" and _may_have_lost_a_query(value["place"]):
+            value["place"] += f"?query={REMOVED}"
         elif value["$"] == "Life":
             _add_splits(value)
             value["state"]["learned"] = {"$": "LearnedRows", "trained": _has_trained(value)}
+
+
+def _may_have_lost_a_query(place: str) -> bool:
+    """Version 1 dropped every query. An address such as /export says nothing without its own."""
+    parts = urlsplit(place)
+    return bool(parts.netloc) and Path(parts.path).suffix in ("", ".php", ".asp", ".aspx", ".jsp")
 
 
 def _add_splits(life: dict[str, Any]) -> None:

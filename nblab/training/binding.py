@@ -20,6 +20,7 @@ from nblab.data.one_hot_matrix import OneHotMatrix
 from nblab.data.plugins import CenterOnZero
 from nblab.data.preparation import Preparation, Prepared, Rows
 from nblab.data.streams import Stream, sampling
+from nblab.data.switch import Switch
 from nblab.nets.backward import Teacher
 from nblab.nets.configuration import Configuration, Ends
 from nblab.nets.flat import Flat
@@ -48,12 +49,14 @@ def checked_data(data: Any, role: str) -> Any:
 
 def read_alike(sources: dict[str, Any], data: Any) -> dict[str, Any]:
     """With validation and test files read like `data`'s, so that they are saved that way too."""
-    return {
-        role: rows.read_like(customs_of(data))
-        if role != "data" and isinstance(rows, Data)
-        else rows
-        for role, rows in sources.items()
-    }
+
+    def alike(rows: Any) -> Any:
+        if not isinstance(rows, Switch):
+            return rows.read_like(customs_of(data)) if isinstance(rows, Data) else rows
+        rows.replace({name: alike(rows[name]) for name in rows})  # The user goes on flipping it.
+        return rows
+
+    return {role: rows if role == "data" else alike(rows) for role, rows in sources.items()}
 
 
 @dataclass(frozen=True, eq=False)

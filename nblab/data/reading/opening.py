@@ -15,6 +15,7 @@ from pathlib import Path
 from typing import Any
 from urllib.parse import quote, unquote, urlsplit
 
+from nblab.data.addresses import refuse_if_incomplete
 from nblab.data.reading.job import MAX_BYTES, Job
 from nblab.data.source import Location
 
@@ -102,9 +103,11 @@ def _download(location: Location, job: Job) -> bytes:
     import http.client
     import urllib.request
 
+    refuse_if_incomplete(location.given)
     parts = urlsplit(location.given)
     is_ftp = parts.scheme == "ftp"
-    address = quote(location.given if is_ftp else location.public, safe="%/:=&?~#+!$,;'@()*[]")
+    host = parts.netloc if is_ftp else parts.netloc.rpartition("@")[2]
+    address = quote(parts._replace(netloc=host).geturl(), safe="%/:=&?~#+!$,;'@()*[]")
     request = urllib.request.Request(address, headers={"User-Agent": "nblab"})  # noqa: S310
     if parts.username and not is_ftp:
         login = unquote(f"{parts.username}:{parts.password or ''}").encode()

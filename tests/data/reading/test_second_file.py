@@ -336,3 +336,15 @@ def test_an_edited_column_is_not_read_again():
     new.frame["c"] += 1
     with pytest.warns(RuntimeWarning, match="'c' of new.tsv was not read as"):
         assert exp.predict(new).tolist() == exp.predict(new.frame).tolist()
+
+
+@pytest.mark.filterwarnings("error")
+def test_a_switch_of_validation_files_is_saved_as_it_was_read_for_training(tmp_path):
+    (tmp_path / "a.csv").write_text("code,y\n01,1\nA2,2\n02,3\n")
+    (tmp_path / "b.csv").write_text("code,y\n01,5\n02,6\n")
+    train, other = (
+        nl.read(tmp_path / name, target="y", inputs="code") for name in ("a.csv", "b.csv")
+    )
+    exp = nl.Experiment(nl.Net(nl.Input(), nl.Linear()), train, validation=nl.Switch(only=other))
+    nl.save(exp, tmp_path / "a.nblab")
+    assert nl.load(tmp_path / "a.nblab").rows("validation").x.tolist() == [[1, 0, 0], [0, 1, 0]]
