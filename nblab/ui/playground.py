@@ -1,5 +1,6 @@
 """A Lab arranged like TensorFlow Playground: a few patterns, input features and a small net."""
 
+import warnings
 from collections.abc import Collection
 from functools import cache
 from typing import Any, ClassVar
@@ -101,7 +102,9 @@ class Choices(Sheet):
         if settings.keys() & {"regularization", "rate"}:
             experiment.optimizer.set(**self._penalties())
         if settings.keys() & _RESTARTING:
-            experiment.set(**self._parts())
+            with warnings.catch_warnings():  # Fresh weights get the whole share, straight after.
+                warnings.filterwarnings("ignore", "Only .* rows are held out")
+                experiment.set(**self._parts())
             experiment.randomize()
 
     def compose(self) -> None:

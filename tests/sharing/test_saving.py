@@ -247,7 +247,7 @@ def test_a_url_travels_without_its_password_and_token():
     data = nl.Data(pd.DataFrame({"a": [1, 2], "b": [2, 4]}), target="b", source=source)
     loaded = again(nl.Experiment(nl.Net(nl.Input(), nl.Linear()), data))
     assert b"secret" not in everything_in("thing.nblab")
-    assert loaded.data.source.location.given == "https://example.invalid/a.csv"
+    assert loaded.data.source.location.given == "https://example.invalid/a.csv?token=REMOVED"
 
 
 def test_a_checksum_notices_a_cell_a_name_and_the_order():

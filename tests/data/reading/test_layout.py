@@ -123,7 +123,7 @@ def test_lines_left_out_are_on_record():
         (8, "footer", "Source: us"),
     )
     assert "Line 7 left out (total)" in repr(data.source)
-    assert "3 lines left out" in repr(data)
+    assert repr(data).count("of w.csv is left out") == 3
 
 
 def test_subtotals_go_with_the_total(table):

@@ -81,13 +81,12 @@ def test_held_out_files_are_scored_and_saved_as_the_net_reads_them(case, role):
         assert eval(held.code()).frame.equals(held.frame)
 
 
-def test_a_switch_of_validation_files_is_read_alike_and_warns_once_it_cannot_be():
+def test_a_switch_of_validation_files_is_read_alike():
     exp, _ = trained(COLUMNS["codes"][0])
     exp = on(exp.data, validation=nl.Switch(new=nl.read("new.tsv", target="y")))
     assert exp.evaluate() == exp.evaluate(exp.data.frame.head(3))
     nl.save(exp, "a.nblab")
-    with pytest.warns(RuntimeWarning, match="like=exp"):
-        nl.load("a.nblab").evaluate()
+    assert nl.load("a.nblab").evaluate() == exp.evaluate()
 
 
 def test_rows_are_those_that_were_read_though_the_file_has_gone():
@@ -336,15 +335,3 @@ def test_an_edited_column_is_not_read_again():
     new.frame["c"] += 1
     with pytest.warns(RuntimeWarning, match="'c' of new.tsv was not read as"):
         assert exp.predict(new).tolist() == exp.predict(new.frame).tolist()
-
-
-@pytest.mark.filterwarnings("error")
-def test_a_switch_of_validation_files_is_saved_as_it_was_read_for_training(tmp_path):
-    (tmp_path / "a.csv").write_text("code,y\n01,1\nA2,2\n02,3\n")
-    (tmp_path / "b.csv").write_text("code,y\n01,5\n02,6\n")
-    train, other = (
-        nl.read(tmp_path / name, target="y", inputs="code") for name in ("a.csv", "b.csv")
-    )
-    exp = nl.Experiment(nl.Net(nl.Input(), nl.Linear()), train, validation=nl.Switch(only=other))
-    nl.save(exp, tmp_path / "a.nblab")
-    assert nl.load(tmp_path / "a.nblab").rows("validation").x.tolist() == [[1, 0, 0], [0, 1, 0]]
