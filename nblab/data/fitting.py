@@ -163,10 +163,11 @@ class Fitting:
         training[held.rows] = False
         self.notes += [held.note] if held.note else []
         self.table = replace(table, training=training)
-        future = np.sort(table.index[held.future])
-        scored = np.setdiff1d(table.index[held.rows], future, assume_unique=True)
+        sides = np.zeros(len(self.data), np.int8)
+        sides[table.index[held.rows]], sides[table.index[held.future]] = 1, 2
+        scored, future = np.flatnonzero(sides == 1), np.flatnonzero(sides == 2)
         self.held_out = Split(
-            len(self.data), np.sort(scored), future, note=held.note, kept_sides=held.kept_sides
+            len(self.data), scored, future, note=held.note, kept_sides=held.kept_sides
         )
 
     def _settle_the_calendar(self) -> None:

@@ -10,7 +10,7 @@ from nblab.data.summaries import extremes
 from nblab.data.table import Array, Side
 
 _FEWEST_ROWS = 10
-_ROWS_TO_SCREEN_BY = 1000
+_ROWS_TO_SCREEN_BY = 200
 _MOST_OUTLIERS = 0.02  # As a share of the rows; but in any table there may be two.
 _MOST_CODES = 0.4
 _WILD = 25  # Times the range of all the other values. A heavy tail seldom jumps so far.
@@ -39,7 +39,9 @@ def outliers(side: Side) -> Iterator[Outliers]:
     low, middle, high = np.take_along_axis(sample, places, axis=0)
     smallest, largest = extremes(side.values)
     for sign, ends, half in ((-1, smallest, high - middle), (1, largest, middle - low)):
-        for place in np.flatnonzero(np.abs(ends - middle) > 5 * half):
+        far = np.abs(ends - middle)
+        lone_negative = (ends <= -99) & (low >= 0) & (far > 2 * half)
+        for place in np.flatnonzero((far > 9 * half) | lone_negative):
             column = side.columns[place]
             if column.kind == "number" and (
                 found := _at_the_top(sign * side.values[:, place], sign)
