@@ -22,7 +22,7 @@ from torch import nn
 import nblab as nl
 from benchmarks.peers import RATE, WORKLOADS, Train, Workload, rows_per_second
 from benchmarks.training import experiment
-from nblab.kernels.cpu.team import CORES
+from nblab.kernels.cpu.worker_pool import CORES
 
 Epoch = Callable[[], None]
 

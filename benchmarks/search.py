@@ -158,7 +158,7 @@ def cluster():
     """Runs of one epoch do next to no work, so their time is the cost of getting there and back."""
     from distributed import Client, LocalCluster
 
-    from nblab.search import cluster as tasks
+    from nblab.search.executors import dask_executor as tasks
 
     exp = experiment(WORKLOADS["spiral"])
     where = {"host": "127.0.0.1", "dashboard_address": "127.0.0.1:0"}

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Mapping
 from typing import Any, ClassVar
 
-from nblab.kernels.formula import OWN, Formula, Number
+from nblab.compiler.formula import OWN, Formula, Number
 from nblab.kernels.tape import Kind, Rule
 from nblab.options import Option, Part
 

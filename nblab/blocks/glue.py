@@ -7,9 +7,9 @@ import math
 from functools import cache
 from typing import Any
 
-from nblab.blocks.circuit import Circuit, Copying, Port, Unit
 from nblab.blocks.nodes import ANY_VALUE, Built, Cell, Node, Shape
-from nblab.kernels.formula import Number, exp, formula, maximum, minimum, noise
+from nblab.compiler.circuit import Circuit, Copying, Port, Unit
+from nblab.compiler.formula import Number, exp, formula, maximum, minimum, noise
 from nblab.kernels.tape import Rule
 from nblab.options import Option
 

@@ -5,9 +5,9 @@ from dataclasses import dataclass, field
 from typing import Any, ClassVar
 
 from nblab.blocks.block import Learning
-from nblab.blocks.circuit import Circuit, Wire
 from nblab.blocks.nodes import ANY_VALUE, Built, Cell, Node, Shape
-from nblab.kernels.formula import Number, formula, noise, where
+from nblab.compiler.circuit import Circuit, Wire
+from nblab.compiler.formula import Number, formula, noise, where
 from nblab.kernels.memory import Matrix
 from nblab.kernels.tape import Convolve, Pool, Tape, Way, Window
 from nblab.options import Option

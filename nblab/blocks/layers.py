@@ -6,12 +6,10 @@ from typing import ClassVar
 import numpy as np
 
 from nblab.blocks.block import Learning
-from nblab.blocks.checking import check_slope
-from nblab.blocks.circuit import Circuit, Port
 from nblab.blocks.nodes import ANY_VALUE, Built, Cell, Range, Shape, Sized
-from nblab.blocks.reusing import last_step
-from nblab.kernels.derivatives import gradients
-from nblab.kernels.formula import (
+from nblab.compiler.circuit import Circuit, Port
+from nblab.compiler.derivatives import gradients
+from nblab.compiler.formula import (
     Formula,
     Number,
     cos,
@@ -26,6 +24,8 @@ from nblab.kernels.formula import (
     total,
     where,
 )
+from nblab.compiler.gradient_check import check_slope
+from nblab.compiler.value_reuse import last_step
 from nblab.kernels.symbols import as_symbol
 from nblab.options import Option
 

@@ -8,10 +8,10 @@ from typing import ClassVar
 import numpy as np
 
 from nblab.blocks.block import Block
-from nblab.blocks.checking import check_slope
 from nblab.blocks.layers import Layer, Sigmoid, Softmax
-from nblab.kernels.derivatives import gradients
-from nblab.kernels.formula import Formula, Number, formula, largest, log, maximum, sign, where
+from nblab.compiler.derivatives import gradients
+from nblab.compiler.formula import Formula, Number, formula, largest, log, maximum, sign, where
+from nblab.compiler.gradient_check import check_slope
 from nblab.kernels.tape import Kind, Rule
 
 _LEAST_PROBABILITY = 1e-37

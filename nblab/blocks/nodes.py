@@ -7,9 +7,9 @@ from functools import cache, cached_property
 from typing import Any, ClassVar, Self
 
 from nblab.blocks.block import Placed
-from nblab.blocks.circuit import Circuit, Port, Unit
-from nblab.kernels.derivatives import gradients
-from nblab.kernels.formula import Formula, Number
+from nblab.compiler.circuit import Circuit, Port, Unit
+from nblab.compiler.derivatives import gradients
+from nblab.compiler.formula import Formula, Number
 from nblab.kernels.tape import Kind, Rule
 from nblab.options import Option
 

@@ -7,7 +7,7 @@ from typing import ClassVar
 import numpy as np
 
 from nblab.blocks.block import Block
-from nblab.kernels.formula import (
+from nblab.compiler.formula import (
     Formula,
     Number,
     formula,

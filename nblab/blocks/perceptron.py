@@ -3,7 +3,7 @@
 from nblab.blocks.layers import Layer
 from nblab.blocks.losses import Loss
 from nblab.blocks.optimizers import SGD, Optimizer
-from nblab.kernels.formula import Number, formula
+from nblab.compiler.formula import Number, formula
 
 
 class Perceptron(Layer):

@@ -3,7 +3,7 @@
 from typing import ClassVar
 
 from nblab.blocks.block import Learning, Placed
-from nblab.blocks.circuit import Circuit, Copying, Unit, Wire
+from nblab.compiler.circuit import Circuit, Copying, Unit, Wire
 from nblab.kernels.memory import Matrix
 from nblab.kernels.tape import Kind, Rule, Tape
 from nblab.options import Option

@@ -10,10 +10,10 @@ from typing import Any
 import numpy as np
 
 from nblab.blocks.block import Learning
-from nblab.blocks.circuit import Array, Circuit, Port, Unit
 from nblab.blocks.nodes import ANY_VALUE, MOST_UNITS, Built, Cell, Shape, Sized, size_or_shape
 from nblab.blocks.optimizers import SGD, Adam, Optimizer
-from nblab.kernels.formula import Number, exp, formula, largest, maximum, minimum, total, where
+from nblab.compiler.circuit import Array, Circuit, Port, Unit
+from nblab.compiler.formula import Number, exp, formula, largest, maximum, minimum, total, where
 from nblab.kernels.memory import Matrix
 from nblab.kernels.tape import Kind, Rule, Tape
 from nblab.options import Option

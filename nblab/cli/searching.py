@@ -106,7 +106,7 @@ def search(
 def _client(address: str | None) -> Any:
     if not address:
         return nullcontext()
-    from nblab.search.cluster import client_class
+    from nblab.search.executors.dask_executor import client_class
 
     return client_class()(address, timeout=_SECONDS_TO_CONNECT, set_as_default=False)
 

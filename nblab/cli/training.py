@@ -143,7 +143,7 @@ def _whole_numbers(sizes: str) -> list[int]:
 
 
 def _describe(experiment: "Experiment", data: "Data", classes: bool) -> None:
-    from nblab.data.giveaways import giveaways
+    from nblab.data.target_leakage import giveaways
 
     source: Any = data.source
     say(f"data     {source.name}: {len(data):,} rows, {len(data.header):,} columns")

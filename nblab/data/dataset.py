@@ -7,18 +7,19 @@ from typing import Any, Protocol, Self
 import numpy as np
 import pandas as pd
 
-from nblab.data import given, inspection
-from nblab.data.fitting import Fitting
-from nblab.data.given import Arrays
-from nblab.data.holding_out import SplitRule
-from nblab.data.likeness import Customs
-from nblab.data.notes import briefly
+from nblab.data import inspection
 from nblab.data.plugins import Apply, Plugin, Windows
-from nblab.data.preparation import Preparation, Prepared
-from nblab.data.shapes import array_of
+from nblab.data.preparation.fitting import Fitting
+from nblab.data.preparation.notes import briefly
+from nblab.data.preparation.pipeline import Preparation, Prepared
+from nblab.data.preparation.requirements import Wishes
 from nblab.data.source import Source
-from nblab.data.table import listed
-from nblab.data.wishes import Wishes
+from nblab.data.splitting.holdout import SplitRule
+from nblab.data.tables import conversion
+from nblab.data.tables.column_formats import Customs
+from nblab.data.tables.conversion import Arrays
+from nblab.data.tables.named_arrays import array_of
+from nblab.data.tables.table import listed
 from nblab.display import Shown
 
 _AS_IT_IS: Any = object()
@@ -85,25 +86,25 @@ class Data(Shown):
         """Copy the rows, and return the names that `y` has among them."""
         self.held: pd.DataFrame | Arrays
         self._frame: pd.DataFrame | None = None
-        frame = given.as_frame(x)
+        frame = conversion.as_frame(x)
         self.named = frame is not None
         y_has_names = isinstance(y, Mapping)
-        self.flat = y is None or self.named or y_has_names or given.as_array(y, "y").ndim == 1
+        self.flat = y is None or self.named or y_has_names or conversion.as_array(y, "y").ndim == 1
         self.row_shape: tuple[int, ...] | None = None
         """The shape each row had, if it was an image or the like and has been laid out flat."""
         self.one_scale = False
         self.named_shapes: dict[str, tuple[int, ...]] | None = None
         if frame is None:
-            array = given.as_array(x, "x")
+            array = conversion.as_array(x, "x")
             self.row_shape = array.shape[1:] if array.ndim > 2 else None
-            matrix = given.as_matrix(array)
+            matrix = conversion.as_matrix(array)
             self.one_scale = array.ndim > 2
-            if given.is_numeric(matrix) and not y_has_names:
-                y = None if y is None else given.as_targets(y, len(matrix)).copy()
-                self.held = Arrays(given.as_floats(matrix, copy=True), y)
+            if conversion.is_numeric(matrix) and not y_has_names:
+                y = None if y is None else conversion.as_targets(y, len(matrix)).copy()
+                self.held = Arrays(conversion.as_floats(matrix, copy=True), y)
                 self.header: list[Hashable] = [*self.held.inputs, *self.held.targets]
                 return list(self.held.targets)
-        frame, targets = given.one_table(matrix if frame is None else frame, y)
+        frame, targets = conversion.one_table(matrix if frame is None else frame, y)
         # A file's table has no other owner who could change it.
         self.held = frame.copy() if self.source is None else frame
         self.header = list(frame.columns)
@@ -111,7 +112,9 @@ class Data(Shown):
 
     def _take_sequences(self, sequences: Any) -> str | int | None:
         if sequences is None or isinstance(sequences, str):
-            return sequences and str(given.find_columns(self.header, sequences, "sequences")[0])
+            return sequences and str(
+                conversion.find_columns(self.header, sequences, "sequences")[0]
+            )
         if isinstance(sequences, int | np.integer) and sequences >= 1:
             return int(sequences)
         if np.shape(sequences) != (len(self),) or "sequence" in self.header:
@@ -130,14 +133,16 @@ class Data(Shown):
         return list(dict.fromkeys(array_of(str(name)) for name in self.targets))
 
     def _assign(self, target: Any, inputs: Any) -> None:
-        self.targets = [] if target is None else given.find_columns(self.header, target, "target")
+        self.targets = (
+            [] if target is None else conversion.find_columns(self.header, target, "target")
+        )
         targets = set(self.targets)
         self.inputs = [
             name for name in self.header if name not in targets and str(name) != self.sequences
         ]
         self.inputs_were_chosen = inputs is not None
         if inputs is not None:
-            self.inputs = given.find_columns(self.header, inputs, "inputs")
+            self.inputs = conversion.find_columns(self.header, inputs, "inputs")
             if both := [name for name in self.inputs if name in targets]:
                 raise ValueError(
                     f"Column {listed(both)} is both an input and a target, so the net would be "
@@ -208,7 +213,7 @@ class Data(Shown):
         if len(self.inputs) == 1 and not self.targets:
             return self.choose(target=self.inputs)
         if isinstance(held, Arrays) and held.y is not None and len(self.header) == 2:
-            twice = given.is_numeric(held.y) and np.array_equal(
+            twice = conversion.is_numeric(held.y) and np.array_equal(
                 held.x.ravel(), held.y.ravel(), True
             )
             return self.choose(inputs=[]) if twice else self

@@ -7,16 +7,16 @@ from typing import TYPE_CHECKING
 import numpy as np
 import pandas as pd
 
-from nblab.data import notes
-from nblab.data.fitting import Fitting
-from nblab.data.given import take
 from nblab.data.plugins import OneHot, Plugin, Select
 from nblab.data.plugins.categories import ALL_KEPT
-from nblab.data.refusals import rows_are
-from nblab.data.rows import labelled_rows, on_missing_targets
-from nblab.data.splitting import random_for
-from nblab.data.table import Array
-from nblab.data.wishes import UNBOUNDED, Wishes
+from nblab.data.preparation import notes
+from nblab.data.preparation.fitting import Fitting
+from nblab.data.preparation.requirements import UNBOUNDED, Wishes
+from nblab.data.splitting.stratified import random_for
+from nblab.data.tables.conversion import take
+from nblab.data.tables.row_errors import rows_are
+from nblab.data.tables.rows import labelled_rows, on_missing_targets
+from nblab.data.tables.table import Array
 
 if TYPE_CHECKING:
     from nblab.data.dataset import Data

@@ -15,10 +15,10 @@ from typing import Any, ParamSpec
 import numpy as np
 import pandas as pd
 
-from nblab.data import fashion
+from nblab.data import fashion_mnist_files
 from nblab.data.dataset import Data, choice_code
 from nblab.data.patterns import PATTERNS
-from nblab.data.table import Array
+from nblab.data.tables.table import Array
 from nblab.options import Option
 
 TABLES = ("circle", "digits", "iris", "moons", "penguins", "spirals", "xor")
@@ -167,7 +167,7 @@ def fashion_mnist(part: str = "train") -> Data:
     By Xiao, Rasul and Vollgraf (2017), under the MIT licence. Unless Debian's
     dataset-fashion-mnist is installed, it is downloaded once (30 MB) into ~/.cache/nblab.
     """
-    return Data(*fashion.images_and_labels(part))
+    return Data(*fashion_mnist_files.images_and_labels(part))
 
 
 @_sample

@@ -9,8 +9,8 @@ from urllib.parse import urlsplit
 import pandas as pd
 
 from nblab.data.addresses import without_secrets
-from nblab.data.likeness import Custom, Customs, agree
-from nblab.data.table import listed
+from nblab.data.tables.column_formats import Custom, Customs, agree
+from nblab.data.tables.table import listed
 
 if TYPE_CHECKING:
     from nblab.data import Data

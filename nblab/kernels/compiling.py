@@ -22,15 +22,15 @@ from numba.core.caching import FunctionCache
 
 
 @cache
-def _room() -> bytes:
-    room = Path(__file__).parent
-    sources = sorted([*room.glob("*.py"), *room.glob("cpu/*.py")])
+def _source_digest() -> bytes:
+    package = Path(__file__).parent
+    sources = sorted([*package.glob("*.py"), *package.glob("cpu/*.py")])
     return hashlib.sha256(b"".join(path.read_bytes() for path in sources)).digest()
 
 
 def fingerprint(*parts: Any) -> str:
-    """A hash of this room's source and the reprs of `parts`."""
-    return hashlib.sha256(_room() + repr(parts).encode()).hexdigest()[:24]
+    """A hash of this package's source and the reprs of `parts`."""
+    return hashlib.sha256(_source_digest() + repr(parts).encode()).hexdigest()[:24]
 
 
 def compiled(function: Callable[..., Any], signature: Any, key: str = "") -> Any:

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 from nblab.blocks.nodes import Input, Node
 from nblab.blocks.synapses import Direct, Synapse
 from nblab.blocks.unsupervised import Learner
-from nblab.nets.graphs import circles, in_order, leading_to
+from nblab.compiler.graph_order import circles, in_order, leading_to
 
 
 class Problem(NamedTuple):

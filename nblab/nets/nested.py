@@ -8,9 +8,9 @@ from typing import Any, Self
 import numpy as np
 
 from nblab.blocks.block import Learning
-from nblab.blocks.circuit import Array
 from nblab.blocks.nodes import Node
 from nblab.changes import Change
+from nblab.compiler.circuit import Array
 from nblab.nets.net import Net
 from nblab.nets.plan import Plan
 from nblab.options import REQUIRED, Option

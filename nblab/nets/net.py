@@ -14,11 +14,11 @@ from nblab.blocks.layers import Layer
 from nblab.blocks.nodes import Node, Shape, Sized
 from nblab.blocks.synapses import Direct, Full, Synapse
 from nblab.changes import Change
+from nblab.compiler.graph_order import circles
 from nblab.display import Shown
 from nblab.events import Observable
-from nblab.nets.configuration import Configuration, Ends
 from nblab.nets.flat import Flat
-from nblab.nets.graphs import circles
+from nblab.nets.shape_inference import Configuration, Ends
 from nblab.options import Part
 
 AnyNode = TypeVar("AnyNode", bound=Node)

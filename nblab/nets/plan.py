@@ -3,12 +3,12 @@
 import math
 from typing import Any
 
-from nblab.blocks.circuit import Array, Circuit, Copying, Unit
 from nblab.blocks.nodes import MOST_UNITS, Built, Node
 from nblab.blocks.unsupervised import Learner
-from nblab.nets.configuration import IN, Configuration
+from nblab.compiler.circuit import Array, Circuit, Copying, Unit
+from nblab.compiler.schedule import Schedule
 from nblab.nets.flat import Edge, Scope
-from nblab.nets.schedule import Schedule
+from nblab.nets.shape_inference import IN, Configuration
 
 MOST_WEIGHTS = 200_000_000
 

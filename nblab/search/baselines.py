@@ -9,15 +9,15 @@ import numpy as np
 import pandas as pd
 
 from nblab.data import Data
-from nblab.data.one_hot_matrix import WIDE
 from nblab.data.plugins.series import carried_forward, delayed
-from nblab.data.rows import Rows, encoded
+from nblab.data.tables.one_hot_matrix import WIDE
+from nblab.data.tables.rows import Rows, encoded
 from nblab.options import check
-from nblab.search import rivals
+from nblab.search import baseline_models
+from nblab.training.engine.data_loader import stored_columns
+from nblab.training.engine.world_loader import in_a_loop
 from nblab.training.experiment import Experiment
-from nblab.training.feeding import stored_columns
-from nblab.training.looping import in_a_loop
-from nblab.training.scoring import Scores, Scoring
+from nblab.training.inference.scoring import Scores, Scoring
 
 MOST_STREAMED_CELLS = 20_000_000
 """Of a stream, baselines learn from the first blocks that hold this many numbers."""
@@ -164,11 +164,17 @@ class Baseline:
             return lambda source, rows: np.tile(usual, (len(rows), 1))
         if classes:
             seen, labels = np.unique(actual.argmax(axis=1), return_inverse=True)
-            fit = rivals.logistic if self.name == "linear" else rivals.classifying_trees
+            fit = (
+                baseline_models.logistic
+                if self.name == "linear"
+                else baseline_models.classifying_trees
+            )
             shares, places = fit(train.x, labels), np.eye(len(usual))[seen]
             return lambda source, rows: shares(np.asarray(rows.x)) @ places
         assert train.y is not None
-        outputs = (rivals.ridge if self.name == "linear" else rivals.trees)(train.x, train.y)
+        outputs = (baseline_models.ridge if self.name == "linear" else baseline_models.trees)(
+            train.x, train.y
+        )
         return lambda source, rows: self._preparation.compare(
             source, rows, outputs(np.asarray(rows.x))
         )[1]

@@ -7,11 +7,11 @@ import numpy as np
 import pandas as pd
 
 from nblab.data import Data
-from nblab.data.preparation import Preparation, Rows
+from nblab.data.preparation.pipeline import Preparation, Rows
 from nblab.search.population import Population
 from nblab.training.experiment import Experiment
 from nblab.training.glimpses import has_target
-from nblab.training.scoring import Scores, Scoring, by_label, row_errors
+from nblab.training.inference.scoring import Scores, Scoring, by_label, row_errors
 
 
 class Ensemble:

@@ -18,15 +18,16 @@ from typing import Any
 import numpy as np
 
 from nblab.atomic import replacing
-from nblab.data.preparation import Prepared
+from nblab.data.preparation.pipeline import Prepared
 from nblab.nets.net import Net
 from nblab.options import Part
+from nblab.search.executors.thread_executor import Job
 from nblab.search.members import Run
 from nblab.search.references import shared_by, with_rows, without_rows
-from nblab.search.workshop import Job
-from nblab.sharing import archive, definitions, migrations, tables
-from nblab.sharing.decoding import Decoder
-from nblab.sharing.encoding import Encoder, tagged
+from nblab.sharing import checksums, definitions
+from nblab.sharing.format import archive, migrations
+from nblab.sharing.format.decoder import Decoder
+from nblab.sharing.format.encoder import Encoder, tagged
 from nblab.training.bench import Start
 from nblab.training.experiment import Experiment
 
@@ -69,7 +70,7 @@ class _Describing(Encoder):
         return super()._net(net) | {"drawing": None}
 
     def _data(self, data: Any) -> Any:
-        facts = {name: getattr(data, name, None) for name in tables.FACTS}
+        facts = {name: getattr(data, name, None) for name in checksums.FACTS}
         return super()._data(data) | facts | {"source": None}
 
     def _code(self, thing: Any) -> Any:

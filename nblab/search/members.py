@@ -8,11 +8,11 @@ from typing import Any, Literal
 import numpy as np
 import pandas as pd
 
-from nblab.kernels.player import HISTORY
+from nblab.kernels.train_loop import HISTORY
 from nblab.nets.net import Net
 from nblab.options import Part
 from nblab.search.space import Settings
-from nblab.training.monitors import EarlyStopping
+from nblab.training.monitors.monitor import EarlyStopping
 from nblab.training.state import Life
 
 Ending = Literal["", "stopped", "diverged", "failed"]

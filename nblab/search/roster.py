@@ -10,20 +10,20 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from nblab.data.folds import MOST_FOLDS
-from nblab.data.rows import Rows
+from nblab.data.splitting.folds import MOST_FOLDS
+from nblab.data.tables.rows import Rows
 from nblab.events import Observable
-from nblab.kernels.player import HISTORY
+from nblab.kernels.train_loop import HISTORY
 from nblab.options import check
 from nblab.search import space
+from nblab.search.executors.thread_executor import Benches
 from nblab.search.members import Member, Run, curves_of, ranked, table_of
 from nblab.search.space import Between, Settings
 from nblab.search.starts import Starts
-from nblab.search.workshop import Benches
 from nblab.training.bench import Start
+from nblab.training.engine.world_loader import Loop
 from nblab.training.experiment import Experiment
-from nblab.training.looping import Loop
-from nblab.training.scoring import OutOfFold, Scoring
+from nblab.training.inference.scoring import OutOfFold, Scoring
 from nblab.training.state import Life
 
 _USUAL_SEEDS = 20

@@ -10,11 +10,11 @@ from typing import Any
 
 import joblib
 
-from nblab.data.preparation import Rows
+from nblab.data.preparation.pipeline import Rows
 from nblab.options import check
+from nblab.search.executors.thread_executor import THREAD, Job, Workshop
 from nblab.search.members import Run
 from nblab.search.roster import Roster
-from nblab.search.workshop import THREAD, Job, Workshop
 from nblab.training.runner import Runner
 from nblab.training.sources import Absent
 
@@ -33,7 +33,7 @@ class Running(Roster, Runner):
         shared = isinstance(rows, Rows) and start.recipe.settings["device"] == "cpu"
         self._crew: Any = Workshop((workers or joblib.cpu_count()) if shared else 1)
         if executor is not None:
-            from nblab.search.cluster import Cluster
+            from nblab.search.executors.dask_executor import Cluster
 
             if workers is not None:
                 raise ValueError("An executor has workers of its own. Leave workers out.")

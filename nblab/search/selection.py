@@ -6,7 +6,7 @@ import time
 from collections.abc import Iterator
 from typing import Any
 
-from nblab.data.splitting import random_for
+from nblab.data.splitting.stratified import random_for
 from nblab.options import check
 from nblab.search.members import Member, Run
 from nblab.search.running import Running

@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from nblab.data.splitting import random_for
+from nblab.data.splitting.stratified import random_for
 from nblab.options import check
 
 MOST_RUNS = 100_000

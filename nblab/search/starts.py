@@ -8,19 +8,19 @@ from typing import Any
 import numpy as np
 
 from nblab.data import Data
-from nblab.data.folds import Fold
-from nblab.data.preparation import Prepared, Rows
-from nblab.nets.configuration import Configuration
+from nblab.data.preparation.pipeline import Prepared, Rows
+from nblab.data.splitting.folds import Fold
 from nblab.nets.flat import Flat
 from nblab.nets.net import Net
 from nblab.nets.plan import Plan
+from nblab.nets.shape_inference import Configuration
 from nblab.search.space import Settings
 from nblab.search.varying import PARTS, Varying
 from nblab.training.bench import Start
-from nblab.training.binding import Request, current, ends_of
+from nblab.training.data_binding import Request, current, ends_of
 from nblab.training.experiment import Experiment
-from nblab.training.monitors import EarlyStopping
-from nblab.training.probes import Recording
+from nblab.training.inference.probes import Recording
+from nblab.training.monitors.monitor import EarlyStopping
 from nblab.training.sources import flipped
 from nblab.training.state import Arrays, Life, Recipe, State
 

@@ -12,10 +12,10 @@ from nblab.changes import RATES
 from nblab.nets.net import Net
 from nblab.options import Part, check
 from nblab.search.space import Settings
-from nblab.training.annealing import Glide
-from nblab.training.binding import current
+from nblab.training.data_binding import current
 from nblab.training.experiment import Experiment
-from nblab.training.monitors import Monitor
+from nblab.training.monitors.annealing import Glide
+from nblab.training.monitors.monitor import Monitor
 from nblab.training.sources import pinned
 from nblab.training.state import Recipe
 

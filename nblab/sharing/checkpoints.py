@@ -7,7 +7,7 @@ from typing import Any
 
 from nblab.options import REQUIRED, Option
 from nblab.sharing import autosave
-from nblab.training.monitors import Monitor
+from nblab.training.monitors.monitor import Monitor
 
 
 def _file(value: Any) -> str:

@@ -18,7 +18,7 @@ import numpy as np
 
 import nblab
 from nblab.changes import is_ours
-from nblab.kernels.formula import Formula
+from nblab.compiler.formula import Formula
 
 _INSTALLED = tuple(sysconfig.get_path(name) for name in ("stdlib", "purelib", "platlib"))
 _DEFINING = (ast.FunctionDef, ast.Lambda, ast.ClassDef)

@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 
 import nblab as nl
-from nblab.sharing import java
+from nblab.sharing.imports import java
 
 MOST_BYTES = 16 * 2**20
 

@@ -10,12 +10,13 @@ from typing import Any
 from nblab.changes import Change
 from nblab.nets.net import Net
 from nblab.options import Part, check
-from nblab.sharing import archive, autosave, versions
-from nblab.sharing.archive import Refusal
+from nblab.sharing import autosave, versions
 from nblab.sharing.checkpoints import Checkpoint
-from nblab.sharing.decoding import Decoder
-from nblab.sharing.encoding import Encoder
-from nblab.sharing.rows import Finding, Keeping, without_traces
+from nblab.sharing.format import archive
+from nblab.sharing.format.archive import Refusal
+from nblab.sharing.format.decoder import Decoder
+from nblab.sharing.format.encoder import Encoder
+from nblab.sharing.format.saved_rows import Finding, Keeping, without_traces
 from nblab.training.experiment import Experiment
 from nblab.training.journal import Journal
 from nblab.training.state import Life

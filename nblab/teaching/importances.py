@@ -9,12 +9,12 @@ import pandas as pd
 
 from nblab.data import Data
 from nblab.data.plugins import Apply
-from nblab.data.preparation import Preparation, Rows
+from nblab.data.preparation.pipeline import Preparation, Rows
 from nblab.display import Shown
 from nblab.options import check
 from nblab.training import glimpses
 from nblab.training.experiment import Experiment
-from nblab.training.scoring import Scoring
+from nblab.training.inference.scoring import Scoring
 
 _HIGHER_IS_BETTER = ("accuracy", "r2")
 

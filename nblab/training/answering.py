@@ -8,17 +8,18 @@ import numpy as np
 import pandas as pd
 
 from nblab.data import Data
-from nblab.data.learned_rows import on_learned_rows
-from nblab.data.rows import Rows, in_blocks, warn
+from nblab.data.splitting.learned_rows import on_learned_rows
+from nblab.data.tables.rows import Rows, in_blocks, warn
 from nblab.options import check
-from nblab.training import dreaming, weights
-from nblab.training.binding import current
+from nblab.training import weights
 from nblab.training.bound import Bound
-from nblab.training.forecasting import forecast
-from nblab.training.looping import in_a_loop
-from nblab.training.probes import Probe
-from nblab.training.quick import Quick
-from nblab.training.scoring import OutOfFold, Scores, Scoring, by_label, row_errors
+from nblab.training.data_binding import current
+from nblab.training.engine.world_loader import in_a_loop
+from nblab.training.inference import sampling
+from nblab.training.inference.compiled_predict import Quick
+from nblab.training.inference.forecasting import forecast
+from nblab.training.inference.probes import Probe
+from nblab.training.inference.scoring import OutOfFold, Scores, Scoring, by_label, row_errors
 from nblab.training.sources import Absent
 
 _ROWS_TO_MEASURE_BY = 10_000
@@ -67,9 +68,9 @@ class Answering(Bound):
     def reconstruct(self, rows: Any) -> Any:
         """Raw rows as an RBM, a SOM or a Sanger layer rebuilds them from its own outputs."""
         with self._turn:
-            x = dreaming.rebuilt(self._looking, self._inputs(rows))
+            x = sampling.rebuilt(self._looking, self._inputs(rows))
             named = isinstance(rows, pd.DataFrame)
-            x = dreaming.in_own_units(self.prepared.preparation, x, named)
+            x = sampling.in_own_units(self.prepared.preparation, x, named)
             return x.set_axis(rows.index) if named else x
 
     def sample(
@@ -91,10 +92,10 @@ class Answering(Bound):
         seed = check("sample", "seed", seed, kind=int, range=(0, None))
         with self._turn:
             preparation = self._settled().preparation
-            held = dreaming.held(preparation, fixed, n)
-            x = dreaming.sample(self._looking, held, steps, seed, probabilities)
+            held = sampling.held(preparation, fixed, n)
+            x = sampling.sample(self._looking, held, steps, seed, probabilities)
             named = getattr(current(self._sources["data"]), "named", False)
-            return dreaming.in_own_units(preparation, x, named)
+            return sampling.in_own_units(preparation, x, named)
 
     def _inputs(self, rows: Any) -> Any:
         if isinstance(rows, Rows):
@@ -140,7 +141,7 @@ class Answering(Bound):
                 return Scores(world.scores(self))
             if self._model.plan.learners:
                 x = self._inputs(self.rows(data) if data is None or isinstance(data, str) else data)
-                return Scores.of(dreaming.scores(self._looking, x), self._named_truly(data))
+                return Scores.of(sampling.scores(self._looking, x), self._named_truly(data))
             if data is None and (folds := self._folds) is not None:
                 return Scores.of(folds.scores, "out-of-fold")
             scoring = Scoring(self._settled().preparation)
@@ -214,7 +215,7 @@ class Answering(Bound):
             preparation = self._settled().preparation
             if self._model.plan.learners:
                 rows = self.rows(data)
-                miss = dreaming.rebuilt(self._looking, rows.x) - rows.x
+                miss = sampling.rebuilt(self._looking, rows.x) - rows.x
                 error = {"error": np.sqrt((miss**2).mean(axis=1))}
                 return pd.DataFrame(error, pd.Index(rows.index, name="row"))
             return pd.concat([row_errors(preparation, *each) for each in self._compared(data)])

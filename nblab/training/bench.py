@@ -9,16 +9,16 @@ from dataclasses import dataclass, field, replace
 from typing import Any
 
 from nblab.changes import RATES
-from nblab.data.learned_rows import LearnedRows
-from nblab.data.preparation import Prepared, Rows
+from nblab.data.preparation.pipeline import Prepared, Rows
+from nblab.data.splitting.learned_rows import LearnedRows
 from nblab.nets.flat import Flat
 from nblab.training import weights
-from nblab.training.binding import Request, current
+from nblab.training.data_binding import Request, current
+from nblab.training.engine.data_loader import UNKNOWN, Feeder, stored_columns
 from nblab.training.experiment import Experiment
-from nblab.training.feeding import UNKNOWN, Feeder, stored_columns
 from nblab.training.journal import Journal
-from nblab.training.monitors import Monitor
-from nblab.training.plugins import Plugins
+from nblab.training.monitors.monitor import Monitor
+from nblab.training.monitors.monitor_list import Plugins
 from nblab.training.restoring import Restoring
 from nblab.training.state import Arrays, Life, Recipe, State
 

@@ -10,15 +10,15 @@ from typing import Any
 from nblab.blocks.losses import Loss
 from nblab.blocks.optimizers import Optimizer
 from nblab.changes import RATES, Change
-from nblab.data.rows import warn
-from nblab.kernels.player import Reason
+from nblab.data.tables.rows import warn
+from nblab.kernels.train_loop import Reason
 from nblab.nets.net import Net
 from nblab.options import Option, Part, check
-from nblab.training.binding import checked_data, current, read_alike
-from nblab.training.divergence import DivergenceError
+from nblab.training.data_binding import checked_data, current, read_alike
+from nblab.training.engine.divergence import DivergenceError
 from nblab.training.holding import Holding
 from nblab.training.journal import Entry
-from nblab.training.monitors import Monitor
+from nblab.training.monitors.monitor import Monitor
 from nblab.training.sources import Absent, flipped, pinned
 from nblab.training.state import State
 

@@ -11,17 +11,17 @@ import pandas as pd
 from nblab.blocks.losses import Loss
 from nblab.blocks.optimizers import Adam, Optimizer
 from nblab.changes import Change
-from nblab.data.learned_rows import LearnedRows
-from nblab.data.notes import on_the_file
+from nblab.data.preparation.notes import on_the_file
+from nblab.data.splitting.learned_rows import LearnedRows
 from nblab.display import Shown
 from nblab.nets.net import Net
 from nblab.options import check
 from nblab.training import weights
 from nblab.training.answering import Answering
-from nblab.training.binding import checked_data, current, read_alike
 from nblab.training.bound import Bound
-from nblab.training.macros import Macro
-from nblab.training.monitors import EarlyStopping, Monitor, best_epoch
+from nblab.training.data_binding import checked_data, current, read_alike
+from nblab.training.monitors.macro import Macro
+from nblab.training.monitors.monitor import EarlyStopping, Monitor, best_epoch
 from nblab.training.rewinding import Rewinding
 
 AnyMonitor = TypeVar("AnyMonitor", bound=Monitor)

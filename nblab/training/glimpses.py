@@ -7,9 +7,9 @@ from typing import Any
 
 import numpy as np
 
-from nblab.data.preparation import Rows
+from nblab.data.preparation.pipeline import Rows
+from nblab.training.engine.world_loader import in_a_loop
 from nblab.training.experiment import Experiment
-from nblab.training.looping import in_a_loop
 
 _WORK = 3e7  # Multiplications that one look may cost: a few milliseconds.
 

@@ -7,31 +7,31 @@ from typing import Any
 from nblab.blocks.losses import Loss
 from nblab.blocks.optimizers import Optimizer
 from nblab.changes import RATES
-from nblab.data.holding_out import Split
-from nblab.data.learned_rows import KeepSides, LearnedRows
-from nblab.data.preparation import Preparation, Prepared, Rows
+from nblab.compiler.forward import Columns
+from nblab.data.preparation.pipeline import Preparation, Prepared, Rows
+from nblab.data.splitting.holdout import Split
+from nblab.data.splitting.learned_rows import KeepSides, LearnedRows
 from nblab.kernels.devices import DEVICES
-from nblab.nets.configuration import Configuration, Ends
 from nblab.nets.flat import Flat
-from nblab.nets.forward import Columns
 from nblab.nets.net import Net
 from nblab.nets.plan import Plan
+from nblab.nets.shape_inference import Configuration, Ends
 from nblab.options import Option
 from nblab.training import weights
-from nblab.training.binding import Request, ends_of, rule_after, teacher_for
-from nblab.training.feeding import UNKNOWN, Feeder
+from nblab.training.data_binding import Request, ends_of, rule_after, teacher_for
+from nblab.training.engine.data_loader import UNKNOWN, Feeder
+from nblab.training.engine.model import Lesson, Model
+from nblab.training.engine.precompile import load_everything
+from nblab.training.engine.row_order import fresh_ages
+from nblab.training.engine.world_loader import Loop, LoopFeeder, in_a_loop
+from nblab.training.inference.passes import Looking
+from nblab.training.inference.scoring import OutOfFold
 from nblab.training.journal import Journal
-from nblab.training.looking import Looking
-from nblab.training.looping import Loop, LoopFeeder, in_a_loop
-from nblab.training.model import Lesson, Model
+from nblab.training.monitors.monitor_list import Plugins
 from nblab.training.owning import WeakOwner
-from nblab.training.plugins import Plugins
 from nblab.training.running import Running
-from nblab.training.scoring import OutOfFold
 from nblab.training.sources import Absent, pinned
 from nblab.training.state import SETTINGS, Attached, Numbers, Recipe, State
-from nblab.training.tables import fresh_ages
-from nblab.training.warming import load_everything
 
 _devices_used: set[str] = set()
 

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from typing import Any, overload
 
 from nblab.changes import Change
-from nblab.data.holding_out import Split
+from nblab.data.splitting.holdout import Split
 
 
 @dataclass(frozen=True, eq=False)

@@ -6,9 +6,9 @@ from contextlib import contextmanager
 from dataclasses import replace
 from typing import Any, Self
 
-from nblab.training.binding import current
 from nblab.training.bound import Bound
-from nblab.training.feeding import UNKNOWN
+from nblab.training.data_binding import current
+from nblab.training.engine.data_loader import UNKNOWN
 from nblab.training.journal import Entry
 from nblab.training.sources import pinned
 from nblab.training.state import Life, Recipe, State

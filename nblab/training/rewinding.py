@@ -13,9 +13,9 @@ import numpy as np
 from nblab.changes import is_ours
 from nblab.nets.flat import Flat
 from nblab.options import check
-from nblab.training.binding import Request
-from nblab.training.divergence import DivergenceError
-from nblab.training.macros import Macro
+from nblab.training.data_binding import Request
+from nblab.training.engine.divergence import DivergenceError
+from nblab.training.monitors.macro import Macro
 from nblab.training.restoring import Restoring
 from nblab.training.sources import Absent
 from nblab.training.state import Life, State

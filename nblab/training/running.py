@@ -8,8 +8,8 @@ from contextlib import closing, suppress
 from typing import Any
 
 from nblab.options import Option, check
-from nblab.training.engine import SLICE, Engine
-from nblab.training.feeding import UNKNOWN
+from nblab.training.engine.data_loader import UNKNOWN
+from nblab.training.engine.driver import SLICE, Engine
 from nblab.training.runner import Runner
 from nblab.training.turns import Turns
 

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field, replace
 from typing import Any
 
 from nblab.data.dataset import chained_code
-from nblab.data.preparation import Preparation, Prepared, Rows
+from nblab.data.preparation.pipeline import Preparation, Prepared, Rows
 from nblab.data.switch import Switch
 from nblab.options import Part
 

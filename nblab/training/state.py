@@ -14,16 +14,16 @@ import numpy as np
 from nblab.blocks.losses import Loss
 from nblab.blocks.optimizers import Optimizer
 from nblab.changes import Change
-from nblab.data.holding_out import Split
-from nblab.data.learned_rows import LearnedRows
-from nblab.data.preparation import Preparation, Prepared
-from nblab.kernels.player import HISTORY, RUN
+from nblab.data.preparation.pipeline import Preparation, Prepared
+from nblab.data.splitting.holdout import Split
+from nblab.data.splitting.learned_rows import LearnedRows
+from nblab.kernels.train_loop import HISTORY, RUN
 from nblab.nets.net import Net
 from nblab.training import weights
-from nblab.training.engine import Engine
+from nblab.training.engine.driver import Engine
+from nblab.training.inference.scoring import OutOfFold
 from nblab.training.journal import Journal
-from nblab.training.monitors import Monitor
-from nblab.training.scoring import OutOfFold
+from nblab.training.monitors.monitor import Monitor
 from nblab.training.sources import ROLES
 
 Arrays = dict[str, np.ndarray]

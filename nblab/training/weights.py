@@ -7,8 +7,8 @@ from typing import Any
 
 import numpy as np
 
-from nblab.blocks.circuit import Array
-from nblab.training.model import Model
+from nblab.compiler.circuit import Array
+from nblab.training.engine.model import Model
 
 _FEW = 12
 

@@ -5,10 +5,10 @@ from functools import reduce
 
 import numpy as np
 
-from nblab.blocks.belief import RBM
+from nblab.blocks.rbm import RBM
 from nblab.blocks.unsupervised import SOM
-from nblab.training import dreaming
 from nblab.training.experiment import Experiment
+from nblab.training.inference import sampling
 from nblab.ui import insides, theme
 from nblab.ui.codes import is_autoencoder, learners
 from nblab.ui.mosaic import GREYS, SIGNED, Mosaic, MosaicSheet, painted
@@ -90,7 +90,7 @@ class Reconstructions(ImageSheet):
         experiment, part, count = self.experiment, self.part, self.room_for(24)
         rows = self.kept(lambda: insides.some_rows(experiment, part, count), part)
         if learners(experiment):
-            real, rebuilt = rows.x, dreaming.rebuilt(experiment._looking, rows.x)
+            real, rebuilt = rows.x, sampling.rebuilt(experiment._looking, rows.x)
         else:
             _, real, rebuilt = insides.compared(experiment, rows)
         pairs = np.stack([real, rebuilt], axis=1).reshape(-1, real.shape[1])
@@ -124,6 +124,6 @@ class Samples(ImageSheet):
         return [button("again", "Dream again"), type(self).steps.control(self)]
 
     def compose(self) -> None:
-        free = dreaming.held(self.experiment.prepared.preparation, None, self.room_for(48))
-        dreams = dreaming.sample(self.experiment._looking, free, self.steps, self.seed, True)
+        free = sampling.held(self.experiment.prepared.preparation, None, self.room_for(48))
+        dreams = sampling.sample(self.experiment._looking, free, self.steps, self.seed, True)
         self.lay(Mosaic(painted(self.images(dreams), GREYS)))

@@ -6,8 +6,8 @@ import numpy as np
 import pandas as pd
 
 from nblab.data import Data
-from nblab.data.preparation import Rows
-from nblab.training.binding import current
+from nblab.data.preparation.pipeline import Rows
+from nblab.training.data_binding import current
 from nblab.training.experiment import Experiment
 from nblab.ui import insides, theme
 from nblab.ui.sheets import plots

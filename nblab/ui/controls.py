@@ -10,7 +10,7 @@ from typing import Any, Literal
 import ipywidgets
 
 from nblab.options import Option
-from nblab.training.divergence import DivergenceError
+from nblab.training.engine.divergence import DivergenceError
 from nblab.training.experiment import Experiment
 from nblab.ui import theme
 from nblab.ui.forms import Binding, SliderBinding, labelled

@@ -9,8 +9,8 @@ import numpy as np
 import pandas as pd
 
 from nblab.data import Data, samples
-from nblab.data.notes import briefly
 from nblab.data.plugins import Plugin
+from nblab.data.preparation.notes import briefly
 from nblab.data.source import counted
 from nblab.ui import modules, theme
 from nblab.ui.cell_text import cell_text

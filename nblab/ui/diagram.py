@@ -7,8 +7,8 @@ from typing import Any
 import numpy as np
 
 from nblab.blocks.nodes import Node
+from nblab.compiler.graph_order import circles
 from nblab.nets.flat import Edge
-from nblab.nets.graphs import circles
 from nblab.nets.net import Net
 
 UNITS = 12

@@ -7,8 +7,8 @@ import numpy as np
 import pandas as pd
 
 from nblab.data import Data
-from nblab.data.preparation import Rows
-from nblab.training.binding import current
+from nblab.data.preparation.pipeline import Rows
+from nblab.training.data_binding import current
 from nblab.training.experiment import Experiment
 from nblab.training.glimpses import affordable as affordable
 from nblab.training.glimpses import fingerprint as fingerprint

@@ -6,8 +6,8 @@ from functools import partial
 import bqplot
 import ipywidgets
 
-from nblab.training.annealing import Glide
-from nblab.training.monitors import EarlyStopping, Monitor
+from nblab.training.monitors.annealing import Glide
+from nblab.training.monitors.monitor import EarlyStopping, Monitor
 from nblab.ui import cells, theme
 from nblab.ui.frames import View
 from nblab.ui.panels import Panel

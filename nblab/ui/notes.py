@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from html import escape
 
-from nblab.data.notes import briefly
+from nblab.data.preparation.notes import briefly
 
 
 def notes_html(notes: Sequence[str]) -> str:

@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from nblab.blocks.belief import RBM
+from nblab.blocks.rbm import RBM
 from nblab.training.experiment import Experiment
 from nblab.ui import insides, modules, theme
 from nblab.ui.codes import learners

@@ -3,9 +3,9 @@
 import numpy as np
 import pandas as pd
 
-from nblab.data.preparation import Rows
+from nblab.data.preparation.pipeline import Rows
+from nblab.training.engine.row_order import sequence_starts
 from nblab.training.experiment import Experiment
-from nblab.training.tables import sequence_starts
 from nblab.ui import insides, theme
 from nblab.ui.frames import Allowance
 from nblab.ui.sheets import plots

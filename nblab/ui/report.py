@@ -12,10 +12,10 @@ from typing import Any
 from ipywidgets import Widget
 
 from nblab import atomic
-from nblab.data.giveaways import giveaways
+from nblab.data.target_leakage import giveaways
 from nblab.search.baselines import quick_baselines
 from nblab.sharing.pictures import Sheet, shortened
-from nblab.training.binding import current
+from nblab.training.data_binding import current
 from nblab.training.experiment import Experiment
 from nblab.training.glimpses import plan_of
 from nblab.ui import catalogue, cells, modules, showing

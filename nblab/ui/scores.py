@@ -6,8 +6,8 @@ from typing import Any
 
 import ipywidgets
 
+from nblab.training.engine.world_loader import in_a_loop
 from nblab.training.experiment import Experiment
-from nblab.training.looping import in_a_loop
 from nblab.ui.frames import View
 from nblab.ui.notes import notes_html
 from nblab.ui.panels import sentence

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from nblab.training.binding import current
+from nblab.training.data_binding import current
 from nblab.training.experiment import Experiment
 from nblab.ui import theme
 from nblab.ui.sheets import plots

@@ -6,8 +6,8 @@ from typing import Any
 
 import numpy as np
 
+from nblab.training.engine.world_loader import in_a_loop
 from nblab.training.experiment import Experiment
-from nblab.training.looping import in_a_loop
 from nblab.ui import theme
 from nblab.ui.sheets import plots
 from nblab.ui.sheets.settings import Control, Menu, Setting, button

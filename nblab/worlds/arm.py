@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 
 from nblab.data import Data
-from nblab.data.preparation import Prepared
+from nblab.data.preparation.pipeline import Prepared
 from nblab.options import Option, Part
 
 MOST_OBSTACLES = 32

@@ -13,8 +13,8 @@ from collections.abc import Callable, Sequence
 
 import numpy as np
 
-from nblab.data.preparation import Rows
-from nblab.training.looping import Practice
+from nblab.data.preparation.pipeline import Rows
+from nblab.training.engine.world_loader import Practice
 from nblab.worlds.episodes import Episode
 
 _MOST_SENSES, _MOST_SENSES_IN_PAIRS = 64, 10

@@ -9,10 +9,10 @@ import numpy as np
 import pandas as pd
 
 from nblab.data import Data
-from nblab.data.preparation import Preparation, Prepared
-from nblab.data.wishes import UNBOUNDED
+from nblab.data.preparation.pipeline import Preparation, Prepared
+from nblab.data.preparation.requirements import UNBOUNDED
 from nblab.options import Option, Part, check
-from nblab.training.looping import Loop, Practice
+from nblab.training.engine.world_loader import Loop, Practice
 from nblab.worlds import reinforcement
 from nblab.worlds.episodes import Episode, Policy, play
 from nblab.worlds.shapes import Shape, gauges

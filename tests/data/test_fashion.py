@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 
 import nblab as nl
-from nblab.data import fashion
+from nblab.data import fashion_mnist_files
 
 IMAGES = np.random.default_rng(0).integers(256, size=(3, 28, 28), dtype=np.uint8)
 FILES = {
@@ -23,12 +23,14 @@ def served(tmp_path, monkeypatch):
     (folder := tmp_path / "served").mkdir()
     for name, content in FILES.items():
         (folder / name).write_bytes(content)
-        monkeypatch.setitem(fashion.CHECKSUMS, name, hashlib.md5(content).hexdigest())
+        monkeypatch.setitem(fashion_mnist_files.CHECKSUMS, name, hashlib.md5(content).hexdigest())
     with HTTPServer(
         ("127.0.0.1", 0), partial(SimpleHTTPRequestHandler, directory=folder)
     ) as server:
-        monkeypatch.setattr(fashion, "ADDRESS", f"http://127.0.0.1:{server.server_port}")
-        monkeypatch.setattr(fashion, "DEBIAN", tmp_path / "absent")
+        monkeypatch.setattr(
+            fashion_mnist_files, "ADDRESS", f"http://127.0.0.1:{server.server_port}"
+        )
+        monkeypatch.setattr(fashion_mnist_files, "DEBIAN", tmp_path / "absent")
         monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path))
         monkeypatch.setenv("no_proxy", "127.0.0.1")
         threading.Thread(target=server.serve_forever, args=[0.01], daemon=True).start()
@@ -65,7 +67,9 @@ def test_a_wrong_or_missing_file_is_refused_and_not_kept(served, tmp_path):
     assert not (tmp_path / "nblab").exists()
 
 
-@pytest.mark.skipif(not fashion.DEBIAN.is_dir(), reason="dataset-fashion-mnist is not installed")
+@pytest.mark.skipif(
+    not fashion_mnist_files.DEBIAN.is_dir(), reason="dataset-fashion-mnist is not installed"
+)
 def test_debians_copy_has_a_thousand_test_images_of_each_kind():
     data = nl.samples.fashion_mnist("test")
     assert data.row_shape == (28, 28)

@@ -7,7 +7,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import nblab as nl
-from nblab.data.relatives import originals
+from nblab.data.splitting.group_split import originals
 
 
 def sides(data, validation):

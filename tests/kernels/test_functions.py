@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 import nblab as nl
-from nblab.kernels.formula import formula
+from nblab.compiler.formula import formula
 from tests import oracle
 
 WIDTH = 64

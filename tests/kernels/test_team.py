@@ -3,14 +3,16 @@
 import numpy as np
 import pytest
 
-from nblab.kernels.cpu import team
+from nblab.kernels.cpu import worker_pool
 from tests.training.making import classification
 
 
-@pytest.mark.skipif(team.CORES == 1, reason="nothing is cut for one core")
+@pytest.mark.skipif(worker_pool.CORES == 1, reason="nothing is cut for one core")
 def test_a_large_look_does_not_make_small_steps_wake_the_workers(monkeypatch):
-    calls, helping = [], team.Team.helping
-    monkeypatch.setattr(team.Team, "helping", lambda *given: calls.append(1) or helping(*given))
+    calls, helping = [], worker_pool.Team.helping
+    monkeypatch.setattr(
+        worker_pool.Team, "helping", lambda *given: calls.append(1) or helping(*given)
+    )
     exp = classification(hidden=64, inputs=30, validation=0)
     exp.train(1)
     exp.predict(np.zeros((5000, 30)))

@@ -3,7 +3,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from scipy.sparse.csgraph import connected_components
 
-from nblab.nets.graphs import circles
+from nblab.compiler.graph_order import circles
 
 
 @settings(max_examples=200)

@@ -12,7 +12,7 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
 import nblab as nl
-from nblab.search import rivals
+from nblab.search import baseline_models
 from nblab.search.baselines import Baseline, suitable
 
 
@@ -128,7 +128,7 @@ def test_looking_changes_nothing():
 def test_a_line_can_be_fitted_to_any_shape_of_table(rows, columns, seed):
     random = np.random.default_rng(seed)
     x, y = random.integers(0, 2, (rows, columns)).astype("f4"), random.normal(size=(rows, 2))
-    assert rmse(rivals.ridge(x, y)(x), y) <= rmse(y.mean(axis=0), y) + 1e-9
+    assert rmse(baseline_models.ridge(x, y)(x), y) <= rmse(y.mean(axis=0), y) + 1e-9
 
 
 def test_refusals():

@@ -10,7 +10,7 @@ import pytest
 
 import nblab as nl
 from nblab import cli
-from nblab.search import cluster, outpost
+from nblab.search.executors import dask_executor, dask_worker
 from tests.as_a_user import penguins_in
 from tests.search.comparing import assert_same_population, epochs_done
 from tests.training.making import FOREVER, assert_same_run, classification, python, regression
@@ -31,7 +31,7 @@ def client(tmp_path_factory):
 
 @pytest.fixture(autouse=True)
 def short_tasks(monkeypatch):
-    monkeypatch.setattr(cluster, "TASK_SECONDS", 0.02)
+    monkeypatch.setattr(dask_executor, "TASK_SECONDS", 0.02)
 
 
 @pytest.fixture
@@ -40,7 +40,7 @@ def deliveries(client, monkeypatch):
     sent, run = [], client.run
 
     def noted(function, *given, **named):
-        sent.extend(named["workers"] if function is outpost.receive else ())
+        sent.extend(named["workers"] if function is dask_worker.receive else ())
         return run(function, *given, **named)
 
     monkeypatch.setattr(client, "run", noted)
@@ -65,10 +65,10 @@ def test_results_equal_the_local_ones_and_rows_go_once_to_each_worker(client, de
     assert len(remote._crew._stock.pack(run, start)) < 8000 < start.prepared.train.x.nbytes
 
     search = remote._crew._search
-    assert all(client.run(lambda: search in outpost._outposts).values())
+    assert all(client.run(lambda: search in dask_worker._outposts).values())
     del remote, population
     gc.collect()
-    assert not any(client.run(lambda: search in outpost._outposts).values())
+    assert not any(client.run(lambda: search in dask_worker._outposts).values())
 
 
 def test_everything_listens_on_loopback_only(client):
@@ -106,7 +106,7 @@ def test_the_members_of_a_killed_worker_are_redone(client, deliveries):
 def test_a_worker_that_has_lost_the_rows_gets_them_again(client):
     remote, local = both(client, regression(), seeds=4)
     remote.train(2)
-    client.run(outpost.forget, remote._crew._search)
+    client.run(dask_worker.forget, remote._crew._search)
     remote.train(2)
     local.train(4)
     assert_same_population(remote, local)

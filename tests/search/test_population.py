@@ -9,9 +9,10 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import nblab as nl
-from nblab.kernels.cpu.team import Team
-from nblab.search import running, workshop
-from nblab.training.model import Model
+from nblab.kernels.cpu.worker_pool import Team
+from nblab.search import running
+from nblab.search.executors import thread_executor
+from nblab.training.engine.model import Model
 from tests.search.comparing import assert_same_population, epochs_done, until
 from tests.search.measuring import peak_megabytes
 from tests.sharing.cases import KINDS, using
@@ -29,7 +30,7 @@ from tests.training.making import (
 def short_turns(monkeypatch):
     """Each turn is one step, so every run is put aside and taken up again all the time."""
     monkeypatch.setattr(running, "_TURN", 0)
-    monkeypatch.setattr(workshop, "_TRAINING_PER_SWAP", 0)
+    monkeypatch.setattr(thread_executor, "_TRAINING_PER_SWAP", 0)
 
 
 def trained(exp, epochs):

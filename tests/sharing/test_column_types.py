@@ -13,7 +13,8 @@ import pytest
 from dateutil import tz
 
 import nblab as nl
-from nblab.sharing import frames, tables
+from nblab.sharing import checksums
+from nblab.sharing.format import dataframes
 from tests.sharing.column_types import ROWS, columns, objects
 
 COLUMNS = {seed: columns(seed) for seed in range(4)}
@@ -47,7 +48,7 @@ def assert_comes_back(exp):
     nl.save(exp, "bare.nblab", data=False)
     loaded = nl.load("a.nblab")
     assert_same_table(loaded.data.frame, frame)
-    assert tables.checksum(loaded.data) == tables.checksum(exp.data)
+    assert checksums.checksum(loaded.data) == checksums.checksum(exp.data)
     np.testing.assert_array_equal(loaded.predict(loaded.data.frame), exp.predict(frame))
     bare = nl.load("bare.nblab", data=loaded.data)
     for each in (exp, loaded, bare):
@@ -69,7 +70,7 @@ def test_a_column_comes_back_with_its_checksum_and_predictions(name):
 
 @pytest.mark.parametrize("name", NAMES)
 def test_a_checksum_tells_two_columns_of_a_type_apart(name):
-    sums = {tables.checksum(nl.Data(BASE.assign(odd=COLUMNS[seed][name]))) for seed in (0, 2)}
+    sums = {checksums.checksum(nl.Data(BASE.assign(odd=COLUMNS[seed][name]))) for seed in (0, 2)}
     assert len(sums) == (1 if name == "arrow null" else 2)
 
 
@@ -204,18 +205,18 @@ def test_an_index_that_would_not_come_back_is_refused_by_name():
 
 def test_a_decimal_column_that_version_1_wrote_opens():
     labels, dtype = [Decimal("1.50")], "decimal128(10, 2)[pyarrow]"
-    column = frames.column_of({"codes": np.int8([0, -1]), "labels": labels, "dtype": dtype})
+    column = dataframes.column_of({"codes": np.int8([0, -1]), "labels": labels, "dtype": dtype})
     assert column.tolist() == [Decimal("1.50"), None]
 
 
 def test_a_damaged_arrow_column_is_refused_or_whole():
-    whole = frames.column_parts(COLUMNS[1]["arrow large list"])["arrow"]
+    whole = dataframes.column_parts(COLUMNS[1]["arrow large list"])["arrow"]
     refused = 0
     for place in range(0, len(whole), 4):
         damaged = whole.copy()
         damaged[place] ^= 0x7F
         try:
-            frames.column_of({"arrow": damaged}).tolist()
+            dataframes.column_of({"arrow": damaged}).tolist()
         except (ValueError, OSError, NotImplementedError, LookupError, TypeError):
             refused += 1
     assert refused > 50
@@ -225,7 +226,7 @@ def test_checksums_are_those_of_the_released_version():
     """The file holds what nblab 0.1.0 gave, for each column that it could sum."""
     released = json.loads((Path(__file__).with_name("released") / "checksums.json").read_text())
     found = {
-        name: tables.checksum(nl.Data(BASE.round(3).assign(odd=COLUMNS[1][name])))
+        name: checksums.checksum(nl.Data(BASE.round(3).assign(odd=COLUMNS[1][name])))
         for name in released
     }
     assert found == released

@@ -19,9 +19,9 @@ from hypothesis import strategies as st
 import nblab as nl
 from nblab.blocks.nodes import Node
 from nblab.blocks.synapses import Synapse
-from nblab.data.cells import plain_label, seconds
+from nblab.compiler.formula import largest, noise, total
 from nblab.data.plugins import Plugin
-from nblab.kernels.formula import largest, noise, total
+from nblab.data.tables.cells import plain_label, seconds
 from nblab.kernels.symbols import ELEMENTWISE
 from nblab.options import Part
 from nblab.sharing import exports

@@ -11,7 +11,7 @@ import pytest
 
 import nblab as nl
 from nblab.options import Part
-from nblab.sharing import schema
+from nblab.sharing.format import schema
 from tests.sharing.released import make
 
 BUNDLE = Path(__file__).with_name("released") / "version-1.zip"

@@ -12,7 +12,8 @@ import pandas as pd
 import pytest
 
 import nblab as nl
-from nblab.sharing import library, rows, tables
+from nblab.sharing import checksums, library
+from nblab.sharing.format import saved_rows
 from tests.conftest import ROOT
 from tests.sharing.cases import KINDS, eventful, using
 from tests.training.making import assert_same_run, classification, python, regression, table
@@ -205,7 +206,7 @@ def test_a_stream_is_left_out_and_goes_on_when_it_is_brought():
 
 
 def test_large_rows_are_left_out_unless_asked_for(monkeypatch):
-    monkeypatch.setattr(rows, "MOST_DATA_BYTES", 1000)
+    monkeypatch.setattr(saved_rows, "MOST_DATA_BYTES", 1000)
     with pytest.warns(UserWarning, match="left out"):
         assert "left out" in repr(again(regression()).data)
     nl.save(regression(), "a.nblab", data="always")
@@ -254,8 +255,8 @@ def test_a_checksum_notices_a_cell_a_name_and_the_order():
     frame = eventful().data.frame
     changed = frame.assign(colour=frame.colour.mask(frame.index == 3, "blue"))
     others = [frame, changed, frame.rename(columns={"day": "date"}), frame[::-1]]
-    assert len({tables.checksum(nl.Data(each)) for each in others}) == 4
-    assert tables.checksum(nl.Data(frame.astype({"colour": "category"}))) == tables.checksum(
+    assert len({checksums.checksum(nl.Data(each)) for each in others}) == 4
+    assert checksums.checksum(nl.Data(frame.astype({"colour": "category"}))) == checksums.checksum(
         nl.Data(frame)
     )
 

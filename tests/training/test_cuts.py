@@ -7,7 +7,7 @@ import pytest
 
 import nblab as nl
 from nblab.data.streams import epochs
-from nblab.training import engine
+from nblab.training.engine import driver
 from tests.training.making import assert_same_run, regression, table
 
 
@@ -17,8 +17,8 @@ def cut(monkeypatch):
 
     def into(passes):
         fixed = property(lambda _: passes, lambda *_: None)
-        monkeypatch.setattr(engine.Engine, "passes", fixed, raising=False)
-        monkeypatch.setattr(engine, "_SECONDS_PER_FLOAT", -1)
+        monkeypatch.setattr(driver.Engine, "passes", fixed, raising=False)
+        monkeypatch.setattr(driver, "_SECONDS_PER_FLOAT", -1)
 
     return into
 
@@ -106,7 +106,7 @@ def test_checkpoints_do_not_change_where_a_diverged_run_ends(tmp_path):
 
 
 def test_going_back_over_an_epochs_end_does_not_call_its_macros_again(monkeypatch):
-    monkeypatch.setattr(engine, "_SECONDS_PER_FLOAT", np.inf)
+    monkeypatch.setattr(driver, "_SECONDS_PER_FLOAT", np.inf)
     exp, seen = linear(nl.Data(*table()[:2]), 1.5, batch_size=45), []
     exp.macro(lambda exp: seen.append(exp.epoch))
     epoch = until_it_diverges(exp).epoch

@@ -204,7 +204,7 @@ def test_rewinding_and_code_repeat_a_run_whose_rows_kept_their_side(tmp_path):
 
 def test_a_file_holds_its_split(tmp_path, monkeypatch):
     nl.save(exp := trained(), tmp_path / "a.nblab")
-    monkeypatch.setattr("nblab.data.splitting.USUAL_SHARE", 0.5)
+    monkeypatch.setattr("nblab.data.splitting.stratified.USUAL_SHARE", 0.5)
     loaded = nl.load(tmp_path / "a.nblab")
     loaded.rewind(1)
     assert sides(loaded, noise()) == sides(exp, noise())

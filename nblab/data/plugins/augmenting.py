@@ -5,11 +5,11 @@ from typing import Self
 
 import numpy as np
 
-from nblab.data.given import no_such_column
 from nblab.data.plugins.plugin import Plugin, State
-from nblab.data.splitting import groups, random_for
-from nblab.data.summaries import deviations, means
-from nblab.data.table import Side, Table, listed
+from nblab.data.splitting.stratified import groups, random_for
+from nblab.data.tables.conversion import no_such_column
+from nblab.data.tables.statistics import deviations, means
+from nblab.data.tables.table import Side, Table, listed
 from nblab.options import Option
 
 

@@ -5,11 +5,11 @@ from typing import Any
 
 import numpy as np
 
-from nblab.data.cells import as_categories
-from nblab.data.one_hot_matrix import WIDE, OneHotMatrix, Stored, side_by_side
 from nblab.data.plugins.plugin import Plugin, State, TwoSided
-from nblab.data.rows import warn
-from nblab.data.table import Array, Column, Side, Table, listed
+from nblab.data.tables.cells import as_categories
+from nblab.data.tables.one_hot_matrix import WIDE, OneHotMatrix, Stored, side_by_side
+from nblab.data.tables.rows import warn
+from nblab.data.tables.table import Array, Column, Side, Table, listed
 from nblab.options import Option
 
 MOST_CLASSES = 2000

@@ -7,10 +7,10 @@ import numpy as np
 import pandas as pd
 from pandas.errors import InvalidIndexError
 
-from nblab.data import cells
 from nblab.data.plugins.plugin import State, TwoSided
-from nblab.data.refusals import RowError
-from nblab.data.table import Array, Side, Table, listed
+from nblab.data.tables import cells
+from nblab.data.tables.row_errors import RowError
+from nblab.data.tables.table import Array, Side, Table, listed
 from nblab.options import REQUIRED, Option
 
 Function = Callable[..., Any]

@@ -3,10 +3,10 @@
 import numpy as np
 
 from nblab.data.plugins.plugin import State, TwoSided
-from nblab.data.rows import warn
-from nblab.data.shapes import array_of, arrays_among
-from nblab.data.summaries import deviations, extremes, means
-from nblab.data.table import Array, Side, Table
+from nblab.data.tables.named_arrays import array_of, arrays_among
+from nblab.data.tables.rows import warn
+from nblab.data.tables.statistics import deviations, extremes, means
+from nblab.data.tables.table import Array, Side, Table
 from nblab.options import Option
 
 _MANY_CELLS = 2**22

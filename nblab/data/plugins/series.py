@@ -5,10 +5,10 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 
-from nblab.data.cells import as_categories
 from nblab.data.plugins.plugin import Plugin, State, TwoSided
-from nblab.data.summaries import means
-from nblab.data.table import Array, Column, Side, Table
+from nblab.data.tables.cells import as_categories
+from nblab.data.tables.statistics import means
+from nblab.data.tables.table import Array, Column, Side, Table
 from nblab.options import REQUIRED, Option
 
 MOST_WINDOW_CELLS = 500_000_000

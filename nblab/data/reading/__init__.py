@@ -11,12 +11,12 @@ from typing import Any
 import pandas as pd
 
 from nblab.data import Data
-from nblab.data.likeness import Customs, agree, customs_of
 from nblab.data.reading.choosing import choose_columns, choose_rows, listed, unique_names
 from nblab.data.reading.job import Job
 from nblab.data.reading.opening import fetch, locate
 from nblab.data.reading.table import read_table
 from nblab.data.source import Location, Source
+from nblab.data.tables.column_formats import Customs, agree, customs_of
 
 _KEPT_BYTES = 2**24
 """A file up to this size stays in memory, since a net may need it read another way."""

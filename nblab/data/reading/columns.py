@@ -8,7 +8,6 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from nblab.data.likeness import Custom
 from nblab.data.reading.cells import CURRENCY, NO_MONEY, NO_NUMBER, NO_TEXT
 from nblab.data.reading.dates import Dated, months, spelled_dates
 from nblab.data.reading.grid import (
@@ -27,6 +26,7 @@ from nblab.data.reading.numbers import (
     plain_numbers,
     spelled_numbers,
 )
+from nblab.data.tables.column_formats import Custom
 
 _CODE = r"[A-Za-z]{1,4}[-_/]?\d[\w./-]*|\d+[-+A-Za-z][\w+-]*"
 _FIGURES = (

@@ -9,7 +9,6 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from nblab.data.likeness import Custom
 from nblab.data.reading.cells import DEFUSED, NO_NUMBER, NO_TEXT, TWO_WAYS
 from nblab.data.reading.columns import Column, are_whole, examine
 from nblab.data.reading.dates import Dated, month_or_day
@@ -30,7 +29,8 @@ from nblab.data.reading.numbers import (
 )
 from nblab.data.reading.units import in_training_unit, span_of
 from nblab.data.source import counted
-from nblab.data.table import listed
+from nblab.data.tables.column_formats import Custom
+from nblab.data.tables.table import listed
 
 _FEW = 50
 _TOO_FEW_TO_TRAIN = 10

@@ -11,11 +11,11 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 
-from nblab.data.likeness import Custom
 from nblab.data.reading.cells import NAMED_DATE, NO_NUMBER
 from nblab.data.reading.grid import Cells, Mask, matches, without
 from nblab.data.reading.numbers import cast
 from nblab.data.reading.years import Whole, Years, in_full, with_full_years
+from nblab.data.tables.column_formats import Custom
 
 Moments = NDArray[np.datetime64]
 

@@ -5,8 +5,8 @@ from contextlib import contextmanager
 from dataclasses import dataclass, field
 from typing import Any
 
-from nblab.data.likeness import Custom, Customs
 from nblab.data.source import LeftOut
+from nblab.data.tables.column_formats import Custom, Customs
 
 MAX_BYTES = 2**31 - 1
 MAX_CELLS = 200_000_000

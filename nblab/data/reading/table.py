@@ -6,7 +6,6 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from nblab.data.likeness import Custom
 from nblab.data.reading.body import data_rows
 from nblab.data.reading.choosing import choose_columns, unique_names
 from nblab.data.reading.customs import convert
@@ -20,7 +19,8 @@ from nblab.data.reading.layout import Layout, find_layout
 from nblab.data.reading.opening import OLE, ZIP
 from nblab.data.reading.sheets import Sheet
 from nblab.data.reading.splitting import HEAD, Text
-from nblab.data.table import listed
+from nblab.data.tables.column_formats import Custom
+from nblab.data.tables.table import listed
 
 
 def read_table(content: bytes, job: Job, columns: Any = None) -> pd.DataFrame:

@@ -2,10 +2,10 @@
 
 import numpy as np
 
-from nblab.data.likeness import MULTIPLES, Custom
 from nblab.data.reading.columns import Column, units_of
 from nblab.data.reading.job import Job
 from nblab.data.reading.numbers import Floats, Spelled
+from nblab.data.tables.column_formats import MULTIPLES, Custom
 
 _SLACK = 2
 """New rows may lie this factor outside the span of the training rows."""

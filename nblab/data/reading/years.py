@@ -7,9 +7,9 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 
-from nblab.data.likeness import Custom
 from nblab.data.reading.cells import MONTH
 from nblab.data.reading.grid import Cells, matches
+from nblab.data.tables.column_formats import Custom
 
 Whole = NDArray[np.int64]
 

@@ -7,13 +7,13 @@ from typing import Any, TypeVar
 
 import numpy as np
 
-from nblab.data.given import take
-from nblab.data.preparation import Preparation, Rows
-from nblab.data.refusals import rows_are
-from nblab.data.splitting import random_for
+from nblab.data.preparation.pipeline import Preparation, Rows
+from nblab.data.splitting.stratified import random_for
 from nblab.data.streams.sampling import Division
 from nblab.data.streams.stores import Store
-from nblab.data.table import Array
+from nblab.data.tables.conversion import take
+from nblab.data.tables.row_errors import rows_are
+from nblab.data.tables.table import Array
 
 T = TypeVar("T")
 

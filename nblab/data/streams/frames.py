@@ -6,11 +6,11 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from nblab.data import given
-from nblab.data.given import Arrays
-from nblab.data.rows import warn
 from nblab.data.streams.stores import Store, gather, row_size, sliceable
-from nblab.data.table import Array
+from nblab.data.tables import conversion
+from nblab.data.tables.conversion import Arrays
+from nblab.data.tables.rows import warn
+from nblab.data.tables.table import Array
 
 GAP = 1.5
 """Two frames more than this many steps apart have a gap between them. Clocks jitter."""
@@ -39,7 +39,7 @@ class WindowStore(Store):
         self.frames = self.films[0]
         count = self.frames.shape[0]
         for film in self.films:
-            if not given.is_numeric(film) or film.shape[0] != count:
+            if not conversion.is_numeric(film) or film.shape[0] != count:
                 raise ValueError(
                     f"The frames must be {count:,} arrays of numbers under every name, but some "
                     f"are {film.shape} of {film.dtype}."
@@ -98,10 +98,10 @@ class WindowStore(Store):
         distinct, places = np.unique(wanted, return_inverse=True)
         places = places.reshape(wanted.shape)
         parts = [
-            given.as_matrix(gather(film, distinct).take(places, axis=0)) for film in self.films
+            conversion.as_matrix(gather(film, distinct).take(places, axis=0)) for film in self.films
         ]
         x = parts[0] if len(parts) == 1 else np.hstack(parts)
-        return Arrays(given.as_floats(x), self.read_targets(positions))
+        return Arrays(conversion.as_floats(x), self.read_targets(positions))
 
     def read_targets(self, positions: Array) -> Array:
         wanted = self.starts[positions, None] + self.leads
@@ -113,7 +113,7 @@ class WindowStore(Store):
             few = np.array_split(distinct, 1 + len(distinct) * row_size(self.frames) // 2**20)
             frames = (frame for some in few for frame in gather(self.frames, some))
             answers = np.array([np.array(self.function(frame)) for frame in frames])
-        y = given.as_matrix(answers[places.reshape(wanted.shape)])
+        y = conversion.as_matrix(answers[places.reshape(wanted.shape)])
         return y[:, 0] if y.shape[1] == 1 else y
 
 

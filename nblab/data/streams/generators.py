@@ -11,11 +11,11 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from nblab.data import given
-from nblab.data.given import Arrays, take
 from nblab.data.streams.sampling import sample_size
 from nblab.data.streams.stores import Held, Store
-from nblab.data.table import Array, listed
+from nblab.data.tables import conversion
+from nblab.data.tables.conversion import Arrays, take
+from nblab.data.tables.table import Array, listed
 
 _CHUNK_CELLS = 2**18
 _BLOCKS_KEPT = 3
@@ -68,28 +68,28 @@ def _is_one_row(parts: Sequence[Any]) -> bool:
     x = parts[0]
     if isinstance(x, Mapping):
         return all(np.ndim(value) == 0 for value in x.values())
-    if given.as_frame(x) is not None:
+    if conversion.as_frame(x) is not None:
         return False
     return np.ndim(x) <= 1 or (len(parts) == 2 and np.ndim(parts[1]) == 0)
 
 
 def _table(x: Any, y: Any = None) -> Held:
-    if (frame := given.as_frame(x)) is not None:
+    if (frame := conversion.as_frame(x)) is not None:
         if y is not None:
             raise ValueError(
                 "A generator's tables must hold their own targets: yield one DataFrame or dict "
                 "and name the column with target=."
             )
         return frame
-    array = given.as_array(x, "The generator's x")
-    if not given.is_numeric(array):
+    array = conversion.as_array(x, "The generator's x")
+    if not conversion.is_numeric(array):
         raise ValueError(
             f"The generator's x must hold numbers, but it holds {array.dtype}. "
             "Yield DataFrames or dicts for rows with text."
         )
-    targets = None if y is None else given.as_targets(y, len(array)).copy()
+    targets = None if y is None else conversion.as_targets(y, len(array)).copy()
     return Arrays(
-        given.as_floats(given.as_matrix(array), copy=True),
+        conversion.as_floats(conversion.as_matrix(array), copy=True),
         targets,
         array.shape[1:] if array.ndim > 2 else None,
     )

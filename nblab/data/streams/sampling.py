@@ -6,11 +6,12 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
-from nblab.data import given, splitting
-from nblab.data.holding_out import KEPT_SIDES, Split
 from nblab.data.plugins.categories import MOST_CLASSES
+from nblab.data.splitting import stratified
+from nblab.data.splitting.holdout import KEPT_SIDES, Split
 from nblab.data.streams.stores import Store, stretches
-from nblab.data.table import Array
+from nblab.data.tables import conversion
+from nblab.data.tables.table import Array
 
 SAMPLE_CELLS = 2**21
 MOST_SAMPLE_ROWS = 20_000
@@ -52,8 +53,8 @@ class Learned(NamedTuple):
 
 def divide(store: Store, validation: object, labelled: bool, seed: int, rule: object) -> Division:
     """`rule` is a saved `Split`, a `Learned` one, or else of no account."""
-    share = splitting.validation_share(validation, store.rows, labelled)
-    asked, most = splitting.held_out_count(share, store.rows), sample_size(store)
+    share = stratified.validation_share(validation, store.rows, labelled)
+    asked, most = stratified.held_out_count(share, store.rows), sample_size(store)
     note = None
     if asked > most:
         note = f"Validation uses {most:,} rows rather than {asked:,}, to keep memory bounded."
@@ -62,7 +63,7 @@ def divide(store: Store, validation: object, labelled: bool, seed: int, rule: ob
         sample = np.arange(held, held + min(most, max(store.rows, 1000)))
         # Training begins after the sample, so that a generator object need not give it twice.
         return Division(int(sample[-1]) + 1, store.rows, sample, np.arange(held), note=note)
-    random = splitting.random_for("split", seed)
+    random = stratified.random_for("split", seed)
     if store.overlap is None or not asked:
         count, held_out = store.rows, spread(0, store.rows, min(asked, most), random)
     else:
@@ -113,12 +114,12 @@ def _survey(store: Store, count: int, held_out: Array) -> tuple[Array, int, Arra
     unlabelled, unusable = 0, [held_out[:0]]
     one = store.read_targets(np.arange(1))
     for positions in stretches(count, max(1, 2**18 // one.size)) if one is not None else ():
-        y = given.as_matrix(np.asarray(store.read_targets(positions)))
+        y = conversion.as_matrix(np.asarray(store.read_targets(positions)))
         gaps = np.asarray(pd.isna(y)).any(axis=1)
         unlabelled += int(gaps.sum())
         unusable.append(np.intersect1d(positions[gaps], held_out))
         y, known = y[~gaps], positions[~gaps]
-        if y.shape[1] > 1 and given.is_numeric(y):
+        if y.shape[1] > 1 and conversion.is_numeric(y):
             y = y.argmax(axis=1)[:, None] if y.shape[1] <= MOST_CLASSES else y[:, :0]
         for place in sorted(set(range(y.shape[1])) - quantities):
             firsts = pd.Series(y[:, place], known).drop_duplicates().head(MOST_CLASSES + 1)

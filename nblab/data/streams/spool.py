@@ -17,12 +17,12 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from nblab.data import cells, given
-from nblab.data.given import Arrays, Coded
-from nblab.data.refusals import rows_are
 from nblab.data.streams.generators import refuse_other_columns
 from nblab.data.streams.stores import FileArray, Held, Store, gather
-from nblab.data.table import Array, Column, Kind, Role, Side, decode
+from nblab.data.tables import cells, conversion
+from nblab.data.tables.conversion import Arrays, Coded
+from nblab.data.tables.row_errors import rows_are
+from nblab.data.tables.table import Array, Column, Kind, Role, Side, decode
 
 MOST_LABELS = 50_000
 """For each column of text. An input's further labels count as gaps; so many are identifiers."""
@@ -102,7 +102,7 @@ class SpoolStore(Store):
         self.named = isinstance(first, pd.DataFrame)
         self.header: list[Any] = list(first.columns) if isinstance(first, pd.DataFrame) else []
         wanted = self.named and target is not None
-        self.targets = given.find_columns(self.header, target, "target") if wanted else []
+        self.targets = conversion.find_columns(self.header, target, "target") if wanted else []
         x, y = self._sides(first)
         self._text_targets = not self.named and isinstance(y, pd.DataFrame)
         folder = folder or scratch_folder()
@@ -136,7 +136,9 @@ class SpoolStore(Store):
         if chunk.y is None:
             return chunk.x, chunk.x[:, :0]
         numeric = chunk.y.dtype.kind in "fiu"
-        return chunk.x, given.as_matrix(chunk.y) if numeric else given.target_frame(chunk.y)
+        return chunk.x, conversion.as_matrix(chunk.y) if numeric else conversion.target_frame(
+            chunk.y
+        )
 
     def read(self, positions: Array) -> Held:
         if not self.named:

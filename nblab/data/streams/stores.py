@@ -12,10 +12,10 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from nblab.data import given
-from nblab.data.given import Arrays, Coded
-from nblab.data.shapes import laid_out
-from nblab.data.table import Array
+from nblab.data.tables import conversion
+from nblab.data.tables.conversion import Arrays, Coded
+from nblab.data.tables.named_arrays import laid_out
+from nblab.data.tables.table import Array
 
 Held = pd.DataFrame | Arrays
 
@@ -57,22 +57,24 @@ class ArrayStore(Store):
 
     def __init__(self, x: Any, y: Any) -> None:
         self.x, self.y = sliceable(x, "x"), None if y is None else sliceable(y, "y")
-        if not given.is_numeric(self.x):
+        if not conversion.is_numeric(self.x):
             raise ValueError(f"Stream's x must hold numbers, but it holds {self.x.dtype}.")
         self.rows = self.x.shape[0]
         self.row_shape = tuple(self.x.shape[1:]) if len(self.x.shape) > 2 else None
         self.width = row_size(self.x)
         if self.y is not None:
-            given.refuse_unequal(self.rows, self.y.shape[0])
+            conversion.refuse_unequal(self.rows, self.y.shape[0])
             self.width += row_size(self.y)
 
     def read(self, positions: Array) -> Arrays:
-        x = given.as_floats(given.as_matrix(gather(self.x, positions)))
+        x = conversion.as_floats(conversion.as_matrix(gather(self.x, positions)))
         return Arrays(x, self.read_targets(positions))
 
     def read_targets(self, positions: Array) -> Array | None:
         return (
-            None if self.y is None else given.as_targets(gather(self.y, positions), len(positions))
+            None
+            if self.y is None
+            else conversion.as_targets(gather(self.y, positions), len(positions))
         )
 
 
@@ -91,7 +93,7 @@ class NamedStore(Store):
         return _each(gather, self.x, positions), _each(gather, self.y, positions)
 
     def read(self, positions: Array) -> pd.DataFrame:
-        return given.one_table(*self.parts(positions))[0]
+        return conversion.one_table(*self.parts(positions))[0]
 
     def read_targets(self, positions: Array) -> Array | None:
         y = _each(gather, self.y, positions)
@@ -143,7 +145,7 @@ def sliceable(source: Any, what: str) -> Any:
     if isinstance(source, str | os.PathLike):
         return _open_npy(Path(source).expanduser())
     if isinstance(source, pd.DataFrame | pd.Series) or not hasattr(source, "dtype"):
-        return given.as_array(source, what)
+        return conversion.as_array(source, what)
     if not source.shape:
         raise ValueError(f"Stream's {what} must have rows, but it is a single value.")
     return source

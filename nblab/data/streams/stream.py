@@ -13,19 +13,19 @@ import numpy as np
 import pandas as pd
 
 from nblab.data.dataset import Data, as_plugin, chained_code, checked_scale, in_brief
-from nblab.data.given import Arrays
-from nblab.data.holding_out import Split
 from nblab.data.plugins import Balance, Filter, Plugin
-from nblab.data.preparation import Prepared
-from nblab.data.refusals import rows_are
-from nblab.data.rows import warn, warn_of_missing_targets
-from nblab.data.splitting import random_for
+from nblab.data.preparation.pipeline import Prepared
+from nblab.data.splitting.holdout import Split
+from nblab.data.splitting.stratified import random_for
 from nblab.data.streams import generators, sampling
 from nblab.data.streams.epochs import Epochs
 from nblab.data.streams.frames import WindowStore
 from nblab.data.streams.spool import SpoolStore
 from nblab.data.streams.stores import ArrayStore, Held, NamedStore, Store
-from nblab.data.table import Array
+from nblab.data.tables.conversion import Arrays
+from nblab.data.tables.row_errors import rows_are
+from nblab.data.tables.rows import warn, warn_of_missing_targets
+from nblab.data.tables.table import Array
 from nblab.options import Option
 
 

@@ -16,11 +16,11 @@ from nblab.kernels.cpu.multiplying import multiply
 from nblab.kernels.cpu.products import DOTS, TILES
 from nblab.kernels.cpu.sweeping import sweep
 from nblab.kernels.cpu.sweeps import outer_rule, sweep_kernel
-from nblab.kernels.cpu.team import CORES, machine_code, team
 from nblab.kernels.cpu.updating import Updating, fusable, get_ready
 from nblab.kernels.cpu.vectors import LANES
 from nblab.kernels.cpu.views import View, as_views, cuts, vectors_in
 from nblab.kernels.cpu.windows import CORRELATE, PLACE, POOL, SLIDE
+from nblab.kernels.cpu.worker_pool import CORES, machine_code, team
 from nblab.kernels.devices import ORDER, Hookup, Sent
 from nblab.kernels.memory import Matrix, Store, padded
 from nblab.kernels.tape import (

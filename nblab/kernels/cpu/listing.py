@@ -7,9 +7,9 @@ import numpy as np
 
 from nblab.kernels.cpu.kernel import CALL, END, Kernel
 from nblab.kernels.cpu.moves import COPYING, PACK, TRANSPOSE
-from nblab.kernels.cpu.team import machine_code
 from nblab.kernels.cpu.vectors import LANES
 from nblab.kernels.cpu.views import View, vectors_in
+from nblab.kernels.cpu.worker_pool import machine_code
 from nblab.kernels.memory import Arena, padded
 from nblab.kernels.tape import Copy
 

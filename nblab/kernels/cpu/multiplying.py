@@ -6,9 +6,9 @@ from nblab.kernels.cpu import products
 from nblab.kernels.cpu.listing import Listing
 from nblab.kernels.cpu.products import DOTS, TILES, Tile
 from nblab.kernels.cpu.sweeping import sweep
-from nblab.kernels.cpu.team import CORES
 from nblab.kernels.cpu.vectors import LANES
 from nblab.kernels.cpu.views import View, cuts, even_tiles, vectors_in
+from nblab.kernels.cpu.worker_pool import CORES
 from nblab.kernels.tape import ADD
 
 WORTH_A_FORK = 16_000

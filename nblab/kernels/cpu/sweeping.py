@@ -7,9 +7,9 @@ import numpy as np
 
 from nblab.kernels.cpu.listing import Listing
 from nblab.kernels.cpu.sweeps import Lanes, sweep_kernel
-from nblab.kernels.cpu.team import CORES
 from nblab.kernels.cpu.vectors import LANES
 from nblab.kernels.cpu.views import View, cuts, vectors_in
+from nblab.kernels.cpu.worker_pool import CORES
 from nblab.kernels.memory import padded
 from nblab.kernels.tape import Kind, Rule
 

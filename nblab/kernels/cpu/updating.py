@@ -13,9 +13,9 @@ from nblab.kernels.cpu.multiplying import DEEPEST, WORTH_A_FORK, by_tiles, orien
 from nblab.kernels.cpu.products import Tile
 from nblab.kernels.cpu.sweeping import addresses, sweep, sweep_cycles
 from nblab.kernels.cpu.sweeps import outer_rule
-from nblab.kernels.cpu.team import CORES
 from nblab.kernels.cpu.vectors import LANES
 from nblab.kernels.cpu.views import View, as_views, cuts, vectors_in
+from nblab.kernels.cpu.worker_pool import CORES
 from nblab.kernels.memory import Parameter, Store
 from nblab.kernels.tape import Operation, Product, Update
 

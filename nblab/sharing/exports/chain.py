@@ -11,8 +11,8 @@ from nblab.data.plugins import Plugin
 from nblab.data.plugins.dates import DAYS
 from nblab.data.plugins.plugin import State
 from nblab.data.plugins.scaling import Scaler
-from nblab.data.preparation import Preparation
-from nblab.data.table import SECONDS_A_DAY
+from nblab.data.preparation.pipeline import Preparation
+from nblab.data.tables.table import SECONDS_A_DAY
 from nblab.sharing.exports.readers import seconds
 from nblab.sharing.exports.values import Loop, Value, beside, cast, columns, constant, do
 

@@ -7,10 +7,10 @@ from typing import Any
 
 import numpy as np
 
-from nblab.blocks.circuit import Array, Copying, Port, Unit, Wire
+from nblab.compiler.circuit import Array, Copying, Port, Unit, Wire
+from nblab.compiler.forward import Columns
 from nblab.kernels.symbols import ACROSS_UNITS, Step
 from nblab.kernels.tape import Convolve, Pool, Rule
-from nblab.nets.forward import Columns
 from nblab.nets.plan import Plan
 from nblab.sharing.exports import values
 from nblab.sharing.exports.values import Loop, Value, beside, columns, do, zeros

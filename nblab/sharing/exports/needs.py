@@ -5,12 +5,12 @@ from typing import Any
 import numpy as np
 
 from nblab.data import Data
-from nblab.data.cells import from_frame
-from nblab.data.given import Arrays, take
 from nblab.data.plugins import Difference
 from nblab.data.plugins.scaling import Scaler
-from nblab.data.preparation import Preparation
-from nblab.data.summaries import deviations, extremes, means
+from nblab.data.preparation.pipeline import Preparation
+from nblab.data.tables.cells import from_frame
+from nblab.data.tables.conversion import Arrays, take
+from nblab.data.tables.statistics import deviations, extremes, means
 
 _HARMLESS = 1e-5
 """A rounding error, as a share of its column's spread, that leaves answers within about 1e-4."""

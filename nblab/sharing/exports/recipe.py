@@ -7,10 +7,10 @@ import numpy as np
 
 from nblab.blocks.unsupervised import SOM, Learner
 from nblab.data.plugins import OneHot, SequenceScale
-from nblab.data.preparation import Preparation
-from nblab.data.rows import warn
-from nblab.data.shapes import array_of
-from nblab.data.table import listed
+from nblab.data.preparation.pipeline import Preparation
+from nblab.data.tables.named_arrays import array_of
+from nblab.data.tables.rows import warn
+from nblab.data.tables.table import listed
 from nblab.sharing.exports import needs
 from nblab.sharing.exports.chain import Cells, Chain, laid_in
 from nblab.sharing.exports.circuit import Walk

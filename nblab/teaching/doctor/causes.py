@@ -17,7 +17,7 @@ from nblab.teaching.doctor.diagnosis import Bars
 from nblab.teaching.doctor.fixes import NOTHING, RESTART, Fix
 from nblab.teaching.doctor.suspects import Finding, Suspect, Suspects
 from nblab.teaching.doctor.trials import Trial, Trials, clearly_below, far_below
-from nblab.training.monitors import EarlyStopping
+from nblab.training.monitors.monitor import EarlyStopping
 
 SATURATED, DEAD = 0.6, 0.5
 """The shares of a layer from which it is a suspect."""

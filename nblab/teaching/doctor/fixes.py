@@ -9,10 +9,10 @@ from nblab.blocks.optimizers import SGD
 from nblab.changes import Change, Typist
 from nblab.data.plugins import Normalizer, Plugin, Standardize
 from nblab.nets.net import Net
-from nblab.training.annealing import DynamicAnnealing, Glide, StepAnnealing
 from nblab.training.experiment import Experiment
 from nblab.training.glimpses import steady
-from nblab.training.monitors import EarlyStopping
+from nblab.training.monitors.annealing import DynamicAnnealing, Glide, StepAnnealing
+from nblab.training.monitors.monitor import EarlyStopping
 
 WIDE = 32
 """Units in a hidden layer that is given room to spare."""

@@ -9,12 +9,12 @@ from functools import cached_property
 import numpy as np
 
 from nblab.data.plugins import Balance
-from nblab.data.preparation import Rows
+from nblab.data.preparation.pipeline import Rows
 from nblab.teaching.doctor.fixes import NOTHING, Fix
-from nblab.training.divergence import DivergenceError
+from nblab.training.engine.divergence import DivergenceError
 from nblab.training.experiment import Experiment
 from nblab.training.glimpses import affordable, plan_of, thinned
-from nblab.training.monitors import CompiledMonitor
+from nblab.training.monitors.monitor import CompiledMonitor
 from nblab.training.state import Life
 
 LEAST_STEPS = 40

@@ -6,7 +6,7 @@ from nblab.data import Data
 from nblab.training.experiment import Experiment
 from nblab.training.glimpses import plan_of
 from nblab.training.journal import Entry
-from nblab.training.monitors import CompiledMonitor
+from nblab.training.monitors.monitor import CompiledMonitor
 
 MOST_WORK = 5 * 10**11
 """Multiplications to answer all the rows: a few seconds."""

@@ -10,11 +10,11 @@ import pandas as pd
 
 from nblab.changes import is_ours
 from nblab.data import Data
-from nblab.data.layout import Layout
+from nblab.data.tables.layout import Layout
 from nblab.teaching.exercises.duplicates import size_without_copies
-from nblab.training.binding import current
+from nblab.training.data_binding import current
 from nblab.training.experiment import Experiment
-from nblab.training.macros import Macro
+from nblab.training.monitors.macro import Macro
 from nblab.training.state import Life
 
 TOLERANCE = 1.5

@@ -13,7 +13,7 @@ from nblab.blocks.block import Placed
 from nblab.blocks.nodes import Input
 from nblab.blocks.synapses import Direct, Full
 from nblab.options import check
-from nblab.sharing import tables
+from nblab.sharing import checksums
 from nblab.teaching.exercises import counting
 from nblab.teaching.exercises.epochs import epochs_of
 from nblab.teaching.exercises.questions import Questions
@@ -167,7 +167,7 @@ class Exercise:
         judge = partial(self._findings, questions=questions, unasked=scores)
         columns = list(dict.fromkeys([*scores, *self.asked]))
         rows = 0 if questions is None else questions.asked_rows
-        size = 0 if questions is None else tables.size_of(questions.data)
+        size = 0 if questions is None else checksums.size_of(questions.data)
         marking = Marking(judge, list(self._conditions), "epochs" in self._limits, rows, trust)
         table = marks(folder, marking, columns, rows_size=size, seconds=time_limit)
         # Beside a goal of error="10%", a column of that name would read as the share of wrong rows.

@@ -13,7 +13,7 @@ from typing import Any
 import pandas as pd
 import psutil
 
-from nblab.sharing.decoding import NeedsTrust
+from nblab.sharing.format.decoder import NeedsTrust
 from nblab.teaching.exercises import doubts, submission
 from nblab.teaching.exercises.submission import MOST_BYTES
 from nblab.teaching.exercises.verdict import Finding

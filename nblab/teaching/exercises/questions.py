@@ -11,10 +11,10 @@ import numpy as np
 import pandas as pd
 
 from nblab.data import Data
-from nblab.data.given import Arrays
-from nblab.data.layout import Layout, one_hot_rows
 from nblab.data.plugins import Select, Windows
-from nblab.data.table import listed
+from nblab.data.tables.conversion import Arrays
+from nblab.data.tables.layout import Layout, one_hot_rows
+from nblab.data.tables.table import listed
 from nblab.training.experiment import Experiment
 
 _SPOT_CHECKS = 8

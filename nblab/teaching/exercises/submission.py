@@ -5,9 +5,9 @@ from pathlib import Path
 from typing import Any
 
 from nblab.data import Data
-from nblab.sharing import archive
-from nblab.sharing.decoding import Decoder
-from nblab.training.binding import current
+from nblab.sharing.format import archive
+from nblab.sharing.format.decoder import Decoder
+from nblab.training.data_binding import current
 from nblab.training.experiment import Experiment
 from nblab.training.sources import Absent
 from nblab.training.state import Life

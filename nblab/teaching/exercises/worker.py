@@ -17,7 +17,7 @@ import cloudpickle
 import psutil
 
 import nblab
-from nblab.training.warming import load_everything
+from nblab.training.engine.precompile import load_everything
 
 _POLL_SECONDS = 0.01
 _PATIENCE = 10

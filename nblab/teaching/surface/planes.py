@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from nblab.data.preparation import Rows
+from nblab.data.preparation.pipeline import Rows
 from nblab.teaching.surface.terrain import Terrain
 from nblab.training import glimpses
 from nblab.training.experiment import Experiment

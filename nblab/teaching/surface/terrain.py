@@ -5,9 +5,9 @@ from collections.abc import Mapping
 import numpy as np
 
 from nblab.training import glimpses, weights
+from nblab.training.engine.model import Model
 from nblab.training.experiment import Experiment
-from nblab.training.looking import Looking
-from nblab.training.model import Model
+from nblab.training.inference.passes import Looking
 
 _LOOKS = 100  # A whole surface may cost as much as so many frames of a view.
 _LEAST_ROWS = 64

@@ -4,7 +4,7 @@ import math
 from collections.abc import Mapping, Sequence
 from itertools import count
 
-from nblab.kernels.formula import OWN
+from nblab.compiler.formula import OWN
 from nblab.kernels.symbols import Graph
 from nblab.teaching.worksheet.figures import LOWERED
 from nblab.teaching.worksheet.lines import STAGES, Line, Place

@@ -5,7 +5,7 @@ import numpy as np
 from nblab.blocks.nodes import Input
 from nblab.teaching.rehearsal import on_one_row
 from nblab.teaching.worksheet.wiring import Wiring
-from nblab.training.divergence import DivergenceError
+from nblab.training.engine.divergence import DivergenceError
 from nblab.training.state import Life
 
 

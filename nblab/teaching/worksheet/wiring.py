@@ -7,9 +7,9 @@ from typing import Any
 from nblab.blocks.layers import Layer
 from nblab.blocks.nodes import Input, Node
 from nblab.blocks.synapses import Direct, Full
-from nblab.data.preparation import Rows
+from nblab.compiler.graph_order import in_order
+from nblab.data.preparation.pipeline import Rows
 from nblab.nets.flat import Edge
-from nblab.nets.graphs import in_order
 from nblab.nets.plan import Plan
 from nblab.training.experiment import Experiment
 from nblab.training.glimpses import has_target, plan_of

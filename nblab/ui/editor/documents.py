@@ -11,10 +11,10 @@ from nblab.blocks.losses import Loss
 from nblab.blocks.optimizers import Optimizer
 from nblab.nets.net import Net
 from nblab.sharing import autosave, saving, versions
-from nblab.sharing.code import to_code
-from nblab.sharing.script import Script
+from nblab.sharing.codegen.script import Script
+from nblab.sharing.codegen.to_code import to_code
 from nblab.training.experiment import Experiment
-from nblab.training.monitors import Monitor
+from nblab.training.monitors.monitor import Monitor
 from nblab.ui.editor import outputs, surgery
 from nblab.ui.editor.bench import Bench
 from nblab.ui.editor.drawing import Drawing

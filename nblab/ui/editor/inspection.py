@@ -6,10 +6,10 @@ from typing import Any
 
 from nblab.blocks.layers import Linear
 from nblab.blocks.nodes import Input
-from nblab.nets.configuration import Ends
 from nblab.nets.flat import Flat, Problem
 from nblab.nets.net import Net
-from nblab.training.binding import Request, current, ends_of
+from nblab.nets.shape_inference import Ends
+from nblab.training.data_binding import Request, current, ends_of
 from nblab.ui.editor.setup import Setup
 
 

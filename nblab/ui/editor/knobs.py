@@ -4,9 +4,9 @@ from collections.abc import Collection
 from dataclasses import replace
 from typing import Any
 
-from nblab.training.annealing import DynamicAnnealing, Glide, StepAnnealing
-from nblab.training.macros import Macro
-from nblab.training.monitors import Monitor
+from nblab.training.monitors.annealing import DynamicAnnealing, Glide, StepAnnealing
+from nblab.training.monitors.macro import Macro
+from nblab.training.monitors.monitor import Monitor
 from nblab.ui.editor.setup import Setup
 
 KNOBS = {"learning_rate": "Learning rate", "momentum": "Momentum"}

@@ -9,7 +9,7 @@ from collections.abc import Callable
 from typing import Any
 
 import nblab
-from nblab.training.macros import Macro
+from nblab.training.monitors.macro import Macro
 from nblab.ui.editor.bench import Bench
 from nblab.ui.editor.gestures import Ids, offered, part_of, undoable
 from nblab.ui.editor.setup import monitor_id

@@ -7,7 +7,7 @@ from typing import Any
 import anywidget
 import traitlets
 
-from nblab.training.monitors import Monitor
+from nblab.training.monitors.monitor import Monitor
 from nblab.ui import modules
 from nblab.ui.editor import arranging, documents, macros, palette, pieces, sources  # noqa: F401
 from nblab.ui.editor.gestures import GESTURES, named, part_of, split

@@ -19,8 +19,8 @@ from nblab.data.plugins import Plugin
 from nblab.nets.nested import Nested
 from nblab.options import REQUIRED, Part
 from nblab.sharing import library
-from nblab.training.macros import Macro
-from nblab.training.monitors import Monitor
+from nblab.training.monitors.macro import Macro
+from nblab.training.monitors.monitor import Monitor
 from nblab.ui.editor.extras import EXTRAS
 from nblab.worlds.world import World
 

@@ -8,7 +8,7 @@ from nblab.data.samples import Sample
 from nblab.data.source import Source
 from nblab.nets.nested import Nested
 from nblab.options import Option, Part
-from nblab.training.macros import Macro
+from nblab.training.monitors.macro import Macro
 from nblab.ui.editor import macros, palette, sources
 from nblab.ui.editor.bench import Bench
 from nblab.ui.editor.building import inferred_size

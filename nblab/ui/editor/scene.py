@@ -6,9 +6,9 @@ from itertools import pairwise
 from typing import Any
 
 from nblab.blocks.nodes import Input, Node
-from nblab.nets.configuration import Configuration
+from nblab.nets.shape_inference import Configuration
 from nblab.options import Part
-from nblab.training.binding import current
+from nblab.training.data_binding import current
 from nblab.ui.editor import layout, palette
 from nblab.ui.editor.arranging import back_to_front
 from nblab.ui.editor.bench import Bench

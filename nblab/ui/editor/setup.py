@@ -11,7 +11,7 @@ from nblab.nets.nested import Nested
 from nblab.nets.net import Net
 from nblab.options import Part
 from nblab.training.experiment import Experiment
-from nblab.training.monitors import Monitor
+from nblab.training.monitors.monitor import Monitor
 from nblab.ui.editor import surgery
 
 

@@ -8,7 +8,7 @@ from typing import Any
 
 from nblab.blocks.nodes import Input, Node
 from nblab.blocks.synapses import Direct, Synapse
-from nblab.nets.graphs import circles
+from nblab.compiler.graph_order import circles
 from nblab.nets.nested import Nested
 from nblab.nets.net import Link, Net, usual_synapse
 from nblab.options import Part

@@ -1,6 +1,6 @@
 """Warnings about a choice of inputs and target that would make a net look better than it is."""
 
-from nblab.data.giveaways import GIVEAWAY, foresight, warning
+from nblab.data.target_leakage import GIVEAWAY, foresight, warning
 from nblab.ui.explorer.columns import Column, Positions
 
 IMBALANCE = 4

@@ -5,7 +5,7 @@ from typing import Any, cast
 
 import numpy as np
 
-from nblab.data.rows import Rows
+from nblab.data.tables.rows import Rows
 from nblab.search.population import Population
 from nblab.training.experiment import Experiment
 from nblab.ui import insides

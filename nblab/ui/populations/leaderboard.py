@@ -7,8 +7,8 @@ import numpy as np
 import pandas as pd
 
 from nblab.search.population import Population
+from nblab.training.engine.world_loader import in_a_loop
 from nblab.training.glimpses import has_target
-from nblab.training.looping import in_a_loop
 from nblab.ui.populations.rivals import Rivals
 from nblab.ui.populations.sheet import PopulationSheet, score_written, written
 from nblab.ui.sheets.settings import Control, Menu

@@ -6,7 +6,7 @@ from typing import ClassVar
 
 import pandas as pd
 
-from nblab.data.rows import Rows
+from nblab.data.tables.rows import Rows
 from nblab.events import Observable
 from nblab.search.baselines import Baseline, suitable, why_none
 from nblab.search.population import Population

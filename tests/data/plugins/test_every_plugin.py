@@ -7,7 +7,7 @@ import pytest
 
 import nblab as nl
 from nblab.data import plugins
-from nblab.data.preparation import Preparation
+from nblab.data.preparation.pipeline import Preparation
 from tests.data.preparing import mixed, oracle
 
 EXAMPLES = [

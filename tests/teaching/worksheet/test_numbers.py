@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 from torch.nn import functional
 
 import nblab as nl
-from nblab.kernels.formula import total
+from nblab.compiler.formula import total
 from tests.blocks.test_every_block import BLOCKS, LAYERS
 from tests.teaching.worksheet.reading import assert_adds_up
 

@@ -10,7 +10,7 @@ from nblab.data.reading.choosing import choose_sheet, unique_names
 from nblab.data.reading.formats.records import Records
 from nblab.data.reading.job import MAX_DEPTH, Job
 from nblab.data.source import counted
-from nblab.data.table import listed
+from nblab.data.tables.table import listed
 
 _SURE = re.compile(rb"""\s*(?:\{\s*["}]|\[\s*[\[{])""")
 _SPACE = re.compile(r"\s*")

@@ -16,7 +16,7 @@ from nblab.data.reading.formats.arrays import INPUTS, TARGETS, side_by_side
 from nblab.data.reading.formats.isolation import other_process
 from nblab.data.reading.job import MAX_DEPTH, Job
 from nblab.data.reading.opening import check_unpacked
-from nblab.data.table import listed
+from nblab.data.tables.table import listed
 
 Arrays = dict[str, np.ndarray]
 

@@ -11,7 +11,7 @@ import pandas as pd
 
 from nblab.data.reading.formats.isolation import other_process
 from nblab.data.reading.job import MAX_CELLS, Job
-from nblab.data.table import listed
+from nblab.data.tables.table import listed
 
 _STATA = re.compile(rb"<stata_dta>|[\x66-\x73][\x01\x02]\x01[\0-\x1f]")
 

@@ -1,0 +1,1 @@
+"""From blocks' formulas and circuits to a tape of kernel calls."""

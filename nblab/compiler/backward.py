@@ -1,0 +1,209 @@
+"""Backpropagation, through time where there is any: puts the backward pass on a tape."""
+
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from nblab.blocks.losses import RIGHT_CLASS, RIGHT_SIDE, Loss
+from nblab.blocks.nodes import Node
+from nblab.compiler.circuit import Array, Port, Unit, Wire
+from nblab.compiler.forward import Forward
+from nblab.compiler.local_rules import teach
+from nblab.compiler.schedule import Stage
+from nblab.kernels.memory import TALLIES, Matrix
+from nblab.kernels.tape import CLEAR, Copy, Table
+
+
+@dataclass(frozen=True)
+class Teacher:
+    """How an output is judged. `scale` turns each unit's error into the target's own units."""
+
+    output: Node
+    loss: Loss
+    scale: np.ndarray
+    classes: bool = False
+    middle: float = 0.5
+    rows: int = 1
+    """In an epoch. A layer that learns by itself keeps its clock by them."""
+
+
+class Backward:
+    """`dy` holds the gradient at each unit's values, and `delta` that at each port.
+
+    With `accumulate`, the weights' gradients are added to what the store holds. With
+    `everything`, they are found for frozen weights too.
+    """
+
+    def __init__(self, forward: Forward, *, accumulate: bool, everything: bool = False) -> None:
+        self.forward, self.tape, self.schedule = forward, forward.tape, forward.schedule
+        self.accumulate, self.everything = accumulate, everything
+        self.wanted = set(self.schedule.units) if everything else self.schedule.learning
+        self.dy: dict[Unit, Matrix] = {}
+        self.delta: dict[Port, Matrix] = {}
+        self._from_loss: dict[Unit, Matrix] = {}
+        self._started: set[Unit | Array] = set()
+        self._users = Counter(array for unit in self.schedule.units for array in unit.arrays)
+        self._no_sum: set[Array] = set()
+
+    def compare(self, teachers: Sequence[Teacher], warm_up: int) -> "Backward":
+        """Tally the errors, and find the gradient at the outputs."""
+        forward, tape = self.forward, self.tape
+        if forward.plan.learners:
+            learning = forward.training or self.everything
+            teach(forward, teachers[0].rows, learning=learning, accumulate=self.accumulate)
+            self.wanted = set()
+            return self
+        for teacher in teachers:
+            unit = forward.plan.outputs[teacher.output]
+            alone = self.schedule.uses[unit] == 1 and len(forward.span(unit)) == tape.rows
+            operands = {
+                "y": forward.rows(forward.y[unit], forward.judged),
+                "target": tape.matrix(unit.size),
+                "delta": self._dy(unit)
+                if alone and unit not in self.schedule.history
+                else tape.matrix(unit.size),
+                "share": tape.store.knob("share"),
+                "scale": tape.constant(teacher.scale),
+                "unit": tape.constant(np.arange(unit.size)),
+                "middle": teacher.middle,
+                **{name: tape.store.tally(name, tape.shard) for name in TALLIES},
+            }
+            columns = forward.columns.outputs[str(teacher.output.name)]
+            forward.gather(operands["target"], Table.TARGETS, columns)
+            if warm_up:
+                counts = operands["counts"] = tape.matrix(unit.size)
+                ones, ages = (
+                    tape.filled(tape.like(counts), 1),
+                    forward.rows(forward.ages, forward.judged),
+                )
+                tape.do(Copy(counts, ones, ages=ages, least_age=warm_up))
+            rule = teacher.loss.compare_rules()[bool(warm_up)]
+            tape.apply(rule, **teacher.loss.scalars() | operands)
+            if teacher.classes:
+                tape.apply(
+                    (RIGHT_CLASS if unit.size > 1 else RIGHT_SIDE)[bool(warm_up)], **operands
+                )
+
+            if teacher.loss.partner:  # Its slope is already the gradient at the layer's input.
+                self._from_loss[unit] = operands["delta"]
+            elif operands["delta"] is self.dy.get(unit):
+                self._started.add(unit)
+            else:
+                out, add = self._gradient_at(unit, forward.judged)
+                tape.do(Copy(out, operands["delta"], add))
+        return self
+
+    def propagate(self) -> "Backward":
+        for stage in reversed(self.schedule.stages):
+            if stage.units[0] in self.wanted:
+                self._stage(stage)
+        return self
+
+    def at_input(self, unit: Unit) -> Matrix:
+        """The gradient at a unit's input or, if it has several ports, at its values."""
+        if not self.wanted:
+            raise ValueError("A net that learns without a teacher has no gradient at its layers.")
+        return self.delta[unit.x] if len(unit.ports) == 1 else self.dy[unit]
+
+    def _stage(self, stage: Stage) -> None:
+        forward, inside = self.forward, set(stage.units) if stage.loops else set()
+        for unit in stage.units:
+            if not self._is_done_by_its_loss(unit):
+                self._gradient_at(unit, range(0))
+            for port in unit.ports.values():
+                self.delta[port] = self._delta(unit, port, inside)
+        for span in reversed(
+            forward.time_steps() if stage.loops else [forward.span(stage.units[0])]
+        ):
+            for unit in reversed(stage.units):
+                self._through(unit, span)
+                for port, wire in self._wires(unit):
+                    if wire.source in inside:
+                        self._along(port, wire, span)
+        for unit in stage.units:
+            for port, wire in self._wires(unit):
+                if wire.source in self.wanted and wire.source not in inside:
+                    self._along(port, wire, forward.span(unit))
+            self._to_weights(unit)
+
+    def _to_weights(self, unit: Unit) -> None:
+        """For all time steps at once, even in a loop."""
+        forward, span = self.forward, self.forward.span(unit)
+        for port in unit.ports.values():
+            delta = forward.rows(self.delta[port], span)
+            for wire in port.wires:
+                if any(map(self._learns, wire.arrays)):
+                    out, add = self._gradients_of(wire.arrays)
+                    x = forward.rows(forward.y[wire.source], span)
+                    wire.gradient(self.tape, out, x, delta, forward.weights(wire), add)
+            if port.bias and self._learns(port.bias) and port.bias not in self._no_sum:
+                (bias,), add = self._gradients_of([port.bias])
+                self.tape.sum_rows(bias, delta, add=add)
+
+    def _wires(self, unit: Unit) -> list[tuple[Port, Wire]]:
+        return [(port, wire) for port in unit.ports.values() for wire in port.wires]
+
+    def _is_done_by_its_loss(self, unit: Unit) -> bool:
+        return unit in self._from_loss and self._from_loss[unit] is self.dy.get(unit)
+
+    def _through(self, unit: Unit, span: range) -> None:
+        if unit.rules is None or self._is_done_by_its_loss(unit):
+            return
+        deltas = {f"{name}_delta": self.delta[port] for name, port in unit.ports.items()}
+        self.forward.apply(unit.rules[1], unit, span, dy=self.dy[unit], **deltas)
+        judged = range(max(span.start, self.forward.judged.start), span.stop)
+        if unit in self._from_loss and judged:
+            delta = self.forward.rows(self.delta[unit.x], judged)
+            self.tape.do(Copy(delta, self.forward.rows(self._from_loss[unit], judged), add=True))
+
+    def _along(self, port: Port, wire: Wire, span: range) -> None:
+        forward = self.forward
+        if self.delta[port] is not self.dy.get(wire.source):
+            out, add = self._gradient_at(wire.source, span, wire.lag)
+            x, delta = forward.rows(forward.y[wire.source], span, wire.lag), self.delta[port]
+            weights, gate = forward.weights(wire), forward.gate(wire, span)
+            wire.backward(self.tape, out, x, forward.rows(delta, span), weights, add, **gate)
+
+    def _dy(self, unit: Unit) -> Matrix:
+        if unit not in self.dy:
+            bias = unit.x.bias if len(unit.ports) == 1 else None
+            lone = self.forward.total == 1 and not (self.accumulate or self.schedule.history)
+            lone &= not self.tape.by_column
+            if bias and lone and self._users[bias] == 1 and self._learns(bias):
+                # For a lone row, the gradient at a layer's input is its bias's gradient.
+                self._no_sum.add(bias)
+                self.dy[unit] = self._gradients_of([bias])[0][0]
+            else:
+                self.dy[unit] = self.forward.matrix_for(unit)
+        return self.dy[unit]
+
+    def _gradient_at(self, unit: Unit, span: range, lag: int = 0) -> tuple[Matrix, bool]:
+        """Some rows of a unit's `dy`, and whether to add to them. Clears it first if need be."""
+        dy, add = self._dy(unit), unit in self._started
+        if not add and len(span) < len(dy):
+            self.tape.apply(CLEAR, y=dy)
+            add = True
+        self._started.add(unit)
+        return self.forward.rows(dy, span, lag), add
+
+    def _delta(self, unit: Unit, port: Port, inside: set[Unit]) -> Matrix:
+        """If it can, it goes straight to its source's `dy`, or else takes the place of its own."""
+        source, rows = port.only_source, len(self.forward.span(unit))
+        if unit.rules is None or self._is_done_by_its_loss(unit):
+            return self.dy[unit]
+        direct = source is not None and self.schedule.uses[source] == 1 and port.bias is None
+        if source and direct and source not in inside and len(self._dy(source)) == rows:
+            self._started.add(source)
+            return self.dy[source]
+        return self.dy[unit] if len(unit.ports) == 1 else self.tape.matrix(port.size, rows)
+
+    def _learns(self, array: Array) -> bool:
+        return array.learns or self.everything
+
+    def _gradients_of(self, arrays: Sequence[Array]) -> tuple[list[Matrix], bool]:
+        add = self.accumulate or arrays[0] in self._started
+        self._started.update(arrays)
+        parameters = self.tape.store.parameters
+        return [self.tape.gradient(parameters[array.name]) for array in arrays], add

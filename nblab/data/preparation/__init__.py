@@ -1,0 +1,1 @@
+"""From a table to the numbers that a net takes, and back."""

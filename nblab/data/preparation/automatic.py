@@ -1,0 +1,178 @@
+"""Automatic preparation: ordinary plugins, for whatever the user's own chain left undone."""
+
+import math
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from nblab.data.plugins import (
+    Dates,
+    Difference,
+    Impute,
+    MovingAverage,
+    Normalizer,
+    OneHot,
+    Plugin,
+    SequenceScale,
+    Standardize,
+    Windows,
+)
+from nblab.data.plugins.scaling import Scaler
+from nblab.data.plugins.series import sizes_by_sequence
+from nblab.data.preparation.requirements import UNBOUNDED, Output, Range, Wishes
+from nblab.data.tables.identifiers import mostly_numbers
+from nblab.data.tables.layout import Layout
+from nblab.data.tables.named_arrays import array_of
+from nblab.data.tables.statistics import extremes, only_holds
+from nblab.data.tables.table import Side, Table, listed
+
+_UNLIKE = 4
+"""Sequences get a scale each if one is this many times the size of another."""
+MARGIN = 0.1
+"""The share of a bounded output's range left free at each end, which it could never reach."""
+
+
+@dataclass(frozen=True)
+class Needs:
+    """What the net and the data ask of preparation."""
+
+    layout: Layout
+    wishes: Wishes
+
+
+def may_scale_sequences(layout: Layout, table: Table, to_come: Sequence[Plugin]) -> bool:
+    """Whether dated series are predicted from their past, by plugins that suit any units."""
+    several = len(table.sequence_names) > 1 and table.times is not None and layout.setting.ahead
+    linear = all(isinstance(p, Windows | Difference | MovingAverage | Scaler) for p in to_come)
+    return bool(several and layout.scale and linear and to_come and to_come[0].series)
+
+
+def sequence_scale(table: Table) -> Plugin | None:
+    """On one scale, a shop that sells ten a day would be lost beside one that sells a thousand."""
+    if table.targets is None or any(column.kind != "number" for column in table.targets.columns):
+        return None
+    sizes = np.array([*sizes_by_sequence(table.targets, table).values()])
+    return SequenceScale() if (sizes.max(axis=0) > _UNLIKE * sizes.min(axis=0)).any() else None
+
+
+def _dates(table: Table, needs: Needs) -> Plugin | None:
+    # In a series, every later date lies outside the range the net was trained on.
+    dated = any(column.kind == "date" for column in table.inputs.columns)
+    return Dates(trend=not needs.layout.series) if dated else None
+
+
+def _refuse_quantities_as_text(side: Side) -> None:
+    for place, column in enumerate(side.columns):
+        if column.labels and (strays := mostly_numbers(column, side.values[:, place])) is not None:
+            only = ', only="targets"' * (side.role == "targets")
+            raise ValueError(
+                f"Column {column.name!r} holds numbers as text"
+                + (f", beside {listed(strays, 3)}" if strays else "")
+                + '. Convert it with pandas.to_numeric(column, errors="coerce"), or chain '
+                f"OneHot(columns={column.origins[0]!r}{only}) if they are categories."
+            )
+
+
+def _categories(table: Table, needs: Needs) -> Plugin | None:
+    _refuse_quantities_as_text(table.inputs)
+    return OneHot() if any(column.kind == "category" for column in table.inputs.columns) else None
+
+
+def _gaps(table: Table, needs: Needs) -> Plugin | None:
+    # Even with no gap in training there may be one in a row to predict.
+    plain = table.inputs.plain()
+    columns = None if plain is table.inputs else plain.names
+    return Impute("previous" if needs.layout.series else "mean", columns=columns)
+
+
+def _input_scale(table: Table, needs: Needs) -> Plugin | None:
+    layout, inputs = needs.layout, table.inputs
+    if not layout.scale:
+        return None
+    images = {name for name, shape in layout.arrays.items() if len(shape) > 1}
+    together = layout.one_scale or ("arrays" if images else False)
+    if (bounds := needs.wishes.input_range or UNBOUNDED) != UNBOUNDED:
+        names = _outside(inputs, table, bounds)
+        # An image is scaled whole or not at all.
+        names = inputs.names if names and together else names
+        return (
+            Normalizer(*_finite(bounds), **_just(names, inputs), together=together)
+            if names
+            else None
+        )
+    unscaled = inputs.pick([c.name for c in inputs.columns if not c.scaled])
+    plain = [] if layout.one_scale else [n for n in unscaled.names if array_of(n) not in images]
+    flags = set(plain) - set(_without_flags(unscaled.pick(plain), table))
+    names = [name for name in unscaled.names if name not in flags]
+    return Standardize(**_just(names, inputs), together=together) if names else None
+
+
+def _classes(table: Table, needs: Needs, output: Output, targets: Side) -> Plugin | None:
+    names = [column.name for column in targets.columns if column.kind == "category"]
+    if not output.classes:
+        _refuse_quantities_as_text(targets)
+    off, on = output.range if all(map(math.isfinite, output.range)) else (0, 1)
+    single = output.size == 1 or (not output.classes and len(targets.columns) > 1)
+    columns = None if targets is table.targets else names
+    return OneHot(only="targets", columns=columns, on=on, off=off, single=single) if names else None
+
+
+def _target_scale(table: Table, needs: Needs, output: Output, targets: Side) -> Plugin | None:
+    if not needs.layout.scale or output.classes or table.targets is None:
+        return None
+    if not (names := _outside(targets, table, output.range)):
+        return None
+    if output.range == UNBOUNDED:
+        return Standardize(**_just(names, table.targets))
+    low, high = _finite(output.range)
+    margin = MARGIN * (high - low)
+    return Normalizer(
+        round(low + margin, 12), round(high - margin, 12), **_just(names, table.targets)
+    )
+
+
+def _outside(side: Side, table: Table, bounds: Range) -> list[str]:
+    """The columns to bring into `bounds`: all but scaled or yes-or-no ones that lie within."""
+    values, (low, high) = table.training_values(side), bounds
+    smallest, largest = extremes(values)
+    within = (smallest >= low - 1e-6) & (largest <= high + 1e-6)
+    unscaled = side.pick([column.name for column in side.columns if not column.scaled])
+    ends = bounds if math.isfinite(high - low) else (0, 1)
+    is_flag = only_holds(table.training_values(unscaled), *ends)
+    flags = {name for name, flag in zip(unscaled.names, is_flag, strict=True) if flag}
+    return [
+        column.name
+        for column, fits in zip(side.columns, within, strict=True)
+        if not (fits and (column.scaled or column.name in flags))
+    ]
+
+
+def _finite(bounds: Range) -> Range:
+    low, high = bounds
+    return (high - 1 if math.isinf(low) else low, low + 1 if math.isinf(high) else high)
+
+
+def _just(names: list[str], side: Side) -> dict[str, Any]:
+    """The options that choose these columns. A series' target shares its name with its past."""
+    return {"only": side.role, "columns": None if len(names) == len(side.columns) else names}
+
+
+def _without_flags(side: Side, table: Table) -> list[str]:
+    """Yes-or-no columns are well scaled already; standardizing a rare one would make it huge."""
+    flags = only_holds(side.values[:64][(table.training & table.ready)[:64]], 0, 1)
+    if flags.any():
+        values = table.training_values(side.holding(side.values[:, flags]))
+        smallest, largest = extremes(values)
+        flags[flags] = only_holds(values, 0, 1) & (smallest < largest)
+    return [name for name, flag in zip(side.names, flags, strict=True) if not flag]
+
+
+def plugins(table: Callable[[], Table], needs: Needs) -> Iterator[Plugin | None]:
+    """Each stage looks at the rows as the plugins before it left them."""
+    for stage in (_dates, _categories, _input_scale, _gaps):
+        yield stage(table(), needs)
+    for for_targets in (_classes, _target_scale):
+        for output, targets in needs.wishes.layers(table().targets):
+            yield for_targets(table(), needs, output, targets)

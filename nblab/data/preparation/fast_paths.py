@@ -1,0 +1,161 @@
+"""A chain that only scales is one multiplication and one addition, however long it is."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from nblab.data.plugins import Noise, Plugin, Windows
+from nblab.data.plugins.gaps import only_fills_gaps
+from nblab.data.plugins.plugin import State
+from nblab.data.plugins.scaling import Scaler
+from nblab.data.tables.cells import LARGEST
+from nblab.data.tables.layout import Layout
+from nblab.data.tables.table import Array
+
+_CELLS = 2**15
+"""Many rows are scaled this many numbers at a time, so that the float64 steps stay in the cache."""
+
+_WIDE = 1000
+
+
+@dataclass(frozen=True)
+class Line:
+    """`value * gain + offset`, with one gain and one offset for each column."""
+
+    gain: Array
+    offset: Array
+    is_identity: bool
+
+    def inputs(self, rows: Array) -> Array | None:
+        """The net's inputs, or None for rows that need the whole chain, if only to be refused."""
+        if rows.ndim == 1:
+            rows = rows.reshape(1, -1) if len(self.gain) > 1 else rows.reshape(-1, 1)
+        if rows.shape[1:] != self.gain.shape or rows.dtype.kind not in "fiub":
+            return None
+        if rows.size > _CELLS:
+            return self._in_pieces(rows)
+        # One product finds gaps, infinities and huge values alike: any of them spoils the sum.
+        if rows.dtype.kind == "f" and not float(np.vdot(rows, rows)) < LARGEST:
+            return None
+        if self.is_identity:
+            return np.ascontiguousarray(rows, np.float32)
+        x = rows * self.gain
+        x += self.offset
+        return np.asarray(x.astype(np.float32, order="C"))
+
+    def _in_pieces(self, rows: Array) -> Array | None:
+        if not _is_tame(rows):
+            return None
+        if self.is_identity:
+            return np.ascontiguousarray(rows, np.float32)
+        gain, offset = self._tiled
+        x, scratch = np.empty(rows.shape, np.float32), np.empty(gain.shape)
+        for start in range(0, len(rows), len(gain)):
+            count = min(len(gain), len(rows) - start)
+            piece = scratch[:count]
+            piece[:] = rows[start : start + count]
+            piece *= gain[:count]
+            piece += offset[:count]
+            x[start : start + count] = piece
+        return x
+
+    @cached_property
+    def _tiled(self) -> tuple[Array, Array]:
+        """Repeated for a whole piece, since NumPy is slow to broadcast along short rows."""
+        repeats = (max(1, _CELLS // len(self.gain)), 1)
+        return np.tile(self.gain, repeats), np.tile(self.offset, repeats)
+
+
+def input_line(layout: Layout, chain: Sequence[Plugin]) -> Line | None:
+    """What the chain does to numeric rows with no gaps, if that is only scaling."""
+    if layout.series or not layout.all_numbers:
+        return None
+    return _scaling(layout.inputs, chain)
+
+
+def window_line(
+    layout: Layout, chain: Sequence[Plugin], names: Sequence[str]
+) -> tuple[Windows, Line] | None:
+    """The same for a window over the targets alone, laid out flat as the inputs `names`."""
+    windows = [plugin for plugin in chain if type(plugin) is Windows]
+    numeric = all(layout.kinds[name] == "number" for name in layout.targets)
+    only_scales = all(
+        type(p) is Windows or only_fills_gaps(p) or isinstance(p, Scaler) for p in chain
+    )
+    if len(windows) != 1 or windows[0].columns or layout.inputs or not (numeric and only_scales):
+        return None
+    place, taps = chain.index(windows[0]), windows[0].taps
+    before, after = _scaling(layout.targets, chain[:place]), _scaling(names, chain[place + 1 :])
+    if before is None or after is None:
+        return None
+    gain, offset = np.tile(before.gain, taps), np.tile(before.offset, taps)
+    return windows[0], Line(gain * after.gain, offset * after.gain + after.offset, False)
+
+
+def _scaling(names: Sequence[str], chain: Sequence[Plugin]) -> Line | None:
+    steps = [(p, p.state["inputs"]) for p in chain if p.state and "inputs" in p.state]
+    line = _joined(
+        names, [(p, state) for p, state in steps if not (only_fills_gaps(p) or type(p) is Noise)]
+    )
+    # Rows are checked before they are scaled, so the scaling itself must not overflow.
+    return line if line is not None and np.abs(line.gain).max(initial=0) < 1e10 else None
+
+
+@dataclass(frozen=True)
+class Sweep:
+    """Plugins that each work on every column, and so need no column's name."""
+
+    steps: Sequence[tuple[Plugin, State]]
+    width: int
+
+    def inputs(self, rows: Array) -> Array | None:
+        """As `Line.inputs`."""
+        if rows.shape[1:] != (self.width,) or rows.dtype.kind != "f" or not _is_tame(rows):
+            return None
+        values = rows
+        for plugin, state in self.steps:
+            values = np.asarray(plugin.apply(plugin._lent(values), state))
+            if values.shape != rows.shape or values.dtype.kind != "f" or not _is_tame(values):
+                return None
+        return np.ascontiguousarray(values, np.float32)
+
+
+def _is_tame(values: Array) -> bool:
+    """No gap, infinity or huge value."""
+    limit = LARGEST**0.5
+    return bool(values.size and -limit < float(values.min()) <= float(values.max()) < limit)
+
+
+def input_sweep(layout: Layout, chain: Sequence[Plugin]) -> Sweep | None:
+    """For a wide table, on which matching names would take longer than the arithmetic."""
+    if layout.series or len(layout.inputs) < _WIDE or not layout.all_numbers:
+        return None
+    steps = [(p, p.state["inputs"]) for p in chain if p.state and "inputs" in p.state]
+    steps = [(p, state) for p, state in steps if not only_fills_gaps(p)]
+    for plugin, state in steps:
+        plain = (
+            type(plugin).convert is Plugin.convert and type(plugin).transform is Plugin.transform
+        )
+        if not plain or tuple(state["columns"]) != layout.inputs:
+            return None
+    return Sweep(steps, len(layout.inputs))
+
+
+def output_line(names: Sequence[str], undoing: Sequence[tuple[Plugin, State]]) -> Line | None:
+    """What turns outputs into the target's own units, if that is only scaling."""
+    line = _joined(names, undoing[::-1])
+    return line and Line(1 / line.gain, -line.offset / line.gain, line.is_identity)
+
+
+def _joined(names: Sequence[str], steps: Sequence[tuple[Plugin, State]]) -> Line | None:
+    place = {name: p for p, name in enumerate(names)}
+    gain, offset = np.ones(len(names)), np.zeros(len(names))
+    for plugin, state in steps:
+        if type(plugin).apply is not Scaler.apply or not place.keys() >= set(state["columns"]):
+            return None
+        places = [place[name] for name in state["columns"]]
+        gain[places] *= state["gain"]
+        offset[places] = offset[places] * state["gain"] + state["offset"]
+    return Line(gain, offset, not steps)

@@ -1,0 +1,108 @@
+"""Rows that tell of each other, so that a split at random would flatter the net.
+
+A copy of a training row is known by heart, and a month between two known ones is nearly so.
+"""
+
+from collections.abc import Sequence
+
+import numpy as np
+import pandas as pd
+
+from nblab.data.splitting.stratified import FEWEST_ROWS_TO_SPLIT, random_for
+from nblab.data.tables.table import Array
+
+FEWEST_PERIODS = 12
+_LARGEST_FAMILY = 20
+_LONGEST_CHAIN = 8
+_MOST_VARIANCE = 0.12
+"""As a share of the mean count. A roll call stays below it with up to about 15% absent."""
+_COLUMNS_AT_ONCE = 4
+_ROWS_TO_JUDGE_BY = 2000
+
+
+def originals(columns: Sequence[Array]) -> Array | None:
+    """For each row, the first that is the same in every column. None if there are no copies.
+
+    Rows of a few possible values, such as XOR's, recur by chance, and are no copies.
+
+    >>> originals([np.arange(103.0) % 100, np.arange(103.0) % 100 * 2])[98:].tolist()
+    [98, 99, 0, 1, 2]
+    >>> originals([np.arange(200.0) % 2, np.arange(200.0) % 3])
+    """
+    first = np.arange(len(columns[0]))
+    alike, marks = first, np.zeros(len(first), np.uint64)
+    # An image's first columns are all blank. In any other order, a few tell most rows apart.
+    for done, place in enumerate(random_for("copies", 0).permutation(len(columns)), 1):
+        marks = pd.util.hash_array(marks) + pd.util.hash_array(columns[place][alike])
+        if done % _COLUMNS_AT_ONCE == 0 or done == len(columns):
+            shared = pd.Index(marks).duplicated(keep=False)
+            alike, marks = alike[shared], marks[shared]
+            if not len(alike):
+                return None
+    _, starts, group = np.unique(marks, return_index=True, return_inverse=True)
+    first[alike] = alike[starts][group]
+    distinct = np.flatnonzero(first == np.arange(len(first)))
+    judged = distinct[:: 1 + len(distinct) // _ROWS_TO_JUDGE_BY]
+    shares = (np.unique(c[judged], return_counts=True)[1] / len(judged) for c in columns)
+    twins_by_chance = len(distinct) * np.prod([share @ share for share in shares])
+    return first if len(distinct) >= FEWEST_ROWS_TO_SPLIT and twins_by_chance < 0.1 else None
+
+
+def families(first: Array | None, identifiers: Sequence[Array]) -> Array | None:
+    """`originals`, with rows that share an identifier joined too, as an invoice's lines are.
+
+    >>> families(np.array([0, 1, 1, 3]), [np.array([7, 7, np.nan, np.nan])]).tolist()
+    [0, 0, 0, 3]
+    """
+    ties = [tie for tie in map(_tie, identifiers) if len(pd.unique(tie)) < len(tie)]
+    if not ties:
+        return first
+    # Only the finest counts: between them, two identifiers could chain all the rows together.
+    tie = max(ties, key=lambda tie: len(pd.unique(tie)))
+    family = pd.Series(np.arange(len(tie)))
+    for _ in range(_LONGEST_CHAIN):
+        before, family = family, family.groupby(tie).transform("min")
+        if first is None or (family := family.groupby(first).transform("min")).equals(before):
+            break
+    return family.to_numpy()
+
+
+def _tie(identifier: Array) -> Array:
+    """A number that rows share if they share its value, unless that is a gap or a placeholder."""
+    codes = pd.factorize(identifier)[0] + 1
+    shared = (codes > 0) & (np.bincount(codes)[codes] <= _LARGEST_FAMILY)
+    return np.where(shared, -codes, np.arange(len(codes)))
+
+
+def periods(dates: Array) -> Array | None:
+    """Each row's period, counted from 0, if the dates are a calendar: evenly spaced, with about as
+    many rows on one as on the next. Dates of orders or births are not. A row with no date gets 0.
+
+    >>> periods(np.repeat(np.arange(12.0), 2)[::-1])[:5].tolist()
+    [11, 11, 10, 10, 9]
+    >>> periods(np.arange(30.0) ** 2)
+    """
+    known = ~np.isnan(dates)
+    distinct, counts = np.unique(dates[known], return_counts=True)
+    if len(distinct) < FEWEST_PERIODS or known.mean() < 0.9:
+        return None
+    steps = np.diff(distinct)
+    # Months differ in length, and trading days skip weekends and holidays.
+    even = np.isclose(steps, np.median(steps), rtol=0.12).mean() >= 0.7
+    if not (even and _are_steady(counts)):
+        return None
+    return np.where(known, distinct.searchsorted(dates), 0)
+
+
+def _are_steady(counts: Array) -> bool:
+    """Whether the rows on each date are a roll call, with a few absent, and not chance events.
+
+    The variance of a count of events is at least its mean. That of a roll call is far less.
+
+    >>> _are_steady(np.array([5, 4, 5, 5, 9, 10, 9])), _are_steady(np.array([5, 9, 4, 10, 5, 9, 5]))
+    (True, False)
+    """
+    # Each date is compared with the next, less the largest jumps, since shops open and close.
+    jumps = np.sort(np.diff(counts) ** 2)[: int(0.9 * (len(counts) - 1))]
+    mostly_equal = np.bincount(counts).max() >= 0.8 * len(counts)
+    return bool(mostly_equal or jumps.mean() / 2 < _MOST_VARIANCE * counts.mean())

@@ -1,0 +1,1 @@
+"""Rows and columns in memory: their forms, their kinds and their order in time."""

@@ -1,0 +1,1 @@
+"""Where a search's runs train: on threads, or on a Dask cluster."""

@@ -1,0 +1,158 @@
+"""Trains runs in this process: each thread gives one run after another a turn at a bench."""
+
+import threading
+import time
+import traceback
+from collections import deque
+from collections.abc import Callable, Hashable, Iterator, Sequence
+from concurrent.futures import FIRST_EXCEPTION, ThreadPoolExecutor, wait
+from contextlib import contextmanager
+from dataclasses import dataclass
+
+from nblab.search.members import Member, Run
+from nblab.training.bench import Bench, Start, build_of
+from nblab.training.engine.divergence import DivergenceError
+from nblab.training.state import Life
+
+BEAT = 0.05
+"""Seconds between two reports of progress."""
+
+THREAD = "nblab member"
+
+_MOST_BENCHES = 64
+_MOST_BYTES = 32_000_000
+_TRAINING_PER_SWAP = 20
+
+
+@dataclass(eq=False)
+class Job:
+    """A run that is short of its goal."""
+
+    member: Member
+    fold: int
+    root: Start
+    """Its start, but for the seed."""
+
+    @property
+    def start(self) -> Start:
+        return self.root.seeded(self.member.seed)
+
+    @property
+    def run(self) -> Run:
+        return self.member.runs[self.fold]
+
+
+Keep = Callable[[Job, Run], bool]
+"""Takes what a turn has made of a job, and says whether it needs another."""
+
+
+class Benches:
+    """The benches that nobody is using. When there are too many, the longest idle goes."""
+
+    def __init__(self) -> None:
+        self._idle: list[tuple[Hashable, Bench, int]] = []
+        self._lock = threading.Lock()
+
+    def _take(self, build: Hashable) -> Bench | None:
+        with self._lock:
+            for place in reversed(range(len(self._idle))):
+                if self._idle[place][0] == build:
+                    return self._idle.pop(place)[1]
+        return None
+
+    def _leave(self, build: Hashable, bench: Bench, size: int) -> None:
+        with self._lock:
+            idle = self._idle
+            idle.append((build, bench, size))
+            while len(idle) > _MOST_BENCHES or sum(each[2] for each in idle[:-1]) > _MOST_BYTES:
+                del idle[0]
+
+    @contextmanager
+    def holding(self, life: Life) -> Iterator[Bench]:
+        """An experiment to look at for a moment."""
+        bench = self._take(build_of(life)) or Bench(life)
+        bench.take(life)
+        yield bench
+        self._leave(build_of(life), bench, bench.size)
+
+    def turn(
+        self,
+        start: Start,
+        run: Run,
+        goal: int,
+        seconds: float,
+        stopping: Callable[[], bool] = bool,
+        *,
+        alone: bool = True,
+    ) -> Run:
+        """`run` after about `seconds` more of training. A failure ends this run alone."""
+        began, before = time.thread_time(), run.life or start
+        try:
+            bench = self._take(build_of(before)) or Bench(before)
+            bench.take(before)
+            seconds = max(seconds, _TRAINING_PER_SWAP * (time.thread_time() - began))
+        except Exception as problem:  # noqa: BLE001  A user's plugin may raise anything.
+            return Run(run.life, "failed", _told(problem))
+        try:
+            why = bench.work(goal, seconds, stopping, alone=alone)
+        except DivergenceError as problem:  # Its scratch may hold NaN, so the bench goes.
+            return Run(bench.life(), "diverged", str(problem))
+        except Exception as problem:  # noqa: BLE001
+            return Run(bench.life(), "failed", _told(problem))
+        life = bench.life()
+        if not bench._stale:  # A macro may have left the net half-built.
+            self._leave(build_of(life), bench, bench.size)
+        return Run(life, "stopped" if why else "", why or "")
+
+
+def _told(problem: Exception) -> str:
+    """A refusal speaks for itself. Anything else needs its kind and its place."""
+    if type(problem) is ValueError:
+        return str(problem)
+    place = traceback.extract_tb(problem.__traceback__)[-1]
+    return f"{type(problem).__name__}: {problem} (in {place.name}, line {place.lineno})"
+
+
+class Workshop:
+    def __init__(self, threads: int) -> None:
+        self._threads, self._benches = threads, Benches()
+
+    def work(
+        self, jobs: Sequence[Job], goal: int, seconds: float, keep: Keep, stop: threading.Event
+    ) -> Iterator[None]:
+        """Yields every `BEAT`. Closing it stops the threads, and keeps what they have done."""
+        threads = min(self._threads, len(jobs))
+        # Neighbours can often use the same bench, so each thread starts with a stretch of its own.
+        edges = [len(jobs) * thread // threads for thread in range(threads + 1)]
+        queues = [deque(jobs[edges[thread] : edges[thread + 1]]) for thread in range(threads)]
+        alone = len(jobs) > 1 or self._threads == 1
+
+        def serve(own: deque[Job]) -> None:
+            while not stop.is_set() and (job := _next(own, queues)):
+                run = self._benches.turn(
+                    job.start, job.run, goal, seconds, stop.is_set, alone=alone
+                )
+                if keep(job, run):
+                    own.append(job)
+
+        with ThreadPoolExecutor(threads, THREAD) as pool:
+            try:
+                busy = {pool.submit(serve, queue) for queue in queues}
+                while busy:
+                    done, busy = wait(busy, BEAT, FIRST_EXCEPTION)
+                    for thread in done:
+                        thread.result()
+                    yield
+            except BaseException:
+                stop.set()
+                raise
+
+
+def _next(own: deque[Job], queues: list[deque[Job]]) -> Job | None:
+    """A thread that has run out takes from the far end of the longest queue."""
+    while any(queues):
+        try:
+            return own.popleft() if own else max(queues, key=len).pop()
+        except IndexError:  # Another thread was quicker.
+            continue
+    return None

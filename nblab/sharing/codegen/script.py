@@ -1,0 +1,190 @@
+"""A Python script that grows line by line, and defines what each line needs ahead of it."""
+
+import keyword
+import re
+import types
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+
+import nblab
+from nblab.changes import Typist, frozen, is_ours
+from nblab.data import Data
+from nblab.data.switch import Switch
+from nblab.nets.net import Net, usual_synapse
+from nblab.options import Part
+from nblab.sharing import checksums, definitions
+from nblab.training.experiment import Experiment
+from nblab.training.sources import Absent
+
+_WIDTH = _MOST_TYPED = 100
+
+
+class Script(Typist):
+    """`variables` are the user's own, among which rows held in memory are looked for by name."""
+
+    def __init__(self, variables: Mapping[str, Any]) -> None:
+        self.lines: list[str] = []
+        self._imports = {"import nblab as nl"}
+        self._variables = variables
+        self._meanings: dict[str, Any] = {"exp": None, "nl": nblab}
+        self._data: dict[str, str] = {}
+        self._provided: set[str] = set()
+        self._needs: dict[str, Any] = {}
+
+    def text(self) -> str:
+        imports = sorted(self._imports, key=lambda line: ("nblab" in line, line[0] == "f", line))
+        needs = [f"# First define {', '.join(self._needs)} as before."] if self._needs else []
+        body = "\n".join([*imports, "", *needs, *self.lines, ""])
+        return re.sub(r"\A(.*?import nblab as nl\n)\n+", r"\1\n", body, flags=re.DOTALL)
+
+    def assign(self, stem: str, code: str, meaning: Any) -> str:
+        """A line that gives `code` a name which nothing else has."""
+        name = self._free(stem, self._meanings | self._needs)
+        self._meanings[name] = meaning
+        self.lines.append(f"{name} = {code}")
+        return name
+
+    def broken(self, function: str, *values: str) -> str:
+        """A call, over several lines if it is long."""
+        line = f"{function}({', '.join(values)})"
+        fits = len(line) < _WIDTH - 8
+        return line if fits else "\n    ".join([f"{function}(", *(f"{v}," for v in values)]) + "\n)"
+
+    def other(self, value: Any) -> str:
+        if isinstance(value, Net):
+            return self.net(value, inline=True)
+        if hasattr(type(value), "for_scoring") or isinstance(value, Switch):
+            return self.data(value, "data")
+        if isinstance(value, Experiment):
+            return "exp"
+        if definitions.is_numpy_function(value):
+            return f"{self._numpy()}.{value.__name__}"
+        if is_ours(value) and getattr(nblab, name := getattr(value, "__name__", "?"), 0) is value:
+            return f"nl.{name}"
+        if not callable(value):
+            raise ValueError(f"A {type(value).__name__} cannot be written as code: {value!r:.80}.")
+        if path := definitions.import_path(value):
+            self._imports |= {"from {} import {}".format(*path)} if path[0] != "builtins" else set()
+            return path[1]
+        return self._defined(value)
+
+    def _numpy(self) -> str:
+        self._imports.add("import numpy as np")
+        return "np"
+
+    def _defined(self, thing: Any) -> str:
+        definition = definitions.definition_of(thing)
+        if self._meanings.get(definition.name) is thing:
+            return definition.name
+        if named := definition.name != "<lambda>":
+            self._meanings[definition.name] = thing
+        for name, value in definition.names.items():
+            self._provide(name, value)
+        if named:
+            self.lines += [*([""] if self.lines[-1:] != [""] else []), definition.source, ""]
+        return definition.name if named else definition.source
+
+    def _provide(self, name: str, value: Any) -> None:
+        """Make a name mean what it means to the user's own code."""
+        if self._meanings.get(name, self) is value or (name == "exp" and type(value) is Experiment):
+            return
+        if name in self._provided and not callable(value):
+            raise ValueError(f"The code would need {name} to mean two things. Rename one of them.")
+        self._provided.add(name)
+        if isinstance(value, types.ModuleType):
+            alias = "" if name == value.__name__ else f" as {name}"
+            self._imports.add(f"import {value.__name__}{alias}")
+        elif (code := self._literal(value)) is None:
+            self._needs[name] = value
+        elif code != name:
+            self.lines.append(f"{name} = {code}")
+            self._data = {rows: known for rows, known in self._data.items() if known != name}
+        self._meanings[name] = value
+
+    def _literal(self, value: Any) -> str | None:
+        """None for what is too large or too alive to be typed."""
+        if isinstance(value, np.ndarray):
+            few = value.size <= _MOST_TYPED and value.dtype.kind in "biuf"
+            return f"{self._numpy()}.array({self.typed(value)}, '{value.dtype}')" if few else None
+        try:
+            return self.typed(value)
+        except ValueError:
+            return None
+
+    def net(self, net: Net, *, inline: bool = False) -> str:
+        """A chain in one call, and any other net layer by layer."""
+        trial, given = Net(), []
+        for layer in net.layers:
+            if trial.add(layer.copy()).name != layer.name:  # An edit has disturbed the numbering.
+                trial.remove(trial.layers[-1])
+                layer = trial.add(frozen(layer))  # noqa: PLW2901
+            given.append(self.part(layer))
+        if net.is_chain():
+            code = self.broken("nl.Net", *given)
+            return code if inline and "\n" not in code else self.assign("net", code, net)
+        links = []
+        for link in net.links:
+            usual = usual_synapse(link.target)
+            plain = (
+                type(usual) is type(link.synapse) and usual.settings() == link.synapse.settings()
+            )
+            ends = [link.source.name, link.target.name, *([] if plain else [link.synapse])]
+            links.append(self.call(".connect", *ends))
+        name = self.assign("net", "nl.Net()", net)
+        self.lines += [*(f"{name}.add({layer})" for layer in given), *(name + k for k in links)]
+        if net.marked:
+            self.lines.append(f"{name}.outputs = {[layer.name for layer in net.marked]!r}")
+        return name
+
+    def data(self, data: Any, stem: str) -> str:
+        code = self.data_code(data)
+        if code not in self._data:
+            self._data[code] = self.assign(stem, code, data)
+        return self._data[code]
+
+    def data_code(self, data: Any) -> str:
+        if isinstance(data, Part):  # A world.
+            return self.part(data)
+        if isinstance(data, Switch):
+            choices = [f"{self.typed(name)}: {self.data(data[name], 'rows')}" for name in data]
+            code = f"nl.Switch({{{', '.join(choices)}}})"
+            if data.selected != data.names[0]:
+                code = self.assign("switch", code, data)
+                self.lines.append(f"{code}.select({self.typed(data.selected)})")
+            return code
+        if isinstance(data, Absent):
+            code = (
+                data.source.code() if data.source else f"{self._need('data', data)}.with_plugins()"
+            )
+        else:
+            code = self._with_names(data, data.with_plugins().code())
+        if not code.startswith("nl.samples.") and (checksum := checksums.checksum(data)):
+            code = f"nl.verified({code}, {self.typed(checksum)})"
+        return " | ".join([code, *map(self.part, data.plugins)])
+
+    def _with_names(self, data: Any, code: str) -> str:
+        """Data calls its rows `frame`, or `x, y`. The user may have names of their own for them."""
+        if code.startswith("data."):
+            return self._need("data", data.held) + code.removeprefix("data")
+        if not isinstance(data, Data) or data.source is not None:
+            return code
+        found = re.match(r"nl\.Data\((x, y|x|frame)", code)
+        assert found is not None
+        names = map(self._need, found[1].split(", "), data._given)
+        return f"nl.Data({', '.join(names)}{code[found.end() :]}"
+
+    def _need(self, stem: str, value: Any) -> str:
+        known = (self._needs | dict(self._variables)).items()
+        usable = [n for n, v in known if v is value and re.fullmatch(r"[^\W\d_]\w*", n)]
+        usable = [n for n in usable if self._meanings.get(n, value) is value]
+        name = stem if stem in usable else usable[0] if usable else None
+        name = name or self._free(stem, self._meanings | self._needs)
+        self._needs[name] = value
+        return name
+
+    @staticmethod
+    def _free(stem: str, taken: Mapping[str, Any]) -> str:
+        names = (stem if number == 1 else f"{stem}{number}" for number in range(1, len(taken) + 3))
+        return next(name for name in names if name not in taken and not keyword.iskeyword(name))

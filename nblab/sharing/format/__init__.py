@@ -1,0 +1,1 @@
+"""The file format: an archive, its schema, and values to and from JSON and arrays."""

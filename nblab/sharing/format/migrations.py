@@ -1,0 +1,115 @@
+"""Brings a document of an earlier format version up to the present one."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any
+from urllib.parse import urlsplit
+
+import nblab
+from nblab.data.addresses import REMOVED
+from nblab.data.splitting.holdout import (
+    Candidates,
+    HeldOut,
+    Split,
+    at_random,
+    hold_out,
+    latest,
+    latest_periods,
+)
+
+_PUBLIC_MODULES = ("nblab.sharing.library", "nblab.sharing.pictures", "nblab.worlds.jazz")
+"""These have functions with the names of others in `nblab`, such as `save`."""
+
+_WORLDS = {"Arm": "arm", "CartPole": "cartpole", "Gym": "gym"}
+_WORLDS |= dict.fromkeys(("GapNormalizer", "Lookout"), "rain.predictor")
+
+
+def as_in_version_1(part: dict[str, Any]) -> dict[str, Any]:
+    """An encoded part as version 1 wrote it. A search's folder is known by a digest of these."""
+    if part["class"] == "Impute" and part["options"]["missing"] is None:
+        del part["options"]["missing"]
+    world = _WORLDS.get(str(part["class"]))
+    return part | ({"world": world} if world else {})
+
+
+@dataclass(frozen=True, eq=False)
+class Version1Split(Split):
+    """Version 1 saved no split, so this draws it again as that release did.
+
+    Sequences were held out whole, a table with a calendar was cut by time alone, and no row was
+    left out of a score for having been learned.
+    """
+
+    rows: int = 0
+    checks_test: bool = False
+    by_identifier: bool = True
+    """Whether rows that share an identifier stay together. After a change of rows they did not."""
+
+    def held_out(self, candidates: Candidates) -> HeldOut:
+        candidates = candidates if self.by_identifier else replace(candidates, left_out={})
+        return hold_out(candidates, _choice_of_version_1)
+
+
+def _choice_of_version_1(candidates: Candidates) -> HeldOut:
+    if candidates.layout.series:
+        return latest(candidates)
+    return latest_periods(candidates) if candidates.periods else at_random(candidates)
+
+
+def migrate(document: dict[str, Any]) -> None:
+    """Changes the document in place, one version at a time."""
+    for step in _STEPS[document["version"] - 1 :]:
+        step(document)
+
+
+def _tagged_in(value: Any) -> Iterator[dict[str, Any]]:
+    if isinstance(value, dict) and "$" in value:
+        yield value
+    for item in value.values() if isinstance(value, dict) else value:
+        if isinstance(item, dict | list):
+            yield from _tagged_in(item)
+
+
+def _from_version_1(document: dict[str, Any]) -> None:
+    for value in list(_tagged_in(document)):
+        if value["$"] == "part":
+            value.pop("world", None)
+        elif value["$"] == "import" and _is_public(value["module"], value["name"]):
+            value["module"] = "nblab"
+        elif value["$"] == "Source" and _may_have_lost_a_query(value["place"]):
+            value["place"] += f"?query={REMOVED}"
+        elif value["$"] == "Life":
+            _add_splits(value)
+            value["state"]["learned"] = {"$": "LearnedRows", "trained": _has_trained(value)}
+
+
+def _may_have_lost_a_query(place: str) -> bool:
+    """Version 1 dropped every query. An address such as /export says nothing without its own."""
+    parts = urlsplit(place)
+    return bool(parts.netloc) and Path(parts.path).suffix in ("", ".php", ".asp", ".aspx", ".jsp")
+
+
+def _add_splits(life: dict[str, Any]) -> None:
+    split = life["origin"]["split"] = {"$": "Version1Split", "by_identifier": True}
+    for entry in life["journal"]["entries"]:
+        change = entry["change"]
+        if change["verb"] == "select" or {"data", "validation"} & change["options"].keys():
+            split = split | {"by_identifier": not entry["step"]}
+        entry["split"] = split
+    life["state"]["recipe"]["split"] = split
+
+
+def _has_trained(life: dict[str, Any]) -> bool:
+    entries = life["journal"]["entries"]
+    drawn = [entry["step"] for entry in entries if entry["change"]["verb"] == "randomize"]
+    return bool(life["state"]["numbers"]["run"]["steps"] > max(drawn, default=0))
+
+
+def _is_public(module: str, name: str | None) -> bool:
+    """Version 1 named the module that defined a class, which may since have moved."""
+    ours = module.startswith("nblab.") and not module.startswith(_PUBLIC_MODULES)
+    return ours and name in dir(nblab)
+
+
+_STEPS = [_from_version_1]

@@ -1,0 +1,121 @@
+"""Whose rows go into a file, and how those that were left out come back."""
+
+import warnings
+from collections.abc import Iterator
+from dataclasses import replace
+from functools import cache
+from typing import Any
+
+from nblab.data import Data
+from nblab.data.switch import Switch
+from nblab.data.tables.rows import Rows
+from nblab.sharing import checksums
+from nblab.sharing.format.archive import Refusal
+from nblab.training.data_binding import current
+from nblab.training.sources import Absent
+from nblab.training.state import Life
+
+MOST_DATA_BYTES = 256_000_000
+"""Rows that take more memory than this are left out, unless they are asked for."""
+
+
+def _each(sources: dict[str, Any]) -> Iterator[Any]:
+    for source in sources.values():
+        yield from (source[name] for name in source) if isinstance(source, Switch) else [source]
+
+
+class Keeping:
+    """Chooses whose rows are written: those in use, and not those that they have replaced."""
+
+    def __init__(self, life: Life, wish: bool | str) -> None:
+        given = [entry.change.options for entry in life.journal if not entry.change.path]
+        waiting = [entry.change.options for entry in life.journal[life.state.entries :]]
+        present = [each for at in (life.state.recipe.sources, *waiting) for each in _each(at)]
+        flips = (entry.change.values[-1] for entry in life.journal if entry.change.verb == "select")
+        sources = (life.origin.sources, *given, *({"": switch} for switch in flips))
+        self._ever = {id(each) for at in sources for each in _each(at)} | set(map(id, present))
+        self._wish, self._checksum = wish, cache(checksums.checksum)
+        self._kept = [each for each in present if wish and isinstance(each, Data)]
+        distinct = {id(each.held): each for each in self._kept}.values()
+        if wish is True and (size := sum(map(checksums.size_of, distinct))) > MOST_DATA_BYTES:
+            self._kept = []
+            warnings.warn(
+                f"The rows take {size / 1e6:,.0f} MB, so they are left out of the file. Give them "
+                'to nl.load(path, data=…), or save with data="always".',
+                stacklevel=3,
+            )
+
+    def __call__(self, data: Data) -> Data | None:
+        for kept in self._kept:
+            alike = all(getattr(kept, fact) == getattr(data, fact) for fact in checksums.FACTS)
+            if alike and (kept.held is data.held or self._same_cells(kept, data)):
+                return kept
+        # Rows that the run never had as its own are those that a macro or a plugin names.
+        if self._wish == "always" or (self._wish and id(data) not in self._ever):
+            self._kept.append(data)
+            return data
+        return None
+
+    def _same_cells(self, a: Data, b: Data) -> bool:
+        alike = (len(a), a.header, type(a.held)) == (len(b), b.header, type(b.held))
+        return alike and self._checksum(a) == self._checksum(b)
+
+
+def without_traces(life: Life, keeping: Keeping) -> Life:
+    """If the rows are left out, so is all that would tell what they were."""
+    state = life.state
+    data = current(state.recipe.sources["data"])
+    at_hand = isinstance(data, Data) and state.prepared and isinstance(state.prepared.train, Rows)
+    if state.prepared is None or (at_hand and keeping(data) is not None):
+        return replace(life, state=replace(state, learned=replace(state.learned, present=None)))
+    learned = state.learned.for_a_file_without(data if at_hand else None, state.prepared)
+    folds = life.out_of_fold and replace(life.out_of_fold, answers={})
+    return replace(life, state=replace(state, learned=learned), out_of_fold=folds)
+
+
+class Finding:
+    """Gives data that was left out the rows that the caller has brought, by their checksum."""
+
+    def __init__(self, brought: Any) -> None:
+        self._brought = brought if isinstance(brought, list | tuple) else [brought]
+        self._brought = list(
+            _each({str(n): e for n, e in enumerate(self._brought) if e is not None})
+        )
+        self._used: set[int] = set()
+        self._wanted: set[str] = set()
+        self._checksum = cache(checksums.checksum)
+        self._problem = ""
+        self._files: dict[tuple[int, str | None], Any] = {}
+
+    def __call__(self, absent: Absent) -> Any:
+        self._wanted.add(str(absent.checksum))
+        for place, each in enumerate(self._brought):
+            rows = each if hasattr(each, "prepare") else self._read(place, absent)
+            if rows is not None and self._checksum(rows) == absent.checksum:
+                self._used.add(place)
+                return absent.filled(rows)
+        return absent
+
+    def _read(self, place: int, absent: Absent) -> Any:
+        from nblab.data.reading import read
+
+        if (key := (place, absent.checksum)) not in self._files:
+            arguments = dict(getattr(absent.source, "arguments", {}))
+            if "target_file" in arguments:  # That would open a place which the file has chosen.
+                raise Refusal("its rows came from two files. Give data=nl.read(…, target_file=…).")
+            try:
+                self._files[key] = read(self._brought[place], **arguments)
+            except ValueError as problem:
+                self._files[key], self._problem = None, f" {problem}"
+        return self._files[key]
+
+    def refuse_strangers(self) -> None:
+        for place, each in enumerate(self._brought):
+            if place not in self._used:
+                if not self._wanted:
+                    raise Refusal("it has its own rows. Leave data= out.")
+                raise Refusal(
+                    f"{each!r:.200} does not have the rows that were left out of it."
+                    f"{self._problem} To train on other rows, load it without data= and then "
+                    "set exp.data."
+                )

@@ -1,0 +1,1 @@
+"""Nets that other programs have saved."""

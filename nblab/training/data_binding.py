@@ -1,0 +1,261 @@
+"""Fits a net, a loss and data to each other, or says why they do not fit."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from nblab.blocks.layers import Softmax
+from nblab.blocks.losses import CrossEntropy, Loss, SquaredError
+from nblab.blocks.nodes import Input, Node, Range, Shape
+from nblab.blocks.perceptron import Perceptron, PerceptronRule
+from nblab.blocks.unsupervised import Sanger
+from nblab.compiler.backward import Teacher
+from nblab.compiler.forward import Columns
+from nblab.data import Data
+from nblab.data.plugins import CenterOnZero
+from nblab.data.preparation.pipeline import Preparation, Prepared, Rows
+from nblab.data.splitting.holdout import Split, SplitRule
+from nblab.data.splitting.learned_rows import KeepSides, LearnedRows, without_scoring
+from nblab.data.streams import Stream, sampling
+from nblab.data.switch import Switch
+from nblab.data.tables.column_formats import customs_of
+from nblab.data.tables.one_hot_matrix import OneHotMatrix
+from nblab.nets.flat import Flat
+from nblab.nets.plan import Plan
+from nblab.nets.shape_inference import Configuration, Ends
+
+Group = tuple[Sequence[int], Shape]
+_ROWS_IF_UNKNOWN = 10_000
+_USUAL_LOSSES: dict[type, type[Loss]] = {Softmax: CrossEntropy, Perceptron: PerceptronRule}
+
+
+def current(source: Any) -> Any:
+    """What a switch is set to. Anything else is itself."""
+    return source.current if hasattr(type(source), "current") else source
+
+
+def checked_data(data: Any, role: str) -> Any:
+    if not hasattr(type(current(data)), "prepare"):
+        raise ValueError(
+            f"An experiment's {role} must be a Data, a Stream or a Switch, but it is a "
+            f"{type(data).__name__}. Make one with nl.read(path, target=…), nl.Data(x, y) or "
+            "nl.Data(frame, target=…)."
+        )
+    return data
+
+
+def read_alike(sources: dict[str, Any], data: Any) -> dict[str, Any]:
+    """With validation and test files read like `data`'s, so that they are saved that way too."""
+
+    def alike(rows: Any) -> Any:
+        if not isinstance(rows, Switch):
+            return rows.read_like(customs_of(data)) if isinstance(rows, Data) else rows
+        rows.replace({name: alike(rows[name]) for name in rows})  # The user goes on flipping it.
+        return rows
+
+    return {role: rows if role == "data" else alike(rows) for role, rows in sources.items()}
+
+
+@dataclass(frozen=True, eq=False)
+class Request:
+    """All that the prepared rows depend on. `wishes` are the net's, as `prepare` takes them."""
+
+    data: Any
+    validation: Any
+    wishes: dict[str, Any]
+    remembers: bool
+
+    @classmethod
+    def of(cls, data: Any, validation: Any, flat: Flat) -> "Request":
+        alone = Configuration(flat)
+        if problems := flat.problems + alone.ranges.contradictions:
+            raise ValueError(problems[0].text)
+        targets = {str(layer.name): _wish_of(layer, alone, current(data)) for layer in flat.outputs}
+        wishes: dict[str, Any] = {"per_target": targets}
+        if flat.last_learner:
+            wishes = {}
+        elif len(targets) == 1:
+            wishes = dict(
+                zip(("classes", "output_range", "outputs"), *targets.values(), strict=True)
+            )
+        elif unmatched := targets.keys() - set(map(str, current(data).target_names)):
+            raise ValueError(
+                f"Nothing follows any of {', '.join(targets)}, so each is an output, but the data "
+                f"has no target named {min(unmatched)}. Connect them, mark one with net.output = "
+                "layer, or name each after its own target."
+            )
+        if alone.ranges.for_data:
+            wishes["input_range"] = alone.ranges.for_data
+        return cls(current(data), current(validation), wishes, flat.remembers and not alone.steps)
+
+    def same_as(self, other: "Request") -> bool:
+        same_rows = self.data is other.data and self.validation is other.validation
+        return same_rows and (self.wishes, self.remembers) == (other.wishes, other.remembers)
+
+    @property
+    def validation_data(self) -> Any:
+        return self.validation if hasattr(self.validation, "prepare") else self.data
+
+    def prepare(
+        self,
+        flat: Flat,
+        seed: int,
+        keep: Preparation | None = None,
+        rule: SplitRule | None = None,
+        learned: LearnedRows | None = None,
+    ) -> Prepared:
+        """`rule` takes the place of the usual split. No row that is `learned` will be scored."""
+        prepared = self._through_the_chain(flat, seed, self.wishes | {"keep": keep, "split": rule})
+        if isinstance(rule, Split) and prepared.split is not None:
+            return without_scoring(prepared, rule.unscored, checks_test=rule.checks_test)
+        if isinstance(self.data, Data) and isinstance(self.validation, Data):
+            learned = rule.learned_rows() if isinstance(rule, KeepSides) else learned
+            other = prepared.preparation.layout.as_trained(self.validation, labelled=True)
+            found = (learned or LearnedRows()).among(other, self.data, prepared)
+            return without_scoring(prepared, np.flatnonzero(found))
+        return prepared
+
+    def _through_the_chain(self, flat: Flat, seed: int, wishes: dict[str, Any]) -> Prepared:
+        """Rows are split by time if the net takes them in order, which their shape settles."""
+        ordered = self.remembers and isinstance(self.data, Data)
+        prepared: Prepared = self.data.prepare(self.validation, seed, **wishes, ordered=ordered)
+        if flat.last_learner and prepared.preparation.target_scale is None:
+            raise ValueError(f"{flat.last_learner!r} learns no target. Make the data without one.")
+        if not (prepared.preparation.output_names or flat.last_learner):
+            raise ValueError(
+                "This net learns from a target, but the data has none. Choose one with "
+                "target=…, or give Data both x and y. An autoencoder learns from Data(x, x)."
+            )
+        if isinstance(flat.last_learner, Sanger) and _is_off_centre(self.data, prepared):
+            # Otherwise the first component that it finds would be the mean.
+            centred = self.data | CenterOnZero()
+            return centred.prepare(self.validation, seed, **wishes)  # type: ignore[no-any-return]
+        if ordered and Configuration(flat, ends_of(flat, prepared.preparation)[0]).steps:
+            return self.data.prepare(self.validation, seed, **wishes)  # type: ignore[no-any-return]
+        return prepared
+
+
+def rule_after(
+    learned: LearnedRows, prepared: Prepared, old: tuple[Any, Any], new: tuple[Any, Any]
+) -> Any:
+    """How to split once an experiment's data and validation change. None is the usual rule."""
+    if not learned.any:
+        return None
+    if isinstance(old[0], Stream) and isinstance(new[0], Stream):
+        related = prepared.split is not None and new[0].goes_on_from(old[0])
+        return sampling.Learned(prepared.split) if related and prepared.split else None
+    was = old[0] if isinstance(old[0], Data) and isinstance(prepared.train, Rows) else None
+    now = new[0] if isinstance(new[0], Data) else None
+    shares = [repr(each) for each in (old[1], new[1]) if not isinstance(each, Data)]
+    return KeepSides(
+        learned, was, prepared, now, same_share=len(shares) == 2 and shares[0] == shares[1]
+    )
+
+
+def _wish_of(output: Node, alone: Configuration, data: Any) -> tuple[bool, Range, int | None]:
+    """Whether its targets are classes, their range, and a size of 1 if two classes share a unit."""
+    real, given = alone.flat.real_output(output), alone.ranges.given_by(output)
+    if isinstance(real, Softmax):
+        return True, given, None
+    size = math.prod(shape) if (shape := alone.shape(output)) else None
+    if isinstance(real, Perceptron) and not hasattr(type(data), "practise"):
+        return len(data.target_names) == 1, given, size or 1
+    return False, given, size
+
+
+def _is_off_centre(data: Any, prepared: Prepared) -> bool:
+    """Images share one scale, so automatic preparation leaves each pixel with a mean of its own."""
+    rows = prepared.train
+    automatic = isinstance(rows, Rows) and data.scale is not None
+    return automatic and bool(np.abs(rows.x.mean(axis=0)).max() > 0.01)  # type: ignore[union-attr]
+
+
+def _group_for(layer: Input, groups: Any, alone: bool) -> Group:
+    names = layer.columns or (("",) if alone else (str(layer.name),))
+    for name in names:
+        if name not in groups:
+            raise ValueError(
+                f"The Input {layer.name} wants the data named {name!r}, but there is only "
+                f"{[each for each in groups if each][:30]}. Name each Input after its data, or "
+                "give it columns=[…]."
+            )
+    if len(names) == 1:
+        return groups[names[0]]  # type: ignore[no-any-return]
+    columns = [column for name in names for column in groups[name][0]]
+    return columns, (len(columns),)
+
+
+def ends_of(flat: Flat, preparation: Preparation) -> tuple[Ends, Columns]:
+    """The part of the prepared rows that belongs to each input and output layer."""
+    widths = len(preparation.input_names), len(preparation.output_names)
+    inputs = {
+        str(layer.name): _group_for(layer, preparation.input_groups, len(flat.inputs) == 1)
+        for layer in flat.inputs
+        if layer in flat.needed
+    }
+    names = [str(layer.name) for layer in flat.outputs]
+    shapes = {name: tuple(shape) for name, (_, shape) in inputs.items()}
+    if flat.last_learner:
+        configuration = Configuration(flat, Ends(shapes, {}))
+        configuration.require_success()
+        widths = widths[0], math.prod(configuration.shape(flat.outputs[0]) or ())
+    outputs: dict[str, Sequence[int]] = {names[0]: range(widths[1])}
+    if len(names) > 1:
+        outputs = {name: preparation.output_groups[name][0] for name in names}
+    return (
+        Ends(shapes, {} if flat.last_learner else {n: (len(c),) for n, c in outputs.items()}),
+        Columns({name: columns for name, (columns, _) in inputs.items()}, outputs, *widths),
+    )
+
+
+def _refuse_other_targets(output: Softmax | Perceptron, y: np.ndarray, target: str) -> None:
+    if isinstance(output, Perceptron):
+        if not ((y == 0) | (y == 1)).all():
+            raise ValueError(
+                f"A Perceptron answers 0 or 1, but the target {target} holds other numbers. Give "
+                "it one column of classes or several of 0 and 1, or end the net with Linear()."
+            )
+    elif y.shape[1] < 2 or y.min() < 0 or np.abs(y.sum(axis=1) - 1).max() > 1e-3:
+        raise ValueError(
+            f"Softmax gives the probabilities of two or more classes, but the target {target} is "
+            "not one column of such classes. End the net with Linear() to predict numbers, or "
+            "with Sigmoid() for several separate answers."
+        )
+
+
+def teacher_for(
+    plan: Plan, output: Node, columns: Sequence[int], loss: Loss | None, prepared: Prepared
+) -> Teacher:
+    """Unless one is given, the loss is the output layer's partner, or else squared error."""
+    preparation, real = prepared.preparation, plan.flat.real_output(output)
+    if plan.learners:
+        if loss is not None:
+            raise ValueError(f"{output.name} learns by its own rule, so leave out loss={loss!r}.")
+        train = prepared.train
+        count = len(train) if isinstance(train, Rows) else getattr(train, "rows", None)
+        return Teacher(
+            output, SquaredError(), np.ones(len(columns)), rows=count or _ROWS_IF_UNKNOWN
+        )
+    usual = (kind for layer, kind in _USUAL_LOSSES.items() if isinstance(real, layer))
+    loss = loss or next(usual, SquaredError)()
+    if loss.partner and not isinstance(real, loss.partner):
+        raise ValueError(
+            f"{loss!r} needs a {loss.partner.__name__} output, but {output.name} is {real!r}. "
+            "Change the layer, or use SquaredError()."
+        )
+    if isinstance(real, Softmax | Perceptron) and isinstance(rows := prepared.train, Rows):
+        assert rows.y is not None
+        y = rows.y if len(columns) == rows.y.shape[1] else rows.y[:, list(columns)]
+        y = np.asarray(y[:1000]) if isinstance(y, OneHotMatrix) else y  # All its rows are alike.
+        _refuse_other_targets(real, y, ", ".join(map(str, preparation.layout.targets)))
+    scale, middle = preparation.target_scale, sum(plan.configuration.ranges.given_by(output)) / 2
+    return Teacher(
+        output,
+        loss,
+        np.ones(len(columns)) if scale is None else scale[list(columns)],
+        classes=preparation.classes is not None and len(plan.outputs) == 1,
+        middle=middle if math.isfinite(middle) else 0.5,
+    )

@@ -1,0 +1,1 @@
+"""Drives the compiled training loop: the model, its rows and its history."""

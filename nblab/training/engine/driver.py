@@ -1,0 +1,246 @@
+"""Drives the compiled player in short slices, and gives it whatever it comes back for."""
+
+import math
+import time
+from collections.abc import Sequence
+from contextlib import nullcontext
+from typing import Any
+
+import numpy as np
+
+from nblab.kernels.devices import Hookup, Program
+from nblab.kernels.train_loop import RUN, SETUP, Pass, Reason, entry_points
+from nblab.training.engine.data_loader import UNKNOWN, Feeder
+from nblab.training.engine.divergence import Moment, explained
+from nblab.training.engine.history import History
+from nblab.training.engine.model import Model
+from nblab.training.monitors.monitor import Monitor
+
+SLICE = 0.01
+"""Seconds. A kernel cannot be interrupted, so it comes back to Python this often."""
+
+_MOST_PROGRAMS = 8
+_SECONDS_PER_FLOAT = 5e-8  # Play this long between copies of the state, and they cost little.
+
+
+class Engine:
+    """Holds how far the run has come. The model and the rows can be swapped under it."""
+
+    model: Model
+    feeder: Feeder
+    _hookup: Hookup
+    alone = False
+    """Whether it leaves the other cores to other engines. The result is the same."""
+
+    def __init__(self) -> None:
+        self._run, self._setup = np.zeros(1, RUN), np.zeros(1, SETUP)
+        self._addresses = self._run.ctypes.data, self._setup.ctypes.data
+        self.run: Any = self._run[0]
+        self.setup: Any = self._setup[0]
+        self.history = History(self.run)
+        self.monitors: list[Monitor] = []
+        self._programs: dict[int, Program] = {}
+        self._held: dict[str, Any] = {}
+        self._moments: list[Moment] = []
+        self.passes = 1
+        """How many make a slice."""
+        self._played = 0.0
+        self._point_at_history()
+
+    def load(self, model: Model) -> None:
+        """Use this model, or take up a change to its optimizer or loss."""
+        store, setup = model.store, self.setup
+        # A GPU may be full, and must say so now. Many a small run needs no chore at all.
+        hookup = model.device.hook_up(store)
+        self._point_at_chores({} if model.device.name == "cpu" else model.chores())
+        self.model, self._hookup = model, hookup
+        setup["cursor"], setup["knobs"] = model.device.cursor.ctypes.data, hookup.knobs
+        setup["tallies"], setup["shards"] = hookup.tallies, len(store.tallies)
+        setup["fetch_tallies"] = hookup.fetch_tallies.address if hookup.fetch_tallies else 0
+        setup["chunk"], setup["outputs"] = model.chunk, model.lesson.columns.output_width
+        setup["warm_up"], setup["draws_noise"] = (
+            model.lesson.warm_up,
+            model.plan.schedule.draws_noise,
+        )
+        self._programs, setup["tape_count"] = {}, 0
+        self.slow_down()
+
+    def _point_at_chores(self, chores: dict[str, Program]) -> None:
+        self._held["chores"] = {}  # So that an interrupt in here has them made again.
+        for name, program in chores.items():
+            self.setup[name] = program.address
+        self._held["chores"] = chores
+
+    def slow_down(self) -> None:
+        """Start again with short slices, since a pass may now take much longer."""
+        self.passes = 1
+
+    def wipe(self) -> None:
+        """Forget the run and all its numbers, but keep the programs."""
+        model = self.model
+        self.feeder.close()
+        for memory in (model.store.state, model.store.tallies, model.recall.plane):
+            model.device.write(memory, 0)
+        self._run[...], self.setup["reviewed"], self._moments = 0, False, []
+
+    def watch(self, monitors: Sequence[Monitor]) -> None:
+        code = [m.machine_code() for m in monitors]
+        table = np.array([code, [m.state.ctypes.data for m in monitors]], np.int64).T.copy()
+        self.monitors, self._held["monitors"] = list(monitors), table
+        self.setup["monitors"], self.setup["monitor_count"] = table.ctypes.data, len(table)
+
+    def settle(self) -> None:
+        """Ahead of a change, which a replay from an earlier moment would not make."""
+        self.take_back()
+        self._moments = []
+
+    def take_back(self) -> None:
+        """Undo an unfinished batch or validation."""
+        run = self.run
+        if run["row"] != run["batch_start"]:
+            run["row"] = run["batch_start"]
+            self.model.device.write(self.model.store.tallies, 0)
+            for plane, before in self.model.before_batch:
+                plane[...] = before
+        run["checked"] = run["checked_warming"] = run["checked_loss_sum"] = 0
+        run["checked_squares_sum"] = run["checked_correct_sum"] = 0
+        self.feeder.settle(int(run["row"]))
+
+    @property
+    def closing(self) -> bool:
+        """Whether the epoch has taken its last step, and only its bookkeeping is left."""
+        return bool(0 < self.setup["rows"] <= self.run["row"])
+
+    @property
+    def resting(self) -> bool:
+        """Whether it is between two steps, with nothing left to do for the first."""
+        return bool(self.run["row"] == self.run["batch_start"]) and not self.closing
+
+    @property
+    def _at_a_blocks_end(self) -> bool:
+        return bool(0 < self.run["row"] == self.setup["table_stop"] < self.setup["rows"])
+
+    def first_row(self) -> None:
+        for name in ("row", "batch_start", "warming", "loss_sum", "squares_sum", "correct_sum"):
+            self.run[name] = 0
+        self.model.device.write(self.model.store.tallies, 0)
+        self.feeder.close()
+        self.feeder.take_unreviewed({})
+
+    def advance(self, until_epoch: int, until_step: int = UNKNOWN) -> Reason:
+        """Play one slice. Returns PAUSED, ARRIVED or STOPPED, or raises a DivergenceError."""
+        if self.feeder.streams:
+            until_epoch = min(until_epoch, int(self.run["epoch"]) + 1)
+        self._remember()
+        began = time.perf_counter()
+        reason = self._play(until_epoch, until_step, self.passes)
+        took = time.perf_counter() - began
+        self._played += took
+        if (passes := self.passes - int(self.setup["passes_left"])) > 0:
+            fitting = int(passes * SLICE / took) + 1
+            if passes == self.passes or (fitting < self.passes and took > SLICE):
+                self.passes = min(fitting, 16 * self.passes)
+        if not self._is_healthy(reason):
+            raise self._go_back()
+
+        if reason is Reason.NEEDS_ROWS or (self.feeder.open_ended and self._at_a_blocks_end):
+            moments, self._moments = self._moments, []
+            self.feeder.next_block(int(self.run["epoch"]), int(self.run["row"]))
+            if self.closing:  # There was none, so the last one can still be replayed.
+                self._moments = moments
+            return Reason.PAUSED
+        if self.feeder.streams and self.run["epoch"] >= until_epoch:
+            self._moments = []
+            self.feeder.close()
+        return reason
+
+    def _play(self, until_epoch: int, until_step: int, passes: int) -> Reason:
+        setup, play = self.setup, entry_points()[0]
+        setup["until_epoch"], setup["until_step"] = until_epoch, until_step
+        setup["passes_left"] = passes
+        in_parts = min(setup["batch_size"], setup["table_stop"]) > setup["chunk"]
+        if (in_parts or self.monitors) and not self._held["chores"]:
+            self._point_at_chores(self.model.chores())
+        while True:
+            programs = *self._programs.values(), *self._held["chores"].values()
+            with nullcontext() if self.alone else self.model.device.helped(*programs):
+                play(*self._addresses)
+            reason = Reason(setup["reason"])
+            if reason is Reason.NEEDS_TAPE:
+                self._add_program(int(setup["wanted"]))
+                setup["passes_left"] += 1
+            elif reason is Reason.NEEDS_ROOM:
+                self.history.grow()
+                self._point_at_history()
+            elif reason is Reason.NEEDS_REVIEW:
+                squares = self.feeder.squares(int(self.run["row"]))
+                self.run["squares_sum"], self.run["checked_squares_sum"] = squares
+                setup["reviewed"] = True
+            else:
+                return reason
+
+    def _add_program(self, key: int) -> None:
+        rows, kind = divmod(key, 4)
+        programs = dict(list(self._programs.items())[1 - _MOST_PROGRAMS :])
+        programs[key] = self.model.program(rows, Pass(kind))
+        table = np.array([(key, program.address) for key, program in programs.items()], np.int64)
+        self.setup["tape_count"] = 0  # An interrupt must not leave it pointing at freed tapes.
+        self._programs, self._held["tapes"] = programs, table
+        self.setup["tapes"], self.setup["tape_count"] = table.ctypes.data, len(table)
+
+    def take_history(self, rows: np.ndarray) -> None:
+        """Go on from these rows, which the run record counts already."""
+        self.history.room = np.concatenate([rows, np.zeros((256, rows.shape[1]))])
+        self.history.repair()
+        self._point_at_history()
+
+    def _point_at_history(self) -> None:
+        room = self._held["history"] = self.history.room
+        self.setup["history"], self.setup["history_room"] = room.ctypes.data, len(room)
+
+    def _is_healthy(self, reason: Reason) -> bool:
+        # Tallies are emptied into the sums now and then, and an overflow must still count.
+        sums = self.run["loss_sum"] + self.run["squares_sum"]
+        return reason is not Reason.DIVERGED and math.isfinite(sums) and self._hookup.all_finite()
+
+    def _remember(self) -> None:
+        """Keep two earlier moments, so that there is one from before the last finite step.
+
+        A step is known to be finite only once the validation that follows it is.
+        """
+        store, steps = self.model.store, int(self.run["steps"])
+        large = [store.state, *self.feeder.written]
+        due = self._played > _SECONDS_PER_FLOAT * sum(array.size for array in large)
+        if not self._moments or (due and self.resting and steps > self._moments[-1].steps):
+            arrays = [*large, store.tallies, self.model.recall.plane, self._run]
+            arrays += [*(m.state for m in self.monitors)]
+            spare = self._moments.pop(0) if len(self._moments) > 1 else None
+            self._moments.append(Moment(steps, arrays, self.model.device, spare))
+            self._played = 0
+
+    def _replay(self, steps: int) -> bool:
+        """Go to just after a step, from the latest moment before it. True if all is finite."""
+        [moment for moment in self._moments if moment.steps <= steps][-1].restore()
+        self.setup["shuffled_for"], self.setup["reviewed"] = -1, False
+        while (reason := self._play(UNKNOWN, steps, UNKNOWN)) in (Reason.PAUSED, Reason.STOPPED):
+            self.setup["halt"] = False
+        return self._is_healthy(reason)
+
+    def _go_back(self) -> Exception:
+        """End at the last weights whose error was finite."""
+        unfinished = self.run["row"] != self.run["batch_start"]  # Then that step is the bad one.
+        good, bad = self._moments[-1].steps, int(self.run["steps"] + unfinished)
+        while bad - good > 1:
+            middle = (good + bad) // 2
+            good, bad = (middle, bad) if self._replay(middle) else (good, middle)
+        self._replay(good)
+        epoch, rate = int(self.run["epoch"]) + 1, float(self.run["learning_rate"])
+        # The error of step `good` was measured on the weights from before that step.
+        self._replay(max(good - 1, self._moments[0].steps))
+        self.history.repair()
+        self.settle()
+        for monitor in self.monitors:  # It was called when these epochs first went by.
+            monitor.state["due"] = False
+        if self.closing:  # Or every later call would try to end this epoch, and diverge again.
+            self.first_row()
+        return explained(epoch, rate, *self.feeder.extremes())

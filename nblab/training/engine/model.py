@@ -1,0 +1,132 @@
+"""A planned net with its numbers on a device, and the programs that train it."""
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+
+from nblab.blocks.optimizers import CLIPPING, SQUARED_LENGTH, Optimizer
+from nblab.compiler.backward import Backward, Teacher
+from nblab.compiler.circuit import Unit
+from nblab.compiler.forward import Columns, Forward, Stored
+from nblab.kernels.cpu.device import Cpu
+from nblab.kernels.devices import Device, Program
+from nblab.kernels.memory import Matrix, Store, pitch_for
+from nblab.kernels.tape import ADD, CLEAR, COPY, Table, Tape, Traits, Update
+from nblab.kernels.train_loop import Pass
+from nblab.nets.plan import Plan
+
+
+@dataclass(frozen=True)
+class Lesson:
+    """What a net is to learn from the tables of rows."""
+
+    columns: Columns
+    teachers: Sequence[Teacher]
+    warm_up: int = 0
+    keeps_outputs: bool = False
+    """Whether training also writes each row's outputs to their table."""
+    stored: Mapping[Table, Sequence[Stored]] = field(default_factory=dict)
+    """As in `Columns`, for the tables of training. Those of any other pass are plain."""
+
+
+class Recall:
+    """What a net that takes rows in order remembers of them, between two passes."""
+
+    def __init__(self, plan: Plan, device: Device) -> None:
+        history = plan.schedule.history if plan.schedule.in_order else {}
+        pitches = {unit: pitch_for(unit.size, device.lanes) for unit in history}
+        self.plane = device.zeros(device.lanes + sum(history[u] * pitches[u] for u in history))
+        self.matrices: dict[Unit, Matrix] = {}
+        free = self.plane
+        for unit, rows in history.items():
+            taken, free = free[: rows * pitches[unit]], free[rows * pitches[unit] :]
+            self.matrices[unit] = taken.reshape(rows, -1)[:, : unit.size]
+
+
+def _device(name: str, traits: Traits) -> Device:
+    if name == "cpu":
+        return Cpu(traits)
+    from nblab.kernels.gpu.device import Gpu
+
+    return Gpu(traits)
+
+
+class Model:
+    """Programs are made when first asked for. On the CPU, that takes about a millisecond."""
+
+    def __init__(self, plan: Plan, lesson: Lesson, optimizer: Optimizer, device: str) -> None:
+        self.plan, self.lesson, self.optimizer = plan, lesson, optimizer
+        self.device = _device(device, plan.schedule.traits)
+        arrays = plan.arrays.values()
+        self.store = Store(
+            self.device,
+            [(array.name, array.stored_shape) for array in arrays if not array.is_bias],
+            [(array.name, array.shape[0]) for array in arrays if array.is_bias],
+            optimizer.moments,
+        )
+        self.chunk = self.device.chunk(self.store)
+        self.recall = Recall(plan, self.device)
+        # A learner's clock and chains lie among the weights.
+        moving = [self.recall.plane] + [self.store.weights] * any(a.is_state for a in arrays)
+        self.before_batch = [(plane, self.device.zeros(len(plane))) for plane in moving]
+        """Each plane that a pass changes within a batch, with its copy from before the batch."""
+
+    def program(self, rows: int, kind: Pass) -> Program:
+        lesson, accumulate = self.lesson, kind is not Pass.WHOLE_BATCH
+
+        def record(tape: Tape) -> None:
+            forward = Forward(
+                self.plan,
+                tape,
+                replace(lesson.columns, stored=lesson.stored),
+                self.recall.matrices,
+                look_back=self.plan.schedule.look_back,
+                training=kind is not Pass.MEASURE,
+            )
+            if lesson.keeps_outputs:
+                forward.answer()
+            backward = Backward(forward, accumulate=accumulate)
+            backward.compare(lesson.teachers, lesson.warm_up)
+            if kind is not Pass.MEASURE:
+                backward.propagate()
+
+        return self.device.program(self.store, rows, record, None if accumulate else self._update)
+
+    def chores(self) -> dict[str, Program]:
+        """The programs that need no rows, by the names that the player has for them."""
+        store = self.store
+
+        def begin_batch(tape: Tape) -> None:
+            for plane, before in self.before_batch:
+                tape.on_planes(COPY, x=plane, y=before)
+            for plane in store.gradients:
+                tape.on_planes(CLEAR, y=plane)
+
+        chores: dict[str, Callable[[Tape], None]] = {
+            "begin_batch": begin_batch,
+            "end_batch": lambda tape: self._update(tape, len(store.gradients)),
+            "keep_weights": lambda tape: tape.on_planes(COPY, x=store.weights, y=store.kept),
+            "restore_weights": lambda tape: tape.on_planes(COPY, x=store.kept, y=store.weights),
+        }
+        return {name: self.device.program(store, 1, record) for name, record in chores.items()}
+
+    def _update(self, tape: Tape, shards: int) -> None:
+        store, optimizer = self.store, self.optimizer
+        for plane in store.gradients[1:shards]:
+            tape.on_planes(ADD, x=plane, y=store.gradients[0])
+        knobs = {name: store.knob(name) for name in ("learning_rate", "momentum", "t")}
+        scalars = optimizer.scalars() | knobs | {"clipping": 1.0}
+        if optimizer.clip is not None:
+            squares, factor = tape.constant([0] * 16), tape.constant([0] * 16)
+            tape.on_planes(SQUARED_LENGTH, x=store.gradients[0], squares=squares)
+            tape.apply(CLIPPING, squares=squares, clip=optimizer.clip, y=factor)
+            scalars["clipping"] = factor[:, :1]
+        plain = not (optimizer.clip or optimizer.weight_decay or optimizer.l1_decay)
+        tape.do(
+            Update(
+                optimizer.update_rule() if plain else optimizer.decaying_rule(),
+                [p for name, p in store.parameters.items() if self.plan.arrays[name].learns],
+                scalars,
+                not_for_biases=("weight_decay", "l1_decay"),
+                gradients_are_read=optimizer.clip is not None,
+            )
+        )

@@ -1,0 +1,112 @@
+"""`predict` for an array whose preparation only scales: no table, and no Python between steps."""
+
+from typing import Any
+
+import numpy as np
+
+from nblab.blocks.layers import Softmax
+from nblab.data.preparation.pipeline import Preparation
+from nblab.data.tables.rows import in_blocks
+from nblab.kernels.cpu.predict_loop import JOB, answer_raw
+from nblab.training.engine.row_order import listing_of
+from nblab.training.inference.passes import Looking
+
+_PASSES_BETWEEN_INTERRUPTS = 256
+
+
+class _Job:
+    """A tape for `chunk` rows, with the record and the scratch that go with it."""
+
+    def __init__(self, looking: Looking, preparation: Preparation, chunk: int) -> None:
+        line, columns = preparation.input_line, looking.model.lesson.columns
+        assert line is not None
+        self.program = looking.answering(chunk)
+        self.held: dict[str, np.ndarray] = {
+            "gain": np.ascontiguousarray(line.gain, np.float64),
+            "offset": np.ascontiguousarray(line.offset, np.float64),
+            "scaled": np.zeros((chunk, columns.input_width), np.float32),
+            "order": listing_of(np.arange(chunk)),
+            "cursor": looking.model.device.cursor,
+        }
+        self._record = np.zeros(1, JOB)
+        self.fields: Any = self._record[0]
+        self.address = self._record.ctypes.data
+        self.point(**self.held)
+        self.fields["tape"], self.fields["chunk"] = self.program.address, chunk
+        self.fields["width"], self.fields["output_width"] = (
+            columns.input_width,
+            columns.output_width,
+        )
+
+    def point(self, **arrays: np.ndarray | None) -> None:
+        for name, array in arrays.items():
+            self.fields[name] = 0 if array is None else array.ctypes.data
+
+
+class Quick:
+    """Gives None for rows that need the whole preparation, if only to be refused."""
+
+    def __init__(self, looking: Looking, preparation: Preparation) -> None:
+        model, self.looking, self._preparation = looking.model, looking, preparation
+        plan, columns = model.plan, model.lesson.columns
+        self.applies = (
+            model.device.name == "cpu"
+            and preparation.input_line is not None
+            and not (plan.schedule.in_order or plan.learners)
+        )
+        last = [plan.flat.real_output(layer) for layer in plan.outputs]
+        self._softmax = preparation.classes is not None and [*map(type, last)] == [Softmax]
+        self._width, self._call = columns.input_width, answer_raw()
+        self._jobs: dict[int, _Job] = {}
+        self._raw = np.zeros((1, self._width))
+        self._outputs = np.zeros((1, columns.output_width), np.float32)
+        self._shares = np.zeros(self._outputs.shape)
+        self._one: _Job | None = None
+
+    def predict(self, rows: np.ndarray, probabilities: bool) -> Any:
+        if not self.applies or rows.dtype.kind not in "fiub" or probabilities > self._softmax:
+            return None
+        if rows.shape in ((1, self._width), (self._width,)):
+            outputs = self._for_one(rows, probabilities)
+        elif rows.shape[1:] == (self._width,) and len(rows) and self._fits_at_once(len(rows)):
+            outputs = self._for_many(rows, probabilities)
+        else:
+            return None
+        return outputs if outputs is None or probabilities else self._preparation.answers(outputs)
+
+    def _fits_at_once(self, rows: int) -> bool:
+        return self._preparation.classes is None or len(in_blocks(rows, self._shares.shape[1])) == 1
+
+    def _for_one(self, row: np.ndarray, probabilities: bool) -> np.ndarray | None:
+        if (job := self._one) is None:
+            job = self._one = _Job(self.looking, self._preparation, 1)
+            job.point(raw=self._raw, outputs=self._outputs, shares=self._shares)
+            job.fields["rows"] = job.fields["raw_is_float64"] = 1
+        self._raw[...] = row
+        self._call(job.address)
+        if job.fields["refused"]:
+            return None
+        return self._shares.copy() if probabilities else self._outputs
+
+    def _for_many(self, rows: np.ndarray, probabilities: bool) -> np.ndarray | None:
+        chunk = self.looking.chunk_for(len(rows))
+        if chunk not in self._jobs:
+            self._jobs[chunk] = _Job(self.looking, self._preparation, chunk)
+        job, block = self._jobs[chunk], chunk * _PASSES_BETWEEN_INTERRUPTS
+        outputs = np.empty((len(rows) + chunk, self._outputs.shape[1]), np.float32)
+        shares = np.empty((len(rows), outputs.shape[1])) if probabilities else None
+        kind = np.float32 if rows.dtype == np.float32 else np.float64
+        job.fields["raw_is_float64"] = kind is np.float64
+        with self.looking.model.device.helped(job.program):
+            for start in range(0, len(rows), block):
+                raw = np.ascontiguousarray(rows[start : start + block], kind)
+                job.point(
+                    raw=raw,
+                    outputs=outputs[start:],
+                    shares=None if shares is None else shares[start:],
+                )
+                job.fields["rows"] = len(raw)
+                self._call(job.address)
+                if job.fields["refused"]:
+                    return None
+        return outputs[: len(rows)] if shares is None else shares

@@ -1,0 +1,221 @@
+"""Passes that only look: answers, a layer's values, gradients. They never disturb a run."""
+
+from collections.abc import Callable, Iterable, Iterator
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from nblab.compiler.backward import Backward
+from nblab.compiler.circuit import Unit
+from nblab.compiler.forward import Forward
+from nblab.data.tables.one_hot_matrix import OneHotMatrix
+from nblab.data.tables.rows import Rows, in_blocks
+from nblab.kernels.devices import Program, Sent
+from nblab.kernels.memory import KNOBS, Store
+from nblab.kernels.tape import Scatter, Table, Tape
+from nblab.kernels.train_loop import entry_points
+from nblab.training.engine.model import Model, Recall
+from nblab.training.engine.row_order import fresh_ages, listing_of
+
+_PASSES_BETWEEN_INTERRUPTS = 32
+_MOST_PROGRAMS = 16
+_ADDING_UP = ("gradients", "loss")
+
+_Passes = tuple[Program, Sent, int, int]
+"""A program, the numbers of the rows that it is to see, their count, and how many a pass takes."""
+
+
+class Looking:
+    """A net with memory starts afresh in each call, except in `feed`."""
+
+    def __init__(self, model: Model) -> None:
+        self.model = model
+        self.fed = 0
+        """The rows that `feed` has seen since the last reset."""
+        self._recalls = {kept: Recall(model.plan, model.device) for kept in (False, True)}
+        self._programs: dict[tuple[str, Unit | None, int], Program] = {}
+
+    @cached_property
+    def _store(self) -> Store:
+        return self.model.store.for_looking()
+
+    def forward(self, x: Any, ages: np.ndarray | None = None) -> np.ndarray:
+        """The outputs for prepared rows: (rows, inputs) to (rows, outputs), float32."""
+        return self.values(None, x, ages)
+
+    def feed(self, x: Any, ages: np.ndarray | None = None) -> np.ndarray:
+        """The same, with these rows following the last ones that were fed."""
+        x = self._checked(x)
+        ages = np.arange(self.fed, self.fed + len(x), dtype=np.float32)
+        outputs = self._play("feed", None, {Table.INPUTS: x, Table.AGES: ages})
+        self.fed += len(x)
+        return outputs
+
+    def what_was_fed(self) -> dict[str, Any]:
+        """All that `feed` will go on from."""
+        matrices = self._recalls[True].matrices.values()
+        memory = [self.model.device.read(matrix) for matrix in matrices] if self.fed else []
+        return {"rows": self.fed, "memory": memory} if memory else {}
+
+    def take_fed(self, saved: dict[str, Any]) -> None:
+        self.fed = int(saved["rows"])
+        for matrix, values in zip(
+            self._recalls[True].matrices.values(), saved["memory"], strict=True
+        ):
+            self.model.device.write(matrix, np.asarray(values, np.float32).reshape(matrix.shape))
+
+    def values(self, unit: Unit | None, x: Any, ages: np.ndarray | None = None) -> np.ndarray:
+        if isinstance(x, OneHotMatrix) and not self.model.plan.schedule.in_order:
+            blocks = (x[rows] for rows in in_blocks(*x.shape))
+            return np.vstack([self._play("values", unit, self._tables(b, None)) for b in blocks])
+        return self._play("values", unit, self._tables(x, ages))
+
+    def sums(self, unit: Unit, x: Any) -> np.ndarray:
+        """What the wires bring to a unit of a net with no memory, before its bias is added."""
+        return self._play("sums", unit, self._tables(x, None))
+
+    def gradients(self, unit: Unit | None, x: Any, y: Any, ages: np.ndarray | None) -> Any:
+        """Of each row's loss at a unit's input, or with no unit, of the mean loss at the weights.
+
+        The latter is a plane of the store.
+        """
+        device, store, tables = self.model.device, self._store, self._tables(x, ages)
+        if not self.model.plan.learners:
+            tables[Table.TARGETS] = np.ascontiguousarray(y, np.float32)
+            assert y.shape == (len(x), self.model.lesson.columns.output_width)
+        counted = self.counted(len(x), ages).sum()
+        share = 1 if unit else 1 / max(counted, 1)
+        device.write(store.knobs[KNOBS.index("share") :][:1], share)
+        device.write(store.gradients[0], 0)
+        at_unit = self._play("gradients", unit, tables)
+        return at_unit if unit else store.gradients[0]
+
+    def repeat(self, program: Program, times: int) -> None:
+        """Play a program that reads no table."""
+        device = self.model.device
+        with device.helped(program):
+            entry_points()[1](program.address, device.cursor.ctypes.data, 0, times, 1)
+
+    def chunk_for(self, rows: int) -> int:
+        """A few sizes of pass serve every count of rows."""
+        chunk = self.model.chunk
+        few = rows <= 48 or self.model.plan.schedule.look_back
+        return 1 if rows < 4 else min(16, chunk) if few else chunk
+
+    def answering(self, rows: int) -> Program:
+        return self._program("values", None, rows)
+
+    def counted(self, rows: int, ages: np.ndarray | None) -> np.ndarray:
+        """True for each row that is past the warm-up."""
+        return fresh_ages(ages, rows) >= self.model.lesson.warm_up
+
+    def _checked(self, x: Any) -> np.ndarray:
+        width, x = self.model.lesson.columns.input_width, np.ascontiguousarray(x, np.float32)
+        if x.ndim != 2 or x.shape[1] != width:
+            raise ValueError(
+                f"The net takes rows of {width} prepared numbers, but these have the shape "
+                f"{x.shape}. For raw rows, use predict."
+            )
+        return x  # type: ignore[no-any-return]
+
+    def _tables(self, x: Any, ages: np.ndarray | None) -> dict[Table, np.ndarray]:
+        tables = {Table.INPUTS: self._checked(x)}
+        if self.model.plan.schedule.in_order:
+            tables[Table.AGES] = fresh_ages(ages, len(x))
+        return tables
+
+    def measuring(self, rows: Rows, *, gradients: bool) -> Callable[[], tuple[float, Any]]:
+        """A quick function for the mean loss of these rows at the weights in force.
+
+        With `gradients`, it also gives that loss's gradient, as a plane of the store.
+        """
+        device, store, tables = self.model.device, self._store, self._tables(rows.x, rows.ages)
+        tables[Table.TARGETS] = np.ascontiguousarray(rows.y, np.float32)
+        assert tables[Table.TARGETS].shape == (len(rows), self.model.lesson.columns.output_width)
+        sent = {table: device.send(array) for table, array in tables.items()}
+        passes = list(self._passes("gradients" if gradients else "loss", None, len(rows)))
+        share = 1 / max(int(self.counted(len(rows), rows.ages).sum()), 1)
+        knob, tally = store.knob("share"), store.tally("loss", 0)
+
+        def measure() -> tuple[float, Any]:
+            device.write(knob, share)
+            device.write(tally, 0)
+            if gradients:
+                device.write(store.gradients[0], 0)
+            self._run(sent, passes)
+            return share * float(device.read(tally).sum()), store.gradients[0]
+
+        return measure
+
+    def _play(self, purpose: str, unit: Unit | None, tables: dict[Table, np.ndarray]) -> np.ndarray:
+        model, rows = self.model, len(tables[Table.INPUTS])
+        width = unit.size if unit else model.lesson.columns.output_width
+        tables[Table.OUTPUTS] = np.empty((rows, width), np.float32)
+        sent = {table: model.device.send(array) for table, array in tables.items()}
+        self._run(sent, self._passes(purpose, unit, rows))
+        return model.device.receive(sent[Table.OUTPUTS])
+
+    def _passes(self, purpose: str, unit: Unit | None, rows: int) -> Iterator[_Passes]:
+        model, adds_up = self.model, purpose in _ADDING_UP
+        look_back = model.plan.schedule.look_back
+        chunk = model.chunk if adds_up else self.chunk_for(rows)
+        # Repeating the last row to fill a chunk is harmless only if nothing is kept or added up.
+        fills = purpose == "values" and not model.plan.schedule.in_order
+        done = 0
+        while done < rows:
+            left = rows - done
+            size = chunk if fills or left >= chunk else left if adds_up else 1
+            count = min(left if fills else left // size * size, size * _PASSES_BETWEEN_INTERRUPTS)
+            seen = np.arange(max(done - look_back, 0), done + count)
+            order = model.device.send(listing_of(seen, max(look_back - done, 0), size))
+            yield self._program(purpose, unit, size), order, count, size
+            done += count
+
+    def _run(self, sent: dict[Table, Sent], passes: Iterable[_Passes]) -> None:
+        device, look_back = self.model.device, self.model.plan.schedule.look_back
+        for table, there in sent.items():
+            device.cursor[table.value] = there.address
+        for program, order, count, size in passes:
+            places = device.cursor.ctypes.data, order.address + 4 * look_back
+            with device.helped(program):
+                entry_points()[1](program.address, *places, count, size)
+
+    def _program(self, purpose: str, unit: Unit | None, rows: int) -> Program:
+        """The latest used are kept. An `lru_cache` here would tie the model into a cycle."""
+        key, programs = (purpose, unit, rows), self._programs
+        programs[key] = programs.pop(key) if key in programs else self._make_program(*key)
+        if len(programs) > _MOST_PROGRAMS:
+            del programs[next(iter(programs))]
+        return programs[key]
+
+    def _make_program(self, purpose: str, unit: Unit | None, rows: int) -> Program:
+        model, lesson = self.model, self.model.lesson
+        recall = self._recalls[purpose == "feed"].matrices
+
+        def values(tape: Tape) -> None:
+            forward = Forward(model.plan, tape, lesson.columns, recall)
+            if unit is None:
+                forward.answer()
+            elif purpose == "sums":  # The pass has written the unit's values over them.
+                sums = tape.matrix(unit.size)
+                for number, wire in enumerate(unit.x.wires):
+                    x, weights = forward.y[wire.source], forward.weights(wire)
+                    wire.forward(tape, sums, x, weights, number > 0)
+                tape.do(Scatter(sums, unit.size))
+            else:
+                tape.do(Scatter(forward.rows(forward.y[unit], forward.judged), unit.size))
+
+        def gradients(tape: Tape) -> None:
+            look_back = model.plan.schedule.look_back
+            forward = Forward(model.plan, tape, lesson.columns, recall, look_back=look_back)
+            backward = Backward(forward, accumulate=True, everything=True)
+            backward.compare(lesson.teachers, lesson.warm_up)
+            if purpose == "gradients":
+                backward.propagate()
+            if unit is not None:
+                tape.do(Scatter(forward.rows(backward.at_input(unit), forward.judged), unit.size))
+
+        record: Callable[[Tape], None] = gradients if purpose in _ADDING_UP else values
+        store = self._store if purpose in _ADDING_UP else model.store
+        return model.device.program(store, rows, record)
