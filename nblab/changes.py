@@ -100,9 +100,9 @@ class Change:
             verb = "set" if self.verb == "reload" else self.verb
             getattr(at, verb)(*values, **{n: frozen(v) for n, v in self.options.items()})
 
-    def code(self, typist: "Typist | None" = None) -> str:
+    def code(self, typist: "CodeWriter | None" = None) -> str:
         """Its line of Python, for an experiment called `exp`."""
-        typist, values, options = typist or Typist(), self.values, self.options
+        typist, values, options = typist or CodeWriter(), self.values, self.options
         at = "exp" + "".join(WAYS[way][0].format(key) for way, key in self.path)
         if self.verb == "set" and len(options) == 1:
             ((name, value),) = options.items()
@@ -145,10 +145,10 @@ def chosen_settings(part: Part) -> dict[str, Any]:
     }
 
 
-class Typist:
+class CodeWriter:
     """Writes values as Python expressions, in which any text is only ever a literal.
 
-    >>> Typist().typed({"it's": (1.5, math.inf), "b": np.float32([0.1])})
+    >>> CodeWriter().typed({"it's": (1.5, math.inf), "b": np.float32([0.1])})
     '{"it\\'s": (1.5, float("inf")), \\'b\\': [0.1]}'
     """
 

@@ -4,7 +4,7 @@ from collections.abc import Callable, Mapping
 from typing import Any, ClassVar
 
 from nblab.compiler.formula import OWN, Formula, Number
-from nblab.kernels.tape import Kind, Rule
+from nblab.kernels.tape import OperandKind, Rule
 from nblab.options import Option, Part
 
 _OPERANDS = frozenset(
@@ -91,10 +91,14 @@ class Block(Part, abstract=True):
 
     @classmethod
     def rule(
-        cls, function: Callable[..., Mapping[str, Number]], *, flat: bool = False, **kinds: Kind
+        cls,
+        function: Callable[..., Mapping[str, Number]],
+        *,
+        flat: bool = False,
+        **kinds: OperandKind,
     ) -> Rule:
         """A rule whose `function` also gets the options, as scalars."""
-        return Rule(function, dict.fromkeys(cls.numbers(), Kind.SCALAR) | kinds, flat=flat)
+        return Rule(function, dict.fromkeys(cls.numbers(), OperandKind.SCALAR) | kinds, flat=flat)
 
     def scalars(self) -> dict[str, Any]:
         return {name: float(getattr(self, name.removeprefix(OWN))) for name in self.numbers()}

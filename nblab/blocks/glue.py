@@ -8,7 +8,7 @@ from functools import cache
 from typing import Any
 
 from nblab.blocks.nodes import ANY_VALUE, Built, Cell, Node, Shape
-from nblab.compiler.circuit import Circuit, Copying, Port, Unit
+from nblab.compiler.circuit import Circuit, CircuitNode, Copying, Port
 from nblab.compiler.formula import Number, exp, formula, maximum, minimum, noise
 from nblab.kernels.tape import Rule
 from nblab.options import Option
@@ -102,7 +102,7 @@ class Bumps(Node):
         size, apart = math.prod(shape), (self.high - self.low) / (self.count - 1)
         given = circuit.passing(size)
 
-        def bump(number: int) -> Unit:
+        def bump(number: int) -> CircuitNode:
             port = Port(size, wires=[Copying(given)])
             return _Bump(self.low + number * apart, apart).unit(circuit, size, {"x": port})
 

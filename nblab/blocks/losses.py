@@ -12,19 +12,21 @@ from nblab.blocks.layers import Layer, Sigmoid, Softmax
 from nblab.compiler.derivatives import gradients
 from nblab.compiler.formula import Formula, Number, formula, largest, log, maximum, sign, where
 from nblab.compiler.gradient_check import check_slope
-from nblab.kernels.tape import Kind, Rule
+from nblab.kernels.tape import OperandKind, Rule
 
 _LEAST_PROBABILITY = 1e-37
 
 
-def _tallying(function: Callable[..., dict[str, Number]], **kinds: Kind) -> tuple[Rule, Rule]:
+def _tallying(
+    function: Callable[..., dict[str, Number]], **kinds: OperandKind
+) -> tuple[Rule, Rule]:
     """A rule on `y` and `target`, and its twin that sees only the rows where `counts` is set."""
 
     def counted(counts: Number, **known: Number) -> dict[str, Number]:
         return {name: where(counts, value, 0) for name, value in function(**known).items()}
 
-    kinds |= dict.fromkeys(("y", "target"), Kind.MATRIX)
-    return Rule(function, kinds), Rule(counted, kinds | {"counts": Kind.MATRIX})
+    kinds |= dict.fromkeys(("y", "target"), OperandKind.MATRIX)
+    return Rule(function, kinds), Rule(counted, kinds | {"counts": OperandKind.MATRIX})
 
 
 class Loss(Block, abstract=True):
@@ -55,8 +57,14 @@ class Loss(Block, abstract=True):
                 "squares": (scale * (y - known["target"])) ** 2,
             }
 
-        kinds = dict.fromkeys((*cls.numbers(), "share"), Kind.SCALAR)
-        return _tallying(compare, **kinds, scale=Kind.PER_UNIT, loss=Kind.TALLY, squares=Kind.TALLY)
+        kinds = dict.fromkeys((*cls.numbers(), "share"), OperandKind.SCALAR)
+        return _tallying(
+            compare,
+            **kinds,
+            scale=OperandKind.PER_UNIT,
+            loss=OperandKind.TALLY,
+            squares=OperandKind.TALLY,
+        )
 
     @classmethod
     def rules(cls) -> list[Rule]:
@@ -143,5 +151,5 @@ def _right_side(y: Number, target: Number, middle: Number, **_: Number) -> dict[
     return {"correct": (y > middle) == (target > middle)}
 
 
-RIGHT_CLASS = _tallying(_right_class, unit=Kind.PER_UNIT, correct=Kind.TALLY)
-RIGHT_SIDE = _tallying(_right_side, middle=Kind.SCALAR, correct=Kind.TALLY)
+RIGHT_CLASS = _tallying(_right_class, unit=OperandKind.PER_UNIT, correct=OperandKind.TALLY)
+RIGHT_SIDE = _tallying(_right_side, middle=OperandKind.SCALAR, correct=OperandKind.TALLY)

@@ -7,16 +7,16 @@ from functools import cache, cached_property
 from typing import Any, ClassVar, Self
 
 from nblab.blocks.block import Placed
-from nblab.compiler.circuit import Circuit, Port, Unit
+from nblab.compiler.circuit import Circuit, CircuitNode, Port
 from nblab.compiler.derivatives import gradients
 from nblab.compiler.formula import Formula, Number
-from nblab.kernels.tape import Kind, Rule
+from nblab.kernels.tape import OperandKind, Rule
 from nblab.options import Option
 
 MOST_UNITS = 4_000_000
 Shape = tuple[int, ...]
 Range = tuple[float, float]
-Built = tuple[dict[str, Port], Unit]
+Built = tuple[dict[str, Port], CircuitNode]
 """Where a layer's synapses end, by the role that their weights are named for, and its output."""
 
 ANY_VALUE: Range = (-math.inf, math.inf)
@@ -197,10 +197,12 @@ class Cell(Node, abstract=True):
     @classmethod
     @cache
     def _both_ways(cls) -> list[Rule]:
-        kinds = dict.fromkeys(cls.ports, Kind.MATRIX)
-        kinds |= {f"{port}_bias": Kind.PER_UNIT for port, biased in cls.ports.items() if biased}
-        kinds |= dict.fromkeys(("training", "key", "offset"), Kind.SCALAR)
-        kinds |= {"row": Kind.PER_ROW, "unit": Kind.PER_UNIT}
+        kinds = dict.fromkeys(cls.ports, OperandKind.MATRIX)
+        kinds |= {
+            f"{port}_bias": OperandKind.PER_UNIT for port, biased in cls.ports.items() if biased
+        }
+        kinds |= dict.fromkeys(("training", "key", "offset"), OperandKind.SCALAR)
+        kinds |= {"row": OperandKind.PER_ROW, "unit": OperandKind.PER_UNIT}
 
         def summed(known: dict[str, Number]) -> dict[str, Number]:
             for port in filter(cls.ports.get, cls.ports):
@@ -215,15 +217,15 @@ class Cell(Node, abstract=True):
             deltas = cls.back(**summed(known))
             return {f"{port}_delta": d for port, d in zip(cls.ports, deltas, strict=True)}
 
-        more = {"y": Kind.MATRIX, "dy": Kind.MATRIX}
+        more = {"y": OperandKind.MATRIX, "dy": OperandKind.MATRIX}
         return [
             cls.rule(forward, flat=False, **kinds),
             cls.rule(backward, flat=False, **kinds, **more),
         ]
 
-    def unit(self, circuit: Circuit, size: int, ports: dict[str, Port]) -> Unit:
+    def unit(self, circuit: Circuit, size: int, ports: dict[str, Port]) -> CircuitNode:
         forward, backward = self._both_ways()
-        return circuit.add(Unit(size, ports, (forward, backward), self.scalars()))
+        return circuit.add(CircuitNode(size, ports, (forward, backward), self.scalars()))
 
     def build(self, circuit: Circuit, shape: Shape) -> Built:
         size = math.prod(shape)

@@ -18,7 +18,7 @@ from nblab.compiler.formula import (
     total,
     where,
 )
-from nblab.kernels.tape import Kind, Rule
+from nblab.kernels.tape import OperandKind, Rule
 from nblab.options import Option
 
 
@@ -72,8 +72,8 @@ class Optimizer(Block, abstract=True):
                 )
             return {"weight": known["weight"] + step} | dict(zip(cls.moments, moments, strict=True))
 
-        matrices = dict.fromkeys(("weight", "gradient", *cls.moments), Kind.MATRIX)
-        return cls.rule(move, flat=True, t=Kind.SCALAR, **matrices)
+        matrices = dict.fromkeys(("weight", "gradient", *cls.moments), OperandKind.MATRIX)
+        return cls.rule(move, flat=True, t=OperandKind.SCALAR, **matrices)
 
     @classmethod
     @cache
@@ -86,7 +86,7 @@ class Optimizer(Block, abstract=True):
             pull = known["weight_decay"] * weight + known["l1_decay"] * sign(weight)
             return plain.function(gradient=clipping * gradient + pull, **known)
 
-        return Rule(move, plain.declared | {"clipping": Kind.SCALAR}, flat=True)
+        return Rule(move, plain.declared | {"clipping": OperandKind.SCALAR}, flat=True)
 
     @classmethod
     def rules(cls) -> list[Rule]:
@@ -120,11 +120,13 @@ class Optimizer(Block, abstract=True):
 
 
 SQUARED_LENGTH = Rule(
-    lambda x, **_: {"squares": x * x}, {"x": Kind.MATRIX, "squares": Kind.TALLY}, flat=True
+    lambda x, **_: {"squares": x * x},
+    {"x": OperandKind.MATRIX, "squares": OperandKind.TALLY},
+    flat=True,
 )
 CLIPPING = Rule(
     lambda squares, clip: {"y": minimum(clip / sqrt(total(squares)), 1), "squares": 0},
-    {"squares": Kind.MATRIX, "clip": Kind.SCALAR},
+    {"squares": OperandKind.MATRIX, "clip": OperandKind.SCALAR},
 )
 """From the tally of `SQUARED_LENGTH`, which it clears, the factor that shortens a gradient."""
 

@@ -11,7 +11,7 @@ import numpy as np
 from nblab.blocks.nodes import Built, Range, Shape, Sized
 from nblab.blocks.optimizers import SGD, Adam, Optimizer
 from nblab.blocks.unsupervised import SCALE, WITHIN, Learner, M, R, S, Seen, U
-from nblab.compiler.circuit import Circuit, Port, Unit
+from nblab.compiler.circuit import Circuit, CircuitNode, Port
 from nblab.compiler.formula import Number, exp, formula, largest, log, noise, total, where
 from nblab.kernels.memory import Matrix
 from nblab.kernels.tape import Copy, Rule, Tape
@@ -63,7 +63,7 @@ def _groups(value: Any) -> tuple[tuple[int, int], ...]:
 class Gibbs:
     """Puts the two halves of a Gibbs step on a tape. Each gives the chances, and a draw by them."""
 
-    def __init__(self, layer: "RBM", unit: Unit, tape: Tape, number: int) -> None:
+    def __init__(self, layer: "RBM", unit: CircuitNode, tape: Tape, number: int) -> None:
         self.layer, self.tape, self.salt = layer, tape, 4096 * number
         self.weights = tape.store.weight(unit.x.wires[0].arrays[0].name)
         assert unit.x.bias is not None
@@ -165,7 +165,7 @@ class RBM(Learner, Sized):
         unit = self.unit(circuit, size, {"x": Port(size, circuit.array("bias", (size,)), gain=0.3)})
         return {"": unit.x}, unit
 
-    def finish(self, circuit: Circuit, unit: Unit) -> None:
+    def finish(self, circuit: Circuit, unit: CircuitNode) -> None:
         inputs = unit.x.wires[0].source.size
         if self.groups and sum(self.groups[-1]) > inputs:
             raise ValueError(

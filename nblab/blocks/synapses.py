@@ -3,9 +3,9 @@
 from typing import ClassVar
 
 from nblab.blocks.block import Learning, Placed
-from nblab.compiler.circuit import Circuit, Copying, Unit, Wire
+from nblab.compiler.circuit import Circuit, CircuitNode, Copying, Wire
 from nblab.kernels.memory import Matrix
-from nblab.kernels.tape import Kind, Rule, Tape
+from nblab.kernels.tape import OperandKind, Rule, Tape
 from nblab.options import Option
 
 MOST_TAPS = 1000
@@ -19,7 +19,7 @@ class Synapse(Placed, abstract=True):
     equal_sizes: ClassVar[bool] = False
     remembers: ClassVar[bool] = False
 
-    def wire(self, circuit: Circuit, source: Unit, size: int, role: str) -> Wire:
+    def wire(self, circuit: Circuit, source: CircuitNode, size: int, role: str) -> Wire:
         """Its wire from `source` to a port of `size` units. `role` names that port's weights."""
         raise NotImplementedError
 
@@ -44,7 +44,7 @@ class Weighted(Wire):
 class Full(Learning, Synapse):
     """Joins every unit to every unit, each with a weight."""
 
-    def wire(self, circuit: Circuit, source: Unit, size: int, role: str) -> Wire:
+    def wire(self, circuit: Circuit, source: CircuitNode, size: int, role: str) -> Wire:
         return Weighted(source, (circuit.array(role, (source.size, size), source.size),))
 
 
@@ -53,7 +53,7 @@ class Direct(Synapse):
 
     equal_sizes = True
 
-    def wire(self, circuit: Circuit, source: Unit, size: int, role: str) -> Wire:
+    def wire(self, circuit: Circuit, source: CircuitNode, size: int, role: str) -> Wire:
         return Copying(source)
 
 
@@ -67,17 +67,17 @@ class Delayed(Learning, Synapse):
 
     remembers = True
 
-    def wire(self, circuit: Circuit, source: Unit, size: int, role: str) -> Wire:
+    def wire(self, circuit: Circuit, source: CircuitNode, size: int, role: str) -> Wire:
         line = circuit.taps(source, self.taps)
         return Weighted(line, (circuit.array(role, (self.taps + 1, source.size, size), line.size),))
 
 
-_SCALED = {"x": Kind.MATRIX, "factor": Kind.SCALAR}
+_SCALED = {"x": OperandKind.MATRIX, "factor": OperandKind.SCALAR}
 _TIMES = Rule(lambda x, factor: {"y": factor * x}, _SCALED)
 _SQUARED = Rule(lambda x, factor: {"y": factor * x * x}, _SCALED)
 _ADD_TIMES = Rule(
     lambda x, by, y, factor: {"y": y + factor * x * by},
-    _SCALED | {"by": Kind.MATRIX, "y": Kind.MATRIX},
+    _SCALED | {"by": OperandKind.MATRIX, "y": OperandKind.MATRIX},
 )
 
 
@@ -120,6 +120,6 @@ class Distance(Learning, Synapse):
     def rules(cls) -> list[Rule]:
         return [_TIMES, _SQUARED, _ADD_TIMES]
 
-    def wire(self, circuit: Circuit, source: Unit, size: int, role: str) -> Wire:
+    def wire(self, circuit: Circuit, source: CircuitNode, size: int, role: str) -> Wire:
         centres = circuit.array(role, (source.size, size), source.size, limit=1.5)
         return Measuring(source, (centres,))

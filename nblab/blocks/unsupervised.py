@@ -12,13 +12,19 @@ import numpy as np
 from nblab.blocks.block import Learning
 from nblab.blocks.nodes import ANY_VALUE, MOST_UNITS, Built, Cell, Shape, Sized, size_or_shape
 from nblab.blocks.optimizers import SGD, Adam, Optimizer
-from nblab.compiler.circuit import Array, Circuit, Port, Unit
+from nblab.compiler.circuit import Circuit, CircuitNode, Port, WeightArray
 from nblab.compiler.formula import Number, exp, formula, largest, maximum, minimum, total, where
 from nblab.kernels.memory import Matrix
-from nblab.kernels.tape import Kind, Rule, Tape
+from nblab.kernels.tape import OperandKind, Rule, Tape
 from nblab.options import Option
 
-M, U, R, S, T = Kind.MATRIX, Kind.PER_UNIT, Kind.PER_ROW, Kind.SCALAR, Kind.TALLY
+M, U, R, S, T = (
+    OperandKind.MATRIX,
+    OperandKind.PER_UNIT,
+    OperandKind.PER_ROW,
+    OperandKind.SCALAR,
+    OperandKind.TALLY,
+)
 
 
 @dataclass
@@ -28,7 +34,7 @@ class Seen:
     tape: Tape
     number: int
     """Its place among the net's learners."""
-    unit: Unit
+    unit: CircuitNode
     x: Matrix
     summed: Matrix
     y: Matrix
@@ -42,10 +48,10 @@ class Seen:
     accumulate: bool
     in_a_run: bool
 
-    def weights(self, array: Array) -> Matrix:
+    def weights(self, array: WeightArray) -> Matrix:
         return self.tape.store.weight(array.name)
 
-    def gradient(self, array: Array) -> Matrix:
+    def gradient(self, array: WeightArray) -> Matrix:
         return self.tape.gradient(self.tape.store.parameters[array.name])
 
     def apply(self, rule: Rule, **operands: Any) -> None:
@@ -89,7 +95,7 @@ class Learner(Cell, Learning, abstract=True):
     def usual_optimizer(self) -> Optimizer:
         return Adam()
 
-    def finish(self, circuit: Circuit, unit: Unit) -> None:
+    def finish(self, circuit: Circuit, unit: CircuitNode) -> None:
         """Add the arrays whose shapes depend on the synapse into it."""
 
     def teach(self, seen: Seen) -> None:

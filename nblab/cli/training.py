@@ -143,7 +143,7 @@ def _whole_numbers(sizes: str) -> list[int]:
 
 
 def _describe(experiment: "Experiment", data: "Data", classes: bool) -> None:
-    from nblab.data.target_leakage import giveaways
+    from nblab.data.target_leakage import leaking_inputs
 
     source: Any = data.source
     say(f"data     {source.name}: {len(data):,} rows, {len(data.header):,} columns")
@@ -153,6 +153,6 @@ def _describe(experiment: "Experiment", data: "Data", classes: bool) -> None:
     labels = experiment.prepared.preparation.classes
     kind = "numbers" if labels is None else f"{len(labels):,} classes"
     say(f"target   {', '.join(map(str, data.targets))}, as {kind} (--task changes this)")
-    for line in giveaways(data, experiment.prepared.preparation):
+    for line in leaking_inputs(data, experiment.prepared.preparation):
         say(f"beware   {line}")
     say(f"net      {results.net_in_brief(experiment)}")

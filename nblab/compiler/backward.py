@@ -8,16 +8,16 @@ import numpy as np
 
 from nblab.blocks.losses import RIGHT_CLASS, RIGHT_SIDE, Loss
 from nblab.blocks.nodes import Node
-from nblab.compiler.circuit import Array, Port, Unit, Wire
+from nblab.compiler.circuit import CircuitNode, Port, WeightArray, Wire
 from nblab.compiler.forward import Forward
 from nblab.compiler.local_rules import teach
 from nblab.compiler.schedule import Stage
 from nblab.kernels.memory import TALLIES, Matrix
-from nblab.kernels.tape import CLEAR, Copy, Table
+from nblab.kernels.tape import CLEAR, Copy, RowTable
 
 
 @dataclass(frozen=True)
-class Teacher:
+class OutputLoss:
     """How an output is judged. `scale` turns each unit's error into the target's own units."""
 
     output: Node
@@ -40,23 +40,23 @@ class Backward:
         self.forward, self.tape, self.schedule = forward, forward.tape, forward.schedule
         self.accumulate, self.everything = accumulate, everything
         self.wanted = set(self.schedule.units) if everything else self.schedule.learning
-        self.dy: dict[Unit, Matrix] = {}
+        self.dy: dict[CircuitNode, Matrix] = {}
         self.delta: dict[Port, Matrix] = {}
-        self._from_loss: dict[Unit, Matrix] = {}
-        self._started: set[Unit | Array] = set()
+        self._from_loss: dict[CircuitNode, Matrix] = {}
+        self._started: set[CircuitNode | WeightArray] = set()
         self._users = Counter(array for unit in self.schedule.units for array in unit.arrays)
-        self._no_sum: set[Array] = set()
+        self._no_sum: set[WeightArray] = set()
 
-    def compare(self, teachers: Sequence[Teacher], warm_up: int) -> "Backward":
+    def compare(self, output_losses: Sequence[OutputLoss], warm_up: int) -> "Backward":
         """Tally the errors, and find the gradient at the outputs."""
         forward, tape = self.forward, self.tape
         if forward.plan.learners:
             learning = forward.training or self.everything
-            teach(forward, teachers[0].rows, learning=learning, accumulate=self.accumulate)
+            teach(forward, output_losses[0].rows, learning=learning, accumulate=self.accumulate)
             self.wanted = set()
             return self
-        for teacher in teachers:
-            unit = forward.plan.outputs[teacher.output]
+        for output_loss in output_losses:
+            unit = forward.plan.outputs[output_loss.output]
             alone = self.schedule.uses[unit] == 1 and len(forward.span(unit)) == tape.rows
             operands = {
                 "y": forward.rows(forward.y[unit], forward.judged),
@@ -65,13 +65,13 @@ class Backward:
                 if alone and unit not in self.schedule.history
                 else tape.matrix(unit.size),
                 "share": tape.store.knob("share"),
-                "scale": tape.constant(teacher.scale),
+                "scale": tape.constant(output_loss.scale),
                 "unit": tape.constant(np.arange(unit.size)),
-                "middle": teacher.middle,
+                "middle": output_loss.middle,
                 **{name: tape.store.tally(name, tape.shard) for name in TALLIES},
             }
-            columns = forward.columns.outputs[str(teacher.output.name)]
-            forward.gather(operands["target"], Table.TARGETS, columns)
+            columns = forward.columns.outputs[str(output_loss.output.name)]
+            forward.gather(operands["target"], RowTable.TARGETS, columns)
             if warm_up:
                 counts = operands["counts"] = tape.matrix(unit.size)
                 ones, ages = (
@@ -79,14 +79,14 @@ class Backward:
                     forward.rows(forward.ages, forward.judged),
                 )
                 tape.do(Copy(counts, ones, ages=ages, least_age=warm_up))
-            rule = teacher.loss.compare_rules()[bool(warm_up)]
-            tape.apply(rule, **teacher.loss.scalars() | operands)
-            if teacher.classes:
+            rule = output_loss.loss.compare_rules()[bool(warm_up)]
+            tape.apply(rule, **output_loss.loss.scalars() | operands)
+            if output_loss.classes:
                 tape.apply(
                     (RIGHT_CLASS if unit.size > 1 else RIGHT_SIDE)[bool(warm_up)], **operands
                 )
 
-            if teacher.loss.partner:  # Its slope is already the gradient at the layer's input.
+            if output_loss.loss.partner:  # Its slope is already the gradient at the layer's input.
                 self._from_loss[unit] = operands["delta"]
             elif operands["delta"] is self.dy.get(unit):
                 self._started.add(unit)
@@ -101,7 +101,7 @@ class Backward:
                 self._stage(stage)
         return self
 
-    def at_input(self, unit: Unit) -> Matrix:
+    def at_input(self, unit: CircuitNode) -> Matrix:
         """The gradient at a unit's input or, if it has several ports, at its values."""
         if not self.wanted:
             raise ValueError("A net that learns without a teacher has no gradient at its layers.")
@@ -128,7 +128,7 @@ class Backward:
                     self._along(port, wire, forward.span(unit))
             self._to_weights(unit)
 
-    def _to_weights(self, unit: Unit) -> None:
+    def _to_weights(self, unit: CircuitNode) -> None:
         """For all time steps at once, even in a loop."""
         forward, span = self.forward, self.forward.span(unit)
         for port in unit.ports.values():
@@ -142,13 +142,13 @@ class Backward:
                 (bias,), add = self._gradients_of([port.bias])
                 self.tape.sum_rows(bias, delta, add=add)
 
-    def _wires(self, unit: Unit) -> list[tuple[Port, Wire]]:
+    def _wires(self, unit: CircuitNode) -> list[tuple[Port, Wire]]:
         return [(port, wire) for port in unit.ports.values() for wire in port.wires]
 
-    def _is_done_by_its_loss(self, unit: Unit) -> bool:
+    def _is_done_by_its_loss(self, unit: CircuitNode) -> bool:
         return unit in self._from_loss and self._from_loss[unit] is self.dy.get(unit)
 
-    def _through(self, unit: Unit, span: range) -> None:
+    def _through(self, unit: CircuitNode, span: range) -> None:
         if unit.rules is None or self._is_done_by_its_loss(unit):
             return
         deltas = {f"{name}_delta": self.delta[port] for name, port in unit.ports.items()}
@@ -166,7 +166,7 @@ class Backward:
             weights, gate = forward.weights(wire), forward.gate(wire, span)
             wire.backward(self.tape, out, x, forward.rows(delta, span), weights, add, **gate)
 
-    def _dy(self, unit: Unit) -> Matrix:
+    def _dy(self, unit: CircuitNode) -> Matrix:
         if unit not in self.dy:
             bias = unit.x.bias if len(unit.ports) == 1 else None
             lone = self.forward.total == 1 and not (self.accumulate or self.schedule.history)
@@ -179,7 +179,7 @@ class Backward:
                 self.dy[unit] = self.forward.matrix_for(unit)
         return self.dy[unit]
 
-    def _gradient_at(self, unit: Unit, span: range, lag: int = 0) -> tuple[Matrix, bool]:
+    def _gradient_at(self, unit: CircuitNode, span: range, lag: int = 0) -> tuple[Matrix, bool]:
         """Some rows of a unit's `dy`, and whether to add to them. Clears it first if need be."""
         dy, add = self._dy(unit), unit in self._started
         if not add and len(span) < len(dy):
@@ -188,7 +188,7 @@ class Backward:
         self._started.add(unit)
         return self.forward.rows(dy, span, lag), add
 
-    def _delta(self, unit: Unit, port: Port, inside: set[Unit]) -> Matrix:
+    def _delta(self, unit: CircuitNode, port: Port, inside: set[CircuitNode]) -> Matrix:
         """If it can, it goes straight to its source's `dy`, or else takes the place of its own."""
         source, rows = port.only_source, len(self.forward.span(unit))
         if unit.rules is None or self._is_done_by_its_loss(unit):
@@ -199,10 +199,10 @@ class Backward:
             return self.dy[source]
         return self.dy[unit] if len(unit.ports) == 1 else self.tape.matrix(port.size, rows)
 
-    def _learns(self, array: Array) -> bool:
+    def _learns(self, array: WeightArray) -> bool:
         return array.learns or self.everything
 
-    def _gradients_of(self, arrays: Sequence[Array]) -> tuple[list[Matrix], bool]:
+    def _gradients_of(self, arrays: Sequence[WeightArray]) -> tuple[list[Matrix], bool]:
         add = self.accumulate or arrays[0] in self._started
         self._started.update(arrays)
         parameters = self.tape.store.parameters

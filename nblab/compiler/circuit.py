@@ -12,7 +12,7 @@ from nblab.kernels.tape import Copy, Rule, Tape
 
 
 @dataclass(eq=False)
-class Array:
+class WeightArray:
     """Weights that can be learned. They are stored as `rows` rows, and shown in their `shape`."""
 
     name: str
@@ -42,12 +42,12 @@ class Port:
     """Where wires end. What they bring is summed."""
 
     size: int
-    bias: Array | None = None
+    bias: WeightArray | None = None
     gain: float = 1.0
     wires: "list[Wire]" = field(default_factory=list)
 
     @property
-    def only_source(self) -> "Unit | None":
+    def only_source(self) -> "CircuitNode | None":
         """The unit whose present values are all that this port gets, if there is one."""
         wire = self.wires[0] if len(self.wires) == 1 else None
         plain = isinstance(wire, Copying) and not wire.lag and wire.source.size == self.size
@@ -55,7 +55,7 @@ class Port:
 
 
 @dataclass(eq=False)
-class Unit:
+class CircuitNode:
     """A row of values: a formula of its ports or, with no `rules`, just what its one port gets.
 
     The forward rule makes "y" from each port and its "<port>_bias". The backward rule makes each
@@ -66,7 +66,7 @@ class Unit:
     ports: dict[str, Port]
     rules: tuple[Rule, Rule] | None = None
     scalars: dict[str, float] = field(default_factory=dict)
-    extras: dict[str, Array] = field(default_factory=dict)
+    extras: dict[str, WeightArray] = field(default_factory=dict)
     """By role, the arrays that only a rule for learning without a teacher uses."""
     keeps_input: bool = False
     """Whether such a rule needs what the port was given."""
@@ -80,7 +80,7 @@ class Unit:
         return [wire for port in self.ports.values() for wire in port.wires]
 
     @property
-    def arrays(self) -> list[Array]:
+    def arrays(self) -> list[WeightArray]:
         """The weights that lead into it, and its biases."""
         biases = [port.bias for port in self.ports.values() if port.bias]
         return [array for wire in self.wires for array in wire.arrays] + biases
@@ -93,8 +93,8 @@ class Wire:
     `weights` are the matrices of its `arrays`, and `delta` is the gradient at the port.
     """
 
-    source: Unit
-    arrays: tuple[Array, ...] = ()
+    source: CircuitNode
+    arrays: tuple[WeightArray, ...] = ()
     lag: int = 0
     """How many time steps ago the values that it carries were made."""
 
@@ -156,22 +156,22 @@ class Copying(Wire):
 class Circuit:
     """What a block is given to build itself in."""
 
-    def array(self, role: str, shape: tuple[int, ...], rows: int = 1, **first: Any) -> Array:
+    def array(self, role: str, shape: tuple[int, ...], rows: int = 1, **first: Any) -> WeightArray:
         """Weights of the block being built, named after it and their `role`."""
         raise NotImplementedError
 
-    def add(self, unit: Unit) -> Unit:
+    def add(self, unit: CircuitNode) -> CircuitNode:
         raise NotImplementedError
 
-    def passing(self, size: int, *wires: Wire) -> Unit:
+    def passing(self, size: int, *wires: Wire) -> CircuitNode:
         """A unit that holds what its wires bring."""
-        return self.add(Unit(size, {"x": Port(size, wires=list(wires))}))
+        return self.add(CircuitNode(size, {"x": Port(size, wires=list(wires))}))
 
-    def delayed(self, source: Unit) -> Unit:
+    def delayed(self, source: CircuitNode) -> CircuitNode:
         """The source's values from one time step ago."""
         return self.passing(source.size, Copying(source, lag=1))
 
-    def taps(self, source: Unit, taps: int) -> Unit:
+    def taps(self, source: CircuitNode, taps: int) -> CircuitNode:
         """The source's last `taps + 1` rows side by side, the newest first."""
         wires = (Copying(source, lag=k, first=k * source.size) for k in range(taps + 1))
         return self.passing(source.size * (taps + 1), *wires)

@@ -12,31 +12,36 @@ from typing import Any
 import numpy as np
 
 from nblab.blocks.nodes import Node
-from nblab.compiler.circuit import Port, Unit, Wire
+from nblab.compiler.circuit import CircuitNode, Port, Wire
 from nblab.compiler.formula import where
 from nblab.compiler.schedule import Stage
 from nblab.kernels.memory import Matrix
-from nblab.kernels.tape import Copy, Gather, Kind, Rule, Scatter, Table, Tape
+from nblab.kernels.tape import Copy, Gather, OperandKind, RowTable, Rule, Scatter, Tape
 from nblab.nets.plan import Plan
 
-Stored = tuple[int, float | None, float]
+StoredColumn = tuple[int, float | None, float]
 """How many one-hot columns a column of codes stands for, and their on and off; or (1, None, 0)."""
 
 ONE_HOT = Rule(
     lambda y, unit, on, off: {"y": where(y == unit, on, off)},
-    {"y": Kind.MATRIX, "unit": Kind.PER_UNIT, "on": Kind.SCALAR, "off": Kind.SCALAR},
+    {
+        "y": OperandKind.MATRIX,
+        "unit": OperandKind.PER_UNIT,
+        "on": OperandKind.SCALAR,
+        "off": OperandKind.SCALAR,
+    },
 )
 
 
 @dataclass(frozen=True)
-class Columns:
+class ColumnMap:
     """Which columns of the tables of inputs and targets belong to each layer, by its name."""
 
     inputs: dict[str, Sequence[int]]
     outputs: dict[str, Sequence[int]]
     input_width: int
     output_width: int
-    stored: Mapping[Table, Sequence[Stored]] = field(default_factory=dict)
+    stored: Mapping[RowTable, Sequence[StoredColumn]] = field(default_factory=dict)
     """The columns that a table really has, if some of those above are stored as codes."""
 
 
@@ -61,8 +66,8 @@ class Forward:
         self,
         plan: Plan,
         tape: Tape,
-        columns: Columns,
-        memory: Mapping[Unit, Matrix],
+        columns: ColumnMap,
+        memory: Mapping[CircuitNode, Matrix],
         *,
         look_back: int = 0,
         training: bool = False,
@@ -80,7 +85,7 @@ class Forward:
         self.ages: Matrix = None
         if self.schedule.in_order:
             self.ages = tape.matrix(1, self.total)
-            tape.do(Gather(self.ages, Table.AGES, 1, earlier=look_back))
+            tape.do(Gather(self.ages, RowTable.AGES, 1, earlier=look_back))
 
         for unit, kept in memory.items():
             tape.do(Copy(self.y[unit][: len(kept)], kept))
@@ -92,14 +97,14 @@ class Forward:
         for unit, kept in memory.items():  # The next pass starts `tape.rows` further on.
             tape.do(Copy(kept, self.y[unit][tape.rows : tape.rows + len(kept)]))
 
-    def span(self, unit: Unit) -> range:
+    def span(self, unit: CircuitNode) -> range:
         """The rows for which it is computed. A unit that feeds one with more rows has as many."""
         if self.schedule.steps:
             rows = self.schedule.steps_that_matter[unit] * self.tape.rows
             return range(max(0, self.total - rows), self.total)
         return range(self.total) if unit in self.schedule.timed else self.judged
 
-    def matrix_for(self, unit: Unit) -> Matrix:
+    def matrix_for(self, unit: CircuitNode) -> Matrix:
         earlier = self.schedule.history.get(unit, 0) * self.stride
         return self.tape.matrix(unit.size, earlier + len(self.span(unit)))
 
@@ -116,11 +121,13 @@ class Forward:
     def gate(self, wire: Wire, span: range) -> dict[str, Matrix]:
         return {"ages": self.rows(self.ages, span)} if wire.lag and self.ages is not None else {}
 
-    def gather(self, out: Matrix, table: Table, columns: Sequence[int], earlier: int = 0) -> None:
+    def gather(
+        self, out: Matrix, table: RowTable, columns: Sequence[int], earlier: int = 0
+    ) -> None:
         if table in self.columns.stored:
             self._gather_stored(out, table, columns, earlier)
             return
-        width = self.columns.input_width if table is Table.INPUTS else self.columns.output_width
+        width = self.columns.input_width if table is RowTable.INPUTS else self.columns.output_width
         for start, first, count in runs(columns):
             part = out if count == len(columns) else self.tape.matrix(count, len(out))
             self.tape.do(Gather(part, table, width, first, earlier))
@@ -128,7 +135,7 @@ class Forward:
                 self.tape.do(Copy(out[:, start : start + count], part, wider=True))
 
     def _gather_stored(
-        self, out: Matrix, table: Table, columns: Sequence[int], earlier: int
+        self, out: Matrix, table: RowTable, columns: Sequence[int], earlier: int
     ) -> None:
         tape, stored = self.tape, self.columns.stored[table]
         starts = np.cumsum([0, *(width for width, _, _ in stored)])
@@ -163,7 +170,7 @@ class Forward:
                     self.tape.do(Copy(part, y[:, start : start + count], wider=True))
                 self.tape.do(Scatter(part, self.columns.output_width, first))
 
-    def apply(self, rule: Rule, unit: Unit, span: range, **more: Matrix) -> None:
+    def apply(self, rule: Rule, unit: CircuitNode, span: range, **more: Matrix) -> None:
         operands = {**unit.scalars, "training": float(self.training), "y": self.y[unit], **more}
         for name, port in unit.ports.items():
             operands[name] = self.x[port]
@@ -181,7 +188,7 @@ class Forward:
             self._constants[size] = self.tape.constant(np.zeros(size))
         return self._constants[size]
 
-    def _counters(self, unit: Unit) -> dict[str, Matrix]:
+    def _counters(self, unit: CircuitNode) -> dict[str, Matrix]:
         """No two rows or units of a batch have the same, however the batch is cut."""
         tape, units = self.tape, self.schedule.units
         if unit not in self._constants:
@@ -197,19 +204,19 @@ class Forward:
             **self._constants[unit]
         }
 
-    def _read(self, layer: Node, unit: Unit) -> None:
+    def _read(self, layer: Node, unit: CircuitNode) -> None:
         columns, span = self.columns.inputs[str(layer.name)], self.span(unit)
         steps = self.plan.configuration.steps.get(layer)
         if self.schedule.steps is None:
             self.gather(
-                self.rows(self.y[unit], span), Table.INPUTS, columns, len(span) - self.tape.rows
+                self.rows(self.y[unit], span), RowTable.INPUTS, columns, len(span) - self.tape.rows
             )
             return
         spans = [range(start, start + self.tape.rows) for start in span[:: self.tape.rows]]
         for back, rows in enumerate(reversed(spans)):
             stop = len(columns) - back * unit.size if steps else len(columns)
             self.gather(
-                self.rows(self.y[unit], rows), Table.INPUTS, columns[stop - unit.size : stop]
+                self.rows(self.y[unit], rows), RowTable.INPUTS, columns[stop - unit.size : stop]
             )
 
     def _compute(self, stage: Stage) -> None:
@@ -229,7 +236,7 @@ class Forward:
                 if unit.rules:
                     self.apply(unit.rules[0], unit, span)
 
-    def _matrix_for_port(self, unit: Unit, port: Port) -> Matrix:
+    def _matrix_for_port(self, unit: CircuitNode, port: Port) -> Matrix:
         """The source's own values, if they come as they are. Else the output's, if it can."""
         if unit.rules and port.only_source is not None:
             return self.y[port.only_source]
@@ -240,7 +247,9 @@ class Forward:
             return self.y[unit]
         return self.tape.matrix(port.size, len(self.span(unit)))
 
-    def _fill(self, unit: Unit, port: Port, wires: list[Wire], span: range, add: bool) -> None:
+    def _fill(
+        self, unit: CircuitNode, port: Port, wires: list[Wire], span: range, add: bool
+    ) -> None:
         if unit.rules and port.only_source is not None:
             return
         for number, wire in enumerate(wires):

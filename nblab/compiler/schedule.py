@@ -4,7 +4,7 @@ from collections import Counter, defaultdict
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from nblab.compiler.circuit import Unit
+from nblab.compiler.circuit import CircuitNode
 from nblab.compiler.graph_order import circles, in_order, leading_to
 from nblab.kernels.tape import Traits
 
@@ -15,7 +15,7 @@ _RECURRENT_LOOK_BACK = 4
 class Stage(NamedTuple):
     """One unit, done for all time steps at once, or a loop of units, done step by step."""
 
-    units: list[Unit]
+    units: list[CircuitNode]
     loops: bool
 
 
@@ -26,7 +26,9 @@ class Schedule:
     judged. If `in_order`, the rows themselves are the time steps.
     """
 
-    def __init__(self, units: Sequence[Unit], outputs: Sequence[Unit], steps: int | None) -> None:
+    def __init__(
+        self, units: Sequence[CircuitNode], outputs: Sequence[CircuitNode], steps: int | None
+    ) -> None:
         if steps is not None and steps > MOST_STEPS:
             raise ValueError(
                 f"A row can be a sequence of at most {MOST_STEPS:,} steps, not {steps:,}. Give the "
@@ -39,7 +41,7 @@ class Schedule:
         self.steps = steps
         self.uses = Counter([wire.source for wire, _ in wires] + list(outputs))
 
-        self.history: dict[Unit, int] = {}
+        self.history: dict[CircuitNode, int] = {}
         """For each unit that is read with a lag, the longest."""
         for wire, _ in wires:
             if wire.lag:
@@ -98,5 +100,5 @@ class Schedule:
             in_order=self.in_order,
         )
 
-    def order(self) -> list[Unit]:
+    def order(self) -> list[CircuitNode]:
         return [unit for stage in self.stages for unit in stage.units]

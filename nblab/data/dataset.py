@@ -12,11 +12,11 @@ from nblab.data.plugins import Apply, Plugin, Windows
 from nblab.data.preparation.fitting import Fitting
 from nblab.data.preparation.notes import briefly
 from nblab.data.preparation.pipeline import Preparation, Prepared
-from nblab.data.preparation.requirements import Wishes
+from nblab.data.preparation.requirements import Requirements
 from nblab.data.source import Source
 from nblab.data.splitting.holdout import SplitRule
 from nblab.data.tables import conversion
-from nblab.data.tables.column_formats import Customs
+from nblab.data.tables.column_formats import ColumnFormats
 from nblab.data.tables.conversion import Arrays
 from nblab.data.tables.named_arrays import array_of
 from nblab.data.tables.table import listed
@@ -165,7 +165,7 @@ class Data(Shown):
         """The rows as another data's fitted chain takes them."""
         return self.held
 
-    def read_like(self, customs: Customs) -> Self:
+    def read_like(self, customs: ColumnFormats) -> Self:
         """These rows with their file's cells read as another's were. Itself, if they are so."""
         if not isinstance(self.source, Source):
             return self
@@ -251,16 +251,16 @@ class Data(Shown):
     ) -> Prepared:
         """Split the rows and fit the chain. An experiment calls this; the data is unchanged.
 
-        The keywords are the fields of `Wishes`, which say what the net needs.
+        The keywords are the fields of `Requirements`, which say what the net needs.
         `keep` is the preparation a net was trained with. If the columns and the chain are the
         same, its scales are kept, and only new categories and classes are added. `split` chooses
         the validation rows in place of the usual rule.
         """
         if keep is not None:
-            fitting = Fitting(self, validation, seed, Wishes(**wishes), split, keep.layout)
+            fitting = Fitting(self, validation, seed, Requirements(**wishes), split, keep.layout)
             if (preparation := fitting.go_on_with(keep)) is not None:
                 return fitting.prepared(preparation)
-        fitting = Fitting(self, validation, seed, Wishes(**wishes), split)
+        fitting = Fitting(self, validation, seed, Requirements(**wishes), split)
         fitting.run(self.plugins)
         return fitting.prepared(fitting.finish())
 

@@ -11,7 +11,7 @@ from nblab.data.plugins import OneHot, Plugin, Select
 from nblab.data.plugins.categories import ALL_KEPT
 from nblab.data.preparation import notes
 from nblab.data.preparation.fitting import Fitting
-from nblab.data.preparation.requirements import UNBOUNDED, Wishes
+from nblab.data.preparation.requirements import UNBOUNDED, Requirements
 from nblab.data.splitting.stratified import random_for
 from nblab.data.tables.conversion import take
 from nblab.data.tables.row_errors import rows_are
@@ -31,7 +31,7 @@ def preview(data: "Data", upto: Plugin | int | None, rows: int) -> pd.DataFrame:
         upto = data.plugins.index(upto)
     sample, positions = _sample(data, rows)
     with rows_are(positions):
-        fitting = Fitting(sample, 0, 0, Wishes())
+        fitting = Fitting(sample, 0, 0, Requirements())
         fitting.layout = replace(fitting.layout, scale=False)  # Only the user's chain is shown.
         fitting.run(data.plugins[:upto])
     table = fitting.table
@@ -86,7 +86,7 @@ def notes_on(data: "Data") -> list[str]:
     """What can be told with no net, and without running any plugin of the user's."""
     said = notes.on_the_file(data.source)
     try:
-        fitting = Fitting(data, 0, 0, Wishes())
+        fitting = Fitting(data, 0, 0, Requirements())
     except ValueError:  # An experiment will refuse it, and say why.
         return said
     table, left_out = fitting.table, fitting.find_identifiers()
@@ -104,7 +104,7 @@ def notes_on(data: "Data") -> list[str]:
 def _fitted(data: "Data", classes: bool) -> Fitting:
     sample, positions = _sample(data, _ROWS)
     with rows_are(positions):
-        fitting = Fitting(sample, 0, 0, Wishes(classes, (0, 1) if classes else UNBOUNDED))
+        fitting = Fitting(sample, 0, 0, Requirements(classes, (0, 1) if classes else UNBOUNDED))
         fitting.run(data.plugins)
         fitting.finish()
     return fitting

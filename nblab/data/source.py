@@ -9,7 +9,7 @@ from urllib.parse import urlsplit
 import pandas as pd
 
 from nblab.data.addresses import without_secrets
-from nblab.data.tables.column_formats import Custom, Customs, agree
+from nblab.data.tables.column_formats import ColumnFormat, ColumnFormats, agree
 from nblab.data.tables.table import listed
 
 if TYPE_CHECKING:
@@ -71,7 +71,7 @@ class Source:
     notes: tuple[str, ...] = ()
     sheet: str | None = None
     sheets: tuple[str, ...] = ()
-    customs: Customs = field(default_factory=dict)
+    customs: ColumnFormats = field(default_factory=dict)
     as_read: Location | None = field(default=None, compare=False)
     """Where the same rows can be had again. A source from a saved file is never opened unasked."""
     empty_rows: tuple[int, ...] = field(default=(), compare=False)
@@ -87,7 +87,7 @@ class Source:
 
         return read(self.location, **self.arguments)
 
-    def read_like(self, customs: Customs, frame: Any) -> "tuple[Data, list[str]] | None":
+    def read_like(self, customs: ColumnFormats, frame: Any) -> "tuple[Data, list[str]] | None":
         """The rows read by `customs`, and the columns that this changes. None if none would.
 
         `frame` is the table as it is now. A column that was edited since is not read again.
@@ -118,11 +118,11 @@ class Source:
             self._warn_of_unlike(edited)
         return data, [name for name in changed if name not in edited]
 
-    def _may_differ(self, name: str, wanted: Custom) -> bool:
+    def _may_differ(self, name: str, wanted: ColumnFormat) -> bool:
         if name in self.customs:
             return not agree(self.customs[name], wanted)
         # A sparse file lacks its columns of zeros, and another code page spells names otherwise.
-        found = next(iter(self.customs.values()), Custom())
+        found = next(iter(self.customs.values()), ColumnFormat())
         encodings = {custom.get("encoding") for custom in (found, wanted)} - {None}
         return "sparse" in found or len(encodings) > 1
 

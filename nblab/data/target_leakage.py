@@ -54,7 +54,7 @@ def warning(leaks: Sequence[str], target: str) -> str:
     )
 
 
-def giveaways(data: Any, preparation: Preparation) -> list[str]:
+def leaking_inputs(data: Any, preparation: Preparation) -> list[str]:
     """A warning for each target that an input of the net gives away. Only tables are checked."""
     layout, frame = preparation.layout, getattr(data, "held", None)
     # A lone input that fixes the target is a curve to fit, and a date resembles any smooth series.

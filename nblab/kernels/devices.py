@@ -6,12 +6,12 @@ from typing import Any, NamedTuple, Protocol
 
 import numpy as np
 
-from nblab.kernels.memory import Memory, Store
-from nblab.kernels.tape import Table, Tape
+from nblab.kernels.memory import Memory, ParameterStore
+from nblab.kernels.tape import RowTable, Tape
 
 DEVICES = ("cpu", "cuda")
 
-ORDER = len(Table)
+ORDER = len(RowTable)
 """The cursor's cell for the address of the current rows' numbers. Each table has one before it."""
 
 
@@ -47,7 +47,7 @@ class Device(Memory, Protocol):
     name: str
     cursor: np.ndarray
 
-    def chunk(self, store: Store) -> int:
+    def chunk(self, store: ParameterStore) -> int:
         """The most rows in one pass."""
 
     def copy(self, array: Any) -> Any:
@@ -62,12 +62,12 @@ class Device(Memory, Protocol):
     def helped(self, *programs: Any) -> AbstractContextManager[None]:
         """Wrap the playing of these programs in this. At its end, all their work is done."""
 
-    def hook_up(self, store: Store) -> Hookup:
+    def hook_up(self, store: ParameterStore) -> Hookup:
         """Make this the store that the player trains."""
 
     def program(
         self,
-        store: Store,
+        store: ParameterStore,
         rows: int,
         record: Callable[[Tape], None],
         then: Callable[[Tape, int], None] | None = None,

@@ -99,7 +99,7 @@ class Parameter:
         return lines[:, : self.shape[0]].T if self.by_column else lines[:, : self.shape[1]]
 
 
-class Store:
+class ParameterStore:
     """Everything that lasts from one step to the next, in planes that share one layout.
 
     `state` holds, one after another, the weights, the optimizer's moments and the kept weights.
@@ -141,7 +141,7 @@ class Store:
         self.parameters[name] = Parameter(name, shape, is_bias, by_column, self.size, pitch)
         self.size = self.parameters[name].stop
 
-    def for_looking(self) -> "Store":
+    def for_looking(self) -> "ParameterStore":
         """The same weights, with gradients, tallies and knobs that no run depends on."""
         twin = copy.copy(self)
         twin.gradients = [self.memory.zeros(len(self.weights))]

@@ -9,11 +9,11 @@ from dataclasses import dataclass
 from enum import Enum
 from typing import Any, NamedTuple
 
-from nblab.kernels.memory import Arena, Matrix, Parameter, Store, padded
+from nblab.kernels.memory import Arena, Matrix, Parameter, ParameterStore, padded
 from nblab.kernels.symbols import Graph, Number, Symbol
 
 
-class Kind(Enum):
+class OperandKind(Enum):
     """How an operand of a rule lines up with the (rows, units) that the rule sweeps."""
 
     MATRIX = "one number for each row and unit"
@@ -34,7 +34,7 @@ class Rule:
     def __init__(
         self,
         function: Callable[..., Mapping[str, Number]],
-        kinds: Mapping[str, Kind],
+        kinds: Mapping[str, OperandKind],
         *,
         flat: bool = False,
     ) -> None:
@@ -43,15 +43,15 @@ class Rule:
         self.flat = flat
         self.graph = Graph.of(function(**{name: Symbol("input", name) for name in kinds}))
         used = [*self.graph.inputs, *(name for name, _ in self.graph.results)]
-        self.operands = {name: kinds.get(name, Kind.MATRIX) for name in used}
+        self.operands = {name: kinds.get(name, OperandKind.MATRIX) for name in used}
 
 
-COPY = Rule(lambda x: {"y": x}, {"x": Kind.MATRIX}, flat=True)
-ADD = Rule(lambda x, y: {"y": y + x}, {"x": Kind.MATRIX, "y": Kind.MATRIX}, flat=True)
+COPY = Rule(lambda x: {"y": x}, {"x": OperandKind.MATRIX}, flat=True)
+ADD = Rule(lambda x, y: {"y": y + x}, {"x": OperandKind.MATRIX, "y": OperandKind.MATRIX}, flat=True)
 CLEAR = Rule(lambda: {"y": 0}, {}, flat=True)
 
 
-class Table(Enum):
+class RowTable(Enum):
     """The tables of rows that the player points a tape at."""
 
     INPUTS = 0
@@ -69,7 +69,7 @@ class Gather:
     """
 
     out: Matrix
-    table: Table
+    table: RowTable
     width: int
     first: int = 0
     earlier: int = 0
@@ -110,7 +110,7 @@ class Copy:
 
 
 @dataclass
-class Apply:
+class ApplyRule:
     """Sweep a rule over its operands."""
 
     rule: Rule
@@ -189,7 +189,7 @@ class Update:
     gradients_are_read: bool = False
 
 
-Operation = Gather | Scatter | Product | Copy | Apply | Convolve | Pool | Update
+Operation = Gather | Scatter | Product | Copy | ApplyRule | Convolve | Pool | Update
 
 
 class Traits(NamedTuple):
@@ -213,7 +213,7 @@ class Tape:
 
     def __init__(
         self,
-        store: Store,
+        store: ParameterStore,
         rows: int,
         *,
         first_row: int = 0,
@@ -258,7 +258,7 @@ class Tape:
 
     def apply(self, rule: Rule, /, **operands: Any) -> None:
         """Operands that the rule does not use are ignored."""
-        self.do(Apply(rule, {name: operands[name] for name in rule.operands}))
+        self.do(ApplyRule(rule, {name: operands[name] for name in rule.operands}))
 
     def sum_rows(self, out: Matrix, source: Matrix, *, add: bool = False) -> None:
         self.product(out, self.constant([1] * len(source)), source, add=add)

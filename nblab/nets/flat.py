@@ -41,7 +41,7 @@ class Edge:
     scope: Scope
 
 
-class Flat:
+class FlatNet:
     """A nested net's Input passes on what it is given, and the nesting layer its net's output."""
 
     def __init__(self, net: Any) -> None:

@@ -10,7 +10,7 @@ import numpy as np
 from nblab.blocks.block import Learning
 from nblab.blocks.nodes import Node
 from nblab.changes import Change
-from nblab.compiler.circuit import Array
+from nblab.compiler.circuit import WeightArray
 from nblab.nets.net import Net
 from nblab.nets.plan import Plan
 from nblab.options import REQUIRED, Option
@@ -108,7 +108,7 @@ class Nested(Nesting):
                     weights[array.name] = values
             self.assign({"weights": weights or None})
 
-    def _arrays(self) -> list[Array]:
+    def _arrays(self) -> list[WeightArray]:
         try:
             return list(Plan(self.net.configure()).arrays.values()) if self.weights else []
         except ValueError:  # It is half built, or has open sizes.

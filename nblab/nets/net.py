@@ -17,8 +17,8 @@ from nblab.changes import Change
 from nblab.compiler.graph_order import circles
 from nblab.display import Shown
 from nblab.events import Observable
-from nblab.nets.flat import Flat
-from nblab.nets.shape_inference import Configuration, Ends
+from nblab.nets.flat import FlatNet
+from nblab.nets.shape_inference import Ends, ShapeInference
 from nblab.options import Part
 
 AnyNode = TypeVar("AnyNode", bound=Node)
@@ -271,9 +271,9 @@ class Net(Observable, Shown):
                 if (shared := getattr(block, "shares", None)) in renamed:
                     block.assign({"shares": renamed[shared]})
 
-    def configure(self) -> Configuration:
+    def configure(self) -> ShapeInference:
         """Work out all that can be. The result lists `.contradictions` and what is `.open`."""
-        return Configuration(Flat(self), self.ends)
+        return ShapeInference(FlatNet(self), self.ends)
 
     def shapes(self) -> dict[str, Shape | None]:
         """The shape that each layer gives, at each time step; None where that is open."""

@@ -5,10 +5,10 @@ from typing import Any
 
 from nblab.blocks.nodes import MOST_UNITS, Built, Node
 from nblab.blocks.unsupervised import Learner
-from nblab.compiler.circuit import Array, Circuit, Copying, Unit
+from nblab.compiler.circuit import Circuit, CircuitNode, Copying, WeightArray
 from nblab.compiler.schedule import Schedule
 from nblab.nets.flat import Edge, Scope
-from nblab.nets.shape_inference import IN, Configuration
+from nblab.nets.shape_inference import IN, ShapeInference
 
 MOST_WEIGHTS = 200_000_000
 
@@ -16,17 +16,17 @@ MOST_WEIGHTS = 200_000_000
 class Plan(Circuit):
     """`arrays` are in a stable order: layer by layer, each after the synapses into it."""
 
-    def __init__(self, configuration: Configuration) -> None:
+    def __init__(self, configuration: ShapeInference) -> None:
         configuration.require_success()
         self.configuration = configuration
         self.flat = flat = configuration.flat
-        self.arrays: dict[str, Array] = {}
-        self._units: list[Unit] = []
+        self.arrays: dict[str, WeightArray] = {}
+        self._units: list[CircuitNode] = []
         self._block: tuple[Any, str, Scope, bool]
-        self._made: dict[Node, list[Array]] = {}
+        self._made: dict[Node, list[WeightArray]] = {}
         layers = [layer for layer in flat.names if layer in flat.needed]
         built = {layer: self._build(layer) for layer in layers}
-        self.arrays_of: dict[str, list[Array]] = {}
+        self.arrays_of: dict[str, list[WeightArray]] = {}
         """By the full name of a layer or synapse."""
         for layer in layers:
             first = 0
@@ -60,7 +60,7 @@ class Plan(Circuit):
             self.schedule.traits = self.schedule.traits._replace(in_order=True)
             self.schedule.draws_noise = True
 
-    def _finish_learners(self, units: dict[Node, Unit]) -> dict[Unit, Learner]:
+    def _finish_learners(self, units: dict[Node, CircuitNode]) -> dict[CircuitNode, Learner]:
         flat, found = self.flat, {}
         for layer, unit in units.items():
             if isinstance(layer, Learner):
@@ -78,7 +78,7 @@ class Plan(Circuit):
                 found[unit] = layer
         return found if flat.last_learner else {}
 
-    def add(self, unit: Unit) -> Unit:
+    def add(self, unit: CircuitNode) -> CircuitNode:
         if unit.size > MOST_UNITS:
             raise ValueError(
                 f"{self._block[1]} would have {unit.size:,} units, but the limit is {MOST_UNITS:,}."
@@ -86,11 +86,13 @@ class Plan(Circuit):
         self._units.append(unit)
         return unit
 
-    def array(self, role: str, shape: tuple[int, ...], rows: int = 1, **first: Any) -> Array:
+    def array(self, role: str, shape: tuple[int, ...], rows: int = 1, **first: Any) -> WeightArray:
         block, own_name, scope, enabled = self._block
         owner = self.flat.owner_of_weights(block, own_name.removeprefix(scope.prefix), scope)
         name = f"{scope.weights_prefix}{owner} {role}".rstrip()
-        fresh = Array(name, shape, rows, (block, role), False, given=scope.given.get(name), **first)
+        fresh = WeightArray(
+            name, shape, rows, (block, role), False, given=scope.given.get(name), **first
+        )
         array = self.arrays.setdefault(name, fresh)
         if type(array.identity[0]) is not type(block):
             raise ValueError(f"Two sets of weights would both be named {name!r}. Rename a block.")
@@ -112,7 +114,7 @@ class Plan(Circuit):
         assert shape is not None
         return layer.build(self, shape)
 
-    def _connect(self, edge: Edge, source: Unit, target: Built, first: int) -> None:
+    def _connect(self, edge: Edge, source: CircuitNode, target: Built, first: int) -> None:
         synapse = edge.synapse
         self._block = synapse, edge.name, edge.scope, synapse.enabled
         self._noted = self.arrays_of.setdefault(edge.name, [])
@@ -129,7 +131,7 @@ class Plan(Circuit):
             if synapse.enabled:
                 port.wires.append(wire)
 
-    def _in_order(self, layer: Node) -> list[Array]:
+    def _in_order(self, layer: Node) -> list[WeightArray]:
         before = [array for edge in self.flat.into[layer] for array in self.arrays_of[edge.name]]
         return before + self._made[layer]
 
@@ -142,9 +144,9 @@ class Plan(Circuit):
 
     def _merge_copies(self) -> Any:
         """Drop each unit that only repeats another. Returns what finds a unit's stand-in."""
-        twins: dict[Unit, Unit] = {}
+        twins: dict[CircuitNode, CircuitNode] = {}
 
-        def merged(unit: Unit) -> Unit:
+        def merged(unit: CircuitNode) -> CircuitNode:
             while unit in twins:
                 unit = twins[unit]
             return unit

@@ -1,13 +1,13 @@
 """Carries ranges of values through a net: forward to the targets, backward to the data."""
 
 from nblab.blocks.nodes import ANY_VALUE, Node, Range
-from nblab.nets.flat import Flat, Problem
+from nblab.nets.flat import FlatNet, Problem
 
 
 class Ranges:
     """Values keep their range along a lone Direct synapse, and through layers that pass them on."""
 
-    def __init__(self, flat: Flat) -> None:
+    def __init__(self, flat: FlatNet) -> None:
         self._flat = flat
         self.contradictions: list[Problem] = []
         self.for_data: Range | None = None

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from nblab.blocks.images import Windowed
 from nblab.blocks.nodes import Node, Shape
-from nblab.nets.flat import Edge, Flat, Problem
+from nblab.nets.flat import Edge, FlatNet, Problem
 from nblab.nets.ranges import Ranges
 
 IN, OUT = "in", "out"
@@ -45,10 +45,10 @@ def _agree(a: Shape, b: Shape) -> bool:
     return math.prod(a) == math.prod(b) and (min(len(a), len(b)) == 1 or sides[0] == sides[1])
 
 
-class Configuration:
+class ShapeInference:
     """It ends in `contradictions`, in a list of what is `open`, or with neither, in success."""
 
-    def __init__(self, flat: Flat, ends: Ends | None = None) -> None:
+    def __init__(self, flat: FlatNet, ends: Ends | None = None) -> None:
         self.flat = flat
         self.contradictions: list[Problem] = list(flat.problems)
         self.steps: dict[Node, int] = {}

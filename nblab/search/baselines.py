@@ -15,7 +15,7 @@ from nblab.data.tables.rows import Rows, encoded
 from nblab.options import check
 from nblab.search import baseline_models
 from nblab.training.engine.data_loader import stored_columns
-from nblab.training.engine.world_loader import in_a_loop
+from nblab.training.engine.world_loader import learns_from_rewards
 from nblab.training.experiment import Experiment
 from nblab.training.inference.scoring import Scores, Scoring
 
@@ -85,7 +85,7 @@ def why_none(experiment: Experiment) -> str | None:
     with experiment._turn:
         if experiment._model.plan.learners:
             return "Baselines predict a target, and this net learns without one."
-        if in_a_loop(experiment):
+        if learns_from_rewards(experiment):
             return "Baselines learn from fixed rows, and a world has none."
     return None
 

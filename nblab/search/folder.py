@@ -28,8 +28,8 @@ from nblab.sharing import checksums, definitions
 from nblab.sharing.format import archive, migrations
 from nblab.sharing.format.decoder import Decoder
 from nblab.sharing.format.encoder import Encoder, tagged
-from nblab.training.bench import Start
 from nblab.training.experiment import Experiment
+from nblab.training.reuse import InitialState
 
 LABEL = "search.json"
 SECONDS_BETWEEN_SAVES = 10.0
@@ -117,18 +117,18 @@ class _Reading(Decoder):
 class Folder:
     """No code is in its files. They name that of the search, which the user has defined again."""
 
-    def __init__(self, path: Any, roots: list[list[Start]]) -> None:
+    def __init__(self, path: Any, roots: list[list[InitialState]]) -> None:
         if not isinstance(path, str | os.PathLike) or not os.fspath(path):
             raise ValueError(f'A search\'s folder is a path such as "search", not {path!r:.80}.')
         self.path = Path(path).expanduser().absolute()
         describing = _Describing()
-        recipes = [folds[0].recipe for folds in roots]
+        configs = [folds[0].config for folds in roots]
         aspects: dict[str, list[Any]] = {
-            "data": [[*recipe.sources.values()] for recipe in recipes],
-            "nets": [[folds[0].recipe.net, folds[0].weights] for folds in roots],
-            "settings": [[r.optimizer, r.loss, r.settings] for r in recipes],
+            "data": [[*config.sources.values()] for config in configs],
+            "nets": [[folds[0].config.net, folds[0].weights] for folds in roots],
+            "settings": [[r.optimizer, r.loss, r.settings] for r in configs],
             "plugins": [folds[0].plugins for folds in roots],
-            "seed": [[recipes[0].seed, recipes[0].data_seed]],
+            "seed": [[configs[0].seed, configs[0].data_seed]],
         }
         label = {
             aspect: _digest([list(map(describing.digest, each)) for each in things])
@@ -186,9 +186,11 @@ class Folder:
             if document["run"] != self._key(job) or ending not in ("", "stopped", "diverged"):
                 raise ValueError("It is not that run's.")
             run = with_rows(Run(reading.decode(document["life"]), ending, note), job.root)
-            assert run.life is not None
+            assert run.record is not None
             # This checks every count and shape. An earlier nblab may have split the rows otherwise.
-            saved = Experiment.living(run.life.without_rows() if opened.is_older else run.life)
+            saved = Experiment.from_record(
+                run.record.without_rows() if opened.is_older else run.record
+            )
             if opened.is_older and not _same_split(saved.prepared, job.root.prepared):
                 raise ValueError("It was trained on other rows.")
             return run
@@ -208,10 +210,10 @@ class Folder:
         run, key = without_rows(job.run), self._key(job)
         with self._lock:
             del self._unsaved[job]
-        if run.life is None or run.ending == "failed":  # Its cause may be gone by the next time.
+        if run.record is None or run.ending == "failed":  # Its cause may be gone by the next time.
             return
         # A file must never stand in for an epoch that the run has gone past.
-        begun = 2 if run.ending == "diverged" else bool(run.life.state.numbers.run["row"])
+        begun = 2 if run.ending == "diverged" else bool(run.record.state.train_state.run["row"])
         reach, done = min(run.epoch + begun, goal), not run.is_short_of(goal)
         file = self.path / f"{key}-{reach}{'-done' * done}.run"
         if not done and reach in self._files[key]:
@@ -219,8 +221,10 @@ class Folder:
         try:
             writing = _Writing(self.path, shared_by(job.root, self._code))
             document = {"run": key, "ending": run.ending, "note": run.note}
-            life = writing.encode(run.life)
-            archive.write(file, document | {"life": life, "shared": writing.shared}, writing.arrays)
+            record = writing.encode(run.record)
+            archive.write(
+                file, document | {"life": record, "shared": writing.shared}, writing.arrays
+            )
         except ValueError as problem:  # A full disk should not end the search as well.
             warnings.warn(f"A run was not saved. {problem}", stacklevel=1)
             return

@@ -13,7 +13,7 @@ from nblab.nets.net import Net
 from nblab.options import Part
 from nblab.search.space import Settings
 from nblab.training.monitors.monitor import EarlyStopping
-from nblab.training.state import Life
+from nblab.training.state import RunRecord
 
 Ending = Literal["", "stopped", "diverged", "failed"]
 
@@ -25,7 +25,7 @@ _NO_HISTORY = np.zeros((0, len(HISTORY)))
 class Run:
     """A member's training on one fold."""
 
-    life: Life | None = None
+    record: RunRecord | None = None
     """None until its first turn."""
     ending: Ending = ""
     """Why it will train no further."""
@@ -35,11 +35,11 @@ class Run:
 
     @property
     def epoch(self) -> int:
-        return self.life.state.epoch if self.life else 0
+        return self.record.state.epoch if self.record else 0
 
     @property
     def history(self) -> np.ndarray:
-        return self.life.history if self.life else _NO_HISTORY
+        return self.record.history if self.record else _NO_HISTORY
 
     @property
     def broken(self) -> bool:
@@ -54,10 +54,10 @@ class Run:
         history = self.history
         if self.last_scores is not None:
             return self.last_scores
-        if self.life is None or self.broken or not len(history):
+        if self.record is None or self.broken or not len(history):
             return np.full(len(HISTORY), np.nan)
-        now, kept = self.life.state.numbers.weights, self.life.state.numbers.kept
-        for each in self.life.state.plugins if self.ending else ():
+        now, kept = self.record.state.train_state.weights, self.record.state.train_state.kept
+        for each in self.record.state.plugins if self.ending else ():
             went_back = kept and all(np.array_equal(now[name], kept[name]) for name in now)
             if went_back and isinstance(each.plugin, EarlyStopping):
                 best = each.remembered["best_epoch"]
@@ -69,18 +69,20 @@ class Run:
     @property
     def size(self) -> int:
         """In bytes."""
-        return self.life.state.numbers.size + self.history.nbytes if self.life else 0
+        return self.record.state.train_state.size + self.history.nbytes if self.record else 0
 
     def without_weights(self) -> "Run":
         """With a thinned history too. A replay ends with an epoch, so one within it stays whole."""
-        if (life := self.life) is None or self.broken or life.state.numbers.run["row"]:
+        if (record := self.record) is None or self.broken or record.state.train_state.run["row"]:
             return self
-        if not self.epoch or any(entry.step == life.state.steps for entry in life.journal[-1:]):
+        if not self.epoch or any(entry.step == record.state.steps for entry in record.journal[-1:]):
             return self
-        numbers = replace(life.state.numbers, weights={}, kept={}, moments={})
-        rows = np.unique(np.linspace(0, len(life.history) - 1, _ROWS_REMEMBERED).astype(int))
-        life = replace(life, state=replace(life.state, numbers=numbers), history=life.history[rows])
-        return Run(life, self.ending, self.note, self.scores.copy())
+        numbers = replace(record.state.train_state, weights={}, kept={}, moments={})
+        rows = np.unique(np.linspace(0, len(record.history) - 1, _ROWS_REMEMBERED).astype(int))
+        record = replace(
+            record, state=replace(record.state, train_state=numbers), history=record.history[rows]
+        )
+        return Run(record, self.ending, self.note, self.scores.copy())
 
     def curve(self, column: int, epochs: np.ndarray) -> np.ndarray:
         """A column of the history at these epochs. After a stop, its last score holds."""

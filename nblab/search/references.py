@@ -5,33 +5,33 @@ from dataclasses import replace
 from typing import Any
 
 from nblab.search.members import Run
-from nblab.training.bench import Start
 from nblab.training.experiment import Experiment
+from nblab.training.reuse import InitialState
 
 
-def shared_by(start: Start, code: Sequence[Any]) -> dict[str, Any]:
+def shared_by(start: InitialState, code: Sequence[Any]) -> dict[str, Any]:
     """By name, what both ends have. `code` is the user's own classes and functions."""
     sources = {
-        role: each for role, each in start.recipe.sources.items() if hasattr(each, "prepare")
+        role: each for role, each in start.config.sources.items() if hasattr(each, "prepare")
     }
     rows = {
         f"{role} rows": vars(each)["held"] for role, each in sources.items() if "held" in vars(each)
     }
-    named = {"net": start.recipe.net, "prepared": start.prepared}
+    named = {"net": start.config.net, "prepared": start.prepared}
     named["preparation"] = start.prepared.preparation
     named |= {"split": start.prepared.split} if start.prepared.split else {}
     return named | sources | rows | {f"code {place}": each for place, each in enumerate(code)}
 
 
-def with_rows(run: Run, start: Start) -> Run:
+def with_rows(run: Run, start: InitialState) -> Run:
     """A run travels without its prepared rows. They are its start's, unless a macro set others."""
-    if (life := run.life) is None:
+    if (record := run.record) is None:
         return run
-    if life.state.preparation is start.prepared.preparation:
-        life = replace(life, state=replace(life.state, prepared=start.prepared))
-        return replace(run, life=life)
-    return replace(run, life=Experiment.living(life).life())
+    if record.state.preparation is start.prepared.preparation:
+        record = replace(record, state=replace(record.state, prepared=start.prepared))
+        return replace(run, record=record)
+    return replace(run, record=Experiment.from_record(record).record())
 
 
 def without_rows(run: Run) -> Run:
-    return Run(run.life and run.life.without_rows(), run.ending, run.note)
+    return Run(run.record and run.record.without_rows(), run.ending, run.note)

@@ -20,11 +20,11 @@ from nblab.search.executors.thread_executor import Benches
 from nblab.search.members import Member, Run, curves_of, ranked, table_of
 from nblab.search.space import Between, Settings
 from nblab.search.starts import Starts
-from nblab.training.bench import Start
-from nblab.training.engine.world_loader import Loop
+from nblab.training.engine.world_loader import WorldRows
 from nblab.training.experiment import Experiment
 from nblab.training.inference.scoring import OutOfFold, Scoring
-from nblab.training.state import Life
+from nblab.training.reuse import InitialState
+from nblab.training.state import RunRecord
 
 _USUAL_SEEDS = 20
 _MOST_KEPT_ANSWERS = 5_000_000  # Rows times outputs, of a cross-validated member.
@@ -63,7 +63,9 @@ class Roster(Observable):
         prepared = self._roots[0][0].prepared
         self.score = "error" if prepared.validation is None else "validation_error"
         """The column of `results` that ranks the members. Lower is better."""
-        classes = prepared.preparation.classes is not None and not isinstance(prepared.train, Loop)
+        classes = prepared.preparation.classes is not None and not isinstance(
+            prepared.train, WorldRows
+        )
         self._scores = [
             prefix + name
             for name in ["error", *["accuracy"] * classes]
@@ -78,7 +80,7 @@ class Roster(Observable):
         place = check("Population", "member", number, kind=int, range=(-count, count - 1))
         return self._members[place]  # type: ignore[no-any-return]
 
-    def _start(self, member: Member, fold: int) -> Start:
+    def _start(self, member: Member, fold: int) -> InitialState:
         return self._roots[member.root][fold].seeded(member.seed)
 
     def _ranked(self) -> list[Member]:
@@ -145,21 +147,25 @@ class Roster(Observable):
         name = f"member {chosen.number}" + f", fold {fold}" * bool(self.folds)
         return self._living(self._life(chosen, fold), name)
 
-    def _life(self, member: Member, fold: int) -> Life:
+    def _life(self, member: Member, fold: int) -> RunRecord:
         run = member.runs[fold]
-        if run.life is not None and run.last_scores is None:
-            return run.life
-        first = self._start(member, fold).life()
-        return Experiment.living(first)._at(run.epoch, run.life).life() if run.life else first
+        if run.record is not None and run.last_scores is None:
+            return run.record
+        first = self._start(member, fold).record()
+        return (
+            Experiment.from_record(first)._at(run.epoch, run.record).record()
+            if run.record
+            else first
+        )
 
     def splits(self) -> list[Experiment]:
         """For each fold, or for the one split, an untrained experiment that has its rows."""
-        return [self._living(start.life(), None) for start in self._roots[0]]
+        return [self._living(start.record(), None) for start in self._roots[0]]
 
-    def _living(self, life: Life, name: str | None) -> Experiment:
-        same = life.state.recipe.net is self._starts.recipe.net
+    def _living(self, record: RunRecord, name: str | None) -> Experiment:
+        same = record.state.config.net is self._starts.config.net
         drawing = copy.deepcopy(self._starts.drawing) if same else {}
-        return Experiment.living(replace(life, name=name, drawing=drawing))
+        return Experiment.from_record(replace(record, name=name, drawing=drawing))
 
     def _whole(self, member: Member) -> Experiment:
         if not self.folds or member.broken or not member.epoch:
@@ -170,16 +176,16 @@ class Roster(Observable):
         run, settings, benches = Run(), self._firsts[member.root], Benches()
         for epoch, changes in [*(c for c in member.changes if c[0] < epochs), (epochs, {})]:
             run = benches.turn(start, run, epoch, float("inf"), alone=False)
-            if run.life is None or run.broken:
+            if run.record is None or run.broken:
                 raise ValueError(f"Member {member.number} cannot learn from all rows. {run.note}")
             if changes:
                 settings = settings | changes
-                run = Run(self._changed(run.life, settings, changes))
-        assert run.life is not None
-        life = replace(run.life, out_of_fold=self._out_of_fold(member, run.life, benches))
-        return self._living(life, f"member {member.number}")
+                run = Run(self._changed(run.record, settings, changes))
+        assert run.record is not None
+        record = replace(run.record, out_of_fold=self._out_of_fold(member, run.record, benches))
+        return self._living(record, f"member {member.number}")
 
-    def _out_of_fold(self, member: Member, whole: Life, benches: Benches) -> OutOfFold | None:
+    def _out_of_fold(self, member: Member, whole: RunRecord, benches: Benches) -> OutOfFold | None:
         if not whole.state.preparation.output_names:
             return None
         assert whole.state.prepared is not None
@@ -201,11 +207,11 @@ class Roster(Observable):
         answers = {name: values[order] for name, values in answers.items()}
         return OutOfFold(means, whole.state.steps, len(whole.journal), answers)
 
-    def _changed(self, life: Life, settings: Settings, changes: Settings) -> Life:
+    def _changed(self, record: RunRecord, settings: Settings, changes: Settings) -> RunRecord:
         """Through the public calls, so that the journal has it and code can repeat it."""
         if not changes:
-            return life
-        experiment = Experiment.living(life)
+            return record
+        experiment = Experiment.from_record(record)
         self._starts.varying.change(experiment, settings, changes)
         experiment._settled()
-        return experiment.life()
+        return experiment.record()

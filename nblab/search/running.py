@@ -16,7 +16,7 @@ from nblab.search.executors.thread_executor import THREAD, Job, Workshop
 from nblab.search.members import Run
 from nblab.search.roster import Roster
 from nblab.training.runner import Runner
-from nblab.training.sources import Absent
+from nblab.training.sources import AbsentData
 
 _WATCHED_TURN, _TURN = 0.03, 0.25  # Seconds.
 
@@ -27,10 +27,10 @@ class Running(Roster, Runner):
     def _set_up(self, workers: Any, executor: Any, folder: Any) -> None:
         workers = check("Population", "workers", workers, kind=int, range=(1, 1024), optional=True)
         start = self._roots[0][0]
-        if isinstance(rows := start.prepared.train, Absent):
+        if isinstance(rows := start.prepared.train, AbsentData):
             raise rows.refusal()
         # A stream's file, a world and a GPU each serve one run at a time.
-        shared = isinstance(rows, Rows) and start.recipe.settings["device"] == "cpu"
+        shared = isinstance(rows, Rows) and start.config.settings["device"] == "cpu"
         self._crew: Any = Workshop((workers or joblib.cpu_count()) if shared else 1)
         if executor is not None:
             from nblab.search.executors.dask_executor import Cluster

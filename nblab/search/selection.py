@@ -80,14 +80,14 @@ class Selecting(Running):
             self._starts.varying.part_of(name)
         if any(self._starts.varying.part_of(name) == "net" for name in changes):
             self._starts.comparable([parent.settings, settings])
-        lives = [self._life(parent, fold) for fold in range(len(parent.runs))]
-        past = parent.past, [life.state.steps for life in lives], changes
+        records = [self._life(parent, fold) for fold in range(len(parent.runs))]
+        past = parent.past, [record.state.steps for record in records], changes
         return Member(
             len(self),
             parent.root,
             parent.seed,
             settings,
-            [Run(self._changed(life, settings, changes)) for life in lives],
+            [Run(self._changed(record, settings, changes)) for record in records],
             parent.number,
             (*parent.changes, (parent.epoch, changes)),
             hashlib.sha256(repr(past).encode()).hexdigest(),

@@ -10,35 +10,35 @@ import numpy as np
 from nblab.data import Data
 from nblab.data.preparation.pipeline import Prepared, Rows
 from nblab.data.splitting.folds import Fold
-from nblab.nets.flat import Flat
+from nblab.nets.flat import FlatNet
 from nblab.nets.net import Net
 from nblab.nets.plan import Plan
-from nblab.nets.shape_inference import Configuration
+from nblab.nets.shape_inference import ShapeInference
 from nblab.search.space import Settings
 from nblab.search.varying import PARTS, Varying
-from nblab.training.bench import Start
-from nblab.training.data_binding import Request, current, ends_of
+from nblab.training.data_binding import DataRequest, current, ends_of
 from nblab.training.experiment import Experiment
 from nblab.training.inference.probes import Recording
 from nblab.training.monitors.monitor import EarlyStopping
+from nblab.training.reuse import InitialState
 from nblab.training.sources import flipped
-from nblab.training.state import Arrays, Life, Recipe, State
+from nblab.training.state import Arrays, ExperimentConfig, RunRecord, Snapshot
 
 
-def _as_set_up(experiment: Experiment, life: Life) -> Recipe:
+def _as_set_up(experiment: Experiment, record: RunRecord) -> ExperimentConfig:
     """The present recipe, with the rates that the user gave and not those annealing has left."""
-    recipe, optimizer = life.state.recipe, life.origin.optimizer.copy()
-    for change in (entry.change for entry in life.journal):
+    config, optimizer = record.state.config, record.origin.optimizer.copy()
+    for change in (entry.change for entry in record.journal):
         if not change.path and "optimizer" in change.options:
             optimizer = change.options["optimizer"].copy()
         elif change.path == (("optimizer", None),):
             optimizer.assign({n: v for n, v in change.options.items() if n in optimizer.options})
-    sources = dict(recipe.sources)
+    sources = dict(config.sources)
     for role in ("data", "validation"):
         if (shown := getattr(experiment, role)) is not current(shown):
             sources[role] = flipped(sources[role], shown.selected)
-    settings = recipe.settings | {"validating": True}
-    return replace(recipe, optimizer=optimizer, sources=sources, settings=settings)
+    settings = config.settings | {"validating": True}
+    return replace(config, optimizer=optimizer, sources=sources, settings=settings)
 
 
 class Starts:
@@ -46,14 +46,14 @@ class Starts:
 
     def __init__(self, experiment: Experiment, space: Any, folds: int | None) -> None:
         with experiment._turn:
-            prepared, life = experiment._settled(), experiment.life()
-            self.recipe = _as_set_up(experiment, life)
+            prepared, record = experiment._settled(), experiment.record()
+            self.config = _as_set_up(experiment, record)
             plugins = [p.portable() for p in experiment.plugins if not isinstance(p, Recording)]
-            self.varying = Varying(self.recipe, plugins, experiment.loss.copy(), space)
+            self.varying = Varying(self.config, plugins, experiment.loss.copy(), space)
             arrays = experiment._model.plan.arrays.values()
             frozen = [array.name for array in arrays if not (array.learns or array.is_state)]
-        self.drawing, self._seed = life.drawing, experiment.data_seed
-        data, validation = (self.recipe.sources[role] for role in ("data", "validation"))
+        self.drawing, self._seed = record.drawing, experiment.data_seed
+        data, validation = (self.config.sources[role] for role in ("data", "validation"))
         self.validations = [Fold(k, folds) for k in range(folds)] if folds else [validation]
         store = getattr(current(data), "store", None)
         self.endless = store is not None and store.endless
@@ -69,39 +69,39 @@ class Starts:
                 "Folds take the place of validation rows, but this experiment has validation "
                 "data of its own. Give that as test=…, or leave folds out."
             )
-        self._requests: dict[Net, tuple[Flat, Request]] = {}
+        self._requests: dict[Net, tuple[FlatNet, DataRequest]] = {}
         self._prepared: dict[Hashable, Prepared] = {}
         # After a change of rows, an experiment may go on with the scales that it had before.
-        first = life.origin.sources
+        first = record.origin.sources
         same_rows = data is first["data"] and validation is first["validation"]
         if same_rows and isinstance(prepared.train, Rows):
-            self._prepared[self._key(self.recipe.net, data, validation)] = prepared
-        self._frozen = self._not_as_drawn(life.state, frozen) if frozen else {}
-        if self._frozen and folds and life.state.steps and data is first["data"]:
+            self._prepared[self._key(self.config.net, data, validation)] = prepared
+        self._frozen = self._not_as_drawn(record.state, frozen) if frozen else {}
+        if self._frozen and folds and record.state.steps and data is first["data"]:
             raise ValueError(
                 f"The frozen weights {min(self._frozen)!r} have learned from rows that folds would "
                 "hold out. Unfreeze them, or leave folds out."
             )
 
-    def _not_as_drawn(self, state: State, names: list[str]) -> Arrays:
+    def _not_as_drawn(self, state: Snapshot, names: list[str]) -> Arrays:
         """Frozen weights that were learned or set by hand could never be had again."""
         assert state.prepared is not None
-        drawn = Start(state.recipe, (), state.prepared).life().state.numbers.weights
-        now = state.numbers.weights
+        drawn = InitialState(state.config, (), state.prepared).record().state.train_state.weights
+        now = state.train_state.weights
         return {name: now[name] for name in names if not np.array_equal(now[name], drawn[name])}
 
-    def of(self, settings: Settings) -> list[Start]:
+    def of(self, settings: Settings) -> list[InitialState]:
         """One for each fold."""
         parts = {part: self.varying.made(part, settings) for part in PARTS}
         return [self._start(parts, validation) for validation in self.validations]
 
-    def on_all_rows(self, settings: Settings) -> Start:
+    def on_all_rows(self, settings: Settings) -> InitialState:
         parts = {part: self.varying.made(part, settings) for part in PARTS}
         parts["plugins"] = tuple(p for p in parts["plugins"] if not isinstance(p, EarlyStopping))
         return self._start(parts, 0)
 
-    def _start(self, parts: dict[str, Any], validation: Any) -> Start:
-        net, data, base = parts["net"], parts["data"], self.recipe
+    def _start(self, parts: dict[str, Any], validation: Any) -> InitialState:
+        net, data, base = parts["net"], parts["data"], self.config
         sources = base.sources | {"data": data, "validation": validation}
         made = net, sources, parts["optimizer"], parts["loss"]
         if (key := self._key(net, data, validation)) not in self._prepared:
@@ -113,19 +113,21 @@ class Starts:
             with warnings.catch_warnings(action="ignore", category=UserWarning):  # Told before.
                 self._prepared[key] = request.prepare(flat, self._seed, None, rule)
         prepared = self._prepared[key]
-        recipe = Recipe(*made, base.seed, parts["settings"], base.data_seed, prepared.split)
-        return Start(recipe, parts["plugins"], prepared, self._frozen)
+        config = ExperimentConfig(
+            *made, base.seed, parts["settings"], base.data_seed, prepared.split
+        )
+        return InitialState(config, parts["plugins"], prepared, self._frozen)
 
     def _key(self, net: Net, data: Any, validation: Any) -> tuple[Any, ...]:
         """All that the prepared rows depend on."""
         if net not in self._requests:
-            flat = Flat(net)
-            self._requests[net] = flat, Request.of(data, validation, flat)
+            flat = FlatNet(net)
+            self._requests[net] = flat, DataRequest.of(data, validation, flat)
         flat, request = self._requests[net]
         inputs = repr(flat.inputs) if request.remembers else None
         return id(data), id(validation), repr(request.wishes), inputs, type(flat.last_learner)
 
-    def comparable(self, every: Sequence[Settings]) -> list[list[Start]]:
+    def comparable(self, every: Sequence[Settings]) -> list[list[InitialState]]:
         """The starts of all these, or a refusal if their scores would not mean the same."""
         starts = [self.of(settings) for settings in every]
         seen = {id(folds[0].prepared): place for place, folds in enumerate(starts)}
@@ -134,21 +136,21 @@ class Starts:
                 _refuse_unlike(first.prepared, other.prepared, every[0], every[place])
         return self._with_one_warm_up(starts)
 
-    def _with_one_warm_up(self, starts: list[list[Start]]) -> list[list[Start]]:
+    def _with_one_warm_up(self, starts: list[list[InitialState]]) -> list[list[InitialState]]:
         """Or a net with more taps would be scored on fewer rows."""
         reaches = set()
-        for net, start in {folds[0].recipe.net: folds[0] for folds in starts}.items():
+        for net, start in {folds[0].config.net: folds[0] for folds in starts}.items():
             if (flat := self._requests[net][0]).remembers:
                 ends = ends_of(flat, start.prepared.preparation)[0]
-                schedule = Plan(Configuration(flat, ends)).schedule
+                schedule = Plan(ShapeInference(flat, ends)).schedule
                 reaches.add(schedule.reach if schedule.in_order else 0)
         if len(reaches) < 2:
             return starts
 
-        def warmed(start: Start) -> Start:
-            if (settings := start.recipe.settings)["warm_up"] is None:
+        def warmed(start: InitialState) -> InitialState:
+            if (settings := start.config.settings)["warm_up"] is None:
                 settings = settings | {"warm_up": max(reaches)}
-            return replace(start, recipe=replace(start.recipe, settings=settings))
+            return replace(start, config=replace(start.config, settings=settings))
 
         return [list(map(warmed, folds)) for folds in starts]
 

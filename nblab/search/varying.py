@@ -14,10 +14,10 @@ from nblab.options import Part, check
 from nblab.search.space import Settings
 from nblab.training.data_binding import current
 from nblab.training.experiment import Experiment
-from nblab.training.monitors.annealing import Glide
+from nblab.training.monitors.annealing import Interpolation
 from nblab.training.monitors.monitor import Monitor
 from nblab.training.sources import pinned
-from nblab.training.state import Recipe
+from nblab.training.state import ExperimentConfig
 
 PARTS = ("net", "optimizer", "loss", "settings", "plugins", "data")
 _SETTINGS = ("batch_size", "training_rows", "shuffle", "warm_up")
@@ -31,14 +31,16 @@ def _plugin_names(plugins: Sequence[Part]) -> list[str]:
 class Varying:
     """Members that agree on a part get the very same object, and so can share what follows."""
 
-    def __init__(self, recipe: Recipe, plugins: Sequence[Monitor], loss: Loss, space: Any) -> None:
-        self._recipe, self._plugins, self._loss = recipe, plugins, loss
+    def __init__(
+        self, config: ExperimentConfig, plugins: Sequence[Monitor], loss: Loss, space: Any
+    ) -> None:
+        self._recipe, self._plugins, self._loss = config, plugins, loss
         choices = {
             n: v if isinstance(v := space.get(n), list) else [] for n in ("net", "optimizer")
         }
-        self._nets = [net for net in choices["net"] if isinstance(net, Net)] or [recipe.net]
+        self._nets = [net for net in choices["net"] if isinstance(net, Net)] or [config.net]
         self._optimizers = [o for o in choices["optimizer"] if isinstance(o, Optimizer)]
-        self._chain = getattr(current(recipe.sources["data"]), "plugins", ())
+        self._chain = getattr(current(config.sources["data"]), "plugins", ())
         self._hidden_somewhere = "hidden" in space or any(map(_hidden_in, self._nets))
         self._parts: dict[str, str] = {}
         self._made: dict[Hashable, tuple[Any, Settings]] = {}
@@ -92,7 +94,9 @@ class Varying:
         """The name of the plugin that sets this rate, whatever the optimizer was given."""
         named = zip(_plugin_names(self._plugins), self._plugins, strict=True)
         glides = (
-            n for n, p in named if rate in RATES and isinstance(p, Glide) and getattr(p, rate)
+            n
+            for n, p in named
+            if rate in RATES and isinstance(p, Interpolation) and getattr(p, rate)
         )
         return next(glides, None)
 

@@ -51,7 +51,7 @@ class Checkpoint(Monitor):
         from nblab.sharing.saving import refuse_if_unsavable
 
         if self.path is not None:
-            refuse_if_unsavable(experiment.life(), self.data)
+            refuse_if_unsavable(experiment.record(), self.data)
 
     def on_epoch(self, experiment: Any) -> None:
         if self.path is not None and not experiment.is_replaying:

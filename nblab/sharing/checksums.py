@@ -13,7 +13,7 @@ from nblab.data import Data
 from nblab.data.switch import Switch
 from nblab.data.tables import conversion
 from nblab.sharing.format.object_cells import packed
-from nblab.training.sources import Absent
+from nblab.training.sources import AbsentData
 
 FACTS = ("named", "flat", "row_shape", "one_scale", "sequences")
 """What a Data has noted of the form that its rows came in."""
@@ -52,7 +52,7 @@ def checksum(data: Any) -> str | None:
     >>> checksum(Data([[1, 2]], [3])) == checksum(Data(np.float32([[1, 2]]), [3.0]))
     True
     """
-    if isinstance(data, Absent):
+    if isinstance(data, AbsentData):
         return data.checksum
     if isinstance(data, Switch):
         return _digest(str([checksum(data[name]) for name in data]).encode())

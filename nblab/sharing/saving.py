@@ -16,10 +16,10 @@ from nblab.sharing.format import archive
 from nblab.sharing.format.archive import Refusal
 from nblab.sharing.format.decoder import Decoder
 from nblab.sharing.format.encoder import Encoder
-from nblab.sharing.format.saved_rows import Finding, Keeping, without_traces
+from nblab.sharing.format.saved_rows import RowFinder, RowSelection, without_traces
 from nblab.training.experiment import Experiment
 from nblab.training.journal import Journal
-from nblab.training.state import Life
+from nblab.training.state import RunRecord
 
 Place = str | os.PathLike[str]
 
@@ -45,17 +45,19 @@ def write(
 ) -> None:
     """`save` without its checks of the arguments. `autosave` gives the last two."""
     rename = versions.noting_rename(thing, owner, guard)
-    content = thing.life() if isinstance(thing, Experiment) else thing
+    content = thing.record() if isinstance(thing, Experiment) else thing
     keeping: Any = (
-        Keeping(content, data) if isinstance(content, Life) else lambda rows: data and rows
+        RowSelection(content, data)
+        if isinstance(content, RunRecord)
+        else lambda rows: data and rows
     )
-    if isinstance(content, Life):
+    if isinstance(content, RunRecord):
         content = without_traces(content, keeping)
     encoder = Encoder(file.parent, keeping)
     try:
         encoded = encoder.encode(content)
     except ValueError:
-        if not isinstance(content, Life):
+        if not isinstance(content, RunRecord):
             raise
         encoder = Encoder(file.parent, keeping)
         encoded = encoder.encode(_with_what_can_be_saved(content))
@@ -72,7 +74,7 @@ def load(path: Place, trust: bool = False, *, data: Any = None, device: str | No
     `data` brings back rows that were left out: a Data, a Stream, a path, or a list of those.
     `device` is by default the one that it was saved on, or the CPU if that cannot be had.
     """
-    file, finding = _path(path, "load"), Finding(data)
+    file, finding = _path(path, "load"), RowFinder(data)
     check("load", "trust", trust, kind=bool)
     device = device and Experiment.device.checked(device, "load")
     contents = versions.fingerprint(file)  # First, so that a later version is not taken for this.
@@ -81,7 +83,7 @@ def load(path: Place, trust: bool = False, *, data: Any = None, device: str | No
         decoder = Decoder(document["shared"], opened.array, folder, trust=trust, find=finding)
         thing = decoder.decode(document["content"])
         finding.refuse_strangers()
-        if isinstance(thing, Life):
+        if isinstance(thing, RunRecord):
             thing.opening()  # A damaged past is found now, and not by a rewind.
             with warnings.catch_warnings():
                 warnings.simplefilter("ignore", UserWarning)  # The author was told of these rows.
@@ -121,33 +123,33 @@ def from_text(text: str, trust: bool = False) -> Any:
         return thing
 
 
-def _living(life: Life, device: str | None) -> Experiment:
-    if (wanted := device or life.state.recipe.settings["device"]) != "cpu":
+def _living(record: RunRecord, device: str | None) -> Experiment:
+    if (wanted := device or record.state.config.settings["device"]) != "cpu":
         try:
-            return Experiment.living(life, wanted)
+            return Experiment.from_record(record, wanted)
         except ValueError as problem:
             if device:
                 raise Refusal(str(problem)) from None
-    return Experiment.living(life, "cpu")
+    return Experiment.from_record(record, "cpu")
 
 
-def refuse_if_unsavable(life: Life, with_rows: bool = True) -> None:
+def refuse_if_unsavable(record: RunRecord, with_rows: bool = True) -> None:
     """Raise what `save` would, and write nothing."""
-    Encoder(Path.cwd(), lambda rows: with_rows and rows).encode([life.state, life.origin])
+    Encoder(Path.cwd(), lambda rows: with_rows and rows).encode([record.state, record.origin])
 
 
-def _with_what_can_be_saved(life: Life) -> Life:
+def _with_what_can_be_saved(record: RunRecord) -> RunRecord:
     """A macro that cannot be saved is no obstacle once it is removed, except to a replay."""
-    refuse_if_unsavable(life)
-    entries = list(life.journal)
-    for place, entry in enumerate(entries[: life.state.entries]):
+    refuse_if_unsavable(record)
+    entries = list(record.journal)
+    for place, entry in enumerate(entries[: record.state.entries]):
         try:
             Encoder(Path.cwd(), lambda rows: rows).encode(entry)
         except ValueError as problem:
             lost = Change("lost", (f"a change ({entry.label}) could not be saved.",))
             entries[place] = replace(entry, change=lost)
             warnings.warn(f"The saved run goes on, but cannot be replayed. {problem}", stacklevel=3)
-    return replace(life, journal=Journal(entries, life.journal.stops))
+    return replace(record, journal=Journal(entries, record.journal.stops))
 
 
 def _checkpoints(experiment: Experiment) -> list[Checkpoint]:

@@ -7,44 +7,44 @@ import numpy as np
 from nblab.data.preparation.pipeline import Rows
 from nblab.training.experiment import Experiment
 from nblab.training.glimpses import fingerprint
-from nblab.training.state import Life
+from nblab.training.state import RunRecord
 
 _SO_FAR = ("row", "batch_start", "warming", "loss_sum", "squares_sum", "correct_sum")
 
 
-def understudy(life: Life) -> Experiment:
+def understudy(record: RunRecord) -> Experiment:
     """A copy with no plugins: a macro or a checkpoint must not act on a step that is only shown."""
-    return Experiment.living(replace(life, state=replace(life.state, plugins=[])), "cpu")
+    return Experiment.from_record(replace(record, state=replace(record.state, plugins=[])), "cpu")
 
 
-def training_rows(life: Life) -> Rows:
-    rows = life.state.prepared and life.state.prepared.train
+def training_rows(record: RunRecord) -> Rows:
+    rows = record.state.prepared and record.state.prepared.train
     assert isinstance(rows, Rows)
     return rows
 
 
-def on_one_row(life: Life, row: int) -> Experiment:
+def on_one_row(record: RunRecord, row: int) -> Experiment:
     """A copy, with the optimizer's moments, whose whole epoch is one of the training rows."""
-    state, numbers = life.state, life.state.numbers
+    state, numbers = record.state, record.state.train_state
     assert state.prepared is not None
-    rows = training_rows(life)
+    rows = training_rows(record)
     alone = {"batch_size": 1, "training_rows": None, "learning": True, "shuffle": False}
     fresh = numbers.run | dict.fromkeys(_SO_FAR, 0)
     state = replace(
         state,
-        recipe=replace(state.recipe, settings=state.recipe.settings | alone),
+        config=replace(state.config, settings=state.config.settings | alone),
         prepared=replace(state.prepared, train=rows.take(np.array([row])), validation=None),
-        numbers=replace(numbers, run=fresh, tallies=np.zeros_like(numbers.tallies), review={}),
+        train_state=replace(numbers, run=fresh, tallies=np.zeros_like(numbers.tallies), review={}),
     )
-    return understudy(replace(life, state=state))
+    return understudy(replace(record, state=state))
 
 
 def next_step(experiment: Experiment) -> tuple[np.ndarray, dict[str, np.ndarray]]:
     """The training rows still to come in this epoch, in order, and the weights after one step."""
-    copy = understudy(experiment.life())
+    copy = understudy(experiment.record())
     done = copy.row
     copy.step()  # An epoch's order is drawn as it begins, and kept until the next one does.
-    return copy._engine.feeder.order[done:], dict(copy.weights)
+    return copy._engine.loader.order[done:], dict(copy.weights)
 
 
 def moment_of(experiment: Experiment) -> tuple[object, ...]:

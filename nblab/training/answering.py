@@ -9,18 +9,19 @@ import pandas as pd
 
 from nblab.data import Data
 from nblab.data.splitting.learned_rows import on_learned_rows
-from nblab.data.tables.rows import Rows, in_blocks, warn
+from nblab.data.tables.rows import Rows, in_blocks
 from nblab.options import check
 from nblab.training import weights
 from nblab.training.bound import Bound
 from nblab.training.data_binding import current
-from nblab.training.engine.world_loader import in_a_loop
+from nblab.training.engine.world_loader import learns_from_rewards
 from nblab.training.inference import sampling
-from nblab.training.inference.compiled_predict import Quick
+from nblab.training.inference.compiled_predict import CompiledPredict
 from nblab.training.inference.forecasting import forecast
 from nblab.training.inference.probes import Probe
 from nblab.training.inference.scoring import OutOfFold, Scores, Scoring, by_label, row_errors
-from nblab.training.sources import Absent
+from nblab.training.sources import AbsentData
+from nblab.user_warnings import warn
 
 _ROWS_TO_MEASURE_BY = 10_000
 
@@ -28,7 +29,7 @@ _ROWS_TO_MEASURE_BY = 10_000
 class Answering(Bound):
     """None of this changes what a run will do."""
 
-    _quick: Quick | None = None
+    _quick: CompiledPredict | None = None
     _measures: tuple[Any, dict[str, float]] = (None, {})
     _test: tuple[Any, Any, tuple[Rows, bool]] | None = None
 
@@ -46,7 +47,7 @@ class Answering(Bound):
             looking = self._looking
             if type(rows) is np.ndarray:
                 if self._quick is None or self._quick.looking is not looking:
-                    self._quick = Quick(looking, self.prepared.preparation)
+                    self._quick = CompiledPredict(looking, self.prepared.preparation)
                 if (answers := self._quick.predict(rows, bool(probabilities))) is not None:
                     return answers
             forward, rows = looking.forward, self._every_row(current(rows))
@@ -68,7 +69,7 @@ class Answering(Bound):
     def reconstruct(self, rows: Any) -> Any:
         """Raw rows as an RBM, a SOM or a Sanger layer rebuilds them from its own outputs."""
         with self._turn:
-            x = sampling.rebuilt(self._looking, self._inputs(rows))
+            x = sampling.reconstruction(self._looking, self._inputs(rows))
             named = isinstance(rows, pd.DataFrame)
             x = sampling.in_own_units(self.prepared.preparation, x, named)
             return x.set_axis(rows.index) if named else x
@@ -166,12 +167,12 @@ class Answering(Bound):
 
     @property
     def _has_rows(self) -> bool:
-        return not isinstance(self.prepared.train, Absent)
+        return not isinstance(self.prepared.train, AbsentData)
 
     def _measured(self, columns: list[str]) -> dict[str, float]:
         """These columns of the history, for the present weights. NaN where they cannot be had."""
         moment = self.steps, self.journal[-1:], self._engine.model
-        if in_a_loop(self):
+        if learns_from_rewards(self):
             return {}
         if moment != self._measures[0]:
             found: dict[str, float] = {}
@@ -191,7 +192,7 @@ class Answering(Bound):
             rows = rows.take(slice(_ROWS_TO_MEASURE_BY) if in_order else np.sort(drawn))
         scores = self.evaluate(rows)
         found = {"error": scores["rmse"], "accuracy": scores.get("accuracy", np.nan)}
-        if not (looking.model.plan.learners or self._engine.feeder.stored):
+        if not (looking.model.plan.learners or self._engine.loader.stored):
             found["loss"] = looking.measuring(rows, gradients=False)()[0]
         return found
 
@@ -215,7 +216,7 @@ class Answering(Bound):
             preparation = self._settled().preparation
             if self._model.plan.learners:
                 rows = self.rows(data)
-                miss = sampling.rebuilt(self._looking, rows.x) - rows.x
+                miss = sampling.reconstruction(self._looking, rows.x) - rows.x
                 error = {"error": np.sqrt((miss**2).mean(axis=1))}
                 return pd.DataFrame(error, pd.Index(rows.index, name="row"))
             return pd.concat([row_errors(preparation, *each) for each in self._compared(data)])
@@ -269,7 +270,7 @@ class Answering(Bound):
     def _small_blocks(self, data: Any) -> Iterator[tuple[Any, Rows]]:
         """With thousands of classes, the outputs for all the rows would not fit in memory."""
         model = self._model
-        width = 0 if model.plan.schedule.in_order else model.lesson.columns.output_width
+        width = 0 if model.plan.schedule.in_order else model.supervision.columns.output_width
         for source, block in self._blocks(data):
             parts = in_blocks(len(block), width)
             yield from ((source, block.take(p) if len(parts) > 1 else block) for p in parts)
@@ -309,7 +310,7 @@ class Answering(Bound):
             return
         for source, block in self._small_blocks(data):
             rows, outputs = block, looking.forward(block.x, block.ages)
-            if warm_up := looking.model.lesson.warm_up:
+            if warm_up := looking.model.supervision.warm_up:
                 counted = np.flatnonzero(looking.counted(len(block), block.ages))
                 if not len(counted):
                     raise ValueError(f"These rows are all within the {warm_up:,} of warm-up.")

@@ -10,7 +10,6 @@ from typing import Any
 from nblab.blocks.losses import Loss
 from nblab.blocks.optimizers import Optimizer
 from nblab.changes import RATES, Change
-from nblab.data.tables.rows import warn
 from nblab.kernels.train_loop import Reason
 from nblab.nets.net import Net
 from nblab.options import Option, Part, check
@@ -19,8 +18,9 @@ from nblab.training.engine.divergence import DivergenceError
 from nblab.training.holding import Holding
 from nblab.training.journal import Entry
 from nblab.training.monitors.monitor import Monitor
-from nblab.training.sources import Absent, flipped, pinned
-from nblab.training.state import State
+from nblab.training.sources import AbsentData, flipped, pinned
+from nblab.training.state import Snapshot
+from nblab.user_warnings import warn
 
 PARTS = ("net", "data", "validation", "test", "optimizer", "loss")
 
@@ -160,7 +160,7 @@ class Bound(Holding):
         if self._request is not None and sources.keys() - {"test"}:
             self._request = replace(self._request, data=None)
 
-    def _restore(self, state: State, history: Any) -> None:
+    def _restore(self, state: Snapshot, history: Any) -> None:
         raise NotImplementedError
 
     def edit(self, part: Part, changes: dict[str, Any]) -> None:
@@ -199,7 +199,7 @@ class Bound(Holding):
                     self._pin({role: pin})
                     self._bind_if_whole()
         _ = self._model
-        if isinstance(rows := self.prepared.train, Absent):
+        if isinstance(rows := self.prepared.train, AbsentData):
             raise rows.refusal()
         self._origin = self._origin or self._recipe()
 

@@ -12,8 +12,8 @@ from nblab.blocks.losses import CrossEntropy, Loss, SquaredError
 from nblab.blocks.nodes import Input, Node, Range, Shape
 from nblab.blocks.perceptron import Perceptron, PerceptronRule
 from nblab.blocks.unsupervised import Sanger
-from nblab.compiler.backward import Teacher
-from nblab.compiler.forward import Columns
+from nblab.compiler.backward import OutputLoss
+from nblab.compiler.forward import ColumnMap
 from nblab.data import Data
 from nblab.data.plugins import CenterOnZero
 from nblab.data.preparation.pipeline import Preparation, Prepared, Rows
@@ -21,11 +21,11 @@ from nblab.data.splitting.holdout import Split, SplitRule
 from nblab.data.splitting.learned_rows import KeepSides, LearnedRows, without_scoring
 from nblab.data.streams import Stream, sampling
 from nblab.data.switch import Switch
-from nblab.data.tables.column_formats import customs_of
+from nblab.data.tables.column_formats import formats_of
 from nblab.data.tables.one_hot_matrix import OneHotMatrix
-from nblab.nets.flat import Flat
+from nblab.nets.flat import FlatNet
 from nblab.nets.plan import Plan
-from nblab.nets.shape_inference import Configuration, Ends
+from nblab.nets.shape_inference import Ends, ShapeInference
 
 Group = tuple[Sequence[int], Shape]
 _ROWS_IF_UNKNOWN = 10_000
@@ -52,7 +52,7 @@ def read_alike(sources: dict[str, Any], data: Any) -> dict[str, Any]:
 
     def alike(rows: Any) -> Any:
         if not isinstance(rows, Switch):
-            return rows.read_like(customs_of(data)) if isinstance(rows, Data) else rows
+            return rows.read_like(formats_of(data)) if isinstance(rows, Data) else rows
         rows.replace({name: alike(rows[name]) for name in rows})  # The user goes on flipping it.
         return rows
 
@@ -60,7 +60,7 @@ def read_alike(sources: dict[str, Any], data: Any) -> dict[str, Any]:
 
 
 @dataclass(frozen=True, eq=False)
-class Request:
+class DataRequest:
     """All that the prepared rows depend on. `wishes` are the net's, as `prepare` takes them."""
 
     data: Any
@@ -69,8 +69,8 @@ class Request:
     remembers: bool
 
     @classmethod
-    def of(cls, data: Any, validation: Any, flat: Flat) -> "Request":
-        alone = Configuration(flat)
+    def of(cls, data: Any, validation: Any, flat: FlatNet) -> "DataRequest":
+        alone = ShapeInference(flat)
         if problems := flat.problems + alone.ranges.contradictions:
             raise ValueError(problems[0].text)
         targets = {str(layer.name): _wish_of(layer, alone, current(data)) for layer in flat.outputs}
@@ -91,7 +91,7 @@ class Request:
             wishes["input_range"] = alone.ranges.for_data
         return cls(current(data), current(validation), wishes, flat.remembers and not alone.steps)
 
-    def same_as(self, other: "Request") -> bool:
+    def same_as(self, other: "DataRequest") -> bool:
         same_rows = self.data is other.data and self.validation is other.validation
         return same_rows and (self.wishes, self.remembers) == (other.wishes, other.remembers)
 
@@ -101,7 +101,7 @@ class Request:
 
     def prepare(
         self,
-        flat: Flat,
+        flat: FlatNet,
         seed: int,
         keep: Preparation | None = None,
         rule: SplitRule | None = None,
@@ -118,7 +118,7 @@ class Request:
             return without_scoring(prepared, np.flatnonzero(found))
         return prepared
 
-    def _through_the_chain(self, flat: Flat, seed: int, wishes: dict[str, Any]) -> Prepared:
+    def _through_the_chain(self, flat: FlatNet, seed: int, wishes: dict[str, Any]) -> Prepared:
         """Rows are split by time if the net takes them in order, which their shape settles."""
         ordered = self.remembers and isinstance(self.data, Data)
         prepared: Prepared = self.data.prepare(self.validation, seed, **wishes, ordered=ordered)
@@ -133,7 +133,7 @@ class Request:
             # Otherwise the first component that it finds would be the mean.
             centred = self.data | CenterOnZero()
             return centred.prepare(self.validation, seed, **wishes)  # type: ignore[no-any-return]
-        if ordered and Configuration(flat, ends_of(flat, prepared.preparation)[0]).steps:
+        if ordered and ShapeInference(flat, ends_of(flat, prepared.preparation)[0]).steps:
             return self.data.prepare(self.validation, seed, **wishes)  # type: ignore[no-any-return]
         return prepared
 
@@ -155,7 +155,7 @@ def rule_after(
     )
 
 
-def _wish_of(output: Node, alone: Configuration, data: Any) -> tuple[bool, Range, int | None]:
+def _wish_of(output: Node, alone: ShapeInference, data: Any) -> tuple[bool, Range, int | None]:
     """Whether its targets are classes, their range, and a size of 1 if two classes share a unit."""
     real, given = alone.flat.real_output(output), alone.ranges.given_by(output)
     if isinstance(real, Softmax):
@@ -188,7 +188,7 @@ def _group_for(layer: Input, groups: Any, alone: bool) -> Group:
     return columns, (len(columns),)
 
 
-def ends_of(flat: Flat, preparation: Preparation) -> tuple[Ends, Columns]:
+def ends_of(flat: FlatNet, preparation: Preparation) -> tuple[Ends, ColumnMap]:
     """The part of the prepared rows that belongs to each input and output layer."""
     widths = len(preparation.input_names), len(preparation.output_names)
     inputs = {
@@ -199,7 +199,7 @@ def ends_of(flat: Flat, preparation: Preparation) -> tuple[Ends, Columns]:
     names = [str(layer.name) for layer in flat.outputs]
     shapes = {name: tuple(shape) for name, (_, shape) in inputs.items()}
     if flat.last_learner:
-        configuration = Configuration(flat, Ends(shapes, {}))
+        configuration = ShapeInference(flat, Ends(shapes, {}))
         configuration.require_success()
         widths = widths[0], math.prod(configuration.shape(flat.outputs[0]) or ())
     outputs: dict[str, Sequence[int]] = {names[0]: range(widths[1])}
@@ -207,7 +207,7 @@ def ends_of(flat: Flat, preparation: Preparation) -> tuple[Ends, Columns]:
         outputs = {name: preparation.output_groups[name][0] for name in names}
     return (
         Ends(shapes, {} if flat.last_learner else {n: (len(c),) for n, c in outputs.items()}),
-        Columns({name: columns for name, (columns, _) in inputs.items()}, outputs, *widths),
+        ColumnMap({name: columns for name, (columns, _) in inputs.items()}, outputs, *widths),
     )
 
 
@@ -226,9 +226,9 @@ def _refuse_other_targets(output: Softmax | Perceptron, y: np.ndarray, target: s
         )
 
 
-def teacher_for(
+def output_loss_for(
     plan: Plan, output: Node, columns: Sequence[int], loss: Loss | None, prepared: Prepared
-) -> Teacher:
+) -> OutputLoss:
     """Unless one is given, the loss is the output layer's partner, or else squared error."""
     preparation, real = prepared.preparation, plan.flat.real_output(output)
     if plan.learners:
@@ -236,7 +236,7 @@ def teacher_for(
             raise ValueError(f"{output.name} learns by its own rule, so leave out loss={loss!r}.")
         train = prepared.train
         count = len(train) if isinstance(train, Rows) else getattr(train, "rows", None)
-        return Teacher(
+        return OutputLoss(
             output, SquaredError(), np.ones(len(columns)), rows=count or _ROWS_IF_UNKNOWN
         )
     usual = (kind for layer, kind in _USUAL_LOSSES.items() if isinstance(real, layer))
@@ -252,7 +252,7 @@ def teacher_for(
         y = np.asarray(y[:1000]) if isinstance(y, OneHotMatrix) else y  # All its rows are alike.
         _refuse_other_targets(real, y, ", ".join(map(str, preparation.layout.targets)))
     scale, middle = preparation.target_scale, sum(plan.configuration.ranges.given_by(output)) / 2
-    return Teacher(
+    return OutputLoss(
         output,
         loss,
         np.ones(len(columns)) if scale is None else scale[list(columns)],

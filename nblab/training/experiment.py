@@ -111,7 +111,7 @@ class Experiment(Answering, Rewinding, Shown):
     def _following_the_output(self) -> Iterator[None]:
         """An optimizer or batch size that was the old net's usual one becomes the new net's."""
         with self._turn:
-            old = self._last_whole.recipe.net if self._stale and self._last_whole else self._net
+            old = self._last_whole.config.net if self._stale and self._last_whole else self._net
             held = self._optimizer
             optimizer, batch = self.usual_optimizer(old), self.usual_batch(old, held)
             yield
@@ -175,7 +175,7 @@ class Experiment(Answering, Rewinding, Shown):
     @property
     def loss(self) -> Loss:
         """The loss in force. Setting None lets it follow from the output layer."""
-        return self._engine.model.lesson.teachers[0].loss
+        return self._engine.model.supervision.output_losses[0].loss
 
     @loss.setter
     def loss(self, loss: Loss | None) -> None:
@@ -215,7 +215,7 @@ class Experiment(Answering, Rewinding, Shown):
     @property
     def steps_per_epoch(self) -> int | None:
         """None for a stream whose length is not known yet."""
-        rows = self._engine.feeder.rows
+        rows = self._engine.loader.rows
         return rows and -(-rows // (self.batch_size or rows))
 
     @property

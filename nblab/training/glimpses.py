@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from nblab.data.preparation.pipeline import Rows
-from nblab.training.engine.world_loader import in_a_loop
+from nblab.training.engine.world_loader import learns_from_rewards
 from nblab.training.experiment import Experiment
 
 _WORK = 3e7  # Multiplications that one look may cost: a few milliseconds.
@@ -32,12 +32,12 @@ def fingerprint(experiment: Experiment) -> tuple[int, ...]:
 def warm_up(experiment: Experiment) -> int:
     """How many rows at the start of a sequence are not scored."""
     with steady(experiment):
-        return int(experiment._model.lesson.warm_up)
+        return int(experiment._model.supervision.warm_up)
 
 
 def has_target(experiment: Experiment) -> bool:
     """False for a net that learns by its own rule, even from labelled rows, or from rewards."""
-    return not (experiment._engine.model.plan.learners or in_a_loop(experiment))
+    return not (experiment._engine.model.plan.learners or learns_from_rewards(experiment))
 
 
 def affordable(experiment: Experiment, most: int, least: int = 16, looks: float = 1) -> int:

@@ -7,31 +7,31 @@ from typing import Any
 from nblab.blocks.losses import Loss
 from nblab.blocks.optimizers import Optimizer
 from nblab.changes import RATES
-from nblab.compiler.forward import Columns
+from nblab.compiler.forward import ColumnMap
 from nblab.data.preparation.pipeline import Preparation, Prepared, Rows
 from nblab.data.splitting.holdout import Split
 from nblab.data.splitting.learned_rows import KeepSides, LearnedRows
 from nblab.kernels.devices import DEVICES
-from nblab.nets.flat import Flat
+from nblab.nets.flat import FlatNet
 from nblab.nets.net import Net
 from nblab.nets.plan import Plan
-from nblab.nets.shape_inference import Configuration, Ends
+from nblab.nets.shape_inference import Ends, ShapeInference
 from nblab.options import Option
 from nblab.training import weights
-from nblab.training.data_binding import Request, ends_of, rule_after, teacher_for
-from nblab.training.engine.data_loader import UNKNOWN, Feeder
-from nblab.training.engine.model import Lesson, Model
-from nblab.training.engine.precompile import load_everything
+from nblab.training.data_binding import DataRequest, ends_of, output_loss_for, rule_after
+from nblab.training.engine.data_loader import UNKNOWN, DataLoader
+from nblab.training.engine.model import Model, Supervision
+from nblab.training.engine.precompile import precompile
 from nblab.training.engine.row_order import fresh_ages
-from nblab.training.engine.world_loader import Loop, LoopFeeder, in_a_loop
-from nblab.training.inference.passes import Looking
+from nblab.training.engine.world_loader import WorldLoader, WorldRows, learns_from_rewards
+from nblab.training.inference.passes import InferencePasses
 from nblab.training.inference.scoring import OutOfFold
 from nblab.training.journal import Journal
-from nblab.training.monitors.monitor_list import Plugins
+from nblab.training.monitors.monitor_list import MonitorList
 from nblab.training.owning import WeakOwner
 from nblab.training.running import Running
-from nblab.training.sources import Absent, pinned
-from nblab.training.state import SETTINGS, Attached, Numbers, Recipe, State
+from nblab.training.sources import AbsentData, pinned
+from nblab.training.state import SETTINGS, ExperimentConfig, MonitorState, Snapshot, TrainState
 
 _devices_used: set[str] = set()
 
@@ -79,12 +79,12 @@ class Holding(Running):
         self._hold_net(net)
         self._hold_optimizer(optimizer)
         self._loss = loss and loss.copy()
-        self._origin: Recipe | None = None
-        self._last_whole: State | None = None
-        self._plugins = Plugins(self._engine)
-        self._request: Request | None = None
-        self._carried: weights.Carried | None = None
-        self._looks: Looking | None = None
+        self._origin: ExperimentConfig | None = None
+        self._last_whole: Snapshot | None = None
+        self._plugins = MonitorList(self._engine)
+        self._request: DataRequest | None = None
+        self._carried: weights.WeightTransfer | None = None
+        self._looks: InferencePasses | None = None
         self._learned = LearnedRows()
         self._recorded: Split | None = None
         """In a replay, the split that the change under way came to when it was first made."""
@@ -96,14 +96,14 @@ class Holding(Running):
         self._changes_under_way = 0
         self._in_a_plugin = self._in_a_hook = False
 
-    def _start_from(self, recipe: Recipe, keep: Preparation | None = None) -> None:
-        Holding.__init__(self, recipe.net, {}, recipe.optimizer, recipe.loss, recipe.seed)
-        self._sources = {role: pinned(source) for role, source in recipe.sources.items()}
-        self._pinned, self._pinned_net, self._origin = dict(recipe.sources), recipe.net, recipe
-        self._data_seed = recipe.data_seed
-        self._take_settings(recipe.settings | {"device": self._at_hand(recipe.settings["device"])})
+    def _start_from(self, config: ExperimentConfig, keep: Preparation | None = None) -> None:
+        Holding.__init__(self, config.net, {}, config.optimizer, config.loss, config.seed)
+        self._sources = {role: pinned(source) for role, source in config.sources.items()}
+        self._pinned, self._pinned_net, self._origin = dict(config.sources), config.net, config
+        self._data_seed = config.data_seed
+        self._take_settings(config.settings | {"device": self._at_hand(config.settings["device"])})
         vars(self)["pace"] = None
-        self._recorded = recipe.split
+        self._recorded = config.split
         self._bind(keep=keep)
         self._recorded, self._warnings = None, []
         self._complete = True
@@ -131,19 +131,19 @@ class Holding(Running):
         self._optimizer._owner = WeakOwner(self)
         self._tell_the_rates()
 
-    def _recipe(self) -> Recipe:
+    def _recipe(self) -> ExperimentConfig:
         """Recipes share one copy of the net for as long as it is not edited."""
         self._pinned_net = self._pinned_net or self._net.copy()
         optimizer, loss = self._optimizer.copy(), self._loss and self._loss.copy()
         settings = {name: getattr(self, name) for name in SETTINGS}
         parts = self._pinned_net, dict(self._pinned), optimizer, loss
-        return Recipe(*parts, self._seed, settings, self._data_seed, self.prepared.split)
+        return ExperimentConfig(*parts, self._seed, settings, self._data_seed, self.prepared.split)
 
-    def _state(self) -> State:
+    def _state(self) -> Snapshot:
         """Between two batches, and with a whole net."""
-        prepared, plugins = self.prepared, list(map(Attached.of, self._plugins))
-        numbers, counts = Numbers.of(self._engine), (self._draws, len(self.journal))
-        return State(
+        prepared, plugins = self.prepared, list(map(MonitorState.of, self._plugins))
+        numbers, counts = TrainState.of(self._engine), (self._draws, len(self.journal))
+        return Snapshot(
             self._recipe(), prepared.preparation, numbers, plugins, *counts, self._learned, prepared
         )
 
@@ -155,10 +155,10 @@ class Holding(Running):
         return self._engine.model
 
     @property
-    def _looking(self) -> Looking:
+    def _looking(self) -> InferencePasses:
         model = self._model
         if self._looks is None or self._looks.model is not model:
-            self._looks = Looking(model)
+            self._looks = InferencePasses(model)
         return self._looks
 
     def _note_if_whole(self) -> None:
@@ -174,29 +174,29 @@ class Holding(Running):
         with suppress(ValueError):
             self._bind()
 
-    def _bind(self, saved: State | None = None, keep: Preparation | None = None) -> None:
+    def _bind(self, saved: Snapshot | None = None, keep: Preparation | None = None) -> None:
         """Make a model for the present net and data. If that fails, nothing is lost.
 
         For a `saved` state the model is left blank, to take that state's numbers.
         """
-        engine, old, flat = self._engine, self._request, Flat(self._net)
-        request = Request.of(self._pinned["data"], self._pinned["validation"], flat)
+        engine, old, flat = self._engine, self._request, FlatNet(self._net)
+        request = DataRequest.of(self._pinned["data"], self._pinned["validation"], flat)
         learned, warnings = self._learned, list[str]()
         if saved is not None:
-            how = saved.preparation, saved.recipe.split
-            feeder = self._new_feeder(
+            how = saved.preparation, saved.config.split
+            loader = self._new_feeder(
                 saved.prepared or self._prepared(request, flat, *how), request
             )
         elif old is not None and request.same_as(old):
-            feeder = engine.feeder
+            loader = engine.loader
         else:
             if old is not None and self.steps > 0 and request.wishes == old.wishes:
                 keep = None if self._refitting else self.prepared.preparation
             prepared, learned, warnings = self._newly_prepared(request, flat, keep)
-            feeder = self._new_feeder(prepared, request)
-        model = self._new_model(flat, feeder, saved)
-        preparation = feeder.prepared.preparation
-        carried = weights.Carried(model, preparation.input_names, preparation.output_names)
+            loader = self._new_feeder(prepared, request)
+        model = self._new_model(flat, loader, saved)
+        preparation = loader.prepared.preparation
+        carried = weights.WeightTransfer(model, preparation.input_names, preparation.output_names)
         if saved is None:
             weights.draw(model, (self._seed, self._draws))
         if saved is None and self._carried is not None:
@@ -205,14 +205,14 @@ class Holding(Running):
             engine.run["updates"] *= same_optimizer
 
         engine.load(model)
-        if old is not None and (feeder is not engine.feeder or model.plan.schedule.in_order):
+        if old is not None and (loader is not engine.loader or model.plan.schedule.in_order):
             engine.first_row()
         self._learned, self._warnings = learned, warnings
         self._split_of = request.data, request.validation
-        engine.feeder, self._request, self._carried = feeder, request, carried
-        classes = model.lesson.teachers[0].classes
+        engine.loader, self._request, self._carried = loader, request, carried
+        classes = model.supervision.output_losses[0].classes
         momentum = "momentum" in self._optimizer.options
-        engine.history.show(accuracy=classes, momentum=momentum, reward=in_a_loop(self))
+        engine.history.show(accuracy=classes, momentum=momentum, reward=learns_from_rewards(self))
         self._plugins.forget()
         self._stale = False
         _devices_used.add(self.device)
@@ -224,7 +224,7 @@ class Holding(Running):
         self._last_whole = None
 
     def _newly_prepared(
-        self, request: Request, flat: Flat, keep: Preparation | None
+        self, request: DataRequest, flat: FlatNet, keep: Preparation | None
     ) -> tuple[Prepared, LearnedRows, list[str]]:
         """With what the net has learned of those rows, and the warnings that are new."""
         if self._request is None:
@@ -241,36 +241,36 @@ class Holding(Running):
             )
         return prepared, learned, warnings
 
-    def _prepared(self, request: Request, flat: Flat, *how: Any) -> Prepared:
+    def _prepared(self, request: DataRequest, flat: FlatNet, *how: Any) -> Prepared:
         """`how` is as `Request.prepare` takes it: the preparation to keep, and then the rule."""
         for source in (request.data, request.validation):
-            if isinstance(source, Absent):
+            if isinstance(source, AbsentData):
                 return source.prepare(keep=how[0], split=how[1])
         return request.prepare(flat, self.data_seed, *how)
 
-    def _new_feeder(self, prepared: Prepared, request: Request) -> Feeder:
-        if isinstance(prepared.train, Loop):
-            return LoopFeeder(prepared, self._engine, lambda: self._looking)
-        return Feeder(prepared, request.data, request.validation_data, self._engine.setup)
+    def _new_feeder(self, prepared: Prepared, request: DataRequest) -> DataLoader:
+        if isinstance(prepared.train, WorldRows):
+            return WorldLoader(prepared, self._engine, lambda: self._looking)
+        return DataLoader(prepared, request.data, request.validation_data, self._engine.setup)
 
-    def _new_model(self, flat: Flat, feeder: Feeder, saved: State | None) -> Model:
-        prepared = feeder.prepared
+    def _new_model(self, flat: FlatNet, loader: DataLoader, saved: Snapshot | None) -> Model:
+        prepared = loader.prepared
         self._net.ends, columns = ends_of(flat, prepared.preparation)
         _refuse_stray_columns(self._net.ends, columns)
-        plan = Plan(Configuration(flat, self._net.ends))
+        plan = Plan(ShapeInference(flat, self._net.ends))
         if saved is not None:
             shapes = {name: array.shape for name, array in plan.arrays.items()}
-            saved.numbers.check(shapes, self._optimizer.moments)
-        teachers = [
-            teacher_for(plan, layer, columns.outputs[str(layer.name)], self._loss, prepared)
+            saved.train_state.check(shapes, self._optimizer.moments)
+        output_losses = [
+            output_loss_for(plan, layer, columns.outputs[str(layer.name)], self._loss, prepared)
             for layer in flat.outputs
         ]
-        for teacher in teachers:
-            teacher.loss._owner = WeakOwner(self)
+        for output_loss in output_losses:
+            output_loss.loss._owner = WeakOwner(self)
         warm_up = 0
         if plan.schedule.in_order:
             warm_up = plan.schedule.reach if self.warm_up is None else self.warm_up
-        if plan.schedule.in_order and not isinstance(prepared.train, Absent):
+        if plan.schedule.in_order and not isinstance(prepared.train, AbsentData):
             if not isinstance(rows := prepared.train, Rows):
                 raise ValueError(
                     "A net with memory takes the rows of a table in order, and a stream has no "
@@ -281,17 +281,21 @@ class Holding(Running):
                     f"The first {warm_up:,} rows of each sequence only warm the net up, and no "
                     "sequence is longer. Use fewer taps, or set warm_up lower."
                 )
-        load_everything()
-        lesson = Lesson(columns, teachers, warm_up, feeder.reviews, feeder.stored)
-        return Model(plan, lesson, self._optimizer, self.device)
+        precompile()
+        supervision = Supervision(columns, output_losses, warm_up, loader.reviews, loader.stored)
+        return Model(plan, supervision, self._optimizer, self.device)
 
     def _arrange(self) -> None:
         """Tell the player the settings."""
         engine, schedule = self._engine, self._engine.model.plan.schedule
-        absent = isinstance(self.prepared.train, Absent)
-        if engine.feeder.streams and self.batch_size is None and not (absent or in_a_loop(self)):
+        absent = isinstance(self.prepared.train, AbsentData)
+        if (
+            engine.loader.streams
+            and self.batch_size is None
+            and not (absent or learns_from_rewards(self))
+        ):
             raise ValueError("A stream cannot be one batch. Give a batch_size, such as 32.")
-        if (self.training_rows or UNKNOWN) <= engine.model.lesson.warm_up:
+        if (self.training_rows or UNKNOWN) <= engine.model.supervision.warm_up:
             raise ValueError(
                 f"training_rows must be above the {engine.setup['warm_up']} of warm-up."
             )
@@ -300,7 +304,7 @@ class Holding(Running):
         shuffle = not schedule.in_order if self.shuffle is None else self.shuffle
         try:
             settings = self.training_rows, shuffle, self.validating, self._seed
-            engine.feeder.arrange(engine.model, *settings)
+            engine.loader.arrange(engine.model, *settings)
         except MemoryError:  # Only some of the rows have reached the device.
             self._stale = True
             raise
@@ -323,10 +327,10 @@ class Holding(Running):
     @property
     def prepared(self) -> Prepared:
         """The rows as the net gets them, and the fitted preparation."""
-        return self._engine.feeder.prepared
+        return self._engine.loader.prepared
 
 
-def _refuse_stray_columns(ends: Ends, columns: Columns) -> None:
+def _refuse_stray_columns(ends: Ends, columns: ColumnMap) -> None:
     """Kernels gather by these positions and shapes, which may have come from a file."""
     for shapes, places, width in (
         (ends.inputs, columns.inputs, columns.input_width),

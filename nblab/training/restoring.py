@@ -11,14 +11,14 @@ from nblab.training.data_binding import current
 from nblab.training.engine.data_loader import UNKNOWN
 from nblab.training.journal import Entry
 from nblab.training.sources import pinned
-from nblab.training.state import Life, Recipe, State
+from nblab.training.state import ExperimentConfig, RunRecord, Snapshot
 
 
 class Restoring(Bound):
     name: str | None = None
     """What plots and reports call it."""
 
-    def life(self) -> Life:
+    def record(self) -> RunRecord:
         """All that it is and has been, as values that nothing will change. Safe during a run."""
         with self._turn:
             self._close_the_epoch()
@@ -26,7 +26,7 @@ class Restoring(Bound):
             if (state := self._last_whole if self._stale else None) is None:
                 _ = self._model
                 state = self._state()
-            return Life(
+            return RunRecord(
                 state,
                 self._origin or self._recipe(),
                 self.journal.up_to(len(self.journal), self.epoch),
@@ -39,52 +39,52 @@ class Restoring(Bound):
             )
 
     @classmethod
-    def living(cls, life: Life, device: str | None = None) -> Self:
+    def from_record(cls, record: RunRecord, device: str | None = None) -> Self:
         """A new experiment that goes on from `life`."""
-        recipe, twin = life.state.recipe, cls.__new__(cls)
-        Bound.__init__(twin, recipe.net, {}, recipe.optimizer, recipe.loss, recipe.seed)
-        twin._pinned_net, twin._complete = recipe.net, True
-        vars(twin).update(pace=None, device=device or cls._at_hand(recipe.settings["device"]))
-        twin._take_up(life)
-        twin.name, twin._net.drawing = life.name, copy.deepcopy(life.drawing)
+        config, twin = record.state.config, cls.__new__(cls)
+        Bound.__init__(twin, config.net, {}, config.optimizer, config.loss, config.seed)
+        twin._pinned_net, twin._complete = config.net, True
+        vars(twin).update(pace=None, device=device or cls._at_hand(config.settings["device"]))
+        twin._take_up(record)
+        twin.name, twin._net.drawing = record.name, copy.deepcopy(record.drawing)
         return twin
 
-    def _take_up(self, life: Life) -> None:
+    def _take_up(self, record: RunRecord) -> None:
         """Become `life`. Where they can, the net, optimizer and plugins stay the same objects."""
-        self._origin = life.origin
-        self._restore(life.state, life.history)
-        self._out_of_fold = life.out_of_fold
-        if life.fed:
-            self._looking.take_fed(life.fed)
-        self.journal = life.journal.up_to(life.state.entries, life.state.epoch)
+        self._origin = record.origin
+        self._restore(record.state, record.history)
+        self._out_of_fold = record.out_of_fold
+        if record.fed:
+            self._looking.take_fed(record.fed)
+        self.journal = record.journal.up_to(record.state.entries, record.state.epoch)
         with self.replaying():
-            for entry in life.journal[life.state.entries :]:
+            for entry in record.journal[record.state.entries :]:
                 self._redo(entry)
-        self._span = self.position, max(life.goal, self.epoch)
+        self._span = self.position, max(record.goal, self.epoch)
         self._ending = None
 
-    def _restore(self, state: State, history: Any) -> None:
-        self._take_parts(state.recipe)
+    def _restore(self, state: Snapshot, history: Any) -> None:
+        self._take_parts(state.config)
         self._draws, self._learned = state.draws, state.learned
         self._bind(state)
         self._plugins.take_up(state.plugins, self)
-        state.numbers.put_into(self._engine, history)
+        state.train_state.put_into(self._engine, history)
 
-    def _take_parts(self, recipe: Recipe) -> None:
-        self._seed, self._data_seed = recipe.seed, recipe.data_seed
-        if recipe.net is not self._pinned_net:
+    def _take_parts(self, config: ExperimentConfig) -> None:
+        self._seed, self._data_seed = config.seed, config.data_seed
+        if config.net is not self._pinned_net:
             drawing = self._net.drawing
-            self._hold_net(recipe.net)
-            self._net.drawing, self._pinned_net = drawing, recipe.net
-        if type(recipe.optimizer) is type(self._optimizer):
-            self._optimizer.assign(recipe.optimizer.settings())
+            self._hold_net(config.net)
+            self._net.drawing, self._pinned_net = drawing, config.net
+        if type(config.optimizer) is type(self._optimizer):
+            self._optimizer.assign(config.optimizer.settings())
         else:
-            self._hold_optimizer(recipe.optimizer)
-        self._loss = recipe.loss and recipe.loss.copy()
-        for role, source in recipe.sources.items():
+            self._hold_optimizer(config.optimizer)
+        self._loss = config.loss and config.loss.copy()
+        for role, source in config.sources.items():
             self._show_source(role, source)
-        self._pinned = dict(recipe.sources)
-        self._take_settings(recipe.settings | {"device": self.device})
+        self._pinned = dict(config.sources)
+        self._take_settings(config.settings | {"device": self.device})
 
     def _show_source(self, role: str, source: Any) -> None:
         """The user's own switch stays wired in, if it is the same but for its position."""
@@ -147,10 +147,10 @@ class Restoring(Bound):
 
     def __deepcopy__(self, _: Any) -> Self:
         """The rows are shared, since nothing changes them."""
-        return self.living(self.life(), self.device)
+        return self.from_record(self.record(), self.device)
 
     def __copy__(self) -> Self:
         return copy.deepcopy(self)
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return self.living, (self.life().without_rows(),)
+        return self.from_record, (self.record().without_rows(),)

@@ -11,14 +11,14 @@ from typing import Self
 import numpy as np
 
 from nblab.changes import is_ours
-from nblab.nets.flat import Flat
+from nblab.nets.flat import FlatNet
 from nblab.options import check
-from nblab.training.data_binding import Request
+from nblab.training.data_binding import DataRequest
 from nblab.training.engine.divergence import DivergenceError
 from nblab.training.monitors.macro import Macro
 from nblab.training.restoring import Restoring
-from nblab.training.sources import Absent
-from nblab.training.state import Life, State
+from nblab.training.sources import AbsentData
+from nblab.training.state import RunRecord, Snapshot
 
 MOST_SNAPSHOTS = 256
 MOST_BYTES = 64_000_000
@@ -32,7 +32,7 @@ class Snapshots:
     """Spread evenly over the time spent training. When there are too many, every other one goes."""
 
     def __init__(self) -> None:
-        self.states: list[State] = []
+        self.states: list[Snapshot] = []
         self.waited = 0.0
         self.gap = _FIRST_GAP
 
@@ -48,47 +48,47 @@ class Snapshots:
         elif len(self.states) == 2:  # The first may have had a net to copy.
             self.gap = max(self.gap, _TRAINING_PER_COPYING * (time.thread_time() - began))
 
-    def add(self, states: list[State]) -> None:
+    def add(self, states: list[Snapshot]) -> None:
         before = self.states
         self.states = sorted([*before, *states], key=lambda each: (each.steps, each.entries))
         if states and not self.fit(self.states[-1]):
             self.states = before
 
-    def fit(self, latest: State) -> bool:
+    def fit(self, latest: Snapshot) -> bool:
         """Rows count too, once only a snapshot still has them."""
         rows = {
             id(s.prepared): s.prepared for s in self.states if s.prepared is not latest.prepared
         }
         held = sum(getattr(getattr(p and p.train, "x", 0), "nbytes", 0) for p in rows.values())
-        size = _RAW_PER_PREPARED * held + sum(state.numbers.size for state in self.states)
+        size = _RAW_PER_PREPARED * held + sum(state.train_state.size for state in self.states)
         return len(self.states) <= MOST_SNAPSHOTS and size <= MOST_BYTES
 
     def keep_up_to(self, steps: int, entries: int) -> None:
         self.states = [s for s in self.states if s.steps <= steps and s.entries <= entries]
 
-    def before(self, epoch: int) -> State | None:
+    def before(self, epoch: int) -> Snapshot | None:
         return next((state for state in reversed(self.states) if state.epoch < epoch), None)
 
 
-def _prepared_once(life: Life, opening: int) -> bool:
+def _prepared_once(record: RunRecord, opening: int) -> bool:
     """Whether the preparation is that of the first step. A later nblab might fit another."""
-    if isinstance(life.state.prepared and life.state.prepared.train, Absent):
+    if isinstance(record.state.prepared and record.state.prepared.train, AbsentData):
         return False
-    later = [entry.change for entry in life.journal[opening : life.state.entries]]
+    later = [entry.change for entry in record.journal[opening : record.state.entries]]
     if any(c.verb == "select" or {"data", "validation"} & c.options.keys() for c in later):
         return False
     used = (change.values[0] for change in later if change.verb == "use")
     if any(isinstance(plugin, Macro) or not is_ours(type(plugin)) for plugin in used):
         return False  # It may have set other data, of which the journal says nothing.
     first, last = (
-        Request.of(recipe.sources["data"], None, Flat(recipe.net))
-        for recipe in (life.opening()[0], life.state.recipe)
+        DataRequest.of(config.sources["data"], None, FlatNet(config.net))
+        for config in (record.opening()[0], record.state.config)
     )
     return (first.wishes, first.remembers) == (last.wishes, last.remembers)
 
 
 class Rewinding(Restoring):
-    _future: Life | None = None
+    _future: RunRecord | None = None
     """While it is rewound: where the run had got to."""
 
     @cached_property
@@ -117,20 +117,20 @@ class Rewinding(Restoring):
         self._checked(epoch, "rewind")
         self.stop()
         with self._turn:
-            future = self._future or self.life()
+            future = self._future or self.record()
             back_again = self._future is not None and epoch == self.furthest
-            life = future if back_again else self._at(epoch, future).life()
-            self._take_up(life)
+            record = future if back_again else self._at(epoch, future).record()
+            self._take_up(record)
             self._future = None if back_again else future
             self.status = f"{'Back' if back_again else 'Rewound'} at epoch {self.epoch:,}."
         self._announce()
 
-    def _return_to(self, life: Life) -> None:
+    def _return_to(self, record: RunRecord) -> None:
         """As `rewind`, to a moment of this run that was kept. It may lie within an epoch."""
         self.stop()
         with self._turn:
-            future = self._future or self.life()
-            self._take_up(life)
+            future = self._future or self.record()
+            self._take_up(record)
             self._future, self.failure = future, None
             if future.state.epoch == self.epoch:  # There is no later epoch to go forward to.
                 self._leave_the_future()
@@ -150,9 +150,9 @@ class Rewinding(Restoring):
         name = check("branch", "name", name, kind=str, optional=True)
         with self._turn:
             if epoch is None:
-                twin = self.living(self.life(), self.device)
+                twin = self.from_record(self.record(), self.device)
             else:
-                twin = self._at(self._checked(epoch, "branch"), self._future or self.life())
+                twin = self._at(self._checked(epoch, "branch"), self._future or self.record())
             twin._snapshots.states = list(self._snapshots.states)
             twin._snapshots.keep_up_to(twin.steps, len(twin.journal))
             twin.name = name or f"{self.name or 'branch'} {len(self.branches) + 1}"
@@ -165,16 +165,16 @@ class Rewinding(Restoring):
     def _checked(self, epoch: int, call: str) -> int:
         return int(check(call, "epoch", epoch, kind=int, range=(0, self.furthest)))
 
-    def _at(self, epoch: int, life: Life) -> Self:
+    def _at(self, epoch: int, record: RunRecord) -> Self:
         """Replays in a twin, so that a failure or an interrupt leaves this one as it was."""
         if (state := self._snapshots.before(epoch)) is None:
-            twin = self._from_the_origin(life)
+            twin = self._from_the_origin(record)
         else:
-            journal = life.journal.up_to(state.entries, state.epoch)
-            twin = self.living(replace(life, state=state, journal=journal, fed={}))
+            journal = record.journal.up_to(state.entries, state.epoch)
+            twin = self.from_record(replace(record, state=state, journal=journal, fed={}))
         twin._snapshots.gap = self._snapshots.gap
-        twin._replay(life.journal, epoch)
-        recorded = life.history[life.history[:, 0] == epoch, 1]
+        twin._replay(record.journal, epoch)
+        recorded = record.history[record.history[:, 0] == epoch, 1]
         if len(recorded) and not np.isclose(recorded[0], twin._engine.run["error"], rtol=1e-3):
             raise ValueError(
                 f"Epoch {epoch:,} had an error of {recorded[0]:.6g}, but its replay has "
@@ -186,11 +186,13 @@ class Rewinding(Restoring):
         twin._span = twin.position, twin.epoch
         return twin
 
-    def _from_the_origin(self, life: Life) -> Self:
-        (origin, entries), twin = life.opening(), type(self).__new__(type(self))
-        twin._start_from(origin, life.state.preparation if _prepared_once(life, entries) else None)
-        twin._origin, twin.journal = life.origin, life.journal.up_to(entries, 0)
-        twin._net.drawing = life.drawing
+    def _from_the_origin(self, record: RunRecord) -> Self:
+        (origin, entries), twin = record.opening(), type(self).__new__(type(self))
+        twin._start_from(
+            origin, record.state.preparation if _prepared_once(record, entries) else None
+        )
+        twin._origin, twin.journal = record.origin, record.journal.up_to(entries, 0)
+        twin._net.drawing = record.drawing
         return twin
 
     def _leave_the_future(self) -> None:

@@ -56,7 +56,7 @@ class Running(Runner):
     @property
     def position(self) -> float:
         """The epochs that are finished, and the share of the one under way."""
-        rows = self._engine.feeder.rows
+        rows = self._engine.loader.rows
         return self.epoch + (min(1, self.row / rows) if rows else 0)
 
     @property

@@ -35,7 +35,7 @@ def flipped(switch: Switch, name: str) -> Switch:
 
 
 @dataclass(eq=False)
-class Absent:
+class AbsentData:
     """Stands for data that was left out of a file. It is enough to predict with."""
 
     checksum: str | None
@@ -86,7 +86,7 @@ class Absent:
             raise self.refusal()
         raise AttributeError(name)
 
-    def __or__(self, plugin: Any) -> "Absent":
+    def __or__(self, plugin: Any) -> "AbsentData":
         return replace(self, plugins=(*self.plugins, plugin))
 
     def code(self) -> str:

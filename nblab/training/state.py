@@ -35,7 +35,7 @@ _NOT_ITS_OWN = ("experiment", "since", "state", "_owner", "_observers")
 
 
 @dataclass(frozen=True)
-class Recipe:
+class ExperimentConfig:
     """What an experiment is made from. Nothing in it is ever edited."""
 
     net: Net
@@ -62,7 +62,7 @@ class Recipe:
 
 
 @dataclass(frozen=True)
-class Attached:
+class MonitorState:
     """A monitor plugin: its settings, what its rule remembers, and its other attributes."""
 
     plugin: Monitor
@@ -71,7 +71,7 @@ class Attached:
     attributes: dict[str, Any]
 
     @classmethod
-    def of(cls, plugin: Monitor) -> "Attached":
+    def of(cls, plugin: Monitor) -> "MonitorState":
         remembered = {name: plugin.state[name][0].item() for name in ("due", *plugin.remembers)}
         own = {name: value for name, value in vars(plugin).items() if _is_own(plugin, name)}
         return cls(plugin.copy(), plugin.since, remembered, _copied(own))
@@ -102,7 +102,7 @@ def _copied(attributes: dict[str, Any]) -> dict[str, Any]:
 
 
 @dataclass(frozen=True)
-class Numbers:
+class TrainState:
     """What training changes. Arrays are named and shaped as in `exp.weights`."""
 
     run: dict[str, Any]
@@ -118,9 +118,9 @@ class Numbers:
     """What this epoch's error in the target's own units will need, if no scale gives it."""
 
     @classmethod
-    def of(cls, engine: Engine) -> "Numbers":
+    def of(cls, engine: Engine) -> "TrainState":
         """Between two batches only."""
-        model, store, feeder = engine.model, engine.model.store, engine.feeder
+        model, store, loader = engine.model, engine.model.store, engine.loader
         kept = weights.read(model, store.kept) if engine.monitors else {}
         return cls(
             dict(zip(RUN.names or (), engine.run.item(), strict=True)),
@@ -129,7 +129,7 @@ class Numbers:
             {name: weights.read(model, plane) for name, plane in store.moments.items()},
             model.device.read(store.tallies),
             [model.device.read(matrix) for matrix in model.recall.matrices.values()],
-            feeder.unreviewed(int(engine.run["row"])),
+            loader.unreviewed(int(engine.run["row"])),
         )
 
     @cached_property
@@ -167,14 +167,14 @@ class Numbers:
         for name, value in run.items():
             engine.run[name] = value
         engine.take_history(history[: run["recorded"]])
-        engine.feeder.take_unreviewed(self.review)
+        engine.loader.take_unreviewed(self.review)
         engine.settle()
 
     def _record(self, engine: Engine, recorded: int) -> dict[str, Any]:
         run = {name: self.run.get(name, 0) for name in RUN.names or ()}
         run = {n: _count(n, v) if RUN[n].kind == "i" else float(v) for n, v in run.items()}
         fits = (
-            run["warming"] <= run["row"] == run["batch_start"] <= (engine.feeder.rows or math.inf)
+            run["warming"] <= run["row"] == run["batch_start"] <= (engine.loader.rows or math.inf)
             and min(run["epoch"], 1) <= run["recorded"] <= min(recorded, run["epoch"])
             and min(run["learning_rate"], run["momentum"]) >= 0
         )
@@ -193,13 +193,13 @@ def _count(name: str, value: Any) -> int:
 
 
 @dataclass(frozen=True)
-class State:
+class Snapshot:
     """An experiment between two steps, with a whole net."""
 
-    recipe: Recipe
+    config: ExperimentConfig
     preparation: Preparation
-    numbers: Numbers
-    plugins: list[Attached]
+    train_state: TrainState
+    plugins: list[MonitorState]
     draws: int
     """How often weights have been drawn or jolted. With the seed, this is the random stream."""
     entries: int
@@ -210,22 +210,22 @@ class State:
 
     @property
     def epoch(self) -> int:
-        return int(self.numbers.run["epoch"])
+        return int(self.train_state.run["epoch"])
 
     @property
     def steps(self) -> int:
-        return int(self.numbers.run["steps"])
+        return int(self.train_state.run["steps"])
 
 
 @dataclass(frozen=True)
-class Life:
+class RunRecord:
     """A state and the way that led to it.
 
     If the net is half-built, the journal goes on past the state, with the edits since.
     """
 
-    state: State
-    origin: Recipe
+    state: Snapshot
+    origin: ExperimentConfig
     journal: Journal
     history: np.ndarray
     """(epochs recorded, columns of `HISTORY`)"""
@@ -242,7 +242,7 @@ class Life:
             raise ValueError(f"A history has {len(HISTORY)} columns of numbers.")
         if _count("entries", self.state.entries) > len(self.journal):
             raise ValueError("The journal ends too soon.")
-        if not (isinstance(self.origin, Recipe) and isinstance(self.name, str | None)):
+        if not (isinstance(self.origin, ExperimentConfig) and isinstance(self.name, str | None)):
             raise ValueError("Its origin or its name is something else.")
         for entry in self.journal:
             _count("step", entry.step), _count("epoch", entry.finished), _count("step", entry.into)
@@ -257,28 +257,28 @@ class Life:
             _count("stop", stop)
         _count("draws", self.state.draws), _count("goal", self.goal)
 
-    def opening(self) -> tuple[Recipe, int]:
+    def opening(self) -> tuple[ExperimentConfig, int]:
         """The origin with the first few settings folded in, and how many entries those were."""
-        recipe, best = self.origin, (self.origin, 0)
+        config, best = self.origin, (self.origin, 0)
         for count, entry in enumerate(self.journal, 1):
             change, options = entry.change, entry.change.options
             if entry.step or entry.by_plugin or change.verb not in ("set", "reload"):
                 break
             if change.path == (("optimizer", None),):
-                optimizer = type(recipe.optimizer)(**recipe.optimizer.settings() | options)
-                recipe = replace(recipe, optimizer=optimizer)
+                optimizer = type(config.optimizer)(**config.optimizer.settings() | options)
+                config = replace(config, optimizer=optimizer)
             elif change.path:
                 break
             else:
                 own = {
                     name: options[name] for name in ("net", "optimizer", "loss") if name in options
                 }
-                sources = {name: options.get(name, v) for name, v in recipe.sources.items()}
-                settings = {name: options.get(name, v) for name, v in recipe.settings.items()}
-                split = entry.split or recipe.split
-                recipe = replace(recipe, sources=sources, settings=settings, split=split, **own)
-            best = (recipe, count) if entry.whole else best
+                sources = {name: options.get(name, v) for name, v in config.sources.items()}
+                settings = {name: options.get(name, v) for name, v in config.settings.items()}
+                split = entry.split or config.split
+                config = replace(config, sources=sources, settings=settings, split=split, **own)
+            best = (config, count) if entry.whole else best
         return best
 
-    def without_rows(self) -> "Life":
+    def without_rows(self) -> "RunRecord":
         return replace(self, state=replace(self.state, prepared=None))

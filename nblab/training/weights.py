@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from nblab.compiler.circuit import Array
+from nblab.compiler.circuit import WeightArray
 from nblab.training.engine.model import Model
 
 _FEW = 12
@@ -39,11 +39,11 @@ class Weights(dict[str, np.ndarray]):
         return dict, (dict(self),)
 
 
-def _get(model: Model, plane: Any, array: Array) -> np.ndarray:
+def _get(model: Model, plane: Any, array: WeightArray) -> np.ndarray:
     return model.device.read(model.store.parameters[array.name].within(plane)).reshape(array.shape)
 
 
-def _put(model: Model, plane: Any, array: Array, values: Any) -> None:
+def _put(model: Model, plane: Any, array: WeightArray, values: Any) -> None:
     stored = np.broadcast_to(np.asarray(values, np.float32), array.shape).reshape(
         array.stored_shape
     )
@@ -85,13 +85,13 @@ def write(model: Model, name: str, values: Any, plane: Any = None) -> None:
     _put(model, model.store.weights if plane is None else plane, array, given)
 
 
-def _uniform(seed: Sequence[int], array: Array) -> np.ndarray:
+def _uniform(seed: Sequence[int], array: WeightArray) -> np.ndarray:
     """Between -1 and 1. Each array has its own stream, so an edit disturbs no other."""
     random = np.random.default_rng([*seed, zlib.crc32(array.name.encode())])
     return random.random(array.shape, np.float32) * 2 - 1
 
 
-def _first_values(model: Model) -> dict[Array, tuple[float, float]]:
+def _first_values(model: Model) -> dict[WeightArray, tuple[float, float]]:
     """The middle and the reach of each, so that signals neither fade nor grow along the net."""
     plan = model.plan
     # A rectifier that starts below 0 for every row stays there, and an output has no spare units.
@@ -99,7 +99,7 @@ def _first_values(model: Model) -> dict[Array, tuple[float, float]]:
     fragile = {
         unit for unit, (low, high) in ranges.items() if math.isfinite(low) and high == math.inf
     }
-    found: dict[Array, tuple[float, float]] = {}
+    found: dict[WeightArray, tuple[float, float]] = {}
     for unit in plan.schedule.units:
         for port in unit.ports.values():
             arrays = [array for wire in port.wires for array in wire.arrays]
@@ -144,7 +144,7 @@ def jolt(model: Model, seed: Sequence[int], amplitude: float) -> None:
             )
 
 
-class Carried:
+class WeightTransfer:
     """What a model has learned, by block and unit, ready for the model that follows an edit.
 
     Input and output units are known by their columns' names, and all others by number.
@@ -152,20 +152,20 @@ class Carried:
 
     def __init__(self, model: Model, input_names: list[str], output_names: list[str]) -> None:
         self.model = model
-        plan, columns = model.plan, model.lesson.columns
+        plan, columns = model.plan, model.supervision.columns
         self._ends = (
             (plan.inputs, columns.inputs, input_names),
             ({} if plan.learners else plan.outputs, columns.outputs, output_names),
         )
 
-    def _labels(self) -> dict[Array, list[Sequence[Any]]]:
+    def _labels(self) -> dict[WeightArray, list[Sequence[Any]]]:
         names_then = self.model.plan.flat.names  # A layer may have been renamed since.
         inputs, outputs = (
             {unit: [names[c] for c in columns[names_then[layer]]] for layer, unit in units.items()}
             for units, columns, names in self._ends
         )
         plan = self.model.plan
-        labels: dict[Array, list[Sequence[Any]]] = {
+        labels: dict[WeightArray, list[Sequence[Any]]] = {
             array: [range(side) for side in array.shape] for array in plan.arrays.values()
         }
         for unit in plan.schedule.units:
@@ -176,7 +176,7 @@ class Carried:
                     labels[array][axis] = names
         return labels
 
-    def take_from(self, old: "Carried", *, moments: bool) -> None:
+    def take_from(self, old: "WeightTransfer", *, moments: bool) -> None:
         new_store, old_store = self.model.store, old.model.store
         planes = [(new_store.weights, old_store.weights), (new_store.kept, old_store.kept)]
         if moments:

@@ -90,7 +90,7 @@ class Reconstructions(ImageSheet):
         experiment, part, count = self.experiment, self.part, self.room_for(24)
         rows = self.kept(lambda: insides.some_rows(experiment, part, count), part)
         if learners(experiment):
-            real, rebuilt = rows.x, sampling.rebuilt(experiment._looking, rows.x)
+            real, rebuilt = rows.x, sampling.reconstruction(experiment._looking, rows.x)
         else:
             _, real, rebuilt = insides.compared(experiment, rows)
         pairs = np.stack([real, rebuilt], axis=1).reshape(-1, real.shape[1])

@@ -104,7 +104,7 @@ def active_layers(experiment: Experiment) -> list[str]:
 def columns_of(experiment: Experiment) -> Any:
     """The places in a prepared row of each input and output layer, as `.inputs` and `.outputs`."""
     with steady(experiment):
-        return experiment._model.lesson.columns
+        return experiment._model.supervision.columns
 
 
 def takes_images(experiment: Experiment) -> bool:

@@ -6,7 +6,7 @@ from functools import partial
 import bqplot
 import ipywidgets
 
-from nblab.training.monitors.annealing import Glide
+from nblab.training.monitors.annealing import Interpolation
 from nblab.training.monitors.monitor import EarlyStopping, Monitor
 from nblab.ui import cells, theme
 from nblab.ui.frames import View
@@ -48,7 +48,7 @@ class Standing(View):
 
 
 class Schedule:
-    """The plot of one rate that a `Glide` moves, with a dot on its present value."""
+    """The plot of one rate that a `Interpolation` moves, with a dot on its present value."""
 
     def __init__(self, rate: str) -> None:
         self.rate = rate
@@ -60,7 +60,7 @@ class Schedule:
         self.figure = theme.figure([self.line, self.now], [self._across, self._up], height=180)
         self._drawn: object = None
 
-    def draw(self, plugin: Glide) -> None:
+    def draw(self, plugin: Interpolation) -> None:
         if self._drawn != (state := (plugin.settings(), plugin.since)):
             self._drawn = state
             schedule = plugin.schedule()
@@ -82,8 +82,8 @@ def monitor_panel(plugin: Monitor) -> Panel:
     return part_panel(plugin, Standing(plugin, lambda: None))
 
 
-def schedule_panel(plugin: Glide) -> Panel:
-    """A `Glide`, with its schedule drawn."""
+def schedule_panel(plugin: Interpolation) -> Panel:
+    """A `Interpolation`, with its schedule drawn."""
     schedules = [Schedule("learning_rate"), Schedule("momentum")]
     figures = theme.box("columns")
 

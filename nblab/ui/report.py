@@ -12,7 +12,7 @@ from typing import Any
 from ipywidgets import Widget
 
 from nblab import atomic
-from nblab.data.target_leakage import giveaways
+from nblab.data.target_leakage import leaking_inputs
 from nblab.search.baselines import quick_baselines
 from nblab.sharing.pictures import Sheet, shortened
 from nblab.training.data_binding import current
@@ -123,7 +123,7 @@ def _scores(experiment: Experiment) -> str:
     if "test" in scores and scores["test"].rows == "training":
         scores[last := "test, all trained on"] = scores.pop("test")
     scores |= {f"{last}, by the baseline “{name}”": found for name, found in rivals.items()}
-    leaks = giveaways(current(experiment.data), experiment.prepared.preparation)
+    leaks = leaking_inputs(current(experiment.data), experiment.prepared.preparation)
     names = list(scores["training"])
     rows = [
         [part, *(format(found[name], ".1%" if name == "accuracy" else ".4g") for name in names)]

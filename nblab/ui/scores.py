@@ -6,7 +6,7 @@ from typing import Any
 
 import ipywidgets
 
-from nblab.training.engine.world_loader import in_a_loop
+from nblab.training.engine.world_loader import learns_from_rewards
 from nblab.training.experiment import Experiment
 from nblab.ui.frames import View
 from nblab.ui.notes import notes_html
@@ -58,7 +58,7 @@ class Scores(View):
             value = latest.get(column, math.nan)
             return format(value, form).rstrip(".") if math.isfinite(value) else "–"
 
-        if in_a_loop(experiment):
+        if learns_from_rewards(experiment):
             return {"Epoch": f"{experiment.epoch:,}", "Reward": written("reward", ",.4g")}
         shown = {"Epoch": f"{experiment.epoch:,}", "Training error": written("error", "#.4g")}
         if validated:

@@ -14,7 +14,7 @@ from collections.abc import Callable, Sequence
 import numpy as np
 
 from nblab.data.preparation.pipeline import Rows
-from nblab.training.engine.world_loader import Practice
+from nblab.training.engine.world_loader import Rollout
 from nblab.worlds.episodes import Episode
 
 _MOST_SENSES, _MOST_SENSES_IN_PAIRS = 64, 10
@@ -98,10 +98,10 @@ def advantages(episodes: Sequence[Episode], discount: float) -> np.ndarray:
 
 def lesson(
     explorer: Explorer, episodes: Sequence[Episode], discount: float, nudge: float, rows: int
-) -> Practice:
+) -> Rollout:
     """`rows` moments in a random order. If there were fewer, they are repeated."""
     x, answers, tried = map(np.concatenate, zip(*explorer.notes, strict=True))
     targets = answers + nudge * advantages(episodes, discount)[:, None] * (tried - answers)
     drawn = np.resize(explorer.random.permutation(len(x)), rows)
     reward = float(np.mean([episode.reward for episode in episodes]))
-    return Practice(Rows(x[drawn], targets[drawn].astype(np.float32), np.arange(rows)), reward)
+    return Rollout(Rows(x[drawn], targets[drawn].astype(np.float32), np.arange(rows)), reward)

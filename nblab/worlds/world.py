@@ -12,7 +12,7 @@ from nblab.data import Data
 from nblab.data.preparation.pipeline import Preparation, Prepared
 from nblab.data.preparation.requirements import UNBOUNDED
 from nblab.options import Option, Part, check
-from nblab.training.engine.world_loader import Loop, Practice
+from nblab.training.engine.world_loader import Rollout, WorldRows
 from nblab.worlds import reinforcement
 from nblab.worlds.episodes import Episode, Policy, play
 from nblab.worlds.shapes import Shape, gauges
@@ -132,7 +132,7 @@ class World(Part, abstract=True):
 
     def practise(
         self, preparation: Preparation, forward: Any, random: np.random.Generator
-    ) -> Practice:
+    ) -> Rollout:
         """Play an epoch's episodes, exploring, and turn their rewards into rows with targets."""
         explorer = reinforcement.Explorer(
             forward, random, None if self.chooses else self.exploration
@@ -163,7 +163,7 @@ class World(Part, abstract=True):
         frame[self.target_names] = np.resize(every, (rows, len(self.target_names)))
         sample = Data(frame, target=self.target_names, inputs=list(self.senses))
         prepared = sample.prepare(0, seed, **wishes)
-        return replace(prepared, train=Loop(self, prepared.preparation), notes=[], warnings=[])
+        return replace(prepared, train=WorldRows(self, prepared.preparation), notes=[], warnings=[])
 
     def reload(self) -> "World":
         """An experiment works on a copy, and takes up changes to its world when it reloads."""

@@ -9,7 +9,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import nblab as nl
-from nblab.kernels.cpu.worker_pool import Team
+from nblab.kernels.cpu.worker_pool import WorkerPool
 from nblab.search import running
 from nblab.search.executors import thread_executor
 from nblab.training.engine.model import Model
@@ -108,8 +108,8 @@ def test_members_share_one_split_and_one_copy_of_the_rows_and_the_programs(monke
 
 
 def test_members_leave_the_kernels_own_threads_alone(monkeypatch):
-    exp, helping, asked = regression(2000, hidden=64, batch_size=512), Team.helping, []
-    monkeypatch.setattr(Team, "helping", lambda *given: asked.append(1) or helping(*given))
+    exp, helping, asked = regression(2000, hidden=64, batch_size=512), WorkerPool.helping, []
+    monkeypatch.setattr(WorkerPool, "helping", lambda *given: asked.append(1) or helping(*given))
     population = nl.Population(exp, seeds=2)
     population.train(2)
     assert not asked

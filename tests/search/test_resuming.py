@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 
 import nblab as nl
-from nblab.training.bench import Bench
+from nblab.training.reuse import Bench
 from tests.conftest import ROOT
 from tests.search.comparing import assert_same_population, until
 from tests.training.making import FOREVER, regression

@@ -140,7 +140,7 @@ def test_a_stream_under_a_log_counts_each_rows_error_once_and_to_the_same_bits(m
     exp, plain = (linear(logged(), 0, batch_size=10) for _ in range(2))
     for _ in range(7):
         exp.step(2)
-        exp.life()
+        exp.record()
     exp.step(2)
     meddle(exp)
     exp.train(1)
@@ -187,14 +187,14 @@ def test_a_stream_goes_on_from_the_block_whose_reading_failed(monkeypatch, probl
     monkeypatch.setattr(epochs, "BLOCK_CELLS", 250)
     exp, plain = (linear(nl.Stream(*table(300)[:2]), 0.01, batch_size=10) for _ in range(2))
     plain.train(2)
-    read, calls = epochs.Epochs._read, iter(range(100))
+    read, calls = epochs.StreamEpochs._read, iter(range(100))
 
     def failing_once(*given):
         if next(calls) == block:
             raise problem
         return read(*given)
 
-    monkeypatch.setattr(epochs.Epochs, "_read", failing_once)
+    monkeypatch.setattr(epochs.StreamEpochs, "_read", failing_once)
     with pytest.raises(problem):
         exp.train(2)
     exp.train(2)

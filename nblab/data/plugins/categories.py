@@ -8,9 +8,9 @@ import numpy as np
 from nblab.data.plugins.plugin import Plugin, State, TwoSided
 from nblab.data.tables.cells import as_categories
 from nblab.data.tables.one_hot_matrix import WIDE, OneHotMatrix, Stored, side_by_side
-from nblab.data.tables.rows import warn
 from nblab.data.tables.table import Array, Column, Side, Table, listed
 from nblab.options import Option
+from nblab.user_warnings import warn
 
 MOST_CLASSES = 2000
 ALL_KEPT = 64

@@ -4,10 +4,10 @@ import numpy as np
 
 from nblab.data.plugins.plugin import State, TwoSided
 from nblab.data.tables.named_arrays import array_of, arrays_among
-from nblab.data.tables.rows import warn
 from nblab.data.tables.statistics import deviations, extremes, means
 from nblab.data.tables.table import Array, Side, Table
 from nblab.options import Option
+from nblab.user_warnings import warn
 
 _MANY_CELLS = 2**22
 """A larger float32 matrix is scaled in pieces, since a float64 copy would double its memory."""

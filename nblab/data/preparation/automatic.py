@@ -21,7 +21,7 @@ from nblab.data.plugins import (
 )
 from nblab.data.plugins.scaling import Scaler
 from nblab.data.plugins.series import sizes_by_sequence
-from nblab.data.preparation.requirements import UNBOUNDED, Output, Range, Wishes
+from nblab.data.preparation.requirements import UNBOUNDED, OutputRequirement, Range, Requirements
 from nblab.data.tables.identifiers import mostly_numbers
 from nblab.data.tables.layout import Layout
 from nblab.data.tables.named_arrays import array_of
@@ -39,7 +39,7 @@ class Needs:
     """What the net and the data ask of preparation."""
 
     layout: Layout
-    wishes: Wishes
+    wishes: Requirements
 
 
 def may_scale_sequences(layout: Layout, table: Table, to_come: Sequence[Plugin]) -> bool:
@@ -109,7 +109,7 @@ def _input_scale(table: Table, needs: Needs) -> Plugin | None:
     return Standardize(**_just(names, inputs), together=together) if names else None
 
 
-def _classes(table: Table, needs: Needs, output: Output, targets: Side) -> Plugin | None:
+def _classes(table: Table, needs: Needs, output: OutputRequirement, targets: Side) -> Plugin | None:
     names = [column.name for column in targets.columns if column.kind == "category"]
     if not output.classes:
         _refuse_quantities_as_text(targets)
@@ -119,7 +119,9 @@ def _classes(table: Table, needs: Needs, output: Output, targets: Side) -> Plugi
     return OneHot(only="targets", columns=columns, on=on, off=off, single=single) if names else None
 
 
-def _target_scale(table: Table, needs: Needs, output: Output, targets: Side) -> Plugin | None:
+def _target_scale(
+    table: Table, needs: Needs, output: OutputRequirement, targets: Side
+) -> Plugin | None:
     if not needs.layout.scale or output.classes or table.targets is None:
         return None
     if not (names := _outside(targets, table, output.range)):

@@ -21,7 +21,7 @@ _WIDE = 1000
 
 
 @dataclass(frozen=True)
-class Line:
+class AffineMap:
     """`value * gain + offset`, with one gain and one offset for each column."""
 
     gain: Array
@@ -68,7 +68,7 @@ class Line:
         return np.tile(self.gain, repeats), np.tile(self.offset, repeats)
 
 
-def input_line(layout: Layout, chain: Sequence[Plugin]) -> Line | None:
+def input_line(layout: Layout, chain: Sequence[Plugin]) -> AffineMap | None:
     """What the chain does to numeric rows with no gaps, if that is only scaling."""
     if layout.series or not layout.all_numbers:
         return None
@@ -77,7 +77,7 @@ def input_line(layout: Layout, chain: Sequence[Plugin]) -> Line | None:
 
 def window_line(
     layout: Layout, chain: Sequence[Plugin], names: Sequence[str]
-) -> tuple[Windows, Line] | None:
+) -> tuple[Windows, AffineMap] | None:
     """The same for a window over the targets alone, laid out flat as the inputs `names`."""
     windows = [plugin for plugin in chain if type(plugin) is Windows]
     numeric = all(layout.kinds[name] == "number" for name in layout.targets)
@@ -91,10 +91,10 @@ def window_line(
     if before is None or after is None:
         return None
     gain, offset = np.tile(before.gain, taps), np.tile(before.offset, taps)
-    return windows[0], Line(gain * after.gain, offset * after.gain + after.offset, False)
+    return windows[0], AffineMap(gain * after.gain, offset * after.gain + after.offset, False)
 
 
-def _scaling(names: Sequence[str], chain: Sequence[Plugin]) -> Line | None:
+def _scaling(names: Sequence[str], chain: Sequence[Plugin]) -> AffineMap | None:
     steps = [(p, p.state["inputs"]) for p in chain if p.state and "inputs" in p.state]
     line = _joined(
         names, [(p, state) for p, state in steps if not (only_fills_gaps(p) or type(p) is Noise)]
@@ -143,13 +143,13 @@ def input_sweep(layout: Layout, chain: Sequence[Plugin]) -> Sweep | None:
     return Sweep(steps, len(layout.inputs))
 
 
-def output_line(names: Sequence[str], undoing: Sequence[tuple[Plugin, State]]) -> Line | None:
+def output_line(names: Sequence[str], undoing: Sequence[tuple[Plugin, State]]) -> AffineMap | None:
     """What turns outputs into the target's own units, if that is only scaling."""
     line = _joined(names, undoing[::-1])
-    return line and Line(1 / line.gain, -line.offset / line.gain, line.is_identity)
+    return line and AffineMap(1 / line.gain, -line.offset / line.gain, line.is_identity)
 
 
-def _joined(names: Sequence[str], steps: Sequence[tuple[Plugin, State]]) -> Line | None:
+def _joined(names: Sequence[str], steps: Sequence[tuple[Plugin, State]]) -> AffineMap | None:
     place = {name: p for p, name in enumerate(names)}
     gain, offset = np.ones(len(names)), np.zeros(len(names))
     for plugin, state in steps:
@@ -158,4 +158,4 @@ def _joined(names: Sequence[str], steps: Sequence[tuple[Plugin, State]]) -> Line
         places = [place[name] for name in state["columns"]]
         gain[places] *= state["gain"]
         offset[places] = offset[places] * state["gain"] + state["offset"]
-    return Line(gain, offset, not steps)
+    return AffineMap(gain, offset, not steps)

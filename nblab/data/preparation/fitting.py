@@ -20,18 +20,18 @@ from nblab.data.plugins import (
 from nblab.data.plugins.categories import ALL_KEPT, coded_columns, rows_by_lost_label
 from nblab.data.preparation import automatic, notes
 from nblab.data.preparation.pipeline import Preparation, Prepared
-from nblab.data.preparation.requirements import Output, Wishes
+from nblab.data.preparation.requirements import OutputRequirement, Requirements
 from nblab.data.splitting.holdout import Candidates, Split, SplitRule, hold_out
 from nblab.data.tables import cells, conversion
 from nblab.data.tables.calendar import Calendar
-from nblab.data.tables.column_formats import customs_of
+from nblab.data.tables.column_formats import formats_of
 from nblab.data.tables.identifiers import identifiers
 from nblab.data.tables.layout import Layout, one_hot_rows
 from nblab.data.tables.named_arrays import array_of
 from nblab.data.tables.row_errors import rows_are_for_validation
 from nblab.data.tables.rows import encoded, labelled_rows, warn_of_missing_targets
 from nblab.data.tables.statistics import extremes
-from nblab.data.tables.table import Array, Kind, Setting, Side, listed
+from nblab.data.tables.table import Array, Kind, Side, TableContext, listed
 from nblab.data.tables.time_index import refuse_several_series
 
 if TYPE_CHECKING:
@@ -49,7 +49,7 @@ class Fitting:
         data: "Data",
         validation: Any,
         seed: int,
-        wishes: Wishes,
+        wishes: Requirements,
         rule: SplitRule | None = None,
         earlier: Layout | None = None,
     ) -> None:
@@ -300,7 +300,7 @@ class Fitting:
         self.table = self.table.having(cells.with_labels_of(targets, others))
 
 
-def _refuse_unfit(targets: Side, output: Output) -> None:
+def _refuse_unfit(targets: Side, output: OutputRequirement) -> None:
     kinds = {column.kind for column in targets.columns}
     if "date" in kinds:
         raise ValueError(
@@ -327,7 +327,7 @@ def _first_calendar(data: "Data", layout: Layout, earlier: Layout | None) -> Cal
     return calendar if calendar and calendar.columns == found[0] else Calendar(found[0])
 
 
-def _layout_of(data: "Data", seed: int, wishes: Wishes) -> Layout:
+def _layout_of(data: "Data", seed: int, wishes: Requirements) -> Layout:
     inputs, targets = tuple(map(str, data.inputs)), tuple(map(str, data.targets))
     wishes.check(targets)
     if wishes.ordered and any(isinstance(plugin, Balance) for plugin in data.plugins):
@@ -336,7 +336,7 @@ def _layout_of(data: "Data", seed: int, wishes: Wishes) -> Layout:
         )
     ahead = sum(p.ahead for p in data.plugins if isinstance(p, Windows)) if targets else 0
     layout = Layout(
-        Setting(tuple(map(str, data.header)), ahead, wishes.classes, seed),
+        TableContext(tuple(map(str, data.header)), ahead, wishes.classes, seed),
         inputs,
         targets,
         _kinds(data),
@@ -348,7 +348,7 @@ def _layout_of(data: "Data", seed: int, wishes: Wishes) -> Layout:
         one_scale=data.one_scale,
         named_shapes=data.named_shapes,
         sequences=data.sequences,
-        customs=customs_of(data),
+        customs=formats_of(data),
     )
     # TurningPoints makes its own classes, from a target that must reach it as numbers.
     if wishes.classes and targets and not any(_marks_turns(p, layout) for p in data.plugins):

@@ -13,7 +13,7 @@ from nblab.data.tables.table import Array, Side, decode, label_array
 Bases = dict[object, Array]
 
 
-class Undoing:
+class InverseChain:
     """`steps` are the plugins that changed the targets, last first."""
 
     def __init__(self, layout: Layout, chain: Sequence[Plugin], outputs: list[str]) -> None:
@@ -80,7 +80,7 @@ class Undoing:
         return units if ((units > 1e-15) & (units < 1e15)).all() else None
 
     def __repr__(self) -> str:
-        return f"<Undoing {' | '.join(type(plugin).__name__ for plugin, _ in self.steps)}>"
+        return f"<InverseChain {' | '.join(type(plugin).__name__ for plugin, _ in self.steps)}>"
 
 
 def _steps(chain: Sequence[Plugin]) -> list[tuple[Plugin, State]]:

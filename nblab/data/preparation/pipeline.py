@@ -9,8 +9,8 @@ import numpy as np
 import pandas as pd
 
 from nblab.data.plugins import Filter, Noise, OneHot, Plugin, Standardize
-from nblab.data.preparation.fast_paths import Line, Sweep, input_line, input_sweep
-from nblab.data.preparation.inverse import Undoing
+from nblab.data.preparation.fast_paths import AffineMap, Sweep, input_line, input_sweep
+from nblab.data.preparation.inverse import InverseChain
 from nblab.data.splitting.holdout import Split
 from nblab.data.tables.conversion import Arrays, Coded, Held
 from nblab.data.tables.layout import Layout
@@ -78,7 +78,7 @@ class Preparation:
         self.output_names = list(output_names)
         self.origins = origins
         """For each input and each output, the user's columns that it was made from."""
-        self._undoing = Undoing(layout, self.chain, self.output_names)
+        self._undoing = InverseChain(layout, self.chain, self.output_names)
 
     @property
     def classes(self) -> Array | None:
@@ -219,7 +219,7 @@ class Preparation:
         return replace(self.layout, inputs=(), unused=())
 
     @cached_property
-    def input_line(self) -> Line | None:
+    def input_line(self) -> AffineMap | None:
         return input_line(self.layout, self.chain)
 
     @cached_property

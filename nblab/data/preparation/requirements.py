@@ -12,7 +12,7 @@ Range = tuple[float, float]
 UNBOUNDED = (-math.inf, math.inf)
 
 
-class Output(NamedTuple):
+class OutputRequirement(NamedTuple):
     """An output layer: whether it picks a class, its range, and its size if the user gave one."""
 
     classes: bool
@@ -21,7 +21,7 @@ class Output(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Wishes:
+class Requirements:
     classes: bool = False
     output_range: Range = UNBOUNDED
     outputs: int | None = None
@@ -41,15 +41,18 @@ class Wishes:
                 f"{listed(sorted(names))}. Name one output layer after each target."
             )
 
-    def layers(self, targets: Side | None) -> list[tuple[Output, Side]]:
+    def layers(self, targets: Side | None) -> list[tuple[OutputRequirement, Side]]:
         """Each output layer, with its own targets."""
         if targets is None:
             return []
         if self.per_target is None:
-            return [(Output(self.classes, self.output_range, self.outputs), targets)]
+            return [(OutputRequirement(self.classes, self.output_range, self.outputs), targets)]
         owners = [array_of(column.origins[0]) for column in targets.columns]
         owned = list(zip(targets.names, owners, strict=True))
         return [
-            (Output(*output), targets.pick([column for column, owner in owned if owner == name]))
+            (
+                OutputRequirement(*output),
+                targets.pick([column for column, owner in owned if owner == name]),
+            )
             for name, output in self.per_target.items()
         ]

@@ -16,7 +16,7 @@ from nblab.data.reading.job import Job
 from nblab.data.reading.opening import fetch, locate
 from nblab.data.reading.table import read_table
 from nblab.data.source import Location, Source
-from nblab.data.tables.column_formats import Customs, agree, customs_of
+from nblab.data.tables.column_formats import ColumnFormats, agree, formats_of
 
 _KEPT_BYTES = 2**24
 """A file up to this size stays in memory, since a net may need it read another way."""
@@ -93,7 +93,7 @@ def read(
     placing: dict[str, Any] = {"sheet": sheet, "header": header, "lines": lines}
     placing |= {"separator": separator, "ragged": ragged, "empty_rows": empty_rows}
     to_predict = like is not None and target is None and target_file is None
-    like = {} if like is None else customs_of(like)
+    like = {} if like is None else formats_of(like)
     marks = listed(chosen["missing"])
     if theirs := [mark for custom in like.values() for mark in custom.get("missing", ())]:
         chosen["missing"] = marks = list(dict.fromkeys([*marks, *theirs]))
@@ -147,7 +147,7 @@ def read(
     return data
 
 
-def _telling(like: Customs, job: Job) -> Customs:
+def _telling(like: ColumnFormats, job: Job) -> ColumnFormats:
     """Those that may have changed a reading. The others would only make the call's code long."""
     plain = set() if job.code_page else job.plain
     return {

@@ -26,7 +26,7 @@ from nblab.data.reading.numbers import (
     plain_numbers,
     spelled_numbers,
 )
-from nblab.data.tables.column_formats import Custom
+from nblab.data.tables.column_formats import ColumnFormat
 
 _CODE = r"[A-Za-z]{1,4}[-_/]?\d[\w./-]*|\d+[-+A-Za-z][\w+-]*"
 _FIGURES = (
@@ -47,7 +47,7 @@ class Column:
     """Cells that are neither gaps nor values, in a column of values."""
 
 
-def _examine(name: str, cells: Cells, like: Custom) -> Column:
+def _examine(name: str, cells: Cells, like: ColumnFormat) -> Column:
     """Find out what a column holds, trying the cheapest readings first."""
     if cells.null_count == len(cells):
         return Column(name, cells, np.full(len(cells), np.nan))
@@ -72,7 +72,7 @@ def _examine(name: str, cells: Cells, like: Custom) -> Column:
     return _examine_spelling(name, cells, values, like)
 
 
-def examine(name: str, cells: Cells, like: Custom) -> Column:
+def examine(name: str, cells: Cells, like: ColumnFormat) -> Column:
     """What a column holds: the kind that it had in another file, if it can be that."""
     kind = like.get("kind")
     if kind == "text":
@@ -110,13 +110,13 @@ def units_of(column: Column) -> list[str]:
     return units
 
 
-def _are_labels(name: str, distinct: Cells, like: Custom) -> bool:
+def _are_labels(name: str, distinct: Cells, like: ColumnFormat) -> bool:
     """Whether a column is text however often each of its distinct cells occurs."""
     has_numbers = matches(distinct, r"\PL*\pN\PL*").any()
     return not has_numbers and _examine(name, without_empty(distinct), like).reading is None
 
 
-def _examine_spelling(name: str, cells: Cells, values: Cells, like: Custom) -> Column:
+def _examine_spelling(name: str, cells: Cells, values: Cells, like: ColumnFormat) -> Column:
     probe = values.drop_null()
     probe = probe.take(np.arange(0, len(probe), 1 + len(probe) // 60))
     if matches(probe, _TRUTH).all() and matches(values.drop_null(), _TRUTH).all():

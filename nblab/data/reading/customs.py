@@ -29,7 +29,7 @@ from nblab.data.reading.numbers import (
 )
 from nblab.data.reading.units import in_training_unit, span_of
 from nblab.data.source import counted
-from nblab.data.tables.column_formats import Custom
+from nblab.data.tables.column_formats import ColumnFormat
 from nblab.data.tables.table import listed
 
 _FEW = 50
@@ -58,7 +58,7 @@ def convert(
         column = without(as_text(cells[name]), marks) if marks else cells[name]
         if name in verbatim:
             return Column(name, as_text(column))
-        return examine(name, column, job.like.get(name, Custom()) | job.told_of_years)
+        return examine(name, column, job.like.get(name, ColumnFormat()) | job.told_of_years)
 
     with ThreadPoolExecutor(pa.cpu_count()) as threads:  # Arrow releases the interpreter's lock.
         each = threads.map if len(grid) > 20_000 else map
@@ -128,10 +128,10 @@ class _Customs:
             signs & had.get(name, either) for name, signs in self.signs.items() if signs
         )
 
-    def _like(self, column: Column) -> Custom:
+    def _like(self, column: Column) -> ColumnFormat:
         return self.job.like.get(column.name, {})
 
-    def _record(self, column: Column, custom: Custom) -> None:
+    def _record(self, column: Column, custom: ColumnFormat) -> None:
         self.job.customs[column.name] = custom | self.job.customs[column.name]
 
     def as_written(self, column: Column) -> Any:

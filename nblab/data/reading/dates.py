@@ -15,7 +15,7 @@ from nblab.data.reading.cells import NAMED_DATE, NO_NUMBER
 from nblab.data.reading.grid import Cells, Mask, matches, without
 from nblab.data.reading.numbers import cast
 from nblab.data.reading.years import Whole, Years, in_full, with_full_years
-from nblab.data.tables.column_formats import Custom
+from nblab.data.tables.column_formats import ColumnFormat
 
 Moments = NDArray[np.datetime64]
 
@@ -72,7 +72,7 @@ class Dated:
         return np.where(np.isnat(first), second, first)
 
 
-def months(cells: Cells, like: Custom) -> Dated | None:
+def months(cells: Cells, like: ColumnFormat) -> Dated | None:
     """A column such as 1940.07, 2024-03, 03/2024 or Mar-24, if it runs as months do.
 
     Where the training rows had dates, a few are enough.
@@ -136,7 +136,7 @@ def _fill_months(as_months: Whole, as_days: Whole) -> bool:
     return bool(holes <= len(as_months) and 2 * holes < np.ptp(as_days) + 1 - len(as_days))
 
 
-def spelled_dates(cells: Cells, probe: Cells, like: Custom) -> Dated | None:
+def spelled_dates(cells: Cells, probe: Cells, like: ColumnFormat) -> Dated | None:
     """The column as dates, or None unless most of `probe`, a sample of it, looks like them."""
     if matches(probe, f"{_YEAR_FIRST}|{_YEAR_LAST}|{_SHORT}|{NAMED_DATE}").mean() <= 0.5:
         return None

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from nblab.data.source import LeftOut
-from nblab.data.tables.column_formats import Custom, Customs
+from nblab.data.tables.column_formats import ColumnFormat, ColumnFormats
 
 MAX_BYTES = 2**31 - 1
 MAX_CELLS = 200_000_000
@@ -33,9 +33,9 @@ class Job:
     ragged: str | None = None
     empty_rows: str | None = None
     encoding: str | None = None
-    like: Customs = field(default_factory=dict)
+    like: ColumnFormats = field(default_factory=dict)
 
-    customs: Customs = field(default_factory=dict)
+    customs: ColumnFormats = field(default_factory=dict)
     """How each column was read."""
     plain: set[str] = field(default_factory=set)
     """The columns of numbers that can be read in only one way."""
@@ -82,9 +82,9 @@ class Job:
         return first, last or MAX_BYTES
 
     @property
-    def told_of_years(self) -> Custom:
+    def told_of_years(self) -> ColumnFormat:
         """What the arguments say of two-digit years. Naming the day's place puts the year last."""
-        told: Custom = {} if self.first_year is None else {"first_year": int(self.first_year)}
+        told: ColumnFormat = {} if self.first_year is None else {"first_year": int(self.first_year)}
         if self.yearfirst is not None or self.dayfirst is not None:
             told["yearfirst"] = bool(self.yearfirst)
         return told

@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 
 from nblab.data.reading.cells import CURRENCY, FLAGGED, NO_MONEY, NO_NUMBER, TWO_WAYS, UNIT
 from nblab.data.reading.grid import Cells, Mask, as_text, mask, matches
-from nblab.data.tables.column_formats import MULTIPLES, SCALES, Custom
+from nblab.data.tables.column_formats import MULTIPLES, SCALES, ColumnFormat
 
 Floats = NDArray[np.float64]
 
@@ -101,7 +101,7 @@ class Spelled:
         return np.where(np.isnan(first), second, first)
 
 
-def spelled_numbers(cells: Cells, like: Custom | None = None) -> Spelled:
+def spelled_numbers(cells: Cells, like: ColumnFormat | None = None) -> Spelled:
     """The cells as numbers. `like` is how the column was read in the training file.
 
     >>> numbers = spelled_numbers(pa.array(["123.907", "9,07", "(1 200)", "many"]))
@@ -160,7 +160,7 @@ def _flags(after: Cells, uses: NDArray[np.int64]) -> Mask:
     return flags & (others == {""} or (not others and no_unit))
 
 
-def _multiples(after: Cells, sizes: Floats, uses: NDArray[np.int64], like: Custom) -> Floats:
+def _multiples(after: Cells, sizes: Floats, uses: NDArray[np.int64], like: ColumnFormat) -> Floats:
     """Each cell's factor: 1000 for a K, if the column shows that K is not kelvin, nor M molar.
 
     It does so with different letters, or with bare numbers that reach up to those with a letter.
@@ -178,7 +178,7 @@ def _multiples(after: Cells, sizes: Floats, uses: NDArray[np.int64], like: Custo
 
 
 def _one_unit(
-    units: Cells, digits: Cells, uses: NDArray[np.int64], like: Custom
+    units: Cells, digits: Cells, uses: NDArray[np.int64], like: ColumnFormat
 ) -> tuple[str, Mask]:
     """The column's unit, and which cells are in it."""
     coded = pc.dictionary_encode(pc.replace_substring_regex(units, r"(\pL{3})s$", r"\1"))

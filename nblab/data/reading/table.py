@@ -19,7 +19,7 @@ from nblab.data.reading.layout import Layout, find_layout
 from nblab.data.reading.opening import OLE, ZIP
 from nblab.data.reading.sheets import Sheet
 from nblab.data.reading.splitting import HEAD, Text
-from nblab.data.tables.column_formats import Custom
+from nblab.data.tables.column_formats import ColumnFormat
 from nblab.data.tables.table import listed
 
 
@@ -63,8 +63,10 @@ def _from_frame(frame: pd.DataFrame, job: Job, columns: Any) -> pd.DataFrame:
     if job.missing:
         frame = frame.mask(frame.isin(list(job.missing)))
     frame = frame if columns is None else frame[choose_columns(columns, names, "columns")]
-    marks: Custom = {"missing": list(job.missing)} if job.missing else {}
-    job.customs = {name: marks | job.customs.get(name, Custom()) for name in frame.columns.tolist()}
+    marks: ColumnFormat = {"missing": list(job.missing)} if job.missing else {}
+    job.customs = {
+        name: marks | job.customs.get(name, ColumnFormat()) for name in frame.columns.tolist()
+    }
     return frame
 
 

@@ -5,19 +5,19 @@ import numpy as np
 from nblab.data.reading.columns import Column, units_of
 from nblab.data.reading.job import Job
 from nblab.data.reading.numbers import Floats, Spelled
-from nblab.data.tables.column_formats import MULTIPLES, Custom
+from nblab.data.tables.column_formats import MULTIPLES, ColumnFormat
 
 _SLACK = 2
 """New rows may lie this factor outside the span of the training rows."""
 
 
-def span_of(values: Floats) -> Custom:
+def span_of(values: Floats) -> ColumnFormat:
     """Rounded, since it is saved even where the rows are not."""
     sizes = np.abs(values[np.isfinite(values) & (values != 0)].astype(np.float64))
     return {"span": [float(f"{s:.2g}") for s in (sizes.min(), sizes.max())]} if len(sizes) else {}
 
 
-def in_training_unit(column: Column, values: Floats, like: Custom, job: Job) -> Floats:
+def in_training_unit(column: Column, values: Floats, like: ColumnFormat, job: Job) -> Floats:
     """The values as the training rows would have had them. Another unit is refused."""
     had, name = like.get("unit", ""), column.name
     # Words among the training numbers may have been other units, and became gaps there too.
@@ -51,7 +51,7 @@ def in_training_unit(column: Column, values: Floats, like: Custom, job: Job) -> 
     return values
 
 
-def _per_cents(name: str, values: Floats, like: Custom, job: Job) -> Floats:
+def _per_cents(name: str, values: Floats, like: ColumnFormat, job: Job) -> Floats:
     """One file has 5% where the other has a bare number, which may be 5 or 0.05."""
     if not (own := span_of(values)):
         return values

@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 
 from nblab.data.reading.cells import MONTH
 from nblab.data.reading.grid import Cells, matches
-from nblab.data.tables.column_formats import Custom
+from nblab.data.tables.column_formats import ColumnFormat
 
 Whole = NDArray[np.int64]
 
@@ -25,13 +25,13 @@ _YEAR_LAST = (
 class Years:
     """What was made of a column's two-digit years."""
 
-    custom: Custom = field(default_factory=Custom)
+    custom: ColumnFormat = field(default_factory=ColumnFormat)
     note: str = ""
     doubt: str = ""
     """What the column leaves open, and the argument that settles it."""
 
 
-def with_full_years(dates: Cells, like: Custom) -> tuple[Cells, Years]:
+def with_full_years(dates: Cells, like: ColumnFormat) -> tuple[Cells, Years]:
     """Distinct dates, in the file's order, with every year written in four digits."""
     yearfirst = _year_is_first(dates, like.get("yearfirst", False if "dayfirst" in like else None))
     parts = pc.extract_regex(dates, _YEAR_FIRST if yearfirst else _YEAR_LAST)
@@ -50,7 +50,7 @@ def with_full_years(dates: Cells, like: Custom) -> tuple[Cells, Years]:
     return pc.replace_with_mask(dates, parts.is_valid(), written), years
 
 
-def in_full(years: Whole, like: Custom) -> tuple[Whole, Years]:
+def in_full(years: Whole, like: ColumnFormat) -> tuple[Whole, Years]:
     """Two-digit years as one unbroken run, which starts between 1930 and 2029 as in Excel.
 
     >>> [in_full(np.array(years), {})[0].tolist() for years in ([68, 69, 99, 0], [29, 30])]

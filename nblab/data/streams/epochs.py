@@ -24,7 +24,7 @@ PIECES = 64
 MOST_BATCH_CELLS = 2**27
 
 
-class Epochs:
+class StreamEpochs:
     """The training rows of a stream. `rows` is how many an epoch has, if that is known."""
 
     def __init__(

@@ -9,8 +9,8 @@ import pandas as pd
 from nblab.data.streams.stores import Store, gather, row_size, sliceable
 from nblab.data.tables import conversion
 from nblab.data.tables.conversion import Arrays
-from nblab.data.tables.rows import warn
 from nblab.data.tables.table import Array
+from nblab.user_warnings import warn
 
 GAP = 1.5
 """Two frames more than this many steps apart have a gap between them. Clocks jitter."""

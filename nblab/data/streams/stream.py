@@ -18,15 +18,16 @@ from nblab.data.preparation.pipeline import Prepared
 from nblab.data.splitting.holdout import Split
 from nblab.data.splitting.stratified import random_for
 from nblab.data.streams import generators, sampling
-from nblab.data.streams.epochs import Epochs
+from nblab.data.streams.epochs import StreamEpochs
 from nblab.data.streams.frames import WindowStore
 from nblab.data.streams.spool import SpoolStore
 from nblab.data.streams.stores import ArrayStore, Held, NamedStore, Store
 from nblab.data.tables.conversion import Arrays
 from nblab.data.tables.row_errors import rows_are
-from nblab.data.tables.rows import warn, warn_of_missing_targets
+from nblab.data.tables.rows import warn_of_missing_targets
 from nblab.data.tables.table import Array
 from nblab.options import Option
+from nblab.user_warnings import warn
 
 
 class Stream:
@@ -201,7 +202,7 @@ class Stream:
             held = replace(held, index=division.validation[held.index])
         filtered = any(isinstance(plugin, Filter) for plugin in self.plugins)
         rows = None if filtered else division.rows
-        train = Epochs(self.store, fitted.preparation, division, rows)
+        train = StreamEpochs(self.store, fitted.preparation, division, rows)
         train.stand_in = fitted.train if self.store.endless else None
         held_out = Split(
             len(self),

@@ -11,7 +11,7 @@ import pandas as pd
 from nblab.data.tables.cells import kind_of
 
 
-class Custom(TypedDict, total=False):
+class ColumnFormat(TypedDict, total=False):
     """What the reader settled for one column. Plain values only: it is saved, and put in code."""
 
     kind: Literal["number", "date", "truth", "text", "verbatim"]
@@ -36,14 +36,14 @@ class Custom(TypedDict, total=False):
     missing: list[Any]
 
 
-Customs = dict[str, Custom]
+ColumnFormats = dict[str, ColumnFormat]
 
 MULTIPLES = {"k": 1e3, "K": 1e3, "M": 1e6, "B": 1e9, "T": 1e12}
 SCALES = {"%", *MULTIPLES}
 """Units beside which a bare number may be on another scale."""
 
 
-def customs_of(like: Any) -> Customs:
+def formats_of(like: Any) -> ColumnFormats:
     """Those of the columns that an experiment, or some data, makes use of."""
     if isinstance(like, Mapping) and all(isinstance(each, dict) for each in like.values()):
         return dict(like)
@@ -58,12 +58,12 @@ def customs_of(like: Any) -> Customs:
     return {str(key): custom for key, custom in _by_column(like, frame) if key in used}
 
 
-def _by_column(data: Any, frame: pd.DataFrame) -> Iterable[tuple[Any, Custom]]:
+def _by_column(data: Any, frame: pd.DataFrame) -> Iterable[tuple[Any, ColumnFormat]]:
     """Of a column that was not read from text, it is known whether it holds text or fractions."""
-    recorded: dict[Any, Custom] = getattr(data.source, "customs", {}) or _asked_for(
+    recorded: dict[Any, ColumnFormat] = getattr(data.source, "customs", {}) or _asked_for(
         data, frame.columns
     )
-    known: dict[Any, Custom] = {}
+    known: dict[Any, ColumnFormat] = {}
     for key, dtype in frame.dtypes.items():
         if "kind" in recorded.get(key, {}):
             continue
@@ -80,7 +80,7 @@ def _holds_labels(column: "pd.Series[Any]") -> bool:
     return pd.api.types.infer_dtype(held) == "string" and kind_of(column, "inputs") == "category"
 
 
-def _asked_for(data: Any, names: Iterable[str]) -> Customs:
+def _asked_for(data: Any, names: Iterable[str]) -> ColumnFormats:
     """What the call to `read` tells, where there is no record of the columns."""
     arguments = getattr(getattr(data, "source", None), "arguments", {})
     missing, text = (arguments.get(key, []) for key in ("missing", "text"))
@@ -90,7 +90,7 @@ def _asked_for(data: Any, names: Iterable[str]) -> Customs:
     return {n: told | {"kind": "verbatim"} if n in text else told for n in names if told or text}
 
 
-def agree(found: Custom, wanted: Custom) -> bool:
+def agree(found: ColumnFormat, wanted: ColumnFormat) -> bool:
     """Whether a column that was read on its own is sure to be as `wanted` would have read it."""
     ours: Mapping[str, Any] = found
     theirs: Mapping[str, Any] = wanted

@@ -10,11 +10,11 @@ import pandas as pd
 
 from nblab.data.tables import cells, conversion, time_index
 from nblab.data.tables.calendar import Calendar
-from nblab.data.tables.column_formats import Customs
+from nblab.data.tables.column_formats import ColumnFormats
 from nblab.data.tables.conversion import Arrays, Coded
 from nblab.data.tables.named_arrays import Shape, arrays_among, has_arrays, side_by_side
 from nblab.data.tables.row_errors import RowError
-from nblab.data.tables.table import Array, Column, Kind, Setting, Side, Table, listed
+from nblab.data.tables.table import Array, Column, Kind, Side, Table, TableContext, listed
 
 CLASS = "class"
 """The name of the one target that a set of one-hot columns becomes."""
@@ -24,7 +24,7 @@ CLASS = "class"
 class Layout:
     """Plain values only: it is saved with the experiment."""
 
-    setting: Setting
+    setting: TableContext
     inputs: tuple[str, ...]
     targets: tuple[str, ...]
     kinds: dict[str, Kind]
@@ -48,12 +48,12 @@ class Layout:
     """The column that says which sequence a row is in, or the length of every sequence."""
     unused: tuple[str, ...] = ()
     """Inputs that never reach the net, which new rows may leave out."""
-    customs: Customs = field(default_factory=dict)
+    customs: ColumnFormats = field(default_factory=dict)
     """How the columns of the training file were read."""
     calendar: Calendar | None = None
     """Of a series that has dates or years."""
 
-    def customs_in_use(self, *, with_targets: bool = True) -> Customs:
+    def customs_in_use(self, *, with_targets: bool = True) -> ColumnFormats:
         return {n: self.customs[n] for n in self._wanted(with_targets) if n in self.customs}
 
     def as_trained(self, rows: Any, *, labelled: bool) -> Any:

@@ -1,20 +1,14 @@
 """Rows at the end of their chain, as the engine takes them."""
 
-import contextlib
-import os
-import sys
-import warnings
 from collections.abc import Sequence
 from dataclasses import dataclass, field
-from itertools import takewhile
-from pathlib import Path
-from traceback import walk_stack
 
 import numpy as np
 
 from nblab.data.tables import one_hot_matrix
 from nblab.data.tables.cells import refuse_extremes
 from nblab.data.tables.table import Array, Side, Table, listed, rows_of
+from nblab.user_warnings import warn
 
 _BLOCK_CELLS = 2**22
 
@@ -95,11 +89,3 @@ def on_missing_targets(missing: int, rows: int, targets: Sequence[object]) -> st
 def warn_of_missing_targets(missing: int, rows: int, targets: Sequence[object]) -> str:
     warn(note := on_missing_targets(missing, rows, targets))
     return note
-
-
-def warn(note: str) -> None:
-    """Warn at the user's own line, however deep in the package the cause was found."""
-    within = str(Path(__file__).parents[1]) + os.sep, contextlib.__file__
-    frames = (frame for frame, _ in walk_stack(sys._getframe()))
-    ours = takewhile(lambda frame: frame.f_code.co_filename.startswith(within), frames)
-    warnings.warn(note, stacklevel=1 + sum(1 for _ in ours))

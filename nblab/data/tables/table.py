@@ -112,7 +112,7 @@ class Side:
 
 
 @dataclass(frozen=True)
-class Setting:
+class TableContext:
     """What a plugin may know of the job as a whole."""
 
     header: tuple[str, ...]
@@ -137,7 +137,7 @@ class Table:
 
     inputs: Side
     targets: Side | None
-    setting: Setting
+    setting: TableContext
     index: Array
     """Each row's position in the user's table."""
     ready: Array

@@ -22,20 +22,20 @@ from nblab.kernels.cpu.views import View, as_views, cuts, vectors_in
 from nblab.kernels.cpu.windows import CORRELATE, PLACE, POOL, SLIDE
 from nblab.kernels.cpu.worker_pool import CORES, machine_code, team
 from nblab.kernels.devices import ORDER, Hookup, Sent
-from nblab.kernels.memory import Matrix, Store, padded
+from nblab.kernels.memory import Matrix, ParameterStore, padded
 from nblab.kernels.tape import (
     ADD,
     CLEAR,
     COPY,
-    Apply,
+    ApplyRule,
     Convolve,
     Copy,
     Gather,
     Pool,
     Product,
+    RowTable,
     Rule,
     Scatter,
-    Table,
     Tape,
     Traits,
     Update,
@@ -62,7 +62,7 @@ class Program:
     forks: bool
 
 
-def _likely_ways(store: Store, rows: int) -> list[bool]:
+def _likely_ways(store: ParameterStore, rows: int) -> list[bool]:
     """Whether matrices should lie by column. Both answers, if only trying can tell."""
     shapes = [p.shape for p in store.parameters.values() if not p.is_bias]
     by_row = rows * sum((3 * a + 20) * vectors_in(b) for a, b in shapes)
@@ -104,7 +104,7 @@ class Cpu:
     def receive(self, sent: Sent) -> np.ndarray:
         return sent.array  # type: ignore[no-any-return]
 
-    def hook_up(self, store: Store) -> Hookup:
+    def hook_up(self, store: ParameterStore) -> Hookup:
         def all_finite() -> bool:
             return _is_finite(store.weights) and _is_finite(store.tallies)
 
@@ -118,7 +118,7 @@ class Cpu:
         by_rows = self.traits.images or weights <= _SMALL_NET
         return CORES if by_rows and not self.traits.in_order else 1
 
-    def chunk(self, store: Store) -> int:
+    def chunk(self, store: ParameterStore) -> int:
         """The most rows in one pass."""
         units = self.traits.units
         if self.traits.images and not self.traits.in_order:
@@ -134,7 +134,7 @@ class Cpu:
 
     def program(
         self,
-        store: Store,
+        store: ParameterStore,
         rows: int,
         record: Record,
         then: Callable[[Tape, int], None] | None = None,
@@ -190,7 +190,7 @@ class Cpu:
                     get_ready(listing, operation)
                 case Product(out, a, b, add):
                     multiply(listing, View.of(out), View.of(a), View.of(b), add=add)
-                case Apply(rule, operands):
+                case ApplyRule(rule, operands):
                     sweep(listing, rule, as_views(operands))
                 case Copy():
                     listing.copy(operation)
@@ -206,11 +206,11 @@ class Cpu:
                 case Scatter(source, width, first):
                     view = View.of(source)
                     view = view if view.by_row else listing.by_row(view)
-                    self._move(listing, view, Table.OUTPUTS, width, first, tape.first_row)
+                    self._move(listing, view, RowTable.OUTPUTS, width, first, tape.first_row)
         return listing
 
     def _gather(
-        self, listing: Listing, out: View, table: Table, width: int, first: int, first_row: int
+        self, listing: Listing, out: View, table: RowTable, width: int, first: int, first_row: int
     ) -> None:
         large = out.by_row and out.rows * out.columns >= _WORTH_SHARING_A_GATHER
         if large and listing.seat is not None:
@@ -223,7 +223,7 @@ class Cpu:
             self._move(listing, out, table, width, first, first_row)
 
     def _move(
-        self, listing: Listing, lines: View, table: Table, width: int, first: int, first_row: int
+        self, listing: Listing, lines: View, table: RowTable, width: int, first: int, first_row: int
     ) -> None:
         whole = (vectors_in(lines.columns) - 1) * LANES
         cells = self.cursor.ctypes.data
@@ -231,7 +231,7 @@ class Cpu:
         sizes = lines.rows, whole, lines.columns - whole
         arguments, cycles = (lines.at, lines.pitch, *where, *sizes), 3 * lines.rows
         if lines.by_row:
-            variant = ("scatter", True) if table is Table.OUTPUTS else ("gather", whole > 0)
+            variant = ("scatter", True) if table is RowTable.OUTPUTS else ("gather", whole > 0)
             listing.emit(ROWS, variant, *arguments, cycles=cycles)
         else:
             kept = next((count for count in NARROW if lines.columns <= count), None)

@@ -10,7 +10,7 @@ from nblab.kernels.cpu.kernel import Kernel
 from nblab.kernels.cpu.products import WIDEST, Tile, tallest, tile_of_product
 from nblab.kernels.cpu.sweeps import Lanes, Sweep
 from nblab.kernels.cpu.vectors import Address, Int, loop
-from nblab.kernels.tape import Kind, Rule
+from nblab.kernels.tape import OperandKind, Rule
 
 SHAPES = {width: Tile(tallest(width), width) for width in range(2, WIDEST + 1)}
 """Its tiles, by their width."""
@@ -18,7 +18,9 @@ SHAPES = {width: Tile(tallest(width), width) for width in range(2, WIDEST + 1)}
 
 @cache
 def learning_kernel(rule: Rule) -> Kernel:
-    planes = [n for n, kind in rule.operands.items() if kind is Kind.MATRIX and n != "gradient"]
+    planes = [
+        n for n, kind in rule.operands.items() if kind is OperandKind.MATRIX and n != "gradient"
+    ]
 
     def learn(
         tile: Tile,

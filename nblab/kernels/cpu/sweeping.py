@@ -11,7 +11,7 @@ from nblab.kernels.cpu.vectors import LANES
 from nblab.kernels.cpu.views import View, cuts, vectors_in
 from nblab.kernels.cpu.worker_pool import CORES
 from nblab.kernels.memory import padded
-from nblab.kernels.tape import Kind, Rule
+from nblab.kernels.tape import OperandKind, Rule
 
 _WORTH_A_FORK = 8000  # Cycles.
 _SLOW = {"exp": 8, "tanh": 10, "log": 14, "log1p": 20, "power": 22, "sqrt": 5, "divide": 3}
@@ -48,20 +48,22 @@ def addresses(listing: Listing, rule: Rule, operands: dict[str, Any]) -> list[in
 def sweep(listing: Listing, rule: Rule, operands: dict[str, Any]) -> None:
     """`operands` are views, or floats for constant scalars."""
     kinds = rule.operands
-    matrices = [operands[name] for name in kinds if kinds[name] is Kind.MATRIX]
+    matrices = [operands[name] for name in kinds if kinds[name] is OperandKind.MATRIX]
     shape = matrices[0]
     assert all(matrix[1:] == shape[1:] for matrix in matrices), "Operands must lie alike."
     for name, _ in rule.graph.results:
         listing.writes(operands[name])
 
     cycles = sweep_cycles(rule, shape)
-    divisible = shape.by_row and Kind.TALLY not in kinds.values()
-    divisible &= shape.rows > 1 or (rule.flat and Kind.PER_UNIT not in kinds.values())
+    divisible = shape.by_row and OperandKind.TALLY not in kinds.values()
+    divisible &= shape.rows > 1 or (rule.flat and OperandKind.PER_UNIT not in kinds.values())
     if listing.seat is not None and divisible and cycles > _WORTH_A_FORK:
         down = shape.rows > 1
         runs = cuts(shape.rows, CORES) if down else cuts(shape.columns, CORES, LANES)
         parts = listing.parts(len(runs))
-        by_rows = [name for name in kinds if kinds[name] in (Kind.MATRIX, Kind.PER_ROW)]
+        by_rows = [
+            name for name in kinds if kinds[name] in (OperandKind.MATRIX, OperandKind.PER_ROW)
+        ]
         for part, run in zip(parts, runs, strict=True):
             where = (run, slice(None)) if down else (slice(None), run)
             cut = {name: operands[name].part(*where) for name in by_rows}
@@ -70,7 +72,7 @@ def sweep(listing: Listing, rule: Rule, operands: dict[str, Any]) -> None:
         return
 
     if rule.flat:
-        few = shape.columns <= LANES and Kind.PER_UNIT in kinds.values()
+        few = shape.columns <= LANES and OperandKind.PER_UNIT in kinds.values()
         lanes, mask = Lanes.FEW_WEIGHTS if few else Lanes.WEIGHTS, 0
     elif shape.by_row:
         lanes = Lanes.ONE if shape.rows == 1 and shape.columns <= LANES else Lanes.UNITS

@@ -12,7 +12,7 @@ from nblab.kernels.cpu.kernel import Kernel
 from nblab.kernels.cpu.shuffles import across
 from nblab.kernels.cpu.vectors import LANES, Address, Int, Sum, Vec, loop
 from nblab.kernels.symbols import Step
-from nblab.kernels.tape import Kind, Rule
+from nblab.kernels.tape import OperandKind, Rule
 
 _REDUCTIONS = {"total": (operator.add, 0.0), "largest": (maximum, -math.inf)}
 
@@ -27,7 +27,7 @@ class Lanes(Enum):
     FEW_WEIGHTS = "weights whose lines each fit in one vector"
 
 
-_MAY_BE_CARRIED = {Lanes.ONE: Kind.MATRIX, Lanes.FEW_WEIGHTS: Kind.PER_UNIT}
+_MAY_BE_CARRIED = {Lanes.ONE: OperandKind.MATRIX, Lanes.FEW_WEIGHTS: OperandKind.PER_UNIT}
 
 
 class Sweep:
@@ -40,19 +40,19 @@ class Sweep:
         self.lanes, self.pitch, self.mask = lanes, pitch, mask
         self.by_column = lanes is Lanes.ROWS
         self.at = dict(zip(self.kinds, addresses, strict=True))
-        self.held = {name: self.at[name].spread() for name in self._all(Kind.SCALAR)}
+        self.held = {name: self.at[name].spread() for name in self._all(OperandKind.SCALAR)}
         self.real_rows: Vec | None = None
         carried = self._all(_MAY_BE_CARRIED.get(lanes))
         self.held |= {n: Carry.load(self.at[n]) for n in carried if n in self.graph.inputs}
 
-    def _all(self, kind: Kind | None) -> list[str]:
+    def _all(self, kind: OperandKind | None) -> list[str]:
         return [name for name in self.kinds if self.kinds[name] is kind]
 
     def write(self, rows: Int | int, units: Int | int) -> None:
         at, unit_step = self.at, 1 if self.by_column else LANES
-        tallies = {name: Sum(at[name].load()) for name in self._all(Kind.TALLY)}
+        tallies = {name: Sum(at[name].load()) for name in self._all(OperandKind.TALLY)}
         for row in loop(rows, LANES if self.by_column else 1):
-            for name in self._all(Kind.PER_ROW):
+            for name in self._all(OperandKind.PER_ROW):
                 place = at[name] + row
                 self.held[name] = place.load() if self.by_column else place.spread()
             self.real_rows = (self.mask + row).load() if self.by_column else None
@@ -89,7 +89,7 @@ class Sweep:
         """The steps that are the same for every vector, such as a power of the step's number."""
         known: dict[int, Vec] = {}
         for index, step in enumerate(self.graph.steps):
-            varies = step.operation == "input" and self.kinds[step.value] is not Kind.SCALAR
+            varies = step.operation == "input" and self.kinds[step.value] is not OperandKind.SCALAR
             if not varies and all(operand in known for operand in step.operands):
                 self._value(index, known, Int(0), Int(0))
         return known
@@ -113,7 +113,7 @@ class Sweep:
         name = step.value
         if name in self.held:
             return self.held[name]
-        if self.kinds[name] is Kind.PER_UNIT:
+        if self.kinds[name] is OperandKind.PER_UNIT:
             place = self.at[name] + unit
             return place.spread() if self.by_column else place.load()
         return (self.at[name] + self._place(row, unit)).load()
@@ -126,7 +126,7 @@ def sweep_kernel(rule: Rule) -> Kernel:
         Sweep(rule, lanes, pitch, mask, at).write(*size)
 
     variants = [Lanes.WEIGHTS] if rule.flat else [Lanes.UNITS, Lanes.ROWS, Lanes.ONE]
-    if rule.flat and Kind.PER_UNIT in rule.operands.values():
+    if rule.flat and OperandKind.PER_UNIT in rule.operands.values():
         variants.append(Lanes.FEW_WEIGHTS)
     return Kernel(sweep, variants, addresses=len(rule.operands), key=(rule.graph, rule.operands))
 
@@ -138,5 +138,5 @@ def outer_rule(rule: Rule) -> Rule:
     def update(*, _column: Any, _row: Any, **others: Any) -> Any:
         return rule.function(**{**others, "gradient": _column * _row})
 
-    kinds = {**rule.declared, "_column": Kind.PER_ROW, "_row": Kind.PER_UNIT}
+    kinds = {**rule.declared, "_column": OperandKind.PER_ROW, "_row": OperandKind.PER_UNIT}
     return Rule(update, kinds, flat=True)

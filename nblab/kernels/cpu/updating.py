@@ -16,7 +16,7 @@ from nblab.kernels.cpu.sweeps import outer_rule
 from nblab.kernels.cpu.vectors import LANES
 from nblab.kernels.cpu.views import View, as_views, cuts, vectors_in
 from nblab.kernels.cpu.worker_pool import CORES
-from nblab.kernels.memory import Parameter, Store
+from nblab.kernels.memory import Parameter, ParameterStore
 from nblab.kernels.tape import Operation, Product, Update
 
 _WORTH_A_FORK = 1 << 15  # Weights.
@@ -36,7 +36,7 @@ def _is_outer(a: View, b: View) -> bool:
     return a.columns == 1 and b.by_row and (a.rows == 1 or a.row_step == 1)
 
 
-def fusable(operations: Sequence[Operation], store: Store) -> dict[Parameter, Product]:
+def fusable(operations: Sequence[Operation], store: ParameterStore) -> dict[Parameter, Product]:
     """Products that alone make a gradient, and are best done as part of the closing update.
 
     The gradient of a single row is never stored. Any but a small one is made and used a tile
@@ -81,7 +81,7 @@ def _places(tile: Tile, pitch: int, depth: int) -> np.ndarray:
 
 
 class Updating:
-    def __init__(self, update: Update, store: Store) -> None:
+    def __init__(self, update: Update, store: ParameterStore) -> None:
         self.update = update
         planes = {"weight": store.weights, "gradient": store.gradients[0], **store.moments}
         self.planes = {name: plane.ctypes.data for name, plane in planes.items()}

@@ -120,7 +120,7 @@ def _yield_address() -> int:
     return int(ctypes.cast(function, ctypes.c_void_p).value or 0)
 
 
-class Team:
+class WorkerPool:
     """The process's worker threads. One tape has them at a time; others play alone."""
 
     def __init__(self) -> None:
@@ -173,8 +173,8 @@ class Team:
 
 
 @cache
-def team() -> Team:
-    return Team()
+def team() -> WorkerPool:
+    return WorkerPool()
 
 
 if hasattr(os, "register_at_fork"):

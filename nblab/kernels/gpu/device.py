@@ -13,14 +13,16 @@ from nblab.kernels.gpu.fusing import Sweep, fused
 from nblab.kernels.gpu.graphs import Graph
 from nblab.kernels.gpu.lowering import applied, sweeps_of
 from nblab.kernels.gpu.terms import Launch, Term, View, Writer
-from nblab.kernels.memory import Matrix, Store
-from nblab.kernels.tape import CLEAR, COPY, Kind, Rule, Tape, Traits
+from nblab.kernels.memory import Matrix, ParameterStore
+from nblab.kernels.tape import CLEAR, COPY, OperandKind, Rule, Tape, Traits
 
 _KNOBS = 16
 _MOST_ROWS = 2048
 _MOST_VALUES = 1 << 26
 
-_NAN_UNLESS_FINITE = Rule(lambda x, nan: {"nan": x * 0}, {"x": Kind.MATRIX, "nan": Kind.TALLY})
+_NAN_UNLESS_FINITE = Rule(
+    lambda x, nan: {"nan": x * 0}, {"x": OperandKind.MATRIX, "nan": OperandKind.TALLY}
+)
 
 _POST = f"""
 struct Cursor {{ long long cells[{ORDER + 1}]; }};
@@ -78,7 +80,7 @@ class Gpu:
     def shards(self, weights: int) -> int:
         return 1
 
-    def chunk(self, store: Store) -> int:
+    def chunk(self, store: ParameterStore) -> int:
         """The most rows in one pass."""
         if self.traits.in_order:  # A gradient reaches back only so far, so both devices must agree.
             return Cpu(self.traits).chunk(store)
@@ -94,7 +96,7 @@ class Gpu:
 
     def program(
         self,
-        store: Store,
+        store: ParameterStore,
         rows: int,
         record: Callable[[Tape], None],
         then: Callable[[Tape, int], None] | None = None,
@@ -115,7 +117,7 @@ class Gpu:
         news, holds = (self.cursor, self._knobs), (holds, self._cursor_there, knobs)
         return Graph(self.card, [post, *launches], self._status, news=news, holds=holds)
 
-    def hook_up(self, store: Store) -> Hookup:
+    def hook_up(self, store: ParameterStore) -> Hookup:
         self._played = store.knobs.data.ptr
         tallies, nans = self.card.pinned(store.tallies.size), self.card.pinned(16)
         here, flags = (View(each.ctypes.data, 1, len(each), 0) for each in (tallies, nans))

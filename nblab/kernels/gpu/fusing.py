@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 from nblab.kernels.gpu.formulas import Lines
 from nblab.kernels.gpu.terms import Launch, Term, Writer, clash
 from nblab.kernels.symbols import Graph, Step, Symbol
-from nblab.kernels.tape import Kind, Rule
+from nblab.kernels.tape import OperandKind, Rule
 
 PRODUCT = Term("product")
 """In the sweep that a product drives, its number for this row and unit."""
@@ -45,7 +45,7 @@ class Sweep:
         self.reads = [view for term in self.touched for view in term.views]
         # A term of no kind that is written to is a row of a table, which no kernel reads.
         self.writes = [view for term in self.written if term.kind for view in term.views]
-        self.tallies = Kind.TALLY in self.rule.operands.values()
+        self.tallies = OperandKind.TALLY in self.rule.operands.values()
         self.reduces = any(self.rule.graph.reductions())
 
     def depends_on(self, earlier: "Sweep") -> bool:
@@ -110,7 +110,7 @@ def _composed(group: list[Sweep]) -> tuple[Graph, dict[str, Term]]:
         results = [(name, graph.evaluate(at, known, perform)) for name, at in graph.results]
         for operand, value in results:
             name = name_of(term := sweep.terms[operand])
-            again = term.kind is Kind.TALLY and name in stored
+            again = term.kind is OperandKind.TALLY and name in stored
             stored[name] = stored[name] + value if again else value
     return Graph.of(stored), terms
 
@@ -121,14 +121,14 @@ class _Kernel:
         self.graph, self.terms = _composed(group)
         self.code = {name: self.writer.spell(term) for name, term in self.terms.items()}
         self.lines = Lines(self.graph, self.code)
-        self.scope = self.lines.hoist(set(self._all(Kind.SCALAR)))
+        self.scope = self.lines.hoist(set(self._all(OperandKind.SCALAR)))
 
-    def _all(self, kind: Kind) -> Iterator[str]:
+    def _all(self, kind: OperandKind) -> Iterator[str]:
         return (name for name, term in self.terms.items() if term.kind is kind)
 
     def launch(self) -> Launch:
         (rows, units), driver = self.group[0].shape, self.group[0].driver
-        tallies, text = list(self._all(Kind.TALLY)), self.lines.text
+        tallies, text = list(self._all(OperandKind.TALLY)), self.lines.text
         text += [f"float {name} = 0;" for name in tallies]
         if any(sweep.reduces for sweep in self.group):
             self._by_rows(rows, units)
@@ -148,7 +148,7 @@ class _Kernel:
         )
 
     def _by_numbers(self, call: Term) -> None:
-        text, scalars = self.lines.text, set(self._all(Kind.SCALAR))
+        text, scalars = self.lines.text, set(self._all(OperandKind.SCALAR))
         loads = [n for n in self.graph.inputs if n not in scalars and self.terms[n] != PRODUCT]
         text.append(f"constexpr int LOADS = {max(len(loads), 1)};")
         text.append("auto load = [&](int row, int unit, float* loaded) {")
@@ -179,7 +179,7 @@ class _Kernel:
         scope = dict(self.scope)
         values = {name: self.lines.value(place, scope) for name, place in self.graph.results}
         for name, value in values.items():
-            adds = self.terms[name].kind is Kind.TALLY
+            adds = self.terms[name].kind is OperandKind.TALLY
             self.lines.text.append(
                 f"{name} += {value};" if adds else f"{self.code[name]} = {value};"
             )

@@ -8,24 +8,29 @@ import numpy as np
 from nblab.kernels.gpu.fusing import Sweep
 from nblab.kernels.gpu.products import convolve, into, multiply, pool
 from nblab.kernels.gpu.terms import Term, View
-from nblab.kernels.memory import Store
+from nblab.kernels.memory import ParameterStore
 from nblab.kernels.tape import (
     COPY,
-    Apply,
+    ApplyRule,
     Convolve,
     Copy,
     Gather,
-    Kind,
+    OperandKind,
     Pool,
     Product,
+    RowTable,
     Rule,
     Scatter,
-    Table,
     Tape,
     Update,
 )
 
-_GATE = {"x": Kind.MATRIX, "y": Kind.MATRIX, "ages": Kind.PER_ROW, "least": Kind.SCALAR}
+_GATE = {
+    "x": OperandKind.MATRIX,
+    "y": OperandKind.MATRIX,
+    "ages": OperandKind.PER_ROW,
+    "least": OperandKind.SCALAR,
+}
 _GATED = {
     False: Rule(lambda x, y, ages, least: {"y": np.where(ages >= least, x, 0)}, _GATE),
     True: Rule(lambda x, y, ages, least: {"y": y + np.where(ages >= least, x, 0)}, _GATE),
@@ -38,12 +43,12 @@ def applied(rule: Rule, /, **operands: Any) -> Sweep:
     for name, kind in rule.operands.items():
         value = operands[name]
         terms[name] = Term.of(View.of(value) if getattr(value, "ndim", 0) else value, kind)
-    shape = next(term.views[0] for term in terms.values() if term.kind is Kind.MATRIX)[1:3]
+    shape = next(term.views[0] for term in terms.values() if term.kind is OperandKind.MATRIX)[1:3]
     return Sweep(rule, terms, shape)
 
 
 def sweeps_of(tape: Tape, cursor: View) -> Iterator[Sweep]:
-    def in_table(table: Table, width: int, first: int, earlier: int = 0) -> Term:
+    def in_table(table: RowTable, width: int, first: int, earlier: int = 0) -> Term:
         code = "table_row($, $, row - $, $)[$ + unit]"
         return Term(code, (cursor, table.value, earlier, width, first))
 
@@ -51,7 +56,7 @@ def sweeps_of(tape: Tape, cursor: View) -> Iterator[Sweep]:
         match operation:
             case Product(out, a, b, add):
                 yield multiply(View.of(out), View.of(a), View.of(b), add)
-            case Apply(rule, operands):
+            case ApplyRule(rule, operands):
                 yield applied(rule, **operands)
             case Copy(out, source, add, _, None):
                 yield into(View.of(out), Term.of(View.of(source)), add)
@@ -66,13 +71,16 @@ def sweeps_of(tape: Tape, cursor: View) -> Iterator[Sweep]:
             case Gather(out, table, width, first, earlier):
                 yield into(View.of(out), in_table(table, width, first, earlier), add=False)
             case Scatter(source, width, first):
-                terms = {"x": Term.of(View.of(source)), "y": in_table(Table.OUTPUTS, width, first)}
+                terms = {
+                    "x": Term.of(View.of(source)),
+                    "y": in_table(RowTable.OUTPUTS, width, first),
+                }
                 yield Sweep(COPY, terms, source.shape)
             case _:
                 raise NotImplementedError(f"The GPU cannot play {type(operation).__name__}.")
 
 
-def _updates(update: Update, store: Store) -> Iterator[Sweep]:
+def _updates(update: Update, store: ParameterStore) -> Iterator[Sweep]:
     """One for each array of weights, so that it can join the product that makes its gradient."""
     planes = {"weight": store.weights, "gradient": store.gradients[0], **store.moments}
     for parameter in update.parameters:

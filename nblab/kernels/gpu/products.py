@@ -10,7 +10,7 @@ from typing import NamedTuple
 from nblab.kernels.gpu.fusing import PRODUCT, Driver, Sweep
 from nblab.kernels.gpu.terms import Term, View
 from nblab.kernels.memory import Arena, padded
-from nblab.kernels.tape import ADD, COPY, Convolve, Kind, Pool, Rule, Way, Window
+from nblab.kernels.tape import ADD, COPY, Convolve, OperandKind, Pool, Rule, Way, Window
 
 
 class Tile(NamedTuple):
@@ -38,7 +38,7 @@ TILES = (
 _ENOUGH_BLOCKS = 96  # Fixed, so that the order of every sum is the same on every card.
 _MOST_PARTS = 64
 
-_ADD_BIAS = Rule(lambda y, bias: {"y": y + bias}, dict.fromkeys(("y", "bias"), Kind.MATRIX))
+_ADD_BIAS = Rule(lambda y, bias: {"y": y + bias}, dict.fromkeys(("y", "bias"), OperandKind.MATRIX))
 
 
 def tile_for(rows: int, columns: int, parts: int = 1) -> Tile:

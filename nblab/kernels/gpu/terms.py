@@ -13,7 +13,7 @@ from typing import NamedTuple, TypeAlias
 from nblab.kernels.devices import ORDER
 from nblab.kernels.memory import Matrix
 from nblab.kernels.symbols import NOISE_MIXERS, NOISE_STEP
-from nblab.kernels.tape import Kind
+from nblab.kernels.tape import OperandKind
 
 MOST_NUMBERS = 2**31 - 2**24
 """In one matrix. Kernels count in 32 bits."""
@@ -70,20 +70,20 @@ class Term(NamedTuple):
 
     code: str
     arguments: tuple[Argument, ...] = ()
-    kind: Kind | None = None
+    kind: OperandKind | None = None
 
     @classmethod
-    def of(cls, value: View | float, kind: Kind = Kind.MATRIX) -> "Term":
+    def of(cls, value: View | float, kind: OperandKind = OperandKind.MATRIX) -> "Term":
         if not isinstance(value, View):
-            return cls("$", (float(value),), Kind.SCALAR)
+            return cls("$", (float(value),), OperandKind.SCALAR)
         code, *steps = {
-            Kind.MATRIX: ("$[row * $ + unit * $]", value.row_step, value.column_step),
-            Kind.PER_UNIT: ("$[unit * $]", value.column_step),
-            Kind.PER_ROW: ("$[row * $]", value.row_step),
-            Kind.SCALAR: ("$[0]",),
-            Kind.TALLY: ("$",),
+            OperandKind.MATRIX: ("$[row * $ + unit * $]", value.row_step, value.column_step),
+            OperandKind.PER_UNIT: ("$[unit * $]", value.column_step),
+            OperandKind.PER_ROW: ("$[row * $]", value.row_step),
+            OperandKind.SCALAR: ("$[0]",),
+            OperandKind.TALLY: ("$",),
         }[kind]
-        if kind is Kind.MATRIX and value.by_row:
+        if kind is OperandKind.MATRIX and value.by_row:
             code, steps = "$[row * $ + unit]", steps[:1]
         return cls(str(code), (value, *steps), kind)  # type: ignore[arg-type]
 

@@ -19,7 +19,7 @@ from nblab.search.executors import dask_worker
 from nblab.search.executors.dask_worker import Order, Report, Task
 from nblab.search.executors.pickling import Stock
 from nblab.search.executors.thread_executor import BEAT, Job, Keep
-from nblab.training.bench import Start
+from nblab.training.reuse import InitialState
 
 TASK_SECONDS = 1.0
 _MOST_RUNS_IN_A_TASK = 256
@@ -64,7 +64,7 @@ def _report(future: Future[Report]) -> Report:
 
 
 class Cluster:
-    def __init__(self, executor: Any, roots: list[list[Start]]) -> None:
+    def __init__(self, executor: Any, roots: list[list[InitialState]]) -> None:
         self._client, self._stock = _checked_client(executor), Stock(roots)
         self._search, self._packed = uuid.uuid4().hex, self._stock.packed()
         self._supplied: dict[str, float] = {}

@@ -12,7 +12,7 @@ from nblab.data.preparation.pipeline import Rows
 from nblab.kernels.cpu.device import compile_rules
 from nblab.search.executors.pickling import Stock
 from nblab.search.executors.thread_executor import Benches
-from nblab.training.engine.precompile import load_everything
+from nblab.training.engine.precompile import precompile
 
 MOST_STOCKS = 4
 """A client that vanishes cannot take its rows back, so the longest unused make way."""
@@ -44,7 +44,7 @@ class _Outpost:
         with _compiling:
             if self._stock is None:
                 stock = Stock.unpacked(self._packed)
-                load_everything()
+                precompile()
                 kinds = [each for each in stock.code if isinstance(each, type)]
                 blocks = [k for k in kinds if issubclass(k, Block) and _is_complete(k)]
                 compile_rules(rule for kind in blocks for rule in kind.rules())

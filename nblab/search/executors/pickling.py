@@ -16,7 +16,7 @@ from nblab.options import Part
 from nblab.search.members import Run
 from nblab.search.references import shared_by, with_rows, without_rows
 from nblab.sharing.definitions import is_installed
-from nblab.training.bench import Start
+from nblab.training.reuse import InitialState
 
 
 def _unchecked(name: str, bases: tuple[type, ...], namespace: dict[str, Any]) -> type:
@@ -65,7 +65,7 @@ class _RunUnpickler(pickle.Unpickler):
 class Stock:
     """All that members have in common: their starts, by first settings and fold, and the code."""
 
-    def __init__(self, roots: list[list[Start]], code: list[Any] | None = None) -> None:
+    def __init__(self, roots: list[list[InitialState]], code: list[Any] | None = None) -> None:
         self.roots, self.code = roots, code or []
 
     def packed(self) -> bytes:
@@ -87,14 +87,14 @@ class Stock:
         load = pickle.Unpickler(io.BytesIO(packed)).load  # noqa: S301
         return cls(load(), load())
 
-    def pack(self, run: Run, start: Start) -> bytes:
+    def pack(self, run: Run, start: InitialState) -> bytes:
         with io.BytesIO() as file, ExitStack() as undo:
             pickler = _RunPickler(file, undo)
             pickler.names = {id(each): name for name, each in shared_by(start, self.code).items()}
             pickler.dump(without_rows(run))
             return file.getvalue()
 
-    def unpack(self, packed: bytes, start: Start) -> Run:
+    def unpack(self, packed: bytes, start: InitialState) -> Run:
         unpickler = _RunUnpickler(io.BytesIO(packed))
         unpickler.things = shared_by(start, self.code)
         return with_rows(unpickler.load(), start)

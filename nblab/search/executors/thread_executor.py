@@ -10,9 +10,9 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 
 from nblab.search.members import Member, Run
-from nblab.training.bench import Bench, Start, build_of
 from nblab.training.engine.divergence import DivergenceError
-from nblab.training.state import Life
+from nblab.training.reuse import Bench, InitialState, build_of
+from nblab.training.state import RunRecord
 
 BEAT = 0.05
 """Seconds between two reports of progress."""
@@ -30,11 +30,11 @@ class Job:
 
     member: Member
     fold: int
-    root: Start
+    root: InitialState
     """Its start, but for the seed."""
 
     @property
-    def start(self) -> Start:
+    def start(self) -> InitialState:
         return self.root.seeded(self.member.seed)
 
     @property
@@ -68,16 +68,16 @@ class Benches:
                 del idle[0]
 
     @contextmanager
-    def holding(self, life: Life) -> Iterator[Bench]:
+    def holding(self, record: RunRecord) -> Iterator[Bench]:
         """An experiment to look at for a moment."""
-        bench = self._take(build_of(life)) or Bench(life)
-        bench.take(life)
+        bench = self._take(build_of(record)) or Bench(record)
+        bench.take(record)
         yield bench
-        self._leave(build_of(life), bench, bench.size)
+        self._leave(build_of(record), bench, bench.size)
 
     def turn(
         self,
-        start: Start,
+        start: InitialState,
         run: Run,
         goal: int,
         seconds: float,
@@ -86,23 +86,23 @@ class Benches:
         alone: bool = True,
     ) -> Run:
         """`run` after about `seconds` more of training. A failure ends this run alone."""
-        began, before = time.thread_time(), run.life or start
+        began, before = time.thread_time(), run.record or start
         try:
             bench = self._take(build_of(before)) or Bench(before)
             bench.take(before)
             seconds = max(seconds, _TRAINING_PER_SWAP * (time.thread_time() - began))
         except Exception as problem:  # noqa: BLE001  A user's plugin may raise anything.
-            return Run(run.life, "failed", _told(problem))
+            return Run(run.record, "failed", _told(problem))
         try:
             why = bench.work(goal, seconds, stopping, alone=alone)
         except DivergenceError as problem:  # Its scratch may hold NaN, so the bench goes.
-            return Run(bench.life(), "diverged", str(problem))
+            return Run(bench.record(), "diverged", str(problem))
         except Exception as problem:  # noqa: BLE001
-            return Run(bench.life(), "failed", _told(problem))
-        life = bench.life()
+            return Run(bench.record(), "failed", _told(problem))
+        record = bench.record()
         if not bench._stale:  # A macro may have left the net half-built.
-            self._leave(build_of(life), bench, bench.size)
-        return Run(life, "stopped" if why else "", why or "")
+            self._leave(build_of(record), bench, bench.size)
+        return Run(record, "stopped" if why else "", why or "")
 
 
 def _told(problem: Exception) -> str:

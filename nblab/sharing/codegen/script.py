@@ -9,19 +9,19 @@ from typing import Any
 import numpy as np
 
 import nblab
-from nblab.changes import Typist, frozen, is_ours
+from nblab.changes import CodeWriter, frozen, is_ours
 from nblab.data import Data
 from nblab.data.switch import Switch
 from nblab.nets.net import Net, usual_synapse
 from nblab.options import Part
 from nblab.sharing import checksums, definitions
 from nblab.training.experiment import Experiment
-from nblab.training.sources import Absent
+from nblab.training.sources import AbsentData
 
 _WIDTH = _MOST_TYPED = 100
 
 
-class Script(Typist):
+class Script(CodeWriter):
     """`variables` are the user's own, among which rows held in memory are looked for by name."""
 
     def __init__(self, variables: Mapping[str, Any]) -> None:
@@ -154,7 +154,7 @@ class Script(Typist):
                 code = self.assign("switch", code, data)
                 self.lines.append(f"{code}.select({self.typed(data.selected)})")
             return code
-        if isinstance(data, Absent):
+        if isinstance(data, AbsentData):
             code = (
                 data.source.code() if data.source else f"{self._need('data', data)}.with_plugins()"
             )

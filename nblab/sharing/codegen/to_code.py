@@ -13,7 +13,7 @@ from nblab.sharing.codegen.script import Script
 from nblab.training.experiment import Experiment
 from nblab.training.journal import Entry, Journal
 from nblab.training.monitors.monitor import CompiledMonitor
-from nblab.training.state import Life, Recipe
+from nblab.training.state import ExperimentConfig, RunRecord
 
 _DEFAULTS = {"validation": "auto", "test": None, "shuffle": None, "warm_up": None, "seed": 0}
 _DEFAULTS |= {"data_seed": None, "device": "cpu"}
@@ -53,11 +53,11 @@ def to_code(thing: Experiment | Net) -> str:
             script.lines.append(f"net = {name}")
     elif isinstance(thing, Experiment):
         with thing._turn:
-            life, into = thing.life(), thing.steps_into_epoch
-        life = replace(life, journal=_nets_first(life.journal))
-        recipe, folded = life.opening()
-        _construct(script, recipe)
-        _Run(script, life, recipe).write(life.journal[folded:], into)
+            record, into = thing.record(), thing.steps_into_epoch
+        record = replace(record, journal=_nets_first(record.journal))
+        config, folded = record.opening()
+        _construct(script, config)
+        _Run(script, record, config).write(record.journal[folded:], into)
     else:
         raise ValueError(f"to_code takes an Experiment or a Net, not {thing!r:.80}.")
     return script.text()
@@ -83,22 +83,22 @@ def _attaches_a_rule(change: Change) -> bool:
     return isinstance(plugin, CompiledMonitor) and is_ours(type(plugin))
 
 
-def _construct(script: Script, recipe: Recipe) -> None:
-    sources, settings, optimizer = recipe.sources, recipe.settings, recipe.optimizer
+def _construct(script: Script, config: ExperimentConfig) -> None:
+    sources, settings, optimizer = config.sources, config.settings, config.optimizer
     named = {
         role: script.data(source, role) if hasattr(source, "prepare") else script.typed(source)
         for role, source in sources.items()
     }
-    net = script.net(recipe.net)
+    net = script.net(config.net)
     options: dict[str, Any] = {}
-    usual = Experiment.usual_optimizer(recipe.net)
+    usual = Experiment.usual_optimizer(config.net)
     if (type(optimizer), optimizer.settings()) != (type(usual), usual.settings()):
         options["optimizer"] = script.part(optimizer)
-    if recipe.loss is not None:
-        options["loss"] = script.part(recipe.loss)
-    if settings["batch_size"] != Experiment.usual_batch(recipe.net, optimizer):
+    if config.loss is not None:
+        options["loss"] = script.part(config.loss)
+    if settings["batch_size"] != Experiment.usual_batch(config.net, optimizer):
         options["batch_size"] = script.typed(settings["batch_size"])
-    seeds = {"seed": recipe.seed, "data_seed": recipe.data_seed}
+    seeds = {"seed": config.seed, "data_seed": config.data_seed}
     typed = {n: script.typed(v) for n, v in (settings | seeds).items()} | named
     options |= {name: typed[name] for name, v in _DEFAULTS.items() if typed[name] != repr(v)}
     words = (f"{name}={code}" for name, code in options.items())
@@ -110,10 +110,10 @@ def _construct(script: Script, recipe: Recipe) -> None:
 class _Run:
     """Writes the changes, with the training between them."""
 
-    def __init__(self, script: Script, life: Life, recipe: Recipe) -> None:
-        self._script, self._life, self._sources = script, life, dict(recipe.sources)
+    def __init__(self, script: Script, record: RunRecord, config: ExperimentConfig) -> None:
+        self._script, self._life, self._sources = script, record, dict(config.sources)
         self._epoch = self._step = 0
-        self._quietly = any(entry.by_plugin for entry in life.journal)
+        self._quietly = any(entry.by_plugin for entry in record.journal)
 
     def write(self, entries: Sequence[Entry], into: int) -> None:
         for entry in _last_of_each_drag(entries):

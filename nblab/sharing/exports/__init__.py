@@ -9,7 +9,7 @@ from importlib.util import find_spec
 from typing import Any
 
 from nblab import atomic
-from nblab.sharing.exports.recipe import recipe_for
+from nblab.sharing.exports.export_graph import recipe_for
 from nblab.training.experiment import Experiment
 
 __all__ = ["to_numpy", "to_onnx", "to_torch"]

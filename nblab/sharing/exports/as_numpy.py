@@ -13,7 +13,7 @@ from typing import Any
 import numpy as np
 
 from nblab.sharing.exports import readers, windows
-from nblab.sharing.exports.recipe import Recipe
+from nblab.sharing.exports.export_graph import ExportGraph
 from nblab.sharing.exports.values import Loop, Names, Value
 
 MOST_WRITTEN_OUT = 10_000
@@ -71,7 +71,7 @@ _OWN += ["matrix", "coded", "seconds", "convolve", "pool", "views", "COLUMNS", "
 _OWN += ["cells", "numbers", "datetime"]
 
 
-def source(recipe: Recipe) -> str:
+def source(recipe: ExportGraph) -> str:
     writer = _Writer(recipe)
     body, answer = writer.lines(None), writer.said[recipe.result.serial]
     if not recipe.takes_a_matrix and recipe.named and any(map(str.isdigit, recipe.columns)):
@@ -146,7 +146,7 @@ def _number(number: float) -> str:
 class _Writer:
     """A value that has no name and is used once is written where it is used."""
 
-    def __init__(self, recipe: Recipe) -> None:
+    def __init__(self, recipe: ExportGraph) -> None:
         self._values = recipe.values
         self.read = ("np.asarray({}, float)" if recipe.plain else "numbers({})").format
         self._name = Names([*_OWN, *(name for name in dir(builtins) if name != "input")])

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 from onnx import ModelProto, TensorProto, helper, numpy_helper
 
-from nblab.sharing.exports.recipe import Recipe
+from nblab.sharing.exports.export_graph import ExportGraph
 from nblab.sharing.exports.values import Loop, Names, Value
 
 OPSET, ML_OPSET, IR_VERSION = 17, 2, 8
@@ -22,7 +22,7 @@ _NODES |= {"greater_equal": "GreaterOrEqual", "bitwise_and": "And", "bitwise_or"
 _NODES |= {"invert": "Not", "where": "Where", "isnan": "IsNaN", "matmul": "MatMul"}
 
 
-def model(recipe: Recipe) -> ModelProto:
+def model(recipe: ExportGraph) -> ModelProto:
     graph = _Graph(recipe)
     graph.write(None)
     answer, width = graph.said[recipe.result.serial], recipe.result.width
@@ -51,7 +51,7 @@ def _kind(value: Value) -> int:
 class _Graph:
     """`said` has the name of each value's tensor."""
 
-    def __init__(self, recipe: Recipe) -> None:
+    def __init__(self, recipe: ExportGraph) -> None:
         self._values = recipe.values
         self.name = Names(() if recipe.takes_a_matrix else recipe.columns)
         self.answer = self.name("y" if recipe.labels is None else "probabilities")

@@ -8,7 +8,7 @@ import torch
 from torch.nn import functional
 
 from nblab.sharing.exports import readers
-from nblab.sharing.exports.recipe import Recipe
+from nblab.sharing.exports.export_graph import ExportGraph
 from nblab.sharing.exports.values import Loop, Names, Value
 
 
@@ -55,7 +55,7 @@ class Exported(torch.nn.Module):
     `columns`, `outputs` and `labels` name what goes in and what comes out.
     """
 
-    def __init__(self, recipe: Recipe) -> None:
+    def __init__(self, recipe: ExportGraph) -> None:
         super().__init__()
         self.columns, self.outputs, self.labels = recipe.columns, recipe.outputs, recipe.labels
         self.weights = torch.nn.ParameterDict()

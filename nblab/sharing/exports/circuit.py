@@ -7,8 +7,8 @@ from typing import Any
 
 import numpy as np
 
-from nblab.compiler.circuit import Array, Copying, Port, Unit, Wire
-from nblab.compiler.forward import Columns
+from nblab.compiler.circuit import CircuitNode, Copying, Port, WeightArray, Wire
+from nblab.compiler.forward import ColumnMap
 from nblab.kernels.symbols import ACROSS_UNITS, Step
 from nblab.kernels.tape import Convolve, Pool, Rule
 from nblab.nets.plan import Plan
@@ -97,15 +97,15 @@ def _flat(value: Value) -> Value:
 class Walk:
     """`starts` is true in each row before which a net with memory must forget."""
 
-    def __init__(self, plan: Plan, places: Columns, weights: Mapping[str, np.ndarray]) -> None:
+    def __init__(self, plan: Plan, places: ColumnMap, weights: Mapping[str, np.ndarray]) -> None:
         self._plan, self._places, self._schedule = plan, places, plan.schedule
         self._weights = {
             name: values.constant(weights[name], learns=array.learns).named(name)
             for name, array in plan.arrays.items()
         }
         self._names = {unit: name for name, unit in reversed(plan.units.items())}
-        self._now: dict[Unit, Value] = {}
-        self._before: dict[Unit, Value] = {}
+        self._now: dict[CircuitNode, Value] = {}
+        self._before: dict[CircuitNode, Value] = {}
         """A unit's earlier values side by side, the newest first."""
 
     def outputs(self, x: Value, starts: Value | None = None) -> Value:
@@ -149,7 +149,7 @@ class Walk:
         order = [place for layer in outputs for place in self._places.outputs[str(layer.name)]]
         return columns(beside([self._now[unit] for unit in outputs.values()]), np.argsort(order))
 
-    def _unit(self, unit: Unit) -> Value:
+    def _unit(self, unit: CircuitNode) -> Value:
         if unit.rules is None:
             return self._port(unit.x)
         operands: dict[str, Any] = {**unit.scalars, "training": 0.0}
@@ -187,7 +187,7 @@ class Walk:
         wire.forward(tape, out, x, weights, False)
         return out.value  # type: ignore[no-any-return]
 
-    def _array(self, array: Array | None) -> Value | float:
+    def _array(self, array: WeightArray | None) -> Value | float:
         return 0.0 if array is None else self._weights[array.name]
 
     def _zeros(self, width: int) -> Value:

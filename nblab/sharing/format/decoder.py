@@ -19,7 +19,7 @@ from nblab.data.reading import read
 from nblab.data.reading.opening import locate
 from nblab.data.source import LeftOut, Source
 from nblab.data.switch import Switch
-from nblab.data.tables.column_formats import customs_of
+from nblab.data.tables.column_formats import formats_of
 from nblab.data.tables.table import listed
 from nblab.nets.net import Net
 from nblab.options import Part
@@ -28,7 +28,7 @@ from nblab.sharing.format import dataframes, schema
 from nblab.sharing.format.archive import Refusal
 from nblab.sharing.format.encoder import AS_TEXT
 from nblab.training.journal import Journal
-from nblab.training.sources import Absent
+from nblab.training.sources import AbsentData
 
 _UNDER_WAY, _THE_EXPERIMENT = object(), object()
 
@@ -101,7 +101,7 @@ class Decoder:
         folder: Path,
         *,
         trust: bool,
-        find: Callable[[Absent], Any] = lambda absent: absent,
+        find: Callable[[AbsentData], Any] = lambda absent: absent,
     ) -> None:
         if (names := saved_code(shared)) and trust is not True:
             raise NeedsTrust(names)
@@ -199,7 +199,7 @@ class Decoder:
             and all(isinstance(plugin, Plugin) for plugin in plugins)
         ):
             raise ValueError("The data's source, checksum or plugins are something else.")
-        absent = Absent(
+        absent = AbsentData(
             checksum, list(_plain(targets)), _plain(inputs), checked_scale(scale), plugins, source
         )
         if "rows" not in rows:
@@ -223,7 +223,7 @@ class Decoder:
             tuple(map(str, told.get("notes", ()))),
             told["sheet"],
             tuple(told["sheets"]),
-            customs_of(_plain(self.decode(told.get("customs", {})))),
+            formats_of(_plain(self.decode(told.get("customs", {})))),
         )
 
     def _argument(self, value: Any) -> Any:

@@ -28,8 +28,8 @@ from nblab.sharing.format import dataframes, schema
 from nblab.sharing.format.archive import PLAIN_KINDS
 from nblab.training.experiment import Experiment
 from nblab.training.journal import Journal
-from nblab.training.sources import Absent
-from nblab.training.state import Attached
+from nblab.training.sources import AbsentData
+from nblab.training.state import MonitorState
 
 AS_TEXT: dict[str, Any] = {
     "Timestamp": (pd.Timestamp, pd.Timestamp),
@@ -110,7 +110,7 @@ class Encoder:
         return tagged("array", file=name)
 
     def _ours(self, value: Any) -> Any:
-        if isinstance(value, Attached):
+        if isinstance(value, MonitorState):
             value = replace(value, attributes=self._savable(value))
         if tag := schema.TAG_OF_RECORD.get(type(value)):
             return self._tagged(tag, **schema.RECORDS[tag].fields_of(value))
@@ -123,13 +123,13 @@ class Encoder:
         if isinstance(value, Switch):
             choices = {name: value[name] for name in value}
             return self._tagged("Switch", choices=choices, selected=value.selected)
-        if isinstance(value, Data | Absent) or hasattr(type(value), "for_scoring"):
+        if isinstance(value, Data | AbsentData) or hasattr(type(value), "for_scoring"):
             return self._data(value)
         if isinstance(value, Experiment):
             return tagged("experiment")
         return self._code(value)
 
-    def _savable(self, attached: Attached) -> dict[str, Any]:
+    def _savable(self, attached: MonitorState) -> dict[str, Any]:
         """A plugin's open file or widget is no reason to lose a run."""
         savable = {}
         for name, value in attached.attributes.items():
@@ -163,7 +163,9 @@ class Encoder:
         in_memory = isinstance(data, Data)
         kept = in_memory and self._kept(data)
         chosen = (
-            data.inputs if getattr(data, "inputs_were_chosen", isinstance(data, Absent)) else None
+            data.inputs
+            if getattr(data, "inputs_were_chosen", isinstance(data, AbsentData))
+            else None
         )
         checksums.refuse_odd_names(data.header if kept else [*data.targets, *(chosen or ())])
         fields = self._tagged(

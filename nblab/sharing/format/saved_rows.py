@@ -12,8 +12,8 @@ from nblab.data.tables.rows import Rows
 from nblab.sharing import checksums
 from nblab.sharing.format.archive import Refusal
 from nblab.training.data_binding import current
-from nblab.training.sources import Absent
-from nblab.training.state import Life
+from nblab.training.sources import AbsentData
+from nblab.training.state import RunRecord
 
 MOST_DATA_BYTES = 256_000_000
 """Rows that take more memory than this are left out, unless they are asked for."""
@@ -24,15 +24,17 @@ def _each(sources: dict[str, Any]) -> Iterator[Any]:
         yield from (source[name] for name in source) if isinstance(source, Switch) else [source]
 
 
-class Keeping:
+class RowSelection:
     """Chooses whose rows are written: those in use, and not those that they have replaced."""
 
-    def __init__(self, life: Life, wish: bool | str) -> None:
-        given = [entry.change.options for entry in life.journal if not entry.change.path]
-        waiting = [entry.change.options for entry in life.journal[life.state.entries :]]
-        present = [each for at in (life.state.recipe.sources, *waiting) for each in _each(at)]
-        flips = (entry.change.values[-1] for entry in life.journal if entry.change.verb == "select")
-        sources = (life.origin.sources, *given, *({"": switch} for switch in flips))
+    def __init__(self, record: RunRecord, wish: bool | str) -> None:
+        given = [entry.change.options for entry in record.journal if not entry.change.path]
+        waiting = [entry.change.options for entry in record.journal[record.state.entries :]]
+        present = [each for at in (record.state.config.sources, *waiting) for each in _each(at)]
+        flips = (
+            entry.change.values[-1] for entry in record.journal if entry.change.verb == "select"
+        )
+        sources = (record.origin.sources, *given, *({"": switch} for switch in flips))
         self._ever = {id(each) for at in sources for each in _each(at)} | set(map(id, present))
         self._wish, self._checksum = wish, cache(checksums.checksum)
         self._kept = [each for each in present if wish and isinstance(each, Data)]
@@ -61,19 +63,19 @@ class Keeping:
         return alike and self._checksum(a) == self._checksum(b)
 
 
-def without_traces(life: Life, keeping: Keeping) -> Life:
+def without_traces(record: RunRecord, keeping: RowSelection) -> RunRecord:
     """If the rows are left out, so is all that would tell what they were."""
-    state = life.state
-    data = current(state.recipe.sources["data"])
+    state = record.state
+    data = current(state.config.sources["data"])
     at_hand = isinstance(data, Data) and state.prepared and isinstance(state.prepared.train, Rows)
     if state.prepared is None or (at_hand and keeping(data) is not None):
-        return replace(life, state=replace(state, learned=replace(state.learned, present=None)))
+        return replace(record, state=replace(state, learned=replace(state.learned, present=None)))
     learned = state.learned.for_a_file_without(data if at_hand else None, state.prepared)
-    folds = life.out_of_fold and replace(life.out_of_fold, answers={})
-    return replace(life, state=replace(state, learned=learned), out_of_fold=folds)
+    folds = record.out_of_fold and replace(record.out_of_fold, answers={})
+    return replace(record, state=replace(state, learned=learned), out_of_fold=folds)
 
 
-class Finding:
+class RowFinder:
     """Gives data that was left out the rows that the caller has brought, by their checksum."""
 
     def __init__(self, brought: Any) -> None:
@@ -87,7 +89,7 @@ class Finding:
         self._problem = ""
         self._files: dict[tuple[int, str | None], Any] = {}
 
-    def __call__(self, absent: Absent) -> Any:
+    def __call__(self, absent: AbsentData) -> Any:
         self._wanted.add(str(absent.checksum))
         for place, each in enumerate(self._brought):
             rows = each if hasattr(each, "prepare") else self._read(place, absent)
@@ -96,7 +98,7 @@ class Finding:
                 return absent.filled(rows)
         return absent
 
-    def _read(self, place: int, absent: Absent) -> Any:
+    def _read(self, place: int, absent: AbsentData) -> Any:
         from nblab.data.reading import read
 
         if (key := (place, absent.checksum)) not in self._files:

@@ -13,11 +13,11 @@ from nblab.data.splitting.holdout import Split
 from nblab.data.splitting.learned_rows import Fingerprints, LearnedRows
 from nblab.data.tables.calendar import Calendar
 from nblab.data.tables.layout import Layout
-from nblab.data.tables.table import Setting
+from nblab.data.tables.table import TableContext
 from nblab.sharing.format.migrations import Version1Split
 from nblab.training.inference.scoring import OutOfFold
 from nblab.training.journal import Entry
-from nblab.training.state import Attached, Life, Numbers, Recipe, State
+from nblab.training.state import ExperimentConfig, MonitorState, RunRecord, Snapshot, TrainState
 
 
 class Record(NamedTuple):
@@ -40,11 +40,16 @@ def _record(kind: type, fields: str, **renamed: str) -> Record:
 
 
 RECORDS = {
-    "Life": _record(Life, "state origin journal history drawing name goal fed out_of_fold"),
-    "State": _record(State, "recipe preparation numbers plugins draws entries learned"),
-    "Recipe": _record(Recipe, "net sources optimizer loss seed settings data_seed split"),
-    "Numbers": _record(Numbers, "run weights kept moments tallies recall review"),
-    "Attached": _record(Attached, "plugin since remembered attributes"),
+    "Life": _record(RunRecord, "state origin journal history drawing name goal fed out_of_fold"),
+    "State": _record(
+        Snapshot,
+        "recipe preparation numbers plugins draws entries learned",
+        recipe="config",
+        numbers="train_state",
+    ),
+    "Recipe": _record(ExperimentConfig, "net sources optimizer loss seed settings data_seed split"),
+    "Numbers": _record(TrainState, "run weights kept moments tallies recall review"),
+    "Attached": _record(MonitorState, "plugin since remembered attributes"),
     "Entry": _record(
         Entry, "step epoch finished into change label whole ended_epoch by_plugin split"
     ),
@@ -55,7 +60,7 @@ RECORDS = {
         "setting inputs targets kinds named flat series one_hot scale row_shape one_scale "
         "named_shapes sequences unused customs calendar",
     ),
-    "Setting": _record(Setting, "header ahead classes seed"),
+    "Setting": _record(TableContext, "header ahead classes seed"),
     "Calendar": _record(Calendar, "columns unit step weekdays parts"),
     "Split": _record(
         Split, "rows validation future trained_until unscored note kept_sides checks_test"

@@ -19,8 +19,8 @@ from nblab.teaching.doctor.trials import LEAST_STEPS, OutOfTimeError, Trials
 from nblab.training.experiment import Experiment
 from nblab.training.glimpses import has_target, plan_of, steady
 from nblab.training.journal import Entry
-from nblab.training.sources import Absent
-from nblab.training.state import Life
+from nblab.training.sources import AbsentData
+from nblab.training.state import RunRecord
 
 _ENOUGH_STEPS = 500  # With fewer, it takes both a few epochs and a few steps to tell.
 _FEW_EPOCHS, _FEW_STEPS = 5, 20
@@ -28,7 +28,7 @@ _FEW_EPOCHS, _FEW_STEPS = 5, 20
 
 class _Treatment(NamedTuple):
     fix: Fix
-    before: Life
+    before: RunRecord
     last_entry: Entry
 
 
@@ -67,7 +67,7 @@ class Doctor(Observable, Shown):
         """A sentence on why such a run cannot be examined, or "" if it can."""
         if not has_target(experiment):
             return "The doctor holds answers against targets, and this net learns without any."
-        if isinstance(rows := experiment.prepared.train, Absent):
+        if isinstance(rows := experiment.prepared.train, AbsentData):
             return str(rows.refusal())
         if not isinstance(rows, Rows):
             return "The doctor cannot repeat a stream in its trials. Train on a table of its rows."
@@ -91,12 +91,12 @@ class Doctor(Observable, Shown):
         with steady(experiment):
             if self.is_current:
                 return self.latest
-            life = None if (refusal := self._refusal()) else experiment.life()
+            record = None if (refusal := self._refusal()) else experiment.record()
             moment, epoch = self._now(), experiment.epoch
         with self._examining:
             if moment == self._moment:  # Another thread has just done it.
                 return self.latest
-            found = self._diagnose(life, wanted) if life else Diagnosis("not examined", refusal)
+            found = self._diagnose(record, wanted) if record else Diagnosis("not examined", refusal)
             if not wanted():
                 return None
             self.latest, self._moment = (found := replace(found, epoch=epoch)), moment
@@ -109,7 +109,7 @@ class Doctor(Observable, Shown):
         if (fix := diagnosis.fix) is None:
             raise ValueError(f"There is no fix to apply. {diagnosis.headline}.")
         with steady(self.experiment):
-            before = self.experiment.life()
+            before = self.experiment.record()
             fix.apply(self.experiment)
             treatment = _Treatment(fix, before, self.experiment.journal[-1])
             self._treatments = [*self._standing(), treatment]
@@ -148,8 +148,8 @@ class Doctor(Observable, Shown):
             return "Learning is switched off, so no step changes a weight."
         return self.unsuited(self.experiment)
 
-    def _diagnose(self, life: Life, wanted: Callable[[], bool]) -> Diagnosis:
-        trials = Trials(life, self.experiment.device, self.seconds, wanted)
+    def _diagnose(self, record: RunRecord, wanted: Callable[[], bool]) -> Diagnosis:
+        trials = Trials(record, self.experiment.device, self.seconds, wanted)
         more = max(trials.seconds_needed, round(3 * self.seconds), 1)
         too_large = (
             f"Trials of this net take more than {self.seconds:g} s. Allow them longer, as in "

@@ -6,12 +6,12 @@ from typing import Any
 
 from nblab.blocks.layers import Layer, Linear, Softmax, Tanh
 from nblab.blocks.optimizers import SGD
-from nblab.changes import Change, Typist
+from nblab.changes import Change, CodeWriter
 from nblab.data.plugins import Normalizer, Plugin, Standardize
 from nblab.nets.net import Net
 from nblab.training.experiment import Experiment
 from nblab.training.glimpses import steady
-from nblab.training.monitors.annealing import DynamicAnnealing, Glide, StepAnnealing
+from nblab.training.monitors.annealing import DynamicAnnealing, Interpolation, StepAnnealing
 from nblab.training.monitors.monitor import EarlyStopping
 
 WIDE = 32
@@ -69,7 +69,7 @@ def rate(experiment: Experiment, value: float) -> Fix:
     """A schedule would take the rate back, so it goes first."""
     value, fix = float(f"{value:.1g}"), NOTHING
     for place, plugin in reversed(list(enumerate(experiment.plugins))):
-        glides = isinstance(plugin, Glide) and plugin.learning_rate is not None
+        glides = isinstance(plugin, Interpolation) and plugin.learning_rate is not None
         if glides or isinstance(plugin, StepAnnealing | DynamicAnnealing):
             fix += Fix.of(f"remove {type(plugin).__name__}", Change("detach", (place,)))
     way = "lower" if value < experiment.learning_rate else "raise"
@@ -102,7 +102,7 @@ def scaling(experiment: Experiment, inputs: bool, target_range: tuple[float, flo
     data = experiment.data
     for plugin in plugins:
         data = data | plugin
-    line = " | ".join(["exp.data = exp.data", *map(Typist().part, plugins)])
+    line = " | ".join(["exp.data = exp.data", *map(CodeWriter().part, plugins)])
     words = f"scale the {' and the '.join(str(plugin.settings()['only']) for plugin in plugins)}"
     return Fix((words,), (Change("set", options={"data": data}),), (line,))
 

@@ -15,7 +15,7 @@ from nblab.training.engine.divergence import DivergenceError
 from nblab.training.experiment import Experiment
 from nblab.training.glimpses import affordable, plan_of, thinned
 from nblab.training.monitors.monitor import CompiledMonitor
-from nblab.training.state import Life
+from nblab.training.state import RunRecord
 
 LEAST_STEPS = 40
 """A shorter trial shows nothing."""
@@ -101,12 +101,14 @@ def _evened_out(rows: Rows) -> Rows:
 class Trials:
     """Holds the run as it was at one moment. The experiment itself is free to go on."""
 
-    def __init__(self, life: Life, device: str, seconds: float, wanted: Callable[[], bool]) -> None:
-        self._life, self._device, self._seconds, self._wanted = life, device, seconds, wanted
+    def __init__(
+        self, record: RunRecord, device: str, seconds: float, wanted: Callable[[], bool]
+    ) -> None:
+        self._life, self._device, self._seconds, self._wanted = record, device, seconds, wanted
         self._began = time.thread_time()
-        self.patient = Experiment.living(life, device)
+        self.patient = Experiment.from_record(record, device)
         """A copy that is looked at, and never trained."""
-        restarts = (entry for entry in reversed(life.journal) if entry.change.verb == "randomize")
+        restarts = (entry for entry in reversed(record.journal) if entry.change.verb == "randomize")
         restart = next(restarts, None)
         self.first_epoch = restart.finished if restart else 0
         self.age = self.patient.steps - (restart.step if restart else 0)
@@ -194,7 +196,7 @@ class Trials:
 
     def copy(self, fix: Fix) -> Experiment:
         """Plugins written in Python are left out, since they may print, save or change things."""
-        copy = Experiment.living(self._life, self._device)
+        copy = Experiment.from_record(self._life, self._device)
         fix.apply(copy)
         for plugin in copy.plugins:
             if not isinstance(plugin, CompiledMonitor):

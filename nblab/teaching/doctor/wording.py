@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from nblab.data.target_leakage import giveaways
+from nblab.data.target_leakage import leaking_inputs
 from nblab.teaching.doctor.causes import (
     DEAD,
     GUESSING,
@@ -106,7 +106,7 @@ def _well(trials: Trials) -> Diagnosis:
         words += f" Its trials were cut to {trials.steps:,} steps; more seconds would tell more."
     if trials.patient.prepared.validation is None:
         words += " With no validation rows, overfitting would not show."
-    if leaks := giveaways(current(trials.patient.data), trials.patient.prepared.preparation):
+    if leaks := leaking_inputs(current(trials.patient.data), trials.patient.prepared.preparation):
         words += f" But {leaks[0]}"
     return Diagnosis("healthy", words, _standing(trials), _history(trials))
 

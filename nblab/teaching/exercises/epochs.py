@@ -15,7 +15,7 @@ from nblab.teaching.exercises.duplicates import size_without_copies
 from nblab.training.data_binding import current
 from nblab.training.experiment import Experiment
 from nblab.training.monitors.macro import Macro
-from nblab.training.state import Life
+from nblab.training.state import RunRecord
 
 TOLERANCE = 1.5
 """A run's own count stands unless it has done this many times as much. That leaves room for an
@@ -48,15 +48,15 @@ class _Stretch:
 
 def epochs_of(experiment: Experiment, scored: Data | None, epoch_size: int | None) -> Epochs:
     """`scored` has the exercise's rows. `epoch_size` is the rows in an epoch, if that is stated."""
-    counted, life = experiment.epoch + bool(experiment.row), experiment.life()
-    stretches = list(_stretches(life))
+    counted, record = experiment.epoch + bool(experiment.row), experiment.record()
+    stretches = list(_stretches(record))
     unseen_rows = 0
     if epoch_size is not None:
         passes = sum(stretch.rows for stretch in stretches) / epoch_size
     else:
-        every = [*(each.data for each in stretches), current(life.state.recipe.sources["data"])]
+        every = [*(each.data for each in stretches), current(record.state.config.sources["data"])]
         tables = {id(data.held): data for data in every if isinstance(data, Data)}
-        layout = life.state.preparation.layout
+        layout = record.state.preparation.layout
         sizes = {key: _size(data, scored, layout) for key, data in tables.items()}
         known, scored_rows = max(sizes.values(), default=0), 0 if scored is None else len(scored)
         times = _BELIEVED_BESIDE_A_TABLE if known else _BELIEVED
@@ -76,13 +76,15 @@ def epochs_of(experiment: Experiment, scored: Data | None, epoch_size: int | Non
     return Epochs(counted, round(passes), unseen_rows)
 
 
-def _stretches(life: Life) -> Iterator[_Stretch]:
+def _stretches(record: RunRecord) -> Iterator[_Stretch]:
     """From the journal's steps, since an epoch can be made long, or started again without end."""
-    settings = life.origin.settings | {"data": life.origin.sources["data"]}
+    settings = record.origin.settings | {"data": record.origin.sources["data"]}
     steps = epochs = 0
-    for entry in (*life.journal, None):
+    for entry in (*record.journal, None):
         end = (
-            (life.state.steps, life.state.epoch) if entry is None else (entry.step, entry.finished)
+            (record.state.steps, record.state.epoch)
+            if entry is None
+            else (entry.step, entry.finished)
         )
         if end[0] > steps and settings["learning"]:
             yield _stretch(settings, end[0] - steps, max(0, end[1] - epochs))

@@ -9,8 +9,8 @@ from nblab.sharing.format import archive
 from nblab.sharing.format.decoder import Decoder
 from nblab.training.data_binding import current
 from nblab.training.experiment import Experiment
-from nblab.training.sources import Absent
-from nblab.training.state import Life
+from nblab.training.sources import AbsentData
+from nblab.training.state import RunRecord
 
 MOST_BYTES = 100_000_000
 _FEW_CELLS = 5_000_000
@@ -34,13 +34,15 @@ def opened(path: Path, *, trust: bool, rows: str) -> Submission:
     with archive.opened(path) as file:
         document = file.document
         decoder = Decoder(document["shared"], file.array, path.absolute().parent, trust=trust)
-        if not isinstance(life := decoder.decode(document["content"]), Life):
-            raise archive.Refusal(f"it holds a {type(life).__name__} with no experiment around it.")
-        life.opening()  # This checks the start of the journal.
-        skipped = rows != "always" and not _is_cheap(life, plugins_allowed=rows == "if few")
-        experiment = Experiment.living(_without_rows(life) if skipped else life, "cpu")
+        if not isinstance(record := decoder.decode(document["content"]), RunRecord):
+            raise archive.Refusal(
+                f"it holds a {type(record).__name__} with no experiment around it."
+            )
+        record.opening()  # This checks the start of the journal.
+        skipped = rows != "always" and not _is_cheap(record, plugins_allowed=rows == "if few")
+        experiment = Experiment.from_record(_without_rows(record) if skipped else record, "cpu")
         decoder.finish(experiment)
-        return Submission(experiment, int(life.history[:, 0].max(initial=0)), skipped)
+        return Submission(experiment, int(record.history[:, 0].max(initial=0)), skipped)
 
 
 def refuse_other_files(path: Path) -> None:
@@ -57,24 +59,24 @@ def refuse_other_files(path: Path) -> None:
             raise ValueError(f"it is {what if size else 'empty'}. Ask for what nl.save writes.")
 
 
-def _is_cheap(life: Life, *, plugins_allowed: bool) -> bool:
-    preparation = life.state.preparation
-    sources = map(current, life.state.recipe.sources.values())
+def _is_cheap(record: RunRecord, *, plugins_allowed: bool) -> bool:
+    preparation = record.state.preparation
+    sources = map(current, record.state.config.sources.values())
     tables = [source for source in sources if isinstance(source, Data)]
     width = len(preparation.input_names) + len(preparation.output_names)
     plain = plugins_allowed or not any(table.plugins for table in tables)
     return plain and width * sum(map(len, tables)) <= _FEW_CELLS
 
 
-def _without_rows(life: Life) -> Life:
+def _without_rows(record: RunRecord) -> RunRecord:
     """As if it had been saved with `data=False`, except that its journal keeps the raw tables."""
 
     def absent(source: Any) -> Any:
         if not isinstance(data := current(source), Data):
             return source
         inputs = data.inputs if data.inputs_were_chosen else None
-        return Absent(None, data.targets, inputs, data.scale, data.plugins)
+        return AbsentData(None, data.targets, inputs, data.scale, data.plugins)
 
-    recipe = life.state.recipe
-    sources = {role: absent(source) for role, source in recipe.sources.items()}
-    return replace(life, state=replace(life.state, recipe=replace(recipe, sources=sources)))
+    config = record.state.config
+    sources = {role: absent(source) for role, source in config.sources.items()}
+    return replace(record, state=replace(record.state, config=replace(config, sources=sources)))

@@ -17,7 +17,7 @@ import cloudpickle
 import psutil
 
 import nblab
-from nblab.training.engine.precompile import load_everything
+from nblab.training.engine.precompile import precompile
 
 _POLL_SECONDS = 0.01
 _PATIENCE = 10
@@ -134,7 +134,7 @@ def serve() -> None:
     except Exception:  # noqa: BLE001 (rebuilding an object can raise anything)
         reply(None)
         return
-    load_everything()  # Compiling the kernels must not count against the first call.
+    precompile()  # Compiling the kernels must not count against the first call.
     gc.freeze()
     reply(os.getpid())
     with suppress(EOFError, BrokenPipeError):

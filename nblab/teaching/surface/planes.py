@@ -150,18 +150,18 @@ def _weights_by_epoch(experiment: Experiment) -> list[dict[str, np.ndarray]]:
     if not isinstance(experiment.prepared.train, Rows):
         raise ValueError("A run's path is replayed, and a stream is too dear to read again.")
     with glimpses.steady(experiment):
-        life, now = experiment.life(), dict(experiment.weights)
+        record, now = experiment.record(), dict(experiment.weights)
         shares = np.linspace(0, 1, PATH_EPOCHS)[:-1] ** 2
         found, twin = [], None
         for epoch in np.unique((shares * experiment.epoch).astype(int)).tolist():
             nearest = experiment._snapshots.before(epoch)
             if nearest is not None and experiment._snapshots.gap > _LONGEST_REPLAY:
-                found.append(nearest.numbers.weights)
+                found.append(nearest.train_state.weights)
                 continue
             if twin is None or (nearest is not None and nearest.epoch > twin.epoch):
-                twin = experiment._at(epoch, life)
+                twin = experiment._at(epoch, record)
             else:
-                twin._replay(life.journal, epoch)
+                twin._replay(record.journal, epoch)
             found.append({} if twin._stale else dict(twin.weights))
 
     def shapes(arrays: dict[str, np.ndarray]) -> dict[str, tuple[int, ...]]:

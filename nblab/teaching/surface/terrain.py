@@ -7,7 +7,7 @@ import numpy as np
 from nblab.training import glimpses, weights
 from nblab.training.engine.model import Model
 from nblab.training.experiment import Experiment
-from nblab.training.inference.passes import Looking
+from nblab.training.inference.passes import InferencePasses
 
 _LOOKS = 100  # A whole surface may cost as much as so many frames of a view.
 _LEAST_ROWS = 64
@@ -34,14 +34,14 @@ class Terrain:
             every = experiment.rows("train")
             fitting = glimpses.affordable(experiment, len(every), _LEAST_ROWS, _LOOKS / points)
             taken = glimpses.thinned(experiment, every, rows or fitting)
-            self._model = Model(theirs.plan, theirs.lesson, theirs.optimizer, "cpu")
+            self._model = Model(theirs.plan, theirs.supervision, theirs.optimizer, "cpu")
             self.here = self.point(experiment.weights)
             """Where the experiment is."""
         self.rows, self.all_rows = len(taken), len(every)
         self.arrays = theirs.plan.arrays
         self.decays = self.point({n: float(not a.is_bias) for n, a in self.arrays.items()})
         """1 for a weight and 0 for a bias."""
-        looking = Looking(self._model)
+        looking = InferencePasses(self._model)
         self._loss = looking.measuring(taken, gradients=False)
         self._both = looking.measuring(taken, gradients=True)
 

@@ -6,17 +6,17 @@ from nblab.blocks.nodes import Input
 from nblab.teaching.rehearsal import on_one_row
 from nblab.teaching.worksheet.wiring import Wiring
 from nblab.training.engine.divergence import DivergenceError
-from nblab.training.state import Life
+from nblab.training.state import RunRecord
 
 
 class Measurements:
     """`sums`, `outputs` and `deltas` are by the unit's number, and the rest as `exp.weights` is."""
 
-    def __init__(self, life: Life, row: int) -> None:
-        copy = on_one_row(life, row)
+    def __init__(self, record: RunRecord, row: int) -> None:
+        copy = on_one_row(record, row)
         self.model, self.preparation = copy._model, copy.prepared.preparation
         self.wiring, self.rows = Wiring(self.model.plan), copy.rows()
-        self.before, self.gradients = life.state.numbers, copy.gradients()
+        self.before, self.gradients = record.state.train_state, copy.gradients()
         self.sums: dict[int, float] = {}
         self.outputs: dict[int, float] = {}
         self.deltas: dict[int, float] = {}
@@ -31,7 +31,7 @@ class Measurements:
                 self.deltas |= zip(numbers, probe.gradients().ravel().tolist(), strict=True)
         try:
             copy.step()
-            self.loss, self.after = copy.latest["loss"], copy.life().state.numbers
+            self.loss, self.after = copy.latest["loss"], copy.record().state.train_state
             copy.learning = False
             copy.step()
         except DivergenceError:

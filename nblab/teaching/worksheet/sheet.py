@@ -18,7 +18,7 @@ from nblab.teaching.worksheet.wiring import unsuited
 from nblab.teaching.worksheet.working import Working
 from nblab.training.experiment import Experiment
 from nblab.training.glimpses import steady
-from nblab.training.state import Life
+from nblab.training.state import RunRecord
 
 BLANKS = ("some", *STAGES[1:], "all")
 """The words that stand for several lines. "some" is one line of each kind."""
@@ -56,8 +56,10 @@ class Worksheet(Observable, Shown):
         with self._changing():
             if refusal := unsuited(self.experiment):
                 raise ValueError(refusal)
-            life = self.experiment.life()
-            self._write(life, min(self._row, len(training_rows(life)) - 1) if row is None else row)
+            record = self.experiment.record()
+            self._write(
+                record, min(self._row, len(training_rows(record)) - 1) if row is None else row
+            )
             self._moment = moment_of(self.experiment)
 
     @property
@@ -76,11 +78,11 @@ class Worksheet(Observable, Shown):
         with self._changing():
             self._write(self._life, row)
 
-    def _write(self, life: Life, row: int) -> None:
-        row = check("Worksheet", "row", row, kind=int, range=(0, len(training_rows(life)) - 1))
-        seen = Measurements(life, row)
+    def _write(self, record: RunRecord, row: int) -> None:
+        row = check("Worksheet", "row", row, kind=int, range=(0, len(training_rows(record)) - 1))
+        seen = Measurements(record, row)
         self._lines = Working(seen).lines
-        self._life, self._row, self.measured = life, row, seen
+        self._life, self._row, self.measured = record, row, seen
         self._marks: dict[str, Mark] = {}
         self._revealed: set[str] = set()
         self._at = self._at if self._at in self._lines else None
@@ -209,20 +211,23 @@ class Worksheet(Observable, Shown):
         return f"Worksheet for training row {self._row:,}{where}, {when}"
 
     def _remarks(self) -> dict[str, str]:
-        recipe, teachers = self._life.state.recipe, self.measured.model.lesson.teachers
+        config, output_losses = (
+            self._life.state.config,
+            self.measured.model.supervision.output_losses,
+        )
         remarks = {
             "given": "Inputs and targets are as the net gets them, after any scaling. A weight's "
             "numbers are those of the units that its wire joins.",
-            "loss": f"Here it is {' plus '.join(repr(each.loss) for each in teachers)}.",
-            "update": f"Here it is {type(recipe.optimizer).__name__}.",
+            "loss": f"Here it is {' plus '.join(repr(each.loss) for each in output_losses)}.",
+            "update": f"Here it is {type(config.optimizer).__name__}.",
         }
-        if paired := next((each.loss for each in teachers if each.loss.partner), None):
+        if paired := next((each.loss for each in output_losses if each.loss.partner), None):
             how = (
                 slope.__doc__ if (slope := paired.written_slope()) else ""
             ) or "It needs no slope."
             name, how = type(paired).__name__, how[0].lower() + how[1:]
             remarks["backward"] = f"{name} gives the outputs' δ at once: {how}"
-        if recipe.settings["batch_size"] != 1:
+        if config.settings["batch_size"] != 1:
             remarks["update"] += (
                 " A run would first average the gradients of a whole batch; this is a batch of one."
             )

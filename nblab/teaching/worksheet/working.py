@@ -87,7 +87,7 @@ class Working:
             for unit in units:
                 self._terms["a", (unit,)] = self._given("x", (unit,), "inputs", seen.outputs[unit])
         for layer in self._plan.outputs:
-            columns = seen.model.lesson.columns.outputs[str(layer.name)]
+            columns = seen.model.supervision.columns.outputs[str(layer.name)]
             for unit, column in zip(wiring.units[layer], columns, strict=True):
                 self._given("t", (unit,), "targets", seen.rows.y[0, column])
         for weight in sorted(wiring.weights(), key=lambda each: each.letter == "b"):
@@ -127,7 +127,7 @@ class Working:
     def _loss(self) -> None:
         self._begin("loss")
         parts = []
-        for teacher in self._seen.model.lesson.teachers:
+        for teacher in self._seen.model.supervision.output_losses:
             loss, numbers = teacher.loss, self._wiring.units[teacher.output]
             shared = self._ledger.settings(loss.scalars()) | {"share": ONE}
             units = [shared | {"y": self._of("a", n), "target": self._of("t", n)} for n in numbers]

@@ -8,7 +8,7 @@ import numpy as np
 from nblab.data.preparation.pipeline import Prepared, Rows
 from nblab.data.tables.one_hot_matrix import OneHotMatrix, Stored, columns_of, stored_in
 from nblab.kernels.devices import Device, Program, Sent
-from nblab.kernels.tape import Table
+from nblab.kernels.tape import RowTable
 from nblab.training.engine.divergence import Extreme
 from nblab.training.engine.model import Model
 from nblab.training.engine.row_order import fresh_ages, listing_of, sequence_starts
@@ -17,11 +17,11 @@ UNKNOWN = 1 << 61
 """More rows, steps or epochs than any run will see."""
 
 
-def stored_columns(prepared: Prepared) -> dict[Table, tuple[Stored, ...]]:
+def stored_columns(prepared: Prepared) -> dict[RowTable, tuple[Stored, ...]]:
     """For each table of training rows that holds codes, which kernels make into one-hot columns."""
     rows = prepared.train
-    tables: dict[Table, Any] = (
-        {Table.INPUTS: rows.x, Table.TARGETS: rows.y} if isinstance(rows, Rows) else {}
+    tables: dict[RowTable, Any] = (
+        {RowTable.INPUTS: rows.x, RowTable.TARGETS: rows.y} if isinstance(rows, Rows) else {}
     )
     return {name: each.columns for name, each in tables.items() if isinstance(each, OneHotMatrix)}
 
@@ -32,7 +32,7 @@ class _Twin(NamedTuple):
     sent: Sent
 
 
-class Feeder:
+class DataLoader:
     """Fills the fields of the player's setup that are about rows, and keeps those rows alive."""
 
     _device: Device
@@ -244,7 +244,7 @@ class Feeder:
                 continue
             if table is None or table.shape != (len(rows), width) or len(rows) >= 2**31:
                 raise ValueError(f"Expected rows of {self._widths} inputs and targets, not {rows}.")
-            coded = self.stored.get(Table.INPUTS if field == inputs else Table.TARGETS)
+            coded = self.stored.get(RowTable.INPUTS if field == inputs else RowTable.TARGETS)
             if coded and coded != columns_of(table):
                 raise ValueError(f"The categories of {rows} are not those of the training rows.")
             self._send(

@@ -64,11 +64,11 @@ def explained(
     )
 
 
-class Moment:
+class Backup:
     """Copies of arrays, which can be put back."""
 
     def __init__(
-        self, steps: int, arrays: list[Any], device: Device, earlier: "Moment | None"
+        self, steps: int, arrays: list[Any], device: Device, earlier: "Backup | None"
     ) -> None:
         """The memory of an `earlier` moment is reused, where it fits."""
         self.steps = steps

@@ -10,8 +10,8 @@ import numpy as np
 
 from nblab.kernels.devices import Hookup, Program
 from nblab.kernels.train_loop import RUN, SETUP, Pass, Reason, entry_points
-from nblab.training.engine.data_loader import UNKNOWN, Feeder
-from nblab.training.engine.divergence import Moment, explained
+from nblab.training.engine.data_loader import UNKNOWN, DataLoader
+from nblab.training.engine.divergence import Backup, explained
 from nblab.training.engine.history import History
 from nblab.training.engine.model import Model
 from nblab.training.monitors.monitor import Monitor
@@ -27,7 +27,7 @@ class Engine:
     """Holds how far the run has come. The model and the rows can be swapped under it."""
 
     model: Model
-    feeder: Feeder
+    loader: DataLoader
     _hookup: Hookup
     alone = False
     """Whether it leaves the other cores to other engines. The result is the same."""
@@ -41,7 +41,7 @@ class Engine:
         self.monitors: list[Monitor] = []
         self._programs: dict[int, Program] = {}
         self._held: dict[str, Any] = {}
-        self._moments: list[Moment] = []
+        self._moments: list[Backup] = []
         self.passes = 1
         """How many make a slice."""
         self._played = 0.0
@@ -57,9 +57,9 @@ class Engine:
         setup["cursor"], setup["knobs"] = model.device.cursor.ctypes.data, hookup.knobs
         setup["tallies"], setup["shards"] = hookup.tallies, len(store.tallies)
         setup["fetch_tallies"] = hookup.fetch_tallies.address if hookup.fetch_tallies else 0
-        setup["chunk"], setup["outputs"] = model.chunk, model.lesson.columns.output_width
+        setup["chunk"], setup["outputs"] = model.chunk, model.supervision.columns.output_width
         setup["warm_up"], setup["draws_noise"] = (
-            model.lesson.warm_up,
+            model.supervision.warm_up,
             model.plan.schedule.draws_noise,
         )
         self._programs, setup["tape_count"] = {}, 0
@@ -78,7 +78,7 @@ class Engine:
     def wipe(self) -> None:
         """Forget the run and all its numbers, but keep the programs."""
         model = self.model
-        self.feeder.close()
+        self.loader.close()
         for memory in (model.store.state, model.store.tallies, model.recall.plane):
             model.device.write(memory, 0)
         self._run[...], self.setup["reviewed"], self._moments = 0, False, []
@@ -104,7 +104,7 @@ class Engine:
                 plane[...] = before
         run["checked"] = run["checked_warming"] = run["checked_loss_sum"] = 0
         run["checked_squares_sum"] = run["checked_correct_sum"] = 0
-        self.feeder.settle(int(run["row"]))
+        self.loader.settle(int(run["row"]))
 
     @property
     def closing(self) -> bool:
@@ -124,12 +124,12 @@ class Engine:
         for name in ("row", "batch_start", "warming", "loss_sum", "squares_sum", "correct_sum"):
             self.run[name] = 0
         self.model.device.write(self.model.store.tallies, 0)
-        self.feeder.close()
-        self.feeder.take_unreviewed({})
+        self.loader.close()
+        self.loader.take_unreviewed({})
 
     def advance(self, until_epoch: int, until_step: int = UNKNOWN) -> Reason:
         """Play one slice. Returns PAUSED, ARRIVED or STOPPED, or raises a DivergenceError."""
-        if self.feeder.streams:
+        if self.loader.streams:
             until_epoch = min(until_epoch, int(self.run["epoch"]) + 1)
         self._remember()
         began = time.perf_counter()
@@ -143,15 +143,15 @@ class Engine:
         if not self._is_healthy(reason):
             raise self._go_back()
 
-        if reason is Reason.NEEDS_ROWS or (self.feeder.open_ended and self._at_a_blocks_end):
+        if reason is Reason.NEEDS_ROWS or (self.loader.open_ended and self._at_a_blocks_end):
             moments, self._moments = self._moments, []
-            self.feeder.next_block(int(self.run["epoch"]), int(self.run["row"]))
+            self.loader.next_block(int(self.run["epoch"]), int(self.run["row"]))
             if self.closing:  # There was none, so the last one can still be replayed.
                 self._moments = moments
             return Reason.PAUSED
-        if self.feeder.streams and self.run["epoch"] >= until_epoch:
+        if self.loader.streams and self.run["epoch"] >= until_epoch:
             self._moments = []
-            self.feeder.close()
+            self.loader.close()
         return reason
 
     def _play(self, until_epoch: int, until_step: int, passes: int) -> Reason:
@@ -173,7 +173,7 @@ class Engine:
                 self.history.grow()
                 self._point_at_history()
             elif reason is Reason.NEEDS_REVIEW:
-                squares = self.feeder.squares(int(self.run["row"]))
+                squares = self.loader.squares(int(self.run["row"]))
                 self.run["squares_sum"], self.run["checked_squares_sum"] = squares
                 setup["reviewed"] = True
             else:
@@ -209,13 +209,13 @@ class Engine:
         A step is known to be finite only once the validation that follows it is.
         """
         store, steps = self.model.store, int(self.run["steps"])
-        large = [store.state, *self.feeder.written]
+        large = [store.state, *self.loader.written]
         due = self._played > _SECONDS_PER_FLOAT * sum(array.size for array in large)
         if not self._moments or (due and self.resting and steps > self._moments[-1].steps):
             arrays = [*large, store.tallies, self.model.recall.plane, self._run]
             arrays += [*(m.state for m in self.monitors)]
             spare = self._moments.pop(0) if len(self._moments) > 1 else None
-            self._moments.append(Moment(steps, arrays, self.model.device, spare))
+            self._moments.append(Backup(steps, arrays, self.model.device, spare))
             self._played = 0
 
     def _replay(self, steps: int) -> bool:
@@ -243,4 +243,4 @@ class Engine:
             monitor.state["due"] = False
         if self.closing:  # Or every later call would try to end this epoch, and diverge again.
             self.first_row()
-        return explained(epoch, rate, *self.feeder.extremes())
+        return explained(epoch, rate, *self.loader.extremes())

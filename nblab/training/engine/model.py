@@ -4,38 +4,38 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 
 from nblab.blocks.optimizers import CLIPPING, SQUARED_LENGTH, Optimizer
-from nblab.compiler.backward import Backward, Teacher
-from nblab.compiler.circuit import Unit
-from nblab.compiler.forward import Columns, Forward, Stored
+from nblab.compiler.backward import Backward, OutputLoss
+from nblab.compiler.circuit import CircuitNode
+from nblab.compiler.forward import ColumnMap, Forward, StoredColumn
 from nblab.kernels.cpu.device import Cpu
 from nblab.kernels.devices import Device, Program
-from nblab.kernels.memory import Matrix, Store, pitch_for
-from nblab.kernels.tape import ADD, CLEAR, COPY, Table, Tape, Traits, Update
+from nblab.kernels.memory import Matrix, ParameterStore, pitch_for
+from nblab.kernels.tape import ADD, CLEAR, COPY, RowTable, Tape, Traits, Update
 from nblab.kernels.train_loop import Pass
 from nblab.nets.plan import Plan
 
 
 @dataclass(frozen=True)
-class Lesson:
+class Supervision:
     """What a net is to learn from the tables of rows."""
 
-    columns: Columns
-    teachers: Sequence[Teacher]
+    columns: ColumnMap
+    output_losses: Sequence[OutputLoss]
     warm_up: int = 0
     keeps_outputs: bool = False
     """Whether training also writes each row's outputs to their table."""
-    stored: Mapping[Table, Sequence[Stored]] = field(default_factory=dict)
-    """As in `Columns`, for the tables of training. Those of any other pass are plain."""
+    stored: Mapping[RowTable, Sequence[StoredColumn]] = field(default_factory=dict)
+    """As in `ColumnMap`, for the tables of training. Those of any other pass are plain."""
 
 
-class Recall:
+class RecurrentState:
     """What a net that takes rows in order remembers of them, between two passes."""
 
     def __init__(self, plan: Plan, device: Device) -> None:
         history = plan.schedule.history if plan.schedule.in_order else {}
         pitches = {unit: pitch_for(unit.size, device.lanes) for unit in history}
         self.plane = device.zeros(device.lanes + sum(history[u] * pitches[u] for u in history))
-        self.matrices: dict[Unit, Matrix] = {}
+        self.matrices: dict[CircuitNode, Matrix] = {}
         free = self.plane
         for unit, rows in history.items():
             taken, free = free[: rows * pitches[unit]], free[rows * pitches[unit] :]
@@ -53,39 +53,41 @@ def _device(name: str, traits: Traits) -> Device:
 class Model:
     """Programs are made when first asked for. On the CPU, that takes about a millisecond."""
 
-    def __init__(self, plan: Plan, lesson: Lesson, optimizer: Optimizer, device: str) -> None:
-        self.plan, self.lesson, self.optimizer = plan, lesson, optimizer
+    def __init__(
+        self, plan: Plan, supervision: Supervision, optimizer: Optimizer, device: str
+    ) -> None:
+        self.plan, self.supervision, self.optimizer = plan, supervision, optimizer
         self.device = _device(device, plan.schedule.traits)
         arrays = plan.arrays.values()
-        self.store = Store(
+        self.store = ParameterStore(
             self.device,
             [(array.name, array.stored_shape) for array in arrays if not array.is_bias],
             [(array.name, array.shape[0]) for array in arrays if array.is_bias],
             optimizer.moments,
         )
         self.chunk = self.device.chunk(self.store)
-        self.recall = Recall(plan, self.device)
+        self.recall = RecurrentState(plan, self.device)
         # A learner's clock and chains lie among the weights.
         moving = [self.recall.plane] + [self.store.weights] * any(a.is_state for a in arrays)
         self.before_batch = [(plane, self.device.zeros(len(plane))) for plane in moving]
         """Each plane that a pass changes within a batch, with its copy from before the batch."""
 
     def program(self, rows: int, kind: Pass) -> Program:
-        lesson, accumulate = self.lesson, kind is not Pass.WHOLE_BATCH
+        supervision, accumulate = self.supervision, kind is not Pass.WHOLE_BATCH
 
         def record(tape: Tape) -> None:
             forward = Forward(
                 self.plan,
                 tape,
-                replace(lesson.columns, stored=lesson.stored),
+                replace(supervision.columns, stored=supervision.stored),
                 self.recall.matrices,
                 look_back=self.plan.schedule.look_back,
                 training=kind is not Pass.MEASURE,
             )
-            if lesson.keeps_outputs:
+            if supervision.keeps_outputs:
                 forward.answer()
             backward = Backward(forward, accumulate=accumulate)
-            backward.compare(lesson.teachers, lesson.warm_up)
+            backward.compare(supervision.output_losses, supervision.warm_up)
             if kind is not Pass.MEASURE:
                 backward.propagate()
 

@@ -15,7 +15,7 @@ from nblab.training.monitors.monitor import CompiledMonitor, Monitor
 
 
 @cache
-def load_everything() -> None:
+def precompile() -> None:
     """On the very first start on a machine, this compiles it."""
     built_in = [kind for kind in Part.registry.values() if kind.__module__.startswith("nblab.")]
     with announcing("nblab is compiling its kernels for this machine. This happens only once…"):

@@ -8,12 +8,12 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from nblab.data.preparation.pipeline import Preparation, Prepared, Rows
-from nblab.training.engine.data_loader import Feeder
+from nblab.training.engine.data_loader import DataLoader
 from nblab.training.engine.driver import Engine
-from nblab.training.inference.passes import Looking
+from nblab.training.inference.passes import InferencePasses
 
 
-class Practice(NamedTuple):
+class Rollout(NamedTuple):
     """What some episodes have to teach."""
 
     rows: Rows
@@ -22,7 +22,7 @@ class Practice(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Loop:
+class WorldRows:
     """Stands in for the training rows of a world. An experiment closes it with `forward`."""
 
     world: Any
@@ -33,7 +33,7 @@ class Loop:
     def rows(self) -> int:
         return int(self.world.rows)
 
-    def practice(self, seed: int, epoch: int) -> Practice:
+    def practice(self, seed: int, epoch: int) -> Rollout:
         """A function of the seed, the epoch and the present weights."""
         random = np.random.default_rng((seed, epoch))
         return self.world.practise(self.preparation, self.forward, random)  # type: ignore[no-any-return]
@@ -42,21 +42,23 @@ class Loop:
         yield self.practice(seed, epoch).rows.take(slice(start, None))
 
 
-class LoopFeeder(Feeder):
+class WorldLoader(DataLoader):
     """Plays the episodes as an epoch begins, and keeps their rows until it ends.
 
     The epoch's error is the reward that is missing from the world's goal, and the reward itself
     takes the place that accuracy has in the record.
     """
 
-    def __init__(self, prepared: Prepared, engine: Engine, looking: Callable[[], Looking]) -> None:
-        assert isinstance(prepared.train, Loop)
+    def __init__(
+        self, prepared: Prepared, engine: Engine, looking: Callable[[], InferencePasses]
+    ) -> None:
+        assert isinstance(prepared.train, WorldRows)
         self._loop = replace(prepared.train, forward=lambda x: looking().forward(x))
         super().__init__(replace(prepared, train=self._loop), self._loop.world, None, engine.setup)
         self.reviews = True
         self._engine = engine
         self._goal = self._loop.world.aim
-        self._practice: Practice | None = None
+        self._practice: Rollout | None = None
         self._played_with: object = None
 
     def settle(self, row: int) -> None:
@@ -92,9 +94,9 @@ class LoopFeeder(Feeder):
             x, y = (np.asarray(saved[name], np.float32) for name in ("inputs", "targets"))
             if [x.shape, y.shape] != [(self._loop.rows, width) for width in self._widths]:
                 raise ValueError("The rows of the epoch under way do not fit the world.")
-            self._practice = Practice(Rows(x, y, np.arange(len(x))), float(saved["reward"]))
+            self._practice = Rollout(Rows(x, y, np.arange(len(x))), float(saved["reward"]))
 
 
-def in_a_loop(experiment: Any) -> bool:
+def learns_from_rewards(experiment: Any) -> bool:
     """Whether it learns from rewards in a world, rather than from rows that are given."""
-    return isinstance(experiment.prepared.train, Loop)
+    return isinstance(experiment.prepared.train, WorldRows)

@@ -9,7 +9,7 @@ from nblab.data.preparation.pipeline import Preparation
 from nblab.data.tables.rows import in_blocks
 from nblab.kernels.cpu.predict_loop import JOB, answer_raw
 from nblab.training.engine.row_order import listing_of
-from nblab.training.inference.passes import Looking
+from nblab.training.inference.passes import InferencePasses
 
 _PASSES_BETWEEN_INTERRUPTS = 256
 
@@ -17,8 +17,8 @@ _PASSES_BETWEEN_INTERRUPTS = 256
 class _Job:
     """A tape for `chunk` rows, with the record and the scratch that go with it."""
 
-    def __init__(self, looking: Looking, preparation: Preparation, chunk: int) -> None:
-        line, columns = preparation.input_line, looking.model.lesson.columns
+    def __init__(self, looking: InferencePasses, preparation: Preparation, chunk: int) -> None:
+        line, columns = preparation.input_line, looking.model.supervision.columns
         assert line is not None
         self.program = looking.answering(chunk)
         self.held: dict[str, np.ndarray] = {
@@ -43,12 +43,12 @@ class _Job:
             self.fields[name] = 0 if array is None else array.ctypes.data
 
 
-class Quick:
+class CompiledPredict:
     """Gives None for rows that need the whole preparation, if only to be refused."""
 
-    def __init__(self, looking: Looking, preparation: Preparation) -> None:
+    def __init__(self, looking: InferencePasses, preparation: Preparation) -> None:
         model, self.looking, self._preparation = looking.model, looking, preparation
-        plan, columns = model.plan, model.lesson.columns
+        plan, columns = model.plan, model.supervision.columns
         self.applies = (
             model.device.name == "cpu"
             and preparation.input_line is not None

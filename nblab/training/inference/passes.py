@@ -7,15 +7,15 @@ from typing import Any
 import numpy as np
 
 from nblab.compiler.backward import Backward
-from nblab.compiler.circuit import Unit
+from nblab.compiler.circuit import CircuitNode
 from nblab.compiler.forward import Forward
 from nblab.data.tables.one_hot_matrix import OneHotMatrix
 from nblab.data.tables.rows import Rows, in_blocks
 from nblab.kernels.devices import Program, Sent
-from nblab.kernels.memory import KNOBS, Store
-from nblab.kernels.tape import Scatter, Table, Tape
+from nblab.kernels.memory import KNOBS, ParameterStore
+from nblab.kernels.tape import RowTable, Scatter, Tape
 from nblab.kernels.train_loop import entry_points
-from nblab.training.engine.model import Model, Recall
+from nblab.training.engine.model import Model, RecurrentState
 from nblab.training.engine.row_order import fresh_ages, listing_of
 
 _PASSES_BETWEEN_INTERRUPTS = 32
@@ -26,18 +26,18 @@ _Passes = tuple[Program, Sent, int, int]
 """A program, the numbers of the rows that it is to see, their count, and how many a pass takes."""
 
 
-class Looking:
+class InferencePasses:
     """A net with memory starts afresh in each call, except in `feed`."""
 
     def __init__(self, model: Model) -> None:
         self.model = model
         self.fed = 0
         """The rows that `feed` has seen since the last reset."""
-        self._recalls = {kept: Recall(model.plan, model.device) for kept in (False, True)}
-        self._programs: dict[tuple[str, Unit | None, int], Program] = {}
+        self._recalls = {kept: RecurrentState(model.plan, model.device) for kept in (False, True)}
+        self._programs: dict[tuple[str, CircuitNode | None, int], Program] = {}
 
     @cached_property
-    def _store(self) -> Store:
+    def _store(self) -> ParameterStore:
         return self.model.store.for_looking()
 
     def forward(self, x: Any, ages: np.ndarray | None = None) -> np.ndarray:
@@ -48,7 +48,7 @@ class Looking:
         """The same, with these rows following the last ones that were fed."""
         x = self._checked(x)
         ages = np.arange(self.fed, self.fed + len(x), dtype=np.float32)
-        outputs = self._play("feed", None, {Table.INPUTS: x, Table.AGES: ages})
+        outputs = self._play("feed", None, {RowTable.INPUTS: x, RowTable.AGES: ages})
         self.fed += len(x)
         return outputs
 
@@ -65,25 +65,27 @@ class Looking:
         ):
             self.model.device.write(matrix, np.asarray(values, np.float32).reshape(matrix.shape))
 
-    def values(self, unit: Unit | None, x: Any, ages: np.ndarray | None = None) -> np.ndarray:
+    def values(
+        self, unit: CircuitNode | None, x: Any, ages: np.ndarray | None = None
+    ) -> np.ndarray:
         if isinstance(x, OneHotMatrix) and not self.model.plan.schedule.in_order:
             blocks = (x[rows] for rows in in_blocks(*x.shape))
             return np.vstack([self._play("values", unit, self._tables(b, None)) for b in blocks])
         return self._play("values", unit, self._tables(x, ages))
 
-    def sums(self, unit: Unit, x: Any) -> np.ndarray:
+    def sums(self, unit: CircuitNode, x: Any) -> np.ndarray:
         """What the wires bring to a unit of a net with no memory, before its bias is added."""
         return self._play("sums", unit, self._tables(x, None))
 
-    def gradients(self, unit: Unit | None, x: Any, y: Any, ages: np.ndarray | None) -> Any:
+    def gradients(self, unit: CircuitNode | None, x: Any, y: Any, ages: np.ndarray | None) -> Any:
         """Of each row's loss at a unit's input, or with no unit, of the mean loss at the weights.
 
         The latter is a plane of the store.
         """
         device, store, tables = self.model.device, self._store, self._tables(x, ages)
         if not self.model.plan.learners:
-            tables[Table.TARGETS] = np.ascontiguousarray(y, np.float32)
-            assert y.shape == (len(x), self.model.lesson.columns.output_width)
+            tables[RowTable.TARGETS] = np.ascontiguousarray(y, np.float32)
+            assert y.shape == (len(x), self.model.supervision.columns.output_width)
         counted = self.counted(len(x), ages).sum()
         share = 1 if unit else 1 / max(counted, 1)
         device.write(store.knobs[KNOBS.index("share") :][:1], share)
@@ -108,10 +110,10 @@ class Looking:
 
     def counted(self, rows: int, ages: np.ndarray | None) -> np.ndarray:
         """True for each row that is past the warm-up."""
-        return fresh_ages(ages, rows) >= self.model.lesson.warm_up
+        return fresh_ages(ages, rows) >= self.model.supervision.warm_up
 
     def _checked(self, x: Any) -> np.ndarray:
-        width, x = self.model.lesson.columns.input_width, np.ascontiguousarray(x, np.float32)
+        width, x = self.model.supervision.columns.input_width, np.ascontiguousarray(x, np.float32)
         if x.ndim != 2 or x.shape[1] != width:
             raise ValueError(
                 f"The net takes rows of {width} prepared numbers, but these have the shape "
@@ -119,10 +121,10 @@ class Looking:
             )
         return x  # type: ignore[no-any-return]
 
-    def _tables(self, x: Any, ages: np.ndarray | None) -> dict[Table, np.ndarray]:
-        tables = {Table.INPUTS: self._checked(x)}
+    def _tables(self, x: Any, ages: np.ndarray | None) -> dict[RowTable, np.ndarray]:
+        tables = {RowTable.INPUTS: self._checked(x)}
         if self.model.plan.schedule.in_order:
-            tables[Table.AGES] = fresh_ages(ages, len(x))
+            tables[RowTable.AGES] = fresh_ages(ages, len(x))
         return tables
 
     def measuring(self, rows: Rows, *, gradients: bool) -> Callable[[], tuple[float, Any]]:
@@ -131,8 +133,11 @@ class Looking:
         With `gradients`, it also gives that loss's gradient, as a plane of the store.
         """
         device, store, tables = self.model.device, self._store, self._tables(rows.x, rows.ages)
-        tables[Table.TARGETS] = np.ascontiguousarray(rows.y, np.float32)
-        assert tables[Table.TARGETS].shape == (len(rows), self.model.lesson.columns.output_width)
+        tables[RowTable.TARGETS] = np.ascontiguousarray(rows.y, np.float32)
+        assert tables[RowTable.TARGETS].shape == (
+            len(rows),
+            self.model.supervision.columns.output_width,
+        )
         sent = {table: device.send(array) for table, array in tables.items()}
         passes = list(self._passes("gradients" if gradients else "loss", None, len(rows)))
         share = 1 / max(int(self.counted(len(rows), rows.ages).sum()), 1)
@@ -148,15 +153,17 @@ class Looking:
 
         return measure
 
-    def _play(self, purpose: str, unit: Unit | None, tables: dict[Table, np.ndarray]) -> np.ndarray:
-        model, rows = self.model, len(tables[Table.INPUTS])
-        width = unit.size if unit else model.lesson.columns.output_width
-        tables[Table.OUTPUTS] = np.empty((rows, width), np.float32)
+    def _play(
+        self, purpose: str, unit: CircuitNode | None, tables: dict[RowTable, np.ndarray]
+    ) -> np.ndarray:
+        model, rows = self.model, len(tables[RowTable.INPUTS])
+        width = unit.size if unit else model.supervision.columns.output_width
+        tables[RowTable.OUTPUTS] = np.empty((rows, width), np.float32)
         sent = {table: model.device.send(array) for table, array in tables.items()}
         self._run(sent, self._passes(purpose, unit, rows))
-        return model.device.receive(sent[Table.OUTPUTS])
+        return model.device.receive(sent[RowTable.OUTPUTS])
 
-    def _passes(self, purpose: str, unit: Unit | None, rows: int) -> Iterator[_Passes]:
+    def _passes(self, purpose: str, unit: CircuitNode | None, rows: int) -> Iterator[_Passes]:
         model, adds_up = self.model, purpose in _ADDING_UP
         look_back = model.plan.schedule.look_back
         chunk = model.chunk if adds_up else self.chunk_for(rows)
@@ -172,7 +179,7 @@ class Looking:
             yield self._program(purpose, unit, size), order, count, size
             done += count
 
-    def _run(self, sent: dict[Table, Sent], passes: Iterable[_Passes]) -> None:
+    def _run(self, sent: dict[RowTable, Sent], passes: Iterable[_Passes]) -> None:
         device, look_back = self.model.device, self.model.plan.schedule.look_back
         for table, there in sent.items():
             device.cursor[table.value] = there.address
@@ -181,7 +188,7 @@ class Looking:
             with device.helped(program):
                 entry_points()[1](program.address, *places, count, size)
 
-    def _program(self, purpose: str, unit: Unit | None, rows: int) -> Program:
+    def _program(self, purpose: str, unit: CircuitNode | None, rows: int) -> Program:
         """The latest used are kept. An `lru_cache` here would tie the model into a cycle."""
         key, programs = (purpose, unit, rows), self._programs
         programs[key] = programs.pop(key) if key in programs else self._make_program(*key)
@@ -189,12 +196,12 @@ class Looking:
             del programs[next(iter(programs))]
         return programs[key]
 
-    def _make_program(self, purpose: str, unit: Unit | None, rows: int) -> Program:
-        model, lesson = self.model, self.model.lesson
+    def _make_program(self, purpose: str, unit: CircuitNode | None, rows: int) -> Program:
+        model, supervision = self.model, self.model.supervision
         recall = self._recalls[purpose == "feed"].matrices
 
         def values(tape: Tape) -> None:
-            forward = Forward(model.plan, tape, lesson.columns, recall)
+            forward = Forward(model.plan, tape, supervision.columns, recall)
             if unit is None:
                 forward.answer()
             elif purpose == "sums":  # The pass has written the unit's values over them.
@@ -208,9 +215,9 @@ class Looking:
 
         def gradients(tape: Tape) -> None:
             look_back = model.plan.schedule.look_back
-            forward = Forward(model.plan, tape, lesson.columns, recall, look_back=look_back)
+            forward = Forward(model.plan, tape, supervision.columns, recall, look_back=look_back)
             backward = Backward(forward, accumulate=True, everything=True)
-            backward.compare(lesson.teachers, lesson.warm_up)
+            backward.compare(supervision.output_losses, supervision.warm_up)
             if purpose == "gradients":
                 backward.propagate()
             if unit is not None:

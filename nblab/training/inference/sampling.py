@@ -14,7 +14,7 @@ from nblab.kernels.memory import Arena, Matrix
 from nblab.kernels.tape import Copy, Tape
 from nblab.training import weights
 from nblab.training.engine.model import Model
-from nblab.training.inference.passes import Looking
+from nblab.training.inference.passes import InferencePasses
 
 _ROWS_AT_ONCE = 256
 _STEPS_BETWEEN_INTERRUPTS = 50
@@ -25,7 +25,7 @@ def _require_learners(model: Model, call: str) -> None:
         raise ValueError(f"{call} needs a net that ends in an RBM, a SOM or a Sanger layer.")
 
 
-def rebuilt(looking: Looking, x: np.ndarray) -> np.ndarray:
+def reconstruction(looking: InferencePasses, x: np.ndarray) -> np.ndarray:
     """Prepared rows, sent up to the output and back down."""
     model = looking.model
     _require_learners(model, "reconstruct")
@@ -38,8 +38,8 @@ def rebuilt(looking: Looking, x: np.ndarray) -> np.ndarray:
     return values
 
 
-def scores(looking: Looking, x: np.ndarray) -> dict[str, float]:
-    squares = (rebuilt(looking, x) - x).astype(np.float64) ** 2
+def scores(looking: InferencePasses, x: np.ndarray) -> dict[str, float]:
+    squares = (reconstruction(looking, x) - x).astype(np.float64) ** 2
     found = {"rmse": float(np.sqrt(squares.mean()))}
     if isinstance(next(reversed(looking.model.plan.learners)), SOM):
         found["quantization_error"] = float(np.sqrt(squares.sum(axis=1)).mean())
@@ -91,14 +91,14 @@ def held(preparation: Preparation, fixed: Any, rows: int) -> np.ndarray:
     return np.broadcast_to(np.clip(x, 0, 1), (rows, len(names)))
 
 
-class Dream:
+class GibbsSampler:
     """Gibbs chains, one to a row, that run on the device.
 
     With every input free, the top RBM dreams and the rest pass that down. With some held fixed,
     each step goes up the whole net and down again, so that the top hears of them.
     """
 
-    def __init__(self, looking: Looking, rows: int, clamped: bool) -> None:
+    def __init__(self, looking: InferencePasses, rows: int, clamped: bool) -> None:
         model, self._repeat = looking.model, looking.repeat
         layers = list(model.plan.learners)
         if not layers or not all(isinstance(layer, RBM) for layer in layers):
@@ -153,9 +153,11 @@ class Dream:
         return device.read(self._chances if chances else self._drawn)
 
 
-def sample(looking: Looking, fixed: np.ndarray, steps: int, seed: int, chances: bool) -> np.ndarray:
+def sample(
+    looking: InferencePasses, fixed: np.ndarray, steps: int, seed: int, chances: bool
+) -> np.ndarray:
     rows, random = min(len(fixed), _ROWS_AT_ONCE), np.random.default_rng(seed)
-    dream = Dream(looking, rows, clamped=not np.isnan(fixed).all())
+    dream = GibbsSampler(looking, rows, clamped=not np.isnan(fixed).all())
     blocks = (
         np.resize(fixed[start : start + rows], (rows, fixed.shape[1]))
         for start in range(0, len(fixed), rows)

@@ -21,7 +21,7 @@ def _first_and_last(value: Any, below: float = 3e38) -> tuple[float, float]:
     return float(value[0]), float(value[1])
 
 
-class Glide(CompiledMonitor, abstract=True):
+class Interpolation(CompiledMonitor, abstract=True):
     """Moves the learning rate and the momentum from a first to a last value, then holds them."""
 
     learning_rate: Option[tuple[float, float] | None] = Option(
@@ -83,13 +83,13 @@ class Glide(CompiledMonitor, abstract=True):
         experiment.optimizer.set(**self.rates(experiment.epoch - self.since))
 
 
-class LinearAnnealing(Glide):
+class LinearAnnealing(Interpolation):
     """Moves the learning rate and the momentum in a straight line, then holds them."""
 
     curved = False
 
 
-class CosineAnnealing(Glide):
+class CosineAnnealing(Interpolation):
     """Moves the learning rate and the momentum along half a cosine, then holds them."""
 
     curved = True

@@ -5,7 +5,7 @@ from typing import Any
 
 from nblab.training.engine.driver import Engine
 from nblab.training.monitors.monitor import Monitor
-from nblab.training.state import Attached
+from nblab.training.state import MonitorState
 
 
 def _key(plugin: Monitor) -> tuple[str, str | None]:
@@ -13,7 +13,7 @@ def _key(plugin: Monitor) -> tuple[str, str | None]:
     return type(plugin).__name__, plugin.name
 
 
-class Plugins:
+class MonitorList:
     def __init__(self, engine: Engine) -> None:
         self._engine = engine
         self._known: dict[tuple[str, str | None], Monitor] = {}
@@ -36,7 +36,7 @@ class Plugins:
         plugin.experiment = plugin._owner = experiment
         self._engine.watch([*others, plugin])
 
-    def take_up(self, saved: Sequence[Attached], experiment: Any) -> None:
+    def take_up(self, saved: Sequence[MonitorState], experiment: Any) -> None:
         """Have just these. One that the user has met before comes back as the same object."""
         self._known |= {_key(plugin): plugin for plugin in self}
         for plugin in self:

@@ -4,7 +4,7 @@ from collections.abc import Callable, Sequence
 from functools import wraps
 from typing import Any, Concatenate, ParamSpec, TypeVar
 
-from nblab.nets.flat import Flat
+from nblab.nets.flat import FlatNet
 from nblab.nets.net import Link
 from nblab.options import Part
 from nblab.ui.editor import layout
@@ -69,7 +69,7 @@ def link_of(bench: Bench, key: str) -> Link:
 
 def learner_of(bench: Bench) -> Part | None:
     """The draft's last layer that learns by its own rule, if it has one. Such a net has no loss."""
-    return Flat(bench.net).last_learner
+    return FlatNet(bench.net).last_learner
 
 
 def part_of(bench: Bench, key: str) -> Part:

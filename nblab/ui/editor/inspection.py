@@ -6,10 +6,10 @@ from typing import Any
 
 from nblab.blocks.layers import Linear
 from nblab.blocks.nodes import Input
-from nblab.nets.flat import Flat, Problem
+from nblab.nets.flat import FlatNet, Problem
 from nblab.nets.net import Net
 from nblab.nets.shape_inference import Ends
-from nblab.training.data_binding import Request, current, ends_of
+from nblab.training.data_binding import DataRequest, current, ends_of
 from nblab.ui.editor.setup import Setup
 
 
@@ -17,7 +17,7 @@ class Inspector:
     """Remembers the rows it last prepared, so that most edits do not touch the data."""
 
     def __init__(self) -> None:
-        self._request: Request | None = None
+        self._request: DataRequest | None = None
         self._prepared: Any = None
         self._refusal = ""
 
@@ -31,7 +31,7 @@ class Inspector:
         return list({problem.text: problem for problem in found}.values())
 
     def _find(self, net: Net, setup: Setup) -> Iterator[Problem]:
-        flat, net.ends = Flat(net), None
+        flat, net.ends = FlatNet(net), None
         misfit, columns = None, None
         if setup.data is None:
             yield Problem("There is no data yet. Add a sample or a file.")
@@ -57,13 +57,13 @@ class Inspector:
             yield Problem(text, tuple(configuration.open))
 
     @staticmethod
-    def _named(flat: Flat, setup: Setup) -> bool:
+    def _named(flat: FlatNet, setup: Setup) -> bool:
         """Whether each output has a target of its name."""
         targets = set(map(str, current(setup.data).target_names))
         return all(layer.name in targets for layer in flat.outputs)
 
-    def _prepare(self, flat: Flat, setup: Setup) -> Any:
-        request = Request.of(setup.data, setup.validation, flat)
+    def _prepare(self, flat: FlatNet, setup: Setup) -> Any:
+        request = DataRequest.of(setup.data, setup.validation, flat)
         if self._request is None or not request.same_as(self._request):
             self._request, self._refusal = request, ""
             try:
@@ -82,7 +82,7 @@ class Inspector:
         known = self._request is not None and self._request.data is current(setup.data)
         with suppress(ValueError):
             if not known:
-                self._prepare(Flat(Net(Input(), Linear())), setup)
+                self._prepare(FlatNet(Net(Input(), Linear())), setup)
             if self._prepared is not None:
                 shape = self._prepared.preparation.input_groups[""][1]
                 return Ends({str(inputs[0].name): tuple(shape)}, {})

@@ -4,7 +4,7 @@ from collections.abc import Collection
 from dataclasses import replace
 from typing import Any
 
-from nblab.training.monitors.annealing import DynamicAnnealing, Glide, StepAnnealing
+from nblab.training.monitors.annealing import DynamicAnnealing, Interpolation, StepAnnealing
 from nblab.training.monitors.macro import Macro
 from nblab.training.monitors.monitor import Monitor
 from nblab.ui.editor.setup import Setup
@@ -22,7 +22,7 @@ def turned_by(monitor: Monitor) -> list[str]:
     """
     if isinstance(monitor, Macro) or not type(monitor).__module__.startswith("nblab."):
         return list(KNOBS.values())
-    if isinstance(monitor, Glide):
+    if isinstance(monitor, Interpolation):
         return [label for name, label in KNOBS.items() if getattr(monitor, name)]
     return [KNOBS["learning_rate"]] * isinstance(monitor, StepAnnealing | DynamicAnnealing)
 

@@ -6,7 +6,7 @@ from itertools import pairwise
 from typing import Any
 
 from nblab.blocks.nodes import Input, Node
-from nblab.nets.shape_inference import Configuration
+from nblab.nets.shape_inference import ShapeInference
 from nblab.options import Part
 from nblab.training.data_binding import current
 from nblab.ui.editor import layout, palette
@@ -48,7 +48,7 @@ def units(shape: tuple[int, ...] | None) -> str:
     return "×".join(map(str, shape)) if len(shape) > 1 else f"{size:,} unit{'s' * (size != 1)}"
 
 
-def _layer(layer: Node, configuration: Configuration) -> dict[str, Any]:
+def _layer(layer: Node, configuration: ShapeInference) -> dict[str, Any]:
     option = size_option(layer)
     shape = configuration.shape(layer) or (layer.size if isinstance(layer.size, tuple) else None)
     return {

@@ -68,7 +68,7 @@ def _look(seen: Measurements, weight: Weight | None) -> dict[str, Any]:
 
 def _names(seen: Measurements) -> dict[int, str]:
     """The column of the data that each input and output unit stands for."""
-    columns, preparation = seen.model.lesson.columns, seen.preparation
+    columns, preparation = seen.model.supervision.columns, seen.preparation
     ends = (columns.inputs, preparation.input_names), (columns.outputs, preparation.output_names)
     return {
         unit: _short(names[column])

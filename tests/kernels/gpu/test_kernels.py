@@ -9,7 +9,7 @@ import nblab as nl
 from nblab.kernels.gpu import device, products
 from nblab.kernels.gpu.device import Gpu
 from nblab.kernels.gpu.terms import View
-from nblab.kernels.memory import Store
+from nblab.kernels.memory import ParameterStore
 from nblab.kernels.tape import ADD, COPY, Traits
 
 with_a_card = settings(suppress_health_check=list(HealthCheck))
@@ -27,7 +27,7 @@ def played(record):
 
         wanted.extend(record(tape, matrix))
 
-    gpu.program(Store(gpu, [], [], []), 1, on).play()
+    gpu.program(ParameterStore(gpu, [], [], []), 1, on).play()
     return [gpu.read(matrix) for matrix in wanted]
 
 
@@ -76,7 +76,7 @@ def test_the_card_shuffles_as_the_processor_does(card, rows, seed):
         net, data = nl.Net(nl.Input(), nl.Linear()), nl.Data(x, x, scale=None)
         exp = nl.Experiment(net, data, validation=0, seed=seed, device=name)
         exp.step()
-        orders.append(exp._engine.feeder._received("order")[:rows])
+        orders.append(exp._engine.loader._received("order")[:rows])
     assert sorted(orders[1]) == list(range(rows))
     np.testing.assert_array_equal(*orders)
 

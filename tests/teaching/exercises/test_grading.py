@@ -170,13 +170,13 @@ def understate(path, names):
     """Divide these counts of a saved run by ten, as an editor of its text could."""
     with zipfile.ZipFile(path) as archive:
         members = {name: archive.read(name) for name in archive.namelist()}
-    life = (document := json.loads(members["nblab.json"]))["content"]
+    record = (document := json.loads(members["nblab.json"]))["content"]
     for name in {"epoch", "recorded", *names} - {"history"}:
-        life["state"]["numbers"]["run"][name] //= 10
+        record["state"]["numbers"]["run"][name] //= 10
     if "history" in names:
-        history, file = np.load(path)[life["history"]["file"]], io.BytesIO()
+        history, file = np.load(path)[record["history"]["file"]], io.BytesIO()
         np.save(file, history[: len(history) // 10])
-        members[life["history"]["file"]] = file.getvalue()
+        members[record["history"]["file"]] = file.getvalue()
     with zipfile.ZipFile(path, "w") as archive:
         for name, content in (members | {"nblab.json": json.dumps(document)}).items():
             archive.writestr(name, content)

@@ -11,62 +11,62 @@ from typing import Any
 from nblab.changes import RATES
 from nblab.data.preparation.pipeline import Prepared, Rows
 from nblab.data.splitting.learned_rows import LearnedRows
-from nblab.nets.flat import Flat
+from nblab.nets.flat import FlatNet
 from nblab.training import weights
-from nblab.training.data_binding import Request, current
-from nblab.training.engine.data_loader import UNKNOWN, Feeder, stored_columns
+from nblab.training.data_binding import DataRequest, current
+from nblab.training.engine.data_loader import UNKNOWN, DataLoader, stored_columns
 from nblab.training.experiment import Experiment
 from nblab.training.journal import Journal
 from nblab.training.monitors.monitor import Monitor
-from nblab.training.monitors.monitor_list import Plugins
+from nblab.training.monitors.monitor_list import MonitorList
 from nblab.training.restoring import Restoring
-from nblab.training.state import Arrays, Life, Recipe, State
+from nblab.training.state import Arrays, ExperimentConfig, RunRecord, Snapshot
 
 _FEW_ROWS = 20_000  # In all the folds whose rows a bench keeps arranged.
 _BYTES_A_ROW = 20  # In a feeder's lists of rows.
 
 
 @dataclass(frozen=True, eq=False)
-class Start:
+class InitialState:
     """An experiment before its first weights are drawn. Nothing in it is ever edited."""
 
-    recipe: Recipe
+    config: ExperimentConfig
     plugins: tuple[Monitor, ...]
     prepared: Prepared
     weights: Arrays = field(default_factory=dict)
     """Those that are set rather than drawn."""
 
-    def seeded(self, seed: int) -> "Start":
+    def seeded(self, seed: int) -> "InitialState":
         """With other weights and another order, but the same rows."""
-        if seed == self.recipe.seed:
+        if seed == self.config.seed:
             return self
-        shared = self.recipe.seed if self.recipe.data_seed is None else self.recipe.data_seed
-        recipe = replace(self.recipe, seed=seed, data_seed=None if seed == shared else shared)
-        return replace(self, recipe=recipe)
+        shared = self.config.seed if self.config.data_seed is None else self.config.data_seed
+        config = replace(self.config, seed=seed, data_seed=None if seed == shared else shared)
+        return replace(self, config=config)
 
-    def life(self) -> Life:
+    def record(self) -> RunRecord:
         bench = Bench(self)
         bench.take(self)
-        return bench.life()
+        return bench.record()
 
 
-def _parts_of(run: Start | Life) -> tuple[Recipe, Prepared]:
-    state = run if isinstance(run, Start) else run.state
+def _parts_of(run: InitialState | RunRecord) -> tuple[ExperimentConfig, Prepared]:
+    state = run if isinstance(run, InitialState) else run.state
     assert state.prepared is not None
-    return state.recipe, state.prepared
+    return state.config, state.prepared
 
 
-def build_of(run: Start | Life) -> tuple[Any, ...]:
+def build_of(run: InitialState | RunRecord) -> tuple[Any, ...]:
     """Runs for which this is equal can use the same programs."""
-    recipe, prepared = _parts_of(run)
-    optimizer, loss, preparation = recipe.optimizer, recipe.loss, prepared.preparation
+    config, prepared = _parts_of(run)
+    optimizer, loss, preparation = config.optimizer, config.loss, prepared.preparation
     scale = preparation.target_scale
     # A net with memory or with no teacher also takes account of how many rows there are.
     plain = preparation.output_names and isinstance(prepared.train, Rows) and not prepared.ordered
     return (
-        recipe.net,
+        config.net,
         (type(optimizer), *(v for name, v in optimizer.settings().items() if name not in RATES)),
-        (type(loss), repr(loss), recipe.settings["warm_up"], recipe.settings["device"]),
+        (type(loss), repr(loss), config.settings["warm_up"], config.settings["device"]),
         (*preparation.input_names, None, *preparation.output_names),
         (
             scale is None or scale.tobytes(),
@@ -77,38 +77,38 @@ def build_of(run: Start | Life) -> tuple[Any, ...]:
     )
 
 
-def _rows_in(feeders: Iterable[Feeder]) -> int:
-    return sum(feeder.all_rows or 0 for feeder in feeders if not feeder.streams)
+def _rows_in(loaders: Iterable[DataLoader]) -> int:
+    return sum(loader.all_rows or 0 for loader in loaders if not loader.streams)
 
 
 class Bench(Experiment):
     """Takes any run that has the same `build_of` as the last one that it held."""
 
-    def __init__(self, run: Start | Life) -> None:
-        recipe, prepared = _parts_of(run)
+    def __init__(self, run: InitialState | RunRecord) -> None:
+        config, prepared = _parts_of(run)
         self._given: Prepared | None = prepared
         self._swapping = False
-        self._feeders: dict[int, Feeder] = {}
-        self._start_from(recipe)
+        self._loaders: dict[int, DataLoader] = {}
+        self._start_from(config)
         self._note_the_first_weights()
 
-    def _prepared(self, request: Request, flat: Flat, *how: Any) -> Prepared:
+    def _prepared(self, request: DataRequest, flat: FlatNet, *how: Any) -> Prepared:
         given, self._given = self._given, None
         return given or super()._prepared(request, flat, *how)
 
-    def take(self, run: Start | Life) -> None:
+    def take(self, run: InitialState | RunRecord) -> None:
         """Be this run, to the bit as if it had been made or opened by itself."""
         engine, batch_size = self._engine, self.batch_size
         passes = engine.passes
-        if isinstance(run, Life):
+        if isinstance(run, RunRecord):
             self._swapping = True
             self._take_up(run)
         else:
-            self._take_parts(run.recipe)
+            self._take_parts(run.config)
             self._wipe(run.prepared)
-            self._origin, self.journal, self._draws = run.recipe, Journal(), 0
+            self._origin, self.journal, self._draws = run.config, Journal(), 0
             self._learned = LearnedRows()
-            self._plugins, self._span, self._ending = Plugins(engine), (0, 0), None
+            self._plugins, self._span, self._ending = MonitorList(engine), (0, 0), None
             engine.watch([])
             self._tell_the_rates()
             self._draw_the_first_weights()
@@ -132,7 +132,7 @@ class Bench(Experiment):
         model = self._engine.model
         self._drawn = model, self._seed, model.device.copy(model.store.weights)
 
-    def _bind(self, saved: State | None = None, keep: Any = None) -> None:
+    def _bind(self, saved: Snapshot | None = None, keep: Any = None) -> None:
         if not self._swapping:
             return super()._bind(saved, keep)
         assert saved is not None
@@ -146,25 +146,25 @@ class Bench(Experiment):
         sources = {role: current(self._pinned[role]) for role in ("data", "validation")}
         self._request = replace(self._request, **sources)
         self._split_of = sources["data"], sources["validation"]
-        self._loss = self._loss and model.lesson.teachers[0].loss
+        self._loss = self._loss and model.supervision.output_losses[0].loss
         engine.wipe()
-        self._keep(engine.feeder)
-        feeder = self._feeders.pop(id(prepared), None)
-        engine.feeder = feeder or self._new_feeder(prepared, self._request)
+        self._keep(engine.loader)
+        loader = self._loaders.pop(id(prepared), None)
+        engine.loader = loader or self._new_feeder(prepared, self._request)
         self._arrange()
 
-    def _keep(self, feeder: Feeder) -> None:
+    def _keep(self, loader: DataLoader) -> None:
         """Arranging a small table takes a good part of a run's time, and its fold comes again."""
-        if not (feeder.streams or feeder.reviews):
-            self._feeders[id(feeder.prepared)] = feeder
-        if _rows_in(self._feeders.values()) > _FEW_ROWS:
-            self._feeders.clear()
+        if not (loader.streams or loader.reviews):
+            self._loaders[id(loader.prepared)] = loader
+        if _rows_in(self._loaders.values()) > _FEW_ROWS:
+            self._loaders.clear()
 
     @property
     def size(self) -> int:
         """About how many bytes it holds that no other bench shares."""
         engine = self._engine
-        rows = _rows_in([engine.feeder, *self._feeders.values()])
+        rows = _rows_in([engine.loader, *self._loaders.values()])
         return int(engine.model.store.state.nbytes) + _BYTES_A_ROW * rows
 
     def _advance(self, until_epoch: int, until_step: int) -> None:
@@ -197,7 +197,7 @@ class Bench(Experiment):
 
     @property
     def _streams(self) -> bool:
-        return self._engine.feeder.streams
+        return self._engine.loader.streams
 
     def _is_resting(self) -> bool:
         """Whether no work would be lost if it were put aside now."""

@@ -9,17 +9,17 @@ from nblab.blocks.unsupervised import SOM, Learner
 from nblab.data.plugins import OneHot, SequenceScale
 from nblab.data.preparation.pipeline import Preparation
 from nblab.data.tables.named_arrays import array_of
-from nblab.data.tables.rows import warn
 from nblab.data.tables.table import listed
 from nblab.sharing.exports import needs
 from nblab.sharing.exports.chain import Cells, Chain, laid_in
 from nblab.sharing.exports.circuit import Walk
 from nblab.sharing.exports.values import Value, do, leading_to
 from nblab.training.experiment import Experiment
+from nblab.user_warnings import warn
 
 
 @dataclass
-class Recipe:
+class ExportGraph:
     """Rows of numbers come as one matrix, "rows". Any other table comes column by column, as
     "numbers", "text" or "dates". A named array is one column of "numbers".
     """
@@ -45,7 +45,7 @@ class Recipe:
         return any(value.operation == "rows" for value in self.values)
 
 
-def recipe_for(experiment: Experiment, scaling: bool, *, onnx: bool = False) -> Recipe:
+def recipe_for(experiment: Experiment, scaling: bool, *, onnx: bool = False) -> ExportGraph:
     if not isinstance(experiment, Experiment):
         raise ValueError(
             f"Only an Experiment has weights to export, but this is {experiment!r:.60}. "
@@ -53,11 +53,11 @@ def recipe_for(experiment: Experiment, scaling: bool, *, onnx: bool = False) -> 
         )
     with experiment._turn:
         model, preparation = experiment._model, experiment.prepared.preparation
-        walk = Walk(model.plan, model.lesson.columns, experiment.weights)
+        walk = Walk(model.plan, model.supervision.columns, experiment.weights)
         data = experiment.data
     if not scaling:
         outputs = walk.outputs(Value("rows", (), len(preparation.input_names)).named("x"))
-        return Recipe(outputs, preparation.input_names, preparation.output_names)
+        return ExportGraph(outputs, preparation.input_names, preparation.output_names)
 
     layout, undoing = preparation.layout, preparation._undoing
     names, cells, codes = _received(preparation, data, onnx)
@@ -72,11 +72,11 @@ def recipe_for(experiment: Experiment, scaling: bool, *, onnx: bool = False) -> 
     outputs = walk.outputs(do("where", early, 0, x), chain.ages <= skipped if restarts else None)
     if learners := model.plan.learners:
         result, answers = _untaught(next(reversed(learners)), outputs)
-        return Recipe(result, names, answers, None, False, **read)
+        return ExportGraph(result, names, answers, None, False, **read)
     result, answers = chain.answers(outputs)
     labels = None if undoing.classes is None else list(map(_plain, undoing.classes.tolist()))
     flat = len(answers) == 1 and layout.flat
-    return Recipe(do("where", early, np.nan, result), names, answers, labels, flat, **read)
+    return ExportGraph(do("where", early, np.nan, result), names, answers, labels, flat, **read)
 
 
 def _untaught(layer: Learner, outputs: Value) -> tuple[Value, list[str]]:
