@@ -1,4 +1,4 @@
-"""How lower rooms tell views what happened without knowing of them."""
+"""How lower layers tell views what happened without knowing of them."""
 
 from collections.abc import Callable
 from typing import Any
@@ -19,6 +19,10 @@ class Observable:
             self._observers = tuple(o for o in self._observers if o is not observer)
 
         return cancel
+
+    @property
+    def is_observed(self) -> bool:
+        return bool(self._observers)
 
     def emit(self, event: str) -> None:
         for observer in self._observers:

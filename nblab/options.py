@@ -154,7 +154,7 @@ class Part(Observable, Shown):
 
     options: ClassVar[dict[str, Option[Any]]] = {}
     __signature__: ClassVar[inspect.Signature]
-    _owner: Owner | None = None
+    owner: Owner | None = None
 
     def __init_subclass__(cls, abstract: bool = False) -> None:
         declared: dict[str, Option[Any]] = {}
@@ -206,10 +206,10 @@ class Part(Observable, Shown):
         trial = copy.copy(self)
         trial.assign(changes)
         trial.check()
-        if self._owner is None:
+        if self.owner is None:
             self.assign(changes)
         else:
-            self._owner.edit(self, changes)
+            self.owner.edit(self, changes)
         self.emit("changed")
 
     def assign(self, values: dict[str, Any]) -> None:
@@ -231,7 +231,7 @@ class Part(Observable, Shown):
             raise ValueError(f"{type(self).__name__} has no option {name!r}. {advice}")
 
     def __getstate__(self) -> dict[str, Any]:
-        return {name: value for name, value in super().__getstate__().items() if name != "_owner"}
+        return {name: value for name, value in super().__getstate__().items() if name != "owner"}
 
     def __repr__(self) -> str:
         """The call that makes this part, without the options left at their defaults."""

@@ -73,7 +73,7 @@ def report(experiment: "Experiment") -> None:
         rows = len(parts[part]) if hasattr(parts[part], "__len__") else parts[part].rows or 0
         name = "test=train" if (part, score.rows) == ("test", "training") else part
         say_scores(f"{name:10}{rows:>10,}", score)
-    if experiment.usual_rows == "out-of-fold":
+    if experiment.predictor.usual_rows == "out-of-fold":
         say_scores("out-of-fold", experiment.evaluate())
     part = list(scores)[-1]
     # On the training rows, the model with the most weights would merely look the best.

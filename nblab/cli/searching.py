@@ -59,7 +59,6 @@ def search(
     data: options.Rows = None,
 ) -> None:
     """Train many nets with other settings or seeds, and rank them by validation error."""
-    from nblab.training.glimpses import has_target
 
     space = dict(map(varied, vary or ()))
     if len(space) < len(vary or ()):
@@ -75,7 +74,7 @@ def search(
             experiment, space, seeds=seeds, samples=samples, folds=folds, **where
         )
         say(f"search   {len(population):,} members{f', {folds} folds each' * bool(folds)}")
-        if population.score == "error" and has_target(experiment):
+        if population.score == "error" and experiment.predictor.has_target:
             say(
                 "note     With no validation rows, the training error ranks, and it rewards "
                 "overfitting. Give --folds 5."

@@ -34,7 +34,7 @@ class Nesting(Node, abstract=True):
         self.inner.guard = self._guard
 
     def _guard(self, change: Change) -> AbstractContextManager[Any]:
-        outer, change = self._owner, change.within("net").within("layer", self.name)
+        outer, change = self.owner, change.within("net").within("layer", self.name)
         return outer.changing(change) if isinstance(outer, Net) else nullcontext()
 
 

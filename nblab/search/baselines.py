@@ -15,9 +15,8 @@ from nblab.data.tables.rows import Rows, encoded
 from nblab.options import check
 from nblab.search import baseline_models
 from nblab.training.engine.data_loader import stored_columns
-from nblab.training.engine.world_loader import learns_from_rewards
 from nblab.training.experiment import Experiment
-from nblab.training.inference.scoring import Scores, Scoring
+from nblab.training.scoring import Scores, Scoring
 
 MOST_STREAMED_CELLS = 20_000_000
 """Of a stream, baselines learn from the first blocks that hold this many numbers."""
@@ -71,7 +70,7 @@ def quick_baselines(experiment: Experiment, data: Any = None) -> dict[str, Score
     width = len(experiment.prepared.preparation.input_names)
     outputs = len(experiment.prepared.preparation.output_names)
     spared = ["trees", *["linear"] * (width > _MOST_QUICK_INPUTS or outputs > WIDE)]
-    spared += ["same as last"] * (not isinstance(experiment._source_of(data), Data))
+    spared += ["same as last"] * (not isinstance(experiment.predictor.source_of(data), Data))
     rows = _MOST_QUICK_CELLS // min(width, _MOST_QUICK_INPUTS)
     return {
         name: Baseline(experiment, name, rows if name == "linear" else None).evaluate(data)
@@ -82,10 +81,10 @@ def quick_baselines(experiment: Experiment, data: Any = None) -> dict[str, Score
 
 def why_none(experiment: Experiment) -> str | None:
     """Why this experiment can have no baselines, or None if it can."""
-    with experiment._turn:
-        if experiment._model.plan.learners:
+    with experiment.lock:
+        if experiment.predictor.plan.learners:
             return "Baselines predict a target, and this net learns without one."
-        if learns_from_rewards(experiment):
+        if experiment.prepared.from_rewards:
             return "Baselines learn from fixed rows, and a world has none."
     return None
 
@@ -121,7 +120,7 @@ class Baseline:
         self.name: str = check("Baseline", "name", name, choices=choices)
         most = check("Baseline", "rows", rows, kind=int, range=(1, None), optional=True)
         self._experiment = experiment
-        with experiment._turn:
+        with experiment.lock:
             self._preparation = experiment.prepared.preparation
             source, train = _training_rows(experiment)
         if stored_columns(experiment.prepared):  # They need the plain matrix of one-hot columns.
@@ -137,13 +136,13 @@ class Baseline:
     def evaluate(self, data: Any = None) -> Scores:
         """The scores of `Experiment.evaluate`, over the same rows."""
         data = _scored(self._experiment, data)
-        with self._experiment._turn:
+        with self._experiment.lock:
             if self._experiment.prepared.preparation is not self._preparation:
                 raise ValueError(
                     f"The experiment's data has changed since {self!r} was fitted. Fit another."
                 )
-            source = self._experiment._source_of(data)
-            compared = self._experiment._compared(data)
+            source = self._experiment.predictor.source_of(data)
+            compared = self._experiment.predictor.compared(data)
             scoring = Scoring(self._preparation)
             for rows, actual, _ in compared:
                 scoring.add(actual, self._answer(source, rows))
@@ -200,7 +199,7 @@ class Baseline:
 def _training_rows(experiment: Experiment) -> tuple[Any, Rows]:
     taken: list[Rows] = []
     cells = 0
-    with closing(experiment._blocks("train")) as blocks:
+    with closing(experiment.predictor.blocks("train")) as blocks:
         for source, block in blocks:
             if isinstance(source, Data):
                 return source, block

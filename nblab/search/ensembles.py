@@ -10,8 +10,7 @@ from nblab.data import Data
 from nblab.data.preparation.pipeline import Preparation, Rows
 from nblab.search.population import Population
 from nblab.training.experiment import Experiment
-from nblab.training.glimpses import has_target
-from nblab.training.inference.scoring import Scores, Scoring, by_label, row_errors
+from nblab.training.scoring import Scores, Scoring, by_label, row_errors
 
 
 class Ensemble:
@@ -43,7 +42,7 @@ class Ensemble:
 
     def _agreed(self) -> Preparation:
         """The first member's preparation, if all predict the same as it does."""
-        if not all(map(has_target, self.members)):
+        if not all(member.predictor.has_target for member in self.members):
             raise ValueError(
                 "An Ensemble averages predictions of a target, so it takes no net that learns "
                 "without one, or in a world."
@@ -88,7 +87,7 @@ class Ensemble:
         """
         scoring = Scoring(self._agreed())
         scoring.add(*self._compared(data)[2:])
-        rows = self._usual_rows() if data is None else self.members[0]._named_truly(data)
+        rows = self._usual_rows() if data is None else self.members[0].predictor.name_of(data)
         return Scores.of(scoring.scores(), rows)
 
     def errors(self, data: Any = None) -> pd.DataFrame:
@@ -99,7 +98,7 @@ class Ensemble:
         return by_label(row_errors(preparation, rows, actual, predicted), table)
 
     def _usual_rows(self) -> str:
-        usual = {member.usual_rows for member in self.members}
+        usual = {member.predictor.usual_rows for member in self.members}
         return (
             usual.pop() if len(usual) == 1 else "validation" if "validation" in usual else "train"
         )
@@ -111,9 +110,9 @@ class Ensemble:
         tables: list[Any] = []
         sums = pd.DataFrame()
         for member in self.members:
-            with member._turn:
-                table = _place_among(tables, member._source_of(data))
-                blocks = list(member._compared(data))
+            with member.lock:
+                table = _place_among(tables, member.predictor.source_of(data))
+                blocks = list(member.predictor.compared(data))
             streams = not isinstance(tables[table], Data)  # Their blocks number rows afresh.
             answers = pd.concat(
                 [

@@ -9,6 +9,7 @@ import numpy as np
 
 from nblab.data import Data
 from nblab.data.preparation.pipeline import Prepared, Rows
+from nblab.data.protocols import DataSource
 from nblab.data.splitting.folds import Fold
 from nblab.nets.flat import FlatNet
 from nblab.nets.net import Net
@@ -16,17 +17,18 @@ from nblab.nets.plan import Plan
 from nblab.nets.shape_inference import ShapeInference
 from nblab.search.space import Settings
 from nblab.search.varying import PARTS, Varying
-from nblab.training.data_binding import DataRequest, current, ends_of
+from nblab.training.config import ExperimentConfig
+from nblab.training.data_binding import DataRequest, ends_of
 from nblab.training.experiment import Experiment
 from nblab.training.inference.probes import Recording
 from nblab.training.monitors.monitor import EarlyStopping
 from nblab.training.reuse import InitialState
-from nblab.training.sources import flipped
-from nblab.training.state import Arrays, ExperimentConfig, RunRecord, Snapshot
+from nblab.training.sources import current, flipped
+from nblab.training.state import Arrays, RunRecord, Snapshot
 
 
 def _as_set_up(experiment: Experiment, record: RunRecord) -> ExperimentConfig:
-    """The present recipe, with the rates that the user gave and not those annealing has left."""
+    """The present config, with the rates that the user gave and not those annealing has left."""
     config, optimizer = record.state.config, record.origin.optimizer.copy()
     for change in (entry.change for entry in record.journal):
         if not change.path and "optimizer" in change.options:
@@ -45,12 +47,13 @@ class Starts:
     """Makes the start of any member, and sees to it that members can be compared."""
 
     def __init__(self, experiment: Experiment, space: Any, folds: int | None) -> None:
-        with experiment._turn:
-            prepared, record = experiment._settled(), experiment.record()
+        with experiment.lock:
+            _ = experiment.predictor.model  # A half-built net is refused.
+            prepared, record = experiment.prepared, experiment.record()
             self.config = _as_set_up(experiment, record)
             plugins = [p.portable() for p in experiment.plugins if not isinstance(p, Recording)]
             self.varying = Varying(self.config, plugins, experiment.loss.copy(), space)
-            arrays = experiment._model.plan.arrays.values()
+            arrays = experiment.predictor.plan.arrays.values()
             frozen = [array.name for array in arrays if not (array.learns or array.is_state)]
         self.drawing, self._seed = record.drawing, experiment.data_seed
         data, validation = (self.config.sources[role] for role in ("data", "validation"))
@@ -64,7 +67,7 @@ class Starts:
             )
         if folds and not isinstance(current(data), Data):
             raise ValueError(f"Folds need a Data with all its rows at hand, not {data!r:.80}.")
-        if folds and hasattr(current(validation), "prepare"):
+        if folds and isinstance(current(validation), DataSource):
             raise ValueError(
                 "Folds take the place of validation rows, but this experiment has validation "
                 "data of its own. Give that as test=…, or leave folds out."
@@ -125,7 +128,7 @@ class Starts:
             self._requests[net] = flat, DataRequest.of(data, validation, flat)
         flat, request = self._requests[net]
         inputs = repr(flat.inputs) if request.remembers else None
-        return id(data), id(validation), repr(request.wishes), inputs, type(flat.last_learner)
+        return id(data), id(validation), repr(request.requirements), inputs, type(flat.last_learner)
 
     def comparable(self, every: Sequence[Settings]) -> list[list[InitialState]]:
         """The starts of all these, or a refusal if their scores would not mean the same."""

@@ -12,12 +12,11 @@ from nblab.changes import RATES
 from nblab.nets.net import Net
 from nblab.options import Part, check
 from nblab.search.space import Settings
-from nblab.training.data_binding import current
+from nblab.training.config import ExperimentConfig, usual_batch
 from nblab.training.experiment import Experiment
 from nblab.training.monitors.annealing import Interpolation
 from nblab.training.monitors.monitor import Monitor
-from nblab.training.sources import pinned
-from nblab.training.state import ExperimentConfig
+from nblab.training.sources import current, pinned
 
 PARTS = ("net", "optimizer", "loss", "settings", "plugins", "data")
 _SETTINGS = ("batch_size", "training_rows", "shuffle", "warm_up")
@@ -34,7 +33,7 @@ class Varying:
     def __init__(
         self, config: ExperimentConfig, plugins: Sequence[Monitor], loss: Loss, space: Any
     ) -> None:
-        self._recipe, self._plugins, self._loss = config, plugins, loss
+        self._config, self._plugins, self._loss = config, plugins, loss
         choices = {
             n: v if isinstance(v := space.get(n), list) else [] for n in ("net", "optimizer")
         }
@@ -53,7 +52,7 @@ class Varying:
 
     def _find(self, name: str) -> str:
         owner = name.rpartition(".")[0]
-        options = [n for each in self._optimizers or [self._recipe.optimizer] for n in each.options]
+        options = [n for each in self._optimizers or [self._config.optimizer] for n in each.options]
         if name in _SETTINGS:
             return "settings"
         if name == "optimizer" or name in options or owner == "optimizer":
@@ -81,7 +80,7 @@ class Varying:
         owner, _, option = name.rpartition(".")
         plugins = [*self._plugins, *self._chain]
         owners: dict[str, Sequence[Any]] = {
-            "optimizer": self._optimizers or [self._recipe.optimizer],
+            "optimizer": self._optimizers or [self._config.optimizer],
             "loss": [self._loss],
             "net": [net.block(owner) for net in self._nets],
         }
@@ -112,8 +111,8 @@ class Varying:
         own = {name: value for name, value in settings.items() if self.part_of(name) == part}
         if part == "settings" and "optimizer" in settings:
             # RProp wants all the rows where Adam wants a few, unless the user has chosen.
-            usual = partial(Experiment.usual_batch, self._recipe.net)
-            if self._recipe.settings["batch_size"] == usual(self._recipe.optimizer):
+            usual = partial(usual_batch, self._config.net)
+            if self._config.settings["batch_size"] == usual(self._config.optimizer):
                 own = {"batch_size": usual(self.made("optimizer", settings))} | own
         key = part, *((n, type(v), v if isinstance(v, Hashable) else id(v)) for n, v in own.items())
         if key not in self._made:
@@ -158,14 +157,14 @@ class Varying:
 
     def _make_settings(self, own: Settings) -> Settings:
         checked = {n: getattr(Experiment, n).checked(v, "Experiment") for n, v in own.items()}
-        return self._recipe.settings | checked
+        return self._config.settings | checked
 
     def _make_optimizer(self, own: Settings) -> Any:
-        given = own.pop("optimizer", self._recipe.optimizer)
+        given = own.pop("optimizer", self._config.optimizer)
         return _with_options(check("Experiment", "optimizer", given, kind=Optimizer), own)
 
     def _make_loss(self, own: Settings) -> Any:
-        given = own.pop("loss", self._recipe.loss)
+        given = own.pop("loss", self._config.loss)
         loss = check("Experiment", "loss", given, kind=Loss, optional=True)
         return _with_options(loss or self._loss, own) if own else loss
 
@@ -176,15 +175,15 @@ class Varying:
         return _each_with_options(self._plugins, own)
 
     def _make_data(self, own: Settings) -> Any:
-        data = self._recipe.sources["data"]
+        data = self._config.sources["data"]
         if not own:
             return data
         return pinned(current(data).with_plugins(*_each_with_options(self._chain, own)))
 
     def _make_net(self, own: Settings) -> Net:
         if not own:
-            return self._recipe.net
-        net: Net = check("Experiment", "net", own.pop("net", self._recipe.net), kind=Net).copy()
+            return self._config.net
+        net: Net = check("Experiment", "net", own.pop("net", self._config.net), kind=Net).copy()
         if "hidden" in own:
             net = _with_hidden(net, own.pop("hidden"))
         if "activation" in own:

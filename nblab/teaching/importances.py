@@ -12,9 +12,8 @@ from nblab.data.plugins import Apply
 from nblab.data.preparation.pipeline import Preparation, Rows
 from nblab.display import Shown
 from nblab.options import check
-from nblab.training import glimpses
 from nblab.training.experiment import Experiment
-from nblab.training.inference.scoring import Scoring
+from nblab.training.scoring import Scoring
 
 _HIGHER_IS_BETTER = ("accuracy", "r2")
 
@@ -49,7 +48,7 @@ class Importance(Shown):
 
 def why_no_importance(experiment: Experiment) -> str:
     """A sentence on why importance cannot be measured here, or "" if it can."""
-    if not glimpses.has_target(experiment):
+    if not experiment.predictor.has_target:
         return "This net learns without a target, so there is no score for a shuffle to spoil."
     return ""
 
@@ -84,8 +83,10 @@ def importance(
     repeats = check("importance", "repeats", repeats, kind=int, range=(2, 1000))
     rows = check("importance", "rows", rows, kind=int, range=(2, None), optional=True)
     seed = check("importance", "seed", seed, kind=int, range=(0, None))
-    with glimpses.steady(experiment):
-        if not glimpses.has_target(experiment) or (data is None and not glimpses.parts(experiment)):
+    with experiment.lock:
+        if not experiment.predictor.has_target or (
+            data is None and not experiment.predictor.parts()
+        ):
             raise ValueError(why_no_importance(experiment))
         check("importance", "score", score, choices=scores_of(experiment))
         if data is None:
@@ -95,7 +96,7 @@ def importance(
 
         def scored(x: np.ndarray) -> float:
             scoring = Scoring(preparation)
-            scoring.add(*next(experiment._compared(replace(taken, x=x)))[1:])
+            scoring.add(*next(experiment.predictor.compared(replace(taken, x=x)))[1:])
             return scoring.scores()[score]
 
         places = _places(preparation)
@@ -116,13 +117,13 @@ def importance(
 
 def _taken(experiment: Experiment, data: Any, most: int | None) -> tuple[Any, Rows, str]:
     """The data that the rows come from, the rows, and the words for them."""
-    blocks = experiment._blocks(data)
+    blocks = experiment.predictor.blocks(data)
     source, every = next(blocks)
     more = next(blocks, None) is not None
     blocks.close()
     if len(every) < 2:
         raise ValueError("One row cannot be shuffled. Measure on more rows.")
-    taken = glimpses.thinned(experiment, every, most or len(every))
+    taken = experiment.predictor.thinned(every, most or len(every))
     part = {"train": "training "}.get(data, f"{data} ") if isinstance(data, str) else ""
     among = " of the stream's" if more else f" of {len(every):,}" * (len(taken) < len(every))
     return source, taken, f"{len(taken):,}{among} {part}rows"

@@ -6,7 +6,6 @@ import numpy as np
 
 from nblab.data.preparation.pipeline import Rows
 from nblab.training.experiment import Experiment
-from nblab.training.glimpses import fingerprint
 from nblab.training.state import RunRecord
 
 _SO_FAR = ("row", "batch_start", "warming", "loss_sum", "squares_sum", "correct_sum")
@@ -44,11 +43,11 @@ def next_step(experiment: Experiment) -> tuple[np.ndarray, dict[str, np.ndarray]
     copy = understudy(experiment.record())
     done = copy.row
     copy.step()  # An epoch's order is drawn as it begins, and kept until the next one does.
-    return copy._engine.loader.order[done:], dict(copy.weights)
+    return copy.trainer.engine.loader.order[done:], dict(copy.weights)
 
 
 def moment_of(experiment: Experiment) -> tuple[object, ...]:
     """Equal for as long as the experiment's next step would be the same."""
-    parts = experiment._model, experiment.optimizer.settings(), experiment.loss.settings()
+    parts = experiment.predictor.model, experiment.optimizer.settings(), experiment.loss.settings()
     knobs = experiment.batch_size, experiment.training_rows, experiment.shuffle, experiment.learning
-    return *parts, *knobs, experiment.steps, experiment.row, fingerprint(experiment)
+    return *parts, *knobs, experiment.steps, experiment.row, experiment.predictor.fingerprint()

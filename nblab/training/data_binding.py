@@ -17,6 +17,7 @@ from nblab.compiler.forward import ColumnMap
 from nblab.data import Data
 from nblab.data.plugins import CenterOnZero
 from nblab.data.preparation.pipeline import Preparation, Prepared, Rows
+from nblab.data.protocols import DataSource, Environment
 from nblab.data.splitting.holdout import Split, SplitRule
 from nblab.data.splitting.learned_rows import KeepSides, LearnedRows, without_scoring
 from nblab.data.streams import Stream, sampling
@@ -26,19 +27,15 @@ from nblab.data.tables.one_hot_matrix import OneHotMatrix
 from nblab.nets.flat import FlatNet
 from nblab.nets.plan import Plan
 from nblab.nets.shape_inference import Ends, ShapeInference
+from nblab.training.sources import current
 
 Group = tuple[Sequence[int], Shape]
 _ROWS_IF_UNKNOWN = 10_000
 _USUAL_LOSSES: dict[type, type[Loss]] = {Softmax: CrossEntropy, Perceptron: PerceptronRule}
 
 
-def current(source: Any) -> Any:
-    """What a switch is set to. Anything else is itself."""
-    return source.current if hasattr(type(source), "current") else source
-
-
 def checked_data(data: Any, role: str) -> Any:
-    if not hasattr(type(current(data)), "prepare"):
+    if not isinstance(current(data), DataSource):
         raise ValueError(
             f"An experiment's {role} must be a Data, a Stream or a Switch, but it is a "
             f"{type(data).__name__}. Make one with nl.read(path, target=…), nl.Data(x, y) or "
@@ -61,11 +58,11 @@ def read_alike(sources: dict[str, Any], data: Any) -> dict[str, Any]:
 
 @dataclass(frozen=True, eq=False)
 class DataRequest:
-    """All that the prepared rows depend on. `wishes` are the net's, as `prepare` takes them."""
+    """All that the prepared rows depend on. `requirements` are the net's, for `prepare`."""
 
     data: Any
     validation: Any
-    wishes: dict[str, Any]
+    requirements: dict[str, Any]
     remembers: bool
 
     @classmethod
@@ -73,12 +70,14 @@ class DataRequest:
         alone = ShapeInference(flat)
         if problems := flat.problems + alone.ranges.contradictions:
             raise ValueError(problems[0].text)
-        targets = {str(layer.name): _wish_of(layer, alone, current(data)) for layer in flat.outputs}
-        wishes: dict[str, Any] = {"per_target": targets}
+        targets = {
+            str(layer.name): _requirement_of(layer, alone, current(data)) for layer in flat.outputs
+        }
+        requirements: dict[str, Any] = {"per_target": targets}
         if flat.last_learner:
-            wishes = {}
+            requirements = {}
         elif len(targets) == 1:
-            wishes = dict(
+            requirements = dict(
                 zip(("classes", "output_range", "outputs"), *targets.values(), strict=True)
             )
         elif unmatched := targets.keys() - set(map(str, current(data).target_names)):
@@ -88,16 +87,21 @@ class DataRequest:
                 "layer, or name each after its own target."
             )
         if alone.ranges.for_data:
-            wishes["input_range"] = alone.ranges.for_data
-        return cls(current(data), current(validation), wishes, flat.remembers and not alone.steps)
+            requirements["input_range"] = alone.ranges.for_data
+        return cls(
+            current(data), current(validation), requirements, flat.remembers and not alone.steps
+        )
 
     def same_as(self, other: "DataRequest") -> bool:
         same_rows = self.data is other.data and self.validation is other.validation
-        return same_rows and (self.wishes, self.remembers) == (other.wishes, other.remembers)
+        return same_rows and (self.requirements, self.remembers) == (
+            other.requirements,
+            other.remembers,
+        )
 
     @property
     def validation_data(self) -> Any:
-        return self.validation if hasattr(self.validation, "prepare") else self.data
+        return self.validation if isinstance(self.validation, DataSource) else self.data
 
     def prepare(
         self,
@@ -108,7 +112,9 @@ class DataRequest:
         learned: LearnedRows | None = None,
     ) -> Prepared:
         """`rule` takes the place of the usual split. No row that is `learned` will be scored."""
-        prepared = self._through_the_chain(flat, seed, self.wishes | {"keep": keep, "split": rule})
+        prepared = self._through_the_chain(
+            flat, seed, self.requirements | {"keep": keep, "split": rule}
+        )
         if isinstance(rule, Split) and prepared.split is not None:
             return without_scoring(prepared, rule.unscored, checks_test=rule.checks_test)
         if isinstance(self.data, Data) and isinstance(self.validation, Data):
@@ -118,10 +124,14 @@ class DataRequest:
             return without_scoring(prepared, np.flatnonzero(found))
         return prepared
 
-    def _through_the_chain(self, flat: FlatNet, seed: int, wishes: dict[str, Any]) -> Prepared:
+    def _through_the_chain(
+        self, flat: FlatNet, seed: int, requirements: dict[str, Any]
+    ) -> Prepared:
         """Rows are split by time if the net takes them in order, which their shape settles."""
         ordered = self.remembers and isinstance(self.data, Data)
-        prepared: Prepared = self.data.prepare(self.validation, seed, **wishes, ordered=ordered)
+        prepared: Prepared = self.data.prepare(
+            self.validation, seed, **requirements, ordered=ordered
+        )
         if flat.last_learner and prepared.preparation.target_scale is None:
             raise ValueError(f"{flat.last_learner!r} learns no target. Make the data without one.")
         if not (prepared.preparation.output_names or flat.last_learner):
@@ -132,36 +142,35 @@ class DataRequest:
         if isinstance(flat.last_learner, Sanger) and _is_off_centre(self.data, prepared):
             # Otherwise the first component that it finds would be the mean.
             centred = self.data | CenterOnZero()
-            return centred.prepare(self.validation, seed, **wishes)  # type: ignore[no-any-return]
+            return centred.prepare(self.validation, seed, **requirements)  # type: ignore[no-any-return]
         if ordered and ShapeInference(flat, ends_of(flat, prepared.preparation)[0]).steps:
-            return self.data.prepare(self.validation, seed, **wishes)  # type: ignore[no-any-return]
+            return self.data.prepare(self.validation, seed, **requirements)  # type: ignore[no-any-return]
         return prepared
 
 
-def rule_after(
-    learned: LearnedRows, prepared: Prepared, old: tuple[Any, Any], new: tuple[Any, Any]
-) -> Any:
-    """How to split once an experiment's data and validation change. None is the usual rule."""
+def rule_after(learned: LearnedRows, prepared: Prepared, old: DataRequest, new: DataRequest) -> Any:
+    """How to split once an experiment's data or validation changes. None is the usual rule."""
     if not learned.any:
         return None
-    if isinstance(old[0], Stream) and isinstance(new[0], Stream):
-        related = prepared.split is not None and new[0].goes_on_from(old[0])
+    if isinstance(old.data, Stream) and isinstance(new.data, Stream):
+        related = prepared.split is not None and new.data.goes_on_from(old.data)
         return sampling.Learned(prepared.split) if related and prepared.split else None
-    was = old[0] if isinstance(old[0], Data) and isinstance(prepared.train, Rows) else None
-    now = new[0] if isinstance(new[0], Data) else None
-    shares = [repr(each) for each in (old[1], new[1]) if not isinstance(each, Data)]
-    return KeepSides(
-        learned, was, prepared, now, same_share=len(shares) == 2 and shares[0] == shares[1]
-    )
+    was = old.data if isinstance(old.data, Data) and isinstance(prepared.train, Rows) else None
+    now = new.data if isinstance(new.data, Data) else None
+    shares = [repr(each.validation) for each in (old, new) if not isinstance(each.validation, Data)]
+    same_share = len(shares) == 2 and shares[0] == shares[1]
+    return KeepSides(learned, was, prepared, now, same_share=same_share)
 
 
-def _wish_of(output: Node, alone: ShapeInference, data: Any) -> tuple[bool, Range, int | None]:
+def _requirement_of(
+    output: Node, alone: ShapeInference, data: Any
+) -> tuple[bool, Range, int | None]:
     """Whether its targets are classes, their range, and a size of 1 if two classes share a unit."""
     real, given = alone.flat.real_output(output), alone.ranges.given_by(output)
     if isinstance(real, Softmax):
         return True, given, None
     size = math.prod(shape) if (shape := alone.shape(output)) else None
-    if isinstance(real, Perceptron) and not hasattr(type(data), "practise"):
+    if isinstance(real, Perceptron) and not isinstance(data, Environment):
         return len(data.target_names) == 1, given, size or 1
     return False, given, size
 

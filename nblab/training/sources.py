@@ -5,12 +5,17 @@ from collections.abc import Hashable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any
 
-from nblab.data.dataset import chained_code
+from nblab.data.dataset import Data, chained_code
 from nblab.data.preparation.pipeline import Preparation, Prepared, Rows
 from nblab.data.switch import Switch
 from nblab.options import Part
 
 ROLES = ("data", "validation", "test")
+
+
+def current(source: Any) -> Any:
+    """What a switch is set to. Anything else is itself."""
+    return source.current if isinstance(source, Switch) else source
 
 
 def pinned(source: Any) -> Any:
@@ -26,6 +31,23 @@ def pinned(source: Any) -> Any:
     chained = copy.copy(source)
     chained.plugins = tuple(plugin.copy() for plugin in source.plugins)
     return chained
+
+
+def shown_after(shown: dict[str, Any], old: dict[str, Any], new: dict[str, Any]) -> dict[str, Any]:
+    """What the user holds once the pinned sources go from `old` to `new`, as in a rewind.
+
+    The user's own switch stays wired in, if it is the same but for its position.
+    """
+    after = dict(shown)
+    for role, source in new.items():
+        if role in shown and (was := old[role]) is source:
+            continue
+        switches = role in shown and isinstance(was, Switch) and isinstance(source, Switch)
+        if switches and [was[name] for name in was] == [source[name] for name in source]:
+            after[role].select(source.selected)
+        else:
+            after[role] = pinned(source)
+    return after
 
 
 def flipped(switch: Switch, name: str) -> Switch:
@@ -60,7 +82,7 @@ class AbsentData:
 
     def filled(self, data: Any) -> Any:
         """The rows of `data`, with this one's target, inputs and chain."""
-        if hasattr(data, "choose"):
+        if isinstance(data, Data):
             data = data.choose(target=self.targets or None, inputs=self.inputs)
             data.scale = self.scale
         return data.with_plugins(*self.plugins)
@@ -86,8 +108,11 @@ class AbsentData:
             raise self.refusal()
         raise AttributeError(name)
 
+    def with_plugins(self, *plugins: Any) -> "AbsentData":
+        return replace(self, plugins=plugins)
+
     def __or__(self, plugin: Any) -> "AbsentData":
-        return replace(self, plugins=(*self.plugins, plugin))
+        return self.with_plugins(*self.plugins, plugin)
 
     def code(self) -> str:
         return chained_code(self.source.code() if self.source else "data", self.plugins)

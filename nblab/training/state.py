@@ -1,4 +1,4 @@
-"""All that an experiment is at one moment, in a form that no device or machine has shaped.
+"""An experiment's state as plain values, the same on any device or machine.
 
 Files, checkpoints, rewinding, branches, copies and pickles are all made of these.
 """
@@ -11,54 +11,22 @@ from typing import Any
 
 import numpy as np
 
-from nblab.blocks.losses import Loss
-from nblab.blocks.optimizers import Optimizer
 from nblab.changes import Change
 from nblab.data.preparation.pipeline import Preparation, Prepared
 from nblab.data.splitting.holdout import Split
 from nblab.data.splitting.learned_rows import LearnedRows
 from nblab.kernels.train_loop import HISTORY, RUN
-from nblab.nets.net import Net
-from nblab.training import weights
+from nblab.training.config import ExperimentConfig
+from nblab.training.engine import weights
 from nblab.training.engine.driver import Engine
-from nblab.training.inference.scoring import OutOfFold
 from nblab.training.journal import Journal
 from nblab.training.monitors.monitor import Monitor
-from nblab.training.sources import ROLES
+from nblab.training.scoring import OutOfFold
 
 Arrays = dict[str, np.ndarray]
 
-SETTINGS = ("batch_size", "training_rows", "learning", "validating", "shuffle", "warm_up", "device")
-
 _AT_REST = ("stop", "pause", "keep_weights", "restore_weights", "checked", "checked_warming")
-_NOT_ITS_OWN = ("experiment", "since", "state", "_owner", "_observers")
-
-
-@dataclass(frozen=True)
-class ExperimentConfig:
-    """What an experiment is made from. Nothing in it is ever edited."""
-
-    net: Net
-    sources: dict[str, Any]
-    optimizer: Optimizer
-    loss: Loss | None
-    seed: int
-    settings: dict[str, Any]
-    data_seed: int | None = None
-    split: Split | None = None
-    """None leaves it to the usual rule."""
-
-    def __post_init__(self) -> None:
-        kinds = (self.net, Net), (self.optimizer, Optimizer), (self.loss, Loss | None)
-        if not isinstance(self.split, Split | None):
-            raise ValueError("An experiment's split is something else.")
-        if not all(isinstance(*pair) for pair in kinds) or set(self.sources) != set(ROLES):
-            raise ValueError("An experiment is made from a net, data, an optimizer and a loss.")
-        if not isinstance(self.settings, dict) or not self.settings.keys() >= set(SETTINGS):
-            raise ValueError(f"An experiment has the settings {SETTINGS}.")
-        for seed in (self.seed, 0 if self.data_seed is None else self.data_seed):
-            if type(seed) is not int or seed < 0:
-                raise ValueError(f"The seed must be a whole number from 0, not {seed!r:.40}.")
+_NOT_ITS_OWN = ("experiment", "since", "state", "owner", "_observers")
 
 
 @dataclass(frozen=True)
@@ -219,9 +187,9 @@ class Snapshot:
 
 @dataclass(frozen=True)
 class RunRecord:
-    """A state and the way that led to it.
+    """A snapshot, with the journal and the history that led to it.
 
-    If the net is half-built, the journal goes on past the state, with the edits since.
+    If the net is half-built, the journal goes on past the snapshot, with the edits since.
     """
 
     state: Snapshot

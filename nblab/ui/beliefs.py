@@ -56,7 +56,7 @@ class Filters(ImageSheet):
     def filters(self) -> np.ndarray:
         """(units, inputs)"""
         with self.steady():
-            layers, plan = learners(self.experiment), insides.plan_of(self.experiment)
+            layers, plan = learners(self.experiment), self.experiment.predictor.plan
             chain = list(layers.values())[: list(layers).index(self.layer) + 1]
             names = [plan.learners[layer].x.wires[0].arrays[0].name for layer in chain]
             return np.asarray(reduce(np.matmul, (self.experiment.weights[n] for n in names)).T)
@@ -79,7 +79,7 @@ class Reconstructions(ImageSheet):
 
     heading = "Reconstructions"
 
-    part = Menu("Rows", lambda view: insides.parts(view.experiment))
+    part = Menu("Rows", lambda view: view.experiment.predictor.parts())
 
     @classmethod
     def unsuited(cls, experiment: Experiment) -> str:
@@ -90,7 +90,7 @@ class Reconstructions(ImageSheet):
         experiment, part, count = self.experiment, self.part, self.room_for(24)
         rows = self.kept(lambda: insides.some_rows(experiment, part, count), part)
         if learners(experiment):
-            real, rebuilt = rows.x, sampling.reconstruction(experiment._looking, rows.x)
+            real, rebuilt = rows.x, sampling.reconstruction(experiment.predictor.passes, rows.x)
         else:
             _, real, rebuilt = insides.compared(experiment, rows)
         pairs = np.stack([real, rebuilt], axis=1).reshape(-1, real.shape[1])
@@ -125,5 +125,7 @@ class Samples(ImageSheet):
 
     def compose(self) -> None:
         free = sampling.held(self.experiment.prepared.preparation, None, self.room_for(48))
-        dreams = sampling.sample(self.experiment._looking, free, self.steps, self.seed, True)
+        dreams = sampling.sample(
+            self.experiment.predictor.passes, free, self.steps, self.seed, True
+        )
         self.lay(Mosaic(painted(self.images(dreams), GREYS)))

@@ -54,7 +54,7 @@ class Boundary(Sheet):
 
     @classmethod
     def unsuited(cls, experiment: Experiment) -> str:
-        if not insides.has_target(experiment):
+        if not experiment.predictor.has_target:
             return "This net learns without a target, so it has no boundary."
         if experiment.prepared.ordered:
             return "A row of a series depends on those before it, so it has no place on a plane."
@@ -136,7 +136,7 @@ def plane_stage(
     y = {part: np.asarray(each.y) for part, each in rows.items()}
     shading = Shading.fitted(next(iter(y.values())), classes, output)
     colours = {part: shading.dot_colours(each) for part, each in y.items()}
-    grid = flat.grid(math.isqrt(insides.affordable(experiment, cells**2, least=400)))
+    grid = flat.grid(math.isqrt(experiment.predictor.affordable(cells**2, least=400)))
 
     def marks(experiment: Experiment) -> list[plots.Mark]:
         shades = shading.of(experiment.forward(grid))

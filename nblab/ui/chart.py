@@ -114,7 +114,7 @@ class Chart(Sheet):
             net = self.experiment.net
             blocks: tuple[Any, ...] = (*net.layers, *net.links)
             return {str(each.name): [] for each in blocks}
-        return insides.plan_of(self.experiment).arrays_of  # type: ignore[no-any-return]
+        return self.experiment.predictor.plan.arrays_of
 
     def _blocks(self) -> list[str]:
         layers = [str(layer.name) for layer in reversed(self.experiment.net.layers)]
@@ -131,17 +131,15 @@ class Chart(Sheet):
         values, weights = ["outputs", "mean outputs"], ["weights", "gradients"]
         if self.unfinished:
             return values + weights
-        weights = weights[: 1 + insides.has_target(self.experiment)] * bool(own[block])
+        weights = weights[: 1 + self.experiment.predictor.has_target] * bool(own[block])
         return (
-            values + weights
-            if block in insides.plan_of(self.experiment).units
-            else weights + values
+            values + weights if block in self.experiment.predictor.plan.units else weights + values
         )
 
     def _look(self) -> tuple[list[str], np.ndarray]:
         """The chosen series' names, and their values: (rows, series), or just (series,)."""
         experiment, block, what = self.experiment, self.block, self.what
-        most = insides.affordable(experiment, POINTS // 2)
+        most = experiment.predictor.affordable(POINTS // 2)
         rows = self.kept(lambda: insides.rows_of(experiment).take(slice(most)))
         if what in ("weights", "gradients"):
             arrays = experiment.weights if what == "weights" else experiment.gradients(rows)

@@ -7,8 +7,8 @@ import pandas as pd
 
 from nblab.data import Data
 from nblab.data.preparation.pipeline import Rows
-from nblab.training.data_binding import current
 from nblab.training.experiment import Experiment
+from nblab.training.sources import current
 from nblab.ui import insides, theme
 from nblab.ui.sheets import plots
 from nblab.ui.sheets.settings import Menu, Setting
@@ -28,7 +28,7 @@ def learners(experiment: Experiment, kind: Any = object) -> dict[str, Any]:
 
 def is_autoencoder(experiment: Experiment) -> bool:
     """Whether its targets are its inputs."""
-    if insides.model_of(experiment)[0] is None or not insides.has_target(experiment):
+    if insides.model_of(experiment)[0] is None or not experiment.predictor.has_target:
         return False
     data = current(experiment.data)
     if not isinstance(data, Data) or len(data.inputs) != len(data.targets):
@@ -100,7 +100,7 @@ class CodeSpace(Sheet):
         return coding or is_autoencoder(experiment)
 
     def _layers(self) -> list[str]:
-        plan = insides.plan_of(self.experiment)
+        plan = self.experiment.predictor.plan
         ends = {plan.flat.names[layer] for layer in (*plan.inputs, *plan.outputs)}
         every = insides.active_layers(self.experiment)
         inner = [name for name in every if name not in ends or name in learners(self.experiment)]
@@ -108,7 +108,7 @@ class CodeSpace(Sheet):
 
     def compose(self) -> None:
         experiment, layer = self.experiment, self.layer
-        most = insides.affordable(experiment, DOTS, least=200)
+        most = experiment.predictor.affordable(DOTS, least=200)
         rows = self.kept(lambda: insides.some_rows(experiment, "training", most))
         colours, self.key = self.kept(lambda: coloured(self, rows, theme.BLUE), id(self.labels))
         codes = experiment.probe(layer).activations(rows).reshape(len(rows), -1)

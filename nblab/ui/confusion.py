@@ -58,14 +58,14 @@ class Confusion(Sheet):
     gestures = ("pick", "likeliest")
     period = 0.2
 
-    part = Menu("Rows", lambda view: insides.parts(view.experiment))
+    part = Menu("Rows", lambda view: view.experiment.predictor.parts())
     positive = Menu("Class", lambda view: view._labels()[:: -1 if len(view._labels()) == 2 else 1])
     threshold = Slider("Threshold", None, kind=float, range=(0, 1), step=0.01)
     cell = Setting("Cell", convert=_pair)
 
     @classmethod
     def unsuited(cls, experiment: Experiment) -> str:
-        if not insides.has_target(experiment):
+        if not experiment.predictor.has_target:
             return insides.NO_TARGET
         if experiment.prepared.preparation.classes is None:
             return "A confusion matrix needs one target of classes, and this one is numbers."
@@ -119,7 +119,7 @@ class Confusion(Sheet):
         }
         if self.cell and set(self.cell) <= set(labels):
             self.frame["listing"] = self._listing(self._rows_in(judged, self.cell))
-        every = len(self._all_rows()) - insides.warm_up(self.experiment)
+        every = len(self._all_rows()) - self.experiment.predictor.warm_up
         among = f"{len(rows):,}" + f" of {every:,}" * (
             len(self._some_rows()) < len(self._all_rows())
         )
@@ -170,10 +170,10 @@ class Confusion(Sheet):
 
     def _some_rows(self) -> Any:
         experiment = self.experiment
-        most = insides.affordable(experiment, _ROWS_IN_A_RUN, least=200)
+        most = experiment.predictor.affordable(_ROWS_IN_A_RUN, least=200)
         most = most if experiment.running else _ROWS_AT_REST
         return self.kept(
-            lambda: insides.thinned(experiment, self._all_rows(), most), self.part, most
+            lambda: experiment.predictor.thinned(self._all_rows(), most), self.part, most
         )
 
     def _judged(self) -> tuple[Any, np.ndarray, np.ndarray, np.ndarray]:
@@ -181,7 +181,7 @@ class Confusion(Sheet):
         if reason := self.unsuited(self.experiment) or self._take_stock():
             raise ValueError(reason)
         experiment, some = self.experiment, self._some_rows()
-        state = self.part, len(some), insides.fingerprint(experiment)
+        state = self.part, len(some), experiment.predictor.fingerprint()
         rows, actual, shares = self.kept(lambda: insides.compared(experiment, some), *state)
         votes = shares
         if self.threshold is not None:

@@ -31,7 +31,9 @@ class Facts(View):
         if held_out is not None:
             counts += f", {len(held_out):,} for validation"
         method = type(experiment.optimizer).__name__
-        if not experiment._engine.model.plan.learners:  # Those have their own rule, and no loss.
+        if (
+            not experiment.trainer.engine.model.plan.learners
+        ):  # Those have their own rule, and no loss.
             method += f" · {type(experiment.loss).__name__}"
         plugins = "".join(f" · <code>{escape(repr(each))}</code>" for each in experiment.plugins)
         self.text.value = f"<p>{counts} · {escape(method)}{plugins}</p>"

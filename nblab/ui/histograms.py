@@ -25,7 +25,7 @@ class Histograms(Sheet):
     heading = "Histograms"
     period = 0.25
 
-    what = Menu("Of", lambda view: _MEASURES[: 2 + insides.has_target(view.experiment)])
+    what = Menu("Of", lambda view: _MEASURES[: 2 + view.experiment.predictor.has_target])
 
     def compose(self) -> None:
         values = self.values()
@@ -62,8 +62,8 @@ class Histograms(Sheet):
         """What each histogram counts: a flat array, by the name of its layer or weights."""
         experiment = self.experiment
         with self.steady():
-            plan = insides.plan_of(experiment)
-            most = insides.affordable(experiment, 256)
+            plan = experiment.predictor.plan
+            most = experiment.predictor.affordable(256)
             rows = self.kept(lambda: insides.some_rows(experiment, "training", most))
             if self.what == "activations":
                 names = _spread(insides.active_layers(experiment))

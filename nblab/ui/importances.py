@@ -30,7 +30,7 @@ class ImportanceView(Sheet):
     heading = "Importance"
     period = 1.0
 
-    part = Menu("Rows", lambda view: insides.parts(view.experiment))
+    part = Menu("Rows", lambda view: view.experiment.predictor.parts())
     score = Menu("Score", lambda view: scores_of(view.experiment))
 
     @classmethod
@@ -42,10 +42,10 @@ class ImportanceView(Sheet):
     def found(self) -> Importance:
         experiment, part, score = self.experiment, insides.PARTS[self.part], self.score
         looks = _LOOKS / (_REPEATS * len(experiment.prepared.preparation.input_names))
-        rows = insides.affordable(experiment, _ROWS, 50, looks)
+        rows = experiment.predictor.affordable(_ROWS, 50, looks)
         return self.kept(
             lambda: importance(experiment, part, score=score, repeats=_REPEATS, rows=rows),
-            *(part, score, id(experiment.test), insides.fingerprint(experiment)),
+            *(part, score, id(experiment.test), experiment.predictor.fingerprint()),
         )
 
     def compose(self) -> None:

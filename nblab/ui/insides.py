@@ -8,16 +8,8 @@ import pandas as pd
 
 from nblab.data import Data
 from nblab.data.preparation.pipeline import Rows
-from nblab.training.data_binding import current
 from nblab.training.experiment import Experiment
-from nblab.training.glimpses import affordable as affordable
-from nblab.training.glimpses import fingerprint as fingerprint
-from nblab.training.glimpses import has_target as has_target
-from nblab.training.glimpses import parts as parts
-from nblab.training.glimpses import plan_of as plan_of
-from nblab.training.glimpses import steady as steady
-from nblab.training.glimpses import thinned as thinned
-from nblab.training.glimpses import warm_up as warm_up
+from nblab.training.sources import current
 
 PARTS = {"training": "train", "validation": "validation", "test": "test"}
 NO_TARGET = "This net learns without a target, so there is nothing to compare its answers with."
@@ -26,32 +18,32 @@ NO_TARGET = "This net learns without a target, so there is nothing to compare it
 def model_of(experiment: Experiment) -> tuple[Any, str]:
     """The model, which is another object after each edit; or None, and what the net lacks."""
     try:
-        with steady(experiment):
-            return experiment._model, ""
+        with experiment.lock:
+            return experiment.predictor.model, ""
     except ValueError as unfinished:
         return None, str(unfinished)
 
 
 def rows_of(experiment: Experiment, part: str = "training") -> Rows:
     """A part's rows, or if there are none to look at, those of another."""
-    there = parts(experiment)
+    there = experiment.predictor.parts()
     return experiment.rows(PARTS[part if part in there else there[0]])
 
 
 def some_rows(experiment: Experiment, part: str, most: int) -> Rows:
-    return thinned(experiment, rows_of(experiment, part), most)
+    return experiment.predictor.thinned(rows_of(experiment, part), most)
 
 
 def samples(experiment: Experiment, most: int) -> dict[str, Rows]:
     """Some training rows and, if there are any, some validation rows."""
-    there = [part for part in ("training", "validation") if part in parts(experiment)]
+    there = [part for part in ("training", "validation") if part in experiment.predictor.parts()]
     return {part: some_rows(experiment, part, most) for part in there or ["validation"]}
 
 
 def compared(experiment: Experiment, rows: Rows) -> tuple[Rows, np.ndarray, np.ndarray]:
     """Those of the rows that count, with their actual and predicted values, as they are scored."""
-    with steady(experiment):
-        return next(experiment._compared(rows))
+    with experiment.lock:
+        return next(experiment.predictor.compared(rows))
 
 
 def answers(experiment: Experiment, x: np.ndarray) -> np.ndarray:
@@ -94,7 +86,7 @@ def unlabelled(x: np.ndarray) -> Rows:
 
 def active_layers(experiment: Experiment) -> list[str]:
     """The full names of the layers that have values, nested ones included, inputs first."""
-    plan = plan_of(experiment)
+    plan = experiment.predictor.plan
     order = {unit: place for place, unit in enumerate(plan.schedule.units)}
     own = (name for layer, name in plan.flat.names.items() if layer.inner is None)
     active = (name for name in own if plan.units.get(name) in order)
@@ -103,10 +95,10 @@ def active_layers(experiment: Experiment) -> list[str]:
 
 def columns_of(experiment: Experiment) -> Any:
     """The places in a prepared row of each input and output layer, as `.inputs` and `.outputs`."""
-    with steady(experiment):
-        return experiment._model.supervision.columns
+    with experiment.lock:
+        return experiment.predictor.model.supervision.columns
 
 
 def takes_images(experiment: Experiment) -> bool:
-    plan = plan_of(experiment)
-    return any(len(plan.configuration.shape(layer)) in (2, 3) for layer in plan.inputs)
+    plan = experiment.predictor.plan
+    return any(len(plan.configuration.shape(layer) or ()) in (2, 3) for layer in plan.inputs)

@@ -48,11 +48,11 @@ class MapSheet(MosaicSheet):
     def centres(self) -> np.ndarray:
         """(units, inputs), in prepared units."""
         with self.steady():
-            (array,) = insides.plan_of(self.experiment).learners[self.som].x.wires[0].arrays
+            (array,) = self.experiment.predictor.plan.learners[self.som].x.wires[0].arrays
             return np.asarray(self.experiment.weights[array.name].T, float)
 
     def _takes_the_inputs(self) -> bool:
-        plan = insides.plan_of(self.experiment)
+        plan = self.experiment.predictor.plan
         return len(plan.inputs) == 1 and plan.flat.into[self.som][0].source in plan.inputs
 
     def _lay(self, colours: np.ndarray, **more: Any) -> None:
@@ -139,7 +139,7 @@ class Hits(MapSheet):
 
     def compose(self) -> None:
         experiment, units = self.experiment, int(np.prod(self.som.grid))
-        most = insides.affordable(experiment, 5000, least=500)
+        most = experiment.predictor.affordable(5000, least=500)
         rows = self.kept(lambda: insides.some_rows(experiment, "training", most))
         colours, self.key = self.kept(lambda: coloured(self, rows, theme.BLUE), id(self.labels))
         used, kinds = np.unique(colours, return_inverse=True)

@@ -67,7 +67,7 @@ class NetSheet(Sheet):
 
     def _diagram(self, style: str) -> Diagram:
         experiment = self.experiment
-        diagram = Diagram(experiment.net, insides.plan_of(experiment).arrays_of, style == "row")
+        diagram = Diagram(experiment.net, experiment.predictor.plan.arrays_of, style == "row")
         preparation, columns = experiment.prepared.preparation, insides.columns_of(experiment)
         classes, outputs = preparation.classes, preparation.output_names
         by_class = classes is not None and len(classes) == len(outputs)
@@ -78,7 +78,9 @@ class NetSheet(Sheet):
         for layers, places, names, side in ends:
             for name, layer in layers.items():
                 own = (
-                    places.get(name, ()) if insides.has_target(experiment) or side == "left" else ()
+                    places.get(name, ())
+                    if experiment.predictor.has_target or side == "left"
+                    else ()
                 )
                 if len(own) == layer["count"] and not layer["image"]:
                     units = [str(names[place])[:60] for place in own[: layer["shown"]]]
@@ -129,7 +131,7 @@ class NetView(NetSheet):
         axes = usual_axes(experiment, numeric_columns(experiment))
         some = insides.samples(experiment, 600)
         flat = plane(experiment, some, axes if len(axes) == 2 else list(COMPONENTS))
-        side = math.isqrt(insides.affordable(experiment, TILE**2, least=64))
+        side = math.isqrt(experiment.predictor.affordable(TILE**2, least=64))
         over = " and ".join(filter(None, (axis["name"] for axis in flat.axes)))
         said = f"Each neuron's output over {over}. Click a wire or a bias to edit it."
         return insides.unlabelled(flat.grid(side)), "map", said

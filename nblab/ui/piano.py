@@ -4,7 +4,7 @@ from typing import Any
 
 from nblab.blocks.rbm import RBM
 from nblab.training.experiment import Experiment
-from nblab.ui import insides, modules, theme
+from nblab.ui import modules, theme
 from nblab.ui.codes import learners
 from nblab.ui.frames import View
 from nblab.ui.panels import Panel
@@ -183,7 +183,7 @@ class Improviser(View, Player):
         return [button("again", "Another take"), *others]
 
     def draw(self) -> None:
-        with insides.steady(self.experiment):
+        with self.experiment.lock:
             suited = self.suits(self.experiment)
             if suited:
                 self.tune = jazz.improvise(self.experiment, self.chords, seed=self.take)

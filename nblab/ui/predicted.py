@@ -20,7 +20,7 @@ _FORECAST_SHARE = 0.03  # of a run's time: a forecast is many predictions, one a
 
 
 def _no_numbers(experiment: Experiment) -> str:
-    if not insides.has_target(experiment):
+    if not experiment.predictor.has_target:
         return insides.NO_TARGET
     if experiment.prepared.preparation.classes is not None:
         return "The target is classes rather than numbers. The confusion matrix shows those."
@@ -42,7 +42,7 @@ class Predicted(Sheet):
     def compose(self) -> None:
         experiment = self.experiment
         output = insides.target_names(experiment).index(self.target)
-        rows = self.kept(lambda: insides.samples(experiment, insides.affordable(experiment, DOTS)))
+        rows = self.kept(lambda: insides.samples(experiment, experiment.predictor.affordable(DOTS)))
         marks, truths, errors = [], [], []
         for part, some in rows.items():
             actual, predicted = (each[:, output] for each in insides.compared(experiment, some)[1:])
@@ -121,10 +121,10 @@ class Forecast(Sheet):
 
     def _stretches(self) -> dict[str, tuple[Rows, int]]:
         """The rows around where the forecast starts, each part with the time just after it."""
-        experiment, most = self.experiment, insides.affordable(self.experiment, DOTS // 2)
+        experiment, most = self.experiment, self.experiment.predictor.affordable(DOTS // 2)
         train, held_out = experiment.rows("train"), self._held_out()
         train, held_out = _last_sequence(train), held_out and _last_sequence(held_out)
-        most += insides.warm_up(experiment)
+        most += experiment.predictor.warm_up
         end = int(train.index.max()) + 1 if train.index[-1] >= train.index[0] else len(train)
         found = {"training": (train.take(slice(-most, None)), end)}
         if held_out is not None and self.start == "end of training":
@@ -140,7 +140,7 @@ class Forecast(Sheet):
         allowance = self.kept(lambda: Allowance(_FORECAST_SHARE), self.start, self.steps)
         if not experiment.running or allowance.wait(0.5) <= 0:
             with allowance.spending():
-                state = self.start, self.steps, insides.fingerprint(experiment)
+                state = self.start, self.steps, experiment.predictor.fingerprint()
                 self._latest = self.kept(self._forecast, *state)
         values, self.caption = self._latest
         return values

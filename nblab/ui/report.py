@@ -15,9 +15,8 @@ from nblab import atomic
 from nblab.data.target_leakage import leaking_inputs
 from nblab.search.baselines import quick_baselines
 from nblab.sharing.pictures import Sheet, shortened
-from nblab.training.data_binding import current
 from nblab.training.experiment import Experiment
-from nblab.training.glimpses import plan_of
+from nblab.training.sources import current
 from nblab.ui import catalogue, cells, modules, showing
 from nblab.ui.stills import sheet_of
 
@@ -114,7 +113,7 @@ def _scores(experiment: Experiment) -> str:
     parts |= {"test": "test"} if experiment.test is not None else {}
     try:
         scores = {caption: experiment.evaluate(part) for caption, part in parts.items()}
-        if experiment.usual_rows == "out-of-fold":
+        if experiment.predictor.usual_rows == "out-of-fold":
             scores["out-of-fold"] = experiment.evaluate()
         last = list(parts)[-1]
         rivals = {} if last == "training" else quick_baselines(experiment, parts[last])
@@ -165,7 +164,7 @@ def _training(experiment: Experiment) -> str:
     facts = [
         ("optimizer", repr(experiment.optimizer)),
         ("learning rate now", f"{experiment.learning_rate:.4g}"),
-        *([] if plan_of(experiment).learners else [("loss", repr(experiment.loss))]),
+        *([] if experiment.predictor.plan.learners else [("loss", repr(experiment.loss))]),
         ("batch size", experiment.batch_size or "all rows"),
         *(("plugin", repr(plugin)) for plugin in experiment.plugins),
         *((f"epoch {e.epoch:,.6g}", e.label) for e in experiment.journal if e.step and e.label),

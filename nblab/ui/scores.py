@@ -6,7 +6,6 @@ from typing import Any
 
 import ipywidgets
 
-from nblab.training.engine.world_loader import learns_from_rewards
 from nblab.training.experiment import Experiment
 from nblab.ui.frames import View
 from nblab.ui.notes import notes_html
@@ -58,7 +57,7 @@ class Scores(View):
             value = latest.get(column, math.nan)
             return format(value, form).rstrip(".") if math.isfinite(value) else "–"
 
-        if learns_from_rewards(experiment):
+        if experiment.prepared.from_rewards:
             return {"Epoch": f"{experiment.epoch:,}", "Reward": written("reward", ",.4g")}
         shown = {"Epoch": f"{experiment.epoch:,}", "Training error": written("error", "#.4g")}
         if validated:

@@ -125,7 +125,7 @@ class TryARow(NetSheet):
                 [str(preparation.classes[n])[:40], f"{shares[n]:.0%}", float(shares[n])]
                 for n in np.sort(np.argsort(-shares)[:_ANSWERS])
             ]
-        elif insides.has_target(experiment):
+        elif experiment.predictor.has_target:
             answers = pd.DataFrame(experiment.predict(values)).iloc[0][:_ANSWERS]
             self.frame["answers"] = [
                 [str(name)[:40], f"{value:.5g}" if isinstance(value, float) else str(value), None]

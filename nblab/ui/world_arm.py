@@ -5,8 +5,8 @@ from typing import Any
 
 import numpy as np
 
-from nblab.training.data_binding import current
 from nblab.training.experiment import Experiment
+from nblab.training.sources import current
 from nblab.ui import theme
 from nblab.ui.sheets import plots
 from nblab.ui.sheets.settings import Control, Menu, button

@@ -6,7 +6,6 @@ from typing import Any
 
 import numpy as np
 
-from nblab.training.engine.world_loader import learns_from_rewards
 from nblab.training.experiment import Experiment
 from nblab.ui import theme
 from nblab.ui.sheets import plots
@@ -57,7 +56,7 @@ class Animation(Stage):
 
     @classmethod
     def unsuited(cls, experiment: Experiment) -> str:
-        return "" if learns_from_rewards(experiment) else _NO_WORLD
+        return "" if experiment.prepared.from_rewards else _NO_WORLD
 
     def another(self) -> None:
         """Show an episode from another start."""
@@ -98,7 +97,7 @@ class Rewards(Sheet):
 
     @classmethod
     def unsuited(cls, experiment: Experiment) -> str:
-        return "" if learns_from_rewards(experiment) else _NO_WORLD
+        return "" if experiment.prepared.from_rewards else _NO_WORLD
 
     def compose(self) -> None:
         curves, goal = self.experiment.curves(_POINTS), _world_of(self.experiment).aim

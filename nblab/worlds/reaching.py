@@ -17,7 +17,7 @@ from scipy.spatial import KDTree
 
 from nblab.blocks.unsupervised import SOM
 from nblab.options import check
-from nblab.training.data_binding import current
+from nblab.training.sources import current
 from nblab.worlds.arm import COLUMNS, LIMITS, REST, Arm
 
 TOLERANCE = 0.02

@@ -163,7 +163,13 @@ class World(Part, abstract=True):
         frame[self.target_names] = np.resize(every, (rows, len(self.target_names)))
         sample = Data(frame, target=self.target_names, inputs=list(self.senses))
         prepared = sample.prepare(0, seed, **wishes)
-        return replace(prepared, train=WorldRows(self, prepared.preparation), notes=[], warnings=[])
+        return replace(
+            prepared,
+            train=WorldRows(self, prepared.preparation),
+            notes=[],
+            warnings=[],
+            from_rewards=True,
+        )
 
     def reload(self) -> "World":
         """An experiment works on a copy, and takes up changes to its world when it reloads."""

@@ -61,10 +61,14 @@ def test_results_equal_the_local_ones_and_rows_go_once_to_each_worker(client, de
     assert_same_population(remote, local)
     assert "diverged" in set(remote.results["status"])
     assert sorted(deliveries) == sorted(client.nthreads())
-    run, start = remote._members[0].runs[0], remote._roots[0][0]
-    assert len(remote._crew._stock.pack(run, start)) < 8000 < start.prepared.train.x.nbytes
+    run, start = remote._roster.members[0].runs[0], remote._roster.roots[0][0]
+    assert (
+        len(remote._scheduler._executor._stock.pack(run, start))
+        < 8000
+        < start.prepared.train.x.nbytes
+    )
 
-    search = remote._crew._search
+    search = remote._scheduler._executor._search
     assert all(client.run(lambda: search in dask_worker._outposts).values())
     del remote, population
     gc.collect()
@@ -106,7 +110,7 @@ def test_the_members_of_a_killed_worker_are_redone(client, deliveries):
 def test_a_worker_that_has_lost_the_rows_gets_them_again(client):
     remote, local = both(client, regression(), seeds=4)
     remote.train(2)
-    client.run(dask_worker.forget, remote._crew._search)
+    client.run(dask_worker.forget, remote._scheduler._executor._search)
     remote.train(2)
     local.train(4)
     assert_same_population(remote, local)
@@ -119,8 +123,10 @@ def test_an_interrupted_search_resumes(client, tmp_path):
         first.train(FOREVER)
     goal = first.results["epoch"].max() + 10
     resumed = nl.Population(regression(), seeds=6, executor=client, folder=tmp_path)
-    begun_with, work = [], resumed._crew.work
-    resumed._crew.work = lambda *given: begun_with.append(epochs_done(resumed)) or work(*given)
+    begun_with, work = [], resumed._scheduler._executor.work
+    resumed._scheduler._executor.work = lambda *given: (
+        begun_with.append(epochs_done(resumed)) or work(*given)
+    )
     resumed.train(goal)
     assert begun_with == [epochs_done(first)]
     local = nl.Population(regression(), seeds=6)

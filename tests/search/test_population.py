@@ -10,8 +10,9 @@ from hypothesis import strategies as st
 
 import nblab as nl
 from nblab.kernels.cpu.worker_pool import WorkerPool
-from nblab.search import running
+from nblab.search import scheduler
 from nblab.search.executors import thread_executor
+from nblab.training.control import RunController
 from nblab.training.engine.model import Model
 from tests.search.comparing import assert_same_population, epochs_done, until
 from tests.search.measuring import peak_megabytes
@@ -29,7 +30,7 @@ from tests.training.making import (
 @pytest.fixture
 def short_turns(monkeypatch):
     """Each turn is one step, so every run is put aside and taken up again all the time."""
-    monkeypatch.setattr(running, "_TURN", 0)
+    monkeypatch.setattr(scheduler, "_TURN", 0)
     monkeypatch.setattr(thread_executor, "_TRAINING_PER_SWAP", 0)
 
 
@@ -288,10 +289,10 @@ def test_ctrl_c_ends_a_run_and_keeps_what_is_done():
 
 
 def test_ctrl_c_just_as_a_run_begins_leaves_a_population_that_can_train(monkeypatch):
-    population, hand_to = nl.Population(regression(), seeds=2), nl.Population._hand_to
+    population, hand_to = nl.Population(regression(), seeds=2), RunController._hand_to
     with monkeypatch.context() as patch:
         patch.setattr(
-            nl.Population, "_hand_to", lambda *a: (hand_to(*a), signal.raise_signal(signal.SIGINT))
+            RunController, "_hand_to", lambda *a: (hand_to(*a), signal.raise_signal(signal.SIGINT))
         )
         with pytest.raises(KeyboardInterrupt):
             population.train(FOREVER)

@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 
 import nblab as nl
-from nblab.training.reuse import Bench
+from nblab.training.reuse import ReusableExperiment
 from tests.conftest import ROOT
 from tests.search.comparing import assert_same_population, until
 from tests.training.making import FOREVER, regression
@@ -18,16 +18,16 @@ VARY = {"learning_rate": [0.01, 0.1, 0.3], "hidden": [2, 5]}
 @pytest.fixture
 def steps(monkeypatch):
     """The steps that each turn has really trained."""
-    taken, work = [], Bench.work
+    taken, work = [], ReusableExperiment.work
 
-    def counted(bench, *given, **named):
-        before = bench.steps
+    def counted(reusable, *given, **named):
+        before = reusable.experiment.steps
         try:
-            return work(bench, *given, **named)
+            return work(reusable, *given, **named)
         finally:
-            taken.append(bench.steps - before)
+            taken.append(reusable.experiment.steps - before)
 
-    monkeypatch.setattr(Bench, "work", counted)
+    monkeypatch.setattr(ReusableExperiment, "work", counted)
     return taken
 
 

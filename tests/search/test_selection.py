@@ -1,7 +1,7 @@
 import pytest
 
 import nblab as nl
-from nblab.search import selection
+from nblab.search import roster
 from tests.search.comparing import assert_same_population
 from tests.training.making import FOREVER, assert_same_run, classification, regression
 
@@ -87,9 +87,9 @@ def test_dropped_members_give_up_their_weights_and_are_replayed_when_opened(monk
     exp.use(nl.EarlyStopping(60))
     roomy, tight = (nl.Population(exp, RATES, samples=4) for _ in range(2))
     roomy.evolve(300, every=50)
-    monkeypatch.setattr(selection, "MOST_DROPPED_BYTES", 0)
+    monkeypatch.setattr(roster, "MOST_DROPPED_BYTES", 0)
     tight.evolve(300, every=50)
-    sizes = [member.runs[0].size for member in tight._members if member.dropped]
+    sizes = [member.runs[0].size for member in tight._roster.members if member.dropped]
     assert len(sizes) >= 2
     assert max(sizes) <= 64 * 72
     assert_same_population(roomy, tight)

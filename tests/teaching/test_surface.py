@@ -138,10 +138,10 @@ def test_the_path_of_a_long_run_comes_from_its_snapshots_with_few_replays(monkey
     exp = small()
     for _ in range(10):
         exp.train(10)
-        exp._snapshots.take(exp)
+        exp.timeline.snapshots.take(exp.timeline.snapshot)
     exact = nl.ErrorSurface(exp, plane="path").cut.path
-    exp._snapshots.gap, replayed, replay = 1.0, [], exp._at
-    monkeypatch.setattr(type(exp), "_at", lambda _, *a: replayed.append(a[0]) or replay(*a))
+    exp.timeline.snapshots.gap, replayed, replay = 1.0, [], exp.timeline.copy_at
+    monkeypatch.setattr(exp.timeline, "copy_at", lambda *a: replayed.append(a[0]) or replay(*a))
     rough = nl.ErrorSurface(exp, plane="path").cut.path
     assert len(replayed) <= 2
     assert rough[0] == pytest.approx(exact[0], abs=0.05 * abs(exact).max())

@@ -82,7 +82,7 @@ def test_a_batch_that_is_taken_back_takes_a_learners_clock_and_chains_with_it(cu
     cancel = exp.observe(lambda event: event == "progress" and exp.stop())
     exp.train(1)
     cancel()
-    assert exp.steps == 0 < exp._engine.run["row"]
+    assert exp.steps == 0 < exp.trainer.engine.run["row"]
     for each in (exp, copy.copy(exp), plain):
         each.train(2)
         assert_same_run(each, exp)
@@ -209,7 +209,7 @@ def test_a_change_within_a_batch_leaves_the_history_that_its_replay_has(cut):
     cancel = exp.observe(lambda event: event == "progress" and exp.stop())
     exp.train(1)
     cancel()
-    assert exp.row < exp._engine.run["row"]
+    assert exp.row < exp.trainer.engine.run["row"]
     for each in (exp, plain):
         each.batch_size = 10
         each.train(1)

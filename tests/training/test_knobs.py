@@ -315,9 +315,9 @@ def test_a_rate_for_an_optimizer_that_is_replaced_while_it_waits_is_refused(monk
     def overtaken(*given):
         monkeypatch.undo()
         exp.optimizer = nl.SGD(0.1)
-        return exp._changing(*given)
+        return exp.editor._editing(*given)
 
-    monkeypatch.setitem(vars(exp), "_changing", overtaken)
+    monkeypatch.setitem(vars(exp.editor), "_editing", overtaken)
     with pytest.raises(ValueError, match="was replaced"):
         exp.learning_rate = 0.5
     exp.train(1)

@@ -8,7 +8,6 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import nblab as nl
-from nblab.training import rewinding
 from tests.sharing.cases import ACTIONS, acted
 from tests.training.making import (
     assert_same_run,
@@ -33,8 +32,8 @@ class Witness(nl.Monitor):
 def snapshots(request):
     with pytest.MonkeyPatch.context() as patch:
         if request.param == "dense":
-            patch.setattr(rewinding, "_FIRST_GAP", 1e-9)
-            patch.setattr(rewinding, "_TRAINING_PER_COPYING", 0)
+            patch.setattr("nblab.training.snapshots._FIRST_GAP", 1e-9)
+            patch.setattr("nblab.training.snapshots._TRAINING_PER_COPYING", 0)
         yield
 
 
@@ -114,19 +113,19 @@ def test_a_thinned_history_comes_back():
 
 
 def test_snapshots_stay_few(monkeypatch):
-    monkeypatch.setattr(rewinding, "MOST_SNAPSHOTS", 6)
+    monkeypatch.setattr("nblab.training.snapshots.MOST_SNAPSHOTS", 6)
     exp = regression()
     for _ in range(40):
-        exp._snapshots.waited = np.inf
+        exp.timeline.snapshots.waited = np.inf
         exp.train(1)
-    assert 3 <= len(exp._snapshots.states) <= 6
+    assert 3 <= len(exp.timeline.snapshots.kept) <= 6
 
 
 def test_a_run_that_cannot_be_repeated_is_left_as_it_is():
     exp, calls = regression(), itertools.count(1)
     exp.macro(lambda exp: exp.add_noise(0.01 * next(calls)))
     exp.train(6)
-    exp._snapshots.states.clear()
+    exp.timeline.snapshots.kept.clear()
     weights = exp.weights
     with pytest.raises(ValueError, match="did something else this time"):
         exp.rewind(4)

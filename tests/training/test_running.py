@@ -1,6 +1,8 @@
 """Runs that are stopped, interrupted, left going or that diverge."""
 
 import gc
+import os
+import signal
 import sys
 import threading
 import weakref
@@ -83,13 +85,14 @@ def test_an_observer_of_a_runs_end_may_stop_it_or_start_the_next(then):
 @pytest.mark.parametrize("make", [regression, lambda: nl.Population(regression(), seeds=1)])
 def test_a_stop_is_not_lost_to_a_run_that_starts_at_that_moment(make, monkeypatch):
     runner = make()
+    stopping = (runner._control if isinstance(runner, nl.Population) else runner.control).stopping
 
     def overtaken():
         monkeypatch.undo()
-        runner._stopping.set()
+        stopping.set()
         runner.start(FOREVER)
 
-    monkeypatch.setattr(runner._stopping, "set", overtaken)
+    monkeypatch.setattr(stopping, "set", overtaken)
     ended = ends(runner.stop)
     runner.stop()
     assert ended
@@ -97,8 +100,8 @@ def test_a_stop_is_not_lost_to_a_run_that_starts_at_that_moment(make, monkeypatc
 
 def test_waiting_at_the_moment_that_a_run_starts_is_no_error():
     exp = regression()
-    clear = exp._idle.clear
-    exp._idle.clear = lambda: (exp.wait(0), clear())
+    clear = exp.control._idle.clear
+    exp.control._idle.clear = lambda: (exp.wait(0), clear())
     exp.start(1)
     assert exp.wait()
     assert exp.epoch == 1
@@ -256,7 +259,9 @@ def test_a_dropped_experiment_frees_its_rows_at_once_and_its_parts_stay_usable()
     exp.train(3)
     exp.evaluate()
     net, optimizer = exp.net, exp.optimizer
-    held = [weakref.ref(each) for each in (exp, exp.rows("train").x, exp._model.store.state)]
+    held = [
+        weakref.ref(each) for each in (exp, exp.rows("train").x, exp.predictor.model.store.state)
+    ]
     gc.disable()
     try:
         del exp
@@ -265,3 +270,47 @@ def test_a_dropped_experiment_frees_its_rows_at_once_and_its_parts_stay_usable()
         gc.enable()
     net["tanh"].size, optimizer.learning_rate = 6, 0.5
     assert (net["tanh"].size, optimizer.learning_rate) == (6, 0.5)
+
+
+@pytest.mark.parametrize("moment", ["_install", "_apply_settings", "_take"])
+@pytest.mark.parametrize("presses", [1, 2])
+def test_ctrl_c_during_a_resize_leaves_the_edit_and_the_journal_agreeing(
+    moment, presses, monkeypatch
+):
+    exp = nl.Experiment(nl.Net(nl.Input(), nl.Tanh(4), nl.Softmax()), nl.samples.moons())
+    exp.train(3)
+    usual = getattr(exp.trainer, moment)
+
+    def interrupted(*given, **options):
+        monkeypatch.undo()
+        usual(*given, **options)
+        for _ in range(presses):
+            signal.raise_signal(signal.SIGINT)
+
+    monkeypatch.setattr(exp.trainer, moment, interrupted)
+    with pytest.raises(KeyboardInterrupt):
+        exp.net.layers[1].size = 6
+    assert (exp.net.layers[1].size, len(exp.journal)) == ((6, 1) if presses == 1 else (4, 0))
+    exp.train(3)
+    exec(nl.to_code(exp), again := {})
+    assert_same_run(exp, again["exp"])
+
+
+@pytest.mark.skipif(not hasattr(os, "fork"), reason="This system cannot fork.")
+def test_a_process_forked_during_a_background_run_can_use_the_experiment():
+    code = """
+import os, signal
+import nblab as nl
+exp = nl.Experiment(nl.Net(nl.Input(), nl.Tanh(4), nl.Softmax()), nl.samples.moons())
+exp.train(1)
+exp.start(10**9)
+for _ in range(5):
+    if not (child := os.fork()):
+        signal.alarm(30)
+        epoch = exp.epoch
+        exp.evaluate(), exp.train(2)
+        os._exit(0 if exp.epoch == epoch + 2 and not exp.running else 1)
+    print(os.waitpid(child, 0)[1], exp.running)
+exp.stop()
+"""
+    assert python(code).stdout.split() == ["0", "True"] * 5

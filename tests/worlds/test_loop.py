@@ -130,7 +130,7 @@ def test_a_run_is_the_same_however_it_is_cut_or_watched():
     whole.train(4)
     while cut.epoch < 4:
         cut.step()
-        cut.evaluate(), cut.rows(), cut.life()
+        cut.evaluate(), cut.rows(), cut.record()
     assert_same(whole, cut)
     (other := small(seed=1)).train(4)
     assert not other.history.equals(whole.history)

@@ -59,6 +59,8 @@ class Prepared:
     """None if the rows are not at hand, or come from a world."""
     warnings: Sequence[str] = ()
     """Those of the notes that call for the user to act."""
+    from_rewards: bool = False
+    """Whether each epoch's rows come from what the net does in a world."""
 
 
 class Preparation:

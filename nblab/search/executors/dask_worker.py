@@ -11,7 +11,7 @@ from nblab.blocks.block import Block
 from nblab.data.preparation.pipeline import Rows
 from nblab.kernels.cpu.device import compile_rules
 from nblab.search.executors.pickling import Stock
-from nblab.search.executors.thread_executor import Benches
+from nblab.search.executors.thread_executor import ExperimentPool
 from nblab.training.engine.precompile import precompile
 
 MOST_STOCKS = 4
@@ -37,7 +37,7 @@ class _Outpost:
     def __init__(self, packed: bytes) -> None:
         self._packed = packed
         self._stock: Stock | None = None
-        self.benches, self.lock = Benches(), threading.Lock()
+        self.pool, self.lock = ExperimentPool(), threading.Lock()
 
     def stock(self) -> Stock:
         """Opened by the first task, since compiling would hold up the worker's event loop."""
@@ -96,6 +96,6 @@ class Task:
             start = stock.roots[order.root][order.fold].seeded(order.seed)
             # A stream's file or a world serves one run at a time.
             with nullcontext() if isinstance(start.prepared.train, Rows) else outpost.lock:
-                run = outpost.benches.turn(start, stock.unpack(order.run, start), self.goal, left)
+                run = outpost.pool.turn(start, stock.unpack(order.run, start), self.goal, left)
             runs.append(stock.pack(run, start))
         return Report(runs, time.perf_counter() - began)

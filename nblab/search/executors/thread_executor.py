@@ -1,4 +1,4 @@
-"""Trains runs in this process: each thread gives one run after another a turn at a bench."""
+"""Trains runs in this process: each thread trains one run after another for a short turn."""
 
 import threading
 import time
@@ -11,7 +11,8 @@ from dataclasses import dataclass
 
 from nblab.search.members import Member, Run
 from nblab.training.engine.divergence import DivergenceError
-from nblab.training.reuse import Bench, InitialState, build_of
+from nblab.training.experiment import Experiment
+from nblab.training.reuse import InitialState, ReusableExperiment, build_of
 from nblab.training.state import RunRecord
 
 BEAT = 0.05
@@ -19,7 +20,7 @@ BEAT = 0.05
 
 THREAD = "nblab member"
 
-_MOST_BENCHES = 64
+_MOST_IDLE = 64
 _MOST_BYTES = 32_000_000
 _TRAINING_PER_SWAP = 20
 
@@ -46,34 +47,34 @@ Keep = Callable[[Job, Run], bool]
 """Takes what a turn has made of a job, and says whether it needs another."""
 
 
-class Benches:
-    """The benches that nobody is using. When there are too many, the longest idle goes."""
+class ExperimentPool:
+    """Idle experiments, kept to be used again. When there are too many, the longest idle goes."""
 
     def __init__(self) -> None:
-        self._idle: list[tuple[Hashable, Bench, int]] = []
+        self._idle: list[tuple[Hashable, ReusableExperiment, int]] = []
         self._lock = threading.Lock()
 
-    def _take(self, build: Hashable) -> Bench | None:
+    def _take(self, build: Hashable) -> ReusableExperiment | None:
         with self._lock:
             for place in reversed(range(len(self._idle))):
                 if self._idle[place][0] == build:
                     return self._idle.pop(place)[1]
         return None
 
-    def _leave(self, build: Hashable, bench: Bench, size: int) -> None:
+    def _leave(self, build: Hashable, reusable: ReusableExperiment, size: int) -> None:
         with self._lock:
             idle = self._idle
-            idle.append((build, bench, size))
-            while len(idle) > _MOST_BENCHES or sum(each[2] for each in idle[:-1]) > _MOST_BYTES:
+            idle.append((build, reusable, size))
+            while len(idle) > _MOST_IDLE or sum(each[2] for each in idle[:-1]) > _MOST_BYTES:
                 del idle[0]
 
     @contextmanager
-    def holding(self, record: RunRecord) -> Iterator[Bench]:
+    def holding(self, record: RunRecord) -> Iterator[Experiment]:
         """An experiment to look at for a moment."""
-        bench = self._take(build_of(record)) or Bench(record)
-        bench.take(record)
-        yield bench
-        self._leave(build_of(record), bench, bench.size)
+        reusable = self._take(build_of(record)) or ReusableExperiment(record)
+        reusable.take(record)
+        yield reusable.experiment
+        self._leave(build_of(record), reusable, reusable.size)
 
     def turn(
         self,
@@ -88,20 +89,20 @@ class Benches:
         """`run` after about `seconds` more of training. A failure ends this run alone."""
         began, before = time.thread_time(), run.record or start
         try:
-            bench = self._take(build_of(before)) or Bench(before)
-            bench.take(before)
+            reusable = self._take(build_of(before)) or ReusableExperiment(before)
+            reusable.take(before)
             seconds = max(seconds, _TRAINING_PER_SWAP * (time.thread_time() - began))
         except Exception as problem:  # noqa: BLE001  A user's plugin may raise anything.
             return Run(run.record, "failed", _told(problem))
         try:
-            why = bench.work(goal, seconds, stopping, alone=alone)
-        except DivergenceError as problem:  # Its scratch may hold NaN, so the bench goes.
-            return Run(bench.record(), "diverged", str(problem))
+            why = reusable.work(goal, seconds, stopping, alone=alone)
+        except DivergenceError as problem:  # Its scratch may hold NaN, so it is not used again.
+            return Run(reusable.experiment.record(), "diverged", str(problem))
         except Exception as problem:  # noqa: BLE001
-            return Run(bench.record(), "failed", _told(problem))
-        record = bench.record()
-        if not bench._stale:  # A macro may have left the net half-built.
-            self._leave(build_of(record), bench, bench.size)
+            return Run(reusable.experiment.record(), "failed", _told(problem))
+        record = reusable.experiment.record()
+        if not reusable.experiment.trainer.stale:  # A macro may have left the net half-built.
+            self._leave(build_of(record), reusable, reusable.size)
         return Run(record, "stopped" if why else "", why or "")
 
 
@@ -113,31 +114,29 @@ def _told(problem: Exception) -> str:
     return f"{type(problem).__name__}: {problem} (in {place.name}, line {place.lineno})"
 
 
-class Workshop:
+class ThreadExecutor:
     def __init__(self, threads: int) -> None:
-        self._threads, self._benches = threads, Benches()
+        self._threads, self._pool = threads, ExperimentPool()
 
     def work(
         self, jobs: Sequence[Job], goal: int, seconds: float, keep: Keep, stop: threading.Event
     ) -> Iterator[None]:
         """Yields every `BEAT`. Closing it stops the threads, and keeps what they have done."""
         threads = min(self._threads, len(jobs))
-        # Neighbours can often use the same bench, so each thread starts with a stretch of its own.
+        # Neighbours can often reuse one experiment, so each thread starts with a stretch of them.
         edges = [len(jobs) * thread // threads for thread in range(threads + 1)]
         queues = [deque(jobs[edges[thread] : edges[thread + 1]]) for thread in range(threads)]
         alone = len(jobs) > 1 or self._threads == 1
 
         def serve(own: deque[Job]) -> None:
             while not stop.is_set() and (job := _next(own, queues)):
-                run = self._benches.turn(
-                    job.start, job.run, goal, seconds, stop.is_set, alone=alone
-                )
+                run = self._pool.turn(job.start, job.run, goal, seconds, stop.is_set, alone=alone)
                 if keep(job, run):
                     own.append(job)
 
-        with ThreadPoolExecutor(threads, THREAD) as pool:
+        with ThreadPoolExecutor(threads, THREAD) as executor:
             try:
-                busy = {pool.submit(serve, queue) for queue in queues}
+                busy = {executor.submit(serve, queue) for queue in queues}
                 while busy:
                     done, busy = wait(busy, BEAT, FIRST_EXCEPTION)
                     for thread in done:

@@ -10,10 +10,11 @@ from nblab.nets.net import Net
 from nblab.options import Part
 from nblab.sharing import checksums
 from nblab.sharing.codegen.script import Script
+from nblab.training.config import ExperimentConfig, usual_batch, usual_optimizer
 from nblab.training.experiment import Experiment
 from nblab.training.journal import Entry, Journal
 from nblab.training.monitors.monitor import CompiledMonitor
-from nblab.training.state import ExperimentConfig, RunRecord
+from nblab.training.state import RunRecord
 
 _DEFAULTS = {"validation": "auto", "test": None, "shuffle": None, "warm_up": None, "seed": 0}
 _DEFAULTS |= {"data_seed": None, "device": "cpu"}
@@ -52,8 +53,8 @@ def to_code(thing: Experiment | Net) -> str:
         if (name := script.net(thing)) != "net":  # A net inside it came first.
             script.lines.append(f"net = {name}")
     elif isinstance(thing, Experiment):
-        with thing._turn:
-            record, into = thing.record(), thing.steps_into_epoch
+        with thing.lock:
+            record, into = thing.record(), thing.trainer.steps_into_epoch
         record = replace(record, journal=_nets_first(record.journal))
         config, folded = record.opening()
         _construct(script, config)
@@ -91,12 +92,12 @@ def _construct(script: Script, config: ExperimentConfig) -> None:
     }
     net = script.net(config.net)
     options: dict[str, Any] = {}
-    usual = Experiment.usual_optimizer(config.net)
+    usual = usual_optimizer(config.net)
     if (type(optimizer), optimizer.settings()) != (type(usual), usual.settings()):
         options["optimizer"] = script.part(optimizer)
     if config.loss is not None:
         options["loss"] = script.part(config.loss)
-    if settings["batch_size"] != Experiment.usual_batch(config.net, optimizer):
+    if settings["batch_size"] != usual_batch(config.net, optimizer):
         options["batch_size"] = script.typed(settings["batch_size"])
     seeds = {"seed": config.seed, "data_seed": config.data_seed}
     typed = {n: script.typed(v) for n, v in (settings | seeds).items()} | named

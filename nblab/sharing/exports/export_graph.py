@@ -51,8 +51,8 @@ def recipe_for(experiment: Experiment, scaling: bool, *, onnx: bool = False) -> 
             f"Only an Experiment has weights to export, but this is {experiment!r:.60}. "
             "Make one with nl.Experiment(net, data)."
         )
-    with experiment._turn:
-        model, preparation = experiment._model, experiment.prepared.preparation
+    with experiment.lock:
+        model, preparation = experiment.predictor.model, experiment.prepared.preparation
         walk = Walk(model.plan, model.supervision.columns, experiment.weights)
         data = experiment.data
     if not scaling:

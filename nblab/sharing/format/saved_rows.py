@@ -11,8 +11,7 @@ from nblab.data.switch import Switch
 from nblab.data.tables.rows import Rows
 from nblab.sharing import checksums
 from nblab.sharing.format.archive import Refusal
-from nblab.training.data_binding import current
-from nblab.training.sources import AbsentData
+from nblab.training.sources import AbsentData, current
 from nblab.training.state import RunRecord
 
 MOST_DATA_BYTES = 256_000_000

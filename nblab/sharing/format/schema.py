@@ -15,9 +15,10 @@ from nblab.data.tables.calendar import Calendar
 from nblab.data.tables.layout import Layout
 from nblab.data.tables.table import TableContext
 from nblab.sharing.format.migrations import Version1Split
-from nblab.training.inference.scoring import OutOfFold
+from nblab.training.config import ExperimentConfig
 from nblab.training.journal import Entry
-from nblab.training.state import ExperimentConfig, MonitorState, RunRecord, Snapshot, TrainState
+from nblab.training.scoring import OutOfFold
+from nblab.training.state import MonitorState, RunRecord, Snapshot, TrainState
 
 
 class Record(NamedTuple):

@@ -17,7 +17,6 @@ from nblab.teaching.doctor.diagnosis import Diagnosis
 from nblab.teaching.doctor.fixes import Fix
 from nblab.teaching.doctor.trials import LEAST_STEPS, OutOfTimeError, Trials
 from nblab.training.experiment import Experiment
-from nblab.training.glimpses import has_target, plan_of, steady
 from nblab.training.journal import Entry
 from nblab.training.sources import AbsentData
 from nblab.training.state import RunRecord
@@ -65,7 +64,7 @@ class Doctor(Observable, Shown):
     @staticmethod
     def unsuited(experiment: Experiment) -> str:
         """A sentence on why such a run cannot be examined, or "" if it can."""
-        if not has_target(experiment):
+        if not experiment.predictor.has_target:
             return "The doctor holds answers against targets, and this net learns without any."
         if isinstance(rows := experiment.prepared.train, AbsentData):
             return str(rows.refusal())
@@ -88,7 +87,7 @@ class Doctor(Observable, Shown):
     def examine(self, wanted: Callable[[], bool] = lambda: True) -> Diagnosis | None:
         """As `diagnosis`, but it gives up with None as soon as `wanted()` is false."""
         experiment = self.experiment
-        with steady(experiment):
+        with experiment.lock:
             if self.is_current:
                 return self.latest
             record = None if (refusal := self._refusal()) else experiment.record()
@@ -108,7 +107,7 @@ class Doctor(Observable, Shown):
         diagnosis = self.diagnosis
         if (fix := diagnosis.fix) is None:
             raise ValueError(f"There is no fix to apply. {diagnosis.headline}.")
-        with steady(self.experiment):
+        with self.experiment.lock:
             before = self.experiment.record()
             fix.apply(self.experiment)
             treatment = _Treatment(fix, before, self.experiment.journal[-1])
@@ -130,7 +129,7 @@ class Doctor(Observable, Shown):
         """Go back to the moment before the last fix, with the weights of that moment."""
         if not (standing := self._standing()):
             raise ValueError("There is no fix to undo: this doctor has applied none to this run.")
-        self.experiment._return_to(standing[-1].before)
+        self.experiment.return_to(standing[-1].before)
         self.emit("changed")
 
     def _now(self) -> tuple[Any, ...]:
@@ -141,7 +140,7 @@ class Doctor(Observable, Shown):
 
     def _refusal(self) -> str:
         try:
-            plan_of(self.experiment)
+            _ = self.experiment.predictor.plan
         except ValueError as unfinished:
             return str(unfinished)
         if not self.experiment.learning:

@@ -10,7 +10,6 @@ from nblab.changes import Change, CodeWriter
 from nblab.data.plugins import Normalizer, Plugin, Standardize
 from nblab.nets.net import Net
 from nblab.training.experiment import Experiment
-from nblab.training.glimpses import steady
 from nblab.training.monitors.annealing import DynamicAnnealing, Interpolation, StepAnnealing
 from nblab.training.monitors.monitor import EarlyStopping
 
@@ -45,7 +44,7 @@ class Fix:
 
     def apply(self, experiment: Experiment) -> None:
         """No step is taken between its changes."""
-        with steady(experiment):
+        with experiment.lock:
             for change in self.changes:
                 change.make(experiment)
 

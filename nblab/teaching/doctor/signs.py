@@ -8,7 +8,6 @@ import numpy as np
 from nblab.blocks.layers import Layer, Sine, Softmax
 from nblab.data.preparation.pipeline import Rows
 from nblab.training.experiment import Experiment
-from nblab.training.glimpses import plan_of
 
 _FLAT = 0.1  # of a curve's steepest slope
 _LARGE, _SMALL, _OFF_CENTRE = 10.0, 0.02, 10.0
@@ -16,7 +15,7 @@ _LARGE, _SMALL, _OFF_CENTRE = 10.0, 0.02, 10.0
 
 def hidden(experiment: Experiment) -> Iterator[tuple[str, Layer]]:
     """The hidden layers that take part, nested ones included, by full name, the input's first."""
-    plan = plan_of(experiment)
+    plan = experiment.predictor.plan
     order = {unit: place for place, unit in enumerate(plan.schedule.order())}
     found = {
         name: layer
@@ -97,7 +96,7 @@ def badly_scaled(columns: np.ndarray) -> bool:
 
 def unmet_range(experiment: Experiment, rows: Rows) -> tuple[float, float] | None:
     """What the output layer can give, if the targets are numbers that do not suit it."""
-    plan = plan_of(experiment)
+    plan = experiment.predictor.plan
     if experiment.prepared.preparation.classes is not None or len(plan.outputs) > 1:
         return None
     assert rows.y is not None

@@ -13,7 +13,6 @@ from nblab.data.preparation.pipeline import Rows
 from nblab.teaching.doctor.fixes import NOTHING, Fix
 from nblab.training.engine.divergence import DivergenceError
 from nblab.training.experiment import Experiment
-from nblab.training.glimpses import affordable, plan_of, thinned
 from nblab.training.monitors.monitor import CompiledMonitor
 from nblab.training.state import RunRecord
 
@@ -118,7 +117,7 @@ class Trials:
     @cached_property
     def _products(self) -> int:
         """Multiplications for one row on its way forward."""
-        schedule = plan_of(self.patient).schedule
+        schedule = self.patient.predictor.plan.schedule
         ports = (port for unit in schedule.units for port in unit.ports.values())
         each = (p.size * (20 + sum(a.rows for w in p.wires for a in w.arrays)) for p in ports)
         return sum(each) * int(schedule.steps or 1 + schedule.look_back)
@@ -128,7 +127,7 @@ class Trials:
         """A rough cost of one step."""
         patient, rows = self.patient, len(self.patient.rows("train"))
         batch = min(patient.batch_size or rows, patient.training_rows or rows, rows)
-        weights = sum(math.prod(array.shape) for array in plan_of(patient).arrays.values())
+        weights = sum(math.prod(array.shape) for array in patient.predictor.plan.arrays.values())
         arithmetic = batch * self._products * _SECONDS_PER_PRODUCT + weights * _SECONDS_PER_WEIGHT
         return _SECONDS_PER_STEP + arithmetic
 
@@ -152,13 +151,15 @@ class Trials:
         chain = copy.prepared.preparation.chain
         if part == "validation" and any(type(p) is Balance and not p.columns for p in chain):
             rows = _evened_out(rows)  # Or a net that ignores the rare class would look the best.
-        return thinned(copy, rows, affordable(self.patient, _MOST_ROWS, least=_FEWEST_ROWS))
+        return copy.predictor.thinned(
+            rows, self.patient.predictor.affordable(_MOST_ROWS, least=_FEWEST_ROWS)
+        )
 
     @cached_property
     def baseline(self) -> np.ndarray:
         """The RMSE of always giving the training rows' mean, on those and on validation rows."""
         parts = (self.rows(self.patient, part) for part in ("train", "validation"))
-        actual = [next(self.patient._compared(rows))[1] for rows in parts]
+        actual = [next(self.patient.predictor.compared(rows))[1] for rows in parts]
         guess = actual[0].mean(axis=0)
         return np.array([np.sqrt(np.mean((each - guess) ** 2)) for each in actual])
 
@@ -207,7 +208,7 @@ class Trials:
         parts = [self.rows(copy, part) for part in ("train", "validation")]
 
         def score() -> np.ndarray:
-            compared = (next(copy._compared(rows)) for rows in parts)
+            compared = (next(copy.predictor.compared(rows)) for rows in parts)
             squares = [np.mean((said - actual) ** 2, dtype=float) for _, actual, said in compared]
             shares = np.divide(squares, self.baseline**2)
             return np.where(np.isnan(shares), np.inf, shares)
@@ -236,5 +237,4 @@ class Trials:
                 looks[look:, 1:] = looks[look, 1:]
                 looks = np.vstack([looks, looks[-1]])
                 break
-        copy._plugins.take_up([], copy)  # They point back at it, so it could not be freed.
         return Trial(fix, looks, copy)

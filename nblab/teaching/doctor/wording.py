@@ -14,7 +14,7 @@ from nblab.teaching.doctor.causes import (
 from nblab.teaching.doctor.diagnosis import Bars, Curves, Diagnosis, written
 from nblab.teaching.doctor.suspects import Finding
 from nblab.teaching.doctor.trials import Trial, Trials, clearly_below
-from nblab.training.data_binding import current
+from nblab.training.sources import current
 
 _WHY = {
     "unscaled inputs": "A net's first weights and its learning rate suit numbers of about 1, "

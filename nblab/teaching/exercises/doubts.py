@@ -4,7 +4,6 @@ import math
 
 from nblab.data import Data
 from nblab.training.experiment import Experiment
-from nblab.training.glimpses import plan_of
 from nblab.training.journal import Entry
 from nblab.training.monitors.monitor import CompiledMonitor
 
@@ -16,7 +15,7 @@ _EACH_UNIT = 20  # What a unit's function costs, in multiplications.
 
 def too_slow(experiment: Experiment, rows: int, most_work: float) -> str:
     """By counting and not by the clock, so that every machine gives the same table."""
-    schedule, work = plan_of(experiment).schedule, 0
+    schedule, work = experiment.predictor.plan.schedule, 0
     for unit in schedule.units:
         work += _EACH_UNIT * unit.size
         for wire in unit.wires:

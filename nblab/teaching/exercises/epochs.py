@@ -12,9 +12,9 @@ from nblab.changes import is_ours
 from nblab.data import Data
 from nblab.data.tables.layout import Layout
 from nblab.teaching.exercises.duplicates import size_without_copies
-from nblab.training.data_binding import current
 from nblab.training.experiment import Experiment
 from nblab.training.monitors.macro import Macro
+from nblab.training.sources import current
 from nblab.training.state import RunRecord
 
 TOLERANCE = 1.5

@@ -7,9 +7,8 @@ from typing import Any
 from nblab.data import Data
 from nblab.sharing.format import archive
 from nblab.sharing.format.decoder import Decoder
-from nblab.training.data_binding import current
 from nblab.training.experiment import Experiment
-from nblab.training.sources import AbsentData
+from nblab.training.sources import AbsentData, current
 from nblab.training.state import RunRecord
 
 MOST_BYTES = 100_000_000

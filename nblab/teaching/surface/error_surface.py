@@ -15,7 +15,6 @@ from nblab.teaching.surface import planes, racing
 from nblab.teaching.surface.planes import Place, Plane
 from nblab.teaching.surface.racing import Track
 from nblab.teaching.surface.terrain import Terrain, why_no_terrain
-from nblab.training import glimpses
 from nblab.training.experiment import Experiment
 
 T = TypeVar("T")
@@ -41,7 +40,7 @@ def _racers(value: Any) -> tuple[Optimizer, ...]:
 
 def why_no_surface(experiment: Experiment) -> str:
     """A sentence on why this experiment has no error surface, or "" if it has one."""
-    arrays = experiment._engine.model.plan.arrays.values()
+    arrays = experiment.trainer.engine.model.plan.arrays.values()
     if sum(math.prod(array.shape) for array in arrays if array.learns) < 2:
         return "An error surface needs a net with two weights or more that learn."
     return why_no_terrain(experiment)
@@ -117,7 +116,7 @@ class ErrorSurface(Part, abstract=True):
         if changes.get("across") or changes.get("up"):
             changes = {"plane": "weights"} | changes
         axes = changes.keys() & {"plane", "across", "up"}
-        with glimpses.steady(self.experiment):
+        with self.experiment.lock:
             if any(changes[name] != getattr(self, name) for name in axes):
                 changes = dict.fromkeys(("start", "centre", "reach")) | changes
             super().set(**changes)
@@ -134,7 +133,7 @@ class ErrorSurface(Part, abstract=True):
     @property
     def optimizers(self) -> dict[str, Optimizer]:
         """Copies of the racers by name, whether they were chosen or are the usual ones."""
-        with glimpses.steady(self.experiment):
+        with self.experiment.lock:
             racers = self.racers
             if racers is None:
                 cut, own = self.cut, self.experiment.optimizer
@@ -153,31 +152,31 @@ class ErrorSurface(Part, abstract=True):
     @property
     def heights(self) -> pd.DataFrame:
         """The loss, with a column for each value across and a row for each value up."""
-        with glimpses.steady(self.experiment):
+        with self.experiment.lock:
             named = zip(self._sides(), self.cut.names, strict=True)
             across, up = (pd.Index(side, name=name) for side, name in named)
             return pd.DataFrame(self._heights(), up, across, copy=True)
 
     def height(self, across: float, up: float) -> float:
         """The loss at any one place."""
-        with glimpses.steady(self.experiment):
+        with self.experiment.lock:
             return self.terrain.loss(self._point(across, up))
 
     def weights_at(self, across: float, up: float) -> dict[str, np.ndarray]:
         """All the net's weights at a place, named as in `exp.weights`."""
-        with glimpses.steady(self.experiment):
+        with self.experiment.lock:
             return self.terrain.weights(self._point(across, up))
 
     @property
     def here(self) -> Place:
         """The place nearest to the experiment's weights at this moment, in a run too."""
-        with glimpses.steady(self.experiment):
+        with self.experiment.lock:
             return _place(self.cut.place(self.terrain.point(self.experiment.weights)))
 
     @property
     def starting_place(self) -> Place:
         """`start`, or else where the run's path began, or a high slope near the edge."""
-        with glimpses.steady(self.experiment):
+        with self.experiment.lock:
             cut = self.cut
             if self.start is not None or cut.path is not None:
                 return self.start or _place(np.asarray(cut.path)[0])
@@ -186,7 +185,7 @@ class ErrorSurface(Part, abstract=True):
     @property
     def tracks(self) -> dict[str, Track]:
         """Each racer's `places` and `losses`, step by step."""
-        with glimpses.steady(self.experiment):
+        with self.experiment.lock:
             course = self.terrain, self.cut
             start, tracks = self.starting_place, {}
             for number, (name, racer) in enumerate(self.optimizers.items()):
@@ -201,7 +200,7 @@ class ErrorSurface(Part, abstract=True):
     @property
     def results(self) -> pd.DataFrame:
         """By racer: its rate, its last loss and place, and its outcome."""
-        with glimpses.steady(self.experiment):
+        with self.experiment.lock:
             racers = self.optimizers
             rows = [
                 (racers[name].learning_rate, track.losses[-1], *track.places[-1], track.outcome)
@@ -213,22 +212,22 @@ class ErrorSurface(Part, abstract=True):
     @property
     def terrain(self) -> Terrain:
         experiment = self.experiment
-        with glimpses.steady(experiment):
-            fixed = experiment._model, experiment.loss.settings(), self.rows, self.points
+        with experiment.lock:
+            fixed = experiment.predictor.model, experiment.loss.settings(), self.rows, self.points
             before: Any = self._kept.get("terrain", [[None]])[0]
             if experiment.running and before[0] == fixed:
                 return self._kept["terrain"][1]  # type: ignore[no-any-return]
             self._refuse_if_none()
             return self._keep(
                 "terrain",
-                (fixed, glimpses.fingerprint(experiment)),
+                (fixed, experiment.predictor.fingerprint()),
                 lambda: Terrain(experiment, self.rows, self.points**2),
             )
 
     @property
     def cut(self) -> Plane:
         """The plane in force, with its `names`, `centre`, `reach` and, of a run, its `path`."""
-        with glimpses.steady(self.experiment):
+        with self.experiment.lock:
             terrain = self.terrain
             makers = {
                 "weights": lambda: planes.of_weights(terrain, *self._two_weights()),
@@ -272,7 +271,7 @@ class ErrorSurface(Part, abstract=True):
             across, up = self._sides()
             return np.array([[terrain.loss(cut.point((a, b))) for a in across] for b in up])
 
-        with glimpses.steady(self.experiment):
+        with self.experiment.lock:
             terrain, cut = self.terrain, self.cut
             return self._keep("heights", cut, measure)
 

@@ -9,7 +9,6 @@ import numpy as np
 
 from nblab.data.preparation.pipeline import Rows
 from nblab.teaching.surface.terrain import Terrain
-from nblab.training import glimpses
 from nblab.training.experiment import Experiment
 
 Place = tuple[float, float]
@@ -60,7 +59,7 @@ def some_weights(experiment: Experiment, each: int) -> list[str]:
     """The names of the first few weights of each array that learns."""
     return [
         weight_name(name, index)
-        for name, array in glimpses.plan_of(experiment).arrays.items()
+        for name, array in experiment.predictor.plan.arrays.items()
         if array.learns
         for _, index in zip(range(each), np.ndindex(array.shape), strict=False)
     ]
@@ -68,7 +67,7 @@ def some_weights(experiment: Experiment, each: int) -> list[str]:
 
 def located(experiment: Experiment, weight: str) -> tuple[str, tuple[int, ...]]:
     """The array and the index that a name stands for. An array of one weight needs no index."""
-    arrays, parts = glimpses.plan_of(experiment).arrays, _NAME.fullmatch(weight)
+    arrays, parts = experiment.predictor.plan.arrays, _NAME.fullmatch(weight)
     name = parts[1] if parts and weight not in arrays else weight
     if name not in arrays:
         close = difflib.get_close_matches(name, arrays, 1)
@@ -149,20 +148,20 @@ def _weights_by_epoch(experiment: Experiment) -> list[dict[str, np.ndarray]]:
     """
     if not isinstance(experiment.prepared.train, Rows):
         raise ValueError("A run's path is replayed, and a stream is too dear to read again.")
-    with glimpses.steady(experiment):
+    with experiment.lock:
         record, now = experiment.record(), dict(experiment.weights)
         shares = np.linspace(0, 1, PATH_EPOCHS)[:-1] ** 2
         found, twin = [], None
         for epoch in np.unique((shares * experiment.epoch).astype(int)).tolist():
-            nearest = experiment._snapshots.before(epoch)
-            if nearest is not None and experiment._snapshots.gap > _LONGEST_REPLAY:
+            nearest = experiment.timeline.snapshots.before(epoch)
+            if nearest is not None and experiment.timeline.snapshots.gap > _LONGEST_REPLAY:
                 found.append(nearest.train_state.weights)
                 continue
             if twin is None or (nearest is not None and nearest.epoch > twin.epoch):
-                twin = experiment._at(epoch, record)
+                twin = experiment.timeline.copy_at(epoch, record)
             else:
-                twin._replay(record.journal, epoch)
-            found.append({} if twin._stale else dict(twin.weights))
+                twin.timeline.replay(record.journal, epoch)
+            found.append({} if twin.trainer.stale else dict(twin.weights))
 
     def shapes(arrays: dict[str, np.ndarray]) -> dict[str, tuple[int, ...]]:
         return {name: array.shape for name, array in arrays.items()}

@@ -4,10 +4,10 @@ from collections.abc import Mapping
 
 import numpy as np
 
-from nblab.training import glimpses, weights
+from nblab.training.engine import weights
 from nblab.training.engine.model import Model
+from nblab.training.engine.passes import InferencePasses
 from nblab.training.experiment import Experiment
-from nblab.training.inference.passes import InferencePasses
 
 _LOOKS = 100  # A whole surface may cost as much as so many frames of a view.
 _LEAST_ROWS = 64
@@ -15,7 +15,7 @@ _LEAST_ROWS = 64
 
 def why_no_terrain(experiment: Experiment) -> str:
     """A sentence on why this experiment has no error surface, or "" if it has one."""
-    if not glimpses.has_target(experiment):
+    if not experiment.predictor.has_target:
         return "This net does not go downhill on a loss of fixed rows, so it has no error surface."
     return ""
 
@@ -27,13 +27,13 @@ class Terrain:
     """
 
     def __init__(self, experiment: Experiment, rows: int | None, points: int) -> None:
-        with glimpses.steady(experiment):
-            theirs, self.epoch = experiment._model, experiment.epoch
+        with experiment.lock:
+            theirs, self.epoch = experiment.predictor.model, experiment.epoch
             if reason := why_no_terrain(experiment):
                 raise ValueError(reason)
             every = experiment.rows("train")
-            fitting = glimpses.affordable(experiment, len(every), _LEAST_ROWS, _LOOKS / points)
-            taken = glimpses.thinned(experiment, every, rows or fitting)
+            fitting = experiment.predictor.affordable(len(every), _LEAST_ROWS, _LOOKS / points)
+            taken = experiment.predictor.thinned(every, rows or fitting)
             self._model = Model(theirs.plan, theirs.supervision, theirs.optimizer, "cpu")
             self.here = self.point(experiment.weights)
             """Where the experiment is."""

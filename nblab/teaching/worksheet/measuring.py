@@ -14,7 +14,7 @@ class Measurements:
 
     def __init__(self, record: RunRecord, row: int) -> None:
         copy = on_one_row(record, row)
-        self.model, self.preparation = copy._model, copy.prepared.preparation
+        self.model, self.preparation = copy.predictor.model, copy.prepared.preparation
         self.wiring, self.rows = Wiring(self.model.plan), copy.rows()
         self.before, self.gradients = record.state.train_state, copy.gradients()
         self.sums: dict[int, float] = {}
@@ -24,7 +24,9 @@ class Measurements:
             probe = copy.probe(layer.name)
             self.outputs |= zip(numbers, probe.activations().ravel().tolist(), strict=True)
             if not isinstance(layer, Input):
-                sums = copy._looking.sums(self.model.plan.units[str(layer.name)], self.rows.x)[0]
+                sums = copy.predictor.passes.sums(
+                    self.model.plan.units[str(layer.name)], self.rows.x
+                )[0]
                 bias = probe.weights()
                 sums = sums + (np.float32(0) if bias is None else bias)
                 self.sums |= zip(numbers, sums.tolist(), strict=True)

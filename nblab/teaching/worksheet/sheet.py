@@ -17,7 +17,6 @@ from nblab.teaching.worksheet.page import Page, Row
 from nblab.teaching.worksheet.wiring import unsuited
 from nblab.teaching.worksheet.working import Working
 from nblab.training.experiment import Experiment
-from nblab.training.glimpses import steady
 from nblab.training.state import RunRecord
 
 BLANKS = ("some", *STAGES[1:], "all")
@@ -65,7 +64,7 @@ class Worksheet(Observable, Shown):
     @property
     def is_current(self) -> bool:
         """False once the experiment has trained on, or been changed."""
-        with steady(self.experiment):
+        with self.experiment.lock:
             return not unsuited(self.experiment) and moment_of(self.experiment) == self._moment
 
     @property
@@ -189,7 +188,7 @@ class Worksheet(Observable, Shown):
 
     def page(self) -> Page:
         """What is on show, without the open blanks, or the numbers that follow from them."""
-        with steady(self.experiment):
+        with self.experiment.lock:
             marks = self._marks
             blank = {
                 name for name in self.blanks if not (marks.get(name) or name in self._revealed)
@@ -243,7 +242,7 @@ class Worksheet(Observable, Shown):
 
     @contextmanager
     def _changing(self) -> Iterator[None]:
-        with steady(self.experiment):  # Views read it under the same lock, from other threads.
+        with self.experiment.lock:  # Views read it under the same lock, from other threads.
             yield
             self.changes += 1
         self.emit("changed")

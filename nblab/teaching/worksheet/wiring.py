@@ -12,7 +12,6 @@ from nblab.data.preparation.pipeline import Rows
 from nblab.nets.flat import Edge
 from nblab.nets.plan import Plan
 from nblab.training.experiment import Experiment
-from nblab.training.glimpses import has_target, plan_of
 
 MOST_UNITS, MOST_WEIGHTS = 20, 60
 
@@ -86,10 +85,10 @@ def _taking_part(plan: Plan) -> tuple[list[Node], list[Edge]]:
 def unsuited(experiment: Experiment) -> str:
     """A sentence on why this experiment can have no worksheet, or "" if it can."""
     try:
-        plan = plan_of(experiment)
+        plan = experiment.predictor.plan
     except ValueError as unfinished:
         return str(unfinished)
-    if not has_target(experiment):
+    if not experiment.predictor.has_target:
         return "A worksheet follows the error back from a target, and this net learns without one."
     if not isinstance(experiment.prepared.train, Rows):
         return "A worksheet takes a row of a table, and this experiment has none. Give it a Data."

@@ -17,6 +17,11 @@ UNKNOWN = 1 << 61
 """More rows, steps or epochs than any run will see."""
 
 
+def needs_review(prepared: Prepared) -> bool:
+    """Whether each epoch's error is worked out in Python, as it is under a Log or in a world."""
+    return prepared.preparation.target_scale is None or prepared.from_rewards
+
+
 def stored_columns(prepared: Prepared) -> dict[RowTable, tuple[Stored, ...]]:
     """For each table of training rows that holds codes, which kernels make into one-hot columns."""
     rows = prepared.train
@@ -42,8 +47,7 @@ class DataLoader:
         self._sources = data, validation_data
         self._setup = setup
         self._widths = len(prepared.preparation.input_names), len(prepared.preparation.output_names)
-        self.reviews = prepared.preparation.target_scale is None
-        """Whether errors in the target's own units need Python, as they do under a Log."""
+        self.reviews = needs_review(prepared)
         self._held: dict[str, Any] = {}
         self._sent: dict[str, _Twin] = {}
         self._told: dict[str, int] = {}

@@ -107,6 +107,10 @@ class Engine:
         self.loader.settle(int(run["row"]))
 
     @property
+    def has_rows(self) -> bool:
+        return "loader" in vars(self)
+
+    @property
     def closing(self) -> bool:
         """Whether the epoch has taken its last step, and only its bookkeeping is left."""
         return bool(0 < self.setup["rows"] <= self.run["row"])

@@ -10,7 +10,7 @@ import numpy as np
 from nblab.data.preparation.pipeline import Preparation, Prepared, Rows
 from nblab.training.engine.data_loader import DataLoader
 from nblab.training.engine.driver import Engine
-from nblab.training.inference.passes import InferencePasses
+from nblab.training.engine.passes import InferencePasses
 
 
 class Rollout(NamedTuple):
@@ -50,12 +50,11 @@ class WorldLoader(DataLoader):
     """
 
     def __init__(
-        self, prepared: Prepared, engine: Engine, looking: Callable[[], InferencePasses]
+        self, prepared: Prepared, engine: Engine, passes: Callable[[], InferencePasses]
     ) -> None:
         assert isinstance(prepared.train, WorldRows)
-        self._loop = replace(prepared.train, forward=lambda x: looking().forward(x))
+        self._loop = replace(prepared.train, forward=lambda x: passes().forward(x))
         super().__init__(replace(prepared, train=self._loop), self._loop.world, None, engine.setup)
-        self.reviews = True
         self._engine = engine
         self._goal = self._loop.world.aim
         self._practice: Rollout | None = None
@@ -95,8 +94,3 @@ class WorldLoader(DataLoader):
             if [x.shape, y.shape] != [(self._loop.rows, width) for width in self._widths]:
                 raise ValueError("The rows of the epoch under way do not fit the world.")
             self._practice = Rollout(Rows(x, y, np.arange(len(x))), float(saved["reward"]))
-
-
-def learns_from_rewards(experiment: Any) -> bool:
-    """Whether it learns from rewards in a world, rather than from rows that are given."""
-    return isinstance(experiment.prepared.train, WorldRows)

@@ -8,8 +8,8 @@ from nblab.blocks.layers import Softmax
 from nblab.data.preparation.pipeline import Preparation
 from nblab.data.tables.rows import in_blocks
 from nblab.kernels.cpu.predict_loop import JOB, answer_raw
+from nblab.training.engine.passes import InferencePasses
 from nblab.training.engine.row_order import listing_of
-from nblab.training.inference.passes import InferencePasses
 
 _PASSES_BETWEEN_INTERRUPTS = 256
 
@@ -17,16 +17,16 @@ _PASSES_BETWEEN_INTERRUPTS = 256
 class _Job:
     """A tape for `chunk` rows, with the record and the scratch that go with it."""
 
-    def __init__(self, looking: InferencePasses, preparation: Preparation, chunk: int) -> None:
-        line, columns = preparation.input_line, looking.model.supervision.columns
+    def __init__(self, passes: InferencePasses, preparation: Preparation, chunk: int) -> None:
+        line, columns = preparation.input_line, passes.model.supervision.columns
         assert line is not None
-        self.program = looking.answering(chunk)
+        self.program = passes.answering(chunk)
         self.held: dict[str, np.ndarray] = {
             "gain": np.ascontiguousarray(line.gain, np.float64),
             "offset": np.ascontiguousarray(line.offset, np.float64),
             "scaled": np.zeros((chunk, columns.input_width), np.float32),
             "order": listing_of(np.arange(chunk)),
-            "cursor": looking.model.device.cursor,
+            "cursor": passes.model.device.cursor,
         }
         self._record = np.zeros(1, JOB)
         self.fields: Any = self._record[0]
@@ -46,8 +46,8 @@ class _Job:
 class CompiledPredict:
     """Gives None for rows that need the whole preparation, if only to be refused."""
 
-    def __init__(self, looking: InferencePasses, preparation: Preparation) -> None:
-        model, self.looking, self._preparation = looking.model, looking, preparation
+    def __init__(self, passes: InferencePasses, preparation: Preparation) -> None:
+        model, self.passes, self._preparation = passes.model, passes, preparation
         plan, columns = model.plan, model.supervision.columns
         self.applies = (
             model.device.name == "cpu"
@@ -79,7 +79,7 @@ class CompiledPredict:
 
     def _for_one(self, row: np.ndarray, probabilities: bool) -> np.ndarray | None:
         if (job := self._one) is None:
-            job = self._one = _Job(self.looking, self._preparation, 1)
+            job = self._one = _Job(self.passes, self._preparation, 1)
             job.point(raw=self._raw, outputs=self._outputs, shares=self._shares)
             job.fields["rows"] = job.fields["raw_is_float64"] = 1
         self._raw[...] = row
@@ -89,15 +89,15 @@ class CompiledPredict:
         return self._shares.copy() if probabilities else self._outputs
 
     def _for_many(self, rows: np.ndarray, probabilities: bool) -> np.ndarray | None:
-        chunk = self.looking.chunk_for(len(rows))
+        chunk = self.passes.chunk_for(len(rows))
         if chunk not in self._jobs:
-            self._jobs[chunk] = _Job(self.looking, self._preparation, chunk)
+            self._jobs[chunk] = _Job(self.passes, self._preparation, chunk)
         job, block = self._jobs[chunk], chunk * _PASSES_BETWEEN_INTERRUPTS
         outputs = np.empty((len(rows) + chunk, self._outputs.shape[1]), np.float32)
         shares = np.empty((len(rows), outputs.shape[1])) if probabilities else None
         kind = np.float32 if rows.dtype == np.float32 else np.float64
         job.fields["raw_is_float64"] = kind is np.float64
-        with self.looking.model.device.helped(job.program):
+        with self.passes.model.device.helped(job.program):
             for start in range(0, len(rows), block):
                 raw = np.ascontiguousarray(rows[start : start + block], kind)
                 job.point(

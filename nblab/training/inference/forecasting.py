@@ -22,18 +22,6 @@ ROWS_OF_CONTEXT = 2000
 """Each step is predicted from at most this many rows before it."""
 
 
-def forecast(experiment: Any, steps: int, after: Any) -> Any:
-    """An array for arrays. For a table, a Series or DataFrame indexed by date or by steps ahead."""
-    with experiment._turn:
-        looking = experiment._looking
-        preparation, in_order = (
-            experiment.prepared.preparation,
-            looking.model.plan.schedule.in_order,
-        )
-        forecaster = Forecaster(preparation, looking.forward, in_order=in_order)
-        return forecaster.forecast(steps, after)
-
-
 def _leaves_inputs(plugin: Plugin) -> bool:
     return isinstance(plugin, Filter | Select)
 

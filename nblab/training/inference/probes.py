@@ -7,8 +7,8 @@ import pandas as pd
 
 from nblab.data.preparation.pipeline import Rows
 from nblab.options import REQUIRED, Option, check
-from nblab.training.data_binding import current
 from nblab.training.monitors.monitor import Monitor
+from nblab.training.sources import current
 
 
 class Probe:
@@ -24,12 +24,12 @@ class Probe:
             block = experiment.net[block]
         block = next((link for link in experiment.net.links if link.synapse is block), block)
         self.name: str = getattr(block, "name", block)
-        with experiment._turn:
+        with experiment.lock:
             self._ends()
 
     def _ends(self) -> tuple[Any, Any]:
         """The layer whose values it sees, and the one whose gradient it sees."""
-        plan = self.experiment._model.plan
+        plan = self.experiment.predictor.plan
         edges = {edge.name: edge for edge in reversed(plan.flat.edges)}
         layers = {name: layer for layer, name in plan.flat.names.items()}
         if self.name not in plan.arrays_of:
@@ -41,7 +41,7 @@ class Probe:
         return edges[self.name].source, edges[self.name].target
 
     def _look(self, layer: Any, how: Any, *rows: Any) -> np.ndarray:
-        plan = self.experiment._model.plan
+        plan = self.experiment.predictor.plan
         unit = plan.units[plan.flat.names[layer]]
         if unit not in plan.schedule.units:
             raise ValueError(f"{self.name} takes no part, since the way on is switched off.")
@@ -49,9 +49,9 @@ class Probe:
 
     def activations(self, data: Any = "train") -> np.ndarray:
         """A layer's outputs, or what enters a synapse, shaped (rows, *shape)."""
-        with self.experiment._turn:
+        with self.experiment.lock:
             layer, rows = self._ends()[0], self._rows(data)
-            return self._look(layer, self.experiment._looking.values, rows.x, rows.ages)
+            return self._look(layer, self.experiment.predictor.passes.values, rows.x, rows.ages)
 
     def _rows(self, data: Any) -> Rows:
         """Activations need no target, so raw rows are taken as `predict` takes them."""
@@ -62,7 +62,7 @@ class Probe:
 
         def note(x: np.ndarray, ages: np.ndarray | None = None) -> Any:
             found.append(Rows(x, None, np.arange(len(x)), ages=ages))
-            return self.experiment._looking.forward(x, ages)
+            return self.experiment.predictor.passes.forward(x, ages)
 
         preparation.predict(current(data), note)
         if not found:
@@ -71,7 +71,7 @@ class Probe:
 
     def gradients(self, data: Any = "train") -> Any:
         """For a layer, each row's gradient at its input. For a synapse, that of its weights."""
-        with self.experiment._turn:
+        with self.experiment.lock:
             source, target = self._ends()
             if (
                 source is not target
@@ -79,21 +79,23 @@ class Probe:
             ):
                 return own
             rows = self.experiment.rows(data)
-            return self._look(target, self.experiment._looking.gradients, rows.x, rows.y, rows.ages)
+            return self._look(
+                target, self.experiment.predictor.passes.gradients, rows.x, rows.y, rows.ages
+            )
 
     def weights(self) -> Any:
         """Its own weights: one array, a mapping if it has several, or None."""
-        with self.experiment._turn:
+        with self.experiment.lock:
             return self._own(self.experiment.weights)
 
     def _own(self, arrays: Any) -> Any:
         self._ends()
-        own = {a.name: arrays[a.name] for a in self.experiment._model.plan.arrays_of[self.name]}
+        own = {a.name: arrays[a.name] for a in self.experiment.predictor.plan.arrays_of[self.name]}
         return own if len(own) > 1 else next(iter(own.values()), None)
 
     def average(self, data: Any = "train") -> pd.DataFrame:
         """Each unit's mean activation: a row for each class if there are classes, else one row."""
-        with self.experiment._turn:
+        with self.experiment.lock:
             rows, classes = self.experiment.rows(data), self.experiment.prepared.preparation.classes
             values = pd.DataFrame(self.activations(rows).reshape(len(rows), -1))
         if classes is None:
@@ -105,7 +107,7 @@ class Probe:
         """Groups the rows by their activations, with k-means. Indexed by the rows' positions."""
         from sklearn.cluster import KMeans
 
-        with self.experiment._turn:
+        with self.experiment.lock:
             rows = self._rows(data)
             values = self.activations(rows).reshape(len(rows), -1)
         count = check("clusters", "count", count, kind=int, range=(1, len(rows)))

@@ -12,9 +12,9 @@ from nblab.data.plugins.scaling import Scaler
 from nblab.data.preparation.pipeline import Preparation
 from nblab.kernels.memory import Arena, Matrix
 from nblab.kernels.tape import Copy, Tape
-from nblab.training import weights
+from nblab.training.engine import weights
 from nblab.training.engine.model import Model
-from nblab.training.inference.passes import InferencePasses
+from nblab.training.engine.passes import InferencePasses
 
 _ROWS_AT_ONCE = 256
 _STEPS_BETWEEN_INTERRUPTS = 50
@@ -25,11 +25,11 @@ def _require_learners(model: Model, call: str) -> None:
         raise ValueError(f"{call} needs a net that ends in an RBM, a SOM or a Sanger layer.")
 
 
-def reconstruction(looking: InferencePasses, x: np.ndarray) -> np.ndarray:
+def reconstruction(passes: InferencePasses, x: np.ndarray) -> np.ndarray:
     """Prepared rows, sent up to the output and back down."""
-    model = looking.model
+    model = passes.model
     _require_learners(model, "reconstruct")
-    values, arrays = looking.forward(x), weights.read(model, model.store.weights)
+    values, arrays = passes.forward(x), weights.read(model, model.store.weights)
     for layer, unit in reversed(model.plan.learners.items()):
         roles = {"": unit.x.wires[0].arrays[0], **unit.extras}
         values = layer.rebuilt(values, {role: arrays[array.name] for role, array in roles.items()})
@@ -38,10 +38,10 @@ def reconstruction(looking: InferencePasses, x: np.ndarray) -> np.ndarray:
     return values
 
 
-def scores(looking: InferencePasses, x: np.ndarray) -> dict[str, float]:
-    squares = (reconstruction(looking, x) - x).astype(np.float64) ** 2
+def scores(passes: InferencePasses, x: np.ndarray) -> dict[str, float]:
+    squares = (reconstruction(passes, x) - x).astype(np.float64) ** 2
     found = {"rmse": float(np.sqrt(squares.mean()))}
-    if isinstance(next(reversed(looking.model.plan.learners)), SOM):
+    if isinstance(next(reversed(passes.model.plan.learners)), SOM):
         found["quantization_error"] = float(np.sqrt(squares.sum(axis=1)).mean())
     return found
 
@@ -98,8 +98,8 @@ class GibbsSampler:
     each step goes up the whole net and down again, so that the top hears of them.
     """
 
-    def __init__(self, looking: InferencePasses, rows: int, clamped: bool) -> None:
-        model, self._repeat = looking.model, looking.repeat
+    def __init__(self, passes: InferencePasses, rows: int, clamped: bool) -> None:
+        model, self._repeat = passes.model, passes.repeat
         layers = list(model.plan.learners)
         if not layers or not all(isinstance(layer, RBM) for layer in layers):
             raise ValueError(
@@ -154,10 +154,10 @@ class GibbsSampler:
 
 
 def sample(
-    looking: InferencePasses, fixed: np.ndarray, steps: int, seed: int, chances: bool
+    passes: InferencePasses, fixed: np.ndarray, steps: int, seed: int, chances: bool
 ) -> np.ndarray:
     rows, random = min(len(fixed), _ROWS_AT_ONCE), np.random.default_rng(seed)
-    dream = GibbsSampler(looking, rows, clamped=not np.isnan(fixed).all())
+    dream = GibbsSampler(passes, rows, clamped=not np.isnan(fixed).all())
     blocks = (
         np.resize(fixed[start : start + rows], (rows, fixed.shape[1]))
         for start in range(0, len(fixed), rows)

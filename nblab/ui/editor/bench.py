@@ -19,7 +19,6 @@ from nblab.ui.editor import knobs, surgery
 from nblab.ui.editor import setup as setups
 from nblab.ui.editor.inspection import Inspector
 from nblab.ui.editor.setup import Setup
-from nblab.ui.insides import steady
 
 MOST_STEPS = 200
 _FEW_CELLS = 200_000
@@ -191,7 +190,7 @@ class Bench(Observable):
         if self.experiment is None:
             return
         net_was, setup_was = self._agreed
-        with steady(self.experiment):
+        with self.experiment.lock:
             self._agree()
             if self._agreed[0] != net_was:
                 drawing = self.net.drawing
@@ -236,7 +235,7 @@ class Bench(Observable):
         self.problems = self._inspector.problems(self.net, self.setup) or self._trial(changes)
         if self.problems:
             return
-        with steady(experiment):  # So that whatever differs afterwards was done by this edit.
+        with experiment.lock:  # So that whatever differs afterwards was done by this edit.
             self._hand_over(experiment, changes)
 
     def _hand_over(self, experiment: Experiment, changes: dict[str, Any]) -> None:

@@ -8,7 +8,7 @@ from nblab.blocks.synapses import Synapse
 from nblab.nets.net import usual_synapse
 from nblab.options import Part
 from nblab.sharing import library
-from nblab.training.experiment import Experiment
+from nblab.training.config import usual_optimizer
 from nblab.ui.editor import layout, palette, sources, surgery
 from nblab.ui.editor.bench import Bench
 from nblab.ui.editor.drawing import Place, as_place, redrawing
@@ -269,7 +269,7 @@ def remove(bench: Bench, blocks: Ids) -> None:
     if steps := named(blocks, "step"):
         chain = enumerate(sources.chain(bench))
         sources.rechain(bench, [plugin for number, plugin in chain if str(number) not in steps])
-    usual = type(bench.setup)(optimizer=Experiment.usual_optimizer(bench.net))
+    usual = type(bench.setup)(optimizer=usual_optimizer(bench.net))
     for key, field in (("data", "data"), ("teacher", "loss"), ("optimizer", "optimizer")):
         if key in blocks:
             bench.change(**{field: getattr(usual, field)})

@@ -9,7 +9,8 @@ from nblab.blocks.nodes import Input
 from nblab.nets.flat import FlatNet, Problem
 from nblab.nets.net import Net
 from nblab.nets.shape_inference import Ends
-from nblab.training.data_binding import DataRequest, current, ends_of
+from nblab.training.data_binding import DataRequest, ends_of
+from nblab.training.sources import current
 from nblab.ui.editor.setup import Setup
 
 

@@ -8,7 +8,7 @@ from typing import Any
 from nblab.blocks.nodes import Input, Node
 from nblab.nets.shape_inference import ShapeInference
 from nblab.options import Part
-from nblab.training.data_binding import current
+from nblab.training.sources import current
 from nblab.ui.editor import layout, palette
 from nblab.ui.editor.arranging import back_to_front
 from nblab.ui.editor.bench import Bench

@@ -32,7 +32,7 @@ class Setup:
 
     @classmethod
     def of(cls, experiment: Experiment) -> "Setup":
-        loss = experiment.chosen_loss
+        loss = experiment.trainer.config.loss
         monitors = tuple(monitor.copy() for monitor in experiment.plugins)
         optimizer = experiment.optimizer.copy()
         return cls(

@@ -120,7 +120,7 @@ class Explorer(Panel):
             data = experiment.data
             if not isinstance(data, Data):
                 raise ValueError(f"Explorer needs all rows in memory, which {data!r} has not.")
-            verdicts = experiment._errors_by_position(data).reindex(range(len(data)))
+            verdicts = experiment.predictor.errors(data, by_position=True).reindex(range(len(data)))
             with self._lock:
                 if self._exploration is None or self.data.frame is not data.frame:
                     self._take(data)

@@ -7,8 +7,6 @@ import numpy as np
 import pandas as pd
 
 from nblab.search.population import Population
-from nblab.training.engine.world_loader import learns_from_rewards
-from nblab.training.glimpses import has_target
 from nblab.ui.populations.rivals import Rivals
 from nblab.ui.populations.sheet import PopulationSheet, score_written, written
 from nblab.ui.sheets.settings import Control, Menu
@@ -38,7 +36,10 @@ class Leaderboard(PopulationSheet):
         self.rivals: Rivals | None = None
         super().__init__(population, **settings)
         member = population.open(0)
-        self._has_target, self._in_a_world = has_target(member), learns_from_rewards(member)
+        self._has_target, self._in_a_world = (
+            member.predictor.has_target,
+            member.prepared.from_rewards,
+        )
         self.rivals = Rivals.of(population)
         self.on_close(self.rivals.observe(lambda event: self.pump.wake()))
         self.refresh()

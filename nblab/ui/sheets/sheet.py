@@ -149,7 +149,7 @@ class Sheet(View):
         return self._kept[name][1]  # type: ignore[no-any-return]
 
     def steady(self) -> AbstractContextManager[Any]:
-        return insides.steady(self.experiment)
+        return self.experiment.lock
 
     @contextmanager
     def _drafting(self) -> Iterator[None]:

@@ -76,7 +76,7 @@ def test_the_card_shuffles_as_the_processor_does(card, rows, seed):
         net, data = nl.Net(nl.Input(), nl.Linear()), nl.Data(x, x, scale=None)
         exp = nl.Experiment(net, data, validation=0, seed=seed, device=name)
         exp.step()
-        orders.append(exp._engine.loader._received("order")[:rows])
+        orders.append(exp.trainer.engine.loader._received("order")[:rows])
     assert sorted(orders[1]) == list(range(rows))
     np.testing.assert_array_equal(*orders)
 

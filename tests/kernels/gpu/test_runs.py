@@ -46,7 +46,7 @@ def test_rewinding_and_going_on_gives_the_same_bits(card):
     exp.train(1)
     calm.train(3)
     assert_same_run(exp, calm)
-    assert exp._model.device.name == "cuda"
+    assert exp.predictor.model.device.name == "cuda"
 
 
 def test_knobs_edits_and_plugins(card):
@@ -191,7 +191,7 @@ def test_a_run_moves_to_the_other_device(card, way):
     exp.device = way[1]
     exp.train(2)
     calm.train(exp.epoch)
-    assert exp._model.device.name == way[1]
+    assert exp.predictor.model.device.name == way[1]
     assert_runs_alike(calm, exp)
 
 
@@ -203,7 +203,7 @@ def test_a_file_continues_on_the_other_device(card, way, tmp_path):
     moved = nl.load(tmp_path / "run.nblab", device=way[1])
     exp.train(2)
     moved.train(2)
-    assert moved._model.device.name == way[1]
+    assert moved.predictor.model.device.name == way[1]
     assert_runs_alike(exp, moved)
 
 

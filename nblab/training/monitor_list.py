@@ -1,10 +1,11 @@
 """The monitor plugins attached to one experiment."""
 
 from collections.abc import Iterator, Sequence
-from typing import Any
+from contextlib import contextmanager
 
 from nblab.training.engine.driver import Engine
 from nblab.training.monitors.monitor import Monitor
+from nblab.training.owner import WeakOwner
 from nblab.training.state import MonitorState
 
 
@@ -14,15 +15,17 @@ def _key(plugin: Monitor) -> tuple[str, str | None]:
 
 
 class MonitorList:
-    def __init__(self, engine: Engine) -> None:
-        self._engine = engine
+    def __init__(self, engine: Engine, owner: WeakOwner) -> None:
+        self._engine, self._owner = engine, owner
         self._known: dict[tuple[str, str | None], Monitor] = {}
+        self.calling: str | None = None
+        """The method of theirs that is running: "on_epoch", "on_start" or "on_stop"."""
 
     def __iter__(self) -> Iterator[Monitor]:
         return iter(list(self._engine.monitors))
 
-    def attach(self, plugin: Monitor, experiment: Any) -> None:
-        before = plugin.since, plugin.state
+    def attach(self, plugin: Monitor) -> None:
+        experiment, before = self._owner.experiment, (plugin.since, plugin.state)
         plugin.since, plugin.state = experiment.epoch, None
         others = [other for other in self if _key(other) != _key(plugin)]
         try:
@@ -30,34 +33,37 @@ class MonitorList:
         except ValueError:
             plugin.since, plugin.state = before
             raise
-        for replaced in self:
-            if replaced not in others:
-                replaced.experiment = replaced._owner = None
-        plugin.experiment = plugin._owner = experiment
-        self._engine.watch([*others, plugin])
+        self._keep_only([*others, plugin])
 
-    def take_up(self, saved: Sequence[MonitorState], experiment: Any) -> None:
+    def restore(self, saved: Sequence[MonitorState]) -> None:
         """Have just these. One that the user has met before comes back as the same object."""
         self._known |= {_key(plugin): plugin for plugin in self}
-        for plugin in self:
-            plugin.experiment = plugin._owner = None
+        self._keep_only([])
         plugins = []
         for each in saved:
             known, settings = self._known.get(_key(each.plugin)), each.plugin.settings()
             free = known is not None and type(known) is type(each.plugin) and not known.experiment
             plugin = known if known and free else each.plugin.portable()
-            plugin.assign(
-                {n: value for n, value in settings.items() if n not in plugin.stays_behind}
-            )
+            plugin.assign({n: v for n, v in settings.items() if n not in plugin.stays_behind})
             each.put_into(plugin)
-            plugin.experiment = plugin._owner = experiment
             plugins.append(plugin)
-        self._engine.watch(plugins)
+        self._keep_only(plugins)
 
     def detach(self, plugin: Monitor) -> None:
         self._known[_key(plugin)] = plugin
-        plugin.experiment = plugin._owner = None
-        self._engine.watch([other for other in self if other is not plugin])
+        self._keep_only([other for other in self if other is not plugin])
+
+    def clear(self) -> None:
+        """They point back at the experiment, which cannot be freed at once while it has any."""
+        self._known = {}
+        self._keep_only([])
+
+    def _keep_only(self, plugins: list[Monitor]) -> None:
+        for plugin in self:
+            plugin.experiment = plugin.owner = None
+        for plugin in plugins:
+            plugin.experiment, plugin.owner = self._owner.experiment, self._owner
+        self._engine.watch(plugins)
 
     def take_up_change(self, plugin: Monitor) -> None:
         others = [other for other in self if other is not plugin]
@@ -73,4 +79,19 @@ class MonitorList:
         for plugin in sorted(self, key=lambda plugin: plugin.goes_last):
             if plugin.state["due"][0] and plugin.experiment is not None:
                 plugin.state["due"] = False
-                plugin.on_epoch(plugin.experiment)
+                with self._while_calling("on_epoch"):
+                    plugin.on_epoch(plugin.experiment)
+
+    def call_all(self, method: str) -> None:
+        """Tell them that a run starts, or that it stops."""
+        with self._while_calling(method):
+            for plugin in self:
+                getattr(plugin, method)(self._owner.experiment)
+
+    @contextmanager
+    def _while_calling(self, method: str) -> Iterator[None]:
+        before, self.calling = self.calling, method
+        try:
+            yield
+        finally:
+            self.calling = before

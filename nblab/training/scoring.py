@@ -44,6 +44,12 @@ class OutOfFold:
     answers: dict[str, np.ndarray]
     """For each held-out row: "index", "actual" and "predicted". Empty if they are not kept."""
 
+    def compared(self) -> tuple[Rows, np.ndarray, np.ndarray]:
+        if not self.answers:
+            raise ValueError('The folds\' answers were not kept. Name the rows, as in "train".')
+        index, actual, predicted = (self.answers[n] for n in ("index", "actual", "predicted"))
+        return Rows(np.empty((len(index), 0), np.float32), None, index), actual, predicted
+
 
 class Scoring:
     """Adds up scores over one block of rows after another."""

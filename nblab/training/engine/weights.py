@@ -20,8 +20,8 @@ class Weights(dict[str, np.ndarray]):
     read-only copies; `exp.weights[name] = values` changes the experiment.
     """
 
-    def __init__(self, model: Model, change: Callable[[str, Any], None]) -> None:
-        super().__init__(read(model, model.store.weights))
+    def __init__(self, arrays: dict[str, np.ndarray], change: Callable[[str, Any], None]) -> None:
+        super().__init__(arrays)
         for array in self.values():
             array.flags.writeable = False
         self._change = change

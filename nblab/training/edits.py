@@ -1,0 +1,269 @@
+"""Every change to an experiment. Each is made between two steps, whole or not at all."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import replace
+from typing import Any, TypeVar
+
+from nblab.blocks.losses import Loss
+from nblab.blocks.optimizers import Optimizer
+from nblab.changes import RATES, Change
+from nblab.data.protocols import DataSource
+from nblab.data.switch import Switch
+from nblab.nets.net import Net
+from nblab.options import Part, check
+from nblab.training.build import Build
+from nblab.training.config import ExperimentConfig, usual_batch, usual_optimizer
+from nblab.training.control import Interrupt, RunLock
+from nblab.training.data_binding import checked_data, read_alike
+from nblab.training.engine import weights
+from nblab.training.monitors.monitor import Monitor
+from nblab.training.sources import ROLES, AbsentData, flipped, pinned
+from nblab.training.state import Snapshot
+from nblab.training.timeline import Timeline
+from nblab.training.trainer import Trainer
+from nblab.user_warnings import warn
+
+AnyMonitor = TypeVar("AnyMonitor", bound=Monitor)
+
+
+class ExperimentEditor:
+    """Each method takes the lock, changes the trainer, enters that in the journal and says so."""
+
+    def __init__(self, trainer: Trainer, timeline: Timeline, lock: RunLock) -> None:
+        self._trainer, self._timeline, self._lock = trainer, timeline, lock
+
+    @contextmanager
+    def _editing(self, change: Change, label: str) -> Iterator[None]:
+        trainer, timeline = self._trainer, self._timeline
+        with Interrupt().deferred(), self._lock:
+            model = trainer.built.model
+            with timeline.recording(change, label):
+                yield
+            if timeline.changes_under_way:
+                return
+            is_new = trainer.built.model is not model and not timeline.is_replaying
+            warnings = trainer.built.warnings if is_new else ()
+        if trainer.monitors.calling != "on_epoch":
+            trainer.owner.experiment.emit("changed")
+        for warning in warnings:  # Last, in case a warning is set to raise.
+            warn(warning)
+
+    @contextmanager
+    def _rebuilding(self, change: Change, label: str) -> Iterator[None]:
+        """For an edit that needs another model. If it fails half done, it is taken back."""
+        trainer, timeline = self._trainer, self._timeline
+        with self._editing(change, label):
+            if not trainer.stale:
+                trainer.last_whole = timeline.snapshot()
+            whole, built, sources = trainer.last_whole, trainer.built, trainer.sources
+            settings = trainer.config.settings
+            try:
+                yield
+            except BaseException as problem:
+                refused = isinstance(problem, ValueError) and trainer.built is built
+                if whole is not None and not refused and timeline.changes_under_way == 1:
+                    self._take_back(whole, settings)
+                trainer.sources = sources
+                raise
+
+    def _take_back(self, whole: Snapshot, settings: dict[str, Any]) -> None:
+        timeline = self._timeline
+        self._trainer.abandon_edit(settings)
+        timeline.changes_under_way = 0  # The edits to a half-built net are made again.
+        try:
+            timeline.load(timeline.record(whole))
+        finally:
+            timeline.changes_under_way = 1
+
+    def _config(self, **changes: Any) -> ExperimentConfig:
+        return replace(self._trainer.config, split=self._timeline.replayed_split, **changes)
+
+    @contextmanager
+    def _following_the_output(self) -> Iterator[None]:
+        """An optimizer or batch size that was the old net's usual one becomes the new net's."""
+        trainer = self._trainer
+        with Interrupt().deferred(), self._lock:
+            whole = trainer.last_whole if trainer.stale else None
+            old, held = (whole or trainer).config.net, trainer.config.optimizer
+            optimizer, batch = usual_optimizer(old), usual_batch(old, held)
+            yield
+            if trainer.stale:
+                return
+            usual = usual_optimizer(trainer.config.net)
+            if held is trainer.config.optimizer and repr(held) == repr(optimizer) != repr(usual):
+                self.set_parts({"optimizer": usual})
+            rows = usual_batch(trainer.config.net, held)
+            if trainer.config.settings["batch_size"] == batch != rows:
+                self.set_settings({"batch_size": rows})
+
+    @contextmanager
+    def editing_the_net(self, change: Change) -> Iterator[None]:
+        """The net calls this around each edit to itself."""
+        with self._following_the_output(), self._rebuilding(change.within("net"), "net edited"):
+            yield
+            self._trainer.net_was_edited()
+            self._trainer.reconfigure_if_whole(self._config())
+
+    def set_settings(self, settings: dict[str, Any]) -> None:
+        """`settings` are checked values, for names among `SETTINGS`."""
+        trainer = self._trainer
+        if not (new := {n: v for n, v in settings.items() if v != trainer.config.settings[n]}):
+            return
+        rebuilds = bool({"warm_up", "device"} & new.keys())
+        editing = self._rebuilding if rebuilds else self._editing
+        with editing(Change("set", options=new), _label(new)):
+            config = self._config(settings=trainer.config.settings | new)
+            trainer.reconfigure(config) if rebuilds else trainer.change_settings(config)
+            if trainer.built.model.plan.schedule.in_order and "shuffle" in new:
+                trainer.engine.first_row()
+            if "learning" in new or "training_rows" in new:
+                trainer.monitors.forget()
+
+    def set_parts(self, parts: dict[str, Any], verb: str = "set", label: str = "") -> None:
+        """Take other parts, and keep the weights that fit. Only a net may be one that does not."""
+        trainer = self._trainer
+        for name, kind in (("net", Net), ("optimizer", Optimizer), ("loss", Loss)):
+            if name in parts:
+                check("Experiment", name, parts[name], kind=kind, optional=name == "loss")
+        sources = {role: parts[role] for role in ROLES if role in parts}
+        for role, source in sources.items():
+            if role == "data" or (role == "test" and source is not None):
+                checked_data(source, role)
+        sources = read_alike(sources, (trainer.sources | sources)["data"])
+        pins = {role: pinned(source) for role, source in sources.items()}
+        change = Change(verb, options=parts | pins)
+        label = label or ", ".join(map(_new_part, parts.items()))
+        with self._following_the_output(), self._rebuilding(change, label):
+            copies = {n: part and part.copy() for n, part in parts.items() if n not in ROLES}
+            config = self._config(sources=trainer.config.sources | pins, **copies)
+            previous = self._without_rows() if pins.keys() - {"test"} else trainer.built
+            by_hand = (entry.change.verb == "weights" for entry in self._timeline.journal)
+            if not (trainer.steps or trainer.draws or any(by_hand)):
+                previous = replace(previous, transfer=None)  # It is as if it had been made so.
+            if trainer.stale or "net" in parts:
+                trainer.reconfigure_if_whole(config, previous)
+            else:
+                trainer.reconfigure(config, previous)
+            trainer.sources = trainer.sources | sources
+
+    def _without_rows(self) -> Build:
+        return replace(self._trainer.built, rows_are_current=False)
+
+    def reload(self) -> None:
+        sources = self._trainer.sources.items()
+        fresh = {role: each.reload() for role, each in sources if isinstance(each, DataSource)}
+        self.set_parts(fresh, "reload", "data reloaded")
+
+    def take_up_switches(self) -> None:
+        """A switch that was flipped takes effect as the next run starts."""
+        trainer = self._trainer
+        for role in ("data", "validation"):
+            shown, pin = trainer.sources[role], trainer.config.sources[role]
+            if isinstance(shown, Switch) and (name := shown.selected) != pin.selected:
+                pin = flipped(pin, name)
+                with self._rebuilding(Change("select", (role, name, pin)), f"{role} {name}"):
+                    config = self._config(sources=trainer.config.sources | {role: pin})
+                    trainer.reconfigure_if_whole(config, self._without_rows())
+
+    def set_options(self, part: Part, changes: dict[str, Any]) -> None:
+        """The optimizer, the loss or a monitor calls this when its options are set."""
+        trainer = self._trainer
+        is_optimizer = part is trainer.config.optimizer
+        way: tuple[str, int | None] = "optimizer" if is_optimizer else "loss", None
+        entered = changes
+        if isinstance(part, Monitor):
+            way = "plugin", list(trainer.monitors).index(part)
+            if not (entered := {n: v for n, v in changes.items() if n not in part.stays_behind}):
+                part.assign(changes)  # No result depends on these.
+                return
+        with self._editing(Change("set", options=entered).within(*way), _label(entered)):
+            if part.owner is None:  # Or the journal would give the change to its successor.
+                raise ValueError(f"{part!r} was replaced while this change waited. Make it again.")
+            before = {name: getattr(part, name) for name in changes}
+            part.assign(changes)
+            if isinstance(part, Monitor):
+                try:
+                    trainer.monitors.take_up_change(part)
+                except ValueError:
+                    part.assign(before)
+                    raise
+            elif not (is_optimizer and changes.keys() <= set(RATES)):
+                trainer.engine.load(trainer.engine.model)
+            trainer.send_rates()
+
+    def use(self, plugin: AnyMonitor) -> AnyMonitor:
+        if isinstance(plugin, type):
+            check("use", "plugin", plugin, kind=Monitor)
+        if not isinstance(plugin, Monitor):
+            raise ValueError(
+                f"use takes a monitor plugin such as EarlyStopping(20), not {plugin!r:.80}. "
+                "A pre-processing plugin goes on the data: data | plugin."
+            )
+        if plugin.experiment not in (None, self._trainer.owner.experiment):
+            plugin = plugin.copy()
+        with self._editing(Change("use", (plugin,)), type(plugin).__name__):
+            self._trainer.monitors.attach(plugin)
+        plugin.emit("changed")
+        return plugin
+
+    def remove(self, plugin: Monitor) -> None:
+        if plugin not in (plugins := tuple(self._trainer.monitors)):
+            raise ValueError(f"{plugin!r:.80} is not among this experiment's {plugins}.")
+        with self._editing(
+            Change("detach", (plugins.index(plugin),)), f"no {type(plugin).__name__}"
+        ):
+            self._trainer.monitors.detach(plugin)
+
+    def first_row(self) -> None:
+        engine = self._trainer.engine
+        if self._trainer.row or engine.run["row"]:
+            with self._editing(Change("first_row"), ""):
+                engine.first_row()
+
+    def randomize(self) -> None:
+        trainer = self._trainer
+        with self._editing(Change("randomize"), "randomized"):
+            weights.draw(trainer.model, (trainer.config.seed, trainer.draws + 1), again=True)
+            trainer.draws += 1
+            trainer.engine.run["updates"] = 0
+            trainer.engine.first_row()
+            trainer.monitors.forget()
+            if all(array.learns or array.is_state for array in trainer.model.plan.arrays.values()):
+                self._split_afresh()
+
+    def _split_afresh(self) -> None:
+        """Rows that were kept out of validation for having been learned may now go there."""
+        trainer, split = self._trainer, self._trainer.prepared.split
+        trainer.forget_learned_rows()
+        has_rows = not isinstance(trainer.prepared.train, AbsentData)
+        if split is not None and (split.kept_sides or len(split.unscored)) and has_rows:
+            trainer.reconfigure(self._config(), self._without_rows(), refit=True)
+
+    def add_noise(self, amplitude: float) -> None:
+        trainer = self._trainer
+        amplitude = check("add_noise", "amplitude", amplitude, kind=float, range=(0, 10**6))
+        with self._editing(Change("add_noise", (amplitude,)), f"noise {amplitude:g}"):
+            weights.jolt(trainer.model, (trainer.config.seed, trainer.draws + 1), amplitude)
+            trainer.draws += 1
+
+    def set_weights(self, name: str, values: Any) -> None:
+        values = weights.as_array(name, values)
+        with self._editing(Change("weights", (name, values)), "weights set"):
+            weights.write(self._trainer.model, name, values)
+
+    def restore_best(self) -> None:
+        with self._editing(Change("restore_best"), "best weights"):
+            store = self._trainer.model.store
+            store.weights[...] = store.kept
+            self._trainer.engine.first_row()
+
+
+def _new_part(named: tuple[str, Any]) -> str:
+    name, part = named
+    return type(part).__name__ if isinstance(part, Part) else f"new {name}"
+
+
+def _label(changes: dict[str, Any]) -> str:
+    shown = {name: f"{v:.3g}" if isinstance(v, float) else v for name, v in changes.items()}
+    return ", ".join(f"{name.replace('_', ' ')} {value}" for name, value in shown.items())
