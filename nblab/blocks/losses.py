@@ -67,6 +67,11 @@ class Loss(Block, abstract=True):
         )
 
     @classmethod
+    def accuracy_rules(cls, outputs: int) -> tuple[Rule, Rule]:
+        """These count the rows whose class is right."""
+        return RIGHT_CLASS if outputs > 1 else RIGHT_SIDE
+
+    @classmethod
     def rules(cls) -> list[Rule]:
         return [*cls.compare_rules(), *RIGHT_CLASS, *RIGHT_SIDE]
 

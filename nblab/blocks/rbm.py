@@ -10,9 +10,10 @@ import numpy as np
 
 from nblab.blocks.nodes import Built, Range, Shape, Sized
 from nblab.blocks.optimizers import SGD, Adam, Optimizer
-from nblab.blocks.unsupervised import SCALE, WITHIN, Learner, M, R, S, Seen, U
+from nblab.blocks.unsupervised import SCALE, Learner, M, R, S, U
 from nblab.compiler.circuit import Circuit, CircuitNode, Port
 from nblab.compiler.formula import Number, exp, formula, largest, log, noise, total, where
+from nblab.compiler.local_rules import WITHIN, LayerPass
 from nblab.kernels.memory import Matrix
 from nblab.kernels.tape import Copy, Rule, Tape
 from nblab.options import Option
@@ -178,32 +179,40 @@ class RBM(Learner, Sized):
                 "chains", shape, CHAINS, limit=1e-9, is_state=True
             )
 
-    def teach(self, seen: Seen) -> None:
+    def teach(self, layer_pass: LayerPass) -> None:
         """Raise the chance of the data, and lower that of the dream."""
-        tape, unit = seen.tape, seen.unit
-        gibbs = Gibbs(self, unit, tape, seen.number)
-        rebuilt, dream = gibbs.down(gibbs.draw(seen.y))
-        seen.tally(rebuilt)
-        if not seen.learning:
+        tape, unit = layer_pass.tape, layer_pass.unit
+        gibbs = Gibbs(self, unit, tape, layer_pass.number)
+        rebuilt, dream = gibbs.down(gibbs.draw(layer_pass.y))
+        layer_pass.tally(rebuilt)
+        if not layer_pass.learning:
             return
         if self.persistent:
-            chains = seen.weights(unit.extras["chains"])
+            chains = layer_pass.weights(unit.extras["chains"])
             dream = gibbs.down(chains)[1]
         for _ in range(self.steps - 1):
             dream = gibbs.down(gibbs.up(dream)[1])[1]
         hidden, drawn = gibbs.up(dream, draw=self.persistent)
-        if self.persistent and seen.in_a_run:
+        if self.persistent and layer_pass.in_a_run:
             tape.do(Copy(chains, drawn))
 
         assert unit.x.bias is not None
         arrays = unit.x.wires[0].arrays[0], unit.x.bias, unit.extras["visible bias"]
-        weights, bias, visible_bias = map(seen.gradient, arrays)
-        for visible, chances, add in ((seen.x, seen.y, seen.accumulate), (dream, hidden, True)):
-            by, weight = tape.constant([0]), -1.0 if chances is seen.y else tape.rows / len(dream)
-            seen.apply(WITHIN, y=by, first=seen.turn[0], last=seen.turn[1], by=weight)
+        weights, bias, visible_bias = map(layer_pass.gradient, arrays)
+        for visible, chances, add in (
+            (layer_pass.x, layer_pass.y, layer_pass.accumulate),
+            (dream, hidden, True),
+        ):
+            by, weight = (
+                tape.constant([0]),
+                -1.0 if chances is layer_pass.y else tape.rows / len(dream),
+            )
+            layer_pass.apply(
+                WITHIN, y=by, first=layer_pass.turn[0], last=layer_pass.turn[1], by=weight
+            )
             pull, each = tape.like(chances), tape.constant(np.zeros(len(visible)))
-            seen.apply(SCALE, x=chances, y=pull, by=by)
-            seen.apply(SCALE, x=tape.constant(np.ones(len(visible))), y=each, by=by)
+            layer_pass.apply(SCALE, x=chances, y=pull, by=by)
+            layer_pass.apply(SCALE, x=tape.constant(np.ones(len(visible))), y=each, by=by)
             tape.product(weights, visible.T, pull, add=add)
             tape.sum_rows(bias, pull, add=add)
             tape.product(visible_bias, each, visible, add=add)

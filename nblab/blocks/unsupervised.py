@@ -4,18 +4,16 @@ A rule leaves a direction in place of a gradient, and the experiment's optimizer
 """
 
 import math
-from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
 
 from nblab.blocks.block import Learning
 from nblab.blocks.nodes import ANY_VALUE, MOST_UNITS, Built, Cell, Shape, Sized, size_or_shape
 from nblab.blocks.optimizers import SGD, Adam, Optimizer
-from nblab.compiler.circuit import Circuit, CircuitNode, Port, WeightArray
+from nblab.compiler.circuit import Circuit, CircuitNode, Port
 from nblab.compiler.formula import Number, exp, formula, largest, maximum, minimum, total, where
-from nblab.kernels.memory import Matrix
-from nblab.kernels.tape import OperandKind, Rule, Tape
+from nblab.compiler.local_rules import RECONSTRUCTION_ERROR, TICK, WITHIN, LayerPass
+from nblab.kernels.tape import OperandKind, Rule
 from nblab.options import Option
 
 M, U, R, S, T = (
@@ -27,59 +25,7 @@ M, U, R, S, T = (
 )
 
 
-@dataclass
-class Seen:
-    """One pass through a layer: `x` comes through the weights to `summed`, and makes `y`."""
-
-    tape: Tape
-    number: int
-    """Its place among the net's learners."""
-    unit: CircuitNode
-    x: Matrix
-    summed: Matrix
-    y: Matrix
-    epochs: Matrix
-    """(1, 1): how many epochs the net has learned for."""
-    turn: tuple[float, float]
-    """The epochs between which it is this layer's turn to learn."""
-    shown: float | Matrix
-    """What its squared errors are multiplied by, so that the history has their mean."""
-    learning: bool
-    accumulate: bool
-    in_a_run: bool
-
-    def weights(self, array: WeightArray) -> Matrix:
-        return self.tape.store.weight(array.name)
-
-    def gradient(self, array: WeightArray) -> Matrix:
-        return self.tape.gradient(self.tape.store.parameters[array.name])
-
-    def apply(self, rule: Rule, **operands: Any) -> None:
-        """With the knobs, the clock and the tallies supplied."""
-        store = self.tape.store
-        usual = {name: store.knob(name) for name in ("share", "key", "offset")}
-        usual |= {name: store.tally(name, self.tape.shard) for name in ("loss", "squares")}
-        usual |= {"epochs": self.epochs, "shown": self.shown}
-        self.tape.apply(rule, **usual | operands)
-
-    def tally(self, rebuilt: Matrix) -> None:
-        self.apply(_MISS, x=self.x, rebuilt=rebuilt, each=1 / self.x.shape[1])
-
-
-def _miss(x: Number, rebuilt: Number, shown: Number, each: Number, **_: Number) -> Number:
-    return {
-        "loss": 0.5 * (shown > 0) * (x - rebuilt) ** 2,
-        "squares": shown * each * (x - rebuilt) ** 2,
-    }
-
-
-_MISS = Rule(_miss, {"x": M, "rebuilt": M, "shown": S, "each": S, "loss": T, "squares": T})
 SCALE = Rule(lambda x, by, share: {"y": by * share * x}, {"x": M, "by": S, "share": S})
-TICK = Rule(lambda epochs, by: {"epochs": epochs + by}, {"epochs": M, "by": S})
-WITHIN = Rule(
-    lambda epochs, first, last, by: {"y": where((epochs >= first) & (epochs < last), by, 0)},
-    {"epochs": M, "first": S, "last": S, "by": S},
-)
 
 
 class Learner(Cell, Learning, abstract=True):
@@ -90,7 +36,7 @@ class Learner(Cell, Learning, abstract=True):
 
     @classmethod
     def rules(cls) -> list[Rule]:
-        return [*super().rules(), _MISS, SCALE, TICK, WITHIN]
+        return [*super().rules(), RECONSTRUCTION_ERROR, SCALE, TICK, WITHIN]
 
     def usual_optimizer(self) -> Optimizer:
         return Adam()
@@ -98,8 +44,8 @@ class Learner(Cell, Learning, abstract=True):
     def finish(self, circuit: Circuit, unit: CircuitNode) -> None:
         """Add the arrays whose shapes depend on the synapse into it."""
 
-    def teach(self, seen: Seen) -> None:
-        """Tally how well the inputs are rebuilt and, if `seen.learning`, leave the gradients."""
+    def teach(self, layer_pass: LayerPass) -> None:
+        """Tally how well the inputs are rebuilt and, if `layer_pass.learning`, leave the gradients."""
         raise NotImplementedError
 
     def rebuilt(self, y: np.ndarray, arrays: dict[str, np.ndarray]) -> np.ndarray:
@@ -132,21 +78,25 @@ class Sanger(Learner, Sized):
     def rules(cls) -> list[Rule]:
         return [*super().rules(), _MASK]
 
-    def teach(self, seen: Seen) -> None:
+    def teach(self, layer_pass: LayerPass) -> None:
         """Each unit learns what the units up to itself fail to rebuild: y (x - Σ y w)."""
-        tape, (array,) = seen.tape, seen.unit.x.wires[0].arrays
-        weights, rebuilt, size = seen.weights(array), tape.like(seen.x), seen.unit.size
-        tape.product(rebuilt, seen.y, weights.T)
-        seen.tally(rebuilt)
-        if not seen.learning:
+        tape, (array,) = layer_pass.tape, layer_pass.unit.x.wires[0].arrays
+        weights, rebuilt, size = (
+            layer_pass.weights(array),
+            tape.like(layer_pass.x),
+            layer_pass.unit.size,
+        )
+        tape.product(rebuilt, layer_pass.y, weights.T)
+        layer_pass.tally(rebuilt)
+        if not layer_pass.learning:
             return
-        pull, pairs = tape.like(seen.y), tape.arena.matrix(size, size)
-        seen.apply(SCALE, x=seen.y, y=pull, by=-1.0)
-        tape.product(pairs, seen.y.T, pull)
+        pull, pairs = tape.like(layer_pass.y), tape.arena.matrix(size, size)
+        layer_pass.apply(SCALE, x=layer_pass.y, y=pull, by=-1.0)
+        tape.product(pairs, layer_pass.y.T, pull)
         earlier = tape.filled(tape.like(pairs), -np.triu(np.ones((size, size))))
         tape.apply(_MASK, y=pairs, overlap=earlier)
-        tape.product(seen.gradient(array), seen.x.T, pull, add=seen.accumulate)
-        tape.product(seen.gradient(array), weights, pairs, add=True)
+        tape.product(layer_pass.gradient(array), layer_pass.x.T, pull, add=layer_pass.accumulate)
+        tape.product(layer_pass.gradient(array), weights, pairs, add=True)
 
 
 def _neighbourhood(
@@ -244,34 +194,38 @@ class SOM(Learner):
         unit.keeps_input = True
         return {"": unit.x}, unit
 
-    def teach(self, seen: Seen) -> None:
-        tape, (array,) = seen.tape, seen.unit.x.wires[0].arrays
+    def teach(self, layer_pass: LayerPass) -> None:
+        tape, (array,) = layer_pass.tape, layer_pass.unit.x.wires[0].arrays
         across, down = map(tape.constant, self.places().T)
-        near, centres, horizon = tape.like(seen.y), seen.weights(array), float(self.epochs)
-        seen.apply(
+        near, centres, horizon = (
+            tape.like(layer_pass.y),
+            layer_pass.weights(array),
+            float(self.epochs),
+        )
+        layer_pass.apply(
             _NEIGHBOURHOOD,
-            y=seen.y,
-            distance=seen.summed,
+            y=layer_pass.y,
+            distance=layer_pass.summed,
             near=near,
             across=across,
             down=down,
             radius=self.radius or max(self.grid) / 2,
             last_radius=self.last_radius,
             horizon=horizon,
-            inputs=float(seen.x.shape[1]),
+            inputs=float(layer_pass.x.shape[1]),
         )
-        if seen.learning:
-            weight, pulled = tape.constant(np.zeros(seen.unit.size)), tape.like(centres)
+        if layer_pass.learning:
+            weight, pulled = tape.constant(np.zeros(layer_pass.unit.size)), tape.like(centres)
             tape.sum_rows(weight, near)
-            tape.product(pulled, seen.x.T, near)
-            seen.apply(
+            tape.product(pulled, layer_pass.x.T, near)
+            layer_pass.apply(
                 _TOWARDS,
                 centres=centres,
                 pulled=pulled,
-                gradient_=seen.gradient(array),
+                gradient_=layer_pass.gradient(array),
                 weight=weight,
                 rows=float(tape.rows),
-                add=float(seen.accumulate),
+                add=float(layer_pass.accumulate),
                 horizon=horizon,
             )
 

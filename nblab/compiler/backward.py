@@ -3,25 +3,28 @@
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import Any, Generic, TypeVar
 
 import numpy as np
 
-from nblab.blocks.losses import RIGHT_CLASS, RIGHT_SIDE, Loss
-from nblab.blocks.nodes import Node
 from nblab.compiler.circuit import CircuitNode, Port, WeightArray, Wire
 from nblab.compiler.forward import Forward
 from nblab.compiler.local_rules import teach
+from nblab.compiler.protocols import LossRules
 from nblab.compiler.schedule import Stage
 from nblab.kernels.memory import TALLIES, Matrix
 from nblab.kernels.tape import CLEAR, Copy, RowTable
 
+AnyLoss = TypeVar("AnyLoss", bound=LossRules)
+
 
 @dataclass(frozen=True)
-class OutputLoss:
+class OutputLoss(Generic[AnyLoss]):
     """How an output is judged. `scale` turns each unit's error into the target's own units."""
 
-    output: Node
-    loss: Loss
+    output: Any
+    """The layer."""
+    loss: AnyLoss
     scale: np.ndarray
     classes: bool = False
     middle: float = 0.5
@@ -47,7 +50,7 @@ class Backward:
         self._users = Counter(array for unit in self.schedule.units for array in unit.arrays)
         self._no_sum: set[WeightArray] = set()
 
-    def compare(self, output_losses: Sequence[OutputLoss], warm_up: int) -> "Backward":
+    def compare(self, output_losses: Sequence[OutputLoss[Any]], warm_up: int) -> "Backward":
         """Tally the errors, and find the gradient at the outputs."""
         forward, tape = self.forward, self.tape
         if forward.plan.learners:
@@ -82,9 +85,7 @@ class Backward:
             rule = output_loss.loss.compare_rules()[bool(warm_up)]
             tape.apply(rule, **output_loss.loss.scalars() | operands)
             if output_loss.classes:
-                tape.apply(
-                    (RIGHT_CLASS if unit.size > 1 else RIGHT_SIDE)[bool(warm_up)], **operands
-                )
+                tape.apply(output_loss.loss.accuracy_rules(unit.size)[bool(warm_up)], **operands)
 
             if output_loss.loss.partner:  # Its slope is already the gradient at the layer's input.
                 self._from_loss[unit] = operands["delta"]

@@ -11,13 +11,12 @@ from typing import Any
 
 import numpy as np
 
-from nblab.blocks.nodes import Node
 from nblab.compiler.circuit import CircuitNode, Port, Wire
 from nblab.compiler.formula import where
+from nblab.compiler.protocols import ScheduledNet
 from nblab.compiler.schedule import Stage
 from nblab.kernels.memory import Matrix
 from nblab.kernels.tape import Copy, Gather, OperandKind, RowTable, Rule, Scatter, Tape
-from nblab.nets.plan import Plan
 
 StoredColumn = tuple[int, float | None, float]
 """How many one-hot columns a column of codes stands for, and their on and off; or (1, None, 0)."""
@@ -64,7 +63,7 @@ class Forward:
 
     def __init__(
         self,
-        plan: Plan,
+        plan: ScheduledNet,
         tape: Tape,
         columns: ColumnMap,
         memory: Mapping[CircuitNode, Matrix],
@@ -204,9 +203,9 @@ class Forward:
             **self._constants[unit]
         }
 
-    def _read(self, layer: Node, unit: CircuitNode) -> None:
+    def _read(self, layer: Any, unit: CircuitNode) -> None:
         columns, span = self.columns.inputs[str(layer.name)], self.span(unit)
-        steps = self.plan.configuration.steps.get(layer)
+        steps = self.plan.steps_of(layer)
         if self.schedule.steps is None:
             self.gather(
                 self.rows(self.y[unit], span), RowTable.INPUTS, columns, len(span) - self.tape.rows

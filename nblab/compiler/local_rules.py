@@ -1,9 +1,74 @@
 """Puts the local rules of a net that has no teacher on a tape, in place of backpropagation."""
 
-from nblab.blocks.unsupervised import TICK, WITHIN, Seen
-from nblab.compiler.forward import Forward
+from dataclasses import dataclass
+from typing import Any
 
+from nblab.compiler.circuit import CircuitNode, WeightArray
+from nblab.compiler.formula import Number, where
+from nblab.compiler.forward import Forward
+from nblab.kernels.memory import Matrix
+from nblab.kernels.tape import OperandKind, Rule, Tape
+
+M, S, T = OperandKind.MATRIX, OperandKind.SCALAR, OperandKind.TALLY
 _FOR_EVER = 3e38
+
+
+@dataclass
+class LayerPass:
+    """One pass through a layer: `x` comes through the weights to `summed`, and makes `y`."""
+
+    tape: Tape
+    number: int
+    """Its place among the net's learners."""
+    unit: CircuitNode
+    x: Matrix
+    summed: Matrix
+    y: Matrix
+    epochs: Matrix
+    """(1, 1): how many epochs the net has learned for."""
+    turn: tuple[float, float]
+    """The epochs between which it is this layer's turn to learn."""
+    shown: float | Matrix
+    """What its squared errors are multiplied by, so that the history has their mean."""
+    learning: bool
+    accumulate: bool
+    in_a_run: bool
+
+    def weights(self, array: WeightArray) -> Matrix:
+        return self.tape.store.weight(array.name)
+
+    def gradient(self, array: WeightArray) -> Matrix:
+        return self.tape.gradient(self.tape.store.parameters[array.name])
+
+    def apply(self, rule: Rule, **operands: Any) -> None:
+        """With the knobs, the clock and the tallies supplied."""
+        store = self.tape.store
+        usual = {name: store.knob(name) for name in ("share", "key", "offset")}
+        usual |= {name: store.tally(name, self.tape.shard) for name in ("loss", "squares")}
+        usual |= {"epochs": self.epochs, "shown": self.shown}
+        self.tape.apply(rule, **usual | operands)
+
+    def tally(self, rebuilt: Matrix) -> None:
+        self.apply(RECONSTRUCTION_ERROR, x=self.x, rebuilt=rebuilt, each=1 / self.x.shape[1])
+
+
+def _reconstruction_error(
+    x: Number, rebuilt: Number, shown: Number, each: Number, **_: Number
+) -> Number:
+    return {
+        "loss": 0.5 * (shown > 0) * (x - rebuilt) ** 2,
+        "squares": shown * each * (x - rebuilt) ** 2,
+    }
+
+
+RECONSTRUCTION_ERROR = Rule(
+    _reconstruction_error, {"x": M, "rebuilt": M, "shown": S, "each": S, "loss": T, "squares": T}
+)
+TICK = Rule(lambda epochs, by: {"epochs": epochs + by}, {"epochs": M, "by": S})
+WITHIN = Rule(
+    lambda epochs, first, last, by: {"y": where((epochs >= first) & (epochs < last), by, 0)},
+    {"epochs": M, "first": S, "last": S, "by": S},
+)
 
 
 def teach(forward: Forward, rows_in_an_epoch: int, *, learning: bool, accumulate: bool) -> None:
@@ -18,7 +83,7 @@ def teach(forward: Forward, rows_in_an_epoch: int, *, learning: bool, accumulate
     for (layer, unit), first, last in zip(plan.learners.items(), edges, edges[1:], strict=False):
         shown, width = tape.constant([0]), float(forward.columns.output_width)
         tape.apply(WITHIN, epochs=clock, y=shown, first=first, last=last, by=width)
-        seen = Seen(
+        layer_pass = LayerPass(
             tape,
             list(plan.learners).index(layer),
             unit,
@@ -32,6 +97,6 @@ def teach(forward: Forward, rows_in_an_epoch: int, *, learning: bool, accumulate
             accumulate=accumulate,
             in_a_run=forward.training,
         )
-        layer.teach(seen)
+        layer.teach(layer_pass)
     if forward.training:
         tape.apply(TICK, epochs=clock, by=tape.rows / rows_in_an_epoch)

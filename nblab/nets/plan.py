@@ -60,6 +60,9 @@ class Plan(Circuit):
             self.schedule.traits = self.schedule.traits._replace(in_order=True)
             self.schedule.draws_noise = True
 
+    def steps_of(self, layer: Node) -> int | None:
+        return self.configuration.steps.get(layer)
+
     def _finish_learners(self, units: dict[Node, CircuitNode]) -> dict[CircuitNode, Learner]:
         flat, found = self.flat, {}
         for layer, unit in units.items():

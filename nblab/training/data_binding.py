@@ -237,7 +237,7 @@ def _refuse_other_targets(output: Softmax | Perceptron, y: np.ndarray, target: s
 
 def output_loss_for(
     plan: Plan, output: Node, columns: Sequence[int], loss: Loss | None, prepared: Prepared
-) -> OutputLoss:
+) -> OutputLoss[Loss]:
     """Unless one is given, the loss is the output layer's partner, or else squared error."""
     preparation, real = prepared.preparation, plan.flat.real_output(output)
     if plan.learners:

@@ -3,6 +3,7 @@
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 
+from nblab.blocks.losses import Loss
 from nblab.blocks.optimizers import CLIPPING, SQUARED_LENGTH, Optimizer
 from nblab.compiler.backward import Backward, OutputLoss
 from nblab.compiler.circuit import CircuitNode
@@ -20,7 +21,7 @@ class Supervision:
     """What a net is to learn from the tables of rows."""
 
     columns: ColumnMap
-    output_losses: Sequence[OutputLoss]
+    output_losses: Sequence[OutputLoss[Loss]]
     warm_up: int = 0
     keeps_outputs: bool = False
     """Whether training also writes each row's outputs to their table."""

@@ -6,7 +6,8 @@ import numpy as np
 import pandas as pd
 
 from nblab.blocks.rbm import HOLD, RBM, Gibbs
-from nblab.blocks.unsupervised import SOM, TICK
+from nblab.blocks.unsupervised import SOM
+from nblab.compiler.local_rules import TICK
 from nblab.data.plugins import Impute, Log, Noise
 from nblab.data.plugins.scaling import Scaler
 from nblab.data.preparation.pipeline import Preparation
