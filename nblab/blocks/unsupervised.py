@@ -45,7 +45,7 @@ class Learner(Cell, Learning, abstract=True):
         """Add the arrays whose shapes depend on the synapse into it."""
 
     def teach(self, layer_pass: LayerPass) -> None:
-        """Tally how well the inputs are rebuilt and, if `layer_pass.learning`, leave the gradients."""
+        """Tally the reconstruction error and, if the pass is `learning`, leave the gradients."""
         raise NotImplementedError
 
     def rebuilt(self, y: np.ndarray, arrays: dict[str, np.ndarray]) -> np.ndarray:

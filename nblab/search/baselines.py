@@ -10,6 +10,7 @@ import pandas as pd
 
 from nblab.data import Data
 from nblab.data.plugins.series import carried_forward, delayed
+from nblab.data.streams.stream import Stream
 from nblab.data.tables.one_hot_matrix import WIDE
 from nblab.data.tables.rows import Rows, encoded
 from nblab.options import check
@@ -111,8 +112,8 @@ def suitable(experiment: Experiment) -> list[str]:
 class Baseline:
     """One simple model, fitted on an experiment's prepared training rows.
 
-    With `rows`, it learns from at most that many of them, evenly spread. Only "trees" imports
-    scikit-learn. The experiment is not changed, and may go on training meanwhile.
+    With `rows`, it learns from at most that many of them, evenly spread. The experiment is not
+    changed, and may go on training meanwhile.
     """
 
     def __init__(self, experiment: Experiment, name: str, rows: int | None = None) -> None:
@@ -181,7 +182,7 @@ class Baseline:
     def _last(self, source: Any, rows: Rows, usual: np.ndarray) -> np.ndarray:
         """The latest target that is known as far ahead as the net predicts, or else `usual`."""
         layout = self._preparation.layout
-        if isinstance(source, Rows) or hasattr(type(source), "blocks"):
+        if isinstance(source, Rows) or isinstance(source, Stream):
             raise ValueError('"same as last" needs whole series. Score a Data.')
         table = layout.table(layout.receive(source, labelled=True), labelled=True)
         for plugin in self._preparation.chain:

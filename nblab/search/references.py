@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any
 
+from nblab.data.protocols import DataSource
 from nblab.search.members import Run
 from nblab.training.experiment import Experiment
 from nblab.training.reuse import InitialState
@@ -12,7 +13,7 @@ from nblab.training.reuse import InitialState
 def shared_by(start: InitialState, code: Sequence[Any]) -> dict[str, Any]:
     """By name, what both ends have. `code` is the user's own classes and functions."""
     sources = {
-        role: each for role, each in start.config.sources.items() if hasattr(each, "prepare")
+        role: each for role, each in start.config.sources.items() if isinstance(each, DataSource)
     }
     rows = {
         f"{role} rows": vars(each)["held"] for role, each in sources.items() if "held" in vars(each)

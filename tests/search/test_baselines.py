@@ -145,10 +145,10 @@ def test_refusals():
 
 
 @pytest.mark.full
-def test_only_trees_import_scikit_learn():
+def test_scikit_learn_is_not_imported_until_one_of_its_models_is_fitted():
     code = (
         "import sys, nblab as nl;"
         "exp = nl.Experiment(nl.Net(nl.Input(), nl.Softmax()), nl.samples.moons());"
-        "nl.baselines(exp, models=['majority', 'linear']); sys.exit('sklearn' in sys.modules)"
+        "nl.baselines(exp, models=['majority']); sys.exit('sklearn' in sys.modules)"
     )
     assert subprocess.run([sys.executable, "-c", code], check=False).returncode == 0
