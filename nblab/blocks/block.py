@@ -35,7 +35,7 @@ class Block(Part, abstract=True):
         if abstract:
             return
         if own:
-            from nblab.kernels.cpu.device import compile_rules
+            from nblab.kernels.cpu.cpu_device import compile_rules
 
             if cls.formulas and not hasattr(cls, cls.formulas[0]):
                 raise ValueError(f"{cls.__name__} needs a formula named {cls.formulas[0]}.")

@@ -9,7 +9,7 @@ from nblab.blocks.nodes import ANY_VALUE, Built, Cell, Node, Shape
 from nblab.compiler.circuit import Circuit, Wire
 from nblab.compiler.formula import Number, formula, noise, where
 from nblab.kernels.memory import Matrix
-from nblab.kernels.tape import Convolve, Pool, Tape, Way, Window
+from nblab.kernels.tape import Convolve, Direction, Pool, Tape, Window
 from nblab.options import Option
 
 
@@ -34,17 +34,17 @@ class Convolving(Wire):
     slides = True
 
     def forward(self, tape: Tape, out: Matrix, x: Matrix, weights: list[Matrix], add: bool) -> None:
-        tape.do(Convolve(Way.FORWARD, self.window, x, out, weights[0], weights[1], add))
+        tape.do(Convolve(Direction.FORWARD, self.window, x, out, weights[0], weights[1], add))
 
     def backward(
         self, tape: Tape, out: Matrix, x: Matrix, delta: Matrix, weights: list[Matrix], add: bool
     ) -> None:
-        tape.do(Convolve(Way.BACKWARD, self.window, out, delta, weights[0], weights[1], add))
+        tape.do(Convolve(Direction.BACKWARD, self.window, out, delta, weights[0], weights[1], add))
 
     def gradient(
         self, tape: Tape, out: list[Matrix], x: Matrix, delta: Matrix, weights: Any, add: bool
     ) -> None:
-        tape.do(Convolve(Way.GRADIENT, self.window, x, delta, out[0], out[1], add))
+        tape.do(Convolve(Direction.GRADIENT, self.window, x, delta, out[0], out[1], add))
 
 
 def _padding(value: Any) -> int | str:

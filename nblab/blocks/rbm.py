@@ -116,13 +116,13 @@ class Gibbs:
 
 
 class RBM(Learner, Sized):
-    """Binary units that learn to dream their inputs, by contrastive divergence.
+    """Binary units that learn the distribution of their inputs, by contrastive divergence.
 
     `exp.sample` draws from it. With a supervised layer after it, it is a layer of sigmoids.
     """
 
-    steps = Option(1, range=(1, 1000), help="Gibbs steps from the data to the dream.")
-    persistent = Option(False, help="Whether the dreams go on from step to step.")
+    steps = Option(1, range=(1, 1000), help="Gibbs steps from the data to the negative sample.")
+    persistent = Option(False, help="Whether the Gibbs chains go on from step to step.")
     groups: Option[tuple[tuple[int, int], ...] | None] = Option(
         None, kind=list, convert=_groups, help="Runs of inputs (first, how many) with just one on."
     )
@@ -180,19 +180,19 @@ class RBM(Learner, Sized):
             )
 
     def teach(self, layer_pass: LayerPass) -> None:
-        """Raise the chance of the data, and lower that of the dream."""
+        """Raise the chance of the data, and lower that of the net's own samples."""
         tape, unit = layer_pass.tape, layer_pass.unit
         gibbs = Gibbs(self, unit, tape, layer_pass.number)
-        rebuilt, dream = gibbs.down(gibbs.draw(layer_pass.y))
+        rebuilt, negative = gibbs.down(gibbs.draw(layer_pass.y))
         layer_pass.tally(rebuilt)
         if not layer_pass.learning:
             return
         if self.persistent:
             chains = layer_pass.weights(unit.extras["chains"])
-            dream = gibbs.down(chains)[1]
+            negative = gibbs.down(chains)[1]
         for _ in range(self.steps - 1):
-            dream = gibbs.down(gibbs.up(dream)[1])[1]
-        hidden, drawn = gibbs.up(dream, draw=self.persistent)
+            negative = gibbs.down(gibbs.up(negative)[1])[1]
+        hidden, drawn = gibbs.up(negative, draw=self.persistent)
         if self.persistent and layer_pass.in_a_run:
             tape.do(Copy(chains, drawn))
 
@@ -201,11 +201,11 @@ class RBM(Learner, Sized):
         weights, bias, visible_bias = map(layer_pass.gradient, arrays)
         for visible, chances, add in (
             (layer_pass.x, layer_pass.y, layer_pass.accumulate),
-            (dream, hidden, True),
+            (negative, hidden, True),
         ):
             by, weight = (
                 tape.constant([0]),
-                -1.0 if chances is layer_pass.y else tape.rows / len(dream),
+                -1.0 if chances is layer_pass.y else tape.rows / len(negative),
             )
             layer_pass.apply(
                 WITHIN, y=by, first=layer_pass.turn[0], last=layer_pass.turn[1], by=weight

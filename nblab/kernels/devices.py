@@ -21,15 +21,15 @@ class Program(Protocol):
     address: int
 
 
-class Sent(NamedTuple):
+class DeviceTable(NamedTuple):
     """A table where the device's kernels can reach it."""
 
     array: Any
     address: int
 
 
-class Hookup(NamedTuple):
-    """The addresses at which the player finds a store's knobs and tallies.
+class LoopBinding(NamedTuple):
+    """The addresses at which the training loop finds a store's knobs and tallies.
 
     If it has to ask for the tallies first, `fetch_tallies` is the program that moves them there.
     """
@@ -53,17 +53,17 @@ class Device(Memory, Protocol):
     def copy(self, array: Any) -> Any:
         """A copy in the same memory, whether that is the device's or the computer's."""
 
-    def send(self, table: np.ndarray) -> Sent:
+    def send(self, table: np.ndarray) -> DeviceTable:
         """The processor uses the table itself. Any other device gets a copy."""
 
-    def receive(self, sent: Sent) -> np.ndarray:
+    def receive(self, sent: DeviceTable) -> np.ndarray:
         """A table as kernels have left it."""
 
-    def helped(self, *programs: Any) -> AbstractContextManager[None]:
+    def executing(self, *programs: Any) -> AbstractContextManager[None]:
         """Wrap the playing of these programs in this. At its end, all their work is done."""
 
-    def hook_up(self, store: ParameterStore) -> Hookup:
-        """Make this the store that the player trains."""
+    def bind(self, store: ParameterStore) -> LoopBinding:
+        """Make this the store that the training loop trains."""
 
     def program(
         self,
@@ -74,8 +74,10 @@ class Device(Memory, Protocol):
     ) -> Program:
         """What `record` puts on a tape of `rows` rows, followed by `then(tape, shards)`."""
 
-    def shuffler(self, listed: Sent, order: int, count: int, starts: Sent | None) -> Program | None:
-        """If the device cannot see the player's order, a program that draws the same one.
+    def shuffler(
+        self, listed: DeviceTable, order: int, count: int, starts: DeviceTable | None
+    ) -> Program | None:
+        """If the device cannot see the training loop's order, a program that draws the same one.
 
         Its seed is the cursor's first cell. With `starts`, what is listed are whole sequences.
         """

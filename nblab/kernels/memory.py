@@ -18,8 +18,8 @@ TALLIES = ("loss", "squares", "correct")
 """What a tape adds up about the rows it sees."""
 
 KNOBS = ("learning_rate", "momentum", "t", "share", "key", "offset")
-"""What the player tells a tape: two rates, the step's number, 1 / rows in the batch, a random
-whole number for the step, and how far into the batch this pass starts."""
+"""What the training loop tells a tape: two rates, the step's number, 1 / rows in the batch, a
+random whole number for the step, and how far into the batch this pass starts."""
 
 _BLOCK = 1 << 14
 _CLASHING_PITCH = 256

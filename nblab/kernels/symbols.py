@@ -146,7 +146,7 @@ def _is_small_whole_number(value: Any) -> bool:
     return small and value == int(value)
 
 
-class Step(NamedTuple):
+class Operation(NamedTuple):
     """One line of a graph. An "input" has a name as its `value`, and a "constant" a float."""
 
     operation: str
@@ -185,21 +185,21 @@ class Graph:
     A truth counts as 1 or 0, and any number but 0 as true.
     """
 
-    steps: tuple[Step, ...]
+    steps: tuple[Operation, ...]
     results: tuple[tuple[str, int], ...]
 
     @classmethod
     def of(cls, results: Mapping[str, Number]) -> "Graph":
         """The steps behind some symbols. Equal steps are made once."""
-        steps: dict[Step, int] = {}
+        steps: dict[Operation, int] = {}
         seen: dict[int, tuple[Symbol, int]] = {}  # Holds each symbol, or its id could be reused.
 
         def place(symbol: Symbol) -> int:
             if id(symbol) not in seen:
                 if symbol.operation in ("input", "constant"):
-                    step = Step(symbol.operation, value=symbol.operands[0])
+                    step = Operation(symbol.operation, value=symbol.operands[0])
                 else:
-                    step = Step(symbol.operation, tuple(map(place, symbol.operands)))
+                    step = Operation(symbol.operation, tuple(map(place, symbol.operands)))
                 seen[id(symbol)] = symbol, steps.setdefault(step, len(steps))
             return seen[id(symbol)][1]
 
@@ -210,7 +210,7 @@ class Graph:
     def inputs(self) -> list[str]:
         return [step.value for step in self.steps if step.operation == "input"]
 
-    def reductions(self) -> Iterator[tuple[int, Step]]:
+    def reductions(self) -> Iterator[tuple[int, Operation]]:
         """The steps that need a whole row, with their places, in an order that works."""
         return ((i, step) for i, step in enumerate(self.steps) if step.operation in ACROSS_UNITS)
 
@@ -224,7 +224,7 @@ class Graph:
     def compute(self, inputs: Mapping[str, Any]) -> dict[str, Any]:
         """The results for NumPy arrays or floats."""
 
-        def perform(step: Step, *operands: Any) -> Any:
+        def perform(step: Operation, *operands: Any) -> Any:
             if step.operation in ("input", "constant"):
                 return inputs[step.value] if step.operation == "input" else step.value
             result = (_ON_ARRAYS.get(step.operation) or getattr(np, step.operation))(*operands)

@@ -52,7 +52,7 @@ CLEAR = Rule(lambda: {"y": 0}, {}, flat=True)
 
 
 class RowTable(Enum):
-    """The tables of rows that the player points a tape at."""
+    """The tables of rows that the training loop points a tape at."""
 
     INPUTS = 0
     TARGETS = 1
@@ -134,7 +134,7 @@ class Window(NamedTuple):
         return (self.height + room) // self.stride + 1, (self.width + room) // self.stride + 1
 
 
-class Way(Enum):
+class Direction(Enum):
     """What a convolution or a pooling computes, given the gradient `y` for the last two."""
 
     FORWARD = "y"
@@ -149,7 +149,7 @@ class Convolve:
     The result is written to, or with `add` added to, the operands that `way` names.
     """
 
-    way: Way
+    way: Direction
     window: Window
     x: Matrix
     y: Matrix

@@ -28,7 +28,7 @@ from nblab.kernels.cpu.pointers import (
     take_tally,
     words_at,
 )
-from nblab.kernels.cpu.vectors import LANES
+from nblab.kernels.cpu.simd.vectors import LANES
 
 HISTORY = (
     *("epoch", "error", "validation_error", "loss", "validation_loss"),

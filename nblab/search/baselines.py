@@ -182,7 +182,7 @@ class Baseline:
     def _last(self, source: Any, rows: Rows, usual: np.ndarray) -> np.ndarray:
         """The latest target that is known as far ahead as the net predicts, or else `usual`."""
         layout = self._preparation.layout
-        if isinstance(source, Rows) or isinstance(source, Stream):
+        if isinstance(source, Rows | Stream):
             raise ValueError('"same as last" needs whole series. Score a Data.')
         table = layout.table(layout.receive(source, labelled=True), labelled=True)
         for plugin in self._preparation.chain:

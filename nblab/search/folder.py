@@ -23,7 +23,7 @@ from nblab.nets.net import Net
 from nblab.options import Part
 from nblab.search.executors.thread_executor import Job
 from nblab.search.members import Run
-from nblab.search.references import shared_by, with_rows, without_rows
+from nblab.search.shared_references import shared_by, with_rows, without_rows
 from nblab.sharing import checksums, definitions
 from nblab.sharing.format import archive, migrations
 from nblab.sharing.format.decoder import Decoder
@@ -45,7 +45,7 @@ def _same_split(a: Prepared, b: Prepared) -> bool:
     return all(np.array_equal(getattr(a, "index", ()), getattr(b, "index", ())) for a, b in pairs)
 
 
-class _Describing(Encoder):
+class _FingerprintEncoder(Encoder):
     """Writes all that results depend on and nothing else, and lists the code that it meets."""
 
     def __init__(self) -> None:
@@ -90,7 +90,7 @@ class _Describing(Encoder):
         return found.source, self.encode(used)
 
 
-class _Writing(Encoder):
+class _RunEncoder(Encoder):
     def __init__(self, folder: Path, shared: dict[str, Any]) -> None:
         super().__init__(folder, lambda data: data)
         self._names = {id(thing): name for name, thing in shared.items()}
@@ -105,7 +105,7 @@ class _Writing(Encoder):
         raise ValueError(f"{thing!r:.80} is not among what the search began with.")
 
 
-class _Reading(Decoder):
+class _RunDecoder(Decoder):
     given: dict[str, Any]
 
     def decode(self, value: Any) -> Any:
@@ -114,14 +114,14 @@ class _Reading(Decoder):
         return super().decode(value)
 
 
-class Folder:
+class SearchFolder:
     """No code is in its files. They name that of the search, which the user has defined again."""
 
     def __init__(self, path: Any, roots: list[list[InitialState]]) -> None:
         if not isinstance(path, str | os.PathLike) or not os.fspath(path):
             raise ValueError(f'A search\'s folder is a path such as "search", not {path!r:.80}.')
         self.path = Path(path).expanduser().absolute()
-        describing = _Describing()
+        encoder = _FingerprintEncoder()
         configs = [folds[0].config for folds in roots]
         aspects: dict[str, list[Any]] = {
             "data": [[*config.sources.values()] for config in configs],
@@ -131,11 +131,11 @@ class Folder:
             "seed": [[configs[0].seed, configs[0].data_seed]],
         }
         label = {
-            aspect: _digest([list(map(describing.digest, each)) for each in things])
+            aspect: _digest([list(map(encoder.digest, each)) for each in things])
             for aspect, things in aspects.items()
         }
         self._claim(label)
-        self._search, self._code = _digest(label), describing.code
+        self._search, self._code = _digest(label), encoder.code
         self._files: dict[str, dict[int, Path]] = defaultdict(dict)
         for file in self.path.iterdir():
             if found := _RUN.fullmatch(file.name):
@@ -180,12 +180,12 @@ class Folder:
     def _read(self, file: Path, job: Job) -> Run:
         with archive.opened(file) as opened:
             document = opened.document
-            reading = _Reading(document["shared"], opened.array, self.path, trust=False)
-            reading.given = shared_by(job.root, self._code)
+            decoder = _RunDecoder(document["shared"], opened.array, self.path, trust=False)
+            decoder.given = shared_by(job.root, self._code)
             ending, note = document["ending"], str(document["note"])
             if document["run"] != self._key(job) or ending not in ("", "stopped", "diverged"):
                 raise ValueError("It is not that run's.")
-            run = with_rows(Run(reading.decode(document["life"]), ending, note), job.root)
+            run = with_rows(Run(decoder.decode(document["life"]), ending, note), job.root)
             assert run.record is not None
             # This checks every count and shape. An earlier nblab may have split the rows otherwise.
             saved = Experiment.from_record(
@@ -219,11 +219,11 @@ class Folder:
         if not done and reach in self._files[key]:
             return
         try:
-            writing = _Writing(self.path, shared_by(job.root, self._code))
+            encoder = _RunEncoder(self.path, shared_by(job.root, self._code))
             document = {"run": key, "ending": run.ending, "note": run.note}
-            record = writing.encode(run.record)
+            record = encoder.encode(run.record)
             archive.write(
-                file, document | {"life": record, "shared": writing.shared}, writing.arrays
+                file, document | {"life": record, "shared": encoder.shared}, encoder.arrays
             )
         except ValueError as problem:  # A full disk should not end the search as well.
             warnings.warn(f"A run was not saved. {problem}", stacklevel=1)

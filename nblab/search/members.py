@@ -113,7 +113,7 @@ class Member:
         return next((run for run in self.runs if run.broken), None)
 
     @property
-    def in_the_running(self) -> bool:
+    def is_active(self) -> bool:
         return not (self.dropped or self.broken)
 
     @property

@@ -205,7 +205,7 @@ class Population(Observable, Shown):
     @property
     def survivors(self) -> list[int]:
         """The members that are neither dropped nor diverged, best first."""
-        return [member.number for member in self._roster.ranked() if member.in_the_running]
+        return [member.number for member in self._roster.ranked() if member.is_active]
 
     def keep(self, best: int | float) -> list[int]:
         """Drop all but the best so many, or the best share. Returns those kept, best first.
@@ -277,7 +277,7 @@ class Population(Observable, Shown):
         for reached in range(first, first + epochs, every):
             goal = min(reached + every, first + epochs)
             done = self._train(max(0, goal - self.epoch), "rounds", shown=reached == first)
-            scores = (m.score(self.score) for m in self._roster.members if m.in_the_running)
+            scores = (m.score(self.score) for m in self._roster.members if m.is_active)
             good = error is not None and any(score <= error for score in scores)
             over = goal == first + epochs or time.monotonic() >= deadline
             if good or over or not (done and self._scheduler.epochs_going()):

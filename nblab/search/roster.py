@@ -17,9 +17,9 @@ from nblab.data.tables.rows import Rows
 from nblab.options import check
 from nblab.search import space
 from nblab.search.executors.thread_executor import ExperimentPool
+from nblab.search.initial_states import InitialStates
 from nblab.search.members import Member, Run, ranked, table_of
 from nblab.search.space import MOST_RUNS, Between, Settings
-from nblab.search.starts import Starts
 from nblab.training.engine.world_loader import WorldRows
 from nblab.training.experiment import Experiment
 from nblab.training.reuse import InitialState
@@ -48,9 +48,9 @@ class Roster:
         usual = 1 if self.varied or self.folds else _USUAL_SEEDS
         seeds = space.checked_seeds(usual if seeds is None else seeds, experiment.seed)
         runs_each = len(seeds) * (self.folds or 1)
-        self.starts = Starts(experiment, self.varied, self.folds)
+        self.starts = InitialStates(experiment, self.varied, self.folds)
         for name, values in self.varied.items():
-            if isinstance(values, Between) and self.starts.varying.takes_fractions(name):
+            if isinstance(values, Between) and self.starts.variations.takes_fractions(name):
                 self.varied[name] = replace(values, low=float(values.low), high=float(values.high))
         drawn = space.settings_in(self.varied, samples, experiment.seed, runs_each)
         self._firsts = space.distinct(drawn)
@@ -93,7 +93,7 @@ class Roster:
         """A clone may have changed what the others have from the experiment."""
         if name in member.settings:
             return member.settings[name]
-        return self.starts.varying.value(name, member.settings)
+        return self.starts.variations.value(name, member.settings)
 
     def drop(self, numbers: list[int]) -> None:
         """The earliest dropped lose their weights, or a night of evolving would fill the memory."""
@@ -113,8 +113,8 @@ class Roster:
             raise ValueError(f"A population can have at most {MOST_RUNS:,} runs.")
         settings = parent.settings | changes
         for name in changes:
-            self.starts.varying.part_of(name)
-        if any(self.starts.varying.part_of(name) == "net" for name in changes):
+            self.starts.variations.part_of(name)
+        if any(self.starts.variations.part_of(name) == "net" for name in changes):
             self.starts.comparable([parent.settings, settings])
         records = [self._record(parent, fold) for fold in range(len(parent.runs))]
         past = parent.past, [record.state.steps for record in records], changes
@@ -146,14 +146,14 @@ class Roster:
         return changes
 
     def perturbable(self) -> dict[str, tuple[float, float]]:
-        varying, found = self.starts.varying, {}
+        variations, found = self.starts.variations, {}
         for name, values in self.varied.items():
             ends = [values.low, values.high] if isinstance(values, Between) else values
             numbers = [end for end in ends if type(end) in (int, float)]
             smooth = name == "batch_size" or any(type(end) is float for end in numbers)
-            if smooth and len(set(numbers)) > 1 and varying.part_of(name) != "data":
+            if smooth and len(set(numbers)) > 1 and variations.part_of(name) != "data":
                 found[name] = min(numbers), max(numbers)
-        if not found and (plugin := varying.annealer_of("learning_rate")):
+        if not found and (plugin := variations.annealer_of("learning_rate")):
             raise ValueError(
                 f"There is no number to perturb, since {plugin} sets the learning rate. Vary one, "
                 'as in {"weight_decay": nl.Between(1e-5, 0.1, log=True)}.'
@@ -234,6 +234,6 @@ class Roster:
         if not changes:
             return record
         experiment = Experiment.from_record(record)
-        self.starts.varying.change(experiment, settings, changes)
+        self.starts.variations.change(experiment, settings, changes)
         _ = experiment.predictor.model  # A change that leaves the net half-built is refused.
         return experiment.record()

@@ -35,22 +35,22 @@ class Scheduler:
         shared = isinstance(rows, Rows) and start.config.settings["device"] == "cpu"
         self._executor: Any = ThreadExecutor((workers or joblib.cpu_count()) if shared else 1)
         if executor is not None:
-            from nblab.search.executors.dask_executor import Cluster
+            from nblab.search.executors.dask_executor import DaskExecutor
 
             if workers is not None:
                 raise ValueError("An executor has workers of its own. Leave workers out.")
-            self._executor = Cluster(executor, roster.roots)
+            self._executor = DaskExecutor(executor, roster.roots)
         self._folder: Any = None
         if folder is not None:
-            from nblab.search.folder import Folder
+            from nblab.search.folder import SearchFolder
 
-            self._folder = Folder(folder, roster.roots)
+            self._folder = SearchFolder(folder, roster.roots)
         self.control = RunController(RunLock(), worker_threads=THREAD)
         self._goal = 0
         self._begun: list[tuple[Job, int]] = []
 
     def epochs_going(self) -> list[int]:
-        members = [member for member in self._roster.members if member.in_the_running]
+        members = [member for member in self._roster.members if member.is_active]
         return [run.epoch for member in members for run in member.runs if not run.ending]
 
     @property
@@ -73,7 +73,7 @@ class Scheduler:
         return partial(self._run, owner, shown)
 
     def _needs_a_turn(self, job: Job) -> bool:
-        return job.run.is_short_of(self._goal) and job.member.in_the_running
+        return job.run.is_short_of(self._goal) and job.member.is_active
 
     def _keep(self, job: Job, run: Run) -> bool:
         job.member.runs[job.fold] = run
@@ -94,7 +94,7 @@ class Scheduler:
         jobs = [
             Job(member, fold, self._roster.roots[member.root][fold])
             for member in self._roster.members
-            if member.in_the_running
+            if member.is_active
             for fold, run in enumerate(member.runs)
             if run.is_short_of(goal)
         ]

@@ -120,7 +120,7 @@ class TrainState:
             raise ValueError("The weights are not all finite numbers.")
 
     def put_into(self, engine: Engine, history: np.ndarray) -> None:
-        """The player trusts its record, so each count is checked against the rows there are."""
+        """The training loop trusts its record, so each count is checked against the rows."""
         model, store, run = engine.model, engine.model.store, self._record(engine, len(history))
         planes = [(store.weights, self.weights), (store.kept, self.kept)]
         for plane, arrays in planes + [(store.moments[n], a) for n, a in self.moments.items()]:

@@ -44,7 +44,7 @@ def test_the_cache_is_used_but_never_when_stale(package, tmp_path):
     assert second == (False, first)
     edit(package / "blocks/layers.py", "return tanh(x)", "return tanh(2 * x)")
     after_a_formula = run()[1]
-    edit(package / "kernels/cpu/functions.py", "return m / (m + 2)", "return m / (m + 3)")
+    edit(package / "kernels/cpu/simd/vector_math.py", "return m / (m + 2)", "return m / (m + 3)")
     assert len({first, after_a_formula, run()[1]}) == 3
 
 
@@ -83,7 +83,7 @@ def test_narrower_vectors_pass_the_oracle(name, features, lanes, tmp_path):
     ]
     code = f"""
         import pytest
-        from nblab.kernels.cpu.vectors import LANES
+        from nblab.kernels.cpu.simd.vectors import LANES
         assert LANES == {lanes}
         raise SystemExit(pytest.main(["-q", "--tb=no", "-pno:cacheprovider", *{suites}]))
     """

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 import nblab as nl
-from nblab.kernels.cpu import device, learning
+from nblab.kernels.cpu import cpu_device, update_kernels
 from tests.training.making import flat
 
 NETS = {
@@ -38,20 +38,20 @@ def trained(kind, units, batch_size):
 @pytest.mark.parametrize("kind", NETS)
 def test_fusing_changes_nothing(monkeypatch, kind, units, batch_size):
     fused = trained(kind, units, batch_size)
-    monkeypatch.setattr(device, "fusable", lambda *_: {})
+    monkeypatch.setattr(cpu_device, "fusable", lambda *_: {})
     np.testing.assert_allclose(fused, trained(kind, units, batch_size), atol=2e-6)
 
 
 def test_those_nets_use_every_shape_of_tile(monkeypatch):
-    used, emit = set(), device.Listing.emit
-    kernel = learning.learning_kernel(nl.SGD.decaying_rule())
+    used, emit = set(), cpu_device.Listing.emit
+    kernel = update_kernels.learning_kernel(nl.SGD.decaying_rule())
 
     def noting(listing, which, variant, *arguments, **named):
         used.add((which, variant))
         emit(listing, which, variant, *arguments, **named)
 
-    monkeypatch.setattr(device.Listing, "emit", noting)
+    monkeypatch.setattr(cpu_device.Listing, "emit", noting)
     for units in (33, 70, 215):
         trained("dense", units, 19)
         trained("narrow", units, 19)
-    assert {tile for which, tile in used if which is kernel} == set(learning.SHAPES.values())
+    assert {tile for which, tile in used if which is kernel} == set(update_kernels.SHAPES.values())

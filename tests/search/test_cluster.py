@@ -63,16 +63,16 @@ def test_results_equal_the_local_ones_and_rows_go_once_to_each_worker(client, de
     assert sorted(deliveries) == sorted(client.nthreads())
     run, start = remote._roster.members[0].runs[0], remote._roster.roots[0][0]
     assert (
-        len(remote._scheduler._executor._stock.pack(run, start))
+        len(remote._scheduler._executor._shared.pack(run, start))
         < 8000
         < start.prepared.train.x.nbytes
     )
 
     search = remote._scheduler._executor._search
-    assert all(client.run(lambda: search in dask_worker._outposts).values())
+    assert all(client.run(lambda: search in dask_worker._searches).values())
     del remote, population
     gc.collect()
-    assert not any(client.run(lambda: search in dask_worker._outposts).values())
+    assert not any(client.run(lambda: search in dask_worker._searches).values())
 
 
 def test_everything_listens_on_loopback_only(client):

@@ -9,9 +9,9 @@ from numba import types
 from numba.core import cgutils
 from numba.extending import intrinsic
 
-from nblab.kernels.cpu.kernel import jump
-from nblab.kernels.cpu.shuffles import across
-from nblab.kernels.cpu.vectors import I32, I64, Address, Int, Vec, Writing
+from nblab.kernels.cpu.simd.kernel import jump
+from nblab.kernels.cpu.simd.shuffles import across
+from nblab.kernels.cpu.simd.vectors import I32, I64, Address, Int, Vec, Writing
 
 _X86 = platform.machine().lower() in ("x86_64", "amd64")
 _ARM = platform.machine().lower() in ("aarch64", "arm64")

@@ -71,9 +71,9 @@ def _take_parts(board: int, posted: int, thread: int) -> None:
             release(claimed - _CLAIMED + _FINISHED, posted)
 
 
-def _fork(seat: int, job: int) -> None:
-    """Play a job: its count of parts, then their tapes. `seat` holds the board, or 0."""
-    board, count = words_at(seat)[0], words_at(job)[0]
+def _fork(pool_slot: int, job: int) -> None:
+    """Play a job: its count of parts, then their tapes. `pool_slot` holds the board, or 0."""
+    board, count = words_at(pool_slot)[0], words_at(job)[0]
     if board == 0:
         for part in range(count):
             play_tape(words_at(job)[1 + part])
@@ -135,7 +135,7 @@ class WorkerPool:
         self._taken = threading.Lock()
         self._alarms = [threading.Event() for _ in range(threads - 1)]
         self._workers = [
-            threading.Thread(target=self._serve, args=(number,), name="nblab team", daemon=True)
+            threading.Thread(target=self._serve, args=(number,), name="nblab worker", daemon=True)
             for number in range(1, threads)
         ]
         for worker in self._workers:
@@ -157,25 +157,25 @@ class WorkerPool:
             worker.join()
 
     @contextmanager
-    def helping(self, seat: np.ndarray) -> Iterator[None]:
-        """Let the tapes that look at `seat` use the workers, if they are free."""
+    def lent_to(self, pool_slot: np.ndarray) -> Iterator[None]:
+        """Let the tapes that look at `pool_slot` use the workers, if they are free."""
         if not self._workers or not self._taken.acquire(blocking=False):
             yield
             return
         try:
-            seat[0], self._words[_WANTED // 8] = self._board, True
+            pool_slot[0], self._words[_WANTED // 8] = self._board, True
             for alarm in self._alarms:
                 alarm.set()
             yield
         finally:
-            seat[0] = self._words[_WANTED // 8] = 0
+            pool_slot[0] = self._words[_WANTED // 8] = 0
             self._taken.release()
 
 
 @cache
-def team() -> WorkerPool:
+def shared_pool() -> WorkerPool:
     return WorkerPool()
 
 
 if hasattr(os, "register_at_fork"):
-    os.register_at_fork(after_in_child=team.cache_clear)
+    os.register_at_fork(after_in_child=shared_pool.cache_clear)

@@ -10,7 +10,7 @@ from typing import Any
 
 import numpy as np
 
-from nblab.kernels.gpu.terms import library
+from nblab.kernels.gpu.cuda_terms import library
 
 _OUT_OF_MEMORY = 2  # The driver's status.
 _OLDEST_DRIVER = 12000

@@ -4,7 +4,7 @@ from collections.abc import Mapping
 
 import numpy as np
 
-from nblab.kernels.symbols import Graph, Step
+from nblab.kernels.symbols import Graph, Operation
 
 _OPERATIONS = {
     "add": "{} + {}",
@@ -57,7 +57,7 @@ class Lines:
         """The variable that holds a step's value. Those that are new are added to `scope`."""
         return str(self.graph.evaluate(place, scope, self._write))
 
-    def _write(self, step: Step, *operands: str) -> str:
+    def _write(self, step: Operation, *operands: str) -> str:
         if step.operation == "input":
             code = self.inputs[step.value]
         elif step.operation == "constant":

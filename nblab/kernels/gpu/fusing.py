@@ -8,12 +8,12 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
+from nblab.kernels.gpu.cuda_terms import CudaTerm, Launch, Writer, clash
 from nblab.kernels.gpu.formulas import Lines
-from nblab.kernels.gpu.terms import Launch, Term, Writer, clash
-from nblab.kernels.symbols import Graph, Step, Symbol
+from nblab.kernels.symbols import Graph, Operation, Symbol
 from nblab.kernels.tape import OperandKind, Rule
 
-PRODUCT = Term("product")
+PRODUCT = CudaTerm("product")
 """In the sweep that a product drives, its number for this row and unit."""
 
 _MOST_SWEEPS = 6
@@ -26,7 +26,7 @@ _WARP = 32
 class Driver(NamedTuple):
     """The call of a product, which hands each of its numbers to a sweep."""
 
-    call: Term
+    call: CudaTerm
     blocks: tuple[int, int]
 
 
@@ -35,7 +35,7 @@ class Sweep:
     """A rule with a term for each operand."""
 
     rule: Rule
-    terms: dict[str, Term]
+    terms: dict[str, CudaTerm]
     shape: tuple[int, int]
     driver: Driver | None = None
 
@@ -86,13 +86,13 @@ def fused(sweeps: list[Sweep]) -> list[Launch]:
     return [_Kernel(group).launch() for group in groups]
 
 
-def _composed(group: list[Sweep]) -> tuple[Graph, dict[str, Term]]:
+def _composed(group: list[Sweep]) -> tuple[Graph, dict[str, CudaTerm]]:
     """One graph that does what the sweeps do in turn, and the term behind each of its names."""
-    terms: dict[str, Term] = {}
-    names: dict[Term, str] = {}
+    terms: dict[str, CudaTerm] = {}
+    names: dict[CudaTerm, str] = {}
     stored: dict[str, Any] = {}
 
-    def name_of(term: Term) -> str:
+    def name_of(term: CudaTerm) -> str:
         if term not in names or not term.views:  # Two options may be equal only by chance.
             names[term] = f"t{len(terms)}"
             terms[names[term]] = term
@@ -100,7 +100,9 @@ def _composed(group: list[Sweep]) -> tuple[Graph, dict[str, Term]]:
 
     for sweep in group:
 
-        def perform(step: Step, *operands: Symbol, own: dict[str, Term] = sweep.terms) -> Any:
+        def perform(
+            step: Operation, *operands: Symbol, own: dict[str, CudaTerm] = sweep.terms
+        ) -> Any:
             if step.operation != "input":
                 return Symbol(step.operation, *(operands or (step.value,)))
             name = name_of(own[step.value])
@@ -134,7 +136,7 @@ class _Kernel:
             self._by_rows(rows, units)
             wanted = rows * _WARP
         else:
-            self._by_numbers(driver.call if driver else Term("each<LOADS>($, $", (rows, units)))
+            self._by_numbers(driver.call if driver else CudaTerm("each<LOADS>($, $", (rows, units)))
             wanted = rows * units
         text += [f"tally({self.code[name]}, {name});" for name in tallies]
         threads, most = (512, _TALLY_CELLS) if tallies else (256, _MOST_BLOCKS)
@@ -147,7 +149,7 @@ class _Kernel:
             [view for sweep in self.group for view in sweep.writes],
         )
 
-    def _by_numbers(self, call: Term) -> None:
+    def _by_numbers(self, call: CudaTerm) -> None:
         text, scalars = self.lines.text, set(self._all(OperandKind.SCALAR))
         loads = [n for n in self.graph.inputs if n not in scalars and self.terms[n] != PRODUCT]
         text.append(f"constexpr int LOADS = {max(len(loads), 1)};")
@@ -162,7 +164,7 @@ class _Kernel:
     def _by_rows(self, *shape: int) -> None:
         """A warp takes a row. It stores nothing until its last way across the row."""
         text = self.lines.text
-        rows, units = (self.writer.spell(Term("$", (size,))) for size in shape)
+        rows, units = (self.writer.spell(CudaTerm("$", (size,))) for size in shape)
         text.append("const int first = (blockIdx.x * blockDim.x + threadIdx.x) / WARP;")
         text.append(f"for (int row = first; row < {rows}; row += gridDim.x * blockDim.x / WARP) {{")
         for place, step in self.graph.reductions():

@@ -16,15 +16,15 @@ from contextlib import suppress
 from typing import Any
 
 from nblab.search.executors import dask_worker
-from nblab.search.executors.dask_worker import Order, Report, Task
-from nblab.search.executors.pickling import Stock
-from nblab.search.executors.thread_executor import BEAT, Job, Keep
+from nblab.search.executors.dask_worker import RunRequest, Task, TaskResult
+from nblab.search.executors.pickling import SharedState
+from nblab.search.executors.thread_executor import PROGRESS_INTERVAL, Job, Keep
 from nblab.training.reuse import InitialState
 
 TASK_SECONDS = 1.0
 _MOST_RUNS_IN_A_TASK = 256
 _TASKS_PER_THREAD = 2  # One is on its way while the other is worked on.
-_SECONDS_BETWEEN_ROLL_CALLS = 2.0
+_SECONDS_BETWEEN_POLLS = 2.0
 
 
 def client_class() -> Any:
@@ -51,7 +51,7 @@ def _take_back(client: Any, search: str) -> None:
             client.run(dask_worker.forget, search, on_error="ignore", callback_timeout=2)
 
 
-def _report(future: Future[Report]) -> Report:
+def _result_of(future: Future[TaskResult]) -> TaskResult:
     from distributed import KilledWorker
 
     try:
@@ -63,18 +63,18 @@ def _report(future: Future[Report]) -> Report:
         ) from problem
 
 
-class Cluster:
+class DaskExecutor:
     def __init__(self, executor: Any, roots: list[list[InitialState]]) -> None:
-        self._client, self._stock = _checked_client(executor), Stock(roots)
-        self._search, self._packed = uuid.uuid4().hex, self._stock.packed()
+        self._client, self._shared = _checked_client(executor), SharedState(roots)
+        self._search, self._packed = uuid.uuid4().hex, self._shared.packed()
         self._supplied: dict[str, float] = {}
-        """When each worker was sent the stock."""
-        self._slots, self._next_roll_call = 1, 0.0
+        """When each worker was sent the shared state."""
+        self._slots, self._next_poll = 1, 0.0
         self._epochs_in_a_task = 0.0
         weakref.finalize(self, _take_back, self._client, self._search)
 
-    def _call_the_roll(self) -> None:
-        """Send the stock to the workers that are new."""
+    def _supply_new_workers(self) -> None:
+        """Send the shared state to the workers that are new."""
         threads = self._client.nthreads()
         if new := [address for address in threads if address not in self._supplied]:
             arguments = dask_worker.receive, self._search, self._packed
@@ -88,34 +88,34 @@ class Cluster:
                         "the same versions of Python and nblab as this process."
                     )
         self._slots = max(1, _TASKS_PER_THREAD * sum(threads.values()))
-        self._next_roll_call = time.monotonic() + _SECONDS_BETWEEN_ROLL_CALLS
+        self._next_poll = time.monotonic() + _SECONDS_BETWEEN_POLLS
 
     def work(
         self, jobs: Sequence[Job], goal: int, _: float, keep: Keep, stop: threading.Event
     ) -> Iterator[None]:
-        """Yields every `BEAT`. Closing it gives up the tasks under way."""
+        """Yields every `PROGRESS_INTERVAL`. Closing it gives up the tasks under way."""
         executor, waiting = self._client.get_executor(pure=False), deque(jobs)
-        sent: dict[Future[Report], tuple[list[Job], float]] = {}
+        sent: dict[Future[TaskResult], tuple[list[Job], float]] = {}
         due = time.monotonic()
         try:
             while (waiting or sent) and not stop.is_set():
                 if self._client.status != "running":
                     raise ValueError("The cluster's client is closed. What had finished is kept.")
-                if time.monotonic() >= self._next_roll_call:
-                    self._call_the_roll()
+                if time.monotonic() >= self._next_poll:
+                    self._supply_new_workers()
                 most = math.ceil(
                     (len(waiting) + sum(len(b) for b, _ in sent.values())) / self._slots
                 )
                 while waiting and len(sent) < self._slots:
                     batch = self._batch(waiting, goal, most)
                     sent[self._submit(executor, batch, goal)] = batch, time.monotonic()
-                for future in wait(sent, BEAT, FIRST_COMPLETED).done:
+                for future in wait(sent, PROGRESS_INTERVAL, FIRST_COMPLETED).done:
                     batch, when = sent.pop(future)
                     if not future.cancelled():
-                        batch = self._take(_report(future), batch, when, keep, waiting)
+                        batch = self._take(_result_of(future), batch, when, keep, waiting)
                     waiting.extendleft(reversed(batch))
                 if time.monotonic() >= due or not (waiting or sent):
-                    due = time.monotonic() + BEAT
+                    due = time.monotonic() + PROGRESS_INTERVAL
                     yield
         finally:
             with suppress(OSError, RuntimeError):
@@ -130,26 +130,28 @@ class Cluster:
             batch.append(waiting.popleft())
         return batch
 
-    def _submit(self, executor: Executor, batch: list[Job], goal: int) -> Future[Report]:
-        orders = [
-            Order(job.member.root, job.fold, job.member.seed, self._stock.pack(job.run, job.root))
+    def _submit(self, executor: Executor, batch: list[Job], goal: int) -> Future[TaskResult]:
+        requests = [
+            RunRequest(
+                job.member.root, job.fold, job.member.seed, self._shared.pack(job.run, job.root)
+            )
             for job in batch
         ]
-        return executor.submit(Task(self._search, orders, goal, TASK_SECONDS).train)
+        return executor.submit(Task(self._search, requests, goal, TASK_SECONDS).train)
 
     def _take(
-        self, report: Report, batch: list[Job], when: float, keep: Keep, waiting: deque[Job]
+        self, result: TaskResult, batch: list[Job], when: float, keep: Keep, waiting: deque[Job]
     ) -> list[Job]:
         """Returns the jobs that got no turn."""
-        if report.lacking and self._supplied.get(report.lacking, 0) < when:
-            self._supplied.pop(report.lacking, None)
-            self._next_roll_call = 0
+        if result.lacking and self._supplied.get(result.lacking, 0) < when:
+            self._supplied.pop(result.lacking, None)
+            self._next_poll = 0
         epochs = 0
-        for job, packed in zip(batch, report.runs, strict=False):
-            run = self._stock.unpack(packed, job.root)
+        for job, packed in zip(batch, result.runs, strict=False):
+            run = self._shared.unpack(packed, job.root)
             epochs += run.epoch - job.run.epoch
             if keep(job, run):
                 waiting.append(job)
-        if report.runs:
-            self._epochs_in_a_task = epochs * TASK_SECONDS / report.seconds
-        return batch[len(report.runs) :]
+        if result.runs:
+            self._epochs_in_a_task = epochs * TASK_SECONDS / result.seconds
+        return batch[len(result.runs) :]

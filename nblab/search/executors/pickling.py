@@ -14,7 +14,7 @@ import cloudpickle
 
 from nblab.options import Part
 from nblab.search.members import Run
-from nblab.search.references import shared_by, with_rows, without_rows
+from nblab.search.shared_references import shared_by, with_rows, without_rows
 from nblab.sharing.definitions import is_installed
 from nblab.training.reuse import InitialState
 
@@ -62,7 +62,7 @@ class _RunUnpickler(pickle.Unpickler):
         return self.things[name]
 
 
-class Stock:
+class SharedState:
     """All that members have in common: their starts, by first settings and fold, and the code."""
 
     def __init__(self, roots: list[list[InitialState]], code: list[Any] | None = None) -> None:
@@ -83,7 +83,7 @@ class Stock:
             return file.getvalue()
 
     @classmethod
-    def unpacked(cls, packed: bytes) -> "Stock":
+    def unpacked(cls, packed: bytes) -> "SharedState":
         load = pickle.Unpickler(io.BytesIO(packed)).load  # noqa: S301
         return cls(load(), load())
 

@@ -15,7 +15,7 @@ from nblab.training.experiment import Experiment
 from nblab.training.reuse import InitialState, ReusableExperiment, build_of
 from nblab.training.state import RunRecord
 
-BEAT = 0.05
+PROGRESS_INTERVAL = 0.05
 """Seconds between two reports of progress."""
 
 THREAD = "nblab member"
@@ -121,7 +121,7 @@ class ThreadExecutor:
     def work(
         self, jobs: Sequence[Job], goal: int, seconds: float, keep: Keep, stop: threading.Event
     ) -> Iterator[None]:
-        """Yields every `BEAT`. Closing it stops the threads, and keeps what they have done."""
+        """Yields every `PROGRESS_INTERVAL`. Closing it stops the threads, and keeps their work."""
         threads = min(self._threads, len(jobs))
         # Neighbours can often reuse one experiment, so each thread starts with a stretch of them.
         edges = [len(jobs) * thread // threads for thread in range(threads + 1)]
@@ -138,7 +138,7 @@ class ThreadExecutor:
             try:
                 busy = {executor.submit(serve, queue) for queue in queues}
                 while busy:
-                    done, busy = wait(busy, BEAT, FIRST_EXCEPTION)
+                    done, busy = wait(busy, PROGRESS_INTERVAL, FIRST_EXCEPTION)
                     for thread in done:
                         thread.result()
                     yield

@@ -9,7 +9,7 @@ import numpy as np
 
 from nblab.compiler.circuit import CircuitNode, Copying, Port, WeightArray, Wire
 from nblab.compiler.forward import ColumnMap
-from nblab.kernels.symbols import ACROSS_UNITS, Step
+from nblab.kernels.symbols import ACROSS_UNITS, Operation
 from nblab.kernels.tape import Convolve, Pool, Rule
 from nblab.nets.plan import Plan
 from nblab.sharing.exports import values
@@ -22,7 +22,7 @@ _NOISE, _UNKNOWN = object(), object()
 def computed(rule: Rule, operands: Mapping[str, Any]) -> dict[str, Any]:
     """A rule's results outside training, where noise such as Dropout's falls away."""
 
-    def perform(step: Step, *given: Any) -> Any:
+    def perform(step: Operation, *given: Any) -> Any:
         operation = step.operation
         if operation in ("input", "constant"):
             return step.value if operation == "constant" else operands.get(step.value, _UNKNOWN)

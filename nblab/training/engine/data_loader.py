@@ -1,4 +1,4 @@
-"""Points the player at the rows: a whole table, or one block of a stream after another."""
+"""Points the training loop at the rows: a whole table, or one block of a stream after another."""
 
 from collections.abc import Iterator
 from typing import Any, NamedTuple
@@ -7,7 +7,7 @@ import numpy as np
 
 from nblab.data.preparation.pipeline import Prepared, Rows
 from nblab.data.tables.one_hot_matrix import OneHotMatrix, Stored, columns_of, stored_in
-from nblab.kernels.devices import Device, Program, Sent
+from nblab.kernels.devices import Device, DeviceTable, Program
 from nblab.kernels.tape import RowTable
 from nblab.training.engine.divergence import Extreme
 from nblab.training.engine.model import Model
@@ -31,14 +31,14 @@ def stored_columns(prepared: Prepared) -> dict[RowTable, tuple[Stored, ...]]:
     return {name: each.columns for name, each in tables.items() if isinstance(each, OneHotMatrix)}
 
 
-class _Twin(NamedTuple):
+class _DeviceCopy(NamedTuple):
     table: np.ndarray
     device: Device
-    sent: Sent
+    sent: DeviceTable
 
 
 class DataLoader:
-    """Fills the fields of the player's setup that are about rows, and keeps those rows alive."""
+    """Fills the training loop's fields that are about rows, and keeps those rows alive."""
 
     _device: Device
 
@@ -49,7 +49,7 @@ class DataLoader:
         self._widths = len(prepared.preparation.input_names), len(prepared.preparation.output_names)
         self.reviews = needs_review(prepared)
         self._held: dict[str, Any] = {}
-        self._sent: dict[str, _Twin] = {}
+        self._sent: dict[str, _DeviceCopy] = {}
         self._told: dict[str, int] = {}
         self._arranged_for: tuple[Any, ...] = ()
         self._shuffler: Program | None = None
@@ -80,7 +80,7 @@ class DataLoader:
     def arrange(
         self, model: Model, limit: int | None, shuffle: bool, validating: bool, seed: int
     ) -> None:
-        """If a table is already so arranged, the player is only told again where it is."""
+        """If a table is already so arranged, the training loop is only told again where it is."""
         wanted = model, limit, shuffle, validating, limit and seed
         if wanted == self._arranged_for and not self.streams:
             self._tell(**self._told)
@@ -261,15 +261,15 @@ class DataLoader:
 
     def _list(self, field: str, rows: np.ndarray) -> None:
         """A gather may look back from the first row, so the list starts before its address."""
-        self._hold(field, listing := listing_of(rows, self._look_back))
-        self._send(field, listing)
+        self._hold(field, instructions := listing_of(rows, self._look_back))
+        self._send(field, instructions)
         self._tell(**{n: self._told[n] + 4 * self._look_back for n in (field, f"sent_{field}")})
 
     def _send(self, field: str, table: np.ndarray) -> None:
         """A table that is on the device already stays there, so a knob's turn copies no rows."""
         there = self._sent.get(field)
         if not (there and there.table is table and there.device.name == self._device.name):
-            there = self._sent[field] = _Twin(table, self._device, self._device.send(table))
+            there = self._sent[field] = _DeviceCopy(table, self._device, self._device.send(table))
         self._held[field] = table
         self._tell(**{f"sent_{field}": there.sent.address})
 

@@ -1,4 +1,4 @@
-"""Drives the compiled player in short slices, and gives it whatever it comes back for."""
+"""Drives the compiled training loop in short slices, and gives it whatever it comes back for."""
 
 import math
 import time
@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from nblab.kernels.devices import Hookup, Program
+from nblab.kernels.devices import LoopBinding, Program
 from nblab.kernels.train_loop import RUN, SETUP, Pass, Reason, entry_points
 from nblab.training.engine.data_loader import UNKNOWN, DataLoader
 from nblab.training.engine.divergence import Backup, explained
@@ -28,7 +28,7 @@ class Engine:
 
     model: Model
     loader: DataLoader
-    _hookup: Hookup
+    _binding: LoopBinding
     alone = False
     """Whether it leaves the other cores to other engines. The result is the same."""
 
@@ -51,12 +51,12 @@ class Engine:
         """Use this model, or take up a change to its optimizer or loss."""
         store, setup = model.store, self.setup
         # A GPU may be full, and must say so now. Many a small run needs no chore at all.
-        hookup = model.device.hook_up(store)
+        binding = model.device.bind(store)
         self._point_at_chores({} if model.device.name == "cpu" else model.chores())
-        self.model, self._hookup = model, hookup
-        setup["cursor"], setup["knobs"] = model.device.cursor.ctypes.data, hookup.knobs
-        setup["tallies"], setup["shards"] = hookup.tallies, len(store.tallies)
-        setup["fetch_tallies"] = hookup.fetch_tallies.address if hookup.fetch_tallies else 0
+        self.model, self._binding = model, binding
+        setup["cursor"], setup["knobs"] = model.device.cursor.ctypes.data, binding.knobs
+        setup["tallies"], setup["shards"] = binding.tallies, len(store.tallies)
+        setup["fetch_tallies"] = binding.fetch_tallies.address if binding.fetch_tallies else 0
         setup["chunk"], setup["outputs"] = model.chunk, model.supervision.columns.output_width
         setup["warm_up"], setup["draws_noise"] = (
             model.supervision.warm_up,
@@ -167,7 +167,7 @@ class Engine:
             self._point_at_chores(self.model.chores())
         while True:
             programs = *self._programs.values(), *self._held["chores"].values()
-            with nullcontext() if self.alone else self.model.device.helped(*programs):
+            with nullcontext() if self.alone else self.model.device.executing(*programs):
                 play(*self._addresses)
             reason = Reason(setup["reason"])
             if reason is Reason.NEEDS_TAPE:
@@ -205,7 +205,7 @@ class Engine:
     def _is_healthy(self, reason: Reason) -> bool:
         # Tallies are emptied into the sums now and then, and an overflow must still count.
         sums = self.run["loss_sum"] + self.run["squares_sum"]
-        return reason is not Reason.DIVERGED and math.isfinite(sums) and self._hookup.all_finite()
+        return reason is not Reason.DIVERGED and math.isfinite(sums) and self._binding.all_finite()
 
     def _remember(self) -> None:
         """Keep two earlier moments, so that there is one from before the last finite step.

@@ -1,4 +1,4 @@
-"""The record of finished epochs, which the player writes."""
+"""The record of finished epochs, which the training loop writes."""
 
 from typing import Any
 

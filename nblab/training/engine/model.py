@@ -8,7 +8,7 @@ from nblab.blocks.optimizers import CLIPPING, SQUARED_LENGTH, Optimizer
 from nblab.compiler.backward import Backward, OutputLoss
 from nblab.compiler.circuit import CircuitNode
 from nblab.compiler.forward import ColumnMap, Forward, StoredColumn
-from nblab.kernels.cpu.device import Cpu
+from nblab.kernels.cpu.cpu_device import Cpu
 from nblab.kernels.devices import Device, Program
 from nblab.kernels.memory import Matrix, ParameterStore, pitch_for
 from nblab.kernels.tape import ADD, CLEAR, COPY, RowTable, Tape, Traits, Update
@@ -46,7 +46,7 @@ class RecurrentState:
 def _device(name: str, traits: Traits) -> Device:
     if name == "cpu":
         return Cpu(traits)
-    from nblab.kernels.gpu.device import Gpu
+    from nblab.kernels.gpu.gpu_device import Gpu
 
     return Gpu(traits)
 
@@ -95,7 +95,7 @@ class Model:
         return self.device.program(self.store, rows, record, None if accumulate else self._update)
 
     def chores(self) -> dict[str, Program]:
-        """The programs that need no rows, by the names that the player has for them."""
+        """The programs that need no rows, by the names that the training loop has for them."""
         store = self.store
 
         def begin_batch(tape: Tape) -> None:

@@ -11,7 +11,7 @@ from nblab.compiler.circuit import CircuitNode
 from nblab.compiler.forward import Forward
 from nblab.data.tables.one_hot_matrix import OneHotMatrix
 from nblab.data.tables.rows import Rows, in_blocks
-from nblab.kernels.devices import Program, Sent
+from nblab.kernels.devices import DeviceTable, Program
 from nblab.kernels.memory import KNOBS, ParameterStore
 from nblab.kernels.tape import RowTable, Scatter, Tape
 from nblab.kernels.train_loop import entry_points
@@ -22,7 +22,7 @@ _PASSES_BETWEEN_INTERRUPTS = 32
 _MOST_PROGRAMS = 16
 _ADDING_UP = ("gradients", "loss")
 
-_Passes = tuple[Program, Sent, int, int]
+_Passes = tuple[Program, DeviceTable, int, int]
 """A program, the numbers of the rows that it is to see, their count, and how many a pass takes."""
 
 
@@ -96,7 +96,7 @@ class InferencePasses:
     def repeat(self, program: Program, times: int) -> None:
         """Play a program that reads no table."""
         device = self.model.device
-        with device.helped(program):
+        with device.executing(program):
             entry_points()[1](program.address, device.cursor.ctypes.data, 0, times, 1)
 
     def chunk_for(self, rows: int) -> int:
@@ -179,13 +179,13 @@ class InferencePasses:
             yield self._program(purpose, unit, size), order, count, size
             done += count
 
-    def _run(self, sent: dict[RowTable, Sent], passes: Iterable[_Passes]) -> None:
+    def _run(self, sent: dict[RowTable, DeviceTable], passes: Iterable[_Passes]) -> None:
         device, look_back = self.model.device, self.model.plan.schedule.look_back
         for table, there in sent.items():
             device.cursor[table.value] = there.address
         for program, order, count, size in passes:
             places = device.cursor.ctypes.data, order.address + 4 * look_back
-            with device.helped(program):
+            with device.executing(program):
                 entry_points()[1](program.address, *places, count, size)
 
     def _program(self, purpose: str, unit: CircuitNode | None, rows: int) -> Program:

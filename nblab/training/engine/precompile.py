@@ -6,7 +6,7 @@ from functools import cache
 from nblab.blocks.block import Block
 from nblab.compiler.forward import ONE_HOT
 from nblab.kernels.compiling import announcing
-from nblab.kernels.cpu.device import compile_rules
+from nblab.kernels.cpu.cpu_device import compile_rules
 from nblab.kernels.cpu.predict_loop import answer_raw
 from nblab.kernels.train_loop import entry_points
 from nblab.options import Part

@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from nblab.kernels.cpu.moves import LOOK_AHEAD
+from nblab.kernels.cpu.copy_kernels import LOOK_AHEAD
 
 
 def listing_of(rows: np.ndarray, before: int = 0, after: int = 0) -> np.ndarray:

@@ -97,7 +97,7 @@ class CompiledPredict:
         shares = np.empty((len(rows), outputs.shape[1])) if probabilities else None
         kind = np.float32 if rows.dtype == np.float32 else np.float64
         job.fields["raw_is_float64"] = kind is np.float64
-        with self.passes.model.device.helped(job.program):
+        with self.passes.model.device.executing(job.program):
             for start in range(0, len(rows), block):
                 raw = np.ascontiguousarray(rows[start : start + block], kind)
                 job.point(

@@ -5,6 +5,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from nblab.blocks.nodes import Node
 from nblab.data.preparation.pipeline import Rows
 from nblab.options import REQUIRED, Option, check
 from nblab.training.monitors.monitor import Monitor
@@ -20,7 +21,7 @@ class Probe:
 
     def __init__(self, experiment: Any, block: Any) -> None:
         self.experiment = experiment
-        if hasattr(block, "origin"):
+        if isinstance(block, Node):
             block = experiment.net[block]
         block = next((link for link in experiment.net.links if link.synapse is block), block)
         self.name: str = getattr(block, "name", block)

@@ -95,8 +95,8 @@ def held(preparation: Preparation, fixed: Any, rows: int) -> np.ndarray:
 class GibbsSampler:
     """Gibbs chains, one to a row, that run on the device.
 
-    With every input free, the top RBM dreams and the rest pass that down. With some held fixed,
-    each step goes up the whole net and down again, so that the top hears of them.
+    With every input free, the top RBM is sampled and the rest pass that down. With some clamped,
+    each step goes up the whole net and down again, so that they reach the top.
     """
 
     def __init__(self, passes: InferencePasses, rows: int, clamped: bool) -> None:
@@ -141,7 +141,7 @@ class GibbsSampler:
         tape.do(Copy(self._chances, chances))
         tape.do(Copy(self._drawn, drawn))
 
-    def dream(self, fixed: np.ndarray, steps: int, random: Any, chances: bool) -> np.ndarray:
+    def run(self, fixed: np.ndarray, steps: int, random: Any, chances: bool) -> np.ndarray:
         device, free = self._model.device, np.isnan(fixed)
         start = random.random(self._state.shape) < 0.5
         device.write(self._state, np.where(free, start, fixed) if self._looping == 0 else start)
@@ -158,9 +158,9 @@ def sample(
     passes: InferencePasses, fixed: np.ndarray, steps: int, seed: int, chances: bool
 ) -> np.ndarray:
     rows, random = min(len(fixed), _ROWS_AT_ONCE), np.random.default_rng(seed)
-    dream = GibbsSampler(passes, rows, clamped=not np.isnan(fixed).all())
+    sampler = GibbsSampler(passes, rows, clamped=not np.isnan(fixed).all())
     blocks = (
         np.resize(fixed[start : start + rows], (rows, fixed.shape[1]))
         for start in range(0, len(fixed), rows)
     )
-    return np.vstack([dream.dream(block, steps, random, chances) for block in blocks])[: len(fixed)]
+    return np.vstack([sampler.run(block, steps, random, chances) for block in blocks])[: len(fixed)]

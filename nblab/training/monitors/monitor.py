@@ -58,7 +58,7 @@ class Monitor(Part, abstract=True):
             self.state[name] = value
 
     def rule(self: Any, run: Any) -> None:
-        """Runs compiled after every epoch, on `state` and the player's `RUN` record."""
+        """Runs compiled after every epoch, on `state` and the training loop's `RUN` record."""
         if (run.epoch - self.since) % self.every == 0:
             self.due = run.pause = True
 

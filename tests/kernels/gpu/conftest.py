@@ -3,7 +3,7 @@ import sys
 
 import pytest
 
-from nblab.kernels.gpu import device
+from nblab.kernels.gpu import gpu_device
 from tests.kernels.gpu import stand_in as standing_in
 
 
@@ -18,7 +18,7 @@ def _stand_in_card(request, tmp_path_factory):
 @pytest.fixture
 def stand_in(_stand_in_card, monkeypatch):
     """Makes device="cuda" the stand-in."""
-    monkeypatch.setattr(device, "card", lambda: _stand_in_card)
+    monkeypatch.setattr(gpu_device, "card", lambda: _stand_in_card)
     monkeypatch.setattr(_stand_in_card.cupy, "room", _stand_in_card.cupy.room)
     return _stand_in_card
 
@@ -29,6 +29,6 @@ def card(request):
     if request.param == "stand-in":
         return request.getfixturevalue("stand_in")
     try:
-        return device.card()
+        return gpu_device.card()
     except ValueError as missing:
         pytest.skip(str(missing))

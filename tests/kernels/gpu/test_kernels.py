@@ -6,9 +6,9 @@ from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
 import nblab as nl
-from nblab.kernels.gpu import device, products
-from nblab.kernels.gpu.device import Gpu
-from nblab.kernels.gpu.terms import View
+from nblab.kernels.gpu import gpu_device, product_launches
+from nblab.kernels.gpu.cuda_terms import DeviceMatrix
+from nblab.kernels.gpu.gpu_device import Gpu
 from nblab.kernels.memory import ParameterStore
 from nblab.kernels.tape import ADD, COPY, Traits
 
@@ -32,9 +32,9 @@ def played(record):
 
 
 @pytest.mark.parametrize("turned", [(0, 0, 0, 0), (0, 1, 1, 0), (1, 0, 1, 1)])
-@pytest.mark.parametrize("tile", products.TILES, ids=str)
+@pytest.mark.parametrize("tile", product_launches.TILES, ids=str)
 def test_products(card, monkeypatch, tile, turned):
-    monkeypatch.setattr(products, "tile_for", lambda *_: tile)
+    monkeypatch.setattr(product_launches, "tile_for", lambda *_: tile)
     random, skip = np.random.default_rng(0), turned[3]  # Skipping a column spoils the alignment.
     for rows, columns, depth in [(1, 1, 1), (3, 5, 2), (133, 67, 131), (1, 70, 9), (70, 1, 300)]:
         shapes = (rows, columns), (rows, depth + skip + 1), (depth, columns)
@@ -82,10 +82,12 @@ def test_the_card_shuffles_as_the_processor_does(card, rows, seed):
 
 
 def test_a_step_of_a_classifier_is_a_few_kernels(stand_in, monkeypatch):
-    counts, fused = [], device.fused
+    counts, fused = [], gpu_device.fused
     net = nl.Net(nl.Input(), nl.ReLU(8), nl.Softmax())
     exp = nl.Experiment(net, nl.Data(np.eye(6), np.arange(6) % 3), device="cuda")
-    monkeypatch.setattr(device, "fused", lambda s: counts.append(len(found := fused(s))) or found)
+    monkeypatch.setattr(
+        gpu_device, "fused", lambda s: counts.append(len(found := fused(s))) or found
+    )
     exp.step()
     assert 0 < counts[0] <= 9
 
@@ -96,4 +98,4 @@ def test_a_matrix_beyond_32_bits_is_refused():
         data = type("Pointer", (), {"ptr": 256})
 
     with pytest.raises(ValueError, match="at most .* numbers, not 2,500,000,000"):
-        View.of(Vast)
+        DeviceMatrix.of(Vast)

@@ -119,7 +119,7 @@ def test_shuffled_sequences_with_a_warm_up(card):
 
 
 def test_a_batch_of_several_passes(card, monkeypatch):
-    monkeypatch.setattr("nblab.kernels.gpu.device._MOST_ROWS", 16)
+    monkeypatch.setattr("nblab.kernels.gpu.gpu_device._MOST_ROWS", 16)
     both(lambda device: classification(batch_size=40, device=device), lambda exp: exp.train(2))
 
 
@@ -238,7 +238,7 @@ def test_asking_for_a_gpu_says_what_is_missing(monkeypatch, driver, cupy, missin
 
     monkeypatch.setattr(cards, "ctypes", SimpleNamespace(CDLL=load))
     monkeypatch.setitem(sys.modules, "cupy", cupy)
-    monkeypatch.setattr("nblab.kernels.gpu.device.card", cards.card.__wrapped__)
+    monkeypatch.setattr("nblab.kernels.gpu.gpu_device.card", cards.card.__wrapped__)
     with pytest.raises(ValueError, match=missing):
         regression(device="cuda")
 

@@ -7,14 +7,21 @@ from typing import Any
 
 import numpy as np
 
-from nblab.kernels.cpu.learning import SHAPES, learning_kernel
-from nblab.kernels.cpu.listing import Listing
-from nblab.kernels.cpu.multiplying import DEEPEST, WORTH_A_FORK, by_tiles, oriented, strips, work
-from nblab.kernels.cpu.products import Tile
-from nblab.kernels.cpu.sweeping import addresses, sweep, sweep_cycles
-from nblab.kernels.cpu.sweeps import outer_rule
-from nblab.kernels.cpu.vectors import LANES
-from nblab.kernels.cpu.views import View, as_views, cuts, vectors_in
+from nblab.kernels.cpu.instruction_list import InstructionList
+from nblab.kernels.cpu.product_instructions import (
+    DEEPEST,
+    WORTH_A_FORK,
+    by_tiles,
+    oriented,
+    strips,
+    work,
+)
+from nblab.kernels.cpu.product_kernels import Tile
+from nblab.kernels.cpu.simd.vectors import LANES
+from nblab.kernels.cpu.strided_matrix import StridedMatrix, as_views, cuts, vectors_in
+from nblab.kernels.cpu.sweep_instructions import addresses, sweep, sweep_cycles
+from nblab.kernels.cpu.sweep_kernels import outer_rule
+from nblab.kernels.cpu.update_kernels import SHAPES, learning_kernel
 from nblab.kernels.cpu.worker_pool import CORES
 from nblab.kernels.memory import Parameter, ParameterStore
 from nblab.kernels.tape import Operation, Product, Update
@@ -24,15 +31,17 @@ _WORTH_TILES = 1 << 10  # Weights.
 _LEAST_LINES = max(tile.height for tile in SHAPES.values())
 
 
-def _views(product: Product) -> tuple[View, View, View]:
-    return oriented(View.of(product.out), View.of(product.a), View.of(product.b))
+def _views(product: Product) -> tuple[StridedMatrix, StridedMatrix, StridedMatrix]:
+    return oriented(
+        StridedMatrix.of(product.out), StridedMatrix.of(product.a), StridedMatrix.of(product.b)
+    )
 
 
 def _only_deep(operations: Sequence[Operation]) -> bool:
     return all(each.a.shape[1] > 1 for each in operations if isinstance(each, Product))
 
 
-def _is_outer(a: View, b: View) -> bool:
+def _is_outer(a: StridedMatrix, b: StridedMatrix) -> bool:
     return a.columns == 1 and b.by_row and (a.rows == 1 or a.row_step == 1)
 
 
@@ -65,11 +74,11 @@ def fusable(operations: Sequence[Operation], store: ParameterStore) -> dict[Para
     return found
 
 
-def get_ready(listing: Listing, postponed: Product) -> None:
+def get_ready(instructions: InstructionList, postponed: Product) -> None:
     """Turn its right side now, since the product for a bias is quicker with that copy too."""
     *_, b = _views(postponed)
-    if listing.seat is None and not b.by_row:
-        listing.by_row(b, kept=True)
+    if instructions.pool_slot is None and not b.by_row:
+        instructions.by_row(b, kept=True)
 
 
 @lru_cache(maxsize=256)
@@ -80,20 +89,20 @@ def _places(tile: Tile, pitch: int, depth: int) -> np.ndarray:
     return np.array(vectors // tile.width * pitch + vectors % tile.width * LANES, np.int32)
 
 
-class Updating:
+class FusedUpdate:
     def __init__(self, update: Update, store: ParameterStore) -> None:
         self.update = update
         planes = {"weight": store.weights, "gradient": store.gradients[0], **store.moments}
         self.planes = {name: plane.ctypes.data for name, plane in planes.items()}
         self.scalars = as_views(update.scalars)
 
-    def write(self, listing: Listing, fused: dict[Parameter, Product]) -> None:
+    def write(self, instructions: InstructionList, fused: dict[Parameter, Product]) -> None:
         parameters = self.update.parameters
-        shared = listing.seat is not None and (
+        shared = instructions.pool_slot is not None and (
             sum(p.stop - p.start for p in parameters) >= _WORTH_A_FORK
             or any(work(*_views(product)[1:]) >= WORTH_A_FORK for product in fused.values())
         )
-        parts = listing.parts(CORES) if shared else [listing]
+        parts = instructions.parts(CORES) if shared else [instructions]
         spans: list[list[tuple[int, int, bool]]] = [[] for _ in parts]
         biases_differ = any(self.scalars[name] for name in self.update.not_for_biases)
         for p in parameters:
@@ -109,19 +118,28 @@ class Updating:
                     own.append((start, stop, as_bias))
         for part, own in zip(parts, spans, strict=True):
             for start, stop, as_bias in own:
-                span = View(self.planes["gradient"] + 4 * start, 1, stop - start, stop - start, 1)
+                span = StridedMatrix(
+                    self.planes["gradient"] + 4 * start, 1, stop - start, stop - start, 1
+                )
                 sweep(part, self.update.rule, self._operands(span, as_bias))
         if shared:
-            listing.fork(parts)
+            instructions.fork(parts)
 
-    def _operands(self, gradient: View, as_bias: bool) -> dict[str, Any]:
+    def _operands(self, gradient: StridedMatrix, as_bias: bool) -> dict[str, Any]:
         """The scalars, and this part of every plane."""
         off = dict.fromkeys(self.update.not_for_biases if as_bias else (), 0.0)
         offset = gradient.at - self.planes["gradient"]
         planes = {name: gradient._replace(at=at + offset) for name, at in self.planes.items()}
         return self.scalars | off | planes
 
-    def _share(self, parts: list[Listing], as_bias: bool, out: View, a: View, b: View) -> None:
+    def _share(
+        self,
+        parts: list[InstructionList],
+        as_bias: bool,
+        out: StridedMatrix,
+        a: StridedMatrix,
+        b: StridedMatrix,
+    ) -> None:
         """Cut as the forward product is, so that each thread keeps to its own weights."""
         if _is_outer(a, b) or out.rows > 2 * out.columns:
             pieces = [(out.part(run), a.part(run), b) for run in cuts(out.rows, len(parts), LANES)]
@@ -131,23 +149,30 @@ class Updating:
         for part, piece in zip(parts, pieces, strict=False):
             self._fused(part, as_bias, *piece)
 
-    def _fused(self, listing: Listing, as_bias: bool, out: View, a: View, b: View) -> None:
+    def _fused(
+        self,
+        instructions: InstructionList,
+        as_bias: bool,
+        out: StridedMatrix,
+        a: StridedMatrix,
+        b: StridedMatrix,
+    ) -> None:
         rule = self.update.rule
         if _is_outer(a, b):
             operands = self._operands(out, as_bias) | {"_column": a, "_row": b}
-            sweep(listing, outer_rule(rule), operands)
+            sweep(instructions, outer_rule(rule), operands)
             return
-        for columns, strip in strips(listing, out.rows, b):
+        for columns, strip in strips(instructions, out.rows, b):
             tile = SHAPES.get(vectors_in(strip.columns))
             edge = out.rows - out.rows % tile.height if tile else 0
             if tile and edge:
                 whole = out.part(slice(edge), columns)
                 places = out.pitch, a.at, a.row_step, a.column_step, strip.at, strip.pitch
-                sizes = edge, a.columns, listing.hold(_places(tile, out.pitch, a.columns))
-                at = addresses(listing, rule, self._operands(whole, as_bias))
+                sizes = edge, a.columns, instructions.hold(_places(tile, out.pitch, a.columns))
+                at = addresses(instructions, rule, self._operands(whole, as_bias))
                 cycles = work(a, strip) / 2 + sweep_cycles(rule, whole)
-                listing.emit(learning_kernel(rule), tile, *places, *sizes, *at, cycles=cycles)
+                instructions.emit(learning_kernel(rule), tile, *places, *sizes, *at, cycles=cycles)
             if edge < out.rows:
                 rest = out.part(slice(edge, None), columns)
-                by_tiles(listing, rest, a.part(slice(edge, None)), strip)
-                sweep(listing, rule, self._operands(rest, as_bias))
+                by_tiles(instructions, rest, a.part(slice(edge, None)), strip)
+                sweep(instructions, rule, self._operands(rest, as_bias))

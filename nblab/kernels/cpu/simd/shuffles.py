@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Sequence
 
-from nblab.kernels.cpu.vectors import LANES, Vec
+from nblab.kernels.cpu.simd.vectors import LANES, Vec
 
 _LEVELS = LANES.bit_length() - 1
 

@@ -27,7 +27,7 @@ def _plugin_names(plugins: Sequence[Part]) -> list[str]:
     return [getattr(plugin, "name", None) or type(plugin).__name__ for plugin in plugins]
 
 
-class Varying:
+class Variations:
     """Members that agree on a part get the very same object, and so can share what follows."""
 
     def __init__(

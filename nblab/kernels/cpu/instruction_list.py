@@ -5,10 +5,10 @@ from typing import Any
 
 import numpy as np
 
-from nblab.kernels.cpu.kernel import CALL, END, Kernel
-from nblab.kernels.cpu.moves import COPYING, PACK, TRANSPOSE
-from nblab.kernels.cpu.vectors import LANES
-from nblab.kernels.cpu.views import View, vectors_in
+from nblab.kernels.cpu.copy_kernels import COPYING, PACK, TRANSPOSE
+from nblab.kernels.cpu.simd.kernel import CALL, END, Kernel
+from nblab.kernels.cpu.simd.vectors import LANES
+from nblab.kernels.cpu.strided_matrix import StridedMatrix, vectors_in
 from nblab.kernels.cpu.worker_pool import machine_code
 from nblab.kernels.memory import Arena, padded
 from nblab.kernels.tape import Copy
@@ -18,24 +18,24 @@ _CYCLES_PER_BLOCK = 45
 _PANEL = 1 << 13
 
 
-class Listing:
+class InstructionList:
     """Instructions for one thread.
 
-    `seat` is the cell where a fork looks for the team, or None if this listing may not fork.
+    `pool_slot` is the cell where a fork finds the worker pool. With None, these may not fork.
     `cycles` is a rough estimate of its time, good for choosing between two ways.
     """
 
-    def __init__(self, arena: Arena, seat: np.ndarray | None) -> None:
+    def __init__(self, arena: Arena, pool_slot: np.ndarray | None) -> None:
         self.arena = arena
-        self.seat = seat
+        self.pool_slot = pool_slot
         self.words: list[int] = []
         self.cycles = 0.0
         self.held: list[Any] = []
-        self.twins: dict[View, View] = {}
-        self.spaced: dict[tuple[View, Any, int], int] = {}
+        self.twins: dict[StridedMatrix, StridedMatrix] = {}
+        self.spaced: dict[tuple[StridedMatrix, Any, int], int] = {}
         self._scalars: dict[float, int] = {}
-        self._panels: list[View] = []
-        self._panels_of_parts: dict[int, list[View]] = {}
+        self._panels: list[StridedMatrix] = []
+        self._panels_of_parts: dict[int, list[StridedMatrix]] = {}
 
     def emit(self, kernel: Kernel, variant: Hashable, *arguments: int, cycles: float = 0) -> None:
         self.words += (kernel.addresses[variant], *arguments)
@@ -57,46 +57,46 @@ class Listing:
         self.emit(END, None)
         return self.hold(np.array(self.words, np.int64))
 
-    def parts(self, count: int) -> list["Listing"]:
+    def parts(self, count: int) -> list["InstructionList"]:
         """Empty listings for `fork`. Part i of every fork reuses one panel, which stays cached."""
-        parts = [Listing(self.arena, None) for _ in range(count)]
+        parts = [InstructionList(self.arena, None) for _ in range(count)]
         for number, part in enumerate(parts):
             part._panels = self._panels_of_parts.setdefault(number, [])
         return parts
 
-    def fork(self, parts: Sequence["Listing"]) -> None:
+    def fork(self, parts: Sequence["InstructionList"]) -> None:
         """Play `parts`, in any order or at once."""
-        assert self.seat is not None
+        assert self.pool_slot is not None
         job = np.array([len(parts), *(part.close() for part in parts)], np.int64)
         self.held += parts
-        arguments = machine_code()[0].address, self.hold(self.seat), self.hold(job)
+        arguments = machine_code()[0].address, self.hold(self.pool_slot), self.hold(job)
         self.emit(CALL, None, *arguments, cycles=max(part.cycles for part in parts))
 
-    def writes(self, view: View) -> None:
+    def writes(self, view: StridedMatrix) -> None:
         """Forget the copies that writing to `view` puts out of date."""
         self.twins = {old: twin for old, twin in self.twins.items() if not old.overlaps(view)}
         self.spaced = {key: at for key, at in self.spaced.items() if not key[0].overlaps(view)}
 
-    def scratch(self, rows: int, columns: int) -> View:
-        return View.of(self.arena.matrix(rows, columns))
+    def scratch(self, rows: int, columns: int) -> StridedMatrix:
+        return StridedMatrix.of(self.arena.matrix(rows, columns))
 
-    def panel(self, rows: int, columns: int) -> View:
+    def panel(self, rows: int, columns: int) -> StridedMatrix:
         """Scratch with no gaps, good only until the next panel is asked for."""
         pitch = padded(columns, LANES)
         if not self._panels or self._panels[0].columns < rows * pitch:
             self._panels[:] = [self.scratch(1, rows * pitch)]
-        return View(self._panels[0].at, rows, columns, pitch, 1)
+        return StridedMatrix(self._panels[0].at, rows, columns, pitch, 1)
 
-    def turning_cycles(self, view: View) -> float:
+    def turning_cycles(self, view: StridedMatrix) -> float:
         blocks = vectors_in(view.rows) * vectors_in(view.columns)
         return 0 if view in self.twins else _CYCLES_PER_INSTRUCTION + _CYCLES_PER_BLOCK * blocks
 
-    def _turn(self, out: View, source: View) -> None:
+    def _turn(self, out: StridedMatrix, source: StridedMatrix) -> None:
         """Copy a matrix that lies by column to one that lies by row and has spare rows."""
         arguments = out.at, out.pitch, source.at, source.pitch, source.columns, source.rows
         self.emit(TRANSPOSE, None, *arguments, cycles=self.turning_cycles(source))
 
-    def by_row(self, view: View, *, kept: bool = False) -> View:
+    def by_row(self, view: StridedMatrix, *, kept: bool = False) -> StridedMatrix:
         """A copy that lies by row. A small one is always kept for whoever needs it next."""
         if view in self.twins:
             return self.twins[view]
@@ -108,8 +108,12 @@ class Listing:
         return twin.part(slice(view.rows))
 
     def copy(self, operation: Copy) -> None:
-        out, source = View.of(operation.out), View.of(operation.source)
-        ages = View(0, 0, 0, 0, 0) if operation.ages is None else View.of(operation.ages)
+        out, source = StridedMatrix.of(operation.out), StridedMatrix.of(operation.source)
+        ages = (
+            StridedMatrix(0, 0, 0, 0, 0)
+            if operation.ages is None
+            else StridedMatrix.of(operation.ages)
+        )
         self.writes(out)
         wider = operation.wider and out.by_row  # Columns that lie by column are whole lines.
         out, source = (out, source) if out.by_row else (out.flipped, source.flipped)
@@ -118,7 +122,7 @@ class Listing:
         gate = ages.at, ages.row_step, operation.least_age
         self.emit(COPYING, variant, *places, *gate, cycles=2 * out.rows * vectors_in(out.columns))
 
-    def packed(self, view: View) -> View:
+    def packed(self, view: StridedMatrix) -> StridedMatrix:
         """A copy with no gaps between rows, which streams from the cache much faster."""
         out = self.panel(view.rows, view.columns)
         arguments = out.at, out.pitch, view.at, view.pitch, view.rows, view.columns

@@ -2,10 +2,19 @@
 
 import itertools
 
-from nblab.kernels.cpu.carrying import Carry
-from nblab.kernels.cpu.kernel import Kernel
-from nblab.kernels.cpu.shuffles import transposed
-from nblab.kernels.cpu.vectors import LANES, Address, Int, Vec, first_lanes, loop, spread_int, when
+from nblab.kernels.cpu.simd.kernel import Kernel
+from nblab.kernels.cpu.simd.register_carry import Carry
+from nblab.kernels.cpu.simd.shuffles import transposed
+from nblab.kernels.cpu.simd.vectors import (
+    LANES,
+    Address,
+    Int,
+    Vec,
+    first_lanes,
+    loop,
+    spread_int,
+    when,
+)
 
 LOOK_AHEAD = 16
 """A gather asks memory for the row this far ahead, so an order needs as many spare entries."""
@@ -26,8 +35,8 @@ def _rows(
 ) -> None:
     """Copy between `lines` and the rows of a table that `order` lists.
 
-    `table` and `order` are cells that the player fills. A row is `whole` floats in full vectors
-    and then `rest` more: a table has no padding, so nothing past those may be touched.
+    `table` and `order` are cells that the training loop fills. A row is `whole` floats in full
+    vectors and then `rest` more: a table has no padding, so nothing past those may be touched.
     """
     direction, long_rows = variant
     start, listed, tail = (

@@ -12,7 +12,7 @@ from typing import Any, ClassVar
 from llvmlite import ir
 from numba.core import cgutils
 
-from nblab.kernels.cpu.vectors import FLOATS, I64, Address, Int, Sum, Vec, Writing, when
+from nblab.kernels.cpu.simd.vectors import FLOATS, I64, Address, Int, Sum, Vec, Writing, when
 
 CARRIED = () if sys.platform == "win32" else (I64, FLOATS)
 """The extra parameters of every kernel. Windows would pass the vector through memory."""

@@ -1,7 +1,7 @@
-"""Launches as one CUDA graph, and the few instructions with which the player starts it.
+"""Launches as one CUDA graph, and the few instructions with which the training loop starts it.
 
-The player calls the driver itself, so a step needs neither Python nor its lock, and does not wait
-for the card.
+The training loop calls the driver itself, so a step needs neither Python nor its lock, and does not
+wait for the card.
 """
 
 import inspect
@@ -12,10 +12,10 @@ from typing import Any
 import numpy as np
 from llvmlite import ir
 
-from nblab.kernels.cpu.kernel import END, Kernel
-from nblab.kernels.cpu.vectors import I32, I64, Int, Writing
+from nblab.kernels.cpu.simd.kernel import END, Kernel
+from nblab.kernels.cpu.simd.vectors import I32, I64, Int, Writing
 from nblab.kernels.gpu.card import Card
-from nblab.kernels.gpu.terms import Launch, View
+from nblab.kernels.gpu.cuda_terms import DeviceMatrix, Launch
 
 _NODE = np.dtype(  # The driver's CUDA_KERNEL_NODE_PARAMS_v2.
     [
@@ -49,7 +49,7 @@ def _word(argument: Any) -> int:
     if isinstance(argument, float):
         with np.errstate(over="ignore"):
             return int(np.float32(argument).view(np.uint32))
-    return argument.at if isinstance(argument, View) else int(argument)
+    return argument.at if isinstance(argument, DeviceMatrix) else int(argument)
 
 
 def _needs(launches: Sequence[Launch]) -> list[list[int]]:
@@ -68,7 +68,7 @@ def _needs(launches: Sequence[Launch]) -> list[list[int]]:
     return needs
 
 
-class Graph:
+class CudaGraph:
     """Instructions at `address` that start the launches, valid while this object lives.
 
     `news` are arrays in the computer's memory: what they hold at each start is passed by value,

@@ -15,8 +15,8 @@ from numba import types
 from numba.extending import intrinsic
 
 from nblab.kernels.compiling import compiled, fingerprint
-from nblab.kernels.cpu.carrying import CARRIED, NOTHING, Carry
-from nblab.kernels.cpu.vectors import FEATURES, I64, Address, Int, Writing
+from nblab.kernels.cpu.simd.register_carry import CARRIED, NOTHING, Carry
+from nblab.kernels.cpu.simd.vectors import FEATURES, I64, Address, Int, Writing
 
 KERNEL = ir.FunctionType(ir.VoidType(), [I64.as_pointer(), *CARRIED])
 

@@ -16,7 +16,7 @@ from nblab.nets.net import Net
 from nblab.nets.plan import Plan
 from nblab.nets.shape_inference import ShapeInference
 from nblab.search.space import Settings
-from nblab.search.varying import PARTS, Varying
+from nblab.search.variations import PARTS, Variations
 from nblab.training.config import ExperimentConfig
 from nblab.training.data_binding import DataRequest, ends_of
 from nblab.training.experiment import Experiment
@@ -43,7 +43,7 @@ def _as_set_up(experiment: Experiment, record: RunRecord) -> ExperimentConfig:
     return replace(config, optimizer=optimizer, sources=sources, settings=settings)
 
 
-class Starts:
+class InitialStates:
     """Makes the start of any member, and sees to it that members can be compared."""
 
     def __init__(self, experiment: Experiment, space: Any, folds: int | None) -> None:
@@ -52,7 +52,7 @@ class Starts:
             prepared, record = experiment.prepared, experiment.record()
             self.config = _as_set_up(experiment, record)
             plugins = [p.portable() for p in experiment.plugins if not isinstance(p, Recording)]
-            self.varying = Varying(self.config, plugins, experiment.loss.copy(), space)
+            self.variations = Variations(self.config, plugins, experiment.loss.copy(), space)
             arrays = experiment.predictor.plan.arrays.values()
             frozen = [array.name for array in arrays if not (array.learns or array.is_state)]
         self.drawing, self._seed = record.drawing, experiment.data_seed
@@ -95,11 +95,11 @@ class Starts:
 
     def of(self, settings: Settings) -> list[InitialState]:
         """One for each fold."""
-        parts = {part: self.varying.made(part, settings) for part in PARTS}
+        parts = {part: self.variations.made(part, settings) for part in PARTS}
         return [self._start(parts, validation) for validation in self.validations]
 
     def on_all_rows(self, settings: Settings) -> InitialState:
-        parts = {part: self.varying.made(part, settings) for part in PARTS}
+        parts = {part: self.variations.made(part, settings) for part in PARTS}
         parts["plugins"] = tuple(p for p in parts["plugins"] if not isinstance(p, EarlyStopping))
         return self._start(parts, 0)
 

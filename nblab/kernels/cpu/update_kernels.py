@@ -6,10 +6,10 @@ fetched while their gradient is made, and the next tile starts while they are st
 
 from functools import cache
 
-from nblab.kernels.cpu.kernel import Kernel
-from nblab.kernels.cpu.products import WIDEST, Tile, tallest, tile_of_product
-from nblab.kernels.cpu.sweeps import Lanes, Sweep
-from nblab.kernels.cpu.vectors import Address, Int, loop
+from nblab.kernels.cpu.product_kernels import WIDEST, Tile, tallest, tile_of_product
+from nblab.kernels.cpu.simd.kernel import Kernel
+from nblab.kernels.cpu.simd.vectors import Address, Int, loop
+from nblab.kernels.cpu.sweep_kernels import Lanes, SweepWriter
 from nblab.kernels.tape import OperandKind, Rule
 
 SHAPES = {width: Tile(tallest(width), width) for width in range(2, WIDEST + 1)}
@@ -39,7 +39,7 @@ def learning_kernel(rule: Rule) -> Kernel:
 
         `ahead` lists, for each step of the depth, a place within a tile to ask memory for.
         """
-        sweep = Sweep(rule, Lanes.WEIGHTS, pitch, ahead, at)
+        sweep = SweepWriter(rule, Lanes.WEIGHTS, pitch, ahead, at)
         known = sweep.from_scalars()
         for top in loop(rows, tile.height):
 

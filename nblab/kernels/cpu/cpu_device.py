@@ -7,21 +7,21 @@ from typing import Any
 
 import numpy as np
 
-from nblab.kernels.cpu.imaging import convolve, pool
-from nblab.kernels.cpu.kernel import CALL, END
-from nblab.kernels.cpu.learning import learning_kernel
-from nblab.kernels.cpu.listing import Listing
-from nblab.kernels.cpu.moves import COLUMNS, COPYING, NARROW, PACK, ROWS, TRANSPOSE
-from nblab.kernels.cpu.multiplying import multiply
-from nblab.kernels.cpu.products import DOTS, TILES
-from nblab.kernels.cpu.sweeping import sweep
-from nblab.kernels.cpu.sweeps import outer_rule, sweep_kernel
-from nblab.kernels.cpu.updating import Updating, fusable, get_ready
-from nblab.kernels.cpu.vectors import LANES
-from nblab.kernels.cpu.views import View, as_views, cuts, vectors_in
-from nblab.kernels.cpu.windows import CORRELATE, PLACE, POOL, SLIDE
-from nblab.kernels.cpu.worker_pool import CORES, machine_code, team
-from nblab.kernels.devices import ORDER, Hookup, Sent
+from nblab.kernels.cpu.copy_kernels import COLUMNS, COPYING, NARROW, PACK, ROWS, TRANSPOSE
+from nblab.kernels.cpu.image_instructions import convolve, pool
+from nblab.kernels.cpu.image_kernels import CORRELATE, PLACE, POOL, SLIDE
+from nblab.kernels.cpu.instruction_list import InstructionList
+from nblab.kernels.cpu.product_instructions import multiply
+from nblab.kernels.cpu.product_kernels import DOTS, TILES
+from nblab.kernels.cpu.simd.kernel import CALL, END
+from nblab.kernels.cpu.simd.vectors import LANES
+from nblab.kernels.cpu.strided_matrix import StridedMatrix, as_views, cuts, vectors_in
+from nblab.kernels.cpu.sweep_instructions import sweep
+from nblab.kernels.cpu.sweep_kernels import outer_rule, sweep_kernel
+from nblab.kernels.cpu.update_instructions import FusedUpdate, fusable, get_ready
+from nblab.kernels.cpu.update_kernels import learning_kernel
+from nblab.kernels.cpu.worker_pool import CORES, machine_code, shared_pool
+from nblab.kernels.devices import ORDER, DeviceTable, LoopBinding
 from nblab.kernels.memory import Matrix, ParameterStore, padded
 from nblab.kernels.tape import (
     ADD,
@@ -54,11 +54,11 @@ Record = Callable[[Tape], None]
 
 
 @dataclass
-class Program:
+class CpuProgram:
     """Instructions at `address`, valid while this object lives."""
 
     address: int
-    listing: Listing
+    instructions: InstructionList
     forks: bool
 
 
@@ -83,7 +83,7 @@ class Cpu:
     def __init__(self, traits: Traits) -> None:
         self.traits = traits
         self.cursor = np.zeros(ORDER + 1, np.int64)
-        self._seat = np.zeros(1, np.int64)
+        self._pool_slot = np.zeros(1, np.int64)
 
     def zeros(self, count: int) -> np.ndarray:
         spare = np.zeros(count + 32, np.float32)
@@ -98,20 +98,22 @@ class Cpu:
     def copy(self, array: Any) -> Any:
         return array.copy()
 
-    def send(self, table: np.ndarray) -> Sent:
-        return Sent(table, table.ctypes.data)
+    def send(self, table: np.ndarray) -> DeviceTable:
+        return DeviceTable(table, table.ctypes.data)
 
-    def receive(self, sent: Sent) -> np.ndarray:
+    def receive(self, sent: DeviceTable) -> np.ndarray:
         return sent.array  # type: ignore[no-any-return]
 
-    def hook_up(self, store: ParameterStore) -> Hookup:
+    def bind(self, store: ParameterStore) -> LoopBinding:
         def all_finite() -> bool:
             return _is_finite(store.weights) and _is_finite(store.tallies)
 
-        return Hookup(store.knobs.ctypes.data, store.tallies.ctypes.data, all_finite)
+        return LoopBinding(store.knobs.ctypes.data, store.tallies.ctypes.data, all_finite)
 
-    def shuffler(self, listed: Sent, order: int, count: int, starts: Sent | None) -> None:
-        """Its kernels read the player's own order."""
+    def shuffler(
+        self, listed: DeviceTable, order: int, count: int, starts: DeviceTable | None
+    ) -> None:
+        """Its kernels read the training loop's own order."""
 
     def shards(self, weights: int) -> int:
         """The most shards that a batch will be cut into."""
@@ -127,10 +129,10 @@ class Cpu:
             return min(max((1 << 22) // units, 16), 256)
         return len(store.gradients) * min(padded((1 << 13) // units + 1, 64), 256)
 
-    def helped(self, *programs: Program) -> AbstractContextManager[None]:
+    def executing(self, *programs: CpuProgram) -> AbstractContextManager[None]:
         """Lets them use other threads. One that is woken for nothing keeps a core busy."""
         forks = any(program.forks for program in programs)
-        return team().helping(self._seat) if forks else nullcontext()
+        return shared_pool().lent_to(self._pool_slot) if forks else nullcontext()
 
     def program(
         self,
@@ -138,20 +140,20 @@ class Cpu:
         rows: int,
         record: Record,
         then: Callable[[Tape, int], None] | None = None,
-    ) -> Program:
+    ) -> CpuProgram:
         """Instructions for what `record` puts on a tape of `rows` rows.
 
         It may be called for several shards of the rows. `then(tape, shards)` adds what follows.
         """
         small, traits = store.size <= _SMALL_NET, self.traits
-        seat = None if small or CORES == 1 else self._seat
+        pool_slot = None if small or CORES == 1 else self._pool_slot
 
-        def whole(by_column: bool) -> tuple[Listing, bool]:
+        def whole(by_column: bool) -> tuple[InstructionList, bool]:
             tape = Tape(store, rows, by_column=by_column)
             record(tape)
             if then:
                 then(tape, 1)
-            return self._assemble(tape, Listing(tape.arena, seat)), by_column
+            return self._assemble(tape, InstructionList(tape.arena, pool_slot)), by_column
 
         shards = len(store.gradients)
         if traits.images and 1 < vectors_in(rows) <= shards:
@@ -161,69 +163,91 @@ class Cpu:
                 ways = [not traits.unrolled and rows <= LANES]
             else:
                 ways = _likely_ways(store, rows) if small and not traits.unrolled else [False]
-            listing, by_column = min(map(whole, ways), key=lambda way: way[0].cycles)
+            instructions, by_column = min(map(whole, ways), key=lambda way: way[0].cycles)
             # An update makes the weights and the gradients cross between the cores' caches.
             worth = _WORTH_A_SHARD + (_CYCLES_TO_MOVE_A_WEIGHT * store.size if then else 0)
-            shards = min(shards, int(listing.cycles / worth), rows // _LEAST_SHARD)
+            shards = min(shards, int(instructions.cycles / worth), rows // _LEAST_SHARD)
         if shards > 1:
             closing, runs = Tape(store, rows), cuts(rows, shards, LANES)
-            listing, parts = Listing(closing.arena, self._seat), []
+            instructions, parts = InstructionList(closing.arena, self._pool_slot), []
             for shard, run in enumerate(runs):
                 count = run.stop - run.start
                 tape = Tape(store, count, first_row=run.start, shard=shard, by_column=by_column)
                 record(tape)
-                parts.append(self._assemble(tape, Listing(tape.arena, None)))
-            listing.fork(parts)
+                parts.append(self._assemble(tape, InstructionList(tape.arena, None)))
+            instructions.fork(parts)
             if then:
                 then(closing, len(runs))
-            listing.seat = seat
-            self._assemble(closing, listing)
-        listing.held += (store, self.cursor)
-        return Program(listing.close(), listing, forks=CALL.addresses[None] in listing.words)
+            instructions.pool_slot = pool_slot
+            self._assemble(closing, instructions)
+        instructions.held += (store, self.cursor)
+        return CpuProgram(
+            instructions.close(), instructions, forks=CALL.addresses[None] in instructions.words
+        )
 
-    def _assemble(self, tape: Tape, listing: Listing) -> Listing:
+    def _assemble(self, tape: Tape, instructions: InstructionList) -> InstructionList:
         fused = fusable(tape.operations, tape.store)
         later = set(map(id, fused.values()))
         for operation in tape.operations:
             match operation:
                 case Product() if id(operation) in later:
-                    get_ready(listing, operation)
+                    get_ready(instructions, operation)
                 case Product(out, a, b, add):
-                    multiply(listing, View.of(out), View.of(a), View.of(b), add=add)
+                    multiply(
+                        instructions,
+                        StridedMatrix.of(out),
+                        StridedMatrix.of(a),
+                        StridedMatrix.of(b),
+                        add=add,
+                    )
                 case ApplyRule(rule, operands):
-                    sweep(listing, rule, as_views(operands))
+                    sweep(instructions, rule, as_views(operands))
                 case Copy():
-                    listing.copy(operation)
+                    instructions.copy(operation)
                 case Convolve():
-                    convolve(listing, operation)
+                    convolve(instructions, operation)
                 case Pool():
-                    pool(listing, operation)
+                    pool(instructions, operation)
                 case Update():
-                    Updating(operation, tape.store).write(listing, fused)
+                    FusedUpdate(operation, tape.store).write(instructions, fused)
                 case Gather(out, table, width, first, earlier):
                     first_row = tape.first_row - earlier
-                    self._gather(listing, View.of(out), table, width, first, first_row)
+                    self._gather(
+                        instructions, StridedMatrix.of(out), table, width, first, first_row
+                    )
                 case Scatter(source, width, first):
-                    view = View.of(source)
-                    view = view if view.by_row else listing.by_row(view)
-                    self._move(listing, view, RowTable.OUTPUTS, width, first, tape.first_row)
-        return listing
+                    view = StridedMatrix.of(source)
+                    view = view if view.by_row else instructions.by_row(view)
+                    self._move(instructions, view, RowTable.OUTPUTS, width, first, tape.first_row)
+        return instructions
 
     def _gather(
-        self, listing: Listing, out: View, table: RowTable, width: int, first: int, first_row: int
+        self,
+        instructions: InstructionList,
+        out: StridedMatrix,
+        table: RowTable,
+        width: int,
+        first: int,
+        first_row: int,
     ) -> None:
         large = out.by_row and out.rows * out.columns >= _WORTH_SHARING_A_GATHER
-        if large and listing.seat is not None:
+        if large and instructions.pool_slot is not None:
             runs = cuts(out.columns, CORES, LANES)  # As the first product will cut its depth.
-            parts = listing.parts(len(runs))
+            parts = instructions.parts(len(runs))
             for part, run in zip(parts, runs, strict=True):
                 self._move(part, out.part(columns=run), table, width, first + run.start, first_row)
-            listing.fork(parts)
+            instructions.fork(parts)
         else:
-            self._move(listing, out, table, width, first, first_row)
+            self._move(instructions, out, table, width, first, first_row)
 
     def _move(
-        self, listing: Listing, lines: View, table: RowTable, width: int, first: int, first_row: int
+        self,
+        instructions: InstructionList,
+        lines: StridedMatrix,
+        table: RowTable,
+        width: int,
+        first: int,
+        first_row: int,
     ) -> None:
         whole = (vectors_in(lines.columns) - 1) * LANES
         cells = self.cursor.ctypes.data
@@ -232,10 +256,10 @@ class Cpu:
         arguments, cycles = (lines.at, lines.pitch, *where, *sizes), 3 * lines.rows
         if lines.by_row:
             variant = ("scatter", True) if table is RowTable.OUTPUTS else ("gather", whole > 0)
-            listing.emit(ROWS, variant, *arguments, cycles=cycles)
+            instructions.emit(ROWS, variant, *arguments, cycles=cycles)
         else:
             kept = next((count for count in NARROW if lines.columns <= count), None)
-            listing.emit(COLUMNS, kept, *arguments, cycles=cycles * (1 + vectors_in(whole)))
+            instructions.emit(COLUMNS, kept, *arguments, cycles=cycles * (1 + vectors_in(whole)))
 
 
 def _is_finite(array: np.ndarray) -> bool:

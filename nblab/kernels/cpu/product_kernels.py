@@ -6,10 +6,10 @@ from itertools import product
 from operator import add as plus
 from typing import NamedTuple
 
-from nblab.kernels.cpu.carrying import Carry
-from nblab.kernels.cpu.kernel import Kernel
-from nblab.kernels.cpu.shuffles import sums
-from nblab.kernels.cpu.vectors import LANES, REGISTERS, Address, Int, Sum, Vec, loop, when
+from nblab.kernels.cpu.simd.kernel import Kernel
+from nblab.kernels.cpu.simd.register_carry import Carry
+from nblab.kernels.cpu.simd.shuffles import sums
+from nblab.kernels.cpu.simd.vectors import LANES, REGISTERS, Address, Int, Sum, Vec, loop, when
 
 WIDEST = 4 if REGISTERS == 32 else 3
 """The most vectors across a tile of several rows."""

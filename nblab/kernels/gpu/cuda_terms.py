@@ -19,7 +19,7 @@ MOST_NUMBERS = 2**31 - 2**24
 """In one matrix. Kernels count in 32 bits."""
 
 
-class View(NamedTuple):
+class DeviceMatrix(NamedTuple):
     """Where a matrix lies: an address, its shape, and the floats from one number to the next."""
 
     at: int
@@ -29,7 +29,7 @@ class View(NamedTuple):
     column_step: int = 1
 
     @classmethod
-    def of(cls, matrix: Matrix) -> "View":
+    def of(cls, matrix: Matrix) -> "DeviceMatrix":
         (rows, columns), (down, across) = matrix.shape, matrix.strides
         steps = down // 4 if rows > 1 else 0, across // 4 if columns > 1 else 1
         view = cls(matrix.data.ptr, rows, columns, *steps)
@@ -46,23 +46,23 @@ class View(NamedTuple):
         return self.at + 4 * last + 4
 
     @property
-    def flipped(self) -> "View":
+    def flipped(self) -> "DeviceMatrix":
         steps = self.column_step if self.columns > 1 else 0, self.row_step if self.rows > 1 else 1
-        return View(self.at, self.columns, self.rows, *steps)
+        return DeviceMatrix(self.at, self.columns, self.rows, *steps)
 
     @property
     def by_row(self) -> bool:
         return self.column_step == 1
 
-    def overlaps(self, other: "View") -> bool:
+    def overlaps(self, other: "DeviceMatrix") -> bool:
         return self.at < other.end and other.at < self.end
 
 
-Argument: TypeAlias = View | int | float
+Argument: TypeAlias = DeviceMatrix | int | float
 """A view is passed as its address."""
 
 
-class Term(NamedTuple):
+class CudaTerm(NamedTuple):
     """An expression in `row` and `unit`, with a `$` for each of its arguments.
 
     `kind` says how it lines up with them. With none, it may read anywhere in its views.
@@ -73,8 +73,8 @@ class Term(NamedTuple):
     kind: OperandKind | None = None
 
     @classmethod
-    def of(cls, value: View | float, kind: OperandKind = OperandKind.MATRIX) -> "Term":
-        if not isinstance(value, View):
+    def of(cls, value: DeviceMatrix | float, kind: OperandKind = OperandKind.MATRIX) -> "CudaTerm":
+        if not isinstance(value, DeviceMatrix):
             return cls("$", (float(value),), OperandKind.SCALAR)
         code, *steps = {
             OperandKind.MATRIX: ("$[row * $ + unit * $]", value.row_step, value.column_step),
@@ -88,8 +88,8 @@ class Term(NamedTuple):
         return cls(str(code), (value, *steps), kind)  # type: ignore[arg-type]
 
     @property
-    def views(self) -> list[View]:
-        return [each for each in self.arguments if isinstance(each, View)]
+    def views(self) -> list[DeviceMatrix]:
+        return [each for each in self.arguments if isinstance(each, DeviceMatrix)]
 
 
 @dataclass
@@ -100,15 +100,15 @@ class Launch:
     arguments: list[Argument]
     blocks: tuple[int, int] = (1, 1)
     threads: int = 256
-    reads: list[View] = field(default_factory=list)
-    writes: list[View] = field(default_factory=list)
+    reads: list[DeviceMatrix] = field(default_factory=list)
+    writes: list[DeviceMatrix] = field(default_factory=list)
 
     def must_follow(self, earlier: "Launch") -> bool:
         touched = self.reads + self.writes
         return clash(earlier.writes, touched) or clash(earlier.reads, self.writes)
 
 
-def clash(some: Iterable[View], others: list[View]) -> bool:
+def clash(some: Iterable[DeviceMatrix], others: list[DeviceMatrix]) -> bool:
     return any(one.overlaps(other) for one in some for other in others)
 
 
@@ -118,7 +118,7 @@ class Writer:
     def __init__(self) -> None:
         self.arguments: list[Argument] = []
 
-    def spell(self, term: Term) -> str:
+    def spell(self, term: CudaTerm) -> str:
         """The term's code, with names for its arguments."""
         code, *rest = term.code.split("$")
         for argument, text in zip(term.arguments, rest, strict=True):
@@ -128,7 +128,11 @@ class Writer:
 
     def source(self, lines: Iterable[str], most_threads: int = 256) -> str:
         kinds = (
-            "float*" if isinstance(each, View) else "float" if isinstance(each, float) else "int"
+            "float*"
+            if isinstance(each, DeviceMatrix)
+            else "float"
+            if isinstance(each, float)
+            else "int"
             for each in self.arguments
         )
         parameters = ", ".join(f"{kind} a{number}" for number, kind in enumerate(kinds))

@@ -6,9 +6,9 @@ lane is wasted on a small image or on few channels. Distances are in floats.
 
 import itertools
 
-from nblab.kernels.cpu.kernel import Kernel
-from nblab.kernels.cpu.shuffles import sums
-from nblab.kernels.cpu.vectors import (
+from nblab.kernels.cpu.simd.kernel import Kernel
+from nblab.kernels.cpu.simd.shuffles import sums
+from nblab.kernels.cpu.simd.vectors import (
     LANES,
     REGISTERS,
     Address,

@@ -8,7 +8,7 @@ import math
 import operator
 from collections.abc import Callable
 
-from nblab.kernels.cpu.vectors import BITS, FLOATS, LANES, Vec, Writing, intrinsic
+from nblab.kernels.cpu.simd.vectors import BITS, FLOATS, LANES, Vec, Writing, intrinsic
 from nblab.kernels.symbols import NOISE_MIXERS, NOISE_STEP
 
 # ln 2 in two parts. The first has few enough bits that its multiples are exact.

@@ -6,12 +6,12 @@ from enum import Enum
 from functools import cache, partial
 from typing import Any
 
-from nblab.kernels.cpu.carrying import Carry
-from nblab.kernels.cpu.functions import OPERATIONS, maximum
-from nblab.kernels.cpu.kernel import Kernel
-from nblab.kernels.cpu.shuffles import across
-from nblab.kernels.cpu.vectors import LANES, Address, Int, Sum, Vec, loop
-from nblab.kernels.symbols import Step
+from nblab.kernels.cpu.simd.kernel import Kernel
+from nblab.kernels.cpu.simd.register_carry import Carry
+from nblab.kernels.cpu.simd.shuffles import across
+from nblab.kernels.cpu.simd.vector_math import OPERATIONS, maximum
+from nblab.kernels.cpu.simd.vectors import LANES, Address, Int, Sum, Vec, loop
+from nblab.kernels.symbols import Operation
 from nblab.kernels.tape import OperandKind, Rule
 
 _REDUCTIONS = {"total": (operator.add, 0.0), "largest": (maximum, -math.inf)}
@@ -30,7 +30,7 @@ class Lanes(Enum):
 _MAY_BE_CARRIED = {Lanes.ONE: OperandKind.MATRIX, Lanes.FEW_WEIGHTS: OperandKind.PER_UNIT}
 
 
-class Sweep:
+class SweepWriter:
     """`mask` has all bits set for each real number along a line, and none for its padding."""
 
     def __init__(
@@ -105,7 +105,7 @@ class Sweep:
     def _value(self, index: int, known: dict[int, Vec], row: Int, unit: Int) -> Vec:
         return Vec(self.graph.evaluate(index, known, partial(self._perform, row, unit)))
 
-    def _perform(self, row: Int, unit: Int, step: Step, *operands: Vec) -> Vec:
+    def _perform(self, row: Int, unit: Int, step: Operation, *operands: Vec) -> Vec:
         if step.operation == "constant":
             return Vec(step.value)
         if step.operation != "input":
@@ -123,7 +123,7 @@ class Sweep:
 def sweep_kernel(rule: Rule) -> Kernel:
     def sweep(lanes: Lanes, rows: Int, units: Int, pitch: Int, mask: Address, *at: Address) -> None:
         size = {Lanes.ONE: (1, 1), Lanes.FEW_WEIGHTS: (rows, 1)}.get(lanes, (rows, units))
-        Sweep(rule, lanes, pitch, mask, at).write(*size)
+        SweepWriter(rule, lanes, pitch, mask, at).write(*size)
 
     variants = [Lanes.WEIGHTS] if rule.flat else [Lanes.UNITS, Lanes.ROWS, Lanes.ONE]
     if rule.flat and OperandKind.PER_UNIT in rule.operands.values():

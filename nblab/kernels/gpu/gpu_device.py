@@ -1,4 +1,4 @@
-"""A GPU as a device: its memory, its twins of what the player writes, and its tapes as graphs."""
+"""A GPU as a device: its memory, its copies of what the training loop writes, and its graphs."""
 
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
@@ -6,13 +6,13 @@ from typing import Any
 
 import numpy as np
 
-from nblab.kernels.cpu.device import Cpu
-from nblab.kernels.devices import ORDER, Hookup, Sent
+from nblab.kernels.cpu.cpu_device import Cpu
+from nblab.kernels.devices import ORDER, DeviceTable, LoopBinding
 from nblab.kernels.gpu.card import card
+from nblab.kernels.gpu.cuda_graph import CudaGraph
+from nblab.kernels.gpu.cuda_terms import CudaTerm, DeviceMatrix, Launch, Writer
 from nblab.kernels.gpu.fusing import Sweep, fused
-from nblab.kernels.gpu.graphs import Graph
 from nblab.kernels.gpu.lowering import applied, sweeps_of
-from nblab.kernels.gpu.terms import Launch, Term, View, Writer
 from nblab.kernels.memory import Matrix, ParameterStore
 from nblab.kernels.tape import CLEAR, COPY, OperandKind, Rule, Tape, Traits
 
@@ -33,15 +33,15 @@ extern "C" __global__ void run(Cursor* to_cursor, Knobs* to_knobs, Cursor cursor
 """
 
 
-def _line(array: Any) -> View:
-    return View.of(array.reshape(1, -1))
+def _line(array: Any) -> DeviceMatrix:
+    return DeviceMatrix.of(array.reshape(1, -1))
 
 
 class Gpu:
     """One experiment's use of the card.
 
-    The player writes the cursor and the knobs here in the computer, and each graph's first kernel
-    gets them as its arguments. That is all that crosses for a step.
+    The training loop writes the cursor and the knobs here in the computer, and each graph's first
+    kernel gets them as its arguments. That is all that crosses for a step.
     """
 
     name = "cuda"
@@ -70,11 +70,11 @@ class Gpu:
     def read(self, view: Matrix) -> np.ndarray:
         return self.card.allocated(view.get, view.nbytes)  # type: ignore[no-any-return]
 
-    def send(self, table: np.ndarray) -> Sent:
+    def send(self, table: np.ndarray) -> DeviceTable:
         array = self.card.allocated(lambda: self.card.cupy.asarray(table), table.nbytes)
-        return Sent(array, array.data.ptr)
+        return DeviceTable(array, array.data.ptr)
 
-    def receive(self, sent: Sent) -> np.ndarray:
+    def receive(self, sent: DeviceTable) -> np.ndarray:
         return self.read(sent.array)
 
     def shards(self, weights: int) -> int:
@@ -87,7 +87,7 @@ class Gpu:
         return min(max(_MOST_VALUES // self.traits.units, 16), _MOST_ROWS)
 
     @contextmanager
-    def helped(self, *programs: Any) -> Iterator[None]:
+    def executing(self, *programs: Any) -> Iterator[None]:
         """Wrap the playing of programs in this. At its end, the card has caught up."""
         with self.card.using():
             yield
@@ -100,31 +100,31 @@ class Gpu:
         rows: int,
         record: Callable[[Tape], None],
         then: Callable[[Tape, int], None] | None = None,
-    ) -> Graph:
+    ) -> CudaGraph:
         """Instructions for what `record`, and after it `then`, put on a tape of `rows` rows."""
         tape = Tape(store, rows)
         record(tape)
         if then:
             then(tape, 1)
         launches = fused(list(sweeps_of(tape, _line(self._cursor_there))))
-        # A store that is only for looking has knobs of its own, which are not the player's.
+        # A store that is only for looking has knobs of its own, which are not the training loop's.
         knobs = store.knobs if store.knobs.data.ptr == self._played else self._no_knobs
         return self._posted(launches, knobs, tape)
 
-    def _posted(self, launches: list[Launch], knobs: Any, holds: Any) -> Graph:
+    def _posted(self, launches: list[Launch], knobs: Any, holds: Any) -> CudaGraph:
         twins = [_line(self._cursor_there), _line(knobs)]
         post = Launch(_POST, [*twins], threads=1, writes=twins)
         news, holds = (self.cursor, self._knobs), (holds, self._cursor_there, knobs)
-        return Graph(self.card, [post, *launches], self._status, news=news, holds=holds)
+        return CudaGraph(self.card, [post, *launches], self._status, news=news, holds=holds)
 
-    def hook_up(self, store: ParameterStore) -> Hookup:
+    def bind(self, store: ParameterStore) -> LoopBinding:
         self._played = store.knobs.data.ptr
         tallies, nans = self.card.pinned(store.tallies.size), self.card.pinned(16)
-        here, flags = (View(each.ctypes.data, 1, len(each), 0) for each in (tallies, nans))
+        here, flags = (DeviceMatrix(each.ctypes.data, 1, len(each), 0) for each in (tallies, nans))
         there, holds = _line(store.tallies), (store, tallies, nans)
 
-        def graph(*sweeps: Sweep) -> Graph:
-            return Graph(self.card, fused(list(sweeps)), self._status, waits=True, holds=holds)
+        def graph(*sweeps: Sweep) -> CudaGraph:
+            return CudaGraph(self.card, fused(list(sweeps)), self._status, waits=True, holds=holds)
 
         fetch = graph(applied(COPY, x=there, y=here), applied(CLEAR, y=there))
         checked = _line(store.weights), there
@@ -135,12 +135,18 @@ class Gpu:
             check.play()
             return not nans.any()
 
-        return Hookup(self._knobs.ctypes.data, here.at, all_finite, fetch)
+        return LoopBinding(self._knobs.ctypes.data, here.at, all_finite, fetch)
 
-    def shuffler(self, listed: Sent, order: int, count: int, starts: Sent | None) -> Graph:
+    def shuffler(
+        self, listed: DeviceTable, order: int, count: int, starts: DeviceTable | None
+    ) -> CudaGraph:
         scratch = [self.zeros(count) for _ in range(3)]
         heads, links, drawn = map(_line, scratch)
-        cursor, items, rows = _line(self._cursor_there), _line(listed.array), View(order, 1, 1, 0)
+        cursor, items, rows = (
+            _line(self._cursor_there),
+            _line(listed.array),
+            DeviceMatrix(order, 1, 1, 0),
+        )
         launches = [
             *fused([applied(CLEAR, y=heads)]),
             _on_lists("list_steps", count, [cursor, heads, links], count),
@@ -153,8 +159,8 @@ class Gpu:
         return self._posted(launches, self._no_knobs, (scratch, listed, starts))
 
 
-def _on_lists(function: str, threads: int, lists: list[View], count: int) -> Launch:
+def _on_lists(function: str, threads: int, lists: list[DeviceMatrix], count: int) -> Launch:
     """A call of one of the functions in shuffling.cu."""
     writer = Writer()
-    call = writer.spell(Term(f"{function}({'(int*)$, ' * len(lists)}$);", (*lists, count)))
+    call = writer.spell(CudaTerm(f"{function}({'(int*)$, ' * len(lists)}$);", (*lists, count)))
     return Launch(writer.source([call]), writer.arguments, (-(-threads // 256), 1), writes=lists)

@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from nblab.kernels.cpu.vectors import LANES
+from nblab.kernels.cpu.simd.vectors import LANES
 from nblab.kernels.memory import Matrix, padded
 
 
@@ -29,7 +29,7 @@ def even_tiles(length: int, largest: int) -> Iterator[tuple[slice, int]]:
     yield slice(edge, length), size
 
 
-class View(NamedTuple):
+class StridedMatrix(NamedTuple):
     """`at` is in bytes, the steps in floats."""
 
     at: int
@@ -39,7 +39,7 @@ class View(NamedTuple):
     column_step: int
 
     @classmethod
-    def of(cls, matrix: Matrix) -> "View":
+    def of(cls, matrix: Matrix) -> "StridedMatrix":
         (rows, columns), (row_step, column_step) = matrix.shape, matrix.strides
         return cls(matrix.ctypes.data, rows, columns, row_step // 4, column_step // 4)
 
@@ -52,24 +52,27 @@ class View(NamedTuple):
         return self.row_step if self.by_row else self.column_step
 
     @property
-    def flipped(self) -> "View":
+    def flipped(self) -> "StridedMatrix":
         """The transpose, in the same memory."""
-        return View(self.at, self.columns, self.rows, self.column_step, self.row_step)
+        return StridedMatrix(self.at, self.columns, self.rows, self.column_step, self.row_step)
 
     @property
     def end(self) -> int:
         return self.at + 4 * (self.rows if self.by_row else self.columns) * self.pitch
 
-    def overlaps(self, other: "View") -> bool:
+    def overlaps(self, other: "StridedMatrix") -> bool:
         return self.at < other.end and other.at < self.end
 
-    def part(self, rows: slice = slice(None), columns: slice = slice(None)) -> "View":
+    def part(self, rows: slice = slice(None), columns: slice = slice(None)) -> "StridedMatrix":
         top, bottom, _ = rows.indices(self.rows)
         left, right, _ = columns.indices(self.columns)
         at = self.at + 4 * (top * self.row_step + left * self.column_step)
-        return View(at, bottom - top, right - left, self.row_step, self.column_step)
+        return StridedMatrix(at, bottom - top, right - left, self.row_step, self.column_step)
 
 
 def as_views(operands: Mapping[str, Any]) -> dict[str, Any]:
     """Constant scalars stay floats."""
-    return {name: View.of(v) if isinstance(v, np.ndarray) else v for name, v in operands.items()}
+    return {
+        name: StridedMatrix.of(v) if isinstance(v, np.ndarray) else v
+        for name, v in operands.items()
+    }

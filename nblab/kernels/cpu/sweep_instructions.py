@@ -5,10 +5,10 @@ from typing import Any
 
 import numpy as np
 
-from nblab.kernels.cpu.listing import Listing
-from nblab.kernels.cpu.sweeps import Lanes, sweep_kernel
-from nblab.kernels.cpu.vectors import LANES
-from nblab.kernels.cpu.views import View, cuts, vectors_in
+from nblab.kernels.cpu.instruction_list import InstructionList
+from nblab.kernels.cpu.simd.vectors import LANES
+from nblab.kernels.cpu.strided_matrix import StridedMatrix, cuts, vectors_in
+from nblab.kernels.cpu.sweep_kernels import Lanes, sweep_kernel
 from nblab.kernels.cpu.worker_pool import CORES
 from nblab.kernels.memory import padded
 from nblab.kernels.tape import OperandKind, Rule
@@ -33,34 +33,37 @@ def _costs(rule: Rule) -> tuple[float, float]:
     return 1 + sum(_SLOW.get(s.operation, 0.4) for s in steps), 8 * len([*rule.graph.reductions()])
 
 
-def sweep_cycles(rule: Rule, shape: View) -> float:
+def sweep_cycles(rule: Rule, shape: StridedMatrix) -> float:
     each, across = _costs(rule)
     if not shape.by_row:
         return each * vectors_in(shape.rows) * shape.columns
     return shape.rows * (each * vectors_in(shape.columns) + across)
 
 
-def addresses(listing: Listing, rule: Rule, operands: dict[str, Any]) -> list[int]:
+def addresses(instructions: InstructionList, rule: Rule, operands: dict[str, Any]) -> list[int]:
     values = (operands[name] for name in rule.operands)
-    return [value.at if isinstance(value, View) else listing.scalar(value) for value in values]
+    return [
+        value.at if isinstance(value, StridedMatrix) else instructions.scalar(value)
+        for value in values
+    ]
 
 
-def sweep(listing: Listing, rule: Rule, operands: dict[str, Any]) -> None:
+def sweep(instructions: InstructionList, rule: Rule, operands: dict[str, Any]) -> None:
     """`operands` are views, or floats for constant scalars."""
     kinds = rule.operands
     matrices = [operands[name] for name in kinds if kinds[name] is OperandKind.MATRIX]
     shape = matrices[0]
     assert all(matrix[1:] == shape[1:] for matrix in matrices), "Operands must lie alike."
     for name, _ in rule.graph.results:
-        listing.writes(operands[name])
+        instructions.writes(operands[name])
 
     cycles = sweep_cycles(rule, shape)
     divisible = shape.by_row and OperandKind.TALLY not in kinds.values()
     divisible &= shape.rows > 1 or (rule.flat and OperandKind.PER_UNIT not in kinds.values())
-    if listing.seat is not None and divisible and cycles > _WORTH_A_FORK:
+    if instructions.pool_slot is not None and divisible and cycles > _WORTH_A_FORK:
         down = shape.rows > 1
         runs = cuts(shape.rows, CORES) if down else cuts(shape.columns, CORES, LANES)
-        parts = listing.parts(len(runs))
+        parts = instructions.parts(len(runs))
         by_rows = [
             name for name in kinds if kinds[name] in (OperandKind.MATRIX, OperandKind.PER_ROW)
         ]
@@ -68,7 +71,7 @@ def sweep(listing: Listing, rule: Rule, operands: dict[str, Any]) -> None:
             where = (run, slice(None)) if down else (slice(None), run)
             cut = {name: operands[name].part(*where) for name in by_rows}
             sweep(part, rule, operands | cut)
-        listing.fork(parts)
+        instructions.fork(parts)
         return
 
     if rule.flat:
@@ -76,8 +79,14 @@ def sweep(listing: Listing, rule: Rule, operands: dict[str, Any]) -> None:
         lanes, mask = Lanes.FEW_WEIGHTS if few else Lanes.WEIGHTS, 0
     elif shape.by_row:
         lanes = Lanes.ONE if shape.rows == 1 and shape.columns <= LANES else Lanes.UNITS
-        mask = listing.hold(_mask(shape.columns))
+        mask = instructions.hold(_mask(shape.columns))
     else:
-        lanes, mask = Lanes.ROWS, listing.hold(_mask(shape.rows))
-    arguments = shape.rows, shape.columns, shape.pitch, mask, *addresses(listing, rule, operands)
-    listing.emit(sweep_kernel(rule), lanes, *arguments, cycles=cycles)
+        lanes, mask = Lanes.ROWS, instructions.hold(_mask(shape.rows))
+    arguments = (
+        shape.rows,
+        shape.columns,
+        shape.pitch,
+        mask,
+        *addresses(instructions, rule, operands),
+    )
+    instructions.emit(sweep_kernel(rule), lanes, *arguments, cycles=cycles)

@@ -1,0 +1,208 @@
+"""Writes the instructions for convolution and pooling."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+import numpy as np
+
+from nblab.kernels.cpu.copy_kernels import COPYING
+from nblab.kernels.cpu.image_kernels import CORRELATE, LONG, PLACE, POOL, SHORT, SLIDE
+from nblab.kernels.cpu.instruction_list import InstructionList
+from nblab.kernels.cpu.product_instructions import multiply
+from nblab.kernels.cpu.simd.vectors import LANES
+from nblab.kernels.cpu.strided_matrix import StridedMatrix, cuts, even_tiles, vectors_in
+from nblab.kernels.cpu.sweep_instructions import sweep
+from nblab.kernels.memory import padded
+from nblab.kernels.tape import CLEAR, Convolve, Direction, Pool, Window
+
+Shape = tuple[int, int, int]
+
+
+def _grid(shape: Shape, steps: Shape, start: int = 0) -> np.ndarray:
+    """`start` plus the distance of each point of a three-dimensional grid, in order."""
+    c, y, x = (np.arange(count) * step for count, step in zip(shape, steps, strict=True))
+    return np.ravel(start + c[:, None, None] + y[:, None] + x)
+
+
+def _listed(instructions: InstructionList, *columns: np.ndarray) -> int:
+    return instructions.hold(np.stack(columns, axis=1).astype(np.int32))
+
+
+def _blocks(rows: int) -> list[slice]:
+    return cuts(rows, vectors_in(rows), LANES)
+
+
+def _as_pixels(instructions: InstructionList, view: StridedMatrix) -> StridedMatrix:
+    """Up to LANES rows, lying by column with one vector to a unit."""
+    if not view.by_row and view.pitch == LANES:
+        return view
+    assert view.by_row, "A tape with images lies by row, or has at most LANES rows."
+    return instructions.by_row(view.flipped, kept=True).flipped
+
+
+@contextmanager
+def _written(
+    instructions: InstructionList, view: StridedMatrix, add: bool
+) -> Iterator[tuple[StridedMatrix, bool]]:
+    """Pixels to write in place of `view`, and whether to add to them."""
+    instructions.writes(view)
+    if not view.by_row:
+        yield view, add
+        return
+    pixels = instructions.scratch(padded(view.columns, LANES), view.rows).part(slice(view.columns))
+    yield pixels.flipped, False
+    rows = instructions.by_row(pixels.flipped)
+    places = view.at, view.pitch, rows.at, rows.pitch, view.rows, view.columns
+    instructions.emit(COPYING, (add, False, False), *places, 0, 0, 0)
+
+
+def _spaced(
+    instructions: InstructionList,
+    pixels: StridedMatrix,
+    shape: Shape,
+    into: Shape,
+    start: int,
+    step: int,
+) -> int:
+    """The image within a larger one of zeros, `start` pixels from its corner and `step` apart."""
+    if shape == into:
+        return pixels.at
+    if (pixels, into, start) not in instructions.spaced:
+        out = instructions.scratch(int(np.prod(into)), LANES)
+        places = _grid(shape, (into[1] * into[2], into[2] * step, step), start * (into[2] + 1))
+        listed = _listed(instructions, places * LANES)
+        instructions.emit(
+            PLACE, None, out.at, pixels.at, listed, len(places), cycles=2 * len(places)
+        )
+        instructions.spaced[pixels, into, start] = out.at
+    return instructions.spaced[pixels, into, start]
+
+
+def _bordered(
+    instructions: InstructionList, x: StridedMatrix, window: Window
+) -> tuple[int, Shape, np.ndarray]:
+    """The image with its border, its shape, and where each tap's pixel is."""
+    channels, height, width, size, _, border = window
+    into = channels, height + 2 * border, width + 2 * border
+    image = _spaced(instructions, _as_pixels(instructions, x), window[:3], into, border, 1)
+    return image, into, _grid((channels, size, size), (into[1] * into[2], into[2], 1)) * LANES
+
+
+def convolve(instructions: InstructionList, operation: Convolve) -> None:
+    window, way = operation.window, operation.way
+    filters, bias = StridedMatrix.of(operation.filters), StridedMatrix.of(operation.bias)
+    for rows in _blocks(len(operation.x)):
+        x, y = StridedMatrix.of(operation.x).part(rows), StridedMatrix.of(operation.y).part(rows)
+        if way is Direction.FORWARD:
+            image, shape, pixels = _bordered(instructions, x, window)
+            taps = np.arange(len(pixels)) * filters.column_step, pixels
+            with _written(instructions, y, operation.add) as (out, add):
+                source = image, shape[2] * window.stride * LANES, window.stride * LANES
+                weights = filters.at, filters.row_step, bias.at
+                _slide(
+                    instructions, out, (filters.rows, *window.places), source, weights, taps, add
+                )
+        elif way is Direction.BACKWARD:
+            with _written(instructions, x, operation.add) as (out, add):
+                _backward(instructions, out, _as_pixels(instructions, y), filters, window, add)
+        else:
+            add = operation.add or rows.start > 0
+            _gradient(instructions, filters, bias, x, _as_pixels(instructions, y), window, add)
+
+
+def _slide(
+    instructions: InstructionList,
+    out: StridedMatrix,
+    shape: Shape,
+    source: tuple[int, int, int],
+    weights: tuple[int, int, int],
+    taps: tuple[np.ndarray, np.ndarray],
+    add: bool,
+) -> None:
+    (channels, down, across), (image, line, stride), (at, step, bias) = shape, source, weights
+    listed, count, plane = _listed(instructions, *taps), len(taps[0]), down * across * LANES
+    for c, tall in even_tiles(channels, LONG):
+        for x, wide in even_tiles(across, SHORT):
+            to = out.at + 4 * (c.start * plane + x.start * LANES), plane, across * LANES
+            pixels = image + 4 * x.start * stride, line, stride
+            filters = at + 4 * c.start * step, step, bias + 4 * c.start
+            sizes = c.stop - c.start, down, x.stop - x.start
+            arguments = *to, *pixels, *filters, listed, count, *sizes, out.rows, add
+            instructions.emit(
+                SLIDE, (tall, wide), *arguments, cycles=count * int(np.prod(sizes)) / 2
+            )
+
+
+def _backward(
+    instructions: InstructionList,
+    out: StridedMatrix,
+    delta: StridedMatrix,
+    filters: StridedMatrix,
+    window: Window,
+    add: bool,
+) -> None:
+    """This is a convolution too: of the spread-out gradient, with the filters turned around."""
+    channels, height, width, size, stride, border = window
+    into = filters.rows, height + 2 * border + size - 1, width + 2 * border + size - 1
+    image = _spaced(instructions, delta, (filters.rows, *window.places), into, size - 1, stride)
+    shape, step = (filters.rows, size, size), filters.column_step
+    turned = _grid(shape, (filters.row_step, -size * step, -step), (size * size - 1) * step)
+    pixels = _grid(shape, (into[1] * into[2], into[2], 1), border * (into[2] + 1)) * LANES
+    weights = filters.at, size * size * step, instructions.scratch(1, channels).at
+    source = image, into[2] * LANES, LANES
+    _slide(instructions, out, (channels, height, width), source, weights, (turned, pixels), add)
+
+
+def _gradient(
+    instructions: InstructionList,
+    filters: StridedMatrix,
+    bias: StridedMatrix,
+    x: StridedMatrix,
+    delta: StridedMatrix,
+    window: Window,
+    add: bool,
+) -> None:
+    image, shape, pixels = _bordered(instructions, x, window)
+    listed, (down, across) = _listed(instructions, pixels, pixels), window.places
+    source = image, shape[2] * window.stride * LANES, window.stride * LANES
+    plane = down * across * LANES
+    for c, tall in even_tiles(filters.rows, SHORT):
+        for k, wide in even_tiles(len(pixels), LONG):
+            out = filters.part(c, k)
+            to = out.at, out.row_step, out.column_step, delta.at + 4 * c.start * plane
+            sizes = out.columns, out.rows, down, across
+            arguments = *to, *source, listed + 8 * k.start, *sizes, add
+            instructions.emit(CORRELATE, (tall, wide), *arguments, cycles=int(np.prod(sizes)) / 2)
+    ones = StridedMatrix.of(instructions.arena.constant(np.ones(plane)))
+    multiply(
+        instructions, bias, ones, StridedMatrix(delta.at, plane, filters.rows, 1, plane), add=add
+    )
+
+
+def pool(instructions: InstructionList, operation: Pool) -> None:
+    channels, height, width, size, stride, _ = window = operation.window
+    corners = _grid((channels, *window.places), (height * width, width * stride, stride)) * LANES
+    taps = _grid((1, size, size), (0, width, 1)) * LANES
+    lists = _listed(instructions, corners), len(corners), _listed(instructions, taps), len(taps)
+    arguments, cycles = (*lists, instructions.scalar(1 / len(taps))), 2 * len(corners) * len(taps)
+    for rows in _blocks(len(operation.x)):
+        x, y = (
+            _as_pixels(instructions, StridedMatrix.of(operation.x).part(rows)),
+            StridedMatrix.of(operation.y).part(rows),
+        )
+        if operation.dx is None:
+            with _written(instructions, y, False) as (out, _):
+                variant = operation.largest, "forward"
+                instructions.emit(POOL, variant, x.at, out.at, 0, *arguments, cycles=cycles)
+            continue
+        delta = _as_pixels(instructions, y)
+        with _written(instructions, StridedMatrix.of(operation.dx).part(rows), operation.add) as (
+            dx,
+            add,
+        ):
+            tiled = stride == size and len(corners) * len(taps) == dx.columns
+            if not (add or tiled):
+                count = dx.columns * LANES
+                sweep(instructions, CLEAR, {"y": StridedMatrix(dx.at, 1, count, count, 1)})
+            variant = operation.largest, "set" if tiled and not add else "add"
+            instructions.emit(POOL, variant, x.at, delta.at, dx.at, *arguments, cycles=2 * cycles)

@@ -1,0 +1,1 @@
+"""A small language for writing kernels on SIMD vectors, and its compiler."""
