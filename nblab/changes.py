@@ -1,9 +1,10 @@
 """A change to a net or an experiment, as data: it can be made again, or typed as Python."""
 
 import math
+from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field, replace
-from typing import Any
+from typing import Any, Protocol, runtime_checkable
 
 import numpy as np
 
@@ -30,6 +31,26 @@ VERBS = (
 """With the fewest values that each takes. "lost" stands for a change that could not be saved."""
 
 RATES = ("learning_rate", "momentum")
+
+
+class AbstractNet(ABC):
+    """What a change needs of a net that it holds."""
+
+    @property
+    @abstractmethod
+    def layers(self) -> tuple[Any, ...]: ...
+
+    @abstractmethod
+    def copy(self) -> "AbstractNet": ...
+
+    @abstractmethod
+    def is_chain(self) -> bool: ...
+
+
+@runtime_checkable
+class HasCode(Protocol):
+    def code(self) -> str:
+        """The Python that makes it."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -100,35 +121,35 @@ class Change:
             verb = "set" if self.verb == "reload" else self.verb
             getattr(at, verb)(*values, **{n: frozen(v) for n, v in self.options.items()})
 
-    def code(self, typist: "CodeWriter | None" = None) -> str:
+    def code(self, writer: "CodeWriter | None" = None) -> str:
         """Its line of Python, for an experiment called `exp`."""
-        typist, values, options = typist or CodeWriter(), self.values, self.options
+        writer, values, options = writer or CodeWriter(), self.values, self.options
         at = "exp" + "".join(WAYS[way][0].format(key) for way, key in self.path)
         if self.verb == "set" and len(options) == 1:
             ((name, value),) = options.items()
             at = "exp" if at == "exp.optimizer" and name in RATES else at
-            return f"{at}.{name} = {typist.typed(value)}"
+            return f"{at}.{name} = {writer.typed(value)}"
         if self.verb == "outputs":
-            return f"{at}.outputs = {typist.typed(values[0])}"
+            return f"{at}.outputs = {writer.typed(values[0])}"
         if self.verb == "weights":
-            return f"{at}.weights[{typist.typed(values[0])}] = {typist.typed(values[1])}"
+            return f"{at}.weights[{writer.typed(values[0])}] = {writer.typed(values[1])}"
         if self.verb == "detach":
-            return f"{at}.remove({at}.plugins[{typist.typed(values[0])}])"
+            return f"{at}.remove({at}.plugins[{writer.typed(values[0])}])"
         if self.verb == "select":
             role = "data" if values[0] == "data" else "validation"
-            return f"{at}.{role}.select({typist.typed(values[1])})"
+            return f"{at}.{role}.select({writer.typed(values[1])})"
         if self.verb == "reload":
             return f"{at}.reload()"
         if self.verb == "lost":
-            return typist.call("raise ValueError", *values)
-        return typist.call(f"{at}.{self.verb}", *values, **options)
+            return writer.call("raise ValueError", *values)
+        return writer.call(f"{at}.{self.verb}", *values, **options)
 
 
 def frozen(value: Any) -> Any:
     """A copy of a part, a net or an array. Other values never change."""
     if isinstance(value, Part):
         return type(value)(**{name: getattr(value, name) for name in value.options})
-    return value.copy() if hasattr(type(value), "links") or type(value) is np.ndarray else value
+    return value.copy() if isinstance(value, AbstractNet) or type(value) is np.ndarray else value
 
 
 def is_ours(thing: Any) -> bool:
@@ -184,9 +205,9 @@ class CodeWriter:
 
     def other(self, value: Any) -> str:
         """A net, data, a class or a function, in brief. `to_code` spells these out."""
-        if hasattr(type(value), "links"):
+        if isinstance(value, AbstractNet):
             return self.call("nl.Net", *value.layers) if value.is_chain() else "net"
-        if hasattr(type(value), "code"):
+        if issubclass(type(value), HasCode):
             return str(value.code())
         name = str(getattr(value, "__name__", type(value).__name__.lower()))
         return f"nl.{name}" if is_ours(value) and hasattr(value, "__name__") else name

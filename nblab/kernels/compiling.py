@@ -1,7 +1,7 @@
 """Compiles a function with Numba once, and finds it on disk ever after.
 
 Numba's own cache misses a change in anything that a function calls or reads. So each function is
-cached under a name that holds a hash of all it can depend on: the source of this room and of `cpu`,
+cached under a name that holds a hash of all it can depend on: the source of all CPU kernels,
 the function's own code, and whatever its caller adds.
 """
 
@@ -14,17 +14,22 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from functools import cache
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
 import numba
 from numba.core import event
 from numba.core.caching import FunctionCache
 
+_Function = TypeVar("_Function")
+inline: Callable[[_Function], _Function] = numba.njit(
+    forceinline=True, error_model="numpy", _nrt=False, no_cpython_wrapper=True
+)
+
 
 @cache
 def _source_digest() -> bytes:
     package = Path(__file__).parent
-    sources = sorted([*package.glob("*.py"), *package.glob("cpu/*.py")])
+    sources = sorted([*package.glob("*.py"), *package.glob("cpu/**/*.py")])
     return hashlib.sha256(b"".join(path.read_bytes() for path in sources)).digest()
 
 

@@ -5,16 +5,15 @@ after any pass and go on to the same bits. Whenever the loop needs Python, it re
 """
 
 import math
-from collections.abc import Callable
 from enum import IntEnum
 from functools import cache
-from typing import Any, TypeVar
+from typing import Any
 
 import numba
 import numpy as np
-from numba import njit, types
+from numba import types
 
-from nblab.kernels.compiling import compiled, taking_addresses
+from nblab.kernels.compiling import compiled, inline, taking_addresses
 from nblab.kernels.cpu.pointers import (
     FLUSH_DENORMALS,
     acquire,
@@ -36,7 +35,6 @@ HISTORY = (
 )
 """The columns of a row of history."""
 
-_Function = TypeVar("_Function")
 
 EVERY_EPOCH_UP_TO = 1 << 14
 _KEPT_PER_DOUBLING = 1 << 10
@@ -103,11 +101,6 @@ class Pass(IntEnum):
     MEASURE = 0
     WHOLE_BATCH = 1
     PART_OF_BATCH = 2
-
-
-inline: Callable[[_Function], _Function] = njit(
-    forceinline=True, error_model="numpy", _nrt=False, no_cpython_wrapper=True
-)
 
 
 @inline

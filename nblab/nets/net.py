@@ -13,7 +13,7 @@ from nblab.blocks.images import Windowed
 from nblab.blocks.layers import Layer
 from nblab.blocks.nodes import Node, Shape, Sized
 from nblab.blocks.synapses import Direct, Full, Synapse
-from nblab.changes import Change
+from nblab.changes import AbstractNet, Change
 from nblab.compiler.graph_order import circles
 from nblab.display import Shown
 from nblab.events import Observable
@@ -56,7 +56,7 @@ def _weight_of(layer: Node) -> int:
     return 1 + (layer.inner._weight if layer.inner else 0)
 
 
-class Net(Observable, Shown):
+class Net(AbstractNet, Observable, Shown):
     """`Net(a, b, c)` is a chain; `add` and `connect` make any graph.
 
     A chain is joined by `Full` synapses, or by `Direct` into a layer with no size of its own.

@@ -1,16 +1,22 @@
 """Several trained nets that answer as one."""
 
 from collections.abc import Iterable
-from typing import Any
+from typing import Any, Protocol, runtime_checkable
 
 import numpy as np
 import pandas as pd
 
 from nblab.data import Data
 from nblab.data.preparation.pipeline import Preparation, Rows
-from nblab.search.population import Population
 from nblab.training.experiment import Experiment
 from nblab.training.scoring import Scores, Scoring, by_label, row_errors
+
+
+@runtime_checkable
+class Search(Protocol):
+    """Such as a population."""
+
+    def ensemble(self) -> "Ensemble": ...
 
 
 class Ensemble:
@@ -30,14 +36,14 @@ class Ensemble:
     """
 
     def __init__(self, experiments: Iterable[Experiment]) -> None:
-        if isinstance(experiments, Population):
+        if isinstance(experiments, Search):
             experiments = experiments.ensemble().members
         members = tuple(experiments) if isinstance(experiments, Iterable) else ()
         if not members or not all(isinstance(member, Experiment) for member in members):
             raise ValueError(
                 f"An Ensemble takes a list of one or more experiments, not {experiments!r:.80}."
             )
-        self.members = members
+        self.members: tuple[Experiment, ...] = members
         self._agreed()
 
     def _agreed(self) -> Preparation:

@@ -13,6 +13,7 @@ from nblab.display import Shown
 from nblab.events import Observable
 from nblab.kernels.train_loop import HISTORY
 from nblab.options import check
+from nblab.search.ensembles import Ensemble
 from nblab.search.members import curves_of
 from nblab.search.roster import Roster
 from nblab.search.scheduler import Scheduler
@@ -133,10 +134,8 @@ class Population(Observable, Shown):
         means = tables.groupby(level=0, sort=False).mean().rename(columns={"rmse": "error"})
         return means.add_prefix(self.score.removesuffix("error"))
 
-    def ensemble(self, count: int | None = None) -> Any:
+    def ensemble(self, count: int | None = None) -> Ensemble:
         """The best `count` members as one model. By default, all that selection has kept."""
-        from nblab.search.ensembles import Ensemble
-
         count = check("ensemble", "count", count, kind=int, range=(1, None), optional=True)
         ranking = self.ranking
         if not (chosen := ranking[:count] if count else sorted({*ranking} & {*self.survivors})):

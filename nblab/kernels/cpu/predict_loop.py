@@ -7,7 +7,7 @@ import numba
 import numpy as np
 from numba import types
 
-from nblab.kernels.compiling import compiled, taking_addresses
+from nblab.kernels.compiling import compiled, inline, taking_addresses
 from nblab.kernels.cpu.pointers import (
     FLUSH_DENORMALS,
     doubles_at,
@@ -16,7 +16,6 @@ from nblab.kernels.cpu.pointers import (
     swap_float_mode,
     words_at,
 )
-from nblab.kernels.train_loop import inline
 
 JOB = np.dtype(
     [
