@@ -7,19 +7,19 @@ from typing import Any, Protocol, Self
 import numpy as np
 import pandas as pd
 
-from nblab.data import inspection
+from nblab.data.file_source import Source
 from nblab.data.plugins import Apply, Plugin, Windows
+from nblab.data.preparation import previews
+from nblab.data.preparation.diagnostics import briefly
 from nblab.data.preparation.fitting import Fitting
-from nblab.data.preparation.notes import briefly
 from nblab.data.preparation.pipeline import Preparation, Prepared
 from nblab.data.preparation.requirements import Requirements
-from nblab.data.source import Source
 from nblab.data.splitting.holdout import SplitRule
 from nblab.data.tables import conversion
 from nblab.data.tables.column_formats import ColumnFormats
 from nblab.data.tables.conversion import Arrays
+from nblab.data.tables.feature_table import listed
 from nblab.data.tables.named_arrays import array_of
-from nblab.data.tables.table import listed
 from nblab.display import Shown
 
 _AS_IT_IS: Any = object()
@@ -267,22 +267,22 @@ class Data(Shown):
     @property
     def notes(self) -> list[str]:
         """What is left out or was read in a special way, and which values look doubtful."""
-        return inspection.notes_on(self)
+        return previews.notes_on(self)
 
     def chain(self, *, classes: bool = False) -> list[Plugin]:
         """Every plugin the rows will pass through, with those of automatic preparation."""
-        return inspection.whole_chain(self, classes)
+        return previews.whole_chain(self, classes)
 
     def treatment(self, *, classes: bool = False) -> pd.DataFrame:
         """For each column: its role, kind and gaps, what is done to it, and what it becomes."""
-        return inspection.treatment(self, classes)
+        return previews.treatment(self, classes)
 
     def preview(self, upto: Plugin | int | None = None, rows: int = 2000) -> pd.DataFrame:
         """At most `rows` rows after your own chain, fitted on those rows and indexed by position.
 
         `upto` stops before that plugin, or after that many plugins.
         """
-        return inspection.preview(self, upto, rows)
+        return previews.preview(self, upto, rows)
 
     def code(self) -> str:
         """The Python that makes this data. Rows held in memory are called `frame`, or `x, y`."""

@@ -9,7 +9,7 @@ from pathlib import Path
 import numpy as np
 
 from nblab import atomic
-from nblab.data.tables.table import Array
+from nblab.data.tables.feature_table import Array
 
 DEBIAN = Path("/usr/share/datasets/fashion-mnist")
 ADDRESS = "http://fashion-mnist.s3-website.eu-central-1.amazonaws.com"

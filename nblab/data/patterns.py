@@ -9,7 +9,7 @@ from collections.abc import Callable
 import numpy as np
 from numpy.random import Generator
 
-from nblab.data.tables.table import Array
+from nblab.data.tables.feature_table import Array
 
 Pattern = Callable[[Generator, int, float], tuple[Array, Array]]
 

@@ -18,7 +18,7 @@ import pandas as pd
 from nblab.data import fashion_mnist_files
 from nblab.data.dataset import Data, choice_code
 from nblab.data.patterns import PATTERNS
-from nblab.data.tables.table import Array
+from nblab.data.tables.feature_table import Array
 from nblab.options import Option
 
 TABLES = ("circle", "digits", "iris", "moons", "penguins", "spirals", "xor")

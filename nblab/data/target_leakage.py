@@ -8,8 +8,8 @@ import pandas as pd
 
 from nblab.data.preparation.pipeline import Preparation
 from nblab.data.splitting.stratified import random_for
-from nblab.data.tables import cells
-from nblab.data.tables.table import Array
+from nblab.data.tables.cell_encoding import from_frame
+from nblab.data.tables.feature_table import Array
 
 GIVEAWAY = 0.98
 FEWEST_ROWS = 30
@@ -64,8 +64,8 @@ def leaking_inputs(data: Any, preparation: Preparation) -> list[str]:
         return []
     count = min(len(frame), _MOST_ROWS, _MOST_CELLS // len(names) // max(1, len(layout.targets)))
     frame = frame.iloc[random_for("preview", 0).choice(len(frame), count, replace=False)]
-    inputs = cells.from_frame("inputs", frame, names, layout.kinds)
-    targets = cells.from_frame("targets", frame, layout.targets, layout.kinds)
+    inputs = from_frame("inputs", frame, names, layout.kinds)
+    targets = from_frame("targets", frame, layout.targets, layout.kinds)
 
     def leaks(wanted: Array, classes: bool) -> Iterable[str]:
         for column, values in zip(inputs.columns, inputs.values.T, strict=True):

@@ -21,7 +21,7 @@ import openpyxl
 import pandas as pd
 from openpyxl.utils import get_column_letter
 
-from nblab.data.reading.job import Job
+from nblab.data.reading.context import Job
 from nblab.data.reading.opening import DAMAGE, unpack
 
 _MAIN = "http://schemas.openxmlformats.org/spreadsheetml/2006/main"

@@ -1,12 +1,12 @@
 """Pre-processing plugins, one family a file. They chain onto data with `|`."""
 
+from nblab.data.plugins.apply import Apply
 from nblab.data.plugins.augmenting import Balance, Noise
 from nblab.data.plugins.categories import OneHot
-from nblab.data.plugins.choosing import Filter, Select
 from nblab.data.plugins.dates import Dates
 from nblab.data.plugins.features import Features
-from nblab.data.plugins.functions import Apply
-from nblab.data.plugins.gaps import Impute
+from nblab.data.plugins.filtering import Filter, Select
+from nblab.data.plugins.imputation import Impute
 from nblab.data.plugins.plugin import Plugin
 from nblab.data.plugins.projection import PCA
 from nblab.data.plugins.scaling import CenterOnZero, Log, Normalizer, Standardize

@@ -8,8 +8,8 @@ import numpy as np
 from nblab.data.plugins.plugin import Plugin, State
 from nblab.data.splitting.stratified import groups, random_for
 from nblab.data.tables.conversion import no_such_column
+from nblab.data.tables.feature_table import Side, Table, listed
 from nblab.data.tables.statistics import deviations, means
-from nblab.data.tables.table import Side, Table, listed
 from nblab.options import Option
 
 

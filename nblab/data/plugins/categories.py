@@ -6,9 +6,9 @@ from typing import Any
 import numpy as np
 
 from nblab.data.plugins.plugin import Plugin, State, TwoSided
-from nblab.data.tables.cells import as_categories
+from nblab.data.tables.cell_encoding import as_categories
+from nblab.data.tables.feature_table import Array, Column, Side, Table, listed
 from nblab.data.tables.one_hot_matrix import WIDE, OneHotMatrix, Stored, side_by_side
-from nblab.data.tables.table import Array, Column, Side, Table, listed
 from nblab.options import Option
 from nblab.user_warnings import warn
 

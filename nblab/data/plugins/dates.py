@@ -3,8 +3,8 @@
 import numpy as np
 
 from nblab.data.plugins.plugin import Plugin, State
+from nblab.data.tables.feature_table import SECONDS_A_DAY, Array, Column, Side, Table
 from nblab.data.tables.statistics import extremes
-from nblab.data.tables.table import SECONDS_A_DAY, Array, Column, Side, Table
 from nblab.options import Option
 
 DAYS = {"year": 365.2425, "week": 7.0, "day": 1.0}

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from nblab.data.plugins.plugin import Plugin, State
-from nblab.data.tables.table import Array, Column, Side, Table, listed
+from nblab.data.tables.feature_table import Array, Column, Side, Table, listed
 from nblab.options import Option
 
 _FORMS: dict[str, Callable[..., Array]] = {

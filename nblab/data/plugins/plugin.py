@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any, ClassVar, Self
 import numpy as np
 
 from nblab.data.tables.conversion import no_such_column
-from nblab.data.tables.table import Array, Column, Kind, Role, Side, Table, listed, repeated
+from nblab.data.tables.feature_table import Array, Column, Kind, Role, Side, Table, listed, repeated
 from nblab.options import Option, Part
 
 if TYPE_CHECKING:

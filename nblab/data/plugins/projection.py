@@ -3,8 +3,8 @@
 import numpy as np
 
 from nblab.data.plugins.plugin import Plugin, State
+from nblab.data.tables.feature_table import Array, Column, Side, Table
 from nblab.data.tables.statistics import means
-from nblab.data.tables.table import Array, Column, Side, Table
 from nblab.options import Option
 
 

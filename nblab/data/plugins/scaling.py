@@ -3,9 +3,9 @@
 import numpy as np
 
 from nblab.data.plugins.plugin import State, TwoSided
+from nblab.data.tables.feature_table import Array, Side, Table
 from nblab.data.tables.named_arrays import array_of, arrays_among
 from nblab.data.tables.statistics import deviations, extremes, means
-from nblab.data.tables.table import Array, Side, Table
 from nblab.options import Option
 from nblab.user_warnings import warn
 

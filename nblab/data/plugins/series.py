@@ -6,9 +6,9 @@ import numpy as np
 import pandas as pd
 
 from nblab.data.plugins.plugin import Plugin, State, TwoSided
-from nblab.data.tables.cells import as_categories
+from nblab.data.tables.cell_encoding import as_categories
+from nblab.data.tables.feature_table import Array, Column, Side, Table
 from nblab.data.tables.statistics import means
-from nblab.data.tables.table import Array, Column, Side, Table
 from nblab.options import REQUIRED, Option
 
 MOST_WINDOW_CELLS = 500_000_000

@@ -22,11 +22,11 @@ from nblab.data.plugins import (
 from nblab.data.plugins.scaling import Scaler
 from nblab.data.plugins.series import sizes_by_sequence
 from nblab.data.preparation.requirements import UNBOUNDED, OutputRequirement, Range, Requirements
+from nblab.data.tables.column_layout import Layout
+from nblab.data.tables.feature_table import Side, Table, listed
 from nblab.data.tables.identifiers import mostly_numbers
-from nblab.data.tables.layout import Layout
 from nblab.data.tables.named_arrays import array_of
 from nblab.data.tables.statistics import extremes, only_holds
-from nblab.data.tables.table import Side, Table, listed
 
 _UNLIKE = 4
 """Sequences get a scale each if one is this many times the size of another."""

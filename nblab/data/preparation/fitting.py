@@ -18,20 +18,21 @@ from nblab.data.plugins import (
     Windows,
 )
 from nblab.data.plugins.categories import ALL_KEPT, coded_columns, rows_by_lost_label
-from nblab.data.preparation import automatic, notes
+from nblab.data.preparation import automatic, diagnostics
 from nblab.data.preparation.pipeline import Preparation, Prepared
 from nblab.data.preparation.requirements import OutputRequirement, Requirements
 from nblab.data.splitting.holdout import Candidates, Split, SplitRule, hold_out
-from nblab.data.tables import cells, conversion
+from nblab.data.tables import conversion
 from nblab.data.tables.calendar import Calendar
+from nblab.data.tables.cell_encoding import from_frame, kind_of, refuse_extremes, with_labels_of
 from nblab.data.tables.column_formats import formats_of
+from nblab.data.tables.column_layout import Layout, one_hot_rows
+from nblab.data.tables.feature_table import Array, Kind, Side, TableContext, listed
 from nblab.data.tables.identifiers import identifiers
-from nblab.data.tables.layout import Layout, one_hot_rows
 from nblab.data.tables.named_arrays import array_of
 from nblab.data.tables.row_errors import rows_are_for_validation
 from nblab.data.tables.rows import encoded, labelled_rows, warn_of_missing_targets
 from nblab.data.tables.statistics import extremes
-from nblab.data.tables.table import Array, Kind, Side, TableContext, listed
 from nblab.data.tables.time_index import refuse_several_series
 
 if TYPE_CHECKING:
@@ -137,7 +138,7 @@ class Fitting:
         fitted, after = plugin.fit(self.table)
         fitted.automatic = is_automatic
         for side in () if is_automatic else after.sides():
-            cells.refuse_extremes(side, after.index, f" after {plugin!r}")
+            refuse_extremes(side, after.index, f" after {plugin!r}")
         states = fitted.state or {}
         parts = [s.pick(states[s.role]["columns"]) for s in self.table.sides() if s.role in states]
         self.touched.append({n for part in parts for c in part.columns for n in c.origins})
@@ -187,7 +188,7 @@ class Fitting:
         self._since_a_gap = np.full(len(self.data), len(self.data))
         self._since_a_gap[table.index[in_its_sequence]] = (rows - last_gap)[in_its_sequence]
         if absent.any():
-            self.notes.append(notes.on_absent_periods(table, absent))
+            self.notes.append(diagnostics.on_absent_periods(table, absent))
 
     def finish(self) -> Preparation:
         if self.layout.series:
@@ -225,7 +226,7 @@ class Fitting:
             raise ValueError(
                 "There are no inputs to learn from. Choose some with inputs=, or chain "
                 "nl.Windows(taps) to predict a series from its own past."
-                + "".join(f" {note}" for note in notes.on_identifiers(self.left_out))
+                + "".join(f" {note}" for note in diagnostics.on_identifiers(self.left_out))
             )
         used = {name for column in inputs.columns for name in column.origins}
         unused = tuple(name for name in self.layout.inputs if name not in used)
@@ -262,11 +263,13 @@ class Fitting:
         if self.other is not None:
             with rows_are_for_validation():
                 validation = preparation.rows(self.other)
-        warnings = notes.on_classes(table, training, held)
+        warnings = diagnostics.on_classes(table, training, held)
         given, train = self._as_given, rows.take(training)
-        warnings += notes.on_outliers(self.data, given, table.index, preparation.layout.unused)
-        said = [*notes.on_identifiers(self.left_out), *self.notes]
-        said += [*notes.on_rare_categories(given, train.index, self.chain), *warnings]
+        warnings += diagnostics.on_outliers(
+            self.data, given, table.index, preparation.layout.unused
+        )
+        said = [*diagnostics.on_identifiers(self.left_out), *self.notes]
+        said += [*diagnostics.on_rare_categories(given, train.index, self.chain), *warnings]
         return Prepared(train, validation, preparation, said, self.layout.series, split, warnings)
 
     def _with_whole_windows(self, training: Array) -> Array:
@@ -297,7 +300,7 @@ class Fitting:
                 for plugin in self.chain:
                     other = plugin.transform(other)
             others = other.targets or others
-        self.table = self.table.having(cells.with_labels_of(targets, others))
+        self.table = self.table.having(with_labels_of(targets, others))
 
 
 def _refuse_unfit(targets: Side, output: OutputRequirement) -> None:
@@ -372,13 +375,13 @@ def _kinds(data: "Data") -> dict[str, Kind]:
     if not isinstance(held, conversion.Arrays):
         targets = set(data.targets)
         return {
-            str(key): cells.kind_of(held[key], "targets" if key in targets else "inputs")
+            str(key): kind_of(held[key], "targets" if key in targets else "inputs")
             for key in data.header
         }
     kinds: dict[str, Kind] = dict.fromkeys(map(str, data.header), "number")
     if held.y is not None and held.y.dtype.kind not in "fiu":
         frame = conversion.target_frame(held.y)
-        kinds |= {name: cells.kind_of(frame[name], "targets") for name in held.targets}
+        kinds |= {name: kind_of(frame[name], "targets") for name in held.targets}
     return kinds
 
 
@@ -393,11 +396,11 @@ def _for_softmax(layout: Layout, data: "Data", keys: list[Any]) -> Layout:
         frame = conversion.target_frame(held.y)[keys]
     else:
         frame = held[keys]
-    if any(cells.kind_of(frame[key], "inputs") != "number" for key in frame.columns):
+    if any(kind_of(frame[key], "inputs") != "number" for key in frame.columns):
         return layout
     numeric = layout.reading(names, "number")
-    side = cells.from_frame("targets", frame, names, numeric.kinds)
-    cells.refuse_extremes(side, np.arange(len(frame)))
+    side = from_frame("targets", frame, names, numeric.kinds)
+    refuse_extremes(side, np.arange(len(frame)))
     values: Array = side.values[~np.isnan(side.values).any(axis=1)]
     if len(names) > 1:
         return replace(numeric, one_hot=bool(one_hot_rows(values).all()))

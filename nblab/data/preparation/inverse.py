@@ -6,9 +6,9 @@ import numpy as np
 
 from nblab.data.plugins import Difference, OneHot, Plugin, SequenceScale
 from nblab.data.plugins.plugin import State
-from nblab.data.preparation.fast_paths import output_line
-from nblab.data.tables.layout import CLASS, Layout
-from nblab.data.tables.table import Array, Side, decode, label_array
+from nblab.data.preparation.array_transform import output_line
+from nblab.data.tables.column_layout import CLASS, Layout
+from nblab.data.tables.feature_table import Array, Side, decode, label_array
 
 Bases = dict[object, Array]
 

@@ -6,8 +6,8 @@ from typing import NamedTuple
 
 import numpy as np
 
+from nblab.data.tables.feature_table import Array, Side
 from nblab.data.tables.statistics import extremes
-from nblab.data.tables.table import Array, Side
 
 _FEWEST_ROWS = 10
 _ROWS_TO_SCREEN_BY = 200

@@ -9,11 +9,12 @@ import numpy as np
 import pandas as pd
 
 from nblab.data.plugins import Filter, Noise, OneHot, Plugin, Standardize
-from nblab.data.preparation.fast_paths import AffineMap, Sweep, input_line, input_sweep
+from nblab.data.preparation.array_transform import AffineMap, Sweep, input_line, input_sweep
 from nblab.data.preparation.inverse import InverseChain
 from nblab.data.splitting.holdout import Split
+from nblab.data.tables.column_layout import Layout
 from nblab.data.tables.conversion import Arrays, Coded, Held
-from nblab.data.tables.layout import Layout
+from nblab.data.tables.feature_table import Array, Role, Table, listed
 from nblab.data.tables.named_arrays import Group, groups, stretches_of
 from nblab.data.tables.rows import (
     Rows,
@@ -23,7 +24,6 @@ from nblab.data.tables.rows import (
     labelled_rows,
     warn_of_missing_targets,
 )
-from nblab.data.tables.table import Array, Role, Table, listed
 
 __all__ = ["Blocks", "Preparation", "Prepared", "Rows"]
 

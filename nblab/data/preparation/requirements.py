@@ -5,8 +5,8 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import NamedTuple
 
+from nblab.data.tables.feature_table import Side, listed
 from nblab.data.tables.named_arrays import array_of
-from nblab.data.tables.table import Side, listed
 
 Range = tuple[float, float]
 UNBOUNDED = (-math.inf, math.inf)

@@ -11,11 +11,11 @@ from typing import Any
 import pandas as pd
 
 from nblab.data import Data
-from nblab.data.reading.choosing import choose_columns, choose_rows, listed, unique_names
-from nblab.data.reading.job import Job
+from nblab.data.file_source import Location, Source
+from nblab.data.reading.context import Job
 from nblab.data.reading.opening import fetch, locate
-from nblab.data.reading.table import read_table
-from nblab.data.source import Location, Source
+from nblab.data.reading.reader import read_table
+from nblab.data.reading.selection import choose_columns, choose_rows, listed, unique_names
 from nblab.data.tables.column_formats import ColumnFormats, agree, formats_of
 
 _KEPT_BYTES = 2**24

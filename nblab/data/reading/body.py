@@ -6,13 +6,13 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from nblab.data.reading.cells import UNIT, Kind
+from nblab.data.file_source import counted
+from nblab.data.reading.cell_kinds import UNIT, Kind
+from nblab.data.reading.context import Job
 from nblab.data.reading.grid import Grid, Mask, Positions, Row, mask
-from nblab.data.reading.job import Job
-from nblab.data.reading.layout import Layout
+from nblab.data.reading.headers import Layout
 from nblab.data.reading.shape import Shape
 from nblab.data.reading.totals import find_totals
-from nblab.data.source import counted
 
 _NOTE = re.compile(r"[*©_=`]|# |--|(?i:sources?|notes?|footnotes?|quelle|fonte)(:|$)")
 _MAYBE_NOTE = re.compile(r"[#(\[]|(?i:source|note|end)\b|.*:( |$)")

@@ -10,7 +10,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 
-from nblab.data.reading.job import Job
+from nblab.data.reading.context import Job
 
 WHITESPACE = "whitespace"
 

@@ -2,7 +2,7 @@
 
 import re
 
-from nblab.data.reading.cells import DEFUSED, UNIT, Kind
+from nblab.data.reading.cell_kinds import DEFUSED, UNIT, Kind
 from nblab.data.reading.grid import Row
 from nblab.data.reading.shape import Shape
 

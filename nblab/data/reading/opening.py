@@ -16,8 +16,8 @@ from typing import Any
 from urllib.parse import quote, unquote, urlsplit
 
 from nblab.data.addresses import refuse_if_incomplete
-from nblab.data.reading.job import MAX_BYTES, Job
-from nblab.data.source import Location
+from nblab.data.file_source import Location
+from nblab.data.reading.context import MAX_BYTES, Job
 
 TIMEOUT = 30
 """Seconds that a server may stay silent."""

@@ -2,9 +2,9 @@
 
 from collections import Counter
 
-from nblab.data.reading.cells import Kind, kind_of
+from nblab.data.reading.cell_kinds import Kind, kind_of
+from nblab.data.reading.context import Job
 from nblab.data.reading.grid import Row
-from nblab.data.reading.job import Job
 
 
 class Shape:

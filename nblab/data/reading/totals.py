@@ -7,10 +7,10 @@ from itertools import accumulate
 import numpy as np
 from numpy.typing import NDArray
 
+from nblab.data.reading.context import Job
 from nblab.data.reading.grid import Grid, Mask, Row, mask, matches
-from nblab.data.reading.job import Job
-from nblab.data.reading.layout import Layout
-from nblab.data.reading.numbers import spelled_numbers
+from nblab.data.reading.headers import Layout
+from nblab.data.reading.number_parsing import spelled_numbers
 
 _SUM = (
     r"(?:grand |sub-? ?)?(?:total[es]?|totaal|sum|summe|suma|soma|(?:ins)?gesamt|zusammen)"

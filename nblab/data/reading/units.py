@@ -2,9 +2,9 @@
 
 import numpy as np
 
-from nblab.data.reading.columns import Column, units_of
-from nblab.data.reading.job import Job
-from nblab.data.reading.numbers import Floats, Spelled
+from nblab.data.reading.column_types import Column, units_of
+from nblab.data.reading.context import Job
+from nblab.data.reading.number_parsing import Floats, Spelled
 from nblab.data.tables.column_formats import MULTIPLES, ColumnFormat
 
 _SLACK = 2

@@ -7,7 +7,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 
-from nblab.data.reading.cells import MONTH
+from nblab.data.reading.cell_kinds import MONTH
 from nblab.data.reading.grid import Cells, matches
 from nblab.data.tables.column_formats import ColumnFormat
 

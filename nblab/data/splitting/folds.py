@@ -3,7 +3,7 @@
 import numpy as np
 
 from nblab.data.splitting.stratified import random_for
-from nblab.data.tables.table import Array
+from nblab.data.tables.feature_table import Array
 from nblab.options import REQUIRED, Option, Part
 
 MOST_FOLDS = 1000

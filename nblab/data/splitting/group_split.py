@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 
 from nblab.data.splitting.stratified import FEWEST_ROWS_TO_SPLIT, random_for
-from nblab.data.tables.table import Array
+from nblab.data.tables.feature_table import Array
 
 FEWEST_PERIODS = 12
 _LARGEST_FAMILY = 20

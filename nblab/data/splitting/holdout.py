@@ -11,10 +11,10 @@ import pandas as pd
 from nblab.data.splitting import group_split, stratified
 from nblab.data.splitting.folds import Fold
 from nblab.data.tables import time_index
+from nblab.data.tables.column_layout import Layout
+from nblab.data.tables.feature_table import Array, Table
 from nblab.data.tables.identifiers import IDENTIFIER
-from nblab.data.tables.layout import Layout
 from nblab.data.tables.rows import labelled_rows
-from nblab.data.tables.table import Array, Table
 
 NO_ROWS = np.zeros(0, np.intp)
 KEPT_SIDES = "The net is trained, so rows have kept their side of the validation split."

@@ -7,8 +7,8 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from nblab.data.tables import cells
-from nblab.data.tables.table import Array
+from nblab.data.tables.cell_encoding import from_frame, kind_of, plain_label
+from nblab.data.tables.feature_table import Array
 
 Cells = Mapping[str, "pd.Series[Any]"]
 """The columns by which rows are known."""
@@ -30,15 +30,13 @@ def _mixed(bits: Array) -> Array:
 def _as_numbers(column: "pd.Series[Any]") -> Array:
     """Equal for cells that mean the same, whatever their type. Text becomes its checksum."""
     name = str(column.name)
-    if (kind := cells.kind_of(column, "inputs")) == "category":
+    if (kind := kind_of(column, "inputs")) == "category":
         codes, labels = pd.factorize(column)
-        plain = map(cells.plain_label, labels)
+        plain = map(plain_label, labels)
         numbers = [zlib.crc32(x.encode(errors="replace")) if type(x) is str else x for x in plain]
         values = np.array([*numbers, np.nan], np.float64)[codes]
     else:
-        values = cells.from_frame("inputs", column.to_frame(name), [name], {name: kind}).values[
-            :, 0
-        ]
+        values = from_frame("inputs", column.to_frame(name), [name], {name: kind}).values[:, 0]
     # A trip through float32 or a text file changes the last digits of a fraction.
     with np.errstate(over="ignore", invalid="ignore"):
         rounded = np.where(values == np.floor(values), values, values.astype(np.float32))

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from nblab.data.tables.table import Array, Side
+from nblab.data.tables.feature_table import Array, Side
 
 USUAL_SHARE = 0.2
 FEWEST_ROWS_TO_SPLIT = 50

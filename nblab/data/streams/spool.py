@@ -19,10 +19,11 @@ import pandas as pd
 
 from nblab.data.streams.generators import refuse_other_columns
 from nblab.data.streams.stores import FileArray, Held, Store, gather
-from nblab.data.tables import cells, conversion
+from nblab.data.tables import conversion
+from nblab.data.tables.cell_encoding import from_frame, kind_of
 from nblab.data.tables.conversion import Arrays, Coded
+from nblab.data.tables.feature_table import Array, Column, Kind, Role, Side, decode
 from nblab.data.tables.row_errors import rows_are
-from nblab.data.tables.table import Array, Column, Kind, Role, Side, decode
 
 MOST_LABELS = 50_000
 """For each column of text. An input's further labels count as gaps; so many are identifiers."""
@@ -36,7 +37,7 @@ class Spooled:
         self.kinds: dict[str, Kind] = {}
         self.labels: dict[str, dict[Any, int]] = {}
         if isinstance(first, pd.DataFrame):
-            self.kinds = {str(key): cells.kind_of(first[key], role) for key in first.columns}
+            self.kinds = {str(key): kind_of(first[key], role) for key in first.columns}
             small = all(dtype == np.float32 for dtype in first.dtypes)
             self.undecided = {str(key) for key in first.columns if first[key].isna().all()}
         else:
@@ -66,9 +67,9 @@ class Spooled:
         for key in [key for key in chunk.columns.tolist() if str(key) in self.undecided]:
             # A column that begins with nothing but gaps shows its kind later.
             if chunk[key].notna().any():
-                self.kinds[str(key)] = cells.kind_of(chunk[key], self.role)
+                self.kinds[str(key)] = kind_of(chunk[key], self.role)
                 self.undecided.remove(str(key))
-        side: Side = cells.from_frame(self.role, chunk, list(self.kinds), self.kinds)
+        side: Side = from_frame(self.role, chunk, list(self.kinds), self.kinds)
         for place, column in enumerate(side.columns):
             if column.labels:
                 known = self.labels.setdefault(column.name, {})

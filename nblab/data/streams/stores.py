@@ -14,8 +14,8 @@ import pandas as pd
 
 from nblab.data.tables import conversion
 from nblab.data.tables.conversion import Arrays, Coded
+from nblab.data.tables.feature_table import Array
 from nblab.data.tables.named_arrays import laid_out
-from nblab.data.tables.table import Array
 
 Held = pd.DataFrame | Arrays
 

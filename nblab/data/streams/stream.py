@@ -17,15 +17,15 @@ from nblab.data.plugins import Balance, Filter, Plugin
 from nblab.data.preparation.pipeline import Prepared
 from nblab.data.splitting.holdout import Split
 from nblab.data.splitting.stratified import random_for
-from nblab.data.streams import generators, sampling
-from nblab.data.streams.epochs import StreamEpochs
-from nblab.data.streams.frames import WindowStore
+from nblab.data.streams import generators, stream_split
+from nblab.data.streams.block_reader import StreamEpochs
 from nblab.data.streams.spool import SpoolStore
 from nblab.data.streams.stores import ArrayStore, Held, NamedStore, Store
+from nblab.data.streams.window_store import WindowStore
 from nblab.data.tables.conversion import Arrays
+from nblab.data.tables.feature_table import Array
 from nblab.data.tables.row_errors import rows_are
 from nblab.data.tables.rows import warn_of_missing_targets
-from nblab.data.tables.table import Array
 from nblab.options import Option
 from nblab.user_warnings import warn
 
@@ -141,10 +141,12 @@ class Stream:
 
     def sample(self, rows: int | None = None) -> Data:
         """Rows from all over the stream, with its chain, to look at or to explore."""
-        count = sampling.sample_size(self.store) if rows is None else _whole_number(rows, "rows")
+        count = (
+            stream_split.sample_size(self.store) if rows is None else _whole_number(rows, "rows")
+        )
         if self.store.endless:
-            return self._data(np.arange(min(count, 2 * sampling.sample_size(self.store))))
-        return self._data(sampling.spread(0, len(self), count, random_for("preview", 0)))
+            return self._data(np.arange(min(count, 2 * stream_split.sample_size(self.store))))
+        return self._data(stream_split.spread(0, len(self), count, random_for("preview", 0)))
 
     def treatment(self, *, classes: bool = False) -> pd.DataFrame:
         """What is done to each column, judging by a sample."""
@@ -174,7 +176,7 @@ class Stream:
                 "A stream cannot be taken in order. Use nl.Stream.windows, or nl.Data."
             )
         separate = hasattr(validation, "for_scoring")
-        division = sampling.divide(
+        division = stream_split.divide(
             self.store, 0 if separate else validation, bool(self.targets), seed, split
         )
         if not separate:

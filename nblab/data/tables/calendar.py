@@ -5,7 +5,7 @@ from typing import Any, Literal
 
 import numpy as np
 
-from nblab.data.tables.table import SECONDS_A_DAY, Array
+from nblab.data.tables.feature_table import SECONDS_A_DAY, Array
 
 _EVERY_DAY = "1111111"
 _MOSTLY_UNBROKEN = 0.6  # Of a calendar's rows follow the row before with no period between.

@@ -8,7 +8,7 @@ from typing import Any, Literal, TypedDict
 
 import pandas as pd
 
-from nblab.data.tables.cells import kind_of
+from nblab.data.tables.cell_encoding import kind_of
 
 
 class ColumnFormat(TypedDict, total=False):

@@ -9,8 +9,8 @@ from typing import Any, TypeVar, cast
 import numpy as np
 import pandas as pd
 
+from nblab.data.tables.feature_table import Array, Side, listed, repeated, rows_of
 from nblab.data.tables.named_arrays import array_of, has_arrays, laid_out
-from nblab.data.tables.table import Array, Side, listed, repeated, rows_of
 
 
 @dataclass(frozen=True)

@@ -4,7 +4,7 @@ import re
 
 import numpy as np
 
-from nblab.data.tables.table import Array, Column, Side
+from nblab.data.tables.feature_table import Array, Column, Side
 
 IDENTIFIER = "an identifier"
 """The reason given for a column that is also named like one."""

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from contextlib import contextmanager
 
-from nblab.data.tables.table import Array
+from nblab.data.tables.feature_table import Array
 
 
 class RowError(ValueError):

@@ -2,8 +2,8 @@
 
 import numpy as np
 
+from nblab.data.tables.feature_table import Array
 from nblab.data.tables.one_hot_matrix import OneHotMatrix
-from nblab.data.tables.table import Array
 
 _CELLS = 2**18
 """Worked on at a time, so that the temporary arrays stay in the cache."""

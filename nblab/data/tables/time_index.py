@@ -8,8 +8,8 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from nblab.data.tables import cells
-from nblab.data.tables.table import Array, Kind, Table
+from nblab.data.tables.cell_encoding import from_frame, kind_of, seconds
+from nblab.data.tables.feature_table import Array, Kind, Table
 
 INDEX = ""
 """Stands for the index among a calendar's columns."""
@@ -37,12 +37,12 @@ def dates(frame: pd.DataFrame | None, kinds: Mapping[str, Kind]) -> Iterator[tup
         return
     present = set(map(str, frame.columns))
     for name in (name for name, kind in kinds.items() if kind == "date" and name in present):
-        yield name, cells.from_frame("inputs", frame, [name], kinds).values[:, 0]
+        yield name, from_frame("inputs", frame, [name], kinds).values[:, 0]
     for level in map(frame.index.get_level_values, range(frame.index.nlevels)):
         # The first row spares most indexes a look at all the others.
         with suppress(ValueError):  # Nobody asked for it to be read, so it may be anything.
-            if all(cells.kind_of(pd.Series(p), "inputs") == "date" for p in (level[:1], level)):
-                yield INDEX, cells.seconds(pd.Series(level), "the index")
+            if all(kind_of(pd.Series(p), "inputs") == "date" for p in (level[:1], level)):
+                yield INDEX, seconds(pd.Series(level), "the index")
 
 
 def _years(frame: pd.DataFrame, targets: Sequence[str]) -> Iterator[tuple[Columns, Array]]:

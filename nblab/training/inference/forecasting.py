@@ -10,12 +10,12 @@ import pandas as pd
 
 from nblab.data import Data
 from nblab.data.plugins import Filter, Plugin, Select
-from nblab.data.preparation.fast_paths import window_line
+from nblab.data.preparation.array_transform import window_line
 from nblab.data.preparation.pipeline import Forward, Preparation
-from nblab.data.tables import cells
 from nblab.data.tables.calendar import Calendar
-from nblab.data.tables.layout import Layout
-from nblab.data.tables.table import Array, Table
+from nblab.data.tables.cell_encoding import seconds
+from nblab.data.tables.column_layout import Layout
+from nblab.data.tables.feature_table import Array, Table
 from nblab.data.tables.time_index import INDEX, part_named
 
 ROWS_OF_CONTEXT = 2000
@@ -187,9 +187,7 @@ class Forecaster:
             name for name, kind in layout.kinds.items() if kind == "date" and name in rows
         ):
             own = (
-                dates
-                if name in when
-                else _dates(cells.seconds(known[name], name), None, periods, length)
+                dates if name in when else _dates(seconds(known[name], name), None, periods, length)
             )
             if own is not None:
                 rows[name] = own

@@ -4,8 +4,8 @@ import pandas as pd
 import pyarrow as pa
 import pytest
 
-from nblab.data.reading import splitting
-from nblab.data.reading.dates import month_or_day, months
+from nblab.data.reading import delimited
+from nblab.data.reading.date_parsing import month_or_day, months
 
 SPACED = [
     "3/{}/2024 1:05:00 PM",
@@ -21,7 +21,7 @@ LIKE_SEVERAL_NUMBERS = ["Flat {} 12 High Street", "020 7946 09{}", "Mon Jan {} 1
 @pytest.fixture(autouse=True, params=["csv", "arrow"])
 def either_parser(request, monkeypatch):
     if request.param == "arrow":
-        monkeypatch.setattr(splitting, "LARGE", 0)
+        monkeypatch.setattr(delimited, "LARGE", 0)
 
 
 def rows(form, separator):

@@ -20,7 +20,7 @@ from scipy import sparse
 from scipy.io import savemat
 
 import nblab as nl
-from nblab.data.reading import job
+from nblab.data.reading import context
 from nblab.data.reading.formats.isolation import other_process
 
 TABLE = {"size": [1.125, None, 3.0], "kind": ["oak", "elm", None]}
@@ -319,7 +319,7 @@ def test_limits_and_damage_in_every_format(advice, tmp_path, monkeypatch, kind):
     assert nl.read(gzip.compress(content)).frame.equals(nl.read(content).frame)
     cut = {"arff": content[:-4], "libsvm": content + b"1 1:1\n" * 300 + b"1 2"}
     advice(cut.get(kind, content[:-12]), "damaged or cut short")
-    monkeypatch.setattr(job, "MAX_CELLS", 3)
+    monkeypatch.setattr(context, "MAX_CELLS", 3)
     advice(content, "past the limit of 3 cells")
 
 

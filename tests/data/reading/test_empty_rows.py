@@ -11,7 +11,7 @@ from typer.testing import CliRunner
 
 import nblab as nl
 from nblab.cli import app
-from nblab.data.reading import splitting
+from nblab.data.reading import delimited
 
 FILES = {
     "commas": ("a,b\n1,2\n,\n3,4\n", [1, None, 3]),
@@ -34,7 +34,7 @@ FILES = {
 def in_a_folder_with_either_parser(request, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     if request.param == "arrow":
-        monkeypatch.setattr(splitting, "LARGE", 0)
+        monkeypatch.setattr(delimited, "LARGE", 0)
 
 
 @pytest.fixture

@@ -4,13 +4,13 @@ import pandas as pd
 import pytest
 
 import nblab as nl
-from nblab.data.reading import splitting
+from nblab.data.reading import delimited
 
 
 @pytest.fixture(autouse=True, params=["csv", "arrow"])
 def either_parser(request, monkeypatch):
     if request.param == "arrow":
-        monkeypatch.setattr(splitting, "LARGE", 0)
+        monkeypatch.setattr(delimited, "LARGE", 0)
 
 
 def column(cells, separator=","):

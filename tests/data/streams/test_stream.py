@@ -11,7 +11,7 @@ from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
 import nblab as nl
-from nblab.data.streams import epochs, generators, sampling
+from nblab.data.streams import block_reader, generators, stream_split
 from tests.data.preparing import SOFTMAX, mixed
 
 ROWS = 3000
@@ -22,9 +22,9 @@ FRAME = pd.DataFrame(X, columns=["a", "b"]).assign(y=np.array(["p", "q", "r"])[Y
 
 @pytest.fixture(autouse=True)
 def small_blocks(monkeypatch):
-    monkeypatch.setattr(epochs, "BLOCK_CELLS", 1500)
+    monkeypatch.setattr(block_reader, "BLOCK_CELLS", 1500)
     monkeypatch.setattr(generators, "_CHUNK_CELLS", 1000)
-    monkeypatch.setattr(sampling, "MOST_SAMPLE_ROWS", 200)
+    monkeypatch.setattr(stream_split, "MOST_SAMPLE_ROWS", 200)
 
 
 def one_buffer():

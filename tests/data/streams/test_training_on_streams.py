@@ -7,11 +7,11 @@ import pytest
 from pyarrow import parquet
 
 import nblab as nl
-from nblab.data.streams import epochs
+from nblab.data.streams import block_reader
 
 
 def test_a_sorted_stream_trains_to_the_same_bits_however_the_run_is_cut(monkeypatch):
-    monkeypatch.setattr(epochs, "BLOCK_CELLS", 4000)
+    monkeypatch.setattr(block_reader, "BLOCK_CELLS", 4000)
     y = np.repeat([0, 1, 2], 2000)
     x = 500 + 30 * np.eye(3)[y] + np.random.default_rng(0).normal(0, 5, (6000, 3))
     net = nl.Net(nl.Input(), nl.Tanh(4), nl.Softmax())

@@ -6,6 +6,7 @@ and where text may hold dates and numbers it gives `Records`.
 
 import pandas as pd
 
+from nblab.data.reading.context import Job
 from nblab.data.reading.formats import (
     arff,
     arrays,
@@ -17,7 +18,6 @@ from nblab.data.reading.formats import (
     statistical,
 )
 from nblab.data.reading.formats.records import Records
-from nblab.data.reading.job import Job
 
 _BINARY = (
     arrow.table,

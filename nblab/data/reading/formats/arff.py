@@ -6,8 +6,8 @@ from typing import Any
 
 import pandas as pd
 
-from nblab.data.reading.choosing import unique_names
-from nblab.data.reading.job import Job
+from nblab.data.reading.context import Job
+from nblab.data.reading.selection import unique_names
 
 _START = re.compile(rb"(?i)\s*(?:%.*\s+)*+@relation\s")
 _NAME = r"""'(?:\\.|[^'\\])*'|"(?:\\.|[^"\\])*"|[^\s{},]+"""

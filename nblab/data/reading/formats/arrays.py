@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from nblab.data.reading.job import Job
+from nblab.data.reading.context import Job
 from nblab.data.reading.opening import DAMAGE, ZIP, is_npz
 
 _FANN = re.compile(rb"\s*(\d{1,12})[ \t]+(\d{1,9})[ \t]+(\d{1,9})[ \t]*[\r\n]")

@@ -5,7 +5,7 @@ from typing import Any
 import pandas as pd
 import pyarrow as pa
 
-from nblab.data.reading.job import Job
+from nblab.data.reading.context import Job
 
 
 def table(content: bytes, job: Job) -> pd.DataFrame | None:

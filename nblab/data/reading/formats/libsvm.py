@@ -5,7 +5,7 @@ import re
 
 import pandas as pd
 
-from nblab.data.reading.job import Job
+from nblab.data.reading.context import Job
 
 _NUMBER = rb"[-+]?(?:\d+\.?\d*|\.\d+)(?:[eE][-+]?\d+)?"
 _LINE = re.compile(rb"%b(?:,%b)*(?:\s+qid:\d+)?(?:\s+\d+:%b)*+" % (_NUMBER, _NUMBER, _NUMBER))

@@ -4,9 +4,9 @@ from typing import Any
 
 import pyarrow as pa
 
-from nblab.data.reading.cells import cell_text
+from nblab.data.reading.cell_kinds import cell_text
+from nblab.data.reading.context import Job
 from nblab.data.reading.grid import Cells, trimmed
-from nblab.data.reading.job import Job
 
 Records = dict[str, list[Any]]
 

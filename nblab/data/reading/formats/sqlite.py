@@ -3,10 +3,10 @@
 import sqlite3
 from contextlib import closing
 
-from nblab.data.reading.choosing import choose_sheet
+from nblab.data.reading.context import Job
 from nblab.data.reading.formats.records import Records
-from nblab.data.reading.job import Job
 from nblab.data.reading.opening import SQLITE
+from nblab.data.reading.selection import choose_sheet
 
 _TABLES = r"""SELECT name FROM sqlite_master WHERE type = 'table' AND rootpage > 0
 AND name NOT LIKE 'sqlite\_%' ESCAPE '\' ORDER BY rowid"""

@@ -8,13 +8,14 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from nblab.data.tables import cells, conversion, time_index
+from nblab.data.tables import conversion, time_index
 from nblab.data.tables.calendar import Calendar
+from nblab.data.tables.cell_encoding import as_categories, from_frame, plain_label, refuse_extremes
 from nblab.data.tables.column_formats import ColumnFormats
 from nblab.data.tables.conversion import Arrays, Coded
+from nblab.data.tables.feature_table import Array, Column, Kind, Side, Table, TableContext, listed
 from nblab.data.tables.named_arrays import Shape, arrays_among, has_arrays, side_by_side
 from nblab.data.tables.row_errors import RowError
-from nblab.data.tables.table import Array, Column, Kind, Side, Table, TableContext, listed
 
 CLASS = "class"
 """The name of the one target that a set of one-hot columns becomes."""
@@ -76,11 +77,11 @@ class Layout:
             targets = self._as_declared(rows.targets) if with_targets else None
         else:
             source = self._matched(rows, with_targets)
-            inputs = cells.from_frame("inputs", source, self.inputs, self.kinds)
+            inputs = from_frame("inputs", source, self.inputs, self.kinds)
             targets = self._frame_targets(source) if with_targets else None
-        cells.refuse_extremes(inputs, index)
+        refuse_extremes(inputs, index)
         if targets is not None:
-            cells.refuse_extremes(targets, index)
+            refuse_extremes(targets, index)
             targets = self._as_class(targets) if self.one_hot else targets
             if self.setting.ahead:
                 # A copy, because a plugin may treat a series' past and its future differently.
@@ -119,7 +120,7 @@ class Layout:
         numbers, labels = pd.factorize(frame[keys[0]])
         if len(lost := np.flatnonzero(numbers < 0)):
             raise RowError(f"Column {self.sequences!r} has a gap", lost[0], ". Name its sequence.")
-        names = tuple(str(cells.plain_label(label)) for label in labels)
+        names = tuple(str(plain_label(label)) for label in labels)
         return replace(table, sequence=numbers, sequence_names=names)
 
     def receive(self, rows: Any, *, labelled: bool) -> pd.DataFrame | Arrays:
@@ -236,7 +237,7 @@ class Layout:
         )
 
     def _frame_targets(self, frame: pd.DataFrame) -> Side:
-        return cells.from_frame("targets", frame, self.targets, self.kinds)
+        return from_frame("targets", frame, self.targets, self.kinds)
 
     def _array_targets(self, y: Array) -> Side:
         # Whole numbers past 2**53 may be labels, and a float would not tell them apart.
@@ -252,7 +253,7 @@ class Layout:
         if kinds == [column.kind for column in targets.columns]:
             return targets
         if set(kinds) == {"category"}:
-            return cells.as_categories(targets)
+            return as_categories(targets)
         return self._frame_targets(targets.frame())
 
     def _as_class(self, targets: Side) -> Side:

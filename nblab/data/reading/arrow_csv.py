@@ -9,11 +9,11 @@ import numpy as np
 import pyarrow as pa
 from pyarrow import csv
 
-from nblab.data.reading.cells import NO_NUMBER, NO_TEXT
+from nblab.data.reading.cell_kinds import NO_NUMBER, NO_TEXT
+from nblab.data.reading.context import Job
 from nblab.data.reading.grid import Cells, Grid, is_coded, matches, trimmed, without_empty
-from nblab.data.reading.job import Job
-from nblab.data.reading.layout import Layout
-from nblab.data.reading.numbers import shown_decimal
+from nblab.data.reading.headers import Layout
+from nblab.data.reading.number_parsing import shown_decimal
 
 _LABELS = pa.dictionary(pa.int32(), pa.string())
 

@@ -11,7 +11,7 @@ from nblab.data.splitting import stratified
 from nblab.data.splitting.holdout import KEPT_SIDES, Split
 from nblab.data.streams.stores import Store, stretches
 from nblab.data.tables import conversion
-from nblab.data.tables.table import Array
+from nblab.data.tables.feature_table import Array
 
 SAMPLE_CELLS = 2**21
 MOST_SAMPLE_ROWS = 20_000

@@ -4,7 +4,7 @@ import codecs
 import json
 import re
 
-from nblab.data.reading.job import Job
+from nblab.data.reading.context import Job
 
 _SAMPLE = 50_000
 _WINDOWS = {

@@ -9,14 +9,14 @@ import pandas as pd
 
 from nblab.data.plugins import OneHot, Plugin, Select
 from nblab.data.plugins.categories import ALL_KEPT
-from nblab.data.preparation import notes
+from nblab.data.preparation import diagnostics
 from nblab.data.preparation.fitting import Fitting
 from nblab.data.preparation.requirements import UNBOUNDED, Requirements
 from nblab.data.splitting.stratified import random_for
 from nblab.data.tables.conversion import take
+from nblab.data.tables.feature_table import Array
 from nblab.data.tables.row_errors import rows_are
 from nblab.data.tables.rows import labelled_rows, on_missing_targets
-from nblab.data.tables.table import Array
 
 if TYPE_CHECKING:
     from nblab.data.dataset import Data
@@ -84,21 +84,21 @@ def treatment(data: "Data", classes: bool) -> pd.DataFrame:
 
 def notes_on(data: "Data") -> list[str]:
     """What can be told with no net, and without running any plugin of the user's."""
-    said = notes.on_the_file(data.source)
+    said = diagnostics.on_the_file(data.source)
     try:
         fitting = Fitting(data, 0, 0, Requirements())
     except ValueError:  # An experiment will refuse it, and say why.
         return said
     table, left_out = fitting.table, fitting.find_identifiers()
-    said += [*notes.on_identifiers(left_out), *fitting.notes]
+    said += [*diagnostics.on_identifiers(left_out), *fitting.notes]
     if unlabelled := int((~labelled_rows(table)).sum()):
         said.append(on_missing_targets(unlabelled, len(data), fitting.layout.targets))
     if not data.plugins:
         text = [column for column in table.inputs.columns if len(column.labels) > ALL_KEPT]
         coder = OneHot(columns=[column.name for column in text if column.name not in left_out])
         coded = coder.fit(replace(table, training=table.ready))[0]
-        said += notes.on_rare_categories(table, table.index, [coded])
-    return said + notes.on_outliers(data, table, None, list(left_out))
+        said += diagnostics.on_rare_categories(table, table.index, [coded])
+    return said + diagnostics.on_outliers(data, table, None, list(left_out))
 
 
 def _fitted(data: "Data", classes: bool) -> Fitting:

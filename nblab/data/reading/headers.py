@@ -4,9 +4,9 @@ import re
 from dataclasses import dataclass
 from itertools import pairwise
 
-from nblab.data.reading.cells import Kind
+from nblab.data.reading.cell_kinds import Kind
+from nblab.data.reading.context import MAX_BYTES, Job
 from nblab.data.reading.grid import WHITESPACE, Row
-from nblab.data.reading.job import MAX_BYTES, Job
 from nblab.data.reading.names import (
     column_names,
     follows,

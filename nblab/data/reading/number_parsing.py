@@ -9,7 +9,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 
-from nblab.data.reading.cells import CURRENCY, FLAGGED, NO_MONEY, NO_NUMBER, TWO_WAYS, UNIT
+from nblab.data.reading.cell_kinds import CURRENCY, FLAGGED, NO_MONEY, NO_NUMBER, TWO_WAYS, UNIT
 from nblab.data.reading.grid import Cells, Mask, as_text, mask, matches
 from nblab.data.tables.column_formats import MULTIPLES, SCALES, ColumnFormat
 

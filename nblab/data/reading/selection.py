@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from nblab.data.reading.job import Job
+from nblab.data.reading.context import Job
 
 
 def listed(choice: Any) -> list[Any]:

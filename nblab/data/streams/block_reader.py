@@ -9,11 +9,11 @@ import numpy as np
 
 from nblab.data.preparation.pipeline import Preparation, Rows
 from nblab.data.splitting.stratified import random_for
-from nblab.data.streams.sampling import Division
 from nblab.data.streams.stores import Store
+from nblab.data.streams.stream_split import Division
 from nblab.data.tables.conversion import take
+from nblab.data.tables.feature_table import Array
 from nblab.data.tables.row_errors import rows_are
-from nblab.data.tables.table import Array
 
 T = TypeVar("T")
 

@@ -11,9 +11,9 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 
-from nblab.data.reading.cells import NAMED_DATE, NO_NUMBER
+from nblab.data.reading.cell_kinds import NAMED_DATE, NO_NUMBER
 from nblab.data.reading.grid import Cells, Mask, matches, without
-from nblab.data.reading.numbers import cast
+from nblab.data.reading.number_parsing import cast
 from nblab.data.reading.years import Whole, Years, in_full, with_full_years
 from nblab.data.tables.column_formats import ColumnFormat
 

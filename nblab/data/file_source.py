@@ -10,7 +10,7 @@ import pandas as pd
 
 from nblab.data.addresses import without_secrets
 from nblab.data.tables.column_formats import ColumnFormat, ColumnFormats, agree
-from nblab.data.tables.table import listed
+from nblab.data.tables.feature_table import listed
 
 if TYPE_CHECKING:
     from nblab.data import Data

@@ -5,7 +5,7 @@ import json
 import re
 import zipfile
 
-from nblab.data.reading.job import Job
+from nblab.data.reading.context import Job
 from nblab.data.reading.opening import OLE, ZIP
 
 _AS_CSV = "Export the table as CSV."

@@ -7,8 +7,8 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from nblab.data.tables.feature_table import Array, Column, Kind, Role, Side, plain
 from nblab.data.tables.row_errors import RowError
-from nblab.data.tables.table import Array, Column, Kind, Role, Side, plain
 
 _ZONE = r"(:\d\d(?:\.\d+)?) ?(?:Z|[+-]\d\d:?\d\d)$"
 

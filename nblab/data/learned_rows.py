@@ -14,8 +14,8 @@ from nblab.data.splitting.holdout import KEPT_SIDES, NO_ROWS, Candidates, HeldOu
 from nblab.data.splitting.row_matching import Cells
 from nblab.data.splitting.stratified import random_for
 from nblab.data.tables import time_index
-from nblab.data.tables.layout import Layout
-from nblab.data.tables.table import Array
+from nblab.data.tables.column_layout import Layout
+from nblab.data.tables.feature_table import Array
 
 if TYPE_CHECKING:
     from nblab.data.dataset import Data

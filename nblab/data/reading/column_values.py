@@ -9,9 +9,11 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from nblab.data.reading.cells import DEFUSED, NO_NUMBER, NO_TEXT, TWO_WAYS
-from nblab.data.reading.columns import Column, are_whole, examine
-from nblab.data.reading.dates import Dated, month_or_day
+from nblab.data.file_source import counted
+from nblab.data.reading.cell_kinds import DEFUSED, NO_NUMBER, NO_TEXT, TWO_WAYS
+from nblab.data.reading.column_types import Column, are_whole, examine
+from nblab.data.reading.context import Job
+from nblab.data.reading.date_parsing import Dated, month_or_day
 from nblab.data.reading.grid import (
     Cells,
     Grid,
@@ -22,15 +24,10 @@ from nblab.data.reading.grid import (
     matches,
     without,
 )
-from nblab.data.reading.job import Job
-from nblab.data.reading.numbers import (
-    Spelled,
-    spelled_numbers,
-)
+from nblab.data.reading.number_parsing import Spelled, spelled_numbers
 from nblab.data.reading.units import in_training_unit, span_of
-from nblab.data.source import counted
 from nblab.data.tables.column_formats import ColumnFormat
-from nblab.data.tables.table import listed
+from nblab.data.tables.feature_table import listed
 
 _FEW = 50
 _TOO_FEW_TO_TRAIN = 10

@@ -8,8 +8,8 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from nblab.data.reading.cells import CURRENCY, NO_MONEY, NO_NUMBER, NO_TEXT
-from nblab.data.reading.dates import Dated, months, spelled_dates
+from nblab.data.reading.cell_kinds import CURRENCY, NO_MONEY, NO_NUMBER, NO_TEXT
+from nblab.data.reading.date_parsing import Dated, months, spelled_dates
 from nblab.data.reading.grid import (
     Cells,
     Mask,
@@ -20,12 +20,7 @@ from nblab.data.reading.grid import (
     without,
     without_empty,
 )
-from nblab.data.reading.numbers import (
-    Spelled,
-    are_codes,
-    plain_numbers,
-    spelled_numbers,
-)
+from nblab.data.reading.number_parsing import Spelled, are_codes, plain_numbers, spelled_numbers
 from nblab.data.tables.column_formats import ColumnFormat
 
 _CODE = r"[A-Za-z]{1,4}[-_/]?\d[\w./-]*|\d+[-+A-Za-z][\w+-]*"

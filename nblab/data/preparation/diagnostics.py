@@ -6,13 +6,13 @@ from typing import TYPE_CHECKING
 import numpy as np
 import pandas as pd
 
+from nblab.data.file_source import Source, counted
 from nblab.data.plugins import Filter, Impute, Plugin
 from nblab.data.plugins.categories import coded_columns, rows_by_lost_label
 from nblab.data.plugins.scaling import Scaler
 from nblab.data.plugins.series import SeriesPlugin
 from nblab.data.preparation.outliers import Outliers, outliers
-from nblab.data.source import Source, counted
-from nblab.data.tables.table import Array, Table, listed
+from nblab.data.tables.feature_table import Array, Table, listed
 
 if TYPE_CHECKING:
     from nblab.data.dataset import Data

@@ -8,9 +8,9 @@ import pandas as pd
 from pandas.errors import InvalidIndexError
 
 from nblab.data.plugins.plugin import State, TwoSided
-from nblab.data.tables import cells
+from nblab.data.tables.cell_encoding import from_frame, kind_of
+from nblab.data.tables.feature_table import Array, Side, Table, listed
 from nblab.data.tables.row_errors import RowError
-from nblab.data.tables.table import Array, Side, Table, listed
 from nblab.options import REQUIRED, Option
 
 Function = Callable[..., Any]
@@ -93,7 +93,7 @@ class Apply(TwoSided):
                     "would leak validation rows into training. Write a Plugin with a learn method "
                     "(or use Standardize), or pass looks_back=True if it reads earlier rows only."
                 )
-        kinds = {name: cells.kind_of(whole[name], "inputs") for name in whole.columns}
+        kinds = {name: kind_of(whole[name], "inputs") for name in whole.columns}
         back = self._way_back(trial, whole) if part.role == "targets" else None
         return {"kinds": kinds, "way": way, "way back": back}
 
@@ -104,7 +104,7 @@ class Apply(TwoSided):
                 f"{self!r} gave the column {listed(missing)} for the training rows, but not for "
                 "these. It must always give the same columns."
             )
-        made = cells.from_frame(part.role, result, list(state["kinds"]), state["kinds"])
+        made = from_frame(part.role, result, list(state["kinds"]), state["kinds"])
         if made.names == part.names and not self.looks_back:
             self._refuse_new_gaps(part, made, table)
         origins = {column.name: column.origins for column in part.columns}

@@ -7,12 +7,12 @@ from functools import cached_property
 import numpy as np
 
 from nblab.data.plugins import Noise, Plugin, Windows
-from nblab.data.plugins.gaps import only_fills_gaps
+from nblab.data.plugins.imputation import only_fills_gaps
 from nblab.data.plugins.plugin import State
 from nblab.data.plugins.scaling import Scaler
-from nblab.data.tables.cells import LARGEST
-from nblab.data.tables.layout import Layout
-from nblab.data.tables.table import Array
+from nblab.data.tables.cell_encoding import LARGEST
+from nblab.data.tables.column_layout import Layout
+from nblab.data.tables.feature_table import Array
 
 _CELLS = 2**15
 """Many rows are scaled this many numbers at a time, so that the float64 steps stay in the cache."""

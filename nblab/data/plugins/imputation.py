@@ -6,8 +6,8 @@ import numpy as np
 
 from nblab.data.plugins.plugin import Plugin, State
 from nblab.data.plugins.series import carried_forward
+from nblab.data.tables.feature_table import Array
 from nblab.data.tables.statistics import means
-from nblab.data.tables.table import Array
 from nblab.options import Option
 
 

@@ -6,11 +6,11 @@ from typing import Any, Self
 import numpy as np
 import pandas as pd
 
-from nblab.data.plugins.functions import a_function, with_function_names
+from nblab.data.plugins.apply import a_function, with_function_names
 from nblab.data.plugins.plugin import Columns, Plugin, State, column_list
-from nblab.data.tables.cells import plain_label
+from nblab.data.tables.cell_encoding import plain_label
 from nblab.data.tables.conversion import no_such_column
-from nblab.data.tables.table import Array, Side, Table
+from nblab.data.tables.feature_table import Array, Side, Table
 from nblab.options import Option
 
 

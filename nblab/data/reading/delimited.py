@@ -8,11 +8,11 @@ from collections.abc import Iterator
 from itertools import islice, pairwise, takewhile
 from typing import NamedTuple
 
-from nblab.data.reading.cells import Kind, kind_of
+from nblab.data.reading.arrow_csv import regular_grid
+from nblab.data.reading.cell_kinds import Kind, kind_of
+from nblab.data.reading.context import Job
 from nblab.data.reading.grid import WHITESPACE, Grid, Row
-from nblab.data.reading.job import Job
-from nblab.data.reading.layout import Layout
-from nblab.data.reading.quick import regular_grid
+from nblab.data.reading.headers import Layout
 
 HEAD = 400
 """How many rows are searched for the separator and the header."""

@@ -13,12 +13,12 @@ from typing import Any
 
 import numpy as np
 
-from nblab.data.reading.cells import Kind, cell_text, kind_of
-from nblab.data.reading.choosing import choose_sheet
+from nblab.data.reading.cell_kinds import Kind, cell_text, kind_of
+from nblab.data.reading.context import Job
 from nblab.data.reading.grid import Grid, Positions, Row
-from nblab.data.reading.job import Job
-from nblab.data.reading.layout import Layout
+from nblab.data.reading.headers import Layout
 from nblab.data.reading.opening import DAMAGE
+from nblab.data.reading.selection import choose_sheet
 
 MAX_SHEET_CELLS = 50_000_000
 

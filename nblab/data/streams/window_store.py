@@ -9,7 +9,7 @@ import pandas as pd
 from nblab.data.streams.stores import Store, gather, row_size, sliceable
 from nblab.data.tables import conversion
 from nblab.data.tables.conversion import Arrays
-from nblab.data.tables.table import Array
+from nblab.data.tables.feature_table import Array
 from nblab.user_warnings import warn
 
 GAP = 1.5

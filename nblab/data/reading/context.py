@@ -5,7 +5,7 @@ from contextlib import contextmanager
 from dataclasses import dataclass, field
 from typing import Any
 
-from nblab.data.source import LeftOut
+from nblab.data.file_source import LeftOut
 from nblab.data.tables.column_formats import ColumnFormat, ColumnFormats
 
 MAX_BYTES = 2**31 - 1

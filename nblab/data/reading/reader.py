@@ -7,20 +7,20 @@ import numpy as np
 import pandas as pd
 
 from nblab.data.reading.body import data_rows
-from nblab.data.reading.choosing import choose_columns, unique_names
-from nblab.data.reading.customs import convert
-from nblab.data.reading.decoding import as_utf8
+from nblab.data.reading.charsets import as_utf8
+from nblab.data.reading.column_values import convert
+from nblab.data.reading.context import Job
+from nblab.data.reading.delimited import HEAD, Text
 from nblab.data.reading.formats import binary_table, text_table
-from nblab.data.reading.formats.others import refuse_other_files, refuse_other_text
 from nblab.data.reading.formats.records import Records, as_cells
+from nblab.data.reading.formats.unsupported import refuse_other_files, refuse_other_text
 from nblab.data.reading.grid import WHITESPACE, Grid, Row
-from nblab.data.reading.job import Job
-from nblab.data.reading.layout import Layout, find_layout
+from nblab.data.reading.headers import Layout, find_layout
 from nblab.data.reading.opening import OLE, ZIP
-from nblab.data.reading.sheets import Sheet
-from nblab.data.reading.splitting import HEAD, Text
+from nblab.data.reading.selection import choose_columns, unique_names
+from nblab.data.reading.spreadsheets import Sheet
 from nblab.data.tables.column_formats import ColumnFormat
-from nblab.data.tables.table import listed
+from nblab.data.tables.feature_table import listed
 
 
 def read_table(content: bytes, job: Job, columns: Any = None) -> pd.DataFrame:

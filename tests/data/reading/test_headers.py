@@ -6,7 +6,7 @@ from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
 import nblab as nl
-from nblab.data.reading import splitting
+from nblab.data.reading import delimited
 
 HEAD = "name,weight,count\n"
 ROWS = "Ann Lee,1.5,3\nBob,20.25,14\nCy,-7,150\nDee,3.75,7\n"
@@ -55,7 +55,7 @@ SAME = {
 @pytest.fixture(autouse=True, params=["csv", "arrow"])
 def either_parser(request, monkeypatch):
     if request.param == "arrow":
-        monkeypatch.setattr(splitting, "LARGE", 0)
+        monkeypatch.setattr(delimited, "LARGE", 0)
 
 
 @pytest.mark.parametrize("variant", SAME)
@@ -240,7 +240,7 @@ def test_both_parsers_agree(monkeypatch, kinds, random):
     text = pd.DataFrame(rows).add_prefix("c").to_csv(index=False, sep=";")
     frames = []
     for large in (0, 10**9):
-        monkeypatch.setattr(splitting, "LARGE", large)
+        monkeypatch.setattr(delimited, "LARGE", large)
         frames.append(nl.read(text.encode()).frame)
     pd.testing.assert_frame_equal(*frames, check_exact=True)
 
