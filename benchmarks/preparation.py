@@ -56,22 +56,24 @@ def from_csv(rows):
             labels = np.array(["low", "middle", "high"])[np.digitize(frame["c3"], [-0.5, 0.5])]
             frame.assign(c19=labels).to_csv(path, index=False)
             assert with_nblab(path, 1).shape == with_scikit_learn(path).shape
-            jobs = [(with_nblab, path, 0), (with_nblab, path, 1), (with_scikit_learn, path)]
-            ready, trained, theirs = np.min([[seconds(*j) for j in jobs] for _ in range(3)], axis=0)
+            cases = [(with_nblab, path, 0), (with_nblab, path, 1), (with_scikit_learn, path)]
+            ready, trained, theirs = np.min(
+                [[seconds(*j) for j in cases] for _ in range(3)], axis=0
+            )
             print(
                 f"{name:26} nblab ready {ready:5.2f}, after an epoch {trained:5.2f}  "
                 f"pandas + scikit-learn {theirs:5.2f}  {trained / theirs:4.2f} of their time"
             )
 
 
-def small_jobs():
+def small_cases():
     random = np.random.default_rng(0)
     penguins = nl.samples.penguins()
     pixels, digits = random.random((12_800, 784), np.float32), random.integers(0, 10, 12_800)
     table = random.random((1000, 30), np.float32)
     preparation = nl.Data(table, digits[:1000]).prepare(**SOFTMAX).preparation
     row, outputs = table[:1], np.ones((1, 10), np.float32)
-    jobs = {
+    cases = {
         "prepare the penguins": lambda: penguins.prepare(**SOFTMAX),
         "Data and prepare, 12,800 × 784, scale=None": lambda: nl.Data(
             pixels, digits, scale=None
@@ -80,11 +82,11 @@ def small_jobs():
             row, lambda _: outputs
         ),
     }
-    for name, job in jobs.items():
-        calls, _ = timeit.Timer(job).autorange()
-        print(f"{name:44} {min(timeit.repeat(job, number=calls, repeat=3)) / calls * 1e3:8.4f} ms")
+    for name, case in cases.items():
+        calls, _ = timeit.Timer(case).autorange()
+        print(f"{name:44} {min(timeit.repeat(case, number=calls, repeat=3)) / calls * 1e3:8.4f} ms")
 
 
 if __name__ == "__main__":
-    small_jobs()
+    small_cases()
     from_csv(int(sys.argv[1]) if sys.argv[1:] else 1_000_000)

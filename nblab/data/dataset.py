@@ -70,7 +70,7 @@ class Data(Shown):
         self.plugins: tuple[Plugin, ...] = ()
         if isinstance(y, str) and target is None:
             y, target = None, y
-        self._given = (x, y)
+        self.original_rows = (x, y)
         if y is not None and target is not None:
             raise ValueError("Data takes y or target=, but it was given both. Leave one out.")
         self._given_targets = self._take(x, y)
@@ -165,11 +165,11 @@ class Data(Shown):
         """The rows as another data's fitted chain takes them."""
         return self.held
 
-    def read_like(self, customs: ColumnFormats) -> Self:
+    def read_like(self, formats: ColumnFormats) -> Self:
         """These rows with their file's cells read as another's were. Itself, if they are so."""
         if not isinstance(self.source, Source):
             return self
-        if not (again := self.source.read_like(customs, self.frame)):
+        if not (again := self.source.read_like(formats, self.frame)):
             return self
         (fresh, names), new = again, copy.copy(self)
         if names and len(fresh) != len(self):
@@ -234,7 +234,9 @@ class Data(Shown):
     def reload(self) -> "Data":
         """The source read again, or the caller's frame or arrays taken again, with this chain."""
         if self.source is None:
-            fresh = Data(*self._given, sequences=self._given_sequences).choose(**self._choice())
+            fresh = Data(*self.original_rows, sequences=self._given_sequences).choose(
+                **self._choice()
+            )
         else:
             fresh = self.source.read()
         fresh.scale = self.scale
@@ -247,7 +249,7 @@ class Data(Shown):
         *,
         keep: Preparation | None = None,
         split: SplitRule | None = None,
-        **wishes: Any,
+        **requirements: Any,
     ) -> Prepared:
         """Split the rows and fit the chain. An experiment calls this; the data is unchanged.
 
@@ -257,10 +259,12 @@ class Data(Shown):
         the validation rows in place of the usual rule.
         """
         if keep is not None:
-            fitting = Fitting(self, validation, seed, Requirements(**wishes), split, keep.layout)
+            fitting = Fitting(
+                self, validation, seed, Requirements(**requirements), split, keep.layout
+            )
             if (preparation := fitting.go_on_with(keep)) is not None:
                 return fitting.prepared(preparation)
-        fitting = Fitting(self, validation, seed, Requirements(**wishes), split)
+        fitting = Fitting(self, validation, seed, Requirements(**requirements), split)
         fitting.run(self.plugins)
         return fitting.prepared(fitting.finish())
 
@@ -295,7 +299,7 @@ class Data(Shown):
         if self.sequences is not None:
             ids = np.ndim(self._given_sequences) > 0
             scale.append(f"sequences={'sequences' if ids else repr(self.sequences)}")
-        if self._given[1] is None:
+        if self.original_rows[1] is None:
             call = f"nl.Data({', '.join(['frame' if self.named else 'x', *choice, *scale])})"
         else:
             call = f"nl.Data({', '.join(['x', 'y', *scale])})"

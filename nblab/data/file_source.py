@@ -71,7 +71,7 @@ class Source:
     notes: tuple[str, ...] = ()
     sheet: str | None = None
     sheets: tuple[str, ...] = ()
-    customs: ColumnFormats = field(default_factory=dict)
+    column_formats: ColumnFormats = field(default_factory=dict)
     as_read: Location | None = field(default=None, compare=False)
     """Where the same rows can be had again. A source from a saved file is never opened unasked."""
     empty_rows: tuple[int, ...] = field(default=(), compare=False)
@@ -87,8 +87,8 @@ class Source:
 
         return read(self.location, **self.arguments)
 
-    def read_like(self, customs: ColumnFormats, frame: Any) -> "tuple[Data, list[str]] | None":
-        """The rows read by `customs`, and the columns that this changes. None if none would.
+    def read_like(self, formats: ColumnFormats, frame: Any) -> "tuple[Data, list[str]] | None":
+        """The rows read by `formats`, and the columns that this changes. None if none would.
 
         `frame` is the table as it is now. A column that was edited since is not read again.
         """
@@ -97,7 +97,7 @@ class Source:
         followed = self.arguments.get("like", {})
         names = [
             name
-            for name, wanted in customs.items()
+            for name, wanted in formats.items()
             if self._may_differ(name, wanted) and followed.get(name) != wanted
         ]
         if not names:
@@ -107,7 +107,7 @@ class Source:
             return None
         with warnings.catch_warnings(action="ignore", category=UserWarning):  # Told before.
             first = read(self.as_read, **self.arguments).frame
-        like = followed | {name: customs[name] for name in names}
+        like = followed | {name: formats[name] for name in names}
         arguments: dict[str, Any] = {"empty_rows": "skip", **self.arguments, "like": like}
         data = read(self.as_read, **arguments)
         assert isinstance(data.source, Source)
@@ -119,11 +119,11 @@ class Source:
         return data, [name for name in changed if name not in edited]
 
     def _may_differ(self, name: str, wanted: ColumnFormat) -> bool:
-        if name in self.customs:
-            return not agree(self.customs[name], wanted)
+        if name in self.column_formats:
+            return not agree(self.column_formats[name], wanted)
         # A sparse file lacks its columns of zeros, and another code page spells names otherwise.
-        found = next(iter(self.customs.values()), ColumnFormat())
-        encodings = {custom.get("encoding") for custom in (found, wanted)} - {None}
+        found = next(iter(self.column_formats.values()), ColumnFormat())
+        encodings = {format.get("encoding") for format in (found, wanted)} - {None}
         return "sparse" in found or len(encodings) > 1
 
     def _warn_of_unlike(self, names: list[str]) -> None:

@@ -11,10 +11,10 @@ import pandas as pd
 from nblab.data.preparation.pipeline import Prepared, Rows
 from nblab.data.splitting import row_matching
 from nblab.data.splitting.holdout import KEPT_SIDES, NO_ROWS, Candidates, HeldOut, hold_out
-from nblab.data.splitting.row_matching import Cells
+from nblab.data.splitting.row_matching import KeyColumns
 from nblab.data.splitting.stratified import random_for
 from nblab.data.tables import time_index
-from nblab.data.tables.column_layout import Layout
+from nblab.data.tables.column_layout import ColumnLayout
 from nblab.data.tables.feature_table import Array
 
 if TYPE_CHECKING:
@@ -24,10 +24,10 @@ MOST_FORMER_ROWS = 5_000_000
 """A macro may load another table every epoch. Past this, the oldest are forgotten."""
 _SPARE_BITS = 10  # A short fingerprint also fits one other row in a thousand.
 _NEARLY = 0.8
-_MANY_TWINS = 5  # With so many rows like each by chance, none can be learned by heart.
+_MANY_DUPLICATES = 5  # With so many rows like each by chance, none can be learned by heart.
 
 
-def _cells(data: "Data", names: Any) -> Cells:
+def _key_columns(data: "Data", names: Any) -> KeyColumns:
     """Those of the named columns that it has. A series' index counts as one."""
     frame, wanted = data.frame, set(names)
     found = {str(key): frame[key] for key in data.header if str(key) in wanted}
@@ -37,7 +37,7 @@ def _cells(data: "Data", names: Any) -> Cells:
     return found
 
 
-def _telling_columns(layout: Layout) -> list[str]:
+def _key_names(layout: ColumnLayout) -> list[str]:
     """Others, such as a row's number, may change while the row stays the same."""
     names = [*layout.inputs, *layout.targets]
     when = layout.calendar.columns if layout.calendar else ()
@@ -45,7 +45,7 @@ def _telling_columns(layout: Layout) -> list[str]:
     return sorted({*names} - {*layout.unused} | {*when, *which})
 
 
-def _by_context(layout: Layout, cells: Cells) -> bool:
+def _by_context(layout: ColumnLayout, cells: KeyColumns) -> bool:
     undated = layout.series and not (layout.calendar and layout.calendar.columns[0] in cells)
     return undated and row_matching.needs_context(cells, list(cells))
 
@@ -74,8 +74,10 @@ class Fingerprints:
             raise ValueError("The fingerprints of the learned rows are something else.")
 
     @classmethod
-    def of(cls, data: "Data", layout: Layout, learned: Array, held_out: Array) -> "Fingerprints":
-        cells = _cells(data, _telling_columns(layout))
+    def of(
+        cls, data: "Data", layout: ColumnLayout, learned: Array, held_out: Array
+    ) -> "Fingerprints":
+        cells = _key_columns(data, _key_names(layout))
         keys = _keys(cells, by_context := _by_context(layout, cells))
         return cls(list(cells), by_context, 64, keys[learned], keys[held_out])
 
@@ -93,7 +95,7 @@ class Fingerprints:
         """Which of its rows were learned, and which held out. `known` keeps its keys for others."""
         nothing = np.zeros(len(data), bool)
         if (way := (*self.columns, self.by_context)) not in known:
-            if len(cells := _cells(data, self.columns)) < len(self.columns):
+            if len(cells := _key_columns(data, self.columns)) < len(self.columns):
                 return nothing, nothing
             known[way] = _keys(cells, self.by_context)
         keys = pd.Index(known[way] >> np.uint64(64 - self.bits))
@@ -107,7 +109,7 @@ class Fingerprints:
         return len(self.learned) + len(self.held_out)
 
 
-def _keys(cells: Cells, by_context: bool) -> Array:
+def _keys(cells: KeyColumns, by_context: bool) -> Array:
     keys = row_matching.row_keys(cells, list(cells))
     return row_matching.numbered(row_matching.in_context(keys) if by_context else keys)
 
@@ -135,7 +137,7 @@ class LearnedRows:
     def any(self) -> bool:
         return bool(self.trained or len(self.before) or self.former)
 
-    def sides(self, prepared: Prepared) -> tuple[Array, Array]:
+    def masks(self, prepared: Prepared) -> tuple[Array, Array]:
         """Which of the present rows are learned, and which are held out."""
         assert prepared.split is not None
         assert isinstance(prepared.train, Rows)
@@ -149,7 +151,7 @@ class LearnedRows:
         present = self.present
         if data is not None and self.any:
             layout = prepared.preparation.layout
-            present = Fingerprints.of(data, layout, *self.sides(prepared)).shortened()
+            present = Fingerprints.of(data, layout, *self.masks(prepared)).shortened()
         return replace(self, former=tuple(f.shortened() for f in self.former), present=present)
 
     def among(self, other: "Data", data: "Data | None", prepared: Prepared) -> Array:
@@ -161,10 +163,10 @@ class LearnedRows:
             return found
         layout, learned = (
             prepared.preparation.layout,
-            replace(self, trained=True).sides(prepared)[0],
+            replace(self, trained=True).masks(prepared)[0],
         )
-        theirs = _cells(other, _telling_columns(layout))
-        every = _cells(data, theirs)
+        theirs = _key_columns(other, _key_names(layout))
+        every = _key_columns(data, theirs)
         ours = {name: column[learned] for name, column in every.items()}
         by_context = _by_context(layout, every)
         if not (copies := row_matching.copies(ours, theirs, by_context=by_context)).any():
@@ -175,13 +177,13 @@ class LearnedRows:
         return found | copies if chance < 0.25 and copies.mean() > 2 * chance else found
 
 
-def _chance_of_a_copy(cells: Cells, inputs: list[str]) -> float:
+def _chance_of_a_copy(cells: KeyColumns, inputs: list[str]) -> float:
     """Columns that go together make twins commoner than they would be if independent."""
     recurring = pd.Index(row_matching.row_keys(cells, list(cells))).duplicated().mean()
-    return max(row_matching.chance_of_a_twin(cells, inputs), min(2 * float(recurring), 0.24))
+    return max(row_matching.chance_of_a_duplicate(cells, inputs), min(2 * float(recurring), 0.24))
 
 
-class KeepSides:
+class PreserveSplit:
     """The split rule of a trained net whose data or share of validation rows is changing.
 
     A learned row stays in training, a held-out row stays held out, and a new row goes where the
@@ -211,33 +213,36 @@ class KeepSides:
             return np.full(len(new or ()), -1)
         if old.held is new.held:
             return np.arange(len(new))
-        theirs = _cells(new, _telling_columns(layout))
+        theirs = _key_columns(new, _key_names(layout))
         if not (theirs if layout.series else theirs.keys() - set(layout.targets)):
             return np.full(len(new), -1)  # Unrelated tables may have the same classes.
-        ours = _cells(old, theirs)
+        ours = _key_columns(old, theirs)
         if all(
             ours[name].reset_index(drop=True).equals(theirs[name].reset_index(drop=True))
             for name in ours
         ):
             return np.arange(len(new))
-        identifiers = _cells(new, layout.unused)
+        identifiers = _key_columns(new, layout.unused)
         by_cells_alone = not (layout.series or identifiers)
-        if by_cells_alone and row_matching.chance_of_a_twin(ours, list(ours)) > _MANY_TWINS:
+        if (
+            by_cells_alone
+            and row_matching.chance_of_a_duplicate(ours, list(ours)) > _MANY_DUPLICATES
+        ):
             return np.full(len(new), -1)
         return row_matching.same_rows(
             ours,
             theirs,
-            (_cells(old, identifiers), identifiers),
+            (_key_columns(old, identifiers), identifiers),
             by_context=_by_context(layout, ours),
         )
 
     @cached_property
-    def _sides(self) -> tuple[Array, Array]:
+    def _masks(self) -> tuple[Array, Array]:
         """Which of the new rows are learned, and which were held out."""
         positions = self._old_positions
         learned, held = np.zeros((2, len(positions)), bool)
         if self._old is not None:
-            was = self._learned.sides(self._prepared)
+            was = self._learned.masks(self._prepared)
             learned, held = (side[positions] & (positions >= 0) for side in was)
         known: dict[Any, Array] = {}
         for each in self._former if self._new and (positions < 0).any() else ():
@@ -260,17 +265,17 @@ class KeepSides:
         if self._old is not None:
             positions = self._old_positions
             gone = ~_mask(positions[positions >= 0], len(self._old))
-            learned, held = (side & gone for side in self._learned.sides(self._prepared))
+            learned, held = (side & gone for side in self._learned.masks(self._prepared))
             if learned.any() or held.any():
                 former.append(Fingerprints.of(self._old, self._layout, learned, held))
-        return LearnedRows(False, np.flatnonzero(self._sides[0]), _merged(former))
+        return LearnedRows(False, np.flatnonzero(self._masks[0]), _merged(former))
 
     def held_out(self, candidates: Candidates) -> HeldOut:
         usual, table = hold_out(candidates), candidates.table
         if not len(usual.rows):
             return usual
         self.shortfall = None
-        learned, was_held = (side[table.index] for side in self._sides)
+        learned, was_held = (side[table.index] for side in self._masks)
         fresh = _mask(usual.rows, len(table))
         if candidates.layout.series:
             held = fresh & _after_the_last(learned, was_held, table.starts())
@@ -291,17 +296,17 @@ class KeepSides:
 
     def _at_random(self, candidates: Candidates, fresh: Array, was_held: Array) -> Array:
         table = candidates.table
-        family = candidates.families
-        family = np.arange(len(candidates.given)) if family is None else family
-        learned = np.isin(family, family[self._sides[0]])[table.index]
-        family = family[table.index]
+        group = candidates.groups
+        group = np.arange(len(candidates.given)) if group is None else group
+        learned = np.isin(group, group[self._masks[0]])[table.index]
+        group = group[table.index]
         usable = _mask(candidates.rows, len(table))
-        held = (fresh | np.isin(family, family[was_held])) & usable & ~learned
+        held = (fresh | np.isin(group, group[was_held])) & usable & ~learned
         starves = held.sum() > (usable.sum() + fresh.sum()) / 2
         if held.sum() > fresh.sum() and (starves or not self._same_share):
-            lots = random_for("split", table.setting.seed).random(len(table)) - fresh
+            draws = random_for("split", table.setting.seed).random(len(table)) - fresh
             rows = np.flatnonzero(held)
-            held &= np.isin(family, family[rows[np.argsort(lots[rows])[: fresh.sum()]]])
+            held &= np.isin(group, group[rows[np.argsort(draws[rows])[: fresh.sum()]]])
         return np.asarray(held)
 
 

@@ -11,13 +11,13 @@ from nblab.data.splitting.stratified import random_for
 from nblab.data.tables.cell_encoding import from_frame
 from nblab.data.tables.feature_table import Array
 
-GIVEAWAY = 0.98
+LEAK_THRESHOLD = 0.98
 FEWEST_ROWS = 30
 _MOST_ROWS, _MOST_CELLS = 5_000, 2_000_000
 _FEW_WHOLE_NUMBERS = 12
 
 
-def foresight(column: Array, target: Array, *, text: bool, classes: bool) -> float:
+def predictive_score(column: Array, target: Array, *, text: bool, classes: bool) -> float:
     """How well `column` alone foretells `target`: about 0 for not at all, and 1 for exactly.
 
     Sort the rows by the column and guess each target from the row before. The score is the share
@@ -45,7 +45,7 @@ def foresight(column: Array, target: Array, *, text: bool, classes: bool) -> flo
     return float(1 - missed / (2 * ranks.var()))
 
 
-def warning(leaks: Sequence[str], target: str) -> str:
+def leak_warning(leaks: Sequence[str], target: str) -> str:
     names = ", ".join(f"“{name}”" for name in leaks[:5])
     more = f" and {len(leaks) - 5} more" if len(leaks) > 5 else ""
     return (
@@ -69,11 +69,14 @@ def leaking_inputs(data: Any, preparation: Preparation) -> list[str]:
 
     def leaks(wanted: Array, classes: bool) -> Iterable[str]:
         for column, values in zip(inputs.columns, inputs.values.T, strict=True):
-            if foresight(values, wanted, text=bool(column.labels), classes=classes) > GIVEAWAY:
+            if (
+                predictive_score(values, wanted, text=bool(column.labels), classes=classes)
+                > LEAK_THRESHOLD
+            ):
                 yield column.name
 
     return [
-        warning(found, target.name)
+        leak_warning(found, target.name)
         for target, wanted in zip(targets.columns, targets.values.T, strict=True)
         if (found := list(leaks(wanted, bool(target.labels) or _are_few(wanted))))
     ]

@@ -21,7 +21,7 @@ import openpyxl
 import pandas as pd
 from openpyxl.utils import get_column_letter
 
-from nblab.data.reading.context import Job
+from nblab.data.reading.context import ReadContext
 from nblab.data.reading.opening import DAMAGE, unpack
 
 _MAIN = "http://schemas.openxmlformats.org/spreadsheetml/2006/main"
@@ -47,7 +47,7 @@ def with_sheet(path: Path, name: str, table: pd.DataFrame) -> bytes:
             f"{table.shape[1]:,}. Write it to a .csv file."
         )
     if path.is_file() and path.stat().st_size:
-        old = unpack(path.read_bytes(), Job(path.name))
+        old = unpack(path.read_bytes(), ReadContext(path.name))
     elif path.suffix.lower() == ".xlsm":
         raise ValueError(f"There is no {path.name} to add a sheet to. Name a new workbook .xlsx.")
     else:

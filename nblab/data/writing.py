@@ -84,17 +84,17 @@ def _as_text(table: pd.DataFrame, separator: str, decimal: str) -> bytes:
             'decimal must be "." or ",", and separator one other character, but they are '
             f"{decimal!r} and {separator!r}."
         )
-    safe = table.rename(columns=_defused)
+    safe = table.rename(columns=_escaped)
     for i, dtype in enumerate(table.dtypes):
         if dtype.kind == "O":
-            cells = table.iloc[:, i].astype(object).map(_defused, na_action="ignore")
+            cells = table.iloc[:, i].astype(object).map(_escaped, na_action="ignore")
             safe.isetitem(i, cells.to_numpy())
     # With this line end, a lone carriage return inside a text gets quoted too.
     text = safe.to_csv(index=False, sep=separator, decimal=decimal, lineterminator="\r\n")
     return text.encode("ascii" if text.isascii() else "utf-8-sig")  # Excel needs the mark.
 
 
-def _defused(cell: Any) -> Any:
+def _escaped(cell: Any) -> Any:
     return f"'{cell}" if isinstance(cell, str) and _FORMULA.match(cell) else cell
 
 

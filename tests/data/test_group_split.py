@@ -7,7 +7,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import nblab as nl
-from nblab.data.splitting.group_split import originals
+from nblab.data.splitting.group_split import first_duplicates
 
 
 def sides(data, validation):
@@ -28,7 +28,7 @@ def test_copies_are_those_that_pandas_finds(seed, width):
     rows = random.normal(size=(80, width))
     rows[:, 2:] = random.choice([0, 1, np.nan], (80, width - 2))
     rows = rows[np.r_[:80, random.integers(0, 80, 30)]]
-    first = originals(list(rows.T))
+    first = first_duplicates(list(rows.T))
     assert ((first != np.arange(110)) == pd.DataFrame(rows).duplicated()).all()
     np.testing.assert_array_equal(rows[first], rows)
 

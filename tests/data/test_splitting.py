@@ -67,15 +67,15 @@ def test_validation_data_with_other_columns_is_said_to_be_the_cause():
 
 
 @pytest.mark.parametrize("validation", ["auto", 0.5])
-@pytest.mark.parametrize("wishes", [{}, SOFTMAX])
+@pytest.mark.parametrize("requirements", [{}, SOFTMAX])
 @pytest.mark.parametrize("copies", [0, 40])
-def test_a_filter_moves_no_row_to_the_other_side(validation, wishes, copies):
+def test_a_filter_moves_no_row_to_the_other_side(validation, requirements, copies):
     random = np.random.default_rng(0)
-    x, y = random.normal(size=(300, 3)), random.integers(0, 3 if wishes else 999, 300)
+    x, y = random.normal(size=(300, 3)), random.integers(0, 3 if requirements else 999, 300)
     rows = np.r_[:300, :copies]
     data = nl.Data(x[rows], y[rows])
-    whole = data.prepare(validation, **wishes)
-    part = (data | nl.Filter(columns="x0", low=-0.5)).prepare(validation, **wishes)
+    whole = data.prepare(validation, **requirements)
+    part = (data | nl.Filter(columns="x0", low=-0.5)).prepare(validation, **requirements)
     kept = set(np.flatnonzero(x[rows, 0] >= -0.5))
     assert set(part.train.index) == set(whole.train.index) & kept
     assert set(part.validation.index) == set(whole.validation.index) & kept

@@ -9,7 +9,7 @@ from pandas.errors import InvalidIndexError
 
 from nblab.data.plugins.plugin import State, TwoSided
 from nblab.data.tables.cell_encoding import from_frame, kind_of
-from nblab.data.tables.feature_table import Array, Side, Table, listed
+from nblab.data.tables.feature_table import Array, FeatureTable, Side, listed
 from nblab.data.tables.row_errors import RowError
 from nblab.options import REQUIRED, Option
 
@@ -73,20 +73,20 @@ class Apply(TwoSided):
     def series(self) -> bool:
         return self.looks_back
 
-    def chosen(self, table: Table) -> list[Side]:
+    def chosen(self, table: FeatureTable) -> list[Side]:
         parts = super().chosen(table)
         if self.columns is None:
             parts = [p.pick([c.name for c in p.columns if c.kind == "number"]) for p in parts]
         return [part for part in parts if part.columns]
 
-    def study(self, part: Side, table: Table) -> State:
+    def study(self, part: Side, table: FeatureTable) -> State:
         values = table.training_values(part)
-        trial = part.holding(values[:: max(1, len(values) // _TRIAL_ROWS)])
+        trial = part.with_values(values[:: max(1, len(values) // _TRIAL_ROWS)])
         way = _way_to_call(self.function, trial)
         whole = _call(self.function, way, trial)
         half = (len(trial.values) + 1) // 2
         for rows in [slice(half)] if self.looks_back else [slice(half), slice(-1, None)]:
-            alone = _call(self.function, way, part.holding(trial.values[rows]))
+            alone = _call(self.function, way, part.with_values(trial.values[rows]))
             if not _agree(alone, whole.iloc[rows]):
                 raise ValueError(
                     f"{self!r} gives a row different results depending on the other rows, which "
@@ -97,7 +97,7 @@ class Apply(TwoSided):
         back = self._way_back(trial, whole) if part.role == "targets" else None
         return {"kinds": kinds, "way": way, "way back": back}
 
-    def convert(self, part: Side, state: State, table: Table) -> Side:
+    def convert(self, part: Side, state: State, table: FeatureTable) -> Side:
         result = _call(self.function, state["way"], part)
         if missing := [name for name in state["kinds"] if name not in result]:
             raise ValueError(
@@ -114,7 +114,7 @@ class Apply(TwoSided):
 
     def restore(self, part: Side, state: State, bases: dict[object, Array]) -> Side:
         assert self.inverse is not None
-        return part.holding(_call(self.inverse, state["way back"], part).to_numpy(np.float64))
+        return part.with_values(_call(self.inverse, state["way back"], part).to_numpy(np.float64))
 
     def _way_back(self, trial: Side, result: pd.DataFrame) -> str:
         """How to call the inverse, once it has proved to be one."""
@@ -125,8 +125,8 @@ class Apply(TwoSided):
                 f"row. Leave {listed(trial.names)} out of columns=."
             )
         forth = result.to_numpy(np.float64)
-        way = _way_to_call(self.inverse, trial.holding(forth))
-        back = _call(self.inverse, way, trial.holding(forth)).to_numpy(np.float64)
+        way = _way_to_call(self.inverse, trial.with_values(forth))
+        back = _call(self.inverse, way, trial.with_values(forth)).to_numpy(np.float64)
         known = np.isfinite(forth)
         if back.shape != forth.shape or not np.allclose(back[known], trial.values[known], 1e-4):
             raise ValueError(
@@ -135,7 +135,7 @@ class Apply(TwoSided):
             )
         return way
 
-    def _refuse_new_gaps(self, before: Side, after: Side, table: Table) -> None:
+    def _refuse_new_gaps(self, before: Side, after: Side, table: FeatureTable) -> None:
         """The root or logarithm of a negative number would otherwise be quietly filled in."""
         lost = np.argwhere(np.isnan(after.values) & ~np.isnan(before.values))
         if len(lost) and isinstance(self.function, np.ufunc):

@@ -6,9 +6,9 @@ from typing import Self
 import numpy as np
 
 from nblab.data.plugins.plugin import Plugin, State
-from nblab.data.splitting.stratified import groups, random_for
+from nblab.data.splitting.stratified import class_codes, random_for
 from nblab.data.tables.conversion import no_such_column
-from nblab.data.tables.feature_table import Side, Table, listed
+from nblab.data.tables.feature_table import FeatureTable, Side, listed
 from nblab.data.tables.statistics import deviations, means
 from nblab.options import Option
 
@@ -25,9 +25,9 @@ class Balance(Plugin):
         help="Repeat rows of the smaller classes, or drop rows of the larger ones.",
     )
 
-    def fit(self, table: Table) -> tuple[Self, Table]:
+    def fit(self, table: FeatureTable) -> tuple[Self, FeatureTable]:
         part = self._classes(table)
-        classes = groups(part)
+        classes = class_codes(part)
         if classes is None:
             raise ValueError(
                 f"Balance needs classes, but {listed(part.names)} holds quantities. "
@@ -46,7 +46,7 @@ class Balance(Plugin):
         fitted.state = {}
         return fitted, replace(table, repeats=repeats)
 
-    def _classes(self, table: Table) -> Side:
+    def _classes(self, table: FeatureTable) -> Side:
         if self.columns is None:
             if table.actual is None:
                 raise ValueError("Balance needs a target, or a column of classes in columns=.")
@@ -65,11 +65,11 @@ class Noise(Plugin):
         0.1, range=(0, None), help="The noise's standard deviation, as a share of the column's."
     )
 
-    def study(self, part: Side, table: Table) -> State:
+    def study(self, part: Side, table: FeatureTable) -> State:
         values = table.training_values(part)
         return {"deviation": self.amplitude * deviations(values, means(values))}
 
-    def convert(self, part: Side, state: State, table: Table) -> Side:
+    def convert(self, part: Side, state: State, table: FeatureTable) -> Side:
         if not table.training.any():
             return part
         # The names are part of the seed so that two Noise plugins do not draw the same numbers.
@@ -77,4 +77,4 @@ class Noise(Plugin):
         values = part.values.astype(np.float64)
         shape = (int(table.training.sum()), values.shape[1])
         values[table.training] += random.standard_normal(shape) * state["deviation"]
-        return part.holding(values)
+        return part.with_values(values)

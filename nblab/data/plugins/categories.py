@@ -7,8 +7,8 @@ import numpy as np
 
 from nblab.data.plugins.plugin import Plugin, State, TwoSided
 from nblab.data.tables.cell_encoding import as_categories
-from nblab.data.tables.feature_table import Array, Column, Side, Table, listed
-from nblab.data.tables.one_hot_matrix import WIDE, OneHotMatrix, Stored, side_by_side
+from nblab.data.tables.feature_table import Array, ColumnInfo, FeatureTable, Side, listed
+from nblab.data.tables.one_hot_matrix import WIDE, OneHotMatrix, Stored, hstack
 from nblab.options import Option
 from nblab.user_warnings import warn
 
@@ -44,17 +44,17 @@ class OneHot(TwoSided):
                 f"OneHot's off must be below its on, but they are {self.off} and {self.on}."
             )
 
-    def chosen(self, table: Table) -> list[Side]:
+    def chosen(self, table: FeatureTable) -> list[Side]:
         if self.columns is not None:
             return super().chosen(table)
         side = table.targets if self.only == "targets" else table.inputs
         text = [c.name for c in side.columns if c.kind == "category"] if side else []
         return [side.pick(text)] if side and text else []
 
-    def study(self, part: Side, table: Table) -> State:
+    def study(self, part: Side, table: FeatureTable) -> State:
         return self.extend({"labels": [[] for _ in part.columns]}, part, table)
 
-    def extend(self, state: State, part: Side, table: Table) -> State:
+    def extend(self, state: State, part: Side, table: FeatureTable) -> State:
         part = as_categories(part)
         found = []
         every = zip(part.columns, table.training_values(part).T, state["labels"], strict=True)
@@ -70,7 +70,7 @@ class OneHot(TwoSided):
             found.append(sorted(labels, key=lambda label: (isinstance(label, str), label)))
         return state | {"labels": found}
 
-    def _commonest(self, column: Column, codes: Array) -> list[Any]:
+    def _commonest(self, column: ColumnInfo, codes: Array) -> list[Any]:
         counts = np.bincount(codes[~np.isnan(codes)].astype(np.intp))
         kept = np.flatnonzero(counts)
         if len(kept) > (self.limit or ALL_KEPT):
@@ -80,9 +80,9 @@ class OneHot(TwoSided):
             kept = np.array(ranked[: self.limit], dtype=np.intp)
         return [column.labels[code] for code in kept]
 
-    def convert(self, part: Side, state: State, table: Table) -> Side:
+    def convert(self, part: Side, state: State, table: FeatureTable) -> Side:
         part = as_categories(part)
-        columns: list[Column] = []
+        columns: list[ColumnInfo] = []
         blocks = []
         for column, codes, labels in zip(part.columns, part.values.T, state["labels"], strict=True):
             places = _places(column, codes, labels)
@@ -91,10 +91,10 @@ class OneHot(TwoSided):
             first = int(part.role == "targets" and self._is_single(labels))
             blocks.append(self._columns_for(places, len(labels), first, part.role == "targets"))
             columns += [
-                Column(f"{column.name}={label}", column.origins, scaled=True)
+                ColumnInfo(f"{column.name}={label}", column.origins, scaled=True)
                 for label in labels[first:]
             ]
-        return Side(part.role, tuple(columns), side_by_side(blocks))
+        return Side(part.role, tuple(columns), hstack(blocks))
 
     def _columns_for(self, places: Array, count: int, first: int, is_target: bool) -> Any:
         """From the column `first` on. A target's gap stays one."""
@@ -107,7 +107,7 @@ class OneHot(TwoSided):
         patterns[-1] = np.nan if is_target else self.off
         return patterns[:, first:].take(places, axis=0)
 
-    def warn_of_strangers(self, table: Table) -> None:
+    def warn_of_shift(self, table: FeatureTable) -> None:
         """Tells of labels that will count as gaps, unless their column has too many to keep."""
         if not (state := (self.state or {}).get("inputs")):
             return
@@ -135,7 +135,7 @@ class OneHot(TwoSided):
     def restore(self, part: Side, state: State, bases: dict[object, Array]) -> Side:
         codes = [shares.argmax(axis=1) for shares in self.probabilities(part.values, state)]
         columns = tuple(
-            Column(name, (name,), "category", tuple(labels))
+            ColumnInfo(name, (name,), "category", tuple(labels))
             for name, labels in zip(state["columns"], state["labels"], strict=True)
         )
         return Side(part.role, columns, np.column_stack(codes).astype(np.float64))
@@ -147,7 +147,9 @@ class OneHot(TwoSided):
         return self.single and len(labels) == 2
 
 
-def coded_columns(side: Side, chain: Sequence[Plugin]) -> Iterator[tuple[Column, Array, list[Any]]]:
+def coded_columns(
+    side: Side, chain: Sequence[Plugin]
+) -> Iterator[tuple[ColumnInfo, Array, list[Any]]]:
     """Each input of which a OneHot has not kept every label, with its codes and those kept."""
     for plugin in chain:
         if isinstance(plugin, OneHot) and (state := (plugin.state or {}).get("inputs")):
@@ -157,7 +159,7 @@ def coded_columns(side: Side, chain: Sequence[Plugin]) -> Iterator[tuple[Column,
                     yield column, side.values[:, place], kept[column.name]
 
 
-def rows_by_lost_label(column: Column, codes: Array, kept: list[Any]) -> Array:
+def rows_by_lost_label(column: ColumnInfo, codes: Array, kept: list[Any]) -> Array:
     lost = codes[(_places(column, codes, kept) < 0) & ~np.isnan(codes)]
     return np.bincount(lost.astype(np.intp))
 
@@ -182,21 +184,21 @@ def _by_text(labels: list[Any]) -> dict[str, int]:
     return truths | {str(label): p for p, label in enumerate(labels)}
 
 
-def _places(column: Column, codes: Array, labels: list[Any]) -> Array:
+def _places(column: ColumnInfo, codes: Array, labels: list[Any]) -> Array:
     """Each row's position in `labels`, or -1."""
     place = _by_text(labels)
     lookup = np.array([*(place.get(str(label), -1) for label in column.labels), -1])
     return np.asarray(lookup[np.where(np.isnan(codes), -1, codes).astype(np.intp)])
 
 
-def _listed_once(column: Column, codes: Array) -> str:
+def _listed_once(column: ColumnInfo, codes: Array) -> str:
     return listed(column.labels[int(code)] for code in np.unique(codes))
 
 
-def _refuse_unseen(column: Column, unseen: Array, labels: list[Any]) -> None:
+def _refuse_unseen(column: ColumnInfo, unseen: Array, labels: list[Any]) -> None:
     if len(unseen):
-        strangers = _listed_once(column, unseen)
+        unseen_labels = _listed_once(column, unseen)
         raise ValueError(
-            f"The target {column.name!r} holds the class {strangers}, but the net only "
+            f"The target {column.name!r} holds the class {unseen_labels}, but the net only "
             f"has outputs for {listed(labels)}. Correct those rows, or train on some of them."
         )

@@ -3,7 +3,7 @@
 import numpy as np
 
 from nblab.data.plugins.plugin import Plugin, State
-from nblab.data.tables.feature_table import SECONDS_A_DAY, Array, Column, Side, Table
+from nblab.data.tables.feature_table import SECONDS_A_DAY, Array, ColumnInfo, FeatureTable, Side
 from nblab.data.tables.statistics import extremes
 from nblab.options import Option
 
@@ -26,19 +26,19 @@ class Dates(Plugin):
         spans = (last - first) / SECONDS_A_DAY
         return {"cycles": [_cycles(c, span) for c, span in zip(values.T, spans, strict=True)]}
 
-    def convert(self, part: Side, state: State, table: Table) -> Side:
+    def convert(self, part: Side, state: State, table: FeatureTable) -> Side:
         columns, made = [], [np.empty((len(table), 0))]
         for column, seconds, cycles in zip(
             part.columns, part.values.T, state["cycles"], strict=True
         ):
             days = seconds / SECONDS_A_DAY
             if self.trend:
-                columns.append(Column(f"{column.name} days", column.origins))
+                columns.append(ColumnInfo(f"{column.name} days", column.origins))
                 made.append(days)
             for cycle in cycles:
                 for wave in (np.sin, np.cos):
                     name = f"{column.name} {cycle} {wave.__name__}"
-                    columns.append(Column(name, column.origins, scaled=True))
+                    columns.append(ColumnInfo(name, column.origins, scaled=True))
                     made.append(wave(2 * np.pi * days / DAYS[cycle]))
         return Side(part.role, tuple(columns), np.column_stack(made))
 

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from nblab.data.plugins.plugin import Plugin, State
-from nblab.data.tables.feature_table import Array, Column, Side, Table, listed
+from nblab.data.tables.feature_table import Array, ColumnInfo, FeatureTable, Side, listed
 from nblab.options import Option
 
 _FORMS: dict[str, Callable[..., Array]] = {
@@ -50,15 +50,15 @@ class Features(Plugin):
 
     learns = False
 
-    def recipes(self, names: list[str]) -> dict[str, tuple[Callable[..., Any], list[int]]]:
+    def term_functions(self, names: list[str]) -> dict[str, tuple[Callable[..., Any], list[int]]]:
         """For each term, its function and the places among `names` of the columns that it takes."""
         terms = self.terms or [*names, *(f"{name}^2" for name in names)]
         return {term: _understood(term, names) for term in terms}
 
-    def convert(self, part: Side, state: State, table: Table) -> Side:
+    def convert(self, part: Side, state: State, table: FeatureTable) -> Side:
         columns, values = [], []
-        for term, (function, places) in self.recipes(list(part.names)).items():
+        for term, (function, places) in self.term_functions(list(part.names)).items():
             origins = (name for place in places for name in part.columns[place].origins)
-            columns.append(Column(term, tuple(dict.fromkeys(origins))))
+            columns.append(ColumnInfo(term, tuple(dict.fromkeys(origins))))
             values.append(function(*part.values[:, places].T))
         return Side(part.role, tuple(columns), np.column_stack(values))

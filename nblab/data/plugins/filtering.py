@@ -10,7 +10,7 @@ from nblab.data.plugins.apply import a_function, with_function_names
 from nblab.data.plugins.plugin import Columns, Plugin, State, column_list
 from nblab.data.tables.cell_encoding import plain_label
 from nblab.data.tables.conversion import no_such_column
-from nblab.data.tables.feature_table import Array, Side, Table
+from nblab.data.tables.feature_table import Array, FeatureTable, Side
 from nblab.options import Option
 
 
@@ -25,7 +25,7 @@ class Select(Plugin):
     kinds = ("number", "category", "date")
     learns = False
 
-    def chosen(self, table: Table) -> list[Side]:
+    def chosen(self, table: FeatureTable) -> list[Side]:
         if self.columns is None:
             return []
         inputs, targets = table.inputs, table.targets.names if table.targets else []
@@ -42,10 +42,10 @@ class Select(Plugin):
         leaving = [c.name for c in inputs.columns if c.is_among(named) == self.drop]
         return [inputs.pick(leaving)] if leaving else []
 
-    def study(self, part: Side, table: Table) -> State:
+    def study(self, part: Side, table: FeatureTable) -> State:
         return {}
 
-    def convert(self, part: Side, state: State, table: Table) -> Side:
+    def convert(self, part: Side, state: State, table: FeatureTable) -> Side:
         return part.pick([])
 
 
@@ -84,7 +84,7 @@ class Filter(Plugin):
         if self.keep is not None and not self.columns:
             raise ValueError("Filter's keep= needs columns=, to say where to look for the values.")
 
-    def fit(self, table: Table) -> tuple[Self, Table]:
+    def fit(self, table: FeatureTable) -> tuple[Self, FeatureTable]:
         fitted = self.copy()
         fitted.state = {}
         kept = fitted.transform(table)
@@ -92,7 +92,7 @@ class Filter(Plugin):
             raise ValueError(f"{self!r} keeps none of the {len(table):,} rows. Loosen it.")
         return fitted, kept
 
-    def transform(self, table: Table) -> Table:
+    def transform(self, table: FeatureTable) -> FeatureTable:
         frame = table.frame()
         if table.source is not None:
             spare = table.source.rename(columns=str)

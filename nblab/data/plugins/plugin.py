@@ -7,7 +7,16 @@ from typing import TYPE_CHECKING, Any, ClassVar, Self
 import numpy as np
 
 from nblab.data.tables.conversion import no_such_column
-from nblab.data.tables.feature_table import Array, Column, Kind, Role, Side, Table, listed, repeated
+from nblab.data.tables.feature_table import (
+    Array,
+    ColumnInfo,
+    FeatureTable,
+    Kind,
+    Role,
+    Side,
+    listed,
+    repeated,
+)
 from nblab.options import Option, Part
 
 if TYPE_CHECKING:
@@ -83,15 +92,15 @@ class Plugin(Part, abstract=True):
     def undo(self, values: Array, state: State) -> Array:
         raise NotImplementedError
 
-    def study(self, part: Side, table: Table) -> State:
-        return self.learn(self._lent(table.training_values(part)))
+    def study(self, part: Side, table: FeatureTable) -> State:
+        return self.learn(self.copy_if_written(table.training_values(part)))
 
-    def extend(self, state: State, part: Side, table: Table) -> State:
+    def extend(self, state: State, part: Side, table: FeatureTable) -> State:
         """`state` with room for whatever is new in these rows, and the old meanings kept."""
         return state
 
-    def convert(self, part: Side, state: State, table: Table) -> Side:
-        values = np.asarray(self.apply(self._lent(part.values), state))
+    def convert(self, part: Side, state: State, table: FeatureTable) -> Side:
+        values = np.asarray(self.apply(self.copy_if_written(part.values), state))
         if values.shape != part.values.shape:
             raise ValueError(
                 f"{type(self).__name__}.apply was given shape {part.values.shape} and must "
@@ -99,11 +108,11 @@ class Plugin(Part, abstract=True):
             )
         columns = part.columns
         if self.scales:
-            columns = tuple(Column(c.name, c.origins, scaled=True) for c in columns)
+            columns = tuple(ColumnInfo(c.name, c.origins, scaled=True) for c in columns)
         return Side(part.role, columns, values if values.dtype.kind == "f" else values + 0.0)
 
     def restore(self, part: Side, state: State, bases: dict[object, Array]) -> Side:
-        return part.holding(self.undo(self._lent(part.values), state))
+        return part.with_values(self.undo(self.copy_if_written(part.values), state))
 
     def slope(self, state: State) -> Array | float | None:
         """Units out for each unit in, by column, or None if that varies."""
@@ -132,7 +141,7 @@ class Plugin(Part, abstract=True):
     def chained_onto(self, data: "Data") -> None:
         self._data = weakref.ref(data)
 
-    def fit(self, table: Table) -> tuple[Self, Table]:
+    def fit(self, table: FeatureTable) -> tuple[Self, FeatureTable]:
         """A copy fitted on the training rows of `table`, and all of `table` as it leaves it.
 
         A plugin that was fitted before keeps what it learned, so that a trained net can go on.
@@ -147,7 +156,7 @@ class Plugin(Part, abstract=True):
             fitted.state[part.role] = {"columns": part.names, **fitted.study(part, table)}
         return fitted, fitted.transform(table)
 
-    def transform(self, table: Table) -> Table:
+    def transform(self, table: FeatureTable) -> FeatureTable:
         """Any rows, as this fitted plugin leaves them."""
         for side in table.sides():
             # A side with no columns has been prepared by a shorter way.
@@ -157,19 +166,19 @@ class Plugin(Part, abstract=True):
                 if "made" not in state:
                     self._refuse_clashes(changed)
                     state["made"] = made.names
-                table = table.having(changed)
+                table = table.with_side(changed)
         if skipped := self.warm_up(table.setting.ahead):
             first = table.earlier(skipped)
             table = replace(table, ready=table.ready & table.ready[first] & (first >= 0))
         return table
 
-    def _convert_each_sequence(self, part: Side, state: State, table: Table) -> Side:
+    def _convert_each_sequence(self, part: Side, state: State, table: FeatureTable) -> Side:
         if not self.series or len(starts := table.starts()) < 2:
             return self.convert(part, state, table)
         made, bases = [], []
         for rows in map(slice, starts, [*starts[1:], None]):
             one = table.take(rows)
-            made.append(self.convert(part.holding(part.values[rows]), state, one))
+            made.append(self.convert(part.with_values(part.values[rows]), state, one))
             bases.append(one.bases.get(self))
         if any(each.columns != made[0].columns for each in made):
             raise ValueError(
@@ -177,12 +186,12 @@ class Plugin(Part, abstract=True):
             )
         if found := [base for base in bases if base is not None]:
             table.bases[self] = np.concatenate(found)
-        return made[0].holding(np.concatenate([each.values for each in made]))
+        return made[0].with_values(np.concatenate([each.values for each in made]))
 
-    def sides(self, table: Table) -> list[Side]:
+    def sides(self, table: FeatureTable) -> list[Side]:
         return table.sides() if self.reversible else [table.inputs]
 
-    def chosen(self, table: Table) -> list[Side]:
+    def chosen(self, table: FeatureTable) -> list[Side]:
         """The columns of each side that it works on. A name also means all made from it."""
         sides = self.sides(table)
         if self.columns is None:
@@ -195,7 +204,9 @@ class Plugin(Part, abstract=True):
             self._refuse_unsuited(wanted, [c for part in parts for c in part.columns], table)
         return [part for part in parts if part.columns]
 
-    def _refuse_unsuited(self, wanted: set[str], found: list[Column], table: Table) -> None:
+    def _refuse_unsuited(
+        self, wanted: set[str], found: list[ColumnInfo], table: FeatureTable
+    ) -> None:
         me = type(self).__name__
         for name in sorted(wanted - {n for c in found for n in (c.name, *c.origins)}):
             if not self.reversible and table.targets is not None and name in table.targets.names:
@@ -215,7 +226,7 @@ class Plugin(Part, abstract=True):
                     f"{column.name!r} holds {_HOLDS[column.kind]}. Leave it out of columns=."
                 )
 
-    def _lent(self, values: Array) -> Array:
+    def copy_if_written(self, values: Array) -> Array:
         return np.asarray(values) if self.leaves_values_alone else np.array(values, order="K")
 
     _advice_for_targets = "Leave it out of columns=."
@@ -241,5 +252,5 @@ class TwoSided(Plugin, abstract=True):
         help="Work on the inputs alone, or on the targets alone.",
     )
 
-    def sides(self, table: Table) -> list[Side]:
+    def sides(self, table: FeatureTable) -> list[Side]:
         return [side for side in super().sides(table) if self.only in (None, side.role)]

@@ -3,7 +3,7 @@
 import numpy as np
 
 from nblab.data.plugins.plugin import Plugin, State
-from nblab.data.tables.feature_table import Array, Column, Side, Table
+from nblab.data.tables.feature_table import Array, ColumnInfo, FeatureTable, Side
 from nblab.data.tables.statistics import means
 from nblab.options import Option
 
@@ -32,11 +32,13 @@ class PCA(Plugin):
         explained = lengths[: self.components] ** 2 / max((lengths**2).sum(), 1e-300)
         return {"mean": mean, "axes": axes * np.sign(largest), "explained": explained}
 
-    def convert(self, part: Side, state: State, table: Table) -> Side:
+    def convert(self, part: Side, state: State, table: FeatureTable) -> Side:
         origins = tuple(dict.fromkeys(name for column in part.columns for name in column.origins))
         scaled = all(column.scaled for column in part.columns)
         second = "pc1" in table.inputs.names and "pc1" not in part.names
         of = f"({part.names[0]}, …)" if second else ""
-        columns = [Column(f"pc{k + 1}{of}", origins, scaled=scaled) for k in range(self.components)]
+        columns = [
+            ColumnInfo(f"pc{k + 1}{of}", origins, scaled=scaled) for k in range(self.components)
+        ]
         values = np.nan_to_num(part.values - state["mean"]) @ state["axes"].T
         return Side(part.role, tuple(columns), values)

@@ -3,7 +3,7 @@
 import numpy as np
 
 from nblab.data.plugins.plugin import State, TwoSided
-from nblab.data.tables.feature_table import Array, Side, Table
+from nblab.data.tables.feature_table import Array, FeatureTable, Side
 from nblab.data.tables.named_arrays import array_of, arrays_among
 from nblab.data.tables.statistics import deviations, extremes, means
 from nblab.options import Option
@@ -32,7 +32,7 @@ class Scaler(TwoSided, abstract=True):
         """Each column's (gain, anchor), and the result that the anchor is given."""
         raise NotImplementedError
 
-    def study(self, part: Side, table: Table) -> State:
+    def study(self, part: Side, table: FeatureTable) -> State:
         values = table.training_values(part)
         with np.errstate(divide="ignore", over="ignore"):
             gain, anchor, result = self.line(
@@ -47,7 +47,7 @@ class Scaler(TwoSided, abstract=True):
         gain = np.where(constant, float(part.role == "targets"), gain)
         return {"gain": gain, "offset": np.where(constant, self.middle, result) - anchor * gain}
 
-    def extend(self, state: State, part: Side, table: Table) -> State:
+    def extend(self, state: State, part: Side, table: FeatureTable) -> State:
         still = state["gain"] == 0
         fresh = self.study(part, table) if still.any() else {}
         return state | {key: np.where(still, new, state[key]) for key, new in fresh.items()}
@@ -99,7 +99,7 @@ class Normalizer(Scaler):
 class Standardize(Scaler):
     """Gives each column a mean of 0 and a standard deviation of 1 over the training rows."""
 
-    def warn_of_strangers(self, table: Table) -> None:
+    def warn_of_shift(self, table: FeatureTable) -> None:
         """Tells of a column that seems to be in other units than it was in training."""
         state = (self.state or {}).get("inputs")
         if not state or self.together or table.source is None or len(table) < _FEWEST_TO_JUDGE:
@@ -137,7 +137,7 @@ class Log(TwoSided):
     A later value too small to have a logarithm counts as the smallest training value.
     """
 
-    def study(self, part: Side, table: Table) -> State:
+    def study(self, part: Side, table: FeatureTable) -> State:
         smallest, _ = extremes(table.training_values(part))
         for name, value in zip(part.names, smallest, strict=True):
             if value < 0:

@@ -7,7 +7,7 @@ import pandas as pd
 
 from nblab.data.plugins.plugin import Plugin, State, TwoSided
 from nblab.data.tables.cell_encoding import as_categories
-from nblab.data.tables.feature_table import Array, Column, Side, Table
+from nblab.data.tables.feature_table import Array, ColumnInfo, FeatureTable, Side
 from nblab.data.tables.statistics import means
 from nblab.options import REQUIRED, Option
 
@@ -21,7 +21,7 @@ class SeriesPlugin(Plugin, abstract=True):
     def series(self) -> bool:
         return True
 
-    def study(self, part: Side, table: Table) -> State:
+    def study(self, part: Side, table: FeatureTable) -> State:
         return {}
 
 
@@ -48,11 +48,11 @@ class Windows(SeriesPlugin):
     def warm_up(self, ahead: int) -> int:
         return self.taps + self.ahead - 1 if ahead else self.taps - 1
 
-    def chosen(self, table: Table) -> list[Side]:
+    def chosen(self, table: FeatureTable) -> list[Side]:
         # Every input must move back in time, or it would hold the very row to be predicted.
         return [table.inputs]
 
-    def study(self, part: Side, table: Table) -> State:
+    def study(self, part: Side, table: FeatureTable) -> State:
         if len(table) <= self.warm_up(table.setting.ahead):
             raise ValueError(
                 f"{self!r} needs more than {self.warm_up(table.setting.ahead):,} rows, but there "
@@ -66,7 +66,7 @@ class Windows(SeriesPlugin):
         named = [column for side in super().chosen(table) for column in side.columns]
         return {"tapped": [c.name for c in named if self.columns or c.kind != "date"]}
 
-    def convert(self, part: Side, state: State, table: Table) -> Side:
+    def convert(self, part: Side, state: State, table: FeatureTable) -> Side:
         last = self.ahead if table.setting.ahead else 0
         tapped = part.pick(state["tapped"])
         steps = [(tapped, lag) for lag in range(last + self.taps - 1, last, -1)] + [(part, last)]
@@ -91,15 +91,15 @@ class Difference(SeriesPlugin, TwoSided):
     def warm_up(self, ahead: int) -> int:
         return self.lag
 
-    def convert(self, part: Side, state: State, table: Table) -> Side:
+    def convert(self, part: Side, state: State, table: FeatureTable) -> Side:
         lag = max(self.lag, table.setting.ahead) if part.role == "targets" else self.lag
         base = delayed(carried_forward(part.values), table, lag)
         if part.role == "targets":
             table.bases[self] = base
-        return part.holding(part.values - base)
+        return part.with_values(part.values - base)
 
     def restore(self, part: Side, state: State, bases: dict[object, Array]) -> Side:
-        return part.holding(part.values + bases[self])
+        return part.with_values(part.values + bases[self])
 
     def slope(self, state: State) -> float:
         return 1.0
@@ -114,19 +114,19 @@ class SequenceScale(SeriesPlugin):
 
     learns = True
 
-    def chosen(self, table: Table) -> list[Side]:
+    def chosen(self, table: FeatureTable) -> list[Side]:
         names = [] if table.targets is None else table.targets.names
         parts = super().chosen(table)
         parts = [part.pick([name for name in part.names if name in names]) for part in parts]
         return [part for part in parts if part.columns]
 
-    def study(self, part: Side, table: Table) -> State:
+    def study(self, part: Side, table: FeatureTable) -> State:
         return self.extend({"sizes": {}}, part, table)
 
-    def extend(self, state: State, part: Side, table: Table) -> State:
+    def extend(self, state: State, part: Side, table: FeatureTable) -> State:
         return state | {"sizes": sizes_by_sequence(part, table) | state["sizes"]}
 
-    def convert(self, part: Side, state: State, table: Table) -> Side:
+    def convert(self, part: Side, state: State, table: FeatureTable) -> Side:
         if not len(table):
             return part
         if (known := state["sizes"].get(_name_of_the_sequence(table, 0))) is None:
@@ -134,18 +134,18 @@ class SequenceScale(SeriesPlugin):
         sizes = np.broadcast_to(known, part.values.shape)
         if part.role == "targets":
             table.bases[self] = sizes
-        return part.holding(part.values / sizes)
+        return part.with_values(part.values / sizes)
 
     def restore(self, part: Side, state: State, bases: dict[object, Array]) -> Side:
-        return part.holding(part.values * bases[self])
+        return part.with_values(part.values * bases[self])
 
 
-def _name_of_the_sequence(table: Table, row: int) -> str:
+def _name_of_the_sequence(table: FeatureTable, row: int) -> str:
     named = table.sequence is not None and table.sequence_names
     return table.sequence_names[table.sequence[row]] if named else ""  # type: ignore[index]
 
 
-def sizes_by_sequence(part: Side, table: Table) -> dict[str, list[float]]:
+def sizes_by_sequence(part: Side, table: FeatureTable) -> dict[str, list[float]]:
     """Each column's mean size over the training rows of each sequence that has some."""
     sizes, starts = {}, table.starts()
     for rows in map(slice, starts, [*starts[1:], None]):
@@ -170,10 +170,10 @@ class MovingAverage(SeriesPlugin):
     def warm_up(self, ahead: int) -> int:
         return self.window - 1
 
-    def convert(self, part: Side, state: State, table: Table) -> Side:
+    def convert(self, part: Side, state: State, table: FeatureTable) -> Side:
         # pandas takes a window of periods, in which some may be absent, only as a span of time.
-        frame = pd.DataFrame(part.values, table.clock().astype("m8[s]"))
-        return part.holding(frame.rolling(f"{self.window}s", min_periods=1).mean().to_numpy())
+        frame = pd.DataFrame(part.values, table.time_steps().astype("m8[s]"))
+        return part.with_values(frame.rolling(f"{self.window}s", min_periods=1).mean().to_numpy())
 
 
 class TurningPoints(SeriesPlugin, TwoSided):
@@ -193,7 +193,7 @@ class TurningPoints(SeriesPlugin, TwoSided):
     def reversible(self) -> bool:
         return True
 
-    def convert(self, part: Side, state: State, table: Table) -> Side:
+    def convert(self, part: Side, state: State, table: FeatureTable) -> Side:
         marks = np.where(np.isnan(part.values), np.nan, 0.0)
         for place, values in enumerate(part.values.T):
             for turn, confirmed, sign in turns(values, self.min_change):
@@ -202,10 +202,10 @@ class TurningPoints(SeriesPlugin, TwoSided):
                 elif table.training[turn] == table.training[confirmed]:
                     # Otherwise a training target would tell what the validation rows do.
                     marks[turn, place] = sign
-        columns = tuple(Column(c.name, c.origins, scaled=True) for c in part.columns)
+        columns = tuple(ColumnInfo(c.name, c.origins, scaled=True) for c in part.columns)
         return Side(part.role, columns, marks)
 
-    def transform(self, table: Table) -> Table:
+    def transform(self, table: FeatureTable) -> FeatureTable:
         table = super().transform(table)
         state = (self.state or {}).get("targets")
         if state is None or table.targets is None or table.actual is None:
@@ -213,7 +213,7 @@ class TurningPoints(SeriesPlugin, TwoSided):
         marks = table.targets.pick(state["columns"])
         if table.setting.classes:
             marks = as_categories(marks)
-            table = table.having(table.targets.swap(state["columns"], marks))
+            table = table.with_side(table.targets.swap(state["columns"], marks))
         assert table.actual is not None
         return replace(table, actual=table.actual.swap(state["columns"], marks))
 
@@ -243,7 +243,7 @@ def turns(values: Array, min_change: float) -> list[tuple[int, int, int]]:
     return found
 
 
-def delayed(values: Array, table: Table, lag: int) -> Array:
+def delayed(values: Array, table: FeatureTable, lag: int) -> Array:
     """Each row replaced by the last that was known `lag` periods before it, or else by gaps."""
     if table.periods is not None or table.sequence is not None:
         rows = table.earlier(lag)

@@ -11,7 +11,7 @@ from nblab.data.plugins.imputation import only_fills_gaps
 from nblab.data.plugins.plugin import State
 from nblab.data.plugins.scaling import Scaler
 from nblab.data.tables.cell_encoding import LARGEST
-from nblab.data.tables.column_layout import Layout
+from nblab.data.tables.column_layout import ColumnLayout
 from nblab.data.tables.feature_table import Array
 
 _CELLS = 2**15
@@ -46,7 +46,7 @@ class AffineMap:
         return np.asarray(x.astype(np.float32, order="C"))
 
     def _in_pieces(self, rows: Array) -> Array | None:
-        if not _is_tame(rows):
+        if not _is_bounded(rows):
             return None
         if self.is_identity:
             return np.ascontiguousarray(rows, np.float32)
@@ -68,15 +68,15 @@ class AffineMap:
         return np.tile(self.gain, repeats), np.tile(self.offset, repeats)
 
 
-def input_line(layout: Layout, chain: Sequence[Plugin]) -> AffineMap | None:
+def input_map(layout: ColumnLayout, chain: Sequence[Plugin]) -> AffineMap | None:
     """What the chain does to numeric rows with no gaps, if that is only scaling."""
     if layout.series or not layout.all_numbers:
         return None
     return _scaling(layout.inputs, chain)
 
 
-def window_line(
-    layout: Layout, chain: Sequence[Plugin], names: Sequence[str]
+def window_map(
+    layout: ColumnLayout, chain: Sequence[Plugin], names: Sequence[str]
 ) -> tuple[Windows, AffineMap] | None:
     """The same for a window over the targets alone, laid out flat as the inputs `names`."""
     windows = [plugin for plugin in chain if type(plugin) is Windows]
@@ -96,11 +96,11 @@ def window_line(
 
 def _scaling(names: Sequence[str], chain: Sequence[Plugin]) -> AffineMap | None:
     steps = [(p, p.state["inputs"]) for p in chain if p.state and "inputs" in p.state]
-    line = _joined(
+    affine = _composed(
         names, [(p, state) for p, state in steps if not (only_fills_gaps(p) or type(p) is Noise)]
     )
     # Rows are checked before they are scaled, so the scaling itself must not overflow.
-    return line if line is not None and np.abs(line.gain).max(initial=0) < 1e10 else None
+    return affine if affine is not None and np.abs(affine.gain).max(initial=0) < 1e10 else None
 
 
 @dataclass(frozen=True)
@@ -112,23 +112,23 @@ class Sweep:
 
     def inputs(self, rows: Array) -> Array | None:
         """As `Line.inputs`."""
-        if rows.shape[1:] != (self.width,) or rows.dtype.kind != "f" or not _is_tame(rows):
+        if rows.shape[1:] != (self.width,) or rows.dtype.kind != "f" or not _is_bounded(rows):
             return None
         values = rows
         for plugin, state in self.steps:
-            values = np.asarray(plugin.apply(plugin._lent(values), state))
-            if values.shape != rows.shape or values.dtype.kind != "f" or not _is_tame(values):
+            values = np.asarray(plugin.apply(plugin.copy_if_written(values), state))
+            if values.shape != rows.shape or values.dtype.kind != "f" or not _is_bounded(values):
                 return None
         return np.ascontiguousarray(values, np.float32)
 
 
-def _is_tame(values: Array) -> bool:
+def _is_bounded(values: Array) -> bool:
     """No gap, infinity or huge value."""
     limit = LARGEST**0.5
     return bool(values.size and -limit < float(values.min()) <= float(values.max()) < limit)
 
 
-def input_sweep(layout: Layout, chain: Sequence[Plugin]) -> Sweep | None:
+def input_sweep(layout: ColumnLayout, chain: Sequence[Plugin]) -> Sweep | None:
     """For a wide table, on which matching names would take longer than the arithmetic."""
     if layout.series or len(layout.inputs) < _WIDE or not layout.all_numbers:
         return None
@@ -143,13 +143,13 @@ def input_sweep(layout: Layout, chain: Sequence[Plugin]) -> Sweep | None:
     return Sweep(steps, len(layout.inputs))
 
 
-def output_line(names: Sequence[str], undoing: Sequence[tuple[Plugin, State]]) -> AffineMap | None:
+def output_map(names: Sequence[str], inverse: Sequence[tuple[Plugin, State]]) -> AffineMap | None:
     """What turns outputs into the target's own units, if that is only scaling."""
-    line = _joined(names, undoing[::-1])
-    return line and AffineMap(1 / line.gain, -line.offset / line.gain, line.is_identity)
+    affine = _composed(names, inverse[::-1])
+    return affine and AffineMap(1 / affine.gain, -affine.offset / affine.gain, affine.is_identity)
 
 
-def _joined(names: Sequence[str], steps: Sequence[tuple[Plugin, State]]) -> AffineMap | None:
+def _composed(names: Sequence[str], steps: Sequence[tuple[Plugin, State]]) -> AffineMap | None:
     place = {name: p for p, name in enumerate(names)}
     gain, offset = np.ones(len(names)), np.zeros(len(names))
     for plugin, state in steps:

@@ -22,8 +22,8 @@ from nblab.data.plugins import (
 from nblab.data.plugins.scaling import Scaler
 from nblab.data.plugins.series import sizes_by_sequence
 from nblab.data.preparation.requirements import UNBOUNDED, OutputRequirement, Range, Requirements
-from nblab.data.tables.column_layout import Layout
-from nblab.data.tables.feature_table import Side, Table, listed
+from nblab.data.tables.column_layout import ColumnLayout
+from nblab.data.tables.feature_table import FeatureTable, Side, listed
 from nblab.data.tables.identifiers import mostly_numbers
 from nblab.data.tables.named_arrays import array_of
 from nblab.data.tables.statistics import extremes, only_holds
@@ -38,18 +38,20 @@ MARGIN = 0.1
 class Needs:
     """What the net and the data ask of preparation."""
 
-    layout: Layout
-    wishes: Requirements
+    layout: ColumnLayout
+    requirements: Requirements
 
 
-def may_scale_sequences(layout: Layout, table: Table, to_come: Sequence[Plugin]) -> bool:
+def may_scale_sequences(
+    layout: ColumnLayout, table: FeatureTable, to_come: Sequence[Plugin]
+) -> bool:
     """Whether dated series are predicted from their past, by plugins that suit any units."""
     several = len(table.sequence_names) > 1 and table.times is not None and layout.setting.ahead
     linear = all(isinstance(p, Windows | Difference | MovingAverage | Scaler) for p in to_come)
     return bool(several and layout.scale and linear and to_come and to_come[0].series)
 
 
-def sequence_scale(table: Table) -> Plugin | None:
+def sequence_scale(table: FeatureTable) -> Plugin | None:
     """On one scale, a shop that sells ten a day would be lost beside one that sells a thousand."""
     if table.targets is None or any(column.kind != "number" for column in table.targets.columns):
         return None
@@ -57,7 +59,7 @@ def sequence_scale(table: Table) -> Plugin | None:
     return SequenceScale() if (sizes.max(axis=0) > _UNLIKE * sizes.min(axis=0)).any() else None
 
 
-def _dates(table: Table, needs: Needs) -> Plugin | None:
+def _dates(table: FeatureTable, needs: Needs) -> Plugin | None:
     # In a series, every later date lies outside the range the net was trained on.
     dated = any(column.kind == "date" for column in table.inputs.columns)
     return Dates(trend=not needs.layout.series) if dated else None
@@ -75,25 +77,25 @@ def _refuse_quantities_as_text(side: Side) -> None:
             )
 
 
-def _categories(table: Table, needs: Needs) -> Plugin | None:
+def _categories(table: FeatureTable, needs: Needs) -> Plugin | None:
     _refuse_quantities_as_text(table.inputs)
     return OneHot() if any(column.kind == "category" for column in table.inputs.columns) else None
 
 
-def _gaps(table: Table, needs: Needs) -> Plugin | None:
+def _gaps(table: FeatureTable, needs: Needs) -> Plugin | None:
     # Even with no gap in training there may be one in a row to predict.
     plain = table.inputs.plain()
     columns = None if plain is table.inputs else plain.names
     return Impute("previous" if needs.layout.series else "mean", columns=columns)
 
 
-def _input_scale(table: Table, needs: Needs) -> Plugin | None:
+def _input_scale(table: FeatureTable, needs: Needs) -> Plugin | None:
     layout, inputs = needs.layout, table.inputs
     if not layout.scale:
         return None
     images = {name for name, shape in layout.arrays.items() if len(shape) > 1}
     together = layout.one_scale or ("arrays" if images else False)
-    if (bounds := needs.wishes.input_range or UNBOUNDED) != UNBOUNDED:
+    if (bounds := needs.requirements.input_range or UNBOUNDED) != UNBOUNDED:
         names = _outside(inputs, table, bounds)
         # An image is scaled whole or not at all.
         names = inputs.names if names and together else names
@@ -109,7 +111,9 @@ def _input_scale(table: Table, needs: Needs) -> Plugin | None:
     return Standardize(**_just(names, inputs), together=together) if names else None
 
 
-def _classes(table: Table, needs: Needs, output: OutputRequirement, targets: Side) -> Plugin | None:
+def _classes(
+    table: FeatureTable, needs: Needs, output: OutputRequirement, targets: Side
+) -> Plugin | None:
     names = [column.name for column in targets.columns if column.kind == "category"]
     if not output.classes:
         _refuse_quantities_as_text(targets)
@@ -120,7 +124,7 @@ def _classes(table: Table, needs: Needs, output: OutputRequirement, targets: Sid
 
 
 def _target_scale(
-    table: Table, needs: Needs, output: OutputRequirement, targets: Side
+    table: FeatureTable, needs: Needs, output: OutputRequirement, targets: Side
 ) -> Plugin | None:
     if not needs.layout.scale or output.classes or table.targets is None:
         return None
@@ -135,7 +139,7 @@ def _target_scale(
     )
 
 
-def _outside(side: Side, table: Table, bounds: Range) -> list[str]:
+def _outside(side: Side, table: FeatureTable, bounds: Range) -> list[str]:
     """The columns to bring into `bounds`: all but scaled or yes-or-no ones that lie within."""
     values, (low, high) = table.training_values(side), bounds
     smallest, largest = extremes(values)
@@ -161,20 +165,20 @@ def _just(names: list[str], side: Side) -> dict[str, Any]:
     return {"only": side.role, "columns": None if len(names) == len(side.columns) else names}
 
 
-def _without_flags(side: Side, table: Table) -> list[str]:
+def _without_flags(side: Side, table: FeatureTable) -> list[str]:
     """Yes-or-no columns are well scaled already; standardizing a rare one would make it huge."""
     flags = only_holds(side.values[:64][(table.training & table.ready)[:64]], 0, 1)
     if flags.any():
-        values = table.training_values(side.holding(side.values[:, flags]))
+        values = table.training_values(side.with_values(side.values[:, flags]))
         smallest, largest = extremes(values)
         flags[flags] = only_holds(values, 0, 1) & (smallest < largest)
     return [name for name, flag in zip(side.names, flags, strict=True) if not flag]
 
 
-def plugins(table: Callable[[], Table], needs: Needs) -> Iterator[Plugin | None]:
+def plugins(table: Callable[[], FeatureTable], needs: Needs) -> Iterator[Plugin | None]:
     """Each stage looks at the rows as the plugins before it left them."""
     for stage in (_dates, _categories, _input_scale, _gaps):
         yield stage(table(), needs)
     for for_targets in (_classes, _target_scale):
-        for output, targets in needs.wishes.layers(table().targets):
+        for output, targets in needs.requirements.layers(table().targets):
             yield for_targets(table(), needs, output, targets)

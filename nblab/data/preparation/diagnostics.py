@@ -12,7 +12,7 @@ from nblab.data.plugins.categories import coded_columns, rows_by_lost_label
 from nblab.data.plugins.scaling import Scaler
 from nblab.data.plugins.series import SeriesPlugin
 from nblab.data.preparation.outliers import Outliers, outliers
-from nblab.data.tables.feature_table import Array, Table, listed
+from nblab.data.tables.feature_table import Array, FeatureTable, listed
 
 if TYPE_CHECKING:
     from nblab.data.dataset import Data
@@ -48,14 +48,16 @@ def on_identifiers(left_out: dict[str, str]) -> list[str]:
     return [f"Column {name!r} is not learned from: it is {why}." for name, why in left_out.items()]
 
 
-def on_absent_periods(table: Table, absent: Array) -> str:
+def on_absent_periods(table: FeatureTable, absent: Array) -> str:
     assert table.times is not None
     before = pd.to_datetime(table.times[(absent > 0).argmax() - 1], unit="s")
     first = "" if pd.isna(before) else f", the first after {str(before).removesuffix(' 00:00:00')}"
     return f"The series has no row for {counted(int(absent.sum()), 'period')}{first}."
 
 
-def on_rare_categories(given: Table, training: Array, chain: Sequence[Plugin]) -> Iterator[str]:
+def on_rare_categories(
+    given: FeatureTable, training: Array, chain: Sequence[Plugin]
+) -> Iterator[str]:
     """`training` are positions in the data."""
     for column, codes, kept in coded_columns(given.inputs, chain):
         lost = rows_by_lost_label(column, codes[np.isin(given.index, training)], kept)
@@ -66,7 +68,7 @@ def on_rare_categories(given: Table, training: Array, chain: Sequence[Plugin]) -
             )
 
 
-def on_classes(table: Table, training: Array, held_out: Array) -> list[str]:
+def on_classes(table: FeatureTable, training: Array, held_out: Array) -> list[str]:
     """If the validation rows cannot tell how well the classes are told apart."""
     if table.actual is None or len(table.actual.columns) != 1 or len(held_out) < 2:
         return []
@@ -85,7 +87,9 @@ def on_classes(table: Table, training: Array, held_out: Array) -> list[str]:
     return []
 
 
-def on_outliers(data: "Data", given: Table, kept: Array | None, unused: Sequence[str]) -> list[str]:
+def on_outliers(
+    data: "Data", given: FeatureTable, kept: Array | None, unused: Sequence[str]
+) -> list[str]:
     """`kept` are the positions of the rows that filters leave, if that is known."""
     if data.one_scale or (kept is None and any(isinstance(p, Filter) for p in data.plugins)):
         return []
@@ -93,12 +97,12 @@ def on_outliers(data: "Data", given: Table, kept: Array | None, unused: Sequence
         given = given.take(np.isin(given.index, kept))
     found: dict[tuple[str, float], Outliers] = {}
     for each in (each for side in given.sides() for each in outliers(side)):
-        if each.column not in unused and not any(_mends(p, each, given) for p in data.plugins):
+        if each.column not in unused and not any(_handles(p, each, given) for p in data.plugins):
             found.setdefault((each.column, each.nearest), each)
-    return [_pointed_out(data, each, given) for each in list(found.values())[:_MOST_COLUMNS]]
+    return [_outlier_note(data, each, given) for each in list(found.values())[:_MOST_COLUMNS]]
 
 
-def _mends(plugin: Plugin, found: Outliers, table: Table) -> bool:
+def _handles(plugin: Plugin, found: Outliers, table: FeatureTable) -> bool:
     """A plugin such as Log may be there for just these values."""
     named = plugin.columns is None or found.column in map(table.setting.name, plugin.columns)
     if isinstance(plugin, Impute):
@@ -115,7 +119,7 @@ def _round(value: float, inner: float) -> str:
     )
 
 
-def _pointed_out(data: "Data", found: Outliers, table: Table) -> str:
+def _outlier_note(data: "Data", found: Outliers, table: FeatureTable) -> str:
     (low, high), name, value = found.others, found.column, f"{found.nearest:.7g}"
     margin = min(high - low, abs(found.nearest - (low if found.nearest < low else high)) / 2)
     bound = f"low={_round(low - margin, low)}"

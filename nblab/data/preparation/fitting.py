@@ -26,7 +26,7 @@ from nblab.data.tables import conversion
 from nblab.data.tables.calendar import Calendar
 from nblab.data.tables.cell_encoding import from_frame, kind_of, refuse_extremes, with_labels_of
 from nblab.data.tables.column_formats import formats_of
-from nblab.data.tables.column_layout import Layout, one_hot_rows
+from nblab.data.tables.column_layout import ColumnLayout, one_hot_rows
 from nblab.data.tables.feature_table import Array, Kind, Side, TableContext, listed
 from nblab.data.tables.identifiers import identifiers
 from nblab.data.tables.named_arrays import array_of
@@ -50,12 +50,12 @@ class Fitting:
         data: "Data",
         validation: Any,
         seed: int,
-        wishes: Requirements,
+        requirements: Requirements,
         rule: SplitRule | None = None,
-        earlier: Layout | None = None,
+        earlier: ColumnLayout | None = None,
     ) -> None:
-        self.data, self.wishes, self._rule = data, wishes, rule
-        self.layout = _layout_of(data, seed, wishes)
+        self.data, self.requirements, self._rule = data, requirements, rule
+        self.layout = _layout_of(data, seed, requirements)
         self.layout = replace(self.layout, calendar=_first_calendar(data, self.layout, earlier))
         self.table = self.layout.table(data.held, labelled=True)
         validation = self.layout.as_trained(validation, labelled=True)
@@ -116,7 +116,9 @@ class Fitting:
             self.left_out = {name: why for name, why in found.items() if name in dropped}
         self._add_all(kept.chain)
         self.split()
-        for output, targets in self.wishes.layers(self.table.targets) if self.layout.scale else ():
+        for output, targets in (
+            self.requirements.layers(self.table.targets) if self.layout.scale else ()
+        ):
             smallest, largest = extremes(self.table.training_values(targets))
             if smallest.min() < output.range[0] or largest.max() > output.range[1]:
                 return None
@@ -158,7 +160,7 @@ class Fitting:
                 f"None of the {len(table):,} rows can be trained on: "
                 + ("the series is too short for its plugins." if known.any() else "no target.")
             )
-        facts = table, self._as_given, self.layout, self.left_out, self.wishes.ordered
+        facts = table, self._as_given, self.layout, self.left_out, self.requirements.ordered
         candidates = Candidates(self.validation, rows, *facts, warm_up)
         held = self._rule.held_out(candidates) if self._rule else hold_out(candidates)
         training = np.ones(len(table), bool) if self.layout.series else known
@@ -182,7 +184,7 @@ class Fitting:
             periods = calendar.periods(table.times) if calendar.unit else None
             self.layout = replace(self.layout, calendar=calendar)
             self.table = table = replace(table, periods=periods)
-        absent, rows = np.diff(table.clock(), prepend=-1) - 1, np.arange(len(table))
+        absent, rows = np.diff(table.time_steps(), prepend=-1) - 1, np.arange(len(table))
         last_gap = np.maximum.accumulate(np.where(absent > 0, rows, -len(rows)))
         in_its_sequence = rows - last_gap <= table.ages()
         self._since_a_gap = np.full(len(self.data), len(self.data))
@@ -196,10 +198,10 @@ class Fitting:
             when = self.layout.calendar.columns if self.layout.calendar else ()
             refuse_several_series(self.table, [*self.layout.targets, *dates, *when])
         self.split()
-        for output, targets in self.wishes.layers(self.table.targets):
+        for output, targets in self.requirements.layers(self.table.targets):
             _refuse_unfit(targets, output)
         for plugin in automatic.plugins(
-            lambda: self.table, automatic.Needs(self.layout, self.wishes)
+            lambda: self.table, automatic.Needs(self.layout, self.requirements)
         ):
             if plugin is not None:
                 self.add(plugin, is_automatic=True)
@@ -275,7 +277,7 @@ class Fitting:
     def _with_whole_windows(self, training: Array) -> Array:
         """A filled window would teach the net that the series stood still."""
         reach = sum(plugin.warm_up(self.table.setting.ahead) for plugin in self.chain)
-        if self._since_a_gap is None or self.wishes.ordered:
+        if self._since_a_gap is None or self.requirements.ordered:
             return training
         whole = self._since_a_gap[self.table.index[training]] >= reach
         if whole.all() or whole.mean() < _FEWEST_WHOLE_WINDOWS:
@@ -294,13 +296,13 @@ class Fitting:
         if self.layout.one_hot:  # The columns declare the classes, whichever rows there are.
             return
         others = targets.pick([])
-        if self.other is not None and self.wishes.one_source:
+        if self.other is not None and self.requirements.one_source:
             with rows_are_for_validation():
                 other = self.layout.table(self.other, labelled=True)
                 for plugin in self.chain:
                     other = plugin.transform(other)
             others = other.targets or others
-        self.table = self.table.having(with_labels_of(targets, others))
+        self.table = self.table.with_side(with_labels_of(targets, others))
 
 
 def _refuse_unfit(targets: Side, output: OutputRequirement) -> None:
@@ -319,7 +321,9 @@ def _refuse_unfit(targets: Side, output: OutputRequirement) -> None:
         )
 
 
-def _first_calendar(data: "Data", layout: Layout, earlier: Layout | None) -> Calendar | None:
+def _first_calendar(
+    data: "Data", layout: ColumnLayout, earlier: ColumnLayout | None
+) -> Calendar | None:
     """The one that the net has learned, or else one that only names the columns so far."""
     if not layout.series or (earlier is not None and earlier.calendar is None):
         return None
@@ -330,39 +334,41 @@ def _first_calendar(data: "Data", layout: Layout, earlier: Layout | None) -> Cal
     return calendar if calendar and calendar.columns == found[0] else Calendar(found[0])
 
 
-def _layout_of(data: "Data", seed: int, wishes: Requirements) -> Layout:
+def _layout_of(data: "Data", seed: int, requirements: Requirements) -> ColumnLayout:
     inputs, targets = tuple(map(str, data.inputs)), tuple(map(str, data.targets))
-    wishes.check(targets)
-    if wishes.ordered and any(isinstance(plugin, Balance) for plugin in data.plugins):
+    requirements.check(targets)
+    if requirements.ordered and any(isinstance(plugin, Balance) for plugin in data.plugins):
         raise ValueError(
             "Balance repeats or drops rows, but a net with memory needs them in order. Remove it."
         )
     ahead = sum(p.ahead for p in data.plugins if isinstance(p, Windows)) if targets else 0
-    layout = Layout(
-        TableContext(tuple(map(str, data.header)), ahead, wishes.classes, seed),
+    layout = ColumnLayout(
+        TableContext(tuple(map(str, data.header)), ahead, requirements.classes, seed),
         inputs,
         targets,
         _kinds(data),
         data.named,
         data.flat,
-        series=wishes.ordered or data.sequences is not None or any(p.series for p in data.plugins),
+        series=requirements.ordered
+        or data.sequences is not None
+        or any(p.series for p in data.plugins),
         scale=data.scale == "auto",
         row_shape=data.row_shape,
         one_scale=data.one_scale,
         named_shapes=data.named_shapes,
         sequences=data.sequences,
-        customs=formats_of(data),
+        column_formats=formats_of(data),
     )
     # TurningPoints makes its own classes, from a target that must reach it as numbers.
-    if wishes.classes and targets and not any(_marks_turns(p, layout) for p in data.plugins):
+    if requirements.classes and targets and not any(_marks_turns(p, layout) for p in data.plugins):
         layout = _for_softmax(layout, data, data.targets)
-    for key in data.targets if wishes.per_target else ():
-        if (wishes.per_target or {}).get(str(key), (False,))[0]:
+    for key in data.targets if requirements.per_target else ():
+        if (requirements.per_target or {}).get(str(key), (False,))[0]:
             layout = _for_softmax(layout, data, [key])
     return layout
 
 
-def _marks_turns(plugin: Plugin, layout: Layout) -> bool:
+def _marks_turns(plugin: Plugin, layout: ColumnLayout) -> bool:
     if not isinstance(plugin, TurningPoints) or plugin.only == "inputs":
         return False
     return plugin.columns is None or any(
@@ -385,7 +391,7 @@ def _kinds(data: "Data") -> dict[str, Kind]:
     return kinds
 
 
-def _for_softmax(layout: Layout, data: "Data", keys: list[Any]) -> Layout:
+def _for_softmax(layout: ColumnLayout, data: "Data", keys: list[Any]) -> ColumnLayout:
     """Reads whole numbers and one-hot columns as classes, so that no plugin scales them."""
     names = list(map(str, keys))
     held = data.held

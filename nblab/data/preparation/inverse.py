@@ -6,8 +6,8 @@ import numpy as np
 
 from nblab.data.plugins import Difference, OneHot, Plugin, SequenceScale
 from nblab.data.plugins.plugin import State
-from nblab.data.preparation.array_transform import output_line
-from nblab.data.tables.column_layout import CLASS, Layout
+from nblab.data.preparation.array_transform import output_map
+from nblab.data.tables.column_layout import CLASS, ColumnLayout
 from nblab.data.tables.feature_table import Array, Side, decode, label_array
 
 Bases = dict[object, Array]
@@ -16,7 +16,7 @@ Bases = dict[object, Array]
 class InverseChain:
     """`steps` are the plugins that changed the targets, last first."""
 
-    def __init__(self, layout: Layout, chain: Sequence[Plugin], outputs: list[str]) -> None:
+    def __init__(self, layout: ColumnLayout, chain: Sequence[Plugin], outputs: list[str]) -> None:
         self.outputs, self.flat = outputs, layout.flat
         self.names = [CLASS] if layout.one_hot else list(layout.targets)
         self.steps = _steps(chain)
@@ -26,7 +26,7 @@ class InverseChain:
         labels = [state["labels"] for plugin, state in self.steps if isinstance(plugin, OneHot)]
         self.has_labels = bool(labels)
         self.classes = label_array(labels[0][0]) if labels and len(self.names) == 1 else None
-        self.line = output_line(outputs, self.steps)
+        self.affine = output_map(outputs, self.steps)
         self.scale = self._scale()
 
     def answers(self, outputs: Array, bases: Bases, probabilities: bool) -> Array:
@@ -38,8 +38,8 @@ class InverseChain:
             return np.asarray(shares / shares.sum(axis=1, keepdims=True))
         if self.classes is not None and len(self.steps) == 1 and outputs.shape[1] > 1:
             return np.asarray(self.classes[outputs.argmax(axis=1)])
-        if self.line is not None:
-            values = outputs * self.line.gain + self.line.offset
+        if self.affine is not None:
+            values = outputs * self.affine.gain + self.affine.offset
         else:
             side = self._undone(outputs, bases, as_labels=True).pick(self.names)
             if self.classes is not None:

@@ -13,7 +13,7 @@ _FEWEST_ROWS = 10
 _ROWS_TO_SCREEN_BY = 200
 _MOST_OUTLIERS = 0.02  # As a share of the rows; but in any table there may be two.
 _MOST_CODES = 0.4
-_WILD = 25  # Times the range of all the other values. A heavy tail seldom jumps so far.
+_OUTLIER_JUMP = 25  # Times the range of all the other values. A heavy tail seldom jumps so far.
 _CODE = re.compile(r"-?9{2,}(\.9+)?|-?9{2,}[78]|-(7{3,}|8{3,}|3276[78])|32767|65535")
 
 
@@ -65,7 +65,7 @@ def _at_the_top(values: Array, sign: int) -> Outliers | None:
     if not is_code:
         most = max(2, int(_MOST_OUTLIERS * len(known)))
         highest = np.sort(np.partition(known, -most - 1)[-most - 1 :])
-        jumps = np.diff(highest) > _WILD * (highest[:-1] - bottom)
+        jumps = np.diff(highest) > _OUTLIER_JUMP * (highest[:-1] - bottom)
         # A column that is nearly always one value, such as 0, has no range to go by.
         jumps &= highest[:-1] > bottom
         if not jumps.any() or len(np.unique(known[known <= highest[0]][:1000])) < 5:

@@ -9,29 +9,29 @@ import numpy as np
 import pandas as pd
 
 from nblab.data.plugins import Filter, Noise, OneHot, Plugin, Standardize
-from nblab.data.preparation.array_transform import AffineMap, Sweep, input_line, input_sweep
+from nblab.data.preparation.array_transform import AffineMap, Sweep, input_map, input_sweep
 from nblab.data.preparation.inverse import InverseChain
 from nblab.data.splitting.holdout import Split
-from nblab.data.tables.column_layout import Layout
+from nblab.data.tables.column_layout import ColumnLayout
 from nblab.data.tables.conversion import Arrays, Coded, Held
-from nblab.data.tables.feature_table import Array, Role, Table, listed
-from nblab.data.tables.named_arrays import Group, groups, stretches_of
+from nblab.data.tables.feature_table import Array, FeatureTable, Role, listed
+from nblab.data.tables.named_arrays import Group, column_groups, positions_of
 from nblab.data.tables.rows import (
     Rows,
-    as_float32,
+    checked_float32,
     encoded,
     in_blocks,
     labelled_rows,
     warn_of_missing_targets,
 )
 
-__all__ = ["Blocks", "Preparation", "Prepared", "Rows"]
+__all__ = ["Preparation", "Prepared", "Rows", "StreamedRows"]
 
 Forward = Callable[..., Array]
 """Takes the inputs, and each row's age too if the data has `sequences`."""
 
 
-class Blocks(Protocol):
+class StreamedRows(Protocol):
     """Training rows that arrive a block at a time."""
 
     @property
@@ -48,7 +48,7 @@ class Blocks(Protocol):
 class Prepared:
     """Data made ready for one experiment."""
 
-    train: Rows | Blocks
+    train: Rows | StreamedRows
     validation: Rows | None
     preparation: "Preparation"
     notes: list[str]
@@ -68,7 +68,7 @@ class Preparation:
 
     def __init__(
         self,
-        layout: Layout,
+        layout: ColumnLayout,
         chain: Sequence[Plugin],
         input_names: Sequence[str],
         output_names: Sequence[str],
@@ -80,39 +80,39 @@ class Preparation:
         self.output_names = list(output_names)
         self.origins = origins
         """For each input and each output, the user's columns that it was made from."""
-        self._undoing = InverseChain(layout, self.chain, self.output_names)
+        self.inverse = InverseChain(layout, self.chain, self.output_names)
 
     @property
     def classes(self) -> Array | None:
         """The labels in the order of their probabilities, if there is one target of classes."""
-        return self._undoing.classes
+        return self.inverse.classes
 
     @property
     def target_scale(self) -> Array | None:
         """The target's own units for one unit of each output, or None if no number serves."""
-        return self._undoing.scale
+        return self.inverse.scale
 
     @cached_property
     def input_groups(self) -> dict[str, Group]:
         """By raw column or named array: its positions in `x`, and their shape. "" is all of `x`."""
         kept = self.input_names == list(self.layout.inputs)
         if kept and self.layout.named_shapes:
-            return stretches_of(self.layout.named_shapes)
-        return groups(
+            return positions_of(self.layout.named_shapes)
+        return column_groups(
             self.input_names, self.origins["inputs"], self.layout.row_shape if kept else None
         )
 
     @cached_property
     def output_groups(self) -> dict[str, Group]:
         """As `input_groups`, by target."""
-        return groups(self.output_names, self.origins.get("targets", []), None)
+        return column_groups(self.output_names, self.origins.get("targets", []), None)
 
     def inputs(self, rows: Any) -> Array:
         """Raw rows as the net takes them. Of a series, only those with enough rows before them."""
-        if (x := self._quick_inputs(rows)) is not None:
+        if (x := self._array_inputs(rows)) is not None:
             return x
         table = self._for_prediction(self._received(rows))
-        return as_float32(table.inputs, table)[table.ready]
+        return checked_float32(table.inputs, table)[table.ready]
 
     def rows(self, data: Any) -> Rows:
         """Labelled rows, prepared as the validation rows were. Their own plugins are not used."""
@@ -154,7 +154,7 @@ class Preparation:
                 f"probabilities=True needs one target of classes, but the target is "
                 f"{listed(self.layout.targets)}. Leave it out, or end the net with Softmax."
             )
-        if (x := self._quick_inputs(rows)) is not None and len(x):
+        if (x := self._array_inputs(rows)) is not None and len(x):
             return self._answers_in_blocks(x, forward, probabilities)
         held = self._received(rows)
         table = self._for_prediction(held)
@@ -165,40 +165,40 @@ class Preparation:
                 f"{len(held):,} has enough. Give more rows. To look past the end, add a row "
                 "with a gap (NaN) for its target."
             )
-        x = as_float32(table.inputs, table)
+        x = checked_float32(table.inputs, table)
         ages = [] if table.sequence is None else [table.ages().astype(np.float32)]
         if len(x) and not self.layout.series:
             answers = self._answers_in_blocks(x, forward, probabilities)
         else:
             outputs = forward(x, *ages) if len(x) else np.empty((0, max(1, len(self.output_names))))
-            answers = self._undoing.answers(outputs, table.bases, probabilities)
+            answers = self.inverse.answers(outputs, table.bases, probabilities)
             answers = _spread(answers, table.index, len(held))
-        return answers if isinstance(held, Arrays) else self._named(answers, held, probabilities)
+        return answers if isinstance(held, Arrays) else self.as_pandas(answers, held, probabilities)
 
     def _answers_in_blocks(self, x: Array, forward: Forward, probabilities: bool) -> Array:
         """One label among thousands of classes must not take a matrix of them all."""
         blocks = in_blocks(len(x), len(self.output_names) * (self.classes is not None))
-        answers = [self._undoing.answers(forward(x[rows]), {}, probabilities) for rows in blocks]
+        answers = [self.inverse.answers(forward(x[rows]), {}, probabilities) for rows in blocks]
         return answers[0] if len(answers) == 1 else np.concatenate(answers)
 
     def answers(self, outputs: Array) -> Array:
         """Labels or numbers for the net's outputs, where no earlier row is needed to undo them."""
-        return self._undoing.answers(outputs, {}, False)
+        return self.inverse.answers(outputs, {}, False)
 
     def compare(self, data: Any, rows: Rows, outputs: Array) -> tuple[Array, Array]:
         """(actual, predicted) in the target's own units; for classes, as probabilities."""
         if rows.y is None:
             raise ValueError("These rows have no target to compare the net's outputs with.")
-        undoing = self._undoing
-        if undoing.needs_targets and not rows.bases:
+        inverse = self.inverse
+        if inverse.needs_targets and not rows.bases:
             every = self.rows(data)
             order = np.argsort(every.index)
             rows = every.take(order[np.searchsorted(every.index, rows.index, sorter=order)])
         assert rows.y is not None
-        predicted = undoing.numbers(outputs, rows.bases)
-        if rows.actual is not None and not undoing.has_labels:
+        predicted = inverse.numbers(outputs, rows.bases)
+        if rows.actual is not None and not inverse.has_labels:
             return rows.actual.astype(np.float64), predicted
-        actual = undoing.numbers(rows.y, rows.bases)
+        actual = inverse.numbers(rows.y, rows.bases)
         return actual if self.classes is None else np.round(actual), predicted
 
     def _without_inputs(self, held: Held) -> tuple[Array | None, Held | Arrays | Coded]:
@@ -210,48 +210,48 @@ class Preparation:
             and held.y is not None
             and len(held.targets) == len(self.layout.targets)
         ):
-            return self._quick_inputs(held.x), Arrays(np.empty((len(held), 0)), held.y)
-        if isinstance(held, Coded) and self.input_line is not None:
-            x = self._quick_inputs(held.inputs.pick(self.layout.inputs).values)
+            return self._array_inputs(held.x), Arrays(np.empty((len(held), 0)), held.y)
+        if isinstance(held, Coded) and self.input_map is not None:
+            x = self._array_inputs(held.inputs.pick(self.layout.inputs).values)
             return x, Coded(held.inputs.pick([]), held.targets)
         return None, held
 
     @cached_property
-    def _targets_layout(self) -> Layout:
+    def _targets_layout(self) -> ColumnLayout:
         return replace(self.layout, inputs=(), unused=())
 
     @cached_property
-    def input_line(self) -> AffineMap | None:
-        return input_line(self.layout, self.chain)
+    def input_map(self) -> AffineMap | None:
+        return input_map(self.layout, self.chain)
 
     @cached_property
     def _input_sweep(self) -> Sweep | None:
         return input_sweep(self.layout, self.chain)
 
-    def _quick_inputs(self, rows: Any) -> Array | None:
-        line = self.input_line or self._input_sweep
-        if line is not None and self.layout.named_shapes and isinstance(rows, Mapping):
+    def _array_inputs(self, rows: Any) -> Array | None:
+        affine = self.input_map or self._input_sweep
+        if affine is not None and self.layout.named_shapes and isinstance(rows, Mapping):
             rows = self._received(rows).x
-        return None if line is None or type(rows) is not np.ndarray else line.inputs(rows)
+        return None if affine is None or type(rows) is not np.ndarray else affine.inputs(rows)
 
     def _received(self, rows: Any) -> pd.DataFrame | Arrays:
-        return self.layout.receive(rows, labelled=self._undoing.needs_targets)
+        return self.layout.receive(rows, labelled=self.inverse.needs_targets)
 
-    def _for_prediction(self, held: pd.DataFrame | Arrays) -> Table:
-        table = self.layout.table(held, labelled=self._undoing.needs_targets)
+    def _for_prediction(self, held: pd.DataFrame | Arrays) -> FeatureTable:
+        table = self.layout.table(held, labelled=self.inverse.needs_targets)
         for place, plugin in enumerate(self.chain):
             # Every row gets an answer, unless leaving it in would change its neighbours' inputs.
             later = (p.series and not p.automatic for p in self.chain[place:])
             if isinstance(plugin, OneHot | Standardize):
-                plugin.warn_of_strangers(table)
+                plugin.warn_of_shift(table)
             if not isinstance(plugin, Filter) or any(later):
                 table = plugin.transform(table)
         return table
 
-    def _named(self, answers: Array, rows: pd.DataFrame, probabilities: bool) -> Any:
+    def as_pandas(self, answers: Array, rows: pd.DataFrame, probabilities: bool) -> Any:
         if probabilities:
             return pd.DataFrame(answers, rows.index, self.classes)
-        names = self._undoing.names
+        names = self.inverse.names
         if len(names) == 1:
             return pd.Series(answers.reshape(len(rows)), rows.index, name=names[0])
         return pd.DataFrame(answers, rows.index, names or None).infer_objects()

@@ -1,8 +1,8 @@
 """Any table in.
 
-A file goes through `opening` (bytes), `decoding` and `splitting`, or `sheets` (cells), `layout`
-(the header), `body` (the rows), `columns` and `customs` (the values); `table` leads it through
-them. `formats` has the files that state their own columns.
+`opening` gets a file's bytes, and `reader` leads them through the other modules. `delimited` and
+`spreadsheets` give cells; `headers` and `body` find the table among them; `column_types` and
+`column_values` read its values. `formats` has the files that state their own columns.
 """
 
 import warnings
@@ -12,10 +12,10 @@ import pandas as pd
 
 from nblab.data import Data
 from nblab.data.file_source import Location, Source
-from nblab.data.reading.context import Job
+from nblab.data.reading.context import ReadContext
 from nblab.data.reading.opening import fetch, locate
 from nblab.data.reading.reader import read_table
-from nblab.data.reading.selection import choose_columns, choose_rows, listed, unique_names
+from nblab.data.reading.selection import as_list, choose_columns, choose_rows, unique_names
 from nblab.data.tables.column_formats import ColumnFormats, agree, formats_of
 
 _KEPT_BYTES = 2**24
@@ -94,13 +94,15 @@ def read(
     placing |= {"separator": separator, "ragged": ragged, "empty_rows": empty_rows}
     to_predict = like is not None and target is None and target_file is None
     like = {} if like is None else formats_of(like)
-    marks = listed(chosen["missing"])
-    if theirs := [mark for custom in like.values() for mark in custom.get("missing", ())]:
+    marks = as_list(chosen["missing"])
+    if theirs := [mark for format in like.values() for mark in format.get("missing", ())]:
         chosen["missing"] = marks = list(dict.fromkeys([*marks, *theirs]))
-    job = Job(location.name, missing=marks, text=listed(chosen["text"]), **spelling, **placing)
-    job.empty_rows = empty_rows or ("keep" if to_predict else "skip")
-    job.like, content = like, fetch(location, job)
-    frame = read_table(content, job, chosen["columns"])
+    context = ReadContext(
+        location.name, missing=marks, text=as_list(chosen["text"]), **spelling, **placing
+    )
+    context.empty_rows = empty_rows or ("keep" if to_predict else "skip")
+    context.like, content = like, fetch(location, context)
+    frame = read_table(content, context, chosen["columns"])
 
     if target_file is not None:
         if isinstance(target_file, Data | Source):
@@ -110,50 +112,50 @@ def read(
         other = other.read_like(like)
         if not isinstance(other.source, Source):
             raise ValueError("target_file must come from a file. For arrays, use nl.Data(x, y).")
-        frame, job.targets = _side_by_side(frame, other.frame, other.source.name, job)
-        job.notes.append(f"Targets from {other.source.summary()}.")
-        job.customs = other.source.customs | job.customs
+        frame, context.targets = _side_by_side(frame, other.frame, other.source.name, context)
+        context.notes.append(f"Targets from {other.source.summary()}.")
+        context.formats = other.source.column_formats | context.formats
         chosen["target_file"] = other.source
     candidates = list(frame.columns)
     if target is None:
-        targets = [column for column in job.targets if column in candidates]
+        targets = [column for column in context.targets if column in candidates]
     else:
         targets = choose_columns(chosen["target"], candidates, "target")
     input_names = None if inputs is None else choose_columns(chosen["inputs"], candidates, "inputs")
-    if target_file is not None and set(targets) & set(job.targets):
+    if target_file is not None and set(targets) & set(context.targets):
         # The second file's other answers must not become inputs.
-        frame = frame.drop(columns=list(set(job.targets) - {*targets, *(input_names or ())}))
+        frame = frame.drop(columns=list(set(context.targets) - {*targets, *(input_names or ())}))
 
-    chosen["like"] = _telling(like, job) or None
+    chosen["like"] = _telling(like, context) or None
     # The record must give the same rows, though it may have lost `like` or gained a target.
-    to_record = empty_rows == "keep" or (job.empty and (to_predict or like))
-    placing["empty_rows"] = job.empty_rows if to_record else None
+    to_record = empty_rows == "keep" or (context.empty and (to_predict or like))
+    placing["empty_rows"] = context.empty_rows if to_record else None
     arguments = {k: v for k, v in (chosen | placing | spelling).items() if v is not None}
     source = Source(
         location,
         arguments if scale == "auto" else {**arguments, "scale": scale},
-        tuple(sorted(job.left_out)),
-        tuple(job.notes),
-        str(job.sheet) if job.sheets else None,
-        tuple(job.sheets),
-        job.customs,
+        tuple(sorted(context.left_out)),
+        tuple(context.notes),
+        str(context.sheet) if context.sheets else None,
+        tuple(context.sheets),
+        context.formats,
         Location(location.name, content=content) if len(content) <= _KEPT_BYTES else location,
-        tuple(job.empty) if rows is None and job.empty_rows == "skip" else (),
+        tuple(context.empty) if rows is None and context.empty_rows == "skip" else (),
     )
     frame = choose_rows(chosen["rows"], frame)
     data = Data(frame, target=targets or None, inputs=input_names, scale=scale, source=source)
-    for warning in job.warnings:
+    for warning in context.warnings:
         warnings.warn(warning, stacklevel=2)
     return data
 
 
-def _telling(like: ColumnFormats, job: Job) -> ColumnFormats:
+def _telling(like: ColumnFormats, context: ReadContext) -> ColumnFormats:
     """Those that may have changed a reading. The others would only make the call's code long."""
-    plain = set() if job.code_page else job.plain
+    plain = set() if context.code_page else context.plain
     return {
-        name: custom
-        for name, custom in like.items()
-        if name in job.customs and not (name in plain and agree(job.customs[name], custom))
+        name: format
+        for name, format in like.items()
+        if name in context.formats and not (name in plain and agree(context.formats[name], format))
     }
 
 
@@ -161,16 +163,16 @@ def _plain(choice: Any, argument: str) -> Any:
     """A choice in a form whose repr is code, and which the caller can no longer change."""
     if choice is None or (argument == "rows" and isinstance(choice, tuple)):
         return choice
-    items = listed(choice)
+    items = as_list(choice)
     return items[0] if len(items) == 1 and not isinstance(choice, list) else items
 
 
 def _side_by_side(
-    inputs: pd.DataFrame, targets: pd.DataFrame, name: str, job: Job
+    inputs: pd.DataFrame, targets: pd.DataFrame, name: str, context: ReadContext
 ) -> tuple[pd.DataFrame, list[str]]:
     """Both tables as one, and the names there of the second's columns."""
     if len(inputs) != len(targets):
-        raise job.refusal(
+        raise context.refusal(
             f"it has {len(inputs):,} rows but {name} has {len(targets):,}, and rows are paired by "
             "position. If a first row was taken for names, read that file with header=False."
         )
@@ -179,11 +181,11 @@ def _side_by_side(
         targets = targets.set_axis(several if len(several) > 1 else ["y"], axis=1)
     for key in targets.columns.intersection(inputs.columns):
         if not inputs[key].equals(targets[key]):
-            raise job.refusal(
+            raise context.refusal(
                 f"{name} also has a column {key!r}, with other values or in another order, so the "
                 "rows may not belong together. Sort both alike, or leave it out with columns=."
             )
     targets = targets.drop(columns=inputs.columns, errors="ignore")
     if targets.empty:
-        raise job.refusal(f"{name} has no column that this file lacks, so there is no target.")
+        raise context.refusal(f"{name} has no column that this file lacks, so there is no target.")
     return pd.concat([inputs, targets], axis=1), list(targets.columns)

@@ -9,17 +9,17 @@ import numpy as np
 import pyarrow as pa
 from pyarrow import csv
 
-from nblab.data.reading.cell_kinds import NO_NUMBER, NO_TEXT
-from nblab.data.reading.context import Job
+from nblab.data.reading.cell_kinds import MISSING_NUMBER, MISSING_TEXT
+from nblab.data.reading.context import ReadContext
 from nblab.data.reading.grid import Cells, Grid, is_coded, matches, trimmed, without_empty
-from nblab.data.reading.headers import Layout
+from nblab.data.reading.headers import TableStructure
 from nblab.data.reading.number_parsing import shown_decimal
 
 _LABELS = pa.dictionary(pa.int32(), pa.string())
 
 
 def regular_grid(
-    content: bytes, start: int, separator: str, layout: Layout, job: Job
+    content: bytes, start: int, separator: str, structure: TableStructure, context: ReadContext
 ) -> Grid | None:
     """The rows from byte `start` on, or None unless each line is one row of the right width."""
     quoted = content.find(b'"', start) >= 0
@@ -27,13 +27,19 @@ def regular_grid(
     end = len(content) - len(tail) + len(tail.rstrip(b"\r\n"))
     if start >= end or (quoted and content.count(b'"', content.rfind(b"\n", 0, end) + 1) % 2):
         return None
-    types, decimal = _expected_types(layout)
+    types, decimal = _expected_types(structure)
     floats = [i for i, kind in enumerate(types) if kind == pa.float64()]
     # Only marks that were seen, so that none becomes a gap without being told of.
-    marks = NO_NUMBER & {row.cells[i] for row in layout.shape.sample for i in floats} - NO_TEXT
-    names = [str(i) for i in range(layout.width)]
-    labels = any(custom.get("kind") in ("text", "verbatim") for custom in job.like.values())
-    as_written = bool(job.text or job.missing or labels) or job.decimal not in (None, decimal)
+    marks = (
+        MISSING_NUMBER
+        & {row.cells[i] for row in structure.profile.sample for i in floats} - MISSING_TEXT
+    )
+    names = [str(i) for i in range(structure.width)]
+    labels = any(format.get("kind") in ("text", "verbatim") for format in context.like.values())
+    as_written = bool(context.text or context.missing or labels) or context.decimal not in (
+        None,
+        decimal,
+    )
     careful = [pa.string() if kind == pa.float64() else kind for kind in types]
     for attempt in [careful] if as_written or types == careful else [types, careful]:
         try:
@@ -45,7 +51,7 @@ def regular_grid(
                 ),
                 csv.ConvertOptions(
                     column_types=dict(zip(names, attempt, strict=True)),
-                    null_values=[*NO_TEXT, *marks],  # Only for floats: NA may be a label.
+                    null_values=[*MISSING_TEXT, *marks],  # Only for floats: NA may be a label.
                     decimal_point=decimal,
                     check_utf8=False,
                 ),
@@ -55,9 +61,9 @@ def regular_grid(
         columns = [c.combine_chunks() if is_coded(c) else c for c in table.columns]
         if quoted and any(map(_has_odd_quotes, columns)):
             return None
-        job.check_size(len(table), layout.width)
-        lines = np.arange(layout.first, layout.first + len(table))
-        counts = np.full(len(table), layout.width)
+        context.check_size(len(table), structure.width)
+        lines = np.arange(structure.first, structure.first + len(table))
+        counts = np.full(len(table), structure.width)
         grid = Grid([_tidy(c) for c in columns], lines, counts, {}, decimal)
         grid.marks = frozenset(() if attempt == careful else marks)
         if grid.filled().all():
@@ -77,21 +83,23 @@ def _with_blank_lines(grid: Grid, text: bytes) -> Grid | None:
     return grid
 
 
-def _expected_types(layout: Layout) -> tuple[list[Any], str]:
+def _expected_types(structure: TableStructure) -> tuple[list[Any], str]:
     """Fractions whose decimal sign is beyond doubt are parsed at once, and labels are coded.
 
     Whole numbers stay text for now: a leading zero far down would make them codes.
     """
-    shape = layout.shape
-    heads = [[row.cells[i] for row in shape.sample] for i in range(min(shape.width, layout.width))]
-    heads += [[]] * (layout.width - len(heads))
+    profile = structure.profile
+    heads = [
+        [row.cells[i] for row in profile.sample] for i in range(min(profile.width, structure.width))
+    ]
+    heads += [[]] * (structure.width - len(heads))
     signs = [shown_decimal(head) for head in heads]
     decimal = "," if signs.count(",") > signs.count(".") else "."
     types = []
     for i, head in enumerate(heads):
         if signs[i] == decimal:
             types.append(pa.float64())
-        elif i not in shape.typed and len(set(head)) < 0.7 * len(head):
+        elif i not in profile.typed and len(set(head)) < 0.7 * len(head):
             types.append(_LABELS)
         else:
             types.append(pa.string())

@@ -7,11 +7,11 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from nblab.data.file_source import counted
-from nblab.data.reading.cell_kinds import UNIT, Kind
-from nblab.data.reading.context import Job
-from nblab.data.reading.grid import Grid, Mask, Positions, Row, mask
-from nblab.data.reading.headers import Layout
-from nblab.data.reading.shape import Shape
+from nblab.data.reading.cell_kinds import UNIT, CellKind
+from nblab.data.reading.context import ReadContext
+from nblab.data.reading.grid import Grid, GridRow, Mask, Positions, mask
+from nblab.data.reading.headers import TableStructure
+from nblab.data.reading.shape import RowProfile
 from nblab.data.reading.totals import find_totals
 
 _NOTE = re.compile(r"[*©_=`]|# |--|(?i:sources?|notes?|footnotes?|quelle|fonte)(:|$)")
@@ -20,7 +20,9 @@ _FOOTER = 500
 """The most rows that a footer may have."""
 
 
-def data_rows(grid: Grid, layout: Layout, job: Job, *, spaced: bool, ends_cut: bool) -> Grid:
+def data_rows(
+    grid: Grid, structure: TableStructure, context: ReadContext, *, spaced: bool, ends_cut: bool
+) -> Grid:
     """The grid without its empty rows, footers, inner titles, repeated headers and totals.
 
     `spaced` is true of text split at whitespace, `ends_cut` of text with no final line end.
@@ -32,39 +34,39 @@ def data_rows(grid: Grid, layout: Layout, job: Job, *, spaced: bool, ends_cut: b
 
     def leave_out(positions: list[int], reason: str) -> None:
         for row in grid.rows(positions):
-            job.leave_out(row.line, reason, row.cells + grid.beyond.get(row.line, []))
+            context.leave_out(row.line, reason, row.cells + grid.beyond.get(row.line, []))
         kept[positions] = False
 
-    _refuse_if_none(kept, job)
-    ends_as_told = bool(job.lines and job.lines[1])
+    _refuse_if_none(kept, context)
+    ends_as_told = bool(context.lines and context.lines[1])
     if not ends_as_told:
-        leave_out(_footer(grid, kept, layout), "footer")
-    leave_out(_underline(grid, layout), "header")
-    leave_out(headers := _repeated_headers(grid, kept, layout), "repeated header")
-    leave_out(titles := _inner_titles(grid, kept, filled, layout), "title")
+        leave_out(_footer(grid, kept, structure), "footer")
+    leave_out(_underline(grid, structure), "header")
+    leave_out(headers := _repeated_headers(grid, kept, structure), "repeated header")
+    leave_out(titles := _inner_titles(grid, kept, filled, structure), "title")
     if not ends_as_told:
-        _refuse_unlike_parts(grid, kept, headers, titles, layout, job)
+        _refuse_unlike_parts(grid, kept, headers, titles, structure, context)
     if titles and titles[-1] > np.argmax(kept):
-        job.warn(
+        context.warn(
             f"{counted(len(titles), 'line')} of text among the rows left out, first line "
             f"{grid.lines[titles[0]]}. The rows above and below were joined."
         )
-    _refuse_second_table(grid, kept, layout, job)
-    leave_out(_ragged(grid, kept, layout, job, spaced, ends_cut), "ragged")
+    _refuse_second_table(grid, kept, structure, context)
+    leave_out(_ragged(grid, kept, structure, context, spaced, ends_cut), "ragged")
     if not ends_as_told:
-        leave_out(find_totals(grid, kept, layout, job), "total")
-    _refuse_if_none(kept, job)
-    _account_for_empty_rows(grid, kept, filled, layout, job)
+        leave_out(find_totals(grid, kept, structure, context), "total")
+    _refuse_if_none(kept, context)
+    _account_for_empty_rows(grid, kept, filled, structure, context)
     return grid.only(kept)
 
 
-def _refuse_if_none(kept: Mask, job: Job) -> None:
+def _refuse_if_none(kept: Mask, context: ReadContext) -> None:
     if not kept.any():
-        raise job.refusal("there are names but no rows. If they are a row, pass header=False.")
+        raise context.refusal("there are names but no rows. If they are a row, pass header=False.")
 
 
 def _account_for_empty_rows(
-    grid: Grid, kept: Mask, filled: np.ndarray, layout: Layout, job: Job
+    grid: Grid, kept: Mask, filled: np.ndarray, structure: TableStructure, context: ReadContext
 ) -> None:
     """Keeps the empty rows that belong to the table, or records where they were."""
     empty = (filled == 0) & ~kept
@@ -73,66 +75,72 @@ def _account_for_empty_rows(
     first, last = np.flatnonzero(kept)[[0, -1]]
     inside = np.arange(len(grid)).clip(first, last) == np.arange(len(grid))
     # A row is written with its separators, as in ",,". A blank line is a row only in a lone column.
-    rows = empty & (grid.counts > min(layout.width - 1, 1))
-    if layout.width == 1:
-        rows[:last] = empty[:last] & (not _is_double_spaced(grid.lines[kept], layout))
+    rows = empty & (grid.counts > min(structure.width - 1, 1))
+    if structure.width == 1:
+        rows[:last] = empty[:last] & (not _is_double_spaced(grid.lines[kept], structure))
     if filled[last + 1 :].any():
         rows[last:] = False  # They only set a footer apart.
-    if job.empty_rows == "keep":
+    if context.empty_rows == "keep":
         kept |= rows
-    elif layout.width == 1:
+    elif structure.width == 1:
         kept |= rows & inside  # This is how a gap looks there; closing it shifts a series.
-    job.empty = np.flatnonzero((rows & (~kept | (job.empty_rows == "keep")))[kept | rows]).tolist()
+    context.empty = np.flatnonzero(
+        (rows & (~kept | (context.empty_rows == "keep")))[kept | rows]
+    ).tolist()
     if count := int((empty & inside & ~kept).sum()):
-        job.note(f"{counted(count, 'empty row')} inside the table left out.")
+        context.note(f"{counted(count, 'empty row')} inside the table left out.")
 
 
-def _is_double_spaced(lines: Positions, layout: Layout) -> bool:
+def _is_double_spaced(lines: Positions, structure: TableStructure) -> bool:
     """A few values may alternate with gaps by chance, so then the header must be set apart too."""
-    if layout.header and len(lines) < 6:
-        lines = np.append(layout.header[-1].line, lines)
+    if structure.header and len(lines) < 6:
+        lines = np.append(structure.header[-1].line, lines)
     steps = np.diff(lines)
     return len(steps) > 1 and bool(steps.min() == steps.max() > 1)
 
 
-def _footer(grid: Grid, kept: Mask, layout: Layout) -> list[int]:
+def _footer(grid: Grid, kept: Mask, structure: TableStructure) -> list[int]:
     """The rows from the first note that follows the last full row of data."""
-    shape, start, doubts = layout.shape, None, 0
+    profile, start, doubts = structure.profile, None, 0
     positions = np.flatnonzero(kept)[-_FOOTER:].tolist()
     for i in reversed(positions[1:]):
         (row,) = grid.rows([i])
-        uneven = grid.counts[i] != layout.width
-        if _is_note(row, shape, set_apart=uneven or not kept[i - 1]):
+        uneven = grid.counts[i] != structure.width
+        if _is_note(row, profile, set_apart=uneven or not kept[i - 1]):
             start = i
-        elif shape.is_data(row):
+        elif profile.is_data(row):
             doubts += 1  # "All rights reserved, 2024" looks like a short row of data.
             if not uneven or doubts > 2:
                 break
     return [] if start is None else positions[positions.index(start) :]
 
 
-def _is_note(row: Row, shape: Shape, *, set_apart: bool) -> bool:
+def _is_note(row: GridRow, profile: RowProfile, *, set_apart: bool) -> bool:
     place, lead = next(((i, cell) for i, cell in enumerate(row.cells) if cell), (0, ""))
-    if shape.kind(lead) is not Kind.WORD:
+    if profile.kind(lead) is not CellKind.WORD:
         return False
-    usual = [other.cells[place] for other in shape.sample[:-3] if place < shape.width]
-    unlike_data = set_apart or place in shape.typed or (row.filled == 1 and shape.width > 2)
+    usual = [other.cells[place] for other in profile.sample[:-3] if place < profile.width]
+    unlike_data = set_apart or place in profile.typed or (row.filled == 1 and profile.width > 2)
     signs = (_NOTE, _MAYBE_NOTE) if unlike_data or lead.endswith(":") else (_NOTE,)
     noted = any(sign.match(lead) and not any(map(sign.match, usual)) for sign in signs)
-    if shape.width == 1:
-        return noted and bool(shape.typed)
-    if shape.is_wide(row):
-        return noted and (set_apart or lead.endswith(":") or shape.is_wordy(row))
+    if profile.width == 1:
+        return noted and bool(profile.typed)
+    if profile.is_wide(row):
+        return noted and (set_apart or lead.endswith(":") or profile.is_wordy(row))
     longest = max((len(cell.split()) for cell in usual), default=1)
     prose = row.filled == 1 and len(lead.split()) > longest + 4
-    return noted or prose or set_apart or (shape.is_wordy(row) and row.filled <= 2)
+    return noted or prose or set_apart or (profile.is_wordy(row) and row.filled <= 2)
 
 
-def _repeated_headers(grid: Grid, kept: Mask, layout: Layout) -> list[int]:
+def _repeated_headers(grid: Grid, kept: Mask, structure: TableStructure) -> list[int]:
     found = np.zeros(len(grid), bool)
-    for row in layout.header:
-        same = kept & (len(row.cells) > 1 or bool(layout.shape.typed)) & layout.shape.is_wordy(row)
-        if not layout.shape.typed and len(row.cells) > 1:
+    for row in structure.header:
+        same = (
+            kept
+            & (len(row.cells) > 1 or bool(structure.profile.typed))
+            & structure.profile.is_wordy(row)
+        )
+        if not structure.profile.typed and len(row.cells) > 1:
             same = kept.copy()
         # Columns that were parsed as floats go first, since no name can be among those.
         pairs = zip(grid.columns, row.cells, strict=False)
@@ -143,9 +151,11 @@ def _repeated_headers(grid: Grid, kept: Mask, layout: Layout) -> list[int]:
     return np.flatnonzero(found).tolist()
 
 
-def _inner_titles(grid: Grid, kept: Mask, filled: np.ndarray, layout: Layout) -> list[int]:
+def _inner_titles(
+    grid: Grid, kept: Mask, filled: np.ndarray, structure: TableStructure
+) -> list[int]:
     """Comments, and lone texts that cannot be records with every other cell missing."""
-    shape, width = layout.shape, layout.width
+    profile, width = structure.profile, structure.width
     if width == 1:
         return []
     titles = []
@@ -153,40 +163,57 @@ def _inner_titles(grid: Grid, kept: Mask, filled: np.ndarray, layout: Layout) ->
     suspects = np.flatnonzero(kept & (((filled == 1) & (width > 2)) | uneven))
     for i, row in zip(suspects.tolist(), grid.rows(suspects), strict=True):
         lead = next((cell for cell in row.cells if cell), "")
-        lone = row.filled == 1 and shape.kind(lead) is Kind.WORD
+        lone = row.filled == 1 and profile.kind(lead) is CellKind.WORD
         before_header = i + 1 < len(grid) and filled[i + 1] > 1 and not kept[i + 1]
         comment = uneven[i] and lead.startswith("# ")
-        if comment or (lone and (grid.counts[i] == 1 or shape.is_wordy(row) or before_header)):
+        if comment or (lone and (grid.counts[i] == 1 or profile.is_wordy(row) or before_header)):
             titles.append(i)
     return titles
 
 
-def _underline(grid: Grid, layout: Layout) -> list[int]:
+def _underline(grid: Grid, structure: TableStructure) -> list[int]:
     """A first row of dashes, or of dashes and units such as "$", belongs to the header."""
     (row,) = grid.rows([0])
     drawn = all(re.fullmatch(rf":?[-=+]*:?|{UNIT}|[(\[]\D*[)\]]", cell) for cell in row.cells)
-    worded = any(cell.isalpha() for i, cell in enumerate(row.cells) if i not in layout.shape.typed)
-    return [0] if layout.header and layout.width > 1 and row.filled and drawn and not worded else []
+    worded = any(
+        cell.isalpha() for i, cell in enumerate(row.cells) if i not in structure.profile.typed
+    )
+    return (
+        [0]
+        if structure.header and structure.width > 1 and row.filled and drawn and not worded
+        else []
+    )
 
 
-def _refuse_second_table(grid: Grid, kept: Mask, layout: Layout, job: Job) -> None:
-    shape = layout.shape
+def _refuse_second_table(
+    grid: Grid, kept: Mask, structure: TableStructure, context: ReadContext
+) -> None:
+    profile = structure.profile
     starts = np.flatnonzero(kept[1:] & ~kept[:-1]) + 1
     starts = starts[starts > np.argmax(kept)]
     for i, row in zip(starts, grid.rows(starts[:2000]), strict=False):
-        kinds = shape.in_typed(row)
-        if row.filled > 1 and kinds[Kind.WORD] and not kinds[Kind.VALUE] + kinds[Kind.MARK]:
+        kinds = profile.in_typed(row)
+        if (
+            row.filled > 1
+            and kinds[CellKind.WORD]
+            and not kinds[CellKind.VALUE] + kinds[CellKind.MARK]
+        ):
             end = grid.lines[np.flatnonzero(kept[:i])[-1]]
-            raise job.refusal(
+            raise context.refusal(
                 f"another table seems to start here, with {[c for c in row.cells if c][:3]}. Read "
-                f"the first with lines=({job.span[0]}, {end}), or the rest with "
+                f"the first with lines=({context.span[0]}, {end}), or the rest with "
                 f"lines=({row.line}, None).",
                 row.line,
             )
 
 
 def _refuse_unlike_parts(
-    grid: Grid, kept: Mask, headers: list[int], titles: list[int], layout: Layout, job: Job
+    grid: Grid,
+    kept: Mask,
+    headers: list[int],
+    titles: list[int],
+    structure: TableStructure,
+    context: ReadContext,
 ) -> None:
     """Parts with the same columns are joined, unless the file sets one apart as another table.
 
@@ -195,17 +222,19 @@ def _refuse_unlike_parts(
     """
     positions = np.flatnonzero(kept)
     breaks = [i for i in sorted(headers + titles) if positions[0] < i < positions[-1]]
-    titled = any(entry.reason == "title" and entry.line < layout.first for entry in job.left_out)
+    titled = any(
+        entry.reason == "title" and entry.line < structure.first for entry in context.left_out
+    )
     for cut in np.unique(positions.searchsorted(breaks[:200])):
         end, start = positions[cut - 1 : cut + 1]
         title, header = ([i for i in rows if end < i < start] for rows in (titles, headers))
         keys = [row.cells[0] for row in grid.rows([end, start])]
         if (title and header and not titled) or _are_unlike_periods(*keys):
             line = grid.lines[min(title + header)]
-            raise job.refusal(
-                f"another table seems to start here. Read the first with lines=({job.span[0]}, "
+            raise context.refusal(
+                f"another table seems to start here. Read the first with lines=({context.span[0]}, "
                 f"{grid.lines[end]}), the rest with lines=({line}, None), or both as one with "
-                f"lines=({job.span[0]}, {grid.lines[positions[-1]]}).",
+                f"lines=({context.span[0]}, {grid.lines[positions[-1]]}).",
                 int(line),
             )
 
@@ -222,26 +251,31 @@ def _are_unlike_periods(*keys: str) -> bool:
 
 
 def _ragged(
-    grid: Grid, kept: Mask, layout: Layout, job: Job, spaced: bool, ends_cut: bool
+    grid: Grid,
+    kept: Mask,
+    structure: TableStructure,
+    context: ReadContext,
+    spaced: bool,
+    ends_cut: bool,
 ) -> list[int]:
     """Rows with too many or too few cells: refused, unless harmless or the user has chosen."""
     used = [i for i, column in enumerate(grid.columns) if column.null_count < len(column)]
     needed = max(used, default=0) + 1
     long = kept & np.isin(grid.lines, list(grid.beyond))
     short = kept & (grid.counts < needed)
-    if spaced and len(layout.shape.typed) == layout.width:
-        long &= ~_remarks(grid, long, layout, job)
-    if job.ragged == "pad":
+    if spaced and len(structure.profile.typed) == structure.width:
+        long &= ~_remarks(grid, long, structure, context)
+    if context.ragged == "pad":
         short[:] = False
     elif not spaced and short.any() and not (ends_cut and short[-1]):
-        short &= ~_end_early(grid, short, layout, job)
+        short &= ~_end_early(grid, short, structure, context)
     wrong = np.flatnonzero(long | short)
-    if len(wrong) == 0 or job.ragged == "skip":
+    if len(wrong) == 0 or context.ragged == "skip":
         return wrong.tolist()
     i = wrong[0]
-    cause = f"this row has {counted(grid.counts[i], 'cell')}, but the table has {layout.width}"
+    cause = f"this row has {counted(grid.counts[i], 'cell')}, but the table has {structure.width}"
     advice = f'Mend it, or leave out such rows ({len(wrong):,} in all) with ragged="skip".'
-    if len(wrong) == kept.sum() and layout.header:
+    if len(wrong) == kept.sum() and structure.header:
         advice = f"The header may be incomplete: pass lines=({grid.lines[i]}, None), header=False."
     elif long[i]:
         cause += " columns. A cell may hold a separator that is not in quotes"
@@ -249,33 +283,35 @@ def _ragged(
         cause += " columns. The file may have been cut short"
     else:
         advice += ' If only the last cells are missing, pass ragged="pad".'
-    raise job.refusal(f"{cause}. {advice}", int(grid.lines[i]))
+    raise context.refusal(f"{cause}. {advice}", int(grid.lines[i]))
 
 
-def _remarks(grid: Grid, long: Mask, layout: Layout, job: Job) -> Mask:
+def _remarks(grid: Grid, long: Mask, structure: TableStructure, context: ReadContext) -> Mask:
     """Rows of numbers with words such as "Provisional" in the margin."""
     remarked = np.zeros(len(grid), bool)
     for i in np.flatnonzero(long):
         line = int(grid.lines[i])
-        remarked[i] = layout.shape.kind(next(filter(None, grid.beyond[line]))) is Kind.WORD
+        remarked[i] = structure.profile.kind(next(filter(None, grid.beyond[line]))) is CellKind.WORD
         if remarked[i]:
-            job.leave_out(line, "remark beside a row", grid.beyond[line])
+            context.leave_out(line, "remark beside a row", grid.beyond[line])
     return remarked
 
 
-def _end_early(grid: Grid, short: Mask, layout: Layout, job: Job) -> Mask:
+def _end_early(grid: Grid, short: Mask, structure: TableStructure, context: ReadContext) -> Mask:
     """Short rows from a program that does not write empty cells at the end of a line.
 
     That shows in many such rows, or in a last column of remarks, and in cells that fit their
     columns. One short row among full ones has more likely lost a cell in the middle.
     """
-    shape, last = layout.shape, grid.columns[-1]
-    words = Kind.VALUE not in map(shape.kind, last.drop_null()[:20].to_pylist())
+    profile, last = structure.profile, grid.columns[-1]
+    words = CellKind.VALUE not in map(profile.kind, last.drop_null()[:20].to_pylist())
     remarks = words and last.null_count > len(last) / 2
-    habit = short.sum() >= max(3, len(grid) / 10) and bool(layout.header)
-    harmless = short & (habit | (remarks & (grid.counts == layout.width - 1)))
-    if any(shape.in_typed(row)[Kind.WORD] for row in grid.rows(np.flatnonzero(harmless)[:5000])):
+    habit = short.sum() >= max(3, len(grid) / 10) and bool(structure.header)
+    harmless = short & (habit | (remarks & (grid.counts == structure.width - 1)))
+    if any(
+        profile.in_typed(row)[CellKind.WORD] for row in grid.rows(np.flatnonzero(harmless)[:5000])
+    ):
         return np.zeros(len(grid), bool)
     if harmless.any():
-        job.notes.append(f"{counted(int(harmless.sum()), 'short row')} filled up with gaps.")
+        context.notes.append(f"{counted(int(harmless.sum()), 'short row')} filled up with gaps.")
     return np.asarray(harmless)

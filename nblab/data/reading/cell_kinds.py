@@ -4,7 +4,9 @@ import datetime as dt
 import re
 from enum import Enum
 
-NO_TEXT = frozenset(["", "?", "NA", "N/A", "n/a", "#N/A", "<NA>", "NaN", "nan", "NULL", "null"])
+MISSING_TEXT = frozenset(
+    ["", "?", "NA", "N/A", "n/a", "#N/A", "<NA>", "NaN", "nan", "NULL", "null"]
+)
 """Marks for a gap in any column."""
 
 FLAGS = "bcdefnprsuz"
@@ -13,7 +15,7 @@ FLAGS = "bcdefnprsuz"
 FLAGGED = " " + "".join(f"{flag}?" for flag in FLAGS)
 """Several flags come in the order of the alphabet, which tells `5 bep` from `5 bed`."""
 
-NO_NUMBER = NO_TEXT | {
+MISSING_NUMBER = MISSING_TEXT | {
     spelling
     for mark in (
         *("-", "--", "---", "----", "–", "—", ".", "..", "...", "…", ":", "*", "**", "/", r"\N"),
@@ -25,14 +27,14 @@ NO_NUMBER = NO_TEXT | {
 }
 """Marks for a gap among numbers or dates. Among words they are words."""
 
-DEFUSED = r"^'([-=+@])"
+ESCAPED_FORMULA = r"^'([-=+@])"
 """`nl.write` and other careful exporters put an apostrophe before what looks like a formula."""
 
-TWO_WAYS = r"[-+]?[1-9]\d{0,2}[.,]\d{3}"
+AMBIGUOUS_NUMBER = r"[-+]?[1-9]\d{0,2}[.,]\d{3}"
 """Either a thousand times more, or less, than it seems."""
 
 CURRENCY = "(?:[A-Z]{0,2}[$€£¥₹₩₽]|EUR|USD|GBP|CHF)"
-NO_MONEY = f"{CURRENCY} *[-–]|[-–] *{CURRENCY}"
+ZERO_AMOUNT = f"{CURRENCY} *[-–]|[-–] *{CURRENCY}"
 """Zero in a spreadsheet's Accounting format."""
 
 UNIT = (
@@ -50,33 +52,33 @@ _VALUE = re.compile(
     r"(?:[\d.,'’:/\u00a0\u202f-]|[ T](?=\d\d:)| (?=\d{3}\b))*"
     rf"(?:[eEdD+][-+]?[\d:]+)?\)?(?: *{CURRENCY}| ?(?:{UNIT}|[AP]M|[ZKMB*#])|{FLAGGED})?"
     r"|\d+[-/.]\d+[-/.]\d+,? \d\d?[:.][\d:.]+(?: ?[AaPp][Mm])?"
-    rf"|{NO_MONEY}|{NAMED_DATE}|(?i:[-+]?inf(?:inity)?|true|false)"
+    rf"|{ZERO_AMOUNT}|{NAMED_DATE}|(?i:[-+]?inf(?:inity)?|true|false)"
 )
 
 
-class Kind(Enum):
+class CellKind(Enum):
     EMPTY = "nothing"
     MARK = "a mark for a missing value"
     VALUE = "a number, a date, a time, true or false"
     WORD = "any other text"
 
 
-def kind_of(cell: str | None) -> Kind:
+def cell_kind(cell: str | None) -> CellKind:
     """
-    >>> [kind_of(cell).name for cell in ("", "n/a", "1.234,5 €", "31 Jan 2024", "NINO3.4")]
+    >>> [cell_kind(cell).name for cell in ("", "n/a", "1.234,5 €", "31 Jan 2024", "NINO3.4")]
     ['EMPTY', 'MARK', 'VALUE', 'VALUE', 'WORD']
     """
     if not cell:
-        return Kind.EMPTY
-    if cell in NO_NUMBER:
-        return Kind.MARK
-    return Kind.VALUE if len(cell) < 60 and _VALUE.fullmatch(cell) else Kind.WORD
+        return CellKind.EMPTY
+    if cell in MISSING_NUMBER:
+        return CellKind.MARK
+    return CellKind.VALUE if len(cell) < 60 and _VALUE.fullmatch(cell) else CellKind.WORD
 
 
 def cell_text(value: object) -> str:
     """Sheets mix true numbers with numbers typed as text, so all go the way that text does."""
     if isinstance(value, float):
         text = repr(value).removesuffix(".0")
-        in_doubt = text[-4:-3] == "." and re.fullmatch(TWO_WAYS, text)
+        in_doubt = text[-4:-3] == "." and re.fullmatch(AMBIGUOUS_NUMBER, text)
         return f"{text}0" if in_doubt else text  # A true 1.234 is no thousand.
     return cell_text(value.total_seconds()) if isinstance(value, dt.timedelta) else str(value)

@@ -4,7 +4,7 @@ import codecs
 import json
 import re
 
-from nblab.data.reading.context import Job
+from nblab.data.reading.context import ReadContext
 
 _SAMPLE = 50_000
 _WINDOWS = {
@@ -20,29 +20,29 @@ _SIGN = re.compile(rb"(?<![A-Za-z\x80-\xff])(?:[\xa3\xb1](?![A-Za-z\x80-\xff])|\
 """The £ of £5, the ± of ±3 and the µ of µg, which the detector takes for letters. It is shown €."""
 
 
-def as_utf8(content: bytes, job: Job) -> bytes:
+def as_utf8(content: bytes, context: ReadContext) -> bytes:
     # UTF-16 and UTF-32 say what they are, by a byte-order mark or by their zero bytes.
-    encoding = job.encoding or json.detect_encoding(content)
-    if not job.encoding and encoding == "utf-8":
+    encoding = context.encoding or json.detect_encoding(content)
+    if not context.encoding and encoding == "utf-8":
         if content.isascii():
             return content
-        encoding = _detected(content, job)
+        encoding = _detected(content, context)
     advice = 'Name its encoding, as in encoding="cp1252", encoding="cp1251" or encoding="cp932".'
     try:
         text = content.decode(encoding).removeprefix("\ufeff")
     except UnicodeDecodeError as problem:
         line = content.count(b"\n", 0, problem.start) + 1
-        raise job.refusal(f"this is not {encoding} text. {advice}", line) from None
+        raise context.refusal(f"this is not {encoding} text. {advice}", line) from None
     except LookupError:
-        raise job.refusal(f"there is no encoding called {encoding!r}. {advice}") from None
+        raise context.refusal(f"there is no encoding called {encoding!r}. {advice}") from None
     if not (name := codecs.lookup(encoding).name).startswith("utf"):
-        job.code_page = name
-        if not job.encoding:
-            job.note(f"Read as {encoding} text. If letters look wrong, pass encoding=.")
+        context.code_page = name
+        if not context.encoding:
+            context.note(f"Read as {encoding} text. If letters look wrong, pass encoding=.")
     return text.encode()
 
 
-def _detected(content: bytes, job: Job) -> str:
+def _detected(content: bytes, context: ReadContext) -> str:
     """What Firefox's detector, chardetng, makes of the first text that is not ASCII."""
     import rs_chardet
 
@@ -50,5 +50,5 @@ def _detected(content: bytes, job: Job) -> str:
     end = content.find(b"\n", start + _SAMPLE) + 1 or len(content)
     found = rs_chardet.detect_rs_enc_name(_SIGN.sub(b"\x80 ", content[max(start - 20, 0) : end]))
     # A few rows to predict show less of a code page than the training file did.
-    had = [custom["encoding"] for custom in job.like.values() if "encoding" in custom]
+    had = [format["encoding"] for format in context.like.values() if "encoding" in format]
     return had[0] if had and found != "UTF-8" else _WINDOWS.get(found, found)

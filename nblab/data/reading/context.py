@@ -15,7 +15,7 @@ MAX_DEPTH = 32
 
 
 @dataclass
-class Job:
+class ReadContext:
     """The settings are those of `read`, checked."""
 
     name: str
@@ -35,7 +35,7 @@ class Job:
     encoding: str | None = None
     like: ColumnFormats = field(default_factory=dict)
 
-    customs: ColumnFormats = field(default_factory=dict)
+    formats: ColumnFormats = field(default_factory=dict)
     """How each column was read."""
     plain: set[str] = field(default_factory=set)
     """The columns of numbers that can be read in only one way."""

@@ -11,10 +11,10 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 
-from nblab.data.reading.cell_kinds import NAMED_DATE, NO_NUMBER
+from nblab.data.reading.cell_kinds import MISSING_NUMBER, NAMED_DATE
 from nblab.data.reading.grid import Cells, Mask, matches, without
 from nblab.data.reading.number_parsing import cast
-from nblab.data.reading.years import Whole, Years, in_full, with_full_years
+from nblab.data.reading.years import ShortYears, Whole, in_full, with_full_years
 from nblab.data.tables.column_formats import ColumnFormat
 
 Moments = NDArray[np.datetime64]
@@ -38,23 +38,23 @@ _ZONE = r".*:\d\d.*(?:Z|UTC|[-+]\d\d(?::?\d\d)?)"
 
 
 @dataclass
-class Dated:
+class ParsedDates:
     """A column read with the day first and with the month first; NaT where that cannot be."""
 
     day_first: Moments
     month_first: Moments
-    custom: bool | None = None
+    usual_dayfirst: bool | None = None
     """Whether the day comes first by the look of the column, should no single date show it."""
     note: str = ""
     """What was made of the cells, if that is not what they say."""
-    years: Years = field(default_factory=Years)
+    years: ShortYears = field(default_factory=ShortYears)
 
     @property
     def readable(self) -> Mask:
         return ~(np.isnat(self.day_first) & np.isnat(self.month_first))
 
     @property
-    def doubtful(self) -> Mask:
+    def ambiguous(self) -> Mask:
         both = ~(np.isnat(self.day_first) | np.isnat(self.month_first))
         return np.asarray(both & (self.day_first != self.month_first))
 
@@ -72,7 +72,7 @@ class Dated:
         return np.where(np.isnat(first), second, first)
 
 
-def months(cells: Cells, like: ColumnFormat) -> Dated | None:
+def parse_months(cells: Cells, like: ColumnFormat) -> ParsedDates | None:
     """A column such as 1940.07, 2024-03, 03/2024 or Mar-24, if it runs as months do.
 
     Where the training rows had dates, a few are enough.
@@ -88,7 +88,7 @@ def months(cells: Cells, like: ColumnFormat) -> Dated | None:
         if fiscal or len({month for _, month in pairs}) < needed:
             return None
     years, numbers = np.array(pairs).T
-    full, short, found = years.copy(), years < 100, Years()
+    full, short, found = years.copy(), years < 100, ShortYears()
     if short.any():
         full[short], found = in_full(years[short], like)
     counts = 12 * (full - 1970) + numbers - 1
@@ -99,11 +99,11 @@ def months(cells: Cells, like: ColumnFormat) -> Dated | None:
     moments = np.asarray(firsts.take(pc.index_in(cells, distinct)))
     like_numbers = matches(distinct, r"\d+\.\d+").any()
     note = f"was read as months, so {distinct[0]} is a date" if like_numbers else ""
-    return Dated(moments, moments, note=note, years=found)
+    return ParsedDates(moments, moments, note=note, years=found)
 
 
 def month_or_day(cells: Cells) -> str | None:
-    """A cell of a column such as Jan-21, which stays text unless `months` can tell its years."""
+    """A cell of a column such as Jan-21, which is text unless `parse_months` can tell its years."""
     distinct = _distinct_if_all(cells, _MONTH_OR_DAY)
     return None if distinct is None else str(distinct[0])
 
@@ -111,7 +111,7 @@ def month_or_day(cells: Cells) -> str | None:
 def _distinct_if_all(cells: Cells, pattern: str) -> Cells | None:
     """The distinct cells that are not gaps, if they all match. A few settle most columns."""
     for part in (cells[:20], cells):
-        distinct = without(pc.unique(part), NO_NUMBER).drop_null()
+        distinct = without(pc.unique(part), MISSING_NUMBER).drop_null()
         if not matches(distinct, pattern).all():
             return None
     return distinct if len(distinct) else None
@@ -136,12 +136,12 @@ def _fill_months(as_months: Whole, as_days: Whole) -> bool:
     return bool(holes <= len(as_months) and 2 * holes < np.ptp(as_days) + 1 - len(as_days))
 
 
-def spelled_dates(cells: Cells, probe: Cells, like: ColumnFormat) -> Dated | None:
+def parse_dates(cells: Cells, probe: Cells, like: ColumnFormat) -> ParsedDates | None:
     """The column as dates, or None unless most of `probe`, a sample of it, looks like them."""
     if matches(probe, f"{_YEAR_FIRST}|{_YEAR_LAST}|{_SHORT}|{NAMED_DATE}").mean() <= 0.5:
         return None
     if (stamps := cast(cells, pa.timestamp("us"))) is not None:
-        return Dated(np.asarray(stamps), np.asarray(stamps))
+        return ParsedDates(np.asarray(stamps), np.asarray(stamps))
     distinct = pc.unique(cells).drop_null()
     where = np.asarray(pc.index_in(cells, distinct).fill_null(len(distinct)))
     distinct, years = with_full_years(_with_colons(distinct, probe), like)
@@ -155,9 +155,9 @@ def spelled_dates(cells: Cells, probe: Cells, like: ColumnFormat) -> Dated | Non
     for order in (r"\3-\2-\1", r"\3-\1-\2"):
         moments = _iso(pc.replace_substring_regex(dashed, r"^(\d+)-(\d+)-(\d+)", order), year_last)
         readings.append(np.where(np.isnat(settled), moments, settled)[where])
-    custom = _custom(distinct.filter(pa.array(year_last)))
+    usual_dayfirst = _usual_dayfirst(distinct.filter(pa.array(year_last)))
     note = "was converted to UTC" if matches(probe, _ZONE).any() else ""
-    return Dated(readings[0], readings[1], custom, note, years)
+    return ParsedDates(readings[0], readings[1], usual_dayfirst, note, years)
 
 
 def _with_colons(dates: Cells, probe: Cells) -> Cells:
@@ -173,8 +173,8 @@ def _iso(texts: Cells, chosen: Mask) -> Moments:
     """Year-first texts as moments. Only the slow parser knows AM, PM and names of zones."""
     worded = chosen & matches(texts, r".*[A-Ya-y].*")
     possible = matches(texts, r"\d+-(?:0?[1-9]|1[0-2])-.*")  # It would swap day and month.
-    quick = _moments(texts, chosen & ~worded, "ISO8601")
-    return np.where(np.isnat(quick), _moments(texts, worded & possible, "mixed"), quick)
+    strict = _moments(texts, chosen & ~worded, "ISO8601")
+    return np.where(np.isnat(strict), _moments(texts, worded & possible, "mixed"), strict)
 
 
 def _moments(texts: Cells, chosen: Mask, form: str) -> Moments:
@@ -187,7 +187,7 @@ def _moments(texts: Cells, chosen: Mask, form: str) -> Moments:
     return moments
 
 
-def _custom(dates: Cells) -> bool | None:
+def _usual_dayfirst(dates: Cells) -> bool | None:
     if matches(dates, r"\d+\..*").all():
         return True  # No country puts the month first and writes dots.
     fields = pc.extract_regex(dates, r"^(?P<a>\d+)\D(?P<b>\d+)\D(?P<year>\d+)")

@@ -9,10 +9,10 @@ from itertools import islice, pairwise, takewhile
 from typing import NamedTuple
 
 from nblab.data.reading.arrow_csv import regular_grid
-from nblab.data.reading.cell_kinds import Kind, kind_of
-from nblab.data.reading.context import Job
-from nblab.data.reading.grid import WHITESPACE, Grid, Row
-from nblab.data.reading.headers import Layout
+from nblab.data.reading.cell_kinds import CellKind, cell_kind
+from nblab.data.reading.context import ReadContext
+from nblab.data.reading.grid import WHITESPACE, Grid, GridRow
+from nblab.data.reading.headers import TableStructure
 
 HEAD = 400
 """How many rows are searched for the separator and the header."""
@@ -33,26 +33,30 @@ class Wrapping(NamedTuple):
     lines: int
 
 
-class Text:
+class DelimitedText:
     """Delimited or whitespace-aligned text."""
 
-    def __init__(self, content: bytes, job: Job) -> None:
+    def __init__(self, content: bytes, context: ReadContext) -> None:
         self.content = content
-        self.job = job
+        self.context = context
         self._cuts: list[int] = []
-        head = list(islice(self._lines(), job.span[0] - 1, min(job.span[1], job.span[0] + HEAD)))
+        head = list(
+            islice(self._lines(), context.span[0] - 1, min(context.span[1], context.span[0] + HEAD))
+        )
         start = [line for line in head if line.strip()] or [""]
         sample = [line for line in start if not re.match(r"(#+|%)\s", line)][:200] or start
         told = re.fullmatch(r'"?sep=(.)"?\s*', sample[0])
-        self.separator = job.separator or (told[1] if told else _best_separator(sample, job))
+        self.separator = context.separator or (
+            told[1] if told else _best_separator(sample, context)
+        )
         if self.separator == " ":
             self.separator = WHITESPACE
         self._wrapping: Wrapping | None = None
         if self.separator == WHITESPACE:
-            self._wrapping = None if job.ragged else _wrapping(head, job.span[0])
+            self._wrapping = None if context.ragged else _wrapping(head, context.span[0])
             self._cuts = [] if self._wrapping else _aligned_cuts(sample)
         if self._wrapping:
-            job.note(f"Each row runs over {self._wrapping.lines} lines, which were joined.")
+            context.note(f"Each row runs over {self._wrapping.lines} lines, which were joined.")
         self._cells_between_tabs = _cells_between_tabs(sample) if self.separator == "\t" else 0
         self.quotes_first_cells = all(line.startswith('"') for line in sample) and any(
             re.search(r'",-?\d', line) for line in sample
@@ -62,19 +66,19 @@ class Text:
     def _lines(self) -> Iterator[str]:
         return io.TextIOWrapper(io.BytesIO(self.content), "utf-8", newline="")
 
-    def rows(self, first: int, last: int) -> Iterator[Row]:
+    def rows(self, first: int, last: int) -> Iterator[GridRow]:
         """The rows that start on lines `first` to `last`. Cells are not trimmed."""
         lines = islice(self._lines(), first - 1, last)
         if self.separator == WHITESPACE:
-            words = (Row(n, self._words(line)) for n, line in enumerate(lines, first))
+            words = (GridRow(n, self._words(line)) for n, line in enumerate(lines, first))
             return _unwrapped(words, self._wrapping) if self._wrapping else words
         rows = self._records(lines, first)
         return map(self._single_tabs, rows) if self._cells_between_tabs else rows
 
-    def _single_tabs(self, row: Row) -> Row:
+    def _single_tabs(self, row: GridRow) -> GridRow:
         if len(row.cells) > self._cells_between_tabs == row.filled < row.reach:
-            self.job.note("Several tabs in a row were read as one.")
-            return Row(row.line, [cell for cell in row.cells if cell])
+            self.context.note("Several tabs in a row were read as one.")
+            return GridRow(row.line, [cell for cell in row.cells if cell])
         return row
 
     def _words(self, line: str) -> list[str]:
@@ -85,7 +89,7 @@ class Text:
             return [line[a:b].strip() for a, b in pairwise([0, *cuts, len(line)])]
         return _tokens(line)
 
-    def _records(self, lines: Iterator[str], first: int) -> Iterator[Row]:
+    def _records(self, lines: Iterator[str], first: int) -> Iterator[GridRow]:
         taken: list[str] = []
 
         def taking() -> Iterator[str]:
@@ -107,25 +111,25 @@ class Text:
             for cells in split(taking(), strict=False):
                 if len(taken) > 1:  # A quote that runs over lines must be exact, or it eats rows.
                     next(split(iter(taken), strict=True))
-                yield Row(first, cells)
+                yield GridRow(first, cells)
                 first += len(taken)
                 taken.clear()
         except csv.Error:
-            raise self.job.refusal(
+            raise self.context.refusal(
                 "a quote opens here and is not properly closed, or a cell is past the limit of "
                 f"{csv.field_size_limit():,} characters. Mend the line, or stop before it with "
                 f"lines=(1, {max(first - 1, 1)}).",
                 first,
             ) from None
 
-    def grid(self, layout: Layout, last: int) -> Grid:
+    def grid(self, structure: TableStructure, last: int) -> Grid:
         """The rows of the table by column, trimmed."""
         large = len(self.content) >= LARGE and len(self.separator.encode()) == 1
         if large and not self._escape:
-            start = sum(len(line.encode()) for line in islice(self._lines(), layout.first - 1))
-            if grid := regular_grid(self.content, start, self.separator, layout, self.job):
+            start = sum(len(line.encode()) for line in islice(self._lines(), structure.first - 1))
+            if grid := regular_grid(self.content, start, self.separator, structure, self.context):
                 return grid.only(grid.lines <= last)
-        return Grid.of(self.rows(layout.first, last), layout.width, self.job)
+        return Grid.of(self.rows(structure.first, last), structure.width, self.context)
 
 
 def _tokens(line: str) -> list[str]:
@@ -134,11 +138,11 @@ def _tokens(line: str) -> list[str]:
 
 def _wrapping(head: list[str], first: int) -> Wrapping | None:
     """Lines of numbers whose lengths repeat, as in 11, 3, 11, 3, are rows that did not fit."""
-    rows = [Row(n, _tokens(line)) for n, line in enumerate(head, first) if line.strip()]
+    rows = [GridRow(n, _tokens(line)) for n, line in enumerate(head, first) if line.strip()]
     widths = [len(row.cells) for row in rows]
     if len(set(widths[len(widths) // 2 :])) < 2:
         return None
-    numeric = [Kind.WORD not in map(kind_of, row.cells[:20]) for row in rows]
+    numeric = [CellKind.WORD not in map(cell_kind, row.cells[:20]) for row in rows]
     start = next((i for i in range(len(rows)) if all(numeric[i : i + 4])), len(rows))
     body = widths[start : start + len([*takewhile(bool, numeric[start:])])]
     for lines in range(2, len(body) // 2 + 1):
@@ -152,7 +156,7 @@ def _wrapping(head: list[str], first: int) -> Wrapping | None:
     return None
 
 
-def _unwrapped(rows: Iterator[Row], wrapping: Wrapping) -> Iterator[Row]:
+def _unwrapped(rows: Iterator[GridRow], wrapping: Wrapping) -> Iterator[GridRow]:
     for row in rows:
         if row.line >= wrapping.first and row.cells:
             for rest in islice((other for other in rows if other.cells), wrapping.lines - 1):
@@ -165,12 +169,12 @@ def _cells_between_tabs(sample: list[str]) -> int:
 
     Then a line with more tabs than that has them to line its cells up, and not for empty cells.
     """
-    rows = [Row(0, line.rstrip("\r\n").split("\t")) for line in sample if "\t" in line.strip()]
+    rows = [GridRow(0, line.rstrip("\r\n").split("\t")) for line in sample if "\t" in line.strip()]
     filled, lengths = {row.filled for row in rows}, {len(row.cells) for row in rows}
     return min(filled) if len(filled) == 1 and (len(lengths) > 1 or lengths == filled) else 0
 
 
-def _best_separator(sample: list[str], job: Job) -> str:
+def _best_separator(sample: list[str], context: ReadContext) -> str:
     """The separator that gives rows of one length and cells that need no further splitting.
 
     The standard sniffers are misled by titles and by decimal commas.
@@ -180,9 +184,13 @@ def _best_separator(sample: list[str], job: Job) -> str:
     tail = [line.strip().strip('"') for line in sample[1:]]
     widths = {len(_tokens(line)) for line in sample}
     spaced = len(widths) == 1 and widths != {1}
-    if not spaced and not re.search("[\t;|,]", sample[0]) and Kind.WORD not in map(kind_of, tail):
+    if (
+        not spaced
+        and not re.search("[\t;|,]", sample[0])
+        and CellKind.WORD not in map(cell_kind, tail)
+    ):
         return ";"  # One column, perhaps of numbers with decimal commas.
-    if spaced and not re.search("[\t;|]", sample[0]) and _has_decimal_commas(sample, job):
+    if spaced and not re.search("[\t;|]", sample[0]) and _has_decimal_commas(sample, context):
         return WHITESPACE
     tables = {
         separator: list(csv.reader(sample, delimiter=separator, skipinitialspace=True))
@@ -190,7 +198,7 @@ def _best_separator(sample: list[str], job: Job) -> str:
     }
     scores = {separator: _fit(rows) for separator, rows in tables.items()}
     words = [_tokens(line) for line in sample]
-    has_values = sum(Kind.VALUE in map(kind_of, row[:20]) for row in words) > len(words) / 2
+    has_values = sum(CellKind.VALUE in map(cell_kind, row[:20]) for row in words) > len(words) / 2
     # Cells often hold spaces, so those do not count against a header that only a separator fits.
     settled = any(map(_has_header, tables.values())) and not _has_header(words)
     if not settled and (has_values or re.search(r"\S  +\S", sample[0])):
@@ -200,7 +208,7 @@ def _best_separator(sample: list[str], job: Job) -> str:
     return best if scores[best] > 0.4 else ","
 
 
-def _has_decimal_commas(sample: list[str], job: Job) -> bool:
+def _has_decimal_commas(sample: list[str], context: ReadContext) -> bool:
     """Whether every comma stands inside a number, and spaces part that from other numbers."""
     lines = [line for line in sample if "," in line]
     numbers = [[word for word in _tokens(line) if "," in word] for line in lines]
@@ -212,8 +220,8 @@ def _has_decimal_commas(sample: list[str], job: Job) -> bool:
         return bool(lines)
     # "Ann Lee 3,5" has a name with a number in it and "3,5 kg" a unit, but "red 3,5" may be either.
     cells, words = sample[0].strip().split(","), _tokens(sample[0])
-    if (len(words) == 2 or "," not in words[-1]) and Kind.WORD in map(kind_of, cells):
-        raise job.refusal(
+    if (len(words) == 2 or "," not in words[-1]) and CellKind.WORD in map(cell_kind, cells):
+        raise context.refusal(
             f"the comma in {sample[0].strip()!r:.60} may part two cells or be a decimal sign. "
             'Pass separator="," or separator="whitespace".'
         )
@@ -231,7 +239,7 @@ def _fit(rows: list[list[str]]) -> float:
         return 0.0
     width, weight = cells_by_width.most_common(1)[0]
     cells = [cell.strip() for row in rows[:60] if len(row) == width for cell in row[:30]]
-    whole = sum(not _UNSPLIT.search(cell) or kind_of(cell) is Kind.VALUE for cell in cells)
+    whole = sum(not _UNSPLIT.search(cell) or cell_kind(cell) is CellKind.VALUE for cell in cells)
     return weight / total * (0.5 + whole / max(len(cells), 1))
 
 
@@ -243,7 +251,9 @@ def _has_header(rows: list[list[str]]) -> bool:
     for row, below in pairwise(rows):
         if len(row) == len(below) == width and re.search(r"\d", "".join(below)):
             names = [cell.strip() for cell in row[:30] if cell.strip()]
-            return {*map(kind_of, names)} == {Kind.WORD} and not any(map(_UNSPLIT.search, names))
+            return {*map(cell_kind, names)} == {CellKind.WORD} and not any(
+                map(_UNSPLIT.search, names)
+            )
     return False
 
 

@@ -10,7 +10,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 
-from nblab.data.reading.context import Job
+from nblab.data.reading.context import ReadContext
 
 WHITESPACE = "whitespace"
 
@@ -24,7 +24,7 @@ Mask = NDArray[np.bool_]
 Positions = NDArray[np.int64]
 
 
-class Row(NamedTuple):
+class GridRow(NamedTuple):
     line: int
     cells: list[str]
 
@@ -55,13 +55,13 @@ class Grid:
     """The less usual marks for a gap that those columns had."""
 
     @classmethod
-    def of(cls, rows: Iterable[Row], width: int, job: Job) -> "Grid":
+    def of(cls, rows: Iterable[GridRow], width: int, context: ReadContext) -> "Grid":
         pieces: list[list[Cells]] = [[] for _ in range(width)]
         lines: list[int] = []
         counts: list[int] = []
         beyond: dict[int, list[str]] = {}
         for batch in _batches(iter(rows), 1 + 500_000 // width):
-            job.check_size(len(lines) + len(batch), width)
+            context.check_size(len(lines) + len(batch), width)
             lines += [row.line for row in batch]
             counts += [len(row.cells) for row in batch]
             beyond |= {line: cells[width:] for line, cells in batch if any(cells[width:])}
@@ -74,7 +74,7 @@ class Grid:
     def __len__(self) -> int:
         return len(self.lines)
 
-    def rows(self, positions: Any) -> list[Row]:
+    def rows(self, positions: Any) -> list[GridRow]:
         """The rows at these positions, each as wide as the grid."""
         positions = np.asarray(positions, np.int64)
         if len(positions) <= 200:  # Arrow's take would first join each column's chunks.
@@ -82,7 +82,9 @@ class Grid:
         else:
             taken = [column.take(positions).to_pylist() for column in self.columns]
         cells = [["" if c is None else str(c) for c in row] for row in zip(*taken, strict=True)]
-        return [Row(int(line), row) for line, row in zip(self.lines[positions], cells, strict=True)]
+        return [
+            GridRow(int(line), row) for line, row in zip(self.lines[positions], cells, strict=True)
+        ]
 
     def filled(self) -> Positions:
         """How many cells of each row hold something."""
@@ -100,7 +102,7 @@ class Grid:
         return replace(self, columns=columns, lines=self.lines[kept], counts=self.counts[kept])
 
 
-def _batches(rows: Iterator[Row], size: int) -> Iterator[list[Row]]:
+def _batches(rows: Iterator[GridRow], size: int) -> Iterator[list[GridRow]]:
     while batch := list(islice(rows, size)):
         yield batch
 

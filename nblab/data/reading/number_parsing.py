@@ -9,13 +9,20 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 
-from nblab.data.reading.cell_kinds import CURRENCY, FLAGGED, NO_MONEY, NO_NUMBER, TWO_WAYS, UNIT
+from nblab.data.reading.cell_kinds import (
+    AMBIGUOUS_NUMBER,
+    CURRENCY,
+    FLAGGED,
+    MISSING_NUMBER,
+    UNIT,
+    ZERO_AMOUNT,
+)
 from nblab.data.reading.grid import Cells, Mask, as_text, mask, matches
 from nblab.data.tables.column_formats import MULTIPLES, SCALES, ColumnFormat
 
 Floats = NDArray[np.float64]
 
-_IN_DOUBT = rf"{TWO_WAYS}|\d{{4}}\.[01]\d"  # The second may be a year and a month.
+_IN_DOUBT = rf"{AMBIGUOUS_NUMBER}|\d{{4}}\.[01]\d"  # The second may be a year and a month.
 _PARTS = (
     rf"^(?P<sign>[-+(]?)(?P<before>{CURRENCY}?) *(?P<inner>[-(]?)"
     r"(?P<digits>[.,]?\d(?:[\d.,]|[ '’]\d{3})*(?:[eE][-+]?\d+)?)"
@@ -29,7 +36,7 @@ def shown_decimal(cells: list[str]) -> str | None:
     >>> shown_decimal(["1,234", "0,5", ""]), shown_decimal(["1.234", "5"])
     (',', None)
     """
-    cells = [cell for cell in cells if cell not in NO_NUMBER]
+    cells = [cell for cell in cells if cell not in MISSING_NUMBER]
     for sign in ".,":
         plain = all(re.fullmatch(rf"-?\d*[{sign}]?\d*([eE][-+]?\d+)?", cell) for cell in cells)
         if plain and any(sign in cell and not re.fullmatch(_IN_DOUBT, cell) for cell in cells):
@@ -69,7 +76,7 @@ def are_codes(cells: Cells) -> bool:
 
 
 @dataclass
-class Spelled:
+class ParsedNumbers:
     """A column read with a decimal point and with a decimal comma; NaN where that cannot be."""
 
     point: Floats
@@ -85,7 +92,7 @@ class Spelled:
         return ~(np.isnan(self.point) & np.isnan(self.comma))
 
     @property
-    def doubtful(self) -> Mask:
+    def ambiguous(self) -> Mask:
         """Cells such as 1.234, which have a different value each way."""
         return np.abs(self.point - self.comma) > 0
 
@@ -101,15 +108,15 @@ class Spelled:
         return np.where(np.isnan(first), second, first)
 
 
-def spelled_numbers(cells: Cells, like: ColumnFormat | None = None) -> Spelled:
+def parse_numbers(cells: Cells, like: ColumnFormat | None = None) -> ParsedNumbers:
     """The cells as numbers. `like` is how the column was read in the training file.
 
-    >>> numbers = spelled_numbers(pa.array(["123.907", "9,07", "(1 200)", "many"]))
+    >>> numbers = parse_numbers(pa.array(["123.907", "9,07", "(1 200)", "many"]))
     >>> numbers.decimals, numbers.read(",").tolist()
     ({','}, [123907.0, 9.07, -1200.0, nan])
     """
     if cells.type == pa.float64():
-        return Spelled(np.asarray(cells), np.asarray(cells))
+        return ParsedNumbers(np.asarray(cells), np.asarray(cells))
     cells = as_text(cells)
     distinct = pc.unique(cells).drop_null()
     where = np.asarray(pc.index_in(cells, distinct).fill_null(len(distinct)))
@@ -129,7 +136,7 @@ def spelled_numbers(cells: Cells, like: ColumnFormat | None = None) -> Spelled:
     factor *= np.where(in_unit, multiples, np.nan)
     point, comma = (np.append(each * factor / whole, np.nan)[where] for each in (point, comma))
     flagged = flags.any() or matches(part["star"], ".+").any()
-    return Spelled(point, comma, unit, bool((multiples > 1).any()), bool(flagged))
+    return ParsedNumbers(point, comma, unit, bool((multiples > 1).any()), bool(flagged))
 
 
 def _tidy(cells: Cells) -> Cells:
@@ -137,7 +144,7 @@ def _tidy(cells: Cells) -> Cells:
     if not pc.all(pc.string_is_ascii(cells)).as_py():
         cells = pc.replace_substring_regex(cells, "[⁰¹²³⁴-⁹]+$", "*")
         cells = pc.replace_substring_regex(pc.utf8_normalize(cells, "NFKC"), "[−–]", "-")
-    zero = pc.match_substring_regex(cells, f"^(?:{NO_MONEY})$")
+    zero = pc.match_substring_regex(cells, f"^(?:{ZERO_AMOUNT})$")
     return pc.replace_with_mask(cells, zero, pc.replace_substring(cells.filter(zero), "-", "0"))
 
 

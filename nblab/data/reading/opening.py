@@ -17,7 +17,7 @@ from urllib.parse import quote, unquote, urlsplit
 
 from nblab.data.addresses import refuse_if_incomplete
 from nblab.data.file_source import Location
-from nblab.data.reading.context import MAX_BYTES, Job
+from nblab.data.reading.context import MAX_BYTES, ReadContext
 
 TIMEOUT = 30
 """Seconds that a server may stay silent."""
@@ -63,43 +63,45 @@ def locate(file: Any, name: str | None = None) -> Location:
     return Location(given)
 
 
-def fetch(location: Location, job: Job) -> bytes:
+def fetch(location: Location, context: ReadContext) -> bytes:
     """The file's bytes, unpacked if they are compressed or alone in a zip archive."""
     if location.content is not None:
         content = location.content
     elif location.path is not None:
-        content = _load(location.path, job)
+        content = _load(location.path, context)
     else:
-        content = _download(location, job)
-    _check_length(len(content), job)
-    content = unpack(content, job)
+        content = _download(location, context)
+    _check_length(len(content), context)
+    content = unpack(content, context)
     if not content or content.isspace():
-        raise job.refusal("the file is empty. Export or download it again.")
+        raise context.refusal("the file is empty. Export or download it again.")
     return content
 
 
-def _check_length(length: int, job: Job) -> None:
+def _check_length(length: int, context: ReadContext) -> None:
     if length > MAX_BYTES:
-        raise job.refusal("the file is past the limit of 2 GiB. Use nl.Stream for data this large.")
+        raise context.refusal(
+            "the file is past the limit of 2 GiB. Use nl.Stream for data this large."
+        )
 
 
-def _load(path: Path, job: Job) -> bytes:
+def _load(path: Path, context: ReadContext) -> bytes:
     try:
         if not path.is_file():
             found = "is not a file" if path.exists() else "does not exist"
-            raise job.refusal(f"{str(path)!r:.200} {found}. Give the path of a table.")
-        _check_length(path.stat().st_size, job)
+            raise context.refusal(f"{str(path)!r:.200} {found}. Give the path of a table.")
+        _check_length(path.stat().st_size, context)
         content, log = path.read_bytes(), Path(f"{path}-wal")
         if content.startswith(SQLITE) and log.is_file():  # The newest rows are still in the log.
             address = f"{path.as_uri()}?mode=ro"
-            with job.parsing("SQLite"), closing(sqlite3.connect(address, uri=True)) as database:
+            with context.parsing("SQLite"), closing(sqlite3.connect(address, uri=True)) as database:
                 return database.serialize()
         return content
     except OSError as problem:
-        raise job.refusal(f"the file cannot be read ({problem.strerror}).") from None
+        raise context.refusal(f"the file cannot be read ({problem.strerror}).") from None
 
 
-def _download(location: Location, job: Job) -> bytes:
+def _download(location: Location, context: ReadContext) -> bytes:
     import http.client
     import urllib.request
 
@@ -117,12 +119,12 @@ def _download(location: Location, job: Job) -> bytes:
     try:
         with urllib.request.urlopen(request, timeout=TIMEOUT) as response:  # noqa: S310
             promised = int(response.headers.get("Content-Length") or 0)
-            _check_length(promised, job)
+            _check_length(promised, context)
             content = _read_up_to(response, MAX_BYTES)
     except (OSError, http.client.HTTPException) as problem:
-        raise job.refusal(f"the download failed ({problem}). Check the address.") from None
+        raise context.refusal(f"the download failed ({problem}). Check the address.") from None
     if len(content) < promised:
-        raise job.refusal(f"the download broke off at {len(content):,} of {promised:,} bytes.")
+        raise context.refusal(f"the download broke off at {len(content):,} of {promised:,} bytes.")
     return content
 
 
@@ -134,44 +136,44 @@ def _read_up_to(stream: Any, limit: int) -> bytes:
     return content.getvalue()
 
 
-def unpack(content: bytes, job: Job) -> bytes:
+def unpack(content: bytes, context: ReadContext) -> bytes:
     """What is inside a compressed file. A workbook is only checked for its unpacked size."""
     try:
-        return _unpack(content, job)
+        return _unpack(content, context)
     except DAMAGE as problem:
-        raise job.refusal(f"the archive is damaged, cut short or locked ({problem}).") from None
+        raise context.refusal(f"the archive is damaged, cut short or locked ({problem}).") from None
 
 
 def _unpacking_limit(packed: int) -> int:
     return min(MAX_BYTES, max(_SMALL, _MAX_RATIO * packed))
 
 
-def check_unpacked(size: int, packed: int, job: Job) -> None:
+def check_unpacked(size: int, packed: int, context: ReadContext) -> None:
     if size > _unpacking_limit(packed):
-        raise job.refusal(
+        raise context.refusal(
             f"its {packed:,} bytes unpack to more than {_unpacking_limit(packed):,}, which is the "
             "limit. If you trust the file, unpack it yourself or save it without compression."
         )
 
 
-def _unpack(content: bytes, job: Job) -> bytes:
+def _unpack(content: bytes, context: ReadContext) -> bytes:
     packed, limit = len(content), _unpacking_limit(len(content))
     for magic, packer in _PACKERS.items():
         if re.match(magic, content):
             content = _read_up_to(packer.open(io.BytesIO(content)), limit)
             break
-    check_unpacked(len(content), packed, job)
+    check_unpacked(len(content), packed, context)
     # Twice, since a workbook, which is a zip archive, may itself come zipped.
     for _ in range(2):
         if not content.startswith(ZIP):
             break
         archive = zipfile.ZipFile(io.BytesIO(content))
-        check_unpacked(sum(member.file_size for member in archive.infolist()), packed, job)
+        check_unpacked(sum(member.file_size for member in archive.infolist()), packed, context)
         names = [n for n in archive.namelist() if not n.endswith("/") and "__MACOSX" not in n]
         if any(map(_DOCUMENT.fullmatch, names)) or is_npz(names):
             break
         if len(names) != 1:
-            raise job.refusal(f"the archive holds {names[:8]}. Unpack it and read one of them.")
+            raise context.refusal(f"the archive holds {names[:8]}. Unpack it and read one of them.")
         content = _read_up_to(archive.open(names[0]), limit)
     return content
 

@@ -8,10 +8,10 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from nblab.data.reading.context import Job
+from nblab.data.reading.context import ReadContext
 
 
-def listed(choice: Any) -> list[Any]:
+def as_list(choice: Any) -> list[Any]:
     """One choice or several, as a list of plain Python values."""
     if choice is None:
         return []
@@ -41,21 +41,21 @@ def unique_names(names: list[str]) -> list[str]:
     return unique
 
 
-def choose_sheet(names: list[str], job: Job, usual: str | None = None) -> str:
+def choose_sheet(names: list[str], context: ReadContext, usual: str | None = None) -> str:
     """The one of a file's tables that `sheet` names, or else the `usual` one or the first."""
-    job.sheets = names
-    if job.sheet is None:
-        job.sheet = usual or names[0]
+    context.sheets = names
+    if context.sheet is None:
+        context.sheet = usual or names[0]
         if len(names) > 1:
-            job.note(f"Read sheet {job.sheet!r} of {names!r:.300}. Choose with sheet=.")
-    elif isinstance(job.sheet, int) and -len(names) <= job.sheet < len(names):
-        job.sheet = names[job.sheet]
-    elif job.sheet not in names:
-        wanted = str(job.sheet).strip().casefold()
+            context.note(f"Read sheet {context.sheet!r} of {names!r:.300}. Choose with sheet=.")
+    elif isinstance(context.sheet, int) and -len(names) <= context.sheet < len(names):
+        context.sheet = names[context.sheet]
+    elif context.sheet not in names:
+        wanted = str(context.sheet).strip().casefold()
         if not (alike := [name for name in names if name.strip().casefold() == wanted]):
-            raise job.refusal(f"there is no sheet {job.sheet!r}. Choose from {names}.")
-        job.sheet = alike[0]
-    return str(job.sheet)
+            raise context.refusal(f"there is no sheet {context.sheet!r}. Choose from {names}.")
+        context.sheet = alike[0]
+    return str(context.sheet)
 
 
 def choose_columns(choice: Any, names: list[str], argument: str) -> list[str]:
@@ -63,7 +63,7 @@ def choose_columns(choice: Any, names: list[str], argument: str) -> list[str]:
     >>> choose_columns(["D", range(2), -2], ["a", "b", "c", "d"], "inputs")
     ['d', 'a', 'b', 'c']
     """
-    chosen = [name for item in listed(choice) for name in _columns(item, names, argument)]
+    chosen = [name for item in as_list(choice) for name in _columns(item, names, argument)]
     return list(dict.fromkeys(chosen))
 
 

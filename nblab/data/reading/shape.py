@@ -2,48 +2,48 @@
 
 from collections import Counter
 
-from nblab.data.reading.cell_kinds import Kind, kind_of
-from nblab.data.reading.context import Job
-from nblab.data.reading.grid import Row
+from nblab.data.reading.cell_kinds import CellKind, cell_kind
+from nblab.data.reading.context import ReadContext
+from nblab.data.reading.grid import GridRow
 
 
-class Shape:
+class RowProfile:
     """What the rows of the table mostly look like, and so which rows are unlike them.
 
     `typed` are the columns that hold numbers or dates; `usual` is how many cells a row fills.
     """
 
-    def __init__(self, rows: list[Row], job: Job) -> None:
-        self._marks = {str(mark) for mark in job.missing}
+    def __init__(self, rows: list[GridRow], context: ReadContext) -> None:
+        self._marks = {str(mark) for mark in context.missing}
         self.usual = _commonest([row.filled for row in rows if row.filled])
         wide = [row for row in rows if self.is_wide(row)]
         self.width = _commonest([len(row.cells) for row in wide])
-        job.check_size(1, self.width)
+        context.check_size(1, self.width)
         sample = [row for row in wide if len(row.cells) == self.width]
         self.sample = sample[len(sample) // 3 :: 1 + len(sample) // 40]
         self.typed = []
         for i in range(self.width):
             kinds = Counter(self.kind(row.cells[i]) for row in self.sample)
-            if kinds[Kind.VALUE] >= max(1, kinds[Kind.WORD]):
+            if kinds[CellKind.VALUE] >= max(1, kinds[CellKind.WORD]):
                 self.typed.append(i)
 
-    def kind(self, cell: str) -> Kind:
-        return Kind.MARK if cell and cell in self._marks else kind_of(cell)
+    def kind(self, cell: str) -> CellKind:
+        return CellKind.MARK if cell and cell in self._marks else cell_kind(cell)
 
-    def in_typed(self, row: Row) -> Counter[Kind]:
+    def in_typed(self, row: GridRow) -> Counter[CellKind]:
         """What `row` holds where numbers and dates belong."""
         return Counter(self.kind(row.cells[i]) for i in self.typed if i < len(row.cells))
 
-    def is_wide(self, row: Row) -> bool:
+    def is_wide(self, row: GridRow) -> bool:
         return row.filled > self.usual / 2 or (row.filled >= 2 and row.filled == self.usual / 2)
 
-    def is_wordy(self, row: Row) -> bool:
+    def is_wordy(self, row: GridRow) -> bool:
         kinds = self.in_typed(row)
-        return kinds[Kind.WORD] > kinds[Kind.VALUE]
+        return kinds[CellKind.WORD] > kinds[CellKind.VALUE]
 
-    def is_data(self, row: Row) -> bool:
+    def is_data(self, row: GridRow) -> bool:
         kinds = self.in_typed(row)
-        fits = kinds[Kind.VALUE] + kinds[Kind.MARK] >= max(1, kinds[Kind.WORD])
+        fits = kinds[CellKind.VALUE] + kinds[CellKind.MARK] >= max(1, kinds[CellKind.WORD])
         return self.is_wide(row) and (fits or not self.typed)
 
 

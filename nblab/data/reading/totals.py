@@ -7,10 +7,10 @@ from itertools import accumulate
 import numpy as np
 from numpy.typing import NDArray
 
-from nblab.data.reading.context import Job
-from nblab.data.reading.grid import Grid, Mask, Row, mask, matches
-from nblab.data.reading.headers import Layout
-from nblab.data.reading.number_parsing import spelled_numbers
+from nblab.data.reading.context import ReadContext
+from nblab.data.reading.grid import Grid, GridRow, Mask, mask, matches
+from nblab.data.reading.headers import TableStructure
+from nblab.data.reading.number_parsing import parse_numbers
 
 _SUM = (
     r"(?:grand |sub-? ?)?(?:total[es]?|totaal|sum|summe|suma|soma|(?:ins)?gesamt|zusammen)"
@@ -23,10 +23,12 @@ _MANY = 2000
 _NESTED = 40
 
 
-def find_totals(grid: Grid, kept: Mask, layout: Layout, job: Job) -> list[int]:
+def find_totals(
+    grid: Grid, kept: Mask, structure: TableStructure, context: ReadContext
+) -> list[int]:
     """The positions of total rows."""
-    typed = layout.shape.typed
-    if not typed or layout.width == 1 or kept.sum() < 3:
+    typed = structure.profile.typed
+    if not typed or structure.width == 1 or kept.sum() < 3:
         return []
     last = int(np.flatnonzero(kept)[-1])
     labelled = np.zeros(len(grid), bool)
@@ -36,12 +38,12 @@ def find_totals(grid: Grid, kept: Mask, layout: Layout, job: Job) -> list[int]:
     labelled |= _stripped(grid, kept, typed)
     first = int(np.argmax(kept))
     top, final = grid.rows([first, last])
-    named = {i: row for i, row in ((first, top), (last, final)) if _may_be_whole(row, layout)}
+    named = {i: row for i, row in ((first, top), (last, final)) if _may_be_whole(row, structure)}
     labelled[last] = bool(_label(final)) or not final.cells[0]
     positions = np.flatnonzero(labelled)[-_MANY:]
     rows = dict(zip(positions.tolist(), grid.rows(positions), strict=True))
     uses = Counter(_label(row) for row in rows.values())
-    rows = {i: row for i, row in rows.items() if uses[_label(row)] == 1 or _is_bare(row, layout)}
+    rows = {i: row for i, row in rows.items() if uses[_label(row)] == 1 or _is_bare(row, structure)}
     if not rows and not named:
         return []
     values = _values(grid, typed[-8:])
@@ -51,7 +53,7 @@ def find_totals(grid: Grid, kept: Mask, layout: Layout, job: Job) -> list[int]:
     running = np.vstack([np.zeros(plain.shape[1]), plain.cumsum(axis=0)])
     mean = running[-1] / np.maximum(np.isfinite(values[others]).sum(axis=0), 1)
     totals: list[int] = []
-    doubtful: list[Row] = []
+    doubtful: list[GridRow] = []
     for i, row in rows.items():
         label = _label(row)
         # A year's total reaches back over those of its months.
@@ -61,40 +63,40 @@ def find_totals(grid: Grid, kept: Mask, layout: Layout, job: Job) -> list[int]:
         if not label:
             is_total = (
                 sums > 0.6
-                and _is_bare(row, layout)
+                and _is_bare(row, structure)
                 and others[starts[0] * (i < last) : i].sum() > 2
             )
         elif is_sum:
             # A last total may hold rounded sums, or means.
             closing = max(_agreement(values[i], running[-1], 0.04), _agreement(values[i], mean))
-            is_total = sums > 0.2 or (i == last and _is_bare(row, layout) and closing > 0.6)
+            is_total = sums > 0.2 or (i == last and _is_bare(row, structure) and closing > 0.6)
         else:
             is_total = i >= last - 3 and max(sums, _agreement(values[i], mean)) > 0.6
         if is_total:
             totals.append(i)
         elif is_sum and i == last and " " not in label:
-            job.warn(
-                f"Line {row.line} is called {label!r} but is not the sum of the rows above, so "
-                f"it was kept. To leave it out, pass lines=({job.span[0]}, {row.line - 1})."
+            context.warn(
+                f"Line {row.line} is called {label!r} but is not the sum of the rows above, so it "
+                f"was kept. To leave it out, pass lines=({context.span[0]}, {row.line - 1})."
             )
-        elif is_sum and _is_bare(row, layout):
+        elif is_sum and _is_bare(row, structure):
             doubtful.append(row)
     if doubtful:
-        job.warn(
+        context.warn(
             f"Line {doubtful[0].line} is called {_label(doubtful[0])!r} but is not the sum of the "
             f"rows above, so it was kept ({len(doubtful):,} in all). Remove it if it is a total."
         )
     named = {i: row for i, row in named.items() if i not in rows}
-    return totals + _named_totals(named, values, running[-1], layout, job)
+    return totals + _named_totals(named, values, running[-1], structure, context)
 
 
-def _may_be_whole(row: Row, layout: Layout) -> bool:
+def _may_be_whole(row: GridRow, structure: TableStructure) -> bool:
     """Whether a row with a name, such as a country above its regions, is the largest by far."""
-    shape = layout.shape
-    others = [other for other in shape.sample if other.line != row.line]
-    if not _name(row, layout) or len(others) < 2:
+    profile = structure.profile
+    others = [other for other in profile.sample if other.line != row.line]
+    if not _name(row, structure) or len(others) < 2:
         return False
-    columns = [i for i in shape.typed[-8:] if i < len(row.cells)]
+    columns = [i for i in profile.typed[-8:] if i < len(row.cells)]
 
     def is_larger(i: int) -> bool:
         size, parts = _size(row.cells[i]), accumulate(_size(other.cells[i]) for other in others)
@@ -104,8 +106,8 @@ def _may_be_whole(row: Row, layout: Layout) -> bool:
     return sum(map(is_larger, columns)) >= max(len(columns) / 2, 1)
 
 
-def _name(row: Row, layout: Layout) -> str:
-    return next((c for i, c in enumerate(row.cells[:3]) if i not in layout.shape.typed), "")
+def _name(row: GridRow, structure: TableStructure) -> str:
+    return next((c for i, c in enumerate(row.cells[:3]) if i not in structure.profile.typed), "")
 
 
 def _size(cell: str) -> float:
@@ -116,11 +118,11 @@ def _size(cell: str) -> float:
 
 
 def _named_totals(
-    rows: dict[int, Row],
+    rows: dict[int, GridRow],
     values: NDArray[np.float64],
     sums: NDArray[np.float64],
-    layout: Layout,
-    job: Job,
+    structure: TableStructure,
+    context: ReadContext,
 ) -> list[int]:
     """A row that adds up all the others in two columns is their total. In one, it may be chance."""
     for i, row in rows.items():
@@ -129,9 +131,9 @@ def _named_totals(
         if share > 0.5 and share * columns > 1.5:
             return [i]
         if share >= 0.5:
-            job.warn(
-                f"Line {row.line}, {_name(row, layout)!r}, equals the sum of the other rows, and "
-                "was kept. If it is their total, leave it out with rows=."
+            context.warn(
+                f"Line {row.line}, {_name(row, structure)!r}, equals the sum of the other rows, "
+                "and was kept. If it is their total, leave it out with rows=."
             )
     return []
 
@@ -151,14 +153,14 @@ def _stripped(grid: Grid, kept: Mask, typed: list[int]) -> Mask:
     return found
 
 
-def _label(row: Row) -> str:
+def _label(row: GridRow) -> str:
     lead = [cell for cell in row.cells if any(map(str.isalpha, cell))][: not row.cells[0]]
     return next((cell for cell in row.cells[:3] + lead if re.fullmatch(_LABEL, cell)), "")
 
 
-def _is_bare(row: Row, layout: Layout) -> bool:
+def _is_bare(row: GridRow, structure: TableStructure) -> bool:
     """Whether a row lacks what identifies a record: its first cell, or its other texts."""
-    label, typed = _label(row), layout.shape.typed
+    label, typed = _label(row), structure.profile.typed
     texts = [cell for i, cell in enumerate(row.cells) if i not in typed and cell != label]
     if label and (row.cells.index(label) in typed or label.lower().startswith("sub")):
         return True
@@ -167,7 +169,7 @@ def _is_bare(row: Row, layout: Layout) -> bool:
 
 def _values(grid: Grid, columns: list[int]) -> NDArray[np.float64]:
     """(rows, 2 × columns): each column as read with a decimal point, and with a decimal comma."""
-    spelled = [spelled_numbers(grid.columns[i]) for i in columns]
+    spelled = [parse_numbers(grid.columns[i]) for i in columns]
     return np.column_stack([s.read(decimal) for s in spelled for decimal in ".,"])
 
 

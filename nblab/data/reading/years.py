@@ -22,24 +22,24 @@ _YEAR_LAST = (
 
 
 @dataclass
-class Years:
+class ShortYears:
     """What was made of a column's two-digit years."""
 
-    custom: ColumnFormat = field(default_factory=ColumnFormat)
+    format: ColumnFormat = field(default_factory=ColumnFormat)
     note: str = ""
     doubt: str = ""
     """What the column leaves open, and the argument that settles it."""
 
 
-def with_full_years(dates: Cells, like: ColumnFormat) -> tuple[Cells, Years]:
+def with_full_years(dates: Cells, like: ColumnFormat) -> tuple[Cells, ShortYears]:
     """Distinct dates, in the file's order, with every year written in four digits."""
     yearfirst = _year_is_first(dates, like.get("yearfirst", False if "dayfirst" in like else None))
     parts = pc.extract_regex(dates, _YEAR_FIRST if yearfirst else _YEAR_LAST)
     short = parts.drop_null()
     if not len(short):
-        return dates, Years()
+        return dates, ShortYears()
     full, years = in_full(np.asarray(short.field("year").cast(pa.int64())), like)
-    years.custom["yearfirst"] = bool(yearfirst)
+    years.format["yearfirst"] = bool(yearfirst)
     if yearfirst is None:
         years.doubt = (
             "may have the year first or last, and the file does not settle which. Pass "
@@ -50,7 +50,7 @@ def with_full_years(dates: Cells, like: ColumnFormat) -> tuple[Cells, Years]:
     return pc.replace_with_mask(dates, parts.is_valid(), written), years
 
 
-def in_full(years: Whole, like: ColumnFormat) -> tuple[Whole, Years]:
+def in_full(years: Whole, like: ColumnFormat) -> tuple[Whole, ShortYears]:
     """Two-digit years as one unbroken run, which starts between 1930 and 2029 as in Excel.
 
     >>> [in_full(np.array(years), {})[0].tolist() for years in ([68, 69, 99, 0], [29, 30])]
@@ -63,7 +63,7 @@ def in_full(years: Whole, like: ColumnFormat) -> tuple[Whole, Years]:
     first = like.get("first_year", int(start - (gaps.max() - 1) // 2))
     full = first + (years - first) % 100
     low, high = full.min(), full.max()
-    found = Years({"first_year": first}, f"{low} to {high}" if low < high else str(low))
+    found = ShortYears({"first_year": first}, f"{low} to {high}" if low < high else str(low))
     if "first_year" not in like and high >= (2040 if low >= 2000 else 2030):
         found.doubt = (
             f"has a year of two digits, and the file does not settle whether its years run from "

@@ -12,7 +12,7 @@ from nblab.data.splitting.stratified import FEWEST_ROWS_TO_SPLIT, random_for
 from nblab.data.tables.feature_table import Array
 
 FEWEST_PERIODS = 12
-_LARGEST_FAMILY = 20
+_LARGEST_GROUP = 20
 _LONGEST_CHAIN = 8
 _MOST_VARIANCE = 0.12
 """As a share of the mean count. A roll call stays below it with up to about 15% absent."""
@@ -20,14 +20,14 @@ _COLUMNS_AT_ONCE = 4
 _ROWS_TO_JUDGE_BY = 2000
 
 
-def originals(columns: Sequence[Array]) -> Array | None:
+def first_duplicates(columns: Sequence[Array]) -> Array | None:
     """For each row, the first that is the same in every column. None if there are no copies.
 
     Rows of a few possible values, such as XOR's, recur by chance, and are no copies.
 
-    >>> originals([np.arange(103.0) % 100, np.arange(103.0) % 100 * 2])[98:].tolist()
+    >>> first_duplicates([np.arange(103.0) % 100, np.arange(103.0) % 100 * 2])[98:].tolist()
     [98, 99, 0, 1, 2]
-    >>> originals([np.arange(200.0) % 2, np.arange(200.0) % 3])
+    >>> first_duplicates([np.arange(200.0) % 2, np.arange(200.0) % 3])
     """
     first = np.arange(len(columns[0]))
     alike, marks = first, np.zeros(len(first), np.uint64)
@@ -44,33 +44,33 @@ def originals(columns: Sequence[Array]) -> Array | None:
     distinct = np.flatnonzero(first == np.arange(len(first)))
     judged = distinct[:: 1 + len(distinct) // _ROWS_TO_JUDGE_BY]
     shares = (np.unique(c[judged], return_counts=True)[1] / len(judged) for c in columns)
-    twins_by_chance = len(distinct) * np.prod([share @ share for share in shares])
-    return first if len(distinct) >= FEWEST_ROWS_TO_SPLIT and twins_by_chance < 0.1 else None
+    equal_by_chance = len(distinct) * np.prod([share @ share for share in shares])
+    return first if len(distinct) >= FEWEST_ROWS_TO_SPLIT and equal_by_chance < 0.1 else None
 
 
-def families(first: Array | None, identifiers: Sequence[Array]) -> Array | None:
-    """`originals`, with rows that share an identifier joined too, as an invoice's lines are.
+def row_groups(first: Array | None, identifiers: Sequence[Array]) -> Array | None:
+    """`first_duplicates`, with rows that share an identifier joined too, as an invoice's lines are.
 
-    >>> families(np.array([0, 1, 1, 3]), [np.array([7, 7, np.nan, np.nan])]).tolist()
+    >>> row_groups(np.array([0, 1, 1, 3]), [np.array([7, 7, np.nan, np.nan])]).tolist()
     [0, 0, 0, 3]
     """
-    ties = [tie for tie in map(_tie, identifiers) if len(pd.unique(tie)) < len(tie)]
-    if not ties:
+    keys = [key for key in map(_group_key, identifiers) if len(pd.unique(key)) < len(key)]
+    if not keys:
         return first
     # Only the finest counts: between them, two identifiers could chain all the rows together.
-    tie = max(ties, key=lambda tie: len(pd.unique(tie)))
-    family = pd.Series(np.arange(len(tie)))
+    key = max(keys, key=lambda key: len(pd.unique(key)))
+    group = pd.Series(np.arange(len(key)))
     for _ in range(_LONGEST_CHAIN):
-        before, family = family, family.groupby(tie).transform("min")
-        if first is None or (family := family.groupby(first).transform("min")).equals(before):
+        before, group = group, group.groupby(key).transform("min")
+        if first is None or (group := group.groupby(first).transform("min")).equals(before):
             break
-    return family.to_numpy()
+    return group.to_numpy()
 
 
-def _tie(identifier: Array) -> Array:
+def _group_key(identifier: Array) -> Array:
     """A number that rows share if they share its value, unless that is a gap or a placeholder."""
     codes = pd.factorize(identifier)[0] + 1
-    shared = (codes > 0) & (np.bincount(codes)[codes] <= _LARGEST_FAMILY)
+    shared = (codes > 0) & (np.bincount(codes)[codes] <= _LARGEST_GROUP)
     return np.where(shared, -codes, np.arange(len(codes)))
 
 

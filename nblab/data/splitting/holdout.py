@@ -11,8 +11,8 @@ import pandas as pd
 from nblab.data.splitting import group_split, stratified
 from nblab.data.splitting.folds import Fold
 from nblab.data.tables import time_index
-from nblab.data.tables.column_layout import Layout
-from nblab.data.tables.feature_table import Array, Table
+from nblab.data.tables.column_layout import ColumnLayout
+from nblab.data.tables.feature_table import Array, FeatureTable
 from nblab.data.tables.identifiers import IDENTIFIER
 from nblab.data.tables.rows import labelled_rows
 
@@ -29,10 +29,10 @@ class Candidates:
     """A share, a `Fold` or "auto"."""
     rows: Array
     """The usable ones of `table`."""
-    table: Table
-    given: Table
+    table: FeatureTable
+    given: FeatureTable
     """The table before the user's plugins, so that none of them moves the split."""
-    layout: Layout
+    layout: ColumnLayout
     left_out: dict[str, str]
     """The identifiers."""
     with_memory: bool = False
@@ -41,7 +41,7 @@ class Candidates:
     """How many rows at the start of each sequence will only fill the windows of later plugins."""
 
     @cached_property
-    def families(self) -> Array | None:
+    def groups(self) -> Array | None:
         """For each given row, the first that it copies or shares an identifier with."""
         given, left_out = self.given, self.left_out
         keys = given.inputs.pick([name for name, why in left_out.items() if why == IDENTIFIER])
@@ -51,7 +51,7 @@ class Candidates:
             for column, values in zip(side.columns, side.values.T, strict=True)
             if column.name not in left_out
         ]
-        return group_split.families(group_split.originals(columns), list(keys.values.T))
+        return group_split.row_groups(group_split.first_duplicates(columns), list(keys.values.T))
 
     @cached_property
     def periods(self) -> tuple[str, Array] | None:
@@ -64,7 +64,7 @@ class Candidates:
     @cached_property
     def classes(self) -> Array | None:
         """A number for each row's class, unless the targets are quantities."""
-        return None if self.table.actual is None else stratified.groups(self.table.actual)
+        return None if self.table.actual is None else stratified.class_codes(self.table.actual)
 
 
 class HeldOut(NamedTuple):
@@ -232,7 +232,7 @@ def latest_of_each_class(candidates: Candidates, by_time: HeldOut) -> HeldOut | 
 
 
 def at_random(candidates: Candidates) -> HeldOut:
-    validation, table, first = candidates.validation, candidates.table, candidates.families
+    validation, table, first = candidates.validation, candidates.table, candidates.groups
     every = rows = candidates.rows
     if first is not None:
         first = first[table.index[every]]

@@ -10,7 +10,7 @@ import pandas as pd
 from nblab.data.tables.cell_encoding import from_frame, kind_of, plain_label
 from nblab.data.tables.feature_table import Array
 
-Cells = Mapping[str, "pd.Series[Any]"]
+KeyColumns = Mapping[str, "pd.Series[Any]"]
 """The columns by which rows are known."""
 
 _GROUPS = 8  # Of columns. An edited row is known by all the groups but one.
@@ -43,12 +43,12 @@ def _as_numbers(column: "pd.Series[Any]") -> Array:
     return np.where(np.isnan(values), np.nan, rounded + 0.0)
 
 
-def _hashes(table: Cells, name: str) -> Array:
+def _hashes(table: KeyColumns, name: str) -> Array:
     salt = np.uint64(zlib.crc32(name.encode(errors="replace")))
     return _mixed(_as_numbers(table[name]).view(np.uint64) + salt)
 
 
-def row_keys(table: Cells, names: Sequence[str]) -> Array:
+def row_keys(table: KeyColumns, names: Sequence[str]) -> Array:
     """64 bits for each row, equal for rows that agree in these columns."""
     keys = _hashes(table, names[0])
     for name in names[1:]:
@@ -74,10 +74,10 @@ def in_context(keys: Array) -> Array:
     return keys
 
 
-def chance_of_a_twin(table: Cells, names: Sequence[str]) -> float:
+def chance_of_a_duplicate(table: KeyColumns, names: Sequence[str]) -> float:
     """How likely a fresh row is to equal one of these, if the columns are independent.
 
-    >>> round(chance_of_a_twin({"a": pd.Series([0, 0, 1, 1])}, ["a"]), 2)
+    >>> round(chance_of_a_duplicate({"a": pd.Series([0, 0, 1, 1])}, ["a"]), 2)
     1.33
     """
     chance = rows = float(len(table[names[0]]))
@@ -90,13 +90,17 @@ def chance_of_a_twin(table: Cells, names: Sequence[str]) -> float:
     return chance
 
 
-def needs_context(series: Cells, names: Sequence[str]) -> bool:
+def needs_context(series: KeyColumns, names: Sequence[str]) -> bool:
     """Whether the rows of a series with no dates are too alike to be known one by one."""
-    return len(names) < 2 or chance_of_a_twin(series, names) > 0.001
+    return len(names) < 2 or chance_of_a_duplicate(series, names) > 0.001
 
 
 def same_rows(
-    old: Cells, new: Cells, identifiers: tuple[Cells, Cells], *, by_context: bool
+    old: KeyColumns,
+    new: KeyColumns,
+    identifiers: tuple[KeyColumns, KeyColumns],
+    *,
+    by_context: bool,
 ) -> Array:
     """For each new row, the position of the old row that it is, or -1. None is taken twice.
 
@@ -105,7 +109,7 @@ def same_rows(
     names = list(old)
     found = np.full(len(new[names[0]]), -1)
     free = np.ones(len(old[names[0]]), bool)
-    for old_keys, new_keys in _ways_to_know(old, new, identifiers, by_context):
+    for old_keys, new_keys in _candidate_keys(old, new, identifiers, by_context):
         ours, theirs = np.flatnonzero(found < 0), np.flatnonzero(free)
         places = pd.Index(numbered(old_keys[theirs])).get_indexer(
             pd.Index(numbered(new_keys[ours]))
@@ -114,13 +118,13 @@ def same_rows(
         free[found[found >= 0]] = False
         if found.min() >= 0 or not free.any():
             return found
-    if len(found) == len(free) and (found < 0).mean() > 0.5 and _in_step(old, new, names):
+    if len(found) == len(free) and (found < 0).mean() > 0.5 and _are_correlated(old, new, names):
         return np.arange(len(found))
     return found
 
 
-def _ways_to_know(
-    old: Cells, new: Cells, identifiers: tuple[Cells, Cells], by_context: bool
+def _candidate_keys(
+    old: KeyColumns, new: KeyColumns, identifiers: tuple[KeyColumns, KeyColumns], by_context: bool
 ) -> Iterator[tuple[Array, Array]]:
     """Keys for both tables: by all the columns, and then by fewer, if those still suffice."""
     names = list(old)
@@ -147,7 +151,7 @@ def _shared(first: Array, second: Array) -> float:
     return float(pd.Index(fewer).isin(more).mean())
 
 
-def _in_step(old: Cells, new: Cells, names: list[str]) -> bool:
+def _are_correlated(old: KeyColumns, new: KeyColumns, names: list[str]) -> bool:
     """Whether most columns rise and fall with their old selves, as in other units they would."""
     judged = names[:: 1 + len(names) // 32]
     alike = 0
@@ -158,7 +162,7 @@ def _in_step(old: Cells, new: Cells, names: list[str]) -> bool:
     return alike > len(judged) / 2
 
 
-def copies(known: Cells, other: Cells, *, by_context: bool) -> Array:
+def copies(known: KeyColumns, other: KeyColumns, *, by_context: bool) -> Array:
     """Which rows of `other` equal one of `known` in every column."""
     names = list(known)
     if by_context:

@@ -41,7 +41,7 @@ def held_out_count(share: float, rows: int) -> int:
     return min(max(round(share * rows), 1), rows - 1) if share else 0
 
 
-def groups(side: Side) -> Array | None:
+def class_codes(side: Side) -> Array | None:
     """A number for each row's class, or None if the columns hold quantities."""
     combined = np.zeros(len(side.values), np.intp)
     for column, values in zip(side.columns, side.values.T, strict=True):
@@ -65,10 +65,10 @@ def stratified(rows: Array, classes: Array | None, count: int, seed: int) -> Arr
     Every class keeps a row for training, so one with a single row is never held out.
     """
     # Each row draws its own lot, so that adding rows to a file leaves the others where they were.
-    lots = random_for("split", seed).random(rows[-1] + 1)
+    draws = random_for("split", seed).random(rows[-1] + 1)
 
     def drawn(among: Array, count: int) -> Array:
-        return np.asarray(among[np.argpartition(lots[among], count - 1)[:count]])
+        return np.asarray(among[np.argpartition(draws[among], count - 1)[:count]])
 
     if classes is None:
         return drawn(rows, count)

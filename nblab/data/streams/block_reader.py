@@ -10,7 +10,7 @@ import numpy as np
 from nblab.data.preparation.pipeline import Preparation, Rows
 from nblab.data.splitting.stratified import random_for
 from nblab.data.streams.stores import Store
-from nblab.data.streams.stream_split import Division
+from nblab.data.streams.stream_split import StreamSplit
 from nblab.data.tables.conversion import take
 from nblab.data.tables.feature_table import Array
 from nblab.data.tables.row_errors import rows_are
@@ -24,16 +24,16 @@ PIECES = 64
 MOST_BATCH_CELLS = 2**27
 
 
-class StreamEpochs:
+class BlockReader:
     """The training rows of a stream. `rows` is how many an epoch has, if that is known."""
 
     def __init__(
-        self, store: Store, preparation: Preparation, division: Division, rows: int | None
+        self, store: Store, preparation: Preparation, split: StreamSplit, rows: int | None
     ) -> None:
         self.rows = rows
         self._store, self._preparation = store, preparation
-        self._first, self._count = division.first, division.count
-        self._held_out = division.validation
+        self._first, self._count = split.first, split.count
+        self._held_out = split.validation
         self._width = max(store.width, len(preparation.input_names) + len(preparation.output_names))
         self._block_rows = max(1, BLOCK_CELLS // self._width)
         self._sizes: tuple[object, list[int]] = (None, [])
@@ -49,7 +49,7 @@ class StreamEpochs:
                 f"A batch must fit in memory, but {min(batch_size, self._count):,} rows of this "
                 f"stream are too many. Use a batch_size of {self._block_rows:,} or less."
             )
-        return Reading(partial(self._blocks, seed, epoch, start, batch_size, shuffle))
+        return Prefetcher(partial(self._blocks, seed, epoch, start, batch_size, shuffle))
 
     def _blocks(
         self, seed: int, epoch: int, start: int, batch_size: int, shuffle: bool, worker: Executor
@@ -61,13 +61,13 @@ class StreamEpochs:
         while done < len(sizes) and sizes[done] <= start:
             start, done = start - sizes[done], done + 1
         plan = self._plan(seed, epoch, shuffle)
-        jobs = (
+        tasks = (
             partial(self._read, runs, random_for("block", seed, epoch, number), shuffle)
             for number, runs in enumerate(plan[done:], done)
         )
 
         def remaining(skip: int) -> Iterator[Rows]:
-            for number, rows in enumerate(one_ahead(jobs, worker), done):
+            for number, rows in enumerate(prefetched(tasks, worker), done):
                 sizes[number : number + 1] = [len(rows)]
                 yield rows.take(slice(skip, None))
                 skip = max(0, skip - len(rows))
@@ -107,7 +107,7 @@ class StreamEpochs:
         return f"<{rows} streamed rows an epoch>"
 
 
-class Reading(Iterator[Rows]):
+class Prefetcher(Iterator[Rows]):
     """Blocks that are read on a thread. After `close`, or the last block, the source is at rest.
 
     A generator would also wait for its thread when it is collected. That can happen on any thread,
@@ -130,12 +130,12 @@ class Reading(Iterator[Rows]):
         self._worker.shutdown()
 
 
-def one_ahead(jobs: Iterable[Callable[[], T]], worker: Executor) -> Iterator[T]:
+def prefetched(tasks: Iterable[Callable[[], T]], worker: Executor) -> Iterator[T]:
     """Each job's result, with the next job running while this result is in use."""
     running = None
-    for job in jobs:
+    for task in tasks:
         result = None if running is None else [running.result()]
-        running = worker.submit(job)
+        running = worker.submit(task)
         if result:
             yield result.pop()
     if running is not None:

@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from nblab.data.streams.stores import Held, Store
+from nblab.data.streams.stores import Chunk, Store
 from nblab.data.streams.stream_split import sample_size
 from nblab.data.tables import conversion
 from nblab.data.tables.conversion import Arrays, take
@@ -21,7 +21,7 @@ _CHUNK_CELLS = 2**18
 _BLOCKS_KEPT = 3
 
 
-def chunks(items: Iterable[Any]) -> Iterator[Held]:
+def chunks(items: Iterable[Any]) -> Iterator[Chunk]:
     """What a generator yields, single rows or batches, as tables of a handy size.
 
     An item is a DataFrame, a dict, an array `x` or a pair `(x, y)`. An `x` of one dimension is one
@@ -73,7 +73,7 @@ def _is_one_row(parts: Sequence[Any]) -> bool:
     return np.ndim(x) <= 1 or (len(parts) == 2 and np.ndim(parts[1]) == 0)
 
 
-def _table(x: Any, y: Any = None) -> Held:
+def _table(x: Any, y: Any = None) -> Chunk:
     if (frame := conversion.as_frame(x)) is not None:
         if y is not None:
             raise ValueError(
@@ -95,15 +95,15 @@ def _table(x: Any, y: Any = None) -> Held:
     )
 
 
-def refuse_other_columns(first: Held, later: Held) -> None:
+def refuse_other_columns(first: Chunk, later: Chunk) -> None:
     """Every chunk must be like the first."""
 
-    def names(held: Held) -> list[str]:
+    def names(held: Chunk) -> list[str]:
         if isinstance(held, Arrays):
             return [*held.inputs, *held.targets]
         return sorted(map(str, held.columns))
 
-    def shape(held: Held) -> Any:
+    def shape(held: Chunk) -> Any:
         if isinstance(held, Arrays):
             return held.x.shape[1:], None if held.y is None else held.y.shape[1:]
         return names(held)
@@ -164,7 +164,7 @@ class EndlessStore(Store):
         self._chunks = chunks(start())
         self._first = self._waiting = self._next_chunk()
         self._position = 0
-        self._recent: deque[tuple[int, int, Held]] = deque(maxlen=_BLOCKS_KEPT)
+        self._recent: deque[tuple[int, int, Chunk]] = deque(maxlen=_BLOCKS_KEPT)
         self._reading = threading.Lock()
         first = self._first
         self.row_shape = first.row_shape if isinstance(first, Arrays) else None
@@ -172,7 +172,7 @@ class EndlessStore(Store):
         self.kept = 2 * sample_size(self)
         self._head = take(first, slice(0))
 
-    def read(self, positions: Array) -> Held:
+    def read(self, positions: Array) -> Chunk:
         """`positions` must be consecutive."""
         start, count = int(positions[0]), len(positions)
         stop = start + count
@@ -186,7 +186,7 @@ class EndlessStore(Store):
                 parts.append(self._passing(start, stop - start))
         return parts[0] if len(parts) == 1 else _joined(parts)
 
-    def _passing(self, start: int, count: int) -> Held:
+    def _passing(self, start: int, count: int) -> Chunk:
         # A block read ahead of a Stop is wanted again by Continue.
         for recent in self._recent:
             if recent[:2] == (start, count):
@@ -200,7 +200,7 @@ class EndlessStore(Store):
         self._recent.append((start, count, held))
         return held
 
-    def _take(self, count: int) -> Iterator[Held]:
+    def _take(self, count: int) -> Iterator[Chunk]:
         while count > 0:
             if not len(self._waiting):
                 self._waiting = self._next_chunk()
@@ -211,7 +211,7 @@ class EndlessStore(Store):
             count -= len(taken)
             yield taken
 
-    def _next_chunk(self) -> Held:
+    def _next_chunk(self) -> Chunk:
         for chunk in self._chunks:
             return chunk
         raise ValueError(
@@ -220,7 +220,7 @@ class EndlessStore(Store):
         )
 
 
-def _joined(parts: Sequence[Any]) -> Held:
+def _joined(parts: Sequence[Any]) -> Chunk:
     if not isinstance(parts[0], Arrays):
         return pd.DataFrame(pd.concat(parts, ignore_index=True))
     y = None if parts[0].y is None else np.concatenate([part.y for part in parts])

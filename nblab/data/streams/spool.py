@@ -18,11 +18,11 @@ import numpy as np
 import pandas as pd
 
 from nblab.data.streams.generators import refuse_other_columns
-from nblab.data.streams.stores import FileArray, Held, Store, gather
+from nblab.data.streams.stores import Chunk, FileArray, Store, gather
 from nblab.data.tables import conversion
 from nblab.data.tables.cell_encoding import from_frame, kind_of
 from nblab.data.tables.conversion import Arrays, Coded
-from nblab.data.tables.feature_table import Array, Column, Kind, Role, Side, decode
+from nblab.data.tables.feature_table import Array, ColumnInfo, Kind, Role, Side, decode
 from nblab.data.tables.row_errors import rows_are
 
 MOST_LABELS = 50_000
@@ -53,7 +53,7 @@ class Spooled:
         self.file.flush()
         self.array = FileArray(self.file, 0, (rows, self.width), self.dtype)
         self.columns = tuple(
-            Column(name, (name,), kind, tuple(self.labels.get(name, ())))
+            ColumnInfo(name, (name,), kind, tuple(self.labels.get(name, ())))
             for name, kind in self.kinds.items()
         )
 
@@ -91,7 +91,7 @@ class Spooled:
 class SpoolStore(Store):
     """Every row of `source`. The files have no name, and vanish with this object or the process."""
 
-    def __init__(self, source: Iterator[Held], target: Any, folder: str | Path | None) -> None:
+    def __init__(self, source: Iterator[Chunk], target: Any, folder: str | Path | None) -> None:
         first = next(source, None)
         if first is None:
             raise ValueError(
@@ -115,7 +115,7 @@ class SpoolStore(Store):
             on_failure.pop_all()
         self.width = self.x.width + self.y.width
 
-    def _copy(self, first: Held, rest: Iterator[Held], room: int, folder: str | Path) -> None:
+    def _copy(self, first: Chunk, rest: Iterator[Chunk], room: int, folder: str | Path) -> None:
         self.rows = 0
         for chunk in chain([first], rest):
             refuse_other_columns(first, chunk)
@@ -131,7 +131,7 @@ class SpoolStore(Store):
         self.x.finish(self.rows)
         self.y.finish(self.rows)
 
-    def _sides(self, chunk: Held) -> tuple[pd.DataFrame | Array, pd.DataFrame | Array]:
+    def _sides(self, chunk: Chunk) -> tuple[pd.DataFrame | Array, pd.DataFrame | Array]:
         if isinstance(chunk, pd.DataFrame):
             return chunk.drop(columns=self.targets), chunk[self.targets]
         if chunk.y is None:
@@ -141,13 +141,13 @@ class SpoolStore(Store):
             chunk.y
         )
 
-    def read(self, positions: Array) -> Held:
+    def read(self, positions: Array) -> Chunk:
         if not self.named:
             return Arrays(self.x.read(positions), self.read_targets(positions))
         frame = pd.concat([self.x.side(positions).frame(), self.y.side(positions).frame()], axis=1)
         return frame[list(map(str, self.header))].set_axis(self.header, axis=1)
 
-    def read_coded(self, positions: Array) -> Held | Coded:
+    def read_coded(self, positions: Array) -> Chunk | Coded:
         if not self.named:
             return self.read(positions)
         return Coded(self.x.side(positions), self.y.side(positions))

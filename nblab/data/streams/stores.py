@@ -15,9 +15,9 @@ import pandas as pd
 from nblab.data.tables import conversion
 from nblab.data.tables.conversion import Arrays, Coded
 from nblab.data.tables.feature_table import Array
-from nblab.data.tables.named_arrays import laid_out
+from nblab.data.tables.named_arrays import as_columns
 
-Held = pd.DataFrame | Arrays
+Chunk = pd.DataFrame | Arrays
 
 _READ_BYTES = 2**18
 _READS_BETWEEN_RELEASES = 8
@@ -37,11 +37,11 @@ class Store:
     endless = False
     notes: tuple[str, ...] = ()
 
-    def read(self, positions: Array) -> Held:
+    def read(self, positions: Array) -> Chunk:
         """The rows at these positions, which rise."""
         raise NotImplementedError
 
-    def read_coded(self, positions: Array) -> Held | Coded:
+    def read_coded(self, positions: Array) -> Chunk | Coded:
         """As `read`, but with no DataFrame built if the store can do without."""
         return self.read(positions)
 
@@ -97,7 +97,7 @@ class NamedStore(Store):
 
     def read_targets(self, positions: Array) -> Array | None:
         y = _each(gather, self.y, positions)
-        return laid_out(y).to_numpy() if isinstance(y, dict) else y
+        return as_columns(y).to_numpy() if isinstance(y, dict) else y
 
 
 def _each(function: Callable[[Any, Any], Any], arrays: Any, argument: Any) -> Any:

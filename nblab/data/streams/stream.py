@@ -18,9 +18,9 @@ from nblab.data.preparation.pipeline import Prepared
 from nblab.data.splitting.holdout import Split
 from nblab.data.splitting.stratified import random_for
 from nblab.data.streams import generators, stream_split
-from nblab.data.streams.block_reader import StreamEpochs
+from nblab.data.streams.block_reader import BlockReader
 from nblab.data.streams.spool import SpoolStore
-from nblab.data.streams.stores import ArrayStore, Held, NamedStore, Store
+from nblab.data.streams.stores import ArrayStore, Chunk, NamedStore, Store
 from nblab.data.streams.window_store import WindowStore
 from nblab.data.tables.conversion import Arrays
 from nblab.data.tables.feature_table import Array
@@ -152,7 +152,7 @@ class Stream:
         """What is done to each column, judging by a sample."""
         return self.sample().treatment(classes=classes)
 
-    def for_scoring(self) -> Held:
+    def for_scoring(self) -> Chunk:
         sample = self.sample()
         if len(sample) < len(self):
             warn(
@@ -167,50 +167,48 @@ class Stream:
         seed: int = 0,
         *,
         split: Any = None,
-        **wishes: Any,
+        **requirements: Any,
     ) -> Prepared:
         """As `Data.prepare`, with the chain fitted on a sample of the training rows."""
         _refuse_unstreamable(self.plugins)
-        if wishes.get("ordered"):
+        if requirements.get("ordered"):
             raise ValueError(
                 "A stream cannot be taken in order. Use nl.Stream.windows, or nl.Data."
             )
         separate = hasattr(validation, "for_scoring")
-        division = stream_split.divide(
+        parts = stream_split.split_stream(
             self.store, 0 if separate else validation, bool(self.targets), seed, split
         )
         if not separate:
-            validation = self._data(division.validation) if len(division.validation) else 0
+            validation = self._data(parts.validation) if len(parts.validation) else 0
         with (
             warnings.catch_warnings(),
-            rows_are(division.sample, None if separate else division.validation),
+            rows_are(parts.sample, None if separate else parts.validation),
         ):
             # The samples' rows with no target are told of below, for the stream as a whole.
             warnings.filterwarnings("ignore", "[0-9,]+ of [0-9,]+ rows are left out")
-            sample = self._data(division.sample)
-            fitted = sample.prepare(validation, seed, one_source=not separate, **wishes)
+            sample = self._data(parts.sample)
+            fitted = sample.prepare(validation, seed, one_source=not separate, **requirements)
         # Rows that the sample's notes number are not the stream's.
         told = [n for n in fitted.notes if n.startswith("Column") and "counting from" not in n]
         notes = [*self.store.notes, *told]
-        notes += [division.note] if division.note else []
-        if division.unlabelled:
+        notes += [parts.note] if parts.note else []
+        if parts.unlabelled:
             notes.append(
-                warn_of_missing_targets(
-                    division.unlabelled, len(self), list(map(str, self.targets))
-                )
+                warn_of_missing_targets(parts.unlabelled, len(self), list(map(str, self.targets)))
             )
         held = fitted.validation
         if held is not None and not separate:
-            held = replace(held, index=division.validation[held.index])
+            held = replace(held, index=parts.validation[held.index])
         filtered = any(isinstance(plugin, Filter) for plugin in self.plugins)
-        rows = None if filtered else division.rows
-        train = StreamEpochs(self.store, fitted.preparation, division, rows)
+        rows = None if filtered else parts.rows
+        train = BlockReader(self.store, fitted.preparation, parts, rows)
         train.stand_in = fitted.train if self.store.endless else None
         held_out = Split(
             len(self),
-            division.validation[: 0 if self.store.endless else None],
-            trained_until=division.count,
-            kept_sides=division.kept_sides,
+            parts.validation[: 0 if self.store.endless else None],
+            trained_until=parts.count,
+            kept_sides=parts.kept_sides,
         )
         doubts = [note for note in fitted.warnings if note in told]
         return Prepared(train, held, fitted.preparation, notes, False, held_out, doubts)

@@ -19,7 +19,7 @@ FEWEST_SAMPLE_ROWS = 16
 
 
 @dataclass(frozen=True)
-class Division:
+class StreamSplit:
     """Training rows are `count` from position `first` on, except those among `validation`."""
 
     first: int
@@ -45,14 +45,16 @@ def spread(first: int, stop: int, count: int, random: np.random.Generator) -> Ar
     return random.integers(edges[:-1], edges[1:])
 
 
-class Learned(NamedTuple):
+class LearnedSplit(NamedTuple):
     """The split under which a net has learned a stream, whose rows are known by position."""
 
     split: Split
 
 
-def divide(store: Store, validation: object, labelled: bool, seed: int, rule: object) -> Division:
-    """`rule` is a saved `Split`, a `Learned` one, or else of no account."""
+def split_stream(
+    store: Store, validation: object, labelled: bool, seed: int, rule: object
+) -> StreamSplit:
+    """`rule` is a saved `Split`, a `LearnedSplit` one, or else of no account."""
     share = stratified.validation_share(validation, store.rows, labelled)
     asked, most = stratified.held_out_count(share, store.rows), sample_size(store)
     note = None
@@ -62,13 +64,13 @@ def divide(store: Store, validation: object, labelled: bool, seed: int, rule: ob
         held = min(asked, most)
         sample = np.arange(held, held + min(most, max(store.rows, 1000)))
         # Training begins after the sample, so that a generator object need not give it twice.
-        return Division(int(sample[-1]) + 1, store.rows, sample, np.arange(held), note=note)
+        return StreamSplit(int(sample[-1]) + 1, store.rows, sample, np.arange(held), note=note)
     random = stratified.random_for("split", seed)
     if store.overlap is None or not asked:
         count, held_out = store.rows, spread(0, store.rows, min(asked, most), random)
     else:
         count = store.rows - asked - store.overlap
-        if isinstance(rule, Learned):
+        if isinstance(rule, LearnedSplit):
             count = min(max(count, rule.split.trained_until or 0), store.rows)
         first = min(count + store.overlap, store.rows)
         held_out = spread(first, store.rows, most, random)
@@ -76,14 +78,14 @@ def divide(store: Store, validation: object, labelled: bool, seed: int, rule: ob
             raise ValueError(f"Only {store.rows} windows are too few to split. Pass validation=0.")
     usual = asked if store.overlap is None else store.rows - count - store.overlap
     kept_sides = bool(asked) and usual != asked
-    if isinstance(rule, Learned) and store.overlap is None:
+    if isinstance(rule, LearnedSplit) and store.overlap is None:
         fresh, held_out = held_out, _unlearned(held_out, rule.split, store.rows)
         kept_sides = not np.array_equal(fresh, held_out)
     elif type(rule) is Split and rule.rows == store.rows and rule.trained_until:
         count, held_out = min(rule.trained_until, store.rows), rule.validation
         kept_sides = rule.kept_sides
     note = KEPT_SIDES if kept_sides else note
-    examples, unlabelled, unusable = _survey(store, count, held_out)
+    examples, unlabelled, unusable = _scan_targets(store, count, held_out)
     if (
         store.overlap is None
         and type(rule) is not Split
@@ -94,7 +96,7 @@ def divide(store: Store, validation: object, labelled: bool, seed: int, rule: ob
     sample = np.setdiff1d(np.union1d(spread(0, count, most, random), examples), held_out)
     rows = count - int((held_out < count).sum()) - unlabelled
     rows += int(np.isin(unusable, held_out).sum())
-    return Division(0, count, sample, held_out, unlabelled, rows, note, kept_sides)
+    return StreamSplit(0, count, sample, held_out, unlabelled, rows, note, kept_sides)
 
 
 def _unlearned(fresh: Array, earlier: Split, rows: int) -> Array:
@@ -103,7 +105,7 @@ def _unlearned(fresh: Array, earlier: Split, rows: int) -> Array:
     return held[np.linspace(0, len(held) - 1, min(len(held), len(fresh))).astype(np.intp)]
 
 
-def _survey(store: Store, count: int, held_out: Array) -> tuple[Array, int, Array]:
+def _scan_targets(store: Store, count: int, held_out: Array) -> tuple[Array, int, Array]:
     """Reads every target once.
 
     Returns a row of each class, the number of rows with no target, and which of `held_out` those

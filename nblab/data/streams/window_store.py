@@ -30,57 +30,59 @@ class WindowStore(Store):
         veto: Any,
     ) -> None:
         named = isinstance(frames, Mapping)
-        films = {
+        series = {
             name: sliceable(f, "frames") for name, f in (frames if named else {"": frames}).items()
         }
-        if named and (not films or target is None or callable(target)):
+        if named and (not series or target is None or callable(target)):
             raise ValueError("Named frames need target=, as an array with an entry for each frame.")
-        self.films, self.taps = list(films.values()), taps
-        self.frames = self.films[0]
+        self.series, self.taps = list(series.values()), taps
+        self.frames = self.series[0]
         count = self.frames.shape[0]
-        for film in self.films:
-            if not conversion.is_numeric(film) or film.shape[0] != count:
+        for array in self.series:
+            if not conversion.is_numeric(array) or array.shape[0] != count:
                 raise ValueError(
                     f"The frames must be {count:,} arrays of numbers under every name, but some "
-                    f"are {film.shape} of {film.dtype}."
+                    f"are {array.shape} of {array.dtype}."
                 )
         self.function = target if callable(target) else None
         own = target is None or self.function is not None
         self.answers = self.frames if own else sliceable(target, "target")
         self.leads = taps - 1 + np.asarray(ahead)
-        clock = np.arange(count) if times is None else _clock(times, "times")
-        for what, length in (("times", len(clock)), ("target", self.answers.shape[0])):
+        stamps = np.arange(count) if times is None else _as_times(times, "times")
+        for what, length in (("times", len(stamps)), ("target", self.answers.shape[0])):
             if length != count:
                 raise ValueError(f"There are {count:,} frames, but {what} has {length:,} entries.")
-        self.starts = self._usable(clock, step, veto)
+        self.starts = self._usable(stamps, step, veto)
         self.rows = len(self.starts)
         self.overlap = int(self.leads.max() - self.leads.min())
         self.row_shape = (taps, *(self.frames.shape[1:] or (1,)))
         if named:
             self.row_shape = None
-            self.named_shapes = {str(name): (taps, *film.shape[1:]) for name, film in films.items()}
-        self.width = taps * sum(map(row_size, self.films)) + self.read_targets(np.arange(1)).size
+            self.named_shapes = {
+                str(name): (taps, *array.shape[1:]) for name, array in series.items()
+            }
+        self.width = taps * sum(map(row_size, self.series)) + self.read_targets(np.arange(1)).size
 
-    def _usable(self, clock: Array, step: Any, veto: Any) -> Array:
+    def _usable(self, stamps: Array, step: Any, veto: Any) -> Array:
         span = int(self.leads.max())
-        starts = np.arange(max(0, len(clock) - span))
-        steps = np.diff(clock)
-        if len(backwards := np.flatnonzero(~(clock[1:] > clock[:-1]))):
+        starts = np.arange(max(0, len(stamps) - span))
+        steps = np.diff(stamps)
+        if len(backwards := np.flatnonzero(~(stamps[1:] > stamps[:-1]))):
             raise ValueError(
-                f"times must rise, but frame {backwards[0] + 1:,} is at {clock[backwards[0] + 1]} "
-                f"and the one before it at {clock[backwards[0]]}. Sort the frames by time."
+                f"times must rise, but frame {backwards[0] + 1:,} is at {stamps[backwards[0] + 1]} "
+                f"and the one before it at {stamps[backwards[0]]}. Sort the frames by time."
             )
         whole = vetoed = np.zeros(0, bool)
         if len(starts):
             if step is None:
                 step = np.sort(steps)[(len(steps) - 1) // 2]
-            elif clock.dtype.kind == "M":
+            elif stamps.dtype.kind == "M":
                 step = _duration(step)
             if not step > step * 0:
                 raise ValueError(f"Stream's step must be above 0, but it is {step}.")
             gaps_before = np.concatenate([[0], np.cumsum(steps / step > GAP)])
             whole = gaps_before[starts + span] == gaps_before[starts]
-            vetoed = _vetoed(clock, veto, step)[starts]
+            vetoed = _vetoed(stamps, veto, step)[starts]
         account = (
             f"Of {len(starts):,} windows, {int((~whole).sum()):,} cross a gap in time and "
             f"{int((whole & vetoed).sum()):,} more are vetoed."
@@ -88,7 +90,7 @@ class WindowStore(Store):
         if not (usable := whole & ~vetoed).any():
             raise ValueError(
                 f"Each window and its targets need {span + 1} frames in a row, and there are "
-                f"{len(clock):,} frames. {account} Use fewer taps, or check step=."
+                f"{len(stamps):,} frames. {account} Use fewer taps, or check step=."
             )
         self.notes = () if usable.all() else (account,)
         return np.asarray(starts[usable])
@@ -98,7 +100,8 @@ class WindowStore(Store):
         distinct, places = np.unique(wanted, return_inverse=True)
         places = places.reshape(wanted.shape)
         parts = [
-            conversion.as_matrix(gather(film, distinct).take(places, axis=0)) for film in self.films
+            conversion.as_matrix(gather(array, distinct).take(places, axis=0))
+            for array in self.series
         ]
         x = parts[0] if len(parts) == 1 else np.hstack(parts)
         return Arrays(conversion.as_floats(x), self.read_targets(positions))
@@ -117,7 +120,7 @@ class WindowStore(Store):
         return y[:, 0] if y.shape[1] == 1 else y
 
 
-def _clock(times: Any, what: str) -> Array:
+def _as_times(times: Any, what: str) -> Array:
     """Numbers as they are; anything else as moments in UTC, which has no summer time."""
     values = pd.Index(times if hasattr(times, "dtype") else list(times))
     if values.dtype.kind in "fiu":
@@ -138,19 +141,19 @@ def _duration(step: Any) -> Any:
     return pd.Timedelta(step).to_timedelta64()
 
 
-def _vetoed(clock: Array, veto: Any, step: Any) -> Array:
-    found = np.zeros(len(clock), bool)
-    if veto is None or not len(moments := _clock(veto, "veto")):
+def _vetoed(stamps: Array, veto: Any, step: Any) -> Array:
+    found = np.zeros(len(stamps), bool)
+    if veto is None or not len(moments := _as_times(veto, "veto")):
         return found
-    if (moments.dtype.kind == "M") != (clock.dtype.kind == "M"):
+    if (moments.dtype.kind == "M") != (stamps.dtype.kind == "M"):
         raise ValueError(
-            f"veto lists start times, so it must be like times ({clock.dtype}), but it holds "
+            f"veto lists start times, so it must be like times ({stamps.dtype}), but it holds "
             f"{moments.dtype}. With no times=, give the frames' positions."
         )
     # The nearest frame, since 0.3 is not 3 * 0.1 and a stamp may be a few seconds late.
-    later = np.searchsorted(clock, moments).clip(1, len(clock) - 1)
-    nearest = later - (moments - clock[later - 1] < clock[later] - moments)
-    close = np.abs((clock[nearest] - moments) / step) < 0.25
+    later = np.searchsorted(stamps, moments).clip(1, len(stamps) - 1)
+    nearest = later - (moments - stamps[later - 1] < stamps[later] - moments)
+    close = np.abs((stamps[nearest] - moments) / step) < 0.25
     if not close.any():
         warn("No time in veto is the time of a frame, so none is skipped.")
     found[nearest[close]] = True

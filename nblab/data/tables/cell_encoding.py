@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from nblab.data.tables.feature_table import Array, Column, Kind, Role, Side, plain
+from nblab.data.tables.feature_table import Array, ColumnInfo, Kind, Role, Side, plain
 from nblab.data.tables.row_errors import RowError
 
 _ZONE = r"(:\d\d(?:\.\d+)?) ?(?:Z|[+-]\d\d:?\d\d)$"
@@ -47,7 +47,7 @@ def from_frame(
     keys = {str(key): key for key in frame.columns}
     # Column by column is the way a DataFrame lies in memory.
     values = np.full((len(frame), len(names)), np.nan, order="F")
-    columns = [Column(name, (name,), kinds[name]) for name in names]
+    columns = [ColumnInfo(name, (name,), kinds[name]) for name in names]
     waiting = {name: place for place, name in enumerate(names) if name in keys}
     if len(waiting) > _MANY_COLUMNS:
         held = dict(zip(keys, frame.dtypes, strict=True))
@@ -101,7 +101,7 @@ def with_labels_of(side: Side, other: Side) -> Side:
     return Side(side.role, tuple(columns), values)
 
 
-def _present(column: Column, values: Array) -> tuple[Array, list[Any]]:
+def _present(column: ColumnInfo, values: Array) -> tuple[Array, list[Any]]:
     codes = np.flatnonzero(np.bincount(values[~np.isnan(values)].astype(np.intp)))
     return codes, [column.labels[code] for code in codes]
 

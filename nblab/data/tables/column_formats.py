@@ -49,18 +49,18 @@ def formats_of(like: Any) -> ColumnFormats:
         return dict(like)
     if hasattr(type(like), "prepared"):
         layout = like.prepared.preparation.layout
-        return layout.customs_in_use() or _asked_for(like.data, layout.kinds)
+        return layout.formats_in_use() or _asked_for(like.data, layout.kinds)
     if not hasattr(like := getattr(like, "current", like), "prepare"):
         raise ValueError(f"read's like must be an experiment or a Data, but it is {like!r:.80}.")
     if not isinstance(frame := vars(like).get("held"), pd.DataFrame):
         return {}
     used = {*like.inputs, *like.targets}
-    return {str(key): custom for key, custom in _by_column(like, frame) if key in used}
+    return {str(key): format for key, format in _by_column(like, frame) if key in used}
 
 
 def _by_column(data: Any, frame: pd.DataFrame) -> Iterable[tuple[Any, ColumnFormat]]:
     """Of a column that was not read from text, it is known whether it holds text or fractions."""
-    recorded: dict[Any, ColumnFormat] = getattr(data.source, "customs", {}) or _asked_for(
+    recorded: dict[Any, ColumnFormat] = getattr(data.source, "column_formats", {}) or _asked_for(
         data, frame.columns
     )
     known: dict[Any, ColumnFormat] = {}
@@ -71,7 +71,7 @@ def _by_column(data: Any, frame: pd.DataFrame) -> Iterable[tuple[Any, ColumnForm
             known[key] = {"decimal": "."}
         elif dtype.kind == "O" and _holds_labels(frame[key]):
             known[key] = {"kind": "text", "na_is_label": bool(frame[key].eq("NA").any())}
-    found = {key: custom | recorded.get(key, {}) for key, custom in known.items()}
+    found = {key: format | recorded.get(key, {}) for key, format in known.items()}
     return {**recorded, **found}.items()
 
 

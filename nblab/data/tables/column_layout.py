@@ -13,8 +13,16 @@ from nblab.data.tables.calendar import Calendar
 from nblab.data.tables.cell_encoding import as_categories, from_frame, plain_label, refuse_extremes
 from nblab.data.tables.column_formats import ColumnFormats
 from nblab.data.tables.conversion import Arrays, Coded
-from nblab.data.tables.feature_table import Array, Column, Kind, Side, Table, TableContext, listed
-from nblab.data.tables.named_arrays import Shape, arrays_among, has_arrays, side_by_side
+from nblab.data.tables.feature_table import (
+    Array,
+    ColumnInfo,
+    FeatureTable,
+    Kind,
+    Side,
+    TableContext,
+    listed,
+)
+from nblab.data.tables.named_arrays import Shape, arrays_among, flattened, has_arrays
 from nblab.data.tables.row_errors import RowError
 
 CLASS = "class"
@@ -22,7 +30,7 @@ CLASS = "class"
 
 
 @dataclass(frozen=True)
-class Layout:
+class ColumnLayout:
     """Plain values only: it is saved with the experiment."""
 
     setting: TableContext
@@ -49,21 +57,25 @@ class Layout:
     """The column that says which sequence a row is in, or the length of every sequence."""
     unused: tuple[str, ...] = ()
     """Inputs that never reach the net, which new rows may leave out."""
-    customs: ColumnFormats = field(default_factory=dict)
+    column_formats: ColumnFormats = field(default_factory=dict)
     """How the columns of the training file were read."""
     calendar: Calendar | None = None
     """Of a series that has dates or years."""
 
-    def customs_in_use(self, *, with_targets: bool = True) -> ColumnFormats:
-        return {n: self.customs[n] for n in self._wanted(with_targets) if n in self.customs}
+    def formats_in_use(self, *, with_targets: bool = True) -> ColumnFormats:
+        return {
+            n: self.column_formats[n]
+            for n in self.required_columns(with_targets)
+            if n in self.column_formats
+        }
 
     def as_trained(self, rows: Any, *, labelled: bool) -> Any:
         """Data from a file, read as the training file was. Any other rows are as they came."""
         if not hasattr(type(rows), "read_like"):
             return rows
-        return rows.read_like(self.customs_in_use(with_targets=labelled or self.setting.ahead > 0))
+        return rows.read_like(self.formats_in_use(with_targets=labelled or self.setting.ahead > 0))
 
-    def table(self, rows: pd.DataFrame | Arrays | Coded, *, labelled: bool) -> Table:
+    def table(self, rows: pd.DataFrame | Arrays | Coded, *, labelled: bool) -> FeatureTable:
         """`rows` before the first plugin, with their targets if `labelled`."""
         with_targets = bool(self.targets) and (labelled or self.setting.ahead > 0)
         index, source = np.arange(len(rows)), None
@@ -88,12 +100,12 @@ class Layout:
                 inputs = inputs.beside(targets)
         targets = targets if labelled else None
         ready, training = np.ones(len(rows), bool), np.zeros(len(rows), bool)
-        table = Table(inputs, targets, self.setting, index, ready, training, targets, source)
+        table = FeatureTable(inputs, targets, self.setting, index, ready, training, targets, source)
         if self.sequences is not None:
             table = self._in_sequences(table)
         return time_index.in_time_order(self._dated(table)) if self.series else table
 
-    def time_index(self, frame: pd.DataFrame | None) -> tuple[time_index.Columns, Array] | None:
+    def time_index(self, frame: pd.DataFrame | None) -> tuple[time_index.TimeColumns, Array] | None:
         """The columns that tell when each of these rows was, and its time."""
         if frame is None:
             return None
@@ -103,14 +115,14 @@ class Layout:
             columns = time_index.likeliest(found, several=self.sequences is not None)
         return (columns, found[columns]) if columns else None
 
-    def _dated(self, table: Table) -> Table:
+    def _dated(self, table: FeatureTable) -> FeatureTable:
         if (found := self.time_index(table.source)) is None:
             return table
         regular = self.calendar is not None and self.calendar.unit is not None
         periods = self.calendar.periods(found[1]) if self.calendar and regular else None
         return replace(table, times=found[1], periods=periods)
 
-    def _in_sequences(self, table: Table) -> Table:
+    def _in_sequences(self, table: FeatureTable) -> FeatureTable:
         """Rows that come without the column are one sequence."""
         if isinstance(self.sequences, int):
             return replace(table, sequence=table.index // self.sequences)
@@ -130,8 +142,8 @@ class Layout:
         if isinstance(rows, Arrays):
             return rows
         if self.named_shapes and isinstance(rows, Mapping):
-            return Arrays(conversion.as_floats(side_by_side(rows, self.named_shapes)))
-        wanted = self._wanted(bool(self.targets) and (labelled or self.setting.ahead > 0))
+            return Arrays(conversion.as_floats(flattened(rows, self.named_shapes)))
+        wanted = self.required_columns(bool(self.targets) and (labelled or self.setting.ahead > 0))
         if isinstance(rows := conversion.in_pandas(rows), pd.Series):
             if set(wanted) <= set(map(str, rows.index[: 2 * len(self.setting.header)])):
                 return rows.to_frame().T
@@ -161,14 +173,14 @@ class Layout:
         return all(self.kinds[name] == "number" for name in self.inputs)
 
     @cached_property
-    def _numeric_inputs(self) -> tuple[Column, ...]:
-        return tuple(Column(name, (name,)) for name in self.inputs)
+    def _numeric_inputs(self) -> tuple[ColumnInfo, ...]:
+        return tuple(ColumnInfo(name, (name,)) for name in self.inputs)
 
-    def _wanted(self, with_targets: bool) -> list[str]:
+    def required_columns(self, with_targets: bool) -> list[str]:
         unused = set(self.unused)
-        return [name for name in self._declared(with_targets) if name not in unused]
+        return [name for name in self.declared_columns(with_targets) if name not in unused]
 
-    def _declared(self, with_targets: bool) -> list[str]:
+    def declared_columns(self, with_targets: bool) -> list[str]:
         if not with_targets:
             return list(self.inputs)
         taken = {*self.inputs, *self.targets}
@@ -199,8 +211,8 @@ class Layout:
         return frame
 
     def _names_for(self, width: int, with_targets: bool) -> list[str]:
-        declared = self._declared(with_targets)
-        for names in (declared, self._wanted(with_targets)):
+        declared = self.declared_columns(with_targets)
+        for names in (declared, self.required_columns(with_targets)):
             if len(names) == width:
                 return names
         if with_targets and width == len(self.inputs):
@@ -221,7 +233,7 @@ class Layout:
                     f"Each row of {name!r} should have shape {self.arrays[name]}, "
                     f"but it has {shape}."
                 )
-        missing = [name for name in self._wanted(with_targets) if name not in present]
+        missing = [name for name in self.required_columns(with_targets) if name not in present]
         if not missing:
             return frame
         if not self.named and not present & set(self.inputs):
@@ -268,23 +280,25 @@ class Layout:
             )
         labels = self.targets if self.named else tuple(range(len(self.targets)))
         codes = np.where(known, values.argmax(axis=1), np.nan)
-        return Side("targets", (Column(CLASS, self.targets, "category", labels),), codes[:, None])
+        return Side(
+            "targets", (ColumnInfo(CLASS, self.targets, "category", labels),), codes[:, None]
+        )
 
-    def reads_like(self, other: "Layout") -> bool:
+    def reads_like(self, other: "ColumnLayout") -> bool:
         """Whether both take the same columns, in any order, in the same way."""
 
-        def essentials(layout: Layout) -> object:
+        def essentials(layout: ColumnLayout) -> object:
             used = {name: layout.kinds[name] for name in (*layout.inputs, *layout.targets)}
             how = layout.one_hot, layout.scale, layout.setting.classes, layout.series
             return used, layout.targets, how
 
         return essentials(self) == essentials(other)
 
-    def reading(self, names: list[str], kind: Kind) -> "Layout":
+    def reading(self, names: list[str], kind: Kind) -> "ColumnLayout":
         return replace(self, kinds=self.kinds | dict.fromkeys(names, kind))
 
     def __repr__(self) -> str:
-        return f"<Layout: {listed(self.inputs)} -> {listed(self.targets)}>"
+        return f"<ColumnLayout: {listed(self.inputs)} -> {listed(self.targets)}>"
 
 
 def one_hot_rows(values: Array) -> Array:

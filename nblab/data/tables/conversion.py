@@ -10,7 +10,7 @@ import numpy as np
 import pandas as pd
 
 from nblab.data.tables.feature_table import Array, Side, listed, repeated, rows_of
-from nblab.data.tables.named_arrays import array_of, has_arrays, laid_out
+from nblab.data.tables.named_arrays import array_of, as_columns, has_arrays
 
 
 @dataclass(frozen=True)
@@ -60,7 +60,9 @@ def take(held: Held, rows: slice | Array) -> Held:
     if isinstance(held, Arrays):
         taken = Arrays(rows_of(held.x, rows), None if held.y is None else rows_of(held.y, rows))
     elif isinstance(held, Coded):
-        taken = Coded(*(s.holding(rows_of(s.values, rows)) for s in (held.inputs, held.targets)))
+        taken = Coded(
+            *(s.with_values(rows_of(s.values, rows)) for s in (held.inputs, held.targets))
+        )
     else:
         taken = held.iloc[rows]
     return cast(Held, taken)
@@ -167,7 +169,7 @@ def as_frame(rows: Any) -> pd.DataFrame | None:
     elif isinstance(rows, pd.Series):
         frame = rows.to_frame("x0" if rows.name is None else rows.name)
     elif isinstance(rows, Mapping) and has_arrays(rows):
-        frame = laid_out(rows)
+        frame = as_columns(rows)
     elif isinstance(rows, Mapping):
         one_row = all(np.ndim(value) == 0 for value in rows.values())
         _refuse_unequal_columns(rows)
@@ -186,7 +188,7 @@ def as_frame(rows: Any) -> pd.DataFrame | None:
     return frame
 
 
-def side_by_side(frame: pd.DataFrame, y: Any) -> tuple[pd.DataFrame, list[Hashable]]:
+def with_targets(frame: pd.DataFrame, y: Any) -> tuple[pd.DataFrame, list[Hashable]]:
     """The inputs with their targets added, and the targets' names."""
     if (converted := in_pandas(y)) is not y:  # It has no index, so rows are paired in order.
         refuse_unequal(len(frame), len(converted))
@@ -216,7 +218,7 @@ def one_table(x: Any, y: Any) -> tuple[pd.DataFrame, list[Hashable]]:
     if (frame := as_frame(x)) is None:
         matrix = as_matrix(as_array(x, "x"))
         frame = pd.DataFrame(matrix, columns=input_names(matrix.shape[1])).infer_objects()
-    return (frame, []) if y is None else side_by_side(frame, y)
+    return (frame, []) if y is None else with_targets(frame, y)
 
 
 def as_targets(y: Any, rows: int) -> Array:

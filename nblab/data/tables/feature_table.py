@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from nblab.data.tables.one_hot_matrix import OneHotMatrix, side_by_side
+from nblab.data.tables.one_hot_matrix import OneHotMatrix, hstack
 
 Array = NDArray[Any]
 Kind = Literal["number", "category", "date"]
@@ -18,7 +18,7 @@ Role = Literal["inputs", "targets"]
 SECONDS_A_DAY = 86_400
 
 
-class Column(NamedTuple):
+class ColumnInfo(NamedTuple):
     """What one column of the matrix means. In every kind, a gap is NaN."""
 
     name: str
@@ -39,18 +39,18 @@ class Side:
     """The inputs, or the targets, of some rows. `values` is (rows, columns) and never written."""
 
     role: Role
-    columns: tuple[Column, ...]
+    columns: tuple[ColumnInfo, ...]
     values: Array
 
     @classmethod
     def of_numbers(cls, role: Role, names: Iterable[str], values: Array) -> Self:
-        return cls(role, tuple(Column(name, (name,)) for name in names), values)
+        return cls(role, tuple(ColumnInfo(name, (name,)) for name in names), values)
 
     @property
     def names(self) -> list[str]:
         return [column.name for column in self.columns]
 
-    def holding(self, values: Array) -> "Side":
+    def with_values(self, values: Array) -> "Side":
         """The same columns with other values."""
         return Side(self.role, self.columns, values)
 
@@ -89,9 +89,7 @@ class Side:
         return Side(self.role, tuple(columns), values)
 
     def beside(self, other: "Side") -> "Side":
-        return Side(
-            self.role, self.columns + other.columns, side_by_side([self.values, other.values])
-        )
+        return Side(self.role, self.columns + other.columns, hstack([self.values, other.values]))
 
     def frame(self) -> pd.DataFrame:
         """As the user would write it, with labels and dates."""
@@ -132,7 +130,7 @@ class TableContext:
 
 
 @dataclass(frozen=True)
-class Table:
+class FeatureTable:
     """Rows part-way along a chain. Every array has one entry a row."""
 
     inputs: Side
@@ -176,7 +174,7 @@ class Table:
         starts = self.starts()
         return np.asarray(before - np.repeat(before[starts], np.diff(starts, append=len(self))))
 
-    def clock(self) -> Array:
+    def time_steps(self) -> Array:
         """A whole number that rises by 1 from row to row, and by 1 more for each absent period."""
         if self.periods is None or not (known := np.isfinite(self.periods)).any():
             return np.arange(len(self))
@@ -190,13 +188,13 @@ class Table:
         """For each row, the latest one at least `lag` periods before it in its sequence, or -1."""
         rows = np.arange(len(self)) - lag
         if self.periods is not None:
-            rows = (clock := self.clock()).searchsorted(clock - lag, "right") - 1
+            rows = (time_steps := self.time_steps()).searchsorted(time_steps - lag, "right") - 1
         return np.where(rows >= np.arange(len(self)) - self.ages(), rows, -1)
 
     def sides(self) -> list[Side]:
         return [self.inputs] if self.targets is None else [self.inputs, self.targets]
 
-    def having(self, side: Side) -> "Table":
+    def with_side(self, side: Side) -> "FeatureTable":
         if side.role == "inputs":
             return replace(self, inputs=side)
         return replace(self, targets=side)
@@ -206,13 +204,13 @@ class Table:
         rows = self.training & self.ready
         return side.values if rows.all() else rows_of(side.values, rows)
 
-    def take(self, rows: Array | slice) -> "Table":
+    def take(self, rows: Array | slice) -> "FeatureTable":
         def taken(side: Side | None) -> Side | None:
-            return side and side.holding(rows_of(side.values, rows))
+            return side and side.with_values(rows_of(side.values, rows))
 
         return replace(
             self,
-            inputs=self.inputs.holding(rows_of(self.inputs.values, rows)),
+            inputs=self.inputs.with_values(rows_of(self.inputs.values, rows)),
             targets=taken(self.targets),
             actual=taken(self.actual),
             index=self.index[rows],
@@ -231,7 +229,7 @@ class Table:
         return frame.loc[:, ~frame.columns.duplicated(keep="last")].set_axis(self.index)
 
     def __repr__(self) -> str:
-        return f"<Table of {' and '.join(map(repr, self.sides()))}>"
+        return f"<FeatureTable of {' and '.join(map(repr, self.sides()))}>"
 
 
 def rows_of(array: Array, rows: Array | slice) -> Array:

@@ -4,7 +4,7 @@ import re
 
 import numpy as np
 
-from nblab.data.tables.feature_table import Array, Column, Side
+from nblab.data.tables.feature_table import Array, ColumnInfo, Side
 
 IDENTIFIER = "an identifier"
 """The reason given for a column that is also named like one."""
@@ -29,7 +29,7 @@ def identifiers(side: Side) -> dict[str, str]:
     return found
 
 
-def _reason(column: Column, values: Array) -> str | None:
+def _reason(column: ColumnInfo, values: Array) -> str | None:
     words = " ".join(_WORD.findall(column.name)).lower()
     named = bool(_IDENTIFIER.fullmatch(words)) or not column.name.strip()
     if column.kind == "number" and not named:
@@ -52,7 +52,7 @@ def _reason(column: Column, values: Array) -> str | None:
     return None
 
 
-def mostly_numbers(column: Column, codes: Array) -> list[str] | None:
+def mostly_numbers(column: ColumnInfo, codes: Array) -> list[str] | None:
     """For text that is really a quantity, the labels that keep it from being read as one."""
     labels = [str(label).strip() for label in column.labels[:1000]]
     numeric = np.array([bool(label and _QUANTITY.fullmatch(label)) for label in labels], bool)

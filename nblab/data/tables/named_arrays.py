@@ -20,10 +20,10 @@ def has_arrays(parts: Mapping[Any, Any]) -> bool:
     return any(len(getattr(part, "shape", ())) > 1 for part in parts.values())
 
 
-def laid_out(parts: Mapping[Any, Any]) -> pd.DataFrame:
+def as_columns(parts: Mapping[Any, Any]) -> pd.DataFrame:
     """One column for each position of each array.
 
-    >>> list(laid_out({"age": [7], "eye": np.zeros((1, 1, 2))}))
+    >>> list(as_columns({"age": [7], "eye": np.zeros((1, 1, 2))}))
     ['age', 'eye[0,0]', 'eye[0,1]']
     """
     frames: list[pd.DataFrame] = []
@@ -37,7 +37,7 @@ def laid_out(parts: Mapping[Any, Any]) -> pd.DataFrame:
     return pd.concat(frames, axis=1)
 
 
-def side_by_side(parts: Mapping[Any, Any], shapes: Mapping[str, Shape]) -> Any:
+def flattened(parts: Mapping[Any, Any], shapes: Mapping[str, Shape]) -> Any:
     """Named arrays of many rows, or of one, as one matrix in the order of `shapes`."""
     flat = []
     for name, shape in shapes.items():
@@ -48,8 +48,8 @@ def side_by_side(parts: Mapping[Any, Any], shapes: Mapping[str, Shape]) -> Any:
     return np.hstack(flat)
 
 
-def stretches_of(shapes: Mapping[str, Shape]) -> dict[str, Group]:
-    """Where `side_by_side` puts each array; under "", all of them."""
+def positions_of(shapes: Mapping[str, Shape]) -> dict[str, Group]:
+    """Where `flattened` puts each array; under "", all of them."""
     found: dict[str, Group] = {}
     start = 0
     for name, shape in shapes.items():
@@ -73,7 +73,7 @@ def arrays_among(columns: Iterable[str]) -> dict[str, Shape]:
     return {name: tuple(int(at) + 1 for at in cell.split(",")) for name, cell in last.items()}
 
 
-def groups(
+def column_groups(
     names: Sequence[str], origins: Sequence[Sequence[str]], whole: Shape | None
 ) -> dict[str, Group]:
     """What each raw column and each named array became; under "", all the columns."""

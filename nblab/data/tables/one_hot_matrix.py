@@ -115,7 +115,7 @@ def columns_of(matrix: Any) -> tuple[Stored, ...]:
     return matrix.columns if isinstance(matrix, OneHotMatrix) else (Stored(),) * matrix.shape[1]
 
 
-def side_by_side(matrices: Sequence[Any]) -> Any:
+def hstack(matrices: Sequence[Any]) -> Any:
     stored = np.hstack([stored_in(matrix) for matrix in matrices])
     if not any(isinstance(matrix, OneHotMatrix) for matrix in matrices):
         return stored

@@ -7,7 +7,7 @@ import numpy as np
 
 from nblab.data.tables import one_hot_matrix
 from nblab.data.tables.cell_encoding import refuse_extremes
-from nblab.data.tables.feature_table import Array, Side, Table, listed, rows_of
+from nblab.data.tables.feature_table import Array, FeatureTable, Side, listed, rows_of
 from nblab.user_warnings import warn
 
 _BLOCK_CELLS = 2**22
@@ -54,7 +54,7 @@ def in_blocks(rows: int, width: int) -> list[slice]:
     return [slice(start, start + step) for start in range(0, max(1, rows), step)]
 
 
-def labelled_rows(table: Table) -> Array:
+def labelled_rows(table: FeatureTable) -> Array:
     """Which rows have every target."""
     values = None if table.targets is None else one_hot_matrix.stored_in(table.targets.values)
     if values is None or not np.isnan(values.min(initial=0)):
@@ -62,19 +62,19 @@ def labelled_rows(table: Table) -> Array:
     return np.asarray(~np.isnan(values).any(axis=1))
 
 
-def encoded(table: Table) -> Rows:
+def encoded(table: FeatureTable) -> Rows:
     """Every row of the table, usable or not."""
-    y = None if table.targets is None else as_float32(table.targets, table)
+    y = None if table.targets is None else checked_float32(table.targets, table)
     actual = table.actual
     numeric = actual is not None and all(column.kind == "number" for column in actual.columns)
     own = actual.values if actual is not None and numeric else None
     ages = None
     if table.sequence is not None:
         ages = table.ages(labelled_rows(table) & table.ready).astype(np.float32)
-    return Rows(as_float32(table.inputs, table), y, table.index, own, table.bases, ages)
+    return Rows(checked_float32(table.inputs, table), y, table.index, own, table.bases, ages)
 
 
-def as_float32(side: Side, table: Table) -> Array:
+def checked_float32(side: Side, table: FeatureTable) -> Array:
     refuse_extremes(side, table.index, " once it is prepared")
     return one_hot_matrix.as_float32(side.values)  # type: ignore[no-any-return]
 

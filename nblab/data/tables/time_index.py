@@ -9,11 +9,11 @@ import numpy as np
 import pandas as pd
 
 from nblab.data.tables.cell_encoding import from_frame, kind_of, seconds
-from nblab.data.tables.feature_table import Array, Kind, Table
+from nblab.data.tables.feature_table import Array, FeatureTable, Kind
 
 INDEX = ""
 """Stands for the index among a calendar's columns."""
-Columns = tuple[str, ...]
+TimeColumns = tuple[str, ...]
 
 _MOSTLY = 0.8  # Of a time index's dates are distinct. Dates that are an attribute repeat more.
 _SHORTEST_SERIES = 5  # Rows.
@@ -45,7 +45,7 @@ def dates(frame: pd.DataFrame | None, kinds: Mapping[str, Kind]) -> Iterator[tup
                 yield INDEX, seconds(pd.Series(level), "the index")
 
 
-def _years(frame: pd.DataFrame, targets: Sequence[str]) -> Iterator[tuple[Columns, Array]]:
+def _years(frame: pd.DataFrame, targets: Sequence[str]) -> Iterator[tuple[TimeColumns, Array]]:
     """Whole years, alone or beside their months, and text such as 2024-03 or 2024Q1."""
     named = {str(key): frame[key] for key in frame.columns if str(key) not in targets}
     levels = map(frame.index.get_level_values, range(frame.index.nlevels))
@@ -106,7 +106,7 @@ def _part_numbers(column: "pd.Series[Any]", most: int) -> Array | None:
     return values if np.isin(values, np.arange(1, most + 1)).mean() > 0.9 else None
 
 
-def _times_of(frame: pd.DataFrame, columns: Columns, years: Any) -> Array | None:
+def _times_of(frame: pd.DataFrame, columns: TimeColumns, years: Any) -> Array | None:
     """Of a column of `years`, with the columns of its months, quarters or days."""
     named = {str(key): key for key in frame.columns}
     parts: dict[str, Any] = {}
@@ -122,12 +122,12 @@ def _times_of(frame: pd.DataFrame, columns: Columns, years: Any) -> Array | None
 
 def time_indexes(
     frame: pd.DataFrame, kinds: Mapping[str, Kind], targets: Sequence[str] | None
-) -> dict[Columns, Array]:
+) -> dict[TimeColumns, Array]:
     """All that might tell the time, the likeliest first. Years count if there are no dates.
 
     No target is taken for years, and with None for `targets`, nothing is.
     """
-    found: dict[Columns, Array] = {}
+    found: dict[TimeColumns, Array] = {}
     for name, times in sorted(dates(frame, kinds), key=lambda each: np.isnan(each[1]).any()):
         found.setdefault((name,), times)
     for columns, times in () if found or targets is None else _years(frame, targets):
@@ -135,7 +135,7 @@ def time_indexes(
     return {columns: times for columns, times in found.items() if np.isfinite(times).sum() > 1}
 
 
-def likeliest(indexes: Mapping[Columns, Array], several: bool) -> Columns | None:
+def likeliest(indexes: Mapping[TimeColumns, Array], several: bool) -> TimeColumns | None:
     """One that rises, or else one by which the rows can be put in order, or else the first."""
     orders = {} if several else {c: _order(filled(times)) for c, times in indexes.items()}
     rising = (columns for columns in orders if _rises(filled(indexes[columns])))
@@ -163,7 +163,7 @@ def _order(times: Array) -> Array | None:
     return np.argsort(times, kind="stable") if distinct else None
 
 
-def in_time_order(table: Table) -> Table:
+def in_time_order(table: FeatureTable) -> FeatureTable:
     """Many exports put the newest row first; read in that order, a series would run backwards."""
     times = [] if table.times is None else [filled(table.times)]
     if table.sequence is not None:
@@ -172,7 +172,7 @@ def in_time_order(table: Table) -> Table:
     return table if order is None else table.take(order)
 
 
-def refuse_several_series(table: Table, spared: Sequence[str]) -> None:
+def refuse_several_series(table: FeatureTable, spared: Sequence[str]) -> None:
     """Of rows taken as one series. No column among `spared` can name the others."""
     if table.source is None or table.times is None or table.sequence is not None:
         return
@@ -189,7 +189,7 @@ def refuse_several_series(table: Table, spared: Sequence[str]) -> None:
             continue
         if not 1 < len(labels) <= len(codes) / _SHORTEST_SERIES:
             continue
-        if _rises(times) and _is_a_finer_clock(str(name), labels):
+        if _rises(times) and _refines_the_dates(str(name), labels):
             continue
         if pd.MultiIndex.from_arrays([codes, times]).is_unique:
             first = "" if name in table.source else "Make it a column with reset_index(). "
@@ -200,6 +200,6 @@ def refuse_several_series(table: Table, spared: Sequence[str]) -> None:
             )
 
 
-def _is_a_finer_clock(name: str, labels: Any) -> bool:
+def _refines_the_dates(name: str, labels: Any) -> bool:
     named = _PART_OF_A_DAY.fullmatch(name.lower()) or part_named(name)
     return bool(named or any(_A_TIME.fullmatch(str(label).lower()) for label in labels))

@@ -14,16 +14,16 @@ from nblab.training.engine.row_order import listing_of
 _PASSES_BETWEEN_INTERRUPTS = 256
 
 
-class _Job:
+class _KernelCall:
     """A tape for `chunk` rows, with the record and the scratch that go with it."""
 
     def __init__(self, passes: InferencePasses, preparation: Preparation, chunk: int) -> None:
-        line, columns = preparation.input_line, passes.model.supervision.columns
-        assert line is not None
+        affine, columns = preparation.input_map, passes.model.supervision.columns
+        assert affine is not None
         self.program = passes.answering(chunk)
-        self.held: dict[str, np.ndarray] = {
-            "gain": np.ascontiguousarray(line.gain, np.float64),
-            "offset": np.ascontiguousarray(line.offset, np.float64),
+        self.arrays: dict[str, np.ndarray] = {
+            "gain": np.ascontiguousarray(affine.gain, np.float64),
+            "offset": np.ascontiguousarray(affine.offset, np.float64),
             "scaled": np.zeros((chunk, columns.input_width), np.float32),
             "order": listing_of(np.arange(chunk)),
             "cursor": passes.model.device.cursor,
@@ -31,7 +31,7 @@ class _Job:
         self._record = np.zeros(1, JOB)
         self.fields: Any = self._record[0]
         self.address = self._record.ctypes.data
-        self.point(**self.held)
+        self.point(**self.arrays)
         self.fields["tape"], self.fields["chunk"] = self.program.address, chunk
         self.fields["width"], self.fields["output_width"] = (
             columns.input_width,
@@ -51,17 +51,17 @@ class CompiledPredict:
         plan, columns = model.plan, model.supervision.columns
         self.applies = (
             model.device.name == "cpu"
-            and preparation.input_line is not None
+            and preparation.input_map is not None
             and not (plan.schedule.in_order or plan.learners)
         )
         last = [plan.flat.real_output(layer) for layer in plan.outputs]
         self._softmax = preparation.classes is not None and [*map(type, last)] == [Softmax]
-        self._width, self._call = columns.input_width, answer_raw()
-        self._jobs: dict[int, _Job] = {}
+        self._width, self._kernel = columns.input_width, answer_raw()
+        self._calls: dict[int, _KernelCall] = {}
         self._raw = np.zeros((1, self._width))
         self._outputs = np.zeros((1, columns.output_width), np.float32)
         self._shares = np.zeros(self._outputs.shape)
-        self._one: _Job | None = None
+        self._one: _KernelCall | None = None
 
     def predict(self, rows: np.ndarray, probabilities: bool) -> Any:
         if not self.applies or rows.dtype.kind not in "fiub" or probabilities > self._softmax:
@@ -78,35 +78,35 @@ class CompiledPredict:
         return self._preparation.classes is None or len(in_blocks(rows, self._shares.shape[1])) == 1
 
     def _for_one(self, row: np.ndarray, probabilities: bool) -> np.ndarray | None:
-        if (job := self._one) is None:
-            job = self._one = _Job(self.passes, self._preparation, 1)
-            job.point(raw=self._raw, outputs=self._outputs, shares=self._shares)
-            job.fields["rows"] = job.fields["raw_is_float64"] = 1
+        if (call := self._one) is None:
+            call = self._one = _KernelCall(self.passes, self._preparation, 1)
+            call.point(raw=self._raw, outputs=self._outputs, shares=self._shares)
+            call.fields["rows"] = call.fields["raw_is_float64"] = 1
         self._raw[...] = row
-        self._call(job.address)
-        if job.fields["refused"]:
+        self._kernel(call.address)
+        if call.fields["refused"]:
             return None
         return self._shares.copy() if probabilities else self._outputs
 
     def _for_many(self, rows: np.ndarray, probabilities: bool) -> np.ndarray | None:
         chunk = self.passes.chunk_for(len(rows))
-        if chunk not in self._jobs:
-            self._jobs[chunk] = _Job(self.passes, self._preparation, chunk)
-        job, block = self._jobs[chunk], chunk * _PASSES_BETWEEN_INTERRUPTS
+        if chunk not in self._calls:
+            self._calls[chunk] = _KernelCall(self.passes, self._preparation, chunk)
+        call, block = self._calls[chunk], chunk * _PASSES_BETWEEN_INTERRUPTS
         outputs = np.empty((len(rows) + chunk, self._outputs.shape[1]), np.float32)
         shares = np.empty((len(rows), outputs.shape[1])) if probabilities else None
         kind = np.float32 if rows.dtype == np.float32 else np.float64
-        job.fields["raw_is_float64"] = kind is np.float64
-        with self.passes.model.device.helped(job.program):
+        call.fields["raw_is_float64"] = kind is np.float64
+        with self.passes.model.device.helped(call.program):
             for start in range(0, len(rows), block):
                 raw = np.ascontiguousarray(rows[start : start + block], kind)
-                job.point(
+                call.point(
                     raw=raw,
                     outputs=outputs[start:],
                     shares=None if shares is None else shares[start:],
                 )
-                job.fields["rows"] = len(raw)
-                self._call(job.address)
-                if job.fields["refused"]:
+                call.fields["rows"] = len(raw)
+                self._kernel(call.address)
+                if call.fields["refused"]:
                     return None
         return outputs[: len(rows)] if shares is None else shares

@@ -10,12 +10,12 @@ import pandas as pd
 
 from nblab.data import Data
 from nblab.data.plugins import Filter, Plugin, Select
-from nblab.data.preparation.array_transform import window_line
+from nblab.data.preparation.array_transform import window_map
 from nblab.data.preparation.pipeline import Forward, Preparation
 from nblab.data.tables.calendar import Calendar
 from nblab.data.tables.cell_encoding import seconds
-from nblab.data.tables.column_layout import Layout
-from nblab.data.tables.feature_table import Array, Table
+from nblab.data.tables.column_layout import ColumnLayout
+from nblab.data.tables.feature_table import Array, FeatureTable
 from nblab.data.tables.time_index import INDEX, part_named
 
 ROWS_OF_CONTEXT = 2000
@@ -97,7 +97,9 @@ class Forecaster:
             raise ValueError(f"after must have at least one row of the {len(fed)} columns {fed}.")
         return frame.rename(columns=str)
 
-    def _in_time_order(self, frame: pd.DataFrame, is_data: bool) -> tuple[Layout, Table]:
+    def _in_time_order(
+        self, frame: pd.DataFrame, is_data: bool
+    ) -> tuple[ColumnLayout, FeatureTable]:
         """The rows that a Filter ahead of the windows keeps, each sequence's oldest first."""
         layout = self._layout
         if isinstance(layout.sequences, int) and not is_data:
@@ -113,15 +115,15 @@ class Forecaster:
         return layout, table
 
     def _continued(
-        self, frame: pd.DataFrame, table: Table, steps: int, *, is_data: bool
+        self, frame: pd.DataFrame, table: FeatureTable, steps: int, *, is_data: bool
     ) -> pd.DataFrame:
         """The next values of one sequence."""
         fed, targets = self._fed, self._targets
-        clock = table.clock() if fed == targets else np.arange(len(table))
-        recent = clock > clock[-1] - ROWS_OF_CONTEXT
-        table, periods = table.take(recent), clock[recent] - clock[recent][0]
+        time_steps = table.time_steps() if fed == targets else np.arange(len(table))
+        recent = time_steps > time_steps[-1] - ROWS_OF_CONTEXT
+        table, periods = table.take(recent), time_steps[recent] - time_steps[recent][0]
         known = int(periods[-1]) + 1
-        rows = self._with_room(frame.iloc[table.index], table, periods, known + steps + 1)
+        rows = self._with_blank_rows(frame.iloc[table.index], table, periods, known + steps + 1)
         places = rows.columns.get_indexer(pd.Index(fed))
         if fed != targets and is_data and set(targets) <= set(rows):
             # Here a target is the next row's input, so the last target is the newest value.
@@ -132,7 +134,7 @@ class Forecaster:
         latest = np.arange(max(self._reach, periods[-1] - 3 * self._reach), periods[-1])
         for row in np.setdiff1d(latest, periods):
             rows.iloc[row, places] = self._predicted(rows, row)
-        done = known + (0 if self._in_order else self._the_short_way(rows, known, steps))
+        done = known + (0 if self._in_order else self._fill_by_arrays(rows, known, steps))
         for row in range(done, known + steps):
             rows.iloc[row, places] = self._predicted(rows, row)
         result = rows[fed].iloc[known : known + steps].set_axis(targets, axis="columns")
@@ -142,7 +144,7 @@ class Forecaster:
             result.index = pd.DatetimeIndex(result.index).year.rename("year")
         return result
 
-    def _counts_years(self, table: Table) -> bool:
+    def _counts_years(self, table: FeatureTable) -> bool:
         """Whether the rows are told apart by whole years alone."""
         calendar, frame = self._layout.calendar, table.source
         if calendar is None or frame is None or len(calendar.columns) > 1:
@@ -155,24 +157,24 @@ class Forecaster:
         seen = rows.iloc[max(0, row - ROWS_OF_CONTEXT) : row + (self._fed == self._targets)]
         return np.ravel(self._preparation.predict(seen, self._forward).iloc[-1])
 
-    def _the_short_way(self, rows: pd.DataFrame, known: int, steps: int) -> int:
+    def _fill_by_arrays(self, rows: pd.DataFrame, known: int, steps: int) -> int:
         """Fill rows while each window only needs scaling, as it mostly does. Returns how many."""
         preparation, targets = self._preparation, self._targets
-        found = window_line(preparation.layout, preparation.chain, preparation.input_names)
+        found = window_map(preparation.layout, preparation.chain, preparation.input_names)
         if found is None or (rows[targets].dtypes != np.float64).any():
             return 0
-        (windows, line), values, done = found, rows[targets].to_numpy(copy=True), 0
+        (windows, scaling), values, done = found, rows[targets].to_numpy(copy=True), 0
         first = known - windows.ahead - windows.taps + 1
         while first >= 0 and done < steps:
-            if (x := line.inputs(values[first + done :][: windows.taps].reshape(1, -1))) is None:
+            if (x := scaling.inputs(values[first + done :][: windows.taps].reshape(1, -1))) is None:
                 break
             values[known + done] = np.ravel(preparation.answers(self._forward(x)))
             done += 1
         rows[targets] = values
         return done
 
-    def _with_room(
-        self, known: pd.DataFrame, table: Table, periods: Array, length: int
+    def _with_blank_rows(
+        self, known: pd.DataFrame, table: FeatureTable, periods: Array, length: int
     ) -> pd.DataFrame:
         """With a blank row for each period that is absent or to come. Dates become the index."""
         layout = self._layout

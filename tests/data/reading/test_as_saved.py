@@ -5,7 +5,7 @@ import pyarrow as pa
 import pytest
 
 from nblab.data.reading import delimited
-from nblab.data.reading.date_parsing import month_or_day, months
+from nblab.data.reading.date_parsing import month_or_day, parse_months
 
 SPACED = [
     "3/{}/2024 1:05:00 PM",
@@ -100,8 +100,10 @@ def test_what_may_be_days_without_a_year_stays_text(table, count, step):
 
 
 def test_one_month_is_enough_where_dates_are_expected():
-    assert months(pa.array(["Jan-21"]), {}) is None
-    assert months(pa.array(["Jan-21"]), {"kind": "date"}).read(False)[0] == pd.Timestamp("2021-01")
+    assert parse_months(pa.array(["Jan-21"]), {}) is None
+    assert parse_months(pa.array(["Jan-21"]), {"kind": "date"}).read(False)[0] == pd.Timestamp(
+        "2021-01"
+    )
 
 
 @pytest.mark.parametrize("cells", [["Mark-21", "Mayo-21", "Jane-21"], ["12/2021", "13/2021"]])

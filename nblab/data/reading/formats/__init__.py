@@ -6,7 +6,7 @@ and where text may hold dates and numbers it gives `Records`.
 
 import pandas as pd
 
-from nblab.data.reading.context import Job
+from nblab.data.reading.context import ReadContext
 from nblab.data.reading.formats import (
     arff,
     arrays,
@@ -30,10 +30,10 @@ _BINARY = (
 _TEXT = (arff.table, json_tables.table, libsvm.table, arrays.training_table)
 
 
-def binary_table(content: bytes, job: Job) -> pd.DataFrame | Records | None:
-    return next((found for read in _BINARY if (found := read(content, job)) is not None), None)
+def binary_table(content: bytes, context: ReadContext) -> pd.DataFrame | Records | None:
+    return next((found for read in _BINARY if (found := read(content, context)) is not None), None)
 
 
-def text_table(text: bytes, job: Job) -> pd.DataFrame | Records | None:
+def text_table(text: bytes, context: ReadContext) -> pd.DataFrame | Records | None:
     """`text` is in UTF-8."""
-    return next((found for read in _TEXT if (found := read(text, job)) is not None), None)
+    return next((found for read in _TEXT if (found := read(text, context)) is not None), None)

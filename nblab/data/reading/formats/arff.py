@@ -6,7 +6,7 @@ from typing import Any
 
 import pandas as pd
 
-from nblab.data.reading.context import Job
+from nblab.data.reading.context import ReadContext
 from nblab.data.reading.selection import unique_names
 
 _START = re.compile(rb"(?i)\s*(?:%.*\s+)*+@relation\s")
@@ -25,7 +25,7 @@ _JAVA_DATE |= {
 }
 
 
-def table(text: bytes, job: Job) -> pd.DataFrame | None:
+def table(text: bytes, context: ReadContext) -> pd.DataFrame | None:
     if not _START.match(text):
         return None
     import arff
@@ -34,8 +34,8 @@ def table(text: bytes, job: Job) -> pd.DataFrame | None:
     declared, body = _ATTRIBUTE.findall(head), "".join(rest)
     names, kinds = [_unquoted(name) for name, _ in declared], [kind for _, kind in declared]
     if any(kind.lower().startswith("relational") for kind in kinds):
-        raise job.refusal("this ARFF file has tables inside its cells. Flatten it in Weka.")
-    job.check_size(body.count("\n"), len(names))
+        raise context.refusal("this ARFF file has tables inside its cells. Flatten it in Weka.")
+    context.check_size(body.count("\n"), len(names))
     # The parser knows no dates and cuts fractions off integers, so it is asked only for the cells.
     plain = ["numeric" if re.match("(?i)numeric|real|integer", k) else "string" for k in kinds]
     lines = ["@relation r", *(f"@attribute a{i} {kind}" for i, kind in enumerate(plain))]
@@ -47,7 +47,7 @@ def table(text: bytes, job: Job) -> pd.DataFrame | None:
             "data"
         ]
     except (arff.ArffException, ValueError, csv.Error) as problem:
-        raise job.refusal(
+        raise context.refusal(
             f"expected a value of the declared type for each of {len(names)} attributes, so the "
             "ARFF file is damaged or cut short. Mend the line, or delete it.",
             getattr(problem, "line", None),
@@ -55,7 +55,7 @@ def table(text: bytes, job: Job) -> pd.DataFrame | None:
     if sparse:
         absent = [_absent(kind) for kind in kinds]
         rows = [[row.get(i, zero) for i, zero in enumerate(absent)] for row in rows]
-    with job.parsing("ARFF"):
+    with context.parsing("ARFF"):
         frame = pd.DataFrame(rows, columns=unique_names(names))
         for name, kind, held in zip(frame.columns, kinds, plain, strict=True):
             if held == "numeric":

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from nblab.data.reading.context import Job
+from nblab.data.reading.context import ReadContext
 from nblab.data.reading.opening import DAMAGE, ZIP, is_npz
 
 _FANN = re.compile(rb"\s*(\d{1,12})[ \t]+(\d{1,9})[ \t]+(\d{1,9})[ \t]*[\r\n]")
@@ -17,54 +17,54 @@ INPUTS = {"x", "inputs", "data", "features", "arr_0"}
 TARGETS = {"y", "target", "targets", "label", "labels", "outputs", "arr_1"}
 
 
-def numpy_table(content: bytes, job: Job) -> pd.DataFrame | None:
+def numpy_table(content: bytes, context: ReadContext) -> pd.DataFrame | None:
     if content.startswith(b"\x93NUMPY"):
-        return side_by_side({"x": _array(io.BytesIO(content), job)}, job)
+        return as_frame({"x": _array(io.BytesIO(content), context)}, context)
     if content.startswith(ZIP):
         archive = zipfile.ZipFile(io.BytesIO(content))
         if is_npz(archive.namelist()):
-            return _npz(archive, job)
+            return _npz(archive, context)
     return None
 
 
-def _array(file: Any, job: Job) -> np.ndarray:
+def _array(file: Any, context: ReadContext) -> np.ndarray:
     try:
         return np.lib.format.read_array(file, allow_pickle=False)
     except (ValueError, MemoryError, *DAMAGE) as problem:
         if "pickle" in str(problem):
-            raise job.refusal(
+            raise context.refusal(
                 "the array holds Python objects, and loading those can run code. Save numbers "
                 "instead, with array.astype(float), or save a CSV file."
             ) from None
-        raise job.refusal(f"the array is damaged or cut short ({problem}).") from None
+        raise context.refusal(f"the array is damaged or cut short ({problem}).") from None
 
 
-def _npz(archive: zipfile.ZipFile, job: Job) -> pd.DataFrame:
+def _npz(archive: zipfile.ZipFile, context: ReadContext) -> pd.DataFrame:
     """All arrays side by side, or the one that `sheet` names."""
     names = [name.removesuffix(".npy") for name in archive.namelist()]
-    if job.sheet is not None:
-        if job.sheet not in names:
-            raise job.refusal(f"there is no array {job.sheet!r}. Choose from {names}.")
-        job.sheets, names = names, [str(job.sheet)]
-    arrays = {name: _array(archive.open(f"{name}.npy"), job) for name in names}
+    if context.sheet is not None:
+        if context.sheet not in names:
+            raise context.refusal(f"there is no array {context.sheet!r}. Choose from {names}.")
+        context.sheets, names = names, [str(context.sheet)]
+    arrays = {name: _array(archive.open(f"{name}.npy"), context) for name in names}
     if len({array.shape[:1] for array in arrays.values()}) > 1:
         shapes = {name: array.shape for name, array in arrays.items()}
-        raise job.refusal(f"the arrays differ in length: {shapes}. Pass sheet={names[0]!r}.")
+        raise context.refusal(f"the arrays differ in length: {shapes}. Pass sheet={names[0]!r}.")
     inputs = [name for name in names if name.lower() in INPUTS]
     targets = [name for name in names if name.lower() in TARGETS]
     if len(names) == 2 and inputs and targets:
-        job.targets = list(side_by_side({targets[0]: arrays[targets[0]]}, job).columns)
-    return side_by_side(arrays, job)
+        context.targets = list(as_frame({targets[0]: arrays[targets[0]]}, context).columns)
+    return as_frame(arrays, context)
 
 
-def side_by_side(arrays: dict[str, np.ndarray], job: Job) -> pd.DataFrame:
+def as_frame(arrays: dict[str, np.ndarray], context: ReadContext) -> pd.DataFrame:
     """One row for each first index; further axes are laid out flat."""
     parts, width = [], 0
     for name, array in arrays.items():
         if array.ndim == 0 or array.size == 0 or array.dtype.kind == "c":
-            raise job.refusal(f"expected rows of real numbers, not {array.dtype}{array.shape}.")
+            raise context.refusal(f"expected rows of real numbers, not {array.dtype}{array.shape}.")
         width += array.size // len(array)
-        job.check_size(len(array), width)
+        context.check_size(len(array), width)
         array = array.astype(array.dtype.newbyteorder("="), copy=False)  # noqa: PLW2901
         if array.dtype.names:
             parts.append(pd.DataFrame(array.reshape(-1)))
@@ -77,9 +77,9 @@ def side_by_side(arrays: dict[str, np.ndarray], job: Job) -> pd.DataFrame:
     return pd.concat(parts, axis=1)
 
 
-def training_table(text: bytes, job: Job) -> pd.DataFrame | None:
+def training_table(text: bytes, context: ReadContext) -> pd.DataFrame | None:
     """The table in a FANN or Proben1 file; None for any other text."""
-    if job.separator or job.lines or job.header is not None:
+    if context.separator or context.lines or context.header is not None:
         return None
     if head := _PROBEN.match(text):
         sizes = {
@@ -96,16 +96,16 @@ def training_table(text: bytes, job: Job) -> pd.DataFrame | None:
     try:
         numbers = np.array(text[head.end() :].split(), dtype=np.float64)
     except ValueError as problem:
-        raise job.refusal(f"a training file holds only numbers ({problem}).") from None
+        raise context.refusal(f"a training file holds only numbers ({problem}).") from None
     if len(numbers) != rows * (inputs + outputs):
-        raise job.refusal(
+        raise context.refusal(
             f"it promises {rows:,} examples of {inputs} inputs and {outputs} outputs, which is "
             f"{rows * (inputs + outputs):,} numbers, but {len(numbers):,} follow. Mend the count.",
             1,
         )
     x, y = np.hsplit(numbers.reshape(rows, inputs + outputs), [inputs])
-    job.targets = list(side_by_side({"y": y}, job).columns)
-    return side_by_side({"x": x, "y": y}, job)
+    context.targets = list(as_frame({"y": y}, context).columns)
+    return as_frame({"x": x, "y": y}, context)
 
 
 def _is_fann(body: bytes, rows: int, inputs: int, outputs: int) -> bool:

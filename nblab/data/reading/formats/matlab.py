@@ -11,50 +11,50 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from nblab.data.reading.context import MAX_DEPTH, Job
-from nblab.data.reading.formats.arrays import INPUTS, TARGETS, side_by_side
+from nblab.data.reading.context import MAX_DEPTH, ReadContext
+from nblab.data.reading.formats.arrays import INPUTS, TARGETS, as_frame
 from nblab.data.reading.formats.isolation import other_process
 from nblab.data.reading.opening import check_unpacked
 from nblab.data.reading.selection import choose_sheet
 from nblab.data.tables.feature_table import listed
 
-Arrays = dict[str, np.ndarray]
+_Variables = dict[str, np.ndarray]
 
 _HEADER = 128
 _COMPRESSED = 15
 _MOST_PAIRED = 200
 
 
-def table(content: bytes, job: Job) -> pd.DataFrame | None:
+def table(content: bytes, context: ReadContext) -> pd.DataFrame | None:
     if not content.startswith(b"MATLAB") or content[124:_HEADER] not in (b"\0\1IM", b"\1\0MI"):
         return None
-    with job.parsing("MATLAB"):
-        variables = dict(_variables(_load(content, job), "", job))
+    with context.parsing("MATLAB"):
+        variables = dict(_variables(_load(content, context), "", context))
     arrays = {name: array for name, array in variables.items() if array is not None}
     if not arrays:
-        raise job.refusal(
+        raise context.refusal(
             "it holds no matrix of real numbers or text. If it holds a MATLAB table, save that as "
             "CSV with writetable."
         )
     tables, targets = _tables(arrays)
-    name = choose_sheet(list(tables), job)
+    name = choose_sheet(list(tables), context)
     if others := [name for name, array in variables.items() if array is None]:
-        job.note(f"Left out {listed(others)}: only matrices of real numbers or text are read.")
+        context.note(f"Left out {listed(others)}: only matrices of real numbers or text are read.")
     if name in targets:
-        job.targets = list(side_by_side(targets[name], job).columns)
-    return side_by_side(tables[name], job).infer_objects()
+        context.targets = list(as_frame(targets[name], context).columns)
+    return as_frame(tables[name], context).infer_objects()
 
 
-def _load(content: bytes, job: Job) -> dict[str, Any]:
+def _load(content: bytes, context: ReadContext) -> dict[str, Any]:
     from scipy.io import loadmat, whosmat
 
     unpacked = 0
     for size in _unpacked_pieces(content):
         unpacked += size
-        check_unpacked(unpacked, len(content), job)
+        check_unpacked(unpacked, len(content), context)
     with other_process() as call:
         for _, shape, _ in call(whosmat, io.BytesIO(content)):
-            job.check_size(math.prod(shape or ()), 1)
+            context.check_size(math.prod(shape or ()), 1)
         loaded = call(loadmat, io.BytesIO(content))
     return {name: value for name, value in loaded.items() if not name.startswith("__")}
 
@@ -71,22 +71,22 @@ def _unpacked_pieces(content: bytes) -> Iterator[int]:
         start = end
 
 
-def _variables(found: dict[str, Any], path: str, job: Job) -> Iterator[tuple[str, Any]]:
+def _variables(found: dict[str, Any], path: str, context: ReadContext) -> Iterator[tuple[str, Any]]:
     """Each variable, and each field of a struct, as an array by rows. None if it is no matrix."""
     if path.count(".") > MAX_DEPTH:
-        raise job.refusal(f"its structs are nested past the limit of {MAX_DEPTH} levels.")
+        raise context.refusal(f"its structs are nested past the limit of {MAX_DEPTH} levels.")
     for name, value in found.items():
         fields = value.dtype.names if type(value) is np.ndarray else None
         if not fields:
-            yield f"{path}{name}", _by_rows(value, job)
+            yield f"{path}{name}", _by_rows(value, context)
         else:
             parts = {f: value[f].item() if value.size == 1 else value[f] for f in fields}
-            yield from _variables(parts, f"{path}{name}.", job)
+            yield from _variables(parts, f"{path}{name}.", context)
 
 
-def _by_rows(value: Any, job: Job) -> np.ndarray | None:
+def _by_rows(value: Any, context: ReadContext) -> np.ndarray | None:
     if hasattr(value, "toarray"):
-        job.check_size(*value.shape)
+        context.check_size(*value.shape)
         value = value.tocsc()
         value.check_format(full_check=True)
         value = value.toarray()
@@ -105,7 +105,7 @@ def _by_rows(value: Any, job: Job) -> np.ndarray | None:
     return array
 
 
-def _tables(arrays: Arrays) -> tuple[dict[str, Arrays], dict[str, Arrays]]:
+def _tables(arrays: _Variables) -> tuple[dict[str, _Variables], dict[str, _Variables]]:
     """Vectors of one length side by side, pairs such as X and y, and each variable alone.
 
     The second dict has the targets of the pairs.

@@ -3,7 +3,7 @@
 import sqlite3
 from contextlib import closing
 
-from nblab.data.reading.context import Job
+from nblab.data.reading.context import ReadContext
 from nblab.data.reading.formats.records import Records
 from nblab.data.reading.opening import SQLITE
 from nblab.data.reading.selection import choose_sheet
@@ -13,10 +13,10 @@ AND name NOT LIKE 'sqlite\_%' ESCAPE '\' ORDER BY rowid"""
 _COMPUTED = 2
 
 
-def table(content: bytes, job: Job) -> Records | None:
+def table(content: bytes, context: ReadContext) -> Records | None:
     if not content.startswith(SQLITE):
         return None
-    with job.parsing("SQLite"), closing(sqlite3.connect(":memory:")) as database:
+    with context.parsing("SQLite"), closing(sqlite3.connect(":memory:")) as database:
         # These two bytes ask for a write-ahead log, which a database in memory cannot have.
         database.deserialize(content[:18] + b"\1\1" + content[20:])
         database.execute("PRAGMA trusted_schema = OFF")
@@ -27,15 +27,15 @@ def table(content: bytes, job: Job) -> Records | None:
             for (name,) in database.execute(_TABLES).fetchall()
         }
         if not counts:
-            raise job.refusal("the database has no table. Save a view's rows in one first.")
-        name = choose_sheet(list(counts), job, max(counts, key=lambda name: counts[name] > 0))
+            raise context.refusal("the database has no table. Save a view's rows in one first.")
+        name = choose_sheet(list(counts), context, max(counts, key=lambda name: counts[name] > 0))
         names = []
         for _, column, *_, hidden in database.execute(f"PRAGMA table_xinfo({_quoted(name)})"):
             if hidden == _COMPUTED:
-                job.leave_out_column(column, "a formula in SQL")
+                context.leave_out_column(column, "a formula in SQL")
             else:
                 names.append(column)
-        job.check_size(counts[name], len(names))
+        context.check_size(counts[name], len(names))
         # An index could give the rows in another order.
         query = f"SELECT {', '.join(map(_quoted, names))} FROM {_quoted(name)} NOT INDEXED"  # noqa: S608
         rows = database.execute(query).fetchall()

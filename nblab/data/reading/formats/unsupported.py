@@ -5,7 +5,7 @@ import json
 import re
 import zipfile
 
-from nblab.data.reading.context import Job
+from nblab.data.reading.context import ReadContext
 from nblab.data.reading.opening import OLE, ZIP
 
 _AS_CSV = "Export the table as CSV."
@@ -67,7 +67,7 @@ _ARCHIVES = [
 _CONTROL = re.compile(r"[\x01-\x08]")
 
 
-def refuse_other_files(content: bytes, job: Job) -> None:
+def refuse_other_files(content: bytes, context: ReadContext) -> None:
     """Before a file is taken for a workbook or for text."""
     found = [rest for start, *rest in _BINARY if re.match(start, content, re.DOTALL)]
     if content.startswith(ZIP):
@@ -78,14 +78,14 @@ def refuse_other_files(content: bytes, job: Job) -> None:
     elif content.startswith(OLE):
         streams = [name.encode("utf-16-le") in content for name in ("WordDocument", "Workbook")]
         found = [["a Word document", _COPY]] if streams == [True, False] else []
-    elif not found and not job.encoding and _is_binary(content):
+    elif not found and not context.encoding and _is_binary(content):
         found = [["binary data of a kind that is not known", _AS_CSV]]
-    _refuse(found, job)
+    _refuse(found, context)
 
 
-def refuse_other_text(text: bytes, job: Job) -> None:
+def refuse_other_text(text: bytes, context: ReadContext) -> None:
     start = text[:2000].lstrip()
-    _refuse([rest for pattern, *rest in _TEXT if re.match(pattern, start)], job)
+    _refuse([rest for pattern, *rest in _TEXT if re.match(pattern, start)], context)
 
 
 def _is_binary(content: bytes) -> bool:
@@ -95,6 +95,6 @@ def _is_binary(content: bytes) -> bool:
     return bool(_CONTROL.search(start[:500]) or "\ufffd" in start[:-1] or zeros > len(start) / 10)
 
 
-def _refuse(found: list[list[str]], job: Job) -> None:
+def _refuse(found: list[list[str]], context: ReadContext) -> None:
     for kind, advice in found:
-        raise job.refusal(f"expected a table, but this is {kind}. {advice}")
+        raise context.refusal(f"expected a table, but this is {kind}. {advice}")
