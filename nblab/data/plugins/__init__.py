@@ -3,8 +3,7 @@
 from nblab.data.plugins.apply import Apply
 from nblab.data.plugins.augmenting import Balance, Noise
 from nblab.data.plugins.categories import OneHot
-from nblab.data.plugins.dates import Dates
-from nblab.data.plugins.features import Features
+from nblab.data.plugins.features import Dates, Features
 from nblab.data.plugins.filtering import Filter, Select
 from nblab.data.plugins.imputation import Impute
 from nblab.data.plugins.plugin import Plugin

@@ -1,4 +1,4 @@
-"""Inputs made by hand from others: squares, products and waves."""
+"""Inputs derived from others: squares, products, waves, and the cycles of a date."""
 
 import re
 from collections.abc import Callable
@@ -7,7 +7,15 @@ from typing import Any
 import numpy as np
 
 from nblab.data.plugins.plugin import Plugin, State
-from nblab.data.tables.feature_table import Array, ColumnInfo, FeatureTable, Side, listed
+from nblab.data.tables.feature_table import (
+    SECONDS_A_DAY,
+    Array,
+    ColumnInfo,
+    FeatureTable,
+    Side,
+    listed,
+)
+from nblab.data.tables.statistics import extremes
 from nblab.options import Option
 
 _FORMS: dict[str, Callable[..., Array]] = {
@@ -17,6 +25,8 @@ _FORMS: dict[str, Callable[..., Array]] = {
     r"cos\((.+)\)": lambda a: np.sin(a + np.pi / 2),  # Exports have only the sine.
     r"(.+?) ?\* ?(.+)": lambda a, b: a * b,
 }
+
+DAYS = {"year": 365.2425, "week": 7.0, "day": 1.0}
 
 
 def _terms(value: Any) -> tuple[str, ...]:
@@ -62,3 +72,42 @@ class Features(Plugin):
             columns.append(ColumnInfo(term, tuple(dict.fromkeys(origins))))
             values.append(function(*part.values[:, places].T))
         return Side(part.role, tuple(columns), np.column_stack(values))
+
+
+class Dates(Plugin):
+    """Replaces a date by the days since 1970, and its place in the year, the week and the day.
+
+    Each place is a point on a circle, so that 31 December lies next to 1 January. A cycle is
+    left out unless the training rows go most of the way round it in steps shorter than it.
+    """
+
+    trend = Option(True, help="Keep the days since 1970 as well as the cycles.")
+
+    kinds = ("date",)
+
+    def learn(self, values: Array) -> State:
+        first, last = extremes(values)
+        spans = (last - first) / SECONDS_A_DAY
+        return {"cycles": [_cycles(c, span) for c, span in zip(values.T, spans, strict=True)]}
+
+    def convert(self, part: Side, state: State, table: FeatureTable) -> Side:
+        columns, made = [], [np.empty((len(table), 0))]
+        for column, seconds, cycles in zip(
+            part.columns, part.values.T, state["cycles"], strict=True
+        ):
+            days = seconds / SECONDS_A_DAY
+            if self.trend:
+                columns.append(ColumnInfo(f"{column.name} days", column.origins))
+                made.append(days)
+            for cycle in cycles:
+                for wave in (np.sin, np.cos):
+                    name = f"{column.name} {cycle} {wave.__name__}"
+                    columns.append(ColumnInfo(name, column.origins, scaled=True))
+                    made.append(wave(2 * np.pi * days / DAYS[cycle]))
+        return Side(part.role, tuple(columns), np.column_stack(made))
+
+
+def _cycles(seconds: Array, span: float) -> list[str]:
+    steps = np.diff(np.unique(seconds[~np.isnan(seconds)])) / SECONDS_A_DAY
+    step = steps.min(initial=np.inf)
+    return [cycle for cycle, days in DAYS.items() if step < 0.9 * days and span >= 0.75 * days]

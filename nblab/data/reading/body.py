@@ -10,8 +10,7 @@ from nblab.data.file_source import counted
 from nblab.data.reading.cell_kinds import UNIT, CellKind
 from nblab.data.reading.context import ReadContext
 from nblab.data.reading.grid import Grid, GridRow, Mask, Positions, mask
-from nblab.data.reading.headers import TableStructure
-from nblab.data.reading.shape import RowProfile
+from nblab.data.reading.headers import RowProfile, TableStructure
 from nblab.data.reading.totals import find_totals
 
 _NOTE = re.compile(r"[*©_=`]|# |--|(?i:sources?|notes?|footnotes?|quelle|fonte)(:|$)")

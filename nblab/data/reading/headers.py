@@ -1,25 +1,67 @@
-"""Where a table starts and which rows are its header, from the first rows of a file."""
+"""Finds where a table starts, which rows are its header, and the names of its columns."""
 
 import re
+from collections import Counter
 from dataclasses import dataclass
 from itertools import pairwise
 
-from nblab.data.reading.cell_kinds import CellKind
+from nblab.data.reading.cell_kinds import ESCAPED_FORMULA, UNIT, CellKind, cell_kind
 from nblab.data.reading.context import MAX_BYTES, ReadContext
 from nblab.data.reading.grid import WHITESPACE, GridRow
-from nblab.data.reading.names import (
-    column_names,
-    follows,
-    has_description_rows,
-    has_units,
-    index_name_row,
-    with_row_names,
-)
-from nblab.data.reading.shape import RowProfile
 
 _PERIOD = re.compile(r"(1[89]|20)\d\d([-/]\d\d?){0,2}|\d\d?/\d\d?/\d{2,4}")
 _PREAMBLE = 40
 """The most rows of export details that may come before a header."""
+
+_UNIT = re.compile(rf"{UNIT}|[(\[].*[)\]]|-")
+_ORANGE_TYPE = re.compile(r"[cdst]?|continuous|discrete|string|time|text|\S+( \S+)+")
+_ORANGE_ROLE = re.compile(r"(?:(?:[cimw]|class|ignore|meta|weight|\w+=\S+) ?)*")
+
+
+class RowProfile:
+    """What the rows of the table mostly look like, and so which rows are unlike them.
+
+    `typed` are the columns that hold numbers or dates; `usual` is how many cells a row fills.
+    """
+
+    def __init__(self, rows: list[GridRow], context: ReadContext) -> None:
+        self._marks = {str(mark) for mark in context.missing}
+        self.usual = _commonest([row.filled for row in rows if row.filled])
+        wide = [row for row in rows if self.is_wide(row)]
+        self.width = _commonest([len(row.cells) for row in wide])
+        context.check_size(1, self.width)
+        sample = [row for row in wide if len(row.cells) == self.width]
+        self.sample = sample[len(sample) // 3 :: 1 + len(sample) // 40]
+        self.typed = []
+        for i in range(self.width):
+            kinds = Counter(self.kind(row.cells[i]) for row in self.sample)
+            if kinds[CellKind.VALUE] >= max(1, kinds[CellKind.WORD]):
+                self.typed.append(i)
+
+    def kind(self, cell: str) -> CellKind:
+        return CellKind.MARK if cell and cell in self._marks else cell_kind(cell)
+
+    def in_typed(self, row: GridRow) -> Counter[CellKind]:
+        """What `row` holds where numbers and dates belong."""
+        return Counter(self.kind(row.cells[i]) for i in self.typed if i < len(row.cells))
+
+    def is_wide(self, row: GridRow) -> bool:
+        return row.filled > self.usual / 2 or (row.filled >= 2 and row.filled == self.usual / 2)
+
+    def is_wordy(self, row: GridRow) -> bool:
+        kinds = self.in_typed(row)
+        return kinds[CellKind.WORD] > kinds[CellKind.VALUE]
+
+    def is_data(self, row: GridRow) -> bool:
+        kinds = self.in_typed(row)
+        fits = kinds[CellKind.VALUE] + kinds[CellKind.MARK] >= max(1, kinds[CellKind.WORD])
+        return self.is_wide(row) and (fits or not self.typed)
+
+
+def _commonest(sizes: list[int]) -> int:
+    """The size that accounts for most cells, so that many short titles do not outvote a table."""
+    counts = Counter(sizes)
+    return max(counts, key=lambda size: (counts[size] * min(size, 4), size), default=1)
 
 
 @dataclass
@@ -289,3 +331,96 @@ def _words_recur(row: GridRow, rows: list[GridRow], profile: RowProfile) -> bool
     ]
     below = [other.cells for other in rows if other.line > row.line and other.cells != row.cells]
     return all(any(cells[i : i + 1] == [row.cells[i]] for cells in below) for i in words)
+
+
+def follows(row: GridRow, above: GridRow) -> bool:
+    return row.line == above.line + 1 + sum(cell.count("\n") for cell in above.cells)
+
+
+def has_units(row: GridRow) -> bool:
+    units = [cell for cell in row.cells if _UNIT.fullmatch(cell)]
+    return len(units) >= row.filled / 3 and set(units) != {"-"}
+
+
+def has_description_rows(head: list[GridRow], separator: str | None) -> bool:
+    """Whether two rows below the names describe the columns, as Qualtrics and Orange write them."""
+    if len(head) < 3 or head[0].filled < 2:
+        return False
+    types, roles = head[1].cells, head[2].cells
+    if roles and all(cell.startswith('{"ImportId"') for cell in roles):
+        return True
+    typed = all(map(_ORANGE_TYPE.fullmatch, types))
+    typed &= sum(bool(cell) and " " not in cell for cell in types) >= head[0].filled / 2
+    # A table of single letters may spell types and roles by chance, but it fills its rows.
+    sparse = (separator == "\t" and head[2].filled < head[0].filled) or "class" in roles
+    return typed and sparse and all(map(_ORANGE_ROLE.fullmatch, roles))
+
+
+def index_name_row(
+    header: list[GridRow], rows: list[GridRow], profile: RowProfile
+) -> list[GridRow]:
+    """Below a header of several rows, pandas gives the first column's name a row of its own."""
+    if len(header) < 2 or (0 not in profile.typed and any(row.cells[0] for row in header)):
+        return []
+    return [
+        row
+        for row in rows
+        if follows(row, header[-1])
+        and row.reach == 1
+        and profile.kind(row.cells[0]) is CellKind.WORD
+        if len(row.cells) == profile.width
+    ]
+
+
+def column_names(
+    header: list[GridRow], above: list[GridRow], profile: RowProfile
+) -> tuple[GridRow | None, list[str]]:
+    """The row that mainly names the columns, and the names."""
+    rows = [row for row in header if row.reach <= profile.width <= len(row.cells)] or header[-1:]
+
+    def merit(row: GridRow) -> tuple[int, bool, bool]:
+        is_prose = " " in row.cells[0] or row.cells[0].startswith("#")
+        return len({*row.cells} - {""}), not has_units(row), not is_prose
+
+    best = max(rows, key=merit)
+    names = [
+        name or next((row.cells[i] for row in rows if row.cells[i : i + 1] not in ([], [""])), "")
+        for i, name in enumerate(best.cells)
+    ]
+    named = [name for name in names if name]
+    if len(set(named)) < len(named):
+        groups = [r for r in above if r not in rows and r.filled > 1 and follows(rows[0], r)]
+        names = _joined([*groups, *rows], names)
+    original = next((row for row in above if row.line == best.line), None)
+    return original, [re.sub(ESCAPED_FORMULA, r"\1", " ".join(name.splitlines())) for name in names]
+
+
+def _joined(rows: list[GridRow], names: list[str]) -> list[str]:
+    """Names such as "Rain min" and "Rain max", from groups written once over several columns."""
+    rows = [row for row in rows if len(row.cells) == len(names)]
+    parts: list[list[str]] = [[] for _ in names]
+    for row in rows:
+        group = ""
+        for part, cell in zip(parts, row.cells, strict=True):
+            group = cell or (group if row is not rows[-1] else "")
+            part.append(group)
+    return [" ".join(filter(None, part)) for part in parts] if rows else names
+
+
+def with_row_names(
+    names: list[str], profile: RowProfile, separator: str | None, quoted: bool
+) -> list[str]:
+    """R writes no name, not even a blank one, above the names of the rows."""
+    if len(names) != profile.width - 1:
+        return names
+    if not any(row.cells[-1] for row in profile.sample):
+        return [*names, ""]
+    firsts = [row.cells[0] for row in profile.sample]
+    points = any(
+        re.fullmatch(r"-?\d+\.\d\d?", cell) for row in profile.sample for cell in row.cells
+    )
+    numbered = all(map(str.isdigit, firsts)) and (quoted or firsts == sorted(firsts, key=int))
+    # Between commas, the extra cell may instead come from a decimal comma that has no quotes.
+    numbered &= quoted or points or separator != ","
+    are_names = len(set(firsts)) == len(firsts) and (numbered or 0 not in profile.typed)
+    return ["", *names] if are_names else names
