@@ -2,42 +2,27 @@
 
 import copy
 from collections.abc import Callable, Hashable, Mapping, Sequence
-from typing import Any, Protocol, Self
+from typing import Any, Self
 
 import numpy as np
 import pandas as pd
 
-from nblab.data.file_source import Source
+from nblab.data.messages import listed
 from nblab.data.plugins import Apply, Plugin, Windows
 from nblab.data.preparation import previews
 from nblab.data.preparation.diagnostics import briefly
 from nblab.data.preparation.fitting import Fitting
 from nblab.data.preparation.pipeline import Preparation, Prepared
 from nblab.data.preparation.requirements import Requirements
+from nblab.data.protocols import FileOrigin, Origin
 from nblab.data.splitting.holdout import SplitRule
 from nblab.data.tables import conversion
-from nblab.data.tables.column_formats import ColumnFormats
+from nblab.data.tables.column_formats import ColumnFormats, with_inferred
 from nblab.data.tables.conversion import Arrays
-from nblab.data.tables.feature_table import listed
 from nblab.data.tables.named_arrays import array_of
 from nblab.display import Shown
 
 _AS_IT_IS: Any = object()
-
-
-class Origin(Protocol):
-    """Where data came from: a file, a URL or a sample."""
-
-    @property
-    def name(self) -> str: ...
-
-    def read(self) -> "Data": ...
-
-    def choosing(self, *, target: Any, inputs: Any) -> "Origin": ...
-
-    def code(self) -> str: ...
-
-    def summary(self) -> str: ...
 
 
 class Data(Shown):
@@ -165,27 +150,21 @@ class Data(Shown):
         """The rows as another data's fitted chain takes them."""
         return self.held
 
-    def read_like(self, formats: ColumnFormats) -> Self:
-        """These rows with their file's cells read as another's were. Itself, if they are so."""
-        if not isinstance(self.source, Source):
-            return self
-        if not (again := self.source.read_like(formats, self.frame)):
-            return self
-        (fresh, names), new = again, copy.copy(self)
-        if names and len(fresh) != len(self):
-            raise ValueError(
-                f"{self.source.name} has {len(fresh):,} rows when it is read as the training rows "
-                f"were, but it had {len(self):,}. Read it again with like=exp."
-            )
-        new.held, new.source = self.frame.copy(deep=False), fresh.source
-        for name in names:
-            new.held[name] = fresh.frame[name]
-        new.header = list(new.held.columns)  # A sparse file gains the columns that it lacked.
-        return new
+    def column_formats(self) -> ColumnFormats:
+        """How the inputs and targets were parsed, so that another file can be read like them."""
+        if isinstance(frame := self.held, Arrays):
+            return {}
+        source, used = self.source, {*self.inputs, *self.targets}
+        recorded: Any = source.formats_for(frame.columns) if isinstance(source, FileOrigin) else {}
+        return {str(key): f for key, f in with_inferred(recorded, frame).items() if key in used}
+
+    def read_like(self, formats: ColumnFormats) -> "Data":
+        """With its file parsed by another file's formats. Itself, if that changes nothing."""
+        return self.source.read_like(self, formats) if isinstance(self.source, FileOrigin) else self
 
     def with_empty_rows(self) -> Self:
         """With a row of gaps for each empty row of the file, so that row i is the file's row i."""
-        if not isinstance(self.source, Source) or not self.source.empty_rows:
+        if not isinstance(self.source, FileOrigin) or not self.source.empty_rows:
             return self
         new = copy.copy(self)
         new.held, new.source = self.source.with_empty_rows(self.frame), None
@@ -279,13 +258,17 @@ class Data(Shown):
 
     def treatment(self, *, classes: bool = False) -> pd.DataFrame:
         """For each column: its role, kind and gaps, what is done to it, and what it becomes."""
-        return previews.treatment(self, classes)
+        return previews.treatment(self, self.frame, classes)
 
     def preview(self, upto: Plugin | int | None = None, rows: int = 2000) -> pd.DataFrame:
         """At most `rows` rows after your own chain, fitted on those rows and indexed by position.
 
         `upto` stops before that plugin, or after that many plugins.
         """
+        if isinstance(upto, Plugin):
+            if upto not in self.plugins:
+                raise ValueError(f"{upto!r} is not in the chain of {self.summary()}.")
+            upto = self.plugins.index(upto)
         return previews.preview(self, upto, rows)
 
     def code(self) -> str:

@@ -1,60 +1,26 @@
-"""Where a table came from, what was made of it, and how to read it again."""
+"""`read`, which makes a `Data` from a file, and `Source`, its record of how it did so."""
 
+import copy
 import warnings
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field, replace
-from pathlib import Path
-from typing import TYPE_CHECKING, Any, NamedTuple
-from urllib.parse import urlsplit
+from typing import Any
 
 import pandas as pd
 
-from nblab.data.addresses import without_secrets
+from nblab.data.dataset import Data
+from nblab.data.messages import listed
+from nblab.data.protocols import DataSource, TableSource, Trainable
+from nblab.data.reading.context import LeftOut, ReadContext
+from nblab.data.reading.location import Location, locate
+from nblab.data.reading.opening import fetch
+from nblab.data.reading.reader import read_table
+from nblab.data.reading.selection import as_list, choose_columns, choose_rows, unique_names
+from nblab.data.switch import Switch
 from nblab.data.tables.column_formats import ColumnFormat, ColumnFormats, agree
-from nblab.data.tables.feature_table import listed
 
-if TYPE_CHECKING:
-    from nblab.data import Data
-
-
-class LeftOut(NamedTuple):
-    """A line of a file, or a row of a sheet, that is not a row of the table."""
-
-    line: int
-    reason: str
-    text: str
-
-
-@dataclass(frozen=True)
-class Location:
-    """A path, a URL or bytes held in memory. `given` is the user's spelling of it."""
-
-    given: str
-    path: Path | None = None
-    content: bytes | None = field(default=None, repr=False)
-
-    @property
-    def is_url(self) -> bool:
-        return self.path is None and self.content is None
-
-    @property
-    def name(self) -> str:
-        """The last part of the path."""
-        if self.is_url:
-            parts = urlsplit(self.given)
-            return Path(parts.path).name or str(parts.hostname)
-        return Path(self.given).name
-
-    @property
-    def public(self) -> str:
-        """What to write in code that will be handed on: a URL loses its secrets."""
-        if self.is_url:
-            return without_secrets(self.given)
-        if self.path and Path(self.given).expanduser().absolute() != self.path:
-            return str(self.path)  # The working folder has changed since.
-        return self.given
-
-    def __repr__(self) -> str:
-        return repr(self.public)
+_KEPT_BYTES = 2**24
+"""A file up to this size stays in memory, since a net may need it read another way."""
 
 
 @dataclass(frozen=True)
@@ -81,19 +47,12 @@ class Source:
     def name(self) -> str:
         return self.location.name
 
-    def read(self) -> "Data":
+    def read(self) -> Data:
         """Read the file again, as it is now."""
-        from nblab.data.reading import read
-
         return read(self.location, **self.arguments)
 
-    def read_like(self, formats: ColumnFormats, frame: Any) -> "tuple[Data, list[str]] | None":
-        """The rows read by `formats`, and the columns that this changes. None if none would.
-
-        `frame` is the table as it is now. A column that was edited since is not read again.
-        """
-        from nblab.data.reading import read
-
+    def read_like(self, data: Data, formats: ColumnFormats) -> Data:
+        """`data` with its columns parsed by `formats`. One that was edited since stays as it is."""
         followed = self.arguments.get("like", {})
         names = [
             name
@@ -101,22 +60,34 @@ class Source:
             if self._may_differ(name, wanted) and followed.get(name) != wanted
         ]
         if not names:
-            return None
+            return data
         if self.as_read is None:
             self._warn_of_unlike(names)
-            return None
-        with warnings.catch_warnings(action="ignore", category=UserWarning):  # Told before.
+            return data
+        with warnings.catch_warnings(action="ignore", category=UserWarning):  # Already given.
             first = read(self.as_read, **self.arguments).frame
         like = followed | {name: formats[name] for name in names}
         arguments: dict[str, Any] = {"empty_rows": "skip", **self.arguments, "like": like}
-        data = read(self.as_read, **arguments)
-        assert isinstance(data.source, Source)
-        data.source = replace(data.source, location=self.location)
-        again = [name for name in names if name in data.header]
-        changed = [n for n in again if n not in first or not first[n].equals(data.frame[n])]
-        if edited := [n for n in changed if n in first and not first[n].equals(frame.get(n))]:
+        fresh = read(self.as_read, **arguments)
+        again = [name for name in names if name in fresh.header]
+        changed = [n for n in again if n not in first or not first[n].equals(fresh.frame[n])]
+        now: Any = data.frame
+        if edited := [n for n in changed if n in first and not first[n].equals(now.get(n))]:
             self._warn_of_unlike(edited)
-        return data, [name for name in changed if name not in edited]
+        changed = [name for name in changed if name not in edited]
+        if changed and len(fresh) != len(data):
+            raise ValueError(
+                f"{self.name} has {len(fresh):,} rows when it is read as the training rows "
+                f"were, but it had {len(data):,}. Read it again with like=exp."
+            )
+        assert isinstance(fresh.source, Source)
+        new = copy.copy(data)
+        new.held = data.frame.copy(deep=False)
+        new.source = replace(fresh.source, location=self.location)
+        for name in changed:
+            new.held[name] = fresh.frame[name]
+        new.header = list(new.held.columns)  # A sparse file gains the columns that it lacked.
+        return new
 
     def _may_differ(self, name: str, wanted: ColumnFormat) -> bool:
         if name in self.column_formats:
@@ -143,6 +114,21 @@ class Source:
         places = pd.RangeIndex(count).difference(list(self.empty_rows))
         return frame.astype(truths).set_axis(places).reindex(pd.RangeIndex(count))
 
+    def formats_for(self, names: Iterable[Any]) -> ColumnFormats:
+        """As they were recorded, or else as far as the arguments of `read` say."""
+        return self.column_formats or _requested_formats(self.arguments, names)
+
+    def all_notes(self) -> list[str]:
+        """A sentence on each kind of line that was left out, and then `notes`."""
+        lines: dict[str, list[int]] = {}
+        for entry in self.left_out:
+            lines.setdefault(entry.reason, []).append(entry.line)
+        return [
+            f"Line{'s' * (len(numbers) > 1)} {listed(numbers, 3)} of {self.name} "
+            f"{'are' if len(numbers) > 1 else 'is'} left out ({reason})."
+            for reason, numbers in lines.items()
+        ] + list(self.notes)
+
     def choosing(self, *, target: Any, inputs: Any) -> "Source":
         """The same reading with other targets and inputs, given as names."""
         chosen = {"target": [] if target is None else target, "inputs": inputs}
@@ -168,9 +154,192 @@ class Source:
         return "\n  ".join(lines)
 
 
-def counted(number: int, noun: str) -> str:
+def read(
+    file: Any,
+    target: Any = None,
+    *,
+    inputs: Any = None,
+    target_file: Any = None,
+    rows: Any = None,
+    columns: Any = None,
+    scale: Any = "auto",
+    like: Any = None,
+    name: str | None = None,
+    sheet: str | int | None = None,
+    header: bool | int | None = None,
+    lines: tuple[int, int | None] | None = None,
+    separator: str | None = None,
+    decimal: str | None = None,
+    dayfirst: bool | None = None,
+    yearfirst: bool | None = None,
+    first_year: int | None = None,
+    percent: bool | None = None,
+    missing: Any = None,
+    text: Any = None,
+    ragged: str | None = None,
+    empty_rows: str | None = None,
+    encoding: str | None = None,
+) -> Data:
+    r"""Read the table in a file. `data.source` tells what was left out and how cells were read.
+
+    Rows and columns count from 0, as in Python; lines count from 1, as in an editor.
+
+    Args:
+        file: A path, an http, https or ftp URL, an open file, or bytes called `name`.
+        target, inputs: Columns: a name, a position, a range, a slice, or a list of those.
+        target_file: A second file, or a `Data` read from one, with the targets row for row.
+        rows, columns: The part of the table to keep.
+        scale: "auto" prepares columns for training; None feeds numbers as they are.
+        like: An experiment, or its data, whose training file settles what this one leaves open.
+        sheet: A workbook's sheet, or a table or variable of another file, by name or position.
+
+    The rest settle what a file leaves open; a refusal names the one that it needs:
+
+        header: True, False, or the line that holds the column names.
+        lines: (first, last) lines of the table, header included; last may be None.
+        separator: One character, or "whitespace".
+        decimal: "." or ",".
+        dayfirst: Whether 01/02/2024 is in February.
+        yearfirst: Whether 24/01/29 is in 2024.
+        first_year: The earliest year that two digits can mean, such as 1925.
+        percent: Whether a bare 5 means 5%, where only one of this and the training file has signs.
+        missing: Further marks for a gap, such as -999.
+        text: Columns to keep as they are written.
+        ragged: "skip" leaves out rows of the wrong length; "pad" fills short ones with gaps.
+        empty_rows: "skip" them, or "keep" them as gaps, as `like` does if there is no `target`.
+        encoding: The text's encoding, such as "cp1250", if the one detected is wrong.
+
+    >>> data = read(b"Prices;\nitem;price\ntea;1.234,5\nrye;9,07\n", "price", name="shop.csv")
+    >>> data.frame["price"].tolist()
+    [1234.5, 9.07]
+    >>> data.source
+    nl.read('shop.csv', target='price')
+      Line 1 left out (title): Prices
     """
-    >>> counted(1, "line"), counted(1200, "line")
-    ('1 line', '1,200 lines')
-    """
-    return f"{number:,} {noun}{'' if number == 1 else 's'}"
+    location = locate(file, name)
+    chosen = {"target": target, "inputs": inputs, "rows": rows, "columns": columns}
+    chosen |= {"missing": missing, "text": text}
+    chosen = {key: _plain(value, key) for key, value in chosen.items()}
+    spelling: dict[str, Any] = {"decimal": decimal, "dayfirst": dayfirst, "encoding": encoding}
+    spelling |= {"yearfirst": yearfirst, "first_year": first_year, "percent": percent}
+    placing: dict[str, Any] = {"sheet": sheet, "header": header, "lines": lines}
+    placing |= {"separator": separator, "ragged": ragged, "empty_rows": empty_rows}
+    to_predict = like is not None and target is None and target_file is None
+    like = {} if like is None else formats_of(like)
+    marks = as_list(chosen["missing"])
+    if theirs := [mark for format in like.values() for mark in format.get("missing", ())]:
+        chosen["missing"] = marks = list(dict.fromkeys([*marks, *theirs]))
+    context = ReadContext(
+        location.name, missing=marks, text=as_list(chosen["text"]), **spelling, **placing
+    )
+    context.empty_rows = empty_rows or ("keep" if to_predict else "skip")
+    context.like, content = like, fetch(location, context)
+    frame = read_table(content, context, chosen["columns"])
+
+    if target_file is not None:
+        if isinstance(target_file, Data | Source):
+            other = target_file.read() if isinstance(target_file, Source) else target_file
+        else:
+            other = read(target_file, missing=marks or None, like=like, **spelling)
+        other = other.read_like(like)
+        if not isinstance(other.source, Source):
+            raise ValueError("target_file must come from a file. For arrays, use nl.Data(x, y).")
+        frame, context.targets = _with_target_file(frame, other.frame, other.source.name, context)
+        context.notes.append(f"Targets from {other.source.summary()}.")
+        context.formats = other.source.column_formats | context.formats
+        chosen["target_file"] = other.source
+    candidates = list(frame.columns)
+    if target is None:
+        targets = [column for column in context.targets if column in candidates]
+    else:
+        targets = choose_columns(chosen["target"], candidates, "target")
+    input_names = None if inputs is None else choose_columns(chosen["inputs"], candidates, "inputs")
+    if target_file is not None and set(targets) & set(context.targets):
+        # The second file's other answers must not become inputs.
+        frame = frame.drop(columns=list(set(context.targets) - {*targets, *(input_names or ())}))
+
+    chosen["like"] = _formats_that_mattered(like, context) or None
+    # The record must give the same rows, though it may have lost `like` or gained a target.
+    to_record = empty_rows == "keep" or (context.empty and (to_predict or like))
+    placing["empty_rows"] = context.empty_rows if to_record else None
+    arguments = {k: v for k, v in (chosen | placing | spelling).items() if v is not None}
+    source = Source(
+        location,
+        arguments if scale == "auto" else {**arguments, "scale": scale},
+        tuple(sorted(context.left_out)),
+        tuple(context.notes),
+        str(context.sheet) if context.sheets else None,
+        tuple(context.sheets),
+        context.formats,
+        Location(location.name, content=content) if len(content) <= _KEPT_BYTES else location,
+        tuple(context.empty) if rows is None and context.empty_rows == "skip" else (),
+    )
+    frame = choose_rows(chosen["rows"], frame)
+    data = Data(frame, target=targets or None, inputs=input_names, scale=scale, source=source)
+    for warning in context.warnings:
+        warnings.warn(warning, stacklevel=2)
+    return data
+
+
+def formats_of(like: Any) -> ColumnFormats:
+    """Of the columns that an experiment, or some data, makes use of."""
+    if isinstance(like, Mapping) and all(isinstance(each, dict) for each in like.values()):
+        return dict(like)
+    if isinstance(like, Trainable):
+        layout = like.prepared.preparation.layout
+        source = like.data.source if isinstance(like.data, TableSource) else None
+        arguments = source.arguments if isinstance(source, Source) else {}
+        return layout.formats_in_use() or _requested_formats(arguments, layout.kinds)
+    if not isinstance(like := like.current if isinstance(like, Switch) else like, DataSource):
+        raise ValueError(f"read's like must be an experiment or a Data, but it is {like!r:.80}.")
+    return like.column_formats() if isinstance(like, Data) else {}
+
+
+def _requested_formats(arguments: dict[str, Any], names: Iterable[str]) -> ColumnFormats:
+    missing, text = (arguments.get(key, []) for key in ("missing", "text"))
+    missing, text = (each if isinstance(each, list) else [each] for each in (missing, text))
+    told: Any = {key: arguments[key] for key in ("decimal", "dayfirst") if key in arguments}
+    told |= {"missing": missing} if missing else {}
+    return {n: told | {"kind": "verbatim"} if n in text else told for n in names if told or text}
+
+
+def _formats_that_mattered(like: ColumnFormats, context: ReadContext) -> ColumnFormats:
+    """Those that may have changed a reading. The others would only make the call's code long."""
+    plain = set() if context.code_page else context.plain
+    return {
+        name: format
+        for name, format in like.items()
+        if name in context.formats and not (name in plain and agree(context.formats[name], format))
+    }
+
+
+def _plain(choice: Any, argument: str) -> Any:
+    """A choice in a form whose repr is code, and which the caller can no longer change."""
+    if choice is None or (argument == "rows" and isinstance(choice, tuple)):
+        return choice
+    items = as_list(choice)
+    return items[0] if len(items) == 1 and not isinstance(choice, list) else items
+
+
+def _with_target_file(
+    inputs: pd.DataFrame, targets: pd.DataFrame, name: str, context: ReadContext
+) -> tuple[pd.DataFrame, list[str]]:
+    """Both tables as one, and the names there of the second's columns."""
+    if len(inputs) != len(targets):
+        raise context.refusal(
+            f"it has {len(inputs):,} rows but {name} has {len(targets):,}, and rows are paired by "
+            "position. If a first row was taken for names, read that file with header=False."
+        )
+    if list(targets.columns) == unique_names([""] * targets.shape[1]) or list(targets) == ["x"]:
+        several = [f"y{i}" for i in range(targets.shape[1])]
+        targets = targets.set_axis(several if len(several) > 1 else ["y"], axis=1)
+    for key in targets.columns.intersection(inputs.columns):
+        if not inputs[key].equals(targets[key]):
+            raise context.refusal(
+                f"{name} also has a column {key!r}, with other values or in another order, so the "
+                "rows may not belong together. Sort both alike, or leave it out with columns=."
+            )
+    targets = targets.drop(columns=inputs.columns, errors="ignore")
+    if targets.empty:
+        raise context.refusal(f"{name} has no column that this file lacks, so there is no target.")
+    return pd.concat([inputs, targets], axis=1), list(targets.columns)

@@ -3,12 +3,13 @@
 import math
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from nblab.data.preparation.pipeline import Prepared, Rows
+from nblab.data.dataset import Data
+from nblab.data.preparation.pipeline import Prepared
 from nblab.data.splitting import row_matching
 from nblab.data.splitting.holdout import KEPT_SIDES, NO_ROWS, Candidates, HeldOut, hold_out
 from nblab.data.splitting.row_matching import KeyColumns
@@ -16,9 +17,7 @@ from nblab.data.splitting.stratified import random_for
 from nblab.data.tables import time_index
 from nblab.data.tables.column_layout import ColumnLayout
 from nblab.data.tables.feature_table import Array
-
-if TYPE_CHECKING:
-    from nblab.data.dataset import Data
+from nblab.data.tables.rows import Rows
 
 MOST_FORMER_ROWS = 5_000_000
 """A macro may load another table every epoch. Past this, the oldest are forgotten."""
@@ -27,7 +26,7 @@ _NEARLY = 0.8
 _MANY_DUPLICATES = 5  # With so many rows like each by chance, none can be learned by heart.
 
 
-def _key_columns(data: "Data", names: Any) -> KeyColumns:
+def _key_columns(data: Data, names: Any) -> KeyColumns:
     """Those of the named columns that it has. A series' index counts as one."""
     frame, wanted = data.frame, set(names)
     found = {str(key): frame[key] for key in data.header if str(key) in wanted}
@@ -75,7 +74,7 @@ class Fingerprints:
 
     @classmethod
     def of(
-        cls, data: "Data", layout: ColumnLayout, learned: Array, held_out: Array
+        cls, data: Data, layout: ColumnLayout, learned: Array, held_out: Array
     ) -> "Fingerprints":
         cells = _key_columns(data, _key_names(layout))
         keys = _keys(cells, by_context := _by_context(layout, cells))
@@ -91,7 +90,7 @@ class Fingerprints:
         )
         return replace(self, bits=bits, learned=learned, held_out=held_out)
 
-    def among(self, data: "Data", known: dict[Any, Array]) -> tuple[Array, Array]:
+    def among(self, data: Data, known: dict[Any, Array]) -> tuple[Array, Array]:
         """Which of its rows were learned, and which held out. `known` keeps its keys for others."""
         nothing = np.zeros(len(data), bool)
         if (way := (*self.columns, self.by_context)) not in known:
@@ -146,7 +145,7 @@ class LearnedRows:
         learned[prepared.train.index] |= self.trained
         return learned, _mask(prepared.split.validation, rows) & ~learned
 
-    def for_a_file_without(self, data: "Data | None", prepared: Prepared) -> "LearnedRows":
+    def for_a_file_without(self, data: Data | None, prepared: Prepared) -> "LearnedRows":
         """With short fingerprints of the present rows too, if `data` has them."""
         present = self.present
         if data is not None and self.any:
@@ -154,7 +153,7 @@ class LearnedRows:
             present = Fingerprints.of(data, layout, *self.masks(prepared)).shortened()
         return replace(self, former=tuple(f.shortened() for f in self.former), present=present)
 
-    def among(self, other: "Data", data: "Data | None", prepared: Prepared) -> Array:
+    def among(self, other: Data, data: Data | None, prepared: Prepared) -> Array:
         """Which rows of `other` the net has learned, or will as it trains on `data`."""
         found, known = np.zeros(len(other), bool), dict[Any, Array]()
         for each in filter(None, (*self.former, None if data else self.present)):
@@ -193,9 +192,9 @@ class PreserveSplit:
     def __init__(
         self,
         learned: LearnedRows,
-        old: "Data | None",
+        old: Data | None,
         prepared: Prepared,
-        new: "Data | None",
+        new: Data | None,
         *,
         same_share: bool,
     ) -> None:

@@ -1,6 +1,9 @@
-"""What an experiment needs of its data. A new kind of data implements one or more of these."""
+"""The kinds of data, and of its origins. A new kind implements one or more of these.
 
-from collections.abc import Callable
+`isinstance` takes microseconds on a protocol, so a hot path tests for concrete types first.
+"""
+
+from collections.abc import Callable, Iterable
 from typing import Any, Protocol, runtime_checkable
 
 
@@ -30,6 +33,20 @@ class RowSource(DataSource, Protocol):
 
 
 @runtime_checkable
+class TableSource(RowSource, Protocol):
+    """Rows of one table, as opposed to a stream. A saved file may have left the rows out."""
+
+    source: "Origin | None"
+
+
+@runtime_checkable
+class Rereadable(Protocol):
+    """Rows at hand whose file, if they have one, can be parsed again."""
+
+    def read_like(self, formats: Any) -> Any: ...
+
+
+@runtime_checkable
 class Environment(DataSource, Protocol):
     """Makes each epoch's rows from what the net does in it, and judges the net by rewards."""
 
@@ -38,3 +55,41 @@ class Environment(DataSource, Protocol):
 
     def scores(self, player: Any) -> dict[str, float]:
         """Of some episodes played without exploring."""
+
+
+class Origin(Protocol):
+    """Where a table came from: a file, a URL or a sample. `read` returns a `Data`."""
+
+    @property
+    def name(self) -> str: ...
+
+    def read(self) -> Any: ...
+
+    def choosing(self, *, target: Any, inputs: Any) -> "Origin": ...
+
+    def code(self) -> str: ...
+
+    def summary(self) -> str: ...
+
+
+@runtime_checkable
+class FileOrigin(Protocol):
+    """What an origin adds if it parsed a file. `file_source.Source` says what each does."""
+
+    empty_rows: tuple[int, ...]
+
+    def read_like(self, data: Any, formats: Any) -> Any: ...
+
+    def with_empty_rows(self, frame: Any) -> Any: ...
+
+    def formats_for(self, names: Iterable[Any]) -> Any: ...
+
+    def all_notes(self) -> list[str]: ...
+
+
+@runtime_checkable
+class Trainable(Protocol):
+    """An experiment, as `read(like=…)` sees it."""
+
+    data: Any
+    prepared: Any

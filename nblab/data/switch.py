@@ -1,12 +1,11 @@
 """A switch between several sources of data."""
 
 from collections.abc import Iterator, Mapping
-from typing import TYPE_CHECKING, Any, Generic, TypeVar
+from typing import Any, Generic, TypeVar
 
+from nblab.data.dataset import Data
+from nblab.data.protocols import DataSource
 from nblab.events import Observable
-
-if TYPE_CHECKING:
-    from nblab.data import Data
 
 T = TypeVar("T")
 
@@ -57,26 +56,25 @@ class Selector(Observable, Generic[T]):
         return f"{type(self).__name__}({', '.join(names)})"
 
 
-class Switch(Selector["Data"]):
+class Switch(Selector[Data]):
     """Named sources. An experiment takes the selected one at the start of each run.
 
-    >>> from nblab.data import Data
     >>> switch = Switch(early=Data([[0], [1]], [0, 1]), late=Data([[2], [3], [4]], [0, 1, 1]))
     >>> switch.select("late")
     >>> switch, len(switch.current)
     (Switch(early, [late]), 3)
     """
 
-    def __init__(self, sources: Mapping[str, "Data"] | None = None, /, **named: "Data") -> None:
+    def __init__(self, sources: Mapping[str, Data] | None = None, /, **named: Data) -> None:
         super().__init__(sources, named)
         for name, source in self._choices.items():
-            if not hasattr(source, "prepare"):
+            if not isinstance(source, DataSource):
                 raise ValueError(
                     f"Switch's source {name!r} must be a Data or a Stream, but it is a "
                     f"{type(source).__name__}. Make one with nl.read(...) or nl.Data(...)."
                 )
 
-    def replace(self, sources: Mapping[str, "Data"]) -> None:
+    def replace(self, sources: Mapping[str, Data]) -> None:
         """Put other data under some of its names."""
         self._choices |= sources
 

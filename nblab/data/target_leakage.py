@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from nblab.data.dataset import Data
 from nblab.data.preparation.pipeline import Preparation
 from nblab.data.splitting.stratified import random_for
 from nblab.data.tables.cell_encoding import from_frame
@@ -56,7 +57,7 @@ def leak_warning(leaks: Sequence[str], target: str) -> str:
 
 def leaking_inputs(data: Any, preparation: Preparation) -> list[str]:
     """A warning for each target that an input of the net gives away. Only tables are checked."""
-    layout, frame = preparation.layout, getattr(data, "held", None)
+    layout, frame = preparation.layout, data.held if isinstance(data, Data) else None
     # A lone input that fixes the target is a curve to fit, and a date resembles any smooth series.
     unused = set(layout.unused)
     names = [name for name in layout.inputs if name not in unused and layout.kinds[name] != "date"]

@@ -135,10 +135,10 @@ def test_a_category_matches_whether_it_was_read_as_text_or_as_a_number():
 
 
 @pytest.mark.parametrize("dtype", [np.float32, np.float64, np.int64])
-def test_the_short_way_for_arrays_agrees_with_the_whole_chain(dtype):
+def test_the_fast_path_for_arrays_agrees_with_the_whole_chain(dtype):
     data = nl.Data(X, X[:, 0]) | nl.Normalizer(-3, 8, columns=1) | nl.CenterOnZero(columns=[1, 2])
     preparation, rows = data.prepare().preparation, (X * 3).astype(dtype)
-    assert preparation._quick_inputs(rows) is not None
+    assert preparation._array_inputs(rows) is not None
     whole = preparation.inputs(pd.DataFrame(rows, columns=data.inputs))
     np.testing.assert_allclose(preparation.inputs(rows), whole, rtol=1e-6, strict=True)
 

@@ -7,9 +7,10 @@ import numpy as np
 import pandas as pd
 from pandas.errors import InvalidIndexError
 
+from nblab.data.messages import listed
 from nblab.data.plugins.plugin import State, TwoSided
 from nblab.data.tables.cell_encoding import from_frame, kind_of
-from nblab.data.tables.feature_table import Array, FeatureTable, Side, listed
+from nblab.data.tables.feature_table import Array, FeatureTable, Side
 from nblab.data.tables.row_errors import RowError
 from nblab.options import REQUIRED, Option
 

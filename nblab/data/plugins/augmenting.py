@@ -5,10 +5,11 @@ from typing import Self
 
 import numpy as np
 
+from nblab.data.messages import listed
 from nblab.data.plugins.plugin import Plugin, State
 from nblab.data.splitting.stratified import class_codes, random_for
 from nblab.data.tables.conversion import no_such_column
-from nblab.data.tables.feature_table import FeatureTable, Side, listed
+from nblab.data.tables.feature_table import FeatureTable, Side
 from nblab.data.tables.statistics import deviations, means
 from nblab.options import Option
 

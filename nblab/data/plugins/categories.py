@@ -5,9 +5,10 @@ from typing import Any
 
 import numpy as np
 
+from nblab.data.messages import listed
 from nblab.data.plugins.plugin import Plugin, State, TwoSided
 from nblab.data.tables.cell_encoding import as_categories
-from nblab.data.tables.feature_table import Array, ColumnInfo, FeatureTable, Side, listed
+from nblab.data.tables.feature_table import Array, ColumnInfo, FeatureTable, Side
 from nblab.data.tables.one_hot_matrix import WIDE, OneHotMatrix, Stored, hstack
 from nblab.options import Option
 from nblab.user_warnings import warn

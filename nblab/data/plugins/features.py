@@ -6,15 +6,9 @@ from typing import Any
 
 import numpy as np
 
+from nblab.data.messages import listed
 from nblab.data.plugins.plugin import Plugin, State
-from nblab.data.tables.feature_table import (
-    SECONDS_A_DAY,
-    Array,
-    ColumnInfo,
-    FeatureTable,
-    Side,
-    listed,
-)
+from nblab.data.tables.feature_table import SECONDS_A_DAY, Array, ColumnInfo, FeatureTable, Side
 from nblab.data.tables.statistics import extremes
 from nblab.options import Option
 

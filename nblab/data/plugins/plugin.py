@@ -2,10 +2,11 @@
 
 import weakref
 from dataclasses import replace
-from typing import TYPE_CHECKING, Any, ClassVar, Self
+from typing import Any, ClassVar, Self
 
 import numpy as np
 
+from nblab.data.messages import listed
 from nblab.data.tables.conversion import no_such_column
 from nblab.data.tables.feature_table import (
     Array,
@@ -14,13 +15,9 @@ from nblab.data.tables.feature_table import (
     Kind,
     Role,
     Side,
-    listed,
     repeated,
 )
 from nblab.options import Option, Part
-
-if TYPE_CHECKING:
-    from nblab.data.dataset import Data
 
 State = dict[str, Any]
 """What was learned from the training rows: arrays, and values that JSON can hold."""
@@ -81,7 +78,7 @@ class Plugin(Part, abstract=True):
     """For the inputs and for the targets: `columns` taken, columns `made`, and what was learned."""
     automatic = False
     """Whether automatic preparation added it."""
-    _data: "weakref.ref[Data] | None" = None
+    _data: "weakref.ref[Any] | None" = None
 
     def learn(self, values: Array) -> State:
         return {}
@@ -134,11 +131,11 @@ class Plugin(Part, abstract=True):
         return 0
 
     @property
-    def data(self) -> "Data | None":
-        """The data this was last chained onto, chain included, while that data exists."""
+    def data(self) -> Any:
+        """The `Data` this was last chained onto, chain included, while that data exists."""
         return None if self._data is None else self._data()
 
-    def chained_onto(self, data: "Data") -> None:
+    def chained_onto(self, data: object) -> None:
         self._data = weakref.ref(data)
 
     def fit(self, table: FeatureTable) -> tuple[Self, FeatureTable]:

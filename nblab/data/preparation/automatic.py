@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 
+from nblab.data.messages import listed
 from nblab.data.plugins import (
     Dates,
     Difference,
@@ -23,7 +24,7 @@ from nblab.data.plugins.scaling import Scaler
 from nblab.data.plugins.series import sizes_by_sequence
 from nblab.data.preparation.requirements import UNBOUNDED, OutputRequirement, Range, Requirements
 from nblab.data.tables.column_layout import ColumnLayout
-from nblab.data.tables.feature_table import FeatureTable, Side, listed
+from nblab.data.tables.feature_table import FeatureTable, Side
 from nblab.data.tables.identifiers import mostly_numbers
 from nblab.data.tables.named_arrays import array_of
 from nblab.data.tables.statistics import extremes, only_holds

@@ -1,21 +1,19 @@
 """Brief sentences on what preparation leaves out, or finds doubtful."""
 
 from collections.abc import Iterator, Sequence
-from typing import TYPE_CHECKING
 
 import numpy as np
 import pandas as pd
 
-from nblab.data.file_source import Source, counted
+from nblab.data.messages import counted, listed
 from nblab.data.plugins import Filter, Impute, Plugin
 from nblab.data.plugins.categories import coded_columns, rows_by_lost_label
 from nblab.data.plugins.scaling import Scaler
 from nblab.data.plugins.series import SeriesPlugin
 from nblab.data.preparation.outliers import Outliers, outliers
-from nblab.data.tables.feature_table import Array, FeatureTable, listed
-
-if TYPE_CHECKING:
-    from nblab.data.dataset import Data
+from nblab.data.preparation.raw_data import RawData
+from nblab.data.protocols import FileOrigin
+from nblab.data.tables.feature_table import Array, FeatureTable
 
 _MOST_COLUMNS, _MOST_SHOWN = 3, 6
 
@@ -29,19 +27,7 @@ def briefly(notes: Sequence[str]) -> list[str]:
 
 
 def on_the_file(source: object) -> list[str]:
-    if not isinstance(source, Source):
-        return []
-    lines: dict[str, list[int]] = {}
-    for entry in source.left_out:
-        lines.setdefault(entry.reason, []).append(entry.line)
-    return [
-        *(
-            f"Line{'s' * (len(numbers) > 1)} {listed(numbers, 3)} of {source.name} "
-            f"{'are' if len(numbers) > 1 else 'is'} left out ({reason})."
-            for reason, numbers in lines.items()
-        ),
-        *source.notes,
-    ]
+    return source.all_notes() if isinstance(source, FileOrigin) else []
 
 
 def on_identifiers(left_out: dict[str, str]) -> list[str]:
@@ -88,7 +74,7 @@ def on_classes(table: FeatureTable, training: Array, held_out: Array) -> list[st
 
 
 def on_outliers(
-    data: "Data", given: FeatureTable, kept: Array | None, unused: Sequence[str]
+    data: RawData, given: FeatureTable, kept: Array | None, unused: Sequence[str]
 ) -> list[str]:
     """`kept` are the positions of the rows that filters leave, if that is known."""
     if data.one_scale or (kept is None and any(isinstance(p, Filter) for p in data.plugins)):
@@ -119,7 +105,7 @@ def _round(value: float, inner: float) -> str:
     )
 
 
-def _outlier_note(data: "Data", found: Outliers, table: FeatureTable) -> str:
+def _outlier_note(data: RawData, found: Outliers, table: FeatureTable) -> str:
     (low, high), name, value = found.others, found.column, f"{found.nearest:.7g}"
     margin = min(high - low, abs(found.nearest - (low if found.nearest < low else high)) / 2)
     bound = f"low={_round(low - margin, low)}"
@@ -132,7 +118,7 @@ def _outlier_note(data: "Data", found: Outliers, table: FeatureTable) -> str:
         if data.plugins
         else f"use data | {plugin}"
     )
-    if found.is_code and isinstance(data.source, Source):
+    if found.is_code and isinstance(data.source, FileOrigin):
         fix = f"read the file with missing={value}"
     others = f"while all its other values lie between {low:.6g} and {high:.6g}"
     if found.is_code:

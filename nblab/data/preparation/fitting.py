@@ -2,11 +2,12 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 import pandas as pd
 
+from nblab.data.messages import listed
 from nblab.data.plugins import (
     Balance,
     Filter,
@@ -20,23 +21,21 @@ from nblab.data.plugins import (
 from nblab.data.plugins.categories import ALL_KEPT, coded_columns, rows_by_lost_label
 from nblab.data.preparation import automatic, diagnostics
 from nblab.data.preparation.pipeline import Preparation, Prepared
+from nblab.data.preparation.raw_data import RawData
 from nblab.data.preparation.requirements import OutputRequirement, Requirements
+from nblab.data.protocols import RowSource
 from nblab.data.splitting.holdout import Candidates, Split, SplitRule, hold_out
 from nblab.data.tables import conversion
 from nblab.data.tables.calendar import Calendar
 from nblab.data.tables.cell_encoding import from_frame, kind_of, refuse_extremes, with_labels_of
-from nblab.data.tables.column_formats import formats_of
 from nblab.data.tables.column_layout import ColumnLayout, one_hot_rows
-from nblab.data.tables.feature_table import Array, Kind, Side, TableContext, listed
+from nblab.data.tables.feature_table import Array, Kind, Side, TableContext
 from nblab.data.tables.identifiers import identifiers
 from nblab.data.tables.named_arrays import array_of
 from nblab.data.tables.row_errors import rows_are_for_validation
 from nblab.data.tables.rows import encoded, labelled_rows, warn_of_missing_targets
 from nblab.data.tables.statistics import extremes
 from nblab.data.tables.time_index import refuse_several_series
-
-if TYPE_CHECKING:
-    from nblab.data.dataset import Data
 
 _FEWEST_WHOLE_WINDOWS = 0.5
 """As a share of the training rows. With fewer, the filled windows are needed too."""
@@ -47,7 +46,7 @@ class Fitting:
 
     def __init__(
         self,
-        data: "Data",
+        data: RawData,
         validation: Any,
         seed: int,
         requirements: Requirements,
@@ -59,7 +58,7 @@ class Fitting:
         self.layout = replace(self.layout, calendar=_first_calendar(data, self.layout, earlier))
         self.table = self.layout.table(data.held, labelled=True)
         validation = self.layout.as_trained(validation, labelled=True)
-        self.other = validation.for_scoring() if hasattr(validation, "for_scoring") else None
+        self.other = validation.for_scoring() if isinstance(validation, RowSource) else None
         self.validation: Any = 0 if self.other is not None else validation
         self._as_given = self.table
         self.chain: list[Plugin] = []
@@ -322,7 +321,7 @@ def _refuse_unfit(targets: Side, output: OutputRequirement) -> None:
 
 
 def _first_calendar(
-    data: "Data", layout: ColumnLayout, earlier: ColumnLayout | None
+    data: RawData, layout: ColumnLayout, earlier: ColumnLayout | None
 ) -> Calendar | None:
     """The one that the net has learned, or else one that only names the columns so far."""
     if not layout.series or (earlier is not None and earlier.calendar is None):
@@ -334,7 +333,7 @@ def _first_calendar(
     return calendar if calendar and calendar.columns == found[0] else Calendar(found[0])
 
 
-def _layout_of(data: "Data", seed: int, requirements: Requirements) -> ColumnLayout:
+def _layout_of(data: RawData, seed: int, requirements: Requirements) -> ColumnLayout:
     inputs, targets = tuple(map(str, data.inputs)), tuple(map(str, data.targets))
     requirements.check(targets)
     if requirements.ordered and any(isinstance(plugin, Balance) for plugin in data.plugins):
@@ -357,7 +356,7 @@ def _layout_of(data: "Data", seed: int, requirements: Requirements) -> ColumnLay
         one_scale=data.one_scale,
         named_shapes=data.named_shapes,
         sequences=data.sequences,
-        column_formats=formats_of(data),
+        column_formats=data.column_formats(),
     )
     # TurningPoints makes its own classes, from a target that must reach it as numbers.
     if requirements.classes and targets and not any(_marks_turns(p, layout) for p in data.plugins):
@@ -376,7 +375,7 @@ def _marks_turns(plugin: Plugin, layout: ColumnLayout) -> bool:
     )
 
 
-def _kinds(data: "Data") -> dict[str, Kind]:
+def _kinds(data: RawData) -> dict[str, Kind]:
     held = data.held
     if not isinstance(held, conversion.Arrays):
         targets = set(data.targets)
@@ -391,7 +390,7 @@ def _kinds(data: "Data") -> dict[str, Kind]:
     return kinds
 
 
-def _for_softmax(layout: ColumnLayout, data: "Data", keys: list[Any]) -> ColumnLayout:
+def _for_softmax(layout: ColumnLayout, data: RawData, keys: list[Any]) -> ColumnLayout:
     """Reads whole numbers and one-hot columns as classes, so that no plugin scales them."""
     names = list(map(str, keys))
     held = data.held

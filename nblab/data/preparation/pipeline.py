@@ -8,13 +8,14 @@ from typing import Any, Protocol
 import numpy as np
 import pandas as pd
 
+from nblab.data.messages import listed
 from nblab.data.plugins import Filter, Noise, OneHot, Plugin, Standardize
 from nblab.data.preparation.array_transform import AffineMap, Sweep, input_map, input_sweep
 from nblab.data.preparation.inverse import InverseChain
 from nblab.data.splitting.holdout import Split
 from nblab.data.tables.column_layout import ColumnLayout
 from nblab.data.tables.conversion import Arrays, Coded, Held
-from nblab.data.tables.feature_table import Array, FeatureTable, Role, listed
+from nblab.data.tables.feature_table import Array, FeatureTable, Role
 from nblab.data.tables.named_arrays import Group, column_groups, positions_of
 from nblab.data.tables.rows import (
     Rows,
@@ -24,8 +25,6 @@ from nblab.data.tables.rows import (
     labelled_rows,
     warn_of_missing_targets,
 )
-
-__all__ = ["Preparation", "Prepared", "Rows", "StreamedRows"]
 
 Forward = Callable[..., Array]
 """Takes the inputs, and each row's age too if the data has `sequences`."""

@@ -2,7 +2,6 @@
 
 import copy
 from dataclasses import replace
-from typing import TYPE_CHECKING
 
 import numpy as np
 import pandas as pd
@@ -11,6 +10,7 @@ from nblab.data.plugins import OneHot, Plugin, Select
 from nblab.data.plugins.categories import ALL_KEPT
 from nblab.data.preparation import diagnostics
 from nblab.data.preparation.fitting import Fitting
+from nblab.data.preparation.raw_data import RawData
 from nblab.data.preparation.requirements import UNBOUNDED, Requirements
 from nblab.data.splitting.stratified import random_for
 from nblab.data.tables.conversion import take
@@ -18,17 +18,10 @@ from nblab.data.tables.feature_table import Array
 from nblab.data.tables.row_errors import rows_are
 from nblab.data.tables.rows import labelled_rows, on_missing_targets
 
-if TYPE_CHECKING:
-    from nblab.data.dataset import Data
-
 _ROWS = 20_000
 
 
-def preview(data: "Data", upto: Plugin | int | None, rows: int) -> pd.DataFrame:
-    if isinstance(upto, Plugin):
-        if upto not in data.plugins:
-            raise ValueError(f"{upto!r} is not in the chain of {data.summary()}.")
-        upto = data.plugins.index(upto)
+def preview(data: RawData, upto: int | None, rows: int) -> pd.DataFrame:
     sample, positions = _sample(data, rows)
     with rows_are(positions):
         fitting = Fitting(sample, 0, 0, Requirements())
@@ -40,7 +33,7 @@ def preview(data: "Data", upto: Plugin | int | None, rows: int) -> pd.DataFrame:
     return frame.set_axis(positions[frame.index])
 
 
-def whole_chain(data: "Data", classes: bool) -> list[Plugin]:
+def whole_chain(data: RawData, classes: bool) -> list[Plugin]:
     chain = []
     for fitted in _fitted(data, classes).chain:
         chain.append(fitted.copy())
@@ -48,11 +41,11 @@ def whole_chain(data: "Data", classes: bool) -> list[Plugin]:
     return chain
 
 
-def treatment(data: "Data", classes: bool) -> pd.DataFrame:
+def treatment(data: RawData, frame: pd.DataFrame, classes: bool) -> pd.DataFrame:
     fitting = _fitted(data, classes)
     names = list(map(str, data.header))
     steps: dict[str, list[str]] = {name: [] for name in names}
-    gaps = dict(zip(names, data.frame.isna().sum().tolist(), strict=True))
+    gaps = dict(zip(names, frame.isna().sum().tolist(), strict=True))
     for plugin, touched in zip(fitting.chain, fitting.touched, strict=True):
         step = type(plugin).__name__
         for name in touched:
@@ -82,7 +75,7 @@ def treatment(data: "Data", classes: bool) -> pd.DataFrame:
     return pd.DataFrame(rows, index, ["role", "kind", "gaps", "treatment", "becomes"])
 
 
-def notes_on(data: "Data") -> list[str]:
+def notes_on(data: RawData) -> list[str]:
     """What can be told with no net, and without running any plugin of the user's."""
     said = diagnostics.on_the_file(data.source)
     try:
@@ -101,7 +94,7 @@ def notes_on(data: "Data") -> list[str]:
     return said + diagnostics.on_outliers(data, table, None, list(left_out))
 
 
-def _fitted(data: "Data", classes: bool) -> Fitting:
+def _fitted(data: RawData, classes: bool) -> Fitting:
     sample, positions = _sample(data, _ROWS)
     with rows_are(positions):
         fitting = Fitting(sample, 0, 0, Requirements(classes, (0, 1) if classes else UNBOUNDED))
@@ -110,7 +103,7 @@ def _fitted(data: "Data", classes: bool) -> Fitting:
     return fitting
 
 
-def _sample(data: "Data", rows: int) -> tuple["Data", Array]:
+def _sample(data: RawData, rows: int) -> tuple[RawData, Array]:
     """The start of a series, or rows from all over any other table, with their positions."""
     if len(data) <= rows:
         return data, np.arange(len(data))

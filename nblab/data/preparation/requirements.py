@@ -5,7 +5,8 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import NamedTuple
 
-from nblab.data.tables.feature_table import Side, listed
+from nblab.data.messages import listed
+from nblab.data.tables.feature_table import Side
 from nblab.data.tables.named_arrays import array_of
 
 Range = tuple[float, float]

@@ -6,7 +6,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from nblab.data.file_source import counted
+from nblab.data.messages import counted
 from nblab.data.reading.cell_kinds import UNIT, CellKind
 from nblab.data.reading.context import ReadContext
 from nblab.data.reading.grid import Grid, GridRow, Mask, Positions, mask

@@ -9,7 +9,7 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from nblab.data.file_source import counted
+from nblab.data.messages import counted, listed
 from nblab.data.reading.cell_kinds import (
     AMBIGUOUS_NUMBER,
     ESCAPED_FORMULA,
@@ -31,7 +31,6 @@ from nblab.data.reading.grid import (
 )
 from nblab.data.reading.number_parsing import Floats, ParsedNumbers, parse_numbers
 from nblab.data.tables.column_formats import MULTIPLES, ColumnFormat
-from nblab.data.tables.feature_table import listed
 
 _FEW = 50
 _TOO_FEW_TO_TRAIN = 10

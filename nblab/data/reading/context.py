@@ -3,15 +3,22 @@
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, NamedTuple
 
-from nblab.data.file_source import LeftOut
 from nblab.data.tables.column_formats import ColumnFormat, ColumnFormats
 
 MAX_BYTES = 2**31 - 1
 MAX_CELLS = 200_000_000
 MAX_COLUMNS = 100_000
 MAX_DEPTH = 32
+
+
+class LeftOut(NamedTuple):
+    """A line of a file, or a row of a sheet, that is not a row of the table."""
+
+    line: int
+    reason: str
+    text: str
 
 
 @dataclass

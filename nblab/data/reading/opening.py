@@ -5,7 +5,6 @@ import bz2
 import gzip
 import io
 import lzma
-import os
 import re
 import sqlite3
 import zipfile
@@ -15,9 +14,8 @@ from pathlib import Path
 from typing import Any
 from urllib.parse import quote, unquote, urlsplit
 
-from nblab.data.addresses import refuse_if_incomplete
-from nblab.data.file_source import Location
 from nblab.data.reading.context import MAX_BYTES, ReadContext
+from nblab.data.reading.location import Location, refuse_if_incomplete
 
 TIMEOUT = 30
 """Seconds that a server may stay silent."""
@@ -36,31 +34,6 @@ _DOCUMENT = re.compile(
 _PACKERS: dict[bytes, Any] = {rb"\x1f\x8b": gzip, rb"BZh\d1AY": bz2, rb"\xfd7zXZ": lzma}
 _SMALL = 100_000_000
 _MAX_RATIO = 200
-
-
-def locate(file: Any, name: str | None = None) -> Location:
-    """Pin down what the user passed, so that it can be read now and again later."""
-    if isinstance(file, Location):
-        return file
-    if hasattr(file, "read"):
-        own_name = getattr(file, "name", None)
-        name = name or (own_name if isinstance(own_name, str) else None)
-        file = file.read(MAX_BYTES + 1)
-        file = file.encode() if isinstance(file, str) else file
-    if isinstance(file, bytes | bytearray | memoryview):
-        return Location(name or "upload", content=bytes(file))
-    if not isinstance(file, str | os.PathLike):
-        raise ValueError(
-            f"read takes a path, a URL, an open file or bytes, but got a {type(file).__name__}. "
-            "For a DataFrame or arrays, use nl.Data."
-        )
-    given = os.fsdecode(file)
-    scheme = re.match(r"(\w\w+)://", given)
-    if not scheme:
-        return Location(given, path=Path(given).expanduser().absolute())
-    if scheme[1].lower() not in ("http", "https", "ftp"):
-        raise ValueError(f"read takes http, https and ftp URLs, but not {scheme[1]}.")
-    return Location(given)
 
 
 def fetch(location: Location, context: ReadContext) -> bytes:

@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from nblab.data.messages import listed
 from nblab.data.reading.body import data_rows
 from nblab.data.reading.charsets import as_utf8
 from nblab.data.reading.column_values import convert
@@ -20,7 +21,6 @@ from nblab.data.reading.opening import OLE, ZIP
 from nblab.data.reading.selection import choose_columns, unique_names
 from nblab.data.reading.spreadsheets import WorkbookSheet
 from nblab.data.tables.column_formats import ColumnFormat
-from nblab.data.tables.feature_table import listed
 
 
 def read_table(content: bytes, context: ReadContext, columns: Any = None) -> pd.DataFrame:

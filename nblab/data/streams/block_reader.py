@@ -7,13 +7,14 @@ from typing import Any, TypeVar
 
 import numpy as np
 
-from nblab.data.preparation.pipeline import Preparation, Rows
+from nblab.data.preparation.pipeline import Preparation
 from nblab.data.splitting.stratified import random_for
 from nblab.data.streams.stores import Store
 from nblab.data.streams.stream_split import StreamSplit
 from nblab.data.tables.conversion import take
 from nblab.data.tables.feature_table import Array
 from nblab.data.tables.row_errors import rows_are
+from nblab.data.tables.rows import Rows
 
 T = TypeVar("T")
 

@@ -11,11 +11,12 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from nblab.data.messages import listed
 from nblab.data.streams.stores import Chunk, Store
 from nblab.data.streams.stream_split import sample_size
 from nblab.data.tables import conversion
 from nblab.data.tables.conversion import Arrays, take
-from nblab.data.tables.feature_table import Array, listed
+from nblab.data.tables.feature_table import Array
 
 _CHUNK_CELLS = 2**18
 _BLOCKS_KEPT = 3

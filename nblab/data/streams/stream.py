@@ -15,6 +15,7 @@ import pandas as pd
 from nblab.data.dataset import Data, as_plugin, chained_code, checked_scale, in_brief
 from nblab.data.plugins import Balance, Filter, Plugin
 from nblab.data.preparation.pipeline import Prepared
+from nblab.data.protocols import RowSource
 from nblab.data.splitting.holdout import Split
 from nblab.data.splitting.stratified import random_for
 from nblab.data.streams import generators, stream_split
@@ -175,7 +176,7 @@ class Stream:
             raise ValueError(
                 "A stream cannot be taken in order. Use nl.Stream.windows, or nl.Data."
             )
-        separate = hasattr(validation, "for_scoring")
+        separate = isinstance(validation, RowSource)
         parts = stream_split.split_stream(
             self.store, 0 if separate else validation, bool(self.targets), seed, split
         )

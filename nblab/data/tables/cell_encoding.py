@@ -7,7 +7,8 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from nblab.data.tables.feature_table import Array, ColumnInfo, Kind, Role, Side, plain
+from nblab.data.messages import plain
+from nblab.data.tables.feature_table import Array, ColumnInfo, Kind, Role, Side
 from nblab.data.tables.row_errors import RowError
 
 _ZONE = r"(:\d\d(?:\.\d+)?) ?(?:Z|[+-]\d\d:?\d\d)$"

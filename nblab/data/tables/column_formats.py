@@ -3,7 +3,7 @@
 A few rows settle less than many do: alone, `01` is a number, `None` a gap and `1,200` anything.
 """
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping
 from typing import Any, Literal, TypedDict
 
 import pandas as pd
@@ -43,51 +43,22 @@ SCALES = {"%", *MULTIPLES}
 """Units beside which a bare number may be on another scale."""
 
 
-def formats_of(like: Any) -> ColumnFormats:
-    """Those of the columns that an experiment, or some data, makes use of."""
-    if isinstance(like, Mapping) and all(isinstance(each, dict) for each in like.values()):
-        return dict(like)
-    if hasattr(type(like), "prepared"):
-        layout = like.prepared.preparation.layout
-        return layout.formats_in_use() or _asked_for(like.data, layout.kinds)
-    if not hasattr(like := getattr(like, "current", like), "prepare"):
-        raise ValueError(f"read's like must be an experiment or a Data, but it is {like!r:.80}.")
-    if not isinstance(frame := vars(like).get("held"), pd.DataFrame):
-        return {}
-    used = {*like.inputs, *like.targets}
-    return {str(key): format for key, format in _by_column(like, frame) if key in used}
-
-
-def _by_column(data: Any, frame: pd.DataFrame) -> Iterable[tuple[Any, ColumnFormat]]:
-    """Of a column that was not read from text, it is known whether it holds text or fractions."""
-    recorded: dict[Any, ColumnFormat] = getattr(data.source, "column_formats", {}) or _asked_for(
-        data, frame.columns
-    )
-    known: dict[Any, ColumnFormat] = {}
+def with_inferred(recorded: dict[Any, ColumnFormat], frame: pd.DataFrame) -> ColumnFormats:
+    """Adds what the dtype says of a column that was not parsed: whether it is text or fractions."""
+    inferred: dict[Any, ColumnFormat] = {}
     for key, dtype in frame.dtypes.items():
         if "kind" in recorded.get(key, {}):
             continue
         if dtype.kind == "f":
-            known[key] = {"decimal": "."}
+            inferred[key] = {"decimal": "."}
         elif dtype.kind == "O" and _holds_labels(frame[key]):
-            known[key] = {"kind": "text", "na_is_label": bool(frame[key].eq("NA").any())}
-    found = {key: format | recorded.get(key, {}) for key, format in known.items()}
-    return {**recorded, **found}.items()
+            inferred[key] = {"kind": "text", "na_is_label": bool(frame[key].eq("NA").any())}
+    return recorded | {key: format | recorded.get(key, {}) for key, format in inferred.items()}
 
 
 def _holds_labels(column: "pd.Series[Any]") -> bool:
     held = column.cat.categories if isinstance(column.dtype, pd.CategoricalDtype) else column
     return pd.api.types.infer_dtype(held) == "string" and kind_of(column, "inputs") == "category"
-
-
-def _asked_for(data: Any, names: Iterable[str]) -> ColumnFormats:
-    """What the call to `read` tells, where there is no record of the columns."""
-    arguments = getattr(getattr(data, "source", None), "arguments", {})
-    missing, text = (arguments.get(key, []) for key in ("missing", "text"))
-    missing, text = (each if isinstance(each, list) else [each] for each in (missing, text))
-    told: Any = {key: arguments[key] for key in ("decimal", "dayfirst") if key in arguments}
-    told |= {"missing": missing} if missing else {}
-    return {n: told | {"kind": "verbatim"} if n in text else told for n in names if told or text}
 
 
 def agree(found: ColumnFormat, wanted: ColumnFormat) -> bool:

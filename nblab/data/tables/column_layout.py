@@ -8,6 +8,8 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from nblab.data.messages import listed
+from nblab.data.protocols import Rereadable, RowSource, TableSource
 from nblab.data.tables import conversion, time_index
 from nblab.data.tables.calendar import Calendar
 from nblab.data.tables.cell_encoding import as_categories, from_frame, plain_label, refuse_extremes
@@ -20,7 +22,6 @@ from nblab.data.tables.feature_table import (
     Kind,
     Side,
     TableContext,
-    listed,
 )
 from nblab.data.tables.named_arrays import Shape, arrays_among, flattened, has_arrays
 from nblab.data.tables.row_errors import RowError
@@ -71,7 +72,7 @@ class ColumnLayout:
 
     def as_trained(self, rows: Any, *, labelled: bool) -> Any:
         """Data from a file, read as the training file was. Any other rows are as they came."""
-        if not hasattr(type(rows), "read_like"):
+        if not isinstance(rows, Rereadable):
             return rows
         return rows.read_like(self.formats_in_use(with_targets=labelled or self.setting.ahead > 0))
 
@@ -137,7 +138,9 @@ class ColumnLayout:
 
     def receive(self, rows: Any, *, labelled: bool) -> pd.DataFrame | Arrays:
         """Rows in any shape, one row alone included, as `table` takes them."""
-        if hasattr(rows, "for_scoring" if labelled else "held"):
+        plain = isinstance(rows, np.ndarray | pd.DataFrame | Arrays | list | dict)
+        # A stream is scored on a sample, but a prediction must answer every row.
+        if not plain and isinstance(rows, RowSource if labelled else TableSource):
             rows = self.as_trained(rows, labelled=labelled).for_scoring()
         if isinstance(rows, Arrays):
             return rows

@@ -9,7 +9,8 @@ from typing import Any, TypeVar, cast
 import numpy as np
 import pandas as pd
 
-from nblab.data.tables.feature_table import Array, Side, listed, repeated, rows_of
+from nblab.data.messages import listed
+from nblab.data.tables.feature_table import Array, Side, repeated, rows_of
 from nblab.data.tables.named_arrays import array_of, as_columns, has_arrays
 
 

@@ -9,6 +9,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
+from nblab.data.messages import listed
 from nblab.data.tables.one_hot_matrix import OneHotMatrix, hstack
 
 Array = NDArray[Any]
@@ -258,22 +259,6 @@ def label_array(labels: Sequence[Any]) -> Array:
     """Numbers and truth values keep their type; NumPy would turn a mixture into text."""
     plain = {type(label) for label in labels} in ({int}, {float}, {bool}, {int, float})
     return np.array(labels, dtype=None if plain else object)
-
-
-def plain(value: Any) -> Any:
-    """Python's own number, truth value or text for NumPy's, whose repr names its type."""
-    return value.item() if isinstance(value, np.number | np.bool_ | np.str_) else value
-
-
-def listed(names: Iterable[Any], most: int = 8) -> str:
-    """Names for a message.
-
-    >>> listed("abcd", most=2)
-    "'a', 'b' and 2 more"
-    """
-    every = list(map(plain, names))
-    shown = ", ".join(f"{name!r:.60}" for name in every[:most]) or "none"
-    return shown if len(every) <= most else f"{shown} and {len(every) - most:,} more"
 
 
 def repeated(names: Iterable[str]) -> list[str]:

@@ -5,9 +5,10 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
+from nblab.data.messages import listed
 from nblab.data.tables import one_hot_matrix
 from nblab.data.tables.cell_encoding import refuse_extremes
-from nblab.data.tables.feature_table import Array, FeatureTable, Side, listed, rows_of
+from nblab.data.tables.feature_table import Array, FeatureTable, Side, rows_of
 from nblab.user_warnings import warn
 
 _BLOCK_CELLS = 2**22

@@ -10,7 +10,7 @@ from typer.testing import CliRunner
 
 import nblab as nl
 from nblab.cli import app
-from nblab.data.tables.feature_table import listed
+from nblab.data.messages import listed
 
 COLUMNS = {
     "decimal comma": (["1,200", "2,500", "3,100", "0,950", "4,25"], {"decimal": ","}),

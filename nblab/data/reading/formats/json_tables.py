@@ -6,11 +6,10 @@ from collections.abc import Iterator
 from itertools import zip_longest
 from typing import Any
 
-from nblab.data.file_source import counted
+from nblab.data.messages import counted, listed
 from nblab.data.reading.context import MAX_DEPTH, ReadContext
 from nblab.data.reading.formats.records import Records
 from nblab.data.reading.selection import choose_sheet, unique_names
-from nblab.data.tables.feature_table import listed
 
 _SURE = re.compile(rb"""\s*(?:\{\s*["}]|\[\s*[\[{])""")
 _SPACE = re.compile(r"\s*")

@@ -11,12 +11,12 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from nblab.data.messages import listed
 from nblab.data.reading.context import MAX_DEPTH, ReadContext
 from nblab.data.reading.formats.arrays import INPUTS, TARGETS, as_frame
 from nblab.data.reading.formats.isolation import other_process
 from nblab.data.reading.opening import check_unpacked
 from nblab.data.reading.selection import choose_sheet
-from nblab.data.tables.feature_table import listed
 
 _Variables = dict[str, np.ndarray]
 

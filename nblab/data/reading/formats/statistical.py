@@ -9,9 +9,9 @@ from typing import Any
 
 import pandas as pd
 
+from nblab.data.messages import listed
 from nblab.data.reading.context import MAX_CELLS, ReadContext
 from nblab.data.reading.formats.isolation import other_process
-from nblab.data.tables.feature_table import listed
 
 _STATA = re.compile(rb"<stata_dta>|[\x66-\x73][\x01\x02]\x01[\0-\x1f]")
 
