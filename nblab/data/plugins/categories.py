@@ -110,7 +110,7 @@ class OneHot(TwoSided):
 
     def warn_of_shift(self, table: FeatureTable) -> None:
         """Tells of labels that will count as gaps, unless their column has too many to keep."""
-        if not (state := (self.state or {}).get("inputs")):
+        if not (state := self.state_of("inputs")):
             return
         part = as_categories(table.inputs.pick(state["columns"]))
         for column, codes, labels in zip(part.columns, part.values.T, state["labels"], strict=True):
@@ -153,7 +153,7 @@ def coded_columns(
 ) -> Iterator[tuple[ColumnInfo, Array, list[Any]]]:
     """Each input of which a OneHot has not kept every label, with its codes and those kept."""
     for plugin in chain:
-        if isinstance(plugin, OneHot) and (state := (plugin.state or {}).get("inputs")):
+        if isinstance(plugin, OneHot) and (state := plugin.state_of("inputs")):
             kept = dict(zip(state["columns"], state["labels"], strict=True))
             for place, column in enumerate(side.columns):
                 if len(kept.get(column.name, column.labels)) < len(column.labels):

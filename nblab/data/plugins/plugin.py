@@ -138,6 +138,10 @@ class Plugin(Part, abstract=True):
     def chained_onto(self, data: object) -> None:
         self._data = weakref.ref(data)
 
+    def state_of(self, role: Role) -> State | None:
+        """What it learned of the inputs or of the targets, if it is fitted and works on them."""
+        return self.state.get(role) if self.state else None
+
     def fit(self, table: FeatureTable) -> tuple[Self, FeatureTable]:
         """A copy fitted on the training rows of `table`, and all of `table` as it leaves it.
 
@@ -146,7 +150,7 @@ class Plugin(Part, abstract=True):
         fitted = self.copy()
         fitted.state = {}
         for side in table.sides() if self.state else ():
-            if earlier := (self.state or {}).get(side.role):
+            if earlier := self.state_of(side.role):
                 state = self.extend(earlier, side.pick(earlier["columns"]), table)
                 fitted.state[side.role] = {key: state[key] for key in state if key != "made"}
         for part in () if self.state else self.chosen(table):
@@ -157,7 +161,7 @@ class Plugin(Part, abstract=True):
         """Any rows, as this fitted plugin leaves them."""
         for side in table.sides():
             # A side with no columns has been prepared by a shorter way.
-            if side.columns and (state := (self.state or {}).get(side.role)):
+            if side.columns and (state := self.state_of(side.role)):
                 made = self._convert_each_sequence(side.pick(state["columns"]), state, table)
                 changed = side.swap(state["columns"], made)
                 if "made" not in state:

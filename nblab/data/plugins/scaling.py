@@ -101,7 +101,7 @@ class Standardize(Scaler):
 
     def warn_of_shift(self, table: FeatureTable) -> None:
         """Tells of a column that seems to be in other units than it was in training."""
-        state = (self.state or {}).get("inputs")
+        state = self.state_of("inputs")
         if not state or self.together or table.source is None or len(table) < _FEWEST_TO_JUDGE:
             return
         if table.sequence is not None:  # One may be far smaller than the mean of them all.

@@ -207,7 +207,7 @@ class TurningPoints(SeriesPlugin, TwoSided):
 
     def transform(self, table: FeatureTable) -> FeatureTable:
         table = super().transform(table)
-        state = (self.state or {}).get("targets")
+        state = self.state_of("targets")
         if state is None or table.targets is None or table.actual is None:
             return table
         marks = table.targets.pick(state["columns"])

@@ -1,7 +1,11 @@
-"""A chain that only scales is one multiplication and one addition, however long it is."""
+"""The fast path for numeric arrays: a fitted chain applied without building a table.
+
+A chain that only scales is folded into one multiplication and one addition, which
+`training/inference/compiled_predict.py` can also run inside a kernel.
+"""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
@@ -18,18 +22,29 @@ _CELLS = 2**15
 """Many rows are scaled this many numbers at a time, so that the float64 steps stay in the cache."""
 
 _WIDE = 1000
+"""From this many columns on, matching their names takes longer than a plugin's arithmetic."""
+
+Steps = Sequence[tuple[Plugin, State]]
 
 
 @dataclass(frozen=True)
-class AffineMap:
-    """`value * gain + offset`, with one gain and one offset for each column."""
+class ArrayTransform:
+    """Applies `steps`, if any, and then `value * gain + offset` to each column."""
 
     gain: Array
     offset: Array
     is_identity: bool
+    """Whether every gain is 1 and every offset 0."""
+    steps: Steps = ()
 
     def inputs(self, rows: Array) -> Array | None:
         """The net's inputs, or None for rows that need the whole chain, if only to be refused."""
+        for plugin, state in self.steps:
+            if rows.shape[1:] != self.gain.shape or rows.dtype.kind != "f" or not _is_bounded(rows):
+                return None
+            shape, rows = rows.shape, np.asarray(plugin.apply(plugin.copy_if_written(rows), state))
+            if rows.shape != shape:
+                return None
         if rows.ndim == 1:
             rows = rows.reshape(1, -1) if len(self.gain) > 1 else rows.reshape(-1, 1)
         if rows.shape[1:] != self.gain.shape or rows.dtype.kind not in "fiub":
@@ -68,16 +83,30 @@ class AffineMap:
         return np.tile(self.gain, repeats), np.tile(self.offset, repeats)
 
 
-def input_map(layout: ColumnLayout, chain: Sequence[Plugin]) -> AffineMap | None:
-    """What the chain does to numeric rows with no gaps, if that is only scaling."""
+def _is_bounded(values: Array) -> bool:
+    """No gap, infinity or huge value."""
+    limit = LARGEST**0.5
+    return bool(values.size and -limit < float(values.min()) <= float(values.max()) < limit)
+
+
+def input_transform(layout: ColumnLayout, chain: Sequence[Plugin]) -> ArrayTransform | None:
+    """What the chain does to numeric rows with no gaps, or None if that needs a table."""
     if layout.series or not layout.all_numbers:
         return None
-    return _scaling(layout.inputs, chain)
+    if (scaling := _scaling(layout.inputs, chain)) or (width := len(layout.inputs)) < _WIDE:
+        return scaling
+    steps = _input_steps(chain)
+    for plugin, state in steps:
+        kind = type(plugin)
+        only_applies = kind.convert is Plugin.convert and kind.transform is Plugin.transform
+        if not only_applies or tuple(state["columns"]) != layout.inputs:
+            return None
+    return ArrayTransform(np.ones(width), np.zeros(width), True, steps)
 
 
-def window_map(
+def window_transform(
     layout: ColumnLayout, chain: Sequence[Plugin], names: Sequence[str]
-) -> tuple[Windows, AffineMap] | None:
+) -> tuple[Windows, ArrayTransform] | None:
     """The same for a window over the targets alone, laid out flat as the inputs `names`."""
     windows = [plugin for plugin in chain if type(plugin) is Windows]
     numeric = all(layout.kinds[name] == "number" for name in layout.targets)
@@ -91,65 +120,27 @@ def window_map(
     if before is None or after is None:
         return None
     gain, offset = np.tile(before.gain, taps), np.tile(before.offset, taps)
-    return windows[0], AffineMap(gain * after.gain, offset * after.gain + after.offset, False)
+    return windows[0], ArrayTransform(gain * after.gain, offset * after.gain + after.offset, False)
 
 
-def _scaling(names: Sequence[str], chain: Sequence[Plugin]) -> AffineMap | None:
-    steps = [(p, p.state["inputs"]) for p in chain if p.state and "inputs" in p.state]
-    affine = _composed(
-        names, [(p, state) for p, state in steps if not (only_fills_gaps(p) or type(p) is Noise)]
-    )
+def _input_steps(chain: Sequence[Plugin]) -> Steps:
+    """Those that change inputs which have no gaps."""
+    return [(p, state) for p in chain if (state := p.state_of("inputs")) and not only_fills_gaps(p)]
+
+
+def _scaling(names: Sequence[str], chain: Sequence[Plugin]) -> ArrayTransform | None:
+    affine = _composed(names, [step for step in _input_steps(chain) if type(step[0]) is not Noise])
     # Rows are checked before they are scaled, so the scaling itself must not overflow.
     return affine if affine is not None and np.abs(affine.gain).max(initial=0) < 1e10 else None
 
 
-@dataclass(frozen=True)
-class Sweep:
-    """Plugins that each work on every column, and so need no column's name."""
-
-    steps: Sequence[tuple[Plugin, State]]
-    width: int
-
-    def inputs(self, rows: Array) -> Array | None:
-        """As `Line.inputs`."""
-        if rows.shape[1:] != (self.width,) or rows.dtype.kind != "f" or not _is_bounded(rows):
-            return None
-        values = rows
-        for plugin, state in self.steps:
-            values = np.asarray(plugin.apply(plugin.copy_if_written(values), state))
-            if values.shape != rows.shape or values.dtype.kind != "f" or not _is_bounded(values):
-                return None
-        return np.ascontiguousarray(values, np.float32)
-
-
-def _is_bounded(values: Array) -> bool:
-    """No gap, infinity or huge value."""
-    limit = LARGEST**0.5
-    return bool(values.size and -limit < float(values.min()) <= float(values.max()) < limit)
-
-
-def input_sweep(layout: ColumnLayout, chain: Sequence[Plugin]) -> Sweep | None:
-    """For a wide table, on which matching names would take longer than the arithmetic."""
-    if layout.series or len(layout.inputs) < _WIDE or not layout.all_numbers:
-        return None
-    steps = [(p, p.state["inputs"]) for p in chain if p.state and "inputs" in p.state]
-    steps = [(p, state) for p, state in steps if not only_fills_gaps(p)]
-    for plugin, state in steps:
-        plain = (
-            type(plugin).convert is Plugin.convert and type(plugin).transform is Plugin.transform
-        )
-        if not plain or tuple(state["columns"]) != layout.inputs:
-            return None
-    return Sweep(steps, len(layout.inputs))
-
-
-def output_map(names: Sequence[str], inverse: Sequence[tuple[Plugin, State]]) -> AffineMap | None:
+def output_transform(names: Sequence[str], steps: Steps) -> ArrayTransform | None:
     """What turns outputs into the target's own units, if that is only scaling."""
-    affine = _composed(names, inverse[::-1])
-    return affine and AffineMap(1 / affine.gain, -affine.offset / affine.gain, affine.is_identity)
+    affine = _composed(names, steps[::-1])
+    return affine and replace(affine, gain=1 / affine.gain, offset=-affine.offset / affine.gain)
 
 
-def _composed(names: Sequence[str], steps: Sequence[tuple[Plugin, State]]) -> AffineMap | None:
+def _composed(names: Sequence[str], steps: Steps) -> ArrayTransform | None:
     place = {name: p for p, name in enumerate(names)}
     gain, offset = np.ones(len(names)), np.zeros(len(names))
     for plugin, state in steps:
@@ -158,4 +149,4 @@ def _composed(names: Sequence[str], steps: Sequence[tuple[Plugin, State]]) -> Af
         places = [place[name] for name in state["columns"]]
         gain[places] *= state["gain"]
         offset[places] = offset[places] * state["gain"] + state["offset"]
-    return AffineMap(gain, offset, not steps)
+    return ArrayTransform(gain, offset, not steps)

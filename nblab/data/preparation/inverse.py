@@ -6,7 +6,7 @@ import numpy as np
 
 from nblab.data.plugins import Difference, OneHot, Plugin, SequenceScale
 from nblab.data.plugins.plugin import State
-from nblab.data.preparation.array_transform import output_map
+from nblab.data.preparation.array_transform import output_transform
 from nblab.data.tables.column_layout import CLASS, ColumnLayout
 from nblab.data.tables.feature_table import Array, Side, decode, label_array
 
@@ -26,7 +26,7 @@ class InverseChain:
         labels = [state["labels"] for plugin, state in self.steps if isinstance(plugin, OneHot)]
         self.has_labels = bool(labels)
         self.classes = label_array(labels[0][0]) if labels and len(self.names) == 1 else None
-        self.affine = output_map(outputs, self.steps)
+        self.affine = output_transform(outputs, self.steps)
         self.scale = self._scale()
 
     def answers(self, outputs: Array, bases: Bases, probabilities: bool) -> Array:
@@ -87,7 +87,7 @@ def _steps(chain: Sequence[Plugin]) -> list[tuple[Plugin, State]]:
     """Back to where a target was made: what came before that is not undone."""
     steps, made = [], set()
     for plugin in reversed(chain):
-        if state := (plugin.state or {}).get("targets"):
+        if state := plugin.state_of("targets"):
             if plugin.redefines_targets:
                 made.update(state["columns"])
             elif made.isdisjoint(state["columns"]):

@@ -10,7 +10,7 @@ import pandas as pd
 
 from nblab.data.messages import listed
 from nblab.data.plugins import Filter, Noise, OneHot, Plugin, Standardize
-from nblab.data.preparation.array_transform import AffineMap, Sweep, input_map, input_sweep
+from nblab.data.preparation.array_transform import ArrayTransform, input_transform
 from nblab.data.preparation.inverse import InverseChain
 from nblab.data.splitting.holdout import Split
 from nblab.data.tables.column_layout import ColumnLayout
@@ -19,9 +19,9 @@ from nblab.data.tables.feature_table import Array, FeatureTable, Role
 from nblab.data.tables.named_arrays import Group, column_groups, positions_of
 from nblab.data.tables.rows import (
     Rows,
+    block_size,
     checked_float32,
     encoded,
-    in_blocks,
     labelled_rows,
     warn_of_missing_targets,
 )
@@ -174,11 +174,16 @@ class Preparation:
             answers = _spread(answers, table.index, len(held))
         return answers if isinstance(held, Arrays) else self.as_pandas(answers, held, probabilities)
 
+    @cached_property
+    def rows_at_once(self) -> int:
+        """How many to predict together, so that thousands of classes need no huge matrix."""
+        return block_size(0 if self.classes is None else len(self.output_names))
+
     def _answers_in_blocks(self, x: Array, forward: Forward, probabilities: bool) -> Array:
-        """One label among thousands of classes must not take a matrix of them all."""
-        blocks = in_blocks(len(x), len(self.output_names) * (self.classes is not None))
-        answers = [self.inverse.answers(forward(x[rows]), {}, probabilities) for rows in blocks]
-        return answers[0] if len(answers) == 1 else np.concatenate(answers)
+        if len(x) <= (size := self.rows_at_once):
+            return self.inverse.answers(forward(x), {}, probabilities)
+        blocks = (x[start : start + size] for start in range(0, len(x), size))
+        return np.concatenate([self.inverse.answers(forward(b), {}, probabilities) for b in blocks])
 
     def answers(self, outputs: Array) -> Array:
         """Labels or numbers for the net's outputs, where no earlier row is needed to undo them."""
@@ -210,7 +215,7 @@ class Preparation:
             and len(held.targets) == len(self.layout.targets)
         ):
             return self._array_inputs(held.x), Arrays(np.empty((len(held), 0)), held.y)
-        if isinstance(held, Coded) and self.input_map is not None:
+        if isinstance(held, Coded) and self.array_transform is not None:
             x = self._array_inputs(held.inputs.pick(self.layout.inputs).values)
             return x, Coded(held.inputs.pick([]), held.targets)
         return None, held
@@ -220,18 +225,15 @@ class Preparation:
         return replace(self.layout, inputs=(), unused=())
 
     @cached_property
-    def input_map(self) -> AffineMap | None:
-        return input_map(self.layout, self.chain)
-
-    @cached_property
-    def _input_sweep(self) -> Sweep | None:
-        return input_sweep(self.layout, self.chain)
+    def array_transform(self) -> ArrayTransform | None:
+        return input_transform(self.layout, self.chain)
 
     def _array_inputs(self, rows: Any) -> Array | None:
-        affine = self.input_map or self._input_sweep
-        if affine is not None and self.layout.named_shapes and isinstance(rows, Mapping):
+        if (transform := self.array_transform) is None:
+            return None
+        if self.layout.named_shapes and isinstance(rows, Mapping):
             rows = self._received(rows).x
-        return None if affine is None or type(rows) is not np.ndarray else affine.inputs(rows)
+        return transform.inputs(rows) if type(rows) is np.ndarray else None
 
     def _received(self, rows: Any) -> pd.DataFrame | Arrays:
         return self.layout.receive(rows, labelled=self.inverse.needs_targets)

@@ -1,5 +1,6 @@
 """Rows at the end of their chain, as the engine takes them."""
 
+import sys
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 
@@ -49,9 +50,13 @@ class Rows:
         return f"<{len(self):,} rows: {self.x.shape[1]:,} in, {outputs:,} out>"
 
 
+def block_size(width: int) -> int:
+    """So few rows that a plain matrix of them, `width` wide, stays small."""
+    return max(1, _BLOCK_CELLS // width) if width > one_hot_matrix.WIDE else sys.maxsize
+
+
 def in_blocks(rows: int, width: int) -> list[slice]:
-    """Slices of so few rows that a plain matrix of them, `width` wide, stays small."""
-    step = max(1, _BLOCK_CELLS // max(1, width)) if width > one_hot_matrix.WIDE else max(1, rows)
+    step = min(block_size(width), max(1, rows))
     return [slice(start, start + step) for start in range(0, max(1, rows), step)]
 
 

@@ -6,7 +6,6 @@ import numpy as np
 
 from nblab.blocks.layers import Softmax
 from nblab.data.preparation.pipeline import Preparation
-from nblab.data.tables.rows import in_blocks
 from nblab.kernels.cpu.predict_loop import JOB, answer_raw
 from nblab.training.engine.passes import InferencePasses
 from nblab.training.engine.row_order import listing_of
@@ -15,10 +14,10 @@ _PASSES_BETWEEN_INTERRUPTS = 256
 
 
 class _KernelCall:
-    """A tape for `chunk` rows, with the record and the scratch that go with it."""
+    """The kernel's arguments for `chunk` rows at a time: a tape, buffers and their addresses."""
 
     def __init__(self, passes: InferencePasses, preparation: Preparation, chunk: int) -> None:
-        affine, columns = preparation.input_map, passes.model.supervision.columns
+        affine, columns = preparation.array_transform, passes.model.supervision.columns
         assert affine is not None
         self.program = passes.answering(chunk)
         self.arrays: dict[str, np.ndarray] = {
@@ -33,10 +32,8 @@ class _KernelCall:
         self.address = self._record.ctypes.data
         self.point(**self.arrays)
         self.fields["tape"], self.fields["chunk"] = self.program.address, chunk
-        self.fields["width"], self.fields["output_width"] = (
-            columns.input_width,
-            columns.output_width,
-        )
+        self.fields["width"] = columns.input_width
+        self.fields["output_width"] = columns.output_width
 
     def point(self, **arrays: np.ndarray | None) -> None:
         for name, array in arrays.items():
@@ -44,14 +41,15 @@ class _KernelCall:
 
 
 class CompiledPredict:
-    """Gives None for rows that need the whole preparation, if only to be refused."""
+    """`predict` returns None for rows that need the whole preparation, such as those with gaps."""
 
     def __init__(self, passes: InferencePasses, preparation: Preparation) -> None:
         model, self.passes, self._preparation = passes.model, passes, preparation
         plan, columns = model.plan, model.supervision.columns
         self.applies = (
             model.device.name == "cpu"
-            and preparation.input_map is not None
+            and preparation.array_transform is not None
+            and not preparation.array_transform.steps
             and not (plan.schedule.in_order or plan.learners)
         )
         last = [plan.flat.real_output(layer) for layer in plan.outputs]
@@ -68,14 +66,11 @@ class CompiledPredict:
             return None
         if rows.shape in ((1, self._width), (self._width,)):
             outputs = self._for_one(rows, probabilities)
-        elif rows.shape[1:] == (self._width,) and len(rows) and self._fits_at_once(len(rows)):
+        elif rows.shape[1:] == (self._width,) and 0 < len(rows) <= self._preparation.rows_at_once:
             outputs = self._for_many(rows, probabilities)
         else:
             return None
         return outputs if outputs is None or probabilities else self._preparation.answers(outputs)
-
-    def _fits_at_once(self, rows: int) -> bool:
-        return self._preparation.classes is None or len(in_blocks(rows, self._shares.shape[1])) == 1
 
     def _for_one(self, row: np.ndarray, probabilities: bool) -> np.ndarray | None:
         if (call := self._one) is None:

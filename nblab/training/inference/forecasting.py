@@ -10,7 +10,7 @@ import pandas as pd
 
 from nblab.data import Data
 from nblab.data.plugins import Filter, Plugin, Select
-from nblab.data.preparation.array_transform import window_map
+from nblab.data.preparation.array_transform import window_transform
 from nblab.data.preparation.pipeline import Forward, Preparation
 from nblab.data.tables.calendar import Calendar
 from nblab.data.tables.cell_encoding import seconds
@@ -160,7 +160,7 @@ class Forecaster:
     def _fill_by_arrays(self, rows: pd.DataFrame, known: int, steps: int) -> int:
         """Fill rows while each window only needs scaling, as it mostly does. Returns how many."""
         preparation, targets = self._preparation, self._targets
-        found = window_map(preparation.layout, preparation.chain, preparation.input_names)
+        found = window_transform(preparation.layout, preparation.chain, preparation.input_names)
         if found is None or (rows[targets].dtypes != np.float64).any():
             return 0
         (windows, scaling), values, done = found, rows[targets].to_numpy(copy=True), 0
