@@ -12,14 +12,14 @@ from pyarrow import csv
 from nblab.data.reading.cell_kinds import MISSING_NUMBER, MISSING_TEXT
 from nblab.data.reading.context import ReadContext
 from nblab.data.reading.grid import Cells, Grid, is_coded, matches, trimmed, without_empty
-from nblab.data.reading.headers import TableStructure
+from nblab.data.reading.headers import FoundTable
 from nblab.data.reading.number_parsing import shown_decimal
 
 _LABELS = pa.dictionary(pa.int32(), pa.string())
 
 
 def regular_grid(
-    content: bytes, start: int, separator: str, structure: TableStructure, context: ReadContext
+    content: bytes, start: int, separator: str, table: FoundTable, context: ReadContext
 ) -> Grid | None:
     """The rows from byte `start` on, or None unless each line is one row of the right width."""
     quoted = content.find(b'"', start) >= 0
@@ -27,14 +27,14 @@ def regular_grid(
     end = len(content) - len(tail) + len(tail.rstrip(b"\r\n"))
     if start >= end or (quoted and content.count(b'"', content.rfind(b"\n", 0, end) + 1) % 2):
         return None
-    types, decimal = _expected_types(structure)
+    types, decimal = _expected_types(table)
     floats = [i for i, kind in enumerate(types) if kind == pa.float64()]
     # Only marks that were seen, so that none becomes a gap without being told of.
     marks = (
         MISSING_NUMBER
-        & {row.cells[i] for row in structure.profile.sample for i in floats} - MISSING_TEXT
+        & {row.cells[i] for row in table.profile.sample for i in floats} - MISSING_TEXT
     )
-    names = [str(i) for i in range(structure.width)]
+    names = [str(i) for i in range(table.width)]
     labels = any(format.get("kind") in ("text", "verbatim") for format in context.like.values())
     as_written = bool(context.text or context.missing or labels) or context.decimal not in (
         None,
@@ -43,7 +43,7 @@ def regular_grid(
     careful = [pa.string() if kind == pa.float64() else kind for kind in types]
     for attempt in [careful] if as_written or types == careful else [types, careful]:
         try:
-            table = csv.read_csv(
+            parsed = csv.read_csv(
                 pa.BufferReader(pa.py_buffer(content)[start:end]),
                 csv.ReadOptions(column_names=names, block_size=2**21),
                 csv.ParseOptions(
@@ -58,12 +58,12 @@ def regular_grid(
             )
         except pa.ArrowInvalid:
             continue  # Perhaps a word far down among the numbers.
-        columns = [c.combine_chunks() if is_coded(c) else c for c in table.columns]
+        columns = [c.combine_chunks() if is_coded(c) else c for c in parsed.columns]
         if quoted and any(map(_has_odd_quotes, columns)):
             return None
-        context.check_size(len(table), structure.width)
-        lines = np.arange(structure.first, structure.first + len(table))
-        counts = np.full(len(table), structure.width)
+        context.check_size(len(parsed), table.width)
+        lines = np.arange(table.first, table.first + len(parsed))
+        counts = np.full(len(parsed), table.width)
         grid = Grid([_tidy(c) for c in columns], lines, counts, {}, decimal)
         grid.marks = frozenset(() if attempt == careful else marks)
         if grid.filled().all():
@@ -83,16 +83,16 @@ def _with_blank_lines(grid: Grid, text: bytes) -> Grid | None:
     return grid
 
 
-def _expected_types(structure: TableStructure) -> tuple[list[Any], str]:
+def _expected_types(table: FoundTable) -> tuple[list[Any], str]:
     """Fractions whose decimal sign is beyond doubt are parsed at once, and labels are coded.
 
     Whole numbers stay text for now: a leading zero far down would make them codes.
     """
-    profile = structure.profile
+    profile = table.profile
     heads = [
-        [row.cells[i] for row in profile.sample] for i in range(min(profile.width, structure.width))
+        [row.cells[i] for row in profile.sample] for i in range(min(profile.width, table.width))
     ]
-    heads += [[]] * (structure.width - len(heads))
+    heads += [[]] * (table.width - len(heads))
     signs = [shown_decimal(head) for head in heads]
     decimal = "," if signs.count(",") > signs.count(".") else "."
     types = []

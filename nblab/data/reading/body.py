@@ -10,7 +10,7 @@ from nblab.data.messages import counted
 from nblab.data.reading.cell_kinds import UNIT, CellKind
 from nblab.data.reading.context import ReadContext
 from nblab.data.reading.grid import Grid, GridRow, Mask, Positions, mask
-from nblab.data.reading.headers import RowProfile, TableStructure
+from nblab.data.reading.headers import FoundTable, RowProfile
 from nblab.data.reading.totals import find_totals
 
 _NOTE = re.compile(r"[*©_=`]|# |--|(?i:sources?|notes?|footnotes?|quelle|fonte)(:|$)")
@@ -20,7 +20,7 @@ _FOOTER = 500
 
 
 def data_rows(
-    grid: Grid, structure: TableStructure, context: ReadContext, *, spaced: bool, ends_cut: bool
+    grid: Grid, table: FoundTable, context: ReadContext, *, spaced: bool, ends_cut: bool
 ) -> Grid:
     """The grid without its empty rows, footers, inner titles, repeated headers and totals.
 
@@ -39,23 +39,23 @@ def data_rows(
     _refuse_if_none(kept, context)
     ends_as_told = bool(context.lines and context.lines[1])
     if not ends_as_told:
-        leave_out(_footer(grid, kept, structure), "footer")
-    leave_out(_underline(grid, structure), "header")
-    leave_out(headers := _repeated_headers(grid, kept, structure), "repeated header")
-    leave_out(titles := _inner_titles(grid, kept, filled, structure), "title")
+        leave_out(_footer(grid, kept, table), "footer")
+    leave_out(_underline(grid, table), "header")
+    leave_out(headers := _repeated_headers(grid, kept, table), "repeated header")
+    leave_out(titles := _inner_titles(grid, kept, filled, table), "title")
     if not ends_as_told:
-        _refuse_unlike_parts(grid, kept, headers, titles, structure, context)
+        _refuse_unlike_parts(grid, kept, headers, titles, table, context)
     if titles and titles[-1] > np.argmax(kept):
         context.warn(
             f"{counted(len(titles), 'line')} of text among the rows left out, first line "
             f"{grid.lines[titles[0]]}. The rows above and below were joined."
         )
-    _refuse_second_table(grid, kept, structure, context)
-    leave_out(_ragged(grid, kept, structure, context, spaced, ends_cut), "ragged")
+    _refuse_second_table(grid, kept, table, context)
+    leave_out(_ragged(grid, kept, table, context, spaced, ends_cut), "ragged")
     if not ends_as_told:
-        leave_out(find_totals(grid, kept, structure, context), "total")
+        leave_out(find_totals(grid, kept, table, context), "total")
     _refuse_if_none(kept, context)
-    _account_for_empty_rows(grid, kept, filled, structure, context)
+    _account_for_empty_rows(grid, kept, filled, table, context)
     return grid.only(kept)
 
 
@@ -65,7 +65,7 @@ def _refuse_if_none(kept: Mask, context: ReadContext) -> None:
 
 
 def _account_for_empty_rows(
-    grid: Grid, kept: Mask, filled: np.ndarray, structure: TableStructure, context: ReadContext
+    grid: Grid, kept: Mask, filled: np.ndarray, table: FoundTable, context: ReadContext
 ) -> None:
     """Keeps the empty rows that belong to the table, or records where they were."""
     empty = (filled == 0) & ~kept
@@ -74,14 +74,14 @@ def _account_for_empty_rows(
     first, last = np.flatnonzero(kept)[[0, -1]]
     inside = np.arange(len(grid)).clip(first, last) == np.arange(len(grid))
     # A row is written with its separators, as in ",,". A blank line is a row only in a lone column.
-    rows = empty & (grid.counts > min(structure.width - 1, 1))
-    if structure.width == 1:
-        rows[:last] = empty[:last] & (not _is_double_spaced(grid.lines[kept], structure))
+    rows = empty & (grid.counts > min(table.width - 1, 1))
+    if table.width == 1:
+        rows[:last] = empty[:last] & (not _is_double_spaced(grid.lines[kept], table))
     if filled[last + 1 :].any():
         rows[last:] = False  # They only set a footer apart.
     if context.empty_rows == "keep":
         kept |= rows
-    elif structure.width == 1:
+    elif table.width == 1:
         kept |= rows & inside  # This is how a gap looks there; closing it shifts a series.
     context.empty = np.flatnonzero(
         (rows & (~kept | (context.empty_rows == "keep")))[kept | rows]
@@ -90,21 +90,21 @@ def _account_for_empty_rows(
         context.note(f"{counted(count, 'empty row')} inside the table left out.")
 
 
-def _is_double_spaced(lines: Positions, structure: TableStructure) -> bool:
+def _is_double_spaced(lines: Positions, table: FoundTable) -> bool:
     """A few values may alternate with gaps by chance, so then the header must be set apart too."""
-    if structure.header and len(lines) < 6:
-        lines = np.append(structure.header[-1].line, lines)
+    if table.header and len(lines) < 6:
+        lines = np.append(table.header[-1].line, lines)
     steps = np.diff(lines)
     return len(steps) > 1 and bool(steps.min() == steps.max() > 1)
 
 
-def _footer(grid: Grid, kept: Mask, structure: TableStructure) -> list[int]:
+def _footer(grid: Grid, kept: Mask, table: FoundTable) -> list[int]:
     """The rows from the first note that follows the last full row of data."""
-    profile, start, doubts = structure.profile, None, 0
+    profile, start, doubts = table.profile, None, 0
     positions = np.flatnonzero(kept)[-_FOOTER:].tolist()
     for i in reversed(positions[1:]):
         (row,) = grid.rows([i])
-        uneven = grid.counts[i] != structure.width
+        uneven = grid.counts[i] != table.width
         if _is_note(row, profile, set_apart=uneven or not kept[i - 1]):
             start = i
         elif profile.is_data(row):
@@ -131,15 +131,13 @@ def _is_note(row: GridRow, profile: RowProfile, *, set_apart: bool) -> bool:
     return noted or prose or set_apart or (profile.is_wordy(row) and row.filled <= 2)
 
 
-def _repeated_headers(grid: Grid, kept: Mask, structure: TableStructure) -> list[int]:
+def _repeated_headers(grid: Grid, kept: Mask, table: FoundTable) -> list[int]:
     found = np.zeros(len(grid), bool)
-    for row in structure.header:
+    for row in table.header:
         same = (
-            kept
-            & (len(row.cells) > 1 or bool(structure.profile.typed))
-            & structure.profile.is_wordy(row)
+            kept & (len(row.cells) > 1 or bool(table.profile.typed)) & table.profile.is_wordy(row)
         )
-        if not structure.profile.typed and len(row.cells) > 1:
+        if not table.profile.typed and len(row.cells) > 1:
             same = kept.copy()
         # Columns that were parsed as floats go first, since no name can be among those.
         pairs = zip(grid.columns, row.cells, strict=False)
@@ -150,11 +148,9 @@ def _repeated_headers(grid: Grid, kept: Mask, structure: TableStructure) -> list
     return np.flatnonzero(found).tolist()
 
 
-def _inner_titles(
-    grid: Grid, kept: Mask, filled: np.ndarray, structure: TableStructure
-) -> list[int]:
+def _inner_titles(grid: Grid, kept: Mask, filled: np.ndarray, table: FoundTable) -> list[int]:
     """Comments, and lone texts that cannot be records with every other cell missing."""
-    profile, width = structure.profile, structure.width
+    profile, width = table.profile, table.width
     if width == 1:
         return []
     titles = []
@@ -170,24 +166,16 @@ def _inner_titles(
     return titles
 
 
-def _underline(grid: Grid, structure: TableStructure) -> list[int]:
+def _underline(grid: Grid, table: FoundTable) -> list[int]:
     """A first row of dashes, or of dashes and units such as "$", belongs to the header."""
     (row,) = grid.rows([0])
     drawn = all(re.fullmatch(rf":?[-=+]*:?|{UNIT}|[(\[]\D*[)\]]", cell) for cell in row.cells)
-    worded = any(
-        cell.isalpha() for i, cell in enumerate(row.cells) if i not in structure.profile.typed
-    )
-    return (
-        [0]
-        if structure.header and structure.width > 1 and row.filled and drawn and not worded
-        else []
-    )
+    worded = any(cell.isalpha() for i, cell in enumerate(row.cells) if i not in table.profile.typed)
+    return [0] if table.header and table.width > 1 and row.filled and drawn and not worded else []
 
 
-def _refuse_second_table(
-    grid: Grid, kept: Mask, structure: TableStructure, context: ReadContext
-) -> None:
-    profile = structure.profile
+def _refuse_second_table(grid: Grid, kept: Mask, table: FoundTable, context: ReadContext) -> None:
+    profile = table.profile
     starts = np.flatnonzero(kept[1:] & ~kept[:-1]) + 1
     starts = starts[starts > np.argmax(kept)]
     for i, row in zip(starts, grid.rows(starts[:2000]), strict=False):
@@ -211,7 +199,7 @@ def _refuse_unlike_parts(
     kept: Mask,
     headers: list[int],
     titles: list[int],
-    structure: TableStructure,
+    table: FoundTable,
     context: ReadContext,
 ) -> None:
     """Parts with the same columns are joined, unless the file sets one apart as another table.
@@ -221,9 +209,7 @@ def _refuse_unlike_parts(
     """
     positions = np.flatnonzero(kept)
     breaks = [i for i in sorted(headers + titles) if positions[0] < i < positions[-1]]
-    titled = any(
-        entry.reason == "title" and entry.line < structure.first for entry in context.left_out
-    )
+    titled = any(entry.reason == "title" and entry.line < table.first for entry in context.left_out)
     for cut in np.unique(positions.searchsorted(breaks[:200])):
         end, start = positions[cut - 1 : cut + 1]
         title, header = ([i for i in rows if end < i < start] for rows in (titles, headers))
@@ -252,7 +238,7 @@ def _are_unlike_periods(*keys: str) -> bool:
 def _ragged(
     grid: Grid,
     kept: Mask,
-    structure: TableStructure,
+    table: FoundTable,
     context: ReadContext,
     spaced: bool,
     ends_cut: bool,
@@ -262,19 +248,19 @@ def _ragged(
     needed = max(used, default=0) + 1
     long = kept & np.isin(grid.lines, list(grid.beyond))
     short = kept & (grid.counts < needed)
-    if spaced and len(structure.profile.typed) == structure.width:
-        long &= ~_remarks(grid, long, structure, context)
+    if spaced and len(table.profile.typed) == table.width:
+        long &= ~_remarks(grid, long, table, context)
     if context.ragged == "pad":
         short[:] = False
     elif not spaced and short.any() and not (ends_cut and short[-1]):
-        short &= ~_end_early(grid, short, structure, context)
+        short &= ~_end_early(grid, short, table, context)
     wrong = np.flatnonzero(long | short)
     if len(wrong) == 0 or context.ragged == "skip":
         return wrong.tolist()
     i = wrong[0]
-    cause = f"this row has {counted(grid.counts[i], 'cell')}, but the table has {structure.width}"
+    cause = f"this row has {counted(grid.counts[i], 'cell')}, but the table has {table.width}"
     advice = f'Mend it, or leave out such rows ({len(wrong):,} in all) with ragged="skip".'
-    if len(wrong) == kept.sum() and structure.header:
+    if len(wrong) == kept.sum() and table.header:
         advice = f"The header may be incomplete: pass lines=({grid.lines[i]}, None), header=False."
     elif long[i]:
         cause += " columns. A cell may hold a separator that is not in quotes"
@@ -285,28 +271,28 @@ def _ragged(
     raise context.refusal(f"{cause}. {advice}", int(grid.lines[i]))
 
 
-def _remarks(grid: Grid, long: Mask, structure: TableStructure, context: ReadContext) -> Mask:
+def _remarks(grid: Grid, long: Mask, table: FoundTable, context: ReadContext) -> Mask:
     """Rows of numbers with words such as "Provisional" in the margin."""
     remarked = np.zeros(len(grid), bool)
     for i in np.flatnonzero(long):
         line = int(grid.lines[i])
-        remarked[i] = structure.profile.kind(next(filter(None, grid.beyond[line]))) is CellKind.WORD
+        remarked[i] = table.profile.kind(next(filter(None, grid.beyond[line]))) is CellKind.WORD
         if remarked[i]:
             context.leave_out(line, "remark beside a row", grid.beyond[line])
     return remarked
 
 
-def _end_early(grid: Grid, short: Mask, structure: TableStructure, context: ReadContext) -> Mask:
+def _end_early(grid: Grid, short: Mask, table: FoundTable, context: ReadContext) -> Mask:
     """Short rows from a program that does not write empty cells at the end of a line.
 
     That shows in many such rows, or in a last column of remarks, and in cells that fit their
     columns. One short row among full ones has more likely lost a cell in the middle.
     """
-    profile, last = structure.profile, grid.columns[-1]
+    profile, last = table.profile, grid.columns[-1]
     words = CellKind.VALUE not in map(profile.kind, last.drop_null()[:20].to_pylist())
     remarks = words and last.null_count > len(last) / 2
-    habit = short.sum() >= max(3, len(grid) / 10) and bool(structure.header)
-    harmless = short & (habit | (remarks & (grid.counts == structure.width - 1)))
+    habit = short.sum() >= max(3, len(grid) / 10) and bool(table.header)
+    harmless = short & (habit | (remarks & (grid.counts == table.width - 1)))
     if any(
         profile.in_typed(row)[CellKind.WORD] for row in grid.rows(np.flatnonzero(harmless)[:5000])
     ):

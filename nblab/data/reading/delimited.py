@@ -12,7 +12,7 @@ from nblab.data.reading.arrow_csv import regular_grid
 from nblab.data.reading.cell_kinds import CellKind, cell_kind
 from nblab.data.reading.context import ReadContext
 from nblab.data.reading.grid import WHITESPACE, Grid, GridRow
-from nblab.data.reading.headers import TableStructure
+from nblab.data.reading.headers import FoundTable
 
 HEAD = 400
 """How many rows are searched for the separator and the header."""
@@ -122,14 +122,14 @@ class DelimitedText:
                 first,
             ) from None
 
-    def grid(self, structure: TableStructure, last: int) -> Grid:
+    def grid(self, table: FoundTable, last: int) -> Grid:
         """The rows of the table by column, trimmed."""
         large = len(self.content) >= LARGE and len(self.separator.encode()) == 1
         if large and not self._escape:
-            start = sum(len(line.encode()) for line in islice(self._lines(), structure.first - 1))
-            if grid := regular_grid(self.content, start, self.separator, structure, self.context):
+            start = sum(len(line.encode()) for line in islice(self._lines(), table.first - 1))
+            if grid := regular_grid(self.content, start, self.separator, table, self.context):
                 return grid.only(grid.lines <= last)
-        return Grid.of(self.rows(structure.first, last), structure.width, self.context)
+        return Grid.of(self.rows(table.first, last), table.width, self.context)
 
 
 def _tokens(line: str) -> list[str]:

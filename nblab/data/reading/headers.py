@@ -65,7 +65,7 @@ def _commonest(sizes: list[int]) -> int:
 
 
 @dataclass
-class TableStructure:
+class FoundTable:
     """`names` has "" where the header is blank, and is None if there is no header."""
 
     profile: RowProfile
@@ -75,9 +75,9 @@ class TableStructure:
     width: int
 
 
-def find_structure(
+def find_table(
     head: list[GridRow], separator: str | None, context: ReadContext, *, quoted: bool
-) -> TableStructure:
+) -> FoundTable:
     """The layout of the table whose first rows, titles and all, are `head`.
 
     `quoted` says that each line's first cell is in quotes, though numbers beside it are not.
@@ -115,7 +115,7 @@ def find_structure(
         names = with_row_names(names, profile, separator, quoted)
         width = max(min(width, len(names)), GridRow(0, names).reach)
         names = (names + [""] * width)[:width]
-    return TableStructure(profile, names, header, first, width)
+    return FoundTable(profile, names, header, first, width)
 
 
 def _first_line(

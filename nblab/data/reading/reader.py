@@ -16,7 +16,7 @@ from nblab.data.reading.formats import binary_table, text_table
 from nblab.data.reading.formats.records import Records, as_cells
 from nblab.data.reading.formats.unsupported import refuse_other_files, refuse_other_text
 from nblab.data.reading.grid import WHITESPACE, Grid, GridRow
-from nblab.data.reading.headers import TableStructure, find_structure
+from nblab.data.reading.headers import FoundTable, find_table
 from nblab.data.reading.opening import OLE, ZIP
 from nblab.data.reading.selection import choose_columns, unique_names
 from nblab.data.reading.spreadsheets import WorkbookSheet
@@ -28,7 +28,7 @@ def read_table(content: bytes, context: ReadContext, columns: Any = None) -> pd.
     if found is None:
         refuse_other_files(content, context)
         if content.startswith((ZIP, OLE)):
-            return _find_table(WorkbookSheet(content, context), context, columns)
+            return _from_cells(WorkbookSheet(content, context), context, columns)
         content = as_utf8(content, context)
         refuse_other_text(content, context)
         found = text_table(content, context)
@@ -37,7 +37,7 @@ def read_table(content: bytes, context: ReadContext, columns: Any = None) -> pd.
             "sheet= is for workbooks, and files with several tables. Leave it out."
         )
     if found is None:
-        frame = _find_table(DelimitedText(content, context), context, columns)
+        frame = _from_cells(DelimitedText(content, context), context, columns)
     elif isinstance(found, dict):
         frame = _from_records(found, context, columns)
     else:
@@ -94,7 +94,7 @@ def _convert(
     return convert(cells, grid, context, wanted=wanted, verbatim=verbatim, **signs)
 
 
-def _find_table(
+def _from_cells(
     file: DelimitedText | WorkbookSheet, context: ReadContext, columns: Any
 ) -> pd.DataFrame:
     first, last = context.span
@@ -102,16 +102,14 @@ def _find_table(
     if type(context.header) is int and not first <= context.header < first + HEAD // 2:
         below = head if context.header < first else _head(file, context.header + 1, last, HEAD)
         head = _head(file, context.header, last, 1) + below
-    structure = find_structure(head, file.separator, context, quoted=file.quotes_first_cells)
-    grid = file.grid(structure, last)
+    table = find_table(head, file.separator, context, quoted=file.quotes_first_cells)
+    grid = file.grid(table, last)
     ends_cut = isinstance(file, DelimitedText) and not file.content.endswith((b"\n", b"\r"))
-    grid = data_rows(
-        grid, structure, context, spaced=file.separator == WHITESPACE, ends_cut=ends_cut
-    )
+    grid = data_rows(grid, table, context, spaced=file.separator == WHITESPACE, ends_cut=ends_cut)
     grid = file.unmerged(grid) if isinstance(file, WorkbookSheet) else grid
-    cells = _named_columns(grid, structure)
+    cells = _named_columns(grid, table)
     # Semicolons and sheets go with either decimal sign. Joone's files have points and no header.
-    either = file.separator is None or (file.separator == ";" and structure.names is not None)
+    either = file.separator is None or (file.separator == ";" and table.names is not None)
     usual = None if either and len(cells) > 1 else "."
     return _convert(
         cells, grid, context, columns, usual_decimal=usual, comma_separated=file.separator == ","
@@ -123,11 +121,11 @@ def _head(file: DelimitedText | WorkbookSheet, first: int, last: int, count: int
     return [GridRow(line, [cell.strip() for cell in cells]) for line, cells in rows]
 
 
-def _named_columns(grid: Grid, structure: TableStructure) -> dict[str, Any]:
+def _named_columns(grid: Grid, table: FoundTable) -> dict[str, Any]:
     """Margins and trailing separators make columns with neither a name nor a value; they go."""
-    names = structure.names or [""] * structure.width
+    names = table.names or [""] * table.width
     used = [i for i, cells in enumerate(grid.columns) if names[i] or cells.null_count < len(cells)]
-    if structure.names is None and used:
+    if table.names is None and used:
         used = list(range(used[0], used[-1] + 1))
     unique = unique_names([names[i] for i in used])
     return {name: grid.columns[i] for name, i in zip(unique, used, strict=True)}

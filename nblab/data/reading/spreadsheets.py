@@ -16,7 +16,7 @@ import numpy as np
 from nblab.data.reading.cell_kinds import CellKind, cell_kind, cell_text
 from nblab.data.reading.context import ReadContext
 from nblab.data.reading.grid import Grid, GridRow, Positions
-from nblab.data.reading.headers import TableStructure
+from nblab.data.reading.headers import FoundTable
 from nblab.data.reading.opening import DAMAGE
 from nblab.data.reading.selection import choose_sheet
 
@@ -66,10 +66,10 @@ class WorkbookSheet:
             if first <= line <= last:
                 yield GridRow(line, [cell_text(value) for value in values])
 
-    def grid(self, structure: TableStructure, last: int) -> Grid:
+    def grid(self, table: FoundTable, last: int) -> Grid:
         if any(dt.timedelta in map(type, values) for values in self._values[:400]):
             self.context.note("Durations were read as seconds.")
-        return Grid.of(self.rows(structure.first, last), structure.width, self.context)
+        return Grid.of(self.rows(table.first, last), table.width, self.context)
 
     def unmerged(self, grid: Grid) -> Grid:
         """A cell merged down several rows is stored in the first alone, but belongs to each."""

@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 
 from nblab.data.reading.context import ReadContext
 from nblab.data.reading.grid import Grid, GridRow, Mask, mask, matches
-from nblab.data.reading.headers import TableStructure
+from nblab.data.reading.headers import FoundTable
 from nblab.data.reading.number_parsing import parse_numbers
 
 _SUM = (
@@ -23,12 +23,10 @@ _MANY = 2000
 _NESTED = 40
 
 
-def find_totals(
-    grid: Grid, kept: Mask, structure: TableStructure, context: ReadContext
-) -> list[int]:
+def find_totals(grid: Grid, kept: Mask, table: FoundTable, context: ReadContext) -> list[int]:
     """The positions of total rows."""
-    typed = structure.profile.typed
-    if not typed or structure.width == 1 or kept.sum() < 3:
+    typed = table.profile.typed
+    if not typed or table.width == 1 or kept.sum() < 3:
         return []
     last = int(np.flatnonzero(kept)[-1])
     labelled = np.zeros(len(grid), bool)
@@ -38,12 +36,12 @@ def find_totals(
     labelled |= _stripped(grid, kept, typed)
     first = int(np.argmax(kept))
     top, final = grid.rows([first, last])
-    named = {i: row for i, row in ((first, top), (last, final)) if _may_be_whole(row, structure)}
+    named = {i: row for i, row in ((first, top), (last, final)) if _may_be_whole(row, table)}
     labelled[last] = bool(_label(final)) or not final.cells[0]
     positions = np.flatnonzero(labelled)[-_MANY:]
     rows = dict(zip(positions.tolist(), grid.rows(positions), strict=True))
     uses = Counter(_label(row) for row in rows.values())
-    rows = {i: row for i, row in rows.items() if uses[_label(row)] == 1 or _is_bare(row, structure)}
+    rows = {i: row for i, row in rows.items() if uses[_label(row)] == 1 or _is_bare(row, table)}
     if not rows and not named:
         return []
     values = _values(grid, typed[-8:])
@@ -62,14 +60,12 @@ def find_totals(
         is_sum = bool(re.fullmatch(_SUM, label, re.IGNORECASE))
         if not label:
             is_total = (
-                sums > 0.6
-                and _is_bare(row, structure)
-                and others[starts[0] * (i < last) : i].sum() > 2
+                sums > 0.6 and _is_bare(row, table) and others[starts[0] * (i < last) : i].sum() > 2
             )
         elif is_sum:
             # A last total may hold rounded sums, or means.
             closing = max(_agreement(values[i], running[-1], 0.04), _agreement(values[i], mean))
-            is_total = sums > 0.2 or (i == last and _is_bare(row, structure) and closing > 0.6)
+            is_total = sums > 0.2 or (i == last and _is_bare(row, table) and closing > 0.6)
         else:
             is_total = i >= last - 3 and max(sums, _agreement(values[i], mean)) > 0.6
         if is_total:
@@ -79,7 +75,7 @@ def find_totals(
                 f"Line {row.line} is called {label!r} but is not the sum of the rows above, so it "
                 f"was kept. To leave it out, pass lines=({context.span[0]}, {row.line - 1})."
             )
-        elif is_sum and _is_bare(row, structure):
+        elif is_sum and _is_bare(row, table):
             doubtful.append(row)
     if doubtful:
         context.warn(
@@ -87,14 +83,14 @@ def find_totals(
             f"rows above, so it was kept ({len(doubtful):,} in all). Remove it if it is a total."
         )
     named = {i: row for i, row in named.items() if i not in rows}
-    return totals + _named_totals(named, values, running[-1], structure, context)
+    return totals + _named_totals(named, values, running[-1], table, context)
 
 
-def _may_be_whole(row: GridRow, structure: TableStructure) -> bool:
+def _may_be_whole(row: GridRow, table: FoundTable) -> bool:
     """Whether a row with a name, such as a country above its regions, is the largest by far."""
-    profile = structure.profile
+    profile = table.profile
     others = [other for other in profile.sample if other.line != row.line]
-    if not _name(row, structure) or len(others) < 2:
+    if not _name(row, table) or len(others) < 2:
         return False
     columns = [i for i in profile.typed[-8:] if i < len(row.cells)]
 
@@ -106,8 +102,8 @@ def _may_be_whole(row: GridRow, structure: TableStructure) -> bool:
     return sum(map(is_larger, columns)) >= max(len(columns) / 2, 1)
 
 
-def _name(row: GridRow, structure: TableStructure) -> str:
-    return next((c for i, c in enumerate(row.cells[:3]) if i not in structure.profile.typed), "")
+def _name(row: GridRow, table: FoundTable) -> str:
+    return next((c for i, c in enumerate(row.cells[:3]) if i not in table.profile.typed), "")
 
 
 def _size(cell: str) -> float:
@@ -121,7 +117,7 @@ def _named_totals(
     rows: dict[int, GridRow],
     values: NDArray[np.float64],
     sums: NDArray[np.float64],
-    structure: TableStructure,
+    table: FoundTable,
     context: ReadContext,
 ) -> list[int]:
     """A row that adds up all the others in two columns is their total. In one, it may be chance."""
@@ -132,7 +128,7 @@ def _named_totals(
             return [i]
         if share >= 0.5:
             context.warn(
-                f"Line {row.line}, {_name(row, structure)!r}, equals the sum of the other rows, "
+                f"Line {row.line}, {_name(row, table)!r}, equals the sum of the other rows, "
                 "and was kept. If it is their total, leave it out with rows=."
             )
     return []
@@ -158,9 +154,9 @@ def _label(row: GridRow) -> str:
     return next((cell for cell in row.cells[:3] + lead if re.fullmatch(_LABEL, cell)), "")
 
 
-def _is_bare(row: GridRow, structure: TableStructure) -> bool:
+def _is_bare(row: GridRow, table: FoundTable) -> bool:
     """Whether a row lacks what identifies a record: its first cell, or its other texts."""
-    label, typed = _label(row), structure.profile.typed
+    label, typed = _label(row), table.profile.typed
     texts = [cell for i, cell in enumerate(row.cells) if i not in typed and cell != label]
     if label and (row.cells.index(label) in typed or label.lower().startswith("sub")):
         return True
