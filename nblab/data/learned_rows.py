@@ -39,9 +39,8 @@ def _key_columns(data: Data, names: Any) -> KeyColumns:
 def _key_names(layout: ColumnLayout) -> list[str]:
     """Others, such as a row's number, may change while the row stays the same."""
     names = [*layout.inputs, *layout.targets]
-    when = layout.calendar.columns if layout.calendar else ()
     which = [layout.sequences] if isinstance(layout.sequences, str) else []
-    return sorted({*names} - {*layout.unused} | {*when, *which})
+    return sorted({*names} - {*layout.unused} | {*layout.time_columns, *which})
 
 
 def _by_context(layout: ColumnLayout, cells: KeyColumns) -> bool:

@@ -7,7 +7,7 @@ import numpy as np
 from nblab.data.plugins.plugin import Plugin, State
 from nblab.data.plugins.series import carried_forward
 from nblab.data.tables.feature_table import Array
-from nblab.data.tables.statistics import means
+from nblab.data.tables.statistics import means, mode
 from nblab.options import Option
 
 
@@ -63,7 +63,7 @@ class Impute(Plugin):
             return {"fill": np.full(values.shape[1], self.value)}
         if self.strategy in ("mean", "previous"):
             return {"fill": means(values)}
-        typical = np.median if self.strategy == "median" else _most_frequent
+        typical = np.median if self.strategy == "median" else mode
         present = (column[~np.isnan(column)] for column in values.T)
         return {"fill": np.array([float(typical(v)) if len(v) else 0.0 for v in present])}
 
@@ -74,8 +74,3 @@ class Impute(Plugin):
             return values
         values = carried_forward(values) if self.series else values
         return np.where(np.isnan(values), state["fill"], values)
-
-
-def _most_frequent(values: Array) -> float:
-    distinct, counts = np.unique(values, return_counts=True)
-    return float(distinct[counts.argmax()])

@@ -174,10 +174,10 @@ class Plugin(Part, abstract=True):
         return table
 
     def _convert_each_sequence(self, part: Side, state: State, table: FeatureTable) -> Side:
-        if not self.series or len(starts := table.starts()) < 2:
+        if not self.series or len(sequences := table.sequence_slices()) < 2:
             return self.convert(part, state, table)
         made, bases = [], []
-        for rows in map(slice, starts, [*starts[1:], None]):
+        for rows in sequences:
             one = table.take(rows)
             made.append(self.convert(part.with_values(part.values[rows]), state, one))
             bases.append(one.bases.get(self))

@@ -147,8 +147,8 @@ def _name_of_the_sequence(table: FeatureTable, row: int) -> str:
 
 def sizes_by_sequence(part: Side, table: FeatureTable) -> dict[str, list[float]]:
     """Each column's mean size over the training rows of each sequence that has some."""
-    sizes, starts = {}, table.starts()
-    for rows in map(slice, starts, [*starts[1:], None]):
+    sizes = {}
+    for rows in table.sequence_slices():
         if len(values := part.values[rows][table.training[rows]]):
             size = means(np.abs(values))
             sizes[_name_of_the_sequence(table, rows.start)] = np.where(size > 0, size, 1).tolist()

@@ -2,7 +2,6 @@
 
 import math
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -35,14 +34,6 @@ MARGIN = 0.1
 """The share of a bounded output's range left free at each end, which it could never reach."""
 
 
-@dataclass(frozen=True)
-class Needs:
-    """What the net and the data ask of preparation."""
-
-    layout: ColumnLayout
-    requirements: Requirements
-
-
 def may_scale_sequences(
     layout: ColumnLayout, table: FeatureTable, to_come: Sequence[Plugin]
 ) -> bool:
@@ -60,10 +51,10 @@ def sequence_scale(table: FeatureTable) -> Plugin | None:
     return SequenceScale() if (sizes.max(axis=0) > _UNLIKE * sizes.min(axis=0)).any() else None
 
 
-def _dates(table: FeatureTable, needs: Needs) -> Plugin | None:
+def _dates(table: FeatureTable, layout: ColumnLayout) -> Plugin | None:
     # In a series, every later date lies outside the range the net was trained on.
     dated = any(column.kind == "date" for column in table.inputs.columns)
-    return Dates(trend=not needs.layout.series) if dated else None
+    return Dates(trend=not layout.series) if dated else None
 
 
 def _refuse_quantities_as_text(side: Side) -> None:
@@ -78,25 +69,25 @@ def _refuse_quantities_as_text(side: Side) -> None:
             )
 
 
-def _categories(table: FeatureTable, needs: Needs) -> Plugin | None:
+def _categories(table: FeatureTable) -> Plugin | None:
     _refuse_quantities_as_text(table.inputs)
     return OneHot() if any(column.kind == "category" for column in table.inputs.columns) else None
 
 
-def _gaps(table: FeatureTable, needs: Needs) -> Plugin | None:
+def _gaps(table: FeatureTable, layout: ColumnLayout) -> Plugin | None:
     # Even with no gap in training there may be one in a row to predict.
     plain = table.inputs.plain()
     columns = None if plain is table.inputs else plain.names
-    return Impute("previous" if needs.layout.series else "mean", columns=columns)
+    return Impute("previous" if layout.series else "mean", columns=columns)
 
 
-def _input_scale(table: FeatureTable, needs: Needs) -> Plugin | None:
-    layout, inputs = needs.layout, table.inputs
+def _input_scale(table: FeatureTable, layout: ColumnLayout, bounds: Range) -> Plugin | None:
+    inputs = table.inputs
     if not layout.scale:
         return None
     images = {name for name, shape in layout.arrays.items() if len(shape) > 1}
     together = layout.one_scale or ("arrays" if images else False)
-    if (bounds := needs.requirements.input_range or UNBOUNDED) != UNBOUNDED:
+    if bounds != UNBOUNDED:
         names = _outside(inputs, table, bounds)
         # An image is scaled whole or not at all.
         names = inputs.names if names and together else names
@@ -112,9 +103,7 @@ def _input_scale(table: FeatureTable, needs: Needs) -> Plugin | None:
     return Standardize(**_just(names, inputs), together=together) if names else None
 
 
-def _classes(
-    table: FeatureTable, needs: Needs, output: OutputRequirement, targets: Side
-) -> Plugin | None:
+def _classes(table: FeatureTable, output: OutputRequirement, targets: Side) -> Plugin | None:
     names = [column.name for column in targets.columns if column.kind == "category"]
     if not output.classes:
         _refuse_quantities_as_text(targets)
@@ -124,10 +113,8 @@ def _classes(
     return OneHot(only="targets", columns=columns, on=on, off=off, single=single) if names else None
 
 
-def _target_scale(
-    table: FeatureTable, needs: Needs, output: OutputRequirement, targets: Side
-) -> Plugin | None:
-    if not needs.layout.scale or output.classes or table.targets is None:
+def _target_scale(table: FeatureTable, output: OutputRequirement, targets: Side) -> Plugin | None:
+    if output.classes or table.targets is None:
         return None
     if not (names := _outside(targets, table, output.range)):
         return None
@@ -176,10 +163,14 @@ def _without_flags(side: Side, table: FeatureTable) -> list[str]:
     return [name for name, flag in zip(side.names, flags, strict=True) if not flag]
 
 
-def plugins(table: Callable[[], FeatureTable], needs: Needs) -> Iterator[Plugin | None]:
+def plugins(
+    table: Callable[[], FeatureTable], layout: ColumnLayout, requirements: Requirements
+) -> Iterator[Plugin | None]:
     """Each stage looks at the rows as the plugins before it left them."""
-    for stage in (_dates, _categories, _input_scale, _gaps):
-        yield stage(table(), needs)
-    for for_targets in (_classes, _target_scale):
-        for output, targets in needs.requirements.layers(table().targets):
-            yield for_targets(table(), needs, output, targets)
+    yield _dates(table(), layout)
+    yield _categories(table())
+    yield _input_scale(table(), layout, requirements.input_range or UNBOUNDED)
+    yield _gaps(table(), layout)
+    for stage in (_classes, _target_scale) if layout.scale else (_classes,):
+        for output, targets in requirements.layers(table().targets):
+            yield stage(table(), output, targets)

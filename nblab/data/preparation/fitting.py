@@ -194,14 +194,13 @@ class Fitting:
     def finish(self) -> Preparation:
         if self.layout.series:
             dates = (name for name, kind in self.layout.kinds.items() if kind == "date")
-            when = self.layout.calendar.columns if self.layout.calendar else ()
-            refuse_several_series(self.table, [*self.layout.targets, *dates, *when])
+            refuse_several_series(
+                self.table, [*self.layout.targets, *dates, *self.layout.time_columns]
+            )
         self.split()
         for output, targets in self.requirements.layers(self.table.targets):
             _refuse_unfit(targets, output)
-        for plugin in automatic.plugins(
-            lambda: self.table, automatic.Needs(self.layout, self.requirements)
-        ):
+        for plugin in automatic.plugins(lambda: self.table, self.layout, self.requirements):
             if plugin is not None:
                 self.add(plugin, is_automatic=True)
         if self.data.inputs_were_chosen:

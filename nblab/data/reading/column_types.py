@@ -20,7 +20,13 @@ from nblab.data.reading.grid import (
     without,
     without_empty,
 )
-from nblab.data.reading.number_parsing import ParsedNumbers, are_codes, parse_numbers, plain_numbers
+from nblab.data.reading.number_parsing import (
+    ParsedNumbers,
+    TwoReadings,
+    are_codes,
+    parse_numbers,
+    plain_numbers,
+)
 from nblab.data.tables.column_formats import ColumnFormat
 
 _CODE = r"[A-Za-z]{1,4}[-_/]?\d[\w./-]*|\d+[-+A-Za-z][\w+-]*"
@@ -81,7 +87,7 @@ def infer_type(name: str, cells: Cells, like: ColumnFormat) -> TypedColumn:
         return TypedColumn(name, values, gaps if kind == "number" else ParsedDates(gaps, gaps))
     if column.parsed is not None and isinstance(column.parsed, ParsedDates) == (kind == "date"):
         return column
-    parsed: ParsedDates | ParsedNumbers | None = (
+    parsed: TwoReadings | None = (
         parse_numbers(values, like)
         if kind == "number"
         else parse_months(values, like) or parse_dates(values, values.drop_null(), like)
@@ -121,7 +127,7 @@ def _infer_formatted(name: str, cells: Cells, values: Cells, like: ColumnFormat)
         )
     if matches(probe, _FIGURES).mean() < 0.5:
         return TypedColumn(name, cells)
-    parsed: ParsedDates | ParsedNumbers | None = parse_dates(values, probe, like)
+    parsed: TwoReadings | None = parse_dates(values, probe, like)
     if parsed is None:
         if parse_numbers(probe, like).readable.mean() < 0.5:
             return TypedColumn(name, cells)
@@ -141,7 +147,7 @@ def are_whole(values: Any) -> bool:
     return not any((part > np.floor(part)).any() for part in (values[:100], values))
 
 
-def _are_gaps(cells: Cells, unparsed: Mask, parsed: ParsedDates | ParsedNumbers) -> bool:
+def _are_gaps(cells: Cells, unparsed: Mask, parsed: TwoReadings) -> bool:
     """Whether the words in a column of values stand for gaps, or make it a column of labels.
 
     "trace" among measurements is a gap; "5more" among 2, 3 and 4 is a label like them.

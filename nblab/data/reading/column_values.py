@@ -29,7 +29,8 @@ from nblab.data.reading.grid import (
     matches,
     without,
 )
-from nblab.data.reading.number_parsing import Floats, ParsedNumbers, parse_numbers
+from nblab.data.reading.number_parsing import Floats, ParsedNumbers, TwoReadings, parse_numbers
+from nblab.data.reading.selection import choose_columns
 from nblab.data.tables.column_formats import MULTIPLES, ColumnFormat
 
 _FEW = 50
@@ -44,21 +45,19 @@ def convert(
     cells: dict[str, Cells],
     grid: Grid,
     context: ReadContext,
+    chosen: Any,
     *,
-    wanted: list[str],
-    verbatim: list[str],
     usual_decimal: str | None,
     comma_separated: bool = False,
 ) -> pd.DataFrame:
-    """The `wanted` columns; the others only help to settle how numbers and dates are written.
+    """The `chosen` columns, or all. The others only help to show how values are written.
 
     `usual_decimal` is the decimal sign to assume if no cell shows it; None is to refuse.
     """
     marks = [str(mark) for mark in context.missing]
-    verbatim = [
-        *verbatim,
-        *(n for n, like in context.like.items() if like.get("kind") == "verbatim"),
-    ]
+    wanted = list(cells) if chosen is None else choose_columns(chosen, list(cells), "columns")
+    verbatim = choose_columns(context.text, list(cells), "text")
+    verbatim += [n for n, like in context.like.items() if like.get("kind") == "verbatim"]
 
     def examined(name: str) -> TypedColumn:
         column = without(as_text(cells[name]), marks) if marks else cells[name]
@@ -114,8 +113,8 @@ class _ValueReader:
         self.comma_separated = comma_separated
         self.lines, self.context, self.usual_decimal = grid.lines, context, usual_decimal
         readings = [column.parsed for column in columns]
-        self.decimals = {d for r in readings if isinstance(r, ParsedNumbers) for d in r.decimals}
-        self.orders = {order for r in readings if isinstance(r, ParsedDates) for order in r.orders}
+        self.decimals = {d for r in readings if isinstance(r, ParsedNumbers) for d in r.needed}
+        self.orders = {order for r in readings if isinstance(r, ParsedDates) for order in r.needed}
         plain = [c for c in columns if isinstance(c.parsed, np.ndarray)]
         pointed = [c for c in plain if c.parsed.dtype.kind == "f" and c.cells.type == pa.string()]
         self.signs = {c.name: {grid.decimal} for c in plain if c.cells.type == pa.float64()}
@@ -130,7 +129,7 @@ class _ValueReader:
             elif (in_doubt or had_comma) and matches(column.cells, AMBIGUOUS_NUMBER).any():
                 column.parsed = parse_numbers(column.cells, self._like(column))
         self.signs |= {
-            c.name: c.parsed.decimals for c in columns if isinstance(c.parsed, ParsedNumbers)
+            c.name: c.parsed.needed for c in columns if isinstance(c.parsed, ParsedNumbers)
         }
         self.decimals = self.decimals.union(*self.signs.values())
         # A column that has changed its sign shows that the other file is no guide to this one.
@@ -153,10 +152,7 @@ class _ValueReader:
     def values(self, column: TypedColumn) -> Any:
         if column.parsed is None:
             return self._labels(column)
-        if (
-            not isinstance(column.parsed, ParsedDates | ParsedNumbers)
-            and column.parsed.dtype.kind == "b"
-        ):
+        if not isinstance(column.parsed, TwoReadings) and column.parsed.dtype.kind == "b":
             self._record(column, {"kind": "truth"})
             return column.parsed
         if isinstance(column.parsed, ParsedDates):
@@ -211,7 +207,7 @@ class _ValueReader:
         decimal, like = self._decimal(column), self._like(column)
         if not numbers.ambiguous.any() or len(decimal) != 1:
             return bool(numbers.ambiguous.any())
-        sizes = np.abs([numbers.point, numbers.comma, numbers.read(decimal)])[:, numbers.ambiguous]
+        sizes = np.abs([numbers.first, numbers.second, numbers.read(decimal)])[:, numbers.ambiguous]
         if (
             self.context.decimal
             or decimal in self.decimals
@@ -232,8 +228,8 @@ class _ValueReader:
         line, cell = self._first(column, numbers.ambiguous)
         i = np.argmax(numbers.ambiguous)
         doubt = (
-            f"{cell!r} in column {column.name!r} is {numbers.point[i]:.10g} if the decimal sign is "
-            f"a point and {numbers.comma[i]:.10g} if it is a comma"
+            f"{cell!r} in column {column.name!r} is {numbers.first[i]:.10g} if the decimal sign is "
+            f"a point and {numbers.second[i]:.10g} if it is a comma"
         )
         advice = 'Pass decimal="." or decimal=",".'
         if self.context.like or not self.usual_decimal or len(self.lines) > _TOO_FEW_TO_TRAIN:
@@ -284,11 +280,11 @@ class _ValueReader:
                 dates.usual_dayfirst,
             )
         )
-        shown = told or dates.orders or had or usual or self.orders
+        shown = told or dates.needed or had or usual or self.orders
         self._record(column, {"dayfirst": min(shown)} if len(shown) == 1 else {})
         self._record(column, {"kind": "date"})
         if not dates.ambiguous.any():
-            return dates.read(dayfirst=True)
+            return dates.read(True)
         line, cell = self._first(column, dates.ambiguous)
         if len(shown) != 1:
             raise self.context.refusal(

@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 
 from nblab.data.reading.cell_kinds import MISSING_NUMBER, MONTH, NAMED_DATE
 from nblab.data.reading.grid import Cells, Mask, matches, without
-from nblab.data.reading.number_parsing import cast
+from nblab.data.reading.number_parsing import TwoReadings, cast
 from nblab.data.tables.column_formats import ColumnFormat
 
 Whole = NDArray[np.int64]
@@ -123,38 +123,15 @@ def _in_order(year: Whole, month: Whole, day: Whole) -> bool:
 
 
 @dataclass
-class ParsedDates:
-    """A column read with the day first and with the month first; NaT where that cannot be."""
+class ParsedDates(TwoReadings):
+    """With the day first, and with the month first. The conventions are values of `dayfirst`."""
 
-    day_first: Moments
-    month_first: Moments
+    conventions = (True, False)
     usual_dayfirst: bool | None = None
-    """Whether the day comes first by the look of the column, should no single date show it."""
+    """What the column as a whole suggests, should no single date show it."""
     note: str = ""
     """What was made of the cells, if that is not what they say."""
     years: ShortYears = field(default_factory=ShortYears)
-
-    @property
-    def readable(self) -> Mask:
-        return ~(np.isnat(self.day_first) & np.isnat(self.month_first))
-
-    @property
-    def ambiguous(self) -> Mask:
-        both = ~(np.isnat(self.day_first) | np.isnat(self.month_first))
-        return np.asarray(both & (self.day_first != self.month_first))
-
-    @property
-    def orders(self) -> set[bool]:
-        """The values of `dayfirst` that some cell cannot be read without."""
-        day, month = ~np.isnat(self.day_first), ~np.isnat(self.month_first)
-        return {
-            order for order, only in ((True, day & ~month), (False, month & ~day)) if only.any()
-        }
-
-    def read(self, dayfirst: bool) -> Moments:
-        pair = (self.day_first, self.month_first)
-        first, second = pair if dayfirst else pair[::-1]
-        return np.where(np.isnat(first), second, first)
 
 
 def parse_months(cells: Cells, like: ColumnFormat) -> ParsedDates | None:

@@ -1,6 +1,6 @@
 """Cells of text, before anything is known of what they mean."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from itertools import islice, zip_longest
 from typing import Any, NamedTuple
@@ -19,6 +19,9 @@ Cells = Any
 
 In a large file, labels may come coded by a dictionary, and plain fractions already as floats.
 """
+
+Records = dict[str, list[Any]]
+"""Columns of plain Python values, as JSON and SQLite hold them."""
 
 Mask = NDArray[np.bool_]
 Positions = NDArray[np.int64]
@@ -60,7 +63,8 @@ class Grid:
         lines: list[int] = []
         counts: list[int] = []
         beyond: dict[int, list[str]] = {}
-        for batch in _batches(iter(rows), 1 + 500_000 // width):
+        rest = iter(rows)
+        for batch in iter(lambda: list(islice(rest, 1 + 500_000 // width)), []):
             context.check_size(len(lines) + len(batch), width)
             lines += [row.line for row in batch]
             counts += [len(row.cells) for row in batch]
@@ -100,11 +104,6 @@ class Grid:
         # A dictionary would go on listing the labels of the rows that are gone.
         columns = [(as_text(c) if is_coded(c) else c).filter(pa.array(kept)) for c in self.columns]
         return replace(self, columns=columns, lines=self.lines[kept], counts=self.counts[kept])
-
-
-def _batches(rows: Iterator[GridRow], size: int) -> Iterator[list[GridRow]]:
-    while batch := list(islice(rows, size)):
-        yield batch
 
 
 def mask(flags: Any) -> Mask:

@@ -2,7 +2,8 @@
 
 import re
 from dataclasses import dataclass
-from typing import Any
+from itertools import compress
+from typing import Any, ClassVar
 
 import numpy as np
 import pyarrow as pa
@@ -76,43 +77,52 @@ def are_codes(cells: Cells) -> bool:
 
 
 @dataclass
-class ParsedNumbers:
-    """A column read with a decimal point and with a decimal comma; NaN where that cannot be."""
+class TwoReadings:
+    """A column parsed under both of two `conventions`, with a gap wherever one cannot read it."""
 
-    point: Floats
-    comma: Floats
+    conventions: ClassVar[tuple[Any, Any]]
+    first: NDArray[Any]
+    second: NDArray[Any]
+
+    @property
+    def readable(self) -> Mask:
+        return np.asarray(~(np.isnan(self.first) & np.isnan(self.second)))
+
+    @property
+    def ambiguous(self) -> Mask:
+        """Cells such as 1.234 or 01/02/2024, which have a different value each way."""
+        return (self.first < self.second) | (self.first > self.second)
+
+    @property
+    def needed(self) -> set[Any]:
+        """The conventions that some cell cannot be read without."""
+        first, second = ~np.isnan(self.first), ~np.isnan(self.second)
+        return set(compress(self.conventions, ((first > second).any(), (second > first).any())))
+
+    def read(self, convention: Any) -> NDArray[Any]:
+        """Ambiguous cells follow `convention`; the others have only one meaning."""
+        pair = self.first, self.second
+        chosen, other = pair if convention == self.conventions[0] else pair[::-1]
+        return np.where(np.isnan(chosen), other, chosen)
+
+
+@dataclass
+class ParsedNumbers(TwoReadings):
+    """With a decimal point, and with a decimal comma."""
+
+    conventions = (".", ",")
     unit: str = ""
     multiples: bool = False
     """Whether some cell has a K, an M or the like that multiplies it."""
     flagged: bool = False
     """Whether some cell has a footnote mark or a flag, which is left out."""
 
-    @property
-    def readable(self) -> Mask:
-        return ~(np.isnan(self.point) & np.isnan(self.comma))
-
-    @property
-    def ambiguous(self) -> Mask:
-        """Cells such as 1.234, which have a different value each way."""
-        return np.abs(self.point - self.comma) > 0
-
-    @property
-    def decimals(self) -> set[str]:
-        """The decimal signs that some cell cannot be read without."""
-        point, comma = ~np.isnan(self.point), ~np.isnan(self.comma)
-        return {sign for sign, only in ((".", point & ~comma), (",", comma & ~point)) if only.any()}
-
-    def read(self, decimal: str) -> Floats:
-        """Doubtful cells follow `decimal`; the others have only one meaning."""
-        first, second = (self.point, self.comma) if decimal == "." else (self.comma, self.point)
-        return np.where(np.isnan(first), second, first)
-
 
 def parse_numbers(cells: Cells, like: ColumnFormat | None = None) -> ParsedNumbers:
     """The cells as numbers. `like` is how the column was read in the training file.
 
     >>> numbers = parse_numbers(pa.array(["123.907", "9,07", "(1 200)", "many"]))
-    >>> numbers.decimals, numbers.read(",").tolist()
+    >>> numbers.needed, numbers.read(",").tolist()
     ({','}, [123907.0, 9.07, -1200.0, nan])
     """
     if cells.type == pa.float64():

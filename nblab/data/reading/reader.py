@@ -5,17 +5,18 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
 
 from nblab.data.messages import listed
 from nblab.data.reading.body import data_rows
+from nblab.data.reading.cell_kinds import cell_text
 from nblab.data.reading.charsets import as_utf8
 from nblab.data.reading.column_values import convert
 from nblab.data.reading.context import ReadContext
 from nblab.data.reading.delimited import HEAD, DelimitedText
 from nblab.data.reading.formats import binary_table, text_table
-from nblab.data.reading.formats.records import Records, as_cells
 from nblab.data.reading.formats.unsupported import refuse_other_files, refuse_other_text
-from nblab.data.reading.grid import WHITESPACE, Grid, GridRow
+from nblab.data.reading.grid import WHITESPACE, Grid, GridRow, Records, trimmed
 from nblab.data.reading.headers import FoundTable, find_table
 from nblab.data.reading.opening import OLE, ZIP
 from nblab.data.reading.selection import choose_columns, unique_names
@@ -73,25 +74,22 @@ def _from_frame(frame: pd.DataFrame, context: ReadContext, columns: Any) -> pd.D
 
 
 def _from_records(records: Records, context: ReadContext, columns: Any) -> pd.DataFrame:
-    rows = len(next(iter(records.values()), ()))
+    """These formats write dates as text, and often numbers, so all values are parsed as text is."""
+    rows, cells = len(next(iter(records.values()), ())), {}
     with context.parsing("JSON or SQLite"):
-        cells = as_cells(records, context)
+        for name, values in records.items():
+            if other := {*map(type, values)} & {list, dict, bytes}:
+                context.leave_out_column(name, "binary data" if bytes in other else "lists")
+            else:
+                texts = [None if value is None else cell_text(value) for value in values]
+                cells[name] = trimmed(pa.array(texts, pa.string()))
     _check_size(rows, len(cells), context)
     grid = Grid(list(cells.values()), np.arange(1, rows + 1), np.full(rows, len(cells)), {})
-    frame = _convert(cells, grid, context, columns, usual_decimal=".")
+    frame = convert(cells, grid, context, columns, usual_decimal=".")
     numeric = [name for name, dtype in frame.dtypes.items() if dtype.kind in "if"]
     if quoted := [name for name in numeric if str in map(type, records[str(name)])]:
         context.note(f"Text in column {listed(quoted)} was read as numbers.")
     return frame
-
-
-def _convert(
-    cells: dict[str, Any], grid: Grid, context: ReadContext, columns: Any, **signs: Any
-) -> pd.DataFrame:
-    names = list(cells)
-    wanted = names if columns is None else choose_columns(columns, names, "columns")
-    verbatim = choose_columns(context.text, names, "text")
-    return convert(cells, grid, context, wanted=wanted, verbatim=verbatim, **signs)
 
 
 def _from_cells(
@@ -111,7 +109,7 @@ def _from_cells(
     # Semicolons and sheets go with either decimal sign. Joone's files have points and no header.
     either = file.separator is None or (file.separator == ";" and table.names is not None)
     usual = None if either and len(cells) > 1 else "."
-    return _convert(
+    return convert(
         cells, grid, context, columns, usual_decimal=usual, comma_separated=file.separator == ","
     )
 

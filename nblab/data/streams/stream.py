@@ -27,8 +27,10 @@ from nblab.data.tables.conversion import Arrays
 from nblab.data.tables.feature_table import Array
 from nblab.data.tables.row_errors import rows_are
 from nblab.data.tables.rows import warn_of_missing_targets
-from nblab.options import Option
+from nblab.options import check
 from nblab.user_warnings import warn
+
+_whole_number = partial(check, "Stream", kind=int, range=(1, None))
 
 
 class Stream:
@@ -64,7 +66,7 @@ class Stream:
         named = {**self._choice, "rows": rows, **({"scale": None} if scale is None else {})}
         self._call = _call("nl.Stream", {"source": source, "y": y}, named)
         if rows is not None:
-            rows = _whole_number(rows, "rows")
+            rows = _whole_number("rows", rows)
         self._open = _opener(source, y, target, rows, folder)
         self._start()
 
@@ -94,8 +96,8 @@ class Stream:
         >>> len(Stream.windows(np.arange(7.0), taps=2, times=[0, 1, 2, 3, 10, 11, 12], veto=[1]))
         2
         """
-        taps = _whole_number(taps, "taps")
-        leads = [_whole_number(lead, "ahead") for lead in np.ravel(ahead).tolist() or [ahead]]
+        taps = _whole_number("taps", taps)
+        leads = [_whole_number("ahead", lead) for lead in np.ravel(ahead).tolist() or [ahead]]
         named = {"taps": taps, "ahead": ahead, "target": target, "times": times, "step": step}
         named |= {"veto": veto, **({"scale": None} if scale is None else {})}
         store = partial(WindowStore, frames, taps, leads, target, times, step, veto)
@@ -143,7 +145,7 @@ class Stream:
     def sample(self, rows: int | None = None) -> Data:
         """Rows from all over the stream, with its chain, to look at or to explore."""
         count = (
-            stream_split.sample_size(self.store) if rows is None else _whole_number(rows, "rows")
+            stream_split.sample_size(self.store) if rows is None else _whole_number("rows", rows)
         )
         if self.store.endless:
             return self._data(np.arange(min(count, 2 * stream_split.sample_size(self.store))))
@@ -294,12 +296,6 @@ def _refuse_unstreamable(plugins: Sequence[Plugin]) -> None:
                 "Balance needs all the training rows at once, which a stream cannot give. "
                 "Repeat or skip rows in a generator instead."
             )
-
-
-def _whole_number(value: Any, name: str) -> int:
-    option = Option(1, range=(1, None), help="")
-    option.name = name
-    return int(option.checked(value, "Stream"))
 
 
 def _call(function: str, positional: dict[str, Any], named: dict[str, Any]) -> str:

@@ -10,6 +10,7 @@ from nblab.data.streams.stores import Store, gather, row_size, sliceable
 from nblab.data.tables import conversion
 from nblab.data.tables.conversion import Arrays
 from nblab.data.tables.feature_table import Array
+from nblab.data.tables.statistics import low_median
 from nblab.user_warnings import warn
 
 GAP = 1.5
@@ -75,7 +76,7 @@ class WindowStore(Store):
         whole = vetoed = np.zeros(0, bool)
         if len(starts):
             if step is None:
-                step = np.sort(steps)[(len(steps) - 1) // 2]
+                step = low_median(steps)
             elif stamps.dtype.kind == "M":
                 step = _duration(step)
             if not step > step * 0:

@@ -6,6 +6,7 @@ from typing import Any, Literal
 import numpy as np
 
 from nblab.data.tables.feature_table import SECONDS_A_DAY, Array
+from nblab.data.tables.statistics import low_median, mode
 
 _EVERY_DAY = "1111111"
 _MOSTLY_UNBROKEN = 0.6  # Of a calendar's rows follow the row before with no period between.
@@ -99,11 +100,6 @@ def _steps_within(values: Array, starts: Any) -> Array:
     return np.asarray(steps[np.isfinite(steps)])
 
 
-def _commonest(values: Array) -> Any:
-    distinct, counts = np.unique(values, return_counts=True)
-    return distinct[counts.argmax()].item()
-
-
 def _usual(values: Array) -> tuple[Array, Array]:
     distinct, counts = np.unique(values, return_counts=True)
     usual = counts >= _USUAL * counts.max()
@@ -137,16 +133,16 @@ def _day_of_the_month(times: Array) -> tuple[int, str]:
     months, days = _months_and_days(times)
     dates = _as_days(times // SECONDS_A_DAY)
     rolls = ("", "modifiedfollowing", "modifiedpreceding")
-    rules = [(day, roll) for roll in rolls for day in (30, _commonest(days))]
+    rules = [(day, roll) for roll in rolls for day in (30, mode(days))]
     return max(rules, key=lambda rule: int((_dates_in(months, *rule) == dates).sum()))
 
 
 def _are_multiples(steps: Array) -> bool:
-    return bool((steps % _commonest(steps) == 0).all())
+    return bool((steps % mode(steps) == 0).all())
 
 
 def _monthly(columns: tuple[str, ...], times: Array, steps: Array) -> Calendar | None:
-    if (usual := _commonest(steps) / SECONDS_A_DAY) < 9:
+    if (usual := mode(steps) / SECONDS_A_DAY) < 9:
         return None
     months, days = _months_and_days(times)
     dates = _as_days(times // SECONDS_A_DAY)
@@ -162,10 +158,10 @@ def _monthly(columns: tuple[str, ...], times: Array, steps: Array) -> Calendar |
 
 def _on_some_days(columns: tuple[str, ...], times: Array, steps: Array) -> Calendar | None:
     """Working days, opening hours, or both."""
-    if (usual := _commonest(steps)) >= 7 * SECONDS_A_DAY:
+    if (usual := mode(steps)) >= 7 * SECONDS_A_DAY:
         return None
     days, seconds = np.divmod(times, SECONDS_A_DAY)
-    hours, counts = _usual(seconds) if usual < SECONDS_A_DAY else ([_commonest(seconds)], [2])
+    hours, counts = _usual(seconds) if usual < SECONDS_A_DAY else ([mode(seconds)], [2])
     if len(hours) > _MOST_HOURS or np.median(counts) < 2:
         return None
     open_days = set(_usual((np.unique(days) + 3) % 7)[0].tolist())  # 1970 began on a Thursday.
@@ -179,5 +175,4 @@ def _on_some_days(columns: tuple[str, ...], times: Array, steps: Array) -> Calen
 
 
 def _at_intervals(columns: tuple[str, ...], times: Array, steps: Array) -> Calendar:
-    """The step is a median that really occurs, since clocks jitter."""
-    return Calendar(columns, "seconds", float(np.sort(steps)[(len(steps) - 1) // 2]))
+    return Calendar(columns, "seconds", float(low_median(steps)))

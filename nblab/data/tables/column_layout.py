@@ -63,6 +63,10 @@ class ColumnLayout:
     calendar: Calendar | None = None
     """Of a series that has dates or years."""
 
+    @property
+    def time_columns(self) -> tuple[str, ...]:
+        return self.calendar.columns if self.calendar else ()
+
     def formats_in_use(self, *, with_targets: bool = True) -> ColumnFormats:
         return {
             n: self.column_formats[n]

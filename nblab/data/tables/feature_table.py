@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Hashable, Iterable, Sequence
 from dataclasses import dataclass, field, replace
+from itertools import pairwise
 from typing import Any, Literal, NamedTuple, Self
 
 import numpy as np
@@ -168,6 +169,9 @@ class FeatureTable:
         if self.sequence is None:
             return np.zeros(1, np.intp)
         return np.flatnonzero(np.diff(self.sequence, prepend=-1))
+
+    def sequence_slices(self) -> list[slice]:
+        return [slice(*ends) for ends in pairwise([*self.starts(), None])]
 
     def ages(self, counted: Array | None = None) -> Array:
         """For each row, how many `counted` rows came before it in its sequence."""

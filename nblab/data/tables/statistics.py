@@ -1,5 +1,7 @@
 """Figures for each column of a matrix with gaps, in float64. A column with no values gives 0."""
 
+from typing import Any
+
 import numpy as np
 
 from nblab.data.tables.feature_table import Array
@@ -50,6 +52,17 @@ def only_holds(values: Array, first: float, second: float) -> Array:
     answer = holds(values[:64])
     answer[answer] = holds(values[:, answer])
     return answer
+
+
+def mode(values: Array) -> Any:
+    """The commonest value of one column; of several, the smallest."""
+    distinct, counts = np.unique(values, return_counts=True)
+    return distinct[counts.argmax()].item()
+
+
+def low_median(steps: Array) -> Any:
+    """A median that really occurs, as the usual step between jittery time stamps should."""
+    return np.sort(steps)[(len(steps) - 1) // 2]
 
 
 def _mean_of_powers(values: Array, centre: Array, power: int) -> Array:

@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 
 from nblab.data.tables.cell_encoding import from_frame, kind_of, seconds
-from nblab.data.tables.feature_table import Array, FeatureTable, Kind
+from nblab.data.tables.feature_table import SECONDS_A_DAY, Array, FeatureTable, Kind
 
 INDEX = ""
 """Stands for the index among a calendar's columns."""
@@ -31,6 +31,10 @@ _A_TIME = re.compile(r"\d\d?:\d\d.*|\d* ?[ap]\.?m\.?|morning|night|mon(day)?|jan
 """Such a name, or one such label, makes a column a finer clock than the dates."""
 
 
+def _index_levels(frame: pd.DataFrame) -> "Iterator[pd.Index[Any]]":
+    return map(frame.index.get_level_values, range(frame.index.nlevels))
+
+
 def dates(frame: pd.DataFrame | None, kinds: Mapping[str, Kind]) -> Iterator[tuple[str, Array]]:
     """The name and the times of each column of dates, and of each such level of the index."""
     if frame is None:
@@ -38,7 +42,7 @@ def dates(frame: pd.DataFrame | None, kinds: Mapping[str, Kind]) -> Iterator[tup
     present = set(map(str, frame.columns))
     for name in (name for name, kind in kinds.items() if kind == "date" and name in present):
         yield name, from_frame("inputs", frame, [name], kinds).values[:, 0]
-    for level in map(frame.index.get_level_values, range(frame.index.nlevels)):
+    for level in _index_levels(frame):
         # The first row spares most indexes a look at all the others.
         with suppress(ValueError):  # Nobody asked for it to be read, so it may be anything.
             if all(kind_of(pd.Series(p), "inputs") == "date" for p in (level[:1], level)):
@@ -48,8 +52,7 @@ def dates(frame: pd.DataFrame | None, kinds: Mapping[str, Kind]) -> Iterator[tup
 def _years(frame: pd.DataFrame, targets: Sequence[str]) -> Iterator[tuple[TimeColumns, Array]]:
     """Whole years, alone or beside their months, and text such as 2024-03 or 2024Q1."""
     named = {str(key): frame[key] for key in frame.columns if str(key) not in targets}
-    levels = map(frame.index.get_level_values, range(frame.index.nlevels))
-    for name, column in [*named.items(), *((INDEX, pd.Series(level)) for level in levels)]:
+    for name, column in [*named.items(), *((INDEX, pd.Series(x)) for x in _index_levels(frame))]:
         if _are_years(column):
             parts = {part: other for other in named if (part := part_named(other))}
             parts.pop("quarter" if "month" in parts else "day", None)
@@ -78,7 +81,7 @@ def _are_years(column: "pd.Series[Any]") -> bool:
 def _first_days(years: Array, months: Any = 1, days: Any = 1) -> Array:
     count = (years - 1970) * 12 + months - 1
     starts = np.nan_to_num(count).astype(np.int64).astype("M8[M]").astype("M8[s]").astype(float)
-    return np.where(np.isnan(count), np.nan, starts + (days - 1) * 86_400.0)
+    return np.where(np.isnan(count), np.nan, starts + (days - 1) * SECONDS_A_DAY)
 
 
 def _months_or_quarters(column: "pd.Series[Any]") -> Array | None:
@@ -178,8 +181,7 @@ def refuse_several_series(table: FeatureTable, spared: Sequence[str]) -> None:
         return
     if len(np.unique(times := filled(table.times))) >= _MOSTLY * len(times):
         return
-    index = table.source.index
-    levels = {n: pd.Series(index.get_level_values(at)) for at, n in enumerate(index.names) if n}
+    levels = {level.name: pd.Series(level) for level in _index_levels(table.source) if level.name}
     for name, column in [*table.source.items(), *levels.items()]:
         if str(name) in spared:
             continue

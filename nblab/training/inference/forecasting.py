@@ -48,8 +48,7 @@ class Forecaster:
         named = after.named if is_data else isinstance(after, pd.DataFrame | pd.Series)
         frame = self._as_frame(self._layout.as_trained(after, labelled=True))
         layout, table = self._in_time_order(frame, is_data)
-        starts = table.starts()
-        sequences = list(map(slice, starts, [*starts[1:], None]))
+        sequences = table.sequence_slices()
         by_name = named and isinstance(layout.sequences, str) and len(sequences) > 1
         results = [
             self._continued(frame, table.take(rows), steps, is_data=is_data)
@@ -57,7 +56,7 @@ class Forecaster:
         ]
         result = results[0]
         if by_name:
-            names = frame[layout.sequences].iloc[table.index[starts]]
+            names = frame[layout.sequences].iloc[table.index[table.starts()]]
             result = pd.concat(results, keys=names.tolist(), names=[layout.sequences])
         answers = result.infer_objects().squeeze(axis="columns")
         return answers if named else np.asarray(answers)
@@ -65,11 +64,7 @@ class Forecaster:
     def _columns_to_feed(self) -> list[str]:
         """Under Windows, the targets themselves. Otherwise the inputs, one for each target."""
         layout = self._layout
-        foreseen = (
-            *self._dated,
-            *layout.unused,
-            *(layout.calendar.columns if layout.calendar else ()),
-        )
+        foreseen = (*self._dated, *layout.unused, *layout.time_columns)
         inputs = [name for name in layout.inputs if name not in foreseen]
         if layout.setting.ahead and inputs:
             raise ValueError(
@@ -183,7 +178,7 @@ class Forecaster:
         if layout.sequences in rows:
             rows[layout.sequences] = known[layout.sequences].iloc[0]
         calendar = layout.calendar if table.periods is not None else None
-        when = layout.calendar.columns if layout.calendar else ()
+        when = layout.time_columns
         dates = None if table.times is None else _dates(table.times, calendar, periods, length)
         for name in (
             name for name, kind in layout.kinds.items() if kind == "date" and name in rows

@@ -17,7 +17,7 @@ from nblab.data.reading.formats import (
     sqlite,
     statistical,
 )
-from nblab.data.reading.formats.records import Records
+from nblab.data.reading.grid import Records
 
 _BINARY = (
     arrow.table,

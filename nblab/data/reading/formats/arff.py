@@ -43,9 +43,8 @@ def table(text: bytes, context: ReadContext) -> pd.DataFrame | None:
     above = "\n".join(lines) + "\n" * max(head.count("\n") - len(lines) + 1, 1)
     sparse = re.match(r"\s*(?:%.*\s+)*+\{", body)
     try:
-        rows = arff.loads(f"{above}@data{body}", return_type=arff.LOD if sparse else arff.DENSE)[
-            "data"
-        ]
+        form = arff.LOD if sparse else arff.DENSE
+        rows = arff.loads(f"{above}@data{body}", return_type=form)["data"]
     except (arff.ArffException, ValueError, csv.Error) as problem:
         raise context.refusal(
             f"expected a value of the declared type for each of {len(names)} attributes, so the "

@@ -8,7 +8,7 @@ from typing import Any
 
 from nblab.data.messages import counted, listed
 from nblab.data.reading.context import MAX_DEPTH, ReadContext
-from nblab.data.reading.formats.records import Records
+from nblab.data.reading.grid import Records
 from nblab.data.reading.selection import choose_sheet, unique_names
 
 _SURE = re.compile(rb"""\s*(?:\{\s*["}]|\[\s*[\[{])""")

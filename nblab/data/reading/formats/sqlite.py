@@ -4,7 +4,7 @@ import sqlite3
 from contextlib import closing
 
 from nblab.data.reading.context import ReadContext
-from nblab.data.reading.formats.records import Records
+from nblab.data.reading.grid import Records
 from nblab.data.reading.opening import SQLITE
 from nblab.data.reading.selection import choose_sheet
 
