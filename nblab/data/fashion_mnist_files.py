@@ -2,9 +2,12 @@
 
 import gzip
 import hashlib
+import io
 import os
 import warnings
+from contextlib import suppress
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
@@ -56,17 +59,29 @@ def _is_right(name: str, content: bytes) -> bool:
     return hashlib.md5(content, usedforsecurity=False).hexdigest() == CHECKSUMS[name]
 
 
-def _download(name: str, folder: Path) -> bytes:
-    import http.client
-    import urllib.request
+class _BoundedBuffer(io.BytesIO):
+    def write(self, piece: Any) -> int:
+        if self.tell() >= _MOST_BYTES:
+            raise BufferError
+        return super().write(piece)
 
-    address = f"{ADDRESS}/{name}"
+
+def _download(name: str, folder: Path) -> bytes:
+    """Into memory. `pooch.retrieve` has no limit, and fails where the cache cannot be written."""
+    import pooch
+
+    address, received = f"{ADDRESS}/{name}", _BoundedBuffer()
     advice = f"Try again, or fetch it another way and put it in {folder}."
+    download = pooch.HTTPDownloader(
+        chunk_size=2**20, timeout=_TIMEOUT, headers={"Accept-Encoding": "identity"}
+    )
     try:
-        with urllib.request.urlopen(address, timeout=_TIMEOUT) as response:  # noqa: S310
-            content: bytes = response.read(_MOST_BYTES)
-    except (OSError, http.client.HTTPException) as problem:
-        raise ValueError(f"The download of {address} failed ({problem}). {advice}") from None
-    if not _is_right(name, content):
+        with suppress(BufferError):  # What came is then refused for its checksum.
+            download(address, received, None)
+    except OSError as problem:
+        reply = getattr(problem, "response", None)
+        cause = problem if reply is None else f"HTTP Error {reply.status_code}: {reply.reason}"
+        raise ValueError(f"The download of {address} failed ({cause}). {advice}") from None
+    if not _is_right(name, content := received.getvalue()):
         raise ValueError(f"What came from {address} does not have its checksum. {advice}")
     return content

@@ -67,6 +67,15 @@ def test_a_wrong_or_missing_file_is_refused_and_not_kept(served, tmp_path):
     assert not (tmp_path / "nblab").exists()
 
 
+def test_a_download_stops_at_its_limit(served, monkeypatch):
+    name, content = "t10k-images-idx3-ubyte.gz", bytes(3 * 2**20)
+    (served / name).write_bytes(content)
+    monkeypatch.setitem(fashion_mnist_files.CHECKSUMS, name, hashlib.md5(content).hexdigest())
+    monkeypatch.setattr(fashion_mnist_files, "_MOST_BYTES", 1000)
+    with pytest.raises(ValueError, match="does not have its checksum"):
+        nl.samples.fashion_mnist("test")
+
+
 @pytest.mark.skipif(
     not fashion_mnist_files.DEBIAN.is_dir(), reason="dataset-fashion-mnist is not installed"
 )
