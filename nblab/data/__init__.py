@@ -1,4 +1,4 @@
-"""Tables in, prepared numbers out: reading, plugins, streams and samples."""
+"""Reads tables, splits them, and prepares their rows for a net."""
 
 from nblab.data import samples
 from nblab.data.dataset import Data

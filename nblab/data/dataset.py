@@ -1,4 +1,4 @@
-"""`Data`: a table, the part each column plays, and a chain of plugins."""
+"""`Data`: a table, the role of each column, and a chain of plugins."""
 
 import copy
 from collections.abc import Callable, Hashable, Mapping, Sequence
@@ -90,7 +90,7 @@ class Data(Shown):
                 self.header: list[Hashable] = [*self.held.inputs, *self.held.targets]
                 return list(self.held.targets)
         frame, targets = conversion.one_table(matrix if frame is None else frame, y)
-        # A file's table has no other owner who could change it.
+        # Nobody else holds a frame that came from a file, so it needs no copy.
         self.held = frame.copy() if self.source is None else frame
         self.header = list(frame.columns)
         return targets
@@ -147,7 +147,7 @@ class Data(Shown):
         return self._frame
 
     def for_scoring(self) -> pd.DataFrame | Arrays:
-        """The rows as another data's fitted chain takes them."""
+        """The raw rows, for use as validation or test data."""
         return self.held
 
     def column_formats(self) -> ColumnFormats:
@@ -314,7 +314,7 @@ def choice_code(target: Any, inputs: Any) -> str:
 
 
 def chained_code(call: str, plugins: Sequence[Plugin]) -> str:
-    """A plugin of the user's own is not in `nl`."""
+    """`call`, followed by the plugins. A user's own plugin gets no `nl.` in front."""
     ours = Plugin.__module__.rpartition(".")[0]
     steps = (f"nl.{p!r}" if type(p).__module__.startswith(ours) else repr(p) for p in plugins)
     return " | ".join([call, *steps])

@@ -25,7 +25,7 @@ _KEPT_BYTES = 2**24
 
 @dataclass(frozen=True)
 class Source:
-    """The `nl.read` call behind a `Data`, and its account of the file.
+    """The `nl.read` call behind a `Data`, and what it found in the file.
 
     `left_out` lists the lines that are neither the column names nor data; `notes` says how
     cells were read, wherever that was not simply as written.
@@ -39,7 +39,7 @@ class Source:
     sheets: tuple[str, ...] = ()
     column_formats: ColumnFormats = field(default_factory=dict)
     as_read: Location | None = field(default=None, compare=False)
-    """Where the same rows can be had again. A source from a saved file is never opened unasked."""
+    """Where to parse the same bytes again. None after `nl.load`, which opens no source."""
     empty_rows: tuple[int, ...] = field(default=(), compare=False)
     """Where among the file's rows the empty ones were, which the table leaves out."""
 
@@ -304,7 +304,7 @@ def _requested_formats(arguments: dict[str, Any], names: Iterable[str]) -> Colum
 
 
 def _formats_that_mattered(like: ColumnFormats, context: ReadContext) -> ColumnFormats:
-    """Those that may have changed a reading. The others would only make the call's code long."""
+    """Those that may have changed a value. The others would only lengthen `data.code()`."""
     plain = set() if context.code_page else context.plain
     return {
         name: format
@@ -314,7 +314,7 @@ def _formats_that_mattered(like: ColumnFormats, context: ReadContext) -> ColumnF
 
 
 def _plain(choice: Any, argument: str) -> Any:
-    """A choice in a form whose repr is code, and which the caller can no longer change."""
+    """A copy of an argument as plain Python values, so that its repr is valid code."""
     if choice is None or (argument == "rows" and isinstance(choice, tuple)):
         return choice
     items = as_list(choice)

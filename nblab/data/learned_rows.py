@@ -23,11 +23,11 @@ MOST_FORMER_ROWS = 5_000_000
 """A macro may load another table every epoch. Past this, the oldest are forgotten."""
 _SPARE_BITS = 10  # A short fingerprint also fits one other row in a thousand.
 _NEARLY = 0.8
-_MANY_DUPLICATES = 5  # With so many rows like each by chance, none can be learned by heart.
+_MANY_DUPLICATES = 5  # With so many chance duplicates of a row, none can be memorised.
 
 
 def _key_columns(data: Data, names: Any) -> KeyColumns:
-    """Those of the named columns that it has. A series' index counts as one."""
+    """The named columns that `data` has. A series' time index counts as a column."""
     frame, wanted = data.frame, set(names)
     found = {str(key): frame[key] for key in data.header if str(key) in wanted}
     if time_index.INDEX in wanted:
@@ -37,7 +37,7 @@ def _key_columns(data: Data, names: Any) -> KeyColumns:
 
 
 def _key_names(layout: ColumnLayout) -> list[str]:
-    """Others, such as a row's number, may change while the row stays the same."""
+    """The columns that identify a row. Others, such as a row number, may change freely."""
     names = [*layout.inputs, *layout.targets]
     which = [layout.sequences] if isinstance(layout.sequences, str) else []
     return sorted({*names} - {*layout.unused} | {*layout.time_columns, *which})
@@ -56,7 +56,7 @@ def _mask(positions: Array, length: int) -> Array:
 
 @dataclass(frozen=True, eq=False)
 class Fingerprints:
-    """Of rows that are no longer at hand: enough to know them if they come back unchanged."""
+    """Hashes of rows that are no longer held, to recognise them if they come back unchanged."""
 
     columns: list[str]
     by_context: bool
@@ -65,7 +65,7 @@ class Fingerprints:
     held_out: Array
 
     def __post_init__(self) -> None:
-        """It may come from a file."""
+        """Checks the fields, which may come from a saved file."""
         arrays = all(a.dtype.kind == "u" and a.ndim == 1 for a in (self.learned, self.held_out))
         names = self.columns and all(type(name) is str for name in self.columns)
         if not (arrays and names and type(self.bits) is int and 0 < self.bits <= 64):
@@ -80,7 +80,7 @@ class Fingerprints:
         return cls(list(cells), by_context, 64, keys[learned], keys[held_out])
 
     def shortened(self) -> "Fingerprints":
-        """Too short for the rows to be found by trying all that there could be."""
+        """With so few bits that brute force cannot recover the rows from a saved file."""
         bits = min(self.bits, _SPARE_BITS + math.ceil(math.log2(len(self) + 1)))
         kind = np.min_scalar_type(2**bits - 1)
         learned, held_out = (
@@ -123,10 +123,10 @@ class LearnedRows:
     former: tuple[Fingerprints, ...] = ()
     """The rows that have left the table."""
     present: Fingerprints | None = None
-    """Stands in for the present rows, in a file that leaves them out."""
+    """Hashes of the present rows, for a saved file that leaves them out."""
 
     def __post_init__(self) -> None:
-        """It may come from a file."""
+        """Checks the fields, which may come from a saved file."""
         kinds = {type(each) for each in (*self.former, self.present)} - {type(None)}
         if kinds - {Fingerprints} or self.before.dtype.kind != "i" or (self.before < 0).any():
             raise ValueError("The learned rows are something else.")
@@ -176,7 +176,7 @@ class LearnedRows:
 
 
 def _chance_of_a_copy(cells: KeyColumns, inputs: list[str]) -> float:
-    """Columns that go together make twins commoner than they would be if independent."""
+    """Correlated columns make duplicates commoner than independent ones would."""
     recurring = pd.Index(row_matching.row_keys(cells, list(cells))).duplicated().mean()
     return max(row_matching.chance_of_a_duplicate(cells, inputs), min(2 * float(recurring), 0.24))
 
@@ -201,7 +201,7 @@ class PreserveSplit:
         self._same_share = same_share
         self._layout = prepared.preparation.layout
         self.shortfall: str | None = None
-        """Says so, if it could hold out far fewer rows than were asked for."""
+        """A warning, if it could hold out far fewer rows than were asked for."""
 
     @cached_property
     def _old_positions(self) -> Array:

@@ -1,4 +1,4 @@
-"""Inputs that foretell the target alone, as one that is written down after it does."""
+"""Detects target leakage: an input that predicts the target almost perfectly on its own."""
 
 from collections.abc import Iterable, Sequence
 from typing import Any
@@ -19,7 +19,7 @@ _FEW_WHOLE_NUMBERS = 12
 
 
 def predictive_score(column: Array, target: Array, *, text: bool, classes: bool) -> float:
-    """How well `column` alone foretells `target`: about 0 for not at all, and 1 for exactly.
+    """How well `column` alone predicts `target`: about 0 for not at all, and 1 for exactly.
 
     Sort the rows by the column and guess each target from the row before. The score is the share
     of a blind guess's error that this saves. Unlike a correlation it needs no straight line, and
@@ -56,7 +56,7 @@ def leak_warning(leaks: Sequence[str], target: str) -> str:
 
 
 def leaking_inputs(data: Any, preparation: Preparation) -> list[str]:
-    """A warning for each target that an input of the net gives away. Only tables are checked."""
+    """A warning for each target that leaks into an input. Only tables are checked."""
     layout, frame = preparation.layout, data.held if isinstance(data, Data) else None
     # A lone input that fixes the target is a curve to fit, and a date resembles any smooth series.
     unused = set(layout.unused)

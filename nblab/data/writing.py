@@ -1,4 +1,4 @@
-"""Results out: predictions, errors and history to text files, workbook sheets or memory."""
+"""Writes predictions, errors and history to text files, workbook sheets or memory."""
 
 import gzip
 import os

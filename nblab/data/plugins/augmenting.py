@@ -1,4 +1,4 @@
-"""Plugins that change the training rows only. Validation rows and predictions never meet them."""
+"""Data augmentation: plugins that change training rows, but not validation or predictions."""
 
 from dataclasses import replace
 from typing import Self

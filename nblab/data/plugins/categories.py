@@ -102,14 +102,14 @@ class OneHot(TwoSided):
         if count > WIDE:
             codes = np.where((places < 0) & is_target, np.nan, places).astype(np.float32)
             return OneHotMatrix(codes[:, None], [Stored(count, self.on, self.off)])
-        # One row for each label, and a last one for a gap or a stranger.
+        # One row for each label, and a last one for a gap or an unseen label.
         patterns = np.full((count + 1, count), self.off, np.float32)
         np.fill_diagonal(patterns, self.on)
         patterns[-1] = np.nan if is_target else self.off
         return patterns[:, first:].take(places, axis=0)
 
     def warn_of_shift(self, table: FeatureTable) -> None:
-        """Tells of labels that will count as gaps, unless their column has too many to keep."""
+        """Warns of unseen labels, unless rare ones were dropped in training too."""
         if not (state := self.state_of("inputs")):
             return
         part = as_categories(table.inputs.pick(state["columns"]))

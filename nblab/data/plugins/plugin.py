@@ -160,7 +160,7 @@ class Plugin(Part, abstract=True):
     def transform(self, table: FeatureTable) -> FeatureTable:
         """Any rows, as this fitted plugin leaves them."""
         for side in table.sides():
-            # A side with no columns has been prepared by a shorter way.
+            # A side with no columns has been prepared by the fast path.
             if side.columns and (state := self.state_of(side.role)):
                 made = self._convert_each_sequence(side.pick(state["columns"]), state, table)
                 changed = side.swap(state["columns"], made)

@@ -100,7 +100,7 @@ class Standardize(Scaler):
     """Gives each column a mean of 0 and a standard deviation of 1 over the training rows."""
 
     def warn_of_shift(self, table: FeatureTable) -> None:
-        """Tells of a column that seems to be in other units than it was in training."""
+        """Warns of a column that seems to be in other units than it was in training."""
         state = self.state_of("inputs")
         if not state or self.together or table.source is None or len(table) < _FEWEST_TO_JUDGE:
             return

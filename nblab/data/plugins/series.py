@@ -156,7 +156,7 @@ def sizes_by_sequence(part: Side, table: FeatureTable) -> dict[str, list[float]]
 
 
 def _first_sizes(values: Array, lag: int) -> Array:
-    """From `lag` rows after it has come, since a prediction may not look at its own target."""
+    """The size of each column's first nonzero value, used only from `lag` rows after it."""
     first = (np.abs(values) > 0).argmax(axis=0)
     size = np.abs(values[first, np.arange(values.shape[1])])
     return np.where((np.arange(len(values))[:, None] >= first + lag) & (size > 0), size, 1.0)

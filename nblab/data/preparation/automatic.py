@@ -1,4 +1,4 @@
-"""Automatic preparation: ordinary plugins, for whatever the user's own chain left undone."""
+"""Automatic preparation: chooses the plugins that the user's own chain still lacks."""
 
 import math
 from collections.abc import Callable, Iterator, Sequence

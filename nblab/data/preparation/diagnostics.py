@@ -40,7 +40,7 @@ class Outliers(NamedTuple):
 
 
 def briefly(notes: Sequence[str]) -> list[str]:
-    """Each once, and no more than fit beside what they are about."""
+    """The distinct notes, cut to the few that fit in a repr or a heading."""
     distinct = list(dict.fromkeys(notes))
     if len(distinct) <= _MOST_SHOWN + 1:
         return distinct
@@ -76,7 +76,7 @@ def on_rare_categories(
 
 
 def on_classes(table: FeatureTable, training: Array, held_out: Array) -> list[str]:
-    """If the validation rows cannot tell how well the classes are told apart."""
+    """A warning if the validation rows have one class only, or one that training lacks."""
     if table.actual is None or len(table.actual.columns) != 1 or len(held_out) < 2:
         return []
     if not (labels := table.actual.columns[0].labels):

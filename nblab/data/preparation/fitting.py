@@ -73,7 +73,7 @@ class Fitting:
             self.notes.append("The rows are taken in the order of their dates, oldest first.")
 
     def find_identifiers(self) -> dict[str, str]:
-        """Those that the user has not asked for by name."""
+        """The identifier columns to drop: those that the user has not asked for by name."""
         if not self.data.named or self.data.inputs_were_chosen:
             return {}
         setting, inputs = self.table.setting, self.table.inputs
@@ -105,7 +105,7 @@ class Fitting:
         self._add_all(plugins[first:])
 
     def go_on_with(self, kept: Preparation) -> Preparation | None:
-        """Use an earlier preparation in place of `run` and `finish`. None if it does not fit."""
+        """Reuse an earlier preparation instead of `run` and `finish`. None if it does not fit."""
         theirs = [(type(p), p.settings()) for p in kept.chain if not p.automatic]
         ours = [(type(p), p.settings()) for p in self.data.plugins]
         if theirs != ours or not self.layout.reads_like(kept.layout):
@@ -174,7 +174,7 @@ class Fitting:
         )
 
     def _settle_the_calendar(self) -> None:
-        """As late as possible, for the same reason as the split."""
+        """Infer the series' spacing. This is left late, so that Filter can pick a series first."""
         calendar, table = self.layout.calendar, self.table
         if calendar is None or table.times is None or self._since_a_gap is not None:
             return
@@ -273,7 +273,7 @@ class Fitting:
         return Prepared(train, validation, preparation, said, self.layout.series, split, warnings)
 
     def _with_whole_windows(self, training: Array) -> Array:
-        """A filled window would teach the net that the series stood still."""
+        """Drops windows that span an absent period: filled in, they would look constant."""
         reach = sum(plugin.warm_up(self.table.setting.ahead) for plugin in self.chain)
         if self._since_a_gap is None or self.requirements.ordered:
             return training
@@ -322,7 +322,7 @@ def _refuse_unfit(targets: Side, output: OutputRequirement) -> None:
 def _first_calendar(
     data: RawData, layout: ColumnLayout, earlier: ColumnLayout | None
 ) -> Calendar | None:
-    """The one that the net has learned, or else one that only names the columns so far."""
+    """The calendar that the net was trained with, or else one with only its columns set."""
     if not layout.series or (earlier is not None and earlier.calendar is None):
         return None
     frame = data.held if isinstance(data.held, pd.DataFrame) else None

@@ -1,4 +1,4 @@
-"""The way back along a chain: from a net's outputs to labels and the target's own units."""
+"""The inverse transform: from a net's outputs to labels and the target's own units."""
 
 from collections.abc import Sequence
 
@@ -84,7 +84,7 @@ class InverseChain:
 
 
 def _steps(chain: Sequence[Plugin]) -> list[tuple[Plugin, State]]:
-    """Back to where a target was made: what came before that is not undone."""
+    """The plugins to undo, last first. Those before one that redefines a target are not."""
     steps, made = [], set()
     for plugin in reversed(chain):
         if state := plugin.state_of("targets"):

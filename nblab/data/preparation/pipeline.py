@@ -45,7 +45,7 @@ class StreamedRows(Protocol):
 
 @dataclass(frozen=True)
 class Prepared:
-    """Data made ready for one experiment."""
+    """The split and prepared rows of one experiment."""
 
     train: Rows | StreamedRows
     validation: Rows | None
@@ -206,7 +206,7 @@ class Preparation:
         return actual if self.classes is None else np.round(actual), predicted
 
     def _without_inputs(self, held: Held) -> tuple[Array | None, Held | Arrays | Coded]:
-        """The net's inputs if they can take the short way, and what remains for the chain."""
+        """The net's inputs if the fast path applies, and what remains for the chain."""
         if any(isinstance(plugin, Filter | Noise) for plugin in self.chain):
             return None, held
         if (

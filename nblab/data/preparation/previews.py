@@ -1,4 +1,4 @@
-"""What preparation will do, worked out on a bounded number of rows so that it can be shown."""
+"""Previews of what preparation will do, computed on a bounded sample of the rows."""
 
 import copy
 from dataclasses import replace
@@ -76,7 +76,7 @@ def treatment(data: RawData, frame: pd.DataFrame, classes: bool) -> pd.DataFrame
 
 
 def notes_on(data: RawData) -> list[str]:
-    """What can be told with no net, and without running any plugin of the user's."""
+    """The notes that need no net, and run none of the user's plugins."""
     said = diagnostics.on_the_file(data.source)
     try:
         fitting = Fitting(data, 0, 0, Requirements())

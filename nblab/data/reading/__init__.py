@@ -1,4 +1,4 @@
-"""Any table in.
+"""Turns the bytes of a file into a DataFrame. `nblab.data.file_source.read` is the way in.
 
 `opening` gets a file's bytes, and `reader` leads them through the other modules. `delimited` and
 `spreadsheets` give cells; `headers` and `body` find the table among them; `column_types` and

@@ -1,4 +1,4 @@
-"""The quick way through a large, regular text file: Arrow's parser, on every core.
+"""The fast path for a large, regular text file: Arrow's parser, on every core.
 
 It gives up, rather than guess, wherever the `csv` module might split differently.
 """

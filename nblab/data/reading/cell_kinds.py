@@ -1,4 +1,4 @@
-"""What one cell looks like: enough to find a table, not yet to read its values."""
+"""Classifies single cells as values, words or gaps, which is enough to find a table."""
 
 import datetime as dt
 import re
@@ -31,7 +31,7 @@ ESCAPED_FORMULA = r"^'([-=+@])"
 """`nl.write` and other careful exporters put an apostrophe before what looks like a formula."""
 
 AMBIGUOUS_NUMBER = r"[-+]?[1-9]\d{0,2}[.,]\d{3}"
-"""Either a thousand times more, or less, than it seems."""
+"""Such as 1.234, whose point may be a decimal sign or a thousands separator."""
 
 CURRENCY = "(?:[A-Z]{0,2}[$€£¥₹₩₽]|EUR|USD|GBP|CHF)"
 ZERO_AMOUNT = f"{CURRENCY} *[-–]|[-–] *{CURRENCY}"
@@ -76,7 +76,7 @@ def cell_kind(cell: str | None) -> CellKind:
 
 
 def cell_text(value: object) -> str:
-    """Sheets mix true numbers with numbers typed as text, so all go the way that text does."""
+    """A value as text. Sheets mix true numbers with typed ones, so all are parsed as text."""
     if isinstance(value, float):
         text = repr(value).removesuffix(".0")
         in_doubt = text[-4:-3] == "." and re.fullmatch(AMBIGUOUS_NUMBER, text)

@@ -1,4 +1,4 @@
-"""What each column holds, judged on its own: numbers, dates, truth values or labels."""
+"""Infers each column's type from its own cells: numbers, dates, truth values or labels."""
 
 from dataclasses import dataclass
 from typing import Any
@@ -39,7 +39,7 @@ _TRUTH = "(?i:true|false)"
 
 @dataclass
 class TypedColumn:
-    """`parsed` is None for text, an array if it is certain, and else both ways to read it."""
+    """`parsed` is None for text, an array if it is unambiguous, and otherwise `TwoReadings`."""
 
     name: str
     cells: Cells
@@ -101,7 +101,7 @@ def infer_type(name: str, cells: Cells, like: ColumnFormat) -> TypedColumn:
 
 
 def units_of(column: TypedColumn) -> list[str]:
-    """The unit of a column of numbers, and that of any numbers among its strays. "" is none."""
+    """The unit of a column of numbers, and that of any numbers among its unparsed cells."""
     if not isinstance(column.parsed, ParsedNumbers):
         return [""]
     units = [column.parsed.unit]

@@ -96,7 +96,7 @@ def _marks(cells: Cells, column: TypedColumn) -> set[str]:
 
 
 class _ValueReader:
-    """How the file as a whole writes numbers, dates and gaps; settles each column by that.
+    """Resolves ambiguous columns by how the whole file writes numbers, dates and gaps.
 
     What a column leaves open is settled by `context.like` before the other columns are asked. What
     is settled goes into `context.formats`.
@@ -203,7 +203,7 @@ class _ValueReader:
         return self.context.decimal or "".join(shown)
 
     def _in_doubt(self, column: TypedColumn, numbers: ParsedNumbers) -> bool:
-        """Whether nothing shows that the point or comma of a cell such as 1,125 parts thousands."""
+        """Whether the point or comma of a cell such as 1,125 is still ambiguous."""
         decimal, like = self._decimal(column), self._like(column)
         if not numbers.ambiguous.any() or len(decimal) != 1:
             return bool(numbers.ambiguous.any())
@@ -348,7 +348,7 @@ def _na_is_a_code(cells: Cells) -> bool:
 
 
 def span_of(values: Floats) -> ColumnFormat:
-    """Rounded, since it is saved even where the rows are not."""
+    """The range of magnitudes. It is rounded, since it is saved even where the rows are not."""
     sizes = np.abs(values[np.isfinite(values) & (values != 0)].astype(np.float64))
     return {"span": [float(f"{s:.2g}") for s in (sizes.min(), sizes.max())]} if len(sizes) else {}
 

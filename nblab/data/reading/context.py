@@ -1,4 +1,4 @@
-"""What the user asked of one reading, and what the reading has to tell in return."""
+"""The state of one call of `read`: its options, its limits, and the notes that it collects."""
 
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
@@ -23,7 +23,7 @@ class LeftOut(NamedTuple):
 
 @dataclass
 class ReadContext:
-    """The settings are those of `read`, checked."""
+    """The fields up to `like` are the arguments of `read`. The reader fills in the rest."""
 
     name: str
     sheet: str | int | None = None

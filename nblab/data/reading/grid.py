@@ -1,4 +1,4 @@
-"""Cells of text, before anything is known of what they mean."""
+"""A file's cells as columns of text, before any is parsed."""
 
 from collections.abc import Iterable
 from dataclasses import dataclass, replace

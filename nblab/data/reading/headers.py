@@ -78,7 +78,7 @@ class FoundTable:
 def find_table(
     head: list[GridRow], separator: str | None, context: ReadContext, *, quoted: bool
 ) -> FoundTable:
-    """The layout of the table whose first rows, titles and all, are `head`.
+    """Finds the table in `head`, the first rows of a file, titles included.
 
     `quoted` says that each line's first cell is in quotes, though numbers beside it are not.
     """

@@ -54,7 +54,7 @@ class Location:
 
 
 def locate(file: Any, name: str | None = None) -> Location:
-    """Pin down what the user passed, so that it can be read now and again later."""
+    """What the user passed, as a location that can be read more than once."""
     if isinstance(file, Location):
         return file
     if hasattr(file, "read"):
@@ -79,7 +79,7 @@ def locate(file: Any, name: str | None = None) -> Location:
 
 
 def without_secrets(url: str) -> str:
-    """A value stays only if its name or its form shows that it is no secret.
+    """Drops the login, and each value of the query that is not plainly harmless.
 
     >>> without_secrets("https://me:pw@example.org/export?format=csv&gid=7&t=a81f#top")
     'https://example.org/export?format=csv&gid=7&t=REMOVED'
@@ -99,7 +99,7 @@ def _harmless(parameter: str) -> str:
 
 
 def refuse_if_incomplete(url: str) -> None:
-    """Without those values, the server might give another table."""
+    """Raises if secrets were removed: without them, the server might give another table."""
     pairs = (each.partition("=") for each in urlsplit(url).query.split("&"))
     if names := [name for name, _, value in pairs if REMOVED in (name, value)]:
         raise ValueError(

@@ -1,4 +1,4 @@
-"""Rows that sum up other rows. The label raises the suspicion; arithmetic confirms it."""
+"""Finds rows of totals: by their label first, and then by checking the sums."""
 
 import re
 from collections import Counter

@@ -1,6 +1,6 @@
-"""Rows that tell of each other, so that a split at random would flatter the net.
+"""Finds dependent rows, which a random split would leak from training into validation.
 
-A copy of a training row is known by heart, and a month between two known ones is nearly so.
+They are duplicates, rows that share an identifier, and rows of a regular run of dates.
 """
 
 from collections.abc import Sequence
@@ -15,7 +15,7 @@ FEWEST_PERIODS = 12
 _LARGEST_GROUP = 20
 _LONGEST_CHAIN = 8
 _MOST_VARIANCE = 0.12
-"""As a share of the mean count. A roll call stays below it with up to about 15% absent."""
+"""As a share of the mean count. Panel data stays below it with up to about 15% of rows absent."""
 _COLUMNS_AT_ONCE = 4
 _ROWS_TO_JUDGE_BY = 2000
 
@@ -95,9 +95,9 @@ def periods(dates: Array) -> Array | None:
 
 
 def _are_steady(counts: Array) -> bool:
-    """Whether the rows on each date are a roll call, with a few absent, and not chance events.
+    """Whether the rows on each date are a panel with a few absent, and not random events.
 
-    The variance of a count of events is at least its mean. That of a roll call is far less.
+    The variance of a count of events is at least its mean. That of a panel is far less.
 
     >>> _are_steady(np.array([5, 4, 5, 5, 9, 10, 9])), _are_steady(np.array([5, 9, 4, 10, 5, 9, 5]))
     (True, False)

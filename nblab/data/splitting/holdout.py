@@ -103,7 +103,7 @@ class Split:
     """Whether test rows that the net has learned are left out of its test scores."""
 
     def __post_init__(self) -> None:
-        """It may come from a file."""
+        """Checks the fields, which may come from a saved file."""
         positions = (self.validation, self.future, self.unscored)
         if not all(each.dtype.kind == "i" and each.ndim == 1 for each in positions):
             raise ValueError("A split holds the positions of rows.")

@@ -1,4 +1,4 @@
-"""Knows a row again by its cells, after its table has been sorted, cut, extended or edited."""
+"""Matches rows by their cells, after a table has been sorted, cut, extended or edited."""
 
 import zlib
 from collections.abc import Iterator, Mapping, Sequence
@@ -11,7 +11,7 @@ from nblab.data.tables.cell_encoding import from_frame, kind_of, plain_label
 from nblab.data.tables.feature_table import Array
 
 KeyColumns = Mapping[str, "pd.Series[Any]"]
-"""The columns by which rows are known."""
+"""The columns by which rows are matched."""
 
 _GROUPS = 8  # Of columns. An edited row is known by all the groups but one.
 _CONTEXT = 16  # Rows. Where values recur, a row of a series is known by those beside it.
@@ -152,7 +152,7 @@ def _shared(first: Array, second: Array) -> float:
 
 
 def _are_correlated(old: KeyColumns, new: KeyColumns, names: list[str]) -> bool:
-    """Whether most columns rise and fall with their old selves, as in other units they would."""
+    """Whether most columns keep their rank order, as they do after a change of units."""
     judged = names[:: 1 + len(names) // 32]
     alike = 0
     for name in judged:

@@ -1,4 +1,4 @@
-"""Which rows are held out for validation."""
+"""Stratified random splits, and the seeded random numbers that data/ uses."""
 
 import numbers
 import zlib
@@ -64,7 +64,7 @@ def stratified(rows: Array, classes: Array | None, count: int, seed: int) -> Arr
 
     Every class keeps a row for training, so one with a single row is never held out.
     """
-    # Each row draws its own lot, so that adding rows to a file leaves the others where they were.
+    # Each row has its own random number, so adding rows to a file does not move the others.
     draws = random_for("split", seed).random(rows[-1] + 1)
 
     def drawn(among: Array, count: int) -> Array:

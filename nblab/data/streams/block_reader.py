@@ -1,4 +1,4 @@
-"""One epoch of a stream: which rows come when, read and prepared a block ahead."""
+"""Reads and prepares a stream's training rows in shuffled blocks, one block ahead."""
 
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Executor, ThreadPoolExecutor
@@ -39,7 +39,7 @@ class BlockReader:
         self._block_rows = max(1, BLOCK_CELLS // self._width)
         self._sizes: tuple[object, list[int]] = (None, [])
         self.stand_in: Any = None
-        """If it is endless, the rows that a look gets in their place: those it was fitted on."""
+        """Of an endless stream, the rows it was fitted on, which `evaluate` and views use."""
 
     def blocks(
         self, seed: int, epoch: int, start: int, batch_size: int, shuffle: bool
@@ -109,7 +109,7 @@ class BlockReader:
 
 
 class Prefetcher(Iterator[Rows]):
-    """Blocks that are read on a thread. After `close`, or the last block, the source is at rest.
+    """Blocks that are read on a thread. After `close`, or the last block, reading has stopped.
 
     A generator would also wait for its thread when it is collected. That can happen on any thread,
     even under a lock that the waiting needs. If this is dropped, its thread ends by itself.
@@ -132,7 +132,7 @@ class Prefetcher(Iterator[Rows]):
 
 
 def prefetched(tasks: Iterable[Callable[[], T]], worker: Executor) -> Iterator[T]:
-    """Each job's result, with the next job running while this result is in use."""
+    """Each task's result, with the next task running while this result is in use."""
     running = None
     for task in tasks:
         result = None if running is None else [running.result()]

@@ -152,7 +152,7 @@ def parquet_chunks(files: Sequence[Path]) -> Iterator[pd.DataFrame]:
 class EndlessStore(Store):
     """A generator that never ends. Its rows are numbered as they come.
 
-    Only the first are kept, so that fitting, validation and looks use up none of the run's. Going
+    Only the first are kept, so that fitting, validation and views use up none of the run's. Going
     back to any others calls the generator function again and skips to them, so the run can be
     repeated if the function gives the same rows each time. A generator object just goes on.
     """

@@ -1,4 +1,4 @@
-"""The bounded sets of a stream's rows that are held in memory: to fit on, and to validate on."""
+"""Splits a stream, and samples the rows that are kept in memory for fitting and validation."""
 
 from dataclasses import dataclass
 from typing import NamedTuple
@@ -54,7 +54,7 @@ class LearnedSplit(NamedTuple):
 def split_stream(
     store: Store, validation: object, labelled: bool, seed: int, rule: object
 ) -> StreamSplit:
-    """`rule` is a saved `Split`, a `LearnedSplit` one, or else of no account."""
+    """`rule` is a saved `Split`, a `LearnedSplit` one, or else ignored."""
     share = stratified.validation_share(validation, store.rows, labelled)
     asked, most = stratified.held_out_count(share, store.rows), sample_size(store)
     note = None

@@ -14,7 +14,7 @@ from nblab.data.tables.statistics import low_median
 from nblab.user_warnings import warn
 
 GAP = 1.5
-"""Two frames more than this many steps apart have a gap between them. Clocks jitter."""
+"""Frames more than this many steps apart have a gap between them. Time stamps jitter."""
 
 
 class WindowStore(Store):

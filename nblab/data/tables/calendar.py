@@ -17,7 +17,7 @@ _MOST_HOURS = 1440
 
 @dataclass(frozen=True)
 class Calendar:
-    """Which columns tell the time, and at which times a row is due.
+    """The columns that hold a series' time, and the regular times at which rows are expected.
 
     >>> times = np.array(["2023-12-15", "2024-01-15", "2024-02-15", "2024-05-15"], "M8[s]")
     >>> monthly = Calendar.of(("day",), times := times.astype(float))
@@ -30,13 +30,13 @@ class Calendar:
     columns: tuple[str, ...]
     """A column of dates; "" for the index; or a year's column, with those of its parts."""
     unit: Literal["months", "days", "seconds"] | None = None
-    """None if the rows come at no regular times, and so are simply one another's neighbours."""
+    """None if the times are irregular. Each row then counts as one step."""
     step: float = 1
     """Months or seconds from one period to the next."""
     weekdays: str = _EVERY_DAY
     """From Monday, a 1 for each day that has rows."""
     parts: tuple[float, ...] = (0,)
-    """When rows are due: seconds into each of those days, or days into each month."""
+    """When rows are expected: seconds into each of those days, or days into each month."""
 
     @classmethod
     def of(cls, columns: tuple[str, ...], times: Array, starts: Any = (0,)) -> "Calendar":
@@ -76,7 +76,7 @@ class Calendar:
         return np.where(known, counts, np.nan)
 
     def later(self, times: Array, row: int, periods: Array) -> Array:
-        """The times so many `periods` after `times[row]`. The others show the custom."""
+        """The times so many `periods` after `times[row]`, following the pattern of `times`."""
         start, known = times[row], times[np.isfinite(times)]
         if self.unit is None:
             return np.asarray(start + periods * np.median(np.diff(known[-30:])))

@@ -1,6 +1,6 @@
-"""How each column of a file was read, so that a second file can be read just like it.
+"""How each column of a file was parsed, so that a second file can be parsed the same way.
 
-A few rows settle less than many do: alone, `01` is a number, `None` a gap and `1,200` anything.
+A small file is ambiguous on its own: `01` may be a code, `None` a label, and `1,200` a fraction.
 """
 
 from collections.abc import Mapping
@@ -12,12 +12,12 @@ from nblab.data.tables.cell_encoding import kind_of
 
 
 class ColumnFormat(TypedDict, total=False):
-    """What the reader settled for one column. Plain values only: it is saved, and put in code."""
+    """The format of one column. Its keys and plain values appear in saved files and in code."""
 
     kind: Literal["number", "date", "truth", "text", "verbatim"]
     decimal: str
     grouped: bool
-    """Whether the other of point and comma parted thousands."""
+    """Whether there were thousands separators."""
     unit: str
     multiples: bool
     """Whether K, M and the like stood for thousands and millions."""
@@ -62,7 +62,7 @@ def _holds_labels(column: "pd.Series[Any]") -> bool:
 
 
 def agree(found: ColumnFormat, wanted: ColumnFormat) -> bool:
-    """Whether a column that was read on its own is sure to be as `wanted` would have read it."""
+    """Whether parsing a column as `found` is sure to give the same values as `wanted`."""
     ours: Mapping[str, Any] = found
     theirs: Mapping[str, Any] = wanted
     settled = ours.keys() & theirs.keys() - {"missing", "slips", "span"}

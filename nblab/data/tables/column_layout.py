@@ -1,4 +1,4 @@
-"""Which columns a net was given, so that new rows are read just as the training rows were."""
+"""The raw columns of the training data, and how new rows are matched to them."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
@@ -32,7 +32,7 @@ CLASS = "class"
 
 @dataclass(frozen=True)
 class ColumnLayout:
-    """Plain values only: it is saved with the experiment."""
+    """The name, kind and role of each raw column. It is saved, so it holds plain values only."""
 
     setting: TableContext
     inputs: tuple[str, ...]
@@ -111,7 +111,7 @@ class ColumnLayout:
         return time_index.in_time_order(self._dated(table)) if self.series else table
 
     def time_index(self, frame: pd.DataFrame | None) -> tuple[time_index.TimeColumns, Array] | None:
-        """The columns that tell when each of these rows was, and its time."""
+        """The columns that hold the time, and each row's time in seconds."""
         if frame is None:
             return None
         found = time_index.time_indexes(frame, self.kinds, self.targets if self.calendar else None)

@@ -1,4 +1,4 @@
-"""Takes rows in the many shapes people hand them over, and leaves a DataFrame or `Arrays`."""
+"""Converts the arrays, lists, dicts and frames that users pass to a DataFrame or `Arrays`."""
 
 import difflib
 from collections import Counter
@@ -129,7 +129,7 @@ def _ragged(rows: Any, what: str) -> ValueError:
 
 
 def as_matrix(array: Array) -> Array:
-    """One row a row: a 1-D array is a column, and an image is laid out flat."""
+    """As (rows, columns): a 1-D array is one column, and an image is flattened."""
     return array.reshape(len(array), int(np.prod(array.shape[1:])))
 
 

@@ -1,4 +1,4 @@
-"""The form rows take on their way through a chain of plugins: named columns over one matrix."""
+"""What plugins take and return: matrices of inputs and targets, with named columns."""
 
 from collections import Counter
 from collections.abc import Hashable, Iterable, Sequence
@@ -113,7 +113,7 @@ class Side:
 
 @dataclass(frozen=True)
 class TableContext:
-    """What a plugin may know of the job as a whole."""
+    """What a plugin may know about the whole table and the net."""
 
     header: tuple[str, ...]
     """Every column of the user's table."""
@@ -133,7 +133,7 @@ class TableContext:
 
 @dataclass(frozen=True)
 class FeatureTable:
-    """Rows part-way along a chain. Every array has one entry a row."""
+    """The rows between two plugins of a chain. Every array has one entry for each row."""
 
     inputs: Side
     targets: Side | None
@@ -151,7 +151,7 @@ class FeatureTable:
     repeats: Array | None = None
     """How many times each row is trained on."""
     bases: dict[object, Array] = field(default_factory=dict)
-    """What plugins took off each row's targets and need again to undo it."""
+    """By plugin, the value for each row that it needs to undo its change to the targets."""
     sequence: Array | None = None
     """A number for each row's sequence, if there are several. Each one's rows lie together."""
     sequence_names: tuple[str, ...] = ()

@@ -1,4 +1,4 @@
-"""Finds the columns that say which row it is, and nothing about it."""
+"""Detects identifier columns, such as row numbers and names, which should not be inputs."""
 
 import re
 
@@ -53,7 +53,7 @@ def _reason(column: ColumnInfo, values: Array) -> str | None:
 
 
 def mostly_numbers(column: ColumnInfo, codes: Array) -> list[str] | None:
-    """For text that is really a quantity, the labels that keep it from being read as one."""
+    """If a text column is really numeric, its few non-numeric labels. Otherwise None."""
     labels = [str(label).strip() for label in column.labels[:1000]]
     numeric = np.array([bool(label and _QUANTITY.fullmatch(label)) for label in labels], bool)
     if numeric.sum() < _FEWEST_NUMBERS or not any(type(x) is str for x in column.labels[:1000]):

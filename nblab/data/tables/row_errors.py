@@ -1,4 +1,4 @@
-"""A refusal that names a row, and keeps naming the right one when rows are sampled or shuffled."""
+"""An error that names a row, and is renumbered if the rows were sampled or shuffled."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -25,7 +25,7 @@ class RowError(ValueError):
 
 @contextmanager
 def rows_are(positions: Array | range, validation: Array | None = None) -> Iterator[None]:
-    """Within this, row i is the source's row `positions[i]`, or `validation[i]` if held out."""
+    """Renumbers a `RowError` from i to `positions[i]`, or for a held-out row `validation[i]`."""
     try:
         yield
     except RowError as problem:

@@ -1,4 +1,4 @@
-"""Rows at the end of their chain, as the engine takes them."""
+"""Fully prepared rows, as the float32 matrices that training takes."""
 
 import sys
 from collections.abc import Sequence
@@ -28,7 +28,7 @@ class Rows:
     actual: Array | None = None
     """(rows, targets): numeric targets in their own units, which float32 could not keep."""
     bases: dict[object, Array] = field(default_factory=dict)
-    """What plugins took off each row's targets and need again to undo it."""
+    """By plugin, the value for each row that it needs to undo its change to the targets."""
     ages: Array | None = None
     """float32: rows since each row's sequence began, if the data has `sequences`."""
 

@@ -1,4 +1,4 @@
-"""Figures for each column of a matrix with gaps, in float64. A column with no values gives 0."""
+"""Statistics for each column of a matrix with gaps, in float64. A column with no values gives 0."""
 
 from typing import Any
 

@@ -1,4 +1,4 @@
-"""Finds the columns that tell when each row was, and puts a series in that order."""
+"""Finds a table's time index among its columns and its index, and sorts a series by it."""
 
 import re
 from collections.abc import Iterator, Mapping, Sequence
@@ -28,7 +28,7 @@ _MONTHS = {name: str(number) for number, name in enumerate(_MONTH_NAMES, 1)}
 _MONTH_OR_QUARTER = re.compile(r"^([12]\d{3})(?:[-/M](0[1-9]|1[0-2])|[- ]?Q([1-4]))$")
 _PART_OF_A_DAY = re.compile(r".*(hour|time|minute|shift|slot|period|stunde|heure|hora).*|hr?|hh")
 _A_TIME = re.compile(r"\d\d?:\d\d.*|\d* ?[ap]\.?m\.?|morning|night|mon(day)?|jan(uary)?|summer")
-"""Such a name, or one such label, makes a column a finer clock than the dates."""
+"""A column with such a name or label divides the dates further, as the hour of the day does."""
 
 
 def _index_levels(frame: pd.DataFrame) -> "Iterator[pd.Index[Any]]":
@@ -65,7 +65,7 @@ def _years(frame: pd.DataFrame, targets: Sequence[str]) -> Iterator[tuple[TimeCo
 
 
 def _are_years(column: "pd.Series[Any]") -> bool:
-    """By its name, or else by running through the recent centuries one by one."""
+    """Judged by its name, or else by whole numbers from 1700 to 2100 that go in steps of 1."""
     if column.dtype.kind not in "iuf" or not len(column):
         return False
     named = bool(_YEAR.fullmatch(str(column.name).strip()))
@@ -126,9 +126,9 @@ def _times_of(frame: pd.DataFrame, columns: TimeColumns, years: Any) -> Array | 
 def time_indexes(
     frame: pd.DataFrame, kinds: Mapping[str, Kind], targets: Sequence[str] | None
 ) -> dict[TimeColumns, Array]:
-    """All that might tell the time, the likeliest first. Years count if there are no dates.
+    """Every possible time index, the likeliest first. Years count if there are no dates.
 
-    No target is taken for years, and with None for `targets`, nothing is.
+    A target is never taken for years. If `targets` is None, only dates count.
     """
     found: dict[TimeColumns, Array] = {}
     for name, times in sorted(dates(frame, kinds), key=lambda each: np.isnan(each[1]).any()):
@@ -147,7 +147,7 @@ def likeliest(indexes: Mapping[TimeColumns, Array], several: bool) -> TimeColumn
 
 
 def filled(times: Array) -> Array:
-    """A row with no time stays between its neighbours."""
+    """Interpolates missing times, so that such a row stays between its neighbours."""
     places, known = np.arange(len(times)), np.isfinite(times)
     return times if known.all() else np.interp(places, places[known], times[known])
 
@@ -176,7 +176,7 @@ def in_time_order(table: FeatureTable) -> FeatureTable:
 
 
 def refuse_several_series(table: FeatureTable, spared: Sequence[str]) -> None:
-    """Of rows taken as one series. No column among `spared` can name the others."""
+    """Raises if a column not among `spared` shows that the one series is really several."""
     if table.source is None or table.times is None or table.sequence is not None:
         return
     if len(np.unique(times := filled(table.times))) >= _MOSTLY * len(times):

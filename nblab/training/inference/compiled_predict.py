@@ -1,4 +1,4 @@
-"""`predict` for an array whose preparation only scales: no table, and no Python between steps."""
+"""`predict` as one kernel call, for an array whose preparation only scales it."""
 
 from typing import Any
 

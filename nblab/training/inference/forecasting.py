@@ -1,4 +1,4 @@
-"""Free-running forecasts: each prediction becomes an input of the next."""
+"""Autoregressive forecasts: each prediction becomes an input of the next."""
 
 import copy
 from dataclasses import replace

@@ -1,4 +1,4 @@
-"""A process of their own for the parsers that a damaged file can crash."""
+"""Runs the parsers that a damaged file can crash in a separate process."""
 
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
