@@ -17,7 +17,7 @@ from nblab.data.preparation.requirements import Requirements
 from nblab.data.protocols import FileOrigin, Origin
 from nblab.data.splitting.holdout import SplitRule
 from nblab.data.tables import conversion
-from nblab.data.tables.column_formats import ColumnFormats, with_inferred
+from nblab.data.tables.column_formats import ColumnFormats, requested_formats, with_inferred
 from nblab.data.tables.conversion import Arrays
 from nblab.data.tables.named_arrays import array_of
 from nblab.display import Shown
@@ -154,8 +154,9 @@ class Data(Shown):
         """How the inputs and targets were parsed, so that another file can be read like them."""
         if isinstance(frame := self.held, Arrays):
             return {}
-        source, used = self.source, {*self.inputs, *self.targets}
-        recorded: Any = source.formats_for(frame.columns) if isinstance(source, FileOrigin) else {}
+        used, recorded = {*self.inputs, *self.targets}, ColumnFormats()
+        if isinstance(source := self.source, FileOrigin):
+            recorded = source.column_formats or requested_formats(source.arguments, frame.columns)
         return {str(key): f for key, f in with_inferred(recorded, frame).items() if key in used}
 
     def read_like(self, formats: ColumnFormats) -> "Data":

@@ -2,7 +2,6 @@
 
 import copy
 import warnings
-from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field, replace
 from typing import Any
 
@@ -10,14 +9,13 @@ import pandas as pd
 
 from nblab.data.dataset import Data
 from nblab.data.messages import listed
-from nblab.data.protocols import DataSource, TableSource, Trainable
 from nblab.data.reading.context import LeftOut, ReadContext
 from nblab.data.reading.location import Location, locate
 from nblab.data.reading.opening import fetch
 from nblab.data.reading.reader import read_table
 from nblab.data.reading.selection import as_list, choose_columns, choose_rows, unique_names
-from nblab.data.switch import Switch
 from nblab.data.tables.column_formats import ColumnFormat, ColumnFormats, agree
+from nblab.data.training_formats import formats_of
 
 _KEPT_BYTES = 2**24
 """A file up to this size stays in memory, since a net may need it read another way."""
@@ -113,10 +111,6 @@ class Source:
         truths = {name: "boolean" for name, dtype in frame.dtypes.items() if dtype.kind == "b"}
         places = pd.RangeIndex(count).difference(list(self.empty_rows))
         return frame.astype(truths).set_axis(places).reindex(pd.RangeIndex(count))
-
-    def formats_for(self, names: Iterable[Any]) -> ColumnFormats:
-        """As they were recorded, or else as far as the arguments of `read` say."""
-        return self.column_formats or _requested_formats(self.arguments, names)
 
     def all_notes(self) -> list[str]:
         """A sentence on each kind of line that was left out, and then `notes`."""
@@ -279,28 +273,6 @@ def read(
     for warning in context.warnings:
         warnings.warn(warning, stacklevel=2)
     return data
-
-
-def formats_of(like: Any) -> ColumnFormats:
-    """Of the columns that an experiment, or some data, makes use of."""
-    if isinstance(like, Mapping) and all(isinstance(each, dict) for each in like.values()):
-        return dict(like)
-    if isinstance(like, Trainable):
-        layout = like.prepared.preparation.layout
-        source = like.data.source if isinstance(like.data, TableSource) else None
-        arguments = source.arguments if isinstance(source, Source) else {}
-        return layout.formats_in_use() or _requested_formats(arguments, layout.kinds)
-    if not isinstance(like := like.current if isinstance(like, Switch) else like, DataSource):
-        raise ValueError(f"read's like must be an experiment or a Data, but it is {like!r:.80}.")
-    return like.column_formats() if isinstance(like, Data) else {}
-
-
-def _requested_formats(arguments: dict[str, Any], names: Iterable[str]) -> ColumnFormats:
-    missing, text = (arguments.get(key, []) for key in ("missing", "text"))
-    missing, text = (each if isinstance(each, list) else [each] for each in (missing, text))
-    told: Any = {key: arguments[key] for key in ("decimal", "dayfirst") if key in arguments}
-    told |= {"missing": missing} if missing else {}
-    return {n: told | {"kind": "verbatim"} if n in text else told for n in names if told or text}
 
 
 def _formats_that_mattered(like: ColumnFormats, context: ReadContext) -> ColumnFormats:

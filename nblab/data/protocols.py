@@ -3,7 +3,7 @@
 `isinstance` takes microseconds on a protocol, so a hot path tests for concrete types first.
 """
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable
 from typing import Any, Protocol, runtime_checkable
 
 
@@ -76,13 +76,13 @@ class Origin(Protocol):
 class FileOrigin(Protocol):
     """What an origin adds if it parsed a file. `file_source.Source` says what each does."""
 
+    arguments: dict[str, Any]
+    column_formats: dict[str, Any]
     empty_rows: tuple[int, ...]
 
     def read_like(self, data: Any, formats: Any) -> Any: ...
 
     def with_empty_rows(self, frame: Any) -> Any: ...
-
-    def formats_for(self, names: Iterable[Any]) -> Any: ...
 
     def all_notes(self) -> list[str]: ...
 

@@ -3,7 +3,7 @@
 A small file is ambiguous on its own: `01` may be a code, `None` a label, and `1,200` a fraction.
 """
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from typing import Any, Literal, TypedDict
 
 import pandas as pd
@@ -41,6 +41,15 @@ ColumnFormats = dict[str, ColumnFormat]
 MULTIPLES = {"k": 1e3, "K": 1e3, "M": 1e6, "B": 1e9, "T": 1e12}
 SCALES = {"%", *MULTIPLES}
 """Units beside which a bare number may be on another scale."""
+
+
+def requested_formats(arguments: dict[str, Any], names: Iterable[str]) -> ColumnFormats:
+    """As far as the arguments of `read` say, for when there is no record of the columns."""
+    missing, text = (arguments.get(key, []) for key in ("missing", "text"))
+    missing, text = (each if isinstance(each, list) else [each] for each in (missing, text))
+    told: Any = {key: arguments[key] for key in ("decimal", "dayfirst") if key in arguments}
+    told |= {"missing": missing} if missing else {}
+    return {n: told | {"kind": "verbatim"} if n in text else told for n in names if told or text}
 
 
 def with_inferred(recorded: dict[Any, ColumnFormat], frame: pd.DataFrame) -> ColumnFormats:
