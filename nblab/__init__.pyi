@@ -45,6 +45,7 @@ from .blocks.unsupervised import Sanger as Sanger
 from .compiler.formula import formula as formula
 from .data import Data as Data
 from .data import samples as samples
+from .data.file_source import read as read
 from .data.plugins import PCA as PCA
 from .data.plugins import Apply as Apply
 from .data.plugins import Balance as Balance
@@ -65,7 +66,6 @@ from .data.plugins import SequenceScale as SequenceScale
 from .data.plugins import Standardize as Standardize
 from .data.plugins import TurningPoints as TurningPoints
 from .data.plugins import Windows as Windows
-from .data.reading import read as read
 from .data.splitting.folds import Fold as Fold
 from .data.streams import Stream as Stream
 from .data.switch import Switch as Switch

@@ -107,8 +107,8 @@ def _lines(typed: str | None) -> tuple[int, int | None] | None:
 def chosen(
     data: "Data", target: list[str] | None, inputs: list[str] | None, ignore: list[str] | None
 ) -> "Data":
+    from nblab.data.messages import listed
     from nblab.data.tables.conversion import find_columns
-    from nblab.data.tables.table import listed
 
     def found(words: list[str], option: str) -> list[Any]:
         keys = [int(word) if re.fullmatch(r"0|-?[1-9]\d*", word) else word for word in words]

@@ -7,7 +7,8 @@ import numpy as np
 import pandas as pd
 
 from nblab.data import Data
-from nblab.data.preparation.pipeline import Preparation, Rows
+from nblab.data.preparation.pipeline import Preparation
+from nblab.data.tables.rows import Rows
 from nblab.search.population import Population
 from nblab.training.experiment import Experiment
 from nblab.training.scoring import Scores, Scoring, by_label, row_errors
@@ -54,7 +55,7 @@ class Ensemble:
                     f"An Ensemble's members must predict the same thing, but the first predicts "
                     f"{_task(first):.200} and number {place} predicts {_task(other):.200}."
                 )
-        if first.classes is None and first._undoing.has_labels:
+        if first.classes is None and first.inverse.has_labels:
             raise ValueError(
                 "An Ensemble averages numbers, or the probabilities of one target's classes, but "
                 "these nets have several targets with labels. Make one for each target."
@@ -76,7 +77,7 @@ class Ensemble:
         if classes is not None and not probabilities:
             known, mean = count[:, 0] > 0, classes[total.argmax(axis=1)]
             mean = mean if known.all() else np.where(known, mean.astype(object), np.array(None))
-        return preparation._named(mean, answer, probabilities) if named else mean
+        return preparation.as_pandas(mean, answer, probabilities) if named else mean
 
     def evaluate(self, data: Any = None) -> Scores:
         """The scores of `Experiment.evaluate`.

@@ -10,7 +10,7 @@ from typing import Any
 
 import joblib
 
-from nblab.data.preparation.pipeline import Rows
+from nblab.data.tables.rows import Rows
 from nblab.events import Observable
 from nblab.options import check
 from nblab.search.executors.thread_executor import THREAD, Job, ThreadExecutor

@@ -8,9 +8,10 @@ from typing import Any
 import numpy as np
 
 from nblab.data import Data
-from nblab.data.preparation.pipeline import Prepared, Rows
+from nblab.data.preparation.pipeline import Prepared
 from nblab.data.protocols import DataSource
 from nblab.data.splitting.folds import Fold
+from nblab.data.tables.rows import Rows
 from nblab.nets.flat import FlatNet
 from nblab.nets.net import Net
 from nblab.nets.plan import Plan

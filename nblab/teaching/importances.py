@@ -9,7 +9,8 @@ import pandas as pd
 
 from nblab.data import Data
 from nblab.data.plugins import Apply
-from nblab.data.preparation.pipeline import Preparation, Rows
+from nblab.data.preparation.pipeline import Preparation
+from nblab.data.tables.rows import Rows
 from nblab.display import Shown
 from nblab.options import check
 from nblab.training.experiment import Experiment

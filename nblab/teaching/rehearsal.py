@@ -4,7 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from nblab.data.preparation.pipeline import Rows
+from nblab.data.tables.rows import Rows
 from nblab.training.experiment import Experiment
 from nblab.training.state import RunRecord
 

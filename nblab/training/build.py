@@ -5,8 +5,9 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 from nblab.compiler.forward import ColumnMap
-from nblab.data.preparation.pipeline import Preparation, Prepared, Rows
-from nblab.data.splitting.learned_rows import KeepSides, LearnedRows
+from nblab.data.learned_rows import LearnedRows, PreserveSplit
+from nblab.data.preparation.pipeline import Preparation, Prepared
+from nblab.data.tables.rows import Rows
 from nblab.nets.flat import FlatNet
 from nblab.nets.plan import Plan
 from nblab.nets.shape_inference import Ends, ShapeInference
@@ -118,7 +119,7 @@ def _prepare_after(
     keep = keep if request.requirements == previous.request.requirements else None
     prepared = _prepare(config, request, flat, keep, config.split or rule, learned)
     warnings = [each for each in prepared.warnings if each not in before.warnings]
-    if isinstance(rule, KeepSides):
+    if isinstance(rule, PreserveSplit):
         learned = rule.learned_rows()
         if rule.shortfall and rule.shortfall not in before.notes:
             warnings.append(rule.shortfall)

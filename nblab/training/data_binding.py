@@ -15,15 +15,16 @@ from nblab.blocks.unsupervised import Sanger
 from nblab.compiler.backward import OutputLoss
 from nblab.compiler.forward import ColumnMap
 from nblab.data import Data
+from nblab.data.learned_rows import LearnedRows, PreserveSplit, without_scoring
 from nblab.data.plugins import CenterOnZero
-from nblab.data.preparation.pipeline import Preparation, Prepared, Rows
+from nblab.data.preparation.pipeline import Preparation, Prepared
 from nblab.data.protocols import DataSource, Environment
 from nblab.data.splitting.holdout import Split, SplitRule
-from nblab.data.splitting.learned_rows import KeepSides, LearnedRows, without_scoring
-from nblab.data.streams import Stream, sampling
+from nblab.data.streams import Stream, stream_split
 from nblab.data.switch import Switch
-from nblab.data.tables.column_formats import formats_of
 from nblab.data.tables.one_hot_matrix import OneHotMatrix
+from nblab.data.tables.rows import Rows
+from nblab.data.training_formats import formats_of
 from nblab.nets.flat import FlatNet
 from nblab.nets.plan import Plan
 from nblab.nets.shape_inference import Ends, ShapeInference
@@ -118,7 +119,7 @@ class DataRequest:
         if isinstance(rule, Split) and prepared.split is not None:
             return without_scoring(prepared, rule.unscored, checks_test=rule.checks_test)
         if isinstance(self.data, Data) and isinstance(self.validation, Data):
-            learned = rule.learned_rows() if isinstance(rule, KeepSides) else learned
+            learned = rule.learned_rows() if isinstance(rule, PreserveSplit) else learned
             other = prepared.preparation.layout.as_trained(self.validation, labelled=True)
             found = (learned or LearnedRows()).among(other, self.data, prepared)
             return without_scoring(prepared, np.flatnonzero(found))
@@ -154,12 +155,12 @@ def rule_after(learned: LearnedRows, prepared: Prepared, old: DataRequest, new: 
         return None
     if isinstance(old.data, Stream) and isinstance(new.data, Stream):
         related = prepared.split is not None and new.data.goes_on_from(old.data)
-        return sampling.Learned(prepared.split) if related and prepared.split else None
+        return stream_split.LearnedSplit(prepared.split) if related and prepared.split else None
     was = old.data if isinstance(old.data, Data) and isinstance(prepared.train, Rows) else None
     now = new.data if isinstance(new.data, Data) else None
     shares = [repr(each.validation) for each in (old, new) if not isinstance(each.validation, Data)]
     same_share = len(shares) == 2 and shares[0] == shares[1]
-    return KeepSides(learned, was, prepared, now, same_share=same_share)
+    return PreserveSplit(learned, was, prepared, now, same_share=same_share)
 
 
 def _requirement_of(

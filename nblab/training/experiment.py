@@ -12,8 +12,9 @@ import pandas as pd
 
 from nblab.blocks.losses import Loss
 from nblab.blocks.optimizers import Optimizer
-from nblab.data.preparation.notes import on_the_file
-from nblab.data.preparation.pipeline import Preparation, Prepared, Rows
+from nblab.data.preparation.diagnostics import on_the_file
+from nblab.data.preparation.pipeline import Preparation, Prepared
+from nblab.data.tables.rows import Rows
 from nblab.display import Shown
 from nblab.events import Observable
 from nblab.nets.net import Net

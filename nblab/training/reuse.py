@@ -10,8 +10,9 @@ from dataclasses import dataclass, field, replace
 from typing import Any
 
 from nblab.changes import RATES
-from nblab.data.preparation.pipeline import Prepared, Rows
+from nblab.data.preparation.pipeline import Prepared
 from nblab.data.protocols import DataSource
+from nblab.data.tables.rows import Rows
 from nblab.training.config import ExperimentConfig
 from nblab.training.engine import weights
 from nblab.training.engine.data_loader import UNKNOWN, DataLoader, stored_columns

@@ -6,7 +6,8 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from nblab.data.preparation.pipeline import Preparation, Rows
+from nblab.data.preparation.pipeline import Preparation
+from nblab.data.tables.rows import Rows
 
 
 class Scores(dict[str, float]):

@@ -6,8 +6,9 @@ from dataclasses import dataclass, field, replace
 from typing import Any
 
 from nblab.data.dataset import Data, chained_code
-from nblab.data.preparation.pipeline import Preparation, Prepared, Rows
+from nblab.data.preparation.pipeline import Preparation, Prepared
 from nblab.data.switch import Switch
+from nblab.data.tables.rows import Rows
 from nblab.options import Part
 
 ROLES = ("data", "validation", "test")

@@ -12,9 +12,9 @@ from typing import Any
 import numpy as np
 
 from nblab.changes import Change
+from nblab.data.learned_rows import LearnedRows
 from nblab.data.preparation.pipeline import Preparation, Prepared
 from nblab.data.splitting.holdout import Split
-from nblab.data.splitting.learned_rows import LearnedRows
 from nblab.kernels.train_loop import HISTORY, RUN
 from nblab.training.config import ExperimentConfig
 from nblab.training.engine import weights

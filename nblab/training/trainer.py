@@ -7,8 +7,8 @@ import numpy as np
 
 from nblab.blocks.losses import Loss
 from nblab.changes import RATES
+from nblab.data.learned_rows import LearnedRows
 from nblab.data.preparation.pipeline import Preparation, Prepared
-from nblab.data.splitting.learned_rows import LearnedRows
 from nblab.kernels.train_loop import Reason
 from nblab.nets.net import Net
 from nblab.training.build import Build, build, build_for, check_settings

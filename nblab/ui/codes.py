@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 
 from nblab.data import Data
-from nblab.data.preparation.pipeline import Rows
+from nblab.data.tables.rows import Rows
 from nblab.training.experiment import Experiment
 from nblab.training.sources import current
 from nblab.ui import insides, theme

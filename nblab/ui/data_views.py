@@ -9,9 +9,9 @@ import numpy as np
 import pandas as pd
 
 from nblab.data import Data, samples
+from nblab.data.messages import counted
 from nblab.data.plugins import Plugin
-from nblab.data.preparation.notes import briefly
-from nblab.data.source import counted
+from nblab.data.preparation.diagnostics import briefly
 from nblab.ui import modules, theme
 from nblab.ui.cell_text import cell_text
 from nblab.ui.explorer.columns import Column

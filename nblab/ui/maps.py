@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 
 from nblab.blocks.unsupervised import SOM
-from nblab.data.preparation.pipeline import Rows
+from nblab.data.tables.rows import Rows
 from nblab.training.experiment import Experiment
 from nblab.ui import insides, theme
 from nblab.ui.codes import Labels, coloured, learners

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from html import escape
 
-from nblab.data.preparation.notes import briefly
+from nblab.data.preparation.diagnostics import briefly
 
 
 def notes_html(notes: Sequence[str]) -> str:

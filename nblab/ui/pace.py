@@ -1,6 +1,6 @@
 """The pace at which a control panel runs an experiment."""
 
-from nblab.data.preparation.pipeline import Rows
+from nblab.data.tables.rows import Rows
 from nblab.training.experiment import Experiment
 from nblab.ui.ticks import round_numbers
 

@@ -6,7 +6,7 @@ import numpy as np
 
 from nblab.blocks.optimizers import SGD
 from nblab.blocks.perceptron import Perceptron
-from nblab.data.preparation.pipeline import Rows
+from nblab.data.tables.rows import Rows
 from nblab.teaching.rehearsal import moment_of, next_step
 from nblab.training.experiment import Experiment
 from nblab.ui import insides, theme

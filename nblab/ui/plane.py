@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
-from nblab.data.preparation.pipeline import Rows
+from nblab.data.tables.rows import Rows
 from nblab.training.experiment import Experiment
 from nblab.ui import insides
 from nblab.ui.sheets import plots

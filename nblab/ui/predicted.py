@@ -3,7 +3,7 @@
 import numpy as np
 import pandas as pd
 
-from nblab.data.preparation.pipeline import Rows
+from nblab.data.tables.rows import Rows
 from nblab.training.engine.row_order import sequence_starts
 from nblab.training.experiment import Experiment
 from nblab.ui import insides, theme

@@ -13,7 +13,7 @@ from collections.abc import Callable, Sequence
 
 import numpy as np
 
-from nblab.data.preparation.pipeline import Rows
+from nblab.data.tables.rows import Rows
 from nblab.training.engine.world_loader import Rollout
 from nblab.worlds.episodes import Episode
 

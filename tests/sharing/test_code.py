@@ -28,7 +28,7 @@ def test_every_part_is_written_as_code(name):
     exp = using(name)
     exp.train(2)
     exp.step(2)
-    x, y = exp.data._given
+    x, y = exp.data.original_rows
     assert_same_run(rerun(exp, x=x, y=y, frame=x), exp)
 
 

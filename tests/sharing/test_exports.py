@@ -21,7 +21,7 @@ from nblab.blocks.nodes import Node
 from nblab.blocks.synapses import Synapse
 from nblab.compiler.formula import largest, noise, total
 from nblab.data.plugins import Plugin
-from nblab.data.tables.cells import plain_label, seconds
+from nblab.data.tables.cell_encoding import plain_label, seconds
 from nblab.kernels.symbols import ELEMENTWISE
 from nblab.options import Part
 from nblab.sharing import exports

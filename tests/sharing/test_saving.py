@@ -242,7 +242,8 @@ def test_a_source_travels_without_the_authors_folders_and_is_not_read(tmp_path, 
 
 
 def test_a_url_travels_without_its_password_and_token():
-    from nblab.data.source import Location, Source
+    from nblab.data.file_source import Source
+    from nblab.data.reading.location import Location
 
     source = Source(Location("https://me:secret@example.invalid/a.csv?token=secret#secret"))
     data = nl.Data(pd.DataFrame({"a": [1, 2], "b": [2, 4]}), target="b", source=source)

@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 import nblab as nl
-from nblab.data.streams import epochs
+from nblab.data.streams import block_reader
 from nblab.training.engine import driver
 from tests.training.making import assert_same_run, regression, table
 
@@ -184,17 +184,17 @@ def test_a_stream_of_unknown_length_goes_back_from_a_validation_that_diverged():
 @pytest.mark.parametrize("problem", [KeyboardInterrupt, OSError])
 @pytest.mark.parametrize("block", [0, 2])
 def test_a_stream_goes_on_from_the_block_whose_reading_failed(monkeypatch, problem, block):
-    monkeypatch.setattr(epochs, "BLOCK_CELLS", 250)
+    monkeypatch.setattr(block_reader, "BLOCK_CELLS", 250)
     exp, plain = (linear(nl.Stream(*table(300)[:2]), 0.01, batch_size=10) for _ in range(2))
     plain.train(2)
-    read, calls = epochs.StreamEpochs._read, iter(range(100))
+    read, calls = block_reader.BlockReader._read, iter(range(100))
 
     def failing_once(*given):
         if next(calls) == block:
             raise problem
         return read(*given)
 
-    monkeypatch.setattr(epochs.StreamEpochs, "_read", failing_once)
+    monkeypatch.setattr(block_reader.BlockReader, "_read", failing_once)
     with pytest.raises(problem):
         exp.train(2)
     exp.train(2)

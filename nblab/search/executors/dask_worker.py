@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 from nblab.blocks.block import Block
-from nblab.data.preparation.pipeline import Rows
+from nblab.data.tables.rows import Rows
 from nblab.kernels.cpu.device import compile_rules
 from nblab.search.executors.pickling import Stock
 from nblab.search.executors.thread_executor import ExperimentPool

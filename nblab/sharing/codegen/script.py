@@ -172,7 +172,7 @@ class Script(CodeWriter):
             return code
         found = re.match(r"nl\.Data\((x, y|x|frame)", code)
         assert found is not None
-        names = map(self._need, found[1].split(", "), data._given)
+        names = map(self._need, found[1].split(", "), data.original_rows)
         return f"nl.Data({', '.join(names)}{code[found.end() :]}"
 
     def _need(self, stem: str, value: Any) -> str:

@@ -8,11 +8,11 @@ import numpy as np
 
 from nblab.data import plugins
 from nblab.data.plugins import Plugin
-from nblab.data.plugins.dates import DAYS
+from nblab.data.plugins.features import DAYS
 from nblab.data.plugins.plugin import State
 from nblab.data.plugins.scaling import Scaler
 from nblab.data.preparation.pipeline import Preparation
-from nblab.data.tables.table import SECONDS_A_DAY
+from nblab.data.tables.feature_table import SECONDS_A_DAY
 from nblab.sharing.exports.readers import seconds
 from nblab.sharing.exports.values import Loop, Value, beside, cast, columns, constant, do
 
@@ -60,7 +60,7 @@ class Chain:
 
     def answers(self, outputs: Value) -> tuple[Value, list[str]]:
         """The targets in their own units, with a probability for each class, and their names."""
-        undoing = self._preparation._undoing
+        undoing = self._preparation.inverse
         cells = laid_in(outputs, undoing.outputs)
         made_of = {name: [name] for name in undoing.names}
         for plugin, state in undoing.steps:
@@ -145,7 +145,7 @@ class Chain:
         return do("matmul", do("where", do("isnan", centred), 0, centred), axes)  # type: ignore[no-any-return]
 
     def _features(self, plugin: Any, part: Value, state: State) -> Value:
-        recipes = plugin.recipes(list(state["columns"])).values()
+        recipes = plugin.term_functions(list(state["columns"])).values()
         return beside([make(*(columns(part, [p]) for p in places)) for make, places in recipes])
 
     def _difference(self, plugin: Any, part: Value, state: State) -> Value:

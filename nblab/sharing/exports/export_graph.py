@@ -6,10 +6,10 @@ from typing import Any
 import numpy as np
 
 from nblab.blocks.unsupervised import SOM, Learner
+from nblab.data.messages import listed
 from nblab.data.plugins import OneHot, SequenceScale
 from nblab.data.preparation.pipeline import Preparation
 from nblab.data.tables.named_arrays import array_of
-from nblab.data.tables.table import listed
 from nblab.sharing.exports import needs
 from nblab.sharing.exports.chain import Cells, Chain, laid_in
 from nblab.sharing.exports.circuit import Walk
@@ -59,7 +59,7 @@ def recipe_for(experiment: Experiment, scaling: bool, *, onnx: bool = False) -> 
         outputs = walk.outputs(Value("rows", (), len(preparation.input_names)).named("x"))
         return ExportGraph(outputs, preparation.input_names, preparation.output_names)
 
-    layout, undoing = preparation.layout, preparation._undoing
+    layout, undoing = preparation.layout, preparation.inverse
     names, cells, codes = _received(preparation, data, onnx)
     read = {"named": layout.named, "plain": needs.are_plain(data, preparation)}
     chain = Chain(preparation, codes, next(iter(cells.values()))[0])
@@ -100,8 +100,8 @@ def _received(
     preparation: Preparation, data: Any, onnx: bool
 ) -> tuple[list[str], Cells, dict[str, dict[str, int]]]:
     layout = preparation.layout
-    with_targets = layout.setting.ahead > 0 or preparation._undoing.needs_targets
-    declared, wanted = layout._declared(with_targets), layout._wanted(with_targets)
+    with_targets = layout.setting.ahead > 0 or preparation.inverse.needs_targets
+    declared, wanted = layout.declared_columns(with_targets), layout.required_columns(with_targets)
     if isinstance(layout.sequences, str) and _scaled_sequences(preparation):
         declared, wanted = [*declared, layout.sequences], [*wanted, layout.sequences]
     for names in (declared, wanted):

@@ -8,7 +8,7 @@ from nblab.data import Data
 from nblab.data.plugins import Difference
 from nblab.data.plugins.scaling import Scaler
 from nblab.data.preparation.pipeline import Preparation
-from nblab.data.tables.cells import from_frame
+from nblab.data.tables.cell_encoding import from_frame
 from nblab.data.tables.conversion import Arrays, take
 from nblab.data.tables.statistics import deviations, extremes, means
 
@@ -25,7 +25,7 @@ def are_plain(data: Any, preparation: Preparation) -> bool:
         return not layout.named
     if isinstance(data.held, Arrays):
         return True
-    used = {name for name in layout._declared(True) if layout.kinds[name] == "number"}
+    used = {name for name in layout.declared_columns(True) if layout.kinds[name] == "number"}
     return all(
         dtype.kind in "fiub" and (layout.named or isinstance(dtype, np.dtype))
         for key, dtype in data.held.dtypes.items()

@@ -14,13 +14,13 @@ import pandas as pd
 
 from nblab.data import Data, samples
 from nblab.data.dataset import checked_scale, choice_code
+from nblab.data.file_source import Source, read
+from nblab.data.messages import listed
 from nblab.data.plugins import Plugin
-from nblab.data.reading import read
-from nblab.data.reading.opening import locate
-from nblab.data.source import LeftOut, Source
+from nblab.data.reading.context import LeftOut
+from nblab.data.reading.location import locate
 from nblab.data.switch import Switch
-from nblab.data.tables.column_formats import formats_of
-from nblab.data.tables.table import listed
+from nblab.data.training_formats import formats_of
 from nblab.nets.net import Net
 from nblab.options import Part
 from nblab.sharing import checksums, definitions

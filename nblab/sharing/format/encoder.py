@@ -16,9 +16,10 @@ import numpy as np
 import pandas as pd
 
 from nblab.data import Data
+from nblab.data.file_source import Source
 from nblab.data.plugins import Plugin
+from nblab.data.reading.location import Location
 from nblab.data.samples import Sample
-from nblab.data.source import Location, Source
 from nblab.data.switch import Switch
 from nblab.data.tables.conversion import Arrays
 from nblab.nets.net import Net
@@ -200,7 +201,7 @@ class Encoder:
             "notes": list(source.notes),
         }
         sheets = {"sheet": source.sheet, "sheets": list(source.sheets)}
-        told["customs"] = self.encode(source.customs)
+        told["customs"] = self.encode(source.column_formats)
         place = self._place(source.location)
         return tagged(
             "Source", place=place, arguments=arguments, **sheets, **(told if whole else {})

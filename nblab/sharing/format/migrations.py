@@ -7,7 +7,7 @@ from typing import Any
 from urllib.parse import urlsplit
 
 import nblab
-from nblab.data.addresses import REMOVED
+from nblab.data.reading.location import REMOVED
 from nblab.data.splitting.holdout import (
     Candidates,
     HeldOut,

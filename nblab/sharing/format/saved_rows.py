@@ -98,7 +98,7 @@ class RowFinder:
         return absent
 
     def _read(self, place: int, absent: AbsentData) -> Any:
-        from nblab.data.reading import read
+        from nblab.data.file_source import read
 
         if (key := (place, absent.checksum)) not in self._files:
             arguments = dict(getattr(absent.source, "arguments", {}))

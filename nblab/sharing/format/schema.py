@@ -8,12 +8,12 @@ import pkgutil
 from typing import Any, NamedTuple
 
 from nblab.changes import Change
+from nblab.data.learned_rows import Fingerprints, LearnedRows
 from nblab.data.preparation.pipeline import Preparation
 from nblab.data.splitting.holdout import Split
-from nblab.data.splitting.learned_rows import Fingerprints, LearnedRows
 from nblab.data.tables.calendar import Calendar
-from nblab.data.tables.layout import Layout
-from nblab.data.tables.table import TableContext
+from nblab.data.tables.column_layout import ColumnLayout
+from nblab.data.tables.feature_table import TableContext
 from nblab.sharing.format.migrations import Version1Split
 from nblab.training.config import ExperimentConfig
 from nblab.training.journal import Entry
@@ -57,9 +57,10 @@ RECORDS = {
     "Change": _record(Change, "verb values options path"),
     "Preparation": _record(Preparation, "layout chain input_names output_names origins"),
     "Layout": _record(
-        Layout,
+        ColumnLayout,
         "setting inputs targets kinds named flat series one_hot scale row_shape one_scale "
         "named_shapes sequences unused customs calendar",
+        customs="column_formats",
     ),
     "Setting": _record(TableContext, "header ahead classes seed"),
     "Calendar": _record(Calendar, "columns unit step weekdays parts"),

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 import numpy as np
 
 from nblab.blocks.layers import Layer, Sine, Softmax
-from nblab.data.preparation.pipeline import Rows
+from nblab.data.tables.rows import Rows
 from nblab.training.experiment import Experiment
 
 _FLAT = 0.1  # of a curve's steepest slope

@@ -9,7 +9,7 @@ from functools import cached_property
 import numpy as np
 
 from nblab.data.plugins import Balance
-from nblab.data.preparation.pipeline import Rows
+from nblab.data.tables.rows import Rows
 from nblab.teaching.doctor.fixes import NOTHING, Fix
 from nblab.training.engine.divergence import DivergenceError
 from nblab.training.experiment import Experiment

@@ -10,7 +10,7 @@ import pandas as pd
 
 from nblab.changes import is_ours
 from nblab.data import Data
-from nblab.data.tables.layout import Layout
+from nblab.data.tables.column_layout import ColumnLayout
 from nblab.teaching.exercises.duplicates import size_without_copies
 from nblab.training.experiment import Experiment
 from nblab.training.monitors.macro import Macro
@@ -111,7 +111,7 @@ def _stretch(settings: dict[str, Any], steps: int, epochs: int) -> _Stretch:
     return _Stretch(data, epochs, max(fewest, min(likely, most)))
 
 
-def _size(data: Data, scored: Data | None, layout: Layout) -> float:
+def _size(data: Data, scored: Data | None, layout: ColumnLayout) -> float:
     """Only what the net learns from counts, so a column that numbers the copies hides nothing."""
     used = {*layout.inputs, *layout.targets} - set(layout.unused)
     used -= {name for name in used if layout.series and layout.kinds.get(name) == "date"}

@@ -11,10 +11,10 @@ import numpy as np
 import pandas as pd
 
 from nblab.data import Data
+from nblab.data.messages import listed
 from nblab.data.plugins import Select, Windows
+from nblab.data.tables.column_layout import ColumnLayout, one_hot_rows
 from nblab.data.tables.conversion import Arrays
-from nblab.data.tables.layout import Layout, one_hot_rows
-from nblab.data.tables.table import listed
 from nblab.training.experiment import Experiment
 
 _SPOT_CHECKS = 8
@@ -183,7 +183,7 @@ class Questions:
         return scores
 
 
-def _as_selected(data: Data, layout: Layout) -> Data:
+def _as_selected(data: Data, layout: ColumnLayout) -> Data:
     """Without the inputs that a `Select` leaves out."""
     withheld = {
         name

@@ -8,7 +8,7 @@ from nblab.blocks.layers import Layer
 from nblab.blocks.nodes import Input, Node
 from nblab.blocks.synapses import Direct, Full
 from nblab.compiler.graph_order import in_order
-from nblab.data.preparation.pipeline import Rows
+from nblab.data.tables.rows import Rows
 from nblab.nets.flat import Edge
 from nblab.nets.plan import Plan
 from nblab.training.experiment import Experiment

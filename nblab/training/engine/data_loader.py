@@ -5,8 +5,9 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from nblab.data.preparation.pipeline import Prepared, Rows
+from nblab.data.preparation.pipeline import Prepared
 from nblab.data.tables.one_hot_matrix import OneHotMatrix, Stored, columns_of, stored_in
+from nblab.data.tables.rows import Rows
 from nblab.kernels.devices import Device, Program, Sent
 from nblab.kernels.tape import RowTable
 from nblab.training.engine.divergence import Extreme

@@ -8,7 +8,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from nblab.data.preparation.pipeline import Preparation, Rows
+from nblab.data.preparation.pipeline import Preparation
+from nblab.data.tables.rows import Rows
 from nblab.data.tables.statistics import extremes
 from nblab.kernels.devices import Device
 

@@ -7,7 +7,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from nblab.data.preparation.pipeline import Preparation, Prepared, Rows
+from nblab.data.preparation.pipeline import Preparation, Prepared
+from nblab.data.tables.rows import Rows
 from nblab.training.engine.data_loader import DataLoader
 from nblab.training.engine.driver import Engine
 from nblab.training.engine.passes import InferencePasses

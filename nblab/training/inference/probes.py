@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from nblab.data.preparation.pipeline import Rows
+from nblab.data.tables.rows import Rows
 from nblab.options import REQUIRED, Option, check
 from nblab.training.monitors.monitor import Monitor
 from nblab.training.sources import current

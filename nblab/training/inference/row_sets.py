@@ -7,8 +7,8 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from nblab.data import Data
+from nblab.data.learned_rows import on_learned_rows
 from nblab.data.preparation.pipeline import Prepared
-from nblab.data.splitting.learned_rows import on_learned_rows
 from nblab.data.tables.rows import Rows
 from nblab.options import check
 from nblab.training.sources import AbsentData, current

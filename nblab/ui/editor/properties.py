@@ -4,8 +4,8 @@ from typing import Any
 
 from nblab.blocks.nodes import Input, Node
 from nblab.data import Data
+from nblab.data.file_source import Source
 from nblab.data.samples import Sample
-from nblab.data.source import Source
 from nblab.nets.nested import Nested
 from nblab.options import Option, Part
 from nblab.training.monitors.macro import Macro

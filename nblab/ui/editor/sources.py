@@ -4,9 +4,8 @@ import inspect
 from typing import Any
 
 from nblab.data import Data
-from nblab.data.reading import read
+from nblab.data.file_source import Source, read
 from nblab.data.samples import Sample
-from nblab.data.source import Source
 from nblab.options import Option, check
 from nblab.ui.editor import palette
 from nblab.ui.editor.bench import Bench

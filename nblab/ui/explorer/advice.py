@@ -1,6 +1,6 @@
 """Warnings about a choice of inputs and target that would make a net look better than it is."""
 
-from nblab.data.target_leakage import GIVEAWAY, foresight, warning
+from nblab.data.target_leakage import LEAK_THRESHOLD, leak_warning, predictive_score
 from nblab.ui.explorer.columns import Column, Positions
 
 IMBALANCE = 4
@@ -13,7 +13,7 @@ def warnings_for(inputs: list[Column], targets: list[Column], sample: Positions)
         lines += _imbalance(target)
         # A lone input that fixes the target is a curve to fit, which is no mistake.
         leaks = [c.name for c in inputs if len(inputs) > 1 and _gives_away(c, target, sample)]
-        lines += [warning(leaks, target.name)] if leaks else []
+        lines += [leak_warning(leaks, target.name)] if leaks else []
     return lines
 
 
@@ -35,4 +35,4 @@ def _imbalance(target: Column) -> list[str]:
 def _gives_away(column: Column, target: Column, sample: Positions) -> bool:
     known, wanted = column.values[sample], target.values[sample]
     classes = target.is_text or target.has_classes
-    return foresight(known, wanted, text=column.is_text, classes=classes) > GIVEAWAY
+    return predictive_score(known, wanted, text=column.is_text, classes=classes) > LEAK_THRESHOLD

@@ -11,8 +11,8 @@ import numpy as np
 import pandas as pd
 
 from nblab.data import Data, samples
-from nblab.data.reading import read
-from nblab.data.source import Source, counted
+from nblab.data.file_source import Source, read
+from nblab.data.messages import counted
 from nblab.ui import files
 from nblab.ui.explorer import listings, plots
 from nblab.ui.explorer.exploration import Exploration, Selection

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from nblab.data.source import counted
+from nblab.data.messages import counted
 from nblab.ui.cell_text import cell_text, written
 from nblab.ui.explorer.columns import Column, Positions
 from nblab.ui.explorer.exploration import CARDS_A_PAGE, Exploration

@@ -5,7 +5,7 @@ from typing import Any
 
 from nblab import atomic
 from nblab.data import Data
-from nblab.data.reading import read
+from nblab.data.file_source import read
 from nblab.ui import theme
 from nblab.ui.files import unused_path
 
