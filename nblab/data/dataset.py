@@ -1,43 +1,28 @@
-"""`Data`: a table, the part each column plays, and a chain of plugins."""
+"""`Data`: a table, the role of each column, and a chain of plugins."""
 
 import copy
 from collections.abc import Callable, Hashable, Mapping, Sequence
-from typing import Any, Protocol, Self
+from typing import Any, Self
 
 import numpy as np
 import pandas as pd
 
-from nblab.data import inspection
+from nblab.data.messages import listed
 from nblab.data.plugins import Apply, Plugin, Windows
+from nblab.data.preparation import previews
+from nblab.data.preparation.diagnostics import briefly
 from nblab.data.preparation.fitting import Fitting
-from nblab.data.preparation.notes import briefly
 from nblab.data.preparation.pipeline import Preparation, Prepared
 from nblab.data.preparation.requirements import Requirements
-from nblab.data.source import Source
+from nblab.data.protocols import FileOrigin, Origin
 from nblab.data.splitting.holdout import SplitRule
 from nblab.data.tables import conversion
-from nblab.data.tables.column_formats import ColumnFormats
+from nblab.data.tables.column_formats import ColumnFormats, requested_formats, with_inferred
 from nblab.data.tables.conversion import Arrays
 from nblab.data.tables.named_arrays import array_of
-from nblab.data.tables.table import listed
 from nblab.display import Shown
 
 _AS_IT_IS: Any = object()
-
-
-class Origin(Protocol):
-    """Where data came from: a file, a URL or a sample."""
-
-    @property
-    def name(self) -> str: ...
-
-    def read(self) -> "Data": ...
-
-    def choosing(self, *, target: Any, inputs: Any) -> "Origin": ...
-
-    def code(self) -> str: ...
-
-    def summary(self) -> str: ...
 
 
 class Data(Shown):
@@ -70,7 +55,7 @@ class Data(Shown):
         self.plugins: tuple[Plugin, ...] = ()
         if isinstance(y, str) and target is None:
             y, target = None, y
-        self._given = (x, y)
+        self.original_rows = (x, y)
         if y is not None and target is not None:
             raise ValueError("Data takes y or target=, but it was given both. Leave one out.")
         self._given_targets = self._take(x, y)
@@ -105,7 +90,7 @@ class Data(Shown):
                 self.header: list[Hashable] = [*self.held.inputs, *self.held.targets]
                 return list(self.held.targets)
         frame, targets = conversion.one_table(matrix if frame is None else frame, y)
-        # A file's table has no other owner who could change it.
+        # Nobody else holds a frame that came from a file, so it needs no copy.
         self.held = frame.copy() if self.source is None else frame
         self.header = list(frame.columns)
         return targets
@@ -162,30 +147,25 @@ class Data(Shown):
         return self._frame
 
     def for_scoring(self) -> pd.DataFrame | Arrays:
-        """The rows as another data's fitted chain takes them."""
+        """The raw rows, for use as validation or test data."""
         return self.held
 
-    def read_like(self, customs: ColumnFormats) -> Self:
-        """These rows with their file's cells read as another's were. Itself, if they are so."""
-        if not isinstance(self.source, Source):
-            return self
-        if not (again := self.source.read_like(customs, self.frame)):
-            return self
-        (fresh, names), new = again, copy.copy(self)
-        if names and len(fresh) != len(self):
-            raise ValueError(
-                f"{self.source.name} has {len(fresh):,} rows when it is read as the training rows "
-                f"were, but it had {len(self):,}. Read it again with like=exp."
-            )
-        new.held, new.source = self.frame.copy(deep=False), fresh.source
-        for name in names:
-            new.held[name] = fresh.frame[name]
-        new.header = list(new.held.columns)  # A sparse file gains the columns that it lacked.
-        return new
+    def column_formats(self) -> ColumnFormats:
+        """How the inputs and targets were parsed, so that another file can be read like them."""
+        if isinstance(frame := self.held, Arrays):
+            return {}
+        used, recorded = {*self.inputs, *self.targets}, ColumnFormats()
+        if isinstance(source := self.source, FileOrigin):
+            recorded = source.column_formats or requested_formats(source.arguments, frame.columns)
+        return {str(key): f for key, f in with_inferred(recorded, frame).items() if key in used}
+
+    def read_like(self, formats: ColumnFormats) -> "Data":
+        """With its file parsed by another file's formats. Itself, if that changes nothing."""
+        return self.source.read_like(self, formats) if isinstance(self.source, FileOrigin) else self
 
     def with_empty_rows(self) -> Self:
         """With a row of gaps for each empty row of the file, so that row i is the file's row i."""
-        if not isinstance(self.source, Source) or not self.source.empty_rows:
+        if not isinstance(self.source, FileOrigin) or not self.source.empty_rows:
             return self
         new = copy.copy(self)
         new.held, new.source = self.source.with_empty_rows(self.frame), None
@@ -234,7 +214,9 @@ class Data(Shown):
     def reload(self) -> "Data":
         """The source read again, or the caller's frame or arrays taken again, with this chain."""
         if self.source is None:
-            fresh = Data(*self._given, sequences=self._given_sequences).choose(**self._choice())
+            fresh = Data(*self.original_rows, sequences=self._given_sequences).choose(
+                **self._choice()
+            )
         else:
             fresh = self.source.read()
         fresh.scale = self.scale
@@ -247,7 +229,7 @@ class Data(Shown):
         *,
         keep: Preparation | None = None,
         split: SplitRule | None = None,
-        **wishes: Any,
+        **requirements: Any,
     ) -> Prepared:
         """Split the rows and fit the chain. An experiment calls this; the data is unchanged.
 
@@ -257,32 +239,38 @@ class Data(Shown):
         the validation rows in place of the usual rule.
         """
         if keep is not None:
-            fitting = Fitting(self, validation, seed, Requirements(**wishes), split, keep.layout)
+            fitting = Fitting(
+                self, validation, seed, Requirements(**requirements), split, keep.layout
+            )
             if (preparation := fitting.go_on_with(keep)) is not None:
                 return fitting.prepared(preparation)
-        fitting = Fitting(self, validation, seed, Requirements(**wishes), split)
+        fitting = Fitting(self, validation, seed, Requirements(**requirements), split)
         fitting.run(self.plugins)
         return fitting.prepared(fitting.finish())
 
     @property
     def notes(self) -> list[str]:
         """What is left out or was read in a special way, and which values look doubtful."""
-        return inspection.notes_on(self)
+        return previews.notes_on(self)
 
     def chain(self, *, classes: bool = False) -> list[Plugin]:
         """Every plugin the rows will pass through, with those of automatic preparation."""
-        return inspection.whole_chain(self, classes)
+        return previews.whole_chain(self, classes)
 
     def treatment(self, *, classes: bool = False) -> pd.DataFrame:
         """For each column: its role, kind and gaps, what is done to it, and what it becomes."""
-        return inspection.treatment(self, classes)
+        return previews.treatment(self, self.frame, classes)
 
     def preview(self, upto: Plugin | int | None = None, rows: int = 2000) -> pd.DataFrame:
         """At most `rows` rows after your own chain, fitted on those rows and indexed by position.
 
         `upto` stops before that plugin, or after that many plugins.
         """
-        return inspection.preview(self, upto, rows)
+        if isinstance(upto, Plugin):
+            if upto not in self.plugins:
+                raise ValueError(f"{upto!r} is not in the chain of {self.summary()}.")
+            upto = self.plugins.index(upto)
+        return previews.preview(self, upto, rows)
 
     def code(self) -> str:
         """The Python that makes this data. Rows held in memory are called `frame`, or `x, y`."""
@@ -295,7 +283,7 @@ class Data(Shown):
         if self.sequences is not None:
             ids = np.ndim(self._given_sequences) > 0
             scale.append(f"sequences={'sequences' if ids else repr(self.sequences)}")
-        if self._given[1] is None:
+        if self.original_rows[1] is None:
             call = f"nl.Data({', '.join(['frame' if self.named else 'x', *choice, *scale])})"
         else:
             call = f"nl.Data({', '.join(['x', 'y', *scale])})"
@@ -327,7 +315,7 @@ def choice_code(target: Any, inputs: Any) -> str:
 
 
 def chained_code(call: str, plugins: Sequence[Plugin]) -> str:
-    """A plugin of the user's own is not in `nl`."""
+    """`call`, followed by the plugins. A user's own plugin gets no `nl.` in front."""
     ours = Plugin.__module__.rpartition(".")[0]
     steps = (f"nl.{p!r}" if type(p).__module__.startswith(ours) else repr(p) for p in plugins)
     return " | ".join([call, *steps])

@@ -1,4 +1,4 @@
-"""Inputs that foretell the target alone, as one that is written down after it does."""
+"""Detects target leakage: an input that predicts the target almost perfectly on its own."""
 
 from collections.abc import Iterable, Sequence
 from typing import Any
@@ -6,19 +6,20 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from nblab.data.dataset import Data
 from nblab.data.preparation.pipeline import Preparation
 from nblab.data.splitting.stratified import random_for
-from nblab.data.tables import cells
-from nblab.data.tables.table import Array
+from nblab.data.tables.cell_encoding import from_frame
+from nblab.data.tables.feature_table import Array
 
-GIVEAWAY = 0.98
+LEAK_THRESHOLD = 0.98
 FEWEST_ROWS = 30
 _MOST_ROWS, _MOST_CELLS = 5_000, 2_000_000
 _FEW_WHOLE_NUMBERS = 12
 
 
-def foresight(column: Array, target: Array, *, text: bool, classes: bool) -> float:
-    """How well `column` alone foretells `target`: about 0 for not at all, and 1 for exactly.
+def predictive_score(column: Array, target: Array, *, text: bool, classes: bool) -> float:
+    """How well `column` alone predicts `target`: about 0 for not at all, and 1 for exactly.
 
     Sort the rows by the column and guess each target from the row before. The score is the share
     of a blind guess's error that this saves. Unlike a correlation it needs no straight line, and
@@ -45,7 +46,7 @@ def foresight(column: Array, target: Array, *, text: bool, classes: bool) -> flo
     return float(1 - missed / (2 * ranks.var()))
 
 
-def warning(leaks: Sequence[str], target: str) -> str:
+def leak_warning(leaks: Sequence[str], target: str) -> str:
     names = ", ".join(f"“{name}”" for name in leaks[:5])
     more = f" and {len(leaks) - 5} more" if len(leaks) > 5 else ""
     return (
@@ -55,8 +56,8 @@ def warning(leaks: Sequence[str], target: str) -> str:
 
 
 def leaking_inputs(data: Any, preparation: Preparation) -> list[str]:
-    """A warning for each target that an input of the net gives away. Only tables are checked."""
-    layout, frame = preparation.layout, getattr(data, "held", None)
+    """A warning for each target that leaks into an input. Only tables are checked."""
+    layout, frame = preparation.layout, data.held if isinstance(data, Data) else None
     # A lone input that fixes the target is a curve to fit, and a date resembles any smooth series.
     unused = set(layout.unused)
     names = [name for name in layout.inputs if name not in unused and layout.kinds[name] != "date"]
@@ -64,16 +65,19 @@ def leaking_inputs(data: Any, preparation: Preparation) -> list[str]:
         return []
     count = min(len(frame), _MOST_ROWS, _MOST_CELLS // len(names) // max(1, len(layout.targets)))
     frame = frame.iloc[random_for("preview", 0).choice(len(frame), count, replace=False)]
-    inputs = cells.from_frame("inputs", frame, names, layout.kinds)
-    targets = cells.from_frame("targets", frame, layout.targets, layout.kinds)
+    inputs = from_frame("inputs", frame, names, layout.kinds)
+    targets = from_frame("targets", frame, layout.targets, layout.kinds)
 
     def leaks(wanted: Array, classes: bool) -> Iterable[str]:
         for column, values in zip(inputs.columns, inputs.values.T, strict=True):
-            if foresight(values, wanted, text=bool(column.labels), classes=classes) > GIVEAWAY:
+            if (
+                predictive_score(values, wanted, text=bool(column.labels), classes=classes)
+                > LEAK_THRESHOLD
+            ):
                 yield column.name
 
     return [
-        warning(found, target.name)
+        leak_warning(found, target.name)
         for target, wanted in zip(targets.columns, targets.values.T, strict=True)
         if (found := list(leaks(wanted, bool(target.labels) or _are_few(wanted))))
     ]

@@ -2,11 +2,12 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 import pandas as pd
 
+from nblab.data.messages import listed
 from nblab.data.plugins import (
     Balance,
     Filter,
@@ -18,24 +19,23 @@ from nblab.data.plugins import (
     Windows,
 )
 from nblab.data.plugins.categories import ALL_KEPT, coded_columns, rows_by_lost_label
-from nblab.data.preparation import automatic, notes
+from nblab.data.preparation import automatic, diagnostics
 from nblab.data.preparation.pipeline import Preparation, Prepared
+from nblab.data.preparation.raw_data import RawData
 from nblab.data.preparation.requirements import OutputRequirement, Requirements
+from nblab.data.protocols import RowSource
 from nblab.data.splitting.holdout import Candidates, Split, SplitRule, hold_out
-from nblab.data.tables import cells, conversion
+from nblab.data.tables import conversion
 from nblab.data.tables.calendar import Calendar
-from nblab.data.tables.column_formats import formats_of
+from nblab.data.tables.cell_encoding import from_frame, kind_of, refuse_extremes, with_labels_of
+from nblab.data.tables.column_layout import ColumnLayout, one_hot_rows
+from nblab.data.tables.feature_table import Array, Kind, Side, TableContext
 from nblab.data.tables.identifiers import identifiers
-from nblab.data.tables.layout import Layout, one_hot_rows
 from nblab.data.tables.named_arrays import array_of
 from nblab.data.tables.row_errors import rows_are_for_validation
 from nblab.data.tables.rows import encoded, labelled_rows, warn_of_missing_targets
 from nblab.data.tables.statistics import extremes
-from nblab.data.tables.table import Array, Kind, Side, TableContext, listed
 from nblab.data.tables.time_index import refuse_several_series
-
-if TYPE_CHECKING:
-    from nblab.data.dataset import Data
 
 _FEWEST_WHOLE_WINDOWS = 0.5
 """As a share of the training rows. With fewer, the filled windows are needed too."""
@@ -46,19 +46,19 @@ class Fitting:
 
     def __init__(
         self,
-        data: "Data",
+        data: RawData,
         validation: Any,
         seed: int,
-        wishes: Requirements,
+        requirements: Requirements,
         rule: SplitRule | None = None,
-        earlier: Layout | None = None,
+        earlier: ColumnLayout | None = None,
     ) -> None:
-        self.data, self.wishes, self._rule = data, wishes, rule
-        self.layout = _layout_of(data, seed, wishes)
+        self.data, self.requirements, self._rule = data, requirements, rule
+        self.layout = _layout_of(data, seed, requirements)
         self.layout = replace(self.layout, calendar=_first_calendar(data, self.layout, earlier))
         self.table = self.layout.table(data.held, labelled=True)
         validation = self.layout.as_trained(validation, labelled=True)
-        self.other = validation.for_scoring() if hasattr(validation, "for_scoring") else None
+        self.other = validation.for_scoring() if isinstance(validation, RowSource) else None
         self.validation: Any = 0 if self.other is not None else validation
         self._as_given = self.table
         self.chain: list[Plugin] = []
@@ -73,7 +73,7 @@ class Fitting:
             self.notes.append("The rows are taken in the order of their dates, oldest first.")
 
     def find_identifiers(self) -> dict[str, str]:
-        """Those that the user has not asked for by name."""
+        """The identifier columns to drop: those that the user has not asked for by name."""
         if not self.data.named or self.data.inputs_were_chosen:
             return {}
         setting, inputs = self.table.setting, self.table.inputs
@@ -105,7 +105,7 @@ class Fitting:
         self._add_all(plugins[first:])
 
     def go_on_with(self, kept: Preparation) -> Preparation | None:
-        """Use an earlier preparation in place of `run` and `finish`. None if it does not fit."""
+        """Reuse an earlier preparation instead of `run` and `finish`. None if it does not fit."""
         theirs = [(type(p), p.settings()) for p in kept.chain if not p.automatic]
         ours = [(type(p), p.settings()) for p in self.data.plugins]
         if theirs != ours or not self.layout.reads_like(kept.layout):
@@ -115,7 +115,9 @@ class Fitting:
             self.left_out = {name: why for name, why in found.items() if name in dropped}
         self._add_all(kept.chain)
         self.split()
-        for output, targets in self.wishes.layers(self.table.targets) if self.layout.scale else ():
+        for output, targets in (
+            self.requirements.layers(self.table.targets) if self.layout.scale else ()
+        ):
             smallest, largest = extremes(self.table.training_values(targets))
             if smallest.min() < output.range[0] or largest.max() > output.range[1]:
                 return None
@@ -137,7 +139,7 @@ class Fitting:
         fitted, after = plugin.fit(self.table)
         fitted.automatic = is_automatic
         for side in () if is_automatic else after.sides():
-            cells.refuse_extremes(side, after.index, f" after {plugin!r}")
+            refuse_extremes(side, after.index, f" after {plugin!r}")
         states = fitted.state or {}
         parts = [s.pick(states[s.role]["columns"]) for s in self.table.sides() if s.role in states]
         self.touched.append({n for part in parts for c in part.columns for n in c.origins})
@@ -157,7 +159,7 @@ class Fitting:
                 f"None of the {len(table):,} rows can be trained on: "
                 + ("the series is too short for its plugins." if known.any() else "no target.")
             )
-        facts = table, self._as_given, self.layout, self.left_out, self.wishes.ordered
+        facts = table, self._as_given, self.layout, self.left_out, self.requirements.ordered
         candidates = Candidates(self.validation, rows, *facts, warm_up)
         held = self._rule.held_out(candidates) if self._rule else hold_out(candidates)
         training = np.ones(len(table), bool) if self.layout.series else known
@@ -172,7 +174,7 @@ class Fitting:
         )
 
     def _settle_the_calendar(self) -> None:
-        """As late as possible, for the same reason as the split."""
+        """Infer the series' spacing. This is left late, so that Filter can pick a series first."""
         calendar, table = self.layout.calendar, self.table
         if calendar is None or table.times is None or self._since_a_gap is not None:
             return
@@ -181,25 +183,24 @@ class Fitting:
             periods = calendar.periods(table.times) if calendar.unit else None
             self.layout = replace(self.layout, calendar=calendar)
             self.table = table = replace(table, periods=periods)
-        absent, rows = np.diff(table.clock(), prepend=-1) - 1, np.arange(len(table))
+        absent, rows = np.diff(table.time_steps(), prepend=-1) - 1, np.arange(len(table))
         last_gap = np.maximum.accumulate(np.where(absent > 0, rows, -len(rows)))
         in_its_sequence = rows - last_gap <= table.ages()
         self._since_a_gap = np.full(len(self.data), len(self.data))
         self._since_a_gap[table.index[in_its_sequence]] = (rows - last_gap)[in_its_sequence]
         if absent.any():
-            self.notes.append(notes.on_absent_periods(table, absent))
+            self.notes.append(diagnostics.on_absent_periods(table, absent))
 
     def finish(self) -> Preparation:
         if self.layout.series:
             dates = (name for name, kind in self.layout.kinds.items() if kind == "date")
-            when = self.layout.calendar.columns if self.layout.calendar else ()
-            refuse_several_series(self.table, [*self.layout.targets, *dates, *when])
+            refuse_several_series(
+                self.table, [*self.layout.targets, *dates, *self.layout.time_columns]
+            )
         self.split()
-        for output, targets in self.wishes.layers(self.table.targets):
+        for output, targets in self.requirements.layers(self.table.targets):
             _refuse_unfit(targets, output)
-        for plugin in automatic.plugins(
-            lambda: self.table, automatic.Needs(self.layout, self.wishes)
-        ):
+        for plugin in automatic.plugins(lambda: self.table, self.layout, self.requirements):
             if plugin is not None:
                 self.add(plugin, is_automatic=True)
         if self.data.inputs_were_chosen:
@@ -225,7 +226,7 @@ class Fitting:
             raise ValueError(
                 "There are no inputs to learn from. Choose some with inputs=, or chain "
                 "nl.Windows(taps) to predict a series from its own past."
-                + "".join(f" {note}" for note in notes.on_identifiers(self.left_out))
+                + "".join(f" {note}" for note in diagnostics.on_identifiers(self.left_out))
             )
         used = {name for column in inputs.columns for name in column.origins}
         unused = tuple(name for name in self.layout.inputs if name not in used)
@@ -262,17 +263,19 @@ class Fitting:
         if self.other is not None:
             with rows_are_for_validation():
                 validation = preparation.rows(self.other)
-        warnings = notes.on_classes(table, training, held)
+        warnings = diagnostics.on_classes(table, training, held)
         given, train = self._as_given, rows.take(training)
-        warnings += notes.on_outliers(self.data, given, table.index, preparation.layout.unused)
-        said = [*notes.on_identifiers(self.left_out), *self.notes]
-        said += [*notes.on_rare_categories(given, train.index, self.chain), *warnings]
+        warnings += diagnostics.on_outliers(
+            self.data, given, table.index, preparation.layout.unused
+        )
+        said = [*diagnostics.on_identifiers(self.left_out), *self.notes]
+        said += [*diagnostics.on_rare_categories(given, train.index, self.chain), *warnings]
         return Prepared(train, validation, preparation, said, self.layout.series, split, warnings)
 
     def _with_whole_windows(self, training: Array) -> Array:
-        """A filled window would teach the net that the series stood still."""
+        """Drops windows that span an absent period: filled in, they would look constant."""
         reach = sum(plugin.warm_up(self.table.setting.ahead) for plugin in self.chain)
-        if self._since_a_gap is None or self.wishes.ordered:
+        if self._since_a_gap is None or self.requirements.ordered:
             return training
         whole = self._since_a_gap[self.table.index[training]] >= reach
         if whole.all() or whole.mean() < _FEWEST_WHOLE_WINDOWS:
@@ -291,13 +294,13 @@ class Fitting:
         if self.layout.one_hot:  # The columns declare the classes, whichever rows there are.
             return
         others = targets.pick([])
-        if self.other is not None and self.wishes.one_source:
+        if self.other is not None and self.requirements.one_source:
             with rows_are_for_validation():
                 other = self.layout.table(self.other, labelled=True)
                 for plugin in self.chain:
                     other = plugin.transform(other)
             others = other.targets or others
-        self.table = self.table.having(cells.with_labels_of(targets, others))
+        self.table = self.table.with_side(with_labels_of(targets, others))
 
 
 def _refuse_unfit(targets: Side, output: OutputRequirement) -> None:
@@ -316,8 +319,10 @@ def _refuse_unfit(targets: Side, output: OutputRequirement) -> None:
         )
 
 
-def _first_calendar(data: "Data", layout: Layout, earlier: Layout | None) -> Calendar | None:
-    """The one that the net has learned, or else one that only names the columns so far."""
+def _first_calendar(
+    data: RawData, layout: ColumnLayout, earlier: ColumnLayout | None
+) -> Calendar | None:
+    """The calendar that the net was trained with, or else one with only its columns set."""
     if not layout.series or (earlier is not None and earlier.calendar is None):
         return None
     frame = data.held if isinstance(data.held, pd.DataFrame) else None
@@ -327,39 +332,41 @@ def _first_calendar(data: "Data", layout: Layout, earlier: Layout | None) -> Cal
     return calendar if calendar and calendar.columns == found[0] else Calendar(found[0])
 
 
-def _layout_of(data: "Data", seed: int, wishes: Requirements) -> Layout:
+def _layout_of(data: RawData, seed: int, requirements: Requirements) -> ColumnLayout:
     inputs, targets = tuple(map(str, data.inputs)), tuple(map(str, data.targets))
-    wishes.check(targets)
-    if wishes.ordered and any(isinstance(plugin, Balance) for plugin in data.plugins):
+    requirements.check(targets)
+    if requirements.ordered and any(isinstance(plugin, Balance) for plugin in data.plugins):
         raise ValueError(
             "Balance repeats or drops rows, but a net with memory needs them in order. Remove it."
         )
     ahead = sum(p.ahead for p in data.plugins if isinstance(p, Windows)) if targets else 0
-    layout = Layout(
-        TableContext(tuple(map(str, data.header)), ahead, wishes.classes, seed),
+    layout = ColumnLayout(
+        TableContext(tuple(map(str, data.header)), ahead, requirements.classes, seed),
         inputs,
         targets,
         _kinds(data),
         data.named,
         data.flat,
-        series=wishes.ordered or data.sequences is not None or any(p.series for p in data.plugins),
+        series=requirements.ordered
+        or data.sequences is not None
+        or any(p.series for p in data.plugins),
         scale=data.scale == "auto",
         row_shape=data.row_shape,
         one_scale=data.one_scale,
         named_shapes=data.named_shapes,
         sequences=data.sequences,
-        customs=formats_of(data),
+        column_formats=data.column_formats(),
     )
     # TurningPoints makes its own classes, from a target that must reach it as numbers.
-    if wishes.classes and targets and not any(_marks_turns(p, layout) for p in data.plugins):
+    if requirements.classes and targets and not any(_marks_turns(p, layout) for p in data.plugins):
         layout = _for_softmax(layout, data, data.targets)
-    for key in data.targets if wishes.per_target else ():
-        if (wishes.per_target or {}).get(str(key), (False,))[0]:
+    for key in data.targets if requirements.per_target else ():
+        if (requirements.per_target or {}).get(str(key), (False,))[0]:
             layout = _for_softmax(layout, data, [key])
     return layout
 
 
-def _marks_turns(plugin: Plugin, layout: Layout) -> bool:
+def _marks_turns(plugin: Plugin, layout: ColumnLayout) -> bool:
     if not isinstance(plugin, TurningPoints) or plugin.only == "inputs":
         return False
     return plugin.columns is None or any(
@@ -367,22 +374,22 @@ def _marks_turns(plugin: Plugin, layout: Layout) -> bool:
     )
 
 
-def _kinds(data: "Data") -> dict[str, Kind]:
+def _kinds(data: RawData) -> dict[str, Kind]:
     held = data.held
     if not isinstance(held, conversion.Arrays):
         targets = set(data.targets)
         return {
-            str(key): cells.kind_of(held[key], "targets" if key in targets else "inputs")
+            str(key): kind_of(held[key], "targets" if key in targets else "inputs")
             for key in data.header
         }
     kinds: dict[str, Kind] = dict.fromkeys(map(str, data.header), "number")
     if held.y is not None and held.y.dtype.kind not in "fiu":
         frame = conversion.target_frame(held.y)
-        kinds |= {name: cells.kind_of(frame[name], "targets") for name in held.targets}
+        kinds |= {name: kind_of(frame[name], "targets") for name in held.targets}
     return kinds
 
 
-def _for_softmax(layout: Layout, data: "Data", keys: list[Any]) -> Layout:
+def _for_softmax(layout: ColumnLayout, data: RawData, keys: list[Any]) -> ColumnLayout:
     """Reads whole numbers and one-hot columns as classes, so that no plugin scales them."""
     names = list(map(str, keys))
     held = data.held
@@ -393,11 +400,11 @@ def _for_softmax(layout: Layout, data: "Data", keys: list[Any]) -> Layout:
         frame = conversion.target_frame(held.y)[keys]
     else:
         frame = held[keys]
-    if any(cells.kind_of(frame[key], "inputs") != "number" for key in frame.columns):
+    if any(kind_of(frame[key], "inputs") != "number" for key in frame.columns):
         return layout
     numeric = layout.reading(names, "number")
-    side = cells.from_frame("targets", frame, names, numeric.kinds)
-    cells.refuse_extremes(side, np.arange(len(frame)))
+    side = from_frame("targets", frame, names, numeric.kinds)
+    refuse_extremes(side, np.arange(len(frame)))
     values: Array = side.values[~np.isnan(side.values).any(axis=1)]
     if len(names) > 1:
         return replace(numeric, one_hot=bool(one_hot_rows(values).all()))

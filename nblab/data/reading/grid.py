@@ -1,6 +1,6 @@
-"""Cells of text, before anything is known of what they mean."""
+"""A file's cells as columns of text, before any is parsed."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from itertools import islice, zip_longest
 from typing import Any, NamedTuple
@@ -10,7 +10,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 
-from nblab.data.reading.job import Job
+from nblab.data.reading.context import ReadContext
 
 WHITESPACE = "whitespace"
 
@@ -20,11 +20,14 @@ Cells = Any
 In a large file, labels may come coded by a dictionary, and plain fractions already as floats.
 """
 
+Records = dict[str, list[Any]]
+"""Columns of plain Python values, as JSON and SQLite hold them."""
+
 Mask = NDArray[np.bool_]
 Positions = NDArray[np.int64]
 
 
-class Row(NamedTuple):
+class GridRow(NamedTuple):
     line: int
     cells: list[str]
 
@@ -55,13 +58,14 @@ class Grid:
     """The less usual marks for a gap that those columns had."""
 
     @classmethod
-    def of(cls, rows: Iterable[Row], width: int, job: Job) -> "Grid":
+    def of(cls, rows: Iterable[GridRow], width: int, context: ReadContext) -> "Grid":
         pieces: list[list[Cells]] = [[] for _ in range(width)]
         lines: list[int] = []
         counts: list[int] = []
         beyond: dict[int, list[str]] = {}
-        for batch in _batches(iter(rows), 1 + 500_000 // width):
-            job.check_size(len(lines) + len(batch), width)
+        rest = iter(rows)
+        for batch in iter(lambda: list(islice(rest, 1 + 500_000 // width)), []):
+            context.check_size(len(lines) + len(batch), width)
             lines += [row.line for row in batch]
             counts += [len(row.cells) for row in batch]
             beyond |= {line: cells[width:] for line, cells in batch if any(cells[width:])}
@@ -74,7 +78,7 @@ class Grid:
     def __len__(self) -> int:
         return len(self.lines)
 
-    def rows(self, positions: Any) -> list[Row]:
+    def rows(self, positions: Any) -> list[GridRow]:
         """The rows at these positions, each as wide as the grid."""
         positions = np.asarray(positions, np.int64)
         if len(positions) <= 200:  # Arrow's take would first join each column's chunks.
@@ -82,7 +86,9 @@ class Grid:
         else:
             taken = [column.take(positions).to_pylist() for column in self.columns]
         cells = [["" if c is None else str(c) for c in row] for row in zip(*taken, strict=True)]
-        return [Row(int(line), row) for line, row in zip(self.lines[positions], cells, strict=True)]
+        return [
+            GridRow(int(line), row) for line, row in zip(self.lines[positions], cells, strict=True)
+        ]
 
     def filled(self) -> Positions:
         """How many cells of each row hold something."""
@@ -98,11 +104,6 @@ class Grid:
         # A dictionary would go on listing the labels of the rows that are gone.
         columns = [(as_text(c) if is_coded(c) else c).filter(pa.array(kept)) for c in self.columns]
         return replace(self, columns=columns, lines=self.lines[kept], counts=self.counts[kept])
-
-
-def _batches(rows: Iterator[Row], size: int) -> Iterator[list[Row]]:
-    while batch := list(islice(rows, size)):
-        yield batch
 
 
 def mask(flags: Any) -> Mask:

@@ -15,19 +15,22 @@ import pandas as pd
 from nblab.data.dataset import Data, as_plugin, chained_code, checked_scale, in_brief
 from nblab.data.plugins import Balance, Filter, Plugin
 from nblab.data.preparation.pipeline import Prepared
+from nblab.data.protocols import RowSource
 from nblab.data.splitting.holdout import Split
 from nblab.data.splitting.stratified import random_for
-from nblab.data.streams import generators, sampling
-from nblab.data.streams.epochs import StreamEpochs
-from nblab.data.streams.frames import WindowStore
+from nblab.data.streams import generators, stream_split
+from nblab.data.streams.block_reader import BlockReader
 from nblab.data.streams.spool import SpoolStore
-from nblab.data.streams.stores import ArrayStore, Held, NamedStore, Store
+from nblab.data.streams.stores import ArrayStore, Chunk, NamedStore, Store
+from nblab.data.streams.window_store import WindowStore
 from nblab.data.tables.conversion import Arrays
+from nblab.data.tables.feature_table import Array
 from nblab.data.tables.row_errors import rows_are
 from nblab.data.tables.rows import warn_of_missing_targets
-from nblab.data.tables.table import Array
-from nblab.options import Option
+from nblab.options import check
 from nblab.user_warnings import warn
+
+_whole_number = partial(check, "Stream", kind=int, range=(1, None))
 
 
 class Stream:
@@ -63,7 +66,7 @@ class Stream:
         named = {**self._choice, "rows": rows, **({"scale": None} if scale is None else {})}
         self._call = _call("nl.Stream", {"source": source, "y": y}, named)
         if rows is not None:
-            rows = _whole_number(rows, "rows")
+            rows = _whole_number("rows", rows)
         self._open = _opener(source, y, target, rows, folder)
         self._start()
 
@@ -93,8 +96,8 @@ class Stream:
         >>> len(Stream.windows(np.arange(7.0), taps=2, times=[0, 1, 2, 3, 10, 11, 12], veto=[1]))
         2
         """
-        taps = _whole_number(taps, "taps")
-        leads = [_whole_number(lead, "ahead") for lead in np.ravel(ahead).tolist() or [ahead]]
+        taps = _whole_number("taps", taps)
+        leads = [_whole_number("ahead", lead) for lead in np.ravel(ahead).tolist() or [ahead]]
         named = {"taps": taps, "ahead": ahead, "target": target, "times": times, "step": step}
         named |= {"veto": veto, **({"scale": None} if scale is None else {})}
         store = partial(WindowStore, frames, taps, leads, target, times, step, veto)
@@ -141,16 +144,18 @@ class Stream:
 
     def sample(self, rows: int | None = None) -> Data:
         """Rows from all over the stream, with its chain, to look at or to explore."""
-        count = sampling.sample_size(self.store) if rows is None else _whole_number(rows, "rows")
+        count = (
+            stream_split.sample_size(self.store) if rows is None else _whole_number("rows", rows)
+        )
         if self.store.endless:
-            return self._data(np.arange(min(count, 2 * sampling.sample_size(self.store))))
-        return self._data(sampling.spread(0, len(self), count, random_for("preview", 0)))
+            return self._data(np.arange(min(count, 2 * stream_split.sample_size(self.store))))
+        return self._data(stream_split.spread(0, len(self), count, random_for("preview", 0)))
 
     def treatment(self, *, classes: bool = False) -> pd.DataFrame:
         """What is done to each column, judging by a sample."""
         return self.sample().treatment(classes=classes)
 
-    def for_scoring(self) -> Held:
+    def for_scoring(self) -> Chunk:
         sample = self.sample()
         if len(sample) < len(self):
             warn(
@@ -165,50 +170,48 @@ class Stream:
         seed: int = 0,
         *,
         split: Any = None,
-        **wishes: Any,
+        **requirements: Any,
     ) -> Prepared:
         """As `Data.prepare`, with the chain fitted on a sample of the training rows."""
         _refuse_unstreamable(self.plugins)
-        if wishes.get("ordered"):
+        if requirements.get("ordered"):
             raise ValueError(
                 "A stream cannot be taken in order. Use nl.Stream.windows, or nl.Data."
             )
-        separate = hasattr(validation, "for_scoring")
-        division = sampling.divide(
+        separate = isinstance(validation, RowSource)
+        parts = stream_split.split_stream(
             self.store, 0 if separate else validation, bool(self.targets), seed, split
         )
         if not separate:
-            validation = self._data(division.validation) if len(division.validation) else 0
+            validation = self._data(parts.validation) if len(parts.validation) else 0
         with (
             warnings.catch_warnings(),
-            rows_are(division.sample, None if separate else division.validation),
+            rows_are(parts.sample, None if separate else parts.validation),
         ):
             # The samples' rows with no target are told of below, for the stream as a whole.
             warnings.filterwarnings("ignore", "[0-9,]+ of [0-9,]+ rows are left out")
-            sample = self._data(division.sample)
-            fitted = sample.prepare(validation, seed, one_source=not separate, **wishes)
+            sample = self._data(parts.sample)
+            fitted = sample.prepare(validation, seed, one_source=not separate, **requirements)
         # Rows that the sample's notes number are not the stream's.
         told = [n for n in fitted.notes if n.startswith("Column") and "counting from" not in n]
         notes = [*self.store.notes, *told]
-        notes += [division.note] if division.note else []
-        if division.unlabelled:
+        notes += [parts.note] if parts.note else []
+        if parts.unlabelled:
             notes.append(
-                warn_of_missing_targets(
-                    division.unlabelled, len(self), list(map(str, self.targets))
-                )
+                warn_of_missing_targets(parts.unlabelled, len(self), list(map(str, self.targets)))
             )
         held = fitted.validation
         if held is not None and not separate:
-            held = replace(held, index=division.validation[held.index])
+            held = replace(held, index=parts.validation[held.index])
         filtered = any(isinstance(plugin, Filter) for plugin in self.plugins)
-        rows = None if filtered else division.rows
-        train = StreamEpochs(self.store, fitted.preparation, division, rows)
+        rows = None if filtered else parts.rows
+        train = BlockReader(self.store, fitted.preparation, parts, rows)
         train.stand_in = fitted.train if self.store.endless else None
         held_out = Split(
             len(self),
-            division.validation[: 0 if self.store.endless else None],
-            trained_until=division.count,
-            kept_sides=division.kept_sides,
+            parts.validation[: 0 if self.store.endless else None],
+            trained_until=parts.count,
+            kept_sides=parts.kept_sides,
         )
         doubts = [note for note in fitted.warnings if note in told]
         return Prepared(train, held, fitted.preparation, notes, False, held_out, doubts)
@@ -293,12 +296,6 @@ def _refuse_unstreamable(plugins: Sequence[Plugin]) -> None:
                 "Balance needs all the training rows at once, which a stream cannot give. "
                 "Repeat or skip rows in a generator instead."
             )
-
-
-def _whole_number(value: Any, name: str) -> int:
-    option = Option(1, range=(1, None), help="")
-    option.name = name
-    return int(option.checked(value, "Stream"))
 
 
 def _call(function: str, positional: dict[str, Any], named: dict[str, Any]) -> str:

@@ -5,7 +5,8 @@ from typing import Any, Literal
 
 import numpy as np
 
-from nblab.data.tables.table import SECONDS_A_DAY, Array
+from nblab.data.tables.feature_table import SECONDS_A_DAY, Array
+from nblab.data.tables.statistics import low_median, mode
 
 _EVERY_DAY = "1111111"
 _MOSTLY_UNBROKEN = 0.6  # Of a calendar's rows follow the row before with no period between.
@@ -16,7 +17,7 @@ _MOST_HOURS = 1440
 
 @dataclass(frozen=True)
 class Calendar:
-    """Which columns tell the time, and at which times a row is due.
+    """The columns that hold a series' time, and the regular times at which rows are expected.
 
     >>> times = np.array(["2023-12-15", "2024-01-15", "2024-02-15", "2024-05-15"], "M8[s]")
     >>> monthly = Calendar.of(("day",), times := times.astype(float))
@@ -29,13 +30,13 @@ class Calendar:
     columns: tuple[str, ...]
     """A column of dates; "" for the index; or a year's column, with those of its parts."""
     unit: Literal["months", "days", "seconds"] | None = None
-    """None if the rows come at no regular times, and so are simply one another's neighbours."""
+    """None if the times are irregular. Each row then counts as one step."""
     step: float = 1
     """Months or seconds from one period to the next."""
     weekdays: str = _EVERY_DAY
     """From Monday, a 1 for each day that has rows."""
     parts: tuple[float, ...] = (0,)
-    """When rows are due: seconds into each of those days, or days into each month."""
+    """When rows are expected: seconds into each of those days, or days into each month."""
 
     @classmethod
     def of(cls, columns: tuple[str, ...], times: Array, starts: Any = (0,)) -> "Calendar":
@@ -75,7 +76,7 @@ class Calendar:
         return np.where(known, counts, np.nan)
 
     def later(self, times: Array, row: int, periods: Array) -> Array:
-        """The times so many `periods` after `times[row]`. The others show the custom."""
+        """The times so many `periods` after `times[row]`, following the pattern of `times`."""
         start, known = times[row], times[np.isfinite(times)]
         if self.unit is None:
             return np.asarray(start + periods * np.median(np.diff(known[-30:])))
@@ -97,11 +98,6 @@ class Calendar:
 def _steps_within(values: Array, starts: Any) -> Array:
     steps = np.delete(np.diff(values), np.asarray(starts[1:], np.intp) - 1)
     return np.asarray(steps[np.isfinite(steps)])
-
-
-def _commonest(values: Array) -> Any:
-    distinct, counts = np.unique(values, return_counts=True)
-    return distinct[counts.argmax()].item()
 
 
 def _usual(values: Array) -> tuple[Array, Array]:
@@ -137,16 +133,16 @@ def _day_of_the_month(times: Array) -> tuple[int, str]:
     months, days = _months_and_days(times)
     dates = _as_days(times // SECONDS_A_DAY)
     rolls = ("", "modifiedfollowing", "modifiedpreceding")
-    rules = [(day, roll) for roll in rolls for day in (30, _commonest(days))]
+    rules = [(day, roll) for roll in rolls for day in (30, mode(days))]
     return max(rules, key=lambda rule: int((_dates_in(months, *rule) == dates).sum()))
 
 
 def _are_multiples(steps: Array) -> bool:
-    return bool((steps % _commonest(steps) == 0).all())
+    return bool((steps % mode(steps) == 0).all())
 
 
 def _monthly(columns: tuple[str, ...], times: Array, steps: Array) -> Calendar | None:
-    if (usual := _commonest(steps) / SECONDS_A_DAY) < 9:
+    if (usual := mode(steps) / SECONDS_A_DAY) < 9:
         return None
     months, days = _months_and_days(times)
     dates = _as_days(times // SECONDS_A_DAY)
@@ -162,10 +158,10 @@ def _monthly(columns: tuple[str, ...], times: Array, steps: Array) -> Calendar |
 
 def _on_some_days(columns: tuple[str, ...], times: Array, steps: Array) -> Calendar | None:
     """Working days, opening hours, or both."""
-    if (usual := _commonest(steps)) >= 7 * SECONDS_A_DAY:
+    if (usual := mode(steps)) >= 7 * SECONDS_A_DAY:
         return None
     days, seconds = np.divmod(times, SECONDS_A_DAY)
-    hours, counts = _usual(seconds) if usual < SECONDS_A_DAY else ([_commonest(seconds)], [2])
+    hours, counts = _usual(seconds) if usual < SECONDS_A_DAY else ([mode(seconds)], [2])
     if len(hours) > _MOST_HOURS or np.median(counts) < 2:
         return None
     open_days = set(_usual((np.unique(days) + 3) % 7)[0].tolist())  # 1970 began on a Thursday.
@@ -179,5 +175,4 @@ def _on_some_days(columns: tuple[str, ...], times: Array, steps: Array) -> Calen
 
 
 def _at_intervals(columns: tuple[str, ...], times: Array, steps: Array) -> Calendar:
-    """The step is a median that really occurs, since clocks jitter."""
-    return Calendar(columns, "seconds", float(np.sort(steps)[(len(steps) - 1) // 2]))
+    return Calendar(columns, "seconds", float(low_median(steps)))

@@ -1,6 +1,6 @@
-"""How each column of a file was read, so that a second file can be read just like it.
+"""How each column of a file was parsed, so that a second file can be parsed the same way.
 
-A few rows settle less than many do: alone, `01` is a number, `None` a gap and `1,200` anything.
+A small file is ambiguous on its own: `01` may be a code, `None` a label, and `1,200` a fraction.
 """
 
 from collections.abc import Iterable, Mapping
@@ -8,16 +8,16 @@ from typing import Any, Literal, TypedDict
 
 import pandas as pd
 
-from nblab.data.tables.cells import kind_of
+from nblab.data.tables.cell_encoding import kind_of
 
 
 class ColumnFormat(TypedDict, total=False):
-    """What the reader settled for one column. Plain values only: it is saved, and put in code."""
+    """The format of one column. Its keys and plain values appear in saved files and in code."""
 
     kind: Literal["number", "date", "truth", "text", "verbatim"]
     decimal: str
     grouped: bool
-    """Whether the other of point and comma parted thousands."""
+    """Whether there were thousands separators."""
     unit: str
     multiples: bool
     """Whether K, M and the like stood for thousands and millions."""
@@ -43,46 +43,8 @@ SCALES = {"%", *MULTIPLES}
 """Units beside which a bare number may be on another scale."""
 
 
-def formats_of(like: Any) -> ColumnFormats:
-    """Those of the columns that an experiment, or some data, makes use of."""
-    if isinstance(like, Mapping) and all(isinstance(each, dict) for each in like.values()):
-        return dict(like)
-    if hasattr(type(like), "prepared"):
-        layout = like.prepared.preparation.layout
-        return layout.customs_in_use() or _asked_for(like.data, layout.kinds)
-    if not hasattr(like := getattr(like, "current", like), "prepare"):
-        raise ValueError(f"read's like must be an experiment or a Data, but it is {like!r:.80}.")
-    if not isinstance(frame := vars(like).get("held"), pd.DataFrame):
-        return {}
-    used = {*like.inputs, *like.targets}
-    return {str(key): custom for key, custom in _by_column(like, frame) if key in used}
-
-
-def _by_column(data: Any, frame: pd.DataFrame) -> Iterable[tuple[Any, ColumnFormat]]:
-    """Of a column that was not read from text, it is known whether it holds text or fractions."""
-    recorded: dict[Any, ColumnFormat] = getattr(data.source, "customs", {}) or _asked_for(
-        data, frame.columns
-    )
-    known: dict[Any, ColumnFormat] = {}
-    for key, dtype in frame.dtypes.items():
-        if "kind" in recorded.get(key, {}):
-            continue
-        if dtype.kind == "f":
-            known[key] = {"decimal": "."}
-        elif dtype.kind == "O" and _holds_labels(frame[key]):
-            known[key] = {"kind": "text", "na_is_label": bool(frame[key].eq("NA").any())}
-    found = {key: custom | recorded.get(key, {}) for key, custom in known.items()}
-    return {**recorded, **found}.items()
-
-
-def _holds_labels(column: "pd.Series[Any]") -> bool:
-    held = column.cat.categories if isinstance(column.dtype, pd.CategoricalDtype) else column
-    return pd.api.types.infer_dtype(held) == "string" and kind_of(column, "inputs") == "category"
-
-
-def _asked_for(data: Any, names: Iterable[str]) -> ColumnFormats:
-    """What the call to `read` tells, where there is no record of the columns."""
-    arguments = getattr(getattr(data, "source", None), "arguments", {})
+def requested_formats(arguments: dict[str, Any], names: Iterable[str]) -> ColumnFormats:
+    """As far as the arguments of `read` say, for when there is no record of the columns."""
     missing, text = (arguments.get(key, []) for key in ("missing", "text"))
     missing, text = (each if isinstance(each, list) else [each] for each in (missing, text))
     told: Any = {key: arguments[key] for key in ("decimal", "dayfirst") if key in arguments}
@@ -90,8 +52,26 @@ def _asked_for(data: Any, names: Iterable[str]) -> ColumnFormats:
     return {n: told | {"kind": "verbatim"} if n in text else told for n in names if told or text}
 
 
+def with_inferred(recorded: dict[Any, ColumnFormat], frame: pd.DataFrame) -> ColumnFormats:
+    """Adds what the dtype says of a column that was not parsed: whether it is text or fractions."""
+    inferred: dict[Any, ColumnFormat] = {}
+    for key, dtype in frame.dtypes.items():
+        if "kind" in recorded.get(key, {}):
+            continue
+        if dtype.kind == "f":
+            inferred[key] = {"decimal": "."}
+        elif dtype.kind == "O" and _holds_labels(frame[key]):
+            inferred[key] = {"kind": "text", "na_is_label": bool(frame[key].eq("NA").any())}
+    return recorded | {key: format | recorded.get(key, {}) for key, format in inferred.items()}
+
+
+def _holds_labels(column: "pd.Series[Any]") -> bool:
+    held = column.cat.categories if isinstance(column.dtype, pd.CategoricalDtype) else column
+    return pd.api.types.infer_dtype(held) == "string" and kind_of(column, "inputs") == "category"
+
+
 def agree(found: ColumnFormat, wanted: ColumnFormat) -> bool:
-    """Whether a column that was read on its own is sure to be as `wanted` would have read it."""
+    """Whether parsing a column as `found` is sure to give the same values as `wanted`."""
     ours: Mapping[str, Any] = found
     theirs: Mapping[str, Any] = wanted
     settled = ours.keys() & theirs.keys() - {"missing", "slips", "span"}

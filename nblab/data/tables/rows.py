@@ -1,13 +1,15 @@
-"""Rows at the end of their chain, as the engine takes them."""
+"""Fully prepared rows, as the float32 matrices that training takes."""
 
+import sys
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 
 import numpy as np
 
+from nblab.data.messages import listed
 from nblab.data.tables import one_hot_matrix
-from nblab.data.tables.cells import refuse_extremes
-from nblab.data.tables.table import Array, Side, Table, listed, rows_of
+from nblab.data.tables.cell_encoding import refuse_extremes
+from nblab.data.tables.feature_table import Array, FeatureTable, Side, rows_of
 from nblab.user_warnings import warn
 
 _BLOCK_CELLS = 2**22
@@ -26,7 +28,7 @@ class Rows:
     actual: Array | None = None
     """(rows, targets): numeric targets in their own units, which float32 could not keep."""
     bases: dict[object, Array] = field(default_factory=dict)
-    """What plugins took off each row's targets and need again to undo it."""
+    """By plugin, the value for each row that it needs to undo its change to the targets."""
     ages: Array | None = None
     """float32: rows since each row's sequence began, if the data has `sequences`."""
 
@@ -48,13 +50,17 @@ class Rows:
         return f"<{len(self):,} rows: {self.x.shape[1]:,} in, {outputs:,} out>"
 
 
+def block_size(width: int) -> int:
+    """So few rows that a plain matrix of them, `width` wide, stays small."""
+    return max(1, _BLOCK_CELLS // width) if width > one_hot_matrix.WIDE else sys.maxsize
+
+
 def in_blocks(rows: int, width: int) -> list[slice]:
-    """Slices of so few rows that a plain matrix of them, `width` wide, stays small."""
-    step = max(1, _BLOCK_CELLS // max(1, width)) if width > one_hot_matrix.WIDE else max(1, rows)
+    step = min(block_size(width), max(1, rows))
     return [slice(start, start + step) for start in range(0, max(1, rows), step)]
 
 
-def labelled_rows(table: Table) -> Array:
+def labelled_rows(table: FeatureTable) -> Array:
     """Which rows have every target."""
     values = None if table.targets is None else one_hot_matrix.stored_in(table.targets.values)
     if values is None or not np.isnan(values.min(initial=0)):
@@ -62,19 +68,19 @@ def labelled_rows(table: Table) -> Array:
     return np.asarray(~np.isnan(values).any(axis=1))
 
 
-def encoded(table: Table) -> Rows:
+def encoded(table: FeatureTable) -> Rows:
     """Every row of the table, usable or not."""
-    y = None if table.targets is None else as_float32(table.targets, table)
+    y = None if table.targets is None else checked_float32(table.targets, table)
     actual = table.actual
     numeric = actual is not None and all(column.kind == "number" for column in actual.columns)
     own = actual.values if actual is not None and numeric else None
     ages = None
     if table.sequence is not None:
         ages = table.ages(labelled_rows(table) & table.ready).astype(np.float32)
-    return Rows(as_float32(table.inputs, table), y, table.index, own, table.bases, ages)
+    return Rows(checked_float32(table.inputs, table), y, table.index, own, table.bases, ages)
 
 
-def as_float32(side: Side, table: Table) -> Array:
+def checked_float32(side: Side, table: FeatureTable) -> Array:
     refuse_extremes(side, table.index, " once it is prepared")
     return one_hot_matrix.as_float32(side.values)  # type: ignore[no-any-return]
 

@@ -1,4 +1,4 @@
-"""Finds the columns that tell when each row was, and puts a series in that order."""
+"""Finds a table's time index among its columns and its index, and sorts a series by it."""
 
 import re
 from collections.abc import Iterator, Mapping, Sequence
@@ -8,12 +8,12 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from nblab.data.tables import cells
-from nblab.data.tables.table import Array, Kind, Table
+from nblab.data.tables.cell_encoding import from_frame, kind_of, seconds
+from nblab.data.tables.feature_table import SECONDS_A_DAY, Array, FeatureTable, Kind
 
 INDEX = ""
 """Stands for the index among a calendar's columns."""
-Columns = tuple[str, ...]
+TimeColumns = tuple[str, ...]
 
 _MOSTLY = 0.8  # Of a time index's dates are distinct. Dates that are an attribute repeat more.
 _SHORTEST_SERIES = 5  # Rows.
@@ -28,7 +28,11 @@ _MONTHS = {name: str(number) for number, name in enumerate(_MONTH_NAMES, 1)}
 _MONTH_OR_QUARTER = re.compile(r"^([12]\d{3})(?:[-/M](0[1-9]|1[0-2])|[- ]?Q([1-4]))$")
 _PART_OF_A_DAY = re.compile(r".*(hour|time|minute|shift|slot|period|stunde|heure|hora).*|hr?|hh")
 _A_TIME = re.compile(r"\d\d?:\d\d.*|\d* ?[ap]\.?m\.?|morning|night|mon(day)?|jan(uary)?|summer")
-"""Such a name, or one such label, makes a column a finer clock than the dates."""
+"""A column with such a name or label divides the dates further, as the hour of the day does."""
+
+
+def _index_levels(frame: pd.DataFrame) -> "Iterator[pd.Index[Any]]":
+    return map(frame.index.get_level_values, range(frame.index.nlevels))
 
 
 def dates(frame: pd.DataFrame | None, kinds: Mapping[str, Kind]) -> Iterator[tuple[str, Array]]:
@@ -37,19 +41,18 @@ def dates(frame: pd.DataFrame | None, kinds: Mapping[str, Kind]) -> Iterator[tup
         return
     present = set(map(str, frame.columns))
     for name in (name for name, kind in kinds.items() if kind == "date" and name in present):
-        yield name, cells.from_frame("inputs", frame, [name], kinds).values[:, 0]
-    for level in map(frame.index.get_level_values, range(frame.index.nlevels)):
+        yield name, from_frame("inputs", frame, [name], kinds).values[:, 0]
+    for level in _index_levels(frame):
         # The first row spares most indexes a look at all the others.
         with suppress(ValueError):  # Nobody asked for it to be read, so it may be anything.
-            if all(cells.kind_of(pd.Series(p), "inputs") == "date" for p in (level[:1], level)):
-                yield INDEX, cells.seconds(pd.Series(level), "the index")
+            if all(kind_of(pd.Series(p), "inputs") == "date" for p in (level[:1], level)):
+                yield INDEX, seconds(pd.Series(level), "the index")
 
 
-def _years(frame: pd.DataFrame, targets: Sequence[str]) -> Iterator[tuple[Columns, Array]]:
+def _years(frame: pd.DataFrame, targets: Sequence[str]) -> Iterator[tuple[TimeColumns, Array]]:
     """Whole years, alone or beside their months, and text such as 2024-03 or 2024Q1."""
     named = {str(key): frame[key] for key in frame.columns if str(key) not in targets}
-    levels = map(frame.index.get_level_values, range(frame.index.nlevels))
-    for name, column in [*named.items(), *((INDEX, pd.Series(level)) for level in levels)]:
+    for name, column in [*named.items(), *((INDEX, pd.Series(x)) for x in _index_levels(frame))]:
         if _are_years(column):
             parts = {part: other for other in named if (part := part_named(other))}
             parts.pop("quarter" if "month" in parts else "day", None)
@@ -62,7 +65,7 @@ def _years(frame: pd.DataFrame, targets: Sequence[str]) -> Iterator[tuple[Column
 
 
 def _are_years(column: "pd.Series[Any]") -> bool:
-    """By its name, or else by running through the recent centuries one by one."""
+    """Judged by its name, or else by whole numbers from 1700 to 2100 that go in steps of 1."""
     if column.dtype.kind not in "iuf" or not len(column):
         return False
     named = bool(_YEAR.fullmatch(str(column.name).strip()))
@@ -78,7 +81,7 @@ def _are_years(column: "pd.Series[Any]") -> bool:
 def _first_days(years: Array, months: Any = 1, days: Any = 1) -> Array:
     count = (years - 1970) * 12 + months - 1
     starts = np.nan_to_num(count).astype(np.int64).astype("M8[M]").astype("M8[s]").astype(float)
-    return np.where(np.isnan(count), np.nan, starts + (days - 1) * 86_400.0)
+    return np.where(np.isnan(count), np.nan, starts + (days - 1) * SECONDS_A_DAY)
 
 
 def _months_or_quarters(column: "pd.Series[Any]") -> Array | None:
@@ -106,7 +109,7 @@ def _part_numbers(column: "pd.Series[Any]", most: int) -> Array | None:
     return values if np.isin(values, np.arange(1, most + 1)).mean() > 0.9 else None
 
 
-def _times_of(frame: pd.DataFrame, columns: Columns, years: Any) -> Array | None:
+def _times_of(frame: pd.DataFrame, columns: TimeColumns, years: Any) -> Array | None:
     """Of a column of `years`, with the columns of its months, quarters or days."""
     named = {str(key): key for key in frame.columns}
     parts: dict[str, Any] = {}
@@ -122,12 +125,12 @@ def _times_of(frame: pd.DataFrame, columns: Columns, years: Any) -> Array | None
 
 def time_indexes(
     frame: pd.DataFrame, kinds: Mapping[str, Kind], targets: Sequence[str] | None
-) -> dict[Columns, Array]:
-    """All that might tell the time, the likeliest first. Years count if there are no dates.
+) -> dict[TimeColumns, Array]:
+    """Every possible time index, the likeliest first. Years count if there are no dates.
 
-    No target is taken for years, and with None for `targets`, nothing is.
+    A target is never taken for years. If `targets` is None, only dates count.
     """
-    found: dict[Columns, Array] = {}
+    found: dict[TimeColumns, Array] = {}
     for name, times in sorted(dates(frame, kinds), key=lambda each: np.isnan(each[1]).any()):
         found.setdefault((name,), times)
     for columns, times in () if found or targets is None else _years(frame, targets):
@@ -135,7 +138,7 @@ def time_indexes(
     return {columns: times for columns, times in found.items() if np.isfinite(times).sum() > 1}
 
 
-def likeliest(indexes: Mapping[Columns, Array], several: bool) -> Columns | None:
+def likeliest(indexes: Mapping[TimeColumns, Array], several: bool) -> TimeColumns | None:
     """One that rises, or else one by which the rows can be put in order, or else the first."""
     orders = {} if several else {c: _order(filled(times)) for c, times in indexes.items()}
     rising = (columns for columns in orders if _rises(filled(indexes[columns])))
@@ -144,7 +147,7 @@ def likeliest(indexes: Mapping[Columns, Array], several: bool) -> Columns | None
 
 
 def filled(times: Array) -> Array:
-    """A row with no time stays between its neighbours."""
+    """Interpolates missing times, so that such a row stays between its neighbours."""
     places, known = np.arange(len(times)), np.isfinite(times)
     return times if known.all() else np.interp(places, places[known], times[known])
 
@@ -163,7 +166,7 @@ def _order(times: Array) -> Array | None:
     return np.argsort(times, kind="stable") if distinct else None
 
 
-def in_time_order(table: Table) -> Table:
+def in_time_order(table: FeatureTable) -> FeatureTable:
     """Many exports put the newest row first; read in that order, a series would run backwards."""
     times = [] if table.times is None else [filled(table.times)]
     if table.sequence is not None:
@@ -172,14 +175,13 @@ def in_time_order(table: Table) -> Table:
     return table if order is None else table.take(order)
 
 
-def refuse_several_series(table: Table, spared: Sequence[str]) -> None:
-    """Of rows taken as one series. No column among `spared` can name the others."""
+def refuse_several_series(table: FeatureTable, spared: Sequence[str]) -> None:
+    """Raises if a column not among `spared` shows that the one series is really several."""
     if table.source is None or table.times is None or table.sequence is not None:
         return
     if len(np.unique(times := filled(table.times))) >= _MOSTLY * len(times):
         return
-    index = table.source.index
-    levels = {n: pd.Series(index.get_level_values(at)) for at, n in enumerate(index.names) if n}
+    levels = {level.name: pd.Series(level) for level in _index_levels(table.source) if level.name}
     for name, column in [*table.source.items(), *levels.items()]:
         if str(name) in spared:
             continue
@@ -189,7 +191,7 @@ def refuse_several_series(table: Table, spared: Sequence[str]) -> None:
             continue
         if not 1 < len(labels) <= len(codes) / _SHORTEST_SERIES:
             continue
-        if _rises(times) and _is_a_finer_clock(str(name), labels):
+        if _rises(times) and _refines_the_dates(str(name), labels):
             continue
         if pd.MultiIndex.from_arrays([codes, times]).is_unique:
             first = "" if name in table.source else "Make it a column with reset_index(). "
@@ -200,6 +202,6 @@ def refuse_several_series(table: Table, spared: Sequence[str]) -> None:
             )
 
 
-def _is_a_finer_clock(name: str, labels: Any) -> bool:
+def _refines_the_dates(name: str, labels: Any) -> bool:
     named = _PART_OF_A_DAY.fullmatch(name.lower()) or part_named(name)
     return bool(named or any(_A_TIME.fullmatch(str(label).lower()) for label in labels))

@@ -1,4 +1,4 @@
-"""Free-running forecasts: each prediction becomes an input of the next."""
+"""Autoregressive forecasts: each prediction becomes an input of the next."""
 
 import copy
 from dataclasses import replace
@@ -10,12 +10,12 @@ import pandas as pd
 
 from nblab.data import Data
 from nblab.data.plugins import Filter, Plugin, Select
-from nblab.data.preparation.fast_paths import window_line
+from nblab.data.preparation.array_transform import window_transform
 from nblab.data.preparation.pipeline import Forward, Preparation
-from nblab.data.tables import cells
 from nblab.data.tables.calendar import Calendar
-from nblab.data.tables.layout import Layout
-from nblab.data.tables.table import Array, Table
+from nblab.data.tables.cell_encoding import seconds
+from nblab.data.tables.column_layout import ColumnLayout
+from nblab.data.tables.feature_table import Array, FeatureTable
 from nblab.data.tables.time_index import INDEX, part_named
 
 ROWS_OF_CONTEXT = 2000
@@ -48,8 +48,7 @@ class Forecaster:
         named = after.named if is_data else isinstance(after, pd.DataFrame | pd.Series)
         frame = self._as_frame(self._layout.as_trained(after, labelled=True))
         layout, table = self._in_time_order(frame, is_data)
-        starts = table.starts()
-        sequences = list(map(slice, starts, [*starts[1:], None]))
+        sequences = table.sequence_slices()
         by_name = named and isinstance(layout.sequences, str) and len(sequences) > 1
         results = [
             self._continued(frame, table.take(rows), steps, is_data=is_data)
@@ -57,7 +56,7 @@ class Forecaster:
         ]
         result = results[0]
         if by_name:
-            names = frame[layout.sequences].iloc[table.index[starts]]
+            names = frame[layout.sequences].iloc[table.index[table.starts()]]
             result = pd.concat(results, keys=names.tolist(), names=[layout.sequences])
         answers = result.infer_objects().squeeze(axis="columns")
         return answers if named else np.asarray(answers)
@@ -65,11 +64,7 @@ class Forecaster:
     def _columns_to_feed(self) -> list[str]:
         """Under Windows, the targets themselves. Otherwise the inputs, one for each target."""
         layout = self._layout
-        foreseen = (
-            *self._dated,
-            *layout.unused,
-            *(layout.calendar.columns if layout.calendar else ()),
-        )
+        foreseen = (*self._dated, *layout.unused, *layout.time_columns)
         inputs = [name for name in layout.inputs if name not in foreseen]
         if layout.setting.ahead and inputs:
             raise ValueError(
@@ -97,7 +92,9 @@ class Forecaster:
             raise ValueError(f"after must have at least one row of the {len(fed)} columns {fed}.")
         return frame.rename(columns=str)
 
-    def _in_time_order(self, frame: pd.DataFrame, is_data: bool) -> tuple[Layout, Table]:
+    def _in_time_order(
+        self, frame: pd.DataFrame, is_data: bool
+    ) -> tuple[ColumnLayout, FeatureTable]:
         """The rows that a Filter ahead of the windows keeps, each sequence's oldest first."""
         layout = self._layout
         if isinstance(layout.sequences, int) and not is_data:
@@ -113,15 +110,15 @@ class Forecaster:
         return layout, table
 
     def _continued(
-        self, frame: pd.DataFrame, table: Table, steps: int, *, is_data: bool
+        self, frame: pd.DataFrame, table: FeatureTable, steps: int, *, is_data: bool
     ) -> pd.DataFrame:
         """The next values of one sequence."""
         fed, targets = self._fed, self._targets
-        clock = table.clock() if fed == targets else np.arange(len(table))
-        recent = clock > clock[-1] - ROWS_OF_CONTEXT
-        table, periods = table.take(recent), clock[recent] - clock[recent][0]
+        time_steps = table.time_steps() if fed == targets else np.arange(len(table))
+        recent = time_steps > time_steps[-1] - ROWS_OF_CONTEXT
+        table, periods = table.take(recent), time_steps[recent] - time_steps[recent][0]
         known = int(periods[-1]) + 1
-        rows = self._with_room(frame.iloc[table.index], table, periods, known + steps + 1)
+        rows = self._with_blank_rows(frame.iloc[table.index], table, periods, known + steps + 1)
         places = rows.columns.get_indexer(pd.Index(fed))
         if fed != targets and is_data and set(targets) <= set(rows):
             # Here a target is the next row's input, so the last target is the newest value.
@@ -132,7 +129,7 @@ class Forecaster:
         latest = np.arange(max(self._reach, periods[-1] - 3 * self._reach), periods[-1])
         for row in np.setdiff1d(latest, periods):
             rows.iloc[row, places] = self._predicted(rows, row)
-        done = known + (0 if self._in_order else self._the_short_way(rows, known, steps))
+        done = known + (0 if self._in_order else self._fill_by_arrays(rows, known, steps))
         for row in range(done, known + steps):
             rows.iloc[row, places] = self._predicted(rows, row)
         result = rows[fed].iloc[known : known + steps].set_axis(targets, axis="columns")
@@ -142,7 +139,7 @@ class Forecaster:
             result.index = pd.DatetimeIndex(result.index).year.rename("year")
         return result
 
-    def _counts_years(self, table: Table) -> bool:
+    def _counts_years(self, table: FeatureTable) -> bool:
         """Whether the rows are told apart by whole years alone."""
         calendar, frame = self._layout.calendar, table.source
         if calendar is None or frame is None or len(calendar.columns) > 1:
@@ -155,24 +152,24 @@ class Forecaster:
         seen = rows.iloc[max(0, row - ROWS_OF_CONTEXT) : row + (self._fed == self._targets)]
         return np.ravel(self._preparation.predict(seen, self._forward).iloc[-1])
 
-    def _the_short_way(self, rows: pd.DataFrame, known: int, steps: int) -> int:
+    def _fill_by_arrays(self, rows: pd.DataFrame, known: int, steps: int) -> int:
         """Fill rows while each window only needs scaling, as it mostly does. Returns how many."""
         preparation, targets = self._preparation, self._targets
-        found = window_line(preparation.layout, preparation.chain, preparation.input_names)
+        found = window_transform(preparation.layout, preparation.chain, preparation.input_names)
         if found is None or (rows[targets].dtypes != np.float64).any():
             return 0
-        (windows, line), values, done = found, rows[targets].to_numpy(copy=True), 0
+        (windows, scaling), values, done = found, rows[targets].to_numpy(copy=True), 0
         first = known - windows.ahead - windows.taps + 1
         while first >= 0 and done < steps:
-            if (x := line.inputs(values[first + done :][: windows.taps].reshape(1, -1))) is None:
+            if (x := scaling.inputs(values[first + done :][: windows.taps].reshape(1, -1))) is None:
                 break
             values[known + done] = np.ravel(preparation.answers(self._forward(x)))
             done += 1
         rows[targets] = values
         return done
 
-    def _with_room(
-        self, known: pd.DataFrame, table: Table, periods: Array, length: int
+    def _with_blank_rows(
+        self, known: pd.DataFrame, table: FeatureTable, periods: Array, length: int
     ) -> pd.DataFrame:
         """With a blank row for each period that is absent or to come. Dates become the index."""
         layout = self._layout
@@ -181,15 +178,13 @@ class Forecaster:
         if layout.sequences in rows:
             rows[layout.sequences] = known[layout.sequences].iloc[0]
         calendar = layout.calendar if table.periods is not None else None
-        when = layout.calendar.columns if layout.calendar else ()
+        when = layout.time_columns
         dates = None if table.times is None else _dates(table.times, calendar, periods, length)
         for name in (
             name for name, kind in layout.kinds.items() if kind == "date" and name in rows
         ):
             own = (
-                dates
-                if name in when
-                else _dates(cells.seconds(known[name], name), None, periods, length)
+                dates if name in when else _dates(seconds(known[name], name), None, periods, length)
             )
             if own is not None:
                 rows[name] = own

@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 
 from nblab.blocks.nodes import Node
-from nblab.data.preparation.pipeline import Rows
+from nblab.data.tables.rows import Rows
 from nblab.options import REQUIRED, Option, check
 from nblab.training.monitors.monitor import Monitor
 from nblab.training.sources import current
