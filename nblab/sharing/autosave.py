@@ -12,15 +12,92 @@ import filecmp
 import glob
 import itertools
 import os
+import warnings
 from collections.abc import Hashable
 from pathlib import Path
 from typing import Any
 from weakref import WeakKeyDictionary
 
+from nblab.options import REQUIRED, Option
 from nblab.sharing import versions
+from nblab.sharing.format import archive
+from nblab.sharing.format.document import encode, refuse_if_unsavable
 from nblab.sharing.versions import Progress, Version, fingerprint
+from nblab.training.experiment import Experiment
+from nblab.training.monitors.monitor import Monitor
 
 _moved = WeakKeyDictionary[Any, dict[Path, Path]]()
+
+
+def _file(value: Any) -> str:
+    if not isinstance(value, str | os.PathLike) or not str(value).strip():
+        raise ValueError('a path such as "run.nblab"')
+    return os.fsdecode(value)
+
+
+class Checkpoint(Monitor):
+    """Saves the experiment every so many epochs, and when a run ends.
+
+    `nl.load(path)` or `nblab resume` goes on from there to the same result, and keeps saving to
+    that file. In a branch, a copy or any other file, a checkpoint has no path and does nothing.
+
+    It destroys no other work. What the file held before is kept under another name, and a warning
+    gives that name. If something else writes the file later, this run moves to a file of its own.
+    """
+
+    path: Option[str | None] = Option(
+        REQUIRED,
+        kind=str,
+        optional=True,
+        convert=_file,
+        help="The file that it replaces each time.",
+    )
+    every = Option(10, range=(1, None), help="Epochs between saves.")
+    data = Option(True, keyword_only=True, help="Whether the rows are saved too.")
+
+    stays_behind = ("path",)
+    goes_last = True
+
+    def attached(self, experiment: Any) -> None:
+        if self.path is not None and not experiment.is_replaying:
+            folder = Path(self.path).expanduser().parent
+            if not folder.is_dir():
+                raise ValueError(f"Checkpoint cannot write {self.path}: there is no {folder}.")
+            start_afresh(experiment, self.path)
+
+    def on_start(self, experiment: Any) -> None:
+        """Find out now, and not after a night's run, that it cannot be saved."""
+        if self.path is not None:
+            refuse_if_unsavable(experiment.record(), self.data)
+
+    def on_epoch(self, experiment: Any) -> None:
+        if self.path is not None and not experiment.is_replaying:
+            try:
+                news = save(experiment, experiment, self.path, self.data)
+            except ValueError as problem:  # A full disk should not end a night's run as well.
+                news = f"No checkpoint was saved. {problem}"
+            if news:
+                warnings.warn(news, stacklevel=1)
+
+    on_stop = on_epoch
+
+    def writes(self, file: Path) -> bool:
+        return self.path is not None and destination(self.experiment, self.path) == file
+
+
+def checkpoints_of(experiment: Experiment) -> list[Checkpoint]:
+    return [plugin for plugin in experiment.plugins if isinstance(plugin, Checkpoint)]
+
+
+def write(
+    thing: Any, file: Path, data: bool | str, owner: Any = None, guard: versions.Check | None = None
+) -> None:
+    """Every save ends here, `nl.save` included, so that the new file's version is recorded."""
+    rename = versions.noting_rename(thing, owner, guard)
+    document, arrays = encode(thing, file.parent, data)
+    if isinstance(thing, Experiment) and any(each.writes(file) for each in checkpoints_of(thing)):
+        document["checkpoint"] = file.name
+    archive.write(file, document, arrays, rename)
 
 
 class _ConflictError(Exception):
@@ -33,8 +110,6 @@ class _NothingNewError(_ConflictError):
 
 def save(owner: Any, thing: Any, path: str | Path, data: bool | str) -> str:
     """Like `nl.save`, but no run is lost. Returns what the user must be told, if anything."""
-    from nblab.sharing import saving  # It imports Checkpoint, which imports this.
-
     told = []
 
     def before_replacing(file: Path, new: Hashable) -> None:
@@ -52,7 +127,7 @@ def save(owner: Any, thing: Any, path: str | Path, data: bool | str) -> str:
     while True:
         file = destination(owner, path)
         try:
-            saving.write(thing, file, data, owner, before_replacing)
+            write(thing, file, data, owner, before_replacing)
         except _NothingNewError:
             return ""
         except _ConflictError:

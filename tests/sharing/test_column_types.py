@@ -13,8 +13,7 @@ import pytest
 from dateutil import tz
 
 import nblab as nl
-from nblab.sharing import checksums
-from nblab.sharing.format import dataframes
+from nblab.sharing.format import checksums, dataframes
 from tests.sharing.column_types import ROWS, columns, objects
 
 COLUMNS = {seed: columns(seed) for seed in range(4)}

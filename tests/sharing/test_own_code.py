@@ -1,6 +1,5 @@
 """Users' own blocks, monitors, macros and functions, in files and in generated code."""
 
-import json
 import math
 import threading
 
@@ -9,7 +8,7 @@ import numpy as np
 import pytest
 
 import nblab as nl
-from nblab.sharing import saving
+from nblab.sharing.format import archive
 from tests.as_a_user import run_notebook
 from tests.training.making import assert_same_run, regression, table
 
@@ -81,13 +80,15 @@ def test_code_runs_only_with_trust_and_the_refusal_names_it(tmp_path):
 
 
 def test_nothing_is_run_before_the_refusal(tmp_path):
-    source = f"open({str(tmp_path / 'ran')!r}, 'w')"
+    source = f"open({str(tmp_path / 'ran')!r}, 'w').close()"
     shared = [{"$": "definition", "name": "<lambda>", "source": source, "names": {}}]
-    text = json.dumps({"content": {"$": "shared", "place": 0}, "shared": shared})
+    document = {"content": {"$": "shared", "place": 0}, "shared": shared}
+    archive.write(path := tmp_path / "a.nblab", document, {})
     with pytest.raises(ValueError, match="trust=True"):
-        saving.from_text(text)
+        nl.load(path)
     assert not (tmp_path / "ran").exists()
-    saving.from_text(text, trust=True).close()
+    with pytest.raises(ValueError, match="holds no experiment"):
+        nl.load(path, trust=True)
     assert (tmp_path / "ran").exists()
 
 

@@ -12,8 +12,8 @@ import pandas as pd
 import pytest
 
 import nblab as nl
-from nblab.sharing import checksums, library
-from nblab.sharing.format import saved_rows
+from nblab.sharing import library
+from nblab.sharing.format import checksums, saved_rows
 from tests.conftest import ROOT
 from tests.sharing.cases import KINDS, eventful, using
 from tests.training.making import assert_same_run, classification, python, regression, table

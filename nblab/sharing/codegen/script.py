@@ -14,7 +14,8 @@ from nblab.data import Data
 from nblab.data.switch import Switch
 from nblab.nets.net import Net, usual_synapse
 from nblab.options import Part
-from nblab.sharing import checksums, definitions
+from nblab.sharing import definitions
+from nblab.sharing.format import checksums
 from nblab.training.experiment import Experiment
 from nblab.training.sources import AbsentData
 

@@ -8,8 +8,8 @@ from typing import Any
 from nblab.changes import Change, is_ours
 from nblab.nets.net import Net
 from nblab.options import Part
-from nblab.sharing import checksums
 from nblab.sharing.codegen.script import Script
+from nblab.sharing.format import checksums
 from nblab.training.config import ExperimentConfig, usual_batch, usual_optimizer
 from nblab.training.experiment import Experiment
 from nblab.training.journal import Entry, Journal

@@ -23,8 +23,8 @@ from nblab.data.tables.column_formats import formats_of
 from nblab.data.tables.table import listed
 from nblab.nets.net import Net
 from nblab.options import Part
-from nblab.sharing import checksums, definitions
-from nblab.sharing.format import dataframes, schema
+from nblab.sharing import definitions
+from nblab.sharing.format import checksums, dataframes, schema
 from nblab.sharing.format.archive import Refusal
 from nblab.sharing.format.encoder import AS_TEXT
 from nblab.training.journal import Journal

@@ -23,8 +23,8 @@ from nblab.data.switch import Switch
 from nblab.data.tables.conversion import Arrays
 from nblab.nets.net import Net
 from nblab.options import Part
-from nblab.sharing import checksums, definitions
-from nblab.sharing.format import dataframes, schema
+from nblab.sharing import definitions
+from nblab.sharing.format import checksums, dataframes, schema
 from nblab.sharing.format.archive import PLAIN_KINDS
 from nblab.training.experiment import Experiment
 from nblab.training.journal import Journal

@@ -9,7 +9,7 @@ from typing import Any
 from nblab.data import Data
 from nblab.data.switch import Switch
 from nblab.data.tables.rows import Rows
-from nblab.sharing import checksums
+from nblab.sharing.format import checksums
 from nblab.sharing.format.archive import Refusal
 from nblab.training.sources import AbsentData, current
 from nblab.training.state import RunRecord
@@ -43,7 +43,7 @@ class RowSelection:
             warnings.warn(
                 f"The rows take {size / 1e6:,.0f} MB, so they are left out of the file. Give them "
                 'to nl.load(path, data=…), or save with data="always".',
-                stacklevel=3,
+                stacklevel=4,
             )
 
     def __call__(self, data: Data) -> Data | None:

@@ -13,7 +13,7 @@ from nblab.blocks.block import Placed
 from nblab.blocks.nodes import Input
 from nblab.blocks.synapses import Direct, Full
 from nblab.options import check
-from nblab.sharing import checksums
+from nblab.sharing.format import checksums
 from nblab.teaching.exercises import counting
 from nblab.teaching.exercises.epochs import epochs_of
 from nblab.teaching.exercises.questions import Questions

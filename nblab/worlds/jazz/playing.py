@@ -4,20 +4,38 @@ import io
 import math
 import wave
 from collections.abc import Iterator
-from typing import Any, NamedTuple
+from dataclasses import dataclass
+from fractions import Fraction
+from typing import Any, NamedTuple, Protocol
 
 import numpy as np
 
 from nblab.options import check
 from nblab.worlds.jazz.chords import harmony
-from nblab.worlds.jazz.tunes import TEMPOS, Leadsheet
+from nblab.worlds.jazz.notation import Chord, Note
 
 RATE = 22_050
 """Samples a second."""
 LONGEST_S = 600
+TEMPOS = (20, 400)
 
 _TICKS = 480  # In a beat.
 _RELEASE_S = 0.12
+
+
+@dataclass(frozen=True)  # This makes the fields read-only, as a Leadsheet's are.
+class Playable(Protocol):
+    """What playback reads of a `Leadsheet`."""
+
+    notes: tuple[Note, ...]
+    chords: tuple[Chord, ...]
+    beats: Fraction
+    title: str
+    tempo: float
+    meter: tuple[int, int]
+
+    @property
+    def bar(self) -> Fraction: ...
 
 
 class Instrument(NamedTuple):
@@ -45,7 +63,7 @@ class Stroke(NamedTuple):
     instrument: Instrument
 
 
-def strokes(tune: Leadsheet, swing: bool = True, band: bool = True) -> list[Stroke]:
+def strokes(tune: Playable, swing: bool = True, band: bool = True) -> list[Stroke]:
     """The melody and, with `band`, a piano and a walking bass.
 
     `swing` makes the first of two eighths twice as long as the second. A beat that holds
@@ -62,7 +80,7 @@ def strokes(tune: Leadsheet, swing: bool = True, band: bool = True) -> list[Stro
     return [Stroke(played(start), played(end), *rest) for start, end, *rest in every]
 
 
-def _accompaniment(tune: Leadsheet) -> Iterator[tuple[Any, Any, int, Instrument]]:
+def _accompaniment(tune: Playable) -> Iterator[tuple[Any, Any, int, Instrument]]:
     for start, length, symbol in tune.chords:
         chord, end = harmony(symbol), start + length
         if chord.bass is None:
@@ -80,13 +98,13 @@ def _accompaniment(tune: Leadsheet) -> Iterator[tuple[Any, Any, int, Instrument]
                     yield now, min(now + tune.bar - 1 or now + 1, end), 52 + (tone - 52) % 12, PIANO
 
 
-def _tempo(tune: Leadsheet, tempo: float | None) -> float:
+def _tempo(tune: Playable, tempo: float | None) -> float:
     chosen = tune.tempo if tempo is None else tempo
     return float(check("Playing", "tempo", chosen, kind=float, range=TEMPOS))
 
 
 def sound(
-    tune: Leadsheet, tempo: float | None = None, swing: bool = True, band: bool = True
+    tune: Playable, tempo: float | None = None, swing: bool = True, band: bool = True
 ) -> np.ndarray:
     """Samples between -1 and 1, at `RATE` a second. `tempo` is in beats a minute."""
     beat = 60 / _tempo(tune, tempo)
@@ -115,7 +133,7 @@ def _tone(pitch: int, held: float, instrument: Instrument) -> np.ndarray:
     return np.asarray(instrument.loudness * envelope * tone, np.float32)
 
 
-def wav(tune: Leadsheet, **playing: Any) -> bytes:
+def wav(tune: Playable, **playing: Any) -> bytes:
     """`sound` as the contents of a WAV file."""
     samples, file = (sound(tune, **playing) * 32767).astype(np.int16), io.BytesIO()
     with wave.open(file, "wb") as writer:
@@ -125,7 +143,7 @@ def wav(tune: Leadsheet, **playing: Any) -> bytes:
 
 
 def midi(
-    tune: Leadsheet, tempo: float | None = None, swing: bool = True, band: bool = True
+    tune: Playable, tempo: float | None = None, swing: bool = True, band: bool = True
 ) -> bytes:
     """The contents of a MIDI file, with a track for each instrument, the melody's first."""
     import mido

@@ -15,9 +15,9 @@ from nblab.options import check
 from nblab.worlds.jazz import chords as symbols
 from nblab.worlds.jazz import notation
 from nblab.worlds.jazz.notation import Chord, Note
+from nblab.worlds.jazz.playing import TEMPOS, midi, wav
 
 MOST_BEATS = 4096
-TEMPOS = (20, 400)
 
 
 @dataclass(frozen=True)
@@ -86,9 +86,7 @@ class Leadsheet(Shown):
 
     def save(self, path: str | os.PathLike[str], **playing: Any) -> None:
         """Write a `.mid`, `.wav` or `.ls` file. The first two take `tempo`, `swing` and `band`."""
-        from nblab.worlds.jazz import playing as player
-
-        writers: dict[str, Any] = {".mid": player.midi, ".midi": player.midi, ".wav": player.wav}
+        writers: dict[str, Any] = {".mid": midi, ".midi": midi, ".wav": wav}
         writers[".ls"] = lambda tune: tune.text().encode()
         if (suffix := Path(path).suffix.lower()) not in writers:
             raise ValueError(f"A leadsheet is saved as .mid, .wav or .ls, but not as {path}.")

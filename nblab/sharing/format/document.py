@@ -1,0 +1,52 @@
+"""Encodes an experiment, a net or a block as the JSON document and arrays of an archive."""
+
+import warnings
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from nblab.changes import Change
+from nblab.sharing.format.encoder import Encoder
+from nblab.sharing.format.saved_rows import RowSelection, without_traces
+from nblab.training.experiment import Experiment
+from nblab.training.journal import Journal
+from nblab.training.state import RunRecord
+
+
+def encode(
+    thing: Any, folder: Path, data: bool | str
+) -> tuple[dict[str, Any], dict[str, np.ndarray]]:
+    """The document and its arrays, for a file in `folder`. `data` is as for `nl.save`."""
+    if not isinstance(thing, Experiment):
+        encoder = Encoder(folder, lambda rows: data and rows)
+        content = encoder.encode(thing)
+    else:
+        selection = RowSelection(record := thing.record(), data)
+        record, encoder = without_traces(record, selection), Encoder(folder, selection)
+        try:
+            content = encoder.encode(record)
+        except ValueError:
+            encoder = Encoder(folder, selection)
+            content = encoder.encode(_with_what_can_be_saved(record))
+    return {"content": content, "shared": encoder.shared}, encoder.arrays
+
+
+def refuse_if_unsavable(record: RunRecord, with_rows: bool = True) -> None:
+    """Raise what `save` would, and write nothing."""
+    Encoder(Path.cwd(), lambda rows: with_rows and rows).encode([record.state, record.origin])
+
+
+def _with_what_can_be_saved(record: RunRecord) -> RunRecord:
+    """A macro that cannot be saved is no obstacle once it is removed, except to a replay."""
+    refuse_if_unsavable(record)
+    entries = list(record.journal)
+    for place, entry in enumerate(entries[: record.state.entries]):
+        try:
+            Encoder(Path.cwd(), lambda rows: rows).encode(entry)
+        except ValueError as problem:
+            lost = Change("lost", (f"a change ({entry.label}) could not be saved.",))
+            entries[place] = replace(entry, change=lost)
+            warnings.warn(f"The saved run goes on, but cannot be replayed. {problem}", stacklevel=4)
+    return replace(record, journal=Journal(entries, record.journal.stops))
