@@ -1,6 +1,7 @@
 """What the commands print and write."""
 
 import tempfile
+from collections.abc import Sized
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -53,10 +54,11 @@ def keep_the_best(experiment: "Experiment") -> None:
 
 def report(experiment: "Experiment") -> None:
     from nblab.search.baselines import quick_baselines
+    from nblab.training.sources import current
 
-    prepared, test = experiment.prepared, getattr(experiment.test, "current", experiment.test)
+    prepared, test = experiment.prepared, current(experiment.test)
     parts: dict[str, Any] = {"train": prepared.train, "validation": prepared.validation}
-    if hasattr(type(test), "__len__"):
+    if isinstance(test, nl.Data | nl.Stream):
         parts["test"] = experiment.rows("test") if isinstance(test, nl.Data) else test
     scores = {part: experiment.evaluate(part) for part, rows in parts.items() if rows is not None}
     usual: list[str] = [
@@ -70,7 +72,7 @@ def report(experiment: "Experiment") -> None:
 
     say(f"{'rows':>20}" + "".join(f"{name:>12}" for name in names))
     for part, score in scores.items():
-        rows = len(parts[part]) if hasattr(parts[part], "__len__") else parts[part].rows or 0
+        rows = len(parts[part]) if isinstance(parts[part], Sized) else parts[part].rows or 0
         name = "test=train" if (part, score.rows) == ("test", "training") else part
         say_scores(f"{name:10}{rows:>10,}", score)
     if experiment.predictor.usual_rows == "out-of-fold":

@@ -122,7 +122,9 @@ def show(
     """Say what a saved file holds."""
     thing = nl.load(file, trust)
     if code:
-        say(nl.to_code(nl.Net(thing) if hasattr(thing, "origin") else thing).rstrip("\n"))
+        from nblab.blocks.nodes import Node
+
+        say(nl.to_code(nl.Net(thing) if isinstance(thing, Node) else thing).rstrip("\n"))
     elif not isinstance(thing, nl.Experiment):
         say(repr(thing))
     else:

@@ -119,7 +119,9 @@ def _was_typed(context: typer.Context, name: str) -> bool:
 
 
 def _rows_of(experiment: "Experiment") -> Any:
-    return getattr(experiment.data, "current", experiment.data)
+    from nblab.training.sources import current
+
+    return current(experiment.data)
 
 
 def _output_layer(data: "Data", classes: bool) -> Any:

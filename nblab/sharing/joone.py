@@ -3,7 +3,6 @@
 import os
 import warnings
 from collections import Counter
-from functools import cached_property
 from pathlib import Path
 from typing import Any
 
@@ -11,6 +10,7 @@ import numpy as np
 
 import nblab as nl
 from nblab.sharing.imports import java
+from nblab.training.sources import AbsentData, current
 
 MOST_BYTES = 16 * 2**20
 
@@ -48,7 +48,6 @@ def read_joone(path: str | os.PathLike[str]) -> "JooneNet":
         )
     try:
         found = _found_in(stream)
-        _ = found._runner  # Shapes that do not fit are refused now.
     except ValueError as problem:
         raise ValueError(f"{path.name} cannot be read: {str(problem).rstrip('.')}.") from None
     if found.left_out:
@@ -84,20 +83,22 @@ class JooneNet:
         """Its Monitor's learning_rate, momentum, learner, batch_size, epochs, rows and error."""
         self.left_out = left_out
         """What the file has around the net that is not carried over, such as plugins."""
+        self._runner = self._for_inference()  # This also refuses shapes that do not fit.
 
     def experiment(self, data: Any, **settings: Any) -> nl.Experiment:
         """Goes on from the saved weights as Joone would. `settings` override the Experiment's."""
-        if getattr(getattr(data, "current", data), "scale", None) is not None:
+        rows = current(data)
+        if isinstance(rows, nl.Data | nl.Stream | AbsentData) and rows.scale is not None:
             raise ValueError(
                 "These weights were learned on numbers as Joone got them, but this data would be "
                 "scaled automatically. Make it with scale=None."
             )
         saved = self.settings
-        rows = saved["batch_size"]
+        batch = saved["batch_size"]
         # Joone adds up the gradients of a batch, where nblab takes their mean.
-        descent = nl.SGD(saved["learning_rate"] * rows, saved["momentum"])
+        descent = nl.SGD(saved["learning_rate"] * batch, saved["momentum"])
         optimizer = nl.RProp() if saved["learner"] == "RpropLearner" else descent
-        usual = {"optimizer": optimizer, "batch_size": rows, "shuffle": False, "validation": 0}
+        usual = {"optimizer": optimizer, "batch_size": batch, "shuffle": False, "validation": 0}
         return self._holding_the_weights(data, usual | settings)
 
     def _holding_the_weights(self, data: Any, settings: dict[str, Any]) -> nl.Experiment:
@@ -106,11 +107,10 @@ class JooneNet:
         held.update({name: self.weights[name] for name in held})
         return experiment
 
-    @cached_property
-    def _runner(self) -> nl.Experiment:
+    def _for_inference(self) -> nl.Experiment:
         """An experiment needs rows, though these two are never learned from."""
         output: Any = self.net.output
-        outputs = output.size * (getattr(output, "taps", 0) + 1)
+        outputs = output.size * (output.taps + 1 if isinstance(output, nl.Delay) else 1)
         x = np.outer([0, 1], np.ones(self.net["input"].size or 0))
         data = nl.Data(x, np.full((2, outputs), 1 / outputs), scale=None)
         return self._holding_the_weights(data, {"validation": 0, "warm_up": 0})
@@ -150,7 +150,7 @@ class _Reading:
     """One walk over a parsed file. Its refusals are clauses."""
 
     def __init__(self, saved: Any, size: int) -> None:
-        if getattr(saved, "kind", None) != "org.joone.net.NeuralNet":
+        if not isinstance(saved, java.Object) or saved.kind != "org.joone.net.NeuralNet":
             raise ValueError(f"it holds {saved!r:.80}, not a net. In Joone, use Export NeuralNet")
         self.net = nl.Net()
         self.weights: dict[str, np.ndarray] = {}
@@ -267,7 +267,7 @@ class _Reading:
         ends = np.array([(places[link.source], places[link.target]) for link in links]).T
         graph = coo_array((np.ones(len(links)), tuple(ends)), shape=(len(places),) * 2)
         loops = csgraph.connected_components(graph, connection="strong")[1]
-        memories = {layer for layer in places if type(layer).__name__ in ("Context", "Delay")}
+        memories = {layer for layer in places if isinstance(layer, nl.Context | nl.Delay)}
         on_loops = (k for k in links if loops[places[k.source]] == loops[places[k.target]])
         ours, theirs = {k for k in on_loops if k.target in memories}, self._loop_backs
         # A delay on all that leaves a memory is the same as one on all that enters it.

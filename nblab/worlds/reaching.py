@@ -17,6 +17,7 @@ from scipy.spatial import KDTree
 
 from nblab.blocks.unsupervised import SOM
 from nblab.options import check
+from nblab.training.experiment import Experiment
 from nblab.training.sources import current
 from nblab.worlds.arm import COLUMNS, LIMITS, REST, Arm
 
@@ -66,7 +67,7 @@ class Reach:
 
 def learned_postures(experiment: Any) -> np.ndarray:
     """(units, 6): the centres of the map."""
-    links = experiment.net.links if hasattr(experiment, "net") else []
+    links = experiment.net.links if isinstance(experiment, Experiment) else []
     if not (
         len(links) == 1
         and isinstance(links[0].target, SOM)

@@ -9,8 +9,9 @@ from typing import Any
 import numpy as np
 
 import nblab
-from nblab.changes import CodeWriter, frozen, is_ours
+from nblab.changes import CodeWriter, frozen
 from nblab.data import Data
+from nblab.data.protocols import RowSource
 from nblab.data.switch import Switch
 from nblab.nets.net import Net, usual_synapse
 from nblab.options import Part
@@ -56,20 +57,20 @@ class Script(CodeWriter):
     def other(self, value: Any) -> str:
         if isinstance(value, Net):
             return self.net(value, inline=True)
-        if hasattr(type(value), "for_scoring") or isinstance(value, Switch):
+        if issubclass(type(value), (RowSource, Switch)):
             return self.data(value, "data")
         if isinstance(value, Experiment):
             return "exp"
         if definitions.is_numpy_function(value):
             return f"{self._numpy()}.{value.__name__}"
-        if is_ours(value) and getattr(nblab, name := getattr(value, "__name__", "?"), 0) is value:
-            return f"nl.{name}"
         if not callable(value):
             raise ValueError(f"A {type(value).__name__} cannot be written as code: {value!r:.80}.")
-        if path := definitions.import_path(value):
-            self._imports |= {"from {} import {}".format(*path)} if path[0] != "builtins" else set()
-            return path[1]
-        return self._defined(value)
+        if (path := definitions.import_path(value)) is None:
+            return self._defined(value)
+        module, name = path
+        if module not in ("nblab", "builtins"):
+            self._imports.add(f"from {module} import {name}")
+        return f"nl.{name}" if module == "nblab" else name
 
     def _numpy(self) -> str:
         self._imports.add("import numpy as np")

@@ -6,6 +6,8 @@ from dataclasses import replace
 from typing import Any
 
 from nblab.changes import Change, is_ours
+from nblab.data.protocols import DataSource
+from nblab.data.switch import Switch
 from nblab.nets.net import Net
 from nblab.options import Part
 from nblab.sharing.codegen.script import Script
@@ -87,7 +89,7 @@ def _attaches_a_rule(change: Change) -> bool:
 def _construct(script: Script, config: ExperimentConfig) -> None:
     sources, settings, optimizer = config.sources, config.settings, config.optimizer
     named = {
-        role: script.data(source, role) if hasattr(source, "prepare") else script.typed(source)
+        role: script.data(source, role) if isinstance(source, DataSource) else script.typed(source)
         for role, source in sources.items()
     }
     net = script.net(config.net)
@@ -132,7 +134,9 @@ class _Run:
         def essence(data: Any) -> Any:
             if isinstance(data, Part):  # A world.
                 return repr(data)
-            return checksums.checksum(data), repr(getattr(data, "plugins", None))
+            return checksums.checksum(data), None if isinstance(data, Switch) else repr(
+                data.plugins
+            )
 
         return all(essence(data) == essence(self._sources[role]) for role, data in fresh.items())
 

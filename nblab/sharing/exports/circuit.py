@@ -73,7 +73,7 @@ class _Tape:
         out.value = out.value + product if add else product
 
     def apply(self, rule: Rule, **operands: Any) -> None:
-        given = {name: getattr(each, "value", each) for name, each in operands.items()}
+        given = {name: v.value if isinstance(v, _Matrix) else v for name, v in operands.items()}
         for name, result in computed(rule, given).items():
             operands[name].value = result
 

@@ -28,6 +28,7 @@ from nblab.sharing.format import checksums, dataframes, schema
 from nblab.sharing.format.archive import Refusal
 from nblab.sharing.format.encoder import AS_TEXT
 from nblab.training.journal import Journal
+from nblab.training.monitors.monitor import Monitor
 from nblab.training.sources import AbsentData
 
 _UNDER_WAY, _THE_EXPERIMENT = object(), object()
@@ -167,7 +168,9 @@ class Decoder:
             raise NeedsTrust([options["environment"]])  # Gymnasium imports what precedes it.
         if isinstance(name := kind, str) and (kind := schema.part_class(name)) is None:
             raise Refusal(f"it needs a {name!r:.40}, which this nblab lacks. Upgrade nblab.")
-        part: Part = kind(**options | dict.fromkeys(getattr(kind, "stays_behind", ())))
+        if issubclass(kind, Monitor):
+            options = options | dict.fromkeys(kind.stays_behind)
+        part: Part = kind(**options)
         if isinstance(part, Plugin) and state is not None:
             part.state, part.automatic = dict(state), bool(fields["automatic"])
         return part

@@ -17,6 +17,7 @@ import pandas as pd
 
 from nblab.data import Data
 from nblab.data.plugins import Plugin
+from nblab.data.protocols import RowSource
 from nblab.data.samples import Sample
 from nblab.data.source import Location, Source
 from nblab.data.switch import Switch
@@ -28,6 +29,7 @@ from nblab.sharing.format import checksums, dataframes, schema
 from nblab.sharing.format.archive import PLAIN_KINDS
 from nblab.training.experiment import Experiment
 from nblab.training.journal import Journal
+from nblab.training.monitors.monitor import Monitor
 from nblab.training.sources import AbsentData
 from nblab.training.state import MonitorState
 
@@ -123,7 +125,7 @@ class Encoder:
         if isinstance(value, Switch):
             choices = {name: value[name] for name in value}
             return self._tagged("Switch", choices=choices, selected=value.selected)
-        if isinstance(value, Data | AbsentData) or hasattr(type(value), "for_scoring"):
+        if issubclass(type(value), RowSource):  # `isinstance` would take the class Data too.
             return self._data(value)
         if isinstance(value, Experiment):
             return tagged("experiment")
@@ -144,7 +146,8 @@ class Encoder:
     def _part(self, part: Part) -> Any:
         """Defaults are written too, so that a later version may change them."""
         kind, options = type(part), part.settings()
-        options |= dict.fromkeys(getattr(part, "stays_behind", ()))
+        if isinstance(part, Monitor):
+            options |= dict.fromkeys(part.stays_behind)
         fields: dict[str, Any] = {"class": schema.part_name(kind) or kind, "options": options}
         if isinstance(part, Plugin) and part.state is not None:
             fields |= {"state": part.state, "automatic": part.automatic}
@@ -160,13 +163,12 @@ class Encoder:
         )
 
     def _data(self, data: Any) -> Any:
-        in_memory = isinstance(data, Data)
-        kept = in_memory and self._kept(data)
-        chosen = (
-            data.inputs
-            if getattr(data, "inputs_were_chosen", isinstance(data, AbsentData))
-            else None
-        )
+        kept = chosen = source = None
+        if isinstance(data, AbsentData):
+            chosen, source = data.inputs, data.source
+        elif isinstance(data, Data):
+            kept, source = self._kept(data), data.source
+            chosen = data.inputs if data.inputs_were_chosen else None
         checksums.refuse_odd_names(data.header if kept else [*data.targets, *(chosen or ())])
         fields = self._tagged(
             "Data",
@@ -175,7 +177,7 @@ class Encoder:
             scale=data.scale,
             plugins=list(data.plugins),
         )
-        fields["source"] = self._source(getattr(data, "source", None), whole=kept)
+        fields["source"] = self._source(source, whole=kept)
         if not kept:
             return fields | {"checksum": checksums.checksum(data)}
         return fields | {"rows": self._once(kept, lambda: self._rows(kept))}

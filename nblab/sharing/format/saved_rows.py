@@ -1,12 +1,16 @@
 """Whose rows go into a file, and how those that were left out come back."""
 
 import warnings
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import replace
 from functools import cache
 from typing import Any
 
 from nblab.data import Data
+from nblab.data.protocols import DataSource
+from nblab.data.reading import read
+from nblab.data.samples import Sample
+from nblab.data.source import Source
 from nblab.data.switch import Switch
 from nblab.data.tables.rows import Rows
 from nblab.sharing.format import checksums
@@ -18,8 +22,9 @@ MOST_DATA_BYTES = 256_000_000
 """Rows that take more memory than this are left out, unless they are asked for."""
 
 
-def _each(sources: dict[str, Any]) -> Iterator[Any]:
-    for source in sources.values():
+def _each(sources: Iterable[Any]) -> Iterator[Any]:
+    """The sources, with each switch replaced by all of its choices."""
+    for source in sources:
         yield from (source[name] for name in source) if isinstance(source, Switch) else [source]
 
 
@@ -27,14 +32,13 @@ class RowSelection:
     """Chooses whose rows are written: those in use, and not those that they have replaced."""
 
     def __init__(self, record: RunRecord, wish: bool | str) -> None:
-        given = [entry.change.options for entry in record.journal if not entry.change.path]
-        waiting = [entry.change.options for entry in record.journal[record.state.entries :]]
-        present = [each for at in (record.state.config.sources, *waiting) for each in _each(at)]
-        flips = (
-            entry.change.values[-1] for entry in record.journal if entry.change.verb == "select"
-        )
-        sources = (record.origin.sources, *given, *({"": switch} for switch in flips))
-        self._ever = {id(each) for at in sources for each in _each(at)} | set(map(id, present))
+        changes = [entry.change for entry in record.journal]
+        given = (value for each in changes if not each.path for value in each.options.values())
+        waiting = (v for each in changes[record.state.entries :] for v in each.options.values())
+        switches = (each.values[-1] for each in changes if each.verb == "select")
+        present = list(_each([*record.state.config.sources.values(), *waiting]))
+        past = _each([*record.origin.sources.values(), *given, *switches])
+        self._ever = set(map(id, [*past, *present]))
         self._wish, self._checksum = wish, cache(checksums.checksum)
         self._kept = [each for each in present if wish and isinstance(each, Data)]
         distinct = {id(each.held): each for each in self._kept}.values()
@@ -78,10 +82,8 @@ class RowFinder:
     """Gives data that was left out the rows that the caller has brought, by their checksum."""
 
     def __init__(self, brought: Any) -> None:
-        self._brought = brought if isinstance(brought, list | tuple) else [brought]
-        self._brought = list(
-            _each({str(n): e for n, e in enumerate(self._brought) if e is not None})
-        )
+        listed = brought if isinstance(brought, list | tuple) else [brought]
+        self._brought = [each for each in _each(listed) if each is not None]
         self._used: set[int] = set()
         self._wanted: set[str] = set()
         self._checksum = cache(checksums.checksum)
@@ -91,17 +93,16 @@ class RowFinder:
     def __call__(self, absent: AbsentData) -> Any:
         self._wanted.add(str(absent.checksum))
         for place, each in enumerate(self._brought):
-            rows = each if hasattr(each, "prepare") else self._read(place, absent)
+            rows = each if isinstance(each, DataSource) else self._read(place, absent)
             if rows is not None and self._checksum(rows) == absent.checksum:
                 self._used.add(place)
                 return absent.filled(rows)
         return absent
 
     def _read(self, place: int, absent: AbsentData) -> Any:
-        from nblab.data.reading import read
-
         if (key := (place, absent.checksum)) not in self._files:
-            arguments = dict(getattr(absent.source, "arguments", {}))
+            source = absent.source
+            arguments = source.arguments if isinstance(source, Source | Sample) else {}
             if "target_file" in arguments:  # That would open a place which the file has chosen.
                 raise Refusal("its rows came from two files. Give data=nl.read(…, target_file=…).")
             try:

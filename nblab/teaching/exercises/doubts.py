@@ -2,6 +2,7 @@
 
 import math
 
+from nblab.blocks.images import Convolving, Pooling
 from nblab.data import Data
 from nblab.training.experiment import Experiment
 from nblab.training.journal import Entry
@@ -19,7 +20,8 @@ def too_slow(experiment: Experiment, rows: int, most_work: float) -> str:
     for unit in schedule.units:
         work += _EACH_UNIT * unit.size
         for wire in unit.wires:
-            if window := getattr(wire, "window", None):
+            if isinstance(wire, Convolving | Pooling):
+                window = wire.window
                 work += unit.size * window.size**2 * (window.channels if wire.arrays else 1)
             else:
                 work += sum(math.prod(array.shape) for array in wire.arrays)

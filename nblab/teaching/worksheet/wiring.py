@@ -4,6 +4,7 @@ import math
 from dataclasses import dataclass
 from typing import Any
 
+from nblab.blocks.block import Learning
 from nblab.blocks.layers import Layer
 from nblab.blocks.nodes import Input, Node
 from nblab.blocks.synapses import Direct, Full
@@ -111,7 +112,7 @@ def unsuited(experiment: Experiment) -> str:
 
 
 def _tangled(plan: Plan, blocks: list[Any], edges: list[Edge]) -> str:
-    if any(getattr(block, "shares", None) for block in blocks):
+    if any(isinstance(block, Learning) and block.shares for block in blocks):
         return "A worksheet gives each wire a weight of its own, and this net shares some."
     if len({(edge.source, edge.target) for edge in edges}) < len(edges):
         return "A worksheet has one wire between two units, and this net has two. Disconnect one."
