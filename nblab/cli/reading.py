@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any
 import typer
 
 import nblab as nl
+from nblab.cli.options import READING
 
 if TYPE_CHECKING:
     from nblab.data import Data
@@ -17,20 +18,10 @@ MOST_CLASSES = 20
 
 def arguments(given: dict[str, Any]) -> dict[str, Any]:
     """What `nl.read` takes, from a command's options."""
-    names = (
-        "sheet",
-        "decimal",
-        "dayfirst",
-        "yearfirst",
-        "first_year",
-        "percent",
-        "ragged",
-        "encoding",
-    )
     spelt: dict[str, Any] = {"header": _header(given["header"]), "lines": _lines(given["lines"])}
     spelt |= {"separator": "\t" if given["separator"] == "tab" else given["separator"]}
     lists = {name: list(given[name] or ()) or None for name in ("missing", "text")}
-    return {name: given[name] for name in names} | spelt | lists
+    return {name: given[name] for name in READING} | spelt | lists
 
 
 def holds_classes(data: "Data") -> bool:
@@ -59,8 +50,7 @@ def read(file: str, reading: dict[str, Any], like: Any = None) -> "Data":
 
 
 _ADVICE = re.compile(
-    r"\b(sheet|header|lines|separator|decimal|dayfirst|yearfirst|first_year|percent|missing|text"
-    r"|ragged|encoding)="
+    rf"\b({'|'.join(READING)})="
     r"""("[^"]*"|'[^']*'|\(\w+, \w+\)|\[.*?\](?!['"])|True|False|-?\d+)?"""
 )
 _OPPOSITES = {"dayfirst": "monthfirst", "yearfirst": "yearlast", "percent": "fractions"}

@@ -22,6 +22,7 @@ _WORDS = {"none": None, "true": True, "false": False}
 
 
 @options.reads_tables
+@options.trains(before="trust")
 def search(
     context: typer.Context,
     file: Annotated[str, Argument(help="A table, by path or URL, or a saved experiment.")],
@@ -44,26 +45,14 @@ def search(
     ] = None,
     save: Annotated[Path | None, Option(help="Save the best experiment here (.nblab).")] = None,
     test: Annotated[str | None, Option(help="A second table, to score the best on.")] = None,
-    target: options.Target = None,
-    inputs: options.Inputs = None,
-    ignore: options.Ignore = None,
-    task: options.Holds = options.Task.auto,
-    hidden: options.Hidden = "32",
-    epochs: options.Epochs = 500,
-    patience: options.Patience = 30,
-    learning_rate: options.LearningRate = 0.01,
-    batch_size: options.BatchSize = None,
-    validation: options.Validation = None,
-    seed: options.Seed = 0,
     trust: options.Trust = False,
     data: options.Rows = None,
 ) -> None:
     """Train many nets with other settings or seeds, and rank them by validation error."""
-
-    space = dict(map(varied, vary or ()))
+    space, epochs = dict(map(varied, vary or ())), context.params["epochs"]
     if len(space) < len(vary or ()):
         raise typer.BadParameter("a name is given twice.", param_hint="--vary")
-    if folds and validation is not None:
+    if folds and context.params["validation"] is not None:
         raise typer.BadParameter("--folds takes its place.", param_hint="--validation")
     results.refuse_bad_place("--results", table, [file, test, data])
     results.refuse_bad_place("--save", save, [file, test, data, table])

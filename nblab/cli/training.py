@@ -22,21 +22,11 @@ _TO_SCORE = {"empty_rows": "skip"}
 
 
 @options.reads_tables
+@options.trains(before="test")
 def train(
     context: typer.Context,
     file: Annotated[str, Argument(help="A table, by path or URL, or a saved experiment.")],
     *,
-    target: options.Target = None,
-    inputs: options.Inputs = None,
-    ignore: options.Ignore = None,
-    task: options.Holds = Task.auto,
-    hidden: options.Hidden = "32",
-    epochs: options.Epochs = 500,
-    patience: options.Patience = 30,
-    learning_rate: options.LearningRate = 0.01,
-    batch_size: options.BatchSize = None,
-    validation: options.Validation = None,
-    seed: options.Seed = 0,
     test: Annotated[str | None, Option(help="A second table to score.")] = None,
     predict: Annotated[str | None, Option(help="The table to predict. [default: FILE]")] = None,
     output: options.Output = None,
@@ -60,7 +50,7 @@ def train(
         experiment.prepared.preparation.layout.table(asked.frame, labelled=False)
     if checkpoint:
         experiment.use(nl.Checkpoint(save, every=checkpoint, data=data is None))
-    saved.run(experiment, epochs, save, with_rows=data is None)
+    saved.run(experiment, context.params["epochs"], save, with_rows=data is None)
     if output:
         results.write_predictions(experiment.predict(asked.with_empty_rows().frame), output)
 

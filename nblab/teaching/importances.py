@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from nblab.changes import is_ours
 from nblab.data import Data
 from nblab.data.plugins import Apply
 from nblab.data.preparation.pipeline import Preparation, Rows
@@ -84,10 +85,8 @@ def importance(
     rows = check("importance", "rows", rows, kind=int, range=(2, None), optional=True)
     seed = check("importance", "seed", seed, kind=int, range=(0, None))
     with experiment.lock:
-        if not experiment.predictor.has_target or (
-            data is None and not experiment.predictor.parts()
-        ):
-            raise ValueError(why_no_importance(experiment))
+        if reason := why_no_importance(experiment):
+            raise ValueError(reason)
         check("importance", "score", score, choices=scores_of(experiment))
         if data is None:
             data = "train" if experiment.prepared.validation is None else "validation"
@@ -140,10 +139,7 @@ def _places(preparation: Preparation) -> dict[str, list[int]]:
 
 def _keeps_columns_apart(preparation: Preparation) -> bool:
     """A user's own code may mix them without saying so."""
-    own = (
-        isinstance(plugin, Apply) or not type(plugin).__module__.startswith("nblab.")
-        for plugin in preparation.chain
-    )
+    own = (isinstance(plugin, Apply) or not is_ours(type(plugin)) for plugin in preparation.chain)
     return not any(own) and all(len(set(each)) <= 1 for each in preparation.origins["inputs"])
 
 

@@ -93,7 +93,7 @@ class RowFinder:
     def __call__(self, absent: AbsentData) -> Any:
         self._wanted.add(str(absent.checksum))
         for place, each in enumerate(self._brought):
-            rows = each if isinstance(each, DataSource) else self._read(place, absent)
+            rows: Any = each if isinstance(each, DataSource) else self._read(place, absent)
             if rows is not None and self._checksum(rows) == absent.checksum:
                 self._used.add(place)
                 return absent.filled(rows)

@@ -200,12 +200,7 @@ class Causes:
 
     def several(self) -> Finding | None:
         """Faults can hide each other, so that no fix helps alone. The first is named."""
-        known = self.suspects
-        if self._lowest_tried < _CLEAR:
-            return None
-        if not (
-            suspects := [*filter(None, [known.scaling, known.decay, known.fading, known.odd_rate])]
-        ):
+        if self._lowest_tried < _CLEAR or not (suspects := self.suspects.all()):
             return None
         together = sum((suspect.fixes[0] for suspect in suspects), NOTHING)
         sizes = [NOTHING, *fixes.enlargements(self.patient.net)[-1:]]

@@ -40,6 +40,9 @@ class Suspects:
         self._trials, self._patient = trials, trials.patient
         self.rows = trials.rows(trials.patient)
 
+    def all(self) -> list[Suspect]:
+        return [*filter(None, [self.scaling, self.decay, self.fading, self.odd_rate])]
+
     @cached_property
     def saturation(self) -> dict[str, float]:
         return signs.saturation(self._patient, self.rows)

@@ -44,8 +44,6 @@ class Trial:
     fix: Fix
     looks: np.ndarray
     """(looks, 3): the steps since it began, the training error and the validation error."""
-    patient: Experiment | None = None
-    """The copy, as the trial left it."""
 
     @property
     def training(self) -> float:
@@ -166,7 +164,7 @@ class Trials:
     @cached_property
     def now(self) -> Trial:
         """The run as it stands."""
-        return Trial(NOTHING, np.array([[0, *self._scorer(self.patient)()]]), self.patient)
+        return Trial(NOTHING, np.array([[0, *self._scorer(self.patient)()]]))
 
     @property
     def control(self) -> Trial:
@@ -237,4 +235,4 @@ class Trials:
                 looks[look:, 1:] = looks[look, 1:]
                 looks = np.vstack([looks, looks[-1]])
                 break
-        return Trial(fix, looks, copy)
+        return Trial(fix, looks)

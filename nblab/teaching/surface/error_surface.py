@@ -14,7 +14,7 @@ from nblab.options import Option, Part, check
 from nblab.teaching.surface import planes, racing
 from nblab.teaching.surface.planes import Place, Plane
 from nblab.teaching.surface.racing import Track
-from nblab.teaching.surface.terrain import Terrain, why_no_terrain
+from nblab.teaching.surface.terrain import Terrain
 from nblab.training.experiment import Experiment
 
 T = TypeVar("T")
@@ -43,7 +43,9 @@ def why_no_surface(experiment: Experiment) -> str:
     arrays = experiment.trainer.engine.model.plan.arrays.values()
     if sum(math.prod(array.shape) for array in arrays if array.learns) < 2:
         return "An error surface needs a net with two weights or more that learn."
-    return why_no_terrain(experiment)
+    if not experiment.predictor.has_target:
+        return "This net does not go downhill on a loss of fixed rows, so it has no error surface."
+    return ""
 
 
 class ErrorSurface(Part, abstract=True):

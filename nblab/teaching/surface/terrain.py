@@ -13,13 +13,6 @@ _LOOKS = 100  # A whole surface may cost as much as so many frames of a view.
 _LEAST_ROWS = 64
 
 
-def why_no_terrain(experiment: Experiment) -> str:
-    """A sentence on why this experiment has no error surface, or "" if it has one."""
-    if not experiment.predictor.has_target:
-        return "This net does not go downhill on a loss of fixed rows, so it has no error surface."
-    return ""
-
-
 class Terrain:
     """A point is all the weights as one vector, laid out as the engine has them.
 
@@ -29,8 +22,6 @@ class Terrain:
     def __init__(self, experiment: Experiment, rows: int | None, points: int) -> None:
         with experiment.lock:
             theirs, self.epoch = experiment.predictor.model, experiment.epoch
-            if reason := why_no_terrain(experiment):
-                raise ValueError(reason)
             every = experiment.rows("train")
             fitting = experiment.predictor.affordable(len(every), _LEAST_ROWS, _LOOKS / points)
             taken = experiment.predictor.thinned(every, rows or fitting)
