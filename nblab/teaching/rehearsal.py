@@ -8,8 +8,6 @@ from nblab.data.preparation.pipeline import Rows
 from nblab.training.experiment import Experiment
 from nblab.training.state import RunRecord
 
-_SO_FAR = ("row", "batch_start", "warming", "loss_sum", "squares_sum", "correct_sum")
-
 
 def understudy(record: RunRecord) -> Experiment:
     """A copy with no plugins: a macro or a checkpoint must not act on a step that is only shown."""
@@ -20,22 +18,6 @@ def training_rows(record: RunRecord) -> Rows:
     rows = record.state.prepared and record.state.prepared.train
     assert isinstance(rows, Rows)
     return rows
-
-
-def on_one_row(record: RunRecord, row: int) -> Experiment:
-    """A copy, with the optimizer's moments, whose whole epoch is one of the training rows."""
-    state, numbers = record.state, record.state.train_state
-    assert state.prepared is not None
-    rows = training_rows(record)
-    alone = {"batch_size": 1, "training_rows": None, "learning": True, "shuffle": False}
-    fresh = numbers.run | dict.fromkeys(_SO_FAR, 0)
-    state = replace(
-        state,
-        config=replace(state.config, settings=state.config.settings | alone),
-        prepared=replace(state.prepared, train=rows.take(np.array([row])), validation=None),
-        train_state=replace(numbers, run=fresh, tallies=np.zeros_like(numbers.tallies), review={}),
-    )
-    return understudy(replace(record, state=state))
 
 
 def next_step(experiment: Experiment) -> tuple[np.ndarray, dict[str, np.ndarray]]:

@@ -10,9 +10,9 @@ from nblab.teaching.doctor.causes import (
     REPEATING,
     SATURATED,
     Causes,
+    Finding,
 )
 from nblab.teaching.doctor.diagnosis import Bars, Curves, Diagnosis, written
-from nblab.teaching.doctor.suspects import Finding
 from nblab.teaching.doctor.trials import Trial, Trials, clearly_below
 from nblab.training.sources import current
 

@@ -3,10 +3,16 @@
 import math
 
 from nblab.blocks.block import Learning
+from nblab.blocks.images import Convolving, Pooling
 from nblab.blocks.layers import Layer
 from nblab.blocks.synapses import Direct
 from nblab.nets.net import Net
 from nblab.training.experiment import Experiment
+
+MOST_WORK = 5 * 10**11
+"""Multiplications to answer all the rows: a few seconds."""
+
+_EACH_UNIT = 20  # What a unit's function costs, in multiplications.
 
 
 def hidden_sizes(net: Net) -> list[int]:
@@ -38,9 +44,20 @@ def kinds_of_block(net: Net) -> set[type]:
     return {*map(type, net.layers), *(type(link.synapse) for link in net.links)}.union(*inner)
 
 
-def brought_weights(experiment: Experiment) -> bool:
-    """Whether any weights were set from outside, so that its epochs do not tell their training."""
-    scopes = experiment.net.configure().flat.scopes.values()
-    return any(scope.given for scope in scopes) or any(
-        entry.change.verb == "weights" for entry in experiment.journal
+def too_slow(experiment: Experiment, rows: int, most_work: float) -> str:
+    """By counting and not by the clock, so that every machine gives the same table."""
+    schedule, work = experiment.predictor.plan.schedule, 0
+    for unit in schedule.units:
+        work += _EACH_UNIT * unit.size
+        for wire in unit.wires:
+            if isinstance(wire, Convolving | Pooling):
+                window = wire.window
+                work += unit.size * window.size**2 * (window.channels if wire.arrays else 1)
+            else:
+                work += sum(math.prod(array.shape) for array in wire.arrays)
+    if (work := work * (schedule.steps or 1) * rows) <= most_work:
+        return ""
+    return (
+        f"It needs {work:.1e} multiplications to answer, and the limit in a folder is "
+        f"{most_work:.0e}. Grade it alone."
     )

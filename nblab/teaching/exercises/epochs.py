@@ -13,7 +13,9 @@ from nblab.data import Data
 from nblab.data.tables.layout import Layout
 from nblab.teaching.exercises.duplicates import size_without_copies
 from nblab.training.experiment import Experiment
+from nblab.training.journal import Entry
 from nblab.training.monitors.macro import Macro
+from nblab.training.monitors.monitor import CompiledMonitor
 from nblab.training.sources import current
 from nblab.training.state import RunRecord
 
@@ -130,3 +132,36 @@ def _labelled(data: Data, used: set[str]) -> pd.DataFrame:
 
 def _has_target(data: Data) -> np.ndarray:
     return data.frame[data.targets].notna().all(axis=1).to_numpy()
+
+
+def miscounted(experiment: Experiment, recorded_epochs: int) -> str:
+    """What in its file shows more epochs than it counts."""
+    shown = {
+        "its history reaches epoch": recorded_epochs,
+        "its journal reaches epoch": max((e.finished for e in experiment.journal), default=0),
+        "its steps make": _epochs_by_steps(experiment) - bool(experiment.row),
+    }
+    found = [f"{words} {count:,}" for words, count in shown.items() if count > experiment.epoch]
+    return f"It counts {experiment.epoch:,} epochs, but {' and '.join(found)}." * bool(found)
+
+
+def _epochs_by_steps(experiment: Experiment) -> int:
+    """The fewest that were begun, or 0 if epochs may differ in length with no word of it."""
+    scripted = not all(isinstance(each, CompiledMonitor) for each in experiment.plugins)
+    if scripted or not isinstance(experiment.data, Data) or not experiment.steps_per_epoch:
+        return 0
+    last = next(filter(_may_change_an_epoch, reversed(experiment.journal)), None)
+    epochs, steps = (last.finished, last.step) if last else (0, 0)
+    return epochs + math.ceil((experiment.steps - steps) / experiment.steps_per_epoch)
+
+
+def _may_change_an_epoch(entry: Entry) -> bool:
+    return entry.change.path != (("optimizer", None),) and entry.change.verb != "add_noise"
+
+
+def brought_weights(experiment: Experiment) -> bool:
+    """Whether any weights were set from outside, so that its epochs do not tell their training."""
+    scopes = experiment.net.configure().flat.scopes.values()
+    return any(scope.given for scope in scopes) or any(
+        entry.change.verb == "weights" for entry in experiment.journal
+    )

@@ -15,7 +15,7 @@ from nblab.blocks.synapses import Direct, Full
 from nblab.options import check
 from nblab.sharing.format import checksums
 from nblab.teaching.exercises import counting
-from nblab.teaching.exercises.epochs import epochs_of
+from nblab.teaching.exercises.epochs import brought_weights, epochs_of
 from nblab.teaching.exercises.questions import Questions
 from nblab.teaching.exercises.verdict import GREY, Finding, Verdict, card
 from nblab.training.experiment import Experiment
@@ -227,7 +227,7 @@ class Exercise:
         share = score if self._wrong is None else 1 - score
         found = f"{score:.4g}" if name == "error" else f"{share * 100:.4g}%"
         met, hint = self._reaches(name, score), ""
-        if not exp.steps and not counting.brought_weights(exp):
+        if not exp.steps and not brought_weights(exp):
             hint = "This net has not been trained yet."
         elif self._reaches(name, exp.latest.get(name, np.nan)):
             hint = "It does well enough on its training rows, but not on these."
@@ -241,7 +241,7 @@ class Exercise:
         return value <= self._limits[name], f"{value:,}", value, hint
 
     def _epochs(self, exp: Experiment, questions: Questions | None) -> Finding:
-        if counting.brought_weights(exp):
+        if brought_weights(exp):
             raise ValueError("Some weights were set or brought in, so its epochs say nothing.")
         scored = None if questions is None else questions.data
         epochs, asked = epochs_of(exp, scored, self._epoch_size), self.asked["epochs"]

@@ -4,9 +4,8 @@ from collections.abc import Container, Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
 
-from nblab.teaching.worksheet.figures import figure, usual_places
 from nblab.teaching.worksheet.terms import Term, named
-from nblab.teaching.worksheet.typesetting import Pieces, Typesetter
+from nblab.teaching.worksheet.typesetting import Pieces, Typesetter, figure, usual_places
 
 STAGES = ("given", "forward", "loss", "backward", "gradients", "update")
 

@@ -5,10 +5,9 @@ from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, replace
 from typing import Any
 
-from nblab.teaching.worksheet.figures import figure, magnitude, places_in
 from nblab.teaching.worksheet.lines import Line
 from nblab.teaching.worksheet.terms import Term, constant, named
-from nblab.teaching.worksheet.typesetting import Typesetter
+from nblab.teaching.worksheet.typesetting import Typesetter, figure, magnitude, places_in
 
 _SLACK = 3  # In the last digit shown. Each product along the way may have been rounded too.
 _OTHER_SIGN = {"add": "subtract", "subtract": "add"}

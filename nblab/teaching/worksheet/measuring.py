@@ -1,19 +1,24 @@
 """Has a copy of the experiment learn from one row, and notes every number that the engine made."""
 
+from dataclasses import replace
+
 import numpy as np
 
 from nblab.blocks.nodes import Input
-from nblab.teaching.rehearsal import on_one_row
+from nblab.teaching.rehearsal import training_rows, understudy
 from nblab.teaching.worksheet.wiring import Wiring
 from nblab.training.engine.divergence import DivergenceError
+from nblab.training.experiment import Experiment
 from nblab.training.state import RunRecord
+
+_SO_FAR = ("row", "batch_start", "warming", "loss_sum", "squares_sum", "correct_sum")
 
 
 class Measurements:
     """`sums`, `outputs` and `deltas` are by the unit's number, and the rest as `exp.weights` is."""
 
     def __init__(self, record: RunRecord, row: int) -> None:
-        copy = on_one_row(record, row)
+        copy = _on_one_row(record, row)
         self.model, self.preparation = copy.predictor.model, copy.prepared.preparation
         self.wiring, self.rows = Wiring(self.model.plan), copy.rows()
         self.before, self.gradients = record.state.train_state, copy.gradients()
@@ -42,3 +47,19 @@ class Measurements:
                 "rate, or scale the data."
             ) from None
         self.loss_after = copy.latest["loss"]
+
+
+def _on_one_row(record: RunRecord, row: int) -> Experiment:
+    """A copy, with the optimizer's moments, whose whole epoch is one of the training rows."""
+    state, numbers = record.state, record.state.train_state
+    assert state.prepared is not None
+    rows = training_rows(record)
+    alone = {"batch_size": 1, "training_rows": None, "learning": True, "shuffle": False}
+    fresh = numbers.run | dict.fromkeys(_SO_FAR, 0)
+    state = replace(
+        state,
+        config=replace(state.config, settings=state.config.settings | alone),
+        prepared=replace(state.prepared, train=rows.take(np.array([row])), validation=None),
+        train_state=replace(numbers, run=fresh, tallies=np.zeros_like(numbers.tallies), review={}),
+    )
+    return understudy(replace(record, state=state))

@@ -4,10 +4,9 @@ import textwrap
 from dataclasses import dataclass
 from itertools import groupby
 
-from nblab.teaching.worksheet.figures import figure
 from nblab.teaching.worksheet.lines import Line
 from nblab.teaching.worksheet.marking import Mark
-from nblab.teaching.worksheet.typesetting import Pieces
+from nblab.teaching.worksheet.typesetting import Pieces, figure
 
 _WIDTH = 100
 _LEADS = {
