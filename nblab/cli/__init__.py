@@ -13,14 +13,14 @@ from typer import Option
 
 import nblab as nl
 from nblab import atomic
-from nblab.cli import grading, saved, searching, training
+from nblab.cli import grade_command, saved_commands, search_command, train_command
 
 TOUR = "00-tour.ipynb"
 REFUSED, DIVERGED = 1, 3  # 2 is for a command line that cannot be parsed.
 
 app = typer.Typer(add_completion=False, pretty_exceptions_enable=False, rich_markup_mode=None)
-_SAVED = saved.predict, saved.show, saved.resume
-for command in (training.train, searching.search, *_SAVED, grading.grade):
+_SAVED = saved_commands.predict, saved_commands.show, saved_commands.resume
+for command in (train_command.train, search_command.search, *_SAVED, grade_command.grade):
     app.command()(command)
 
 
@@ -74,7 +74,7 @@ def serve(folder: Path, port: int, browser: bool) -> None:
 
 
 def _say(message: object, *_: Any) -> None:
-    print("nblab:", *saved.in_its_words(message).split(), file=sys.stderr)
+    print("nblab:", *saved_commands.in_its_words(message).split(), file=sys.stderr)
 
 
 def main(arguments: list[str] | None = None) -> None:

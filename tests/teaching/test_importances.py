@@ -7,7 +7,7 @@ from sklearn.base import BaseEstimator
 from sklearn.inspection import permutation_importance
 
 import nblab as nl
-from nblab.teaching.importances import why_no_importance
+from nblab.teaching.permutation_importance import why_no_importance
 from tests.ui import experiments
 
 

@@ -12,7 +12,7 @@ from typing import Any
 
 import numpy as np
 
-from nblab.sharing.exports import readers, windows
+from nblab.sharing.exports import convolution, readers
 from nblab.sharing.exports.export_graph import ExportGraph
 from nblab.sharing.exports.values import Loop, Names, Value
 
@@ -93,9 +93,9 @@ def source(recipe: ExportGraph) -> str:
         inspect.getsource(readers.coded): {"text"},
         inspect.getsource(readers.seconds): {"dates"},
         inspect.getsource(readers.cells): {"text", "dates", *converted},
-        inspect.getsource(windows.views): {"convolve", "max_pool", "average_pool"},
-        inspect.getsource(windows.convolve): {"convolve"},
-        inspect.getsource(windows.pool): {"max_pool", "average_pool"},
+        inspect.getsource(convolution.views): {"convolve", "max_pool", "average_pool"},
+        inspect.getsource(convolution.convolve): {"convolve"},
+        inspect.getsource(convolution.pool): {"max_pool", "average_pool"},
     }
     ends = {"OUTPUTS": recipe.outputs} if recipe.labels is None else {"LABELS": recipe.labels}
     imports = "import base64\n" * writer.packs + "from datetime import datetime\n" * (

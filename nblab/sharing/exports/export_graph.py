@@ -10,9 +10,9 @@ from nblab.data.plugins import OneHot, SequenceScale
 from nblab.data.preparation.pipeline import Preparation
 from nblab.data.tables.named_arrays import array_of
 from nblab.data.tables.table import listed
-from nblab.sharing.exports import needs
-from nblab.sharing.exports.chain import Cells, Chain, laid_in
-from nblab.sharing.exports.circuit import Walk
+from nblab.sharing.exports import input_precision
+from nblab.sharing.exports.net_tracer import Walk
+from nblab.sharing.exports.preparation_tracer import Cells, Chain, laid_in
 from nblab.sharing.exports.values import Value, do, leading_to
 from nblab.training.experiment import Experiment
 from nblab.user_warnings import warn
@@ -61,7 +61,7 @@ def recipe_for(experiment: Experiment, scaling: bool, *, onnx: bool = False) -> 
 
     layout, undoing = preparation.layout, preparation._undoing
     names, cells, codes = _received(preparation, data, onnx)
-    read = {"named": layout.named, "plain": needs.are_plain(data, preparation)}
+    read = {"named": layout.named, "plain": input_precision.are_plain(data, preparation)}
     chain = Chain(preparation, codes, next(iter(cells.values()))[0])
     x = chain.inputs(cells)
     if undoing.needs_targets:
@@ -131,7 +131,7 @@ def _received(
 def _matrix(preparation: Preparation, data: Any, names: list[str], onnx: bool) -> Value:
     """float32 if that serves, since it is quicker and some devices have nothing else."""
     x = Value("rows", (), len(names)).named("x")
-    blurred = needs.blurred(data, preparation, names)
+    blurred = input_precision.blurred(data, preparation, names)
     if blurred and onnx and not preparation.layout.named:
         warn(
             f"The ONNX model of arrays takes float32, which has too few digits for column "

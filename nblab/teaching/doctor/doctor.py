@@ -11,9 +11,9 @@ from nblab.data.preparation.pipeline import Rows
 from nblab.display import Shown
 from nblab.events import Observable
 from nblab.options import check
-from nblab.teaching.doctor import wording
-from nblab.teaching.doctor.causes import Causes
+from nblab.teaching.doctor import explanations
 from nblab.teaching.doctor.diagnosis import Diagnosis
+from nblab.teaching.doctor.fault_search import Causes
 from nblab.teaching.doctor.fixes import Fix
 from nblab.teaching.doctor.trials import LEAST_STEPS, OutOfTimeError, Trials
 from nblab.training.experiment import Experiment
@@ -157,15 +157,15 @@ class Doctor(Observable, Shown):
         epochs = trials.patient.epoch - trials.first_epoch
         young = trials.age < (_FEW_STEPS if epochs >= _FEW_EPOCHS else _ENOUGH_STEPS)
         if trials.steps < LEAST_STEPS:
-            return wording.too_early(trials) if young else Diagnosis("not examined", too_large)
+            return explanations.too_early(trials) if young else Diagnosis("not examined", too_large)
         try:
             with np.errstate(all="ignore"):  # Sick nets overflow.
                 if not trials.baseline.all():
                     return Diagnosis("not examined", "Every row has the same target.")
                 if young and not trials.control.diverged:
-                    return wording.too_early(trials)
+                    return explanations.too_early(trials)
                 causes = Causes(trials)
-                return wording.diagnosis_of(causes, causes.find())
+                return explanations.diagnosis_of(causes, causes.find())
         except OutOfTimeError:
             return Diagnosis("not examined", too_large)
 

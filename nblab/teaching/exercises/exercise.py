@@ -14,18 +14,18 @@ from nblab.blocks.nodes import Input
 from nblab.blocks.synapses import Direct, Full
 from nblab.options import check
 from nblab.sharing.format import checksums
-from nblab.teaching.exercises import counting
-from nblab.teaching.exercises.epochs import brought_weights, epochs_of
-from nblab.teaching.exercises.questions import Questions
+from nblab.teaching.exercises import net_size
+from nblab.teaching.exercises.epoch_count import brought_weights, epochs_of
+from nblab.teaching.exercises.evaluation_set import Questions
 from nblab.teaching.exercises.verdict import GREY, Finding, Verdict, card
 from nblab.training.experiment import Experiment
 
 _SIZES: dict[str, tuple[Callable[[Experiment], int], str]] = {
     "hidden units": (
-        lambda exp: sum(counting.hidden_sizes(exp.net)),
+        lambda exp: sum(net_size.hidden_sizes(exp.net)),
         "Take out hidden units: those of all the layers count together.",
     ),
-    "hidden layers": (lambda exp: len(counting.hidden_sizes(exp.net)), "Take out a hidden layer."),
+    "hidden layers": (lambda exp: len(net_size.hidden_sizes(exp.net)), "Take out a hidden layer."),
     "weights": (
         lambda exp: sum(array.size for array in exp.weights.values()),
         "Biases count too, and exp.weights shows where the most are.",
@@ -264,7 +264,7 @@ class Exercise:
         return Finding("epochs", asked, trained <= most, f"{trained:,}", trained, hint, note)
 
     def _kinds_used(self, exp: Experiment) -> tuple[bool, str, Any, str]:
-        used = counting.kinds_of_block(exp.net) - {Input, Full, Direct}
+        used = net_size.kinds_of_block(exp.net) - {Input, Full, Direct}
         others = used - set(self._blocks)
         found = _names(others or used)
         return not others, found, _names(used), f"Do without {found}."

@@ -14,11 +14,16 @@ import pandas as pd
 import psutil
 
 from nblab.sharing.format.decoder import NeedsTrust
-from nblab.teaching.exercises import counting, submission
-from nblab.teaching.exercises.epochs import miscounted
+from nblab.teaching.exercises import net_size, submission
+from nblab.teaching.exercises.epoch_count import miscounted
+from nblab.teaching.exercises.limited_process import (
+    CrashError,
+    OverLimitError,
+    UnsendableError,
+    Worker,
+)
 from nblab.teaching.exercises.submission import MOST_BYTES
 from nblab.teaching.exercises.verdict import Finding
-from nblab.teaching.exercises.worker import CrashError, OverLimitError, UnsendableError, Worker
 from nblab.training.experiment import Experiment
 
 MOST_FILES = 10_000
@@ -62,7 +67,7 @@ class Marking:
     def _row(self, path: Path, rows: str) -> Row:
         handed_in = submission.opened(path, trust=self.trust, rows=rows)
         experiment = handed_in.experiment
-        if said := counting.too_slow(experiment, self.asked_rows, self.most_work):
+        if said := net_size.too_slow(experiment, self.asked_rows, self.most_work):
             return {"verdict": "too large", "notes": said}
         if self.counts_epochs and (said := miscounted(experiment, handed_in.recorded_epochs)):
             return {"verdict": "inconsistent", "notes": said}
@@ -86,7 +91,7 @@ def marks(
     """
     files = _handed_in(folder)
     if Path(folder).expanduser().is_dir():
-        marking = replace(marking, most_work=counting.MOST_WORK)
+        marking = replace(marking, most_work=net_size.MOST_WORK)
         memory = MOST_MEMORY + _COPIES * rows_size
     else:
         memory, seconds = psutil.virtual_memory().available // 2, math.inf

@@ -11,10 +11,10 @@ import pandas as pd
 
 from nblab.blocks.optimizers import Optimizer
 from nblab.options import Option, Part, check
-from nblab.teaching.surface import planes, racing
+from nblab.teaching.surface import planes, trajectories
+from nblab.teaching.surface.landscape import Terrain
 from nblab.teaching.surface.planes import Place, Plane
-from nblab.teaching.surface.racing import Track
-from nblab.teaching.surface.terrain import Terrain
+from nblab.teaching.surface.trajectories import Track
 from nblab.training.experiment import Experiment
 
 T = TypeVar("T")
@@ -140,9 +140,13 @@ class ErrorSurface(Part, abstract=True):
             if racers is None:
                 cut, own = self.cut, self.experiment.optimizer
                 racers = self._keep(
-                    "usual", (cut, own), lambda: racing.usual_racers(own, self._heights(), cut)
+                    "usual",
+                    (cut, own),
+                    lambda: trajectories.usual_racers(own, self._heights(), cut),
                 )
-        return dict(zip(racing.names_of(racers), (each.copy() for each in racers), strict=True))
+        return dict(
+            zip(trajectories.names_of(racers), (each.copy() for each in racers), strict=True)
+        )
 
     def set_rate(self, name: str, learning_rate: float) -> None:
         """Give one racer another rate, as its slider does. The others keep theirs from then on."""
@@ -182,7 +186,7 @@ class ErrorSurface(Part, abstract=True):
             cut = self.cut
             if self.start is not None or cut.path is not None:
                 return self.start or _place(np.asarray(cut.path)[0])
-            return self._keep("start", cut, lambda: racing.high_ground(self.terrain, cut))
+            return self._keep("start", cut, lambda: trajectories.high_ground(self.terrain, cut))
 
     @property
     def tracks(self) -> dict[str, Track]:
@@ -195,7 +199,7 @@ class ErrorSurface(Part, abstract=True):
                 tracks[name] = self._keep(
                     number,
                     (*course, *entry),
-                    partial(racing.run, *course, racer, start, self.steps),
+                    partial(trajectories.run, *course, racer, start, self.steps),
                 )
             return tracks
 

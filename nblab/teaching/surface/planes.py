@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from nblab.data.preparation.pipeline import Rows
-from nblab.teaching.surface.terrain import Terrain
+from nblab.teaching.surface.landscape import Terrain
 from nblab.training.experiment import Experiment
 
 Place = tuple[float, float]

@@ -4,7 +4,7 @@ from collections.abc import Container, Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
 
-from nblab.teaching.worksheet.terms import Term, named
+from nblab.teaching.worksheet.expressions import Term, named
 from nblab.teaching.worksheet.typesetting import Pieces, Typesetter, figure, usual_places
 
 STAGES = ("given", "forward", "loss", "backward", "gradients", "update")

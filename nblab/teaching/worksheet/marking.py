@@ -5,8 +5,8 @@ from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, replace
 from typing import Any
 
+from nblab.teaching.worksheet.expressions import Term, constant, named
 from nblab.teaching.worksheet.lines import Line
-from nblab.teaching.worksheet.terms import Term, constant, named
 from nblab.teaching.worksheet.typesetting import Typesetter, figure, magnitude, places_in
 
 _SLACK = 3  # In the last digit shown. Each product along the way may have been rounded too.

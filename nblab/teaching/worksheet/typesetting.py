@@ -6,7 +6,7 @@ from decimal import Decimal
 from enum import IntEnum
 from typing import Any
 
-from nblab.teaching.worksheet.terms import Term
+from nblab.teaching.worksheet.expressions import Term
 
 RAISED = str.maketrans("0123456789-", "⁰¹²³⁴⁵⁶⁷⁸⁹⁻")
 LOWERED = str.maketrans("0123456789_", "₀₁₂₃₄₅₆₇₈₉,")
@@ -66,7 +66,7 @@ Written = tuple[Pieces, Binding]
 class Typesetter:
     """`texts` has what to write for each name: its symbol, or its number.
 
-    >>> from nblab.teaching.worksheet.terms import ONE, named
+    >>> from nblab.teaching.worksheet.expressions import ONE, named
     >>> term = named("w") / (ONE + named("x") * named("x"))
     >>> Typesetter({"w": "2", "x": "−3"}).text(term)
     '2 / (1 + (−3)²)'

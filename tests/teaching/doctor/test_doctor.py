@@ -6,7 +6,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import nblab as nl
-from nblab.teaching.doctor import signs, trials
+from nblab.teaching.doctor import health_metrics, trials
 from tests.teaching.doctor.patients import trained
 
 X = np.random.default_rng(0).normal(size=(400, 3))
@@ -169,8 +169,10 @@ def test_saturation_and_death_agree_with_numpy():
     first = np.tanh(rows.x @ w["input -> tanh"] + w["tanh bias"])
     off = (first @ w["tanh -> relu"] + w["relu bias"] <= 0).all(axis=0).mean()
     assert 0.2 < off < 0.9
-    assert signs.deadness(exp, rows) == {"relu": off}
-    assert signs.saturation(exp, rows) == {"tanh": pytest.approx(np.mean(first**2 > 0.9), abs=0.01)}
+    assert health_metrics.deadness(exp, rows) == {"relu": off}
+    assert health_metrics.saturation(exp, rows) == {
+        "tanh": pytest.approx(np.mean(first**2 > 0.9), abs=0.01)
+    }
 
 
 def test_it_is_too_early_before_training_and_after_fresh_weights():

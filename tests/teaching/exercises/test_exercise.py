@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 from sklearn import metrics
 
 import nblab as nl
-from nblab.teaching.exercises.counting import hidden_sizes
+from nblab.teaching.exercises.net_size import hidden_sizes
 
 
 def trained(data, *layers, epochs=40, **options):

@@ -10,7 +10,7 @@ import pytest
 
 import nblab as nl
 from nblab import cli
-from nblab.teaching.exercises import counting, grading
+from nblab.teaching.exercises import grading, net_size
 
 HELD_OUT = nl.samples.moons(seed=1)
 TARGET = HELD_OUT.targets[0]
@@ -229,7 +229,7 @@ def test_a_small_file_with_much_work_is_left_to_be_graded_alone(tmp_path, monkey
     for name, hidden in (("quick", [nl.Tanh(30)]), ("slow", slow)):
         net = nl.Net(nl.Input((8, 8)), *hidden, nl.Softmax())
         nl.save(nl.Experiment(net, digits), tmp_path / f"{name}.nblab", data=False)
-    monkeypatch.setattr(counting, "MOST_WORK", 10**8)
+    monkeypatch.setattr(net_size, "MOST_WORK", 10**8)
     exercise = nl.Exercise("", nl.Data(digits.frame[:100], target=digits.targets), error=0.9)
     marks = exercise.grade(tmp_path)
     assert marks["verdict"].tolist() == ["passed", "too large"]

@@ -7,8 +7,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from nblab.blocks.optimizers import SGD, Adam, Optimizer
+from nblab.teaching.surface.landscape import Terrain
 from nblab.teaching.surface.planes import Place, Plane
-from nblab.teaching.surface.terrain import Terrain
 
 
 @dataclass(frozen=True, eq=False, repr=False)

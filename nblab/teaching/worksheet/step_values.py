@@ -5,7 +5,7 @@ from dataclasses import replace
 import numpy as np
 
 from nblab.blocks.nodes import Input
-from nblab.teaching.rehearsal import training_rows, understudy
+from nblab.teaching.step_preview import training_rows, understudy
 from nblab.teaching.worksheet.wiring import Wiring
 from nblab.training.engine.divergence import DivergenceError
 from nblab.training.experiment import Experiment

@@ -8,14 +8,14 @@ from typing import Any
 from nblab.display import Shown
 from nblab.events import Observable
 from nblab.options import check
-from nblab.teaching.rehearsal import moment_of, training_rows
+from nblab.teaching.step_preview import moment_of, training_rows
+from nblab.teaching.worksheet.derivation import Working
 from nblab.teaching.worksheet.lines import STAGES, Line
 from nblab.teaching.worksheet.marking import Mark, Marks, mark
-from nblab.teaching.worksheet.measuring import Measurements
-from nblab.teaching.worksheet.page import Page, Row
+from nblab.teaching.worksheet.page_layout import Page, Row
+from nblab.teaching.worksheet.step_values import Measurements
 from nblab.teaching.worksheet.typesetting import figure, usual_places
 from nblab.teaching.worksheet.wiring import unsuited
-from nblab.teaching.worksheet.working import Working
 from nblab.training.experiment import Experiment
 from nblab.training.state import RunRecord
 

@@ -8,7 +8,7 @@ import typer
 from typer import Argument, Option
 
 import nblab as nl
-from nblab.cli import options, reading, results
+from nblab.cli import common_options, results, table_options
 from nblab.cli.results import say
 
 if TYPE_CHECKING:
@@ -19,7 +19,7 @@ _TERMS += ("epochs", "epoch_size")
 Most = Annotated[int | None, Option(min=0, help="The most allowed.")]
 
 
-@options.reads_tables
+@common_options.reads_tables
 def grade(
     context: typer.Context,
     folder: Annotated[Path, Argument(help="The students' saved experiments.")],
@@ -42,7 +42,7 @@ def grade(
     ] = None,
     output: Annotated[Path | None, Option(help="Write the marks here (.csv or .xlsx).")] = None,
     time_limit: Annotated[float, Option(help="Seconds for each file of a folder.")] = 30,
-    trust: options.Trust = False,
+    trust: common_options.Trust = False,
 ) -> None:
     """Mark a folder of saved experiments on held-out rows, without running their code."""
     results.refuse_bad_place("--output", output, [test])
@@ -57,7 +57,7 @@ def grade(
     if exercise:
         stated = _defined_in(exercise)
     elif test:
-        rows = reading.read(test, reading.arguments(context.params))
+        rows = table_options.read(test, table_options.arguments(context.params))
         stated = nl.Exercise("", _withholding(rows, target, ignore), **_as_keywords(terms))
     else:
         raise ValueError("Give the held-out rows with --test and --target, or give --exercise.")
@@ -69,10 +69,10 @@ def grade(
 
 
 def _withholding(rows: Any, target: list[str] | None, ignore: list[str] | None) -> Any:
-    rows = reading.chosen(rows, target, None, None)
+    rows = table_options.chosen(rows, target, None, None)
     if not ignore:
         return rows
-    withheld = reading.chosen(rows, None, ignore, None).inputs
+    withheld = table_options.chosen(rows, None, ignore, None).inputs
     return rows.choose(inputs=[name for name in rows.inputs if name not in withheld])
 
 

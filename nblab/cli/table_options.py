@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 import typer
 
 import nblab as nl
-from nblab.cli.options import READING
+from nblab.cli.common_options import READING
 
 if TYPE_CHECKING:
     from nblab.data import Data

@@ -10,7 +10,7 @@ import typer
 from typer import Argument, Option
 
 import nblab as nl
-from nblab.cli import options, results, training
+from nblab.cli import common_options, results, train_command
 from nblab.cli.results import say
 
 if TYPE_CHECKING:
@@ -21,8 +21,8 @@ _SECONDS_TO_CONNECT = 10
 _WORDS = {"none": None, "true": True, "false": False}
 
 
-@options.reads_tables
-@options.trains(before="trust")
+@common_options.reads_tables
+@common_options.trains(before="trust")
 def search(
     context: typer.Context,
     file: Annotated[str, Argument(help="A table, by path or URL, or a saved experiment.")],
@@ -45,8 +45,8 @@ def search(
     ] = None,
     save: Annotated[Path | None, Option(help="Save the best experiment here (.nblab).")] = None,
     test: Annotated[str | None, Option(help="A second table, to score the best on.")] = None,
-    trust: options.Trust = False,
-    data: options.Rows = None,
+    trust: common_options.Trust = False,
+    data: common_options.Rows = None,
 ) -> None:
     """Train many nets with other settings or seeds, and rank them by validation error."""
     space, epochs = dict(map(varied, vary or ())), context.params["epochs"]
@@ -56,7 +56,7 @@ def search(
         raise typer.BadParameter("--folds takes its place.", param_hint="--validation")
     results.refuse_bad_place("--results", table, [file, test, data])
     results.refuse_bad_place("--save", save, [file, test, data, table])
-    experiment = training.described_by(context)
+    experiment = train_command.described_by(context)
     with _client(scheduler) as executor:
         where = {"workers": workers, "executor": executor, "folder": folder}
         population = nl.Population(

@@ -9,8 +9,8 @@ import typer
 from typer import Argument, Option
 
 import nblab as nl
-from nblab.cli import options, reading, results, saved
-from nblab.cli.options import Task
+from nblab.cli import common_options, results, saved_commands, table_options
+from nblab.cli.common_options import Task
 from nblab.cli.results import say
 
 if TYPE_CHECKING:
@@ -21,36 +21,36 @@ _FOR_TABLES = ("target", "inputs", "ignore", "task", "hidden", "validation", "se
 _TO_SCORE = {"empty_rows": "skip"}
 
 
-@options.reads_tables
-@options.trains(before="test")
+@common_options.reads_tables
+@common_options.trains(before="test")
 def train(
     context: typer.Context,
     file: Annotated[str, Argument(help="A table, by path or URL, or a saved experiment.")],
     *,
     test: Annotated[str | None, Option(help="A second table to score.")] = None,
     predict: Annotated[str | None, Option(help="The table to predict. [default: FILE]")] = None,
-    output: options.Output = None,
+    output: common_options.Output = None,
     save: Annotated[Path | None, Option(help="Save the experiment here (.nblab).")] = None,
     checkpoint: Annotated[
         int | None, Option(min=1, help="Also save after every so many epochs.")
     ] = None,
-    trust: options.Trust = False,
-    data: options.Rows = None,
+    trust: common_options.Trust = False,
+    data: common_options.Rows = None,
 ) -> None:
     """Train a net on a table, or a saved one further, and print its scores."""
     for name, needed in (("predict", "output"), ("checkpoint", "save")):
         if _was_typed(context, name) and not _was_typed(context, needed):
             raise typer.BadParameter(f"it needs --{needed} too.", param_hint=f"--{name}")
-    read = [not saved.is_saved(file) and file, test, predict, data, output]
+    read = [not saved_commands.is_saved(file) and file, test, predict, data, output]
     results.refuse_bad_place("--output", output, [file, test, predict, data])
     results.refuse_bad_place("--save", save, read)
-    experiment, how = described_by(context), reading.arguments(context.params)
-    asked = reading.read(predict, how, like=experiment) if predict else _rows_of(experiment)
+    experiment, how = described_by(context), table_options.arguments(context.params)
+    asked = table_options.read(predict, how, like=experiment) if predict else _rows_of(experiment)
     if predict:  # A column that it lacks is refused now, not after a long run.
         experiment.prepared.preparation.layout.table(asked.frame, labelled=False)
     if checkpoint:
         experiment.use(nl.Checkpoint(save, every=checkpoint, data=data is None))
-    saved.run(experiment, context.params["epochs"], save, with_rows=data is None)
+    saved_commands.run(experiment, context.params["epochs"], save, with_rows=data is None)
     if output:
         results.write_predictions(experiment.predict(asked.with_empty_rows().frame), output)
 
@@ -58,7 +58,10 @@ def train(
 def described_by(context: typer.Context) -> "Experiment":
     """The experiment that a command's file and options come to."""
     given = context.params
-    typed, is_saved = {n for n in given if _was_typed(context, n)}, saved.is_saved(given["file"])
+    typed, is_saved = (
+        {n for n in given if _was_typed(context, n)},
+        saved_commands.is_saved(given["file"]),
+    )
     unsuited = _FOR_TABLES if is_saved else ("trust", "data")
     for option in (each for each in context.command.params if each.name in typed & {*unsuited}):
         raise typer.BadParameter(f"it is not for {given['file']}.", param_hint=option.opts[0])
@@ -69,26 +72,28 @@ def described_by(context: typer.Context) -> "Experiment":
 
 
 def _from_a_file(given: dict[str, Any], typed: set[str]) -> "Experiment":
-    experiment = saved.experiment_in(Path(given["file"]), given["trust"], given["data"])
+    experiment = saved_commands.experiment_in(Path(given["file"]), given["trust"], given["data"])
     for plugin in experiment.plugins:  # Only --save says where this run is written.
         plugin.assign(dict.fromkeys(plugin.stays_behind))
     if "learning_rate" in typed:
         experiment.learning_rate = given["learning_rate"]
     experiment.batch_size = given["batch_size"] or experiment.batch_size
     if given["test"]:
-        rows = reading.read(given["test"], reading.arguments(given) | _TO_SCORE, like=experiment)
+        rows = table_options.read(
+            given["test"], table_options.arguments(given) | _TO_SCORE, like=experiment
+        )
         experiment.test = rows.choose(target=_rows_of(experiment).targets)
     return experiment
 
 
 def _on_a_table(given: dict[str, Any]) -> "Experiment":
-    layers, how = _whole_numbers(given["hidden"]), reading.arguments(given)
+    layers, how = _whole_numbers(given["hidden"]), table_options.arguments(given)
     columns = (given[name] for name in ("target", "inputs", "ignore"))
-    table = reading.chosen(reading.read(given["file"], how), *columns)
+    table = table_options.chosen(table_options.read(given["file"], how), *columns)
     task, test = Task(given["task"]), given["test"]
-    classes = reading.holds_classes(table) if task is Task.auto else task is Task.classes
+    classes = table_options.holds_classes(table) if task is Task.auto else task is Task.classes
     if test:
-        test = reading.read(test, how | _TO_SCORE, like=table).choose(target=table.targets)
+        test = table_options.read(test, how | _TO_SCORE, like=table).choose(target=table.targets)
     with warnings.catch_warnings(action="ignore", category=UserWarning):  # They are its notes too.
         experiment = nl.Experiment(
             nl.Net(nl.Input(), *map(nl.Tanh, layers), _output_layer(table, classes)),
@@ -141,7 +146,7 @@ def _describe(experiment: "Experiment", data: "Data", classes: bool) -> None:
     say(f"data     {source.name}: {len(data):,} rows, {len(data.header):,} columns")
     for note in experiment.notes:
         brief = re.sub(r"^Column '(.*)' is not learned from: it is", r"\1 is left out:", note)
-        say(f"         {reading.as_options(brief)}")
+        say(f"         {table_options.as_options(brief)}")
     labels = experiment.prepared.preparation.classes
     kind = "numbers" if labels is None else f"{len(labels):,} classes"
     say(f"target   {', '.join(map(str, data.targets))}, as {kind} (--task changes this)")

@@ -3,7 +3,8 @@
 import numpy as np
 
 from nblab.data.target_leakage import leaking_inputs
-from nblab.teaching.doctor.causes import (
+from nblab.teaching.doctor.diagnosis import Bars, Curves, Diagnosis, written
+from nblab.teaching.doctor.fault_search import (
     DEAD,
     GUESSING,
     LINEAR,
@@ -12,7 +13,6 @@ from nblab.teaching.doctor.causes import (
     Causes,
     Finding,
 )
-from nblab.teaching.doctor.diagnosis import Bars, Curves, Diagnosis, written
 from nblab.teaching.doctor.trials import Trial, Trials, clearly_below
 from nblab.training.sources import current
 

@@ -9,7 +9,7 @@ import typer
 from typer import Argument, Option
 
 import nblab as nl
-from nblab.cli import options, reading, results
+from nblab.cli import common_options, results, table_options
 from nblab.cli.results import say
 
 if TYPE_CHECKING:
@@ -78,7 +78,12 @@ def _save(experiment: "Experiment", file: Path, with_rows: bool) -> Path:
     return file if used == file.expanduser().resolve() else used
 
 
-def resume(file: options.Saved, *, trust: options.Trust = False, data: options.Rows = None) -> None:
+def resume(
+    file: common_options.Saved,
+    *,
+    trust: common_options.Trust = False,
+    data: common_options.Rows = None,
+) -> None:
     """Finish a run that was interrupted or killed, and save it in the same file."""
     experiment = experiment_in(file, trust, data)
     if not experiment.epochs_left:
@@ -88,22 +93,22 @@ def resume(file: options.Saved, *, trust: options.Trust = False, data: options.R
     run(experiment, experiment.epochs_left, file, with_rows=data is None)
 
 
-@options.reads_tables
+@common_options.reads_tables
 def predict(
     context: typer.Context,
-    file: options.Saved,
+    file: common_options.Saved,
     table: Annotated[str, Argument(help="The rows to predict: a path or a URL.")],
     *,
-    output: options.Output = None,
+    output: common_options.Output = None,
     probabilities: Annotated[
         bool, Option("--probabilities", help="Give each class's probability.")
     ] = False,
-    trust: options.Trust = False,
+    trust: common_options.Trust = False,
 ) -> None:
     """Predict each row of a table. Without --output, the answers are printed as CSV."""
     results.refuse_bad_place("--output", output, [file, table])
     experiment = experiment_in(file, trust)
-    rows = reading.read(table, reading.arguments(context.params), like=experiment)
+    rows = table_options.read(table, table_options.arguments(context.params), like=experiment)
     answers = experiment.predict(rows.frame, probabilities)
     if output:
         results.write_predictions(answers, output)
@@ -114,10 +119,10 @@ def predict(
 
 
 def show(
-    file: options.Saved,
+    file: common_options.Saved,
     *,
     code: Annotated[bool, Option("--code", help="Print the Python that makes it again.")] = False,
-    trust: options.Trust = False,
+    trust: common_options.Trust = False,
 ) -> None:
     """Say what a saved file holds."""
     thing = nl.load(file, trust)

@@ -13,7 +13,7 @@ import numpy as np
 
 from nblab.blocks.layers import LeakyReLU, ReLU, Tanh
 from nblab.search.baselines import Baseline, suitable
-from nblab.teaching.doctor import fixes, signs
+from nblab.teaching.doctor import fixes, health_metrics
 from nblab.teaching.doctor.diagnosis import Bars
 from nblab.teaching.doctor.fixes import NOTHING, RESTART, Fix
 from nblab.teaching.doctor.trials import Trial, Trials, clearly_below, far_below
@@ -64,23 +64,26 @@ class Suspects:
 
     @cached_property
     def saturation(self) -> dict[str, float]:
-        return signs.saturation(self._patient, self.rows)
+        return health_metrics.saturation(self._patient, self.rows)
 
     @cached_property
     def deadness(self) -> dict[str, float]:
-        return signs.deadness(self._patient, self.rows)
+        return health_metrics.deadness(self._patient, self.rows)
 
     @cached_property
     def scaling(self) -> Suspect | None:
         patient, rows, preparation = self._patient, self.rows, self._patient.prepared.preparation
-        inputs, targets = signs.badly_scaled(rows.x), signs.unmet_range(patient, rows)
+        inputs, targets = (
+            health_metrics.badly_scaled(rows.x),
+            health_metrics.unmet_range(patient, rows),
+        )
         if not (inputs or targets):
             return None
         assert rows.y is not None
         side, columns, names = "input", rows.x, preparation.input_names
         if not inputs:
             side, columns, names = "target", rows.y, preparation.output_names
-        sign = Bars("typical size", signs.sizes(columns, names), log=True)
+        sign = Bars("typical size", health_metrics.sizes(columns, names), log=True)
         figures = {f"largest {side}": float(np.abs(columns).max())}
         finding = Finding(f"unscaled {side}s", sign=sign, figures=figures)
         return Suspect(finding, [fixes.scaling(patient, inputs, targets)])
@@ -96,12 +99,15 @@ class Suspects:
     @cached_property
     def fading(self) -> Suspect | None:
         """Judged on fresh weights, where no other fault has had time to starve the gradient."""
-        layers = [*filter(signs.squashes, fixes.hidden_layers(self._patient.net))]
+        layers = [*filter(health_metrics.squashes, fixes.hidden_layers(self._patient.net))]
         if len(layers) < 3:
             return None
-        if _reach(fresh := signs.gradients(self._trials.copy(RESTART), self.rows)) > _FADING:
+        if (
+            _reach(fresh := health_metrics.gradients(self._trials.copy(RESTART), self.rows))
+            > _FADING
+        ):
             return None
-        lengths = signs.gradients(self._patient, self.rows)
+        lengths = health_metrics.gradients(self._patient, self.rows)
         lengths = lengths if 0 < _reach(lengths) <= _FADING else fresh
         figures = {"gradient, first layer over last": _reach(lengths)}
         finding = Finding("vanishing gradients", None, Bars("gradient", lengths, log=True), figures)

@@ -12,9 +12,17 @@ from nblab.blocks.nodes import Input, Node
 from nblab.blocks.optimizers import CLIPPING, SQUARED_LENGTH
 from nblab.compiler.formula import OWN
 from nblab.kernels.symbols import Graph
+from nblab.teaching.worksheet.expressions import (
+    ONE,
+    ZERO,
+    Term,
+    Transcription,
+    constant,
+    named,
+    summed,
+)
 from nblab.teaching.worksheet.lines import STAGES, Line, Place
-from nblab.teaching.worksheet.measuring import Measurements
-from nblab.teaching.worksheet.terms import ONE, ZERO, Term, Transcription, constant, named, summed
+from nblab.teaching.worksheet.step_values import Measurements
 from nblab.teaching.worksheet.typesetting import LOWERED
 from nblab.teaching.worksheet.wiring import Weight
 
