@@ -81,7 +81,7 @@ def surface_times(data, hidden):
     surface, rates = whole("random"), iter([0.01, 0.02, 0.03])
     slide = best_of(3, lambda: (surface.set_rate("Adam", next(rates)), surface.tracks))
     planes = (best_of(2, partial(whole, plane)) for plane in ("weights", "path"))
-    return surface.terrain.rows, *planes, slide
+    return surface.landscape.rows, *planes, slide
 
 
 def main():

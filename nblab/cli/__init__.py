@@ -74,7 +74,7 @@ def serve(folder: Path, port: int, browser: bool) -> None:
 
 
 def _say(message: object, *_: Any) -> None:
-    print("nblab:", *saved_commands.in_its_words(message).split(), file=sys.stderr)
+    print("nblab:", *saved_commands.with_option_names(message).split(), file=sys.stderr)
 
 
 def main(arguments: list[str] | None = None) -> None:

@@ -12,7 +12,7 @@ from typer import Argument, Option
 Command = Callable[..., None]
 
 
-class Task(StrEnum):
+class TargetKind(StrEnum):
     auto = "auto"
     classes = "classes"
     numbers = "numbers"
@@ -20,7 +20,7 @@ class Task(StrEnum):
 
 Saved = Annotated[Path, Argument(help="A file that nl.save, --save or a checkpoint wrote.")]
 Trust = Annotated[bool, Option("--trust", help="Run the Python code that a saved file holds.")]
-Rows = Annotated[str | None, Option(help="The table that a saved file left out.")]
+LeftOutRows = Annotated[str | None, Option(help="The table that a saved file left out.")]
 Output = Annotated[Path | None, Option(help="Write predictions here (.csv or .xlsx).")]
 
 _TRAINING: dict[str, Any] = {
@@ -31,7 +31,7 @@ _TRAINING: dict[str, Any] = {
         list[str] | None, Option("--input", help="Learn from this column only. Repeatable.")
     ],
     "ignore": Annotated[list[str] | None, Option(help="Leave this column out. Repeatable.")],
-    "task": Annotated[Task, Option(help="What the target holds.")],
+    "task": Annotated[TargetKind, Option(help="What the target holds.")],
     "hidden": Annotated[str, Option(help="Hidden layer sizes, such as 64,32, or none.")],
     "epochs": Annotated[int, Option(min=1, help="The most epochs to train.")],
     "patience": Annotated[
@@ -44,7 +44,7 @@ _TRAINING: dict[str, Any] = {
     ],
     "seed": Annotated[int, Option(min=0, help="The same seed gives the same result.")],
 }
-_DEFAULTS = {"task": Task.auto, "hidden": "32", "epochs": 500, "patience": 30}
+_DEFAULTS = {"task": TargetKind.auto, "hidden": "32", "epochs": 500, "patience": 30}
 _DEFAULTS |= {"learning_rate": 0.01, "seed": 0}
 
 READING: dict[str, Any] = {

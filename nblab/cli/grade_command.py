@@ -14,8 +14,15 @@ from nblab.cli.results import say
 if TYPE_CHECKING:
     import pandas as pd
 
-_TERMS: tuple[str, ...] = ("error", "accuracy", "hidden_units", "hidden_layers", "weights", "block")
-_TERMS += ("epochs", "epoch_size")
+_REQUIREMENTS: tuple[str, ...] = (
+    "error",
+    "accuracy",
+    "hidden_units",
+    "hidden_layers",
+    "weights",
+    "block",
+)
+_REQUIREMENTS += ("epochs", "epoch_size")
 Most = Annotated[int | None, Option(min=0, help="The most allowed.")]
 
 
@@ -48,9 +55,9 @@ def grade(
     results.refuse_bad_place("--output", output, [test])
     if output and output.resolve().is_relative_to(folder.resolve()):
         raise ValueError(f"--output {output} is among the students' files. Put it elsewhere.")
-    terms = {name: context.params[name] for name in _TERMS}
-    terms = {name: value for name, value in terms.items() if value not in (None, (), [])}
-    if exercise and (terms or test):
+    requirements = {name: context.params[name] for name in _REQUIREMENTS}
+    requirements = {name: v for name, v in requirements.items() if v not in (None, (), [])}
+    if exercise and (requirements or test):
         raise ValueError("--exercise states the rows, the goal and the limits. Leave the rest out.")
     if epoch_size is not None and epochs is None:
         raise typer.BadParameter("it needs --epochs too.", param_hint="--epoch-size")
@@ -58,7 +65,7 @@ def grade(
         stated = _defined_in(exercise)
     elif test:
         rows = table_options.read(test, table_options.arguments(context.params))
-        stated = nl.Exercise("", _withholding(rows, target, ignore), **_as_keywords(terms))
+        stated = nl.Exercise("", _withholding(rows, target, ignore), **_as_keywords(requirements))
     else:
         raise ValueError("Give the held-out rows with --test and --target, or give --exercise.")
     marks = stated.grade(folder, trust=trust, time_limit=time_limit)
@@ -76,15 +83,15 @@ def _withholding(rows: Any, target: list[str] | None, ignore: list[str] | None) 
     return rows.choose(inputs=[name for name in rows.inputs if name not in withheld])
 
 
-def _as_keywords(terms: dict[str, Any]) -> dict[str, Any]:
+def _as_keywords(requirements: dict[str, Any]) -> dict[str, Any]:
     def number(typed: str) -> float | str:
         try:
             return float(typed)
         except ValueError:
             return typed
 
-    keywords = {name: number(v) if isinstance(v, str) else v for name, v in terms.items()}
-    kinds = [getattr(nl, name, name) for name in terms.get("block", ())]
+    keywords = {name: number(v) if isinstance(v, str) else v for name, v in requirements.items()}
+    kinds = [getattr(nl, name, name) for name in requirements.get("block", ())]
     keywords.pop("block", None)
     return keywords | {"blocks": kinds or None}
 

@@ -79,7 +79,7 @@ def report(experiment: "Experiment") -> None:
         say_scores("out-of-fold", experiment.evaluate())
     part = list(scores)[-1]
     # On the training rows, the model with the most weights would merely look the best.
-    if rivals := {} if part == "train" else quick_baselines(experiment, part):
+    if baselines := {} if part == "train" else quick_baselines(experiment, part):
         say(f"\nbaselines, on the {part} rows")
-    for name, found in rivals.items():
+    for name, found in baselines.items():
         say_scores(f"  {name}", found)

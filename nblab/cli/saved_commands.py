@@ -34,7 +34,7 @@ def is_saved(file: str) -> bool:
         return False
 
 
-def in_its_words(refusal: object) -> str:
+def with_option_names(refusal: object) -> str:
     text = str(refusal)
     for python, option in _AS_OPTIONS.items():
         text = text.replace(python, option)
@@ -72,8 +72,8 @@ def _save(experiment: "Experiment", file: Path, with_rows: bool) -> Path:
     if not any(isinstance(each, nl.Checkpoint) and each.path for each in experiment.plugins):
         nl.save(experiment, file, with_rows)
         return file
-    if news := autosave.save(experiment, experiment, file, with_rows):
-        warnings.warn(news, stacklevel=1)
+    if message := autosave.save(experiment, experiment, file, with_rows):
+        warnings.warn(message, stacklevel=1)
     used = autosave.destination(experiment, file)
     return file if used == file.expanduser().resolve() else used
 
@@ -82,7 +82,7 @@ def resume(
     file: common_options.Saved,
     *,
     trust: common_options.Trust = False,
-    data: common_options.Rows = None,
+    data: common_options.LeftOutRows = None,
 ) -> None:
     """Finish a run that was interrupted or killed, and save it in the same file."""
     experiment = experiment_in(file, trust, data)

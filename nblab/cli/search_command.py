@@ -46,7 +46,7 @@ def search(
     save: Annotated[Path | None, Option(help="Save the best experiment here (.nblab).")] = None,
     test: Annotated[str | None, Option(help="A second table, to score the best on.")] = None,
     trust: common_options.Trust = False,
-    data: common_options.Rows = None,
+    data: common_options.LeftOutRows = None,
 ) -> None:
     """Train many nets with other settings or seeds, and rank them by validation error."""
     space, epochs = dict(map(varied, vary or ())), context.params["epochs"]

@@ -10,7 +10,7 @@ from typer import Argument, Option
 
 import nblab as nl
 from nblab.cli import common_options, results, saved_commands, table_options
-from nblab.cli.common_options import Task
+from nblab.cli.common_options import TargetKind
 from nblab.cli.results import say
 
 if TYPE_CHECKING:
@@ -35,7 +35,7 @@ def train(
         int | None, Option(min=1, help="Also save after every so many epochs.")
     ] = None,
     trust: common_options.Trust = False,
-    data: common_options.Rows = None,
+    data: common_options.LeftOutRows = None,
 ) -> None:
     """Train a net on a table, or a saved one further, and print its scores."""
     for name, needed in (("predict", "output"), ("checkpoint", "save")):
@@ -58,10 +58,8 @@ def train(
 def described_by(context: typer.Context) -> "Experiment":
     """The experiment that a command's file and options come to."""
     given = context.params
-    typed, is_saved = (
-        {n for n in given if _was_typed(context, n)},
-        saved_commands.is_saved(given["file"]),
-    )
+    typed = {name for name in given if _was_typed(context, name)}
+    is_saved = saved_commands.is_saved(given["file"])
     unsuited = _FOR_TABLES if is_saved else ("trust", "data")
     for option in (each for each in context.command.params if each.name in typed & {*unsuited}):
         raise typer.BadParameter(f"it is not for {given['file']}.", param_hint=option.opts[0])
@@ -79,9 +77,8 @@ def _from_a_file(given: dict[str, Any], typed: set[str]) -> "Experiment":
         experiment.learning_rate = given["learning_rate"]
     experiment.batch_size = given["batch_size"] or experiment.batch_size
     if given["test"]:
-        rows = table_options.read(
-            given["test"], table_options.arguments(given) | _TO_SCORE, like=experiment
-        )
+        how = table_options.arguments(given) | _TO_SCORE
+        rows = table_options.read(given["test"], how, like=experiment)
         experiment.test = rows.choose(target=_rows_of(experiment).targets)
     return experiment
 
@@ -90,8 +87,9 @@ def _on_a_table(given: dict[str, Any]) -> "Experiment":
     layers, how = _whole_numbers(given["hidden"]), table_options.arguments(given)
     columns = (given[name] for name in ("target", "inputs", "ignore"))
     table = table_options.chosen(table_options.read(given["file"], how), *columns)
-    task, test = Task(given["task"]), given["test"]
-    classes = table_options.holds_classes(table) if task is Task.auto else task is Task.classes
+    task, test = TargetKind(given["task"]), given["test"]
+    auto = task is TargetKind.auto
+    classes = table_options.holds_classes(table) if auto else task is TargetKind.classes
     if test:
         test = table_options.read(test, how | _TO_SCORE, like=table).choose(target=table.targets)
     with warnings.catch_warnings(action="ignore", category=UserWarning):  # They are its notes too.

@@ -73,11 +73,11 @@ class Checkpoint(Monitor):
     def on_epoch(self, experiment: Any) -> None:
         if self.path is not None and not experiment.is_replaying:
             try:
-                news = save(experiment, experiment, self.path, self.data)
+                message = save(experiment, experiment, self.path, self.data)
             except ValueError as problem:  # A full disk should not end a night's run as well.
-                news = f"No checkpoint was saved. {problem}"
-            if news:
-                warnings.warn(news, stacklevel=1)
+                message = f"No checkpoint was saved. {problem}"
+            if message:
+                warnings.warn(message, stacklevel=1)
 
     on_stop = on_epoch
 
@@ -93,7 +93,7 @@ def write(
     thing: Any, file: Path, data: bool | str, owner: Any = None, guard: versions.Check | None = None
 ) -> None:
     """Every save ends here, `nl.save` included, so that the new file's version is recorded."""
-    rename = versions.noting_rename(thing, owner, guard)
+    rename = versions.recording_rename(thing, owner, guard)
     document, arrays = encode(thing, file.parent, data)
     if isinstance(thing, Experiment) and any(each.writes(file) for each in checkpoints_of(thing)):
         document["checkpoint"] = file.name
@@ -110,7 +110,7 @@ class _NothingNewError(_ConflictError):
 
 def save(owner: Any, thing: Any, path: str | Path, data: bool | str) -> str:
     """Like `nl.save`, but no run is lost. Returns what the user must be told, if anything."""
-    told = []
+    notes = []
 
     def before_replacing(file: Path, new: Hashable) -> None:
         if (old := fingerprint(file)) not in (None, new):
@@ -120,9 +120,9 @@ def save(owner: Any, thing: Any, path: str | Path, data: bool | str) -> str:
                 unchanged = any(each.fingerprint == new for each in known)
                 raise _NothingNewError if unchanged else _ConflictError
             if own is None:
-                told.append(f"{file.name} held other work, which is kept as {_backup(file)}.")
+                notes.append(f"{file.name} held other work, which is kept as {_backup(file)}.")
             elif own.progress is not None and not own.progress.is_continued_by(thing):
-                told.append(f"{file.name} held later training, which is kept as {_backup(file)}.")
+                notes.append(f"{file.name} held later training, which is kept as {_backup(file)}.")
 
     while True:
         file = destination(owner, path)
@@ -131,9 +131,9 @@ def save(owner: Any, thing: Any, path: str | Path, data: bool | str) -> str:
         except _NothingNewError:
             return ""
         except _ConflictError:
-            told = [_move(owner, _resolved(path), file)]
+            notes = [_move(owner, _resolved(path), file)]
         else:
-            return " ".join(told)
+            return " ".join(notes)
 
 
 def destination(owner: Any, path: str | Path) -> Path:

@@ -80,7 +80,7 @@ def definition_of(thing: Any) -> Definition:
             dedented = textwrap.dedent(source)
             node.decorator_list = [] if first is node else node.decorator_list
             source = dedented if _parses_as(dedented, node) else ast.unparse(node)
-    around = _surroundings(thing)
+    around = _visible_names(thing)
     used = _names_used(compile(source, "<saved>", "exec", dont_inherit=True))
     names = {name: around[name] for name in used if name in around and name[:2] != "__"}
     name = getattr(node, "name", "<lambda>")
@@ -145,7 +145,7 @@ def _defines(node: Any, thing: Any, code: types.CodeType | None) -> bool:
     return first == code.co_firstlineno and inside
 
 
-def _surroundings(thing: Any) -> dict[str, Any]:
+def _visible_names(thing: Any) -> dict[str, Any]:
     around = dict(vars(sys.modules.get(thing.__module__, builtins)))
     for function in _functions(thing):
         around |= function.__globals__

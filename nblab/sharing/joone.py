@@ -47,7 +47,7 @@ def read_joone(path: str | os.PathLike[str]) -> "JooneNet":
             "without the rows in its input buffers."
         )
     try:
-        found = _found_in(stream)
+        found = _parse_net(stream)
     except ValueError as problem:
         raise ValueError(f"{path.name} cannot be read: {str(problem).rstrip('.')}.") from None
     if found.left_out:
@@ -55,16 +55,16 @@ def read_joone(path: str | os.PathLike[str]) -> "JooneNet":
     return found
 
 
-def _found_in(stream: bytes) -> "JooneNet":
+def _parse_net(stream: bytes) -> "JooneNet":
     if not stream.startswith(java.MAGIC):
         raise ValueError("it is not a serialised Java object. In Joone, use Export NeuralNet")
     try:
-        reading = _Reading(java.parse(stream, without_fields=[_LAYER]), len(stream))
+        reader = _NetReader(java.parse(stream, without_fields=[_LAYER]), len(stream))
     except (LookupError, TypeError, AttributeError, ArithmeticError) as problem:
         raise ValueError(
             f"it is damaged, or laid out differently ({problem!r:.80}). Export it from Joone 2"
         ) from None
-    return JooneNet(reading.net, reading.weights, reading.settings, [*reading.left_out])
+    return JooneNet(reader.net, reader.weights, reader.settings, [*reader.left_out])
 
 
 class JooneNet:
@@ -99,9 +99,9 @@ class JooneNet:
         descent = nl.SGD(saved["learning_rate"] * batch, saved["momentum"])
         optimizer = nl.RProp() if saved["learner"] == "RpropLearner" else descent
         usual = {"optimizer": optimizer, "batch_size": batch, "shuffle": False, "validation": 0}
-        return self._holding_the_weights(data, usual | settings)
+        return self._with_weights(data, usual | settings)
 
-    def _holding_the_weights(self, data: Any, settings: dict[str, Any]) -> nl.Experiment:
+    def _with_weights(self, data: Any, settings: dict[str, Any]) -> nl.Experiment:
         experiment = nl.Experiment(self.net, data, **settings)
         held = experiment.weights
         held.update({name: self.weights[name] for name in held})
@@ -113,7 +113,7 @@ class JooneNet:
         outputs = output.size * (output.taps + 1 if isinstance(output, nl.Delay) else 1)
         x = np.outer([0, 1], np.ones(self.net["input"].size or 0))
         data = nl.Data(x, np.full((2, outputs), 1 / outputs), scale=None)
-        return self._holding_the_weights(data, {"validation": 0, "warm_up": 0})
+        return self._with_weights(data, {"validation": 0, "warm_up": 0})
 
     def predict(self, rows: Any) -> np.ndarray:
         """The last layer's values, (rows, outputs), for the rows that Joone fed the first.
@@ -146,7 +146,7 @@ class _Layer:
         self.inputs, self.outputs = rest[:ends], rest[ends + 1 : -1]
 
 
-class _Reading:
+class _NetReader:
     """One walk over a parsed file. Its refusals are clauses."""
 
     def __init__(self, saved: Any, size: int) -> None:
@@ -185,7 +185,7 @@ class _Reading:
         self.net.output = self._nodes[last.thing]
         self._refuse_other_timing()
         self.settings = self._settings(saved["mon"])
-        self._note_the_surroundings(saved, first, last)
+        self._note_plugins(saved, first, last)
 
     def _refuse_unknown(self, things: list[java.Object], known: Any) -> None:
         if unknown := sorted({_short(thing) for thing in things} - set(known)):
@@ -296,7 +296,7 @@ class _Reading:
             "error": float(monitor["globalError"]),
         }
 
-    def _note_the_surroundings(self, saved: Any, first: _Layer, last: _Layer) -> None:
+    def _note_plugins(self, saved: Any, first: _Layer, last: _Layer) -> None:
         targets = [teacher["desired"] for teacher in last.outputs if teacher.get("desired")]
         for side, streams in (("inputs", first.inputs), ("targets", targets)):
             for plugin in filter(None, (stream.get("plugIn") for stream in streams)):

@@ -15,10 +15,10 @@ from nblab.sharing.format.saved_rows import RowFinder
 from nblab.training.experiment import Experiment
 from nblab.training.state import RunRecord
 
-Place = str | os.PathLike[str]
+FilePath = str | os.PathLike[str]
 
 
-def save(thing: Any, path: Place, data: bool | str = True) -> None:
+def save(thing: Any, path: FilePath, data: bool | str = True) -> None:
     """Write an experiment, a net or a block to one file, by custom named `*.nblab`.
 
     `data=False` leaves the rows out and keeps their source and checksum; the net still predicts.
@@ -34,27 +34,29 @@ def save(thing: Any, path: Place, data: bool | str = True) -> None:
     autosave.write(thing, _path(path, "save").resolve(), data)
 
 
-def load(path: Place, trust: bool = False, *, data: Any = None, device: str | None = None) -> Any:
+def load(
+    path: FilePath, trust: bool = False, *, data: Any = None, device: str | None = None
+) -> Any:
     """Open what `save` wrote. An experiment goes on just as if it had never stopped.
 
     No code from the file runs unless `trust` is True, and nothing else is read or fetched.
     `data` brings back rows that were left out: a Data, a Stream, a path, or a list of those.
     `device` is by default the one that it was saved on, or the CPU if that cannot be had.
     """
-    file, finding = _path(path, "load"), RowFinder(data)
+    file, finder = _path(path, "load"), RowFinder(data)
     check("load", "trust", trust, kind=bool)
     device = device and Experiment.device.checked(device, "load")
     contents = versions.fingerprint(file)  # First, so that a later version is not taken for this.
     with archive.opened(file) as opened:
         document, folder = opened.document, file.absolute().parent
-        decoder = Decoder(document["shared"], opened.array, folder, trust=trust, find=finding)
+        decoder = Decoder(document["shared"], opened.array, folder, trust=trust, find=finder)
         thing = decoder.decode(document["content"])
-        finding.refuse_strangers()
+        finder.refuse_unused()
         if isinstance(thing, RunRecord):
             thing.opening()  # A damaged past is found now, and not by a rewind.
             with warnings.catch_warnings():
                 warnings.simplefilter("ignore", UserWarning)  # The author was told of these rows.
-                thing = _living(thing, device)
+                thing = _experiment_from(thing, device)
             autosave.adopt(thing, thing, file.resolve(), contents)
             # A copy under another name was set aside to be kept, so it is not written over.
             if document.get("checkpoint") == file.name:
@@ -66,7 +68,7 @@ def load(path: Place, trust: bool = False, *, data: Any = None, device: str | No
         return thing
 
 
-def _living(record: RunRecord, device: str | None) -> Experiment:
+def _experiment_from(record: RunRecord, device: str | None) -> Experiment:
     if (wanted := device or record.state.config.settings["device"]) != "cpu":
         try:
             return Experiment.from_record(record, wanted)

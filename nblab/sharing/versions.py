@@ -76,7 +76,7 @@ def note(owner: Any, file: Path, version: Version) -> None:
         _versions.setdefault(owner, {})[file] = version
 
 
-def noting_rename(thing: Any, owner: Any, check: Check | None) -> Rename:
+def recording_rename(thing: Any, owner: Any, check: Check | None) -> Rename:
     """The last step of saving `thing`: the new version is noted as its own, and its owner's."""
     progress = Progress.of(thing)
 

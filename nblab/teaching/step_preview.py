@@ -9,7 +9,7 @@ from nblab.training.experiment import Experiment
 from nblab.training.state import RunRecord
 
 
-def understudy(record: RunRecord) -> Experiment:
+def copy_without_monitors(record: RunRecord) -> Experiment:
     """A copy with no plugins: a macro or a checkpoint must not act on a step that is only shown."""
     return Experiment.from_record(replace(record, state=replace(record.state, plugins=[])), "cpu")
 
@@ -22,13 +22,13 @@ def training_rows(record: RunRecord) -> Rows:
 
 def next_step(experiment: Experiment) -> tuple[np.ndarray, dict[str, np.ndarray]]:
     """The training rows still to come in this epoch, in order, and the weights after one step."""
-    copy = understudy(experiment.record())
+    copy = copy_without_monitors(experiment.record())
     done = copy.row
     copy.step()  # An epoch's order is drawn as it begins, and kept until the next one does.
     return copy.trainer.engine.loader.order[done:], dict(copy.weights)
 
 
-def moment_of(experiment: Experiment) -> tuple[object, ...]:
+def step_key(experiment: Experiment) -> tuple[object, ...]:
     """Equal for as long as the experiment's next step would be the same."""
     parts = experiment.predictor.model, experiment.optimizer.settings(), experiment.loss.settings()
     knobs = experiment.batch_size, experiment.training_rows, experiment.shuffle, experiment.learning

@@ -83,8 +83,8 @@ class Arm(Part):
         frame = pd.DataFrame(self.postures(angles), columns=COLUMNS)
         return Data(frame, inputs=list(COLUMNS), scale=None)
 
-    def prepare(self, validation: Any = "auto", seed: int = 0, **wishes: Any) -> Prepared:
-        return self.babble(seed).prepare(validation, seed, **wishes)
+    def prepare(self, validation: Any = "auto", seed: int = 0, **requirements: Any) -> Prepared:
+        return self.babble(seed).prepare(validation, seed, **requirements)
 
     def reload(self) -> "Arm":
         """An experiment works on a copy, and takes up changes to its arm when it reloads."""

@@ -8,7 +8,7 @@ import numpy as np
 
 from nblab.options import Option
 from nblab.worlds.episodes import Episode
-from nblab.worlds.shapes import Shape, bar, disc, rod
+from nblab.worlds.shapes import DrawnShape, bar, disc, rod
 from nblab.worlds.world import World
 
 _CART_MASS, _POLE_MASS = 1.0, 0.1
@@ -40,19 +40,15 @@ class CartPole(World):
 
     def step(self, states: np.ndarray, actions: np.ndarray) -> tuple[Any, Any, Any]:
         _, velocity, angle, spin = states.T
-        mass, half, sin, cos = (
-            _CART_MASS + _POLE_MASS,
-            self.length / 2,
-            np.sin(angle),
-            np.cos(angle),
-        )
+        mass, half = _CART_MASS + _POLE_MASS, self.length / 2
+        sin, cos = np.sin(angle), np.cos(angle)
         push = (self.force * (2 * actions - 1) + _POLE_MASS * half * spin**2 * sin) / mass
         turning = (self.gravity * sin - cos * push) / (half * (4 / 3 - _POLE_MASS * cos**2 / mass))
         speeding = push - _POLE_MASS * half * turning * cos / mass
         states = states + np.array([velocity, speeding, spin, turning]).T / self.pace
         return states, 1.0, (abs(states[:, 0]) > _TRACK) | (abs(states[:, 2]) > _FALLEN)
 
-    def draw(self, episode: Episode) -> Sequence[Shape]:
+    def draw(self, episode: Episode) -> Sequence[DrawnShape]:
         x, _, angle, _ = episode.states.T
         length, pushed_from = min(1.4 * self.length, 1.8), 1 - 2 * episode.actions
         tip = x + length * np.sin(angle), 0.1 + length * np.cos(angle)

@@ -34,7 +34,7 @@ def _environment(value: Any) -> Any:
     return value
 
 
-class _Socket(NamedTuple):
+class _Spec(NamedTuple):
     environment: Any
     senses: tuple[str, ...]
     actions: Any
@@ -61,15 +61,15 @@ class Gym(World):
         "CartPole-v1", convert=_environment, help="Its name, itself, or a function that makes it."
     )
 
-    _looked_at: _Socket | None = None
+    _known_spec: _Spec | None = None
 
     @property
     def senses(self) -> tuple[str, ...]:
-        return self._socket.senses
+        return self._spec.senses
 
     @property
     def actions(self) -> Any:
-        return self._socket.actions
+        return self._spec.actions
 
     @property
     def title(self) -> str:
@@ -77,11 +77,11 @@ class Gym(World):
 
     @property
     def longest(self) -> int:
-        return self.steps or self._socket.steps
+        return self.steps or self._spec.steps
 
     @property
     def aim(self) -> float:
-        return self._socket.goal if self.goal is None else self.goal
+        return self._spec.goal if self.goal is None else self.goal
 
     def start(self, count: int, random: np.random.Generator) -> np.ndarray:
         made = [(self._make(), int(seed)) for seed in random.integers(2**31, size=count)]
@@ -117,14 +117,14 @@ class Gym(World):
             raise ValueError(f"Gymnasium cannot make {given}: {problem}") from None
 
     @property
-    def _socket(self) -> _Socket:
-        if self._looked_at is None or self._looked_at.environment is not self.environment:
+    def _spec(self) -> _Spec:
+        if self._known_spec is None or self._known_spec.environment is not self.environment:
             with closing(self._make()) as made:
                 steps = getattr(made.spec, "max_episode_steps", None) or _USUAL_STEPS
                 goal = getattr(made.spec, "reward_threshold", None) or 0.0
                 ends = _senses(made.observation_space), _actions(made.action_space)
-            self._looked_at = _Socket(self.environment, *ends, steps, goal)
-        return self._looked_at
+            self._known_spec = _Spec(self.environment, *ends, steps, goal)
+        return self._known_spec
 
 
 def _senses(space: Any) -> tuple[str, ...]:

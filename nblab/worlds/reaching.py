@@ -94,7 +94,7 @@ def reach(experiment: Any, target: Any, start: Any = REST, arm: Arm | None = Non
             f"The joints turn from {LIMITS[0].round(2)} to {LIMITS[1].round(2)} radians, "
             f"so the arm cannot start at {start}."
         )
-    field = _Field(units, arm, target)
+    field = _PotentialField(units, arm, target)
     way = [start, *(units[unit, :2].clip(*LIMITS) for unit in field.way_down(arm.postures(start)))]
     for _ in range(_CORRECTIONS):
         way.append(field.corrected(arm.postures(way[-1])))
@@ -105,7 +105,7 @@ def reach(experiment: Any, target: Any, start: Any = REST, arm: Arm | None = Non
     return Reach(path[: hits[0] + 1] if len(hits) else path, target, bool(len(hits)), field.heights)
 
 
-class _Field:
+class _PotentialField:
     """The potential over the units, for one target. It asks `arm` only about its obstacles."""
 
     def __init__(self, units: np.ndarray, arm: Arm, target: np.ndarray) -> None:

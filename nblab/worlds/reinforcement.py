@@ -21,7 +21,7 @@ _MOST_SENSES, _MOST_SENSES_IN_PAIRS = 64, 10
 _ROWS_FITTED = 4000
 
 
-class Explorer:
+class ExploringPolicy:
     """Stands between a net and a world, tries things, and notes all that passes.
 
     With no `noise`, the net's answers are probabilities, and a choice is drawn by them.
@@ -34,7 +34,7 @@ class Explorer:
         noise: float | None,
     ) -> None:
         self._forward, self.random, self._noise = forward, random, noise
-        self.notes: list[tuple[np.ndarray, np.ndarray, np.ndarray]] = []
+        self.records: list[tuple[np.ndarray, np.ndarray, np.ndarray]] = []
 
     def __call__(self, x: np.ndarray) -> np.ndarray:
         answers = self._forward(x)
@@ -43,7 +43,7 @@ class Explorer:
             tried = np.arange(answers.shape[1]) == passed.sum(axis=1, keepdims=True)
         else:
             tried = answers + self.random.normal(0, self._noise, answers.shape)
-        self.notes.append((x, answers, tried := tried.astype(np.float32)))
+        self.records.append((x, answers, tried := tried.astype(np.float32)))
         return np.asarray(tried)
 
 
@@ -59,8 +59,8 @@ def returns(rewards: np.ndarray, discount: float) -> np.ndarray:
     return total
 
 
-def foreseen(senses: np.ndarray, steps: np.ndarray, luck: np.ndarray) -> np.ndarray:
-    """As much of `luck` as a quadratic in the senses accounts for, early and late in an episode.
+def baseline(senses: np.ndarray, steps: np.ndarray, excess: np.ndarray) -> np.ndarray:
+    """As much of `excess` as a quadratic in the senses accounts for, early and late in an episode.
 
     That much came from the situation, and is no credit to the action.
     """
@@ -68,10 +68,10 @@ def foreseen(senses: np.ndarray, steps: np.ndarray, luck: np.ndarray) -> np.ndar
     senses = senses[:, :_MOST_SENSES].clip(-5, 5)
     few = senses.shape[1] <= _MOST_SENSES_IN_PAIRS
     first, second = np.triu_indices(senses.shape[1]) if few else np.diag_indices(senses.shape[1])
-    terms = np.column_stack([np.ones(len(luck)), senses, senses[:, first] * senses[:, second]])
+    terms = np.column_stack([np.ones(len(excess)), senses, senses[:, first] * senses[:, second]])
     terms = np.hstack([terms, terms * (steps / (steps.max() + 1))[:, None] ** 2])
     # Some of the rows are enough to fit by. einsum leaves BLAS's threads asleep, which would spin.
-    some, theirs = (each[:: 1 + len(luck) // _ROWS_FITTED] for each in (terms, luck))
+    some, theirs = (each[:: 1 + len(excess) // _ROWS_FITTED] for each in (terms, excess))
     square = np.einsum("ri,rj->ij", some, some) + np.eye(terms.shape[1]) * (1 + 1e-4 * len(some))
     fit = np.linalg.solve(square, np.einsum("ri,r->i", some, theirs))
     return np.asarray(np.einsum("ri,i->r", terms, fit))
@@ -88,7 +88,7 @@ def advantages(episodes: Sequence[Episode], discount: float) -> np.ndarray:
     earned = returns(rewards, discount)
     better = (earned - earned.sum(axis=0) / played.sum(axis=0))[played]
     senses = np.concatenate([episode.senses for episode in episodes])
-    better -= foreseen(senses, np.nonzero(played)[1], better)
+    better -= baseline(senses, np.nonzero(played)[1], better)
     # Where all went equally well, rounding errors must not pass for a lesson.
     spread = max(better.std(), 1e-6 * np.abs(earned).max(), 1e-300)
     by_moment = np.empty(len(better))
@@ -96,12 +96,12 @@ def advantages(episodes: Sequence[Episode], discount: float) -> np.ndarray:
     return np.asarray(by_moment.clip(-3, 3))
 
 
-def lesson(
-    explorer: Explorer, episodes: Sequence[Episode], discount: float, nudge: float, rows: int
+def training_rows(
+    policy: ExploringPolicy, episodes: Sequence[Episode], discount: float, nudge: float, rows: int
 ) -> Rollout:
     """`rows` moments in a random order. If there were fewer, they are repeated."""
-    x, answers, tried = map(np.concatenate, zip(*explorer.notes, strict=True))
+    x, answers, tried = map(np.concatenate, zip(*policy.records, strict=True))
     targets = answers + nudge * advantages(episodes, discount)[:, None] * (tried - answers)
-    drawn = np.resize(explorer.random.permutation(len(x)), rows)
+    drawn = np.resize(policy.random.permutation(len(x)), rows)
     reward = float(np.mean([episode.reward for episode in episodes]))
     return Rollout(Rows(x[drawn], targets[drawn].astype(np.float32), np.arange(rows)), reward)

@@ -16,7 +16,7 @@ Point = Sequence[Any] | np.ndarray
 
 
 @dataclass(frozen=True, eq=False)
-class Shape:
+class DrawnShape:
     """A stroke from `start` to `end`, in the world's own units. Make one with a function below."""
 
     kind: str
@@ -35,26 +35,26 @@ class Shape:
         return np.column_stack([np.broadcast_to(each, steps) for each in numbers])
 
 
-def rod(start: Point, end: Point, width: Any, colour: str = "blue") -> Shape:
+def rod(start: Point, end: Point, width: Any, colour: str = "blue") -> DrawnShape:
     """With round ends."""
-    return Shape("rod", start, end, width, colour)
+    return DrawnShape("rod", start, end, width, colour)
 
 
-def bar(start: Point, end: Point, width: Any, colour: str = "blue") -> Shape:
+def bar(start: Point, end: Point, width: Any, colour: str = "blue") -> DrawnShape:
     """With square ends."""
-    return Shape("bar", start, end, width, colour)
+    return DrawnShape("bar", start, end, width, colour)
 
 
-def disc(centre: Point, radius: Any, colour: str = "blue") -> Shape:
-    return Shape("rod", centre, centre, 2 * np.asarray(radius), colour)
+def disc(centre: Point, radius: Any, colour: str = "blue") -> DrawnShape:
+    return DrawnShape("rod", centre, centre, 2 * np.asarray(radius), colour)
 
 
-def label(place: Point, text: str) -> Shape:
+def label(place: Point, text: str) -> DrawnShape:
     """Small print that ends at `place`."""
-    return Shape("label", place, place, 0, "ink", text)
+    return DrawnShape("label", place, place, 0, "ink", text)
 
 
-def gauges(frame: pd.DataFrame, stage: Sequence[float]) -> list[Shape]:
+def gauges(frame: pd.DataFrame, stage: Sequence[float]) -> list[DrawnShape]:
     """A bar for each column, to either side of 0. Of many, the first few and the last."""
     left, right, bottom, top = stage
     names = list(frame.columns)

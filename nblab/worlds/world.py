@@ -15,7 +15,7 @@ from nblab.options import Option, Part, check
 from nblab.training.engine.world_loader import Rollout, WorldRows
 from nblab.worlds import reinforcement
 from nblab.worlds.episodes import Episode, Policy, play
-from nblab.worlds.shapes import Shape, gauges
+from nblab.worlds.shapes import DrawnShape, gauges
 
 MOST_NUMBERS = 50_000_000
 """In the senses of the episodes that are played at once."""
@@ -81,7 +81,7 @@ class World(Part, abstract=True):
     def finish(self, states: np.ndarray) -> None:
         """Called with the first states when their episodes are over, to let go of anything."""
 
-    def draw(self, episode: Episode) -> Sequence[Shape]:
+    def draw(self, episode: Episode) -> Sequence[DrawnShape]:
         """Shapes whose coordinates are numbers, or arrays with one for each step."""
         return gauges(episode.frame().drop(columns="reward"), self.stage)
 
@@ -134,24 +134,23 @@ class World(Part, abstract=True):
         self, preparation: Preparation, forward: Any, random: np.random.Generator
     ) -> Rollout:
         """Play an epoch's episodes, exploring, and turn their rewards into rows with targets."""
-        explorer = reinforcement.Explorer(
-            forward, random, None if self.chooses else self.exploration
-        )
-        played = self._play(lambda x: preparation.predict(x, explorer), self.episodes, random)
-        return reinforcement.lesson(explorer, played, self.discount, self.nudge, self.rows)
+        noise = None if self.chooses else self.exploration
+        policy = reinforcement.ExploringPolicy(forward, random, noise)
+        played = self._play(lambda x: preparation.predict(x, policy), self.episodes, random)
+        return reinforcement.training_rows(policy, played, self.discount, self.nudge, self.rows)
 
-    def prepare(self, validation: Any = "auto", seed: int = 0, **wishes: Any) -> Prepared:
+    def prepare(self, validation: Any = "auto", seed: int = 0, **requirements: Any) -> Prepared:
         """As `Data.prepare`. Senses are scaled as they come in a few episodes played at random."""
         name = type(self).__name__
         if not (isinstance(validation, str | int | float) and validation in ("auto", 0)):
             raise ValueError(f"{name} gives new episodes in each epoch. Leave validation out.")
-        self._check_socket()
-        if self.chooses and not wishes.get("classes"):
+        self._check_spaces()
+        if self.chooses and not requirements.get("classes"):
             raise ValueError(
                 f"{name} has {self.actions} actions to choose from. End the net with Softmax()."
             )
         # An output with limits would be driven ever further into them, and could not come back.
-        if not self.chooses and wishes.get("output_range") != UNBOUNDED:
+        if not self.chooses and requirements.get("output_range") != UNBOUNDED:
             raise ValueError(
                 f"{name}'s actions are numbers, which it holds within their limits itself. "
                 "End the net with Linear()."
@@ -162,7 +161,7 @@ class World(Part, abstract=True):
         frame = pd.DataFrame(np.resize(senses, (rows, len(self.senses))), columns=self.senses)
         frame[self.target_names] = np.resize(every, (rows, len(self.target_names)))
         sample = Data(frame, target=self.target_names, inputs=list(self.senses))
-        prepared = sample.prepare(0, seed, **wishes)
+        prepared = sample.prepare(0, seed, **requirements)
         return replace(
             prepared,
             train=WorldRows(self, prepared.preparation),
@@ -175,7 +174,7 @@ class World(Part, abstract=True):
         """An experiment works on a copy, and takes up changes to its world when it reloads."""
         return self
 
-    def _check_socket(self) -> None:
+    def _check_spaces(self) -> None:
         name, senses, actions = type(self).__name__, self.senses, self.actions
         named = not isinstance(senses, str) and all(isinstance(sense, str) for sense in senses)
         if not (named and 0 < len(senses) == len({*senses} - {*self.target_names, "reward"})):

@@ -10,7 +10,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import nblab as nl
-from nblab.worlds.reinforcement import Explorer, advantages, lesson
+from nblab.worlds.reinforcement import ExploringPolicy, advantages, training_rows
 from tests.worlds.trials import balancer, steps_in_gymnasium
 
 
@@ -77,10 +77,10 @@ def test_actions_that_are_numbers_are_learned():
 
 def test_the_first_gradient_is_that_of_reinforce():
     exp, world, random = balancer(), nl.CartPole(), np.random.default_rng(0)
-    explorer = Explorer(exp.forward, random, None)
-    played = world.play(lambda senses: explorer(senses.astype("f")).argmax(axis=1), episodes=5)
+    policy = ExploringPolicy(exp.forward, random, None)
+    played = world.play(lambda senses: policy(senses.astype("f")).argmax(axis=1), episodes=5)
     better = advantages(played, 0.9)
-    ours = exp.gradients(lesson(explorer, played, 0.9, 1.0, len(better)).rows)["input -> tanh"]
+    ours = exp.gradients(training_rows(policy, played, 0.9, 1.0, len(better)).rows)["input -> tanh"]
 
     def objective(first):
         w, total = exp.weights, 0
@@ -105,7 +105,7 @@ def test_episodes_that_went_equally_well_teach_nothing():
 
 def test_choices_are_drawn_by_their_probabilities():
     answers = np.tile([0.1, 0.0, 0.6, 0.3], (20_000, 1))
-    tried = Explorer(lambda x: answers, np.random.default_rng(0), None)(answers)
+    tried = ExploringPolicy(lambda x: answers, np.random.default_rng(0), None)(answers)
     np.testing.assert_allclose(tried.mean(axis=0), answers[0], atol=0.01)
 
 

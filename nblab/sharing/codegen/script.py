@@ -30,25 +30,26 @@ class Script(CodeWriter):
         self.lines: list[str] = []
         self._imports = {"import nblab as nl"}
         self._variables = variables
-        self._meanings: dict[str, Any] = {"exp": None, "nl": nblab}
+        self._namespace: dict[str, Any] = {"exp": None, "nl": nblab}
         self._data: dict[str, str] = {}
         self._provided: set[str] = set()
-        self._needs: dict[str, Any] = {}
+        self._undefined: dict[str, Any] = {}
 
     def text(self) -> str:
         imports = sorted(self._imports, key=lambda line: ("nblab" in line, line[0] == "f", line))
-        needs = [f"# First define {', '.join(self._needs)} as before."] if self._needs else []
-        body = "\n".join([*imports, "", *needs, *self.lines, ""])
+        undefined = ", ".join(self._undefined)
+        reminder = [f"# First define {undefined} as before."] if undefined else []
+        body = "\n".join([*imports, "", *reminder, *self.lines, ""])
         return re.sub(r"\A(.*?import nblab as nl\n)\n+", r"\1\n", body, flags=re.DOTALL)
 
-    def assign(self, stem: str, code: str, meaning: Any) -> str:
+    def assign(self, stem: str, code: str, value: Any) -> str:
         """A line that gives `code` a name which nothing else has."""
-        name = self._free(stem, self._meanings | self._needs)
-        self._meanings[name] = meaning
+        name = self._free(stem, self._namespace | self._undefined)
+        self._namespace[name] = value
         self.lines.append(f"{name} = {code}")
         return name
 
-    def broken(self, function: str, *values: str) -> str:
+    def wrapped_call(self, function: str, *values: str) -> str:
         """A call, over several lines if it is long."""
         line = f"{function}({', '.join(values)})"
         fits = len(line) < _WIDTH - 8
@@ -78,10 +79,10 @@ class Script(CodeWriter):
 
     def _defined(self, thing: Any) -> str:
         definition = definitions.definition_of(thing)
-        if self._meanings.get(definition.name) is thing:
+        if self._namespace.get(definition.name) is thing:
             return definition.name
         if named := definition.name != "<lambda>":
-            self._meanings[definition.name] = thing
+            self._namespace[definition.name] = thing
         for name, value in definition.names.items():
             self._provide(name, value)
         if named:
@@ -90,7 +91,8 @@ class Script(CodeWriter):
 
     def _provide(self, name: str, value: Any) -> None:
         """Make a name mean what it means to the user's own code."""
-        if self._meanings.get(name, self) is value or (name == "exp" and type(value) is Experiment):
+        is_the_experiment = name == "exp" and type(value) is Experiment
+        if is_the_experiment or self._namespace.get(name, self) is value:
             return
         if name in self._provided and not callable(value):
             raise ValueError(f"The code would need {name} to mean two things. Rename one of them.")
@@ -99,11 +101,11 @@ class Script(CodeWriter):
             alias = "" if name == value.__name__ else f" as {name}"
             self._imports.add(f"import {value.__name__}{alias}")
         elif (code := self._literal(value)) is None:
-            self._needs[name] = value
+            self._undefined[name] = value
         elif code != name:
             self.lines.append(f"{name} = {code}")
             self._data = {rows: known for rows, known in self._data.items() if known != name}
-        self._meanings[name] = value
+        self._namespace[name] = value
 
     def _literal(self, value: Any) -> str | None:
         """None for what is too large or too alive to be typed."""
@@ -124,7 +126,7 @@ class Script(CodeWriter):
                 layer = trial.add(frozen(layer))  # noqa: PLW2901
             given.append(self.part(layer))
         if net.is_chain():
-            code = self.broken("nl.Net", *given)
+            code = self.wrapped_call("nl.Net", *given)
             return code if inline and "\n" not in code else self.assign("net", code, net)
         links = []
         for link in net.links:
@@ -156,10 +158,10 @@ class Script(CodeWriter):
                 code = self.assign("switch", code, data)
                 self.lines.append(f"{code}.select({self.typed(data.selected)})")
             return code
-        if isinstance(data, AbsentData):
-            code = (
-                data.source.code() if data.source else f"{self._need('data', data)}.with_plugins()"
-            )
+        if isinstance(data, AbsentData) and data.source:
+            code = data.source.code()
+        elif isinstance(data, AbsentData):
+            code = f"{self._user_variable('data', data)}.with_plugins()"
         else:
             code = self._with_names(data, data.with_plugins().code())
         if not code.startswith("nl.samples.") and (checksum := checksums.checksum(data)):
@@ -169,21 +171,21 @@ class Script(CodeWriter):
     def _with_names(self, data: Any, code: str) -> str:
         """Data calls its rows `frame`, or `x, y`. The user may have names of their own for them."""
         if code.startswith("data."):
-            return self._need("data", data.held) + code.removeprefix("data")
+            return self._user_variable("data", data.held) + code.removeprefix("data")
         if not isinstance(data, Data) or data.source is not None:
             return code
         found = re.match(r"nl\.Data\((x, y|x|frame)", code)
         assert found is not None
-        names = map(self._need, found[1].split(", "), data._given)
+        names = map(self._user_variable, found[1].split(", "), data._given)
         return f"nl.Data({', '.join(names)}{code[found.end() :]}"
 
-    def _need(self, stem: str, value: Any) -> str:
-        known = (self._needs | dict(self._variables)).items()
+    def _user_variable(self, stem: str, value: Any) -> str:
+        known = (self._undefined | dict(self._variables)).items()
         usable = [n for n, v in known if v is value and re.fullmatch(r"[^\W\d_]\w*", n)]
-        usable = [n for n in usable if self._meanings.get(n, value) is value]
+        usable = [n for n in usable if self._namespace.get(n, value) is value]
         name = stem if stem in usable else usable[0] if usable else None
-        name = name or self._free(stem, self._meanings | self._needs)
-        self._needs[name] = value
+        name = name or self._free(stem, self._namespace | self._undefined)
+        self._undefined[name] = value
         return name
 
     @staticmethod

@@ -60,7 +60,7 @@ def to_code(thing: Experiment | Net) -> str:
         record = replace(record, journal=_nets_first(record.journal))
         config, folded = record.opening()
         _construct(script, config)
-        _Run(script, record, config).write(record.journal[folded:], into)
+        _RunWriter(script, record, config).write(record.journal[folded:], into)
     else:
         raise ValueError(f"to_code takes an Experiment or a Net, not {thing!r:.80}.")
     return script.text()
@@ -75,13 +75,13 @@ def _nets_first(journal: Journal) -> Journal:
             break
         if change.verb == "set" and not change.path and change.options.keys() <= {"net", "loss"}:
             to = place
-            while to and _attaches_a_rule(entries[to - 1].change):
+            while to and _attaches_builtin_monitor(entries[to - 1].change):
                 to -= 1
             entries.insert(to, entries.pop(place))
     return Journal(entries, journal.stops)
 
 
-def _attaches_a_rule(change: Change) -> bool:
+def _attaches_builtin_monitor(change: Change) -> bool:
     plugin = change.values[0] if change.verb == "use" else None
     return isinstance(plugin, CompiledMonitor) and is_ours(type(plugin))
 
@@ -105,21 +105,21 @@ def _construct(script: Script, config: ExperimentConfig) -> None:
     typed = {n: script.typed(v) for n, v in (settings | seeds).items()} | named
     options |= {name: typed[name] for name, v in _DEFAULTS.items() if typed[name] != repr(v)}
     words = (f"{name}={code}" for name, code in options.items())
-    script.lines.append(f"exp = {script.broken('nl.Experiment', net, named['data'], *words)}")
+    script.lines.append(f"exp = {script.wrapped_call('nl.Experiment', net, named['data'], *words)}")
     if later := {name: settings[name] for name, v in _SET_LATER.items() if settings[name] != v}:
         script.lines.append(Change("set", options=later).code(script))
 
 
-class _Run:
+class _RunWriter:
     """Writes the changes, with the training between them."""
 
     def __init__(self, script: Script, record: RunRecord, config: ExperimentConfig) -> None:
-        self._script, self._life, self._sources = script, record, dict(config.sources)
+        self._script, self._record, self._sources = script, record, dict(config.sources)
         self._epoch = self._step = 0
-        self._quietly = any(entry.by_plugin for entry in record.journal)
+        self._replaying = any(entry.by_plugin for entry in record.journal)
 
     def write(self, entries: Sequence[Entry], into: int) -> None:
-        for entry in _last_of_each_drag(entries):
+        for entry in _without_overwritten(entries):
             self._train_to(entry.finished, entry.step, entry.into)
             change = entry.change
             if change.verb == "reload" and not self._reads_the_same(change.options):
@@ -128,34 +128,32 @@ class _Run:
                 self._sources |= change.options
             self._script.lines.append(change.code(self._script))
             self._epoch += bool(entry.ended_epoch)
-        self._train_to(self._life.state.epoch, self._life.state.steps, into)
+        self._train_to(self._record.state.epoch, self._record.state.steps, into)
 
     def _reads_the_same(self, fresh: dict[str, Any]) -> bool:
-        def essence(data: Any) -> Any:
+        def identity(data: Any) -> Any:
             if isinstance(data, Part):  # A world.
                 return repr(data)
-            return checksums.checksum(data), None if isinstance(data, Switch) else repr(
-                data.plugins
-            )
+            return checksums.checksum(data), isinstance(data, Switch) or repr(data.plugins)
 
-        return all(essence(data) == essence(self._sources[role]) for role, data in fresh.items())
+        return all(identity(data) == identity(self._sources[role]) for role, data in fresh.items())
 
     def _train_to(self, epoch: int, step: int, into: int) -> None:
         """A plugin that stopped the run will stop it again, so there the code trains anew."""
         calls = []
-        stops = {stop for stop in self._life.journal.stops if self._epoch < stop < epoch}
+        stops = {stop for stop in self._record.journal.stops if self._epoch < stop < epoch}
         steps = into if epoch > self._epoch else step - self._step
         for stop in sorted(stops | {epoch}) if epoch > self._epoch else ():
             calls.append(f"exp.train(epochs={stop - self._epoch})")
             self._epoch = stop
         calls += [f"exp.step({steps})"] if steps > 0 else []
         self._step = step
-        if self._quietly and calls:
+        if self._replaying and calls:
             calls = ["with exp.replaying():", *(f"    {call}" for call in calls)]
         self._script.lines += calls
 
 
-def _last_of_each_drag(entries: Sequence[Entry]) -> Iterator[Entry]:
+def _without_overwritten(entries: Sequence[Entry]) -> Iterator[Entry]:
     """A slider that is dragged while the run waits passes values that no step ever used."""
     for entry, following in zip(entries, [*entries[1:], None], strict=False):
         overwritten = (

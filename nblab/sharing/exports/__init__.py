@@ -9,7 +9,7 @@ from importlib.util import find_spec
 from typing import Any
 
 from nblab import atomic
-from nblab.sharing.exports.export_graph import recipe_for
+from nblab.sharing.exports.export_graph import trace
 from nblab.training.experiment import Experiment
 
 __all__ = ["to_numpy", "to_onnx", "to_torch"]
@@ -23,7 +23,7 @@ def to_onnx(experiment: Experiment, path: str | os.PathLike[str], *, scaling: bo
     _require("onnx", "to_onnx")
     from nblab.sharing.exports.as_onnx import model
 
-    atomic.write_bytes(path, model(recipe_for(experiment, scaling, onnx=True)).SerializeToString())
+    atomic.write_bytes(path, model(trace(experiment, scaling, onnx=True)).SerializeToString())
 
 
 def to_torch(experiment: Experiment, *, scaling: bool = True) -> Any:
@@ -31,7 +31,7 @@ def to_torch(experiment: Experiment, *, scaling: bool = True) -> Any:
     _require("torch", "to_torch")
     from nblab.sharing.exports.as_torch import Exported
 
-    return Exported(recipe_for(experiment, scaling))
+    return Exported(trace(experiment, scaling))
 
 
 def to_numpy(
@@ -48,7 +48,7 @@ def to_numpy(
     """
     from nblab.sharing.exports.as_numpy import source
 
-    text = source(recipe_for(experiment, scaling))
+    text = source(trace(experiment, scaling))
     if path is not None:
         atomic.write_bytes(path, text.encode())
     return text

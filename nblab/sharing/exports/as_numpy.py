@@ -24,7 +24,7 @@ _OPERATORS = {"add": "+", "subtract": "-", "multiply": "*", "divide": "/", "powe
 _OPERATORS |= {"less": "<", "less_equal": "<=", "greater": ">", "greater_equal": ">="}
 _OPERATORS |= {"equal": "==", "not_equal": "!=", "bitwise_and": "&", "bitwise_or": "|"}
 _SLIDING = "{window.height}, {window.width}, size={window.size}, stride={window.stride}"
-_WRITTEN = {name: f"{{0}} {sign} {{1}}" for name, sign in _OPERATORS.items()} | {
+_TEMPLATES = {name: f"{{0}} {sign} {{1}}" for name, sign in _OPERATORS.items()} | {
     "matmul": "{0} @ {1}",
     "negative": "-{0}",
     "invert": "~{0}",
@@ -71,23 +71,23 @@ _OWN += ["matrix", "coded", "seconds", "convolve", "pool", "views", "COLUMNS", "
 _OWN += ["cells", "numbers", "datetime"]
 
 
-def source(recipe: ExportGraph) -> str:
-    writer = _Writer(recipe)
-    body, answer = writer.lines(None), writer.said[recipe.result.serial]
-    if not recipe.takes_a_matrix and recipe.named and any(map(str.isdigit, recipe.columns)):
+def source(graph: ExportGraph) -> str:
+    writer = _Writer(graph)
+    body, answer = writer.lines(None), writer.code_of[graph.result.serial]
+    if not graph.takes_a_matrix and graph.named and any(map(str.isdigit, graph.columns)):
         body.insert(0, "rows = {str(name): rows[name] for name in rows.keys()}")
-    if recipe.labels is None:
+    if graph.labels is None:
         what, more = "OUTPUTS, in their own units", ""
-        body.append(f"return {answer}{'[:, 0]' * recipe.flat}")
+        body.append(f"return {answer}{'[:, 0]' * graph.flat}")
     else:
         what, more = "one of LABELS, or the probability of each", ", probabilities=False"
-        mixed = len(set(map(type, recipe.labels))) > 1
+        mixed = len(set(map(type, graph.labels))) > 1
         body.append(_CLASSES.format(answer, ", object" * mixed))
-    given = "a matrix of" if recipe.takes_a_matrix else "a dict or DataFrame with"
-    used = {value.operation for value in recipe.values}
-    by_name = _BY_NAME.format(writer.read("table[name]")) * recipe.named
-    converted = set() if recipe.plain else {"rows", "numbers"}
-    needs = {
+    given = "a matrix of" if graph.takes_a_matrix else "a dict or DataFrame with"
+    used = {value.operation for value in graph.values}
+    by_name = _BY_NAME.format(writer.read("table[name]")) * graph.named
+    converted = set() if graph.plain else {"rows", "numbers"}
+    functions = {
         _MATRIX.format(by_name, writer.read("rows")): {"rows"},
         inspect.getsource(readers.numbers): converted,
         inspect.getsource(readers.coded): {"text"},
@@ -97,19 +97,18 @@ def source(recipe: ExportGraph) -> str:
         inspect.getsource(convolution.convolve): {"convolve"},
         inspect.getsource(convolution.pool): {"max_pool", "average_pool"},
     }
-    ends = {"OUTPUTS": recipe.outputs} if recipe.labels is None else {"LABELS": recipe.labels}
-    imports = "import base64\n" * writer.packs + "from datetime import datetime\n" * (
-        "dates" in used
-    )
+    ends = {"OUTPUTS": graph.outputs} if graph.labels is None else {"LABELS": graph.labels}
+    imports = "import base64\n" * writer.packs
+    imports += "from datetime import datetime\n" * ("dates" in used)
     parts = [
         '"""A trained net, written by nblab. It needs only NumPy."""\n\n'
         + imports
         + "\n" * bool(imports)
         + "import numpy as np\n\n"
-        + "\n".join(_assigned(*each) for each in ({"COLUMNS": recipe.columns} | ends).items()),
+        + "\n".join(_assigned(*each) for each in ({"COLUMNS": graph.columns} | ends).items()),
         f'@np.errstate(all="ignore")\ndef predict(rows{more}):\n'
         f'    """From {given} COLUMNS to {what}."""\n' + textwrap.indent("\n".join(body), "    "),
-        *(text.strip() for text, operations in needs.items() if operations & used),
+        *(text.strip() for text, operations in functions.items() if operations & used),
         "\n".join(writer.constants),
     ]
     return "\n\n\n".join(parts).rstrip() + "\n"
@@ -146,13 +145,13 @@ def _number(number: float) -> str:
 class _Writer:
     """A value that has no name and is used once is written where it is used."""
 
-    def __init__(self, recipe: ExportGraph) -> None:
-        self._values = recipe.values
-        self.read = ("np.asarray({}, float)" if recipe.plain else "numbers({})").format
+    def __init__(self, graph: ExportGraph) -> None:
+        self._values = graph.values
+        self.read = ("np.asarray({}, float)" if graph.plain else "numbers({})").format
         self._name = Names([*_OWN, *(name for name in dir(builtins) if name != "input")])
-        operands = (each for value in recipe.values for each in value.operands)
+        operands = (each for value in graph.values for each in value.operands)
         self._uses = Counter(each.serial for each in operands if isinstance(each, Value))
-        self.said: dict[int, str] = {}
+        self.code_of: dict[int, str] = {}
         self.constants: list[str] = []
         self.packs = False
 
@@ -170,16 +169,16 @@ class _Writer:
                 if value.name or self._uses[value.serial] != 1 or len(code) > _LONGEST_INLINED:
                     lines += _wrapped(f"{self._called(value)} = {code}")
                 else:
-                    self.said[value.serial] = f"({code})"
+                    self.code_of[value.serial] = f"({code})"
         return lines
 
     def _called(self, value: Value) -> str:
-        self.said[value.serial] = self._name(value.name.lower())
-        return self.said[value.serial]
+        self.code_of[value.serial] = self._name(value.name.lower())
+        return self.code_of[value.serial]
 
     def _expression(self, value: Value) -> str:
         operands = [
-            self.said[each.serial] if isinstance(each, Value) else f"({_number(each)})"
+            self.code_of[each.serial] if isinstance(each, Value) else f"({_number(each)})"
             for each in value.operands
         ]
         options = value.options | {"width": value.width, "all": ", ".join(operands)}
@@ -190,11 +189,11 @@ class _Writer:
             name = self._name(f"{value.name} codes".upper())
             self.constants.append(_assigned(name, options["codes"]))
             options["codes"] = name
-        code = _WRITTEN.get(value.operation, f"np.{value.operation}({{all}})")
+        code = _TEMPLATES.get(value.operation, f"np.{value.operation}({{all}})")
         return _tidy(code.format(*operands, **options))
 
     def _loop(self, value: Value, loop: Loop) -> list[str]:
-        wholes = [self.said[whole.serial] for whole, _ in loop.read]
+        wholes = [self.code_of[whole.serial] for whole, _ in loop.read]
         rows = f"len({wholes[0]})"
         batch = rows if loop.steps else 1
         before = [f"{self._called(m)} = np.zeros(({batch}, {m.width}))" for m in loop.memories]
@@ -204,12 +203,12 @@ class _Writer:
             for whole, (_, part) in zip(wholes, loop.read, strict=True)
         ]
         body += self.lines(loop)
-        name, result = self._called(value), self.said[loop.result.serial]
+        name, result = self._called(value), self.code_of[loop.result.serial]
         if not loop.steps:
             before.append(_tidy(f"{name} = np.empty(({rows}, {value.width}))"))
         body.append(_tidy(f"{name}{'' if loop.steps else '[step, None]'} = {result}"))
         pairs = (loop.memories, loop.following)
-        kept, following = (", ".join(self.said[each.serial] for each in side) for side in pairs)
+        kept, following = (", ".join(self.code_of[each.serial] for each in side) for side in pairs)
         body.append(_tidy(f"{kept} = {following}"))
         head = _tidy(f"range({loop.steps or rows})")
         return [*before, f"for step in {head}:", *(f"    {line}" for line in body)]
@@ -217,9 +216,9 @@ class _Writer:
     def _constant(self, value: Value) -> None:
         array = value.options["array"]
         if "learns" not in value.options and array.size <= 4 and len(short := _literal(array)) < 30:
-            self.said[value.serial] = f"np.array({short})"
+            self.code_of[value.serial] = f"np.array({short})"
             return
-        name = self.said[value.serial] = self._name(value.name.upper())
+        name = self.code_of[value.serial] = self._name(value.name.upper())
         if array.size <= MOST_WRITTEN_OUT:
             self.constants.append(f"{name} = np.array(\n    {_literal(array)}\n)")
             return

@@ -22,15 +22,15 @@ _NODES |= {"greater_equal": "GreaterOrEqual", "bitwise_and": "And", "bitwise_or"
 _NODES |= {"invert": "Not", "where": "Where", "isnan": "IsNaN", "matmul": "MatMul"}
 
 
-def model(recipe: ExportGraph) -> ModelProto:
-    graph = _Graph(recipe)
+def model(export: ExportGraph) -> ModelProto:
+    graph = _Writer(export)
     graph.write(None)
-    answer, width = graph.said[recipe.result.serial], recipe.result.width
-    graph.node("Reshape", answer, graph.ints(0, *[width] * (not recipe.flat)), into=graph.answer)
-    shape: list[Any] = ["rows"] if recipe.flat else ["rows", width]
+    answer, width = graph.tensors[export.result.serial], export.result.width
+    graph.node("Reshape", answer, graph.ints(0, *[width] * (not export.flat)), into=graph.answer)
+    shape: list[Any] = ["rows"] if export.flat else ["rows", width]
     output = helper.make_tensor_value_info(graph.answer, TensorProto.FLOAT, shape)
     opsets = [helper.make_opsetid("", OPSET)]
-    if any(value.operation == "text" for value in recipe.values):
+    if any(value.operation == "text" for value in export.values):
         opsets.append(helper.make_opsetid("ai.onnx.ml", ML_OPSET))
     made = helper.make_model(
         helper.make_graph(graph.nodes, "nblab", graph.inputs, [output], graph.constants),
@@ -39,7 +39,7 @@ def model(recipe: ExportGraph) -> ModelProto:
         producer_name="nblab",
         producer_version=version("nblab-notebook"),
     )
-    facts = {"columns": recipe.columns, "outputs": recipe.outputs, "labels": recipe.labels}
+    facts = {"columns": export.columns, "outputs": export.outputs, "labels": export.labels}
     helper.set_model_props(made, {key: json.dumps(fact) for key, fact in facts.items() if fact})
     return made
 
@@ -48,14 +48,14 @@ def _kind(value: Value) -> int:
     return TensorProto.DOUBLE if value.double else TensorProto.FLOAT
 
 
-class _Graph:
-    """`said` has the name of each value's tensor."""
+class _Writer:
+    """`tensors` has the name of each value's tensor."""
 
-    def __init__(self, recipe: ExportGraph) -> None:
-        self._values = recipe.values
-        self.name = Names(() if recipe.takes_a_matrix else recipe.columns)
-        self.answer = self.name("y" if recipe.labels is None else "probabilities")
-        self.said: dict[int, str] = {}
+    def __init__(self, export: ExportGraph) -> None:
+        self._values = export.values
+        self.name = Names(() if export.takes_a_matrix else export.columns)
+        self.answer = self.name("y" if export.labels is None else "probabilities")
+        self.tensors: dict[int, str] = {}
         self.nodes: list[Any] = []
         self.inputs: list[Any] = []
         self.constants: list[Any] = []
@@ -63,7 +63,7 @@ class _Graph:
     def write(self, loop: Loop | None) -> None:
         for value in self._values:
             if value.loop is loop and value.operation != "given":
-                self.said[value.serial] = self._one(value)
+                self.tensors[value.serial] = self._one(value)
 
     def node(self, kind: str, *operands: str, into: str = "", **attributes: Any) -> str:
         into = into or self.name(kind.lower())
@@ -103,19 +103,19 @@ class _Graph:
         if operation == "loop":
             return self._loop(value.options["loop"])
         if not value.operands:
-            return self._received(value)
+            return self._input(value)
         last = value.operands[-1]
         if operation == "maximum" and not (isinstance(last, Value) or last or value.double):
-            return self.node("Relu", self.said[value.operands[0].serial])  # Runtimes fuse this.
+            return self.node("Relu", self.tensors[value.operands[0].serial])  # Runtimes fuse this.
         operands = [
-            self.said[each.serial] if isinstance(each, Value) else self.floats(each, value)
+            self.tensors[each.serial] if isinstance(each, Value) else self.floats(each, value)
             for each in value.operands
         ]
         if operation in _NODES:
             return self.node(_NODES[operation], *operands)
-        return _BUILT[operation](self, value, *operands, **value.options)
+        return _COMPOSED[operation](self, value, *operands, **value.options)
 
-    def _received(self, value: Value) -> str:
+    def _input(self, value: Value) -> str:
         if value.operation == "rows":
             name = self.name("x")
             self.inputs.append(
@@ -134,7 +134,7 @@ class _Graph:
 
     def _loop(self, loop: Loop) -> str:
         """Scan goes down (steps, batch, width). Rows in order are a batch of 1."""
-        wholes = [self.said[whole.serial] for whole, _ in loop.read]
+        wholes = [self.tensors[whole.serial] for whole, _ in loop.read]
         batch = self.node("Shape", wholes[0], end=1) if loop.steps else self.ints(1)
         first = [self.zeros(batch, memory) for memory in loop.memories]
         for whole, (_, part) in zip(wholes, loop.read, strict=True):
@@ -143,13 +143,13 @@ class _Graph:
 
         outer, self.nodes = self.nodes, []
         given = [*loop.memories, *(part for _, part in loop.read)]
-        self.said |= {value.serial: self.name(value.name) for value in given}
+        self.tensors |= {value.serial: self.name(value.name) for value in given}
         self.write(loop)
         made = [
-            _described(self.node("Identity", self.said[value.serial]), value)
+            _described(self.node("Identity", self.tensors[value.serial]), value)
             for value in (*loop.following, loop.result)
         ]
-        taken = [_described(self.said[value.serial], value) for value in given]
+        taken = [_described(self.tensors[value.serial], value) for value in given]
         body, self.nodes = helper.make_graph(self.nodes, self.name("step"), taken, made), outer
 
         ends = [self.name("end") for _ in made]
@@ -162,25 +162,25 @@ def _described(name: str, value: Value) -> Any:
     return helper.make_tensor_value_info(name, _kind(value), [None, value.width])
 
 
-def _earlier(graph: _Graph, _: Value, x: str, lag: int) -> str:
+def _earlier(graph: _Writer, _: Value, x: str, lag: int) -> str:
     rows = graph.node("Sub", graph.row_numbers(x), graph.ints(lag))
     return graph.node("Gather", x, graph.node("Max", rows, graph.ints(0)), axis=0)
 
 
-def _ages(graph: _Graph, value: Value, x: str, length: int | None) -> str:
+def _ages(graph: _Writer, value: Value, x: str, length: int | None) -> str:
     ages = graph.row_numbers(x)
     ages = graph.node("Mod", ages, graph.ints(length)) if length else ages
     return graph.node("Cast", graph.node("Unsqueeze", ages, graph.ints(1)), to=_kind(value))
 
 
-def _cos(graph: _Graph, value: Value, x: str) -> str:
+def _cos(graph: _Writer, value: Value, x: str) -> str:
     """Older runtimes have no Cos for float64."""
     if value.double:
         return graph.node("Sin", graph.node("Add", x, graph.floats(np.pi / 2, value)))
     return graph.node("Cos", x)
 
 
-_BUILT: dict[str, Callable[..., str]] = {
+_COMPOSED: dict[str, Callable[..., str]] = {
     "cos": _cos,
     "log1p": lambda g, v, x: g.node("Log", g.node("Add", x, g.floats(1, v))),
     "not_equal": lambda g, _, a, b: g.node("Not", g.node("Equal", a, b)),

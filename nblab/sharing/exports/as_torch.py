@@ -25,7 +25,7 @@ def _ages(value: Value, x: torch.Tensor, length: int | None) -> torch.Tensor:
     return ages % length if length else ages
 
 
-_DONE: dict[str, Callable[..., torch.Tensor]] = {
+_OPERATIONS: dict[str, Callable[..., torch.Tensor]] = {
     "equal": lambda _, a, b: a == b,
     "invert": lambda _, x: ~x,
     "power": lambda _, a, b: a**b,
@@ -55,13 +55,13 @@ class Exported(torch.nn.Module):
     `columns`, `outputs` and `labels` name what goes in and what comes out.
     """
 
-    def __init__(self, recipe: ExportGraph) -> None:
+    def __init__(self, graph: ExportGraph) -> None:
         super().__init__()
-        self.columns, self.outputs, self.labels = recipe.columns, recipe.outputs, recipe.labels
+        self.columns, self.outputs, self.labels = graph.columns, graph.outputs, graph.labels
         self.weights = torch.nn.ParameterDict()
-        self._recipe, self._held = recipe, {}
+        self._graph, self._held = graph, {}
         name = Names([*dir(self), *dir(self.weights)])
-        for value in recipe.values:
+        for value in graph.values:
             if value.operation == "constant":
                 array = torch.tensor(value.options["array"])
                 key = self._held[value.serial] = name(value.name)
@@ -73,18 +73,18 @@ class Exported(torch.nn.Module):
         self.register_buffer("_like", torch.zeros((), dtype=torch.float32), persistent=False)
 
     def forward(self, rows: Any) -> torch.Tensor:
-        if hasattr(rows, "keys") and self._recipe.named:
+        if hasattr(rows, "keys") and self._graph.named:
             rows = {str(name): rows[name] for name in list(rows.keys())}
         known: dict[int, torch.Tensor] = {}
         self._compute(None, rows, known)
-        answers = known[self._recipe.result.serial]
-        return answers[:, 0] if self._recipe.flat else answers
+        answers = known[self._graph.result.serial]
+        return answers[:, 0] if self._graph.flat else answers
 
     def extra_repr(self) -> str:
-        return f"{len(self.columns)} columns in, {self._recipe.result.width} out"
+        return f"{len(self.columns)} columns in, {self._graph.result.width} out"
 
     def _compute(self, loop: Loop | None, rows: Any, known: dict[int, torch.Tensor]) -> None:
-        for value in self._recipe.values:
+        for value in self._graph.values:
             if value.loop is loop and value.operation != "given":
                 result = self._one(value, rows, known)
                 known[value.serial] = result if value.truth else self._tensor(result, value)
@@ -101,13 +101,13 @@ class Exported(torch.nn.Module):
         if operation == "loop":
             return self._loop(value.options["loop"], known)
         if not value.operands:
-            return self._received(value, rows).reshape(-1, value.width)
+            return self._input(value, rows).reshape(-1, value.width)
         operands = [
             known[each.serial] if isinstance(each, Value) else self._tensor(each, value)
             for each in value.operands
         ]
-        if operation in _DONE:
-            return _DONE[operation](value, *operands, **value.options)
+        if operation in _OPERATIONS:
+            return _OPERATIONS[operation](value, *operands, **value.options)
         return getattr(torch, operation)(*operands)
 
     def _loop(self, loop: Loop, known: dict[int, torch.Tensor]) -> torch.Tensor:
@@ -122,7 +122,7 @@ class Exported(torch.nn.Module):
             kept = [known[each.serial] for each in loop.following]
         return results[-1] if loop.steps else torch.cat(results)
 
-    def _received(self, value: Value, rows: Any) -> Any:
+    def _input(self, value: Value, rows: Any) -> Any:
         if value.operation == "rows":
             if isinstance(rows, dict):
                 rows = np.column_stack([readers.numbers(rows[name]) for name in self.columns])

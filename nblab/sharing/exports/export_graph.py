@@ -11,9 +11,9 @@ from nblab.data.preparation.pipeline import Preparation
 from nblab.data.tables.named_arrays import array_of
 from nblab.data.tables.table import listed
 from nblab.sharing.exports import input_precision
-from nblab.sharing.exports.net_tracer import Walk
-from nblab.sharing.exports.preparation_tracer import Cells, Chain, laid_in
-from nblab.sharing.exports.values import Value, do, leading_to
+from nblab.sharing.exports.net_tracer import NetTracer
+from nblab.sharing.exports.preparation_tracer import ColumnLocations, PreparationTracer, cells_of
+from nblab.sharing.exports.values import Value, dependencies_of, do
 from nblab.training.experiment import Experiment
 from nblab.user_warnings import warn
 
@@ -38,14 +38,14 @@ class ExportGraph:
     values: list[Value] = field(init=False)
 
     def __post_init__(self) -> None:
-        self.values = leading_to(self.result)
+        self.values = dependencies_of(self.result)
 
     @property
     def takes_a_matrix(self) -> bool:
         return any(value.operation == "rows" for value in self.values)
 
 
-def recipe_for(experiment: Experiment, scaling: bool, *, onnx: bool = False) -> ExportGraph:
+def trace(experiment: Experiment, scaling: bool, *, onnx: bool = False) -> ExportGraph:
     if not isinstance(experiment, Experiment):
         raise ValueError(
             f"Only an Experiment has weights to export, but this is {experiment!r:.60}. "
@@ -53,33 +53,33 @@ def recipe_for(experiment: Experiment, scaling: bool, *, onnx: bool = False) -> 
         )
     with experiment.lock:
         model, preparation = experiment.predictor.model, experiment.prepared.preparation
-        walk = Walk(model.plan, model.supervision.columns, experiment.weights)
+        net = NetTracer(model.plan, model.supervision.columns, experiment.weights)
         data = experiment.data
     if not scaling:
-        outputs = walk.outputs(Value("rows", (), len(preparation.input_names)).named("x"))
+        outputs = net.outputs(Value("rows", (), len(preparation.input_names)).named("x"))
         return ExportGraph(outputs, preparation.input_names, preparation.output_names)
 
     layout, undoing = preparation.layout, preparation._undoing
-    names, cells, codes = _received(preparation, data, onnx)
+    names, cells, codes = _raw_inputs(preparation, data, onnx)
     read = {"named": layout.named, "plain": input_precision.are_plain(data, preparation)}
-    chain = Chain(preparation, codes, next(iter(cells.values()))[0])
-    x = chain.inputs(cells)
+    plugins = PreparationTracer(preparation, codes, next(iter(cells.values()))[0])
+    x = plugins.inputs(cells)
     if undoing.needs_targets:
-        chain.note_bases(cells)
+        plugins.trace_target_bases(cells)
     skipped = sum(plugin.warm_up(layout.setting.ahead) for plugin in preparation.chain)
-    early = (chain.ages < skipped).named("too early") if skipped else 0.0
+    early = (plugins.ages < skipped).named("too early") if skipped else 0.0
     restarts = skipped or isinstance(layout.sequences, int)
-    outputs = walk.outputs(do("where", early, 0, x), chain.ages <= skipped if restarts else None)
+    outputs = net.outputs(do("where", early, 0, x), plugins.ages <= skipped if restarts else None)
     if learners := model.plan.learners:
-        result, answers = _untaught(next(reversed(learners)), outputs)
+        result, answers = _unsupervised_result(next(reversed(learners)), outputs)
         return ExportGraph(result, names, answers, None, False, **read)
-    result, answers = chain.answers(outputs)
+    result, answers = plugins.answers(outputs)
     labels = None if undoing.classes is None else list(map(_plain, undoing.classes.tolist()))
     flat = len(answers) == 1 and layout.flat
     return ExportGraph(do("where", early, np.nan, result), names, answers, labels, flat, **read)
 
 
-def _untaught(layer: Learner, outputs: Value) -> tuple[Value, list[str]]:
+def _unsupervised_result(layer: Learner, outputs: Value) -> tuple[Value, list[str]]:
     """What `predict` makes of the outputs of a layer that learns with no target."""
     if type(layer).answer is Learner.answer:
         return outputs, [f"{layer.name} {unit}" for unit in range(outputs.width)]
@@ -96,9 +96,9 @@ def _plain(label: Any) -> Any:
     return label if isinstance(label, str | int | float) else str(label)
 
 
-def _received(
+def _raw_inputs(
     preparation: Preparation, data: Any, onnx: bool
-) -> tuple[list[str], Cells, dict[str, dict[str, int]]]:
+) -> tuple[list[str], ColumnLocations, dict[str, dict[str, int]]]:
     layout = preparation.layout
     with_targets = layout.setting.ahead > 0 or preparation._undoing.needs_targets
     declared, wanted = layout._declared(with_targets), layout._wanted(with_targets)
@@ -106,14 +106,13 @@ def _received(
         declared, wanted = [*declared, layout.sequences], [*wanted, layout.sequences]
     for names in (declared, wanted):
         if not layout.arrays and all(layout.kinds[name] == "number" for name in names):
-            return names, laid_in(_matrix(preparation, data, names, onnx), names), {}
+            return names, cells_of(_matrix(preparation, data, names, onnx), names), {}
 
     fields: dict[str, list[str]] = {}
     for name in declared:
-        fields.setdefault(array_of(name) if array_of(name) in layout.arrays else name, []).append(
-            name
-        )
-    cells: Cells = {}
+        key = array_of(name) if array_of(name) in layout.arrays else name
+        fields.setdefault(key, []).append(name)
+    cells: ColumnLocations = {}
     codes = {}
     for key, names in fields.items():
         kind = {"number": "numbers", "category": "text", "date": "dates"}[layout.kinds[names[0]]]
@@ -122,7 +121,7 @@ def _received(
             options["codes"] = codes[key] = _codes(preparation, key)
         value = Value(kind, (), len(names), **options).named(key)
         value.double = True
-        cells |= laid_in(value, names)
+        cells |= cells_of(value, names)
     used = set(wanted)
     keys = [key for key, names in fields.items() if not used.isdisjoint(names)]
     return keys, dict(sorted(cells.items(), key=lambda cell: cell[0] not in used)), codes
@@ -131,15 +130,15 @@ def _received(
 def _matrix(preparation: Preparation, data: Any, names: list[str], onnx: bool) -> Value:
     """float32 if that serves, since it is quicker and some devices have nothing else."""
     x = Value("rows", (), len(names)).named("x")
-    blurred = input_precision.blurred(data, preparation, names)
-    if blurred and onnx and not preparation.layout.named:
+    imprecise = input_precision.too_fine_for_float32(data, preparation, names)
+    if imprecise and onnx and not preparation.layout.named:
         warn(
             f"The ONNX model of arrays takes float32, which has too few digits for column "
-            f"{listed(blurred)}, so its answers may differ from predict's. Train on a DataFrame, "
+            f"{listed(imprecise)}, so its answers may differ from predict's. Train on a DataFrame, "
             "whose model then takes float64, or first subtract a typical value from the column."
         )
     else:
-        x.double = bool(blurred)
+        x.double = bool(imprecise)
     return x
 
 

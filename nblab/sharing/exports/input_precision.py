@@ -33,7 +33,7 @@ def are_plain(data: Any, preparation: Preparation) -> bool:
     )
 
 
-def blurred(data: Any, preparation: Preparation, names: list[str]) -> list[str]:
+def too_fine_for_float32(data: Any, preparation: Preparation, names: list[str]) -> list[str]:
     """The columns that vary in digits which float32 lacks, as 20240101 and 20240102 do."""
     if not isinstance(data, Data):
         return _far_from_zero(preparation)

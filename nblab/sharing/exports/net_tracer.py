@@ -13,13 +13,13 @@ from nblab.kernels.symbols import ACROSS_UNITS, Step
 from nblab.kernels.tape import Convolve, Pool, Rule
 from nblab.nets.plan import Plan
 from nblab.sharing.exports import values
-from nblab.sharing.exports.values import Loop, Value, beside, columns, do, zeros
+from nblab.sharing.exports.values import Loop, Value, columns, do, hstack, zeros
 
 _NOISE, _UNKNOWN = object(), object()
 """A number drawn from [0, 1), and whatever else depends on the engine's counters."""
 
 
-def computed(rule: Rule, operands: Mapping[str, Any]) -> dict[str, Any]:
+def apply_rule(rule: Rule, operands: Mapping[str, Any]) -> dict[str, Any]:
     """A rule's results outside training, where noise such as Dropout's falls away."""
 
     def perform(step: Step, *given: Any) -> Any:
@@ -31,7 +31,7 @@ def computed(rule: Rule, operands: Mapping[str, Any]) -> dict[str, Any]:
         if operation == "where" and isinstance(given[0], float):
             return given[1] if given[0] else given[2]
         if any(each is _NOISE or each is _UNKNOWN for each in given):
-            return _despite_noise(operation, given)
+            return _without_noise(operation, given)
         if operation in ACROSS_UNITS:
             return Value(operation, [values.as_number(given[0])], 1)
         return do(operation, *given)
@@ -43,7 +43,7 @@ def computed(rule: Rule, operands: Mapping[str, Any]) -> dict[str, Any]:
     return results
 
 
-def _despite_noise(operation: str, given: tuple[Any, ...]) -> Any:
+def _without_noise(operation: str, given: tuple[Any, ...]) -> Any:
     known = [each for each in given if isinstance(each, float)]
     if operation == "multiply" and known == [0]:
         return 0.0
@@ -74,7 +74,7 @@ class _Tape:
 
     def apply(self, rule: Rule, **operands: Any) -> None:
         given = {name: v.value if isinstance(v, _Matrix) else v for name, v in operands.items()}
-        for name, result in computed(rule, given).items():
+        for name, result in apply_rule(rule, given).items():
             operands[name].value = result
 
     def do(self, order: Any) -> None:
@@ -94,7 +94,7 @@ def _flat(value: Value) -> Value:
     return Value("matrix", [value], value.width) if stacked else value
 
 
-class Walk:
+class NetTracer:
     """`starts` is true in each row before which a net with memory must forget."""
 
     def __init__(self, plan: Plan, places: ColumnMap, weights: Mapping[str, np.ndarray]) -> None:
@@ -122,7 +122,7 @@ class Walk:
             self._before[unit] = kept if fresh is None else do("where", fresh, 0, kept)
         result = self._step()
         following = [
-            beside([self._now[unit], *([columns(kept, older)] if older else [])])
+            hstack([self._now[unit], *([columns(kept, older)] if older else [])])
             for unit, kept in self._before.items()
             for older in [range(kept.width - unit.size)]
         ]
@@ -147,7 +147,7 @@ class Walk:
                     raise ValueError(f"The layer {name} cannot be exported: {problem}.") from None
         outputs = self._plan.outputs
         order = [place for layer in outputs for place in self._places.outputs[str(layer.name)]]
-        return columns(beside([self._now[unit] for unit in outputs.values()]), np.argsort(order))
+        return columns(hstack([self._now[unit] for unit in outputs.values()]), np.argsort(order))
 
     def _unit(self, unit: CircuitNode) -> Value:
         if unit.rules is None:
@@ -160,7 +160,7 @@ class Walk:
             operands["unit"].named("units")
         for name, port in unit.ports.items():
             operands[name], operands[f"{name}_bias"] = self._port(port), self._array(port.bias)
-        y = values.as_number(computed(unit.rules[0], operands)["y"])
+        y = values.as_number(apply_rule(unit.rules[0], operands)["y"])
         whole = isinstance(y, Value) and y.width == unit.size
         return y if whole else Value("add", [self._zeros(unit.size), _plain(y)], unit.size)
 
@@ -171,7 +171,7 @@ class Walk:
             parts += [self._zeros(first - filled)] * (first > filled) + [self._wire(wire, port)]
             filled = first + wire.source.size
         if parts:
-            return beside(parts + [self._zeros(port.size - filled)] * (port.size > filled))
+            return hstack(parts + [self._zeros(port.size - filled)] * (port.size > filled))
         brought = [self._wire(wire, port) for wire in port.wires]
         return reduce(Value.__add__, brought) if brought else self._zeros(port.size)
 

@@ -14,23 +14,23 @@ from nblab.data.plugins.scaling import Scaler
 from nblab.data.preparation.pipeline import Preparation
 from nblab.data.tables.table import SECONDS_A_DAY
 from nblab.sharing.exports.readers import seconds
-from nblab.sharing.exports.values import Loop, Value, beside, cast, columns, constant, do
+from nblab.sharing.exports.values import Loop, Value, cast, columns, constant, do, hstack
 
-Cells = dict[str, tuple[Value, int]]
+ColumnLocations = dict[str, tuple[Value, int]]
 """Where each column lies: in which matrix, and at which place."""
 
 
-def laid_in(value: Value, names: Sequence[str]) -> Cells:
+def cells_of(value: Value, names: Sequence[str]) -> ColumnLocations:
     assert value.width == len(names)
     return {name: (value, place) for place, name in enumerate(names)}
 
 
-def picked(cells: Cells, names: Sequence[str]) -> Value:
+def gather(cells: ColumnLocations, names: Sequence[str]) -> Value:
     runs = itertools.groupby((cells[name] for name in names), lambda cell: cell[0].serial)
-    return beside([columns(run[0][0], [p for _, p in run]) for run in (list(r) for _, r in runs)])
+    return hstack([columns(run[0][0], [p for _, p in run]) for run in (list(r) for _, r in runs)])
 
 
-class Chain:
+class PreparationTracer:
     """`codes` has the number that stands for each label, for every column of text."""
 
     def __init__(
@@ -44,13 +44,13 @@ class Chain:
         self.ages = Value("ages", [like], 1, length=length if isinstance(length, int) else None)
         self.ages.named("age").double = False
 
-    def inputs(self, cells: Cells) -> Value:
+    def inputs(self, cells: ColumnLocations) -> Value:
         """The matrix that the net takes."""
         for plugin in self._preparation.chain:
             cells = self._converted(plugin, "inputs", cells)
-        return cast(picked(cells, self._preparation.input_names), double=False)
+        return cast(gather(cells, self._preparation.input_names), double=False)
 
-    def note_bases(self, cells: Cells) -> None:
+    def trace_target_bases(self, cells: ColumnLocations) -> None:
         """Take the targets as far as the last plugin that needs them to be undone."""
         chain = self._preparation.chain
         kinds = plugins.Difference | plugins.SequenceScale
@@ -61,24 +61,24 @@ class Chain:
     def answers(self, outputs: Value) -> tuple[Value, list[str]]:
         """The targets in their own units, with a probability for each class, and their names."""
         undoing = self._preparation._undoing
-        cells = laid_in(outputs, undoing.outputs)
+        cells = cells_of(outputs, undoing.outputs)
         made_of = {name: [name] for name in undoing.names}
         for plugin, state in undoing.steps:
             if not cells.keys() >= set(state["made"]):  # Numbers that were later made classes.
                 continue
-            part = picked(cells, state["made"])
+            part = gather(cells, state["made"])
             cells = {name: cell for name, cell in cells.items() if name not in {*state["made"]}}
             if isinstance(plugin, plugins.OneHot):
                 for name, labels, shares in _probabilities(plugin, part, state):
                     made_of[name] = [f"{name}={label}" for label in labels]
-                    cells |= laid_in(shares.named("chances"), made_of[name])
+                    cells |= cells_of(shares.named("chances"), made_of[name])
             else:
-                before = _tried(plugin, self._undone, part, state)
-                cells |= laid_in(before.named("answers"), state["columns"])
+                before = _traced(plugin, self._undone, part, state)
+                cells |= cells_of(before.named("answers"), state["columns"])
         names = [name for target in undoing.names for name in made_of[target]]
-        return picked(cells, names), names
+        return gather(cells, names), names
 
-    def _converted(self, plugin: Plugin, role: Any, cells: Cells) -> Cells:
+    def _converted(self, plugin: Plugin, role: Any, cells: ColumnLocations) -> ColumnLocations:
         state = (plugin.state or {}).get(role)
         if not state or type(plugin) is plugins.Noise:
             return cells
@@ -87,15 +87,15 @@ class Chain:
         if not state["made"]:
             return kept
         self._role = role
-        made = _tried(plugin, self._convert, cells, state)
-        return kept | laid_in(made.named(_DONE.get(type(plugin), "changed")), state["made"])
+        made = _traced(plugin, self._convert, cells, state)
+        return kept | cells_of(made.named(_STEP_NAMES.get(type(plugin), "changed")), state["made"])
 
-    def _convert(self, plugin: Any, cells: Cells, state: State) -> Value:
+    def _convert(self, plugin: Any, cells: ColumnLocations, state: State) -> Value:
         if type(plugin) in _BY_COLUMN:
             return _BY_COLUMN[type(plugin)](self, plugin, cells, state)
         if not self._codes.keys().isdisjoint(state["columns"]):
             raise ValueError("it works on text")
-        part = picked(cells, state["columns"])
+        part = gather(cells, state["columns"])
         if not isinstance(plugin, Scaler | plugins.Impute):  # Scaling may magnify its rounding.
             part = cast(part, double=True)
         if type(plugin) in _WHOLE:
@@ -146,7 +146,7 @@ class Chain:
 
     def _features(self, plugin: Any, part: Value, state: State) -> Value:
         recipes = plugin.recipes(list(state["columns"])).values()
-        return beside([make(*(columns(part, [p]) for p in places)) for make, places in recipes])
+        return hstack([make(*(columns(part, [p]) for p in places)) for make, places in recipes])
 
     def _difference(self, plugin: Any, part: Value, state: State) -> Value:
         lag = max(plugin.lag, self._ahead) if self._role == "targets" else plugin.lag
@@ -161,9 +161,9 @@ class Chain:
         total = sum(do("where", present, row, 0) for present, row in zip(known, rows, strict=True))
         return _like(part, total / sum(known))
 
-    def _by_sequence(self, plugin: Any, cells: Cells, state: State) -> Value:
+    def _by_sequence(self, plugin: Any, cells: ColumnLocations, state: State) -> Value:
         """The answer for a sequence that training did not have is NaN."""
-        part, name = cast(picked(cells, state["columns"]), double=True), self._sequences
+        part, name = cast(gather(cells, state["columns"]), double=True), self._sequences
         if not isinstance(name, str):  # All the rows are one sequence, or have one scale.
             self._bases[plugin] = do("where", do("isnan", part), 0, part * 0) + np.array(
                 state["sizes"][""]
@@ -171,7 +171,7 @@ class Chain:
             return _like(part, part / np.array(state["sizes"][""]))
         codes = self._codes.get(name)
         marks = [float(each) if codes is None else codes[each] for each in state["sizes"]]
-        which = do("where", picked(cells, [name]) == np.array(marks), 1.0, 0.0)
+        which = do("where", gather(cells, [name]) == np.array(marks), 1.0, 0.0)
         known = constant(np.array([*state["sizes"].values()]), double=True).named("sizes")
         sizes = do("matmul", cast(which, double=True), known)
         sizes = do("where", sizes == 0, np.nan, sizes)
@@ -184,51 +184,51 @@ class Chain:
             raise ValueError("it does more than arithmetic on each row")
         return _like(part, plugin.function(part))
 
-    def _windows(self, plugin: Any, cells: Cells, state: State) -> Value:
+    def _windows(self, plugin: Any, cells: ColumnLocations, state: State) -> Value:
         last = plugin.ahead if self._ahead else 0
         steps = [(state["tapped"], lag) for lag in range(last + plugin.taps - 1, last, -1)]
         steps = [(names, lag) for names, lag in [*steps, (state["columns"], last)] if names]
         sources = (name for names, _ in steps for name in names)
         for made, name in zip(state["made"], sources, strict=True):
             self._codes |= {made: self._codes[name]} if name in self._codes else {}
-        return beside([self._earlier(picked(cells, names), lag) for names, lag in steps])
+        return hstack([self._earlier(gather(cells, names), lag) for names, lag in steps])
 
-    def _one_hot(self, plugin: Any, cells: Cells, state: State) -> Value:
+    def _one_hot(self, plugin: Any, cells: ColumnLocations, state: State) -> Value:
         parts = []
         for name, labels in zip(state["columns"], state["labels"], strict=True):
             codes = self._codes.get(name)
             marks = [_held_as(label) if codes is None else codes[str(label)] for label in labels]
             if marks:
-                found = picked(cells, [name]) == np.array(marks)
+                found = gather(cells, [name]) == np.array(marks)
                 parts.append(do("where", found, plugin.on, plugin.off))
-        return beside(parts)
+        return hstack(parts)
 
-    def _dates(self, plugin: Any, cells: Cells, state: State) -> Value:
+    def _dates(self, plugin: Any, cells: ColumnLocations, state: State) -> Value:
         parts = []
         for name, cycles in zip(state["columns"], state["cycles"], strict=True):
-            days = (picked(cells, [name]) / SECONDS_A_DAY).named("days")
+            days = (gather(cells, [name]) / SECONDS_A_DAY).named("days")
             parts += [days] * plugin.trend
             parts += [
                 np.sin(days * (2 * np.pi / DAYS[c]) + np.array([0, np.pi / 2])) for c in cycles
             ]
-        return beside(parts)
+        return hstack(parts)
 
 
 _WHOLE: dict[type, Callable[..., Value]] = {
-    plugins.Impute: Chain._impute,
-    plugins.PCA: Chain._project,
-    plugins.Features: Chain._features,
-    plugins.Difference: Chain._difference,
-    plugins.MovingAverage: Chain._average,
-    plugins.Apply: Chain._apply,
+    plugins.Impute: PreparationTracer._impute,
+    plugins.PCA: PreparationTracer._project,
+    plugins.Features: PreparationTracer._features,
+    plugins.Difference: PreparationTracer._difference,
+    plugins.MovingAverage: PreparationTracer._average,
+    plugins.Apply: PreparationTracer._apply,
 }
 _BY_COLUMN: dict[type, Callable[..., Value]] = {
-    plugins.Windows: Chain._windows,
-    plugins.SequenceScale: Chain._by_sequence,
-    plugins.OneHot: Chain._one_hot,
-    plugins.Dates: Chain._dates,
+    plugins.Windows: PreparationTracer._windows,
+    plugins.SequenceScale: PreparationTracer._by_sequence,
+    plugins.OneHot: PreparationTracer._one_hot,
+    plugins.Dates: PreparationTracer._dates,
 }
-_DONE: dict[type, str] = {
+_STEP_NAMES: dict[type, str] = {
     plugins.Impute: "filled",
     plugins.OneHot: "one hot",
     plugins.Windows: "windows",
@@ -236,7 +236,7 @@ _DONE: dict[type, str] = {
 }
 
 
-def _tried(plugin: Plugin, follow: Callable[..., Value], part: Any, state: State) -> Value:
+def _traced(plugin: Plugin, follow: Callable[..., Value], part: Any, state: State) -> Value:
     try:
         return follow(plugin, part, state)
     except Exception as problem:  # A plugin may run any function of the user's.
@@ -273,5 +273,5 @@ def _probabilities(plugin: Any, outputs: Value, state: State) -> Any:
     for name, labels in zip(state["columns"], state["labels"], strict=True):
         alone = plugin.single and len(labels) == 2
         own = columns(shares, range(start, start := start + len(labels) - alone))
-        own = do("clip", beside([1 - own, own]) if alone else own, 1e-30, 1)
+        own = do("clip", hstack([1 - own, own]) if alone else own, 1e-30, 1)
         yield name, labels, own / Value("total", [own], 1)

@@ -145,7 +145,7 @@ def columns(value: Value, places: Iterable[int]) -> Value:
     return Value("columns", [value], len(places), places=places)
 
 
-def beside(parts: Sequence[Value]) -> Value:
+def hstack(parts: Sequence[Value]) -> Value:
     double = any(part.double for part in parts)
     parts = [cast(part, double=double) for part in parts]
     return parts[0] if len(parts) == 1 else Value("beside", parts, sum(p.width for p in parts))
@@ -188,7 +188,7 @@ class Loop:
         return value
 
 
-def leading_to(result: Value) -> list[Value]:
+def dependencies_of(result: Value) -> list[Value]:
     """Every value that it needs, each after its operands."""
     found, waiting = {result.serial: result}, [result]
     while waiting:

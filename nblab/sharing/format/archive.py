@@ -89,9 +89,8 @@ class Archive:
         """NumPy sets aside what a header asks for, so the header must agree with what follows."""
         with self._open(name) as member:
             old = npy.read_magic(member) == (1, 0)
-            shape, _, kind = (npy.read_array_header_1_0 if old else npy.read_array_header_2_0)(
-                member
-            )
+            read_header = npy.read_array_header_1_0 if old else npy.read_array_header_2_0
+            shape, _, kind = read_header(member)
             size = self._archive.getinfo(name).file_size - member.tell()
             plain = kind.kind in PLAIN_KINDS and kind.itemsize and max(shape, default=0) < 2**31
             if not plain or math.prod(shape) * kind.itemsize != size:

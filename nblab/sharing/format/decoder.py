@@ -31,7 +31,7 @@ from nblab.training.journal import Journal
 from nblab.training.monitors.monitor import Monitor
 from nblab.training.sources import AbsentData
 
-_UNDER_WAY, _THE_EXPERIMENT = object(), object()
+_IN_PROGRESS, _THE_EXPERIMENT = object(), object()
 
 _LITERAL = (*checksums.NAMES, Source)
 
@@ -137,7 +137,7 @@ class Decoder:
         """Give saved code the names that did not exist yet when it was defined."""
         for namespace, names in self._namespaces:
             for name, saved in names.items():
-                if namespace[name] is _UNDER_WAY:
+                if namespace[name] is _IN_PROGRESS:
                     namespace[name] = self.decode(saved)
                 elif namespace[name] is _THE_EXPERIMENT:
                     namespace[name] = experiment
@@ -148,7 +148,7 @@ class Decoder:
     def _once(self, place: int) -> Any:
         """Code is decoded only from here, where `saved_code` has seen it."""
         if place not in self._made:
-            self._made[place] = _UNDER_WAY
+            self._made[place] = _IN_PROGRESS
             saved = self._shared[place]
             fields = {name: self.decode(item) for name, item in saved.items() if name != "$"}
             if saved["$"] == "import":
@@ -213,7 +213,7 @@ class Decoder:
         data.source = source or data.source
         return data
 
-    def _source(self, place: str, arguments: dict[str, Any], **told: Any) -> Source:
+    def _source(self, place: str, arguments: dict[str, Any], **details: Any) -> Source:
         """Nothing is read or fetched: a source is used only if the user calls `reload`."""
         inspect.signature(read).bind(place, **arguments)
         location = locate(str(place))
@@ -222,11 +222,11 @@ class Decoder:
         return Source(
             location,
             {name: self._argument(value) for name, value in arguments.items()},
-            tuple(LeftOut(*line) for line in told.get("left_out", ())),
-            tuple(map(str, told.get("notes", ()))),
-            told["sheet"],
-            tuple(told["sheets"]),
-            formats_of(_plain(self.decode(told.get("customs", {})))),
+            tuple(LeftOut(*line) for line in details.get("left_out", ())),
+            tuple(map(str, details.get("notes", ()))),
+            details["sheet"],
+            tuple(details["sheets"]),
+            formats_of(_plain(self.decode(details.get("customs", {})))),
         )
 
     def _argument(self, value: Any) -> Any:

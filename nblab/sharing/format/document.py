@@ -9,7 +9,7 @@ import numpy as np
 
 from nblab.changes import Change
 from nblab.sharing.format.encoder import Encoder
-from nblab.sharing.format.saved_rows import RowSelection, without_traces
+from nblab.sharing.format.saved_rows import RowSelection, without_row_details
 from nblab.training.experiment import Experiment
 from nblab.training.journal import Journal
 from nblab.training.state import RunRecord
@@ -24,7 +24,7 @@ def encode(
         content = encoder.encode(thing)
     else:
         selection = RowSelection(record := thing.record(), data)
-        record, encoder = without_traces(record, selection), Encoder(folder, selection)
+        record, encoder = without_row_details(record, selection), Encoder(folder, selection)
         try:
             content = encoder.encode(record)
         except ValueError:

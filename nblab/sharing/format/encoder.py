@@ -197,16 +197,15 @@ class Encoder:
             return None
         arguments = {name: self._argument(value) for name, value in source.arguments.items()}
         # The account quotes the file, so it goes where the rows go.
-        told: dict[str, Any] = {
+        details: dict[str, Any] = {
             "left_out": list(map(list, source.left_out)),
             "notes": list(source.notes),
         }
         sheets = {"sheet": source.sheet, "sheets": list(source.sheets)}
-        told["customs"] = self.encode(source.customs)
+        details["customs"] = self.encode(source.customs)
         place = self._place(source.location)
-        return tagged(
-            "Source", place=place, arguments=arguments, **sheets, **(told if whole else {})
-        )
+        fields = sheets | (details if whole else {})
+        return tagged("Source", place=place, arguments=arguments, **fields)
 
     def _argument(self, value: Any) -> Any:
         if isinstance(value, range | slice):

@@ -90,20 +90,20 @@ def _may_have_lost_a_query(place: str) -> bool:
     return bool(parts.netloc) and Path(parts.path).suffix in ("", ".php", ".asp", ".aspx", ".jsp")
 
 
-def _add_splits(life: dict[str, Any]) -> None:
-    split = life["origin"]["split"] = {"$": "Version1Split", "by_identifier": True}
-    for entry in life["journal"]["entries"]:
+def _add_splits(record: dict[str, Any]) -> None:
+    split = record["origin"]["split"] = {"$": "Version1Split", "by_identifier": True}
+    for entry in record["journal"]["entries"]:
         change = entry["change"]
         if change["verb"] == "select" or {"data", "validation"} & change["options"].keys():
             split = split | {"by_identifier": not entry["step"]}
         entry["split"] = split
-    life["state"]["recipe"]["split"] = split
+    record["state"]["recipe"]["split"] = split
 
 
-def _has_trained(life: dict[str, Any]) -> bool:
-    entries = life["journal"]["entries"]
+def _has_trained(record: dict[str, Any]) -> bool:
+    entries = record["journal"]["entries"]
     drawn = [entry["step"] for entry in entries if entry["change"]["verb"] == "randomize"]
-    return bool(life["state"]["numbers"]["run"]["steps"] > max(drawn, default=0))
+    return bool(record["state"]["numbers"]["run"]["steps"] > max(drawn, default=0))
 
 
 def _is_public(module: str, name: str | None) -> bool:

@@ -31,18 +31,18 @@ def _each(sources: Iterable[Any]) -> Iterator[Any]:
 class RowSelection:
     """Chooses whose rows are written: those in use, and not those that they have replaced."""
 
-    def __init__(self, record: RunRecord, wish: bool | str) -> None:
+    def __init__(self, record: RunRecord, option: bool | str) -> None:
         changes = [entry.change for entry in record.journal]
         given = (value for each in changes if not each.path for value in each.options.values())
         waiting = (v for each in changes[record.state.entries :] for v in each.options.values())
         switches = (each.values[-1] for each in changes if each.verb == "select")
         present = list(_each([*record.state.config.sources.values(), *waiting]))
         past = _each([*record.origin.sources.values(), *given, *switches])
-        self._ever = set(map(id, [*past, *present]))
-        self._wish, self._checksum = wish, cache(checksums.checksum)
-        self._kept = [each for each in present if wish and isinstance(each, Data)]
+        self._ever_used = set(map(id, [*past, *present]))
+        self._option, self._checksum = option, cache(checksums.checksum)
+        self._kept = [each for each in present if option and isinstance(each, Data)]
         distinct = {id(each.held): each for each in self._kept}.values()
-        if wish is True and (size := sum(map(checksums.size_of, distinct))) > MOST_DATA_BYTES:
+        if option is True and (size := sum(map(checksums.size_of, distinct))) > MOST_DATA_BYTES:
             self._kept = []
             warnings.warn(
                 f"The rows take {size / 1e6:,.0f} MB, so they are left out of the file. Give them "
@@ -56,7 +56,7 @@ class RowSelection:
             if alike and (kept.held is data.held or self._same_cells(kept, data)):
                 return kept
         # Rows that the run never had as its own are those that a macro or a plugin names.
-        if self._wish == "always" or (self._wish and id(data) not in self._ever):
+        if self._option == "always" or (self._option and id(data) not in self._ever_used):
             self._kept.append(data)
             return data
         return None
@@ -66,12 +66,12 @@ class RowSelection:
         return alike and self._checksum(a) == self._checksum(b)
 
 
-def without_traces(record: RunRecord, keeping: RowSelection) -> RunRecord:
+def without_row_details(record: RunRecord, selection: RowSelection) -> RunRecord:
     """If the rows are left out, so is all that would tell what they were."""
     state = record.state
     data = current(state.config.sources["data"])
     at_hand = isinstance(data, Data) and state.prepared and isinstance(state.prepared.train, Rows)
-    if state.prepared is None or (at_hand and keeping(data) is not None):
+    if state.prepared is None or (at_hand and selection(data) is not None):
         return replace(record, state=replace(state, learned=replace(state.learned, present=None)))
     learned = state.learned.for_a_file_without(data if at_hand else None, state.prepared)
     folds = record.out_of_fold and replace(record.out_of_fold, answers={})
@@ -81,9 +81,9 @@ def without_traces(record: RunRecord, keeping: RowSelection) -> RunRecord:
 class RowFinder:
     """Gives data that was left out the rows that the caller has brought, by their checksum."""
 
-    def __init__(self, brought: Any) -> None:
-        listed = brought if isinstance(brought, list | tuple) else [brought]
-        self._brought = [each for each in _each(listed) if each is not None]
+    def __init__(self, supplied: Any) -> None:
+        listed = supplied if isinstance(supplied, list | tuple) else [supplied]
+        self._supplied = [each for each in _each(listed) if each is not None]
         self._used: set[int] = set()
         self._wanted: set[str] = set()
         self._checksum = cache(checksums.checksum)
@@ -92,7 +92,7 @@ class RowFinder:
 
     def __call__(self, absent: AbsentData) -> Any:
         self._wanted.add(str(absent.checksum))
-        for place, each in enumerate(self._brought):
+        for place, each in enumerate(self._supplied):
             rows: Any = each if isinstance(each, DataSource) else self._read(place, absent)
             if rows is not None and self._checksum(rows) == absent.checksum:
                 self._used.add(place)
@@ -106,13 +106,13 @@ class RowFinder:
             if "target_file" in arguments:  # That would open a place which the file has chosen.
                 raise Refusal("its rows came from two files. Give data=nl.read(…, target_file=…).")
             try:
-                self._files[key] = read(self._brought[place], **arguments)
+                self._files[key] = read(self._supplied[place], **arguments)
             except ValueError as problem:
                 self._files[key], self._problem = None, f" {problem}"
         return self._files[key]
 
-    def refuse_strangers(self) -> None:
-        for place, each in enumerate(self._brought):
+    def refuse_unused(self) -> None:
+        for place, each in enumerate(self._supplied):
             if place not in self._used:
                 if not self._wanted:
                     raise Refusal("it has its own rows. Leave data= out.")

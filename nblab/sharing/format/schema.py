@@ -21,7 +21,7 @@ from nblab.training.scoring import OutOfFold
 from nblab.training.state import MonitorState, RunRecord, Snapshot, TrainState
 
 
-class Record(NamedTuple):
+class RecordType(NamedTuple):
     """A class that is saved as its attributes, and made again from them."""
 
     kind: type
@@ -35,9 +35,9 @@ class Record(NamedTuple):
         return self.kind(**{self.attributes[field]: value for field, value in fields.items()})
 
 
-def _record(kind: type, fields: str, **renamed: str) -> Record:
+def _record(kind: type, fields: str, **renamed: str) -> RecordType:
     """`renamed` gives the attribute for each field whose name the code does not share."""
-    return Record(kind, {field: renamed.get(field, field) for field in fields.split()})
+    return RecordType(kind, {field: renamed.get(field, field) for field in fields.split()})
 
 
 RECORDS = {

@@ -49,7 +49,7 @@ class Object:
         return f"<{self.kind}>"
 
 
-class Array:
+class ObjectArray:
     """Members are unwrapped only when asked for, since a file may name one many times."""
 
     def __init__(self, members: Any) -> None:
@@ -67,13 +67,13 @@ def _plain(value: Any) -> Any:
         # One Object for each, however often the file refers to it.
         return vars(value).get("plain") or vars(value).setdefault("plain", Object(value))
     if isinstance(value, JavaArray):
-        return value[0] if value.classdesc.name[1] in _ELEMENTS else Array(value)  # type: ignore[index]
+        return value[0] if value.classdesc.name[1] in _ELEMENTS else ObjectArray(value)  # type: ignore[index]
     if isinstance(value, JavaString):
         return value.value
     return value.data if isinstance(value, BlockData) else value
 
 
-class _Rules(ObjectTransformer):
+class _Transformer(ObjectTransformer):
     def __init__(self, without_fields: Collection[str]) -> None:
         self._without_fields = without_fields
 
@@ -111,7 +111,7 @@ def parse(stream: bytes, without_fields: Collection[str] = ()) -> Any:
     """
     source = io.BytesIO(stream)
     try:
-        return _plain(_Parser(source, [_Rules(without_fields)]).run()[0])
+        return _plain(_Parser(source, [_Transformer(without_fields)]).run()[0])
     except Exception as problem:  # noqa: BLE001  # The parser fails on damage in many ways.
         why = "it ends too soon" if source.tell() >= len(stream) else str(problem)[:100]
         raise ValueError(f"{why} (at byte {source.tell():,})") from None

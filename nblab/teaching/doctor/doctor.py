@@ -13,7 +13,7 @@ from nblab.events import Observable
 from nblab.options import check
 from nblab.teaching.doctor import explanations
 from nblab.teaching.doctor.diagnosis import Diagnosis
-from nblab.teaching.doctor.fault_search import Causes
+from nblab.teaching.doctor.fault_search import FaultSearch
 from nblab.teaching.doctor.fixes import Fix
 from nblab.teaching.doctor.trials import LEAST_STEPS, OutOfTimeError, Trials
 from nblab.training.experiment import Experiment
@@ -25,7 +25,7 @@ _ENOUGH_STEPS = 500  # With fewer, it takes both a few epochs and a few steps to
 _FEW_EPOCHS, _FEW_STEPS = 5, 20
 
 
-class _Treatment(NamedTuple):
+class _AppliedFix(NamedTuple):
     fix: Fix
     before: RunRecord
     last_entry: Entry
@@ -57,9 +57,9 @@ class Doctor(Observable, Shown):
         )
         self.latest: Diagnosis | None = None
         """The last diagnosis, which the run may have left behind. Reading it examines nothing."""
-        self._moment: tuple[Any, ...] = ()
+        self._examined_state: tuple[Any, ...] = ()
         self._examining = threading.Lock()
-        self._treatments: list[_Treatment] = []
+        self._applied_fixes: list[_AppliedFix] = []
 
     @staticmethod
     def unsuited(experiment: Experiment) -> str:
@@ -75,7 +75,7 @@ class Doctor(Observable, Shown):
     @property
     def is_current(self) -> bool:
         """Whether `latest` is of the run as it stands."""
-        return self._moment == self._now()
+        return self._examined_state == self._state()
 
     @property
     def diagnosis(self) -> Diagnosis:
@@ -91,14 +91,14 @@ class Doctor(Observable, Shown):
             if self.is_current:
                 return self.latest
             record = None if (refusal := self._refusal()) else experiment.record()
-            moment, epoch = self._now(), experiment.epoch
+            state, epoch = self._state(), experiment.epoch
         with self._examining:
-            if moment == self._moment:  # Another thread has just done it.
+            if state == self._examined_state:  # Another thread has just done it.
                 return self.latest
             found = self._diagnose(record, wanted) if record else Diagnosis("not examined", refusal)
             if not wanted():
                 return None
-            self.latest, self._moment = (found := replace(found, epoch=epoch)), moment
+            self.latest, self._examined_state = (found := replace(found, epoch=epoch)), state
         self.emit("changed")
         return found
 
@@ -110,29 +110,29 @@ class Doctor(Observable, Shown):
         with self.experiment.lock:
             before = self.experiment.record()
             fix.apply(self.experiment)
-            treatment = _Treatment(fix, before, self.experiment.journal[-1])
-            self._treatments = [*self._standing(), treatment]
+            applied = _AppliedFix(fix, before, self.experiment.journal[-1])
+            self._applied_fixes = [*self._undoable(), applied]
         self.emit("changed")
 
     @property
     def applied(self) -> Fix | None:
         """The fix that `undo` would take back."""
-        standing = self._standing()
-        return standing[-1].fix if standing else None
+        undoable = self._undoable()
+        return undoable[-1].fix if undoable else None
 
-    def _standing(self) -> list[_Treatment]:
+    def _undoable(self) -> list[_AppliedFix]:
         """Those that no undo or rewind has taken out of the journal."""
         journal = self.experiment.journal
-        return [each for each in self._treatments if any(e is each.last_entry for e in journal)]
+        return [each for each in self._applied_fixes if any(e is each.last_entry for e in journal)]
 
     def undo(self) -> None:
         """Go back to the moment before the last fix, with the weights of that moment."""
-        if not (standing := self._standing()):
+        if not (undoable := self._undoable()):
             raise ValueError("There is no fix to undo: this doctor has applied none to this run.")
-        self.experiment.return_to(standing[-1].before)
+        self.experiment.return_to(undoable[-1].before)
         self.emit("changed")
 
-    def _now(self) -> tuple[Any, ...]:
+    def _state(self) -> tuple[Any, ...]:
         """After a rewind, other entries can make a journal of the same length."""
         journal = self.experiment.journal
         last = journal[-1] if journal else None
@@ -154,7 +154,7 @@ class Doctor(Observable, Shown):
             f"Trials of this net take more than {self.seconds:g} s. Allow them longer, as in "
             f"nl.Doctor(exp, seconds={more})."
         )
-        epochs = trials.patient.epoch - trials.first_epoch
+        epochs = trials.experiment.epoch - trials.first_epoch
         young = trials.age < (_FEW_STEPS if epochs >= _FEW_EPOCHS else _ENOUGH_STEPS)
         if trials.steps < LEAST_STEPS:
             return explanations.too_early(trials) if young else Diagnosis("not examined", too_large)
@@ -164,8 +164,8 @@ class Doctor(Observable, Shown):
                     return Diagnosis("not examined", "Every row has the same target.")
                 if young and not trials.control.diverged:
                     return explanations.too_early(trials)
-                causes = Causes(trials)
-                return explanations.diagnosis_of(causes, causes.find())
+                search = FaultSearch(trials)
+                return explanations.diagnosis_of(search, search.find())
         except OutOfTimeError:
             return Diagnosis("not examined", too_large)
 

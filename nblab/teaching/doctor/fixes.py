@@ -68,8 +68,8 @@ def rate(experiment: Experiment, value: float) -> Fix:
     """A schedule would take the rate back, so it goes first."""
     value, fix = float(f"{value:.1g}"), NOTHING
     for place, plugin in reversed(list(enumerate(experiment.plugins))):
-        glides = isinstance(plugin, Interpolation) and plugin.learning_rate is not None
-        if glides or isinstance(plugin, StepAnnealing | DynamicAnnealing):
+        anneals = isinstance(plugin, Interpolation) and plugin.learning_rate is not None
+        if anneals or isinstance(plugin, StepAnnealing | DynamicAnnealing):
             fix += Fix.of(f"remove {type(plugin).__name__}", Change("detach", (place,)))
     way = "lower" if value < experiment.learning_rate else "raise"
     return fix + Fix.of(f"{way} the learning rate to {value:g}", _tuned(learning_rate=value))
@@ -123,16 +123,16 @@ def enlargements(net: Net) -> list[Fix]:
     """Wider hidden layers; then, for a shallow chain, a further layer too."""
     sized = [layer for layer in hidden_layers(net) if isinstance(layer.size, int)]
     widths = {str(layer.name): max(WIDE, 2 * (layer.size or 0)) for layer in sized}
-    bends = [layer for layer in hidden_layers(net) if not isinstance(layer, Linear)]
+    nonlinear = [layer for layer in hidden_layers(net) if not isinstance(layer, Linear)]
     found = []
-    if sized and bends:
+    if sized and nonlinear:
         grown = [_resized(name, size) for name, size in widths.items()]
         found.append(Fix.of(f"widen the hidden layer{'s' * (len(sized) > 1)}", *grown))
-    if net.is_chain() and len(bends) < 2:
+    if net.is_chain() and len(nonlinear) < 2:
         *before, last = (layer.twin() for layer in net.layers)
         for layer in before:
             layer.assign({"size": widths[str(layer.name)]} if layer.name in widths else {})
-        for count in range(1, 3 - len(bends)):
+        for count in range(1, 3 - len(nonlinear)):
             deeper = Net(*before, *(Tanh(WIDE) for _ in range(count)), last)
             words = ("add a hidden layer", "add two hidden layers")[count - 1]
             words = f"widen the net, {words}" if sized else words

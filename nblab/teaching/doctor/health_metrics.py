@@ -9,6 +9,9 @@ from nblab.blocks.layers import Layer, Sine, Softmax
 from nblab.data.preparation.pipeline import Rows
 from nblab.training.experiment import Experiment
 
+SATURATED, DEAD = 0.6, 0.5
+"""A layer is flagged once this share of its outputs is saturated, or of its units is dead."""
+
 _FLAT = 0.1  # of a curve's steepest slope
 _LARGE, _SMALL, _OFF_CENTRE = 10.0, 0.02, 10.0
 
@@ -27,7 +30,7 @@ def hidden(experiment: Experiment) -> Iterator[tuple[str, Layer]]:
             yield name, found[name]
 
 
-def squashes(layer: Layer) -> bool:
+def saturates(layer: Layer) -> bool:
     """Whether it goes flat towards both ends of its range."""
     return all(map(math.isfinite, layer.output_range)) and not isinstance(layer, Sine)
 
@@ -36,7 +39,7 @@ def saturation(experiment: Experiment, rows: Rows) -> dict[str, float]:
     """For each squashing layer, the share of its outputs that lie where it is flat."""
     shares = {}
     for name, layer in hidden(experiment):
-        if squashes(layer):
+        if saturates(layer):
             values, (low, high) = experiment.probe(name).activations(rows), _steep_part(layer)
             shares[name] = float(np.mean((values < low) | (values > high)))
     return shares
@@ -57,7 +60,7 @@ def _steep_part(layer: Layer) -> tuple[float, float]:
     return float(steep.min()), float(steep.max())
 
 
-def deadness(experiment: Experiment, rows: Rows) -> dict[str, float]:
+def dead_units(experiment: Experiment, rows: Rows) -> dict[str, float]:
     """For each rectifying layer, the share of its units that are off for every row."""
     shares = {}
     for name, layer in hidden(experiment):

@@ -20,7 +20,9 @@ LEAST_STEPS = 40
 """A shorter trial shows nothing."""
 
 _USUAL_STEPS, _USUAL_EPOCHS = 300, 60  # A trial is as long as the run so far, or else these.
-_LOOKS = 6  # Scores along a trial. The mean of the last few is its result, since errors jump about.
+_SCORINGS = (
+    6  # Scores along a trial. The mean of the last few is its result, since errors jump about.
+)
 _LAST = 2
 _FEWEST_ROWS, _MOST_ROWS = 200, 1000
 _TRIALS = 12  # Seldom are more needed.
@@ -42,35 +44,35 @@ class Trial:
     """
 
     fix: Fix
-    looks: np.ndarray
+    scores: np.ndarray
     """(looks, 3): the steps since it began, the training error and the validation error."""
 
     @property
     def training(self) -> float:
-        return float(self.looks[-_LAST:, 1].mean())
+        return float(self.scores[-_LAST:, 1].mean())
 
     @property
     def validation(self) -> float:
-        return float(self.looks[-_LAST:, 2].mean())
+        return float(self.scores[-_LAST:, 2].mean())
 
     @property
     def diverged(self) -> bool:
         return not math.isfinite(self.training)
 
     @property
-    def overshoots(self) -> bool:
+    def overfits(self) -> bool:
         """Whether its validation error was clearly lower on the way than at the end."""
-        return not self.diverged and clearly_below(self.looks[1:, 2].min(), self.validation)
+        return not self.diverged and clearly_below(self.scores[1:, 2].min(), self.validation)
 
     def beats(self, other: "Trial") -> bool:
         """Whether it is clearly better on both kinds of rows. Fitting noise better is no gain."""
         fits = clearly_below(self.training, other.training)
         return fits and clearly_below(self.validation, other.validation)
 
-    def outdoes(self, other: "Trial") -> bool:
+    def beats_or_generalizes(self, other: "Trial") -> bool:
         """As `beats`, or far better on the validation rows at no cost in fit, or far sooner."""
         fits = self.training < other.training + 2 * _GAIN
-        on_the_way = (float(each.looks[1:, 2].mean()) for each in (self, other))
+        on_the_way = (float(each.scores[1:, 2].mean()) for each in (self, other))
         sooner = self.validation < other.validation and far_below(*on_the_way)
         return self.beats(other) or (
             fits and (sooner or far_below(self.validation, other.validation))
@@ -87,7 +89,7 @@ def far_below(error: float, other: float) -> bool:
     return error < min(other - 2 * _GAIN, other * (1 - _SHARE))
 
 
-def _evened_out(rows: Rows) -> Rows:
+def _class_balanced(rows: Rows) -> Rows:
     """With each class's rows repeated until it has as many as the commonest."""
     assert rows.y is not None
     _, classes, sizes = np.unique(rows.y, axis=0, return_inverse=True, return_counts=True)
@@ -101,21 +103,21 @@ class Trials:
     def __init__(
         self, record: RunRecord, device: str, seconds: float, wanted: Callable[[], bool]
     ) -> None:
-        self._life, self._device, self._seconds, self._wanted = record, device, seconds, wanted
+        self._record, self._device, self._seconds, self._wanted = record, device, seconds, wanted
         self._began = time.thread_time()
-        self.patient = Experiment.from_record(record, device)
+        self.experiment = Experiment.from_record(record, device)
         """A copy that is looked at, and never trained."""
         restarts = (entry for entry in reversed(record.journal) if entry.change.verb == "randomize")
         restart = next(restarts, None)
         self.first_epoch = restart.finished if restart else 0
-        self.age = self.patient.steps - (restart.step if restart else 0)
+        self.age = self.experiment.steps - (restart.step if restart else 0)
         """Steps since the weights were drawn."""
         self._done: dict[str, Trial] = {}
 
     @cached_property
     def _products(self) -> int:
         """Multiplications for one row on its way forward."""
-        schedule = self.patient.predictor.plan.schedule
+        schedule = self.experiment.predictor.plan.schedule
         ports = (port for unit in schedule.units for port in unit.ports.values())
         each = (p.size * (20 + sum(a.rows for w in p.wires for a in w.arrays)) for p in ports)
         return sum(each) * int(schedule.steps or 1 + schedule.look_back)
@@ -123,18 +125,18 @@ class Trials:
     @cached_property
     def step_seconds(self) -> float:
         """A rough cost of one step."""
-        patient, rows = self.patient, len(self.patient.rows("train"))
-        batch = min(patient.batch_size or rows, patient.training_rows or rows, rows)
-        weights = sum(math.prod(array.shape) for array in patient.predictor.plan.arrays.values())
+        experiment, rows = self.experiment, len(self.experiment.rows("train"))
+        batch = min(experiment.batch_size or rows, experiment.training_rows or rows, rows)
+        weights = sum(math.prod(array.shape) for array in experiment.predictor.plan.arrays.values())
         arithmetic = batch * self._products * _SECONDS_PER_PRODUCT + weights * _SECONDS_PER_WEIGHT
         return _SECONDS_PER_STEP + arithmetic
 
     @cached_property
     def steps(self) -> int:
         """The length of every trial."""
-        least, patient = _USUAL_STEPS, self.patient
-        if patient.prepared.validation is not None:  # Far longer, and every copy would overfit.
-            least = min(least, _USUAL_EPOCHS * (patient.steps_per_epoch or 1))
+        least, experiment = _USUAL_STEPS, self.experiment
+        if experiment.prepared.validation is not None:  # Far longer, and every copy would overfit.
+            least = min(least, _USUAL_EPOCHS * (experiment.steps_per_epoch or 1))
         return min(max(self.age, least), int(self._seconds / _TRIALS / self.step_seconds))
 
     @property
@@ -148,23 +150,22 @@ class Trials:
             rows = rows.take(slice(copy.training_rows))
         chain = copy.prepared.preparation.chain
         if part == "validation" and any(type(p) is Balance and not p.columns for p in chain):
-            rows = _evened_out(rows)  # Or a net that ignores the rare class would look the best.
-        return copy.predictor.thinned(
-            rows, self.patient.predictor.affordable(_MOST_ROWS, least=_FEWEST_ROWS)
-        )
+            rows = _class_balanced(rows)  # Or ignoring the rare class would score best.
+        most = self.experiment.predictor.affordable(_MOST_ROWS, least=_FEWEST_ROWS)
+        return copy.predictor.thinned(rows, most)
 
     @cached_property
     def baseline(self) -> np.ndarray:
         """The RMSE of always giving the training rows' mean, on those and on validation rows."""
-        parts = (self.rows(self.patient, part) for part in ("train", "validation"))
-        actual = [next(self.patient.predictor.compared(rows))[1] for rows in parts]
+        parts = (self.rows(self.experiment, part) for part in ("train", "validation"))
+        actual = [next(self.experiment.predictor.compared(rows))[1] for rows in parts]
         guess = actual[0].mean(axis=0)
         return np.array([np.sqrt(np.mean((each - guess) ** 2)) for each in actual])
 
     @cached_property
     def now(self) -> Trial:
         """The run as it stands."""
-        return Trial(NOTHING, np.array([[0, *self._scorer(self.patient)()]]))
+        return Trial(NOTHING, np.array([[0, *self._scorer(self.experiment)()]]))
 
     @property
     def control(self) -> Trial:
@@ -195,7 +196,7 @@ class Trials:
 
     def copy(self, fix: Fix) -> Experiment:
         """Plugins written in Python are left out, since they may print, save or change things."""
-        copy = Experiment.from_record(self._life, self._device)
+        copy = Experiment.from_record(self._record, self._device)
         fix.apply(copy)
         for plugin in copy.plugins:
             if not isinstance(plugin, CompiledMonitor):
@@ -207,22 +208,22 @@ class Trials:
 
         def score() -> np.ndarray:
             compared = (next(copy.predictor.compared(rows)) for rows in parts)
-            squares = [np.mean((said - actual) ** 2, dtype=float) for _, actual, said in compared]
+            squares = [np.mean((y - actual) ** 2, dtype=float) for _, actual, y in compared]
             shares = np.divide(squares, self.baseline**2)
             return np.where(np.isnan(shares), np.inf, shares)
 
         return score
 
     def _run(self, fix: Fix) -> Trial:
-        looks = np.full((_LOOKS + 1, 3), np.inf)
-        looks[:, 0] = np.arange(_LOOKS + 1) * (stride := -(-self.steps // _LOOKS))
+        scores = np.full((_SCORINGS + 1, 3), np.inf)
+        scores[:, 0] = np.arange(_SCORINGS + 1) * (stride := -(-self.steps // _SCORINGS))
         try:
             copy = self.copy(fix)
             score = self._scorer(copy)
         except ValueError:  # The fix does not suit this net or this data, so it helps nothing.
-            return Trial(fix, looks)
-        looks[0, 1:] = score()
-        for look in range(1, _LOOKS + 1):
+            return Trial(fix, scores)
+        scores[0, 1:] = score()
+        for point in range(1, _SCORINGS + 1):
             if not self._wanted() or time.thread_time() - self._began > self._seconds:
                 raise OutOfTimeError
             goal = copy.steps + stride
@@ -230,9 +231,9 @@ class Trials:
                 copy.step(stride)
             except DivergenceError:
                 break
-            looks[look, 1:] = score()
+            scores[point, 1:] = score()
             if copy.steps < goal:  # A monitor has ended the run, as it would the real one.
-                looks[look:, 1:] = looks[look, 1:]
-                looks = np.vstack([looks, looks[-1]])
+                scores[point:, 1:] = scores[point, 1:]
+                scores = np.vstack([scores, scores[-1]])
                 break
-        return Trial(fix, looks)
+        return Trial(fix, scores)

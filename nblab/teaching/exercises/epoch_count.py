@@ -23,13 +23,13 @@ TOLERANCE = 1.5
 """A run's own count stands unless it has done this many times as much. That leaves room for an
 epoch that was started again, and for balancing classes that are not far apart in size."""
 
-_BELIEVED, _BELIEVED_BESIDE_A_TABLE = 10, 4
+_PLAUSIBLE, _PLAUSIBLE_BESIDE_A_TABLE = 10, 4
 """A table that the run does not hold may have this many times the exercise's rows: a tenth or a
 fifth is commonly held out. It is believed less readily if the run holds a smaller one."""
 
 
 @dataclass(frozen=True)
-class Epochs:
+class EpochCount:
     counted: int
     """By the run itself, with the one under way."""
     trained: int
@@ -39,7 +39,7 @@ class Epochs:
 
 
 @dataclass(frozen=True)
-class _Stretch:
+class _Segment:
     """The training between two changes."""
 
     data: Any
@@ -48,48 +48,44 @@ class _Stretch:
     rows: float
 
 
-def epochs_of(experiment: Experiment, scored: Data | None, epoch_size: int | None) -> Epochs:
+def epochs_of(experiment: Experiment, scored: Data | None, epoch_size: int | None) -> EpochCount:
     """`scored` has the exercise's rows. `epoch_size` is the rows in an epoch, if that is stated."""
     counted, record = experiment.epoch + bool(experiment.row), experiment.record()
-    stretches = list(_stretches(record))
+    segments = list(_segments(record))
     unseen_rows = 0
     if epoch_size is not None:
-        passes = sum(stretch.rows for stretch in stretches) / epoch_size
+        passes = sum(segment.rows for segment in segments) / epoch_size
     else:
-        every = [*(each.data for each in stretches), current(record.state.config.sources["data"])]
+        every = [*(each.data for each in segments), current(record.state.config.sources["data"])]
         tables = {id(data.held): data for data in every if isinstance(data, Data)}
         layout = record.state.preparation.layout
         sizes = {key: _size(data, scored, layout) for key, data in tables.items()}
         known, scored_rows = max(sizes.values(), default=0), 0 if scored is None else len(scored)
-        times = _BELIEVED_BESIDE_A_TABLE if known else _BELIEVED
-        believed = max(known, times * scored_rows) or math.inf
+        times = _PLAUSIBLE_BESIDE_A_TABLE if known else _PLAUSIBLE
+        plausible = max(known, times * scored_rows) or math.inf
         passes = 0
-        for stretch in stretches:
-            length = stretch.rows / max(stretch.epochs, 1)
-            if isinstance(stretch.data, Data):
-                passes += stretch.rows / sizes[id(stretch.data.held)]
-            elif length <= believed:
-                passes += max(stretch.epochs, stretch.rows / believed)
+        for segment in segments:
+            length = segment.rows / max(segment.epochs, 1)
+            if isinstance(segment.data, Data):
+                passes += segment.rows / sizes[id(segment.data.held)]
+            elif length <= plausible:
+                passes += max(segment.epochs, segment.rows / plausible)
             else:
-                passes += stretch.rows / (known or scored_rows)
+                passes += segment.rows / (known or scored_rows)
                 unseen_rows = max(unseen_rows, round(length))
     if passes < TOLERANCE * max(counted, 1):
-        return Epochs(counted, counted)
-    return Epochs(counted, round(passes), unseen_rows)
+        return EpochCount(counted, counted)
+    return EpochCount(counted, round(passes), unseen_rows)
 
 
-def _stretches(record: RunRecord) -> Iterator[_Stretch]:
+def _segments(record: RunRecord) -> Iterator[_Segment]:
     """From the journal's steps, since an epoch can be made long, or started again without end."""
     settings = record.origin.settings | {"data": record.origin.sources["data"]}
-    steps = epochs = 0
+    steps, epochs, last = 0, 0, (record.state.steps, record.state.epoch)
     for entry in (*record.journal, None):
-        end = (
-            (record.state.steps, record.state.epoch)
-            if entry is None
-            else (entry.step, entry.finished)
-        )
+        end = last if entry is None else (entry.step, entry.finished)
         if end[0] > steps and settings["learning"]:
-            yield _stretch(settings, end[0] - steps, max(0, end[1] - epochs))
+            yield _segment(settings, end[0] - steps, max(0, end[1] - epochs))
         steps, epochs = end
         if entry is None or entry.change.path:
             continue
@@ -104,13 +100,13 @@ def _stretches(record: RunRecord) -> Iterator[_Stretch]:
             settings |= change.options
 
 
-def _stretch(settings: dict[str, Any], steps: int, epochs: int) -> _Stretch:
+def _segment(settings: dict[str, Any], steps: int, epochs: int) -> _Segment:
     """Every batch is full, except that the last of an epoch may have a single row."""
     data, batch = current(settings["data"]), settings["batch_size"]
     fewest = (steps - epochs) * (1 if settings.get("scripted") else batch or 1) + epochs
     most = steps * (batch or math.inf)
     likely = epochs * int(_has_target(data).sum()) if isinstance(data, Data) else 0
-    return _Stretch(data, epochs, max(fewest, min(likely, most)))
+    return _Segment(data, epochs, max(fewest, min(likely, most)))
 
 
 def _size(data: Data, scored: Data | None, layout: Layout) -> float:
@@ -159,7 +155,7 @@ def _may_change_an_epoch(entry: Entry) -> bool:
     return entry.change.path != (("optimizer", None),) and entry.change.verb != "add_noise"
 
 
-def brought_weights(experiment: Experiment) -> bool:
+def has_external_weights(experiment: Experiment) -> bool:
     """Whether any weights were set from outside, so that its epochs do not tell their training."""
     scopes = experiment.net.configure().flat.scopes.values()
     return any(scope.given for scope in scopes) or any(

@@ -20,7 +20,7 @@ from nblab.training.experiment import Experiment
 _SPOT_CHECKS = 8
 
 
-class Questions:
+class EvaluationSet:
     """`classes` says that the target is one, even if its labels are numbers."""
 
     def __init__(self, data: Any, *, classes: bool) -> None:
@@ -39,8 +39,8 @@ class Questions:
         numeric = all(kind.kind in "iuf" for kind in targets.dtypes)
         several = len(data.targets) > 1
         self._one_hot = several and numeric and one_hot_rows(targets.dropna().to_numpy()).all()
-        self.on_chances = self._one_hot or not numeric
-        self.classes = classes or self.on_chances
+        self.on_probabilities = self._one_hot or not numeric
+        self.classes = classes or self.on_probabilities
         if self.classes and several and not self._one_hot:
             raise ValueError(
                 f"An Exercise on classes needs one target, or one-hot columns, but it has "
@@ -55,7 +55,7 @@ class Questions:
         self._scored = np.flatnonzero(np.isin(self._order, prepared.train.index))  # type: ignore[union-attr]
         self._actual = targets.iloc[self._order[self._scored]].to_numpy()
 
-    def about(self, data: Any) -> Any:
+    def adapted(self, data: Any) -> Any:
         """Other rows, with these inputs and no others, and with these plugins if they have none."""
         if not isinstance(data, Data):
             return data
@@ -73,7 +73,7 @@ class Questions:
         return len(self._scored)
 
     @property
-    def asked_rows(self) -> int:
+    def predicted_rows(self) -> int:
         """How many a net answers in all. A forecast's spot checks take half of them on average."""
         return len(self._order) * (1 + _SPOT_CHECKS // 2 * bool(self._ahead))
 
@@ -83,13 +83,13 @@ class Questions:
         theirs, ours = preparation.layout.targets, [str(name) for name in self.data.targets]
         by_name = preparation.layout.named and self.data.named
         self._refuse_another_task(experiment, by_name)
-        chances = self.classes and preparation.classes is not None
-        answers = self._answers(experiment, chances)
-        if chances:
-            return self._of_chances(answers, list(preparation.classes))  # type: ignore[arg-type]
+        probabilities = self.classes and preparation.classes is not None
+        answers = self._answers(experiment, probabilities)
+        if probabilities:
+            return self._score_probabilities(answers, list(preparation.classes))  # type: ignore[arg-type]
         if by_name and answers.shape[1] == len(ours):
             answers = answers[:, [theirs.index(name) for name in ours]]
-        return self._of_numbers(answers)
+        return self._score_numbers(answers)
 
     def _refuse_another_task(self, experiment: Experiment, by_name: bool) -> None:
         layout, ours = experiment.prepared.preparation.layout, list(map(str, self.data.targets))
@@ -113,9 +113,9 @@ class Questions:
         wanted = {*data.inputs, data.sequences, *(data.targets if self._ahead else ())}
         return data.frame[[name for name in data.header if name in wanted]].iloc[self._order]
 
-    def _answers(self, experiment: Experiment, chances: bool) -> np.ndarray:
+    def _answers(self, experiment: Experiment, probabilities: bool) -> np.ndarray:
         def predict(rows: Any) -> np.ndarray:
-            answers = pd.DataFrame(experiment.predict(rows, chances))
+            answers = pd.DataFrame(experiment.predict(rows, probabilities))
             try:
                 return answers.to_numpy(float, na_value=np.nan)
             except (TypeError, ValueError):
@@ -149,7 +149,9 @@ class Questions:
         hidden = [str(name) not in (*self._dates, self.data.sequences) for name in rows]
         return rows.mask(np.outer(late, hidden))
 
-    def _of_chances(self, chances: np.ndarray, theirs: list[Any]) -> dict[str, float]:
+    def _score_probabilities(
+        self, probabilities: np.ndarray, theirs: list[Any]
+    ) -> dict[str, float]:
         if self._one_hot:
             actual, ours = self._actual.argmax(axis=1), list(self.data.targets)
             ours = ours if set(ours) & set(theirs) else list(range(len(ours)))
@@ -162,11 +164,11 @@ class Questions:
             raise ValueError(
                 f"This net answers {listed(theirs)}, but the exercise's classes are {listed(ours)}."
             )
-        miss = chances @ same - np.eye(len(ours))[actual]
-        right = same[chances.argmax(axis=1), actual]
+        miss = probabilities @ same - np.eye(len(ours))[actual]
+        right = same[probabilities.argmax(axis=1), actual]
         return {"error": float(np.sqrt((miss**2).mean())), "accuracy": float(right.mean())}
 
-    def _of_numbers(self, answers: np.ndarray) -> dict[str, float]:
+    def _score_numbers(self, answers: np.ndarray) -> dict[str, float]:
         if self._actual.dtype.kind not in "iufb" or answers.shape != self._actual.shape:
             raise ValueError(
                 f"This net gives {answers.shape[1]} number{'s' * (answers.shape[1] > 1)} a row, "

@@ -15,9 +15,9 @@ from nblab.blocks.synapses import Direct, Full
 from nblab.options import check
 from nblab.sharing.format import checksums
 from nblab.teaching.exercises import net_size
-from nblab.teaching.exercises.epoch_count import brought_weights, epochs_of
-from nblab.teaching.exercises.evaluation_set import Questions
-from nblab.teaching.exercises.verdict import GREY, Finding, Verdict, card
+from nblab.teaching.exercises.epoch_count import epochs_of, has_external_weights
+from nblab.teaching.exercises.evaluation_set import EvaluationSet
+from nblab.teaching.exercises.verdict import GREY, CheckResult, Verdict, card
 from nblab.training.experiment import Experiment
 
 _SIZES: dict[str, tuple[Callable[[Experiment], int], str]] = {
@@ -97,21 +97,22 @@ class Exercise:
         self._conditions = checked("conditions", conditions, convert=_conditions) or {}
         if self._wrong is not None and self._accuracy is not None:
             raise ValueError(f"error={error!r} and accuracy= ask the same thing. Leave one out.")
-        self._questions = None if data is None else self._questions_from(data)
+        self._evaluation = None if data is None else self._evaluation_from(data)
         if not self.asked and data is None:
             raise ValueError(
                 "This Exercise asks for nothing. Give it a goal, such as accuracy=0.95, a limit "
                 "or conditions."
             )
 
-    def _questions_from(self, data: Any) -> Questions:
-        questions = Questions(data, classes=self._accuracy is not None or self._wrong is not None)
-        if questions.on_chances and (error := self._error or 0) >= 1:
+    def _evaluation_from(self, data: Any) -> EvaluationSet:
+        classes = self._accuracy is not None or self._wrong is not None
+        evaluation = EvaluationSet(data, classes=classes)
+        if evaluation.on_probabilities and (error := self._error or 0) >= 1:
             raise ValueError(
                 f"error={error:g} is an RMSE, which on probabilities is never above 1, so any net "
                 f'would pass. For a share of wrong rows, write "{error:g}%".'
             )
-        return questions
+        return evaluation
 
     @property
     def asked(self) -> dict[str, str]:
@@ -135,11 +136,11 @@ class Exercise:
 
     def check(self, answer: Any) -> Verdict:
         """The verdict on an experiment, or on whatever the conditions take. It changes nothing."""
-        self._require_rows(self._questions)
-        findings = tuple(self._findings(answer, self._questions))
-        hints = [finding.hint for finding in findings if not finding.met]
+        self._require_rows(self._evaluation)
+        results = tuple(self._results(answer, self._evaluation))
+        hints = [result.hint for result in results if not result.met]
         hints = [*hints, self.hint] if hints else []
-        return Verdict(self.task, findings, tuple(filter(None, dict.fromkeys(hints))))
+        return Verdict(self.task, results, tuple(filter(None, dict.fromkeys(hints))))
 
     def grade(
         self,
@@ -155,34 +156,35 @@ class Exercise:
         Files are opened in a second process, and one that takes over `time_limit` seconds or too
         much memory gets no mark either. A single file in place of the folder has no time limit.
         """
-        from nblab.teaching.exercises.grading import Marking, marks
+        from nblab.teaching.exercises.grading import FileGrader, marks
 
         check("grade", "trust", trust, kind=bool)
         check("grade", "time_limit", time_limit, kind=float, range=(0, None), without=[0])
-        questions = self._questions
+        evaluation = self._evaluation
         if data is not None:
-            questions = self._questions_from(data if questions is None else questions.about(data))
-        self._require_rows(questions)
-        scores = [] if questions is None else ["accuracy"] * bool(questions.classes) + ["error"]
-        judge = partial(self._findings, questions=questions, unasked=scores)
+            data = data if evaluation is None else evaluation.adapted(data)
+            evaluation = self._evaluation_from(data)
+        self._require_rows(evaluation)
+        scores = [] if evaluation is None else ["accuracy"] * bool(evaluation.classes) + ["error"]
+        judge = partial(self._results, evaluation=evaluation, unasked=scores)
         columns = list(dict.fromkeys([*scores, *self.asked]))
-        rows = 0 if questions is None else questions.asked_rows
-        size = 0 if questions is None else checksums.size_of(questions.data)
-        marking = Marking(judge, list(self._conditions), "epochs" in self._limits, rows, trust)
-        table = marks(folder, marking, columns, rows_size=size, seconds=time_limit)
+        rows = 0 if evaluation is None else evaluation.predicted_rows
+        size = 0 if evaluation is None else checksums.size_of(evaluation.data)
+        grader = FileGrader(judge, list(self._conditions), "epochs" in self._limits, rows, trust)
+        table = marks(folder, grader, columns, rows_size=size, seconds=time_limit)
         # Beside a goal of error="10%", a column of that name would read as the share of wrong rows.
         return table.rename(columns={"error": "rmse"})
 
-    def _require_rows(self, questions: Questions | None) -> None:
-        if questions is None and self.asked.keys() & {"error", "accuracy"}:
+    def _require_rows(self, evaluation: EvaluationSet | None) -> None:
+        if evaluation is None and self.asked.keys() & {"error", "accuracy"}:
             raise ValueError(
                 "This Exercise has a goal, but no rows to score it on. Give it some, as in "
                 "nl.Exercise(task, data, accuracy=0.95)."
             )
 
-    def _findings(
-        self, answer: Any, questions: Questions | None, unasked: Sequence[str] = ()
-    ) -> Iterator[Finding]:
+    def _results(
+        self, answer: Any, evaluation: EvaluationSet | None, unasked: Sequence[str] = ()
+    ) -> Iterator[CheckResult]:
         """`unasked` names scores to give although there is no goal for them."""
         asked = dict.fromkeys(unasked, "") | self.asked
         scores: dict[str, float] = {}
@@ -200,21 +202,21 @@ class Exercise:
                         f"Give check your Experiment. It was given {type(answer).__name__}."
                     )
                 elif name == "epochs":
-                    yield self._epochs(answer, questions)
+                    yield self._epochs(answer, evaluation)
                     continue
                 elif name in self._limits:
                     outcome = self._size(name, answer)
                 elif name == "blocks":
                     outcome = self._kinds_used(answer)
                 else:
-                    assert questions is not None
-                    scores = scores or questions.scores(answer)
+                    assert evaluation is not None
+                    scores = scores or evaluation.scores(answer)
                     outcome = self._goal(name, scores[name], answer)
             except Exception as problem:  # noqa: BLE001 (an answer that breaks a check fails it)
                 kind = "" if isinstance(problem, ValueError) else f"{type(problem).__name__}: "
                 outcome = False, "cannot be checked", None, f"{kind}{problem!s:.400}"
             note = outcome[3] if outcome[2] is None else f"Asked for {words or name}."
-            yield Finding(name, words or name, *outcome, note)
+            yield CheckResult(name, words or name, *outcome, note)
 
     def _reaches(self, name: str, score: float) -> bool:
         if name == "error":
@@ -227,7 +229,7 @@ class Exercise:
         share = score if self._wrong is None else 1 - score
         found = f"{score:.4g}" if name == "error" else f"{share * 100:.4g}%"
         met, hint = self._reaches(name, score), ""
-        if not exp.steps and not brought_weights(exp):
+        if not exp.steps and not has_external_weights(exp):
             hint = "This net has not been trained yet."
         elif self._reaches(name, exp.latest.get(name, np.nan)):
             hint = "It does well enough on its training rows, but not on these."
@@ -240,10 +242,10 @@ class Exercise:
         value = count(exp)
         return value <= self._limits[name], f"{value:,}", value, hint
 
-    def _epochs(self, exp: Experiment, questions: Questions | None) -> Finding:
-        if brought_weights(exp):
+    def _epochs(self, exp: Experiment, evaluation: EvaluationSet | None) -> CheckResult:
+        if has_external_weights(exp):
             raise ValueError("Some weights were set or brought in, so its epochs say nothing.")
-        scored = None if questions is None else questions.data
+        scored = None if evaluation is None else evaluation.data
         epochs, asked = epochs_of(exp, scored, self._epoch_size), self.asked["epochs"]
         most, trained, counted = self._limits["epochs"], epochs.trained, epochs.counted
         hint = "Epochs add up over every run, so start again with a new Experiment."
@@ -254,14 +256,14 @@ class Exercise:
                 'there to check for copies. It must be saved with data="always", or the exercise '
                 "must state an epoch size."
             )
-            return Finding("epochs", asked, False, "cannot be checked", None, hint, note, True)
+            return CheckResult("epochs", asked, False, "cannot be checked", None, hint, note, True)
         if trained > counted:
             hint = (
                 f"It counts {counted:,}, but it has trained on as many rows as {trained:,} epochs "
                 "have. Repeated rows count, and so do epochs that were started again."
             )
             note = f"{note} {hint}"
-        return Finding("epochs", asked, trained <= most, f"{trained:,}", trained, hint, note)
+        return CheckResult("epochs", asked, trained <= most, f"{trained:,}", trained, hint, note)
 
     def _kinds_used(self, exp: Experiment) -> tuple[bool, str, Any, str]:
         used = net_size.kinds_of_block(exp.net) - {Input, Full, Direct}

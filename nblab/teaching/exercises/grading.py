@@ -14,16 +14,11 @@ import pandas as pd
 import psutil
 
 from nblab.sharing.format.decoder import NeedsTrust
-from nblab.teaching.exercises import net_size, submission
+from nblab.teaching.exercises import limited_process, net_size, submission
 from nblab.teaching.exercises.epoch_count import miscounted
-from nblab.teaching.exercises.limited_process import (
-    CrashError,
-    OverLimitError,
-    UnsendableError,
-    Worker,
-)
+from nblab.teaching.exercises.limited_process import LimitedProcess
 from nblab.teaching.exercises.submission import MOST_BYTES
-from nblab.teaching.exercises.verdict import Finding
+from nblab.teaching.exercises.verdict import CheckResult
 from nblab.training.experiment import Experiment
 
 MOST_FILES = 10_000
@@ -31,24 +26,24 @@ MOST_MEMORY = 500_000_000
 """In bytes, for one file of a folder, and `_COPIES` of that file and of the teacher's rows."""
 _COPIES = 10
 
-Row = dict[str, Any]
+MarksRow = dict[str, Any]
 
 
 @dataclass(frozen=True)
-class Marking:
+class FileGrader:
     """How one file is marked."""
 
-    judge: Callable[[Experiment], Iterable[Finding]] | None
+    judge: Callable[[Experiment], Iterable[CheckResult]] | None
     """None only opens the file."""
     conditions: Collection[str]
     """The findings that come from the teacher's own functions, which may read a file's rows."""
     counts_epochs: bool
-    asked_rows: int
+    predicted_rows: int
     """How many rows `judge` has a net answer."""
     trust: bool
     most_work: float = math.inf
 
-    def row(self, path: Path) -> Row:
+    def row(self, path: Path) -> MarksRow:
         """Its verdict and mark, what was measured, and notes."""
         with warnings.catch_warnings():
             warnings.simplefilter("ignore")  # They would not say which file they are about.
@@ -59,31 +54,31 @@ class Marking:
                 return self._row(path, "if few" if self.conditions else "if few and plain")
             except Exception as problem:  # noqa: BLE001 (one file must not cost a class its marks)
                 if isinstance(reason := problem.__context__, NeedsTrust):
-                    said = f"It holds {reason.names}. If you trust it, grade it alone with --trust."
-                    return {"verdict": "needs its code", "notes": said}
-                said = str(problem).removeprefix(f"Cannot load {path.name}: ")
-                return {"verdict": "unreadable", "notes": re.sub(r"^it\b", "It", said)[:400]}
+                    note = f"It holds {reason.names}. If you trust it, grade it alone with --trust."
+                    return {"verdict": "needs its code", "notes": note}
+                note = str(problem).removeprefix(f"Cannot load {path.name}: ")
+                return {"verdict": "unreadable", "notes": re.sub(r"^it\b", "It", note)[:400]}
 
-    def _row(self, path: Path, rows: str) -> Row:
+    def _row(self, path: Path, rows: str) -> MarksRow:
         handed_in = submission.opened(path, trust=self.trust, rows=rows)
         experiment = handed_in.experiment
-        if said := net_size.too_slow(experiment, self.asked_rows, self.most_work):
-            return {"verdict": "too large", "notes": said}
-        if self.counts_epochs and (said := miscounted(experiment, handed_in.recorded_epochs)):
-            return {"verdict": "inconsistent", "notes": said}
-        findings = [] if self.judge is None else list(self.judge(experiment))
-        unmet = [finding for finding in findings if not finding.met]
+        if note := net_size.too_slow(experiment, self.predicted_rows, self.most_work):
+            return {"verdict": "too large", "notes": note}
+        if self.counts_epochs and (note := miscounted(experiment, handed_in.recorded_epochs)):
+            return {"verdict": "inconsistent", "notes": note}
+        results = [] if self.judge is None else list(self.judge(experiment))
+        unmet = [result for result in results if not result.met]
         if handed_in.rows_skipped and any(each.name in self.conditions for each in unmet):
             return self._row(path, "always")
         notes = " ".join(dict.fromkeys(each.note for each in unmet))
-        row: Row = {finding.name: finding.value for finding in findings} | {"notes": notes}
-        if unmet and all(each.in_doubt for each in unmet):
+        row: MarksRow = {result.name: result.value for result in results} | {"notes": notes}
+        if unmet and all(each.inconclusive for each in unmet):
             return row | {"verdict": "inconsistent"}
         return row | {"verdict": "failed" if unmet else "passed", "mark": int(not unmet)}
 
 
 def marks(
-    folder: Any, marking: Marking, columns: Sequence[str], *, rows_size: int, seconds: float
+    folder: Any, grader: FileGrader, columns: Sequence[str], *, rows_size: int, seconds: float
 ) -> pd.DataFrame:
     """A row for each file. `rows_size` is the bytes that the teacher's rows take.
 
@@ -91,11 +86,11 @@ def marks(
     """
     files = _handed_in(folder)
     if Path(folder).expanduser().is_dir():
-        marking = replace(marking, most_work=net_size.MOST_WORK)
+        grader = replace(grader, most_work=net_size.MOST_WORK)
         memory = MOST_MEMORY + _COPIES * rows_size
     else:
         memory, seconds = psutil.virtual_memory().available // 2, math.inf
-    found = _rows(files.values(), marking, memory, seconds)
+    found = _rows(files.values(), grader, memory, seconds)
     rows = [{"file": name} | row for name, row in zip(files, found, strict=True)]
     rows = [{name: _printable(cell) for name, cell in row.items()} for row in rows]
     table = pd.DataFrame(rows, columns=["file", "verdict", "mark", *columns, "notes"])
@@ -122,23 +117,23 @@ def _handed_in(folder: Any) -> dict[str, Path]:
     return {path.relative_to(top).as_posix(): path for path in sorted(found)}
 
 
-def _rows(paths: Iterable[Path], marking: Marking, memory: int, seconds: float) -> list[Row]:
-    """If `marking` cannot be sent to the worker, it is done here, on files that opened there."""
+def _rows(paths: Iterable[Path], grader: FileGrader, memory: int, seconds: float) -> list[MarksRow]:
+    """If `grader` cannot be sent to the worker, it is done here, on files that opened there."""
     try:
-        worker, sent = Worker(marking.row), True
-    except UnsendableError:
-        worker, sent = Worker(replace(marking, judge=None).row), False
+        process, sent = LimitedProcess(grader.row), True
+    except limited_process.UnsendableError:
+        process, sent = LimitedProcess(replace(grader, judge=None).row), False
     rows = []
-    with closing(worker):
+    with closing(process):
         for path in paths:
             try:
-                row = worker.call(path, memory=memory + _COPIES * _size(path), seconds=seconds)
-            except OverLimitError as limit:
+                row = process.call(path, memory=memory + _COPIES * _size(path), seconds=seconds)
+            except limited_process.OverLimitError as limit:
                 advice = " Grade it alone." * math.isfinite(seconds)
                 row = {"verdict": "too large", "notes": f"It takes over {limit}.{advice}"}
-            except CrashError:
+            except limited_process.CrashError:
                 row = {"verdict": "unreadable", "notes": "It ended the process that opened it."}
-            rows.append(row if sent or "mark" not in row else marking.row(path))
+            rows.append(row if sent or "mark" not in row else grader.row(path))
     return rows
 
 

@@ -36,7 +36,7 @@ class UnsendableError(Exception):
     """The function refers to something that another process cannot have, such as an open file."""
 
 
-class Worker:
+class LimitedProcess:
     """One process serves call after call. The call after one that was ended gets a new process."""
 
     def __init__(self, function: Callable[[Any], Any]) -> None:
@@ -56,7 +56,7 @@ class Worker:
         with ThreadPoolExecutor(1) as reader:
             try:
                 began, worked = time.monotonic(), self._processor_time()
-                reply = reader.submit(self._ask, argument)
+                reply = reader.submit(self._request, argument)
                 while not wait([reply], _POLL_SECONDS).done:
                     waited = time.monotonic() - began
                     if self._memory_taken() > memory:
@@ -89,7 +89,7 @@ class Worker:
         )
         try:
             # On Windows, the child may be only a launcher for the process that does the work.
-            if (process_id := self._ask(self._function)) is None:
+            if (process_id := self._request(self._function)) is None:
                 raise UnsendableError
             self._process = psutil.Process(process_id)
             self._idle_memory: int = self._process.memory_info().rss
@@ -102,12 +102,12 @@ class Worker:
                 ) from None
             raise
 
-    def _ask(self, question: Any) -> Any:
+    def _request(self, request: Any) -> Any:
         child = self._child
         assert child is not None
         assert child.stdin is not None
         assert child.stdout is not None
-        pickle.dump(question, child.stdin)
+        pickle.dump(request, child.stdin)
         child.stdin.flush()
         return pickle.load(child.stdout)  # noqa: S301 (it comes from our own process)
 
@@ -121,7 +121,7 @@ class Worker:
 def serve() -> None:
     """The other process. It ends when its standard input does."""
     signal.signal(signal.SIGINT, signal.SIG_IGN)  # The parent hears Ctrl-C too, and kills it.
-    questions, replies = os.fdopen(os.dup(0), "rb"), os.fdopen(os.dup(1), "wb")
+    requests, replies = os.fdopen(os.dup(0), "rb"), os.fdopen(os.dup(1), "wb")
     os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
     os.dup2(2, 1)  # What the function prints must not get among the replies.
 
@@ -130,7 +130,7 @@ def serve() -> None:
         replies.flush()
 
     try:
-        function = pickle.loads(pickle.load(questions))  # noqa: S301 (it comes from the parent)
+        function = pickle.loads(pickle.load(requests))  # noqa: S301 (it comes from the parent)
     except Exception:  # noqa: BLE001 (rebuilding an object can raise anything)
         reply(None)
         return
@@ -139,7 +139,7 @@ def serve() -> None:
     reply(os.getpid())
     with suppress(EOFError, BrokenPipeError):
         while True:
-            result = function(pickle.load(questions))  # noqa: S301
+            result = function(pickle.load(requests))  # noqa: S301
             gc.collect()
             sys.stdout.flush()
             reply(result)

@@ -11,7 +11,7 @@ GREEN, ORANGE, GREY = "#2e9148", "#c96a12", "#888888"
 
 
 @dataclass(frozen=True)
-class Finding:
+class CheckResult:
     """How an answer fares on one thing that was asked."""
 
     name: str
@@ -24,7 +24,7 @@ class Finding:
     hint: str = ""
     note: str = ""
     """What a teacher is told if it is not met."""
-    in_doubt: bool = False
+    inconclusive: bool = False
     """Whether it may be met after all, for all that the answer shows."""
 
 
@@ -33,12 +33,12 @@ class Verdict:
     """True if all that was asked is met."""
 
     task: str
-    findings: tuple[Finding, ...]
+    findings: tuple[CheckResult, ...]
     hints: tuple[str, ...] = ()
 
     @property
     def passed(self) -> bool:
-        return all(finding.met for finding in self.findings)
+        return all(result.met for result in self.findings)
 
     def __bool__(self) -> bool:
         return self.passed

@@ -11,10 +11,10 @@ import pandas as pd
 
 from nblab.blocks.optimizers import Optimizer
 from nblab.options import Option, Part, check
-from nblab.teaching.surface import planes, trajectories
-from nblab.teaching.surface.landscape import Terrain
-from nblab.teaching.surface.planes import Place, Plane
-from nblab.teaching.surface.trajectories import Track
+from nblab.teaching.surface import planes
+from nblab.teaching.surface.landscape import LossLandscape
+from nblab.teaching.surface.planes import Coordinates, WeightPlane
+from nblab.teaching.surface.trajectories import Track, default_start, names_of, run, usual_racers
 from nblab.training.experiment import Experiment
 
 T = TypeVar("T")
@@ -23,7 +23,7 @@ PLANES = ("weights", "random", "path")
 MOST_RACERS = 6
 
 
-def _place(value: Any) -> Place:
+def _coordinates(value: Any) -> Coordinates:
     try:
         across, up = (check("", "", each, kind=float) for each in value)
     except (TypeError, ValueError):
@@ -80,12 +80,12 @@ class ErrorSurface(Part, abstract=True):
         keyword_only=True,
         help="The optimizers. By default SGD with and without momentum, and Adam, at fit rates.",
     )
-    start: Option[Place | None] = Option(
-        None, convert=_place, keyword_only=True, help="Where they start. By default, high up."
+    start: Option[Coordinates | None] = Option(
+        None, convert=_coordinates, keyword_only=True, help="Where they start. By default, high up."
     )
     steps = Option(100, range=(1, 2000), keyword_only=True, help="How many steps each takes.")
-    centre: Option[Place | None] = Option(
-        None, convert=_place, keyword_only=True, help="The middle of the map."
+    centre: Option[Coordinates | None] = Option(
+        None, convert=_coordinates, keyword_only=True, help="The middle of the map."
     )
     reach: Option[float | None] = Option(
         None, kind=float, range=(1e-4, 1e9), keyword_only=True, help="From there to each edge."
@@ -104,10 +104,10 @@ class ErrorSurface(Part, abstract=True):
         self.experiment: Experiment = check(
             "ErrorSurface", "experiment", experiment, kind=Experiment
         )
-        self._kept: dict[Hashable, tuple[object, Any]] = {}
+        self._cache: dict[Hashable, tuple[object, Any]] = {}
         super().__init__(*values, **options)
         self._refuse_if_none()
-        self._adopt_racers()
+        self._observe_racers()
 
     def check(self) -> None:
         if self.plane == "weights" and (self.across or self.up):
@@ -123,12 +123,12 @@ class ErrorSurface(Part, abstract=True):
                 changes = dict.fromkeys(("start", "centre", "reach")) | changes
             super().set(**changes)
             if "racers" in changes:
-                self._adopt_racers()
+                self._observe_racers()
 
     def copy(self) -> Self:
         return type(self)(self.experiment, **self.settings())
 
-    def _adopt_racers(self) -> None:
+    def _observe_racers(self) -> None:
         for racer in self.racers or ():
             racer.observe(self.emit)
 
@@ -139,14 +139,10 @@ class ErrorSurface(Part, abstract=True):
             racers = self.racers
             if racers is None:
                 cut, own = self.cut, self.experiment.optimizer
-                racers = self._keep(
-                    "usual",
-                    (cut, own),
-                    lambda: trajectories.usual_racers(own, self._heights(), cut),
+                racers = self._cached(
+                    "usual", (cut, own), lambda: usual_racers(own, self._heights(), cut)
                 )
-        return dict(
-            zip(trajectories.names_of(racers), (each.copy() for each in racers), strict=True)
-        )
+        return dict(zip(names_of(racers), (each.copy() for each in racers), strict=True))
 
     def set_rate(self, name: str, learning_rate: float) -> None:
         """Give one racer another rate, as its slider does. The others keep theirs from then on."""
@@ -166,40 +162,38 @@ class ErrorSurface(Part, abstract=True):
     def height(self, across: float, up: float) -> float:
         """The loss at any one place."""
         with self.experiment.lock:
-            return self.terrain.loss(self._point(across, up))
+            return self.landscape.loss(self._point(across, up))
 
     def weights_at(self, across: float, up: float) -> dict[str, np.ndarray]:
         """All the net's weights at a place, named as in `exp.weights`."""
         with self.experiment.lock:
-            return self.terrain.weights(self._point(across, up))
+            return self.landscape.weights(self._point(across, up))
 
     @property
-    def here(self) -> Place:
+    def here(self) -> Coordinates:
         """The place nearest to the experiment's weights at this moment, in a run too."""
         with self.experiment.lock:
-            return _place(self.cut.place(self.terrain.point(self.experiment.weights)))
+            return _coordinates(self.cut.place(self.landscape.point(self.experiment.weights)))
 
     @property
-    def starting_place(self) -> Place:
+    def starting_place(self) -> Coordinates:
         """`start`, or else where the run's path began, or a high slope near the edge."""
         with self.experiment.lock:
             cut = self.cut
             if self.start is not None or cut.path is not None:
-                return self.start or _place(np.asarray(cut.path)[0])
-            return self._keep("start", cut, lambda: trajectories.high_ground(self.terrain, cut))
+                return self.start or _coordinates(np.asarray(cut.path)[0])
+            return self._cached("start", cut, lambda: default_start(self.landscape, cut))
 
     @property
     def tracks(self) -> dict[str, Track]:
         """Each racer's `places` and `losses`, step by step."""
         with self.experiment.lock:
-            course = self.terrain, self.cut
+            course = self.landscape, self.cut
             start, tracks = self.starting_place, {}
             for number, (name, racer) in enumerate(self.optimizers.items()):
                 entry = type(racer), racer.settings(), start, self.steps
-                tracks[name] = self._keep(
-                    number,
-                    (*course, *entry),
-                    partial(trajectories.run, *course, racer, start, self.steps),
+                tracks[name] = self._cached(
+                    number, (*course, *entry), partial(run, *course, racer, start, self.steps)
                 )
             return tracks
 
@@ -216,34 +210,34 @@ class ErrorSurface(Part, abstract=True):
         return pd.DataFrame(rows, pd.Index(list(racers), name="racer"), columns)
 
     @property
-    def terrain(self) -> Terrain:
+    def landscape(self) -> LossLandscape:
         experiment = self.experiment
         with experiment.lock:
             fixed = experiment.predictor.model, experiment.loss.settings(), self.rows, self.points
-            before: Any = self._kept.get("terrain", [[None]])[0]
+            before: Any = self._cache.get("landscape", [[None]])[0]
             if experiment.running and before[0] == fixed:
-                return self._kept["terrain"][1]  # type: ignore[no-any-return]
+                return self._cache["landscape"][1]  # type: ignore[no-any-return]
             self._refuse_if_none()
-            return self._keep(
-                "terrain",
+            return self._cached(
+                "landscape",
                 (fixed, experiment.predictor.fingerprint()),
-                lambda: Terrain(experiment, self.rows, self.points**2),
+                lambda: LossLandscape(experiment, self.rows, self.points**2),
             )
 
     @property
-    def cut(self) -> Plane:
+    def cut(self) -> WeightPlane:
         """The plane in force, with its `names`, `centre`, `reach` and, of a run, its `path`."""
         with self.experiment.lock:
-            terrain = self.terrain
+            landscape = self.landscape
             makers = {
-                "weights": lambda: planes.of_weights(terrain, *self._two_weights()),
-                "random": lambda: planes.at_random(terrain, self.seed),
-                "path": lambda: planes.of_path(terrain, self.experiment),
+                "weights": lambda: planes.of_weights(landscape, *self._two_weights()),
+                "random": lambda: planes.at_random(landscape, self.seed),
+                "path": lambda: planes.of_path(landscape, self.experiment),
             }
-            choice = terrain, self.plane, self.across, self.up, self.seed
-            whole = self._keep("whole", choice, makers[self.plane])
+            choice = landscape, self.plane, self.across, self.up, self.seed
+            whole = self._cached("whole", choice, makers[self.plane])
             centre, reach = self.centre or whole.centre, self.reach or whole.reach
-            return self._keep(
+            return self._cached(
                 "cut", (whole, centre, reach), lambda: replace(whole, centre=centre, reach=reach)
             )
 
@@ -251,10 +245,10 @@ class ErrorSurface(Part, abstract=True):
         if reason := why_no_surface(self.experiment):
             raise ValueError(reason)
 
-    def _keep(self, name: Hashable, basis: object, make: Callable[[], T]) -> T:
-        if name not in self._kept or self._kept[name][0] != basis:
-            self._kept[name] = basis, make()
-        return self._kept[name][1]  # type: ignore[no-any-return]
+    def _cached(self, name: Hashable, key: object, make: Callable[[], T]) -> T:
+        if name not in self._cache or self._cache[name][0] != key:
+            self._cache[name] = key, make()
+        return self._cache[name][1]  # type: ignore[no-any-return]
 
     def _two_weights(self) -> list[tuple[str, tuple[int, ...]]]:
         experiment = self.experiment
@@ -266,7 +260,7 @@ class ErrorSurface(Part, abstract=True):
         return [weight or next(spare) for weight in named]
 
     def _point(self, across: float, up: float) -> np.ndarray:
-        return self.cut.point(check("ErrorSurface", "place", (across, up), convert=_place))
+        return self.cut.point(check("ErrorSurface", "place", (across, up), convert=_coordinates))
 
     def _sides(self) -> list[np.ndarray]:
         cut = self.cut
@@ -275,11 +269,11 @@ class ErrorSurface(Part, abstract=True):
     def _heights(self) -> np.ndarray:
         def measure() -> np.ndarray:
             across, up = self._sides()
-            return np.array([[terrain.loss(cut.point((a, b))) for a in across] for b in up])
+            return np.array([[landscape.loss(cut.point((a, b))) for a in across] for b in up])
 
         with self.experiment.lock:
-            terrain, cut = self.terrain, self.cut
-            return self._keep("heights", cut, measure)
+            landscape, cut = self.landscape, self.cut
+            return self._cached("heights", cut, measure)
 
     def __repr__(self) -> str:
         options = super().__repr__().partition("(")[2]

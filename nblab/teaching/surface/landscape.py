@@ -9,11 +9,11 @@ from nblab.training.engine.model import Model
 from nblab.training.engine.passes import InferencePasses
 from nblab.training.experiment import Experiment
 
-_LOOKS = 100  # A whole surface may cost as much as so many frames of a view.
+_FRAMES = 100  # A whole surface may cost as much as so many frames of a view.
 _LEAST_ROWS = 64
 
 
-class Terrain:
+class LossLandscape:
     """A point is all the weights as one vector, laid out as the engine has them.
 
     It takes `rows` of the training rows, or as many as are affordable for so many `points`.
@@ -23,7 +23,7 @@ class Terrain:
         with experiment.lock:
             theirs, self.epoch = experiment.predictor.model, experiment.epoch
             every = experiment.rows("train")
-            fitting = experiment.predictor.affordable(len(every), _LEAST_ROWS, _LOOKS / points)
+            fitting = experiment.predictor.affordable(len(every), _LEAST_ROWS, _FRAMES / points)
             taken = experiment.predictor.thinned(every, rows or fitting)
             self._model = Model(theirs.plan, theirs.supervision, theirs.optimizer, "cpu")
             self.here = self.point(experiment.weights)
@@ -32,9 +32,9 @@ class Terrain:
         self.arrays = theirs.plan.arrays
         self.decays = self.point({n: float(not a.is_bias) for n, a in self.arrays.items()})
         """1 for a weight and 0 for a bias."""
-        looking = InferencePasses(self._model)
-        self._loss = looking.measuring(taken, gradients=False)
-        self._both = looking.measuring(taken, gradients=True)
+        passes = InferencePasses(self._model)
+        self._loss = passes.measuring(taken, gradients=False)
+        self._both = passes.measuring(taken, gradients=True)
 
     def point(self, arrays: Mapping[str, np.ndarray | float]) -> np.ndarray:
         """From arrays named as in `exp.weights`. Those left out are 0."""

@@ -8,10 +8,10 @@ from typing import Any
 import numpy as np
 
 from nblab.data.preparation.pipeline import Rows
-from nblab.teaching.surface.landscape import Terrain
+from nblab.teaching.surface.landscape import LossLandscape
 from nblab.training.experiment import Experiment
 
-Place = tuple[float, float]
+Coordinates = tuple[float, float]
 
 PATH_EPOCHS = 32
 """A run's path is taken at up to so many of its epochs."""
@@ -22,7 +22,7 @@ _NAME = re.compile(r"(.+)\[(\d+(?:, *\d+)*)\]")
 
 
 @dataclass(frozen=True, eq=False)
-class Plane:
+class WeightPlane:
     """The weights at the place (a, b) are `origin + (a, b) @ directions`.
 
     The two directions are of length 1 and at right angles, so distances are those of the weights.
@@ -31,7 +31,7 @@ class Plane:
     names: tuple[str, str]
     origin: np.ndarray
     directions: np.ndarray
-    centre: Place
+    centre: Coordinates
     reach: float
     """From the centre to each edge of the part that is worth showing."""
     path: np.ndarray | None = None
@@ -84,57 +84,57 @@ def located(experiment: Experiment, weight: str) -> tuple[str, tuple[int, ...]]:
     return name, index
 
 
-def of_weights(terrain: Terrain, *both: tuple[str, tuple[int, ...]]) -> Plane:
+def of_weights(landscape: LossLandscape, *both: tuple[str, tuple[int, ...]]) -> WeightPlane:
     """A place is the values of these two weights. All others stay as they are."""
-    directions = np.zeros((2, len(terrain.here)), np.float32)
+    directions = np.zeros((2, len(landscape.here)), np.float32)
     for direction, (name, index) in zip(directions, both, strict=True):
-        chosen = np.zeros(terrain.arrays[name].shape)
+        chosen = np.zeros(landscape.arrays[name].shape)
         chosen[index] = 1
-        direction[:] = terrain.point({name: chosen})
-    across, up = (directions @ terrain.here).tolist()
+        direction[:] = landscape.point({name: chosen})
+    across, up = (directions @ landscape.here).tolist()
     names = weight_name(*both[0]), weight_name(*both[1])
-    origin = terrain.here * (1 - directions.sum(axis=0))
+    origin = landscape.here * (1 - directions.sum(axis=0))
     reach = max(_WEIGHT_REACH, abs(across), abs(up))
-    return Plane(names, origin, directions, (across, up), reach)
+    return WeightPlane(names, origin, directions, (across, up), reach)
 
 
-def at_random(terrain: Terrain, seed: int) -> Plane:
+def at_random(landscape: LossLandscape, seed: int) -> WeightPlane:
     """Through the present weights, and reaching as far as those lie from 0."""
-    directions = _at_right_angles(_random_directions(terrain, seed))
-    reach = max(_WEIGHT_REACH, float(np.linalg.norm(terrain.here)))
+    directions = _orthonormal(_random_directions(landscape, seed))
+    reach = max(_WEIGHT_REACH, float(np.linalg.norm(landscape.here)))
     names = "random direction 1", "random direction 2"
-    return Plane(names, terrain.here, directions, (0, 0), reach)
+    return WeightPlane(names, landscape.here, directions, (0, 0), reach)
 
 
-def of_path(terrain: Terrain, experiment: Experiment) -> Plane:
+def of_path(landscape: LossLandscape, experiment: Experiment) -> WeightPlane:
     """Through the present weights, along the two directions in which the run has moved most."""
-    points = np.array([*map(terrain.point, _weights_by_epoch(experiment))])
-    moves = (points - terrain.here).astype(float)
+    points = np.array([*map(landscape.point, _weights_by_epoch(experiment))])
+    moves = (points - landscape.here).astype(float)
     if not moves.any():
         raise ValueError("These weights have not moved yet, so there is no path. Train first.")
     # A path has few points and many weights, so this small matrix has all that an SVD would find.
     squares, mixtures = np.linalg.eigh(moves @ moves.T)
     found = mixtures[:, :-3:-1].T @ moves
     if squares[-2] < 1e-12 * squares[-1]:  # The path is straight.
-        found[1] = _random_directions(terrain, 0)[0]
-    directions = _at_right_angles(found)
+        found[1] = _random_directions(landscape, 0)[0]
+    directions = _orthonormal(found)
     directions *= np.where(directions @ moves[0] > 0, -1, 1)[:, None]  # From the lower left.
     path = moves @ directions.T
     low, high = path.min(axis=0), path.max(axis=0)
     across, up = ((low + high) / 2).tolist()
     share = float(path.var(axis=0).sum() / moves.var(axis=0).sum())
     names, reach = ("path direction 1", "path direction 2"), 0.85 * float((high - low).max())
-    return Plane(names, terrain.here, directions, (across, up), reach, path, share)
+    return WeightPlane(names, landscape.here, directions, (across, up), reach, path, share)
 
 
-def _random_directions(terrain: Terrain, seed: int) -> np.ndarray:
+def _random_directions(landscape: LossLandscape, seed: int) -> np.ndarray:
     random = np.random.default_rng(seed)
-    shapes = {name: array.shape for name, array in terrain.arrays.items() if array.learns}
+    shapes = {name: array.shape for name, array in landscape.arrays.items() if array.learns}
     drawn = ({n: random.standard_normal(shape) for n, shape in shapes.items()} for _ in range(2))
-    return np.array([*map(terrain.point, drawn)], float)
+    return np.array([*map(landscape.point, drawn)], float)
 
 
-def _at_right_angles(pair: np.ndarray) -> np.ndarray:
+def _orthonormal(pair: np.ndarray) -> np.ndarray:
     """Gram and Schmidt's way, which keeps a 0 that both have: the engine's padding must stay 0."""
     first = pair[0] / np.linalg.norm(pair[0])
     second = pair[1] - (pair[1] @ first) * first

@@ -7,8 +7,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from nblab.blocks.optimizers import SGD, Adam, Optimizer
-from nblab.teaching.surface.landscape import Terrain
-from nblab.teaching.surface.planes import Place, Plane
+from nblab.teaching.surface.landscape import LossLandscape
+from nblab.teaching.surface.planes import Coordinates, WeightPlane
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -33,7 +33,13 @@ class Track:
         return f"<Track: loss {self.losses[-1]:.4g} after {steps:,} steps, {self.outcome}>"
 
 
-def run(terrain: Terrain, plane: Plane, optimizer: Optimizer, start: Place, steps: int) -> Track:
+def run(
+    landscape: LossLandscape,
+    plane: WeightPlane,
+    optimizer: Optimizer,
+    start: Coordinates,
+    steps: int,
+) -> Track:
     """Each step is the optimizer's own formula, on the slope within the plane."""
     rule, place = optimizer.update_rule().graph, np.array(start, float)
     known = optimizer.scalars() | dict.fromkeys(optimizer.moments, np.zeros(2))
@@ -41,7 +47,7 @@ def run(terrain: Terrain, plane: Plane, optimizer: Optimizer, start: Place, step
     with np.errstate(all="ignore"):
         for t in range(1, steps + 2):
             point = plane.point(place)
-            loss, gradient = terrain.loss_and_gradient(point)
+            loss, gradient = landscape.loss_and_gradient(point)
             if not (math.isfinite(loss) and np.isfinite(place).all()):
                 break
             places.append(place)
@@ -51,7 +57,7 @@ def run(terrain: Terrain, plane: Plane, optimizer: Optimizer, start: Place, step
                 slope *= min(1, optimizer.clip / np.hypot(*slope))
             if optimizer.weight_decay or optimizer.l1_decay:
                 pull = optimizer.weight_decay * point + optimizer.l1_decay * np.sign(point)
-                slope += plane.directions @ (terrain.decays * pull)
+                slope += plane.directions @ (landscape.decays * pull)
             known |= rule.compute(known | {"weight": place, "gradient": slope, "t": float(t)})
             place = np.asarray(known["weight"])
     if not losses:
@@ -61,20 +67,20 @@ def run(terrain: Terrain, plane: Plane, optimizer: Optimizer, start: Place, step
     return Track(np.array(places), np.array(losses), diverged, beyond)
 
 
-def high_ground(terrain: Terrain, plane: Plane) -> Place:
+def default_start(landscape: LossLandscape, plane: WeightPlane) -> Coordinates:
     """The highest of the steeper places on a ring. On a plateau nothing would move."""
     turns = np.linspace(0, 2 * np.pi, 12, endpoint=False) + 0.2
     ring = plane.centre + 0.85 * plane.reach * np.column_stack([np.cos(turns), np.sin(turns)])
     losses, slopes = np.zeros((2, len(ring)))
     for number, place in enumerate(ring):
-        loss, gradient = terrain.loss_and_gradient(plane.point(place))
+        loss, gradient = landscape.loss_and_gradient(plane.point(place))
         if math.isfinite(loss):
             losses[number], slopes[number] = loss, np.hypot(*(plane.directions @ gradient))
     across, up = ring[np.argmax(np.where(slopes >= np.median(slopes), losses, -np.inf))].tolist()
     return across, up
 
 
-def usual_racers(own: Optimizer, heights: np.ndarray, plane: Plane) -> tuple[Optimizer, ...]:
+def usual_racers(own: Optimizer, heights: np.ndarray, plane: WeightPlane) -> tuple[Optimizer, ...]:
     """Three classics, and the experiment's `own` kind if it is another."""
     racers = SGD(), SGD(momentum=0.9), Adam(), *([] if type(own) in (SGD, Adam) else [own.copy()])
     for racer in racers:

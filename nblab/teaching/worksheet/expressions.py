@@ -16,7 +16,7 @@ _JOINED = ("bitwise_and", "bitwise_or", "invert")
 
 
 @dataclass(frozen=True)
-class Term:
+class Expression:
     """One operation of a formula, by the name that `kernels.symbols` has for it.
 
     >>> term = named("w") + constant(-2) * named("g") * constant(1)
@@ -25,10 +25,10 @@ class Term:
     """
 
     operation: str
-    operands: tuple["Term", ...] = ()
+    operands: tuple["Expression", ...] = ()
     name: str = ""
     number: float = 0.0
-    reasons: tuple["Term", ...] = field(default=(), compare=False)
+    reasons: tuple["Expression", ...] = field(default=(), compare=False)
     """The comparisons that chose it, of a formula that has several cases."""
 
     @cached_property
@@ -54,78 +54,78 @@ class Term:
     def compute(self, values: Mapping[str, float]) -> float:
         return float(self._graph.compute(values)[""])
 
-    def since(self, reasons: Iterable["Term"]) -> "Term":
+    def since(self, reasons: Iterable["Expression"]) -> "Expression":
         every = tuple(dict.fromkeys((*reasons, *self.reasons)))
         return self if every == self.reasons else replace(self, reasons=every)
 
-    def __add__(self, other: "Term") -> "Term":
-        return tidy("add", self, other)
+    def __add__(self, other: "Expression") -> "Expression":
+        return simplify("add", self, other)
 
-    def __sub__(self, other: "Term") -> "Term":
-        return tidy("subtract", self, other)
+    def __sub__(self, other: "Expression") -> "Expression":
+        return simplify("subtract", self, other)
 
-    def __mul__(self, other: "Term") -> "Term":
-        return tidy("multiply", self, other)
+    def __mul__(self, other: "Expression") -> "Expression":
+        return simplify("multiply", self, other)
 
-    def __truediv__(self, other: "Term") -> "Term":
-        return tidy("divide", self, other)
+    def __truediv__(self, other: "Expression") -> "Expression":
+        return simplify("divide", self, other)
 
-    def __neg__(self) -> "Term":
-        return tidy("negative", self)
-
-
-def named(name: str) -> Term:
-    return Term("input", name=name)
+    def __neg__(self) -> "Expression":
+        return simplify("negative", self)
 
 
-def constant(number: float) -> Term:
-    return Term("constant", number=float(number))
+def named(name: str) -> Expression:
+    return Expression("input", name=name)
+
+
+def constant(number: float) -> Expression:
+    return Expression("constant", number=float(number))
 
 
 ZERO, ONE, TWO = map(constant, (0, 1, 2))
-_GUARD = 1e-6
+_EPSILON = 1e-6
 
 
-def summed(terms: Iterable[Term]) -> Term:
-    return reduce(Term.__add__, terms, ZERO)
+def summed(terms: Iterable[Expression]) -> Expression:
+    return reduce(Expression.__add__, terms, ZERO)
 
 
-def tidy(operation: str, *operands: Term) -> Term:
+def simplify(operation: str, *operands: Expression) -> Expression:
     """The term for an operation, less what only a machine would write: 1 * x, x + -y, x * x."""
-    term = Term(operation, operands)
+    term = Expression(operation, operands)
     if all(operand.operation == "constant" for operand in operands):
         term = constant(term.compute({}))
-    elif operation in _TIDIER:
-        term = _TIDIER[operation](*operands) or term
+    elif operation in _SIMPLIFICATIONS:
+        term = _SIMPLIFICATIONS[operation](*operands) or term
     return term.since(reason for operand in operands for reason in operand.reasons)
 
 
-def is_guard(term: Term) -> bool:
+def is_epsilon(term: Expression) -> bool:
     """Whether it is a tiny constant, such as keeps a logarithm or a divisor away from 0."""
-    return term.operation == "constant" and 0 < abs(term.number) <= _GUARD
+    return term.operation == "constant" and 0 < abs(term.number) <= _EPSILON
 
 
-def _without_minus(term: Term) -> Term | None:
+def _without_minus(term: Expression) -> Expression | None:
     if term.operation == "constant" and term.number < 0:
         return constant(-term.number)
     return term.operands[0] if term.operation == "negative" else None
 
 
-def _add(a: Term, b: Term) -> Term | None:
+def _add(a: Expression, b: Expression) -> Expression | None:
     if ZERO in (a, b):
         return b if a == ZERO else a
     if b.operation in ("add", "subtract") and _without_minus(b.operands[0]):
-        return tidy(b.operation, a + b.operands[0], b.operands[1])
+        return simplify(b.operation, a + b.operands[0], b.operands[1])
     return a - rest if (rest := _without_minus(b)) else None
 
 
-def _subtract(a: Term, b: Term) -> Term | None:
+def _subtract(a: Expression, b: Expression) -> Expression | None:
     if ZERO in (a, b):
         return -b if a == ZERO else a
     return a + rest if (rest := _without_minus(b)) else None
 
 
-def _multiply(a: Term, b: Term) -> Term | None:
+def _multiply(a: Expression, b: Expression) -> Expression | None:
     if ZERO in (a, b):
         return ZERO
     if ONE in (a, b):
@@ -137,13 +137,13 @@ def _multiply(a: Term, b: Term) -> Term | None:
     if b.operation == "divide" and b.operands[0] == ONE:
         return a / b.operands[1]
     if a.operation == "power" and a.operands[0] == b:
-        return Term("power", (b, a.operands[1] + ONE))
+        return Expression("power", (b, a.operands[1] + ONE))
     if a == b:
-        return Term("power", (a, TWO))
-    return Term("multiply", (b, a)) if b.operation == "constant" else None
+        return Expression("power", (a, TWO))
+    return Expression("multiply", (b, a)) if b.operation == "constant" else None
 
 
-def _divide(a: Term, b: Term) -> Term | None:
+def _divide(a: Expression, b: Expression) -> Expression | None:
     if a == ZERO or b == ONE:
         return a
     if rest := _without_minus(a):
@@ -153,17 +153,17 @@ def _divide(a: Term, b: Term) -> Term | None:
     return None
 
 
-_TIDIER: dict[str, Callable[..., Term | None]] = {
+_SIMPLIFICATIONS: dict[str, Callable[..., Expression | None]] = {
     "add": _add,
     "subtract": _subtract,
     "multiply": _multiply,
     "divide": _divide,
     "negative": _without_minus,
-    "log1p": lambda a: Term("log", (ONE + a,)),
+    "log1p": lambda a: Expression("log", (ONE + a,)),
 }
 
 
-class Transcription:
+class FormulaExpansion:
     """`units` says, for each unit, what each of the graph's inputs stands for.
 
     Of a formula with cases, only the one that holds for `values` is written. `aside(term, what)`
@@ -173,64 +173,67 @@ class Transcription:
     def __init__(
         self,
         graph: Graph,
-        units: Sequence[Mapping[str, Term]],
+        units: Sequence[Mapping[str, Expression]],
         values: Mapping[str, float],
-        aside: Callable[[Term, str], Term],
+        intermediate: Callable[[Expression, str], Expression],
     ) -> None:
-        self._graph, self._units, self._values, self._aside = graph, units, values, aside
+        self._graph, self._units, self._values = graph, units, values
+        self._intermediate = intermediate
         self._results = dict(graph.results)
         self._uses = Counter(place for step in graph.steps for place in set(step.operands))
-        self._known: dict[tuple[int, int], Term] = {}
+        self._known: dict[tuple[int, int], Expression] = {}
 
-    def result(self, name: str, unit: int = 0) -> Term:
+    def result(self, name: str, unit: int = 0) -> Expression:
         return self._term(self._results[name], unit)
 
-    def call(self, name: str, term: Term) -> None:
+    def call(self, name: str, term: Expression) -> None:
         """From now on, write `term` wherever the first unit's result of this name is used."""
         self._known[self._results[name], 0] = term
 
-    def _term(self, place: int, unit: int) -> Term:
+    def _term(self, place: int, unit: int) -> Expression:
         key = place, 0 if self._graph.steps[place].operation in ACROSS_UNITS else unit
         if key not in self._known:
             term = self._made(place, unit)
             is_test = term.operation in (*_OPPOSITES, *_JOINED)
             repeated = self._uses[place] > 1 and term.size > _SHORT and not is_test
-            self._known[key] = self._aside(term, "part") if repeated else term
+            self._known[key] = self._intermediate(term, "part") if repeated else term
         return self._known[key]
 
-    def _made(self, place: int, unit: int) -> Term:
+    def _made(self, place: int, unit: int) -> Expression:
         operation, places, value = self._graph.steps[place]
         if not places:
             return self._units[unit][value] if operation == "input" else constant(value)
         if operation in ACROSS_UNITS:
             row = [self._term(places[0], other) for other in range(len(self._units))]
-            whole = summed(row) if operation == "total" else reduce(partial(tidy, "maximum"), row)
-            return self._aside(whole, operation)
+            larger = partial(simplify, "maximum")
+            whole = summed(row) if operation == "total" else reduce(larger, row)
+            return self._intermediate(whole, operation)
         if operation == "where":
             test = self._term(places[0], unit)
             holds = bool(test.compute(self._values))
             return self._term(places[2 - holds], unit).since(_reasons(test, holds))
-        term = self._unguarded(tidy(operation, *(self._term(each, unit) for each in places)))
+        term = simplify(operation, *(self._term(each, unit) for each in places))
+        term = self._without_epsilon(term)
         if term.size <= _LONGEST:
             return term
         for each in places:
             if (part := self._term(each, unit)).size > _SHORT:
-                self._known[each, unit] = self._aside(part, "part")
-        return tidy(operation, *(self._term(each, unit) for each in places))
+                self._known[each, unit] = self._intermediate(part, "part")
+        return simplify(operation, *(self._term(each, unit) for each in places))
 
-    def _unguarded(self, term: Term) -> Term:
+    def _without_epsilon(self, term: Expression) -> Expression:
         """A floor that the value is nowhere near would only distract."""
-        if term.operation == "maximum" and is_guard(term.operands[1]):
+        if term.operation == "maximum" and is_epsilon(term.operands[1]):
             value, floor = term.operands
             return value if value.compute(self._values) > floor.number else term
         return term
 
 
-def _reasons(test: Term, holds: bool) -> list[Term]:
+def _reasons(test: Expression, holds: bool) -> list[Expression]:
     """That a number is not exactly some other goes without saying."""
     if test.operation not in (*_OPPOSITES, *_JOINED):
-        test = Term("not_equal", (test, ZERO))
+        test = Expression("not_equal", (test, ZERO))
     if not holds:
         opposite = _OPPOSITES.get(test.operation)
-        test = Term(opposite, test.operands) if opposite else Term("invert", (test,))
+        test = Expression(opposite, test.operands) if opposite else Expression("invert", (test,))
     return [test] if test.names and test.operation != "not_equal" else []

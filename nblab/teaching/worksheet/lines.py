@@ -4,19 +4,19 @@ from collections.abc import Container, Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
 
-from nblab.teaching.worksheet.expressions import Term, named
-from nblab.teaching.worksheet.typesetting import Pieces, Typesetter, figure, usual_places
+from nblab.teaching.worksheet.expressions import Expression, named
+from nblab.teaching.worksheet.typesetting import Pieces, Typesetter, format_number, usual_places
 
 STAGES = ("given", "forward", "loss", "backward", "gradients", "update")
 
-Place = tuple[int, ...]
+UnitNumbers = tuple[int, ...]
 """A unit's number, the numbers of a wire's two ends, or nothing."""
 
 _MORE_PLACES = range(10)
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class Line:
+class WorksheetLine:
     """`value` is not rounded. A line that is given has no `term`."""
 
     name: str
@@ -25,10 +25,10 @@ class Line:
     stage: str
     group: str
     """What it belongs to within its stage, such as a layer."""
-    place: Place
+    place: UnitNumbers
     value: float
-    term: Term | None = None
-    operands: Mapping[str, "Line"] = field(default_factory=dict)
+    term: Expression | None = None
+    operands: Mapping[str, "WorksheetLine"] = field(default_factory=dict)
     """The lines that its term and the term's reasons name."""
 
     @cached_property
@@ -74,11 +74,11 @@ class Line:
         own = Typesetter({self.name: self.symbol}, stacked=stacked).pieces(named(self.name))
         sides = [own]
         if self.term is not None:
-            numbers = {name: figure(v) for name, v in self.rounded.items() if name not in unknown}
+            numbers = {k: format_number(v) for k, v in self.rounded.items() if k not in unknown}
             sides.append(Typesetter(self.symbols, stacked=stacked).pieces(self.term))
             if numbers and self.term.operands:
                 sides.append(Typesetter(self.symbols | numbers, "×", stacked).pieces(self.term))
-        if self.name not in unknown and sides[-1] != (result := [figure(self.shown)]):
+        if self.name not in unknown and sides[-1] != (result := [format_number(self.shown)]):
             sides.append(result)
         return sides
 

@@ -5,16 +5,16 @@ from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, replace
 from typing import Any
 
-from nblab.teaching.worksheet.expressions import Term, constant, named
-from nblab.teaching.worksheet.lines import Line
-from nblab.teaching.worksheet.typesetting import Typesetter, figure, magnitude, places_in
+from nblab.teaching.worksheet.expressions import Expression, constant, named
+from nblab.teaching.worksheet.lines import WorksheetLine
+from nblab.teaching.worksheet.typesetting import Typesetter, format_number, magnitude, places_in
 
 _SLACK = 3  # In the last digit shown. Each product along the way may have been rounded too.
 _OTHER_SIGN = {"add": "subtract", "subtract": "add"}
 
 
 @dataclass(frozen=True)
-class Mark:
+class AnswerMark:
     """True if the answer is right."""
 
     name: str
@@ -28,10 +28,11 @@ class Mark:
     def __repr__(self) -> str:
         if self.answer is None:
             return f"· {self.name} is still blank."
-        return f"{'✓' if self else '✗'} {self.name} = {figure(self.answer)}  {self.hint}".rstrip()
+        tick = "✓" if self else "✗"
+        return f"{tick} {self.name} = {format_number(self.answer)}  {self.hint}".rstrip()
 
 
-class Marks(dict[str, Mark]):
+class AnswerMarks(dict[str, AnswerMark]):
     """By the line's name. True if there are answers, and all are right."""
 
     def __bool__(self) -> bool:
@@ -45,7 +46,12 @@ class Marks(dict[str, Mark]):
         return "\n".join([*map(repr, self.values()), f"{right} of {len(self)} right."])
 
 
-def mark(line: Line, answer: float, earlier: Mapping[str, Mark], lines: Mapping[str, Line]) -> Mark:
+def mark(
+    line: WorksheetLine,
+    answer: float,
+    earlier: Mapping[str, AnswerMark],
+    lines: Mapping[str, WorksheetLine],
+) -> AnswerMark:
     """`earlier` are the student's other answers, which this one may have been worked from."""
     assert line.term is not None
     term, shown = line.term, {name: each.shown for name, each in line.operands.items()}
@@ -55,26 +61,26 @@ def mark(line: Line, answer: float, earlier: Mapping[str, Mark], lines: Mapping[
     fair = list(filter(math.isfinite, fair))
     miss, unit = min(abs(answer - each) for each in fair), 10.0**-line.places
     if any(abs(answer - each) <= _rounding(answer, each) + unit for each in fair):
-        return Mark(line.name, answer, right=True)
+        return AnswerMark(line.name, answer, right=True)
 
     def gives(value: float) -> bool:
         allowed = _SLACK * unit + _rounding(answer, value) if math.isfinite(value) else 0
         return abs(answer - value) <= allowed
 
     everything = {name: each.shown for name, each in lines.items()} | accepted
-    slips = [(slipped.compute(everything), hint) for slipped, hint in _slips(line, lines)]
+    mistakes = [(mistaken.compute(everything), hint) for mistaken, hint in _mistakes(line, lines)]
     if wrong := [lines[name].symbol for name in own if not earlier[name]]:
         hint = f"That follows from your {' and '.join(wrong)}. Put that right first."
-        slips.insert(0, (term.compute(shown | own), hint))
+        mistakes.insert(0, (term.compute(shown | own), hint))
     # A small step is within the slack, so a slip that explains the answer better decides.
-    likely = (hint for value, hint in slips if gives(value) and abs(answer - value) < miss - unit)
+    likely = (hint for v, hint in mistakes if gives(v) and abs(answer - v) < miss - unit)
     if hint := next(likely, ""):
-        return Mark(line.name, answer, hint=hint)
+        return AnswerMark(line.name, answer, hint=hint)
     if miss <= _SLACK * unit:
-        return Mark(line.name, answer, right=True)
+        return AnswerMark(line.name, answer, right=True)
     if miss < 0.03 * abs(line.value):
-        return Mark(line.name, answer, hint="Close. Keep more digits along the way.")
-    return Mark(line.name, answer, hint="Not yet. Put each number into the formula again.")
+        return AnswerMark(line.name, answer, hint="Close. Keep more digits along the way.")
+    return AnswerMark(line.name, answer, hint="Not yet. Put each number into the formula again.")
 
 
 def _rounding(answer: float, value: float) -> float:
@@ -83,13 +89,15 @@ def _rounding(answer: float, value: float) -> float:
     return 0.5 * 10.0 ** -max(places_in(answer), fewest)
 
 
-def _slips(line: Line, lines: Mapping[str, Line]) -> Iterator[tuple[Term, str]]:
+def _mistakes(
+    line: WorksheetLine, lines: Mapping[str, WorksheetLine]
+) -> Iterator[tuple[Expression, str]]:
     """The line's formula with one thing wrong in it, and what to say of that."""
     assert line.term is not None
-    yield Term("negative", (line.term,)), "The size is right, but not the sign."
+    yield Expression("negative", (line.term,)), "The size is right, but not the sign."
     setter = Typesetter(line.symbols)
 
-    def called(term: Term) -> str:
+    def called(term: Expression) -> str:
         own = line.operands.get(term.name)
         return (
             f"the {own.meaning} {own.symbol}"
@@ -104,11 +112,11 @@ def _slips(line: Line, lines: Mapping[str, Line]) -> Iterator[tuple[Term, str]]:
             hint = f"Use the output {output.symbol}, not the sum {summed.symbol}."
             yield _swapped(line.term, named(name), named(summed.name)), hint
     for part in _parts(line.term):
-        for slipped, hint in _slips_in(part, [called(each) for each in part.operands]):
-            yield _swapped(line.term, part, slipped), hint
+        for mistaken, hint in _mistakes_in(part, [called(each) for each in part.operands]):
+            yield _swapped(line.term, part, mistaken), hint
 
 
-def _slips_in(part: Term, words: list[str]) -> Iterator[tuple[Term, str]]:
+def _mistakes_in(part: Expression, words: list[str]) -> Iterator[tuple[Expression, str]]:
     operation, operands = part.operation, part.operands
     if operation in _OTHER_SIGN:
         sign = "added" if operation == "add" else "taken away"
@@ -128,10 +136,10 @@ def _slips_in(part: Term, words: list[str]) -> Iterator[tuple[Term, str]]:
     elif operation == "power":
         yield operands[0], f"You left out the power of {words[0]}."
     elif operation in ("sin", "cos"):
-        yield Term(operation, (operands[0] * constant(math.pi / 180),)), "Use radians."
+        yield Expression(operation, (operands[0] * constant(math.pi / 180),)), "Use radians."
 
 
-def _parts(term: Term) -> Iterator[Term]:
+def _parts(term: Expression) -> Iterator[Expression]:
     """The outermost first."""
     waiting = [term]
     for part in waiting:
@@ -140,7 +148,7 @@ def _parts(term: Term) -> Iterator[Term]:
             yield part
 
 
-def _swapped(term: Term, old: Term, new: Term) -> Term:
+def _swapped(term: Expression, old: Expression, new: Expression) -> Expression:
     if term == old:
         return new
     return replace(term, operands=tuple(_swapped(each, old, new) for each in term.operands))

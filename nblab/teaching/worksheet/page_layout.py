@@ -4,9 +4,9 @@ import textwrap
 from dataclasses import dataclass
 from itertools import groupby
 
-from nblab.teaching.worksheet.lines import Line
-from nblab.teaching.worksheet.marking import Mark
-from nblab.teaching.worksheet.typesetting import Pieces, figure
+from nblab.teaching.worksheet.lines import WorksheetLine
+from nblab.teaching.worksheet.marking import AnswerMark
+from nblab.teaching.worksheet.typesetting import Pieces, format_number
 
 _WIDTH = 100
 _LEADS = {
@@ -19,13 +19,13 @@ _LEADS = {
 
 
 @dataclass(frozen=True)
-class Row:
+class ShownLine:
     """A line as far as it may be seen. If it is `open`, its result is for the student to give."""
 
-    line: Line
+    line: WorksheetLine
     unknown: frozenset[str]
     open: bool
-    mark: Mark | None
+    mark: AnswerMark | None
 
     def sides(self, stacked: bool = False) -> list[Pieces]:
         """Finding the numbers is part of a first try, so the working shows only after one."""
@@ -60,14 +60,14 @@ class Row:
 
     def tag(self) -> str:
         """In short, for the diagram."""
-        return f"{self.line.symbol} = {figure(self.line.shown) if self.known else '?'}"
+        return f"{self.line.symbol} = {format_number(self.line.shown) if self.known else '?'}"
 
 
 @dataclass(frozen=True)
 class Section:
     stage: str
     lead: str
-    groups: list[tuple[str, list[Row]]]
+    groups: list[tuple[str, list[ShownLine]]]
 
     @property
     def title(self) -> str:
@@ -75,17 +75,19 @@ class Section:
 
 
 @dataclass(frozen=True)
-class Page:
+class WorksheetPage:
     title: str
     sections: list[Section]
     closing: str
 
     @classmethod
-    def of(cls, title: str, rows: list[Row], remarks: dict[str, str], closing: str) -> "Page":
+    def of(
+        cls, title: str, rows: list[ShownLine], remarks: dict[str, str], closing: str
+    ) -> "WorksheetPage":
         """`remarks` follow what is always said of each stage."""
         sections = []
         for stage, within in groupby(rows, lambda row: row.line.stage):
-            groups: dict[str, list[Row]] = {}
+            groups: dict[str, list[ShownLine]] = {}
             for row in within:
                 groups.setdefault(row.line.group, []).append(row)
             lead = " ".join(filter(None, [_LEADS.get(stage), remarks.get(stage)]))
@@ -108,7 +110,7 @@ class Page:
         return "\n".join([*out, "", *textwrap.wrap(self.closing, _WIDTH)])
 
 
-def _listed(group: str, rows: list[Row]) -> list[str]:
+def _listed(group: str, rows: list[ShownLine]) -> list[str]:
     out = [f"  {group:<10}"]
     for text in (f"  {row.given()} " for row in rows):
         if len(out[-1] + text) > _WIDTH:
@@ -117,7 +119,7 @@ def _listed(group: str, rows: list[Row]) -> list[str]:
     return [line.rstrip() for line in out]
 
 
-def _worked(row: Row, room: int) -> list[str]:
+def _worked(row: ShownLine, room: int) -> list[str]:
     """Broken before an equals sign where it is too long."""
     symbol, *sides = row.texts()
     out = [f"    {row.line.name:<{room}}   {symbol}"]

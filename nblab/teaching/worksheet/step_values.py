@@ -5,16 +5,16 @@ from dataclasses import replace
 import numpy as np
 
 from nblab.blocks.nodes import Input
-from nblab.teaching.step_preview import training_rows, understudy
+from nblab.teaching.step_preview import copy_without_monitors, training_rows
 from nblab.teaching.worksheet.wiring import Wiring
 from nblab.training.engine.divergence import DivergenceError
 from nblab.training.experiment import Experiment
 from nblab.training.state import RunRecord
 
-_SO_FAR = ("row", "batch_start", "warming", "loss_sum", "squares_sum", "correct_sum")
+_EPOCH_COUNTERS = ("row", "batch_start", "warming", "loss_sum", "squares_sum", "correct_sum")
 
 
-class Measurements:
+class StepValues:
     """`sums`, `outputs` and `deltas` are by the unit's number, and the rest as `exp.weights` is."""
 
     def __init__(self, record: RunRecord, row: int) -> None:
@@ -29,9 +29,8 @@ class Measurements:
             probe = copy.probe(layer.name)
             self.outputs |= zip(numbers, probe.activations().ravel().tolist(), strict=True)
             if not isinstance(layer, Input):
-                sums = copy.predictor.passes.sums(
-                    self.model.plan.units[str(layer.name)], self.rows.x
-                )[0]
+                node = self.model.plan.units[str(layer.name)]
+                sums = copy.predictor.passes.sums(node, self.rows.x)[0]
                 bias = probe.weights()
                 sums = sums + (np.float32(0) if bias is None else bias)
                 self.sums |= zip(numbers, sums.tolist(), strict=True)
@@ -55,11 +54,11 @@ def _on_one_row(record: RunRecord, row: int) -> Experiment:
     assert state.prepared is not None
     rows = training_rows(record)
     alone = {"batch_size": 1, "training_rows": None, "learning": True, "shuffle": False}
-    fresh = numbers.run | dict.fromkeys(_SO_FAR, 0)
+    fresh = numbers.run | dict.fromkeys(_EPOCH_COUNTERS, 0)
     state = replace(
         state,
         config=replace(state.config, settings=state.config.settings | alone),
         prepared=replace(state.prepared, train=rows.take(np.array([row])), validation=None),
         train_state=replace(numbers, run=fresh, tallies=np.zeros_like(numbers.tallies), review={}),
     )
-    return understudy(replace(record, state=state))
+    return copy_without_monitors(replace(record, state=state))

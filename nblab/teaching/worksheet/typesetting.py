@@ -6,7 +6,7 @@ from decimal import Decimal
 from enum import IntEnum
 from typing import Any
 
-from nblab.teaching.worksheet.expressions import Term
+from nblab.teaching.worksheet.expressions import Expression
 
 RAISED = str.maketrans("0123456789-", "⁰¹²³⁴⁵⁶⁷⁸⁹⁻")
 LOWERED = str.maketrans("0123456789_", "₀₁₂₃₄₅₆₇₈₉,")
@@ -37,10 +37,10 @@ def places_in(value: float) -> int:
     return -int(Decimal(repr(value)).normalize().as_tuple().exponent)
 
 
-def figure(value: float) -> str:
+def format_number(value: float) -> str:
     """A number that is already rounded, with all its digits.
 
-    >>> figure(-0.25), figure(3.0), figure(0.0000123)
+    >>> format_number(-0.25), format_number(3.0), format_number(0.0000123)
     ('−0.25', '3', '1.23×10⁻⁵')
     """
     exact = Decimal(repr(value + 0.0)).normalize()  # Adding 0 takes the sign off a zero.
@@ -50,7 +50,7 @@ def figure(value: float) -> str:
     return f"{digits.replace('-', '−')}×10{str(int(power)).translate(RAISED)}"
 
 
-class Binding(IntEnum):
+class Precedence(IntEnum):
     """How tightly something holds together. Brackets go round what is looser than its place."""
 
     SUM = 0
@@ -60,7 +60,7 @@ class Binding(IntEnum):
     WHOLE = 4
 
 
-Written = tuple[Pieces, Binding]
+Written = tuple[Pieces, Precedence]
 
 
 class Typesetter:
@@ -77,13 +77,13 @@ class Typesetter:
     def __init__(self, texts: Mapping[str, str], times: str = "·", stacked: bool = False) -> None:
         self._texts, self._times, self._stacked = texts, times, stacked
 
-    def pieces(self, term: Term) -> Pieces:
+    def pieces(self, term: Expression) -> Pieces:
         return self._written(term)[0]
 
-    def text(self, term: Term) -> str:
+    def text(self, term: Expression) -> str:
         return "".join(Typesetter(self._texts, self._times).pieces(term))
 
-    def claim(self, test: Term) -> Pieces:
+    def claim(self, test: Expression) -> Pieces:
         """A comparison as a statement. As a number, 1 or 0, it has square brackets."""
         if test.operation == "invert":
             return _joined("not (", self.claim(test.operands[0]), ")")
@@ -92,75 +92,76 @@ class Typesetter:
         left, right = map(self.pieces, test.operands)
         return _joined(left, f" {_TESTS[test.operation]} ", right)
 
-    def _within(self, term: Term, needed: Binding) -> Pieces:
-        pieces, binding = self._written(term)
-        return pieces if binding >= needed else _bracketed(pieces)
+    def _within(self, term: Expression, needed: Precedence) -> Pieces:
+        pieces, precedence = self._written(term)
+        return pieces if precedence >= needed else _bracketed(pieces)
 
-    def _written(self, term: Term) -> Written:
+    def _written(self, term: Expression) -> Written:
         operation, operands = term.operation, term.operands
         if not operands:
-            return self._leaf(self._texts.get(term.name) or figure(float(f"{term.number:.8g}")))
+            text = self._texts.get(term.name) or format_number(float(f"{term.number:.8g}"))
+            return self._leaf(text)
         if operation in _TESTS or operation == "invert":
-            return _joined("[", self.claim(term), "]"), Binding.WHOLE
+            return _joined("[", self.claim(term), "]"), Precedence.WHOLE
         if own := getattr(self, f"_{operation}", None):
             return own(*operands)  # type: ignore[no-any-return]
         return self._function(operation, *operands)
 
-    def _function(self, operation: str, *operands: Term) -> Written:
+    def _function(self, operation: str, *operands: Expression) -> Written:
         while operation in ("maximum", "minimum") and operands[0].operation == operation:
             operands = (*operands[0].operands, *operands[1:])
         listed = _joined(*(part for each in operands for part in (", ", self.pieces(each))))
         listed[0] = listed[0].removeprefix(", ")
-        return _joined(_FUNCTIONS.get(operation, operation), _bracketed(listed)), Binding.WHOLE
+        return _joined(_FUNCTIONS.get(operation, operation), _bracketed(listed)), Precedence.WHOLE
 
     def _leaf(self, text: str) -> Written:
         top, _, bottom = text.partition("/")
         if bottom:
-            return [["over", [top], [bottom]] if self._stacked else text], Binding.PRODUCT
-        loose = Binding.SUM if text[0] == "−" else Binding.QUOTIENT
-        return [text], loose if text[0] == "−" or "×" in text else Binding.WHOLE
+            return [["over", [top], [bottom]] if self._stacked else text], Precedence.PRODUCT
+        loose = Precedence.SUM if text[0] == "−" else Precedence.QUOTIENT
+        return [text], loose if text[0] == "−" or "×" in text else Precedence.WHOLE
 
-    def _add(self, a: Term, b: Term, sign: str = " + ") -> Written:
-        return _joined(self.pieces(a), sign, self._within(b, Binding.QUOTIENT)), Binding.SUM
+    def _add(self, a: Expression, b: Expression, sign: str = " + ") -> Written:
+        return _joined(self.pieces(a), sign, self._within(b, Precedence.QUOTIENT)), Precedence.SUM
 
-    def _subtract(self, a: Term, b: Term) -> Written:
+    def _subtract(self, a: Expression, b: Expression) -> Written:
         return self._add(a, b, " − ")
 
-    def _negative(self, a: Term) -> Written:
-        return _joined("−", self._within(a, Binding.QUOTIENT)), Binding.SUM
+    def _negative(self, a: Expression) -> Written:
+        return _joined("−", self._within(a, Precedence.QUOTIENT)), Precedence.SUM
 
-    def _multiply(self, a: Term, b: Term) -> Written:
-        left, right = (self._within(each, Binding.PRODUCT) for each in (a, b))
-        return _joined(left, f" {self._times} ", right), Binding.PRODUCT
+    def _multiply(self, a: Expression, b: Expression) -> Written:
+        left, right = (self._within(each, Precedence.PRODUCT) for each in (a, b))
+        return _joined(left, f" {self._times} ", right), Precedence.PRODUCT
 
-    def _divide(self, a: Term, b: Term) -> Written:
+    def _divide(self, a: Expression, b: Expression) -> Written:
         if self._stacked:
-            return [["over", self.pieces(a), self.pieces(b)]], Binding.PRODUCT
-        top, bottom = self._within(a, Binding.PRODUCT), self._within(b, Binding.POWER)
-        return _joined(top, " / ", bottom), Binding.QUOTIENT
+            return [["over", self.pieces(a), self.pieces(b)]], Precedence.PRODUCT
+        top, bottom = self._within(a, Precedence.PRODUCT), self._within(b, Precedence.POWER)
+        return _joined(top, " / ", bottom), Precedence.QUOTIENT
 
-    def _power(self, a: Term, b: Term) -> Written:
-        base, power = self._within(a, Binding.WHOLE), self.text(b)
+    def _power(self, a: Expression, b: Expression) -> Written:
+        base, power = self._within(a, Precedence.WHOLE), self.text(b)
         if self._stacked:
-            return [*base, ["raised", [power]]], Binding.POWER
+            return [*base, ["raised", [power]]], Precedence.POWER
         if power.isdecimal():
-            return _joined(base, power.translate(RAISED)), Binding.POWER
-        return _joined(base, "^", self._within(b, Binding.WHOLE)), Binding.POWER
+            return _joined(base, power.translate(RAISED)), Precedence.POWER
+        return _joined(base, "^", self._within(b, Precedence.WHOLE)), Precedence.POWER
 
-    def _exp(self, a: Term) -> Written:
+    def _exp(self, a: Expression) -> Written:
         if self._stacked and not any(mark in self.text(a) for mark in ("/", "exp", "^")):
-            return ["e", ["raised", self.pieces(a)]], Binding.POWER
+            return ["e", ["raised", self.pieces(a)]], Precedence.POWER
         return self._function("exp", a)
 
-    def _sqrt(self, a: Term) -> Written:
+    def _sqrt(self, a: Expression) -> Written:
         if self._stacked:
-            return [["root", self.pieces(a)]], Binding.POWER
-        return _joined("√(", self.pieces(a), ")"), Binding.POWER
+            return [["root", self.pieces(a)]], Precedence.POWER
+        return _joined("√(", self.pieces(a), ")"), Precedence.POWER
 
-    def _absolute(self, a: Term) -> Written:
+    def _absolute(self, a: Expression) -> Written:
         if "|" in self.text(a):
-            return _joined("abs", _bracketed(self.pieces(a))), Binding.WHOLE
-        return _joined("|", self.pieces(a), "|"), Binding.WHOLE
+            return _joined("abs", _bracketed(self.pieces(a))), Precedence.WHOLE
+        return _joined("|", self.pieces(a), "|"), Precedence.WHOLE
 
 
 def _bracketed(pieces: Pieces) -> Pieces:

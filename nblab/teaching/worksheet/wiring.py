@@ -16,7 +16,7 @@ from nblab.training.experiment import Experiment
 
 MOST_UNITS, MOST_WEIGHTS = 20, 60
 
-_OF_A_RUN = {"training", "key", "row"}
+_TRAINING_INPUTS = {"training", "key", "row"}
 
 
 @dataclass(frozen=True)
@@ -108,10 +108,10 @@ def unsuited(experiment: Experiment) -> str:
             f"A worksheet has room for {MOST_UNITS} units and {MOST_WEIGHTS} weights, but this net "
             f"has {units:,} and {weights:,}. Use fewer inputs or smaller layers."
         )
-    return _tangled(plan, blocks, edges)
+    return _unsupported_structure(plan, blocks, edges)
 
 
-def _tangled(plan: Plan, blocks: list[Any], edges: list[Edge]) -> str:
+def _unsupported_structure(plan: Plan, blocks: list[Any], edges: list[Edge]) -> str:
     if any(isinstance(block, Learning) and block.shares for block in blocks):
         return "A worksheet gives each wire a weight of its own, and this net shares some."
     if len({(edge.source, edge.target) for edge in edges}) < len(edges):
@@ -119,7 +119,7 @@ def _tangled(plan: Plan, blocks: list[Any], edges: list[Edge]) -> str:
     if plan.configuration.steps:
         return "A worksheet takes one row at one time, and this net's rows are sequences."
     for name, unit in plan.units.items():
-        if unit.rules and _OF_A_RUN & set(unit.rules[0].graph.inputs):
+        if unit.rules and _TRAINING_INPUTS & set(unit.rules[0].graph.inputs):
             return (
                 f"{name} draws noise or acts otherwise in training, which cannot be done by hand."
             )

@@ -8,13 +8,13 @@ from typing import Any
 from nblab.display import Shown
 from nblab.events import Observable
 from nblab.options import check
-from nblab.teaching.step_preview import moment_of, training_rows
-from nblab.teaching.worksheet.derivation import Working
-from nblab.teaching.worksheet.lines import STAGES, Line
-from nblab.teaching.worksheet.marking import Mark, Marks, mark
-from nblab.teaching.worksheet.page_layout import Page, Row
-from nblab.teaching.worksheet.step_values import Measurements
-from nblab.teaching.worksheet.typesetting import figure, usual_places
+from nblab.teaching.step_preview import step_key, training_rows
+from nblab.teaching.worksheet.derivation import Derivation
+from nblab.teaching.worksheet.lines import STAGES, WorksheetLine
+from nblab.teaching.worksheet.marking import AnswerMark, AnswerMarks, mark
+from nblab.teaching.worksheet.page_layout import ShownLine, WorksheetPage
+from nblab.teaching.worksheet.step_values import StepValues
+from nblab.teaching.worksheet.typesetting import format_number, usual_places
 from nblab.teaching.worksheet.wiring import unsuited
 from nblab.training.experiment import Experiment
 from nblab.training.state import RunRecord
@@ -59,13 +59,13 @@ class Worksheet(Observable, Shown):
             self._write(
                 record, min(self._row, len(training_rows(record)) - 1) if row is None else row
             )
-            self._moment = moment_of(self.experiment)
+            self._step_key = step_key(self.experiment)
 
     @property
     def is_current(self) -> bool:
         """False once the experiment has trained on, or been changed."""
         with self.experiment.lock:
-            return not unsuited(self.experiment) and moment_of(self.experiment) == self._moment
+            return not unsuited(self.experiment) and step_key(self.experiment) == self._step_key
 
     @property
     def row(self) -> int:
@@ -75,23 +75,23 @@ class Worksheet(Observable, Shown):
     @row.setter
     def row(self, row: int) -> None:
         with self._changing():
-            self._write(self._life, row)
+            self._write(self._record, row)
 
     def _write(self, record: RunRecord, row: int) -> None:
         row = check("Worksheet", "row", row, kind=int, range=(0, len(training_rows(record)) - 1))
-        seen = Measurements(record, row)
-        self._lines = Working(seen).lines
-        self._life, self._row, self.measured = record, row, seen
-        self._marks: dict[str, Mark] = {}
+        values = StepValues(record, row)
+        self._lines = Derivation(values).lines
+        self._record, self._row, self.measured = record, row, values
+        self._marks: dict[str, AnswerMark] = {}
         self._revealed: set[str] = set()
         self._at = self._at if self._at in self._lines else None
 
     @property
-    def lines(self) -> dict[str, Line]:
+    def lines(self) -> dict[str, WorksheetLine]:
         """By name, in the order of the page. Blanks are not kept from it."""
         return dict(self._lines)
 
-    def __getitem__(self, name: str) -> Line:
+    def __getitem__(self, name: str) -> WorksheetLine:
         if not isinstance(name, str) or name not in self._lines:
             close = difflib.get_close_matches(str(name), self._lines, 3) or self._worked()[:6]
             raise ValueError(
@@ -106,7 +106,7 @@ class Worksheet(Observable, Shown):
     def _worked(self) -> list[str]:
         return [name for name, line in self._lines.items() if line.term is not None]
 
-    def _to_work(self, name: str) -> Line:
+    def _to_work(self, name: str) -> WorksheetLine:
         if self[name].term is None:
             raise ValueError(f"{name} is given, so there is nothing to work out: {self[name]}.")
         return self[name]
@@ -162,7 +162,7 @@ class Worksheet(Observable, Shown):
         """The last answer given for each line."""
         return {name: each.answer for name, each in self._marks.items()}
 
-    def check(self, answers: Mapping[str, Any] | None = None, /, **named: Any) -> Marks:
+    def check(self, answers: Mapping[str, Any] | None = None, /, **named: Any) -> AnswerMarks:
         """Mark answers, given by the lines' names. With none, the marks of all the blanks so far.
 
         An answer of None empties its blank again.
@@ -178,7 +178,7 @@ class Worksheet(Observable, Shown):
                 if given[name] is not None:
                     self._marks[name] = mark(self[name], given[name], self._marks, self._lines)
             names = given or self.blanks
-            return Marks({name: self._marks.get(name, Mark(name, None)) for name in names})
+            return AnswerMarks({k: self._marks.get(k, AnswerMark(k, None)) for k in names})
 
     def reveal(self, *names: str) -> None:
         """Show the answers to these blanks, or to all. That does not count as answering."""
@@ -186,7 +186,7 @@ class Worksheet(Observable, Shown):
         with self._changing():
             self._revealed |= shown
 
-    def page(self) -> Page:
+    def page(self) -> WorksheetPage:
         """What is on show, without the open blanks, or the numbers that follow from them."""
         with self.experiment.lock:
             marks = self._marks
@@ -200,20 +200,19 @@ class Worksheet(Observable, Shown):
                 ):
                     hidden.add(name)
             unknown = frozenset(hidden)
-            rows = [Row(v, unknown, k in blank, marks.get(k)) for k, v in self._lines.items()]
-            return Page.of(self._title(), rows, self._remarks(), self._closing("L" in unknown))
+            rows = [ShownLine(v, unknown, k in blank, marks.get(k)) for k, v in self._lines.items()]
+            closing = self._closing("L" in unknown)
+            return WorksheetPage.of(self._title(), rows, self._remarks(), closing)
 
     def _title(self) -> str:
-        steps, in_table = self._life.state.steps, int(self.measured.rows.index[0])
+        steps, in_table = self._record.state.steps, int(self.measured.rows.index[0])
         where = f" (row {in_table:,} of the table)" * (in_table != self._row)
         when = f"after {steps:,} step{'s' * (steps > 1)}" if steps else "before any training"
         return f"Worksheet for training row {self._row:,}{where}, {when}"
 
     def _remarks(self) -> dict[str, str]:
-        config, output_losses = (
-            self._life.state.config,
-            self.measured.model.supervision.output_losses,
-        )
+        config = self._record.state.config
+        output_losses = self.measured.model.supervision.output_losses
         remarks = {
             "given": "Inputs and targets are as the net gets them, after any scaling. A weight's "
             "numbers are those of the units that its wire joins.",
@@ -221,9 +220,8 @@ class Worksheet(Observable, Shown):
             "update": f"Here it is {type(config.optimizer).__name__}.",
         }
         if paired := next((each.loss for each in output_losses if each.loss.partner), None):
-            how = (
-                slope.__doc__ if (slope := paired.written_slope()) else ""
-            ) or "It needs no slope."
+            slope = paired.written_slope()
+            how = (slope.__doc__ if slope else "") or "It needs no slope."
             name, how = type(paired).__name__, how[0].lower() + how[1:]
             remarks["backward"] = f"{name} gives the outputs' δ at once: {how}"
         if config.settings["batch_size"] != 1:
@@ -234,10 +232,11 @@ class Worksheet(Observable, Shown):
 
     def _closing(self, hidden: bool) -> str:
         after = self.measured.loss_after
-        change = "" if hidden else f", where it was {figure(self['L'].shown)}"
+        shown = format_number(round(after, usual_places(after)))
+        change = "" if hidden else f", where it was {format_number(self['L'].shown)}"
         return (
-            f"With the new weights, this row's loss is {figure(round(after, usual_places(after)))}"
-            f"{change}. Numbers are rounded; a line keeps more digits if it needs them."
+            f"With the new weights, this row's loss is {shown}{change}. "
+            "Numbers are rounded; a line keeps more digits if it needs them."
         )
 
     @contextmanager

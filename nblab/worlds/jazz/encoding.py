@@ -58,13 +58,11 @@ def decode(bits: Any) -> tuple[Note, ...]:
     A note lasts until sustain is next off, and all its slots vote on its pitch. So whatever a
     net dreams, this is one note at a time.
     """
-    chances = np.asarray(bits, float)
-    if chances.ndim != 2 or chances.shape[1] != BITS or not chances.size or np.isnan(chances).any():
-        raise ValueError(
-            f"decode takes (slots, {BITS}) bits with no gaps, but got {chances.shape}."
-        )
-    edges = [0, *(np.flatnonzero(chances[1:, SUSTAIN] < 0.5) + 1).tolist(), len(chances)]
-    votes = np.add.reduceat(chances, edges[:-1])
+    slots = np.asarray(bits, float)
+    if slots.ndim != 2 or slots.shape[1] != BITS or not slots.size or np.isnan(slots).any():
+        raise ValueError(f"decode takes (slots, {BITS}) bits with no gaps, but got {slots.shape}.")
+    edges = [0, *(np.flatnonzero(slots[1:, SUSTAIN] < 0.5) + 1).tolist(), len(slots)]
+    votes = np.add.reduceat(slots, edges[:-1])
     pitches = LOWEST + 12 * votes[:, OCTAVE].argmax(axis=1) + votes[:, PITCH].argmax(axis=1)
     sounding = votes[:, PITCH].sum(axis=1) > votes[:, REST]
     return tuple(

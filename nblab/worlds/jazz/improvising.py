@@ -88,8 +88,9 @@ def improvise(
         # In a lick, only more rests follow a long one, so a net that heard it would never go on.
         if afresh := part[:known, REST].all():
             held[:, MELODY] = np.nan
-        dreams = experiment.sample(tries, held.ravel(), steps=steps, seed=draw, probabilities=True)
-        line = min(map(encoding.decode, np.reshape(dreams, (tries, *part.shape))), key=_awkwardness)
+        samples = experiment.sample(tries, held.ravel(), steps=steps, seed=draw, probabilities=True)
+        candidates = map(encoding.decode, np.reshape(samples, (tries, *part.shape)))
+        line = min(candidates, key=_awkwardness)
         played = encoding.encode(Leadsheet(line, (), Fraction(window)))
         np.copyto(part, played, where=np.isnan(part))
         if afresh:  # Or a note that is under way in the dream would be taken for more of the rest.

@@ -11,7 +11,7 @@ from nblab.worlds.jazz.tunes import Leadsheet, leadsheet
 _LOWEST, _HIGHEST = 60, 84
 _EIGHTH = Fraction(1, 2)
 _SCALE = [pitch for pitch in range(36, 108) if pitch % 12 in (0, 2, 4, 5, 7, 9, 11)]
-_PILLARS = ((2, 5, 9, 0), (7, 11, 2, 5), (0, 4, 7, 11))  # Of Dm7, G7 and CM7.
+_CHORD_TONES = ((2, 5, 9, 0), (7, 11, 2, 5), (0, 4, 7, 11))  # Of Dm7, G7 and CM7.
 _LANDINGS = ((5, 9, 0, 2), (11, 5, 2), (4, 7, 11))  # Where a line likes to meet each of them.
 _CHANGES = ("Dm7 | G7 | CM7 | / |", "Dm9 | G13 | CM9 | / |", "Dm9 | G13 | CM7 | / |")
 
@@ -40,12 +40,12 @@ def _line(random: np.random.Generator) -> tuple[Note, ...]:
     notes: list[Note] = []
     for half in range(halves):
         coming = min((half + 1) // 2, 2)
-        aims = _PILLARS[coming] if half % 2 == 0 and half < halves - 1 else _LANDINGS[coming]
-        pitches, pitch = _figure(pitch, _PILLARS[min(half // 2, 2)], aims, random)
+        aims = _CHORD_TONES[coming] if half % 2 == 0 and half < halves - 1 else _LANDINGS[coming]
+        pitches, pitch = _figure(pitch, _CHORD_TONES[min(half // 2, 2)], aims, random)
         notes += _in_rhythm(pitches, Fraction(2 * half), random)
     end = Fraction(2 * halves)
     if random.random() < 0.5:  # The two falling eighths that gave bebop its name.
-        lower = max(each for each in range(pitch - 1) if each % 12 in _PILLARS[2])
+        lower = max(each for each in range(pitch - 1) if each % 12 in _CHORD_TONES[2])
         return (*notes, Note(end, _EIGHTH, pitch), Note(end + _EIGHTH, _EIGHTH, lower))
     return (*notes, Note(end, Fraction(int(random.integers(1, 4))), pitch))
 

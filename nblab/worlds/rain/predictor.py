@@ -99,15 +99,15 @@ def scores(exp: nl.Experiment, radar: Radar) -> pd.DataFrame:
     town, masks = in_town(radar), regions(radar.shrink)
     starts = np.setdiff1d(np.arange(len(town) - FRAMES + 1 - LEADS[-1]), veto(radar))
     cut = {name: radar.frames[:, mask] for name, mask in masks.items()}
-    chances = []
+    probabilities = []
     for some in np.array_split(starts, 1 + len(starts) // 16):  # A sample is up to 4 MB.
         times = some[:, None] + np.arange(FRAMES)
-        chances.append(exp.predict({name: frames[times] for name, frames in cut.items()}))
+        probabilities.append(exp.predict({name: frames[times] for name, frames in cut.items()}))
 
     now = starts + FRAMES - 1
     actual = town[now[:, None] + LEADS].reshape(len(now), -1)
     forecasts = {
-        "net": np.concatenate(chances) > 0.5,
+        "net": np.concatenate(probabilities) > 0.5,
         "same as now": np.tile(town[now], len(LEADS)),
         "the usual": actual.mean(axis=0) > 0.5,
     }

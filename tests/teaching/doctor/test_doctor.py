@@ -169,7 +169,7 @@ def test_saturation_and_death_agree_with_numpy():
     first = np.tanh(rows.x @ w["input -> tanh"] + w["tanh bias"])
     off = (first @ w["tanh -> relu"] + w["relu bias"] <= 0).all(axis=0).mean()
     assert 0.2 < off < 0.9
-    assert health_metrics.deadness(exp, rows) == {"relu": off}
+    assert health_metrics.dead_units(exp, rows) == {"relu": off}
     assert health_metrics.saturation(exp, rows) == {
         "tanh": pytest.approx(np.mean(first**2 > 0.9), abs=0.01)
     }
