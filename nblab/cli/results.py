@@ -12,12 +12,12 @@ if TYPE_CHECKING:
 
 
 def say(text: str = "") -> None:
-    """Names come from other people's files, so none may steer the terminal."""
+    """Print text with control characters escaped, since names come from other people's files."""
     print("".join(c if c.isprintable() or c == "\n" else ascii(c)[1:-1] for c in text))
 
 
 def refuse_bad_place(option: str, place: Path | None, read: list[Any]) -> None:
-    """Find out before a long run, not after it, that its results have nowhere to go."""
+    """Check an output path before a long run, rather than fail after it."""
     if place is None:
         return
     files = [Path(file).expanduser() for file in read if file]
@@ -47,7 +47,7 @@ def write_predictions(predictions: Any, output: Path) -> None:
 
 
 def keep_the_best(experiment: "Experiment") -> None:
-    """The epochs may run out before early stopping has lost its patience."""
+    """Restore the best weights, in case the epochs ran out before early stopping did so."""
     if any(isinstance(plugin, nl.EarlyStopping) for plugin in experiment.plugins):
         experiment.restore_best()
 

@@ -24,7 +24,7 @@ _AS_OPTIONS = {
 
 
 def is_saved(file: str) -> bool:
-    """By its name or, since a workbook is a zip too, by what it holds."""
+    """Whether it is a saved experiment: by its suffix, or by the members of the zip."""
     if file.lower().endswith(".nblab"):
         return True
     try:
@@ -66,7 +66,7 @@ def run(experiment: "Experiment", epochs: int, save: Path | None, *, with_rows: 
 
 
 def _save(experiment: "Experiment", file: Path, with_rows: bool) -> Path:
-    """Returns where it went. A run with checkpoints ends by the rule that they follow."""
+    """Save, and return the path used. With checkpoints, their backup and conflict rules apply."""
     from nblab.sharing import autosave
 
     if not any(isinstance(each, nl.Checkpoint) and each.path for each in experiment.plugins):

@@ -56,7 +56,7 @@ def train(
 
 
 def described_by(context: typer.Context) -> "Experiment":
-    """The experiment that a command's file and options come to."""
+    """Build or load the experiment that the command's file and options describe."""
     given = context.params
     typed = {name for name in given if _was_typed(context, name)}
     is_saved = saved_commands.is_saved(given["file"])
@@ -92,7 +92,8 @@ def _on_a_table(given: dict[str, Any]) -> "Experiment":
     classes = table_options.holds_classes(table) if auto else task is TargetKind.classes
     if test:
         test = table_options.read(test, how | _TO_SCORE, like=table).choose(target=table.targets)
-    with warnings.catch_warnings(action="ignore", category=UserWarning):  # They are its notes too.
+    # They are printed as notes.
+    with warnings.catch_warnings(action="ignore", category=UserWarning):
         experiment = nl.Experiment(
             nl.Net(nl.Input(), *map(nl.Tanh, layers), _output_layer(table, classes)),
             table,

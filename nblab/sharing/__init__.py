@@ -1,1 +1,1 @@
-"""Ways into and out of the lab."""
+"""Saving and loading, generated code, and conversion to and from other formats."""

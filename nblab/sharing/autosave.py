@@ -1,11 +1,11 @@
-"""The rule for saves that nobody asked for one by one: those of a `Checkpoint` and of a Lab.
+"""Automatic saves, by a `Checkpoint` or a Lab, which never destroy other work.
 
 - A file that holds an earlier moment of the same run is replaced.
 - One that was there before the writer began, or that holds training which has since been undone,
   is first kept as `run.backup-1.nblab`.
 - One that something else has written meanwhile stays. The writer moves to `run.conflict-1.nblab`.
 
-The writer is called `owner` here. It is the experiment, or a Lab's bench, which may have none yet.
+The writer is called `owner` here: the experiment, or the object that holds a Lab's state.
 """
 
 import filecmp
@@ -66,7 +66,7 @@ class Checkpoint(Monitor):
             start_afresh(experiment, self.path)
 
     def on_start(self, experiment: Any) -> None:
-        """Find out now, and not after a night's run, that it cannot be saved."""
+        """Fail at the start of a run, not hours later, if the experiment cannot be saved."""
         if self.path is not None:
             refuse_if_unsavable(experiment.record(), self.data)
 
@@ -105,7 +105,7 @@ class _ConflictError(Exception):
 
 
 class _NothingNewError(_ConflictError):
-    """And this one has done nothing since it last saved, so it needs no other file."""
+    """The file was replaced, but this writer has nothing new to save, so no new file is needed."""
 
 
 def save(owner: Any, thing: Any, path: str | Path, data: bool | str) -> str:
@@ -143,20 +143,20 @@ def destination(owner: Any, path: str | Path) -> Path:
 
 
 def is_own(file: Path, *owners: Any) -> bool:
-    """Whether `file` is empty, or still what one of these last wrote or read."""
+    """Whether `file` is empty, or unchanged since one of `owners` last wrote or read it."""
     with versions.lock:
         own = (each.fingerprint for each in versions.known(file, *owners))
         return fingerprint(file) in (None, *own)
 
 
 def adopt(owner: Any, thing: Any, file: Path, contents: Hashable) -> None:
-    """Count this fingerprint of `file`, which holds `thing`, as the owner's own."""
+    """Record that `owner` has read or written `thing` in `file`, with fingerprint `contents`."""
     _moved.get(owner, {}).pop(file, None)
     versions.note(owner, file, Version(contents, Progress.of(thing)))
 
 
 def start_afresh(owner: Any, path: str | Path) -> None:
-    """The user has asked for this very name again, so what another wrote there gets a backup."""
+    """Save to `path` itself again. If another writer has changed it, it will be backed up."""
     _moved.get(owner, {}).pop(file := _resolved(path), None)
     if not is_own(file, owner):
         versions.forget(owner, file)
@@ -167,7 +167,7 @@ def _resolved(path: str | Path) -> Path:
 
 
 def _move(owner: Any, wanted: Path, taken: Path) -> str:
-    """Taking the name back would make a backup at every save, while two writers take turns."""
+    """Switch to a conflict file. Two writers sharing one would make a backup at every save."""
     file = _moved.setdefault(owner, {})[wanted] = _unused(wanted, "conflict")
     versions.note(owner, file, Version(None, None))
     return (
@@ -177,7 +177,7 @@ def _move(owner: Any, wanted: Path, taken: Path) -> str:
 
 
 def _backup(file: Path) -> str:
-    """The name of a copy. Running a cell again gives the same bytes, which are kept only once."""
+    """Back up `file` and return the backup's name. An identical backup is reused."""
     filecmp.clear_cache()
     for kept in sorted(file.parent.glob(f"{glob.escape(file.stem)}.backup-*")):
         if filecmp.cmp(file, kept, shallow=False):

@@ -1,4 +1,4 @@
-"""A user's own functions and classes, as source text with the names that they use."""
+"""Finds the source of a user's functions and classes, and defines them again from it."""
 
 import ast
 import builtins
@@ -29,14 +29,14 @@ _MODULE = "nblab_saved"
 @dataclass(frozen=True)
 class Definition:
     name: str
-    """As it is defined. A lambda's is "<lambda>"."""
+    """The name in its definition. A lambda's is "<lambda>"."""
     source: str
     names: dict[str, Any]
-    """What the source takes from around it."""
+    """The globals and closure variables that the source refers to."""
 
 
 def is_numpy_function(thing: Any) -> bool:
-    """One of NumPy's element-wise functions, which can only compute."""
+    """Whether it is a NumPy ufunc. Those have no side effects, so loading one needs no trust."""
     return isinstance(thing, np.ufunc) and getattr(np, thing.__name__, None) is thing
 
 
@@ -73,7 +73,7 @@ def definition_of(thing: Any) -> Definition:
     if isinstance(node, ast.Lambda):
         source = ast.unparse(node)
     else:
-        # A function's decorators have had their turn: what we hold is what they were given.
+        # `thing` is the undecorated function, so only a class keeps its decorators.
         first = node.decorator_list[0] if isinstance(thing, type) and node.decorator_list else node
         source = "".join(text[first.lineno - 1 : node.end_lineno]).rstrip()
         if node.col_offset:
@@ -88,7 +88,7 @@ def definition_of(thing: Any) -> Definition:
 
 
 def _parses_as(source: str, node: ast.AST) -> bool:
-    """Taking the indentation off would alter a string that has several lines."""
+    """Whether `source` still means `node`. Dedenting would alter a multi-line string."""
     try:
         return ast.dump(ast.parse(source).body[0]) == ast.dump(node)
     except SyntaxError:
@@ -96,7 +96,7 @@ def _parses_as(source: str, node: ast.AST) -> bool:
 
 
 def _functions(thing: Any) -> list[types.FunctionType]:
-    """Those that a class defines, also as formulas, properties or static methods."""
+    """A function itself, or a class's methods, including formulas and properties."""
     if not isinstance(thing, type):
         return [thing]
     found = []
@@ -108,7 +108,7 @@ def _functions(thing: Any) -> list[types.FunctionType]:
 
 
 def _located(thing: Any) -> tuple[list[str], Any] | None:
-    """Python finds no source for a class made in a notebook, but it does for its methods."""
+    """The source lines and AST node. A class from a notebook is found through its methods."""
     code = next((function.__code__ for function in _functions(thing)), None)
     module_file = getattr(sys.modules.get(thing.__module__), "__file__", None)
     cells = [name for name in reversed(list(linecache.cache)) if not name.startswith(_INSTALLED)]
@@ -180,6 +180,6 @@ def run(definition: Definition) -> tuple[Any, dict[str, Any]]:
         return eval(compile(source, file, "eval", dont_inherit=True), namespace), namespace  # noqa: S307
     exec(compile(source, file, "exec", dont_inherit=True), namespace)  # noqa: S102
     thing = namespace[definition.name]
-    if isinstance(thing, type):  # One with no methods has no other way to its namespace.
+    if isinstance(thing, type):  # A class with no methods has no __globals__ to find them by.
         thing.__saved_names__ = namespace  # type: ignore[attr-defined]
     return thing, namespace

@@ -86,7 +86,7 @@ class JooneNet:
         self._runner = self._for_inference()  # This also refuses shapes that do not fit.
 
     def experiment(self, data: Any, **settings: Any) -> nl.Experiment:
-        """Goes on from the saved weights as Joone would. `settings` override the Experiment's."""
+        """An experiment that trains on as Joone would. `settings` override the Experiment's."""
         rows = current(data)
         if isinstance(rows, nl.Data | nl.Stream | AbsentData) and rows.scale is not None:
             raise ValueError(
@@ -108,7 +108,7 @@ class JooneNet:
         return experiment
 
     def _for_inference(self) -> nl.Experiment:
-        """An experiment needs rows, though these two are never learned from."""
+        """An experiment that holds the weights. Its two rows are placeholders, never trained on."""
         output: Any = self.net.output
         outputs = output.size * (output.taps + 1 if isinstance(output, nl.Delay) else 1)
         x = np.outer([0, 1], np.ones(self.net["input"].size or 0))
@@ -147,7 +147,7 @@ class _Layer:
 
 
 class _NetReader:
-    """One walk over a parsed file. Its refusals are clauses."""
+    """Builds a net from a parsed file. Its errors are clauses that `read_joone` completes."""
 
     def __init__(self, saved: Any, size: int) -> None:
         if not isinstance(saved, java.Object) or saved.kind != "org.joone.net.NeuralNet":
@@ -203,7 +203,7 @@ class _NetReader:
         return ends[0]
 
     def _count(self, numbers: int) -> None:
-        """Joone saves a double for each weight and unit, so a small file cannot be a large net."""
+        """Bound the net's size by the file's: Joone saves a double for each weight and unit."""
         self._numbers_left -= numbers
         if self._numbers_left < 0:
             raise ValueError("it names more weights or units than it holds")
@@ -259,7 +259,7 @@ class _NetReader:
             self._loop_backs.add(link)
 
     def _refuse_other_timing(self) -> None:
-        """Joone delays the synapses marked loopBack, and we those of a loop that enter a memory."""
+        """Joone delays loopBack synapses; nblab, those that enter a Context or Delay on a loop."""
         from scipy.sparse import coo_array, csgraph
 
         places = {layer: place for place, layer in enumerate(self.net.layers)}

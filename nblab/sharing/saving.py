@@ -1,4 +1,4 @@
-"""One file for a whole experiment, a net or a block."""
+"""`nl.save` and `nl.load`: one file for a whole experiment, a net or a block."""
 
 import os
 import warnings
@@ -46,19 +46,19 @@ def load(
     file, finder = _path(path, "load"), RowFinder(data)
     check("load", "trust", trust, kind=bool)
     device = device and Experiment.device.checked(device, "load")
-    contents = versions.fingerprint(file)  # First, so that a later version is not taken for this.
+    contents = versions.fingerprint(file)  # Before reading, since the file may be replaced.
     with archive.opened(file) as opened:
         document, folder = opened.document, file.absolute().parent
         decoder = Decoder(document["shared"], opened.array, folder, trust=trust, find=finder)
         thing = decoder.decode(document["content"])
         finder.refuse_unused()
         if isinstance(thing, RunRecord):
-            thing.opening()  # A damaged past is found now, and not by a rewind.
+            thing.opening()  # Raises now if the journal is damaged, not at a rewind.
             with warnings.catch_warnings():
-                warnings.simplefilter("ignore", UserWarning)  # The author was told of these rows.
+                warnings.simplefilter("ignore", UserWarning)  # The author has seen these already.
                 thing = _experiment_from(thing, device)
             autosave.adopt(thing, thing, file.resolve(), contents)
-            # A copy under another name was set aside to be kept, so it is not written over.
+            # A renamed copy was meant to be kept, so the checkpoint does not overwrite it.
             if document.get("checkpoint") == file.name:
                 for checkpoint in autosave.checkpoints_of(thing)[:1]:
                     checkpoint.assign({"path": str(file.absolute())})

@@ -1,7 +1,7 @@
-"""Notes which version of a file each experiment or Lab last wrote or read.
+"""Records which version of a file each experiment or Lab last wrote or read.
 
-The notes live in memory only. A version is known by its contents, since a file's times are too
-coarse to tell two saves apart, and are changed by programs that copy or synchronize it.
+The records are kept in memory only. A version is identified by its contents, since modification
+times are too coarse to tell two saves apart, and copying or synchronizing a file changes them.
 """
 
 import threading
@@ -17,14 +17,14 @@ from nblab.training.experiment import Experiment
 from nblab.training.journal import Entry
 
 Check = Callable[[Path, Hashable], None]
-"""Is given a file, and the fingerprint of what is about to replace it. It may raise."""
+"""Called with a file and its replacement's fingerprint. It raises to cancel the save."""
 
 lock = threading.RLock()
-"""Held while a file and the notes on it may disagree."""
+"""Held while a file and its record are updated together."""
 
 
 def fingerprint(file: Path) -> Hashable:
-    """None if it holds nothing. A zip ends in its members' checksums, so only that is read."""
+    """The checksums in a zip's directory, which are quick to read. None if missing or empty."""
     try:
         if not (file.is_file() and file.stat().st_size):
             return None
@@ -53,7 +53,7 @@ class Progress:
         return cls(weakref.ref(thing), steps, len(journal), last)
 
     def is_continued_by(self, thing: Any) -> bool:
-        """False after a rewind to an earlier moment, however far it has trained since."""
+        """Whether `thing` is this run, trained on. False if it was since rewound to before here."""
         experiment = self.experiment()
         if experiment is None or experiment is not thing or experiment.steps < self.steps:
             return False
@@ -77,7 +77,7 @@ def note(owner: Any, file: Path, version: Version) -> None:
 
 
 def recording_rename(thing: Any, owner: Any, check: Check | None) -> Rename:
-    """The last step of saving `thing`: the new version is noted as its own, and its owner's."""
+    """The last step of a save: renames the file, and records it for `thing` and `owner`."""
     progress = Progress.of(thing)
 
     def rename(part: Path, file: Path) -> None:

@@ -1,4 +1,4 @@
-"""Which inputs matter to a net: how much worse it does when one column is shuffled."""
+"""Permutation importance: how much worse a net scores when one input column is shuffled."""
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
@@ -19,7 +19,7 @@ from nblab.training.scoring import Scoring
 _HIGHER_IS_BETTER = ("accuracy", "r2")
 
 Shuffling = Callable[[str, np.ndarray], Iterator[np.ndarray]]
-"""Yields the prepared inputs with one of the user's columns in each of some orders."""
+"""Takes a raw column and some permutations, and yields the prepared inputs for each."""
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -115,7 +115,7 @@ def importance(
 
 
 def _taken(experiment: Experiment, data: Any, most: int | None) -> tuple[Any, Rows, str]:
-    """The data that the rows come from, the rows, and the words for them."""
+    """The source of the rows, at most `most` of them, and a description for the caption."""
     blocks = experiment.predictor.blocks(data)
     source, every = next(blocks)
     more = next(blocks, None) is not None
@@ -129,7 +129,7 @@ def _taken(experiment: Experiment, data: Any, most: int | None) -> tuple[Any, Ro
 
 
 def _places(preparation: Preparation) -> dict[str, list[int]]:
-    """By the user's column, the prepared inputs that are made from it."""
+    """For each raw column, the indexes of the prepared inputs that are made from it."""
     places: dict[str, list[int]] = {}
     for place, columns in enumerate(preparation.origins["inputs"]):
         for column in dict.fromkeys(columns):
@@ -138,7 +138,7 @@ def _places(preparation: Preparation) -> dict[str, list[int]]:
 
 
 def _keeps_columns_apart(preparation: Preparation) -> bool:
-    """A user's own code may mix them without saying so."""
+    """Whether each prepared input comes from one raw column. A user's plugin might mix them."""
     own = (isinstance(plugin, Apply) or not is_ours(type(plugin)) for plugin in preparation.chain)
     return not any(own) and all(len(set(each)) <= 1 for each in preparation.origins["inputs"])
 

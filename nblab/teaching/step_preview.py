@@ -1,4 +1,4 @@
-"""Copies that take a step in an experiment's place, so that it can be shown before it is taken."""
+"""Previews the next training step on a copy, so that the experiment itself does not change."""
 
 from dataclasses import replace
 
@@ -10,7 +10,7 @@ from nblab.training.state import RunRecord
 
 
 def copy_without_monitors(record: RunRecord) -> Experiment:
-    """A copy with no plugins: a macro or a checkpoint must not act on a step that is only shown."""
+    """Macros and checkpoints must not act on a step that is only a preview."""
     return Experiment.from_record(replace(record, state=replace(record.state, plugins=[])), "cpu")
 
 
@@ -29,7 +29,7 @@ def next_step(experiment: Experiment) -> tuple[np.ndarray, dict[str, np.ndarray]
 
 
 def step_key(experiment: Experiment) -> tuple[object, ...]:
-    """Equal for as long as the experiment's next step would be the same."""
+    """A cache key that changes whenever the experiment's next step would."""
     parts = experiment.predictor.model, experiment.optimizer.settings(), experiment.loss.settings()
     knobs = experiment.batch_size, experiment.training_rows, experiment.shuffle, experiment.learning
     return *parts, *knobs, experiment.steps, experiment.row, experiment.predictor.fingerprint()

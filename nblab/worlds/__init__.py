@@ -1,1 +1,1 @@
-"""Worked cases, built from the names that anyone can use."""
+"""Reinforcement-learning environments, and the worked examples: a robot arm, jazz and rain."""

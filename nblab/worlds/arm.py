@@ -1,4 +1,4 @@
-"""A robot arm with two joints, which finds out its own geometry by waving about."""
+"""A two-joint robot arm, as a source of random postures for a Kohonen map to learn."""
 
 import math
 import numbers
@@ -14,7 +14,7 @@ from nblab.options import Option, Part
 
 MOST_OBSTACLES = 32
 COLUMNS = ("shoulder", "elbow", "elbow x", "elbow y", "hand x", "hand y")
-"""A posture: what the arm feels, in radians, and then what it sees."""
+"""A posture: the two joint angles in radians, then the positions of the elbow and the hand."""
 
 LIMITS = np.array([[0, -2.6], [math.pi, 2.6]])
 """The least and the greatest angle of the shoulder and the elbow."""
@@ -87,5 +87,5 @@ class Arm(Part):
         return self.babble(seed).prepare(validation, seed, **requirements)
 
     def reload(self) -> "Arm":
-        """An experiment works on a copy, and takes up changes to its arm when it reloads."""
+        """Return itself, so that an experiment's `reload` copies its current options."""
         return self

@@ -1,4 +1,4 @@
-"""Closes the loop between a world and a player, and records what happens."""
+"""Runs a policy in a world, and records the episodes."""
 
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -13,7 +13,7 @@ Policy = Callable[[np.ndarray], Any]
 
 @dataclass(frozen=True, eq=False)
 class Episode:
-    """A recording, with a row for each step: the state, what was sensed, done and earned."""
+    """One episode, with a row for each step: state, observation (`senses`), action and reward."""
 
     world: Any
     states: np.ndarray
@@ -21,7 +21,7 @@ class Episode:
     actions: np.ndarray
     rewards: np.ndarray
     moments: np.ndarray
-    """Where each step comes among all the rows that the player was given."""
+    """Each step's index among all the observations that the policy was given."""
 
     @property
     def reward(self) -> float:
@@ -41,7 +41,7 @@ class Episode:
 
 
 def play(world: Any, policy: Policy, count: int, random: np.random.Generator) -> list[Episode]:
-    """The episodes go in step, so that the net answers for all of them in one pass."""
+    """Run `count` episodes in lockstep, so that the policy handles them all in one batch."""
     name, width = type(world).__name__, len(world.senses)
     allowed = _allowed(world)
     first = states = np.asarray(world.start(count, random))
@@ -84,7 +84,7 @@ def _checked(values: Any, shape: tuple[int, ...], what: str) -> np.ndarray:
 
 
 def _allowed(world: Any) -> Callable[[Any, int], np.ndarray]:
-    """Numbers are held within their limits, as a motor would. A wrong choice is refused."""
+    """A validator for actions: continuous ones are clipped, and an invalid discrete one raises."""
     limits = np.transpose(world.actions)
 
     def choices(actions: Any, count: int) -> np.ndarray:

@@ -44,7 +44,7 @@ class _Spec(NamedTuple):
 
 @dataclass
 class _Running:
-    """The state of an episode is in its environment."""
+    """The state of one episode: its own environment and the last observation."""
 
     environment: Any
     observation: Any

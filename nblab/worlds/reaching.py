@@ -1,10 +1,9 @@
 """Moves an arm by what its Kohonen map has learned, with no formula for its geometry.
 
-Each unit of the map is a posture: two angles, and where the elbow and the hand then are. Units
-that lie in an obstacle are out. A potential spreads from those whose hand is near the target,
-rising with distance and, more steeply, near obstacles, and the arm slides down it. As the
-potential is spread rather than summed, it has no hollow to be caught in. For the last stretch,
-the arm looks where its hand is and corrects by the slope of the map.
+Each unit of the map is a posture: two angles, and the positions of the elbow and the hand. Units
+that collide with an obstacle are excluded. A unit's potential is its shortest-path cost to the
+target (Dijkstra), where moving near an obstacle costs more, so there are no local minima. The arm
+follows it downhill, then corrects the remaining error with a Jacobian fitted to nearby units.
 """
 
 from dataclasses import dataclass
@@ -34,14 +33,14 @@ _LONGEST_CORRECTION = 0.3  # radians
 
 @dataclass(frozen=True, eq=False)
 class Reach:
-    """A movement, as it really went."""
+    """The movement that the arm made, checked against its true geometry."""
 
     path: np.ndarray
     """(steps, 6): the postures that it passed through."""
     target: np.ndarray
     collided: bool
     potential: np.ndarray
-    """For each unit of the map. It is infinite where the target cannot be reached from."""
+    """Each unit's cost to reach the target, which is infinite if there is no path."""
 
     @property
     def angles(self) -> np.ndarray:
@@ -106,7 +105,7 @@ def reach(experiment: Any, target: Any, start: Any = REST, arm: Arm | None = Non
 
 
 class _PotentialField:
-    """The potential over the units, for one target. It asks `arm` only about its obstacles."""
+    """The cost to reach one target from each unit. `arm` is used only to test for collisions."""
 
     def __init__(self, units: np.ndarray, arm: Arm, target: np.ndarray) -> None:
         self._units, self._arm, self._target, count = units, arm, target, len(units)
@@ -150,7 +149,7 @@ class _PotentialField:
         return np.asarray(self._tree.query(postures[:, :2], ranks)[1])
 
     def _correction(self, postures: np.ndarray) -> np.ndarray:
-        """A small change of each posture towards the target, by a plane through its neighbours."""
+        """A small step of each posture towards the target, by a linear fit to its neighbours."""
         around = self._units[self._near(postures)]
         around = around - around.mean(axis=1, keepdims=True)
         slopes = np.linalg.pinv(around[..., :2]) @ around
@@ -162,7 +161,7 @@ class _PotentialField:
         return np.asarray((turn[:, None] @ slopes)[:, 0])
 
     def _cost(self, first: np.ndarray, second: np.ndarray, leaving: bool = False) -> np.ndarray:
-        """Of going straight between postures: the turn, more near an obstacle, infinite in one.
+        """The cost of a straight move: its angle, higher near an obstacle and infinite in one.
 
         An arm that is `leaving` may be within the margin already, if it comes little closer.
         """
@@ -177,7 +176,7 @@ class _PotentialField:
 
 
 def _filled(way: np.ndarray) -> np.ndarray:
-    """The way at an even speed, with its corners kept."""
+    """The path resampled at an even speed, with its corners kept."""
     passed = np.append(0, np.linalg.norm(np.diff(way, axis=0), axis=1).cumsum())
     at = np.union1d(np.arange(0, passed[-1], _STRIDE), passed)
     return np.column_stack([np.interp(at, passed, joint) for joint in way.T])

@@ -1,12 +1,12 @@
 """Reinforcement learning by the policy gradient, written as targets for an ordinary loss.
 
-The net tries actions near its own answers. Where one turned out better than usual, the target is
-moved from the answer towards it, and where worse, away:
+The net samples actions around its own outputs. The target moves from the output towards an action
+with a positive advantage, and away from one with a negative advantage:
 
     target = answer + nudge * advantage * (tried - answer)
 
-Under cross-entropy or squared error, the first step's gradient is Williams's REINFORCE. Later
-steps cannot run away with it, since they stop when the net gives the targets.
+Under cross-entropy or squared error, the first step's gradient is Williams's REINFORCE. Later steps
+on the same rows are bounded, since the gradient vanishes when the net reaches the targets.
 """
 
 from collections.abc import Callable, Sequence
@@ -22,9 +22,9 @@ _ROWS_FITTED = 4000
 
 
 class ExploringPolicy:
-    """Stands between a net and a world, tries things, and notes all that passes.
+    """A stochastic policy around a net, which records each input, output and sampled action.
 
-    With no `noise`, the net's answers are probabilities, and a choice is drawn by them.
+    With no `noise`, the outputs are probabilities, from which a discrete action is drawn.
     """
 
     def __init__(
@@ -60,9 +60,9 @@ def returns(rewards: np.ndarray, discount: float) -> np.ndarray:
 
 
 def baseline(senses: np.ndarray, steps: np.ndarray, excess: np.ndarray) -> np.ndarray:
-    """As much of `excess` as a quadratic in the senses accounts for, early and late in an episode.
+    """The value baseline: a ridge regression of `excess` on quadratic features of the senses.
 
-    That much came from the situation, and is no credit to the action.
+    Each feature also appears weighted by time. What the state explains is no credit to the action.
     """
     senses = (senses - senses.mean(axis=0)) / (senses.std(axis=0) + 1e-9)
     senses = senses[:, :_MOST_SENSES].clip(-5, 5)
@@ -78,8 +78,9 @@ def baseline(senses: np.ndarray, steps: np.ndarray, excess: np.ndarray) -> np.nd
 
 
 def advantages(episodes: Sequence[Episode], discount: float) -> np.ndarray:
-    """For each moment, how much better things went from there than was to be expected, going by
-    the other episodes. In units of their spread, and at most 3 either way.
+    """For each step, its return less the baseline that the episodes together give.
+
+    Advantages are divided by their standard deviation, and clipped to ±3.
     """
     lengths = np.array([len(episode) for episode in episodes])
     played = np.arange(lengths.max()) < lengths[:, None]
@@ -89,7 +90,7 @@ def advantages(episodes: Sequence[Episode], discount: float) -> np.ndarray:
     better = (earned - earned.sum(axis=0) / played.sum(axis=0))[played]
     senses = np.concatenate([episode.senses for episode in episodes])
     better -= baseline(senses, np.nonzero(played)[1], better)
-    # Where all went equally well, rounding errors must not pass for a lesson.
+    # If all returns are equal, rounding errors must not be scaled up into advantages.
     spread = max(better.std(), 1e-6 * np.abs(earned).max(), 1e-300)
     by_moment = np.empty(len(better))
     by_moment[np.concatenate([episode.moments for episode in episodes])] = better / spread
@@ -99,7 +100,7 @@ def advantages(episodes: Sequence[Episode], discount: float) -> np.ndarray:
 def training_rows(
     policy: ExploringPolicy, episodes: Sequence[Episode], discount: float, nudge: float, rows: int
 ) -> Rollout:
-    """`rows` moments in a random order. If there were fewer, they are repeated."""
+    """An epoch's training set: `rows` steps in random order, repeated if there are fewer."""
     x, answers, tried = map(np.concatenate, zip(*policy.records, strict=True))
     targets = answers + nudge * advantages(episodes, discount)[:, None] * (tried - answers)
     drawn = np.resize(policy.random.permutation(len(x)), rows)

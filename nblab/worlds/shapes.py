@@ -36,12 +36,12 @@ class DrawnShape:
 
 
 def rod(start: Point, end: Point, width: Any, colour: str = "blue") -> DrawnShape:
-    """With round ends."""
+    """A line with round ends."""
     return DrawnShape("rod", start, end, width, colour)
 
 
 def bar(start: Point, end: Point, width: Any, colour: str = "blue") -> DrawnShape:
-    """With square ends."""
+    """A line with square ends."""
     return DrawnShape("bar", start, end, width, colour)
 
 

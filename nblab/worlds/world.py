@@ -1,4 +1,4 @@
-"""The socket that every world fits: it gives senses and rewards, and takes actions."""
+"""`World`: the base class of reinforcement-learning environments."""
 
 import math
 from collections.abc import Sequence
@@ -18,7 +18,7 @@ from nblab.worlds.episodes import Episode, Policy, play
 from nblab.worlds.shapes import DrawnShape, gauges
 
 MOST_NUMBERS = 50_000_000
-"""In the senses of the episodes that are played at once."""
+"""The most observed numbers in all the episodes that are played at once."""
 
 _SAMPLE_EPISODES = 8
 
@@ -58,7 +58,7 @@ class World(Part, abstract=True):
     )
 
     senses: Any = ()
-    """The name of each number that the net is given."""
+    """The name of each number in an observation, which is the net's input."""
     actions: Any = 2
     """How many choices there are, or the (lowest, highest) of each number that the net gives."""
     pace: ClassVar[float] = 30
@@ -79,7 +79,7 @@ class World(Part, abstract=True):
         return states
 
     def finish(self, states: np.ndarray) -> None:
-        """Called with the first states when their episodes are over, to let go of anything."""
+        """Called with the initial states once their episodes are over, to release any resources."""
 
     def draw(self, episode: Episode) -> Sequence[DrawnShape]:
         """Shapes whose coordinates are numbers, or arrays with one for each step."""
@@ -149,7 +149,7 @@ class World(Part, abstract=True):
             raise ValueError(
                 f"{name} has {self.actions} actions to choose from. End the net with Softmax()."
             )
-        # An output with limits would be driven ever further into them, and could not come back.
+        # A bounded activation would be driven into saturation, and could not recover.
         if not self.chooses and requirements.get("output_range") != UNBOUNDED:
             raise ValueError(
                 f"{name}'s actions are numbers, which it holds within their limits itself. "
@@ -171,7 +171,7 @@ class World(Part, abstract=True):
         )
 
     def reload(self) -> "World":
-        """An experiment works on a copy, and takes up changes to its world when it reloads."""
+        """Return itself, so that an experiment's `reload` copies its current options."""
         return self
 
     def _check_spaces(self) -> None:

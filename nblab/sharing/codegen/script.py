@@ -1,4 +1,4 @@
-"""A Python script that grows line by line, and defines what each line needs ahead of it."""
+"""Builds a Python script line by line, adding imports and definitions before their use."""
 
 import keyword
 import re
@@ -24,7 +24,7 @@ _WIDTH = _MOST_TYPED = 100
 
 
 class Script(CodeWriter):
-    """`variables` are the user's own, among which rows held in memory are looked for by name."""
+    """`variables` is the user's namespace, searched for the names of in-memory data."""
 
     def __init__(self, variables: Mapping[str, Any]) -> None:
         self.lines: list[str] = []
@@ -43,7 +43,7 @@ class Script(CodeWriter):
         return re.sub(r"\A(.*?import nblab as nl\n)\n+", r"\1\n", body, flags=re.DOTALL)
 
     def assign(self, stem: str, code: str, value: Any) -> str:
-        """A line that gives `code` a name which nothing else has."""
+        """Add a line that assigns `code` to a new, unique name, and return that name."""
         name = self._free(stem, self._namespace | self._undefined)
         self._namespace[name] = value
         self.lines.append(f"{name} = {code}")
@@ -90,7 +90,7 @@ class Script(CodeWriter):
         return definition.name if named else definition.source
 
     def _provide(self, name: str, value: Any) -> None:
-        """Make a name mean what it means to the user's own code."""
+        """Define a global that the user's code refers to, or else list it as undefined."""
         is_the_experiment = name == "exp" and type(value) is Experiment
         if is_the_experiment or self._namespace.get(name, self) is value:
             return
@@ -108,7 +108,7 @@ class Script(CodeWriter):
         self._namespace[name] = value
 
     def _literal(self, value: Any) -> str | None:
-        """None for what is too large or too alive to be typed."""
+        """The value as source. None if it is too large or has no literal form, as an open file."""
         if isinstance(value, np.ndarray):
             few = value.size <= _MOST_TYPED and value.dtype.kind in "biuf"
             return f"{self._numpy()}.array({self.typed(value)}, '{value.dtype}')" if few else None
@@ -121,7 +121,8 @@ class Script(CodeWriter):
         """A chain in one call, and any other net layer by layer."""
         trial, given = Net(), []
         for layer in net.layers:
-            if trial.add(layer.copy()).name != layer.name:  # An edit has disturbed the numbering.
+            # Edits have changed the automatic names.
+            if trial.add(layer.copy()).name != layer.name:
                 trial.remove(trial.layers[-1])
                 layer = trial.add(frozen(layer))  # noqa: PLW2901
             given.append(self.part(layer))
@@ -169,7 +170,7 @@ class Script(CodeWriter):
         return " | ".join([code, *map(self.part, data.plugins)])
 
     def _with_names(self, data: Any, code: str) -> str:
-        """Data calls its rows `frame`, or `x, y`. The user may have names of their own for them."""
+        """Replace the placeholders `frame` or `x, y` in `code` with the user's variable names."""
         if code.startswith("data."):
             return self._user_variable("data", data.held) + code.removeprefix("data")
         if not isinstance(data, Data) or data.source is not None:

@@ -1,4 +1,4 @@
-"""An experiment as the Python that makes it again."""
+"""`nl.to_code`: the Python source that reproduces an experiment."""
 
 import sys
 from collections.abc import Iterator, Sequence
@@ -24,11 +24,11 @@ _SET_LATER = {"training_rows": None, "learning": True, "validating": True}
 
 
 def to_code(thing: Experiment | Net) -> str:
-    """Whole source that leaves the same experiment in `exp`, or the same net in `net`.
+    """A script that rebuilds the experiment as `exp`, or the net as `net`.
 
     Each change is made at the step where it took effect, so the run has the same bits. Files are
     read again by path. Rows held in memory go by your variable's name, or else by `x, y` or
-    `frame`. Both are held to a checksum.
+    `frame`. Both are verified against a checksum.
 
     >>> import nblab as nl
     >>> exp = nl.Experiment(nl.Net(nl.Input(), nl.Tanh(4), nl.Softmax()), nl.samples.moons())
@@ -67,7 +67,7 @@ def to_code(thing: Experiment | Net) -> str:
 
 
 def _nets_first(journal: Journal) -> Journal:
-    """Before any step, a net can go ahead of plugins that do not look at it, and be folded in."""
+    """Move net changes at step 0 ahead of built-in monitors, to fold into the constructor."""
     entries = list(journal)
     for place in range(1, len(entries)):
         change = entries[place].change
@@ -139,7 +139,7 @@ class _RunWriter:
         return all(identity(data) == identity(self._sources[role]) for role, data in fresh.items())
 
     def _train_to(self, epoch: int, step: int, into: int) -> None:
-        """A plugin that stopped the run will stop it again, so there the code trains anew."""
+        """Write `train` and `step` calls. Where a monitor stopped the run, a new `train` starts."""
         calls = []
         stops = {stop for stop in self._record.journal.stops if self._epoch < stop < epoch}
         steps = into if epoch > self._epoch else step - self._step
@@ -154,7 +154,7 @@ class _RunWriter:
 
 
 def _without_overwritten(entries: Sequence[Entry]) -> Iterator[Entry]:
-    """A slider that is dragged while the run waits passes values that no step ever used."""
+    """Drop settings that were overwritten before any step used them, as by dragging a slider."""
     for entry, following in zip(entries, [*entries[1:], None], strict=False):
         overwritten = (
             following is not None

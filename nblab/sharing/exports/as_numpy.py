@@ -1,4 +1,4 @@
-"""A recipe as the source of a NumPy function. The user's text appears only inside literals."""
+"""Writes an export graph as NumPy source. The user's text appears only inside literals."""
 
 import ast
 import base64
@@ -17,7 +17,7 @@ from nblab.sharing.exports.export_graph import ExportGraph
 from nblab.sharing.exports.values import Loop, Names, Value
 
 MOST_WRITTEN_OUT = 10_000
-"""A larger array is packed, since Python is slow to read a long list."""
+"""A larger array is written in base64, since Python is slow to parse a long list."""
 
 _LONGEST_INLINED = 56
 _OPERATORS = {"add": "+", "subtract": "-", "multiply": "*", "divide": "/", "power": "**"}
@@ -122,12 +122,12 @@ def _assigned(name: str, literal: Any) -> str:
 
 
 def _tidy(code: str) -> str:
-    """With only the brackets that it needs."""
+    """The same code without redundant parentheses."""
     return ast.unparse(ast.parse(code))
 
 
 def _wrapped(line: str) -> list[str]:
-    """A long list of columns gets a line for each."""
+    """Split a long `np.hstack` call into one line for each column."""
     statement: Any = ast.parse(line).body[0]
     call = statement.value
     if len(line) <= 92 or ast.unparse(getattr(call, "func", call)) != "np.hstack":
@@ -143,7 +143,7 @@ def _number(number: float) -> str:
 
 
 class _Writer:
-    """A value that has no name and is used once is written where it is used."""
+    """Writes the function's body. An unnamed value that is used once is inlined."""
 
     def __init__(self, graph: ExportGraph) -> None:
         self._values = graph.values

@@ -1,4 +1,4 @@
-"""A recipe as an ONNX model."""
+"""Writes an export graph as an ONNX model."""
 
 import json
 from collections.abc import Callable, Sequence
@@ -12,7 +12,7 @@ from nblab.sharing.exports.export_graph import ExportGraph
 from nblab.sharing.exports.values import Loop, Names, Value
 
 OPSET, ML_OPSET, IR_VERSION = 17, 2, 8
-"""Those of 2022, which any runtime still in use can read."""
+"""The versions of 2022, which any runtime still in use can read."""
 
 _NODES = {"add": "Add", "subtract": "Sub", "multiply": "Mul", "divide": "Div", "power": "Pow"}
 _NODES |= {"negative": "Neg", "absolute": "Abs", "sign": "Sign", "exp": "Exp", "log": "Log"}
@@ -49,7 +49,7 @@ def _kind(value: Value) -> int:
 
 
 class _Writer:
-    """`tensors` has the name of each value's tensor."""
+    """Collects ONNX nodes. `tensors` maps a value's serial number to its tensor's name."""
 
     def __init__(self, export: ExportGraph) -> None:
         self._values = export.values
@@ -133,7 +133,7 @@ class _Writer:
         return self.node("Reshape", x, self.ints(-1, value.width))
 
     def _loop(self, loop: Loop) -> str:
-        """Scan goes down (steps, batch, width). Rows in order are a batch of 1."""
+        """A Scan node over (steps, batch, width). If each row is a time step, the batch is 1."""
         wholes = [self.tensors[whole.serial] for whole, _ in loop.read]
         batch = self.node("Shape", wholes[0], end=1) if loop.steps else self.ints(1)
         first = [self.zeros(batch, memory) for memory in loop.memories]

@@ -1,4 +1,4 @@
-"""A recipe as a PyTorch module."""
+"""Runs an export graph as a PyTorch module."""
 
 from collections.abc import Callable
 from typing import Any

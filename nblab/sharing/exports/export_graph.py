@@ -1,4 +1,4 @@
-"""All that an export does, from raw rows to answers, as one graph of values."""
+"""The computation graph of an export, from raw rows to predictions."""
 
 from dataclasses import dataclass, field
 from typing import Any
@@ -20,13 +20,15 @@ from nblab.user_warnings import warn
 
 @dataclass
 class ExportGraph:
-    """Rows of numbers come as one matrix, "rows". Any other table comes column by column, as
-    "numbers", "text" or "dates". A named array is one column of "numbers".
+    """A traced model, with the names of its inputs and outputs.
+
+    An all-numeric table is one input matrix, the operation "rows". Any other table has an input for
+    each column: "numbers", "text" or "dates". A named array is one input of "numbers".
     """
 
     result: Value
     columns: list[str]
-    """Of the matrix, or else the names of the columns that come."""
+    """The names of the matrix's columns, or else of the separate inputs."""
     outputs: list[str]
     labels: list[Any] | None = None
     flat: bool = False
@@ -128,7 +130,7 @@ def _raw_inputs(
 
 
 def _matrix(preparation: Preparation, data: Any, names: list[str], onnx: bool) -> Value:
-    """float32 if that serves, since it is quicker and some devices have nothing else."""
+    """The input matrix: float32 if precise enough, as it is faster and works on any device."""
     x = Value("rows", (), len(names)).named("x")
     imprecise = input_precision.too_fine_for_float32(data, preparation, names)
     if imprecise and onnx and not preparation.layout.named:
@@ -148,7 +150,7 @@ def _scaled_sequences(preparation: Preparation) -> list[str]:
 
 
 def _codes(preparation: Preparation, column: str) -> dict[str, int]:
-    """A number for the text of each label that the column, or any of its taps, was seen with."""
+    """An integer code for each label seen in training, in the column or its lagged copies."""
     states = [(p.state or {}).get("inputs") for p in preparation.chain if isinstance(p, OneHot)]
     seen = [
         label

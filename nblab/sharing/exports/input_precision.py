@@ -1,4 +1,4 @@
-"""What an experiment's columns of numbers need of an export, judged by its rows if it has them."""
+"""Whether an export can read numeric columns directly, and whether float32 is precise enough."""
 
 from typing import Any
 
@@ -19,7 +19,7 @@ _ENOUGH_ROWS = 1000
 
 
 def are_plain(data: Any, preparation: Preparation) -> bool:
-    """Whether NumPy reads every column of numbers rightly by itself, as it does not durations."""
+    """Whether `np.asarray(column, float)` is right for all numeric columns. Durations are not."""
     layout = preparation.layout
     if not isinstance(data, Data):
         return not layout.named
@@ -49,7 +49,7 @@ def too_fine_for_float32(data: Any, preparation: Preparation, names: list[str]) 
 
 
 def _far_from_zero(preparation: Preparation) -> list[str]:
-    """A scaler's offset is the size of its column, counted in spreads."""
+    """With no rows at hand, go by the scalers: an offset is the mean over the spread."""
     states = [(p.state or {}).get("inputs") for p in preparation.chain if isinstance(p, Scaler)]
     return [
         name

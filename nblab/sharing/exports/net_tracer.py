@@ -1,4 +1,4 @@
-"""Follows values through a planned net, by the same rules and wires that the engine uses."""
+"""Traces a net's forward pass, with the same formulas and wires that the engine compiles."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass
@@ -16,11 +16,11 @@ from nblab.sharing.exports import values
 from nblab.sharing.exports.values import Loop, Value, columns, do, hstack, zeros
 
 _NOISE, _UNKNOWN = object(), object()
-"""A number drawn from [0, 1), and whatever else depends on the engine's counters."""
+"""Stand for a random number in [0, 1), and for any other value that inference cannot know."""
 
 
 def apply_rule(rule: Rule, operands: Mapping[str, Any]) -> dict[str, Any]:
-    """A rule's results outside training, where noise such as Dropout's falls away."""
+    """A rule's results at inference, where noise such as Dropout's must cancel out."""
 
     def perform(step: Step, *given: Any) -> Any:
         operation = step.operation
@@ -60,7 +60,7 @@ class _Matrix:
 
 
 class _Tape:
-    """Takes a wire's forward pass in place of the engine's tape."""
+    """Stands in for the engine's tape, so that a wire's `forward` builds export values."""
 
     def like(self, matrix: _Matrix) -> _Matrix:
         return _Matrix(matrix.value, matrix.width)
@@ -89,13 +89,13 @@ class _Tape:
 
 
 def _flat(value: Value) -> Value:
-    """Weights such as a Delayed synapse's are shown with three axes, and used with two."""
+    """Reshape weights with three axes, such as a Delayed synapse's, to a matrix."""
     stacked = value.operation == "constant" and value.options["array"].ndim > 2
     return Value("matrix", [value], value.width) if stacked else value
 
 
 class NetTracer:
-    """`starts` is true in each row before which a net with memory must forget."""
+    """In `outputs`, `starts` is true for each row at which the recurrent state is reset."""
 
     def __init__(self, plan: Plan, places: ColumnMap, weights: Mapping[str, np.ndarray]) -> None:
         self._plan, self._places, self._schedule = plan, places, plan.schedule

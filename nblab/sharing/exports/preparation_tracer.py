@@ -1,4 +1,4 @@
-"""Follows values through a fitted preparation: raw columns in, and outputs back to answers."""
+"""Traces a fitted preparation: raw columns to the net's inputs, and outputs to predictions."""
 
 import itertools
 from collections.abc import Callable, Sequence
@@ -17,7 +17,7 @@ from nblab.sharing.exports.readers import seconds
 from nblab.sharing.exports.values import Loop, Value, cast, columns, constant, do, hstack
 
 ColumnLocations = dict[str, tuple[Value, int]]
-"""Where each column lies: in which matrix, and at which place."""
+"""For each column's name: the matrix that holds it, and its index there."""
 
 
 def cells_of(value: Value, names: Sequence[str]) -> ColumnLocations:
@@ -31,7 +31,7 @@ def gather(cells: ColumnLocations, names: Sequence[str]) -> Value:
 
 
 class PreparationTracer:
-    """`codes` has the number that stands for each label, for every column of text."""
+    """Applies each plugin to symbolic values. `codes` maps each text column's labels to numbers."""
 
     def __init__(
         self, preparation: Preparation, codes: dict[str, dict[str, int]], like: Value
@@ -51,7 +51,7 @@ class PreparationTracer:
         return cast(gather(cells, self._preparation.input_names), double=False)
 
     def trace_target_bases(self, cells: ColumnLocations) -> None:
-        """Take the targets as far as the last plugin that needs them to be undone."""
+        """Trace the targets through `Difference` and `SequenceScale`, whose inverses need them."""
         chain = self._preparation.chain
         kinds = plugins.Difference | plugins.SequenceScale
         last = max(at for at, plugin in enumerate(chain) if isinstance(plugin, kinds))
@@ -126,7 +126,7 @@ class PreparationTracer:
         )
 
     def _carried(self, part: Value) -> Value:
-        """Each gap replaced by the last value before it."""
+        """Forward fill: each missing value is replaced by the last one before it."""
         loop = Loop()
         row, age = loop.each(part, "row"), loop.each(self.ages, "row age")
         last = loop.memory(part.width, "last", double=part.double)
@@ -248,7 +248,7 @@ def _traced(plugin: Plugin, follow: Callable[..., Value], part: Any, state: Stat
 
 
 def _held_as(label: Any) -> float:
-    """The label that OneHot made of a number, or of a date, as its column holds it."""
+    """A OneHot label made from a number or a date, as the float that its column holds."""
     return float(seconds(label).item() if isinstance(label, str) else label)
 
 
@@ -260,7 +260,7 @@ def _like(part: Value, result: Any) -> Value:
 
 
 def _scaled(part: Value, gain: np.ndarray, offset: np.ndarray) -> Value:
-    """`part * gain + offset`, centred first: in float32, a year times its gain loses digits."""
+    """`part * gain + offset`, centred first, since large values lose digits in float32."""
     with np.errstate(all="ignore"):
         centre = np.nan_to_num(-offset / gain, posinf=0, neginf=0)
     centre = centre if part.double else centre.astype(np.float32).astype(float)

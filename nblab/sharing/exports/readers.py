@@ -1,5 +1,5 @@
 # mypy: ignore-errors
-"""Read a column as `data.cells` does, but without pandas.
+"""Convert raw columns as `nblab.data` does, but without pandas.
 
 The PyTorch module calls them, and a NumPy export has a copy of those that it needs.
 """

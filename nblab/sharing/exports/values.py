@@ -1,4 +1,4 @@
-"""Values that note what is done to them, so that ordinary NumPy code leaves a recipe behind."""
+"""Symbolic values that record NumPy operations, so that ordinary code can be traced to a graph."""
 
 import itertools
 import re
@@ -28,7 +28,7 @@ _serials = itertools.count()
 
 
 class Value(NDArrayOperatorsMixin):
-    """A matrix (rows, `width`) that is not known yet. Its operands are values or floats."""
+    """A symbolic matrix shaped (rows, `width`). Its operands are other values or floats."""
 
     def __init__(self, operation: str, operands: Sequence[Any], width: int, **options: Any) -> None:
         self.operation, self.operands, self.width = operation, tuple(operands), width
@@ -38,7 +38,7 @@ class Value(NDArrayOperatorsMixin):
         self.double: bool = any(v.double for v in [v for v in values if not v.truth] or values)
         """Whether it is float64, as a table's columns are until they reach the net."""
         self.loop: Loop | None = next((each.loop for each in values if each.loop), None)
-        """The loop in which it changes from step to step."""
+        """The loop whose body computes it, if any."""
 
     def named(self, name: str) -> "Value":
         self.name = self.name or name
@@ -70,7 +70,7 @@ def constant(array: Any, *, double: bool = False, **options: Any) -> Value:
 
 
 def do(operation: str, *operands: Any) -> Any:
-    """One of NumPy's element-wise functions, or "matmul". What is known now is worked out now."""
+    """Record an element-wise NumPy function, or "matmul". Constants are folded at once."""
     if operation in _REWRITTEN:
         return _REWRITTEN[operation](*operands)
     if operation not in ELEMENTWISE | {"isnan", "matmul"}:
@@ -131,7 +131,7 @@ def cast(value: Value, *, double: bool) -> Value:
 
 
 def zeros(like: Value, width: int) -> Value:
-    """As many rows as `like` has."""
+    """Zeros, with as many rows as `like`."""
     return Value("zeros", [like], width)
 
 
@@ -153,14 +153,14 @@ def hstack(parts: Sequence[Value]) -> Value:
 
 @dataclass(eq=False)
 class Loop:
-    """Goes through time. Each row is a step, or with `steps`, a sequence of that many.
+    """A scan over time. Each row is one step or, if `steps` is set, a sequence of that many.
 
-    What it remembers is 0 at first. It gives every row's result, or each sequence's last.
+    Its state, `memories`, starts at 0. It outputs every row's result, or each sequence's last.
     """
 
     steps: int | None = None
     read: list[tuple[Value, Value]] = field(default_factory=list)
-    """Each matrix that it goes through, and that matrix's part at one step."""
+    """Each input matrix, paired with its slice at the current step."""
     memories: list[Value] = field(default_factory=list)
     following: list[Value] = field(default_factory=list)
     """What each memory holds at the next step."""
@@ -189,7 +189,7 @@ class Loop:
 
 
 def dependencies_of(result: Value) -> list[Value]:
-    """Every value that it needs, each after its operands."""
+    """`result` and every value that it depends on, in topological order."""
     found, waiting = {result.serial: result}, [result]
     while waiting:
         value = waiting.pop()
@@ -203,7 +203,7 @@ def dependencies_of(result: Value) -> list[Value]:
 
 
 class Names:
-    """Python's identifiers, all different, for any text.
+    """Makes a unique Python identifier from any text.
 
     >>> name = Names(["np"])
     >>> name("input -> tanh"), name("np"), name("2 <b>")

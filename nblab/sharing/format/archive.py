@@ -20,7 +20,7 @@ DOCUMENT = "nblab.json"
 MOST_BYTES = 16 * 2**30
 MOST_JSON_BYTES = 256 * 2**20
 _FREE_BYTES, _MOST_PACKING = 16 * 2**20, 40
-"""Past a small size, a file may unpack to this many times its own. Ours stay far below."""
+"""Against zip bombs: a file may unpack to `_FREE_BYTES` plus this many times its own size."""
 
 PLAIN_KINDS = "biufcmMU"
 """Arrays of other kinds could only be stored by pickling them."""
@@ -33,7 +33,7 @@ _DAMAGE = (
 
 
 class Refusal(ValueError):  # noqa: N818  # It reads well where it is raised.
-    """Says by itself what is wrong with a file that is not damaged."""
+    """A reason not to load an undamaged file. Its message is shown as it stands."""
 
 
 def write(
@@ -86,7 +86,7 @@ class Archive:
         return self._archive.open(name)
 
     def array(self, name: str) -> np.ndarray:
-        """NumPy sets aside what a header asks for, so the header must agree with what follows."""
+        """Read an array. Check its header first, since NumPy allocates whatever that claims."""
         with self._open(name) as member:
             old = npy.read_magic(member) == (1, 0)
             read_header = npy.read_array_header_1_0 if old else npy.read_array_header_2_0
@@ -101,7 +101,7 @@ class Archive:
 
 @contextmanager
 def refusing(name: str) -> Iterator[None]:
-    """Whatever goes wrong within this is told as one refusal that names what was being read."""
+    """Turns any failure in the block into one ValueError that names what was being read."""
     try:
         yield
     except (Refusal, PermissionError, ImportError) as refusal:

@@ -1,4 +1,4 @@
-"""What is noted of a table in a file, and checksums by which its rows are known again."""
+"""Checksums that identify a table's rows, and the other facts that a file keeps about them."""
 
 import datetime as dt
 import hashlib
@@ -16,7 +16,7 @@ from nblab.sharing.format.object_cells import packed
 from nblab.training.sources import AbsentData
 
 FACTS = ("named", "flat", "row_shape", "one_scale", "sequences")
-"""What a Data has noted of the form that its rows came in."""
+"""The attributes of a Data that describe the form in which its rows were given."""
 
 NAMES = (
     *(str, int, float, type(None), np.number, Decimal),
@@ -45,9 +45,9 @@ def size_of(data: Data) -> int:
 
 
 def checksum(data: Any) -> str | None:
-    """Of the column names and the cells, however their types are spelt.
+    """A hash of the column names and the cells, which does not depend on their dtypes.
 
-    A stream's is of its length and some of its rows, and an endless one has none.
+    A stream's covers its length and some of its rows. An endless stream has none.
 
     >>> checksum(Data([[1, 2]], [3])) == checksum(Data(np.float32([[1, 2]]), [3.0]))
     True
@@ -91,7 +91,7 @@ def _cells(column: Any) -> bytes:
 
 
 def _in_full(cell: Any) -> Any:
-    """`str` would shorten an array."""
+    """A cell in full, since `str` would abbreviate an array."""
     try:
         return packed(cell)
     except ValueError:

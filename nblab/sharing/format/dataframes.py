@@ -25,7 +25,7 @@ _SAME_IF_EQUAL |= {float, type(None), type(pd.NA), type(pd.NaT)}
 
 
 def frame_parts(frame: pd.DataFrame) -> Parts:
-    """A ValueError names any column that would not come back."""
+    """A frame as arrays and plain values. A ValueError names any column that cannot be saved."""
     names = frame.columns.tolist()
     parts: Parts = {"names": names, "rows": len(frame)}
     if not (_is_unnamed(frame.columns) and _are_plain_names(frame.columns)):
@@ -98,7 +98,7 @@ def _index_parts(index: "pd.Index[Any]") -> Parts:
 
 
 def _level(index: "pd.Index[Any]", place: int) -> Any:
-    """By position, which `get_level_values` would mistake for a level's name."""
+    """One level's values by position, which `get_level_values` could mistake for a name."""
     if not isinstance(index, pd.MultiIndex):
         return index
     return index.set_names([None] * index.nlevels).get_level_values(place)
@@ -119,7 +119,7 @@ def _as_index(parts: Parts) -> Any:
 
 
 def column_parts(column: "pd.Series[Any] | pd.Index[Any]") -> Parts:
-    """Numbers as they are. Text and objects as each distinct value once, and a code for each row.
+    """Numbers are stored as arrays. Text and objects become distinct values and row codes.
 
     A ValueError says, in a clause, why it cannot be saved.
     """
@@ -182,7 +182,7 @@ def _narrow(codes: np.ndarray) -> np.ndarray:
 
 
 def _factorized(cells: Any) -> tuple[np.ndarray, Any]:
-    """Given nothing but text, pandas would compare each only up to a NUL character."""
+    """Like `pd.factorize`, which on pure text would compare only up to a NUL character."""
     codes, labels = pd.factorize(np.append(np.asarray(cells, object), [None]))
     return codes[:-1], labels
 
@@ -195,7 +195,7 @@ def _arrow_stream(array: Any) -> np.ndarray:
 
 
 def _zoned_parts(moments: pd.DatetimeIndex, zone: str) -> Parts:
-    """A net is given the time on the local clock, so that must come back too."""
+    """UTC times and a zone. The local times must survive the round trip: the net sees those."""
     if not moments.tz_convert(zone_named(zone)).tz_localize(None).equals(moments.tz_localize(None)):
         raise ValueError(f"its time zone {moments.tz!r:.60} is not the usual {zone}")
     return {"values": moments.tz_convert(None).to_numpy(), "zone": zone}

@@ -61,7 +61,7 @@ def saved_code(shared: Sequence[Any]) -> list[str]:
 
 
 class NeedsTrust(Refusal):
-    """Of a file that is whole, but cannot be opened without running its code."""
+    """Raised for a file that cannot be opened without running its code."""
 
     def __init__(self, names: list[str]) -> None:
         self.names = listed(names, 20)
@@ -73,7 +73,7 @@ class NeedsTrust(Refusal):
 
 @dataclass(frozen=True, eq=False)
 class InFile:
-    """The source of rows that came in a form which a table alone does not give back."""
+    """The source of saved rows whose original form, such as images, a plain table would lose."""
 
     data: Data
     choice: str = ""
@@ -93,7 +93,7 @@ class InFile:
 
 
 class Decoder:
-    """`find` may swap data whose rows were left out for data that has them."""
+    """`find` is given data that was saved without its rows, and may return data that has them."""
 
     def __init__(
         self,
@@ -134,7 +134,7 @@ class Decoder:
         return maker(**fields)
 
     def finish(self, experiment: Any) -> None:
-        """Give saved code the names that did not exist yet when it was defined."""
+        """Resolve saved code's forward references, and its references to the experiment."""
         for namespace, names in self._namespaces:
             for name, saved in names.items():
                 if namespace[name] is _IN_PROGRESS:
@@ -146,7 +146,7 @@ class Decoder:
         return self._read_array(file)
 
     def _once(self, place: int) -> Any:
-        """Code is decoded only from here, where `saved_code` has seen it."""
+        """Decode a shared entry once. Code runs only here, so `saved_code` has listed it all."""
         if place not in self._made:
             self._made[place] = _IN_PROGRESS
             saved = self._shared[place]
@@ -238,7 +238,7 @@ class Decoder:
 
 
 def _plain(value: Any) -> Any:
-    """Names and arguments reach generated code by their repr, which must run nothing."""
+    """Allow only literals: `to_code` writes these values' reprs, which must not inject code."""
     if isinstance(value, list | tuple | dict):
         for item in value.items() if isinstance(value, dict) else value:
             _plain(item)

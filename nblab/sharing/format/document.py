@@ -39,7 +39,7 @@ def refuse_if_unsavable(record: RunRecord, with_rows: bool = True) -> None:
 
 
 def _with_what_can_be_saved(record: RunRecord) -> RunRecord:
-    """A macro that cannot be saved is no obstacle once it is removed, except to a replay."""
+    """Mark unsavable journal entries, such as a removed macro, as lost. Only replay needs them."""
     refuse_if_unsavable(record)
     entries = list(record.journal)
     for place, entry in enumerate(entries[: record.state.entries]):

@@ -1,4 +1,4 @@
-"""From objects to JSON and arrays. What JSON lacks is an object whose "$" says what it is."""
+"""From objects to JSON and arrays. A type that JSON lacks is an object tagged by its "$" key."""
 
 import datetime as dt
 import decimal
@@ -51,9 +51,9 @@ def tagged(tag: str, /, **fields: Any) -> dict[str, Any]:
 
 
 class Encoder:
-    """`kept` gives, for some data, the data whose rows are written for it, or None for no rows.
+    """`kept(data)` returns the Data whose rows are saved for it, or None to leave them out.
 
-    Places are written relative to `folder`.
+    Paths are written relative to `folder`.
     """
 
     def __init__(self, folder: Path, kept: Any = lambda _: None) -> None:
@@ -132,7 +132,7 @@ class Encoder:
         return self._code(value)
 
     def _savable(self, attached: MonitorState) -> dict[str, Any]:
-        """A plugin's open file or widget is no reason to lose a run."""
+        """A monitor's attributes. Any that cannot be saved, such as a widget, is left out."""
         savable = {}
         for name, value in attached.attributes.items():
             try:
@@ -196,7 +196,7 @@ class Encoder:
         if not isinstance(source, Source):
             return None
         arguments = {name: self._argument(value) for name, value in source.arguments.items()}
-        # The account quotes the file, so it goes where the rows go.
+        # These notes quote the source file, so they are saved only with the rows.
         details: dict[str, Any] = {
             "left_out": list(map(list, source.left_out)),
             "notes": list(source.notes),
@@ -215,7 +215,7 @@ class Encoder:
         return self._source(value, whole=False) or self.encode(value)
 
     def _place(self, location: Location) -> str:
-        """Where a table lies, without a password, a token or the folders of this machine."""
+        """A table's path or URL, without passwords, tokens or this machine's folders."""
         if location.is_url:
             return location.public
         if location.path is not None:

@@ -26,7 +26,7 @@ _WORLDS |= dict.fromkeys(("GapNormalizer", "Lookout"), "rain.predictor")
 
 
 def as_in_version_1(part: dict[str, Any]) -> dict[str, Any]:
-    """An encoded part as version 1 wrote it. A search's folder is known by a digest of these."""
+    """An encoded part as version 1 wrote it. A search's folder is identified by a hash of these."""
     if part["class"] == "Impute" and part["options"]["missing"] is None:
         del part["options"]["missing"]
     world = _WORLDS.get(str(part["class"]))
@@ -85,7 +85,7 @@ def _from_version_1(document: dict[str, Any]) -> None:
 
 
 def _may_have_lost_a_query(place: str) -> bool:
-    """Version 1 dropped every query. An address such as /export says nothing without its own."""
+    """Version 1 dropped every query, and an address such as /export is useless without one."""
     parts = urlsplit(place)
     return bool(parts.netloc) and Path(parts.path).suffix in ("", ".php", ".asp", ".aspx", ".jsp")
 

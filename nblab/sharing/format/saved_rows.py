@@ -1,4 +1,4 @@
-"""Whose rows go into a file, and how those that were left out come back."""
+"""Chooses which tables' rows go into a file, and restores rows that were left out."""
 
 import warnings
 from collections.abc import Iterable, Iterator
@@ -29,7 +29,7 @@ def _each(sources: Iterable[Any]) -> Iterator[Any]:
 
 
 class RowSelection:
-    """Chooses whose rows are written: those in use, and not those that they have replaced."""
+    """Selects the tables whose rows are saved: those in use, not those that they have replaced."""
 
     def __init__(self, record: RunRecord, option: bool | str) -> None:
         changes = [entry.change for entry in record.journal]
@@ -55,7 +55,7 @@ class RowSelection:
             alike = all(getattr(kept, fact) == getattr(data, fact) for fact in checksums.FACTS)
             if alike and (kept.held is data.held or self._same_cells(kept, data)):
                 return kept
-        # Rows that the run never had as its own are those that a macro or a plugin names.
+        # A table that was never the run's own data is one that a macro or a plugin refers to.
         if self._option == "always" or (self._option and id(data) not in self._ever_used):
             self._kept.append(data)
             return data
@@ -67,7 +67,7 @@ class RowSelection:
 
 
 def without_row_details(record: RunRecord, selection: RowSelection) -> RunRecord:
-    """If the rows are left out, so is all that would tell what they were."""
+    """If the rows are left out, also drop the per-row values that would reveal them."""
     state = record.state
     data = current(state.config.sources["data"])
     at_hand = isinstance(data, Data) and state.prepared and isinstance(state.prepared.train, Rows)
@@ -79,7 +79,7 @@ def without_row_details(record: RunRecord, selection: RowSelection) -> RunRecord
 
 
 class RowFinder:
-    """Gives data that was left out the rows that the caller has brought, by their checksum."""
+    """Matches tables saved without rows to those passed to `nl.load(data=…)`, by checksum."""
 
     def __init__(self, supplied: Any) -> None:
         listed = supplied if isinstance(supplied, list | tuple) else [supplied]
@@ -103,7 +103,7 @@ class RowFinder:
         if (key := (place, absent.checksum)) not in self._files:
             source = absent.source
             arguments = source.arguments if isinstance(source, Source | Sample) else {}
-            if "target_file" in arguments:  # That would open a place which the file has chosen.
+            if "target_file" in arguments:  # The saved file must not choose a path to open.
                 raise Refusal("its rows came from two files. Give data=nl.read(…, target_file=…).")
             try:
                 self._files[key] = read(self._supplied[place], **arguments)

@@ -22,11 +22,11 @@ from nblab.training.state import MonitorState, RunRecord, Snapshot, TrainState
 
 
 class RecordType(NamedTuple):
-    """A class that is saved as its attributes, and made again from them."""
+    """A class that is saved as its attributes, and rebuilt by passing them to its constructor."""
 
     kind: type
     attributes: dict[str, str]
-    """By the field's name in the file."""
+    """From each field's name in the file to the attribute's name in the code."""
 
     def fields_of(self, value: Any) -> dict[str, Any]:
         return {field: getattr(value, name) for field, name in self.attributes.items()}
@@ -176,7 +176,7 @@ PARTS = {
 """The options of each built-in part, by the name that it has in a file."""
 
 _PATHS = {name: f"nblab.worlds.rain:{name}" for name in ("GapNormalizer", "Lookout")}
-"""Of the parts whose class is not `nblab.<name>`."""
+"""Import paths of the parts whose class is not `nblab.<name>`."""
 
 
 def part_class(name: str) -> type | None:

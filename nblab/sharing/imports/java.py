@@ -35,7 +35,7 @@ class Object:
         return _plain(self._fields.get(field, default))
 
     def written_by(self, kind: str) -> list[Any]:
-        """What this class, or one of its ancestors, wrote by itself. Bare numbers are bytes."""
+        """The items that the class `kind` wrote in `writeObject`. Primitive values are bytes."""
         written = {desc.name: items for desc, items in self._instance.annotations.items()}
         return [_plain(item) for item in written[kind]]
 
@@ -50,7 +50,7 @@ class Object:
 
 
 class ObjectArray:
-    """Members are unwrapped only when asked for, since a file may name one many times."""
+    """A Java array of objects. Members are converted lazily, since a file may repeat one often."""
 
     def __init__(self, members: Any) -> None:
         self._members = members
@@ -107,7 +107,7 @@ class _Parser(JavaStreamParser):
 def parse(stream: bytes, without_fields: Collection[str] = ()) -> Any:
     """The first object in a stream, or a ValueError with a clause that says what is wrong.
 
-    The format does not say which classes declare fields but write none: name them.
+    `without_fields` names the classes that declare fields but write none. The format does not say.
     """
     source = io.BytesIO(stream)
     try:

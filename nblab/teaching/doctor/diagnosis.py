@@ -32,7 +32,7 @@ _OTHERS = {
 
 @dataclass(frozen=True, eq=False)
 class Curves:
-    """Lines by name, each shaped (points, 2), and a level to hold them against."""
+    """A line chart: axis labels, lines shaped (points, 2) by name, and a reference level."""
 
     across: str
     up: str
@@ -72,7 +72,7 @@ class Diagnosis:
         return (FAULTS | _OTHERS)[self.verdict]
 
     def figures(self) -> dict[str, str]:
-        """The evidence as it is written out.
+        """The evidence, formatted for display.
 
         >>> Diagnosis("healthy", "", {"dead units %": 12.5, "error": np.inf}).figures()
         {'dead units': '12%', 'error': 'overflow'}

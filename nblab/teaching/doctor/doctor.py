@@ -1,4 +1,4 @@
-"""The doctor of one experiment."""
+"""`Doctor`: diagnoses one experiment, and applies or undoes the fix."""
 
 import threading
 from collections.abc import Callable
@@ -21,7 +21,7 @@ from nblab.training.journal import Entry
 from nblab.training.sources import AbsentData
 from nblab.training.state import RunRecord
 
-_ENOUGH_STEPS = 500  # With fewer, it takes both a few epochs and a few steps to tell.
+_ENOUGH_STEPS = 500  # Before this, a diagnosis needs both of the minimums below.
 _FEW_EPOCHS, _FEW_STEPS = 5, 20
 
 
@@ -56,7 +56,7 @@ class Doctor(Observable, Shown):
             "Doctor", "seconds", seconds, kind=float, range=(0, 10**6), without=[0]
         )
         self.latest: Diagnosis | None = None
-        """The last diagnosis, which the run may have left behind. Reading it examines nothing."""
+        """The last diagnosis, which may be out of date. Reading it starts no examination."""
         self._examined_state: tuple[Any, ...] = ()
         self._examining = threading.Lock()
         self._applied_fixes: list[_AppliedFix] = []
@@ -79,7 +79,7 @@ class Doctor(Observable, Shown):
 
     @property
     def diagnosis(self) -> Diagnosis:
-        """Of the run as it stands. It is examined again only if it has changed."""
+        """The diagnosis of the current run. It is cached until the run changes."""
         diagnosis = self.examine()
         assert diagnosis is not None
         return diagnosis
@@ -121,7 +121,7 @@ class Doctor(Observable, Shown):
         return undoable[-1].fix if undoable else None
 
     def _undoable(self) -> list[_AppliedFix]:
-        """Those that no undo or rewind has taken out of the journal."""
+        """The applied fixes that are still in the journal, after any undo or rewind."""
         journal = self.experiment.journal
         return [each for each in self._applied_fixes if any(e is each.last_entry for e in journal)]
 
@@ -133,7 +133,7 @@ class Doctor(Observable, Shown):
         self.emit("changed")
 
     def _state(self) -> tuple[Any, ...]:
-        """After a rewind, other entries can make a journal of the same length."""
+        """Identifies the run's state. After a rewind, the journal's length is not enough."""
         journal = self.experiment.journal
         last = journal[-1] if journal else None
         return self.experiment.steps, len(journal), id(last), last, self.seconds
@@ -159,7 +159,7 @@ class Doctor(Observable, Shown):
         if trials.steps < LEAST_STEPS:
             return explanations.too_early(trials) if young else Diagnosis("not examined", too_large)
         try:
-            with np.errstate(all="ignore"):  # Sick nets overflow.
+            with np.errstate(all="ignore"):  # Diverging nets overflow.
                 if not trials.baseline.all():
                     return Diagnosis("not examined", "Every row has the same target.")
                 if young and not trials.control.diverged:

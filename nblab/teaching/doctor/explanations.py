@@ -1,4 +1,4 @@
-"""Turns a finding into a diagnosis: the sentences, the figures and the chart."""
+"""Turns a fault into a diagnosis: the explanation, the figures and the chart."""
 
 import numpy as np
 
@@ -106,7 +106,7 @@ def _no_fault(trials: Trials) -> Diagnosis:
 
 
 def _symptoms(search: FaultSearch, name: str) -> list[str]:
-    """What this fault has brought on, and might be taken for the cause."""
+    """Side effects of this fault, which might be mistaken for the cause."""
     if name not in ("unscaled inputs", "unscaled targets", "rate too high"):
         return []
     found = []
@@ -154,7 +154,7 @@ def _comparison(trials: Trials, fixed: Trial) -> Curves:
 
 
 def _shortened(bars: Bars | None) -> Bars | None:
-    """Of many, those at both extremes, in their own order."""
+    """If there are too many bars, keep the lowest and the highest, in their original order."""
     if bars is None or len(bars.values) <= _MOST_BARS:
         return bars
     ranked = sorted(bars.values, key=bars.values.__getitem__)

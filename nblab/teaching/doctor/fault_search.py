@@ -1,8 +1,8 @@
-"""From signs and trials to one cause.
+"""Finds the one fault that best explains a poor run.
 
-A sign makes a suspect, and only a trial convicts it: its fix must clearly beat training on. Causes
-are asked in the order in which one brings on another. Unscaled inputs saturate units, saturated
-units starve the gradient, and a starved net looks too small and loses to the baseline.
+Metrics suggest a fault, and a trial confirms it: training with its fix must clearly beat training
+on unchanged. Causes are checked before their effects: unscaled inputs saturate units, saturated
+units shrink the gradient, and such a net looks too small and loses to the baseline.
 """
 
 from dataclasses import dataclass, field, replace
@@ -26,31 +26,31 @@ LINEAR, REPEATING = "error of a linear model", "error of repeating the last valu
 _BASELINE_ROWS, _MOST_LINEAR_INPUTS = 2000, 200  # Within these, a linear model is quick to fit.
 _VANISHING = 0.05  # The first hidden layer's gradient as a share of the last one's.
 _GAP = 0.15  # Between the training and the validation error, as a share of the baseline's.
-_CLEAR = 0.9  # An error below this share of a baseline's is clear of it.
-_SEVERE = 0.8  # A healthy net seldom has so many flat outputs or dead units.
-_HOPELESS = 2.0  # Weights with this much of the baseline's error are not worth going on from.
+_CLEAR = 0.9  # A model beats a baseline if its error is below this share of the baseline's.
+_SEVERE = 0.8  # A healthy net seldom has this share of saturated outputs or dead units.
+_HOPELESS = 2.0  # At this multiple of the baseline's error, start again from fresh weights.
 
 
 @dataclass(frozen=True)
 class Fault:
-    """A fault, the trial of its fix, and the sign that pointed to it."""
+    """A fault's name, the trial of its fix, and the evidence for it."""
 
     name: str
     trial: Trial | None = None
     bars: Bars | None = None
     figures: dict[str, float] = field(default_factory=dict)
     alone: bool = True
-    """False if its cure mends other faults too, having gained nothing without."""
+    """False if its fix helped only together with those of other faults."""
 
 
 class Hypothesis(NamedTuple):
     fault: Fault
     fixes: list[Fix]
-    """The gentlest first."""
+    """The candidates, the smallest change first."""
 
 
 class Hypotheses:
-    """Each is None if there is no sign of it."""
+    """The faults that the metrics suggest, before any trial. Each is None if not suggested."""
 
     def __init__(self, trials: Trials) -> None:
         self._trials, self._experiment = trials, trials.experiment
@@ -95,7 +95,7 @@ class Hypotheses:
 
     @cached_property
     def vanishing_gradients(self) -> Hypothesis | None:
-        """Judged on fresh weights, where no other fault has had time to starve the gradient."""
+        """Judged on fresh weights, so that no other fault has yet shrunk the gradients."""
         layers = [*filter(health_metrics.saturates, fixes.hidden_layers(self._experiment.net))]
         if len(layers) < 3:
             return None
@@ -149,10 +149,10 @@ class FaultSearch:
         return self.several() or self.no_better_than_baseline(found) or found
 
     def best_fix(self, *candidates: Fix, lenient: bool = False) -> Trial | None:
-        """The best of these, if it beats training on.
+        """The trial of the best candidate, or None if it does not beat training on unchanged.
 
-        Where a sign has named the `hypothesis`, the training rows need only do no worse: a net that
-        is badly set up may still learn a few rows by heart.
+        `lenient` is for a fault that the metrics already suggest. The training error then need only
+        be no worse, since a badly configured net may still memorize a few rows.
         """
         trials, better = self.trials, Trial.beats_or_generalizes if lenient else Trial.beats
 
@@ -170,7 +170,7 @@ class FaultSearch:
         return not stops and self.experiment.prepared.validation is not None
 
     def _confirmed(self, hypothesis: Hypothesis | None) -> Fault | None:
-        """A rate that was bent to live with a fault may not suit the run that is rid of it."""
+        """Try its fixes. An unusual rate may be offsetting the fault, so try resetting it too."""
         if hypothesis is None:
             return None
         odd = self.hypotheses.unusual_rate
@@ -213,7 +213,7 @@ class FaultSearch:
         return Fault("rate too high", trial, figures={"learning rate": self.rate})
 
     def dead_or_saturated(self) -> Fault | None:
-        """Units that are flat for nearly every row pass no gradient back."""
+        """Units that are dead or saturated on nearly every row pass no gradient back."""
         dead_units, saturation = self.hypotheses.dead_units, self.hypotheses.saturation
         if (off := max(dead_units.values(), default=0)) >= DEAD:
             layers = fixes.hidden_layers(self.experiment.net)
@@ -229,7 +229,7 @@ class FaultSearch:
         return None
 
     def _is_more_than_luck(self, trial: Trial) -> bool:
-        """A net that is too small drives its few units flat, and does better or worse by chance."""
+        """False if the net is tiny and a larger one does better: a restart helps it by chance."""
         sizes = self.experiment.net.sizes()
         hidden = [sizes[str(layer.name)] or 0 for layer in fixes.hidden_layers(self.experiment.net)]
         return min(hidden, default=4) >= 4 or not (self.larger and self.larger.beats(trial))
@@ -242,7 +242,7 @@ class FaultSearch:
         return self.best_fix(*larger) if larger else None
 
     def too_slow_or_too_small(self) -> Fault | None:
-        """A larger net also learns faster, so it is blamed only for what speed cannot give."""
+        """A larger net also learns faster, so blame the size only if it beats a higher rate."""
         experiment, trials = self.experiment, self.trials
         if not clearly_below(0, trials.control.training):
             return None
@@ -280,7 +280,7 @@ class FaultSearch:
         return Fault("overfitting", best) if helps else None
 
     def _lowest_so_far(self) -> float:
-        """Of the validation errors since the weights were drawn."""
+        """The lowest validation error since the weights were initialized, on the trials' scale."""
         curves = self.experiment.curves()
         errors = curves["validation_error"][curves["epoch"] > self.trials.first_epoch]
         return float(np.fmin.reduce(errors, initial=np.inf) / self.trials.baseline[1]) ** 2
@@ -301,7 +301,7 @@ class FaultSearch:
         return replace(hypotheses[0].fault, trial=trial, alone=False)
 
     def no_better_than_baseline(self, found: Fault | None) -> Fault | None:
-        """If no fix gets clear of the baseline either, then the net is not what is wrong."""
+        """If no trial beats the baseline either, the fault is in the data rather than the net."""
         trials, experiment = self.trials, self.experiment
         if found and trials.control.training > _HOPELESS:
             return None

@@ -14,7 +14,7 @@ from nblab.training.monitors.annealing import DynamicAnnealing, Interpolation, S
 from nblab.training.monitors.monitor import EarlyStopping
 
 WIDE = 32
-"""Units in a hidden layer that is given room to spare."""
+"""The least size of a hidden layer that a fix widens or adds."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -43,7 +43,7 @@ class Fix:
         return "\n".join(self.lines)
 
     def apply(self, experiment: Experiment) -> None:
-        """No step is taken between its changes."""
+        """Make all its changes at once, with no training step between them."""
         with experiment.lock:
             for change in self.changes:
                 change.make(experiment)
@@ -65,7 +65,7 @@ def usual_rate(experiment: Experiment) -> float:
 
 
 def rate(experiment: Experiment, value: float) -> Fix:
-    """A schedule would take the rate back, so it goes first."""
+    """Set the learning rate, after removing any schedule that would override it."""
     value, fix = float(f"{value:.1g}"), NOTHING
     for place, plugin in reversed(list(enumerate(experiment.plugins))):
         anneals = isinstance(plugin, Interpolation) and plugin.learning_rate is not None
@@ -107,7 +107,7 @@ def scaling(experiment: Experiment, inputs: bool, target_range: tuple[float, flo
 
 
 def hidden_layers(net: Net) -> list[Layer]:
-    """The net's own, without those of nested nets."""
+    """The net's hidden layers, not counting those of nested nets."""
     inner = (layer for layer in net.layers if layer not in net.outputs)
     return [layer for layer in inner if isinstance(layer, Layer) and not isinstance(layer, Softmax)]
 

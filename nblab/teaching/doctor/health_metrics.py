@@ -1,4 +1,4 @@
-"""Signs: what can be measured in a net and its rows without training it."""
+"""Metrics of a net and its data that need no training: saturation, dead units, gradients, scale."""
 
 import math
 from collections.abc import Iterator
@@ -17,7 +17,7 @@ _LARGE, _SMALL, _OFF_CENTRE = 10.0, 0.02, 10.0
 
 
 def hidden(experiment: Experiment) -> Iterator[tuple[str, Layer]]:
-    """The hidden layers that take part, nested ones included, by full name, the input's first."""
+    """The active hidden layers, nested ones included, by full name and in forward order."""
     plan = experiment.predictor.plan
     order = {unit: place for place, unit in enumerate(plan.schedule.order())}
     found = {
@@ -31,12 +31,12 @@ def hidden(experiment: Experiment) -> Iterator[tuple[str, Layer]]:
 
 
 def saturates(layer: Layer) -> bool:
-    """Whether it goes flat towards both ends of its range."""
+    """Whether its activation flattens out at both ends, as tanh does."""
     return all(map(math.isfinite, layer.output_range)) and not isinstance(layer, Sine)
 
 
 def saturation(experiment: Experiment, rows: Rows) -> dict[str, float]:
-    """For each squashing layer, the share of its outputs that lie where it is flat."""
+    """For each saturating layer, the share of its outputs that lie where the slope is small."""
     shares = {}
     for name, layer in hidden(experiment):
         if saturates(layer):
@@ -72,7 +72,7 @@ def dead_units(experiment: Experiment, rows: Rows) -> dict[str, float]:
 
 
 def gradients(experiment: Experiment, rows: Rows) -> dict[str, float]:
-    """For each hidden layer, the typical length of a row's gradient at its input."""
+    """For each hidden layer, the root mean square over rows of the gradient's norm at its input."""
     slopes = {name: experiment.probe(name).gradients(rows) for name, _ in hidden(experiment)}
     return {
         name: float(np.sqrt(np.sum(np.square(each, dtype=float)) / len(each)))
@@ -98,7 +98,7 @@ def badly_scaled(columns: np.ndarray) -> bool:
 
 
 def unmet_range(experiment: Experiment, rows: Rows) -> tuple[float, float] | None:
-    """What the output layer can give, if the targets are numbers that do not suit it."""
+    """The output layer's range, if numeric targets fall outside it or are badly scaled."""
     plan = experiment.predictor.plan
     if experiment.prepared.preparation.classes is not None or len(plan.outputs) > 1:
         return None

@@ -1,4 +1,4 @@
-"""Trials: what would happen with a fix, and without. Each trains a copy for the same few steps."""
+"""Trials: short training runs on copies of an experiment, with a fix or without one."""
 
 import math
 import time
@@ -21,12 +21,12 @@ LEAST_STEPS = 40
 
 _USUAL_STEPS, _USUAL_EPOCHS = 300, 60  # A trial is as long as the run so far, or else these.
 _SCORINGS = (
-    6  # Scores along a trial. The mean of the last few is its result, since errors jump about.
+    6  # Times that a trial is scored. Its result is the mean of the `_LAST`, as errors are noisy.
 )
 _LAST = 2
 _FEWEST_ROWS, _MOST_ROWS = 200, 1000
 _TRIALS = 12  # Seldom are more needed.
-# Lengths follow from these and not from the clock, so that a verdict can be repeated.
+# Trial lengths come from these estimates, not the clock, so that a verdict is reproducible.
 _SECONDS_PER_PRODUCT, _SECONDS_PER_WEIGHT, _SECONDS_PER_STEP = 8e-11, 1e-9, 2e-6
 
 _GAIN, _SHARE = 0.05, 0.15
@@ -38,14 +38,14 @@ class OutOfTimeError(Exception):
 
 @dataclass(frozen=True, eq=False)
 class Trial:
-    """Errors are squared, as a share of the baseline's: 0 is perfect, 1 is as good as a guess.
+    """Errors are mean squared errors over the baseline's: 0 is perfect, 1 is predicting the mean.
 
     With no validation rows, the training rows stand in for them. Divergence makes them infinite.
     """
 
     fix: Fix
     scores: np.ndarray
-    """(looks, 3): the steps since it began, the training error and the validation error."""
+    """(points, 3): the steps since it began, the training error and the validation error."""
 
     @property
     def training(self) -> float:
@@ -70,7 +70,7 @@ class Trial:
         return fits and clearly_below(self.validation, other.validation)
 
     def beats_or_generalizes(self, other: "Trial") -> bool:
-        """As `beats`, or far better on the validation rows at no cost in fit, or far sooner."""
+        """As `beats`, or as good a fit with a validation error that falls far lower or sooner."""
         fits = self.training < other.training + 2 * _GAIN
         on_the_way = (float(each.scores[1:, 2].mean()) for each in (self, other))
         sooner = self.validation < other.validation and far_below(*on_the_way)
@@ -80,17 +80,17 @@ class Trial:
 
 
 def clearly_below(error: float, other: float) -> bool:
-    """By enough that anyone would notice, and that luck with the first weights seldom gives."""
+    """Lower by a margin that is noticeable, and that a lucky initialization seldom gives."""
     return error < min(other - _GAIN, other * (1 - _SHARE))
 
 
 def far_below(error: float, other: float) -> bool:
-    """For a gain that only the validation rows show, since those are few."""
+    """A wider margin, for a gain seen only on the validation rows, which are few and so noisy."""
     return error < min(other - 2 * _GAIN, other * (1 - _SHARE))
 
 
 def _class_balanced(rows: Rows) -> Rows:
-    """With each class's rows repeated until it has as many as the commonest."""
+    """Oversample each class to the size of the largest."""
     assert rows.y is not None
     _, classes, sizes = np.unique(rows.y, axis=0, return_inverse=True, return_counts=True)
     each = (np.resize(np.flatnonzero(classes == k), sizes.max()) for k in range(len(sizes)))
@@ -98,7 +98,7 @@ def _class_balanced(rows: Rows) -> Rows:
 
 
 class Trials:
-    """Holds the run as it was at one moment. The experiment itself is free to go on."""
+    """Runs and caches trials from one snapshot of a run. The experiment itself may train on."""
 
     def __init__(
         self, record: RunRecord, device: str, seconds: float, wanted: Callable[[], bool]
@@ -106,7 +106,7 @@ class Trials:
         self._record, self._device, self._seconds, self._wanted = record, device, seconds, wanted
         self._began = time.thread_time()
         self.experiment = Experiment.from_record(record, device)
-        """A copy that is looked at, and never trained."""
+        """A copy of the experiment, for inspection only."""
         restarts = (entry for entry in reversed(record.journal) if entry.change.verb == "randomize")
         restart = next(restarts, None)
         self.first_epoch = restart.finished if restart else 0
@@ -116,7 +116,7 @@ class Trials:
 
     @cached_property
     def _products(self) -> int:
-        """Multiplications for one row on its way forward."""
+        """Multiplications in one row's forward pass."""
         schedule = self.experiment.predictor.plan.schedule
         ports = (port for unit in schedule.units for port in unit.ports.values())
         each = (p.size * (20 + sum(a.rows for w in p.wires for a in w.arrays)) for p in ports)
@@ -144,7 +144,7 @@ class Trials:
         return math.ceil(_USUAL_STEPS * _TRIALS * self.step_seconds)
 
     def rows(self, copy: Experiment, part: str = "train") -> Rows:
-        """Some of a part's rows: the same ones of every copy, however it prepares them."""
+        """A sample of the training or validation rows: the same ones for every copy."""
         rows = copy.rows("train" if copy.prepared.validation is None else part)
         if copy.training_rows and (part == "train" or copy.prepared.validation is None):
             rows = rows.take(slice(copy.training_rows))
@@ -156,7 +156,7 @@ class Trials:
 
     @cached_property
     def baseline(self) -> np.ndarray:
-        """The RMSE of always giving the training rows' mean, on those and on validation rows."""
+        """The RMSE of predicting the training mean, on the training and the validation rows."""
         parts = (self.rows(self.experiment, part) for part in ("train", "validation"))
         actual = [next(self.experiment.predictor.compared(rows))[1] for rows in parts]
         guess = actual[0].mean(axis=0)
@@ -179,7 +179,7 @@ class Trials:
 
     @property
     def is_learning_fast(self) -> bool:
-        """Whether training on takes away half of the error, or a good part of a guess's."""
+        """Whether training on halves the error, or cuts it by a fifth of the baseline's."""
         now, later = self.now.validation, self.control.validation
         return later < max(now / 2, now - 4 * _GAIN) and clearly_below(later, now)
 
@@ -195,7 +195,7 @@ class Trials:
         return list(self._done.values())
 
     def copy(self, fix: Fix) -> Experiment:
-        """Plugins written in Python are left out, since they may print, save or change things."""
+        """A copy with `fix` applied, less any Python monitors, which may have side effects."""
         copy = Experiment.from_record(self._record, self._device)
         fix.apply(copy)
         for plugin in copy.plugins:

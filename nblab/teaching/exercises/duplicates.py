@@ -1,4 +1,4 @@
-"""Tells a table that was made longer with copies of its rows from one with natural duplicates."""
+"""Detects tables that were lengthened by copying rows, as opposed to natural duplicates."""
 
 import math
 
@@ -6,11 +6,11 @@ import numpy as np
 import pandas as pd
 
 _ODDS = 1000
-"""A common factor in the rows' counts is no chance if the odds against it are this high."""
+"""A common factor of the duplicate counts is evidence of copying if chance is this unlikely."""
 _MARGIN = 2
-"""For the error in estimates that come from samples."""
+"""A safety factor for estimates that come from samples."""
 _MARGIN_WITH_NO_SAMPLE = 100
-"""Columns that depend on each other give this many more duplicates than independent ones."""
+"""Correlated columns may give this many times the duplicates that independent ones would."""
 
 
 def size_without_copies(table: pd.DataFrame, sample: pd.DataFrame | None, *, series: bool) -> float:
@@ -49,7 +49,7 @@ def _whole_copies(counts: np.ndarray) -> int:
 
 
 def _repeats_by_design(sampled: np.ndarray | None, series: bool) -> bool:
-    """As in a periodic series, or a truth table that the teacher has written out many times."""
+    """Whether exact repeats are expected, as in a periodic series or a repeated truth table."""
     if sampled is None:
         return series
     return bool(sampled.min() > 1 if series else np.gcd.reduce(sampled) > 1)
@@ -61,7 +61,7 @@ def _share_of_equal_pairs(counts: np.ndarray) -> float:
 
 
 def _chance_if_independent(table: pd.DataFrame) -> float:
-    """That two rows are equal. Copying rows does not change it, and it needs no large sample."""
+    """The chance that two rows are equal if columns are independent. Copies do not alter it."""
     return math.prod(
         float(np.square(_counts(column) / len(table)).sum()) for _, column in table.items()
     )

@@ -1,4 +1,4 @@
-"""How many epochs a run has really trained for, whatever the length of those that it counts."""
+"""Counts a run's epochs by the rows that it trained on, so that longer epochs cannot cheat."""
 
 import math
 from collections.abc import Iterator
@@ -24,27 +24,29 @@ TOLERANCE = 1.5
 epoch that was started again, and for balancing classes that are not far apart in size."""
 
 _PLAUSIBLE, _PLAUSIBLE_BESIDE_A_TABLE = 10, 4
-"""A table that the run does not hold may have this many times the exercise's rows: a tenth or a
-fifth is commonly held out. It is believed less readily if the run holds a smaller one."""
+"""A table that is not in the file is assumed to have at most this many times the exercise's rows,
+since a tenth or a fifth is commonly held out. The lower limit applies if the file has another
+table.
+"""
 
 
 @dataclass(frozen=True)
 class EpochCount:
     counted: int
-    """By the run itself, with the one under way."""
+    """The run's own count, including an unfinished epoch."""
     trained: int
-    """In passes over its table without copied rows, and no fewer than it counted."""
+    """Passes over its table, not counting copied rows. Never fewer than `counted`."""
     unseen_rows: int = 0
-    """The length of epochs on a table that is not there to see, if that is past belief."""
+    """The rows per epoch of a table that is not in the file, if that is implausibly many."""
 
 
 @dataclass(frozen=True)
 class _Segment:
-    """The training between two changes."""
+    """The training between two journal entries."""
 
     data: Any
     epochs: int
-    """Those that ended in it."""
+    """The epochs that ended within it."""
     rows: float
 
 
@@ -79,7 +81,7 @@ def epochs_of(experiment: Experiment, scored: Data | None, epoch_size: int | Non
 
 
 def _segments(record: RunRecord) -> Iterator[_Segment]:
-    """From the journal's steps, since an epoch can be made long, or started again without end."""
+    """Goes by the journal's step counts, since an epoch can be lengthened or restarted."""
     settings = record.origin.settings | {"data": record.origin.sources["data"]}
     steps, epochs, last = 0, 0, (record.state.steps, record.state.epoch)
     for entry in (*record.journal, None):
@@ -101,7 +103,7 @@ def _segments(record: RunRecord) -> Iterator[_Segment]:
 
 
 def _segment(settings: dict[str, Any], steps: int, epochs: int) -> _Segment:
-    """Every batch is full, except that the last of an epoch may have a single row."""
+    """Estimates the rows trained on: all batches are full but the last of each epoch."""
     data, batch = current(settings["data"]), settings["batch_size"]
     fewest = (steps - epochs) * (1 if settings.get("scripted") else batch or 1) + epochs
     most = steps * (batch or math.inf)
@@ -110,7 +112,7 @@ def _segment(settings: dict[str, Any], steps: int, epochs: int) -> _Segment:
 
 
 def _size(data: Data, scored: Data | None, layout: Layout) -> float:
-    """Only what the net learns from counts, so a column that numbers the copies hides nothing."""
+    """A table's size without copies. Unused columns are ignored, so an ID cannot hide them."""
     used = {*layout.inputs, *layout.targets} - set(layout.unused)
     used -= {name for name in used if layout.series and layout.kinds.get(name) == "date"}
     sample = None if scored is None else _labelled(scored, used)
@@ -131,7 +133,7 @@ def _has_target(data: Data) -> np.ndarray:
 
 
 def miscounted(experiment: Experiment, recorded_epochs: int) -> str:
-    """What in its file shows more epochs than it counts."""
+    """A sentence on where the file shows more epochs than its counter does, or ""."""
     shown = {
         "its history reaches epoch": recorded_epochs,
         "its journal reaches epoch": max((e.finished for e in experiment.journal), default=0),
@@ -142,7 +144,7 @@ def miscounted(experiment: Experiment, recorded_epochs: int) -> str:
 
 
 def _epochs_by_steps(experiment: Experiment) -> int:
-    """The fewest that were begun, or 0 if epochs may differ in length with no word of it."""
+    """The fewest epochs that its steps imply. 0 if their length could have changed unrecorded."""
     scripted = not all(isinstance(each, CompiledMonitor) for each in experiment.plugins)
     if scripted or not isinstance(experiment.data, Data) or not experiment.steps_per_epoch:
         return 0

@@ -1,7 +1,7 @@
-"""The teacher's rows, put to a net as questions.
+"""Scores a student's net on the teacher's held-out rows.
 
-A net is handed the inputs and asked to predict. Its answers are compared with the targets here, so
-that its own data, target, filters and scales have no say in which rows count or what is right.
+The net only predicts from the inputs. Its predictions are compared with the targets here, so its
+own data, target, filters and scaling cannot affect which rows count or what is right.
 """
 
 import warnings
@@ -21,7 +21,7 @@ _SPOT_CHECKS = 8
 
 
 class EvaluationSet:
-    """`classes` says that the target is one, even if its labels are numbers."""
+    """`classes` makes it a classification task, even if the labels are numbers."""
 
     def __init__(self, data: Any, *, classes: bool) -> None:
         if not isinstance(data, Data) or not data.targets:
@@ -50,13 +50,13 @@ class EvaluationSet:
         layout = prepared.preparation.layout
         self.data, self._unused = _as_selected(data, layout), set(layout.unused)
         self._order = layout.table(data.held, labelled=True).index
-        """The rows by time, if they are a series."""
+        """The rows' positions, in time order if they are a series."""
         self._dates = [name for name, kind in layout.kinds.items() if kind == "date"]
         self._scored = np.flatnonzero(np.isin(self._order, prepared.train.index))  # type: ignore[union-attr]
         self._actual = targets.iloc[self._order[self._scored]].to_numpy()
 
     def adapted(self, data: Any) -> Any:
-        """Other rows, with these inputs and no others, and with these plugins if they have none."""
+        """`data` restricted to this set's inputs, and given this set's plugins if it has none."""
         if not isinstance(data, Data):
             return data
         if not data.plugins:
@@ -74,7 +74,7 @@ class EvaluationSet:
 
     @property
     def predicted_rows(self) -> int:
-        """How many a net answers in all. A forecast's spot checks take half of them on average."""
+        """How many rows a net must predict. Each spot check of a forecast takes half on average."""
         return len(self._order) * (1 + _SPOT_CHECKS // 2 * bool(self._ahead))
 
     def scores(self, experiment: Experiment) -> dict[str, float]:
@@ -109,7 +109,7 @@ class EvaluationSet:
             )
 
     def _shown(self, data: Data) -> pd.DataFrame:
-        """The target is there only if its past is an input."""
+        """The columns that the net is given. They include the target only for a forecast."""
         wanted = {*data.inputs, data.sequences, *(data.targets if self._ahead else ())}
         return data.frame[[name for name in data.header if name in wanted]].iloc[self._order]
 
@@ -143,7 +143,7 @@ class EvaluationSet:
         return answers
 
     def _known_before(self, shown: pd.DataFrame, row: int) -> pd.DataFrame:
-        """The series up to `row`, with gaps for what a forecast of that row may not use."""
+        """The series up to `row`, with the values that a forecast of it may not use masked out."""
         rows = shown.iloc[: row + 1]
         late = np.arange(len(rows)) > row - self._ahead
         hidden = [str(name) not in (*self._dates, self.data.sequences) for name in rows]
@@ -158,7 +158,7 @@ class EvaluationSet:
         else:
             actual, labels = pd.factorize(self._actual[:, 0])
             ours = list(labels)
-        # Their classes that the rows lack are left out of the error, or more would water it down.
+        # The net's classes that these rows lack are left out, or extra ones would dilute the error.
         same = np.array([[_label(a) == _label(b) for b in ours] for a in theirs])
         if not same.any():
             raise ValueError(

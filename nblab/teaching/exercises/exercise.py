@@ -116,7 +116,7 @@ class Exercise:
 
     @property
     def asked(self) -> dict[str, str]:
-        """All that is asked in words, by its column in a table of marks."""
+        """Each requirement in words, keyed by its column in the table of marks."""
         asked = {}
         if self._wrong is not None:
             asked["accuracy"] = f"under {self._wrong * 100:g}% of the rows wrong"
@@ -185,7 +185,7 @@ class Exercise:
     def _results(
         self, answer: Any, evaluation: EvaluationSet | None, unasked: Sequence[str] = ()
     ) -> Iterator[CheckResult]:
-        """`unasked` names scores to give although there is no goal for them."""
+        """Check each requirement. `unasked` names scores to report although they have no goal."""
         asked = dict.fromkeys(unasked, "") | self.asked
         scores: dict[str, float] = {}
         for name, words in asked.items():
@@ -280,7 +280,7 @@ class Exercise:
 
 
 def _is_falling(exp: Experiment) -> bool:
-    """By a twentieth over the last fifth of the run, on validation rows if it has them."""
+    """Whether the error fell by 5% over the last fifth of the run, on validation rows if any."""
     watched = "error" if pd.isna(exp.latest.get("validation_error")) else "validation_error"
     errors = exp.history[watched].to_numpy()
     fifth = len(errors) // 5

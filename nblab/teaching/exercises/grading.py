@@ -23,7 +23,7 @@ from nblab.training.experiment import Experiment
 
 MOST_FILES = 10_000
 MOST_MEMORY = 500_000_000
-"""In bytes, for one file of a folder, and `_COPIES` of that file and of the teacher's rows."""
+"""Bytes allowed for one file of a folder, plus `_COPIES` times its size and the test rows'."""
 _COPIES = 10
 
 MarksRow = dict[str, Any]
@@ -31,15 +31,15 @@ MarksRow = dict[str, Any]
 
 @dataclass(frozen=True)
 class FileGrader:
-    """How one file is marked."""
+    """Marks one file. It is pickled and sent to the process that opens the files."""
 
     judge: Callable[[Experiment], Iterable[CheckResult]] | None
-    """None only opens the file."""
+    """Checks an experiment. With None, files are only opened."""
     conditions: Collection[str]
-    """The findings that come from the teacher's own functions, which may read a file's rows."""
+    """The names of the teacher's own conditions, which may read a file's rows."""
     counts_epochs: bool
     predicted_rows: int
-    """How many rows `judge` has a net answer."""
+    """How many rows `judge` makes a net predict."""
     trust: bool
     most_work: float = math.inf
 
@@ -82,7 +82,7 @@ def marks(
 ) -> pd.DataFrame:
     """A row for each file. `rows_size` is the bytes that the teacher's rows take.
 
-    A file that is named alone is limited only to half the memory that is free.
+    A single file's only limit is half the free memory.
     """
     files = _handed_in(folder)
     if Path(folder).expanduser().is_dir():
@@ -118,7 +118,7 @@ def _handed_in(folder: Any) -> dict[str, Path]:
 
 
 def _rows(paths: Iterable[Path], grader: FileGrader, memory: int, seconds: float) -> list[MarksRow]:
-    """If `grader` cannot be sent to the worker, it is done here, on files that opened there."""
+    """If `grader` cannot be pickled, the child only opens each file, and it is marked here."""
     try:
         process, sent = LimitedProcess(grader.row), True
     except limited_process.UnsendableError:
@@ -144,7 +144,7 @@ def _size(path: Path) -> int:
 
 
 def _printable(cell: Any) -> Any:
-    """A name may hold what no terminal should obey and no workbook can store."""
+    """Escape control characters, which a terminal would obey and a workbook cannot store."""
     if not isinstance(cell, str):
         return cell
     return "".join(c if c.isprintable() else ascii(c)[1:-1] for c in cell)

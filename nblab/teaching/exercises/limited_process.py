@@ -21,7 +21,7 @@ from nblab.training.engine.precompile import precompile
 
 _POLL_SECONDS = 0.01
 _PATIENCE = 10
-"""A call that mostly waits, as on a busy machine, may take this many times its limit."""
+"""Limits are on CPU time. On a busy machine, wall time may be this many times as long."""
 
 
 class OverLimitError(Exception):
@@ -37,7 +37,7 @@ class UnsendableError(Exception):
 
 
 class LimitedProcess:
-    """One process serves call after call. The call after one that was ended gets a new process."""
+    """One child process serves every call. If it is killed, the next call starts another."""
 
     def __init__(self, function: Callable[[Any], Any]) -> None:
         try:
@@ -119,7 +119,7 @@ class LimitedProcess:
 
 
 def serve() -> None:
-    """The other process. It ends when its standard input does."""
+    """The child's main loop. It ends when its standard input does."""
     signal.signal(signal.SIGINT, signal.SIG_IGN)  # The parent hears Ctrl-C too, and kills it.
     requests, replies = os.fdopen(os.dup(0), "rb"), os.fdopen(os.dup(1), "wb")
     os.dup2(os.open(os.devnull, os.O_RDONLY), 0)

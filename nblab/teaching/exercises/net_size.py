@@ -1,4 +1,4 @@
-"""How large a net is, and what it is made of. Nets inside it count too."""
+"""Measures a net's size, blocks and inference cost, including those of nested nets."""
 
 import math
 
@@ -10,13 +10,13 @@ from nblab.nets.net import Net
 from nblab.training.experiment import Experiment
 
 MOST_WORK = 5 * 10**11
-"""Multiplications to answer all the rows: a few seconds."""
+"""The most multiplications allowed to predict all the rows: a few seconds' work."""
 
 _EACH_UNIT = 20  # What a unit's function costs, in multiplications.
 
 
 def hidden_sizes(net: Net) -> list[int]:
-    """The units of each layer, other than an output, that weighs what it is given.
+    """The size of each hidden layer that has weights.
 
     An activation that a Direct synapse puts after such a layer is part of it.
 
@@ -45,7 +45,7 @@ def kinds_of_block(net: Net) -> set[type]:
 
 
 def too_slow(experiment: Experiment, rows: int, most_work: float) -> str:
-    """By counting and not by the clock, so that every machine gives the same table."""
+    """Why the net is too slow to grade, or "". Counting operations makes every machine agree."""
     schedule, work = experiment.predictor.plan.schedule, 0
     for unit in schedule.units:
         work += _EACH_UNIT * unit.size

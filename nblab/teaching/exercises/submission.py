@@ -25,10 +25,11 @@ class Submission:
 
 
 def opened(path: Path, *, trust: bool, rows: str) -> Submission:
-    """Preparing its rows can take a thousand times the memory of the file, and marks need none.
+    """Load a file, and prepare its rows only if that is cheap or required.
 
-    So `rows` says when they are prepared: "always", "if few", or "if few and plain", which also
-    skips those with plugins, since what a plugin makes on the way is not known beforehand.
+    Preparing them can take a thousand times the file's size, and scoring does not need them. `rows`
+    is "always", "if few", or "if few and plain", which also skips data with plugins, whose memory
+    use cannot be estimated.
     """
     with archive.opened(path) as file:
         document = file.document
@@ -45,7 +46,7 @@ def opened(path: Path, *, trust: bool, rows: str) -> Submission:
 
 
 def refuse_other_files(path: Path) -> None:
-    """Says what was handed in, if it cannot be a saved experiment."""
+    """Raise a ValueError that says what the file is, unless it could be a saved experiment."""
     if path.is_symlink() or not path.is_file():
         raise ValueError("it is a link, or something else that is not a plain file.")
     if (size := path.stat().st_size) > MOST_BYTES:

@@ -12,7 +12,7 @@ GREEN, ORANGE, GREY = "#2e9148", "#c96a12", "#888888"
 
 @dataclass(frozen=True)
 class CheckResult:
-    """How an answer fares on one thing that was asked."""
+    """The result of checking one requirement."""
 
     name: str
     """Its column in a table of marks."""
@@ -25,7 +25,7 @@ class CheckResult:
     note: str = ""
     """What a teacher is told if it is not met."""
     inconclusive: bool = False
-    """Whether it may be met after all, for all that the answer shows."""
+    """True if the file cannot show whether it is met."""
 
 
 @dataclass(frozen=True, repr=False)

@@ -1,1 +1,1 @@
-"""The error surface: the terrain of the loss, planes through it, and optimizers that race."""
+"""The error surface: the loss on a plane in weight space, and optimizers' paths across it."""

@@ -1,4 +1,4 @@
-"""The error surface: the loss over two weights or a plane, with optimizers racing down it."""
+"""`ErrorSurface`: a 2-D slice of the loss landscape, with optimizers compared on it."""
 
 import math
 from collections.abc import Callable, Hashable
@@ -49,10 +49,11 @@ def why_no_surface(experiment: Experiment) -> str:
 
 
 class ErrorSurface(Part, abstract=True):
-    """The mean loss of the training rows at each place of a plane through the net's weights.
+    """The mean training loss at each point of a plane in weight space.
 
-    Each option is a keyword and an attribute. The surface is that of the experiment's weights as
-    they are now, or during a run, as they were when it was last measured. It never changes them.
+    `racers` are optimizers that descend it from `start`. Each option is a keyword and an attribute.
+    The surface is that of the experiment's current weights or, during a run, of those at its last
+    measurement. It never changes them.
 
     >>> import nblab as nl
     >>> line = nl.Data([0, 1, 2, 3], [1, 3, 5, 7], scale=None)
@@ -114,7 +115,7 @@ class ErrorSurface(Part, abstract=True):
             self._two_weights()
 
     def set(self, **changes: Any) -> None:
-        """Change several options at once. Another plane drops the places of the last one."""
+        """Change several options at once. A new plane resets `start`, `centre` and `reach`."""
         if changes.get("across") or changes.get("up"):
             changes = {"plane": "weights"} | changes
         axes = changes.keys() & {"plane", "across", "up"}
@@ -134,7 +135,7 @@ class ErrorSurface(Part, abstract=True):
 
     @property
     def optimizers(self) -> dict[str, Optimizer]:
-        """Copies of the racers by name, whether they were chosen or are the usual ones."""
+        """Copies of the optimizers by name: `racers`, or else the defaults."""
         with self.experiment.lock:
             racers = self.racers
             if racers is None:
@@ -145,7 +146,7 @@ class ErrorSurface(Part, abstract=True):
         return dict(zip(names_of(racers), (each.copy() for each in racers), strict=True))
 
     def set_rate(self, name: str, learning_rate: float) -> None:
-        """Give one racer another rate, as its slider does. The others keep theirs from then on."""
+        """Set one optimizer's learning rate, as its slider does. The others' rates become fixed."""
         racers = self.optimizers
         check("set_rate", "name", name, choices=list(racers) or [None])
         racers[name].learning_rate = learning_rate
@@ -160,7 +161,7 @@ class ErrorSurface(Part, abstract=True):
             return pd.DataFrame(self._heights(), up, across, copy=True)
 
     def height(self, across: float, up: float) -> float:
-        """The loss at any one place."""
+        """The loss at one point of the plane."""
         with self.experiment.lock:
             return self.landscape.loss(self._point(across, up))
 
@@ -171,7 +172,7 @@ class ErrorSurface(Part, abstract=True):
 
     @property
     def here(self) -> Coordinates:
-        """The place nearest to the experiment's weights at this moment, in a run too."""
+        """The experiment's current weights projected onto the plane, even during a run."""
         with self.experiment.lock:
             return _coordinates(self.cut.place(self.landscape.point(self.experiment.weights)))
 
@@ -186,7 +187,7 @@ class ErrorSurface(Part, abstract=True):
 
     @property
     def tracks(self) -> dict[str, Track]:
-        """Each racer's `places` and `losses`, step by step."""
+        """Each optimizer's trajectory: its `places` and `losses`, step by step."""
         with self.experiment.lock:
             course = self.landscape, self.cut
             start, tracks = self.starting_place, {}
@@ -199,7 +200,7 @@ class ErrorSurface(Part, abstract=True):
 
     @property
     def results(self) -> pd.DataFrame:
-        """By racer: its rate, its last loss and place, and its outcome."""
+        """For each optimizer: its learning rate, final loss and coordinates, and outcome."""
         with self.experiment.lock:
             racers = self.optimizers
             rows = [
@@ -226,7 +227,7 @@ class ErrorSurface(Part, abstract=True):
 
     @property
     def cut(self) -> WeightPlane:
-        """The plane in force, with its `names`, `centre`, `reach` and, of a run, its `path`."""
+        """The current plane, with its `names`, `centre`, `reach` and, for plane="path", `path`."""
         with self.experiment.lock:
             landscape = self.landscape
             makers = {

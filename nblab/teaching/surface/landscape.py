@@ -1,4 +1,4 @@
-"""The loss of a net as a function of its weights, measured by the engine on a net of its own."""
+"""A net's loss as a function of its weights, computed on a private copy of the model."""
 
 from collections.abc import Mapping
 
@@ -9,14 +9,14 @@ from nblab.training.engine.model import Model
 from nblab.training.engine.passes import InferencePasses
 from nblab.training.experiment import Experiment
 
-_FRAMES = 100  # A whole surface may cost as much as so many frames of a view.
+_FRAMES = 100  # A whole surface may cost as much as this many frames of a view.
 _LEAST_ROWS = 64
 
 
 class LossLandscape:
-    """A point is all the weights as one vector, laid out as the engine has them.
+    """A `point` is all the weights as one vector, in the engine's layout.
 
-    It takes `rows` of the training rows, or as many as are affordable for so many `points`.
+    The loss is measured on `rows` training rows, or on as many as `points` evaluations can afford.
     """
 
     def __init__(self, experiment: Experiment, rows: int | None, points: int) -> None:
@@ -27,7 +27,7 @@ class LossLandscape:
             taken = experiment.predictor.thinned(every, rows or fitting)
             self._model = Model(theirs.plan, theirs.supervision, theirs.optimizer, "cpu")
             self.here = self.point(experiment.weights)
-            """Where the experiment is."""
+            """The experiment's own weights, as a point."""
         self.rows, self.all_rows = len(taken), len(every)
         self.arrays = theirs.plan.arrays
         self.decays = self.point({n: float(not a.is_bias) for n, a in self.arrays.items()})

@@ -1,4 +1,4 @@
-"""Flat cuts through the space of all weights."""
+"""Planes in weight space, on which the loss is plotted."""
 
 import difflib
 import re
@@ -14,18 +14,18 @@ from nblab.training.experiment import Experiment
 Coordinates = tuple[float, float]
 
 PATH_EPOCHS = 32
-"""A run's path is taken at up to so many of its epochs."""
+"""A run's path is sampled at up to this many epochs."""
 
 _WEIGHT_REACH = 3.0
-_LONGEST_REPLAY = 0.05  # Seconds. Where snapshots lie further apart, the nearest stands in.
+_LONGEST_REPLAY = 0.05  # Seconds. If snapshots lie further apart, the nearest is used as it is.
 _NAME = re.compile(r"(.+)\[(\d+(?:, *\d+)*)\]")
 
 
 @dataclass(frozen=True, eq=False)
 class WeightPlane:
-    """The weights at the place (a, b) are `origin + (a, b) @ directions`.
+    """The weights at the coordinates (a, b) are `origin + (a, b) @ directions`.
 
-    The two directions are of length 1 and at right angles, so distances are those of the weights.
+    The two directions are orthonormal, so distances on the plane are distances in weight space.
     """
 
     names: tuple[str, str]
@@ -43,7 +43,7 @@ class WeightPlane:
         return np.asarray(self.origin + np.asarray(place, np.float32) @ self.directions)
 
     def place(self, point: np.ndarray) -> np.ndarray:
-        """The nearest place to a point, or to each of several."""
+        """The coordinates of the projection of one weight vector, or of several."""
         return np.asarray((point - self.origin) @ self.directions.T, float)
 
 
@@ -85,7 +85,7 @@ def located(experiment: Experiment, weight: str) -> tuple[str, tuple[int, ...]]:
 
 
 def of_weights(landscape: LossLandscape, *both: tuple[str, tuple[int, ...]]) -> WeightPlane:
-    """A place is the values of these two weights. All others stay as they are."""
+    """The plane whose coordinates are these two weights. All others stay as they are."""
     directions = np.zeros((2, len(landscape.here)), np.float32)
     for direction, (name, index) in zip(directions, both, strict=True):
         chosen = np.zeros(landscape.arrays[name].shape)
@@ -99,7 +99,7 @@ def of_weights(landscape: LossLandscape, *both: tuple[str, tuple[int, ...]]) -> 
 
 
 def at_random(landscape: LossLandscape, seed: int) -> WeightPlane:
-    """Through the present weights, and reaching as far as those lie from 0."""
+    """A random plane through the current weights. Its reach is their norm, or at least 3."""
     directions = _orthonormal(_random_directions(landscape, seed))
     reach = max(_WEIGHT_REACH, float(np.linalg.norm(landscape.here)))
     names = "random direction 1", "random direction 2"
@@ -135,14 +135,14 @@ def _random_directions(landscape: LossLandscape, seed: int) -> np.ndarray:
 
 
 def _orthonormal(pair: np.ndarray) -> np.ndarray:
-    """Gram and Schmidt's way, which keeps a 0 that both have: the engine's padding must stay 0."""
+    """Gram-Schmidt, which keeps an entry that is 0 in both: the engine's padding must stay 0."""
     first = pair[0] / np.linalg.norm(pair[0])
     second = pair[1] - (pair[1] @ first) * first
     return np.array([first, second / np.linalg.norm(second)], np.float32)
 
 
 def _weights_by_epoch(experiment: Experiment) -> list[dict[str, np.ndarray]]:
-    """Replayed as `rewind` would, with more of the early epochs, in which a run moves fastest.
+    """The weights at some epochs, by replay. Early epochs, which move most, are sampled densely.
 
     Epochs from before the net had its present shape are left out.
     """

@@ -1,4 +1,4 @@
-"""Optimizers on a plane. Each sees a net of two weights, the coordinates, and so cannot leave."""
+"""Runs optimizers on a plane, whose two coordinates are their only parameters."""
 
 import math
 from collections.abc import Sequence
@@ -13,7 +13,7 @@ from nblab.teaching.surface.planes import Coordinates, WeightPlane
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Track:
-    """Where one optimizer went. It ends early if the loss stops being a finite number."""
+    """One optimizer's trajectory. It ends early if the loss stops being finite."""
 
     places: np.ndarray
     """(steps + 1, 2), from the start on."""
@@ -40,7 +40,7 @@ def run(
     start: Coordinates,
     steps: int,
 ) -> Track:
-    """Each step is the optimizer's own formula, on the slope within the plane."""
+    """Apply the optimizer's own update rule to the gradient projected onto the plane."""
     rule, place = optimizer.update_rule().graph, np.array(start, float)
     known = optimizer.scalars() | dict.fromkeys(optimizer.moments, np.zeros(2))
     places, losses = [], []
@@ -68,7 +68,7 @@ def run(
 
 
 def default_start(landscape: LossLandscape, plane: WeightPlane) -> Coordinates:
-    """The highest of the steeper places on a ring. On a plateau nothing would move."""
+    """The highest of the steeper points on a circle near the edge. A plateau would be no use."""
     turns = np.linspace(0, 2 * np.pi, 12, endpoint=False) + 0.2
     ring = plane.centre + 0.85 * plane.reach * np.column_stack([np.cos(turns), np.sin(turns)])
     losses, slopes = np.zeros((2, len(ring)))
@@ -81,7 +81,7 @@ def default_start(landscape: LossLandscape, plane: WeightPlane) -> Coordinates:
 
 
 def usual_racers(own: Optimizer, heights: np.ndarray, plane: WeightPlane) -> tuple[Optimizer, ...]:
-    """Three classics, and the experiment's `own` kind if it is another."""
+    """SGD, SGD with momentum, Adam, and the experiment's `own` optimizer if it is another kind."""
     racers = SGD(), SGD(momentum=0.9), Adam(), *([] if type(own) in (SGD, Adam) else [own.copy()])
     for racer in racers:
         racer.learning_rate = _fitting_rate(racer, heights, plane.reach)
@@ -89,7 +89,7 @@ def usual_racers(own: Optimizer, heights: np.ndarray, plane: WeightPlane) -> tup
 
 
 def _fitting_rate(optimizer: Optimizer, heights: np.ndarray, reach: float) -> float:
-    """A round rate at which it gets across this surface, and does not fly off.
+    """A round learning rate that crosses this surface without diverging.
 
     SGD is stable below 2 / curvature. The steps of the others are about as long as their rate.
     """

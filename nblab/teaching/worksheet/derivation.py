@@ -1,7 +1,7 @@
-"""Writes out one step: forward, the loss, backward, the gradients and the update.
+"""Derives the lines of one training step: forward, loss, backward, gradients and update.
 
-The sums along wires and the chain rule are written here. Every other formula is the rule that the
-block's own kernel is compiled from.
+Weighted sums and the chain rule are written here. Every other formula is the one that the block's
+own kernel is compiled from.
 """
 
 import math
@@ -52,7 +52,7 @@ _KINDS = {
 
 
 class LineBuilder:
-    """A line is entered under the present `stage` and `group`."""
+    """Collects lines under unique names. Each is added to the current `stage` and `group`."""
 
     def __init__(self) -> None:
         self.stage, self.group = STAGES[0], ""
@@ -70,7 +70,7 @@ class LineBuilder:
         term: Expression,
         value: float | None = None,
     ) -> Expression:
-        """`value` is the engine's. Of a number that no kernel keeps, the term's own is taken."""
+        """Add a computed line. `value` is the engine's result; with None, `term` is evaluated."""
         names = [name for each in (term, *term.reasons) for name in each.names]
         operands = {name: self._lines[name] for name in names}
         value = term.compute(self.values) if value is None else float(value)
@@ -82,16 +82,16 @@ class LineBuilder:
         self, name: str, symbol: str, meaning: str, group: str, place: UnitNumbers, value: float
     ) -> Expression:
         name, symbol = self._free(name, symbol)
-        stage = self.stage if self.stage == "update" else STAGES[0]  # The optimizer's can wait.
+        stage = self.stage if self.stage == "update" else STAGES[0]  # Optimizer settings come last.
         return self._enter(WorksheetLine(name, symbol, meaning, stage, group, place, float(value)))
 
     def if_used(self, term: Expression) -> Expression:
-        """Leave this line out, unless another turns out to need it."""
+        """Mark a line as optional: it is left out unless another line refers to it."""
         self._optional.add(term.name)
         return term
 
     def settings(self, scalars: Mapping[str, float]) -> dict[str, Expression]:
-        """A block's options. One that is 0 or 1 is written as that, and so mostly drops out."""
+        """A block's options as expressions. 0 and 1 become constants, which simplify away."""
         return {name: self._setting(name.removeprefix(OWN), v) for name, v in scalars.items()}
 
     def _setting(self, name: str, value: float) -> Expression:
@@ -138,7 +138,7 @@ class LineBuilder:
 
 
 class Derivation:
-    """Its `lines` are the whole sheet, by name."""
+    """Builds every line of a worksheet from one step's values. `lines` has them by name."""
 
     def __init__(self, values: StepValues) -> None:
         self._values, self._wiring, self._plan = values, values.wiring, values.model.plan
@@ -240,7 +240,7 @@ class Derivation:
         self._builder.line("L", "L", "loss", (), summed(parts), self._values.loss)
 
     def _backward(self, layer: Node) -> None:
-        """A loss with a partner gives the error at the sum at once. Any other, at the output."""
+        """A loss fused with its activation gives ∂L/∂z directly. Any other gives ∂L/∂a."""
         self._begin("backward", layer)
         numbers = self._wiring.units[layer]
         loss_rule, at_the_sum = self._loss_rules.get(layer, (None, False))
@@ -259,7 +259,7 @@ class Derivation:
             self._line("delta", (unit,), delta, self._values.deltas[unit])
 
     def _through(self, layer: Node) -> list[Expression]:
-        """The chain rule. A unit has a slope of its own only if no other unit has a say in it."""
+        """The chain rule through the activation. Only an element-wise one gets lines for slopes."""
         numbers, rules = self._wiring.units[layer], self._plan.units[str(layer.name)].rules
         assert rules is not None
         if any(rules[1].graph.reductions()):

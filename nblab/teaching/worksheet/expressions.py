@@ -1,4 +1,4 @@
-"""Terms: arithmetic on a sheet's named numbers, tidied as a person would write it."""
+"""Expression trees over a worksheet's named numbers, simplified as a person would write them."""
 
 from collections import Counter
 from collections.abc import Callable, Iterable, Mapping, Sequence
@@ -8,7 +8,7 @@ from functools import cached_property, partial, reduce
 from nblab.kernels.symbols import ACROSS_UNITS, Graph, Symbol
 
 _LONGEST, _SHORT = 32, 6
-"""In operations. A part of a longer term, or a repeated one, gets a line unless it is short."""
+"""Sizes in nodes. Repeated parts, and parts of a long expression, get a line unless short."""
 
 _OPPOSITES = {"less": "greater_equal", "greater": "less_equal", "equal": "not_equal"}
 _OPPOSITES |= {opposite: test for test, opposite in _OPPOSITES.items()}
@@ -17,7 +17,7 @@ _JOINED = ("bitwise_and", "bitwise_or", "invert")
 
 @dataclass(frozen=True)
 class Expression:
-    """One operation of a formula, by the name that `kernels.symbols` has for it.
+    """A node of an expression tree. `operation` is named as in `kernels.symbols`.
 
     >>> term = named("w") + constant(-2) * named("g") * constant(1)
     >>> term.operation, term.names, term.compute({"w": 1.0, "g": 0.25})
@@ -29,7 +29,7 @@ class Expression:
     name: str = ""
     number: float = 0.0
     reasons: tuple["Expression", ...] = field(default=(), compare=False)
-    """The comparisons that chose it, of a formula that has several cases."""
+    """For a piecewise formula, the conditions under which this case applies."""
 
     @cached_property
     def size(self) -> int:
@@ -37,7 +37,7 @@ class Expression:
 
     @cached_property
     def names(self) -> tuple[str, ...]:
-        """Of the numbers that it is made from, in the order in which they are written."""
+        """The named numbers that it uses, in the order in which they are written."""
         inner = (name for operand in self.operands for name in operand.names)
         return (self.name,) if self.name else tuple(dict.fromkeys(inner))
 
@@ -91,7 +91,7 @@ def summed(terms: Iterable[Expression]) -> Expression:
 
 
 def simplify(operation: str, *operands: Expression) -> Expression:
-    """The term for an operation, less what only a machine would write: 1 * x, x + -y, x * x."""
+    """Build an expression. Constants are folded, and 1 * x, x + -y and x * x are rewritten."""
     term = Expression(operation, operands)
     if all(operand.operation == "constant" for operand in operands):
         term = constant(term.compute({}))
@@ -149,7 +149,7 @@ def _divide(a: Expression, b: Expression) -> Expression | None:
     if rest := _without_minus(a):
         return -(rest / b)
     if a.operation == "multiply" and a.operands[0].operation == "divide":
-        return a.operands[0] * (a.operands[1] / b)  # Two fractions side by side, not three storeys.
+        return a.operands[0] * (a.operands[1] / b)  # (a/b) · (c/d), not a nested fraction.
     return None
 
 
@@ -164,10 +164,11 @@ _SIMPLIFICATIONS: dict[str, Callable[..., Expression | None]] = {
 
 
 class FormulaExpansion:
-    """`units` says, for each unit, what each of the graph's inputs stands for.
+    """Expands a kernel's formula graph into an expression for each unit.
 
-    Of a formula with cases, only the one that holds for `values` is written. `aside(term, what)`
-    gives a part a line of its own, and returns its name. `what` is "total", "largest" or "part".
+    `units` maps the graph's inputs to expressions, for each unit. Of a piecewise formula, only the
+    case that holds for `values` is kept. `intermediate(term, what)` gives a subexpression its own
+    line and returns its name; `what` is "total", "largest" or "part".
     """
 
     def __init__(
@@ -222,7 +223,7 @@ class FormulaExpansion:
         return simplify(operation, *(self._term(each, unit) for each in places))
 
     def _without_epsilon(self, term: Expression) -> Expression:
-        """A floor that the value is nowhere near would only distract."""
+        """Drop a `max(x, epsilon)` that has no effect, since it would only distract."""
         if term.operation == "maximum" and is_epsilon(term.operands[1]):
             value, floor = term.operands
             return value if value.compute(self._values) > floor.number else term
@@ -230,7 +231,7 @@ class FormulaExpansion:
 
 
 def _reasons(test: Expression, holds: bool) -> list[Expression]:
-    """That a number is not exactly some other goes without saying."""
+    """The condition to show for a case. An inequality such as x ≠ 0 is not worth showing."""
     if test.operation not in (*_OPPOSITES, *_JOINED):
         test = Expression("not_equal", (test, ZERO))
     if not holds:

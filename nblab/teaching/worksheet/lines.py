@@ -1,4 +1,4 @@
-"""A line of a worksheet: a number, the formula that makes it, and the working between the two."""
+"""A line of a worksheet: symbol = formula = formula with numbers = result."""
 
 from collections.abc import Container, Mapping
 from dataclasses import dataclass, field
@@ -29,7 +29,7 @@ class WorksheetLine:
     value: float
     term: Expression | None = None
     operands: Mapping[str, "WorksheetLine"] = field(default_factory=dict)
-    """The lines that its term and the term's reasons name."""
+    """The lines that its formula and the formula's conditions refer to."""
 
     @cached_property
     def exact(self) -> dict[str, float]:
@@ -37,7 +37,7 @@ class WorksheetLine:
 
     @cached_property
     def places(self) -> int:
-        """The decimals shown: fewer than usual, where the rest are float32's own rounding."""
+        """The decimals shown: fewer than usual if the rest would be float32 rounding error."""
         usual = usual_places(self.value)
         if self.term is None:
             return usual
@@ -67,7 +67,7 @@ class WorksheetLine:
         return {name: line.symbol for name, line in self.operands.items()}
 
     def sides(self, unknown: Container[str] = (), stacked: bool = False) -> list[Pieces]:
-        """What stands between its equals signs: symbol, formula, working and result.
+        """The sides of its equation: symbol, formula, formula with numbers, and result.
 
         A number that is `unknown` stays a symbol. A side that repeats the one before is left out.
         """

@@ -1,4 +1,4 @@
-"""Marks an answer, fairly to someone who worked from rounded numbers, and looks for the slip."""
+"""Marks a student's answer, allowing for rounding, and identifies likely mistakes."""
 
 import math
 from collections.abc import Iterator, Mapping
@@ -72,7 +72,7 @@ def mark(
     if wrong := [lines[name].symbol for name in own if not earlier[name]]:
         hint = f"That follows from your {' and '.join(wrong)}. Put that right first."
         mistakes.insert(0, (term.compute(shown | own), hint))
-    # A small step is within the slack, so a slip that explains the answer better decides.
+    # A small update lies within the tolerance, so first look for a mistake that fits better.
     likely = (hint for v, hint in mistakes if gives(v) and abs(answer - v) < miss - unit)
     if hint := next(likely, ""):
         return AnswerMark(line.name, answer, hint=hint)
@@ -84,7 +84,7 @@ def mark(
 
 
 def _rounding(answer: float, value: float) -> float:
-    """An answer may stop at three significant figures, or at two if that is three decimals."""
+    """The rounding allowed: to three significant figures, or to two if that is three decimals."""
     fewest = min(2 - magnitude(value), max(3, 1 - magnitude(value)))
     return 0.5 * 10.0 ** -max(places_in(answer), fewest)
 
@@ -92,7 +92,7 @@ def _rounding(answer: float, value: float) -> float:
 def _mistakes(
     line: WorksheetLine, lines: Mapping[str, WorksheetLine]
 ) -> Iterator[tuple[Expression, str]]:
-    """The line's formula with one thing wrong in it, and what to say of that."""
+    """Variants of the line's formula with one mistake each, and the hint for it."""
     assert line.term is not None
     yield Expression("negative", (line.term,)), "The size is right, but not the sign."
     setter = Typesetter(line.symbols)
@@ -140,7 +140,7 @@ def _mistakes_in(part: Expression, words: list[str]) -> Iterator[tuple[Expressio
 
 
 def _parts(term: Expression) -> Iterator[Expression]:
-    """The outermost first."""
+    """Every subexpression that has operands, the outermost first."""
     waiting = [term]
     for part in waiting:
         if part.operands:

@@ -1,4 +1,4 @@
-"""A worksheet as it is to be shown: the same page for text, the browser and a picture."""
+"""The layout of a worksheet, shared by its text, browser and picture forms."""
 
 import textwrap
 from dataclasses import dataclass
@@ -20,7 +20,7 @@ _LEADS = {
 
 @dataclass(frozen=True)
 class ShownLine:
-    """A line as far as it may be seen. If it is `open`, its result is for the student to give."""
+    """A line with its `unknown` numbers hidden. If it is `open`, the student gives its result."""
 
     line: WorksheetLine
     unknown: frozenset[str]
@@ -28,7 +28,7 @@ class ShownLine:
     mark: AnswerMark | None
 
     def sides(self, stacked: bool = False) -> list[Pieces]:
-        """Finding the numbers is part of a first try, so the working shows only after one."""
+        """The equation's sides to show. A blank's numbers appear only after a first attempt."""
         sides = self.line.sides(self.unknown, stacked)
         if not self.open:
             return sides
@@ -41,13 +41,13 @@ class ShownLine:
         return ["".join(side) for side in self.sides()] + ["______"] * self.open
 
     def remark(self) -> str:
-        """In words, what the page says with a field and a colour."""
+        """The line's case and its mark as text, for forms that have no input fields or colours."""
         return ", ".join(
             filter(None, [self.line.since(), "" if self.mark is None else repr(self.mark)])
         )
 
     def given(self) -> str:
-        """Of a line that is given: a Greek letter is followed by what it stands for."""
+        """A given value as text. A Greek letter is followed by what it stands for."""
         return " = ".join(self.texts()) + f" ({self.line.meaning})" * self.is_explained
 
     @property
@@ -59,7 +59,7 @@ class ShownLine:
         return self.line.name not in self.unknown
 
     def tag(self) -> str:
-        """In short, for the diagram."""
+        """A short label for the diagram."""
         return f"{self.line.symbol} = {format_number(self.line.shown) if self.known else '?'}"
 
 
@@ -84,7 +84,7 @@ class WorksheetPage:
     def of(
         cls, title: str, rows: list[ShownLine], remarks: dict[str, str], closing: str
     ) -> "WorksheetPage":
-        """`remarks` follow what is always said of each stage."""
+        """Group rows into sections. `remarks` are added to each stage's standard introduction."""
         sections = []
         for stage, within in groupby(rows, lambda row: row.line.stage):
             groups: dict[str, list[ShownLine]] = {}
@@ -120,7 +120,7 @@ def _listed(group: str, rows: list[ShownLine]) -> list[str]:
 
 
 def _worked(row: ShownLine, room: int) -> list[str]:
-    """Broken before an equals sign where it is too long."""
+    """A computed line as text, wrapped before an equals sign if it is too long."""
     symbol, *sides = row.texts()
     out = [f"    {row.line.name:<{room}}   {symbol}"]
     indent = " " * len(out[0])

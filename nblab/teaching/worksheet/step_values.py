@@ -1,4 +1,4 @@
-"""Has a copy of the experiment learn from one row, and notes every number that the engine made."""
+"""Trains a copy of the experiment on one row, and records the values that the engine computed."""
 
 from dataclasses import replace
 
@@ -49,7 +49,7 @@ class StepValues:
 
 
 def _on_one_row(record: RunRecord, row: int) -> Experiment:
-    """A copy, with the optimizer's moments, whose whole epoch is one of the training rows."""
+    """A copy, with the optimizer's state, whose training set is this one row."""
     state, numbers = record.state, record.state.train_state
     assert state.prepared is not None
     rows = training_rows(record)

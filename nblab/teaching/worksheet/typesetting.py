@@ -1,4 +1,4 @@
-"""Writes a term: on one line of text, or with fractions and powers stacked as in a book."""
+"""Formats numbers and expressions: as one line of text, or with stacked fractions and powers."""
 
 import math
 from collections.abc import Mapping
@@ -12,9 +12,9 @@ RAISED = str.maketrans("0123456789-", "⁰¹²³⁴⁵⁶⁷⁸⁹⁻")
 LOWERED = str.maketrans("0123456789_", "₀₁₂₃₄₅₆₇₈₉,")
 
 Pieces = list[Any]
-"""Text, among ["over", top, bottom], ["raised", power], ["root", inside] and ["tall", inside].
+"""A list of strings and ["over", top, bottom], ["raised", x], ["root", x] or ["tall", x].
 
-What follows the kind is again pieces. "tall" is a pair of brackets round a fraction.
+Each argument is itself `Pieces`. "tall" is a pair of brackets round a fraction.
 """
 
 _FUNCTIONS = {"log": "ln", "maximum": "max", "minimum": "min"}
@@ -51,7 +51,7 @@ def format_number(value: float) -> str:
 
 
 class Precedence(IntEnum):
-    """How tightly something holds together. Brackets go round what is looser than its place."""
+    """Operator precedence. An operand is bracketed if it binds more loosely than its context."""
 
     SUM = 0
     QUOTIENT = 1
@@ -84,7 +84,7 @@ class Typesetter:
         return "".join(Typesetter(self._texts, self._times).pieces(term))
 
     def claim(self, test: Expression) -> Pieces:
-        """A comparison as a statement. As a number, 1 or 0, it has square brackets."""
+        """A comparison as a statement. Used as a number, 1 or 0, it gets square brackets."""
         if test.operation == "invert":
             return _joined("not (", self.claim(test.operands[0]), ")")
         if test.operation not in _TESTS:

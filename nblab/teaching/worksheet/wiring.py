@@ -1,4 +1,4 @@
-"""A small net as numbered units and single wires, and the reasons why a net may not be one."""
+"""Numbers a small net's units and connections, and says which nets a worksheet cannot show."""
 
 import math
 from dataclasses import dataclass
@@ -48,7 +48,7 @@ class Wiring:
             self.units[layer] = range(self.count + 1, self.count + 1 + size)
             self.count += size
         self.wires: dict[tuple[int, int], Weight | None] = {}
-        """By the numbers of their ends. One of a Direct synapse has no weight."""
+        """By the numbers of the two units. A Direct synapse's connection has no weight."""
         self.biases: dict[int, Weight] = {}
         for layer, numbers in self.units.items():
             for column, unit in enumerate(numbers):

@@ -1,4 +1,4 @@
-"""`Worksheet`: which row is written out, where the student has got to, and what is blank."""
+"""`Worksheet`: the chosen row, the highlighted line, the blanks and the student's answers."""
 
 import difflib
 from collections.abc import Iterator, Mapping
@@ -51,7 +51,7 @@ class Worksheet(Observable, Shown):
         self.blanks = blanks
 
     def renew(self, row: int | None = None) -> None:
-        """Write it afresh, for the experiment as it now is. The answers are cleared."""
+        """Recompute it for the experiment's current weights. The answers are cleared."""
         with self._changing():
             if refusal := unsuited(self.experiment):
                 raise ValueError(refusal)
@@ -69,7 +69,7 @@ class Worksheet(Observable, Shown):
 
     @property
     def row(self) -> int:
-        """Among the training rows, from 0. Another is worked with the same weights."""
+        """The index of the training row, from 0. Setting it keeps the same weights."""
         return self._row
 
     @row.setter
@@ -88,7 +88,7 @@ class Worksheet(Observable, Shown):
 
     @property
     def lines(self) -> dict[str, WorksheetLine]:
-        """By name, in the order of the page. Blanks are not kept from it."""
+        """Every line by name, in page order, including those that are blank on the page."""
         return dict(self._lines)
 
     def __getitem__(self, name: str) -> WorksheetLine:
@@ -113,7 +113,7 @@ class Worksheet(Observable, Shown):
 
     @property
     def at(self) -> str | None:
-        """The line that is lit on the diagram. Later ones are faint. None shows the whole page."""
+        """The highlighted line. Later ones are dimmed. None shows the whole page."""
         return self._at
 
     @at.setter
@@ -122,7 +122,7 @@ class Worksheet(Observable, Shown):
         self.emit("changed")
 
     def next(self) -> None:
-        """Light the next line. After the last comes the whole page."""
+        """Highlight the next line. After the last comes the whole page."""
         self._move(1)
 
     def back(self) -> None:
@@ -137,7 +137,7 @@ class Worksheet(Observable, Shown):
         """The names of the lines to fill in. Setting them clears the answers."""
         worked = [self._lines[name] for name in self._worked()]
         asked = set(self._asked)
-        if "some" in asked:  # The first of each kind, passing over those that are no work.
+        if "some" in asked:  # The first line of each kind, skipping trivial ones.
             ranked = sorted(worked, key=lambda line: 0 in line.exact.values())[::-1]
             asked |= {*{x.meaning: x.name for x in ranked if x.term and x.term.operands}.values()}
         return [line.name for line in worked if asked & {line.name, line.stage, "all"}]
@@ -187,7 +187,7 @@ class Worksheet(Observable, Shown):
             self._revealed |= shown
 
     def page(self) -> WorksheetPage:
-        """What is on show, without the open blanks, or the numbers that follow from them."""
+        """The student's view, which hides open blanks and the numbers that follow from them."""
         with self.experiment.lock:
             marks = self._marks
             blank = {

@@ -1,4 +1,4 @@
-"""Jazz, after RBM-Provisor: a belief net hears licks, and then improvises over chords.
+"""Jazz, after RBM-Provisor: a belief net trains on licks, and then improvises over chords.
 
 >>> from nblab.worlds import jazz
 >>> exp = jazz.student(jazz.licks(20))

@@ -1,4 +1,4 @@
-"""RBM-Provisor's code for music: 12 slots a beat, and 30 bits a slot."""
+"""RBM-Provisor's encoding of music: 12 time slots a beat, and 30 bits a slot."""
 
 from collections.abc import Iterable
 from fractions import Fraction
@@ -21,7 +21,7 @@ MELODY = slice(18)
 LOWEST = 48
 
 MOST_BITS = 2**28
-"""In all of a set of windows. They take four bytes each."""
+"""The most bits in a set of windows. Each is stored in four bytes."""
 
 
 def encode(tune: Leadsheet) -> np.ndarray:
@@ -53,10 +53,10 @@ def _slot(beats: Fraction) -> int:
 
 
 def decode(bits: Any) -> tuple[Note, ...]:
-    """The melody that (slots, 30) bits, or their chances, most likely stand for.
+    """The most likely melody for (slots, 30) bits or their probabilities.
 
-    A note lasts until sustain is next off, and all its slots vote on its pitch. So whatever a
-    net dreams, this is one note at a time.
+    A note lasts until sustain is next off, and all its slots vote on its pitch. So any sample from
+    a net decodes to one note at a time.
     """
     slots = np.asarray(bits, float)
     if slots.ndim != 2 or slots.shape[1] != BITS or not slots.size or np.isnan(slots).any():

@@ -1,4 +1,4 @@
-"""A belief net that has heard some licks plays over chords that are held fixed."""
+"""Samples a melody from a belief net trained on licks, with the chord bits clamped."""
 
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
@@ -39,7 +39,7 @@ def student(
     layers = [nl.RBM(size, epochs=epochs) for size in sizes]
     layers[-1].epochs = None
     data = encoding.windows(tunes, beats, hop, keys)
-    # Windows overlap, so any that were held out would have been heard already.
+    # Windows overlap, so validation rows would leak into the training rows.
     return nl.Experiment(nl.Net(nl.Input(), *layers), data, validation=0, seed=seed)
 
 
@@ -60,10 +60,10 @@ def improvise(
 ) -> Leadsheet:
     """A new melody over the chords of `over`, a leadsheet or its text. Each seed gives another.
 
-    The net dreams a window with the chord bits held, for `steps` Gibbs steps. The window then
-    moves on by half, and what has been played so far is held too, unless it is all rests. Of
-    `tries` dreams for each window, the one with the fewest repeated notes and wide leaps is
-    played. That choice knows nothing of the chords.
+    The net samples a window for `steps` Gibbs steps, with the chord bits clamped. The window then
+    moves on by half, and the melody so far is clamped too, unless it is all rests. Of `tries`
+    samples for each window, the one with the fewest repeated notes and wide leaps is played. That
+    choice ignores the chords.
     """
     window = window_of(check("improvise", "experiment", experiment, kind=nl.Experiment))
     if window is None:
@@ -85,7 +85,7 @@ def improvise(
     for first in range(0, len(score) - width + 1, hop):
         part, draw = score[first : first + width], int(seeds.integers(2**31))
         held, known = part.copy(), np.count_nonzero(~np.isnan(part[:, REST]))
-        # In a lick, only more rests follow a long one, so a net that heard it would never go on.
+        # Licks end in long rests, so a net that is given only rests would never play again.
         if afresh := part[:known, REST].all():
             held[:, MELODY] = np.nan
         samples = experiment.sample(tries, held.ravel(), steps=steps, seed=draw, probabilities=True)
@@ -93,14 +93,14 @@ def improvise(
         line = min(candidates, key=_awkwardness)
         played = encoding.encode(Leadsheet(line, (), Fraction(window)))
         np.copyto(part, played, where=np.isnan(part))
-        if afresh:  # Or a note that is under way in the dream would be taken for more of the rest.
+        if afresh:  # Or a sampled note that is under way would decode as more of the rest.
             part[known, SUSTAIN] = 0
     notes = encoding.decode(score[: int(tune.beats * SLOTS)])
     return replace(tune, notes=notes)
 
 
 def _awkwardness(line: Sequence[Note]) -> float:
-    """The mean fault of its intervals. It starts with one, or silence would always win."""
+    """The mean penalty of its intervals. One is added, or silence would always score best."""
     intervals = [abs(one.pitch - other.pitch) for one, other in pairwise(line)]
     faults = [3, *(max(interval - 5, 0) if interval else 5 for interval in intervals)]
     return sum(faults) / len(faults)

@@ -12,7 +12,7 @@ _LOWEST, _HIGHEST = 60, 84
 _EIGHTH = Fraction(1, 2)
 _SCALE = [pitch for pitch in range(36, 108) if pitch % 12 in (0, 2, 4, 5, 7, 9, 11)]
 _CHORD_TONES = ((2, 5, 9, 0), (7, 11, 2, 5), (0, 4, 7, 11))  # Of Dm7, G7 and CM7.
-_LANDINGS = ((5, 9, 0, 2), (11, 5, 2), (4, 7, 11))  # Where a line likes to meet each of them.
+_LANDINGS = ((5, 9, 0, 2), (11, 5, 2), (4, 7, 11))  # The tones that a line prefers at each change.
 _CHANGES = ("Dm7 | G7 | CM7 | / |", "Dm9 | G13 | CM9 | / |", "Dm9 | G13 | CM7 | / |")
 
 

@@ -10,9 +10,9 @@ from nblab.worlds.rain.radar import HEAVY, Radar
 from nblab.worlds.rain.regions import regions
 
 FRAMES = 6
-"""In a sample."""
+"""The frames in one sample."""
 LEADS = (1, 2, 4, 7, 10)
-"""How many frames after a sample's last the answers are for."""
+"""The lead times: how many frames after a sample's last each prediction is for."""
 
 
 class GapNormalizer(nl.Plugin):
