@@ -24,8 +24,8 @@ from nblab.options import Part
 from nblab.search.executors.thread_executor import Job
 from nblab.search.members import Run
 from nblab.search.references import shared_by, with_rows, without_rows
-from nblab.sharing import checksums, definitions
-from nblab.sharing.format import archive, migrations
+from nblab.sharing import definitions
+from nblab.sharing.format import archive, checksums, migrations
 from nblab.sharing.format.decoder import Decoder
 from nblab.sharing.format.encoder import Encoder, tagged
 from nblab.training.experiment import Experiment

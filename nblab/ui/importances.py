@@ -2,7 +2,12 @@
 
 import numpy as np
 
-from nblab.teaching.importances import Importance, importance, scores_of, why_no_importance
+from nblab.teaching.permutation_importance import (
+    Importance,
+    importance,
+    scores_of,
+    why_no_importance,
+)
 from nblab.training.experiment import Experiment
 from nblab.ui import insides, theme
 from nblab.ui.sheets import plots

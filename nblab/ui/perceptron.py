@@ -7,7 +7,7 @@ import numpy as np
 from nblab.blocks.optimizers import SGD
 from nblab.blocks.perceptron import Perceptron
 from nblab.data.preparation.pipeline import Rows
-from nblab.teaching.rehearsal import moment_of, next_step
+from nblab.teaching.step_preview import next_step, step_key
 from nblab.training.experiment import Experiment
 from nblab.ui import insides, theme
 from nblab.ui.boundary import DOTS
@@ -85,7 +85,7 @@ class PerceptronView(Sheet):
     def compose(self) -> None:
         experiment = self.experiment
         shown, axes, dots = self.kept(self._stage)
-        coming, after = self.kept(lambda: next_step(experiment), *moment_of(experiment))
+        coming, after = self.kept(lambda: next_step(experiment), *step_key(experiment))
         at_hand = experiment.rows().take(coming[: experiment.batch_size])
         now, then, wrong = _line_of(experiment.weights), _line_of(after), self._wrong(at_hand)
         marks = [_sides(now, axes), _drawn("line", now, axes, plots.INK)]

@@ -14,7 +14,7 @@ from nblab.worlds import jazz
 from nblab.worlds.jazz import playing
 from nblab.worlds.jazz.chords import harmony
 from nblab.worlds.jazz.improvising import TWO_FIVE_ONE, window_of
-from nblab.worlds.jazz.tunes import TEMPOS
+from nblab.worlds.jazz.playing import TEMPOS
 
 _KEY = [("chord tone", theme.BLUE, "dot"), ("other note", theme.ORANGE, "dot")]
 

@@ -4,8 +4,8 @@ from typing import Any
 
 import numpy as np
 
-from nblab.teaching.surface.planes import Plane
-from nblab.teaching.surface.racing import Track
+from nblab.teaching.surface.planes import WeightPlane
+from nblab.teaching.surface.trajectories import Track
 from nblab.ui import theme
 from nblab.ui.sheets import plots
 
@@ -23,14 +23,14 @@ def at(kind: str, places: Any, colour: str, **style: Any) -> plots.Mark:
     return plots.mark(kind, x, y, colour, **style)
 
 
-def axes(plane: Plane) -> list[plots.Axis]:
+def axes(plane: WeightPlane) -> list[plots.Axis]:
     return [
         plots.axis(name.replace("->", "→"), middle - plane.reach, middle + plane.reach)
         for name, middle in zip(plane.names, plane.centre, strict=True)
     ]
 
 
-def ground(heights: np.ndarray, plane: Plane) -> list[plots.Mark]:
+def ground(heights: np.ndarray, plane: WeightPlane) -> list[plots.Mark]:
     """Lower is bluer, by the square root of the height: a bowl's contours are evenly spaced."""
     from contourpy import contour_generator
 
@@ -51,7 +51,7 @@ def ground(heights: np.ndarray, plane: Plane) -> list[plots.Mark]:
     return [plots.shading(shades, [theme.BLUE]), at("line", joined, theme.BLUE, width=0.5)]
 
 
-def _drawn(track: Track, plane: Plane) -> np.ndarray:
+def _drawn(track: Track, plane: WeightPlane) -> np.ndarray:
     """Its places up to where it last crosses the edge. Ever wider swings would hide the map."""
     away = (track.places - plane.centre) / plane.reach
     out = abs(away).max(axis=1)
@@ -64,14 +64,14 @@ def _drawn(track: Track, plane: Plane) -> np.ndarray:
     return np.asarray(plane.centre + plane.reach * kept)
 
 
-def trails(tracks: list[Track], plane: Plane) -> list[plots.Mark]:
+def trails(tracks: list[Track], plane: WeightPlane) -> list[plots.Mark]:
     return [
         at("line", _drawn(track, plane), colour, width=1 if track.diverged else 1.75)
         for track, colour in zip(tracks, COLOURS, strict=False)
     ]
 
 
-def finishes(tracks: list[Track], plane: Plane) -> list[plots.Mark]:
+def finishes(tracks: list[Track], plane: WeightPlane) -> list[plots.Mark]:
     """A dot where each ended, or a ring where it left the map."""
     marks = []
     for track, colour in zip(tracks, COLOURS, strict=False):

@@ -165,16 +165,18 @@ class SurfaceView(Sheet):
         self.caption = self._described(low, high)
 
     def _described(self, low: float, high: float) -> str:
-        terrain, cut = self.surface.terrain, self.surface.cut
-        among = f" of {terrain.all_rows:,}" * (terrain.rows < terrain.all_rows)
+        landscape, cut = self.surface.landscape, self.surface.cut
+        among = f" of {landscape.all_rows:,}" * (landscape.rows < landscape.all_rows)
         words = [
-            f"The loss of {terrain.rows:,}{among} training rows,",
+            f"The loss of {landscape.rows:,}{among} training rows,",
             f"from about {low:.2g} (bluest) to {high:.3g}. The racers keep to this plane.",
         ]
         if cut.path is not None:
             words.append(f"The run (dashed) is projected: {cut.share:.1%} of its variance is here.")
         if self.experiment.running:
-            words.append(f"This is epoch {terrain.epoch:,}'s plane, with the net projected on it.")
+            words.append(
+                f"This is epoch {landscape.epoch:,}'s plane, with the net projected on it."
+            )
         return " ".join([*words, "Click to choose the start."])
 
     def still(self, last: dict[str, Any]) -> Any:

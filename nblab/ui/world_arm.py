@@ -12,7 +12,7 @@ from nblab.ui.sheets import plots
 from nblab.ui.sheets.settings import Control, Menu, button
 from nblab.ui.worlds import Stage, film
 from nblab.worlds.arm import LIMITS, REST, Arm
-from nblab.worlds.shapes import Shape, disc, label, rod
+from nblab.worlds.shapes import DrawnShape, disc, label, rod
 
 _REACHING, _PLACING = "reach", "add or remove an obstacle"
 _NEW_RADIUS = 0.08
@@ -144,7 +144,7 @@ class ArmView(Stage):
             marks.append(_mark("dot", angles[free][bands == band], colour, radius=3))
         return [_mark("dot", units[:, 4:], theme.SKY, radius=1.7), *marks]
 
-    def _shapes(self, path: np.ndarray) -> list[Shape]:
+    def _shapes(self, path: np.ndarray) -> list[DrawnShape]:
         arm, joint, hand, unit = self.arm, path[:, 2:4].T, path[:, 4:].T, self._length
         (left, bottom), (right, top) = _SQUARE * unit
         return [

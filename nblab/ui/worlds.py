@@ -11,7 +11,7 @@ from nblab.ui import theme
 from nblab.ui.sheets import plots
 from nblab.ui.sheets.settings import Control, Menu, Setting, button
 from nblab.ui.sheets.sheet import Sheet
-from nblab.worlds.shapes import Shape
+from nblab.worlds.shapes import DrawnShape
 
 MOST_STEPS = 1000
 """Of an episode that is shown."""
@@ -22,9 +22,9 @@ _NO_WORLD = "This needs an experiment in a world, as in nl.Experiment(net, nl.Ca
 _films = itertools.count()
 
 
-def film(shapes: Sequence[Shape], steps: int, **more: Any) -> dict[str, Any]:
+def film(shapes: Sequence[DrawnShape], steps: int, **more: Any) -> dict[str, Any]:
     """A whole movement, for the page to play at its own even pace."""
-    if not (0 < len(shapes) <= MOST_SHAPES and all(isinstance(s, Shape) for s in shapes)):
+    if not (0 < len(shapes) <= MOST_SHAPES and all(isinstance(s, DrawnShape) for s in shapes)):
         raise ValueError(f"A world must draw 1 to {MOST_SHAPES} shapes from nblab.worlds.shapes.")
     tracks = np.stack([shape.track(steps) for shape in shapes], axis=1).astype(np.float32)
     looks = [[s.kind, getattr(theme, s.colour.upper(), s.colour), s.text] for s in shapes]

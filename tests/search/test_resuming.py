@@ -136,7 +136,7 @@ def test_a_folder_of_other_files_is_refused_and_a_damaged_run_is_trained_again(t
 def test_a_killed_process_loses_only_what_it_had_not_saved(tmp_path, steps):
     script = f"""
 import os, pathlib, signal, nblab as nl
-from nblab.sharing import archive
+from nblab.sharing.format import archive
 from tests.training.making import regression
 folder, write = pathlib.Path({str(tmp_path)!r}), archive.write
 def dying(*given):

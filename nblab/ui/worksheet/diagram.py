@@ -3,7 +3,7 @@
 from collections import defaultdict
 from typing import Any
 
-from nblab.teaching.worksheet.measuring import Measurements
+from nblab.teaching.worksheet.step_values import StepValues
 from nblab.teaching.worksheet.wiring import Weight
 from nblab.ui import theme
 
@@ -14,7 +14,7 @@ _NAME, _LETTER = 16, 6.2
 Point = tuple[float, float]
 
 
-def diagram(seen: Measurements) -> dict[str, Any]:
+def diagram(seen: StepValues) -> dict[str, Any]:
     """Its size, its `units` and its `wires`."""
     wiring, names = seen.wiring, _names(seen)
     columns: dict[int, list[int]] = defaultdict(list)
@@ -60,13 +60,13 @@ def _course(start: Point, end: Point, middle: float) -> list[Point]:
     return [start, (x, y + passes * 0.7 * (_GAP if y > middle else -_GAP)), end]
 
 
-def _look(seen: Measurements, weight: Weight | None) -> dict[str, Any]:
+def _look(seen: StepValues, weight: Weight | None) -> dict[str, Any]:
     value = float(seen.before.weights[weight.array][weight.index]) if weight else 0.0
     colour = (theme.NEGATIVE, theme.POSITIVE)[value > 0] if value else theme.GREY
     return {"colour": colour, "width": round(1 + 1.3 * min(abs(value), 2.5), 2)}
 
 
-def _names(seen: Measurements) -> dict[int, str]:
+def _names(seen: StepValues) -> dict[int, str]:
     """The column of the data that each input and output unit stands for."""
     columns, preparation = seen.model.supervision.columns, seen.preparation
     ends = (columns.inputs, preparation.input_names), (columns.outputs, preparation.output_names)

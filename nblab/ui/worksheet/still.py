@@ -9,7 +9,7 @@ from matplotlib.patches import Circle, PathPatch
 from matplotlib.path import Path
 
 from nblab.sharing import pictures
-from nblab.teaching.worksheet.page import Page, Row, Section
+from nblab.teaching.worksheet.page_layout import Section, ShownLine, WorksheetPage
 
 _WIDTH, _LINE, _LETTERS = 860, 20, 104
 _MOST_LINES, _LINES_A_STAGE = 150, 16
@@ -22,7 +22,7 @@ Words = list[tuple[float, str, dict[str, Any]]]
 """What stands on one line: how far in, the text, and its style."""
 
 
-def figures_of(page: Page, diagram: dict[str, Any]) -> list[Figure]:
+def figures_of(page: WorksheetPage, diagram: dict[str, Any]) -> list[Figure]:
     """The net, and then a figure for each stage, so that none takes much memory to paint."""
     shrunk = min(1, _WIDTH / diagram["width"])
     height = 24 + shrunk * diagram["height"]
@@ -61,7 +61,7 @@ def _prose(text: str) -> Iterator[Words]:
     return ([(0, line, _PROSE)] for line in textwrap.wrap(text, 140))
 
 
-def _paragraphs(page: Page) -> Iterator[list[Words]]:
+def _paragraphs(page: WorksheetPage) -> Iterator[list[Words]]:
     """A long page keeps only the start of each stage: every view is saved with its picture."""
     stages = [list(_entries(section)) for section in page.sections]
     is_long = sum(len(entry) for entries in stages for entry in entries) > _MOST_LINES
@@ -87,7 +87,7 @@ def _entries(section: Section) -> Iterator[list[Words]]:
             yield [name] * bool(group and not number) + list(_worked(row))
 
 
-def _worked(row: Row) -> Iterator[Words]:
+def _worked(row: ShownLine) -> Iterator[Words]:
     symbol, first, *rest = [*row.texts(), ""]
     sides = [f"{symbol} = {first}", *(f" = {side}" for side in rest if side)]
     yield from _labelled(row.line.name, [*sides, f"    {row.remark()}".rstrip()])

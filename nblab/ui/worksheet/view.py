@@ -3,8 +3,8 @@
 from typing import Any
 
 from nblab.teaching.worksheet import Worksheet, unsuited
-from nblab.teaching.worksheet.page import Page, Row
-from nblab.teaching.worksheet.sheet import BLANKS
+from nblab.teaching.worksheet.page_layout import ShownLine, WorksheetPage
+from nblab.teaching.worksheet.worksheet import BLANKS
 from nblab.training.experiment import Experiment
 from nblab.ui.sheets.settings import Control, button, menu
 from nblab.ui.sheets.sheet import Sheet
@@ -27,7 +27,7 @@ class WorksheetView(Sheet):
     period = 1.0
 
     sheet: Worksheet
-    _pictured: tuple[Page, Any] | None = None
+    _pictured: tuple[WorksheetPage, Any] | None = None
 
     def __init__(self, shown: Worksheet | Experiment) -> None:
         self._follows = not isinstance(shown, Worksheet)
@@ -118,11 +118,11 @@ class WorksheetView(Sheet):
         return self._pictured[1]
 
 
-def _rows(page: Page) -> list[Row]:
+def _rows(page: WorksheetPage) -> list[ShownLine]:
     return [row for section in page.sections for _, rows in section.groups for row in rows]
 
 
-def _scene(page: Page, sheet: Worksheet) -> dict[str, Any]:
+def _scene(page: WorksheetPage, sheet: Worksheet) -> dict[str, Any]:
     sections = [
         {
             "stage": section.stage,
@@ -136,7 +136,7 @@ def _scene(page: Page, sheet: Worksheet) -> dict[str, Any]:
     return {"sections": sections, "closing": page.closing, "diagram": drawn, "blanks": sheet.blanks}
 
 
-def _sent(row: Row) -> dict[str, Any]:
+def _sent(row: ShownLine) -> dict[str, Any]:
     line, mark = row.line, row.mark
     return {
         "name": line.name,
