@@ -1,6 +1,7 @@
 """What the commands print and write."""
 
 import tempfile
+from collections.abc import Sized
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -11,12 +12,12 @@ if TYPE_CHECKING:
 
 
 def say(text: str = "") -> None:
-    """Names come from other people's files, so none may steer the terminal."""
+    """Print text with control characters escaped, since names come from other people's files."""
     print("".join(c if c.isprintable() or c == "\n" else ascii(c)[1:-1] for c in text))
 
 
 def refuse_bad_place(option: str, place: Path | None, read: list[Any]) -> None:
-    """Find out before a long run, not after it, that its results have nowhere to go."""
+    """Check an output path before a long run, rather than fail after it."""
     if place is None:
         return
     files = [Path(file).expanduser() for file in read if file]
@@ -46,17 +47,18 @@ def write_predictions(predictions: Any, output: Path) -> None:
 
 
 def keep_the_best(experiment: "Experiment") -> None:
-    """The epochs may run out before early stopping has lost its patience."""
+    """Restore the best weights, in case the epochs ran out before early stopping did so."""
     if any(isinstance(plugin, nl.EarlyStopping) for plugin in experiment.plugins):
         experiment.restore_best()
 
 
 def report(experiment: "Experiment") -> None:
     from nblab.search.baselines import quick_baselines
+    from nblab.training.sources import current
 
-    prepared, test = experiment.prepared, getattr(experiment.test, "current", experiment.test)
+    prepared, test = experiment.prepared, current(experiment.test)
     parts: dict[str, Any] = {"train": prepared.train, "validation": prepared.validation}
-    if hasattr(type(test), "__len__"):
+    if isinstance(test, nl.Data | nl.Stream):
         parts["test"] = experiment.rows("test") if isinstance(test, nl.Data) else test
     scores = {part: experiment.evaluate(part) for part, rows in parts.items() if rows is not None}
     usual: list[str] = [
@@ -70,14 +72,14 @@ def report(experiment: "Experiment") -> None:
 
     say(f"{'rows':>20}" + "".join(f"{name:>12}" for name in names))
     for part, score in scores.items():
-        rows = len(parts[part]) if hasattr(parts[part], "__len__") else parts[part].rows or 0
+        rows = len(parts[part]) if isinstance(parts[part], Sized) else parts[part].rows or 0
         name = "test=train" if (part, score.rows) == ("test", "training") else part
         say_scores(f"{name:10}{rows:>10,}", score)
     if experiment.predictor.usual_rows == "out-of-fold":
         say_scores("out-of-fold", experiment.evaluate())
     part = list(scores)[-1]
     # On the training rows, the model with the most weights would merely look the best.
-    if rivals := {} if part == "train" else quick_baselines(experiment, part):
+    if baselines := {} if part == "train" else quick_baselines(experiment, part):
         say(f"\nbaselines, on the {part} rows")
-    for name, found in rivals.items():
+    for name, found in baselines.items():
         say_scores(f"  {name}", found)

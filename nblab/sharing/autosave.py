@@ -1,26 +1,103 @@
-"""The rule for saves that nobody asked for one by one: those of a `Checkpoint` and of a Lab.
+"""Automatic saves, by a `Checkpoint` or a Lab, which never destroy other work.
 
 - A file that holds an earlier moment of the same run is replaced.
 - One that was there before the writer began, or that holds training which has since been undone,
   is first kept as `run.backup-1.nblab`.
 - One that something else has written meanwhile stays. The writer moves to `run.conflict-1.nblab`.
 
-The writer is called `owner` here. It is the experiment, or a Lab's bench, which may have none yet.
+The writer is called `owner` here: the experiment, or the object that holds a Lab's state.
 """
 
 import filecmp
 import glob
 import itertools
 import os
+import warnings
 from collections.abc import Hashable
 from pathlib import Path
 from typing import Any
 from weakref import WeakKeyDictionary
 
+from nblab.options import REQUIRED, Option
 from nblab.sharing import versions
+from nblab.sharing.format import archive
+from nblab.sharing.format.document import encode, refuse_if_unsavable
 from nblab.sharing.versions import Progress, Version, fingerprint
+from nblab.training.experiment import Experiment
+from nblab.training.monitors.monitor import Monitor
 
 _moved = WeakKeyDictionary[Any, dict[Path, Path]]()
+
+
+def _file(value: Any) -> str:
+    if not isinstance(value, str | os.PathLike) or not str(value).strip():
+        raise ValueError('a path such as "run.nblab"')
+    return os.fsdecode(value)
+
+
+class Checkpoint(Monitor):
+    """Saves the experiment every so many epochs, and when a run ends.
+
+    `nl.load(path)` or `nblab resume` goes on from there to the same result, and keeps saving to
+    that file. In a branch, a copy or any other file, a checkpoint has no path and does nothing.
+
+    It destroys no other work. What the file held before is kept under another name, and a warning
+    gives that name. If something else writes the file later, this run moves to a file of its own.
+    """
+
+    path: Option[str | None] = Option(
+        REQUIRED,
+        kind=str,
+        optional=True,
+        convert=_file,
+        help="The file that it replaces each time.",
+    )
+    every = Option(10, range=(1, None), help="Epochs between saves.")
+    data = Option(True, keyword_only=True, help="Whether the rows are saved too.")
+
+    stays_behind = ("path",)
+    goes_last = True
+
+    def attached(self, experiment: Any) -> None:
+        if self.path is not None and not experiment.is_replaying:
+            folder = Path(self.path).expanduser().parent
+            if not folder.is_dir():
+                raise ValueError(f"Checkpoint cannot write {self.path}: there is no {folder}.")
+            start_afresh(experiment, self.path)
+
+    def on_start(self, experiment: Any) -> None:
+        """Fail at the start of a run, not hours later, if the experiment cannot be saved."""
+        if self.path is not None:
+            refuse_if_unsavable(experiment.record(), self.data)
+
+    def on_epoch(self, experiment: Any) -> None:
+        if self.path is not None and not experiment.is_replaying:
+            try:
+                message = save(experiment, experiment, self.path, self.data)
+            except ValueError as problem:  # A full disk should not end a night's run as well.
+                message = f"No checkpoint was saved. {problem}"
+            if message:
+                warnings.warn(message, stacklevel=1)
+
+    on_stop = on_epoch
+
+    def writes(self, file: Path) -> bool:
+        return self.path is not None and destination(self.experiment, self.path) == file
+
+
+def checkpoints_of(experiment: Experiment) -> list[Checkpoint]:
+    return [plugin for plugin in experiment.plugins if isinstance(plugin, Checkpoint)]
+
+
+def write(
+    thing: Any, file: Path, data: bool | str, owner: Any = None, guard: versions.Check | None = None
+) -> None:
+    """Every save ends here, `nl.save` included, so that the new file's version is recorded."""
+    rename = versions.recording_rename(thing, owner, guard)
+    document, arrays = encode(thing, file.parent, data)
+    if isinstance(thing, Experiment) and any(each.writes(file) for each in checkpoints_of(thing)):
+        document["checkpoint"] = file.name
+    archive.write(file, document, arrays, rename)
 
 
 class _ConflictError(Exception):
@@ -28,14 +105,12 @@ class _ConflictError(Exception):
 
 
 class _NothingNewError(_ConflictError):
-    """And this one has done nothing since it last saved, so it needs no other file."""
+    """The file was replaced, but this writer has nothing new to save, so no new file is needed."""
 
 
 def save(owner: Any, thing: Any, path: str | Path, data: bool | str) -> str:
     """Like `nl.save`, but no run is lost. Returns what the user must be told, if anything."""
-    from nblab.sharing import saving  # It imports Checkpoint, which imports this.
-
-    told = []
+    notes = []
 
     def before_replacing(file: Path, new: Hashable) -> None:
         if (old := fingerprint(file)) not in (None, new):
@@ -45,20 +120,20 @@ def save(owner: Any, thing: Any, path: str | Path, data: bool | str) -> str:
                 unchanged = any(each.fingerprint == new for each in known)
                 raise _NothingNewError if unchanged else _ConflictError
             if own is None:
-                told.append(f"{file.name} held other work, which is kept as {_backup(file)}.")
+                notes.append(f"{file.name} held other work, which is kept as {_backup(file)}.")
             elif own.progress is not None and not own.progress.is_continued_by(thing):
-                told.append(f"{file.name} held later training, which is kept as {_backup(file)}.")
+                notes.append(f"{file.name} held later training, which is kept as {_backup(file)}.")
 
     while True:
         file = destination(owner, path)
         try:
-            saving.write(thing, file, data, owner, before_replacing)
+            write(thing, file, data, owner, before_replacing)
         except _NothingNewError:
             return ""
         except _ConflictError:
-            told = [_move(owner, _resolved(path), file)]
+            notes = [_move(owner, _resolved(path), file)]
         else:
-            return " ".join(told)
+            return " ".join(notes)
 
 
 def destination(owner: Any, path: str | Path) -> Path:
@@ -68,20 +143,20 @@ def destination(owner: Any, path: str | Path) -> Path:
 
 
 def is_own(file: Path, *owners: Any) -> bool:
-    """Whether `file` is empty, or still what one of these last wrote or read."""
+    """Whether `file` is empty, or unchanged since one of `owners` last wrote or read it."""
     with versions.lock:
         own = (each.fingerprint for each in versions.known(file, *owners))
         return fingerprint(file) in (None, *own)
 
 
 def adopt(owner: Any, thing: Any, file: Path, contents: Hashable) -> None:
-    """Count this fingerprint of `file`, which holds `thing`, as the owner's own."""
+    """Record that `owner` has read or written `thing` in `file`, with fingerprint `contents`."""
     _moved.get(owner, {}).pop(file, None)
     versions.note(owner, file, Version(contents, Progress.of(thing)))
 
 
 def start_afresh(owner: Any, path: str | Path) -> None:
-    """The user has asked for this very name again, so what another wrote there gets a backup."""
+    """Save to `path` itself again. If another writer has changed it, it will be backed up."""
     _moved.get(owner, {}).pop(file := _resolved(path), None)
     if not is_own(file, owner):
         versions.forget(owner, file)
@@ -92,7 +167,7 @@ def _resolved(path: str | Path) -> Path:
 
 
 def _move(owner: Any, wanted: Path, taken: Path) -> str:
-    """Taking the name back would make a backup at every save, while two writers take turns."""
+    """Switch to a conflict file. Two writers sharing one would make a backup at every save."""
     file = _moved.setdefault(owner, {})[wanted] = _unused(wanted, "conflict")
     versions.note(owner, file, Version(None, None))
     return (
@@ -102,7 +177,7 @@ def _move(owner: Any, wanted: Path, taken: Path) -> str:
 
 
 def _backup(file: Path) -> str:
-    """The name of a copy. Running a cell again gives the same bytes, which are kept only once."""
+    """Back up `file` and return the backup's name. An identical backup is reused."""
     filecmp.clear_cache()
     for kept in sorted(file.parent.glob(f"{glob.escape(file.stem)}.backup-*")):
         if filecmp.cmp(file, kept, shallow=False):

@@ -3,7 +3,6 @@
 import os
 import warnings
 from collections import Counter
-from functools import cached_property
 from pathlib import Path
 from typing import Any
 
@@ -11,6 +10,7 @@ import numpy as np
 
 import nblab as nl
 from nblab.sharing.imports import java
+from nblab.training.sources import AbsentData, current
 
 MOST_BYTES = 16 * 2**20
 
@@ -47,8 +47,7 @@ def read_joone(path: str | os.PathLike[str]) -> "JooneNet":
             "without the rows in its input buffers."
         )
     try:
-        found = _found_in(stream)
-        _ = found._runner  # Shapes that do not fit are refused now.
+        found = _parse_net(stream)
     except ValueError as problem:
         raise ValueError(f"{path.name} cannot be read: {str(problem).rstrip('.')}.") from None
     if found.left_out:
@@ -56,16 +55,16 @@ def read_joone(path: str | os.PathLike[str]) -> "JooneNet":
     return found
 
 
-def _found_in(stream: bytes) -> "JooneNet":
+def _parse_net(stream: bytes) -> "JooneNet":
     if not stream.startswith(java.MAGIC):
         raise ValueError("it is not a serialised Java object. In Joone, use Export NeuralNet")
     try:
-        reading = _Reading(java.parse(stream, without_fields=[_LAYER]), len(stream))
+        reader = _NetReader(java.parse(stream, without_fields=[_LAYER]), len(stream))
     except (LookupError, TypeError, AttributeError, ArithmeticError) as problem:
         raise ValueError(
             f"it is damaged, or laid out differently ({problem!r:.80}). Export it from Joone 2"
         ) from None
-    return JooneNet(reading.net, reading.weights, reading.settings, [*reading.left_out])
+    return JooneNet(reader.net, reader.weights, reader.settings, [*reader.left_out])
 
 
 class JooneNet:
@@ -84,36 +83,37 @@ class JooneNet:
         """Its Monitor's learning_rate, momentum, learner, batch_size, epochs, rows and error."""
         self.left_out = left_out
         """What the file has around the net that is not carried over, such as plugins."""
+        self._runner = self._for_inference()  # This also refuses shapes that do not fit.
 
     def experiment(self, data: Any, **settings: Any) -> nl.Experiment:
-        """Goes on from the saved weights as Joone would. `settings` override the Experiment's."""
-        if getattr(getattr(data, "current", data), "scale", None) is not None:
+        """An experiment that trains on as Joone would. `settings` override the Experiment's."""
+        rows = current(data)
+        if isinstance(rows, nl.Data | nl.Stream | AbsentData) and rows.scale is not None:
             raise ValueError(
                 "These weights were learned on numbers as Joone got them, but this data would be "
                 "scaled automatically. Make it with scale=None."
             )
         saved = self.settings
-        rows = saved["batch_size"]
+        batch = saved["batch_size"]
         # Joone adds up the gradients of a batch, where nblab takes their mean.
-        descent = nl.SGD(saved["learning_rate"] * rows, saved["momentum"])
+        descent = nl.SGD(saved["learning_rate"] * batch, saved["momentum"])
         optimizer = nl.RProp() if saved["learner"] == "RpropLearner" else descent
-        usual = {"optimizer": optimizer, "batch_size": rows, "shuffle": False, "validation": 0}
-        return self._holding_the_weights(data, usual | settings)
+        usual = {"optimizer": optimizer, "batch_size": batch, "shuffle": False, "validation": 0}
+        return self._with_weights(data, usual | settings)
 
-    def _holding_the_weights(self, data: Any, settings: dict[str, Any]) -> nl.Experiment:
+    def _with_weights(self, data: Any, settings: dict[str, Any]) -> nl.Experiment:
         experiment = nl.Experiment(self.net, data, **settings)
         held = experiment.weights
         held.update({name: self.weights[name] for name in held})
         return experiment
 
-    @cached_property
-    def _runner(self) -> nl.Experiment:
-        """An experiment needs rows, though these two are never learned from."""
+    def _for_inference(self) -> nl.Experiment:
+        """An experiment that holds the weights. Its two rows are placeholders, never trained on."""
         output: Any = self.net.output
-        outputs = output.size * (getattr(output, "taps", 0) + 1)
+        outputs = output.size * (output.taps + 1 if isinstance(output, nl.Delay) else 1)
         x = np.outer([0, 1], np.ones(self.net["input"].size or 0))
         data = nl.Data(x, np.full((2, outputs), 1 / outputs), scale=None)
-        return self._holding_the_weights(data, {"validation": 0, "warm_up": 0})
+        return self._with_weights(data, {"validation": 0, "warm_up": 0})
 
     def predict(self, rows: Any) -> np.ndarray:
         """The last layer's values, (rows, outputs), for the rows that Joone fed the first.
@@ -146,11 +146,11 @@ class _Layer:
         self.inputs, self.outputs = rest[:ends], rest[ends + 1 : -1]
 
 
-class _Reading:
-    """One walk over a parsed file. Its refusals are clauses."""
+class _NetReader:
+    """Builds a net from a parsed file. Its errors are clauses that `read_joone` completes."""
 
     def __init__(self, saved: Any, size: int) -> None:
-        if getattr(saved, "kind", None) != "org.joone.net.NeuralNet":
+        if not isinstance(saved, java.Object) or saved.kind != "org.joone.net.NeuralNet":
             raise ValueError(f"it holds {saved!r:.80}, not a net. In Joone, use Export NeuralNet")
         self.net = nl.Net()
         self.weights: dict[str, np.ndarray] = {}
@@ -185,7 +185,7 @@ class _Reading:
         self.net.output = self._nodes[last.thing]
         self._refuse_other_timing()
         self.settings = self._settings(saved["mon"])
-        self._note_the_surroundings(saved, first, last)
+        self._note_plugins(saved, first, last)
 
     def _refuse_unknown(self, things: list[java.Object], known: Any) -> None:
         if unknown := sorted({_short(thing) for thing in things} - set(known)):
@@ -203,7 +203,7 @@ class _Reading:
         return ends[0]
 
     def _count(self, numbers: int) -> None:
-        """Joone saves a double for each weight and unit, so a small file cannot be a large net."""
+        """Bound the net's size by the file's: Joone saves a double for each weight and unit."""
         self._numbers_left -= numbers
         if self._numbers_left < 0:
             raise ValueError("it names more weights or units than it holds")
@@ -259,7 +259,7 @@ class _Reading:
             self._loop_backs.add(link)
 
     def _refuse_other_timing(self) -> None:
-        """Joone delays the synapses marked loopBack, and we those of a loop that enter a memory."""
+        """Joone delays loopBack synapses; nblab, those that enter a Context or Delay on a loop."""
         from scipy.sparse import coo_array, csgraph
 
         places = {layer: place for place, layer in enumerate(self.net.layers)}
@@ -267,7 +267,7 @@ class _Reading:
         ends = np.array([(places[link.source], places[link.target]) for link in links]).T
         graph = coo_array((np.ones(len(links)), tuple(ends)), shape=(len(places),) * 2)
         loops = csgraph.connected_components(graph, connection="strong")[1]
-        memories = {layer for layer in places if type(layer).__name__ in ("Context", "Delay")}
+        memories = {layer for layer in places if isinstance(layer, nl.Context | nl.Delay)}
         on_loops = (k for k in links if loops[places[k.source]] == loops[places[k.target]])
         ours, theirs = {k for k in on_loops if k.target in memories}, self._loop_backs
         # A delay on all that leaves a memory is the same as one on all that enters it.
@@ -296,7 +296,7 @@ class _Reading:
             "error": float(monitor["globalError"]),
         }
 
-    def _note_the_surroundings(self, saved: Any, first: _Layer, last: _Layer) -> None:
+    def _note_plugins(self, saved: Any, first: _Layer, last: _Layer) -> None:
         targets = [teacher["desired"] for teacher in last.outputs if teacher.get("desired")]
         for side, streams in (("inputs", first.inputs), ("targets", targets)):
             for plugin in filter(None, (stream.get("plugIn") for stream in streams)):

@@ -1,12 +1,12 @@
 """Reinforcement learning by the policy gradient, written as targets for an ordinary loss.
 
-The net tries actions near its own answers. Where one turned out better than usual, the target is
-moved from the answer towards it, and where worse, away:
+The net samples actions around its own outputs. The target moves from the output towards an action
+with a positive advantage, and away from one with a negative advantage:
 
     target = answer + nudge * advantage * (tried - answer)
 
-Under cross-entropy or squared error, the first step's gradient is Williams's REINFORCE. Later
-steps cannot run away with it, since they stop when the net gives the targets.
+Under cross-entropy or squared error, the first step's gradient is Williams's REINFORCE. Later steps
+on the same rows are bounded, since the gradient vanishes when the net reaches the targets.
 """
 
 from collections.abc import Callable, Sequence
@@ -21,10 +21,10 @@ _MOST_SENSES, _MOST_SENSES_IN_PAIRS = 64, 10
 _ROWS_FITTED = 4000
 
 
-class Explorer:
-    """Stands between a net and a world, tries things, and notes all that passes.
+class ExploringPolicy:
+    """A stochastic policy around a net, which records each input, output and sampled action.
 
-    With no `noise`, the net's answers are probabilities, and a choice is drawn by them.
+    With no `noise`, the outputs are probabilities, from which a discrete action is drawn.
     """
 
     def __init__(
@@ -34,7 +34,7 @@ class Explorer:
         noise: float | None,
     ) -> None:
         self._forward, self.random, self._noise = forward, random, noise
-        self.notes: list[tuple[np.ndarray, np.ndarray, np.ndarray]] = []
+        self.records: list[tuple[np.ndarray, np.ndarray, np.ndarray]] = []
 
     def __call__(self, x: np.ndarray) -> np.ndarray:
         answers = self._forward(x)
@@ -43,7 +43,7 @@ class Explorer:
             tried = np.arange(answers.shape[1]) == passed.sum(axis=1, keepdims=True)
         else:
             tried = answers + self.random.normal(0, self._noise, answers.shape)
-        self.notes.append((x, answers, tried := tried.astype(np.float32)))
+        self.records.append((x, answers, tried := tried.astype(np.float32)))
         return np.asarray(tried)
 
 
@@ -59,27 +59,28 @@ def returns(rewards: np.ndarray, discount: float) -> np.ndarray:
     return total
 
 
-def foreseen(senses: np.ndarray, steps: np.ndarray, luck: np.ndarray) -> np.ndarray:
-    """As much of `luck` as a quadratic in the senses accounts for, early and late in an episode.
+def baseline(senses: np.ndarray, steps: np.ndarray, excess: np.ndarray) -> np.ndarray:
+    """The value baseline: a ridge regression of `excess` on quadratic features of the senses.
 
-    That much came from the situation, and is no credit to the action.
+    Each feature also appears weighted by time. What the state explains is no credit to the action.
     """
     senses = (senses - senses.mean(axis=0)) / (senses.std(axis=0) + 1e-9)
     senses = senses[:, :_MOST_SENSES].clip(-5, 5)
     few = senses.shape[1] <= _MOST_SENSES_IN_PAIRS
     first, second = np.triu_indices(senses.shape[1]) if few else np.diag_indices(senses.shape[1])
-    terms = np.column_stack([np.ones(len(luck)), senses, senses[:, first] * senses[:, second]])
+    terms = np.column_stack([np.ones(len(excess)), senses, senses[:, first] * senses[:, second]])
     terms = np.hstack([terms, terms * (steps / (steps.max() + 1))[:, None] ** 2])
     # Some of the rows are enough to fit by. einsum leaves BLAS's threads asleep, which would spin.
-    some, theirs = (each[:: 1 + len(luck) // _ROWS_FITTED] for each in (terms, luck))
+    some, theirs = (each[:: 1 + len(excess) // _ROWS_FITTED] for each in (terms, excess))
     square = np.einsum("ri,rj->ij", some, some) + np.eye(terms.shape[1]) * (1 + 1e-4 * len(some))
     fit = np.linalg.solve(square, np.einsum("ri,r->i", some, theirs))
     return np.asarray(np.einsum("ri,i->r", terms, fit))
 
 
 def advantages(episodes: Sequence[Episode], discount: float) -> np.ndarray:
-    """For each moment, how much better things went from there than was to be expected, going by
-    the other episodes. In units of their spread, and at most 3 either way.
+    """For each step, its return less the baseline that the episodes together give.
+
+    Advantages are divided by their standard deviation, and clipped to ±3.
     """
     lengths = np.array([len(episode) for episode in episodes])
     played = np.arange(lengths.max()) < lengths[:, None]
@@ -88,20 +89,20 @@ def advantages(episodes: Sequence[Episode], discount: float) -> np.ndarray:
     earned = returns(rewards, discount)
     better = (earned - earned.sum(axis=0) / played.sum(axis=0))[played]
     senses = np.concatenate([episode.senses for episode in episodes])
-    better -= foreseen(senses, np.nonzero(played)[1], better)
-    # Where all went equally well, rounding errors must not pass for a lesson.
+    better -= baseline(senses, np.nonzero(played)[1], better)
+    # If all returns are equal, rounding errors must not be scaled up into advantages.
     spread = max(better.std(), 1e-6 * np.abs(earned).max(), 1e-300)
     by_moment = np.empty(len(better))
     by_moment[np.concatenate([episode.moments for episode in episodes])] = better / spread
     return np.asarray(by_moment.clip(-3, 3))
 
 
-def lesson(
-    explorer: Explorer, episodes: Sequence[Episode], discount: float, nudge: float, rows: int
+def training_rows(
+    policy: ExploringPolicy, episodes: Sequence[Episode], discount: float, nudge: float, rows: int
 ) -> Rollout:
-    """`rows` moments in a random order. If there were fewer, they are repeated."""
-    x, answers, tried = map(np.concatenate, zip(*explorer.notes, strict=True))
+    """An epoch's training set: `rows` steps in random order, repeated if there are fewer."""
+    x, answers, tried = map(np.concatenate, zip(*policy.records, strict=True))
     targets = answers + nudge * advantages(episodes, discount)[:, None] * (tried - answers)
-    drawn = np.resize(explorer.random.permutation(len(x)), rows)
+    drawn = np.resize(policy.random.permutation(len(x)), rows)
     reward = float(np.mean([episode.reward for episode in episodes]))
     return Rollout(Rows(x[drawn], targets[drawn].astype(np.float32), np.arange(rows)), reward)

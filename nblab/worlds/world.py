@@ -1,4 +1,4 @@
-"""The socket that every world fits: it gives senses and rewards, and takes actions."""
+"""`World`: the base class of reinforcement-learning environments."""
 
 import math
 from collections.abc import Sequence
@@ -15,10 +15,10 @@ from nblab.options import Option, Part, check
 from nblab.training.engine.world_loader import Rollout, WorldRows
 from nblab.worlds import reinforcement
 from nblab.worlds.episodes import Episode, Policy, play
-from nblab.worlds.shapes import Shape, gauges
+from nblab.worlds.shapes import DrawnShape, gauges
 
 MOST_NUMBERS = 50_000_000
-"""In the senses of the episodes that are played at once."""
+"""The most observed numbers in all the episodes that are played at once."""
 
 _SAMPLE_EPISODES = 8
 
@@ -58,7 +58,7 @@ class World(Part, abstract=True):
     )
 
     senses: Any = ()
-    """The name of each number that the net is given."""
+    """The name of each number in an observation, which is the net's input."""
     actions: Any = 2
     """How many choices there are, or the (lowest, highest) of each number that the net gives."""
     pace: ClassVar[float] = 30
@@ -79,9 +79,9 @@ class World(Part, abstract=True):
         return states
 
     def finish(self, states: np.ndarray) -> None:
-        """Called with the first states when their episodes are over, to let go of anything."""
+        """Called with the initial states once their episodes are over, to release any resources."""
 
-    def draw(self, episode: Episode) -> Sequence[Shape]:
+    def draw(self, episode: Episode) -> Sequence[DrawnShape]:
         """Shapes whose coordinates are numbers, or arrays with one for each step."""
         return gauges(episode.frame().drop(columns="reward"), self.stage)
 
@@ -134,24 +134,23 @@ class World(Part, abstract=True):
         self, preparation: Preparation, forward: Any, random: np.random.Generator
     ) -> Rollout:
         """Play an epoch's episodes, exploring, and turn their rewards into rows with targets."""
-        explorer = reinforcement.Explorer(
-            forward, random, None if self.chooses else self.exploration
-        )
-        played = self._play(lambda x: preparation.predict(x, explorer), self.episodes, random)
-        return reinforcement.lesson(explorer, played, self.discount, self.nudge, self.rows)
+        noise = None if self.chooses else self.exploration
+        policy = reinforcement.ExploringPolicy(forward, random, noise)
+        played = self._play(lambda x: preparation.predict(x, policy), self.episodes, random)
+        return reinforcement.training_rows(policy, played, self.discount, self.nudge, self.rows)
 
-    def prepare(self, validation: Any = "auto", seed: int = 0, **wishes: Any) -> Prepared:
+    def prepare(self, validation: Any = "auto", seed: int = 0, **requirements: Any) -> Prepared:
         """As `Data.prepare`. Senses are scaled as they come in a few episodes played at random."""
         name = type(self).__name__
         if not (isinstance(validation, str | int | float) and validation in ("auto", 0)):
             raise ValueError(f"{name} gives new episodes in each epoch. Leave validation out.")
-        self._check_socket()
-        if self.chooses and not wishes.get("classes"):
+        self._check_spaces()
+        if self.chooses and not requirements.get("classes"):
             raise ValueError(
                 f"{name} has {self.actions} actions to choose from. End the net with Softmax()."
             )
-        # An output with limits would be driven ever further into them, and could not come back.
-        if not self.chooses and wishes.get("output_range") != UNBOUNDED:
+        # A bounded activation would be driven into saturation, and could not recover.
+        if not self.chooses and requirements.get("output_range") != UNBOUNDED:
             raise ValueError(
                 f"{name}'s actions are numbers, which it holds within their limits itself. "
                 "End the net with Linear()."
@@ -162,7 +161,7 @@ class World(Part, abstract=True):
         frame = pd.DataFrame(np.resize(senses, (rows, len(self.senses))), columns=self.senses)
         frame[self.target_names] = np.resize(every, (rows, len(self.target_names)))
         sample = Data(frame, target=self.target_names, inputs=list(self.senses))
-        prepared = sample.prepare(0, seed, **wishes)
+        prepared = sample.prepare(0, seed, **requirements)
         return replace(
             prepared,
             train=WorldRows(self, prepared.preparation),
@@ -172,10 +171,10 @@ class World(Part, abstract=True):
         )
 
     def reload(self) -> "World":
-        """An experiment works on a copy, and takes up changes to its world when it reloads."""
+        """Return itself, so that an experiment's `reload` copies its current options."""
         return self
 
-    def _check_socket(self) -> None:
+    def _check_spaces(self) -> None:
         name, senses, actions = type(self).__name__, self.senses, self.actions
         named = not isinstance(senses, str) and all(isinstance(sense, str) for sense in senses)
         if not (named and 0 < len(senses) == len({*senses} - {*self.target_names, "reward"})):

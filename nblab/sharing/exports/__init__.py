@@ -1,7 +1,7 @@
 """A trained experiment for use without nblab: in ONNX, in PyTorch, or as NumPy source.
 
-`recipe` follows a row through the preparation and the net once, and notes every operation. Each
-target then needs only a table that says how it writes those operations.
+`export_graph.trace` runs the preparation and the net once on symbolic values, and records every
+operation in a graph. Each `as_…` module is a table that translates those operations.
 """
 
 import os
@@ -9,7 +9,7 @@ from importlib.util import find_spec
 from typing import Any
 
 from nblab import atomic
-from nblab.sharing.exports.export_graph import recipe_for
+from nblab.sharing.exports.export_graph import trace
 from nblab.training.experiment import Experiment
 
 __all__ = ["to_numpy", "to_onnx", "to_torch"]
@@ -23,7 +23,7 @@ def to_onnx(experiment: Experiment, path: str | os.PathLike[str], *, scaling: bo
     _require("onnx", "to_onnx")
     from nblab.sharing.exports.as_onnx import model
 
-    atomic.write_bytes(path, model(recipe_for(experiment, scaling, onnx=True)).SerializeToString())
+    atomic.write_bytes(path, model(trace(experiment, scaling, onnx=True)).SerializeToString())
 
 
 def to_torch(experiment: Experiment, *, scaling: bool = True) -> Any:
@@ -31,7 +31,7 @@ def to_torch(experiment: Experiment, *, scaling: bool = True) -> Any:
     _require("torch", "to_torch")
     from nblab.sharing.exports.as_torch import Exported
 
-    return Exported(recipe_for(experiment, scaling))
+    return Exported(trace(experiment, scaling))
 
 
 def to_numpy(
@@ -48,7 +48,7 @@ def to_numpy(
     """
     from nblab.sharing.exports.as_numpy import source
 
-    text = source(recipe_for(experiment, scaling))
+    text = source(trace(experiment, scaling))
     if path is not None:
         atomic.write_bytes(path, text.encode())
     return text

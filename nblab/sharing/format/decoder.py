@@ -23,14 +23,15 @@ from nblab.data.switch import Switch
 from nblab.data.training_formats import formats_of
 from nblab.nets.net import Net
 from nblab.options import Part
-from nblab.sharing import checksums, definitions
-from nblab.sharing.format import dataframes, schema
+from nblab.sharing import definitions
+from nblab.sharing.format import checksums, dataframes, schema
 from nblab.sharing.format.archive import Refusal
 from nblab.sharing.format.encoder import AS_TEXT
 from nblab.training.journal import Journal
+from nblab.training.monitors.monitor import Monitor
 from nblab.training.sources import AbsentData
 
-_UNDER_WAY, _THE_EXPERIMENT = object(), object()
+_IN_PROGRESS, _THE_EXPERIMENT = object(), object()
 
 _LITERAL = (*checksums.NAMES, Source)
 
@@ -60,7 +61,7 @@ def saved_code(shared: Sequence[Any]) -> list[str]:
 
 
 class NeedsTrust(Refusal):
-    """Of a file that is whole, but cannot be opened without running its code."""
+    """Raised for a file that cannot be opened without running its code."""
 
     def __init__(self, names: list[str]) -> None:
         self.names = listed(names, 20)
@@ -72,7 +73,7 @@ class NeedsTrust(Refusal):
 
 @dataclass(frozen=True, eq=False)
 class InFile:
-    """The source of rows that came in a form which a table alone does not give back."""
+    """The source of saved rows whose original form, such as images, a plain table would lose."""
 
     data: Data
     choice: str = ""
@@ -92,7 +93,7 @@ class InFile:
 
 
 class Decoder:
-    """`find` may swap data whose rows were left out for data that has them."""
+    """`find` is given data that was saved without its rows, and may return data that has them."""
 
     def __init__(
         self,
@@ -133,10 +134,10 @@ class Decoder:
         return maker(**fields)
 
     def finish(self, experiment: Any) -> None:
-        """Give saved code the names that did not exist yet when it was defined."""
+        """Resolve saved code's forward references, and its references to the experiment."""
         for namespace, names in self._namespaces:
             for name, saved in names.items():
-                if namespace[name] is _UNDER_WAY:
+                if namespace[name] is _IN_PROGRESS:
                     namespace[name] = self.decode(saved)
                 elif namespace[name] is _THE_EXPERIMENT:
                     namespace[name] = experiment
@@ -145,9 +146,9 @@ class Decoder:
         return self._read_array(file)
 
     def _once(self, place: int) -> Any:
-        """Code is decoded only from here, where `saved_code` has seen it."""
+        """Decode a shared entry once. Code runs only here, so `saved_code` has listed it all."""
         if place not in self._made:
-            self._made[place] = _UNDER_WAY
+            self._made[place] = _IN_PROGRESS
             saved = self._shared[place]
             fields = {name: self.decode(item) for name, item in saved.items() if name != "$"}
             if saved["$"] == "import":
@@ -167,7 +168,9 @@ class Decoder:
             raise NeedsTrust([options["environment"]])  # Gymnasium imports what precedes it.
         if isinstance(name := kind, str) and (kind := schema.part_class(name)) is None:
             raise Refusal(f"it needs a {name!r:.40}, which this nblab lacks. Upgrade nblab.")
-        part: Part = kind(**options | dict.fromkeys(getattr(kind, "stays_behind", ())))
+        if issubclass(kind, Monitor):
+            options = options | dict.fromkeys(kind.stays_behind)
+        part: Part = kind(**options)
         if isinstance(part, Plugin) and state is not None:
             part.state, part.automatic = dict(state), bool(fields["automatic"])
         return part
@@ -210,7 +213,7 @@ class Decoder:
         data.source = source or data.source
         return data
 
-    def _source(self, place: str, arguments: dict[str, Any], **told: Any) -> Source:
+    def _source(self, place: str, arguments: dict[str, Any], **details: Any) -> Source:
         """Nothing is read or fetched: a source is used only if the user calls `reload`."""
         inspect.signature(read).bind(place, **arguments)
         location = locate(str(place))
@@ -219,11 +222,11 @@ class Decoder:
         return Source(
             location,
             {name: self._argument(value) for name, value in arguments.items()},
-            tuple(LeftOut(*line) for line in told.get("left_out", ())),
-            tuple(map(str, told.get("notes", ()))),
-            told["sheet"],
-            tuple(told["sheets"]),
-            formats_of(_plain(self.decode(told.get("customs", {})))),
+            tuple(LeftOut(*line) for line in details.get("left_out", ())),
+            tuple(map(str, details.get("notes", ()))),
+            details["sheet"],
+            tuple(details["sheets"]),
+            formats_of(_plain(self.decode(details.get("customs", {})))),
         )
 
     def _argument(self, value: Any) -> Any:
@@ -235,7 +238,7 @@ class Decoder:
 
 
 def _plain(value: Any) -> Any:
-    """Names and arguments reach generated code by their repr, which must run nothing."""
+    """Allow only literals: `to_code` writes these values' reprs, which must not inject code."""
     if isinstance(value, list | tuple | dict):
         for item in value.items() if isinstance(value, dict) else value:
             _plain(item)

@@ -1,4 +1,4 @@
-"""From objects to JSON and arrays. What JSON lacks is an object whose "$" says what it is."""
+"""From objects to JSON and arrays. A type that JSON lacks is an object tagged by its "$" key."""
 
 import datetime as dt
 import decimal
@@ -19,16 +19,18 @@ from nblab.data import Data
 from nblab.data.file_source import Source
 from nblab.data.plugins import Plugin
 from nblab.data.reading.location import Location
+from nblab.data.protocols import RowSource
 from nblab.data.samples import Sample
 from nblab.data.switch import Switch
 from nblab.data.tables.conversion import Arrays
 from nblab.nets.net import Net
 from nblab.options import Part
-from nblab.sharing import checksums, definitions
-from nblab.sharing.format import dataframes, schema
+from nblab.sharing import definitions
+from nblab.sharing.format import checksums, dataframes, schema
 from nblab.sharing.format.archive import PLAIN_KINDS
 from nblab.training.experiment import Experiment
 from nblab.training.journal import Journal
+from nblab.training.monitors.monitor import Monitor
 from nblab.training.sources import AbsentData
 from nblab.training.state import MonitorState
 
@@ -50,9 +52,9 @@ def tagged(tag: str, /, **fields: Any) -> dict[str, Any]:
 
 
 class Encoder:
-    """`kept` gives, for some data, the data whose rows are written for it, or None for no rows.
+    """`kept(data)` returns the Data whose rows are saved for it, or None to leave them out.
 
-    Places are written relative to `folder`.
+    Paths are written relative to `folder`.
     """
 
     def __init__(self, folder: Path, kept: Any = lambda _: None) -> None:
@@ -124,14 +126,14 @@ class Encoder:
         if isinstance(value, Switch):
             choices = {name: value[name] for name in value}
             return self._tagged("Switch", choices=choices, selected=value.selected)
-        if isinstance(value, Data | AbsentData) or hasattr(type(value), "for_scoring"):
+        if issubclass(type(value), RowSource):  # `isinstance` would take the class Data too.
             return self._data(value)
         if isinstance(value, Experiment):
             return tagged("experiment")
         return self._code(value)
 
     def _savable(self, attached: MonitorState) -> dict[str, Any]:
-        """A plugin's open file or widget is no reason to lose a run."""
+        """A monitor's attributes. Any that cannot be saved, such as a widget, is left out."""
         savable = {}
         for name, value in attached.attributes.items():
             try:
@@ -145,7 +147,8 @@ class Encoder:
     def _part(self, part: Part) -> Any:
         """Defaults are written too, so that a later version may change them."""
         kind, options = type(part), part.settings()
-        options |= dict.fromkeys(getattr(part, "stays_behind", ()))
+        if isinstance(part, Monitor):
+            options |= dict.fromkeys(part.stays_behind)
         fields: dict[str, Any] = {"class": schema.part_name(kind) or kind, "options": options}
         if isinstance(part, Plugin) and part.state is not None:
             fields |= {"state": part.state, "automatic": part.automatic}
@@ -161,13 +164,12 @@ class Encoder:
         )
 
     def _data(self, data: Any) -> Any:
-        in_memory = isinstance(data, Data)
-        kept = in_memory and self._kept(data)
-        chosen = (
-            data.inputs
-            if getattr(data, "inputs_were_chosen", isinstance(data, AbsentData))
-            else None
-        )
+        kept = chosen = source = None
+        if isinstance(data, AbsentData):
+            chosen, source = data.inputs, data.source
+        elif isinstance(data, Data):
+            kept, source = self._kept(data), data.source
+            chosen = data.inputs if data.inputs_were_chosen else None
         checksums.refuse_odd_names(data.header if kept else [*data.targets, *(chosen or ())])
         fields = self._tagged(
             "Data",
@@ -176,7 +178,7 @@ class Encoder:
             scale=data.scale,
             plugins=list(data.plugins),
         )
-        fields["source"] = self._source(getattr(data, "source", None), whole=kept)
+        fields["source"] = self._source(source, whole=kept)
         if not kept:
             return fields | {"checksum": checksums.checksum(data)}
         return fields | {"rows": self._once(kept, lambda: self._rows(kept))}
@@ -195,17 +197,16 @@ class Encoder:
         if not isinstance(source, Source):
             return None
         arguments = {name: self._argument(value) for name, value in source.arguments.items()}
-        # The account quotes the file, so it goes where the rows go.
-        told: dict[str, Any] = {
+        # These notes quote the source file, so they are saved only with the rows.
+        details: dict[str, Any] = {
             "left_out": list(map(list, source.left_out)),
             "notes": list(source.notes),
         }
         sheets = {"sheet": source.sheet, "sheets": list(source.sheets)}
-        told["customs"] = self.encode(source.column_formats)
+        details["customs"] = self.encode(source.column_formats)
         place = self._place(source.location)
-        return tagged(
-            "Source", place=place, arguments=arguments, **sheets, **(told if whole else {})
-        )
+        fields = sheets | (details if whole else {})
+        return tagged("Source", place=place, arguments=arguments, **fields)
 
     def _argument(self, value: Any) -> Any:
         if isinstance(value, range | slice):
@@ -215,7 +216,7 @@ class Encoder:
         return self._source(value, whole=False) or self.encode(value)
 
     def _place(self, location: Location) -> str:
-        """Where a table lies, without a password, a token or the folders of this machine."""
+        """A table's path or URL, without passwords, tokens or this machine's folders."""
         if location.is_url:
             return location.public
         if location.path is not None:

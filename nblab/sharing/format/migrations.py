@@ -26,7 +26,7 @@ _WORLDS |= dict.fromkeys(("GapNormalizer", "Lookout"), "rain.predictor")
 
 
 def as_in_version_1(part: dict[str, Any]) -> dict[str, Any]:
-    """An encoded part as version 1 wrote it. A search's folder is known by a digest of these."""
+    """An encoded part as version 1 wrote it. A search's folder is identified by a hash of these."""
     if part["class"] == "Impute" and part["options"]["missing"] is None:
         del part["options"]["missing"]
     world = _WORLDS.get(str(part["class"]))
@@ -85,25 +85,25 @@ def _from_version_1(document: dict[str, Any]) -> None:
 
 
 def _may_have_lost_a_query(place: str) -> bool:
-    """Version 1 dropped every query. An address such as /export says nothing without its own."""
+    """Version 1 dropped every query, and an address such as /export is useless without one."""
     parts = urlsplit(place)
     return bool(parts.netloc) and Path(parts.path).suffix in ("", ".php", ".asp", ".aspx", ".jsp")
 
 
-def _add_splits(life: dict[str, Any]) -> None:
-    split = life["origin"]["split"] = {"$": "Version1Split", "by_identifier": True}
-    for entry in life["journal"]["entries"]:
+def _add_splits(record: dict[str, Any]) -> None:
+    split = record["origin"]["split"] = {"$": "Version1Split", "by_identifier": True}
+    for entry in record["journal"]["entries"]:
         change = entry["change"]
         if change["verb"] == "select" or {"data", "validation"} & change["options"].keys():
             split = split | {"by_identifier": not entry["step"]}
         entry["split"] = split
-    life["state"]["recipe"]["split"] = split
+    record["state"]["recipe"]["split"] = split
 
 
-def _has_trained(life: dict[str, Any]) -> bool:
-    entries = life["journal"]["entries"]
+def _has_trained(record: dict[str, Any]) -> bool:
+    entries = record["journal"]["entries"]
     drawn = [entry["step"] for entry in entries if entry["change"]["verb"] == "randomize"]
-    return bool(life["state"]["numbers"]["run"]["steps"] > max(drawn, default=0))
+    return bool(record["state"]["numbers"]["run"]["steps"] > max(drawn, default=0))
 
 
 def _is_public(module: str, name: str | None) -> bool:

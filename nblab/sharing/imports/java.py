@@ -35,7 +35,7 @@ class Object:
         return _plain(self._fields.get(field, default))
 
     def written_by(self, kind: str) -> list[Any]:
-        """What this class, or one of its ancestors, wrote by itself. Bare numbers are bytes."""
+        """The items that the class `kind` wrote in `writeObject`. Primitive values are bytes."""
         written = {desc.name: items for desc, items in self._instance.annotations.items()}
         return [_plain(item) for item in written[kind]]
 
@@ -49,8 +49,8 @@ class Object:
         return f"<{self.kind}>"
 
 
-class Array:
-    """Members are unwrapped only when asked for, since a file may name one many times."""
+class ObjectArray:
+    """A Java array of objects. Members are converted lazily, since a file may repeat one often."""
 
     def __init__(self, members: Any) -> None:
         self._members = members
@@ -67,13 +67,13 @@ def _plain(value: Any) -> Any:
         # One Object for each, however often the file refers to it.
         return vars(value).get("plain") or vars(value).setdefault("plain", Object(value))
     if isinstance(value, JavaArray):
-        return value[0] if value.classdesc.name[1] in _ELEMENTS else Array(value)  # type: ignore[index]
+        return value[0] if value.classdesc.name[1] in _ELEMENTS else ObjectArray(value)  # type: ignore[index]
     if isinstance(value, JavaString):
         return value.value
     return value.data if isinstance(value, BlockData) else value
 
 
-class _Rules(ObjectTransformer):
+class _Transformer(ObjectTransformer):
     def __init__(self, without_fields: Collection[str]) -> None:
         self._without_fields = without_fields
 
@@ -107,11 +107,11 @@ class _Parser(JavaStreamParser):
 def parse(stream: bytes, without_fields: Collection[str] = ()) -> Any:
     """The first object in a stream, or a ValueError with a clause that says what is wrong.
 
-    The format does not say which classes declare fields but write none: name them.
+    `without_fields` names the classes that declare fields but write none. The format does not say.
     """
     source = io.BytesIO(stream)
     try:
-        return _plain(_Parser(source, [_Rules(without_fields)]).run()[0])
+        return _plain(_Parser(source, [_Transformer(without_fields)]).run()[0])
     except Exception as problem:  # noqa: BLE001  # The parser fails on damage in many ways.
         why = "it ends too soon" if source.tell() >= len(stream) else str(problem)[:100]
         raise ValueError(f"{why} (at byte {source.tell():,})") from None

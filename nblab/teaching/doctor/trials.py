@@ -1,4 +1,4 @@
-"""Trials: what would happen with a fix, and without. Each trains a copy for the same few steps."""
+"""Trials: short training runs on copies of an experiment, with a fix or without one."""
 
 import math
 import time
@@ -20,11 +20,13 @@ LEAST_STEPS = 40
 """A shorter trial shows nothing."""
 
 _USUAL_STEPS, _USUAL_EPOCHS = 300, 60  # A trial is as long as the run so far, or else these.
-_LOOKS = 6  # Scores along a trial. The mean of the last few is its result, since errors jump about.
+_SCORINGS = (
+    6  # Times that a trial is scored. Its result is the mean of the `_LAST`, as errors are noisy.
+)
 _LAST = 2
 _FEWEST_ROWS, _MOST_ROWS = 200, 1000
 _TRIALS = 12  # Seldom are more needed.
-# Lengths follow from these and not from the clock, so that a verdict can be repeated.
+# Trial lengths come from these estimates, not the clock, so that a verdict is reproducible.
 _SECONDS_PER_PRODUCT, _SECONDS_PER_WEIGHT, _SECONDS_PER_STEP = 8e-11, 1e-9, 2e-6
 
 _GAIN, _SHARE = 0.05, 0.15
@@ -36,43 +38,41 @@ class OutOfTimeError(Exception):
 
 @dataclass(frozen=True, eq=False)
 class Trial:
-    """Errors are squared, as a share of the baseline's: 0 is perfect, 1 is as good as a guess.
+    """Errors are mean squared errors over the baseline's: 0 is perfect, 1 is predicting the mean.
 
     With no validation rows, the training rows stand in for them. Divergence makes them infinite.
     """
 
     fix: Fix
-    looks: np.ndarray
-    """(looks, 3): the steps since it began, the training error and the validation error."""
-    patient: Experiment | None = None
-    """The copy, as the trial left it."""
+    scores: np.ndarray
+    """(points, 3): the steps since it began, the training error and the validation error."""
 
     @property
     def training(self) -> float:
-        return float(self.looks[-_LAST:, 1].mean())
+        return float(self.scores[-_LAST:, 1].mean())
 
     @property
     def validation(self) -> float:
-        return float(self.looks[-_LAST:, 2].mean())
+        return float(self.scores[-_LAST:, 2].mean())
 
     @property
     def diverged(self) -> bool:
         return not math.isfinite(self.training)
 
     @property
-    def overshoots(self) -> bool:
+    def overfits(self) -> bool:
         """Whether its validation error was clearly lower on the way than at the end."""
-        return not self.diverged and clearly_below(self.looks[1:, 2].min(), self.validation)
+        return not self.diverged and clearly_below(self.scores[1:, 2].min(), self.validation)
 
     def beats(self, other: "Trial") -> bool:
         """Whether it is clearly better on both kinds of rows. Fitting noise better is no gain."""
         fits = clearly_below(self.training, other.training)
         return fits and clearly_below(self.validation, other.validation)
 
-    def outdoes(self, other: "Trial") -> bool:
-        """As `beats`, or far better on the validation rows at no cost in fit, or far sooner."""
+    def beats_or_generalizes(self, other: "Trial") -> bool:
+        """As `beats`, or as good a fit with a validation error that falls far lower or sooner."""
         fits = self.training < other.training + 2 * _GAIN
-        on_the_way = (float(each.looks[1:, 2].mean()) for each in (self, other))
+        on_the_way = (float(each.scores[1:, 2].mean()) for each in (self, other))
         sooner = self.validation < other.validation and far_below(*on_the_way)
         return self.beats(other) or (
             fits and (sooner or far_below(self.validation, other.validation))
@@ -80,17 +80,17 @@ class Trial:
 
 
 def clearly_below(error: float, other: float) -> bool:
-    """By enough that anyone would notice, and that luck with the first weights seldom gives."""
+    """Lower by a margin that is noticeable, and that a lucky initialization seldom gives."""
     return error < min(other - _GAIN, other * (1 - _SHARE))
 
 
 def far_below(error: float, other: float) -> bool:
-    """For a gain that only the validation rows show, since those are few."""
+    """A wider margin, for a gain seen only on the validation rows, which are few and so noisy."""
     return error < min(other - 2 * _GAIN, other * (1 - _SHARE))
 
 
-def _evened_out(rows: Rows) -> Rows:
-    """With each class's rows repeated until it has as many as the commonest."""
+def _class_balanced(rows: Rows) -> Rows:
+    """Oversample each class to the size of the largest."""
     assert rows.y is not None
     _, classes, sizes = np.unique(rows.y, axis=0, return_inverse=True, return_counts=True)
     each = (np.resize(np.flatnonzero(classes == k), sizes.max()) for k in range(len(sizes)))
@@ -98,26 +98,26 @@ def _evened_out(rows: Rows) -> Rows:
 
 
 class Trials:
-    """Holds the run as it was at one moment. The experiment itself is free to go on."""
+    """Runs and caches trials from one snapshot of a run. The experiment itself may train on."""
 
     def __init__(
         self, record: RunRecord, device: str, seconds: float, wanted: Callable[[], bool]
     ) -> None:
-        self._life, self._device, self._seconds, self._wanted = record, device, seconds, wanted
+        self._record, self._device, self._seconds, self._wanted = record, device, seconds, wanted
         self._began = time.thread_time()
-        self.patient = Experiment.from_record(record, device)
-        """A copy that is looked at, and never trained."""
+        self.experiment = Experiment.from_record(record, device)
+        """A copy of the experiment, for inspection only."""
         restarts = (entry for entry in reversed(record.journal) if entry.change.verb == "randomize")
         restart = next(restarts, None)
         self.first_epoch = restart.finished if restart else 0
-        self.age = self.patient.steps - (restart.step if restart else 0)
+        self.age = self.experiment.steps - (restart.step if restart else 0)
         """Steps since the weights were drawn."""
         self._done: dict[str, Trial] = {}
 
     @cached_property
     def _products(self) -> int:
-        """Multiplications for one row on its way forward."""
-        schedule = self.patient.predictor.plan.schedule
+        """Multiplications in one row's forward pass."""
+        schedule = self.experiment.predictor.plan.schedule
         ports = (port for unit in schedule.units for port in unit.ports.values())
         each = (p.size * (20 + sum(a.rows for w in p.wires for a in w.arrays)) for p in ports)
         return sum(each) * int(schedule.steps or 1 + schedule.look_back)
@@ -125,18 +125,18 @@ class Trials:
     @cached_property
     def step_seconds(self) -> float:
         """A rough cost of one step."""
-        patient, rows = self.patient, len(self.patient.rows("train"))
-        batch = min(patient.batch_size or rows, patient.training_rows or rows, rows)
-        weights = sum(math.prod(array.shape) for array in patient.predictor.plan.arrays.values())
+        experiment, rows = self.experiment, len(self.experiment.rows("train"))
+        batch = min(experiment.batch_size or rows, experiment.training_rows or rows, rows)
+        weights = sum(math.prod(array.shape) for array in experiment.predictor.plan.arrays.values())
         arithmetic = batch * self._products * _SECONDS_PER_PRODUCT + weights * _SECONDS_PER_WEIGHT
         return _SECONDS_PER_STEP + arithmetic
 
     @cached_property
     def steps(self) -> int:
         """The length of every trial."""
-        least, patient = _USUAL_STEPS, self.patient
-        if patient.prepared.validation is not None:  # Far longer, and every copy would overfit.
-            least = min(least, _USUAL_EPOCHS * (patient.steps_per_epoch or 1))
+        least, experiment = _USUAL_STEPS, self.experiment
+        if experiment.prepared.validation is not None:  # Far longer, and every copy would overfit.
+            least = min(least, _USUAL_EPOCHS * (experiment.steps_per_epoch or 1))
         return min(max(self.age, least), int(self._seconds / _TRIALS / self.step_seconds))
 
     @property
@@ -144,29 +144,28 @@ class Trials:
         return math.ceil(_USUAL_STEPS * _TRIALS * self.step_seconds)
 
     def rows(self, copy: Experiment, part: str = "train") -> Rows:
-        """Some of a part's rows: the same ones of every copy, however it prepares them."""
+        """A sample of the training or validation rows: the same ones for every copy."""
         rows = copy.rows("train" if copy.prepared.validation is None else part)
         if copy.training_rows and (part == "train" or copy.prepared.validation is None):
             rows = rows.take(slice(copy.training_rows))
         chain = copy.prepared.preparation.chain
         if part == "validation" and any(type(p) is Balance and not p.columns for p in chain):
-            rows = _evened_out(rows)  # Or a net that ignores the rare class would look the best.
-        return copy.predictor.thinned(
-            rows, self.patient.predictor.affordable(_MOST_ROWS, least=_FEWEST_ROWS)
-        )
+            rows = _class_balanced(rows)  # Or ignoring the rare class would score best.
+        most = self.experiment.predictor.affordable(_MOST_ROWS, least=_FEWEST_ROWS)
+        return copy.predictor.thinned(rows, most)
 
     @cached_property
     def baseline(self) -> np.ndarray:
-        """The RMSE of always giving the training rows' mean, on those and on validation rows."""
-        parts = (self.rows(self.patient, part) for part in ("train", "validation"))
-        actual = [next(self.patient.predictor.compared(rows))[1] for rows in parts]
+        """The RMSE of predicting the training mean, on the training and the validation rows."""
+        parts = (self.rows(self.experiment, part) for part in ("train", "validation"))
+        actual = [next(self.experiment.predictor.compared(rows))[1] for rows in parts]
         guess = actual[0].mean(axis=0)
         return np.array([np.sqrt(np.mean((each - guess) ** 2)) for each in actual])
 
     @cached_property
     def now(self) -> Trial:
         """The run as it stands."""
-        return Trial(NOTHING, np.array([[0, *self._scorer(self.patient)()]]), self.patient)
+        return Trial(NOTHING, np.array([[0, *self._scorer(self.experiment)()]]))
 
     @property
     def control(self) -> Trial:
@@ -180,7 +179,7 @@ class Trials:
 
     @property
     def is_learning_fast(self) -> bool:
-        """Whether training on takes away half of the error, or a good part of a guess's."""
+        """Whether training on halves the error, or cuts it by a fifth of the baseline's."""
         now, later = self.now.validation, self.control.validation
         return later < max(now / 2, now - 4 * _GAIN) and clearly_below(later, now)
 
@@ -196,8 +195,8 @@ class Trials:
         return list(self._done.values())
 
     def copy(self, fix: Fix) -> Experiment:
-        """Plugins written in Python are left out, since they may print, save or change things."""
-        copy = Experiment.from_record(self._life, self._device)
+        """A copy with `fix` applied, less any Python monitors, which may have side effects."""
+        copy = Experiment.from_record(self._record, self._device)
         fix.apply(copy)
         for plugin in copy.plugins:
             if not isinstance(plugin, CompiledMonitor):
@@ -209,22 +208,22 @@ class Trials:
 
         def score() -> np.ndarray:
             compared = (next(copy.predictor.compared(rows)) for rows in parts)
-            squares = [np.mean((said - actual) ** 2, dtype=float) for _, actual, said in compared]
+            squares = [np.mean((y - actual) ** 2, dtype=float) for _, actual, y in compared]
             shares = np.divide(squares, self.baseline**2)
             return np.where(np.isnan(shares), np.inf, shares)
 
         return score
 
     def _run(self, fix: Fix) -> Trial:
-        looks = np.full((_LOOKS + 1, 3), np.inf)
-        looks[:, 0] = np.arange(_LOOKS + 1) * (stride := -(-self.steps // _LOOKS))
+        scores = np.full((_SCORINGS + 1, 3), np.inf)
+        scores[:, 0] = np.arange(_SCORINGS + 1) * (stride := -(-self.steps // _SCORINGS))
         try:
             copy = self.copy(fix)
             score = self._scorer(copy)
         except ValueError:  # The fix does not suit this net or this data, so it helps nothing.
-            return Trial(fix, looks)
-        looks[0, 1:] = score()
-        for look in range(1, _LOOKS + 1):
+            return Trial(fix, scores)
+        scores[0, 1:] = score()
+        for point in range(1, _SCORINGS + 1):
             if not self._wanted() or time.thread_time() - self._began > self._seconds:
                 raise OutOfTimeError
             goal = copy.steps + stride
@@ -232,9 +231,9 @@ class Trials:
                 copy.step(stride)
             except DivergenceError:
                 break
-            looks[look, 1:] = score()
+            scores[point, 1:] = score()
             if copy.steps < goal:  # A monitor has ended the run, as it would the real one.
-                looks[look:, 1:] = looks[look, 1:]
-                looks = np.vstack([looks, looks[-1]])
+                scores[point:, 1:] = scores[point, 1:]
+                scores = np.vstack([scores, scores[-1]])
                 break
-        return Trial(fix, looks, copy)
+        return Trial(fix, scores)

@@ -11,8 +11,8 @@ GREEN, ORANGE, GREY = "#2e9148", "#c96a12", "#888888"
 
 
 @dataclass(frozen=True)
-class Finding:
-    """How an answer fares on one thing that was asked."""
+class CheckResult:
+    """The result of checking one requirement."""
 
     name: str
     """Its column in a table of marks."""
@@ -24,8 +24,8 @@ class Finding:
     hint: str = ""
     note: str = ""
     """What a teacher is told if it is not met."""
-    in_doubt: bool = False
-    """Whether it may be met after all, for all that the answer shows."""
+    inconclusive: bool = False
+    """True if the file cannot show whether it is met."""
 
 
 @dataclass(frozen=True, repr=False)
@@ -33,12 +33,12 @@ class Verdict:
     """True if all that was asked is met."""
 
     task: str
-    findings: tuple[Finding, ...]
+    findings: tuple[CheckResult, ...]
     hints: tuple[str, ...] = ()
 
     @property
     def passed(self) -> bool:
-        return all(finding.met for finding in self.findings)
+        return all(result.met for result in self.findings)
 
     def __bool__(self) -> bool:
         return self.passed

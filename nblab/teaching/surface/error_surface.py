@@ -1,4 +1,4 @@
-"""The error surface: the loss over two weights or a plane, with optimizers racing down it."""
+"""`ErrorSurface`: a 2-D slice of the loss landscape, with optimizers compared on it."""
 
 import math
 from collections.abc import Callable, Hashable
@@ -11,10 +11,10 @@ import pandas as pd
 
 from nblab.blocks.optimizers import Optimizer
 from nblab.options import Option, Part, check
-from nblab.teaching.surface import planes, racing
-from nblab.teaching.surface.planes import Place, Plane
-from nblab.teaching.surface.racing import Track
-from nblab.teaching.surface.terrain import Terrain, why_no_terrain
+from nblab.teaching.surface import planes
+from nblab.teaching.surface.landscape import LossLandscape
+from nblab.teaching.surface.planes import Coordinates, WeightPlane
+from nblab.teaching.surface.trajectories import Track, default_start, names_of, run, usual_racers
 from nblab.training.experiment import Experiment
 
 T = TypeVar("T")
@@ -23,7 +23,7 @@ PLANES = ("weights", "random", "path")
 MOST_RACERS = 6
 
 
-def _place(value: Any) -> Place:
+def _coordinates(value: Any) -> Coordinates:
     try:
         across, up = (check("", "", each, kind=float) for each in value)
     except (TypeError, ValueError):
@@ -43,14 +43,17 @@ def why_no_surface(experiment: Experiment) -> str:
     arrays = experiment.trainer.engine.model.plan.arrays.values()
     if sum(math.prod(array.shape) for array in arrays if array.learns) < 2:
         return "An error surface needs a net with two weights or more that learn."
-    return why_no_terrain(experiment)
+    if not experiment.predictor.has_target:
+        return "This net does not go downhill on a loss of fixed rows, so it has no error surface."
+    return ""
 
 
 class ErrorSurface(Part, abstract=True):
-    """The mean loss of the training rows at each place of a plane through the net's weights.
+    """The mean training loss at each point of a plane in weight space.
 
-    Each option is a keyword and an attribute. The surface is that of the experiment's weights as
-    they are now, or during a run, as they were when it was last measured. It never changes them.
+    `racers` are optimizers that descend it from `start`. Each option is a keyword and an attribute.
+    The surface is that of the experiment's current weights or, during a run, of those at its last
+    measurement. It never changes them.
 
     >>> import nblab as nl
     >>> line = nl.Data([0, 1, 2, 3], [1, 3, 5, 7], scale=None)
@@ -78,12 +81,12 @@ class ErrorSurface(Part, abstract=True):
         keyword_only=True,
         help="The optimizers. By default SGD with and without momentum, and Adam, at fit rates.",
     )
-    start: Option[Place | None] = Option(
-        None, convert=_place, keyword_only=True, help="Where they start. By default, high up."
+    start: Option[Coordinates | None] = Option(
+        None, convert=_coordinates, keyword_only=True, help="Where they start. By default, high up."
     )
     steps = Option(100, range=(1, 2000), keyword_only=True, help="How many steps each takes.")
-    centre: Option[Place | None] = Option(
-        None, convert=_place, keyword_only=True, help="The middle of the map."
+    centre: Option[Coordinates | None] = Option(
+        None, convert=_coordinates, keyword_only=True, help="The middle of the map."
     )
     reach: Option[float | None] = Option(
         None, kind=float, range=(1e-4, 1e9), keyword_only=True, help="From there to each edge."
@@ -102,17 +105,17 @@ class ErrorSurface(Part, abstract=True):
         self.experiment: Experiment = check(
             "ErrorSurface", "experiment", experiment, kind=Experiment
         )
-        self._kept: dict[Hashable, tuple[object, Any]] = {}
+        self._cache: dict[Hashable, tuple[object, Any]] = {}
         super().__init__(*values, **options)
         self._refuse_if_none()
-        self._adopt_racers()
+        self._observe_racers()
 
     def check(self) -> None:
         if self.plane == "weights" and (self.across or self.up):
             self._two_weights()
 
     def set(self, **changes: Any) -> None:
-        """Change several options at once. Another plane drops the places of the last one."""
+        """Change several options at once. A new plane resets `start`, `centre` and `reach`."""
         if changes.get("across") or changes.get("up"):
             changes = {"plane": "weights"} | changes
         axes = changes.keys() & {"plane", "across", "up"}
@@ -121,29 +124,29 @@ class ErrorSurface(Part, abstract=True):
                 changes = dict.fromkeys(("start", "centre", "reach")) | changes
             super().set(**changes)
             if "racers" in changes:
-                self._adopt_racers()
+                self._observe_racers()
 
     def copy(self) -> Self:
         return type(self)(self.experiment, **self.settings())
 
-    def _adopt_racers(self) -> None:
+    def _observe_racers(self) -> None:
         for racer in self.racers or ():
             racer.observe(self.emit)
 
     @property
     def optimizers(self) -> dict[str, Optimizer]:
-        """Copies of the racers by name, whether they were chosen or are the usual ones."""
+        """Copies of the optimizers by name: `racers`, or else the defaults."""
         with self.experiment.lock:
             racers = self.racers
             if racers is None:
                 cut, own = self.cut, self.experiment.optimizer
-                racers = self._keep(
-                    "usual", (cut, own), lambda: racing.usual_racers(own, self._heights(), cut)
+                racers = self._cached(
+                    "usual", (cut, own), lambda: usual_racers(own, self._heights(), cut)
                 )
-        return dict(zip(racing.names_of(racers), (each.copy() for each in racers), strict=True))
+        return dict(zip(names_of(racers), (each.copy() for each in racers), strict=True))
 
     def set_rate(self, name: str, learning_rate: float) -> None:
-        """Give one racer another rate, as its slider does. The others keep theirs from then on."""
+        """Set one optimizer's learning rate, as its slider does. The others' rates become fixed."""
         racers = self.optimizers
         check("set_rate", "name", name, choices=list(racers) or [None])
         racers[name].learning_rate = learning_rate
@@ -158,48 +161,46 @@ class ErrorSurface(Part, abstract=True):
             return pd.DataFrame(self._heights(), up, across, copy=True)
 
     def height(self, across: float, up: float) -> float:
-        """The loss at any one place."""
+        """The loss at one point of the plane."""
         with self.experiment.lock:
-            return self.terrain.loss(self._point(across, up))
+            return self.landscape.loss(self._point(across, up))
 
     def weights_at(self, across: float, up: float) -> dict[str, np.ndarray]:
         """All the net's weights at a place, named as in `exp.weights`."""
         with self.experiment.lock:
-            return self.terrain.weights(self._point(across, up))
+            return self.landscape.weights(self._point(across, up))
 
     @property
-    def here(self) -> Place:
-        """The place nearest to the experiment's weights at this moment, in a run too."""
+    def here(self) -> Coordinates:
+        """The experiment's current weights projected onto the plane, even during a run."""
         with self.experiment.lock:
-            return _place(self.cut.place(self.terrain.point(self.experiment.weights)))
+            return _coordinates(self.cut.place(self.landscape.point(self.experiment.weights)))
 
     @property
-    def starting_place(self) -> Place:
+    def starting_place(self) -> Coordinates:
         """`start`, or else where the run's path began, or a high slope near the edge."""
         with self.experiment.lock:
             cut = self.cut
             if self.start is not None or cut.path is not None:
-                return self.start or _place(np.asarray(cut.path)[0])
-            return self._keep("start", cut, lambda: racing.high_ground(self.terrain, cut))
+                return self.start or _coordinates(np.asarray(cut.path)[0])
+            return self._cached("start", cut, lambda: default_start(self.landscape, cut))
 
     @property
     def tracks(self) -> dict[str, Track]:
-        """Each racer's `places` and `losses`, step by step."""
+        """Each optimizer's trajectory: its `places` and `losses`, step by step."""
         with self.experiment.lock:
-            course = self.terrain, self.cut
+            course = self.landscape, self.cut
             start, tracks = self.starting_place, {}
             for number, (name, racer) in enumerate(self.optimizers.items()):
                 entry = type(racer), racer.settings(), start, self.steps
-                tracks[name] = self._keep(
-                    number,
-                    (*course, *entry),
-                    partial(racing.run, *course, racer, start, self.steps),
+                tracks[name] = self._cached(
+                    number, (*course, *entry), partial(run, *course, racer, start, self.steps)
                 )
             return tracks
 
     @property
     def results(self) -> pd.DataFrame:
-        """By racer: its rate, its last loss and place, and its outcome."""
+        """For each optimizer: its learning rate, final loss and coordinates, and outcome."""
         with self.experiment.lock:
             racers = self.optimizers
             rows = [
@@ -210,34 +211,34 @@ class ErrorSurface(Part, abstract=True):
         return pd.DataFrame(rows, pd.Index(list(racers), name="racer"), columns)
 
     @property
-    def terrain(self) -> Terrain:
+    def landscape(self) -> LossLandscape:
         experiment = self.experiment
         with experiment.lock:
             fixed = experiment.predictor.model, experiment.loss.settings(), self.rows, self.points
-            before: Any = self._kept.get("terrain", [[None]])[0]
+            before: Any = self._cache.get("landscape", [[None]])[0]
             if experiment.running and before[0] == fixed:
-                return self._kept["terrain"][1]  # type: ignore[no-any-return]
+                return self._cache["landscape"][1]  # type: ignore[no-any-return]
             self._refuse_if_none()
-            return self._keep(
-                "terrain",
+            return self._cached(
+                "landscape",
                 (fixed, experiment.predictor.fingerprint()),
-                lambda: Terrain(experiment, self.rows, self.points**2),
+                lambda: LossLandscape(experiment, self.rows, self.points**2),
             )
 
     @property
-    def cut(self) -> Plane:
-        """The plane in force, with its `names`, `centre`, `reach` and, of a run, its `path`."""
+    def cut(self) -> WeightPlane:
+        """The current plane, with its `names`, `centre`, `reach` and, for plane="path", `path`."""
         with self.experiment.lock:
-            terrain = self.terrain
+            landscape = self.landscape
             makers = {
-                "weights": lambda: planes.of_weights(terrain, *self._two_weights()),
-                "random": lambda: planes.at_random(terrain, self.seed),
-                "path": lambda: planes.of_path(terrain, self.experiment),
+                "weights": lambda: planes.of_weights(landscape, *self._two_weights()),
+                "random": lambda: planes.at_random(landscape, self.seed),
+                "path": lambda: planes.of_path(landscape, self.experiment),
             }
-            choice = terrain, self.plane, self.across, self.up, self.seed
-            whole = self._keep("whole", choice, makers[self.plane])
+            choice = landscape, self.plane, self.across, self.up, self.seed
+            whole = self._cached("whole", choice, makers[self.plane])
             centre, reach = self.centre or whole.centre, self.reach or whole.reach
-            return self._keep(
+            return self._cached(
                 "cut", (whole, centre, reach), lambda: replace(whole, centre=centre, reach=reach)
             )
 
@@ -245,10 +246,10 @@ class ErrorSurface(Part, abstract=True):
         if reason := why_no_surface(self.experiment):
             raise ValueError(reason)
 
-    def _keep(self, name: Hashable, basis: object, make: Callable[[], T]) -> T:
-        if name not in self._kept or self._kept[name][0] != basis:
-            self._kept[name] = basis, make()
-        return self._kept[name][1]  # type: ignore[no-any-return]
+    def _cached(self, name: Hashable, key: object, make: Callable[[], T]) -> T:
+        if name not in self._cache or self._cache[name][0] != key:
+            self._cache[name] = key, make()
+        return self._cache[name][1]  # type: ignore[no-any-return]
 
     def _two_weights(self) -> list[tuple[str, tuple[int, ...]]]:
         experiment = self.experiment
@@ -260,7 +261,7 @@ class ErrorSurface(Part, abstract=True):
         return [weight or next(spare) for weight in named]
 
     def _point(self, across: float, up: float) -> np.ndarray:
-        return self.cut.point(check("ErrorSurface", "place", (across, up), convert=_place))
+        return self.cut.point(check("ErrorSurface", "place", (across, up), convert=_coordinates))
 
     def _sides(self) -> list[np.ndarray]:
         cut = self.cut
@@ -269,11 +270,11 @@ class ErrorSurface(Part, abstract=True):
     def _heights(self) -> np.ndarray:
         def measure() -> np.ndarray:
             across, up = self._sides()
-            return np.array([[terrain.loss(cut.point((a, b))) for a in across] for b in up])
+            return np.array([[landscape.loss(cut.point((a, b))) for a in across] for b in up])
 
         with self.experiment.lock:
-            terrain, cut = self.terrain, self.cut
-            return self._keep("heights", cut, measure)
+            landscape, cut = self.landscape, self.cut
+            return self._cached("heights", cut, measure)
 
     def __repr__(self) -> str:
         options = super().__repr__().partition("(")[2]

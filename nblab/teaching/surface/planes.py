@@ -1,4 +1,4 @@
-"""Flat cuts through the space of all weights."""
+"""Planes in weight space, on which the loss is plotted."""
 
 import difflib
 import re
@@ -8,30 +8,30 @@ from typing import Any
 import numpy as np
 
 from nblab.data.tables.rows import Rows
-from nblab.teaching.surface.terrain import Terrain
+from nblab.teaching.surface.landscape import LossLandscape
 from nblab.training.experiment import Experiment
 
-Place = tuple[float, float]
+Coordinates = tuple[float, float]
 
 PATH_EPOCHS = 32
-"""A run's path is taken at up to so many of its epochs."""
+"""A run's path is sampled at up to this many epochs."""
 
 _WEIGHT_REACH = 3.0
-_LONGEST_REPLAY = 0.05  # Seconds. Where snapshots lie further apart, the nearest stands in.
+_LONGEST_REPLAY = 0.05  # Seconds. If snapshots lie further apart, the nearest is used as it is.
 _NAME = re.compile(r"(.+)\[(\d+(?:, *\d+)*)\]")
 
 
 @dataclass(frozen=True, eq=False)
-class Plane:
-    """The weights at the place (a, b) are `origin + (a, b) @ directions`.
+class WeightPlane:
+    """The weights at the coordinates (a, b) are `origin + (a, b) @ directions`.
 
-    The two directions are of length 1 and at right angles, so distances are those of the weights.
+    The two directions are orthonormal, so distances on the plane are distances in weight space.
     """
 
     names: tuple[str, str]
     origin: np.ndarray
     directions: np.ndarray
-    centre: Place
+    centre: Coordinates
     reach: float
     """From the centre to each edge of the part that is worth showing."""
     path: np.ndarray | None = None
@@ -43,7 +43,7 @@ class Plane:
         return np.asarray(self.origin + np.asarray(place, np.float32) @ self.directions)
 
     def place(self, point: np.ndarray) -> np.ndarray:
-        """The nearest place to a point, or to each of several."""
+        """The coordinates of the projection of one weight vector, or of several."""
         return np.asarray((point - self.origin) @ self.directions.T, float)
 
 
@@ -84,65 +84,65 @@ def located(experiment: Experiment, weight: str) -> tuple[str, tuple[int, ...]]:
     return name, index
 
 
-def of_weights(terrain: Terrain, *both: tuple[str, tuple[int, ...]]) -> Plane:
-    """A place is the values of these two weights. All others stay as they are."""
-    directions = np.zeros((2, len(terrain.here)), np.float32)
+def of_weights(landscape: LossLandscape, *both: tuple[str, tuple[int, ...]]) -> WeightPlane:
+    """The plane whose coordinates are these two weights. All others stay as they are."""
+    directions = np.zeros((2, len(landscape.here)), np.float32)
     for direction, (name, index) in zip(directions, both, strict=True):
-        chosen = np.zeros(terrain.arrays[name].shape)
+        chosen = np.zeros(landscape.arrays[name].shape)
         chosen[index] = 1
-        direction[:] = terrain.point({name: chosen})
-    across, up = (directions @ terrain.here).tolist()
+        direction[:] = landscape.point({name: chosen})
+    across, up = (directions @ landscape.here).tolist()
     names = weight_name(*both[0]), weight_name(*both[1])
-    origin = terrain.here * (1 - directions.sum(axis=0))
+    origin = landscape.here * (1 - directions.sum(axis=0))
     reach = max(_WEIGHT_REACH, abs(across), abs(up))
-    return Plane(names, origin, directions, (across, up), reach)
+    return WeightPlane(names, origin, directions, (across, up), reach)
 
 
-def at_random(terrain: Terrain, seed: int) -> Plane:
-    """Through the present weights, and reaching as far as those lie from 0."""
-    directions = _at_right_angles(_random_directions(terrain, seed))
-    reach = max(_WEIGHT_REACH, float(np.linalg.norm(terrain.here)))
+def at_random(landscape: LossLandscape, seed: int) -> WeightPlane:
+    """A random plane through the current weights. Its reach is their norm, or at least 3."""
+    directions = _orthonormal(_random_directions(landscape, seed))
+    reach = max(_WEIGHT_REACH, float(np.linalg.norm(landscape.here)))
     names = "random direction 1", "random direction 2"
-    return Plane(names, terrain.here, directions, (0, 0), reach)
+    return WeightPlane(names, landscape.here, directions, (0, 0), reach)
 
 
-def of_path(terrain: Terrain, experiment: Experiment) -> Plane:
+def of_path(landscape: LossLandscape, experiment: Experiment) -> WeightPlane:
     """Through the present weights, along the two directions in which the run has moved most."""
-    points = np.array([*map(terrain.point, _weights_by_epoch(experiment))])
-    moves = (points - terrain.here).astype(float)
+    points = np.array([*map(landscape.point, _weights_by_epoch(experiment))])
+    moves = (points - landscape.here).astype(float)
     if not moves.any():
         raise ValueError("These weights have not moved yet, so there is no path. Train first.")
     # A path has few points and many weights, so this small matrix has all that an SVD would find.
     squares, mixtures = np.linalg.eigh(moves @ moves.T)
     found = mixtures[:, :-3:-1].T @ moves
     if squares[-2] < 1e-12 * squares[-1]:  # The path is straight.
-        found[1] = _random_directions(terrain, 0)[0]
-    directions = _at_right_angles(found)
+        found[1] = _random_directions(landscape, 0)[0]
+    directions = _orthonormal(found)
     directions *= np.where(directions @ moves[0] > 0, -1, 1)[:, None]  # From the lower left.
     path = moves @ directions.T
     low, high = path.min(axis=0), path.max(axis=0)
     across, up = ((low + high) / 2).tolist()
     share = float(path.var(axis=0).sum() / moves.var(axis=0).sum())
     names, reach = ("path direction 1", "path direction 2"), 0.85 * float((high - low).max())
-    return Plane(names, terrain.here, directions, (across, up), reach, path, share)
+    return WeightPlane(names, landscape.here, directions, (across, up), reach, path, share)
 
 
-def _random_directions(terrain: Terrain, seed: int) -> np.ndarray:
+def _random_directions(landscape: LossLandscape, seed: int) -> np.ndarray:
     random = np.random.default_rng(seed)
-    shapes = {name: array.shape for name, array in terrain.arrays.items() if array.learns}
+    shapes = {name: array.shape for name, array in landscape.arrays.items() if array.learns}
     drawn = ({n: random.standard_normal(shape) for n, shape in shapes.items()} for _ in range(2))
-    return np.array([*map(terrain.point, drawn)], float)
+    return np.array([*map(landscape.point, drawn)], float)
 
 
-def _at_right_angles(pair: np.ndarray) -> np.ndarray:
-    """Gram and Schmidt's way, which keeps a 0 that both have: the engine's padding must stay 0."""
+def _orthonormal(pair: np.ndarray) -> np.ndarray:
+    """Gram-Schmidt, which keeps an entry that is 0 in both: the engine's padding must stay 0."""
     first = pair[0] / np.linalg.norm(pair[0])
     second = pair[1] - (pair[1] @ first) * first
     return np.array([first, second / np.linalg.norm(second)], np.float32)
 
 
 def _weights_by_epoch(experiment: Experiment) -> list[dict[str, np.ndarray]]:
-    """Replayed as `rewind` would, with more of the early epochs, in which a run moves fastest.
+    """The weights at some epochs, by replay. Early epochs, which move most, are sampled densely.
 
     Epochs from before the net had its present shape are left out.
     """

@@ -1,23 +1,22 @@
-"""A line of a worksheet: a number, the formula that makes it, and the working between the two."""
+"""A line of a worksheet: symbol = formula = formula with numbers = result."""
 
 from collections.abc import Container, Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
 
-from nblab.teaching.worksheet.figures import figure, usual_places
-from nblab.teaching.worksheet.terms import Term, named
-from nblab.teaching.worksheet.typesetting import Pieces, Typesetter
+from nblab.teaching.worksheet.expressions import Expression, named
+from nblab.teaching.worksheet.typesetting import Pieces, Typesetter, format_number, usual_places
 
 STAGES = ("given", "forward", "loss", "backward", "gradients", "update")
 
-Place = tuple[int, ...]
+UnitNumbers = tuple[int, ...]
 """A unit's number, the numbers of a wire's two ends, or nothing."""
 
 _MORE_PLACES = range(10)
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class Line:
+class WorksheetLine:
     """`value` is not rounded. A line that is given has no `term`."""
 
     name: str
@@ -26,11 +25,11 @@ class Line:
     stage: str
     group: str
     """What it belongs to within its stage, such as a layer."""
-    place: Place
+    place: UnitNumbers
     value: float
-    term: Term | None = None
-    operands: Mapping[str, "Line"] = field(default_factory=dict)
-    """The lines that its term and the term's reasons name."""
+    term: Expression | None = None
+    operands: Mapping[str, "WorksheetLine"] = field(default_factory=dict)
+    """The lines that its formula and the formula's conditions refer to."""
 
     @cached_property
     def exact(self) -> dict[str, float]:
@@ -38,7 +37,7 @@ class Line:
 
     @cached_property
     def places(self) -> int:
-        """The decimals shown: fewer than usual, where the rest are float32's own rounding."""
+        """The decimals shown: fewer than usual if the rest would be float32 rounding error."""
         usual = usual_places(self.value)
         if self.term is None:
             return usual
@@ -68,18 +67,18 @@ class Line:
         return {name: line.symbol for name, line in self.operands.items()}
 
     def sides(self, unknown: Container[str] = (), stacked: bool = False) -> list[Pieces]:
-        """What stands between its equals signs: symbol, formula, working and result.
+        """The sides of its equation: symbol, formula, formula with numbers, and result.
 
         A number that is `unknown` stays a symbol. A side that repeats the one before is left out.
         """
         own = Typesetter({self.name: self.symbol}, stacked=stacked).pieces(named(self.name))
         sides = [own]
         if self.term is not None:
-            numbers = {name: figure(v) for name, v in self.rounded.items() if name not in unknown}
+            numbers = {k: format_number(v) for k, v in self.rounded.items() if k not in unknown}
             sides.append(Typesetter(self.symbols, stacked=stacked).pieces(self.term))
             if numbers and self.term.operands:
                 sides.append(Typesetter(self.symbols | numbers, "×", stacked).pieces(self.term))
-        if self.name not in unknown and sides[-1] != (result := [figure(self.shown)]):
+        if self.name not in unknown and sides[-1] != (result := [format_number(self.shown)]):
             sides.append(result)
         return sides
 

@@ -1,9 +1,10 @@
-"""A small net as numbered units and single wires, and the reasons why a net may not be one."""
+"""Numbers a small net's units and connections, and says which nets a worksheet cannot show."""
 
 import math
 from dataclasses import dataclass
 from typing import Any
 
+from nblab.blocks.block import Learning
 from nblab.blocks.layers import Layer
 from nblab.blocks.nodes import Input, Node
 from nblab.blocks.synapses import Direct, Full
@@ -15,7 +16,7 @@ from nblab.training.experiment import Experiment
 
 MOST_UNITS, MOST_WEIGHTS = 20, 60
 
-_OF_A_RUN = {"training", "key", "row"}
+_TRAINING_INPUTS = {"training", "key", "row"}
 
 
 @dataclass(frozen=True)
@@ -47,7 +48,7 @@ class Wiring:
             self.units[layer] = range(self.count + 1, self.count + 1 + size)
             self.count += size
         self.wires: dict[tuple[int, int], Weight | None] = {}
-        """By the numbers of their ends. One of a Direct synapse has no weight."""
+        """By the numbers of the two units. A Direct synapse's connection has no weight."""
         self.biases: dict[int, Weight] = {}
         for layer, numbers in self.units.items():
             for column, unit in enumerate(numbers):
@@ -107,18 +108,18 @@ def unsuited(experiment: Experiment) -> str:
             f"A worksheet has room for {MOST_UNITS} units and {MOST_WEIGHTS} weights, but this net "
             f"has {units:,} and {weights:,}. Use fewer inputs or smaller layers."
         )
-    return _tangled(plan, blocks, edges)
+    return _unsupported_structure(plan, blocks, edges)
 
 
-def _tangled(plan: Plan, blocks: list[Any], edges: list[Edge]) -> str:
-    if any(getattr(block, "shares", None) for block in blocks):
+def _unsupported_structure(plan: Plan, blocks: list[Any], edges: list[Edge]) -> str:
+    if any(isinstance(block, Learning) and block.shares for block in blocks):
         return "A worksheet gives each wire a weight of its own, and this net shares some."
     if len({(edge.source, edge.target) for edge in edges}) < len(edges):
         return "A worksheet has one wire between two units, and this net has two. Disconnect one."
     if plan.configuration.steps:
         return "A worksheet takes one row at one time, and this net's rows are sequences."
     for name, unit in plan.units.items():
-        if unit.rules and _OF_A_RUN & set(unit.rules[0].graph.inputs):
+        if unit.rules and _TRAINING_INPUTS & set(unit.rules[0].graph.inputs):
             return (
                 f"{name} draws noise or acts otherwise in training, which cannot be done by hand."
             )

@@ -1,4 +1,4 @@
-"""Signs: what can be measured in a net and its rows without training it."""
+"""Metrics of a net and its data that need no training: saturation, dead units, gradients, scale."""
 
 import math
 from collections.abc import Iterator
@@ -9,12 +9,15 @@ from nblab.blocks.layers import Layer, Sine, Softmax
 from nblab.data.tables.rows import Rows
 from nblab.training.experiment import Experiment
 
+SATURATED, DEAD = 0.6, 0.5
+"""A layer is flagged once this share of its outputs is saturated, or of its units is dead."""
+
 _FLAT = 0.1  # of a curve's steepest slope
 _LARGE, _SMALL, _OFF_CENTRE = 10.0, 0.02, 10.0
 
 
 def hidden(experiment: Experiment) -> Iterator[tuple[str, Layer]]:
-    """The hidden layers that take part, nested ones included, by full name, the input's first."""
+    """The active hidden layers, nested ones included, by full name and in forward order."""
     plan = experiment.predictor.plan
     order = {unit: place for place, unit in enumerate(plan.schedule.order())}
     found = {
@@ -27,16 +30,16 @@ def hidden(experiment: Experiment) -> Iterator[tuple[str, Layer]]:
             yield name, found[name]
 
 
-def squashes(layer: Layer) -> bool:
-    """Whether it goes flat towards both ends of its range."""
+def saturates(layer: Layer) -> bool:
+    """Whether its activation flattens out at both ends, as tanh does."""
     return all(map(math.isfinite, layer.output_range)) and not isinstance(layer, Sine)
 
 
 def saturation(experiment: Experiment, rows: Rows) -> dict[str, float]:
-    """For each squashing layer, the share of its outputs that lie where it is flat."""
+    """For each saturating layer, the share of its outputs that lie where the slope is small."""
     shares = {}
     for name, layer in hidden(experiment):
-        if squashes(layer):
+        if saturates(layer):
             values, (low, high) = experiment.probe(name).activations(rows), _steep_part(layer)
             shares[name] = float(np.mean((values < low) | (values > high)))
     return shares
@@ -57,7 +60,7 @@ def _steep_part(layer: Layer) -> tuple[float, float]:
     return float(steep.min()), float(steep.max())
 
 
-def deadness(experiment: Experiment, rows: Rows) -> dict[str, float]:
+def dead_units(experiment: Experiment, rows: Rows) -> dict[str, float]:
     """For each rectifying layer, the share of its units that are off for every row."""
     shares = {}
     for name, layer in hidden(experiment):
@@ -69,7 +72,7 @@ def deadness(experiment: Experiment, rows: Rows) -> dict[str, float]:
 
 
 def gradients(experiment: Experiment, rows: Rows) -> dict[str, float]:
-    """For each hidden layer, the typical length of a row's gradient at its input."""
+    """For each hidden layer, the root mean square over rows of the gradient's norm at its input."""
     slopes = {name: experiment.probe(name).gradients(rows) for name, _ in hidden(experiment)}
     return {
         name: float(np.sqrt(np.sum(np.square(each, dtype=float)) / len(each)))
@@ -95,7 +98,7 @@ def badly_scaled(columns: np.ndarray) -> bool:
 
 
 def unmet_range(experiment: Experiment, rows: Rows) -> tuple[float, float] | None:
-    """What the output layer can give, if the targets are numbers that do not suit it."""
+    """The output layer's range, if numeric targets fall outside it or are badly scaled."""
     plan = experiment.predictor.plan
     if experiment.prepared.preparation.classes is not None or len(plan.outputs) > 1:
         return None

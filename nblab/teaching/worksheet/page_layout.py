@@ -1,13 +1,12 @@
-"""A worksheet as it is to be shown: the same page for text, the browser and a picture."""
+"""The layout of a worksheet, shared by its text, browser and picture forms."""
 
 import textwrap
 from dataclasses import dataclass
 from itertools import groupby
 
-from nblab.teaching.worksheet.figures import figure
-from nblab.teaching.worksheet.lines import Line
-from nblab.teaching.worksheet.marking import Mark
-from nblab.teaching.worksheet.typesetting import Pieces
+from nblab.teaching.worksheet.lines import WorksheetLine
+from nblab.teaching.worksheet.marking import AnswerMark
+from nblab.teaching.worksheet.typesetting import Pieces, format_number
 
 _WIDTH = 100
 _LEADS = {
@@ -20,16 +19,16 @@ _LEADS = {
 
 
 @dataclass(frozen=True)
-class Row:
-    """A line as far as it may be seen. If it is `open`, its result is for the student to give."""
+class ShownLine:
+    """A line with its `unknown` numbers hidden. If it is `open`, the student gives its result."""
 
-    line: Line
+    line: WorksheetLine
     unknown: frozenset[str]
     open: bool
-    mark: Mark | None
+    mark: AnswerMark | None
 
     def sides(self, stacked: bool = False) -> list[Pieces]:
-        """Finding the numbers is part of a first try, so the working shows only after one."""
+        """The equation's sides to show. A blank's numbers appear only after a first attempt."""
         sides = self.line.sides(self.unknown, stacked)
         if not self.open:
             return sides
@@ -42,13 +41,13 @@ class Row:
         return ["".join(side) for side in self.sides()] + ["______"] * self.open
 
     def remark(self) -> str:
-        """In words, what the page says with a field and a colour."""
+        """The line's case and its mark as text, for forms that have no input fields or colours."""
         return ", ".join(
             filter(None, [self.line.since(), "" if self.mark is None else repr(self.mark)])
         )
 
     def given(self) -> str:
-        """Of a line that is given: a Greek letter is followed by what it stands for."""
+        """A given value as text. A Greek letter is followed by what it stands for."""
         return " = ".join(self.texts()) + f" ({self.line.meaning})" * self.is_explained
 
     @property
@@ -60,15 +59,15 @@ class Row:
         return self.line.name not in self.unknown
 
     def tag(self) -> str:
-        """In short, for the diagram."""
-        return f"{self.line.symbol} = {figure(self.line.shown) if self.known else '?'}"
+        """A short label for the diagram."""
+        return f"{self.line.symbol} = {format_number(self.line.shown) if self.known else '?'}"
 
 
 @dataclass(frozen=True)
 class Section:
     stage: str
     lead: str
-    groups: list[tuple[str, list[Row]]]
+    groups: list[tuple[str, list[ShownLine]]]
 
     @property
     def title(self) -> str:
@@ -76,17 +75,19 @@ class Section:
 
 
 @dataclass(frozen=True)
-class Page:
+class WorksheetPage:
     title: str
     sections: list[Section]
     closing: str
 
     @classmethod
-    def of(cls, title: str, rows: list[Row], remarks: dict[str, str], closing: str) -> "Page":
-        """`remarks` follow what is always said of each stage."""
+    def of(
+        cls, title: str, rows: list[ShownLine], remarks: dict[str, str], closing: str
+    ) -> "WorksheetPage":
+        """Group rows into sections. `remarks` are added to each stage's standard introduction."""
         sections = []
         for stage, within in groupby(rows, lambda row: row.line.stage):
-            groups: dict[str, list[Row]] = {}
+            groups: dict[str, list[ShownLine]] = {}
             for row in within:
                 groups.setdefault(row.line.group, []).append(row)
             lead = " ".join(filter(None, [_LEADS.get(stage), remarks.get(stage)]))
@@ -109,7 +110,7 @@ class Page:
         return "\n".join([*out, "", *textwrap.wrap(self.closing, _WIDTH)])
 
 
-def _listed(group: str, rows: list[Row]) -> list[str]:
+def _listed(group: str, rows: list[ShownLine]) -> list[str]:
     out = [f"  {group:<10}"]
     for text in (f"  {row.given()} " for row in rows):
         if len(out[-1] + text) > _WIDTH:
@@ -118,8 +119,8 @@ def _listed(group: str, rows: list[Row]) -> list[str]:
     return [line.rstrip() for line in out]
 
 
-def _worked(row: Row, room: int) -> list[str]:
-    """Broken before an equals sign where it is too long."""
+def _worked(row: ShownLine, room: int) -> list[str]:
+    """A computed line as text, wrapped before an equals sign if it is too long."""
     symbol, *sides = row.texts()
     out = [f"    {row.line.name:<{room}}   {symbol}"]
     indent = " " * len(out[0])

@@ -1,7 +1,7 @@
-"""The teacher's rows, put to a net as questions.
+"""Scores a student's net on the teacher's held-out rows.
 
-A net is handed the inputs and asked to predict. Its answers are compared with the targets here, so
-that its own data, target, filters and scales have no say in which rows count or what is right.
+The net only predicts from the inputs. Its predictions are compared with the targets here, so its
+own data, target, filters and scaling cannot affect which rows count or what is right.
 """
 
 import warnings
@@ -20,8 +20,8 @@ from nblab.training.experiment import Experiment
 _SPOT_CHECKS = 8
 
 
-class Questions:
-    """`classes` says that the target is one, even if its labels are numbers."""
+class EvaluationSet:
+    """`classes` makes it a classification task, even if the labels are numbers."""
 
     def __init__(self, data: Any, *, classes: bool) -> None:
         if not isinstance(data, Data) or not data.targets:
@@ -39,8 +39,8 @@ class Questions:
         numeric = all(kind.kind in "iuf" for kind in targets.dtypes)
         several = len(data.targets) > 1
         self._one_hot = several and numeric and one_hot_rows(targets.dropna().to_numpy()).all()
-        self.on_chances = self._one_hot or not numeric
-        self.classes = classes or self.on_chances
+        self.on_probabilities = self._one_hot or not numeric
+        self.classes = classes or self.on_probabilities
         if self.classes and several and not self._one_hot:
             raise ValueError(
                 f"An Exercise on classes needs one target, or one-hot columns, but it has "
@@ -50,13 +50,13 @@ class Questions:
         layout = prepared.preparation.layout
         self.data, self._unused = _as_selected(data, layout), set(layout.unused)
         self._order = layout.table(data.held, labelled=True).index
-        """The rows by time, if they are a series."""
+        """The rows' positions, in time order if they are a series."""
         self._dates = [name for name, kind in layout.kinds.items() if kind == "date"]
         self._scored = np.flatnonzero(np.isin(self._order, prepared.train.index))  # type: ignore[union-attr]
         self._actual = targets.iloc[self._order[self._scored]].to_numpy()
 
-    def about(self, data: Any) -> Any:
-        """Other rows, with these inputs and no others, and with these plugins if they have none."""
+    def adapted(self, data: Any) -> Any:
+        """`data` restricted to this set's inputs, and given this set's plugins if it has none."""
         if not isinstance(data, Data):
             return data
         if not data.plugins:
@@ -73,8 +73,8 @@ class Questions:
         return len(self._scored)
 
     @property
-    def asked_rows(self) -> int:
-        """How many a net answers in all. A forecast's spot checks take half of them on average."""
+    def predicted_rows(self) -> int:
+        """How many rows a net must predict. Each spot check of a forecast takes half on average."""
         return len(self._order) * (1 + _SPOT_CHECKS // 2 * bool(self._ahead))
 
     def scores(self, experiment: Experiment) -> dict[str, float]:
@@ -83,13 +83,13 @@ class Questions:
         theirs, ours = preparation.layout.targets, [str(name) for name in self.data.targets]
         by_name = preparation.layout.named and self.data.named
         self._refuse_another_task(experiment, by_name)
-        chances = self.classes and preparation.classes is not None
-        answers = self._answers(experiment, chances)
-        if chances:
-            return self._of_chances(answers, list(preparation.classes))  # type: ignore[arg-type]
+        probabilities = self.classes and preparation.classes is not None
+        answers = self._answers(experiment, probabilities)
+        if probabilities:
+            return self._score_probabilities(answers, list(preparation.classes))  # type: ignore[arg-type]
         if by_name and answers.shape[1] == len(ours):
             answers = answers[:, [theirs.index(name) for name in ours]]
-        return self._of_numbers(answers)
+        return self._score_numbers(answers)
 
     def _refuse_another_task(self, experiment: Experiment, by_name: bool) -> None:
         layout, ours = experiment.prepared.preparation.layout, list(map(str, self.data.targets))
@@ -109,13 +109,13 @@ class Questions:
             )
 
     def _shown(self, data: Data) -> pd.DataFrame:
-        """The target is there only if its past is an input."""
+        """The columns that the net is given. They include the target only for a forecast."""
         wanted = {*data.inputs, data.sequences, *(data.targets if self._ahead else ())}
         return data.frame[[name for name in data.header if name in wanted]].iloc[self._order]
 
-    def _answers(self, experiment: Experiment, chances: bool) -> np.ndarray:
+    def _answers(self, experiment: Experiment, probabilities: bool) -> np.ndarray:
         def predict(rows: Any) -> np.ndarray:
-            answers = pd.DataFrame(experiment.predict(rows, chances))
+            answers = pd.DataFrame(experiment.predict(rows, probabilities))
             try:
                 return answers.to_numpy(float, na_value=np.nan)
             except (TypeError, ValueError):
@@ -143,30 +143,32 @@ class Questions:
         return answers
 
     def _known_before(self, shown: pd.DataFrame, row: int) -> pd.DataFrame:
-        """The series up to `row`, with gaps for what a forecast of that row may not use."""
+        """The series up to `row`, with the values that a forecast of it may not use masked out."""
         rows = shown.iloc[: row + 1]
         late = np.arange(len(rows)) > row - self._ahead
         hidden = [str(name) not in (*self._dates, self.data.sequences) for name in rows]
         return rows.mask(np.outer(late, hidden))
 
-    def _of_chances(self, chances: np.ndarray, theirs: list[Any]) -> dict[str, float]:
+    def _score_probabilities(
+        self, probabilities: np.ndarray, theirs: list[Any]
+    ) -> dict[str, float]:
         if self._one_hot:
             actual, ours = self._actual.argmax(axis=1), list(self.data.targets)
             ours = ours if set(ours) & set(theirs) else list(range(len(ours)))
         else:
             actual, labels = pd.factorize(self._actual[:, 0])
             ours = list(labels)
-        # Their classes that the rows lack are left out of the error, or more would water it down.
+        # The net's classes that these rows lack are left out, or extra ones would dilute the error.
         same = np.array([[_label(a) == _label(b) for b in ours] for a in theirs])
         if not same.any():
             raise ValueError(
                 f"This net answers {listed(theirs)}, but the exercise's classes are {listed(ours)}."
             )
-        miss = chances @ same - np.eye(len(ours))[actual]
-        right = same[chances.argmax(axis=1), actual]
+        miss = probabilities @ same - np.eye(len(ours))[actual]
+        right = same[probabilities.argmax(axis=1), actual]
         return {"error": float(np.sqrt((miss**2).mean())), "accuracy": float(right.mean())}
 
-    def _of_numbers(self, answers: np.ndarray) -> dict[str, float]:
+    def _score_numbers(self, answers: np.ndarray) -> dict[str, float]:
         if self._actual.dtype.kind not in "iufb" or answers.shape != self._actual.shape:
             raise ValueError(
                 f"This net gives {answers.shape[1]} number{'s' * (answers.shape[1] > 1)} a row, "

@@ -9,7 +9,7 @@ import typer
 from typer import Argument, Option
 
 import nblab as nl
-from nblab.cli import options, reading, results
+from nblab.cli import common_options, results, table_options
 from nblab.cli.results import say
 
 if TYPE_CHECKING:
@@ -24,7 +24,7 @@ _AS_OPTIONS = {
 
 
 def is_saved(file: str) -> bool:
-    """By its name or, since a workbook is a zip too, by what it holds."""
+    """Whether it is a saved experiment: by its suffix, or by the members of the zip."""
     if file.lower().endswith(".nblab"):
         return True
     try:
@@ -34,7 +34,7 @@ def is_saved(file: str) -> bool:
         return False
 
 
-def in_its_words(refusal: object) -> str:
+def with_option_names(refusal: object) -> str:
     text = str(refusal)
     for python, option in _AS_OPTIONS.items():
         text = text.replace(python, option)
@@ -66,19 +66,24 @@ def run(experiment: "Experiment", epochs: int, save: Path | None, *, with_rows: 
 
 
 def _save(experiment: "Experiment", file: Path, with_rows: bool) -> Path:
-    """Returns where it went. A run with checkpoints ends by the rule that they follow."""
+    """Save, and return the path used. With checkpoints, their backup and conflict rules apply."""
     from nblab.sharing import autosave
 
     if not any(isinstance(each, nl.Checkpoint) and each.path for each in experiment.plugins):
         nl.save(experiment, file, with_rows)
         return file
-    if news := autosave.save(experiment, experiment, file, with_rows):
-        warnings.warn(news, stacklevel=1)
+    if message := autosave.save(experiment, experiment, file, with_rows):
+        warnings.warn(message, stacklevel=1)
     used = autosave.destination(experiment, file)
     return file if used == file.expanduser().resolve() else used
 
 
-def resume(file: options.Saved, *, trust: options.Trust = False, data: options.Rows = None) -> None:
+def resume(
+    file: common_options.Saved,
+    *,
+    trust: common_options.Trust = False,
+    data: common_options.LeftOutRows = None,
+) -> None:
     """Finish a run that was interrupted or killed, and save it in the same file."""
     experiment = experiment_in(file, trust, data)
     if not experiment.epochs_left:
@@ -88,22 +93,22 @@ def resume(file: options.Saved, *, trust: options.Trust = False, data: options.R
     run(experiment, experiment.epochs_left, file, with_rows=data is None)
 
 
-@options.reads_tables
+@common_options.reads_tables
 def predict(
     context: typer.Context,
-    file: options.Saved,
+    file: common_options.Saved,
     table: Annotated[str, Argument(help="The rows to predict: a path or a URL.")],
     *,
-    output: options.Output = None,
+    output: common_options.Output = None,
     probabilities: Annotated[
         bool, Option("--probabilities", help="Give each class's probability.")
     ] = False,
-    trust: options.Trust = False,
+    trust: common_options.Trust = False,
 ) -> None:
     """Predict each row of a table. Without --output, the answers are printed as CSV."""
     results.refuse_bad_place("--output", output, [file, table])
     experiment = experiment_in(file, trust)
-    rows = reading.read(table, reading.arguments(context.params), like=experiment)
+    rows = table_options.read(table, table_options.arguments(context.params), like=experiment)
     answers = experiment.predict(rows.frame, probabilities)
     if output:
         results.write_predictions(answers, output)
@@ -114,15 +119,17 @@ def predict(
 
 
 def show(
-    file: options.Saved,
+    file: common_options.Saved,
     *,
     code: Annotated[bool, Option("--code", help="Print the Python that makes it again.")] = False,
-    trust: options.Trust = False,
+    trust: common_options.Trust = False,
 ) -> None:
     """Say what a saved file holds."""
     thing = nl.load(file, trust)
     if code:
-        say(nl.to_code(nl.Net(thing) if hasattr(thing, "origin") else thing).rstrip("\n"))
+        from nblab.blocks.nodes import Node
+
+        say(nl.to_code(nl.Net(thing) if isinstance(thing, Node) else thing).rstrip("\n"))
     elif not isinstance(thing, nl.Experiment):
         say(repr(thing))
     else:

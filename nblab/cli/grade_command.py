@@ -8,18 +8,25 @@ import typer
 from typer import Argument, Option
 
 import nblab as nl
-from nblab.cli import options, reading, results
+from nblab.cli import common_options, results, table_options
 from nblab.cli.results import say
 
 if TYPE_CHECKING:
     import pandas as pd
 
-_TERMS: tuple[str, ...] = ("error", "accuracy", "hidden_units", "hidden_layers", "weights", "block")
-_TERMS += ("epochs", "epoch_size")
+_REQUIREMENTS: tuple[str, ...] = (
+    "error",
+    "accuracy",
+    "hidden_units",
+    "hidden_layers",
+    "weights",
+    "block",
+)
+_REQUIREMENTS += ("epochs", "epoch_size")
 Most = Annotated[int | None, Option(min=0, help="The most allowed.")]
 
 
-@options.reads_tables
+@common_options.reads_tables
 def grade(
     context: typer.Context,
     folder: Annotated[Path, Argument(help="The students' saved experiments.")],
@@ -42,23 +49,23 @@ def grade(
     ] = None,
     output: Annotated[Path | None, Option(help="Write the marks here (.csv or .xlsx).")] = None,
     time_limit: Annotated[float, Option(help="Seconds for each file of a folder.")] = 30,
-    trust: options.Trust = False,
+    trust: common_options.Trust = False,
 ) -> None:
     """Mark a folder of saved experiments on held-out rows, without running their code."""
     results.refuse_bad_place("--output", output, [test])
     if output and output.resolve().is_relative_to(folder.resolve()):
         raise ValueError(f"--output {output} is among the students' files. Put it elsewhere.")
-    terms = {name: context.params[name] for name in _TERMS}
-    terms = {name: value for name, value in terms.items() if value not in (None, (), [])}
-    if exercise and (terms or test):
+    requirements = {name: context.params[name] for name in _REQUIREMENTS}
+    requirements = {name: v for name, v in requirements.items() if v not in (None, (), [])}
+    if exercise and (requirements or test):
         raise ValueError("--exercise states the rows, the goal and the limits. Leave the rest out.")
     if epoch_size is not None and epochs is None:
         raise typer.BadParameter("it needs --epochs too.", param_hint="--epoch-size")
     if exercise:
         stated = _defined_in(exercise)
     elif test:
-        rows = reading.read(test, reading.arguments(context.params))
-        stated = nl.Exercise("", _withholding(rows, target, ignore), **_as_keywords(terms))
+        rows = table_options.read(test, table_options.arguments(context.params))
+        stated = nl.Exercise("", _withholding(rows, target, ignore), **_as_keywords(requirements))
     else:
         raise ValueError("Give the held-out rows with --test and --target, or give --exercise.")
     marks = stated.grade(folder, trust=trust, time_limit=time_limit)
@@ -69,22 +76,22 @@ def grade(
 
 
 def _withholding(rows: Any, target: list[str] | None, ignore: list[str] | None) -> Any:
-    rows = reading.chosen(rows, target, None, None)
+    rows = table_options.chosen(rows, target, None, None)
     if not ignore:
         return rows
-    withheld = reading.chosen(rows, None, ignore, None).inputs
+    withheld = table_options.chosen(rows, None, ignore, None).inputs
     return rows.choose(inputs=[name for name in rows.inputs if name not in withheld])
 
 
-def _as_keywords(terms: dict[str, Any]) -> dict[str, Any]:
+def _as_keywords(requirements: dict[str, Any]) -> dict[str, Any]:
     def number(typed: str) -> float | str:
         try:
             return float(typed)
         except ValueError:
             return typed
 
-    keywords = {name: number(v) if isinstance(v, str) else v for name, v in terms.items()}
-    kinds = [getattr(nl, name, name) for name in terms.get("block", ())]
+    keywords = {name: number(v) if isinstance(v, str) else v for name, v in requirements.items()}
+    kinds = [getattr(nl, name, name) for name in requirements.get("block", ())]
     keywords.pop("block", None)
     return keywords | {"blocks": kinds or None}
 

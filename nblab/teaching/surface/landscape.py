@@ -1,4 +1,4 @@
-"""The loss of a net as a function of its weights, measured by the engine on a net of its own."""
+"""A net's loss as a function of its weights, computed on a private copy of the model."""
 
 from collections.abc import Mapping
 
@@ -9,41 +9,32 @@ from nblab.training.engine.model import Model
 from nblab.training.engine.passes import InferencePasses
 from nblab.training.experiment import Experiment
 
-_LOOKS = 100  # A whole surface may cost as much as so many frames of a view.
+_FRAMES = 100  # A whole surface may cost as much as this many frames of a view.
 _LEAST_ROWS = 64
 
 
-def why_no_terrain(experiment: Experiment) -> str:
-    """A sentence on why this experiment has no error surface, or "" if it has one."""
-    if not experiment.predictor.has_target:
-        return "This net does not go downhill on a loss of fixed rows, so it has no error surface."
-    return ""
+class LossLandscape:
+    """A `point` is all the weights as one vector, in the engine's layout.
 
-
-class Terrain:
-    """A point is all the weights as one vector, laid out as the engine has them.
-
-    It takes `rows` of the training rows, or as many as are affordable for so many `points`.
+    The loss is measured on `rows` training rows, or on as many as `points` evaluations can afford.
     """
 
     def __init__(self, experiment: Experiment, rows: int | None, points: int) -> None:
         with experiment.lock:
             theirs, self.epoch = experiment.predictor.model, experiment.epoch
-            if reason := why_no_terrain(experiment):
-                raise ValueError(reason)
             every = experiment.rows("train")
-            fitting = experiment.predictor.affordable(len(every), _LEAST_ROWS, _LOOKS / points)
+            fitting = experiment.predictor.affordable(len(every), _LEAST_ROWS, _FRAMES / points)
             taken = experiment.predictor.thinned(every, rows or fitting)
             self._model = Model(theirs.plan, theirs.supervision, theirs.optimizer, "cpu")
             self.here = self.point(experiment.weights)
-            """Where the experiment is."""
+            """The experiment's own weights, as a point."""
         self.rows, self.all_rows = len(taken), len(every)
         self.arrays = theirs.plan.arrays
         self.decays = self.point({n: float(not a.is_bias) for n, a in self.arrays.items()})
         """1 for a weight and 0 for a bias."""
-        looking = InferencePasses(self._model)
-        self._loss = looking.measuring(taken, gradients=False)
-        self._both = looking.measuring(taken, gradients=True)
+        passes = InferencePasses(self._model)
+        self._loss = passes.measuring(taken, gradients=False)
+        self._both = passes.measuring(taken, gradients=True)
 
     def point(self, arrays: Mapping[str, np.ndarray | float]) -> np.ndarray:
         """From arrays named as in `exp.weights`. Those left out are 0."""
