@@ -10,7 +10,7 @@ import numpy as np
 
 import nblab as nl
 from nblab.search.baselines import Baseline, suitable
-from nblab.ui import showing
+from nblab.ui import default_views
 
 
 def cost(job):
@@ -29,7 +29,7 @@ def views(members, epochs):
         return nl.Population(experiment(nl.samples.moons()), varied, seeds=members // 4)
 
     alone, watched = made(), made()
-    board = showing.view(watched)
+    board = default_views.view(watched)
     board.shown["Leaderboard"].rivals.wait()
     unseen, seen = (cost(partial(each.train, epochs)) for each in (alone, watched))
     print(f"{members:,} members, {epochs:,} epochs: {unseen:.2f} s alone, {seen:.2f} s watched")

@@ -7,7 +7,8 @@ import numpy as np
 from sklearn.linear_model import Perceptron
 
 import nblab as nl
-from nblab.ui import showing, stills
+from nblab.ui import default_views
+from nblab.ui.core import saved_pictures
 
 
 def milliseconds(job, times=5):
@@ -23,12 +24,12 @@ def milliseconds(job, times=5):
 def worksheet(title, exp):
     exp.step(3)
     sheet = nl.Worksheet(exp, blanks="some")
-    view, last = showing.view(sheet), sheet.blanks[-1]
+    view, last = default_views.view(sheet), sheet.blanks[-1]
     jobs = {
         "made and printed": lambda: repr(nl.Worksheet(exp)),
         "next line": lambda: (view.next(), view.refresh()),
         "wrong answer": lambda: (view.answer(last, "7"), view.refresh()),
-        "picture": lambda: stills.sheet_of(view).png(),
+        "picture": lambda: saved_pictures.sheet_of(view).png(),
     }
     taken = ", ".join(f"{name} {milliseconds(job, 3):,.1f} ms" for name, job in jobs.items())
     print(f"{title}, {len(sheet.lines)} lines: {taken}")

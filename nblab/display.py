@@ -7,7 +7,7 @@ import sys
 from importlib import import_module
 from typing import Any
 
-_VIEWS = "nblab.ui.showing"
+_VIEWS = "nblab.ui.default_views"
 
 
 def in_notebook() -> bool:

@@ -4,25 +4,25 @@ from collections.abc import Callable
 from dataclasses import dataclass
 
 from nblab.training.experiment import Experiment
-from nblab.ui.beliefs import Filters, Reconstructions, Samples
-from nblab.ui.boundary import Boundary
-from nblab.ui.codes import CodeSpace
-from nblab.ui.confusion import Confusion
-from nblab.ui.doctor import DoctorView
-from nblab.ui.error_plot import ErrorPlot
 from nblab.ui.frames import View
 from nblab.ui.histograms import Histograms
-from nblab.ui.importances import ImportanceView
-from nblab.ui.maps import ComponentPlanes, Hits, MapView, UMatrix
-from nblab.ui.net_view import NetView
-from nblab.ui.perceptron import PerceptronView
-from nblab.ui.piano import Improviser
-from nblab.ui.predicted import Forecast, Predicted
-from nblab.ui.surface import SurfaceView
-from nblab.ui.trial import TryARow
-from nblab.ui.worksheet import WorksheetView
-from nblab.ui.world_arm import ArmView
-from nblab.ui.worlds import Animation, Rewards
+from nblab.ui.views.arm_view import ArmView
+from nblab.ui.views.boundary import Boundary
+from nblab.ui.views.confusion import Confusion
+from nblab.ui.views.doctor_view import DoctorView
+from nblab.ui.views.error_plot import ErrorPlot
+from nblab.ui.views.importance_view import ImportanceView
+from nblab.ui.views.net.net_view import NetView
+from nblab.ui.views.net.try_a_row import TryARow
+from nblab.ui.views.perceptron_view import PerceptronView
+from nblab.ui.views.predicted import Forecast, Predicted
+from nblab.ui.views.surface_view import SurfaceView
+from nblab.ui.views.unsupervised.belief_views import Filters, Reconstructions, Samples
+from nblab.ui.views.unsupervised.code_space import CodeSpace
+from nblab.ui.views.unsupervised.piano_roll import Improviser
+from nblab.ui.views.unsupervised.som_views import ComponentPlanes, Hits, MapView, UMatrix
+from nblab.ui.views.worksheet.worksheet_view import WorksheetView
+from nblab.ui.views.world_views import Animation, Rewards
 
 
 @dataclass(frozen=True)

@@ -8,8 +8,8 @@ from contextlib import contextmanager
 from typing import Any, ClassVar, cast
 
 from nblab.training.experiment import Experiment
-from nblab.ui import cells, heap
-from nblab.ui.panels import Panel, sentence
+from nblab.ui.core import cell_widgets, heap
+from nblab.ui.core.panels import Panel, sentence
 
 FASTEST = 20
 """Frames a second. Beyond this, a page falls behind and Jupyter starts to drop messages."""
@@ -119,7 +119,7 @@ class View(Panel):
     def is_unseen(self) -> bool:
         """While a cell runs, nothing that the page says arrives, so "hidden" may be out of date."""
         sight = self.lookout.sight
-        return bool(sight == "gone" or (sight == "hidden" and not cells.is_running()))
+        return bool(sight == "gone" or (sight == "hidden" and not cell_widgets.is_running()))
 
     def _sighted(self, change: Any) -> None:
         self.pump.caught_up()
@@ -239,7 +239,12 @@ class Pump:
         running = self._experiment.running
         views = [view for view in self.views if view.lookout.sight != "gone"]
         scout = next((view for view in views if view.lookout.sight == "visible"), None)
-        if running and scout is not None and not cells.is_running() and self._is_behind(scout):
+        if (
+            running
+            and scout is not None
+            and not cell_widgets.is_running()
+            and self._is_behind(scout)
+        ):
             views = []
         views = [view for view in views if not ((running or view.lazy) and view.is_unseen())]
         crowding = max(1, sum(view.period > 0 for view in views) / _PACED_VIEWS)

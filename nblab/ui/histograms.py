@@ -2,8 +2,7 @@
 
 import numpy as np
 
-from nblab.ui import insides, theme
-from nblab.ui.sheets import plots
+from nblab.ui.core import plots, queries, theme
 from nblab.ui.sheets.settings import Menu
 from nblab.ui.sheets.sheet import Sheet
 
@@ -64,9 +63,9 @@ class Histograms(Sheet):
         with self.steady():
             plan = experiment.predictor.plan
             most = experiment.predictor.affordable(256)
-            rows = self.kept(lambda: insides.some_rows(experiment, "training", most))
+            rows = self.kept(lambda: queries.some_rows(experiment, "training", most))
             if self.what == "activations":
-                names = _spread(insides.active_layers(experiment))
+                names = _spread(queries.active_layers(experiment))
                 found = {name: experiment.probe(name).activations(rows) for name in names}
             else:
                 arrays = experiment.weights if self.what == "weights" else self._slopes(rows)

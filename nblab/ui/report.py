@@ -17,8 +17,9 @@ from nblab.search.baselines import quick_baselines
 from nblab.sharing.pictures import Sheet, shortened
 from nblab.training.experiment import Experiment
 from nblab.training.sources import current
-from nblab.ui import catalogue, cells, modules, showing
-from nblab.ui.stills import sheet_of
+from nblab.ui import catalogue, default_views
+from nblab.ui.core import bundler, cell_widgets
+from nblab.ui.core.saved_pictures import sheet_of
 
 MOST_ROWS = 60
 """Of each table in a report."""
@@ -47,7 +48,7 @@ def _widget_for(thing: Any, title: str | None) -> Iterator[Any]:
         yield thing
         return
     if title is None:
-        widget = showing.view(thing)
+        widget = default_views.view(thing)
     elif not isinstance(thing, Experiment):
         raise ValueError(f"view= chooses among an experiment's views, but this is {thing!r:.60}.")
     elif title not in (titles := _titles(thing)):
@@ -62,7 +63,7 @@ def _widget_for(thing: Any, title: str | None) -> Iterator[Any]:
     try:
         yield widget
     finally:
-        cells.discard(widget)
+        cell_widgets.discard(widget)
 
 
 def _titles(experiment: Experiment) -> list[str]:
@@ -89,7 +90,7 @@ def report(experiment: Experiment, path: str | os.PathLike[str], title: str | No
         '<!doctype html>\n<html lang="en">\n<meta charset="utf-8">\n'
         f'<meta http-equiv="Content-Security-Policy" content="{_POLICY}">\n'
         '<meta name="viewport" content="width=device-width, initial-scale=1">\n'
-        f"<title>{escape(title)}</title>\n<style>{modules.style('report.css')}</style>\n"
+        f"<title>{escape(title)}</title>\n<style>{bundler.style('report.css')}</style>\n"
         f"<h1>{escape(title)}</h1>\n<p>{status}</p>\n{body}"
         f"<footer>Made with nblab {version('nblab-notebook')}.</footer>\n</html>\n"
     )

@@ -4,7 +4,7 @@ import ipywidgets
 import numpy as np
 
 import nblab as nl
-from nblab.ui.sheets.plots import points_of
+from nblab.ui.core.plots import points_of
 from tests.browser.harness import wait_for
 
 FOREVER = 10**9

@@ -4,7 +4,7 @@ import pytest
 from sklearn.decomposition import PCA
 
 import nblab as nl
-from nblab.ui import boundary
+from nblab.ui.views import boundary
 from tests.ui import experiments
 from tests.ui.panels import drawn, moons
 

@@ -5,7 +5,7 @@ from hypothesis import strategies as st
 from sklearn import metrics
 
 import nblab as nl
-from nblab.ui import confusion
+from nblab.ui.views import confusion
 from tests.ui import experiments
 from tests.ui.panels import drawn, gesture, moons
 

@@ -4,8 +4,8 @@ import pytest
 
 import nblab as nl
 from nblab.data import plugins
-from nblab.ui.forms import Form
-from nblab.ui.showing import view
+from nblab.ui.core.forms import Form
+from nblab.ui.default_views import view
 
 NEEDED = {"Apply": [abs], "Windows": [3], "MovingAverage": [3], "Select": ["island"], "PCA": [2]}
 

@@ -1,8 +1,9 @@
 import pytest
 
 import nblab as nl
-from nblab.ui import likeness, showing
-from nblab.ui.doctor import DoctorView
+from nblab.ui import default_views
+from nblab.ui.core import widget_figures
+from nblab.ui.views.doctor_view import DoctorView
 from tests.teaching.doctor.test_doctor import SICK, circle
 from tests.ui.panels import eventually
 
@@ -21,8 +22,8 @@ def examined(view):
 @pytest.mark.parametrize("case", ["diverged", "tiny", "sunk", "deep", "noisy"])
 def test_a_fault_is_shown_with_its_plot_and_has_a_picture(case):
     doctor = nl.Doctor(SICK[case][1]())
-    view = showing.view(doctor)
-    figures = likeness.parts_of(view)
+    view = default_views.view(doctor)
+    figures = widget_figures.parts_of(view)
     assert buttons(view) == ["fix"]
     assert view.scene["code"] == doctor.latest.fix.code
     assert view.plot.marks
@@ -35,7 +36,7 @@ def test_it_examines_by_itself_but_never_during_a_run():
     exp.pace = 50
     exp.start(1000)
     view = DoctorView(exp)
-    likeness.parts_of(view)
+    widget_figures.parts_of(view)
     view._in_a_lull()
     assert (buttons(view), view.doctor.latest) == (["stop"], None)
     view.stop()

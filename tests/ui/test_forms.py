@@ -4,7 +4,8 @@ import pytest
 
 import nblab as nl
 from nblab.options import REQUIRED, Option, Part
-from nblab.ui import forms, showing
+from nblab.ui import default_views
+from nblab.ui.core import forms
 from tests.ui.panels import eventually, inside, moons, open_widgets, text_of
 
 BUILT_IN = [
@@ -53,7 +54,7 @@ def test_a_form_follows_python_and_takes_back_what_is_refused():
 @pytest.mark.parametrize("kind", BUILT_IN)
 def test_every_part_has_a_panel_that_changes_nothing_and_closes_cleanly(kind):
     part, before = kind(), open_widgets()
-    panel = showing.view(part)
+    panel = default_views.view(part)
     assert kind.__name__ in text_of(panel)
     assert '<div role="alert"' not in text_of(panel)
     assert part.settings() == kind().settings()
@@ -63,7 +64,7 @@ def test_every_part_has_a_panel_that_changes_nothing_and_closes_cleanly(kind):
 
 
 def test_a_layer_shows_its_function_and_slope():
-    (figure,) = inside(showing.view(nl.Tanh(8)), bqplot.Figure)
+    (figure,) = inside(default_views.view(nl.Tanh(8)), bqplot.Figure)
     x, (output, slope) = figure.marks[0].x, figure.marks[0].y
     np.testing.assert_allclose(output, np.tanh(x))
     np.testing.assert_allclose(slope, np.cosh(x) ** -2, atol=1e-3)
@@ -71,7 +72,7 @@ def test_a_layer_shows_its_function_and_slope():
 
 def test_the_schedule_drawn_is_the_one_followed_and_its_form_works():
     exp, plugin = moons(), nl.LinearAnnealing(learning_rate=(0.5, 0.1), epochs=20, every=3)
-    panel = showing.view(plugin)
+    panel = default_views.view(plugin)
     assert "Not attached" in text_of(panel)
     exp.train(2)
     exp.use(plugin)
@@ -87,7 +88,7 @@ def test_the_schedule_drawn_is_the_one_followed_and_its_form_works():
 
 def test_a_net_and_an_experiment_have_live_views():
     exp = moons()
-    net, glance = showing.view(exp.net), showing.view(exp)
+    net, glance = default_views.view(exp.net), default_views.view(exp)
     exp.net["tanh"].size = 9
     exp.train(4)
     assert net.children[0].scene["layers"][1]["count"] == 9

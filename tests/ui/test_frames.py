@@ -75,7 +75,7 @@ def test_a_page_that_is_behind_gets_nothing_until_it_answers(view, run_for):
 def test_silence_means_nothing_while_a_cell_keeps_the_page_from_being_heard(
     view, run_for, monkeypatch
 ):
-    monkeypatch.setattr(frames.cells, "is_running", lambda: True)
+    monkeypatch.setattr(frames.cell_widgets, "is_running", lambda: True)
     view.lookout.sight = "hidden"
     assert run_for(5, answering=False) >= 95
 

@@ -2,7 +2,8 @@ import numpy as np
 import pytest
 
 import nblab as nl
-from nblab.ui import diagram, showing
+from nblab.ui import default_views
+from nblab.ui.views.net import net_diagram
 from tests.ui import experiments
 from tests.ui.panels import gesture, moons
 
@@ -86,7 +87,7 @@ def test_links_point_right_and_a_large_layer_is_summarised():
     view = nl.NetView(nl.Experiment(net, nl.samples.iris()))
     layers = view.scene["layers"]
     assert [layer["column"] for layer in layers] == [0, 2, 3, 1]
-    assert layers[1]["shown"] <= diagram.UNITS
+    assert layers[1]["shown"] <= net_diagram.UNITS
     assert layers[2]["units"] == ["setosa", "versicolor", "virginica"]
     styles = {link["name"]: link["style"] for link in view.scene["links"]}
     assert (styles["input -> wide"], styles["input -> side"]) == ("band", "wires")
@@ -103,9 +104,9 @@ def test_loops_nesting_and_several_ends():
 
 def test_a_net_alone_is_drawn_as_it_is_edited_up_to_a_limit():
     net = nl.Net()
-    panel = showing.view(net)
+    panel = default_views.view(net)
     net.add(nl.Input(3))
     assert [layer["count"] for layer in panel.paper.scene["layers"]] == [3]
     assert panel.picture().axes
-    deep = showing.view(nl.Net(nl.Input(), *(nl.Tanh(2) for _ in range(diagram.LAYERS))))
+    deep = default_views.view(nl.Net(nl.Input(), *(nl.Tanh(2) for _ in range(net_diagram.LAYERS))))
     assert "61 layers" in deep.paper.head["note"]

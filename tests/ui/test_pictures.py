@@ -3,7 +3,7 @@ import pandas as pd
 import pytest
 
 import nblab as nl
-from nblab.ui import error_plot
+from nblab.ui.views import error_plot
 from tests.ui.panels import moons, text_of
 
 

@@ -5,8 +5,9 @@ import pandas as pd
 import pytest
 
 import nblab as nl
-from nblab.ui import chart, theme
-from nblab.ui.sheets.plots import INK, points_of
+from nblab.ui.core import theme
+from nblab.ui.core.plots import INK, points_of
+from nblab.ui.views import chart
 from tests.ui import experiments
 from tests.ui.panels import drawn, eventually, gesture, moons
 

@@ -6,9 +6,10 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import nblab as nl
-from nblab.ui import likeness, showing, theme
-from nblab.ui.populations.band import SHARES, quantiles
-from nblab.ui.sheets.plots import points_of
+from nblab.ui import default_views
+from nblab.ui.core import theme, widget_figures
+from nblab.ui.core.plots import points_of
+from nblab.ui.views.populations.error_band import SHARES, quantiles
 from tests.ui import experiments
 from tests.ui.panels import FOREVER, drawn, eventually, gesture, moons, open_widgets
 
@@ -115,7 +116,7 @@ def test_members_that_diverge_are_rows_and_never_points():
 )
 def test_every_view_draws_or_says_why_not_and_changes_nothing(make):
     population, unwatched = (nl.Population(make(), seeds=2) for _ in range(2))
-    board = showing.view(population)
+    board = default_views.view(population)
     views = [board.standing, *board.shown.values(), nl.OptionPlot(population)]
     for epochs in 0, 1, 2:
         population.train(epochs)
@@ -151,7 +152,7 @@ def test_a_lab_on_a_world_has_no_error_plot_but_gets_the_band():
 
 def test_each_view_has_a_picture(population):
     for kind in SHEETS:
-        figures = likeness.parts_of(kind(population))
+        figures = widget_figures.parts_of(kind(population))
         texts = [text.get_text() for figure in figures for text in figure.texts]
         assert not any("no picture" in text for text in texts)
         assert {"trees", "member 0"} & set(texts) or figures[0].axes
@@ -164,7 +165,7 @@ def test_a_view_refuses_what_is_no_population():
 
 def test_in_a_cell_a_member_opens_in_a_lab_underneath_and_nothing_is_left_behind(population):
     before = open_widgets()
-    board = showing.view(population)
+    board = default_views.view(population)
     for member in 3, 5:
         gesture(board.shown["Boundaries"], "open_member", member)
         assert board.lab.experiment is population[member]

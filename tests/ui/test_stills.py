@@ -20,10 +20,11 @@ from PIL import Image
 
 import nblab as nl
 from nblab.sharing import pictures
-from nblab.ui import catalogue, showing, theme
-from nblab.ui.panels import Panel
-from nblab.ui.sheets.stills import page
-from nblab.ui.stills import sheet_of
+from nblab.ui import catalogue, default_views
+from nblab.ui.core import theme
+from nblab.ui.core.panels import Panel
+from nblab.ui.core.saved_pictures import sheet_of
+from nblab.ui.core.still_renderer import page
 from tests.as_a_user import run_notebook
 from tests.ui.panels import moons, open_widgets
 
@@ -111,7 +112,11 @@ def test_a_lab_says_that_it_validates_only_if_it_has_rows_for_that(share, said):
 
 def test_every_view_has_a_picture_in_which_the_users_text_stays_text(nasty):
     views = [entry.make(nasty) for entry in catalogue.VIEWS.values() if entry.suits(nasty)]
-    views += [showing.view(nasty.net), showing.view(nasty.data), nl.Explorer(nasty.data)]
+    views += [
+        default_views.view(nasty.net),
+        default_views.view(nasty.data),
+        nl.Explorer(nasty.data),
+    ]
     said = []
     for view in views:
         svg = ET.fromstring(sheet_of(view).svg())
@@ -205,13 +210,13 @@ def test_a_report_is_one_file_with_the_scores_and_no_markup_of_the_users(nasty, 
 def test_under_nbclient_an_earlier_view_gets_one_picture_for_a_whole_loop(tmp_path):
     sources = [
         (
-            "import nblab as nl\nfrom nblab.ui import stills\n"
+            "import nblab as nl\nfrom nblab.ui.core import saved_pictures\n"
             "exp = nl.Experiment(nl.Net(nl.Input(), nl.Tanh(3), nl.Softmax()), nl.samples.iris())"
         ),
         "plot = nl.ErrorPlot(exp)\nplot",
         (
-            "drawn, draw = [], stills.sheet_of\n"
-            "stills.sheet_of = lambda widget: drawn.append(widget) or draw(widget)\n"
+            "drawn, draw = [], saved_pictures.sheet_of\n"
+            "saved_pictures.sheet_of = lambda widget: drawn.append(widget) or draw(widget)\n"
             "for _ in range(300):\n    exp.train(1)\nassert not drawn"
         ),
         "assert drawn == [plot]\nnl.picture(plot, 'now.png')",

@@ -4,9 +4,10 @@ import numpy as np
 import pytest
 
 import nblab as nl
-from nblab.ui import likeness, showing
+from nblab.ui import default_views
 from nblab.ui.catalogue import VIEWS
-from nblab.ui.sheets.plots import points_of
+from nblab.ui.core import widget_figures
+from nblab.ui.core.plots import points_of
 from tests.ui import experiments
 from tests.ui.panels import FOREVER, drawn, gesture, moons
 
@@ -15,7 +16,7 @@ def bowl(**options):
     data = nl.Data([0, 1, 2, 3], [1, 3, 5, 7], scale=None)
     exp = experiments.chain(data, nl.Linear(), validation=0)
     surface = nl.ErrorSurface(exp, **{"centre": (1, 0.5), "reach": 3} | options)
-    return surface, showing.view(surface)
+    return surface, default_views.view(surface)
 
 
 @pytest.mark.parametrize("make", experiments.EVERY, ids=lambda make: make.__name__)
@@ -60,7 +61,7 @@ def test_gestures_change_the_surface_and_python_changes_the_view():
     assert (surface.reach, surface.centre) == (1.5, pytest.approx((2, 1), abs=0.15))
     gesture(view, "choose", "across", 1)
     assert surface.cut.names == ("linear bias[0]", "input -> linear[0, 0]")
-    assert [bool(figure.axes) for figure in likeness.parts_of(view)] == [True, True]
+    assert [bool(figure.axes) for figure in widget_figures.parts_of(view)] == [True, True]
 
 
 def test_a_plane_that_cannot_be_drawn_says_so_and_can_be_left():
@@ -111,7 +112,7 @@ def test_bars_are_the_result_that_was_shown_and_the_live_view_follows():
     exp = experiments.penguins()
     exp.train(20)
     found = nl.importance(exp)
-    still, live = showing.view(found), nl.ImportanceView(exp, score="accuracy")
+    still, live = default_views.view(found), nl.ImportanceView(exp, score="accuracy")
     before = drawn(live, "area")
     exp.randomize()
     still.refresh()

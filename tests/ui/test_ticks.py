@@ -1,7 +1,7 @@
 from hypothesis import given
 from hypothesis import strategies as st
 
-from nblab.ui.ticks import linear_ticks, log_ticks
+from nblab.ui.core.ticks import linear_ticks, log_ticks
 
 
 @given(st.lists(st.floats(1e-12, 1e30), min_size=2, max_size=2).map(sorted))

@@ -9,9 +9,10 @@ from sklearn.decomposition import PCA
 
 import nblab as nl
 from nblab.sharing.pictures import Figure
-from nblab.ui import catalogue, theme
-from nblab.ui.maps import neighbours
-from nblab.ui.sheets.plots import points_of
+from nblab.ui import catalogue
+from nblab.ui.core import theme
+from nblab.ui.core.plots import points_of
+from nblab.ui.views.unsupervised.som_views import neighbours
 from nblab.worlds import jazz
 from tests.ui.experiments import chain, penguins
 

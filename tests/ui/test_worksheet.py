@@ -2,8 +2,9 @@ import numpy as np
 import pytest
 
 import nblab as nl
-from nblab.ui import likeness, showing
+from nblab.ui import default_views
 from nblab.ui.catalogue import VIEWS
+from nblab.ui.core import widget_figures
 from tests.ui import experiments
 from tests.ui.panels import gesture
 
@@ -23,7 +24,7 @@ def labels(view):
 
 def test_each_gesture_is_a_call_on_the_sheet():
     sheet = nl.Worksheet(small())
-    view = showing.view(sheet)
+    view = default_views.view(sheet)
     for name, *values in [("choose_row", 3), ("choose_blanks", 2), ("next",), ("next",)]:
         gesture(view, name, *values)
     gesture(view, "answer", "z3", f" {sheet['z3'].shown} ".replace("-", "−").replace(".", ","))
@@ -42,7 +43,7 @@ def test_each_gesture_is_a_call_on_the_sheet():
     [(("answer", "z3", "<b>x"), "not &#x27;&lt;b&gt;x"), (("choose_row", 9), "at most 3")],
 )
 def test_a_refused_gesture_is_a_sentence(call, words):
-    view = showing.view(nl.Worksheet(small(), blanks="z3"))
+    view = default_views.view(nl.Worksheet(small(), blanks="z3"))
     gesture(view, *call)
     assert words in view.message.value
     assert (view.sheet.row, view.sheet.answers) == (0, {})
@@ -50,12 +51,12 @@ def test_a_refused_gesture_is_a_sentence(call, words):
 
 def test_an_open_blank_never_reaches_the_page():
     sheet = nl.Worksheet(small(), 3, blanks="a5")
-    view = showing.view(sheet)
+    view = default_views.view(sheet)
     assert f"{sheet['a5'].shown}"[:5] not in repr(view.paper.scene["sections"])
 
 
 def test_in_a_cell_it_stays_with_its_step_and_offers_the_present_one():
-    view = showing.view(nl.Worksheet(exp := small()))
+    view = default_views.view(nl.Worksheet(exp := small()))
     assert "Use the present weights" not in labels(view)
     exp.train(2)
     view.refresh()
@@ -86,7 +87,7 @@ def test_in_the_lab_it_keeps_up_until_an_answer_is_entered():
 def test_the_diagram_has_every_unit_and_wire_and_bends_round_a_layer():
     exp = small()
     exp.net.connect("input", "sigmoid")
-    drawn = showing.view(nl.Worksheet(exp)).scene["diagram"]
+    drawn = default_views.view(nl.Worksheet(exp)).scene["diagram"]
     assert [unit["name"] for unit in drawn["units"]] == ["a", "b", "", "", "xor"]
     bent = {w["ends"]: not np.allclose(np.diff(w["points"], 2, axis=0), 0) for w in drawn["wires"]}
     assert (len(bent), [ends for ends in bent if bent[ends]]) == (8, [(1, 5), (2, 5)])
@@ -94,7 +95,7 @@ def test_the_diagram_has_every_unit_and_wire_and_bends_round_a_layer():
 
 def test_the_picture_has_every_line(tmp_path):
     sheet = nl.Worksheet(small(), 3, blanks="new_b5")
-    figures = likeness.parts_of(view := showing.view(sheet))
+    figures = widget_figures.parts_of(view := default_views.view(sheet))
     words = "".join("".join(text.get_text() for each in figures for text in each.texts).split())
     for name, line in sheet.lines.items():
         assert ("".join(repr(line).split()) in words) == (name != "new_b5")
@@ -108,7 +109,7 @@ def test_the_picture_has_every_line(tmp_path):
 
 def test_the_picture_of_a_long_sheet_has_the_start_of_each_stage():
     sheet = nl.Worksheet(experiments.chain(nl.samples.iris(), nl.Tanh(7), nl.Softmax()))
-    figures = likeness.parts_of(showing.view(sheet))
+    figures = widget_figures.parts_of(default_views.view(sheet))
     texts = [text.get_text() for figure in figures for text in figure.texts]
     worked = [name for name, line in sheet.lines.items() if line.term is not None]
     left_out = sum(int(text.split()[2]) for text in texts if text.startswith("… and"))

@@ -1,7 +1,7 @@
 // The pane with the Python for what is on the screen.
 
 import { button, html } from "./elements.js";
-import { intoCell, ontoClipboard } from "./handing.js";
+import { intoCell, ontoClipboard } from "./export.js";
 
 export function codePane(editor) {
   const { model } = editor;

@@ -2,8 +2,8 @@
 
 import { dialog, editMacro, prompt } from "./dialogs.js";
 import { html } from "./elements.js";
+import { download } from "./export.js";
 import { around, GRID } from "./geometry.js";
-import { download } from "./handing.js";
 
 const MOUSE = [
   ["Drag from the palette", "Add. A layer dropped on a wire goes into it."],

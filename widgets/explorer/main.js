@@ -5,7 +5,7 @@ import { cards } from "./cards.js";
 import { button, element } from "./elements.js";
 import { source } from "./source.js";
 import { table } from "./table.js";
-import { view } from "./views.js";
+import { view } from "./tabs.js";
 
 function advice({ lines }) {
   return lines.map((line) => element(".warning", { role: "status" }, line));

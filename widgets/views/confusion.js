@@ -1,8 +1,8 @@
 // The confusion matrix beside its ROC curve. Each count is a button that lists its rows.
 
-import { element, write } from "./elements.js";
-import { addPlot } from "./plot.js";
-import { sheet } from "./sheet.js";
+import { element, write } from "../core/elements.js";
+import { addPlot } from "../core/plot.js";
+import { sheet } from "../core/sheet.js";
 
 const ARROWS = { ArrowUp: [-1, 0], ArrowDown: [1, 0], ArrowLeft: [0, -1], ArrowRight: [0, 1] };
 

@@ -1,8 +1,8 @@
 // The doctor's diagnosis beside its plot, with the fix as code and a button that applies it.
 
-import { element, write } from "./elements.js";
-import { addPlot } from "./plot.js";
-import { sheet } from "./sheet.js";
+import { element, write } from "../core/elements.js";
+import { addPlot } from "../core/plot.js";
+import { sheet } from "../core/sheet.js";
 
 const figure = ([name, value]) => element("div", null, element("small", null, name), value);
 

@@ -1,8 +1,8 @@
 // A sheet whose picture is a mosaic, or else a plot.
 
-import { addMosaic } from "./mosaic.js";
-import { addPlot } from "./plot.js";
-import { sheet } from "./sheet.js";
+import { addMosaic } from "../core/mosaic.js";
+import { addPlot } from "../core/plot.js";
+import { sheet } from "../core/sheet.js";
 
 export default sheet((body, model) => {
   const removals = [addMosaic(body, model), addPlot(body, model)];

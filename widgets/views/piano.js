@@ -1,8 +1,8 @@
-// A piano roll, with the sound that Python makes of it: see `nblab/ui/piano.py`.
+// A piano roll, with the sound that Python makes of it: see `nblab/ui/views/unsupervised/piano_roll.py`.
 
-import { addCanvas, fitted } from "../canvas.js";
-import { element, write } from "./elements.js";
-import { sheet } from "./sheet.js";
+import { addCanvas, fitted } from "../core/canvas.js";
+import { element, write } from "../core/elements.js";
+import { sheet } from "../core/sheet.js";
 
 const [LEFT, TOP, BOTTOM] = [44, 20, 16];
 const BLACK_KEYS = [1, 3, 6, 8, 10];

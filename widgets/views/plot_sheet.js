@@ -1,6 +1,6 @@
 // A sheet whose picture is one plot.
 
-import { addPlot } from "./plot.js";
-import { sheet } from "./sheet.js";
+import { addPlot } from "../core/plot.js";
+import { sheet } from "../core/sheet.js";
 
 export default sheet(addPlot);

@@ -1,10 +1,10 @@
-// An error surface and the losses of its racers: see `nblab/ui/surface.py`.
+// An error surface and the losses of its racers: see `nblab/ui/views/surface_view.py`.
 // Python sends whole tracks, and the race is played here.
 
-import { addCanvas } from "../canvas.js";
-import { array, element } from "./elements.js";
-import { addPlot, layOut, paintMarks } from "./plot.js";
-import { sheet } from "./sheet.js";
+import { addCanvas } from "../core/canvas.js";
+import { array, element } from "../core/elements.js";
+import { addPlot, layOut, paintMarks } from "../core/plot.js";
+import { sheet } from "../core/sheet.js";
 
 const RACE_MS = 4000;
 const KEY_STEP = 0.05; // Of the map's side.

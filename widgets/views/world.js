@@ -1,10 +1,10 @@
-// Plays a film of shapes over some marks: see `nblab/ui/worlds.py`. Python sends whole films, so
+// Plays a film of shapes over some marks: see `nblab/ui/views/world_views.py`. Python sends whole films, so
 // that the movement is smooth however busy the kernel is.
 
-import { addCanvas } from "../canvas.js";
-import { array, element } from "./elements.js";
-import { paintMarks } from "./plot.js";
-import { sheet } from "./sheet.js";
+import { addCanvas } from "../core/canvas.js";
+import { array, element } from "../core/elements.js";
+import { paintMarks } from "../core/plot.js";
+import { sheet } from "../core/sheet.js";
 
 const PAUSE_S = 0.6; // at the end of a film, before it starts again
 const LEAST_S = 2.5; // that a film plays during a run before a newer one takes its place

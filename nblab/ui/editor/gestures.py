@@ -7,10 +7,10 @@ from typing import Any, Concatenate, ParamSpec, TypeVar
 from nblab.nets.flat import FlatNet
 from nblab.nets.net import Link
 from nblab.options import Part
-from nblab.ui.editor import layout
-from nblab.ui.editor.bench import Bench
+from nblab.ui.editor import placement
+from nblab.ui.editor.draft import Bench
 from nblab.ui.editor.drawing import Drawing, redrawing
-from nblab.ui.editor.setup import monitor_id
+from nblab.ui.editor.training_setup import monitor_id
 
 P = ParamSpec("P")
 T = TypeVar("T")
@@ -41,7 +41,7 @@ def undoable(function: Gesture[P, T]) -> Gesture[P, T]:
 def pin(bench: Bench) -> None:
     """Fix all but the training blocks where they are, so that an edit makes none of them jump."""
     with redrawing(bench.here) as drawing:
-        for key, place in layout.places(bench).items():
+        for key, place in placement.places(bench).items():
             if key.startswith(("layer:", "data", "step:", "extra:")):
                 drawing.places[key] = place
 

@@ -7,7 +7,7 @@ from typing import Any
 from nblab.training.monitors.annealing import DynamicAnnealing, Interpolation, StepAnnealing
 from nblab.training.monitors.macro import Macro
 from nblab.training.monitors.monitor import Monitor
-from nblab.ui.editor.setup import Setup
+from nblab.ui.editor.training_setup import Setup
 
 KNOBS = {"learning_rate": "Learning rate", "momentum": "Momentum"}
 """By option, the label that `hide` and `lock` take."""

@@ -9,14 +9,15 @@ from nblab.data.source import Source
 from nblab.nets.nested import Nested
 from nblab.options import Option, Part
 from nblab.training.monitors.macro import Macro
-from nblab.ui.editor import macros, palette, sources
-from nblab.ui.editor.bench import Bench
-from nblab.ui.editor.building import inferred_size
+from nblab.ui.core.forms import parsed, typed
+from nblab.ui.core.uploads import tables_nearby
+from nblab.ui.editor import palette
+from nblab.ui.editor.actions import data_choice, macros
+from nblab.ui.editor.actions.building import inferred_size
+from nblab.ui.editor.draft import Bench
 from nblab.ui.editor.extras import Output
 from nblab.ui.editor.gestures import learner_of, link_of, part_of, split
 from nblab.ui.editor.scene import complaints
-from nblab.ui.files import tables_nearby
-from nblab.ui.forms import parsed, typed
 
 _MOST_COLUMNS = 300
 _NOT_FOR_A_FORM = ("net", "weights", "function")
@@ -125,7 +126,7 @@ def _about_data(bench: Bench) -> Plain:
         fields += _columns(data)
     if isinstance(source, Sample):
         tip = "An argument of the sample."
-        given = sources.sample_arguments(source).items()
+        given = data_choice.sample_arguments(source).items()
         fields += [_field("data", name, "text", str(value), tip) for name, value in given]
     if isinstance(source, Source):
         given = source.arguments.items()

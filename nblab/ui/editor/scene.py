@@ -9,10 +9,10 @@ from nblab.blocks.nodes import Input, Node
 from nblab.nets.shape_inference import ShapeInference
 from nblab.options import Part
 from nblab.training.sources import current
-from nblab.ui.editor import layout, palette
-from nblab.ui.editor.arranging import back_to_front
-from nblab.ui.editor.bench import Bench
-from nblab.ui.editor.building import size_option
+from nblab.ui.editor import palette, placement
+from nblab.ui.editor.actions.arranging import back_to_front
+from nblab.ui.editor.actions.building import size_option
+from nblab.ui.editor.draft import Bench
 from nblab.ui.editor.drawing import Drawing
 from nblab.ui.editor.extras import Extra
 from nblab.ui.editor.gestures import learner_of, part_of, split
@@ -126,7 +126,7 @@ def _implied(bench: Bench, drawing: Drawing) -> list[tuple[str, str]]:
     ties = [(extra.on, key) for key, extra in drawing.extras.items() if extra.on]
     if bench.path:
         return ties
-    net, chain, training = bench.net, layout.chain_of(bench), layout.training_of(bench)
+    net, chain, training = bench.net, placement.chain_of(bench), placement.training_of(bench)
     ties += pairwise(chain)
     ties += [(chain[-1], f"layer:{each.name}") for each in net.layers if isinstance(each, Input)]
     if training:
@@ -141,7 +141,7 @@ def _implied(bench: Bench, drawing: Drawing) -> list[tuple[str, str]]:
 def scene(bench: Bench) -> dict[str, Any]:
     """`blocks` are in order from back to front."""
     net, configuration = bench.here, bench.net.configure()
-    drawing, places, wrong = Drawing(net), layout.places(bench), complaints(bench)
+    drawing, places, wrong = Drawing(net), placement.places(bench), complaints(bench)
     lagged = {edge.synapse for edge in configuration.flat.lagged}
     turned = {link.target for link in net.links if link.synapse in lagged}
 

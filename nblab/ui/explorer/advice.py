@@ -1,7 +1,7 @@
 """Warnings about a choice of inputs and target that would make a net look better than it is."""
 
 from nblab.data.target_leakage import GIVEAWAY, foresight, warning
-from nblab.ui.explorer.columns import Column, Positions
+from nblab.ui.explorer.plot_columns import Column, Positions
 
 IMBALANCE = 4
 """How many times commoner than the rarest class the commonest must be to get a warning."""

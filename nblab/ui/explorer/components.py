@@ -5,7 +5,7 @@ from functools import cached_property
 import numpy as np
 import pandas as pd
 
-from nblab.ui.explorer.columns import Column, Positions
+from nblab.ui.explorer.plot_columns import Column, Positions
 
 MOST_COLUMNS = 1_000
 

@@ -9,8 +9,8 @@ import pandas as pd
 
 from nblab.data import Data
 from nblab.ui.explorer.advice import warnings_for
-from nblab.ui.explorer.columns import Column, Mask, Positions, Table
 from nblab.ui.explorer.components import Components
+from nblab.ui.explorer.plot_columns import Column, Mask, Positions, Table
 
 CARDS_A_PAGE = 24
 Box = list[float]

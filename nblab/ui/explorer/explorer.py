@@ -13,12 +13,12 @@ import pandas as pd
 from nblab.data import Data, samples
 from nblab.data.reading import read
 from nblab.data.source import Source, counted
-from nblab.ui import files
-from nblab.ui.explorer import listings, plots
+from nblab.ui.core import uploads
+from nblab.ui.core.panels import Panel
+from nblab.ui.explorer import listings, tabs
 from nblab.ui.explorer.exploration import Exploration, Selection
 from nblab.ui.explorer.page import Page
 from nblab.ui.explorer.painting import Painting
-from nblab.ui.panels import Panel
 
 if TYPE_CHECKING:
     from nblab.training.experiment import Experiment
@@ -42,11 +42,11 @@ class Explorer(Panel):
     def __init__(self, data: Any = None) -> None:
         self._exploration: Exploration | None = None
         self._painting: Painting | None = None
-        self._upload: files.Upload | None = None
+        self._upload: uploads.Upload | None = None
         self._file: tuple[Any, str] | None = None
         """The file last asked for, even if it was refused, and its reading options as typed."""
         self._remarks: list[str] = []
-        self._nearby = files.tables_nearby()
+        self._nearby = uploads.tables_nearby()
         self._stop_following: Callable[[], None] = lambda: None
         self._lock = threading.RLock()  # A run that ends brings new errors from its own thread.
         super().__init__()
@@ -108,7 +108,7 @@ class Explorer(Panel):
             self._draw()
 
     def picture(self) -> Any:
-        from nblab.ui.explorer.still import figures
+        from nblab.ui.explorer.explorer_still import figures
 
         with self._lock:
             return None if self._exploration is None else figures(self._exploration)
@@ -153,7 +153,7 @@ class Explorer(Panel):
     def _read(self, file: Any, options: str = "") -> None:
         self._file = (file, options)
         with warnings.catch_warnings(record=True, action="always", category=UserWarning) as said:
-            data = read(file, **files.reading_options(options))
+            data = read(file, **uploads.reading_options(options))
         self._take(data)
         self._file, self._remarks = (file, options), [str(warning.message) for warning in said]
 
@@ -181,9 +181,9 @@ class Explorer(Panel):
 
     def _on_upload(self, name: str, size: int, start: int, piece: bytes = b"") -> None:
         if start == 0 or self._upload is None:
-            self._upload = files.Upload(name, size)
+            self._upload = uploads.Upload(name, size)
         if path := self._upload.add(start, piece):
-            self._upload, self._nearby = None, files.tables_nearby()
+            self._upload, self._nearby = None, uploads.tables_nearby()
             self._read(path.as_posix())
 
     def _on_read_again(self, options: str) -> None:
@@ -200,19 +200,19 @@ class Explorer(Panel):
     def _on_paint(self, points: list[Any]) -> None:
         if painting := self._painting:
             self._take(painting.save(points))
-            self._painting, self._nearby = painting, files.tables_nearby()
+            self._painting, self._nearby = painting, uploads.tables_nearby()
             self._on_start_painting()
 
     def _draw(self) -> None:
         exploration, parts = self._exploration, {"source": self._source()}
-        tabs = ["Paint"] * bool(self._painting) + list(plots.TABS) * bool(exploration)
-        if tabs:
+        titles = ["Paint"] * bool(self._painting) + list(tabs.TABS) * bool(exploration)
+        if titles:
             tab = exploration.tab if exploration else "Paint"
             if self._painting and tab == "Paint":
                 picture = self._painting.picture()
             else:
-                picture = plots.TABS[tab](self._open)
-            parts["view"] = picture | {"tabs": tabs, "tab": tab}
+                picture = tabs.TABS[tab](self._open)
+            parts["view"] = picture | {"tabs": titles, "tab": tab}
         if exploration:
             parts["advice"] = {"lines": self._remarks + exploration.choice.warnings}
             parts["cards"], parts["table"] = listings.cards(exploration), listings.rows(exploration)

@@ -7,9 +7,9 @@ import numpy as np
 import pandas as pd
 
 from nblab.data.source import counted
-from nblab.ui.cell_text import cell_text, written
-from nblab.ui.explorer.columns import Column, Positions
+from nblab.ui.core.formatting import cell_text, written
 from nblab.ui.explorer.exploration import CARDS_A_PAGE, Exploration
+from nblab.ui.explorer.plot_columns import Column, Positions
 
 ROWS_A_PAGE = 8
 

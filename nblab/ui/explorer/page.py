@@ -6,7 +6,7 @@ from typing import Any
 import anywidget
 import traitlets
 
-from nblab.ui import modules
+from nblab.ui.core import bundler
 
 
 def _part() -> Any:
@@ -16,8 +16,8 @@ def _part() -> Any:
 class Page(anywidget.AnyWidget):
     """A trait for each part of the page. `perform(gesture, values)` says if it was accepted."""
 
-    _esm = modules.bundle("explorer/main.js")
-    _css = modules.style("explorer/explorer.css")
+    _esm = bundler.bundle("explorer/main.js")
+    _css = bundler.style("explorer/explorer.css")
 
     source, advice, cards, view, table, code = (_part() for _ in range(6))
 

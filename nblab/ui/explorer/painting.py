@@ -6,8 +6,8 @@ from typing import Any
 from nblab import atomic
 from nblab.data import Data
 from nblab.data.reading import read
-from nblab.ui import theme
-from nblab.ui.files import unused_path
+from nblab.ui.core import theme
+from nblab.ui.core.uploads import unused_path
 
 CLASSES = "ABCD"
 MOST_POINTS = 5_000

@@ -6,7 +6,7 @@ from typing import Any
 from nblab.options import check
 
 Control = dict[str, Any]
-"""A control as `widgets/views/controls.js` takes it: a kind, a name, a label and a value."""
+"""A control as `widgets/core/controls.js` takes it: a kind, a name, a label and a value."""
 
 
 def button(name: str, label: str, **more: Any) -> Control:

@@ -10,9 +10,9 @@ import anywidget
 import traitlets
 
 from nblab.training.experiment import Experiment
-from nblab.ui import insides, modules
+from nblab.ui.core import bundler, queries
+from nblab.ui.core.plots import Key, Plot
 from nblab.ui.frames import View
-from nblab.ui.sheets.plots import Key, Plot
 from nblab.ui.sheets.settings import Control, Setting
 
 T = TypeVar("T")
@@ -21,7 +21,7 @@ T = TypeVar("T")
 class Paper(anywidget.AnyWidget):
     """The page's side of a sheet. Its parts are traits, so each is sent only when it changes."""
 
-    _css = modules.style("views/views.css")
+    _css = bundler.style("core/sheet.css")
 
     head = traitlets.Dict().tag(sync=True)
     """The title, the legend, and a note that stands in for the picture if there is none."""
@@ -35,10 +35,10 @@ class Paper(anywidget.AnyWidget):
 
 @cache
 def paper_for(module: str, *styles: str) -> type[Paper]:
-    css = {"_css": modules.style("views/views.css", *styles)} if styles else {}
+    css = {"_css": bundler.style("core/sheet.css", *styles)} if styles else {}
     # anywidget keeps one style sheet in the page for each name of a class.
     name = " ".join(["Paper", *styles])
-    return type(name, (Paper,), {"_esm": modules.bundle(f"views/{module}.js"), **css})
+    return type(name, (Paper,), {"_esm": bundler.bundle(module), **css})
 
 
 class Composed(Generic[T]):
@@ -62,8 +62,8 @@ class Sheet(View):
     What it composes can be read back as `heading`, `key`, `caption`, `note` and `plot`.
     """
 
-    module: ClassVar[str] = "plot_sheet"
-    """Which module of `widgets/views/` draws it."""
+    module: ClassVar[str] = "views/plot_sheet.js"
+    """The module that draws it, by its path in `widgets/`."""
     styles: ClassVar[tuple[str, ...]] = ()
     """Style sheets of its own, by their paths in `widgets/`."""
     gestures: ClassVar[tuple[str, ...]] = ()
@@ -185,14 +185,14 @@ class Sheet(View):
 
     def still(self, last: dict[str, Any]) -> Any:
         """The picture of one composition, whose parts `last` has by name. The run goes on."""
-        from nblab.ui.sheets import stills
+        from nblab.ui.core import still_renderer
 
         parts = (last[name] for name in ("heading", "key", "caption", "plot"))
-        return last["plot"] and stills.plotted(*parts)
+        return last["plot"] and still_renderer.plotted(*parts)
 
     def _take_stock(self) -> str:
         """Drop what was kept of another net or other data. Returns what the net lacks to run."""
-        model, self.unfinished = insides.model_of(self.experiment)
+        model, self.unfinished = queries.model_of(self.experiment)
         basis = model, self.experiment.prepared
         if model is None or any(a is not b for a, b in zip(basis, self._basis, strict=True)):
             self._basis, self._kept = basis, {}

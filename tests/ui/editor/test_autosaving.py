@@ -7,7 +7,7 @@ from pathlib import Path
 import pytest
 
 import nblab as nl
-from nblab.ui.editor import keeper
+from nblab.ui.editor import shared_draft
 from tests.ui.panels import eventually, moons
 
 pytestmark = pytest.mark.filterwarnings("error::UserWarning")
@@ -15,7 +15,7 @@ pytestmark = pytest.mark.filterwarnings("error::UserWarning")
 
 @pytest.fixture(autouse=True)
 def _saved_at_once(monkeypatch):
-    monkeypatch.setattr(keeper, "_SAVE_S", 0.02)
+    monkeypatch.setattr(shared_draft, "_SAVE_S", 0.02)
 
 
 def write(epochs):

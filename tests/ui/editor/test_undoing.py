@@ -4,8 +4,8 @@ from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
 import nblab as nl
-from nblab.ui.editor import arranging, building, pieces
-from nblab.ui.editor.bench import Bench
+from nblab.ui.editor.actions import arranging, building, subnets
+from nblab.ui.editor.draft import Bench
 from nblab.ui.editor.scene import scene
 from tests.ui.editor.looking import assert_code_rebuilds, assert_same_weights, blocks
 
@@ -124,8 +124,8 @@ ANY_GESTURE = [
     lambda bench, kind, a, b: building.delete(bench, [a, b]),
     lambda bench, kind, a, b: building.resize(bench, [a], -1),
     lambda bench, kind, a, b: building.change_kind(bench, a, kind),
-    lambda bench, kind, a, b: pieces.nest(bench, [a, b]),
-    lambda bench, kind, a, b: pieces.duplicate(bench, [a, b]),
+    lambda bench, kind, a, b: subnets.nest(bench, [a, b]),
+    lambda bench, kind, a, b: subnets.duplicate(bench, [a, b]),
     lambda bench, kind, a, b: arranging.move(bench, {a: (10, 20)}),
     lambda bench, kind, a, b: arranging.group(bench, [a, b]),
     lambda bench, kind, a, b: arranging.tidy_up(bench),

@@ -9,9 +9,9 @@ from sklearn.decomposition import PCA
 from sklearn.preprocessing import scale
 
 import nblab as nl
-from nblab.ui.explorer.columns import Column
 from nblab.ui.explorer.listings import _worst
-from nblab.ui.explorer.plots import outline
+from nblab.ui.explorer.plot_columns import Column
+from nblab.ui.explorer.tabs import outline
 
 
 def place(axis, value):

@@ -5,7 +5,7 @@ import numpy as np
 import pytest
 
 import nblab as nl
-from nblab.ui.files import reading_options
+from nblab.ui.core.uploads import reading_options
 
 PRICES = b"item;price\ntea;1,5\nrye;9,07\n"
 

@@ -1,0 +1,1 @@
+"""What every view is built from: panels, controls, plots and their renderers."""

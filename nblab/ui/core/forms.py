@@ -1,0 +1,140 @@
+"""Controls that stay in step with Python, and whole forms built from a part's options."""
+
+import ast
+import threading
+from collections.abc import Callable, Collection
+from functools import partial
+from typing import Any
+
+import ipywidgets
+
+from nblab.options import Option, Part
+from nblab.ui.core import theme
+from nblab.ui.core.panels import Panel
+
+
+class Binding:
+    """Joins a control to a value in Python, both ways.
+
+    A gesture calls `write`. If that is refused, `panel` says why and the control goes back.
+    """
+
+    def __init__(
+        self, panel: Panel, control: Any, read: Callable[[], Any], write: Callable[[Any], object]
+    ) -> None:
+        self.control = control
+        self._panel, self._read, self._write = panel, read, write
+        # Per thread: a gesture can arrive while the training thread is moving the control.
+        self._refreshing = threading.local()
+        self.refresh()
+        control.observe(self._moved, "value")
+
+    def refresh(self) -> None:
+        """Show the value that Python has, without taking that for a gesture."""
+        self._refreshing.now = True
+        try:
+            self.control.value = self._read()
+        finally:
+            self._refreshing.now = False
+
+    def _moved(self, change: Any) -> None:
+        if not getattr(self._refreshing, "now", False):
+            self._panel.attempt(partial(self._write, change.new))
+            self.refresh()
+
+
+class SliderBinding(Binding):
+    """A binding for a slider whose value Python also moves.
+
+    In the page, a slider that reports continuously also reports each value that it is given,
+    rounded to its own step, and merely watching would then change a run. So it reports
+    continuously only while it is held, and meanwhile it is given nothing.
+    """
+
+    def __init__(
+        self, panel: Panel, control: Any, read: Callable[[], Any], write: Callable[[Any], object]
+    ) -> None:
+        control.continuous_update = False
+        super().__init__(panel, control, read, write)
+        panel.lookout.observe(self._held, "held")
+
+    def refresh(self) -> None:
+        if not self.control.continuous_update:
+            super().refresh()
+
+    def _held(self, change: Any) -> None:
+        self.control.continuous_update = change.new == self.control.description
+        self.refresh()
+
+
+def labelled(kind: Any, label: str, tip: str, **traits: Any) -> Any:
+    """An ipywidgets control of class `kind`, with a label and a tooltip."""
+    tooltip = "tooltip" if kind.class_traits().get("tooltip") else "description_tooltip"
+    return kind(description=label, **{tooltip: tip}, **traits)
+
+
+class Form(Panel):
+    """One control for each option of a part, by name in `controls`."""
+
+    def __init__(self, part: Part, skip: Collection[str] = ()) -> None:
+        super().__init__()
+        self._bindings = {
+            name: self._bind(part, option)
+            for name, option in part.options.items()
+            if name not in skip
+        }
+        self.controls = {name: binding.control for name, binding in self._bindings.items()}
+        self.fill(theme.box("fields", *self.controls.values()))
+        self.on_close(part.observe(self._refresh))
+
+    def _refresh(self, event: str) -> None:
+        for binding in self._bindings.values():
+            binding.refresh()
+
+    def _bind(self, part: Part, option: Option[Any]) -> Binding:
+        make = partial(labelled, label=option.name.replace("_", " ").capitalize(), tip=option.help)
+        read, write = partial(getattr, part, option.name), partial(setattr, part, option.name)
+        if option.choices:
+            choices = dict.fromkeys([None] * option.optional + list(option.choices))
+            menu = make(ipywidgets.Dropdown, options=[(str(c), (c,)) for c in choices])
+            # Wrapped in tuples, since to a Dropdown None means that nothing is chosen.
+            return Binding(self, menu, lambda: (read(),), lambda chosen: write(*chosen))
+        if option.kind is bool and not option.optional:
+            return Binding(self, make(ipywidgets.Checkbox, indent=False), read, write)
+        if option.kind in (int, float) and not (option.optional or option.convert):
+            number = ipywidgets.IntText if option.kind is int else ipywidgets.FloatText
+            return Binding(self, make(number), read, write)
+        text = make(ipywidgets.Text, continuous_update=False, placeholder="None")
+        # A function or a net cannot be typed in, so its field only shows it.
+        text.disabled = parsed(typed(read(), option), option) != read()
+        return Binding(
+            self, text, lambda: typed(read(), option), lambda words: write(parsed(words, option))
+        )
+
+
+def form(part: Part, skip: Collection[str] = ()) -> Form:
+    """Working controls for the options of `part`, except those named in `skip`."""
+    return Form(part, skip)
+
+
+def typed(value: Any, option: Option[Any]) -> str:
+    """What a user would type for `value`."""
+    if value is None:
+        return ""
+    if option.kind is str:
+        return str(value)
+    pair = isinstance(value, tuple) and len(value) > 1
+    return ", ".join(map(repr, value)) if pair else getattr(value, "__name__", repr(value))
+
+
+def parsed(text: str, option: Option[Any]) -> Any:
+    """The value that typed text stands for: a Python literal, or else words, split at commas."""
+    if not text.strip() and option.optional:
+        return None
+    if option.kind is str:
+        return text
+    try:
+        return ast.literal_eval(text.strip())
+    except (ValueError, SyntaxError, TypeError):
+        words = [word.strip() for word in text.split(",")]
+        return words if len(words) > 1 else words[0]

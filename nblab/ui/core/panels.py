@@ -1,0 +1,85 @@
+"""The frame around every view: nblab's look, a line for refusals, and a tidy end."""
+
+from collections.abc import Callable
+from html import escape
+from typing import Any
+
+import anywidget
+import ipywidgets
+import traitlets
+
+from nblab.ui import default_views
+from nblab.ui.core import bundler, cell_widgets
+
+
+class Lookout(anywidget.AnyWidget):
+    """A panel's unseen agent in the page. It brings the styles and says who is looking."""
+
+    _esm = bundler.bundle("core/sensor.js")
+    _css = bundler.style("core/panel.css")
+
+    sight = traitlets.Enum(["unknown", "visible", "hidden", "gone"], "unknown").tag(sync=True)
+    running = traitlets.Bool(False).tag(sync=True)
+    """While true, the page asks for a frame whenever none has come for a while."""
+    held = traitlets.Unicode().tag(sync=True)
+    """The label of the slider that is being dragged, if one is."""
+
+
+class Panel(ipywidgets.VBox):
+    """A column of widgets in nblab's look.
+
+    It is closed, with everything in it, when the cell that made it is run again.
+    """
+
+    def __init__(self, *children: Any) -> None:
+        self._endings: list[Callable[[], None]] = []
+        super().__init__(_dom_classes=["nblab"])
+        cell_widgets.own(self)
+        self.lookout = Lookout(_dom_classes=["nblab-lookout"])
+        self.message = ipywidgets.HTML(_dom_classes=["nblab-message"])
+        self.fill(*children)
+
+    def fill(self, *children: Any) -> None:
+        """Show these widgets, top to bottom. The message goes last unless it is among them."""
+        last = () if self.message in children else (self.message,)
+        self.children = (*children, *last, self.lookout)
+
+    def say(self, problem: str) -> None:
+        """Show a sentence about something that went wrong; "" takes it away."""
+        self.message.value = f'<div role="alert">{escape(problem)}</div>' if problem else ""
+
+    def attempt(self, gesture: Callable[[], object]) -> bool:
+        """Make the call behind a gesture. Returns whether it worked; if not, says why."""
+        self.say("")
+        try:
+            gesture()
+        except Exception as problem:  # noqa: BLE001 (from a click, it would reach only the log)
+            self.say(sentence(problem))
+            return False
+        return True
+
+    def on_close(self, ending: Callable[[], None]) -> None:
+        """Call `ending` when the panel closes, such as the function that `observe` returned."""
+        self._endings.append(ending)
+
+    def close(self) -> None:
+        """Stop following anything, and free every widget in the panel."""
+        if self.comm is None:
+            return
+        while self._endings:
+            self._endings.pop()()
+        super().close()
+        for part in (*self.children, self.layout):
+            cell_widgets.discard(part)
+
+    def _ipython_display_(self) -> None:
+        default_views.present(self, repr(self))
+
+    def __repr__(self) -> str:
+        return f"<{type(self).__name__}>"
+
+
+def sentence(problem: BaseException) -> str:
+    """An exception in words. nblab's own refusals need no class name in front."""
+    plain = isinstance(problem, ValueError | ArithmeticError) and str(problem)
+    return plain or f"{type(problem).__name__}: {problem}"

@@ -1,0 +1,181 @@
+"""Keeps a current picture under each view, for a notebook that is read with no kernel.
+
+A picture takes far longer than a frame, so a change only marks it stale. It is drawn again once
+no cell and no run is going on, and nothing has changed for a moment.
+"""
+
+import base64
+import secrets
+import threading
+import time
+import weakref
+from collections.abc import Callable, Iterator
+from contextlib import suppress
+from functools import partial
+from typing import Any
+
+from IPython.core.getipython import get_ipython
+from IPython.display import display
+from ipywidgets import Widget
+
+from nblab.ui.core import cell_widgets
+
+_QUIET_S = 0.4
+_OVERDUE_S = 5.0  # A cell's end draws what has waited this long, even if more cells follow.
+
+_drawing = threading.RLock()
+_timing = threading.Lock()
+_timer: threading.Timer | None = None
+_stills: "dict[str, Still]" = {}
+
+
+class Still:
+    """The picture of one widget, in every output that shows the widget."""
+
+    def __init__(self, widget: Any, text: str) -> None:
+        self.widget, self.stale_since, self.changed_at = widget, time.monotonic(), time.monotonic()
+        self.stale = True
+        self._id = secrets.token_hex(8)
+        self._text = text
+        self._output: tuple[dict[str, str], dict[str, Any]] = {"text/plain": text}, {}
+        self._endings: list[Callable[[], None]] = []
+        self._painter: int | None = None
+        self._figures: list[weakref.ref[Any]] = []
+
+    def publish(self, *, update: bool) -> None:
+        data, metadata = self._output
+        shell: Any = get_ipython()
+        transient = {"display_id": self._id}
+        shell.display_pub.publish(data, metadata, transient=transient, update=update)
+
+    @property
+    def experiments(self) -> list[Any]:
+        found = (getattr(part, "experiment", None) for part in _within(self.widget))
+        return list({id(each): each for each in found if each is not None}.values())
+
+    def draw(self) -> None:
+        with _drawing:
+            self._draw()
+
+    def _draw(self) -> None:
+        self.stale, self._painter = False, threading.get_ident()
+        try:
+            self._listen()
+            sheet = sheet_of(self.widget)
+            # A view whose picture is dear keeps its figure for as long as that is true.
+            if (figures := list(map(weakref.ref, sheet.figures))) == self._figures:
+                return
+            self._figures = figures
+            data = {"image/png": base64.b64encode(sheet.png()).decode(), "text/plain": self._text}
+            output = data, {"image/png": {"width": sheet.width}}
+        except Exception as problem:  # noqa: BLE001 (an old picture must not pass for a new one)
+            output = {"text/plain": f"{self._text}\nIt has no picture: {problem!r}"}, {}
+        finally:
+            self._painter = None
+        if output != self._output:
+            self._output = output
+            self.publish(update=True)
+
+    def let_go(self) -> None:
+        while self._endings:
+            with suppress(KeyError, ValueError):  # A view may have dropped all its observers.
+                self._endings.pop()()
+
+    def _listen(self) -> None:
+        """To the experiments too, since a view that is out of sight does not change."""
+        self.let_go()
+        self._endings += [each.observe(self._touch) for each in self.experiments]
+        for part in set(_within(self.widget)):
+            if "nblab-lookout" not in getattr(part, "_dom_classes", ()):
+                names = list(set(part.keys))
+                part.observe(self._touch, names)
+                self._endings.append(partial(part.unobserve, self._touch, names))
+
+    def _touch(self, change: object) -> None:
+        if self._painter != threading.get_ident():
+            self.changed_at = time.monotonic()
+            if not self.stale:
+                self.stale, self.stale_since = True, self.changed_at
+            if _timer is None and not cell_widgets.is_running():
+                _look_later()
+
+
+def sheet_of(widget: Any) -> Any:
+    """A widget as it would be if it were in sight and up to date."""
+    from nblab.sharing.pictures import Sheet
+    from nblab.ui.core.widget_figures import figures_of
+    from nblab.ui.frames import View
+
+    with _drawing:
+        for part in _within(widget):
+            if isinstance(part, View) and hasattr(part, "pump"):
+                part.refresh()
+        return Sheet(figures_of(widget))
+
+
+def keep(widget: Any, text: str) -> None:
+    """Put out the picture of a widget that has just been displayed. Until it is drawn, `text`."""
+    shell: Any = get_ipython()
+    if not hasattr(shell, "kernel"):
+        display({"text/plain": text}, raw=True)  # type: ignore[no-untyped-call]
+        return
+    if _after_a_cell not in shell.events.callbacks["post_run_cell"]:
+        shell.events.register("post_run_cell", _after_a_cell)
+    _stills.setdefault(widget.model_id, Still(widget, text)).publish(update=False)
+    if not cell_widgets.is_running():
+        _look_later()
+
+
+def _stale() -> list[Still]:
+    for name, still in list(_stills.items()):
+        if still.widget.comm is None:
+            still.let_go()
+            _stills.pop(name, None)
+    return [still for still in list(_stills.values()) if still.stale]
+
+
+def _after_a_cell(result: object) -> None:
+    """A program that runs a notebook hears nothing between cells, so it cannot wait for a lull."""
+    for still in _stale():
+        overdue = time.monotonic() - still.stale_since > _OVERDUE_S
+        if cell_widgets.is_unattended() or (overdue and not _is_busy(still)):
+            still.draw()
+    if _stale():
+        _look_later()
+
+
+def _is_busy(still: Still) -> bool:
+    return any(experiment.running for experiment in still.experiments)
+
+
+def _look_later() -> None:
+    global _timer  # noqa: PLW0603 (one timer serves all pictures)
+    with _timing:
+        if _timer is None:
+            _timer = threading.Timer(_QUIET_S, _in_a_lull)
+            _timer.name, _timer.daemon = "nblab picture", True
+            _timer.start()
+
+
+def _in_a_lull() -> None:
+    global _timer  # noqa: PLW0603
+    try:
+        for still in _stale():
+            settled = time.monotonic() - still.changed_at >= _QUIET_S
+            if settled and not (
+                cell_widgets.is_running() or cell_widgets.is_unattended() or _is_busy(still)
+            ):
+                still.draw()
+    finally:
+        _timer = None
+    if _stale() and not (cell_widgets.is_running() or cell_widgets.is_unattended()):
+        _look_later()
+
+
+def _within(widget: Any) -> Iterator[Any]:
+    """A widget, its children, and their marks."""
+    yield widget
+    for name in ("children", "marks"):
+        for part in getattr(widget, name, ()):
+            if isinstance(part, Widget):
+                yield from _within(part)

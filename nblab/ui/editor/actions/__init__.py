@@ -1,0 +1,1 @@
+"""The editor's gestures, as functions that the page calls by name."""

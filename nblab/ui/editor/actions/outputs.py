@@ -1,0 +1,58 @@
+"""Output blocks: results written to a file after each run."""
+
+from pathlib import Path
+from typing import Any
+from weakref import WeakKeyDictionary
+
+from nblab.data.writing import write
+from nblab.training.experiment import Experiment
+from nblab.ui.editor.draft import Bench
+from nblab.ui.editor.drawing import Drawing
+from nblab.ui.editor.extras import Output
+from nblab.ui.editor.gestures import offered, part_of
+
+_CODE = {"predictions": "exp.errors()", "history": "exp.history", "scores": "exp.evaluate()"}
+_written: WeakKeyDictionary[Bench, set[Path]] = WeakKeyDictionary()
+
+
+def outputs_of(bench: Bench) -> list[Output]:
+    return [extra for extra in Drawing(bench.net).extras.values() if isinstance(extra, Output)]
+
+
+def code_of(output: Output) -> str:
+    return f"nl.write({_CODE[output.what]}, {output.file!r})"
+
+
+def _results(experiment: Experiment, what: str) -> Any:
+    if what == "history":
+        return experiment.history
+    return experiment.errors() if what == "predictions" else experiment.evaluate()
+
+
+def _write(bench: Bench, output: Output) -> None:
+    if bench.experiment is None:
+        raise ValueError("There are no results yet. Finish the net first.")
+    write(_results(bench.experiment, output.what), output.file)
+    _written.setdefault(bench, set()).add(Path(output.file).resolve())
+
+
+@offered
+def write_output(bench: Bench, block: str) -> dict[str, str]:
+    output = part_of(bench, block)
+    if not isinstance(output, Output):
+        raise ValueError(f"{block!r:.40} is not an output.")
+    _write(bench, output)
+    return {"said": f"Wrote the {output.what} to {output.file}."}
+
+
+def write_after_run(bench: Bench) -> None:
+    """A drawing may come from a stranger, so nothing is replaced, or made elsewhere, unasked."""
+    for output in outputs_of(bench):
+        path = Path(output.file).resolve()
+        harmless = not path.exists() and path.is_relative_to(Path.cwd())
+        if not (harmless or path in _written.get(bench, ())):
+            raise ValueError(
+                f"{output.file} was not written, since it was there before or lies outside this "
+                "folder. Select the output and press Write now, or give it another file."
+            )
+        _write(bench, output)

@@ -1,0 +1,160 @@
+"""Looks after a bench for all the Labs that show it: follows Python, autosaves, writes outputs."""
+
+import atexit
+import os
+import threading
+import warnings
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any, ClassVar
+
+from nblab.events import Observable
+from nblab.nets.net import Net
+from nblab.training.experiment import Experiment
+from nblab.ui.core.panels import sentence
+from nblab.ui.editor.actions import documents, outputs
+from nblab.ui.editor.draft import Bench
+
+_FOLLOW_S = 0.04
+_SAVE_S = 0.5
+_NOT_SAVED = "The work could not be saved."
+
+
+class Later:
+    """Does a job once, `delay` seconds after it is first asked for, however often that is."""
+
+    def __init__(self, delay: float, job: Callable[[], None]) -> None:
+        self._delay, self._job = delay, job
+        self._timer: threading.Timer | None = None
+        self._timing = threading.Lock()
+
+    def ask(self) -> None:
+        with self._timing:
+            if self._timer is None:
+                self._timer = threading.Timer(self._delay, self.hurry)
+                self._timer.name, self._timer.daemon = "nblab editor", True
+                self._timer.start()
+
+    def cancel(self) -> bool:
+        """Returns whether the job was waiting."""
+        with self._timing:
+            timer, self._timer = self._timer, None
+        if timer is not None:
+            timer.cancel()
+        return timer is not None
+
+    def hurry(self) -> None:
+        """Do the job now, if it is waiting."""
+        if self.cancel():
+            self._job()
+
+
+class Keeper(Observable):
+    """Emits "draw" when the bench should be shown anew, and "trouble" when `trouble` is news."""
+
+    _open: ClassVar[list["Keeper"]] = []
+
+    def __init__(self, bench: Bench) -> None:
+        self.bench = bench
+        self.trouble = ""
+        self._users = 0
+        self._ran = self._unsaved = False
+        self._follow = Later(_FOLLOW_S, self.catch_up)
+        self._save = Later(_SAVE_S, self._autosave)
+        self._cancel = bench.observe(self._on_event)
+        self._open.append(self)
+        atexit.register(self._finish)
+
+    @classmethod
+    def of(cls, thing: Any, trust: bool = False) -> "Keeper":
+        """The keeper that all Labs on `thing` share. Call `release` when done with it."""
+        file = None
+        if isinstance(thing, str | os.PathLike):
+            thing = file = Path(thing).expanduser().resolve()
+            if file.suffix != documents.SUFFIX or not file.parent.is_dir():
+                raise ValueError(
+                    f'A Lab keeps its work in a file such as "work.nblab", in a folder that '
+                    f"exists, but it was given {str(file)!r}. Choose a table inside the Lab."
+                )
+        elif not isinstance(thing, Experiment | Net | None):
+            raise ValueError(
+                f"Lab needs an Experiment, a Net, the path of a .nblab file or nothing, but it "
+                f"was given {thing!r:.60}. Write nl.Lab(nl.Experiment(net, data))."
+            )
+        shared = (keeper for keeper in cls._open if keeper._shows(thing))
+        keeper = None if thing is None else next(shared, None)
+        keeper = keeper or cls(documents.bench_on(file, trust) if file else Bench(thing))
+        keeper._users += 1
+        return keeper
+
+    def _shows(self, thing: Any) -> bool:
+        if isinstance(thing, Path):  # A newer file is opened afresh.
+            return documents.is_up_to_date(self.bench, thing)
+        return thing in (self.bench.experiment, self.bench.net)
+
+    def release(self) -> None:
+        self._users -= 1
+        if not self._users:
+            self._finish()
+            self._cancel()
+            self.bench.close()
+            self._open.remove(self)
+            atexit.unregister(self._finish)
+
+    def catch_up(self) -> None:
+        """Take up what Python has done, and have it shown."""
+        self._follow.cancel()
+        self._guarded(self.bench.follow, "A change made in Python could not be shown.")
+        ran, self._ran = self._ran, False
+        if ran:
+            self._guarded(lambda: outputs.write_after_run(self.bench), "")
+        self._guarded(lambda: self.emit("draw"), "The Lab could not be drawn.")
+
+    def _on_event(self, event: str) -> None:
+        if event == "edited":
+            self.emit("draw")
+        else:
+            self._ran |= event == "stopped"
+            self._follow.ask()
+        if self.bench.file is not None:
+            self._unsaved = True
+            self._save.ask()
+
+    def _autosave(self) -> None:
+        """Looking at an earlier epoch is no change to save, unless a draft is built on it."""
+        experiment = self.bench.experiment
+        rewound = experiment is not None and experiment.furthest > experiment.epoch
+        if self.bench.problems or not rewound:
+            self._guarded(self._write, _NOT_SAVED)
+
+    def _write(self) -> None:
+        self.bench.follow()
+        self._unsaved = False  # First, since a run may go on meanwhile.
+        try:
+            news = documents.write_own_file(self.bench)
+        except BaseException:
+            self._unsaved = True
+            raise
+        if news:
+            self.trouble = news
+            self.emit("trouble")
+            self._follow.ask()
+            warnings.warn(news, stacklevel=1)  # The Lab may be closing, or out of sight.
+
+    def _finish(self) -> None:
+        experiment = self.bench.experiment
+        with self.bench.lock:  # A save that is under way ends first.
+            if self._unsaved or (self.bench.file and experiment and experiment.running):
+                self._guarded(self._write, _NOT_SAVED)
+                if self._unsaved and self.trouble.startswith(_NOT_SAVED):
+                    warnings.warn(self.trouble, stacklevel=1)
+            self._save.cancel()
+            self._follow.cancel()
+
+    def _guarded(self, job: Callable[[], None], preface: str) -> None:
+        try:
+            with self.bench.lock:
+                job()
+        except Exception as problem:  # noqa: BLE001 (on a timer's thread, nobody would hear of it)
+            self.trouble = f"{preface} {sentence(problem)}".strip()
+            self.emit("trouble")

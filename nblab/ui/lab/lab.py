@@ -1,0 +1,325 @@
+"""The Lab: an editor, the controls and the live views of one experiment."""
+
+import os
+from collections.abc import Callable, Collection
+from typing import Any, Literal
+
+import anywidget
+
+from nblab.nets.net import Net
+from nblab.options import check
+from nblab.search.population import Population
+from nblab.training.experiment import Experiment
+from nblab.ui.catalogue import VIEWS
+from nblab.ui.core import bundler, cell_widgets, theme
+from nblab.ui.core.panels import Panel
+from nblab.ui.editor import editor_panel, palette
+from nblab.ui.editor.drawing import Drawing
+from nblab.ui.editor.gestures import split
+from nblab.ui.editor.shared_draft import Keeper
+from nblab.ui.frames import View
+from nblab.ui.lab import dashboard
+from nblab.ui.lab.dashboard import Dashboard
+from nblab.ui.lab.population_panel import Seeds, Visit
+from nblab.ui.lab.run_controls import LABELS, USUAL_SEEDS, Controls, checked_run, chosen
+from nblab.ui.views.populations.population_sheet import Opener
+
+
+class _Styles(anywidget.AnyWidget):
+    _esm = "export default { render() {} };"
+    _css = bundler.style("lab/lab.css")
+
+
+def _setting(name: str, doc: str) -> property:
+    def read(lab: "Lab") -> Any:
+        return lab.controls.setting(name)
+
+    def write(lab: "Lab", value: Any) -> None:
+        lab.controls.change(name, value)
+
+    return property(read, write, doc=doc)
+
+
+def _view(title: str) -> property:
+    return property(lambda lab: lab.shown.get(title), doc=f"The {title} view, if it is open.")
+
+
+def _names() -> list[str]:
+    """All that a teacher can hide or lock."""
+    offered = [item["label"] for section in palette.palette() for item in section["items"]]
+    return [
+        *offered,
+        *palette.SECTIONS.values(),
+        *editor_panel.PARTS,
+        *dashboard.PARTS,
+        *VIEWS,
+        *LABELS,
+    ]
+
+
+class Lab(Panel):
+    """Build a net, train it and watch it learn.
+
+    `thing` is an experiment, a population, a net, nothing, or the path of a ".nblab" file, which
+    is opened if it exists (with `trust` as for `load`) and saved after every change.
+
+    Run and Continue train for `epochs` ("auto" is 200, or more for a tiny table) at `pace` steps a
+    second. None is full speed, and "auto" makes a run last several seconds. That pace is only for
+    runs started here: `experiment.train()` still goes at full speed, and is drawn here too.
+
+    `views` lists the titles of the views that are open at first. `hide` and `lock` list controls,
+    views, blocks of the palette and parts such as "Editor", each by the label that it shows.
+    """
+
+    epochs = _setting("epochs", "How many epochs Run and Continue train for.")
+    pace = _setting("pace", "Steps a second in runs started from the panel; None is full speed.")
+    noise = _setting("noise", "The amplitude that Add noise uses.")
+    refresh_rate = _setting("refresh_rate", "Frames drawn a second, at most.")
+    net, boundary, errors = _view("Net"), _view("Boundary"), _view("Error")
+
+    def __init__(
+        self,
+        thing: Experiment | Population | Net | str | os.PathLike[str] | None = None,
+        *,
+        epochs: int | Literal["auto"] = "auto",
+        pace: float | Literal["auto"] | None = "auto",
+        views: Collection[str] | None = None,
+        hide: Collection[str] = (),
+        lock: Collection[str] = (),
+        trust: bool = False,
+    ) -> None:
+        names = _names() if hide or lock else []
+        self._hidden, self._locked = chosen(hide, names, "hide"), chosen(lock, names, "lock")
+        self._run = checked_run(epochs, pace)
+        self._wishes = {} if views is None else _wishes_for(views)
+        self._dashboard: Dashboard | None = None
+        self._added: list[Any] = []
+        self._ended = False
+        self._seeds: Seeds | None = None
+        self._visit: Visit | None = None
+        self._leave_population: list[Callable[[], None]] = []
+        self.editor: editor_panel.Editor | None = None
+        population = thing if isinstance(thing, Population) else None
+        thing = thing.experiment if isinstance(thing, Population) else thing
+        super().__init__()  # This closes the cell's last Lab, which saves its file first.
+        self._stack = theme.box("stack")
+        self._styles = _Styles(layout={"display": "none"})
+        self.fill(self._stack, self._styles)
+        try:
+            self._keeper = self._own = Keeper.of(thing, trust)
+        except BaseException:
+            self.close()
+            raise
+        self.bench = self._own.bench
+        """What is being built: `bench.net` is the net on the canvas, whole or not."""
+        self._editor_first = not isinstance(thing, Experiment)
+        self._leave_keeper: Callable[[], None] = lambda: None
+        self.on_close(self._end)
+        self._attend()
+        self.add_class("nblab-lab")
+        if population is not None:
+            self.population = population
+
+    @property
+    def experiment(self) -> Experiment | None:
+        """None until the net and the data make one."""
+        return self.bench.experiment if hasattr(self, "bench") else None
+
+    @property
+    def population(self) -> Population | None:
+        """The one whose views are shown, as after "20 seeds". Setting None puts them away."""
+        return self._seeds.population if self._seeds else None
+
+    @population.setter
+    def population(self, population: Population | None) -> None:
+        check("Lab", "population", population, kind=Population, optional=True)
+        seeds = None
+        if population is not None:
+            opener, limits = Opener(population, self._turn_to), (self._hidden, self._locked)
+            with cell_widgets.belonging_to_no_cell():
+                seeds = Seeds(opener, lambda: self.epochs, self._put_away, *limits)
+            if not {"Error", "Views"} & self._locked:
+                self._wishes["Error"] = True
+        self._hold(seeds)
+        self._on_event("draw")
+
+    def run_seeds(self, seeds: int = USUAL_SEEDS) -> Population:
+        """Train the net afresh from so many seeds in the background, as "20 seeds" does."""
+        controls = self.controls
+        population = Population(controls.experiment, seeds=seeds)
+        self.population = population
+        self._leave_population.append(population.stop)
+        population.start(controls.setting("epochs"))
+        return population
+
+    def open_member(self, member: int | None) -> Experiment | None:
+        """Make a member of the population this Lab's experiment. None goes back to your own."""
+        if member is None:
+            self._turn_to(None)
+            if self._seeds is not None:
+                self._seeds.opener.mark(None)
+        elif self._seeds is None:
+            raise ValueError("This Lab has no population. Call run_seeds(), or set its population.")
+        else:
+            self._seeds.opener.open(member)
+        return self.experiment
+
+    @property
+    def controls(self) -> Controls:
+        if self._dashboard is None:
+            raise ValueError(f"This Lab has no experiment yet. {self.bench.problems[0].text}")
+        return self._dashboard.controls
+
+    @property
+    def scores(self) -> View | None:
+        return self._dashboard.scores if self._dashboard else None
+
+    @property
+    def shown(self) -> dict[str, View]:
+        """The open views, by title."""
+        holders = self._dashboard, self._seeds
+        return {title: view for each in holders if each for title, view in each.shown.items()}
+
+    @property
+    def views(self) -> list[View]:
+        """The views that the Lab is made of, its controls included."""
+        many = [self._seeds.standing, *self._seeds.shown.values()] if self._seeds else []
+        return [*(self._dashboard.views if self._dashboard else []), *many]
+
+    def show(self, title: str, shown: bool = True) -> None:
+        """Open or close a view, as its button does."""
+        self._wishes |= dict.fromkeys(chosen([title], VIEWS, "show"), shown)
+        self._on_event("draw")
+
+    def add_controls(self, widget: Any) -> None:
+        """Show a widget of your own under the Lab's controls. It is closed with the Lab."""
+        self._added.append(widget)
+        self.on_close(lambda: cell_widgets.discard(widget))
+        self._stack_parts()
+
+    def refresh(self) -> None:
+        """Draw now, without waiting for the next frame."""
+        self._keeper.catch_up()
+        for view in self.views:
+            view.refresh()
+
+    def picture(self) -> Any:
+        """The canvas stands in for the views until there are some, or if it was drawn on."""
+        from nblab.ui.core.widget_figures import parts_of
+
+        drawn = self._dashboard is None or Drawing(self.bench.net).extras
+        others = [part for part in self.children if part is not self.editor]
+        return parts_of(*(self.children if drawn else others))
+
+    def _on_event(self, event: str) -> None:
+        if event == "draw":
+            with cell_widgets.belonging_to_no_cell():
+                self._update()
+        elif self.editor is None:
+            self.say(self._keeper.trouble)
+
+    def _attend(self) -> None:
+        """Show the bench of the present keeper."""
+        self._update()
+        self._leave_keeper = self._keeper.observe(self._on_event)
+        if "Editor" not in self._hidden:
+            old = self.editor
+            self.editor = editor_panel.Editor(
+                self._keeper, hidden=self._hidden, locked=self._locked
+            )
+            order = 1 if self._editor_first else -1
+            self.fill(*[self.editor, self._stack][::order], self._styles)
+            if old is not None:
+                old.close()
+
+    def _turn_to(self, member: Experiment | None) -> None:
+        """A member gets its own bench, so the user's keeps its draft, its undo and its file."""
+        keeper = self._own if member is None else Keeper.of(member)
+        old, visit = self._keeper, self._visit
+        if keeper is not old:
+            self._leave_keeper()
+            with cell_widgets.belonging_to_no_cell():
+                with self.bench.lock:
+                    self._visit = Visit(member, lambda: self.open_member(None)) if member else None
+                    self._show(None)
+                    self._keeper, self.bench = keeper, keeper.bench
+                self._attend()
+            if visit is not None:
+                visit.close()
+        if old is not self._own:
+            old.release()
+
+    def _hold(self, seeds: Seeds | None) -> None:
+        while self._leave_population:
+            self._leave_population.pop()()
+        with self.bench.lock:
+            old, self._seeds = self._seeds, seeds
+            self._stack_parts()
+        if seeds is not None:
+            self._leave_population.append(seeds.population.observe(self._on_population))
+        if old is not None:
+            old.close()
+
+    def _put_away(self) -> None:
+        self.population = None
+
+    def _on_population(self, event: str) -> None:
+        if event != "progress" and (board := self._dashboard) is not None:
+            board.controls.pump.wake()
+
+    def _show(self, experiment: Experiment | None) -> None:
+        old, self._dashboard = self._dashboard, None
+        if old is not None:
+            self._run = old.controls.choices()
+        if experiment is not None:
+            run: dict[str, Any] = self._run | {"on_seeds": self.run_seeds}
+            limits = self._hidden, self._locked
+            self._dashboard = Dashboard(experiment, self._wishes, *limits, **run)
+        self._stack_parts()
+        if old is not None:
+            old.close()
+
+    def _end(self) -> None:
+        self._leave_keeper()
+        self._hold(None)
+        with self.bench.lock:  # A timer may be about to draw, and must not open the views again.
+            self._ended = True
+            self._show(None)
+        for keeper in {self._keeper, self._own}:
+            keeper.release()
+
+    def _stack_parts(self) -> None:
+        parts = self._dashboard.parts if self._dashboard else []
+        added = [widget for widget in self._added if widget.comm is not None]
+        # What was added belongs to the user's own experiment.
+        above = [*parts[:1], *([self._visit] if self._visit else added)]
+        below = parts[1:]
+        if self._dashboard and self._seeds:
+            below.insert(below.index(self._dashboard.pictures) + 1, self._seeds)
+        self._stack.children = (*above, *below)
+
+    def _update(self) -> None:
+        with self.bench.lock:
+            shown = self._dashboard.experiment if self._dashboard else None
+            if self.experiment is not shown and not self._ended:
+                if shown is not None:  # Another file was opened, of which those nets say nothing.
+                    self._hold(None)
+                self._show(self.experiment)
+            if (board := self._dashboard) is None:
+                return
+            extras = Drawing(self.bench.net).extras.items()
+            attached = [(key, str(each.on)) for key, each in extras if each.role == "chart"]
+            board.substitute("Error", self._seeds.band if self._seeds else None)
+            board.controls.population = self.population
+            board.update([(key, split(on)[1] or on) for key, on in attached])
+            board.controls.ready = not self.bench.problems
+            board.controls.refresh()
+
+    def __repr__(self) -> str:
+        return f"Lab({self.experiment or self.bench.net!r})"
+
+
+def _wishes_for(views: Collection[str]) -> dict[str, bool]:
+    listed = [views] if isinstance(views, str) else views
+    titles = [title for name in listed for title in chosen([name], VIEWS, "views")]
+    return {title: title in titles for title in (*titles, *VIEWS)}

@@ -1,0 +1,250 @@
+"""A Lab arranged like TensorFlow Playground: a few patterns, input features and a small net."""
+
+import warnings
+from collections.abc import Collection
+from functools import cache
+from typing import Any, ClassVar
+
+import numpy as np
+
+from nblab.blocks.layers import Linear, ReLU, Sigmoid, Tanh
+from nblab.blocks.nodes import Input
+from nblab.blocks.optimizers import SGD
+from nblab.data import samples
+from nblab.data.patterns import PATTERNS
+from nblab.data.plugins import Features
+from nblab.nets.net import Net
+from nblab.training.experiment import Experiment
+from nblab.ui.core import plots, theme
+from nblab.ui.lab.lab import Lab
+from nblab.ui.lab.run_controls import chosen
+from nblab.ui.sheets.settings import Control, Menu, Setting, Slider, button
+from nblab.ui.sheets.sheet import Sheet
+
+TERMS = ("x", "y", "x^2", "y^2", "sin(x)", "sin(y)", "x*y")
+ACTIVATIONS = {kind.__name__: kind for kind in (Tanh, ReLU, Sigmoid, Linear)}
+PENALTIES = {"L1": "l1_decay", "L2": "weight_decay"}
+MOST_LAYERS, MOST_NEURONS = 6, 8
+
+LABELS = (
+    *("Data set", "Data noise", "Training share", "Regenerate", "Features"),
+    *("Hidden layers", "Neurons", "Activation", "Regularization", "Regularization rate"),
+)
+"""The Playground's own controls, as `hide` and `lock` name them."""
+
+_LEFT_OUT = (
+    *("Editor", "Add noise", "Reload data", "Momentum", "Training rows", "Noise"),
+    *("Refresh rate", "Learning", "Validation", "Facts"),
+)
+_RESTARTING = {"pattern", "noise", "share", "seed", "features", "hidden", "activation"}
+
+
+def _features(value: Any) -> tuple[str, ...]:
+    if not (isinstance(value, list | tuple) and value and all(term in TERMS for term in value)):
+        raise ValueError(f"one or more of {', '.join(map(repr, TERMS))}")
+    return tuple(term for term in TERMS if term in value)
+
+
+def _hidden(value: Any) -> tuple[int, ...]:
+    sizes = value if isinstance(value, list | tuple) else [value]
+    if len(sizes) > MOST_LAYERS or not all(type(n) is int and 0 < n <= MOST_NEURONS for n in sizes):
+        raise ValueError(f"up to {MOST_LAYERS} sizes from 1 to {MOST_NEURONS}, such as (4, 2)")
+    return tuple(sizes)
+
+
+class Choices(Sheet):
+    """What a Playground is made of. A change to the data or the net starts from fresh weights."""
+
+    module = "lab/playground.js"
+    gestures: ClassVar[tuple[str, ...]] = ("regenerate", "toggle", "deepen", "widen")
+    needs_weights = False
+    period = 1.0
+
+    pattern = Menu("Data set", list(PATTERNS))
+    noise = Slider("Data noise", 0.0, range=(0, 0.5), step=0.05)
+    share = Slider("Training share", 0.5, range=(0.1, 0.9), step=0.1)
+    seed = Setting("Seed", 0, range=(0, None))
+    features = Setting("Features", ("x", "y"), convert=_features)
+    hidden = Setting("Hidden layers", (4, 2), convert=_hidden)
+    activation = Menu("Activation", list(ACTIVATIONS))
+    regularization = Menu("Regularization", ["None", *PENALTIES])
+    rate = Setting("Regularization rate", 0.003, range=(0, 10))
+
+    def __init__(self, hide: Collection[str], lock: Collection[str], **settings: Any) -> None:
+        self._hide, self._lock, self.chosen = hide, lock, {}
+        for name, setting in self.settings().items():
+            if name in settings:
+                self.chosen[name] = setting.checked(self, settings[name])
+        optimizer = SGD(0.03, **self._penalties())
+        experiment = Experiment(**self._parts(), optimizer=optimizer, batch_size=10)
+        super().__init__(experiment, **settings)
+
+    def regenerate(self) -> None:
+        self.seed += 1
+
+    def toggle(self, term: str, wanted: bool) -> None:
+        others = [each for each in self.features if each != term]
+        if not (others or wanted):
+            raise ValueError("A net needs at least one input. Switch another on first.")
+        self.features = others + [term] * wanted
+
+    def deepen(self, layers: int) -> None:
+        self.hidden = (*self.hidden, *[2] * layers)[:layers]
+
+    def widen(self, layer: int, neurons: int) -> None:
+        self.hidden = [neurons if n == layer else size for n, size in enumerate(self.hidden)]
+
+    def changed(self, settings: dict[str, Any]) -> None:
+        if not hasattr(self, "pump"):  # The experiment was just made from these settings.
+            return
+        experiment = self.experiment
+        if settings.keys() & {"regularization", "rate"}:
+            experiment.optimizer.set(**self._penalties())
+        if settings.keys() & _RESTARTING:
+            with warnings.catch_warnings():  # Fresh weights get the whole share, straight after.
+                warnings.filterwarnings("ignore", "Only .* rows are held out")
+                experiment.set(**self._parts())
+            experiment.randomize()
+
+    def compose(self) -> None:
+        self._read_back()
+        shown = "Data set" not in self._hide
+        self.scene = {"patterns": _thumbnails() if shown else []}
+        self.frame = {"pattern": list(PATTERNS).index(self.pattern)}
+        self.frame["locked"] = "Data set" in self._lock
+
+    def controls(self) -> list[Control | None]:
+        noise, share, activation, penalty, rate = (
+            self.settings()[name].control(self) or {}
+            for name in ("noise", "share", "activation", "regularization", "rate")
+        )
+        depth = {"kind": "stepper", "name": "deepen", "label": "Hidden layers", "low": 0}
+        width = {"kind": "stepper", "name": "widen", "as": "Neurons", "low": 1}
+        groups: dict[str, list[Any]] = {
+            "Data": [
+                noise,
+                share | {"text": f"{self.share:.0%}"},
+                button("regenerate", "Regenerate", tip="Draw other points."),
+            ],
+            "Features": [
+                {"kind": "switch", "name": "toggle", "as": "Features", "about": [term]}
+                | {"label": term.replace("^2", "²").replace("*", "·")}
+                | {"value": term in self.features}
+                for term in TERMS
+            ],
+            "Net": [
+                activation,
+                penalty,
+                rate | {"disabled": self.regularization == "None"},
+                depth | {"value": len(self.hidden), "high": MOST_LAYERS},
+                *(
+                    width
+                    | {"label": f"Layer {n + 1}", "about": [n], "value": size}
+                    | {"high": MOST_NEURONS}
+                    for n, size in enumerate(self.hidden)
+                ),
+            ],
+        }
+        return [
+            each | {"group": group} | ({"disabled": True} if name in self._lock else {})
+            for group, controls in groups.items()
+            for each in controls
+            if (name := each.get("as", each["label"])) not in self._hide
+        ]
+
+    def _parts(self) -> dict[str, Any]:
+        data = samples.playground(self.pattern, noise=self.noise, seed=self.seed)
+        last = Linear() if data.frame[data.targets[0]].dtype.kind == "f" else Tanh(1)
+        last.name = "output"
+        hidden = [ACTIVATIONS[self.activation](size) for size in self.hidden]
+        return {
+            "net": Net(Input(), *hidden, last),
+            "data": data | Features(self.features),
+            "validation": round(1 - self.share, 10),
+        }
+
+    def _penalties(self) -> dict[str, float]:
+        return {name: self.rate * (self.regularization == own) for own, name in PENALTIES.items()}
+
+    def _read_back(self) -> None:
+        """Take up what was changed in Python or by rewinding, as far as the controls can say it."""
+        experiment = self.experiment
+        found: dict[str, Any] = {"regularization": "None"}
+        for own, name in PENALTIES.items():
+            if rate := getattr(experiment.optimizer, name):
+                found |= {"regularization": own, "rate": rate}
+        source = getattr(experiment.data, "source", None)
+        if getattr(source, "name", None) == "playground":
+            found |= {"pattern": "circle", "noise": 0.0, "seed": 0} | source.arguments  # type: ignore[union-attr]
+        if isinstance(experiment.validation, float):
+            found["share"] = round(1 - experiment.validation, 10)
+        for plugin in getattr(experiment.data, "plugins", ()):
+            if isinstance(plugin, Features) and plugin.terms:
+                found["features"] = plugin.terms
+        hidden = experiment.net.layers[1:-1]
+        if all(type(layer).__name__ in ACTIVATIONS and layer.size for layer in hidden):
+            found["hidden"] = tuple(layer.size for layer in hidden)
+            found["activation"] = type(hidden[0]).__name__ if hidden else self.activation
+        self.chosen |= found
+
+
+@cache
+def _thumbnails() -> list[dict[str, Any]]:
+    found = []
+    for name, pattern in PATTERNS.items():
+        points, target = pattern(np.random.default_rng(0), 400, 0)
+        levels = np.round(3 * (2.0 * target - 1 if target.dtype == bool else target)) / 3
+        sides = np.where(levels > 0, theme.POSITIVE, theme.NEGATIVE)
+        colours = [theme.faded(c, min(1, abs(n))) for c, n in zip(sides, levels, strict=True)]
+        marks = plots.dots("dot", np.column_stack([points.real, points.imag]), colours, 400)
+        found.append({"name": name, "marks": marks})
+    return found
+
+
+class Playground(Lab):
+    """A Lab with TensorFlow Playground's data sets, noise, input features and settings.
+
+    The keywords, which are also attributes of `choices`, are `pattern`, `noise`, `share`, `seed`,
+    `features`, `hidden`, `activation`, `regularization` and `rate`. `hide` and `lock` are as for
+    `Lab`, and take the labels of these controls too.
+    """
+
+    def __init__(
+        self,
+        pattern: str = "circle",
+        *,
+        hide: Collection[str] = (),
+        lock: Collection[str] = (),
+        **settings: Any,
+    ) -> None:
+        (own_hide, hide), (own_lock, lock) = _sorted_out(hide, "hide"), _sorted_out(lock, "lock")
+        self.choices = Choices(own_hide, own_lock, **settings, pattern=pattern)
+        try:
+            super().__init__(
+                self.choices.experiment,
+                epochs=1000,
+                pace=1000,
+                views=["Net", "Boundary", "Error"],
+                hide=[*_LEFT_OUT, *hide],
+                lock=lock,
+            )
+        except ValueError:
+            self.choices.close()
+            raise
+        self.add_controls(self.choices)
+        self.add_class("nblab-playground")
+
+    def __repr__(self) -> str:
+        return f"Playground({self.choices.pattern!r})"
+
+
+def _sorted_out(names: Collection[str], argument: str) -> tuple[frozenset[str], list[str]]:
+    """The Playground's own controls among the names, and the rest, which are the Lab's."""
+    own: frozenset[str] = frozenset()
+    rest = []
+    for name in [names] if isinstance(names, str) else names:
+        try:
+            own |= chosen([name], LABELS, argument)
+        except ValueError:
+            rest.append(name)
+    return own, rest

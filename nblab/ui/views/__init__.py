@@ -1,0 +1,1 @@
+"""The built-in views, one subject a file."""

@@ -1,0 +1,1 @@
+"""A net drawn neuron by neuron."""

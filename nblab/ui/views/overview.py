@@ -1,0 +1,65 @@
+"""An experiment at a glance: what it shows at the end of a cell, and while `train` runs."""
+
+from html import escape
+
+import ipywidgets
+
+from nblab.training.experiment import Experiment
+from nblab.ui.core import theme
+from nblab.ui.core.panels import Panel
+from nblab.ui.frames import View
+from nblab.ui.lab.pace import training_rows
+from nblab.ui.views.error_plot import ErrorPlot
+from nblab.ui.views.net.net_view import NetView
+from nblab.ui.views.score_bar import Scores
+from nblab.ui.views.world_views import Rewards
+
+
+class Facts(View):
+    """The set-up in one line: rows, optimizer, loss and plugins."""
+
+    def __init__(self, experiment: Experiment) -> None:
+        super().__init__(experiment)
+        self.text = ipywidgets.HTML()
+        self.fill(self.text)
+        self.watch(experiment)
+
+    def draw(self) -> None:
+        experiment = self.experiment
+        rows, held_out = training_rows(experiment), experiment.prepared.validation
+        counts = f"{rows:,} training rows" if rows else "a stream of rows"
+        if held_out is not None:
+            counts += f", {len(held_out):,} for validation"
+        method = type(experiment.optimizer).__name__
+        if (
+            not experiment.trainer.engine.model.plan.learners
+        ):  # Those have their own rule, and no loss.
+            method += f" · {type(experiment.loss).__name__}"
+        plugins = "".join(f" · <code>{escape(repr(each))}</code>" for each in experiment.plugins)
+        self.text.value = f"<p>{counts} · {escape(method)}{plugins}</p>"
+
+
+def _progress(experiment: Experiment, **size: int) -> View:
+    return Rewards(experiment) if Rewards.suits(experiment) else ErrorPlot(experiment, **size)
+
+
+class Glance(Panel):
+    """The scores, the net and the error plot, live but with no controls."""
+
+    def __init__(self, experiment: Experiment) -> None:
+        pictures = theme.box("columns", NetView(experiment), _progress(experiment))
+        super().__init__(Scores(experiment), pictures, Facts(experiment))
+
+
+class Follower(Panel):
+    """The small plot that `train` puts under its cell when no other view is in sight."""
+
+    def __init__(self, experiment: Experiment) -> None:
+        self._views = Scores(experiment), _progress(experiment, height=170)
+        super().__init__(*self._views)
+        self.add_class("nblab-small")
+
+    def watch(self, experiment: Experiment) -> None:
+        """Show another experiment instead."""
+        for view in self._views:
+            view.watch(experiment)

@@ -1,0 +1,121 @@
+"""Small multiples: what each of a population's members makes of the same rows."""
+
+from dataclasses import replace
+from typing import Any, cast
+
+import numpy as np
+
+from nblab.data.tables.rows import Rows
+from nblab.search.population import Population
+from nblab.training.experiment import Experiment
+from nblab.ui.core import plots, queries
+from nblab.ui.views.boundary import Boundary, Stage, curve_stage, plane_stage
+from nblab.ui.views.input_plane import numeric_columns, usual_axes
+from nblab.ui.views.populations.population_sheet import (
+    NOT_YET,
+    PopulationSheet,
+    score_written,
+    written,
+)
+
+MOST_TILES = 20
+CELLS = 48
+DOTS = 160
+
+_TILE, _COLUMNS = 104, 7  # in a still picture: pixels, and tiles in a row
+
+
+class Boundaries(PopulationSheet):
+    """The boundaries or fitted curves of up to 20 members, spread from the best to the worst."""
+
+    module = "views/populations/boundaries.js"
+    heading = "Boundaries"
+    period = 0.3
+
+    def __init__(self, population: Population, **settings: Any) -> None:
+        self._stages: dict[object, Stage] = {}
+        self._painted: dict[tuple[int, int], tuple[Stage, list[plots.Mark]]] = {}
+        super().__init__(population, **settings)
+
+    @classmethod
+    def unsuited(cls, experiment: Any) -> str:
+        member = cast(Population, experiment).open(0)
+        streamed = "A stream is read by one run at a time. Open a member to see its boundary."
+        return Boundary.unsuited(member) or streamed * (not isinstance(member.prepared.train, Rows))
+
+    def compose(self) -> None:
+        results, score = self.population.results, self.population.score
+        ranked = results[np.isfinite(results[score].to_numpy(float))]
+        if not len(ranked):
+            raise ValueError(NOT_YET)
+        places = np.linspace(0, len(ranked) - 1, min(len(ranked), MOST_TILES)).round().astype(int)
+        shown = ranked.iloc[places]
+        keys = list(zip(shown.index.tolist(), shown["epoch"].tolist(), strict=True))
+        self._painted = {key: self._painted.get(key) or self._paint(key[0]) for key in keys}
+        first = self._painted[keys[0]][0]
+        tiles = []
+        for key, values in zip(keys, shown.to_dict("records"), strict=True):
+            member, (stage, marks) = key[0], self._painted[key]
+            about = ", ".join(written(values[name]) for name in self.population.varied)
+            tile = {"member": member, "open": member == self.opener.member, "marks": marks}
+            tile |= {"label": about or f"member {member}", "score": score_written(values[score])}
+            tiles.append(tile | ({} if stage is first else {"scene": _scene(stage)}))
+        self.scene, self.frame = _scene(first), {"tiles": tiles}
+        self.heading = first.heading.replace("Boundary", "Boundarie") + "s"
+        self.key = first.key
+        which = "Best first" if len(shown) == len(ranked) else f"{len(shown)} of {len(ranked):,}"
+        which += ", from best to worst" * (len(shown) < len(ranked))
+        folds = " Each is its first fold's net." * bool(self.population.folds)
+        said = f"{which}, with {score.replace('_', ' ')}.{folds} {first.remark}"
+        self.caption = said.strip() + " Click one to open it."
+
+    def _paint(self, member: int) -> tuple[Stage, list[plots.Mark]]:
+        experiment = self.population.open(member)
+        stage = self._stage(experiment)
+        return stage, stage.marks(experiment)
+
+    def _stage(self, experiment: Experiment) -> Stage:
+        """Members share one, unless their rows are prepared differently, as for another output."""
+        rows = queries.some_rows(experiment, "training", DOTS)
+        key = rows.x.tobytes(), np.asarray(rows.y).tobytes()
+        if key not in self._stages:
+            axes = usual_axes(experiment, numeric_columns(experiment))
+            if len(axes) == 1:
+                stage = curve_stage(experiment, {"training": rows}, axes[0])
+            else:
+                stage = plane_stage(experiment, {"training": rows}, axes, cells=CELLS)
+            dots = [mark | {"radius": 2.6 if len(rows) < 40 else 1.7} for mark in stage.plot.fixed]
+            self._stages = dict(list(self._stages.items())[-MOST_TILES:])
+            self._stages[key] = replace(stage, plot=replace(stage.plot, fixed=dots))
+        return self._stages[key]
+
+    def still(self, last: dict[str, Any]) -> Any:
+        from nblab.sharing import pictures
+        from nblab.ui.core import still_renderer
+
+        tiles = last["frame"]["tiles"]
+        columns = min(len(tiles), _COLUMNS)
+        rows = -(-len(tiles) // columns)
+        width, height = max(_TILE * columns, 300), (_TILE + 26) * rows + 26
+        figure = pictures.blank(width, height)
+        title: Any = {"size": pictures.NORMAL, "weight": "bold", "color": pictures.INK}
+        figure.text(4 / width, 1 - 16 / height, last["heading"], **title)
+        for place, tile in enumerate(tiles):
+            scene = tile.get("scene", last["scene"])
+            plot = plots.Plot(scene["axes"][0], scene["axes"][1], [])
+            left, bottom = _TILE * (place % columns), (_TILE + 26) * (rows - 1 - place // columns)
+            side = _TILE - 8
+            box = (left + 4) / width, (bottom + 30) / height, side / width, side / height
+            axes = figure.add_axes(box, xticks=[], yticks=[], facecolor=pictures.PAPER)
+            for mark in (*tile["marks"], *scene["marks"]):
+                still_renderer.draw_mark(axes, mark, plot)
+            across, up = ((axis["low"], axis["high"]) for axis in scene["axes"])
+            axes.set(xlim=across, ylim=up)
+            axes.spines[:].set_color(pictures.RULE)
+            label = f"{pictures.shortened(tile['label'], 20)}\n{tile['score']}"
+            axes.set_xlabel(label, labelpad=2, fontsize=7, color=pictures.FAINT)
+        return figure
+
+
+def _scene(stage: Stage) -> dict[str, Any]:
+    return {"axes": [stage.plot.across, stage.plot.up], "marks": stage.plot.fixed}

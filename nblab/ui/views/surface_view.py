@@ -1,0 +1,209 @@
+"""The view of an error surface: a map to click on, the racers' losses, and their rates."""
+
+import math
+from typing import Any
+
+import numpy as np
+
+from nblab.teaching.surface import planes
+from nblab.teaching.surface.error_surface import PLANES, ErrorSurface, why_no_surface
+from nblab.training.experiment import Experiment
+from nblab.ui.core import plots
+from nblab.ui.sheets.settings import Control, button, menu
+from nblab.ui.sheets.sheet import Sheet
+from nblab.ui.views import relief
+
+_PLANE_NAMES = ("two weights", "random directions", "the run's path")
+_LISTED = 24  # Weights of each array in the menus.
+_RATES = -4, 1  # The powers of ten that a slider spans, unless its rate lies beyond.
+
+
+class SurfaceView(Sheet):
+    """Every gesture changes `surface`, which is an `ErrorSurface`, and the view follows that."""
+
+    heading = "Error surface"
+    module = "views/surface.js"
+    styles = ("views/surface.css",)
+    gestures = ("choose", "start_at", "set_rate", "zoom", "replay", "redraw")
+    period = 0.1
+
+    def __init__(self, experiment: Experiment, surface: ErrorSurface | None = None) -> None:
+        self._surface: ErrorSurface | None = None
+        self._given, self._lap = surface, 0
+        super().__init__(experiment)
+
+    @classmethod
+    def of(cls, surface: ErrorSurface) -> "SurfaceView":
+        return cls(surface.experiment, surface)
+
+    @classmethod
+    def unsuited(cls, experiment: Experiment) -> str:
+        return why_no_surface(experiment)
+
+    @property
+    def surface(self) -> ErrorSurface:
+        if self._surface is None:
+            self._surface = self._given or ErrorSurface(self.experiment)
+            self.on_close(self._surface.observe(self._surface_changed))
+        return self._surface
+
+    def _surface_changed(self, event: str) -> None:
+        if not self.is_unseen():
+            self.refresh()
+
+    def choose(self, name: str, sent: Any) -> None:
+        """What a menu or the field of steps does."""
+        surface = self.surface
+        if name in ("across", "up"):
+            both = dict(zip(("across", "up"), surface.cut.names, strict=True))
+            weight = self._weights()[sent]
+            swapped = {side: both[name] for side in both if both[side] == weight}
+            surface.set(**both | swapped | {name: weight})
+        elif name == "plane":  # The two weights may be gone by the time that they are wanted again.
+            surface.set(plane=PLANES[sent], across=None, up=None)
+        else:
+            surface.steps = sent
+
+    def start_at(self, place: list[float]) -> None:
+        self._lap += 1
+        self.surface.start = place[0], place[1]
+
+    def set_rate(self, name: str, power: float) -> None:
+        self.surface.set_rate(name, float(f"{10**power:.2g}"))
+
+    def zoom(self, factor: float) -> None:
+        """Going in, it closes on the lowest place of the map."""
+        surface = self.surface
+        up, across = surface.heights.stack().idxmin()  # type: ignore[misc]
+        centre = (across, up) if factor < 1 else surface.cut.centre
+        reach, start = surface.cut.reach * factor, surface.start
+        inside = start is not None and abs(np.subtract(start, centre)).max() <= reach
+        surface.set(centre=centre, reach=reach, start=start if inside else None)
+
+    def redraw(self) -> None:
+        """Draw other random directions."""
+        self.surface.seed += 1
+
+    def replay(self) -> None:
+        self._lap += 1
+        self.refresh()
+
+    def _weights(self) -> list[str]:
+        return list(
+            dict.fromkeys([*planes.some_weights(self.experiment, _LISTED), *self.surface.cut.names])
+        )
+
+    def controls(self) -> list[Control | None]:
+        surface = self.surface
+
+        def choice(name: str, *described: Any) -> Control:
+            return menu("choose", *described) | {"about": [name]}
+
+        found = [choice("plane", "Over", _PLANE_NAMES, _PLANE_NAMES[PLANES.index(surface.plane)])]
+        if self.note:  # Another plane may do better.
+            return [*found]
+        if surface.plane == "weights":
+            weights = [name.replace("->", "→") for name in self._weights()]
+            for side, name in zip(("across", "up"), surface.cut.names, strict=True):
+                found.append(choice(side, side.title(), weights, name.replace("->", "→")))
+        elif surface.plane == "random":
+            found.append(button("redraw", "Other directions"))
+        steps = {"kind": "number", "name": "choose", "about": ["steps"], "label": "Steps"}
+        found += [
+            steps | {"value": surface.steps},
+            button("zoom", "Zoom in", about=[0.5]),
+            button("zoom", "Zoom out", about=[2]),
+            button("replay", "Race again"),
+        ]
+        return [*found, *(_slider(n, each.learning_rate) for n, each in surface.optimizers.items())]
+
+    def compose(self) -> None:
+        surface = self.surface
+        cut, tracks = surface.cut, surface.tracks
+        listed = list(tracks.values())
+
+        def land() -> tuple[list[plots.Mark], float, float]:
+            heights = surface.heights.to_numpy()
+            marks = relief.ground(heights, cut)
+            if cut.path is not None:
+                marks.append(relief.at("dash", cut.path, plots.INK))
+            known = heights[np.isfinite(heights)]
+            return marks, known.min(), known.max()
+
+        def race() -> dict[str, Any]:
+            start = relief.at("ring", surface.starting_place, plots.INK, radius=4)
+            descents = relief.descents(listed, surface.steps) if listed else None
+            return {
+                "trails": relief.trails(listed, cut),
+                "start": [start] * bool(listed),
+                "finishes": relief.finishes(listed, cut),
+                "descents": descents,
+            }
+
+        ground, low, high = self.kept(land, cut)
+        marks = dict(self.kept(race, cut, *listed))
+        self._descents = descents = marks.pop("descents")
+        net = [relief.at("dot", surface.here, plots.INK, radius=3.5)]
+        across, up = relief.axes(cut)
+        on_top = [*(mark for each in marks.values() for mark in each), *net]
+        self._map = plots.Plot(across, up, ground, on_top, square=True)
+        self.scene = marks | {
+            "map": {"axes": [across, up], "square": True, "marks": []},
+            "ground": ground,
+            "losses": {"axes": descents and [descents.across, descents.up], "marks": []},
+            "descents": descents.marks if descents else [],
+            "steps": surface.steps,
+            "from": surface.starting_place,
+            "lap": self._lap,
+        }
+        self.frame = {"marks": net}
+        self.key = [
+            (f"{name}: {'diverged' if t.diverged else format(t.losses[-1], '.3g')}", colour, "line")
+            for (name, t), colour in zip(tracks.items(), relief.COLOURS, strict=False)
+        ]
+        self.key.append(("the net", plots.INK, "dot"))
+        self.caption = self._described(low, high)
+
+    def _described(self, low: float, high: float) -> str:
+        terrain, cut = self.surface.terrain, self.surface.cut
+        among = f" of {terrain.all_rows:,}" * (terrain.rows < terrain.all_rows)
+        words = [
+            f"The loss of {terrain.rows:,}{among} training rows,",
+            f"from about {low:.2g} (bluest) to {high:.3g}. The racers keep to this plane.",
+        ]
+        if cut.path is not None:
+            words.append(f"The run (dashed) is projected: {cut.share:.1%} of its variance is here.")
+        if self.experiment.running:
+            words.append(f"This is epoch {terrain.epoch:,}'s plane, with the net projected on it.")
+        return " ".join([*words, "Click to choose the start."])
+
+    def still(self, last: dict[str, Any]) -> Any:
+        from nblab.ui.core import still_renderer
+
+        figures = [
+            still_renderer.plotted(last["heading"], last["key"], last["caption"], last["_map"])
+        ]
+        if last["_descents"]:
+            figures.append(
+                still_renderer.plotted("The race", last["key"][:-1], "", last["_descents"])
+            )
+        return figures
+
+
+def _slider(name: str, rate: float) -> Control:
+    power = math.log10(max(rate, 1e-30))
+    low, high = min(_RATES[0], math.floor(power)), max(_RATES[1], math.ceil(power))
+    return {
+        "kind": "slider",
+        "name": "set_rate",
+        "about": [name],
+        "label": f"{name}: rate",
+        "log": True,
+        "low": low,
+        "high": high,
+        "step": 0.02,
+        "value": power,
+        "text": f"{rate:.3g}",
+        "group": "Learning rates",
+        "tip": f"The learning rate of {name}.",
+    }

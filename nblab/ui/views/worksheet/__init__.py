@@ -1,0 +1,1 @@
+"""A worksheet as a textbook page, beside a diagram of its net."""
