@@ -30,7 +30,7 @@ def views(members, epochs):
 
     alone, watched = made(), made()
     board = default_views.view(watched)
-    board.shown["Leaderboard"].rivals.wait()
+    board.shown["Leaderboard"].baselines.wait()
     unseen, seen = (cost(partial(each.train, epochs)) for each in (alone, watched))
     print(f"{members:,} members, {epochs:,} epochs: {unseen:.2f} s alone, {seen:.2f} s watched")
     board.close()

@@ -22,7 +22,7 @@ from tests.browser.harness import jupyterlab
 
 ROUNDS = 5
 SETTLE_MS, MEASURE_MS = 300, 1200
-LULL_MS = 3000  # After a Stop, the doctor and the pictures do work that would slow the bare run.
+IDLE_MS = 3000  # After a Stop, the doctor and the pictures do work that would slow the bare run.
 
 COUNT_FRAMES = """async (ms) => {
     const curve = () => [...document.querySelectorAll(".nblab-lab path.line")]
@@ -116,14 +116,14 @@ def speed(notebook, name, meanwhile):
 
 def one_round(notebook, hidden):
     page, panel = notebook.page, notebook.page.locator(".nblab-lab")
-    page.wait_for_timeout(LULL_MS)
+    page.wait_for_timeout(IDLE_MS)
     notebook.execute("bare.start(10_000_000)")
     bare, _ = speed(notebook, "bare", lambda: page.wait_for_timeout(MEASURE_MS))
     notebook.execute("bare.stop()")
     panel.get_by_role("button", name="Continue").click()
     if hidden:
         panel.evaluate("el => el.style.marginTop = '9000px'")
-        notebook.wait_until("all(view.lookout.sight == 'hidden' for view in lab.views)")
+        notebook.wait_until("all(view.sensor.visibility == 'hidden' for view in lab.views)")
     watched, frames = speed(notebook, "watched", lambda: page.evaluate(COUNT_FRAMES, MEASURE_MS))
     if hidden:
         panel.evaluate("el => el.style.marginTop = ''")

@@ -29,7 +29,7 @@ def worksheet(title, exp):
         "made and printed": lambda: repr(nl.Worksheet(exp)),
         "next line": lambda: (view.next(), view.refresh()),
         "wrong answer": lambda: (view.answer(last, "7"), view.refresh()),
-        "picture": lambda: saved_pictures.sheet_of(view).png(),
+        "picture": lambda: saved_pictures.montage_of(view).png(),
     }
     taken = ", ".join(f"{name} {milliseconds(job, 3):,.1f} ms" for name, job in jobs.items())
     print(f"{title}, {len(sheet.lines)} lines: {taken}")

@@ -163,7 +163,7 @@ def table(rows: Sequence[Sequence[str]]) -> Figure:
     return figure
 
 
-class Sheet:
+class Montage:
     """Figures laid out in rows, like words on a page."""
 
     def __init__(self, figures: Iterable[Figure]) -> None:
@@ -205,7 +205,7 @@ class Sheet:
         )
 
     def __repr__(self) -> str:
-        return f"<Sheet of {len(self._placed)} figures, {self.width} × {self.height}>"
+        return f"<Montage of {len(self._placed)} figures, {self.width} × {self.height}>"
 
 
 def _sharp(length: int) -> int:

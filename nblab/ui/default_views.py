@@ -12,14 +12,14 @@ VIEWS = {
     "nblab.data:Data": "nblab.ui.views.data_views:data_view",
     "nblab.data.plugins:Plugin": "nblab.ui.views.data_views:plugin_panel",
     "nblab.nets:Net": "nblab.ui.views.net.net_view:net_panel",
-    "nblab.training:Experiment": "nblab.ui.views.overview:Glance",
+    "nblab.training:Experiment": "nblab.ui.views.overview:Overview",
     "nblab.search:Population": "nblab.ui.views.populations.board:Board",
     "nblab.training:LinearAnnealing": "nblab.ui.views.monitor_views:schedule_panel",
     "nblab.training:Monitor": "nblab.ui.views.monitor_views:monitor_panel",
     "nblab.worlds.jazz:Leadsheet": "nblab.ui.views.unsupervised.piano_roll:PianoRoll",
     "nblab.teaching:Doctor": "nblab.ui.views.doctor_view:DoctorView",
     "nblab.teaching:ErrorSurface": "nblab.ui.views.surface_view:SurfaceView.of",
-    "nblab.teaching:Importance": "nblab.ui.views.importance_view:Finding",
+    "nblab.teaching:Importance": "nblab.ui.views.importance_view:ImportanceResult",
     "nblab.teaching:Worksheet": "nblab.ui.views.worksheet.worksheet_view:WorksheetView",
     "nblab.blocks:Layer": "nblab.ui.views.part_views:layer_panel",
     "nblab.options:Part": "nblab.ui.views.part_views:part_panel",
@@ -57,23 +57,23 @@ def follow(experiment: Any) -> None:
     for any other experiment that the cell goes on to train. A population gets its board likewise.
     """
     from nblab.training.experiment import Experiment
-    from nblab.ui.frames import Pump
-    from nblab.ui.views.overview import Follower
+    from nblab.ui.frames import FrameScheduler
+    from nblab.ui.views.overview import TrainingProgress
 
-    if not cell_widgets.is_present():
+    if not cell_widgets.in_cell():
         return
     made_here = cell_widgets.sweep()
     in_sight = ("visible", "unknown")
     if any(
-        open_view.shows_run and (open_view in made_here or open_view.lookout.sight in in_sight)
-        for open_view in Pump.views_of(experiment)
+        open_view.shows_run and (open_view in made_here or open_view.sensor.visibility in in_sight)
+        for open_view in FrameScheduler.views_of(experiment)
     ):
         return
-    kind: Any = Follower
+    kind: Any = TrainingProgress
     text = "A plot of the error."
     if not isinstance(experiment, Experiment):
         kind, text = (
-            resolve_name("nblab.ui.views.populations.board:Follower"),
+            resolve_name("nblab.ui.views.populations.board:PopulationProgress"),
             "A population's views.",
         )
     follower = next((made for made in made_here if isinstance(made, kind)), None)

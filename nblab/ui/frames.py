@@ -1,4 +1,4 @@
-"""Live views of an experiment, and the one pump that decides when they are all redrawn."""
+"""Live views of an experiment, and the one scheduler that decides when they are all redrawn."""
 
 import copy
 import threading
@@ -9,13 +9,13 @@ from typing import Any, ClassVar, cast
 
 from nblab.training.experiment import Experiment
 from nblab.ui.core import cell_widgets, heap
-from nblab.ui.core.panels import Panel, sentence
+from nblab.ui.core.panels import Panel, error_text
 
 FASTEST = 20
 """Frames a second. Beyond this, a page falls behind and Jupyter starts to drop messages."""
 
-_DRAWING_SHARE = 0.15  # of the time, at most: dearer frames come less often
-_VIEW_SHARE = 0.04  # the same for one picture, so that a dear one does not hold up the rest
+_DRAWING_SHARE = 0.15  # of the time, at most: costlier frames come less often
+_VIEW_SHARE = 0.04  # the same for one picture, so that a costly one does not hold up the rest
 _PACED_VIEWS = 2  # With more in sight, each waits longer, or the page would take the run's cores.
 _TICK_S = 0.25  # between questions to the page about how far it has got
 _SOON_S = 0.02  # a view that is due this soon is drawn now, rather than a whole frame late
@@ -35,7 +35,7 @@ def checked(experiment: object, view: object) -> Experiment:
     return cast(Experiment, experiment)
 
 
-class Allowance:
+class TimeBudget:
     """Spaces out a job, so that it takes no more than a `share` of the time."""
 
     def __init__(self, share: float) -> None:
@@ -61,8 +61,8 @@ class View(Panel):
         "an Experiment",
         "nl.Experiment(net, data)",
     )
-    """The class of what it shows, in words too, and a call that makes one. Of that thing, the pump
-    needs only `observe` and `running`."""
+    """The class of what it shows, in words too, and a call that makes one. Of that thing, the
+    scheduler needs only `observe` and `running`."""
 
     shows_run: ClassVar[bool] = False
     """Whether this picture is enough to follow a run by, so that `train` need add no other."""
@@ -75,28 +75,28 @@ class View(Panel):
     """For a lazy view, the least time between two frames of a run, in seconds."""
 
     experiment: Experiment
-    pump: "Pump"
+    scheduler: "FrameScheduler"
     _undrawn = False
 
     def __init__(self, experiment: Experiment) -> None:
         self.experiment = checked(experiment, self)
-        self.allowance = Allowance(_VIEW_SHARE)
+        self.budget = TimeBudget(_VIEW_SHARE)
         super().__init__()
 
     def watch(self, experiment: Experiment) -> None:
         """Follow this experiment from now on, instead of any other."""
-        earlier: Pump | None = getattr(self, "pump", None)
+        earlier: FrameScheduler | None = getattr(self, "scheduler", None)
         self.experiment = experiment
-        self.pump = Pump.of(experiment)
+        self.scheduler = FrameScheduler.of(experiment)
         if earlier is None:
-            self.lookout.observe(self._sighted, "sight")
-            self.lookout.on_msg(self._heard)
-            self.on_close(lambda: self.pump.leave(self))
+            self.sensor.observe(self._visibility_changed, "visibility")
+            self.sensor.on_msg(self._heard)
+            self.on_close(lambda: self.scheduler.leave(self))
             self.refresh()
-            self.pump.join(self)
-        elif earlier is not self.pump:
+            self.scheduler.join(self)
+        elif earlier is not self.scheduler:
             earlier.leave(self)
-            self.pump.join(self, after=earlier)
+            self.scheduler.join(self, after=earlier)
 
     def draw(self) -> None:
         """Bring the widgets up to date with `self.experiment`. Called on any thread.
@@ -114,29 +114,31 @@ class View(Panel):
                 self.say("")
         except Exception as problem:  # noqa: BLE001 (a fault in a picture must not end the run)
             self._undrawn = True
-            self.say(f"This view could not be drawn. {sentence(problem)}")
+            self.say(f"This view could not be drawn. {error_text(problem)}")
 
     def is_unseen(self) -> bool:
         """While a cell runs, nothing that the page says arrives, so "hidden" may be out of date."""
-        sight = self.lookout.sight
-        return bool(sight == "gone" or (sight == "hidden" and not cell_widgets.is_running()))
+        visibility = self.sensor.visibility
+        return bool(
+            visibility == "gone" or (visibility == "hidden" and not cell_widgets.is_running())
+        )
 
-    def _sighted(self, change: Any) -> None:
-        self.pump.caught_up()
+    def _visibility_changed(self, change: Any) -> None:
+        self.scheduler.caught_up()
 
-    def _heard(self, lookout: Any, message: dict[str, Any], buffers: Any) -> None:
+    def _heard(self, sensor: Any, message: dict[str, Any], buffers: Any) -> None:
         # Word that is this old has stood in a queue, which more frames would only make longer.
         now = time.monotonic()
         fresh = now - (message.get("at") or now) < _LOST_S
         if message.get("ask"):
             if fresh:
-                self.pump.caught_up()
-            lookout.send({"asked": True, "at": time.monotonic()})
+                self.scheduler.caught_up()
+            sensor.send({"asked": True, "at": time.monotonic()})
         elif fresh:
-            self.pump.answered()
+            self.scheduler.answered()
 
 
-class Pump:
+class FrameScheduler:
     """Turns an experiment's events, however many, into at most `rate` frames a second.
 
     A frame is drawn by whichever thread brings the event, so in a run the training thread draws
@@ -144,7 +146,7 @@ class Pump:
     timer, which draws the last frame when an event comes too soon after the one before.
     """
 
-    _of: ClassVar[dict[int, "Pump"]] = {}
+    _of: ClassVar[dict[int, "FrameScheduler"]] = {}
 
     def __init__(self, experiment: Experiment) -> None:
         self.rate = FASTEST
@@ -153,14 +155,14 @@ class Pump:
         self._drawing = threading.Lock()
         self._timing = threading.Lock()
         self._timer: threading.Timer | None = None
-        self._allowance = Allowance(_DRAWING_SHARE)
+        self._budget = TimeBudget(_DRAWING_SHARE)
         self._ticked_at = 0.0
         self._unanswered_since: float | None = None
         self._cancel = experiment.observe(self._on_event)
 
     @classmethod
-    def of(cls, experiment: Experiment) -> "Pump":
-        """The pump that all views of `experiment` share. It lasts until the last one leaves."""
+    def of(cls, experiment: Experiment) -> "FrameScheduler":
+        """The scheduler that all views of `experiment` share. It ends with the last of them."""
         if id(experiment) not in cls._of:
             cls._of[id(experiment)] = cls(experiment)
         return cls._of[id(experiment)]
@@ -170,11 +172,11 @@ class Pump:
         """The open views of `experiment`."""
         return cls._of[id(experiment)].views if id(experiment) in cls._of else ()
 
-    def join(self, view: View, after: "Pump | None" = None) -> None:
-        """Feed `view`. One that comes from another pump keeps to that pump's beat."""
+    def join(self, view: View, after: "FrameScheduler | None" = None) -> None:
+        """Feed `view`. One that comes from another scheduler keeps to that scheduler's beat."""
         self.views = (*self.views, view)
         if after is not None:
-            self._allowance = copy.copy(after._allowance)
+            self._budget = copy.copy(after._budget)
             self.wake()
 
     def leave(self, view: View) -> None:
@@ -211,7 +213,7 @@ class Pump:
         else:
             self.wake()
         if event == "started":
-            heap.give_back()
+            heap.release_freed_memory()
 
     def _ring(self) -> None:
         with self._timing:
@@ -221,15 +223,15 @@ class Pump:
     def _wait(self) -> float:
         """Seconds until the next frame. A slow refresh rate does not hold up the end of a run."""
         if self._experiment.running:
-            return self._allowance.wait(1 / self.rate)
-        return self._allowance.began + 1 / FASTEST - time.monotonic()
+            return self._budget.wait(1 / self.rate)
+        return self._budget.began + 1 / FASTEST - time.monotonic()
 
     def _try_frame(self) -> bool:
         # Never wait for the lock: its holder may be waiting for the experiment, and we may hold it.
         if self._wait() > 0 or not self._drawing.acquire(blocking=False):
             return False
         try:
-            with self._allowance.spending():
+            with self._budget.spending():
                 self._frame()
         finally:
             self._drawing.release()
@@ -237,13 +239,13 @@ class Pump:
 
     def _frame(self) -> None:
         running = self._experiment.running
-        views = [view for view in self.views if view.lookout.sight != "gone"]
-        scout = next((view for view in views if view.lookout.sight == "visible"), None)
+        views = [view for view in self.views if view.sensor.visibility != "gone"]
+        reporter = next((view for view in views if view.sensor.visibility == "visible"), None)
         if (
             running
-            and scout is not None
+            and reporter is not None
             and not cell_widgets.is_running()
-            and self._is_behind(scout)
+            and self._is_behind(reporter)
         ):
             views = []
         views = [view for view in views if not ((running or view.lazy) and view.is_unseen())]
@@ -251,16 +253,16 @@ class Pump:
         for view in views:
             if not (running and view.lazy):
                 view.refresh()
-            elif view.allowance.wait(view.period * crowding) < _SOON_S:
-                with view.allowance.spending():
+            elif view.budget.wait(view.period * crowding) < _SOON_S:
+                with view.budget.spending():
                     view.refresh()
         for view in self.views:
-            view.lookout.running = running and view is scout
+            view.sensor.running = running and view is reporter
 
-    def _is_behind(self, scout: View) -> bool:
+    def _is_behind(self, reporter: View) -> bool:
         """Sends the page a tick now and then, and tells whether its answer is overdue."""
         now, since = time.monotonic(), self._unanswered_since
         if now - self._ticked_at > (_TICK_S if since is None else _LOST_S):
             self._ticked_at, self._unanswered_since = now, since or now
-            scout.lookout.send({"asked": False, "at": now})
+            reporter.sensor.send({"asked": False, "at": now})
         return since is not None and now - since > _BEHIND_S

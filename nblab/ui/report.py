@@ -14,12 +14,12 @@ from ipywidgets import Widget
 from nblab import atomic
 from nblab.data.target_leakage import leaking_inputs
 from nblab.search.baselines import quick_baselines
-from nblab.sharing.pictures import Sheet, shortened
+from nblab.sharing.pictures import Montage, shortened
 from nblab.training.experiment import Experiment
 from nblab.training.sources import current
 from nblab.ui import catalogue, default_views
 from nblab.ui.core import bundler, cell_widgets
-from nblab.ui.core.saved_pictures import sheet_of
+from nblab.ui.core.saved_pictures import montage_of
 
 MOST_ROWS = 60
 """Of each table in a report."""
@@ -38,8 +38,10 @@ def picture(thing: Any, path: str | os.PathLike[str], view: str | None = None) -
     if path.suffix.lower() not in (".png", ".svg"):
         raise ValueError(f"A picture's file ends in .png or .svg, but this one is {path.name!r}.")
     with _widget_for(thing, view) as widget:
-        sheet = sheet_of(widget)
-    atomic.write_bytes(path, sheet.png() if path.suffix.lower() == ".png" else sheet.svg().encode())
+        montage = montage_of(widget)
+    atomic.write_bytes(
+        path, montage.png() if path.suffix.lower() == ".png" else montage.svg().encode()
+    )
 
 
 @contextmanager
@@ -117,12 +119,12 @@ def _scores(experiment: Experiment) -> str:
         if experiment.predictor.usual_rows == "out-of-fold":
             scores["out-of-fold"] = experiment.evaluate()
         last = list(parts)[-1]
-        rivals = {} if last == "training" else quick_baselines(experiment, parts[last])
+        baselines = {} if last == "training" else quick_baselines(experiment, parts[last])
     except ValueError as problem:
         return f"<p>{escape(str(problem))}</p>"
     if "test" in scores and scores["test"].rows == "training":
         scores[last := "test, all trained on"] = scores.pop("test")
-    scores |= {f"{last}, by the baseline “{name}”": found for name, found in rivals.items()}
+    scores |= {f"{last}, by the baseline “{name}”": found for name, found in baselines.items()}
     leaks = leaking_inputs(current(experiment.data), experiment.prepared.preparation)
     names = list(scores["training"])
     rows = [
@@ -137,10 +139,10 @@ def _images(experiment: Experiment) -> Iterator[str]:
     """The plots of each view that suits, without the settings and remarks around them."""
     for title in (title for title in _titles(experiment) if title not in _FOR_PLAYING):
         with _widget_for(experiment, title) as widget:
-            plots = [figure for figure in sheet_of(widget).figures if figure.axes]
-        for sheet in (Sheet([plot]) for plot in plots):
-            source = f"data:image/png;base64,{base64.b64encode(sheet.png()).decode()}"
-            yield f'<img alt="{escape(title)}" width="{sheet.width}" src="{source}">\n'
+            plots = [figure for figure in montage_of(widget).figures if figure.axes]
+        for montage in (Montage([plot]) for plot in plots):
+            source = f"data:image/png;base64,{base64.b64encode(montage.png()).decode()}"
+            yield f'<img alt="{escape(title)}" width="{montage.width}" src="{source}">\n'
 
 
 def _layers(experiment: Experiment) -> str:

@@ -84,10 +84,10 @@ def test_a_hidden_lab_rests_and_a_reloaded_one_carries_on(lab):
         page.locator(".nblab-lab").get_by_role("button", name="Run").click()
         notebook.wait_until("exp.epoch > 3")
         page.locator(".nblab-lab").evaluate("el => el.style.marginTop = '9000px'")
-        notebook.wait_until("all(view.lookout.sight == 'hidden' for view in panel.views)")
+        notebook.wait_until("all(view.sensor.visibility == 'hidden' for view in panel.views)")
         # While a cell runs, as the test's own questions do, even a hidden view is drawn.
         note = "lambda _: drawn.append(not nl.ui.core.cell_widgets.is_running())"
-        notebook.execute(f"drawn = []; panel.net.paper.observe({note}, 'frame')")
+        notebook.execute(f"drawn = []; panel.net.widget.observe({note}, 'frame')")
         page.wait_for_timeout(1500)
         assert notebook.evaluate("sum(drawn)") <= 3  # against 30 if it were in sight
 

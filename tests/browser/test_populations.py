@@ -49,4 +49,4 @@ def test_a_cell_that_trains_and_shows_a_population_has_one_board_whose_dots_open
             return None
 
         page.mouse.click(*wait_for(dot, "the second member's dot"))
-        expect(page.locator(".nblab-annex .nblab-lab")).to_contain_text("8 units")
+        expect(page.locator(".nblab-member-lab .nblab-lab")).to_contain_text("8 units")

@@ -144,7 +144,7 @@ def test_training_with_every_view_open_leaves_memory_flat(lab, capsys):
         notebook.execute(EXPERIMENTS + VIEWS)
         notebook.run_all()
         page, titles = notebook.page, notebook.evaluate("list(views)")
-        notebook.wait_until("all(view.lookout.sight == 'visible' for view in views.values())")
+        notebook.wait_until("all(view.sensor.visibility == 'visible' for view in views.values())")
         page.evaluate(COUNT_PAINTS, len(titles))
         page.evaluate(NO_FAVICONS)
         read = memory_gauge(lab, notebook)

@@ -88,11 +88,11 @@ def test_values_set_in_python_show_even_beyond_a_slider_and_are_not_echoed(lab):
 
 def test_a_slider_is_left_alone_while_it_is_held(lab):
     slider = lab.controls.fields["Learning rate"]
-    lab.controls.lookout.held = "Learning rate"
+    lab.controls.sensor.held = "Learning rate"
     lab.experiment.learning_rate = 0.5
     lab.refresh()
     assert (slider.value, slider.continuous_update) == (0.01, True)
-    lab.controls.lookout.held = ""
+    lab.controls.sensor.held = ""
     assert (slider.value, slider.continuous_update) == (0.5, False)
 
 

@@ -37,7 +37,7 @@ def test_it_examines_by_itself_but_never_during_a_run():
     exp.start(1000)
     view = DoctorView(exp)
     widget_figures.parts_of(view)
-    view._in_a_lull()
+    view._when_idle()
     assert (buttons(view), view.doctor.latest) == (["stop"], None)
     view.stop()
     assert buttons(examined(view)) == ["fix"]

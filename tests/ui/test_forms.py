@@ -88,9 +88,9 @@ def test_the_schedule_drawn_is_the_one_followed_and_its_form_works():
 
 def test_a_net_and_an_experiment_have_live_views():
     exp = moons()
-    net, glance = default_views.view(exp.net), default_views.view(exp)
+    net, overview = default_views.view(exp.net), default_views.view(exp)
     exp.net["tanh"].size = 9
     exp.train(4)
     assert net.children[0].scene["layers"][1]["count"] == 9
-    eventually(lambda: "Reached epoch 4" in text_of(glance))
-    assert "80 training rows, 20 for validation" in text_of(glance)
+    eventually(lambda: "Reached epoch 4" in text_of(overview))
+    assert "80 training rows, 20 for validation" in text_of(overview)

@@ -38,13 +38,13 @@ def run_for(view, monkeypatch):
             clock.now += 1 / 1024
             view.experiment.emit("progress")
             if answering:
-                view.lookout._handle_custom_msg({"drawn": True}, [])
+                view.sensor._handle_custom_msg({"drawn": True}, [])
         return len(view.seen) - before
 
     return play
 
 
-def test_a_lazy_view_keeps_to_its_period_and_a_dear_one_to_its_share(view, run_for, monkeypatch):
+def test_a_lazy_view_keeps_to_its_period_and_a_costly_one_to_its_share(view, run_for, monkeypatch):
     view.lazy, view.period = True, 0.25
     assert run_for(2) == 8
     monkeypatch.setattr(frames.time, "thread_time", lambda: 0.04 * len(view.seen))
@@ -54,19 +54,19 @@ def test_a_lazy_view_keeps_to_its_period_and_a_dear_one_to_its_share(view, run_f
 
 def test_frames_keep_to_the_refresh_rate(view, run_for):
     assert run_for(2) == 40
-    view.pump.rate = 2
+    view.scheduler.rate = 2
     assert run_for(2) == 4
 
 
 def test_a_hidden_view_is_not_drawn_until_it_is_seen_again(view, run_for):
-    view.lookout.sight = "hidden"
+    view.sensor.visibility = "hidden"
     assert run_for(2) == 0
-    view.lookout.sight = "visible"
+    view.sensor.visibility = "visible"
     assert run_for(1) >= 19
 
 
 def test_a_page_that_is_behind_gets_nothing_until_it_answers(view, run_for):
-    view.lookout.sight = "visible"
+    view.sensor.visibility = "visible"
     assert run_for(1, answering=False) <= 11
     assert run_for(10, answering=False) == 0
     assert run_for(1) >= 19
@@ -76,19 +76,19 @@ def test_silence_means_nothing_while_a_cell_keeps_the_page_from_being_heard(
     view, run_for, monkeypatch
 ):
     monkeypatch.setattr(frames.cell_widgets, "is_running", lambda: True)
-    view.lookout.sight = "hidden"
+    view.sensor.visibility = "hidden"
     assert run_for(5, answering=False) >= 95
 
 
 def test_the_page_can_ask_for_a_frame(view):
     before = len(view.seen)
-    view.lookout._handle_custom_msg({"ask": True}, [])
+    view.sensor._handle_custom_msg({"ask": True}, [])
     assert len(view.seen) == before + 1
 
 
 @pytest.mark.parametrize("sight", ["visible", "hidden"])
 def test_many_short_runs_make_few_frames_and_the_last_is_drawn(view, sight):
-    view.lookout.sight = sight
+    view.sensor.visibility = sight
     start = time.monotonic()
     for _ in range(300):
         view.experiment.train(1)
@@ -106,11 +106,11 @@ def test_a_fault_in_a_view_is_said_and_does_not_end_the_run(view):
     assert not view.message.value
 
 
-def test_views_share_one_pump_which_goes_with_the_last(view):
+def test_views_share_one_scheduler_which_goes_with_the_last(view):
     other = Counter(view.experiment)
-    assert other.pump is view.pump
+    assert other.scheduler is view.scheduler
     view.close()
-    assert frames.Pump.views_of(view.experiment) == (other,)
+    assert frames.FrameScheduler.views_of(view.experiment) == (other,)
     other.close()
     assert not view.experiment._observers
 
@@ -119,11 +119,11 @@ def test_views_share_one_pump_which_goes_with_the_last(view):
 def test_answers_that_have_stood_in_a_queue_let_no_frame_through(view, run_for, word):
     def frames_after_an_answer(seconds_old):
         before = len(view.seen)
-        view.lookout._handle_custom_msg({word: True, "at": frames.time.now - seconds_old}, [])
+        view.sensor._handle_custom_msg({word: True, "at": frames.time.now - seconds_old}, [])
         run_for(0.25, answering=False)
         return len(view.seen) - before
 
-    view.lookout.sight = "visible"
+    view.sensor.visibility = "visible"
     run_for(10, answering=False)
     assert frames_after_an_answer(8) == 0
     assert frames_after_an_answer(0.1) >= 4

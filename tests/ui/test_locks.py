@@ -42,7 +42,7 @@ def test_the_perceptron_s_buttons_follow_the_controls_that_they_stand_for():
     exp = nl.Experiment(nl.Net(nl.Input(), nl.Perceptron()), nl.samples.xor())
     with closing(nl.Lab(exp, lock=["Randomize"], hide=["Continue"])) as lab:
         view = lab.shown["Perceptron"]
-        disabled = [each["label"] for each in view.paper.controls if each.get("disabled")]
+        disabled = [each["label"] for each in view.widget.controls if each.get("disabled")]
         assert disabled == ["Finish the epoch", "New weights"]
         for name in ("randomize", "finish_epoch", "next_row"):
             gesture(view, name)
@@ -66,7 +66,7 @@ def test_the_editor_leaves_a_locked_rate_alone(name, values):
         lab.editor.do("set_option", block="optimizer", name="momentum", value="0.5")
         lab.editor.do("add", kind="ReLU")
         lab.editor.do("select", blocks=["optimizer"])
-        fields = lab.editor.page.properties["fields"]
+        fields = lab.editor.widget.properties["fields"]
         assert [each["label"] for each in fields if each.get("fixed")] == ["Kind", "Learning rate"]
         assert (exp.learning_rate, exp.momentum) == (0.25, 0.5)
 
@@ -105,7 +105,7 @@ def test_no_plugin_macro_or_file_gets_round_a_locked_rate(name, values, tmp_path
         exp.train(4)
         assert exp.learning_rate == 0.25 / 4
         lab.editor.do("select", blocks=["monitor:StepAnnealing:own"])
-        assert all(field["fixed"] for field in lab.editor.page.properties["fields"])
+        assert all(field["fixed"] for field in lab.editor.widget.properties["fields"])
 
 
 def test_undo_leaves_a_locked_rate_where_it_is_and_only_in_the_lab_with_the_lock():

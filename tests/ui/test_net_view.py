@@ -106,7 +106,7 @@ def test_a_net_alone_is_drawn_as_it_is_edited_up_to_a_limit():
     net = nl.Net()
     panel = default_views.view(net)
     net.add(nl.Input(3))
-    assert [layer["count"] for layer in panel.paper.scene["layers"]] == [3]
+    assert [layer["count"] for layer in panel.widget.scene["layers"]] == [3]
     assert panel.picture().axes
     deep = default_views.view(nl.Net(nl.Input(), *(nl.Tanh(2) for _ in range(net_diagram.LAYERS))))
-    assert "61 layers" in deep.paper.head["note"]
+    assert "61 layers" in deep.widget.head["note"]

@@ -6,7 +6,7 @@ from tests.ui.panels import gesture, open_widgets, text_of
 
 
 def labels(playground):
-    return {control["label"]: control for control in playground.choices.paper.controls}
+    return {control["label"]: control for control in playground.choices.widget.controls}
 
 
 @pytest.mark.parametrize(

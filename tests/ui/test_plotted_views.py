@@ -90,7 +90,7 @@ def test_a_chart_shows_the_chosen_units_within_the_chosen_limits():
 def test_a_chart_of_weights_follows_the_run_stays_bounded_and_forgets_what_was_rewound():
     exp = moons(batch_size=None)
     view, seen = nl.Chart(exp, "input -> tanh", series="7"), {}
-    view.lookout.sight = "gone"
+    view.sensor.visibility = "gone"
     for _ in range(chart.POINTS + 100):
         exp.train(1)
         view.refresh()
@@ -123,7 +123,7 @@ def test_compare_draws_each_history_and_follows_each_experiment():
     other.learning_rate = 1e-4
     view = nl.compare(exp, other)
     other.train(9)
-    eventually(lambda: view.paper.frame["marks"][0]["points"][-16:-8] == np.float64(13).tobytes())
+    eventually(lambda: view.widget.frame["marks"][0]["points"][-16:-8] == np.float64(13).tobytes())
     view.close()
     assert not other._observers
     for each, (_, colour, _) in zip((exp, other), view.key, strict=False):
@@ -142,7 +142,7 @@ def test_the_timeline_rewinds_and_branch_keeps_what_was_rewound():
     gesture(view, "rewind", 5)
     np.testing.assert_equal(dict(exp.weights), dict(twin.weights))
     gesture(view, "branch")
-    assert view.paper.controls[0]["text"] == "5 of 12"
+    assert view.widget.controls[0]["text"] == "5 of 12"
     exp.learning_rate = 0.1
     exp.train(2)
     view.refresh()

@@ -25,7 +25,7 @@ def population():
 
 def leaderboard(population, **settings):
     view = nl.Leaderboard(population, **settings)
-    view.rivals.wait()
+    view.baselines.wait()
     view.refresh()
     return view
 
@@ -117,10 +117,10 @@ def test_members_that_diverge_are_rows_and_never_points():
 def test_every_view_draws_or_says_why_not_and_changes_nothing(make):
     population, unwatched = (nl.Population(make(), seeds=2) for _ in range(2))
     board = default_views.view(population)
-    views = [board.standing, *board.shown.values(), nl.OptionPlot(population)]
+    views = [board.scores, *board.shown.values(), nl.OptionPlot(population)]
     for epochs in 0, 1, 2:
         population.train(epochs)
-        board.shown["Leaderboard"].rivals.wait()
+        board.shown["Leaderboard"].baselines.wait()
         for view in views:
             view.refresh()
             assert view.message.value == ""

@@ -23,7 +23,7 @@ from nblab.sharing import pictures
 from nblab.ui import catalogue, default_views
 from nblab.ui.core import theme
 from nblab.ui.core.panels import Panel
-from nblab.ui.core.saved_pictures import sheet_of
+from nblab.ui.core.saved_pictures import montage_of
 from nblab.ui.core.still_renderer import page
 from tests.as_a_user import run_notebook
 from tests.ui.panels import moons, open_widgets
@@ -46,14 +46,14 @@ def nasty():
 
 
 def texts(widget):
-    found = (text for figure in sheet_of(widget).figures for text in figure.findobj(Text))
+    found = (text for figure in montage_of(widget).figures for text in figure.findobj(Text))
     return [text.get_text().replace("\N{NO-BREAK SPACE}", " ") for text in found]
 
 
 def test_the_error_plots_picture_holds_the_history():
     experiment = moons()
     experiment.train(7)
-    (axes,) = [a for f in sheet_of(nl.ErrorPlot(experiment)).figures for a in f.axes]
+    (axes,) = [a for f in montage_of(nl.ErrorPlot(experiment)).figures for a in f.axes]
     drawn = {line.get_color(): line.get_xydata() for line in axes.lines}
     for colour, column in ((theme.TRAINING, "error"), (theme.VALIDATION, "validation_error")):
         np.testing.assert_allclose(drawn[colour], experiment.history[column].reset_index(), 1e-6)
@@ -61,7 +61,7 @@ def test_the_error_plots_picture_holds_the_history():
 
 
 def axes_of(widget):
-    return [axes for figure in sheet_of(widget).figures for axes in figure.axes]
+    return [axes for figure in montage_of(widget).figures for axes in figure.axes]
 
 
 def test_a_fitted_curve_lies_over_its_dots():
@@ -119,7 +119,7 @@ def test_every_view_has_a_picture_in_which_the_users_text_stays_text(nasty):
     ]
     said = []
     for view in views:
-        svg = ET.fromstring(sheet_of(view).svg())
+        svg = ET.fromstring(montage_of(view).svg())
         assert not [each for each in svg.iter() if each.tag.endswith(("}script", "}b"))]
         own = texts(view)
         assert not [text for text in own if "no picture" in text or "Run this cell" in text], view
@@ -176,9 +176,11 @@ def test_refusals(call, message, tmp_path):
 
 
 def test_a_huge_table_gives_a_picture_of_bounded_size():
-    sheet = pictures.Sheet([pictures.table([["x" * 500] * 200] * 200), pictures.words("y\n" * 999)])
-    assert sheet.width < 1200
-    assert sheet.height < 800
+    montage = pictures.Montage(
+        [pictures.table([["x" * 500] * 200] * 200), pictures.words("y\n" * 999)]
+    )
+    assert montage.width < 1200
+    assert montage.height < 800
 
 
 class Page(HTMLParser):
@@ -215,8 +217,8 @@ def test_under_nbclient_an_earlier_view_gets_one_picture_for_a_whole_loop(tmp_pa
         ),
         "plot = nl.ErrorPlot(exp)\nplot",
         (
-            "drawn, draw = [], saved_pictures.sheet_of\n"
-            "saved_pictures.sheet_of = lambda widget: drawn.append(widget) or draw(widget)\n"
+            "drawn, draw = [], saved_pictures.montage_of\n"
+            "saved_pictures.montage_of = lambda widget: drawn.append(widget) or draw(widget)\n"
             "for _ in range(300):\n    exp.train(1)\nassert not drawn"
         ),
         "assert drawn == [plot]\nnl.picture(plot, 'now.png')",
@@ -258,18 +260,18 @@ def charts(count):
     return [pictures.chart(f"Chart {number}", {"a": "red"})[0] for number in range(count)]
 
 
-def test_a_sheet_has_each_figure_as_matplotlib_saves_it():
-    sheet = np.asarray(Image.open(io.BytesIO(pictures.Sheet(charts(4)).png())))
+def test_a_montage_has_each_figure_as_matplotlib_saves_it():
+    montage = np.asarray(Image.open(io.BytesIO(pictures.Montage(charts(4)).png())))
     last, file = charts(4)[-1], io.BytesIO()
     last.savefig(file, format="png", dpi=144)
     alone = np.asarray(Image.open(file))
-    np.testing.assert_array_equal(sheet[-18 - len(alone) : -18, 18 : 18 + alone.shape[1]], alone)
-    assert (sheet[-18 - len(alone) :, 18 + alone.shape[1] :] == 255).all()
+    np.testing.assert_array_equal(montage[-18 - len(alone) : -18, 18 : 18 + alone.shape[1]], alone)
+    assert (montage[-18 - len(alone) :, 18 + alone.shape[1] :] == 255).all()
 
 
-def test_the_figures_of_a_sheet_keep_no_pixels():
-    sheet = pictures.Sheet(pictures.words("line\n" * 3, "Title") for _ in range(20))
-    sheet.png()
-    held = [each for figure in sheet.figures for each in gc.get_referents(vars(figure.texts[0]))]
+def test_the_figures_of_a_montage_keep_no_pixels():
+    montage = pictures.Montage(pictures.words("line\n" * 3, "Title") for _ in range(20))
+    montage.png()
+    held = [each for figure in montage.figures for each in gc.get_referents(vars(figure.texts[0]))]
     renderers = [each for each in held if isinstance(each, RendererAgg)]
     assert sum(each.buffer_rgba().nbytes for each in renderers) < 1000

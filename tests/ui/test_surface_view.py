@@ -68,7 +68,7 @@ def test_a_plane_that_cannot_be_drawn_says_so_and_can_be_left():
     _, view = bowl(racers=[])
     gesture(view, "choose", "plane", 2)
     assert "Train first" in view.note
-    assert [control["label"] for control in view.paper.controls] == ["Over"]
+    assert [control["label"] for control in view.widget.controls] == ["Over"]
     view.experiment.train(5)
     view.refresh()
     assert "projected" in view.caption

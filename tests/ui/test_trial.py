@@ -10,7 +10,7 @@ def test_sliders_and_menus_make_a_row_whose_answer_is_predicts():
     exp = experiments.penguins()
     exp.train(20)
     view = nl.TryARow(exp, row=5)
-    controls = {control["label"]: control for control in view.paper.controls}
+    controls = {control["label"]: control for control in view.widget.controls}
     gesture(view, "slide", "island", controls["island"]["options"].index("Dream"))
     gesture(view, "slide", "bill_length_mm", 52.5)
     row = exp.data.frame.iloc[exp.prepared.train.index[[5]]]

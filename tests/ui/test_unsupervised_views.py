@@ -84,7 +84,7 @@ def test_each_net_is_offered_its_views_and_the_others_say_why_not(make, opened):
         view = opened(entry.make, exp)
         assert not view.message.value, title
         if title != "Code space":
-            assert bool(view.paper.head["note"]) != entry.suits(exp), view.paper.head
+            assert bool(view.widget.head["note"]) != entry.suits(exp), view.widget.head
         if entry.suits(exp):
             assert isinstance(view.picture(), Figure)
 
@@ -170,9 +170,9 @@ def test_the_images_are_what_the_experiment_gives(opened):
 
 def test_the_roll_colours_its_notes_and_sends_what_is_asked_for(opened):
     roll, sent = opened(nl.PianoRoll, "C | c4 d4", tempo=90), []
-    assert roll.paper.frame["notes"] == [[0, 1, 60, theme.BLUE], [1, 1, 62, theme.ORANGE]]
-    roll.paper.send = lambda message, buffers=(): sent.extend(buffers)
-    roll.paper._handle_custom_msg({"name": "_send_midi", "values": []}, [])
+    assert roll.widget.frame["notes"] == [[0, 1, 60, theme.BLUE], [1, 1, 62, theme.ORANGE]]
+    roll.widget.send = lambda message, buffers=(): sent.extend(buffers)
+    roll.widget._handle_custom_msg({"name": "_send_midi", "values": []}, [])
     song = mido.MidiFile(file=io.BytesIO(sent[0]))
     assert [round(mido.tempo2bpm(m.tempo)) for m in song if m.type == "set_tempo"] == [90]
 

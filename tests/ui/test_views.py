@@ -37,7 +37,7 @@ def test_a_view_reads_whole_while_another_thread_draws_it(kind, monkeypatch):
 
 
 def size_sent(view):
-    return len(repr(view.paper.get_state(["scene", "frame", "controls"])))
+    return len(repr(view.widget.get_state(["scene", "frame", "controls"])))
 
 
 @pytest.mark.parametrize("make", experiments.EVERY, ids=lambda make: make.__name__)
@@ -137,7 +137,7 @@ def test_a_refused_setting_is_named_and_leaves_nothing_behind():
     with pytest.raises(ValueError, match="no setting 'accross'. It has across"):
         nl.Boundary(exp, accross="year")
     assert open_widgets() == before
-    assert not frames.Pump.views_of(exp)
+    assert not frames.FrameScheduler.views_of(exp)
     view = nl.Boundary(exp, across="year")
     with pytest.raises(ValueError, match="up must be"):
         view.set(across="body_mass_g", up="body_mass_g")
@@ -153,10 +153,10 @@ def test_the_page_can_call_only_what_a_view_offers():
 def test_a_hidden_view_is_not_drawn_until_it_is_seen_again():
     exp = moons()
     view = nl.NetView(exp)
-    view.lookout.sight, before = "hidden", view.frame
+    view.sensor.visibility, before = "hidden", view.frame
     exp.train(5)
-    view.pump._frame()
+    view.scheduler._frame()
     assert view.frame["numbers"] == before["numbers"]
-    view.lookout.sight = "visible"
-    view.pump._frame()
+    view.sensor.visibility = "visible"
+    view.scheduler._frame()
     assert view.frame["numbers"] != before["numbers"]

@@ -14,12 +14,12 @@ def small():
 
 
 def sent(view):
-    groups = (group for section in view.paper.scene["sections"] for group in section["groups"])
+    groups = (group for section in view.widget.scene["sections"] for group in section["groups"])
     return {row["name"]: row for _, rows in groups for row in rows}
 
 
 def labels(view):
-    return [control["label"] for control in view.paper.controls]
+    return [control["label"] for control in view.widget.controls]
 
 
 def test_each_gesture_is_a_call_on_the_sheet():
@@ -30,7 +30,7 @@ def test_each_gesture_is_a_call_on_the_sheet():
     gesture(view, "answer", "z3", f" {sheet['z3'].shown} ".replace("-", "−").replace(".", ","))
     gesture(view, "answer", "z4", "9")
     view.refresh()
-    assert (sheet.row, sheet.at, view.paper.frame["at"]) == (3, "z4", "z4")
+    assert (sheet.row, sheet.at, view.widget.frame["at"]) == (3, "z4", "z4")
     assert [bool(mark) for mark in sheet.check().values()] == [True] + [False] * 5
     assert view.caption == "1 of 6 blanks are right."
     gesture(view, "reveal", "z4")
@@ -42,7 +42,7 @@ def test_each_gesture_is_a_call_on_the_sheet():
     ("call", "words"),
     [(("answer", "z3", "<b>x"), "not &#x27;&lt;b&gt;x"), (("choose_row", 9), "at most 3")],
 )
-def test_a_refused_gesture_is_a_sentence(call, words):
+def test_a_refused_gesture_is_a_error_text(call, words):
     view = default_views.view(nl.Worksheet(small(), blanks="z3"))
     gesture(view, *call)
     assert words in view.message.value
@@ -52,7 +52,7 @@ def test_a_refused_gesture_is_a_sentence(call, words):
 def test_an_open_blank_never_reaches_the_page():
     sheet = nl.Worksheet(small(), 3, blanks="a5")
     view = default_views.view(sheet)
-    assert f"{sheet['a5'].shown}"[:5] not in repr(view.paper.scene["sections"])
+    assert f"{sheet['a5'].shown}"[:5] not in repr(view.widget.scene["sections"])
 
 
 def test_in_a_cell_it_stays_with_its_step_and_offers_the_present_one():

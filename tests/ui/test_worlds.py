@@ -6,8 +6,8 @@ from tests.worlds.trials import balancer, learned_arm
 
 
 def tracks(view):
-    film = view.frame["film"]
-    return np.frombuffer(film["tracks"], np.float32).reshape(film["steps"], -1, 5)
+    clip = view.frame["clip"]
+    return np.frombuffer(clip["tracks"], np.float32).reshape(clip["steps"], -1, 5)
 
 
 @pytest.fixture
@@ -18,7 +18,7 @@ def opened():
         view.close()
 
 
-def test_the_film_is_the_episode_that_the_weights_play(opened):
+def test_the_clip_is_the_episode_that_the_weights_play(opened):
     exp = balancer()
     view = opened(nl.Animation(exp))
     exp.train(3)
@@ -34,7 +34,7 @@ def test_the_film_is_the_episode_that_the_weights_play(opened):
 def test_a_world_with_no_drawing_shows_gauges(opened):
     pytest.importorskip("gymnasium")
     view = opened(nl.Animation(balancer(nl.Gym("FrozenLake-v1"))))
-    labels = [text for kind, _, text in view.frame["film"]["looks"] if kind == "label"]
+    labels = [text for kind, _, text in view.frame["clip"]["looks"] if kind == "label"]
     assert labels == [*(f"sense {number}" for number in range(11)), "action"]
     assert "FrozenLake-v1" in view.caption
     assert [text.get_text() for text in view.picture().axes[0].texts][-12:] == labels
@@ -51,7 +51,7 @@ def test_the_lab_shows_the_world_and_its_rewards(opened):
 
 
 @pytest.mark.parametrize("kind", [nl.Animation, nl.Rewards, nl.ArmView])
-def test_an_experiment_on_a_table_gets_a_sentence(opened, kind):
+def test_an_experiment_on_a_table_gets_a_error_text(opened, kind):
     assert opened(kind(balancer(nl.samples.moons()))).note.startswith("This needs")
 
 

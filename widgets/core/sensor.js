@@ -18,7 +18,7 @@ export default () => {
 
   function report(model) {
     const seen = !document.hidden && [...onScreen.values()].includes(true);
-    model.set("sight", seen ? "visible" : onScreen.size ? "hidden" : "gone");
+    model.set("visibility", seen ? "visible" : onScreen.size ? "hidden" : "gone");
     model.save_changes();
   }
 
@@ -32,11 +32,11 @@ export default () => {
     let heard = null; // The kernel's time in its last message, by which it knows an old answer.
     function askAfter(delay) {
       clearTimeout(timer);
-      if (!model.get("running") || model.get("sight") !== "visible") return;
+      if (!model.get("running") || model.get("visibility") !== "visible") return;
       timer = setTimeout(() => model.send({ ask: true, at: heard }), delay);
     }
     model.on("change:running", () => askAfter(PATIENCE_MS));
-    model.on("change:sight", () => askAfter(PATIENCE_MS));
+    model.on("change:visibility", () => askAfter(PATIENCE_MS));
     model.on("msg:custom", ({ asked, at }) => {
       heard = at;
       // Messages are handled in order, so all frames sent before this one have been drawn.

@@ -34,8 +34,8 @@ class Editor {
     const stage = html(".stage", null, this.canvas.node, this.trail, this.notice);
     const shown = (name, part) => !this.hidden(name) && part.node;
     const sheet = html(".sheet", null, stage, this.status);
-    const bench = html(".bench", null, sheet, shown("Properties", this.properties));
-    const parts = [this.toolbar.node, shown("Palette", this.palette), bench];
+    const workspace = html(".workspace", null, sheet, shown("Properties", this.properties));
+    const parts = [this.toolbar.node, shown("Palette", this.palette), workspace];
     this.root.append(...[...parts, shown("Code", this.code)].filter(Boolean));
     listenToPointer(this);
     listenToKeys(this, menus);

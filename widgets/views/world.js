@@ -1,4 +1,4 @@
-// Plays a film of shapes over some marks: see `nblab/ui/views/world_views.py`. Python sends whole films, so
+// Plays a clip of shapes over some marks: see `nblab/ui/views/world_views.py`. Python sends whole clips, so
 // that the movement is smooth however busy the kernel is.
 
 import { addCanvas } from "../core/canvas.js";
@@ -6,8 +6,8 @@ import { array, element } from "../core/elements.js";
 import { paintMarks } from "../core/plot.js";
 import { sheet } from "../core/sheet.js";
 
-const PAUSE_S = 0.6; // at the end of a film, before it starts again
-const LEAST_S = 2.5; // that a film plays during a run before a newer one takes its place
+const PAUSE_S = 0.6; // at the end of a clip, before it starts again
+const LEAST_S = 2.5; // that a clip plays during a run before a newer one takes its place
 
 /** The stage in the middle of the canvas, at one scale both ways. */
 function layOut({ width, height }, [left, right, bottom, top]) {
@@ -44,21 +44,21 @@ function paintShapes(pen, look, { x, y, unit }, { looks, tracks }, step) {
 
 function addStage(parent, model, ask) {
   const el = parent.appendChild(element("div", { className: "nblab-picture", role: "img" }));
-  let [film, position, began, before, inSight] = [null, 0, 0, null, true];
+  let [clip, position, began, before, inSight] = [null, 0, 0, null, true];
   const scene = () => model.get("scene");
   const layer = (paint) =>
     addCanvas(el, (pen, look) => scene().stage && paint(pen, look, layOut(look, scene().stage)));
 
   /** Moves on by the time that has passed. Returns whether there is more to play. */
   function advance(now) {
-    const [{ pace, loop }, { film: newest, waits }] = [scene(), model.get("frame")];
+    const [{ pace, loop }, { clip: newest, waits }] = [scene(), model.get("frame")];
     position += before === null ? 0 : Math.min(now - before, 0.1) * pace;
-    const over = !film || !pace || position >= film.steps + PAUSE_S * pace;
-    if (newest && newest.id !== film?.id && (over || !waits || now - began > LEAST_S)) {
-      film = { ...newest, tracks: array(Float32Array, newest.tracks) };
+    const over = !clip || !pace || position >= clip.steps + PAUSE_S * pace;
+    if (newest && newest.id !== clip?.id && (over || !waits || now - began > LEAST_S)) {
+      clip = { ...newest, tracks: array(Float32Array, newest.tracks) };
       [position, began] = [0, now];
     } else if (over && pace && loop) position = 0;
-    return Boolean(film && pace && inSight && (loop || position < film.steps));
+    return Boolean(clip && pace && inSight && (loop || position < clip.steps));
   }
 
   const ground = layer((pen, look, box) =>
@@ -69,23 +69,23 @@ function addStage(parent, model, ask) {
     const more = advance(now);
     before = more ? now : null;
     if (more) actors.repaint();
-    if (!film) return;
-    const step = Math.min(Math.floor(position), film.steps - 1);
-    paintShapes(pen, look, box, film, step);
+    if (!clip) return;
+    const step = Math.min(Math.floor(position), clip.steps - 1);
+    paintShapes(pen, look, box, clip, step);
     Object.assign(pen, { fillStyle: look.faint, textAlign: "left" });
-    if (film.words) pen.fillText(`${film.words} · step ${step + 1}`, 2, 8);
-    Object.assign(el.dataset, { step: step + 1, steps: film.steps });
+    if (clip.words) pen.fillText(`${clip.words} · step ${step + 1}`, 2, 8);
+    Object.assign(el.dataset, { step: step + 1, steps: clip.steps });
   });
 
   el.addEventListener("click", ({ offsetX, offsetY }) => {
     const size = { width: el.clientWidth, height: el.clientHeight };
     if (scene().clicks) ask("click", ...layOut(size, scene().stage).place(offsetX, offsetY));
   });
-  const lookout = new IntersectionObserver((entries) => {
+  const sensor = new IntersectionObserver((entries) => {
     inSight = entries.at(-1).isIntersecting;
     actors.repaint();
   });
-  lookout.observe(el);
+  sensor.observe(el);
 
   function show() {
     const { clicks, tall, stage: [left, right, bottom, top] = [] } = scene();
@@ -102,7 +102,7 @@ function addStage(parent, model, ask) {
   model.on("change:scene", show);
   model.on("change:frame", show);
   return () => {
-    lookout.disconnect();
+    sensor.disconnect();
     ground.dispose();
     actors.dispose();
   };

@@ -47,7 +47,7 @@ def belonging_to_no_cell() -> Iterator[None]:
         del made[earlier:]
 
 
-def is_present() -> bool:
+def in_cell() -> bool:
     """Whether a cell, rather than a click, a script or a thread, is running this code."""
     return _request() is not None and threading.current_thread() is threading.main_thread()
 

@@ -56,7 +56,7 @@ class SliderBinding(Binding):
     ) -> None:
         control.continuous_update = False
         super().__init__(panel, control, read, write)
-        panel.lookout.observe(self._held, "held")
+        panel.sensor.observe(self._held, "held")
 
     def refresh(self) -> None:
         if not self.control.continuous_update:

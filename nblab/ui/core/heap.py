@@ -9,8 +9,8 @@ _SECONDS = 5
 _trim = getattr(ctypes.CDLL(None), "malloc_trim", None) if sys.platform == "linux" else None
 
 
-def give_back() -> None:
-    """glibc keeps what each thread has freed, and views do their dear work on many threads."""
+def release_freed_memory() -> None:
+    """glibc keeps what each thread has freed, and views do their costly work on many threads."""
     _once_in(time.monotonic() // _SECONDS)
 
 

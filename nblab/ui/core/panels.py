@@ -12,13 +12,13 @@ from nblab.ui import default_views
 from nblab.ui.core import bundler, cell_widgets
 
 
-class Lookout(anywidget.AnyWidget):
+class VisibilitySensor(anywidget.AnyWidget):
     """A panel's unseen agent in the page. It brings the styles and says who is looking."""
 
     _esm = bundler.bundle("core/sensor.js")
     _css = bundler.style("core/panel.css")
 
-    sight = traitlets.Enum(["unknown", "visible", "hidden", "gone"], "unknown").tag(sync=True)
+    visibility = traitlets.Enum(["unknown", "visible", "hidden", "gone"], "unknown").tag(sync=True)
     running = traitlets.Bool(False).tag(sync=True)
     """While true, the page asks for a frame whenever none has come for a while."""
     held = traitlets.Unicode().tag(sync=True)
@@ -35,14 +35,14 @@ class Panel(ipywidgets.VBox):
         self._endings: list[Callable[[], None]] = []
         super().__init__(_dom_classes=["nblab"])
         cell_widgets.own(self)
-        self.lookout = Lookout(_dom_classes=["nblab-lookout"])
+        self.sensor = VisibilitySensor(_dom_classes=["nblab-sensor"])
         self.message = ipywidgets.HTML(_dom_classes=["nblab-message"])
         self.fill(*children)
 
     def fill(self, *children: Any) -> None:
         """Show these widgets, top to bottom. The message goes last unless it is among them."""
         last = () if self.message in children else (self.message,)
-        self.children = (*children, *last, self.lookout)
+        self.children = (*children, *last, self.sensor)
 
     def say(self, problem: str) -> None:
         """Show a sentence about something that went wrong; "" takes it away."""
@@ -54,7 +54,7 @@ class Panel(ipywidgets.VBox):
         try:
             gesture()
         except Exception as problem:  # noqa: BLE001 (from a click, it would reach only the log)
-            self.say(sentence(problem))
+            self.say(error_text(problem))
             return False
         return True
 
@@ -79,7 +79,7 @@ class Panel(ipywidgets.VBox):
         return f"<{type(self).__name__}>"
 
 
-def sentence(problem: BaseException) -> str:
+def error_text(problem: BaseException) -> str:
     """An exception in words. nblab's own refusals need no class name in front."""
     plain = isinstance(problem, ValueError | ArithmeticError) and str(problem)
     return plain or f"{type(problem).__name__}: {problem}"

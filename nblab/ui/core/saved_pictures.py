@@ -61,13 +61,13 @@ class Still:
         self.stale, self._painter = False, threading.get_ident()
         try:
             self._listen()
-            sheet = sheet_of(self.widget)
-            # A view whose picture is dear keeps its figure for as long as that is true.
-            if (figures := list(map(weakref.ref, sheet.figures))) == self._figures:
+            montage = montage_of(self.widget)
+            # A view whose picture is costly keeps its figure for as long as that is true.
+            if (figures := list(map(weakref.ref, montage.figures))) == self._figures:
                 return
             self._figures = figures
-            data = {"image/png": base64.b64encode(sheet.png()).decode(), "text/plain": self._text}
-            output = data, {"image/png": {"width": sheet.width}}
+            data = {"image/png": base64.b64encode(montage.png()).decode(), "text/plain": self._text}
+            output = data, {"image/png": {"width": montage.width}}
         except Exception as problem:  # noqa: BLE001 (an old picture must not pass for a new one)
             output = {"text/plain": f"{self._text}\nIt has no picture: {problem!r}"}, {}
         finally:
@@ -86,7 +86,7 @@ class Still:
         self.let_go()
         self._endings += [each.observe(self._touch) for each in self.experiments]
         for part in set(_within(self.widget)):
-            if "nblab-lookout" not in getattr(part, "_dom_classes", ()):
+            if "nblab-sensor" not in getattr(part, "_dom_classes", ()):
                 names = list(set(part.keys))
                 part.observe(self._touch, names)
                 self._endings.append(partial(part.unobserve, self._touch, names))
@@ -100,17 +100,17 @@ class Still:
                 _look_later()
 
 
-def sheet_of(widget: Any) -> Any:
+def montage_of(widget: Any) -> Any:
     """A widget as it would be if it were in sight and up to date."""
-    from nblab.sharing.pictures import Sheet
+    from nblab.sharing.pictures import Montage
     from nblab.ui.core.widget_figures import figures_of
     from nblab.ui.frames import View
 
     with _drawing:
         for part in _within(widget):
-            if isinstance(part, View) and hasattr(part, "pump"):
+            if isinstance(part, View) and hasattr(part, "scheduler"):
                 part.refresh()
-        return Sheet(figures_of(widget))
+        return Montage(figures_of(widget))
 
 
 def keep(widget: Any, text: str) -> None:
@@ -152,12 +152,12 @@ def _look_later() -> None:
     global _timer  # noqa: PLW0603 (one timer serves all pictures)
     with _timing:
         if _timer is None:
-            _timer = threading.Timer(_QUIET_S, _in_a_lull)
+            _timer = threading.Timer(_QUIET_S, _when_idle)
             _timer.name, _timer.daemon = "nblab picture", True
             _timer.start()
 
 
-def _in_a_lull() -> None:
+def _when_idle() -> None:
     global _timer  # noqa: PLW0603
     try:
         for still in _stale():

@@ -14,7 +14,7 @@ from matplotlib.figure import Figure
 
 from nblab.sharing import pictures
 from nblab.ui.core.markup import Heading, read
-from nblab.ui.core.panels import sentence
+from nblab.ui.core.panels import error_text
 
 _DASHES = {"solid": "-", "dashed": "--", "dotted": ":", "dash_dotted": "-."}
 
@@ -58,7 +58,7 @@ def _pieces(widget: Any) -> Iterator[Any]:
         try:
             own = widget.picture()
         except Exception as problem:  # noqa: BLE001 (the other views can still be drawn)
-            own = pictures.words(f"{type(widget).__name__} has no picture. {sentence(problem)}")
+            own = pictures.words(f"{type(widget).__name__} has no picture. {error_text(problem)}")
         yield from own if isinstance(own, list) else filter(None, [own])
     elif isinstance(widget, bqplot.Figure):
         yield widget

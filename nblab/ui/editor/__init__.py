@@ -1,1 +1,1 @@
-"""The Lab's editor. `bench` holds what is being built; `page` and `dashboard` are the widgets."""
+"""The Lab's editor. `draft` holds what is being built; `page` and `dashboard` are the widgets."""

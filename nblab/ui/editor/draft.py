@@ -1,4 +1,4 @@
-"""The bench: what a Lab is building, the experiment once it is whole, and undo."""
+"""The draft: what a Lab is building, the experiment once it is whole, and undo."""
 
 import threading
 from collections import deque
@@ -17,7 +17,7 @@ from nblab.nets.net import Net
 from nblab.training.experiment import Experiment
 from nblab.ui.editor import knobs, net_edits
 from nblab.ui.editor import training_setup as setups
-from nblab.ui.editor.draft_checks import Inspector
+from nblab.ui.editor.draft_checks import DraftChecker
 from nblab.ui.editor.training_setup import Setup
 
 MOST_STEPS = 200
@@ -26,7 +26,7 @@ _FITTED = ("data", "validation", "loss")  # These suit one net, so they are hand
 
 
 @dataclass
-class Step:
+class UndoStep:
     """One thing to undo: the values to put back, and the weights that went with them."""
 
     label: str
@@ -34,14 +34,14 @@ class Step:
     weights: dict[str, np.ndarray] = field(default_factory=dict)
 
 
-class Bench(Observable):
+class Draft(Observable):
     """Holds a draft, `net` and `setup`, that may be half-built, and keeps `experiment` in step.
 
     Each time the draft is whole it is handed to the experiment by the public setters. Until then
     the experiment keeps its last whole net, so a run goes on while a layer is being wired in.
     What Python does to the experiment is taken up by `follow`.
 
-    Emits "edited" when the draft has changed, and "stirred", from any thread, when `follow` may
+    Emits "edited" when the draft has changed, and "outdated", from any thread, when `follow` may
     have something to take up.
     """
 
@@ -57,9 +57,9 @@ class Bench(Observable):
         self.owed: dict[str, np.ndarray] = {}
         """Weights that the next whole net is to be given, where they fit."""
         self.lock = threading.RLock()
-        self.undoable: deque[Step] = deque(maxlen=MOST_STEPS)
-        self.redoable: list[Step] = []
-        self._inspector = Inspector()
+        self.undoable: deque[UndoStep] = deque(maxlen=MOST_STEPS)
+        self.redoable: list[UndoStep] = []
+        self._checker = DraftChecker()
         self._busy = False
         self._barred: Collection[str] = ()
         self._lost: dict[str, np.ndarray] = {}
@@ -115,7 +115,7 @@ class Bench(Observable):
 
     @contextmanager
     def barring(self, names: Collection[str]) -> Iterator[None]:
-        """Inside, no step may turn a knob among these. Labs with other locks may share a bench."""
+        """Inside, no step may turn a knob among these. Labs with other locks may share a draft."""
         with self.lock:
             before, self._barred = self._barred, names
             try:
@@ -173,7 +173,7 @@ class Bench(Observable):
 
     def _on_event(self, event: str) -> None:
         if event != "progress" and not (self._busy and event == "changed"):
-            self.emit("stopped" if event == "stopped" else "stirred")
+            self.emit("stopped" if event == "stopped" else "outdated")
 
     def _attach(self, experiment: Experiment | None) -> None:
         self._leave()
@@ -202,7 +202,7 @@ class Bench(Observable):
         """Find the draft's problems, and hand over as much of it as can be."""
         experiment, setup = self.experiment, self.setup
         if experiment is None:
-            self.problems = self._inspector.problems(self.net, setup)
+            self.problems = self._checker.problems(self.net, setup)
             if not self.problems:
                 made = setup.start(self.net)
                 self.problems = [made] if isinstance(made, Problem) else []
@@ -232,7 +232,7 @@ class Bench(Observable):
         if same and not self._refusal(experiment):
             self.problems, self.net.ends = [], experiment.net.ends
             return
-        self.problems = self._inspector.problems(self.net, self.setup) or self._trial(changes)
+        self.problems = self._checker.problems(self.net, self.setup) or self._trial(changes)
         if self.problems:
             return
         with experiment.lock:  # So that whatever differs afterwards was done by this edit.
@@ -286,7 +286,7 @@ class Bench(Observable):
 
     def _enter(self, label: str) -> None:
         if values := self._differences(self._known):
-            self.undoable.append(Step(label, values, self._lost))
+            self.undoable.append(UndoStep(label, values, self._lost))
             self.redoable.clear()
             self._known = self._state()
 
@@ -305,14 +305,14 @@ class Bench(Observable):
             if not source:
                 return
             values = self._within_locks(source[-1].values)
-            step: Step = source.pop()
+            step: UndoStep = source.pop()
             self._busy, self._lost = True, {}
             self.owed |= step.weights
             try:
                 self._restore(values)
             finally:
                 self._busy = False
-                destination.append(Step(step.label, self._differences(self._known), self._lost))
+                destination.append(UndoStep(step.label, self._differences(self._known), self._lost))
                 self._known = self._state()
         self.emit("edited")
 
@@ -324,7 +324,7 @@ class Bench(Observable):
         return values | ({"optimizer": wanted.optimizer} if "optimizer" in values else {})
 
     def __repr__(self) -> str:
-        return f"<Bench: {self.problems[0].text if self.problems else repr(self.experiment)}>"
+        return f"<Draft: {self.problems[0].text if self.problems else repr(self.experiment)}>"
 
 
 def _missing(these: dict[str, np.ndarray], those: dict[str, np.ndarray]) -> dict[str, np.ndarray]:

@@ -14,7 +14,7 @@ from nblab.training.sources import current
 from nblab.ui.editor.training_setup import Setup
 
 
-class Inspector:
+class DraftChecker:
     """Remembers the rows it last prepared, so that most edits do not touch the data."""
 
     def __init__(self) -> None:

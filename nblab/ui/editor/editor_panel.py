@@ -1,4 +1,4 @@
-"""The editor as a widget: it sends the bench to the page, and performs the page's gestures."""
+"""The editor as a widget: it sends the draft to the page, and performs the page's gestures."""
 
 import warnings
 from collections.abc import Callable, Collection
@@ -9,7 +9,7 @@ import traitlets
 
 from nblab.training.monitors.monitor import Monitor
 from nblab.ui.core import bundler
-from nblab.ui.core.panels import Panel, sentence
+from nblab.ui.core.panels import Panel, error_text
 from nblab.ui.core.uploads import Upload
 from nblab.ui.editor import palette
 from nblab.ui.editor.actions import arranging, data_choice, documents, macros, subnets  # noqa: F401 (they register their gestures)
@@ -17,7 +17,7 @@ from nblab.ui.editor.gestures import GESTURES, named, part_of, split
 from nblab.ui.editor.knobs import KNOBS, turned_by
 from nblab.ui.editor.properties import properties
 from nblab.ui.editor.scene import scene
-from nblab.ui.editor.shared_draft import Keeper
+from nblab.ui.editor.shared_draft import SharedDraft
 
 PARTS = ("Editor", "File", "Palette", "Properties", "Code")
 """As `hide` and `lock` name them."""
@@ -33,7 +33,7 @@ _LONGEST_LINE, _MOST_LINES = 400, 400
 
 
 def _knobs_turned(gesture: str, values: dict[str, Any]) -> list[str]:
-    """The controls that a gesture is sure to change, or that a macro could. The bench looks at
+    """The controls that a gesture is sure to change, or that a macro could. The draft looks at
     what the others do."""
     if gesture in ("write_macro", "call_macro"):
         return list(KNOBS.values())
@@ -51,7 +51,7 @@ def _part(default: Any = None) -> Any:
     return traitlets.Any(default).tag(sync=True)
 
 
-class Page(anywidget.AnyWidget):
+class EditorWidget(anywidget.AnyWidget):
     """A trait for each part of the page, so that a reloaded page finds all it needs."""
 
     _esm = bundler.bundle("editor/main.js")
@@ -66,16 +66,16 @@ class Editor(Panel):
 
     def __init__(
         self,
-        keeper: Keeper,
+        shared: SharedDraft,
         *,
         hidden: frozenset[str] = frozenset(),
         locked: frozenset[str] = frozenset(),
     ) -> None:
         super().__init__()
-        self.bench, self._keeper = keeper.bench, keeper
+        self.draft, self._shared = shared.draft, shared
         self.selected: list[str] = []
         self._hidden, self._barred = hidden, hidden | locked
-        self._shows_code = self.bench.experiment is None and "Code" not in hidden
+        self._shows_code = self.draft.experiment is None and "Code" not in hidden
         self._performing = False
         self._upload: Upload | None = None
         self._own: dict[str, Callable[..., Any]] = {
@@ -83,12 +83,14 @@ class Editor(Panel):
             "show_code": lambda shown: setattr(self, "_shows_code", bool(shown)),
             "upload": self._receive,
         }
-        with self.bench.lock:
-            self.page = Page(hidden=sorted(hidden), locked=sorted(locked), **self._parts())
-        self.page.on_msg(self._answer)
-        self.lookout.observe(self._sighted, "sight")
-        self.on_close(keeper.observe(self._on_event))
-        self.fill(self.page)
+        with self.draft.lock:
+            self.widget = EditorWidget(
+                hidden=sorted(hidden), locked=sorted(locked), **self._parts()
+            )
+        self.widget.on_msg(self._answer)
+        self.sensor.observe(self._visibility_changed, "visibility")
+        self.on_close(shared.observe(self._on_event))
+        self.fill(self.widget)
         self.add_class("nblab-editor")
 
     def do(self, gesture: str, /, **values: Any) -> Any:
@@ -96,13 +98,13 @@ class Editor(Panel):
         if gesture not in GESTURES and gesture not in self._own:
             raise ValueError(f"There is no gesture {gesture!r:.40}. There are {[*GESTURES]}.")
         self._refuse_barred(gesture, values)
-        with self.bench.barring(self._barred):
+        with self.draft.barring(self._barred):
             self._performing = True
             try:
                 if gesture in self._own:
                     result = self._own[gesture](**values)
                 else:
-                    result = GESTURES[gesture](self.bench, **values)
+                    result = GESTURES[gesture](self.draft, **values)
                 chosen = result.get("select") if isinstance(result, dict) else result
                 self.selected = self.selected if chosen is None else list(chosen)
             finally:
@@ -112,21 +114,21 @@ class Editor(Panel):
 
     def draw(self, *, only_properties: bool = False) -> None:
         """Send the page those parts that have changed."""
-        with self.bench.lock, self.page.hold_sync():
+        with self.draft.lock, self.widget.hold_sync():
             parts = {"properties": self._properties()} if only_properties else self._parts()
             for name, value in parts.items():
-                setattr(self.page, name, value)
+                setattr(self.widget, name, value)
 
     def picture(self) -> Any:
         from nblab.ui.editor.canvas_still import still
 
-        with self.bench.lock:
-            return still(scene(self.bench))
+        with self.draft.lock:
+            return still(scene(self.draft))
 
     def _parts(self) -> dict[str, Any]:
-        file = documents.own_file(self.bench)
+        file = documents.own_file(self.draft)
         return {
-            "scene": scene(self.bench),
+            "scene": scene(self.draft),
             "palette": palette.palette(self._hidden),
             "properties": self._properties(),
             "code": self._code() if self._shows_code else None,
@@ -135,11 +137,11 @@ class Editor(Panel):
 
     def _properties(self) -> dict[str, Any] | None:
         try:
-            panel = properties(self.bench, *self.selected) if len(self.selected) == 1 else None
+            panel = properties(self.draft, *self.selected) if len(self.selected) == 1 else None
         except ValueError:  # The block has gone, as after an undo.
             return None
         part = (
-            part_of(self.bench, panel["id"]) if panel and named(self.selected, "monitor") else None
+            part_of(self.draft, panel["id"]) if panel and named(self.selected, "monitor") else None
         )
         turned = turned_by(part) if isinstance(part, Monitor) else []
         for field in panel["fields"] if panel else ():
@@ -150,7 +152,7 @@ class Editor(Panel):
     def _code(self) -> str:
         """Shortened, if weights set by hand or a long journal make it very long."""
         try:
-            lines = documents.code(self.bench).splitlines()
+            lines = documents.code(self.draft).splitlines()
         except ValueError as refusal:
             return f"# {refusal}"
         if (more := len(lines) - _MOST_LINES) > 0:
@@ -178,7 +180,7 @@ class Editor(Panel):
             self._upload = Upload(name, size)
         if (path := self._upload.add(start, piece)) is None:
             return None
-        return data_choice.choose_data(self.bench, f"file:{path.as_posix()}")
+        return data_choice.choose_data(self.draft, f"file:{path.as_posix()}")
 
     def _answer(self, page: Any, message: dict[str, Any], buffers: list[memoryview]) -> None:
         values = message["values"] | ({"piece": bytes(buffers[0])} if buffers else {})
@@ -188,17 +190,17 @@ class Editor(Panel):
                 result = self.do(message["gesture"], **values)
                 answer = result if isinstance(result, dict) else {"select": result}
             except Exception as problem:  # noqa: BLE001 (likewise)
-                answer = {"refusal": sentence(problem)}
+                answer = {"refusal": error_text(problem)}
         notes = dict.fromkeys(str(each.message) for each in warned if each.category is UserWarning)
         said = {"said": " ".join(notes)} if notes and "refusal" not in answer else {}
         page.send({"id": message["id"]} | said | answer)
 
     def _on_event(self, event: str) -> None:
         if event == "trouble":
-            self.page.send({"refusal": self._keeper.trouble})
-        elif not self._performing and self.lookout.sight not in ("hidden", "gone"):
+            self.widget.send({"refusal": self._shared.trouble})
+        elif not self._performing and self.sensor.visibility not in ("hidden", "gone"):
             self.draw()
 
-    def _sighted(self, change: Any) -> None:
+    def _visibility_changed(self, change: Any) -> None:
         if change.new == "visible":
             self.draw()

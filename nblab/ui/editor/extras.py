@@ -26,14 +26,14 @@ class Label(Extra, abstract=True):
     italic = Option(False, help="Whether the text is in italics.")
 
 
-class Shape(Extra, abstract=True):
+class Outline(Extra, abstract=True):
     colour = Option("blue", choices=COLOURS, help="The colour of the outline.")
     width = Option(180, range=(10, _FAR[1]), help="In pixels. Or drag its corner.")
     height = Option(110, range=(10, _FAR[1]), help="In pixels. Or drag its corner.")
     dashed = Option(False, help="Whether the outline is dashed.")
 
 
-class Box(Shape, abstract=True):
+class Box(Outline, abstract=True):
     """A rectangle, to frame part of a net."""
 
     filled = Option(True, help="Whether it is tinted inside.")
@@ -43,7 +43,7 @@ class Ellipse(Box, abstract=True):
     """An ellipse, to ring part of a net."""
 
 
-class Line(Shape, abstract=True):
+class Line(Outline, abstract=True):
     """A straight line or an arrow."""
 
     width = Option(120, range=_FAR, help="How far to the right it ends. Or drag its end.")

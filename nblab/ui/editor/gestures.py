@@ -1,4 +1,4 @@
-"""A gesture is a function of a bench and plain values, which the page calls by its name."""
+"""A gesture is a function of a draft and plain values, which the page calls by its name."""
 
 from collections.abc import Callable, Sequence
 from functools import wraps
@@ -8,13 +8,13 @@ from nblab.nets.flat import FlatNet
 from nblab.nets.net import Link
 from nblab.options import Part
 from nblab.ui.editor import placement
-from nblab.ui.editor.draft import Bench
+from nblab.ui.editor.draft import Draft
 from nblab.ui.editor.drawing import Drawing, redrawing
 from nblab.ui.editor.training_setup import monitor_id
 
 P = ParamSpec("P")
 T = TypeVar("T")
-Gesture = Callable[Concatenate[Bench, P], T]
+Gesture = Callable[Concatenate[Draft, P], T]
 Ids = Sequence[str]
 
 GESTURES: dict[str, Callable[..., Any]] = {}
@@ -31,17 +31,17 @@ def undoable(function: Gesture[P, T]) -> Gesture[P, T]:
     """Offer this function, and make each call one step to undo."""
 
     @wraps(function)
-    def step(bench: Bench, /, *values: P.args, **named: P.kwargs) -> T:
-        with bench.doing(function.__name__.replace("_", " ")):
-            return function(bench, *values, **named)
+    def step(draft: Draft, /, *values: P.args, **named: P.kwargs) -> T:
+        with draft.doing(function.__name__.replace("_", " ")):
+            return function(draft, *values, **named)
 
     return offered(step)
 
 
-def pin(bench: Bench) -> None:
+def pin(draft: Draft) -> None:
     """Fix all but the training blocks where they are, so that an edit makes none of them jump."""
-    with redrawing(bench.here) as drawing:
-        for key, place in placement.places(bench).items():
+    with redrawing(draft.here) as drawing:
+        for key, place in placement.places(draft).items():
             if key.startswith(("layer:", "data", "step:", "extra:")):
                 drawing.places[key] = place
 
@@ -63,38 +63,38 @@ def named(keys: Ids, role: str) -> list[str]:
     return [name for its, name in map(split, keys) if its == role]
 
 
-def link_of(bench: Bench, key: str) -> Link:
-    return bench.here.link(split(key)[1])
+def link_of(draft: Draft, key: str) -> Link:
+    return draft.here.link(split(key)[1])
 
 
-def learner_of(bench: Bench) -> Part | None:
+def learner_of(draft: Draft) -> Part | None:
     """The draft's last layer that learns by its own rule, if it has one. Such a net has no loss."""
-    return FlatNet(bench.net).last_learner
+    return FlatNet(draft.net).last_learner
 
 
-def part_of(bench: Bench, key: str) -> Part:
+def part_of(draft: Draft, key: str) -> Part:
     """The part that an id stands for."""
-    (role, name), setup = split(key), bench.setup
+    (role, name), setup = split(key), draft.setup
     if role == "layer":
-        return bench.here[name]
+        return draft.here[name]
     if role == "wire":
-        return link_of(bench, key).synapse
+        return link_of(draft, key).synapse
     parts: dict[str, Part | None] = {"optimizer": setup.optimizer, "teacher": setup.loss}
     parts["data"] = setup.data if isinstance(setup.data, Part) else None
-    if setup.loss is None and bench.experiment is not None:
-        parts["teacher"] = bench.experiment.loss
+    if setup.loss is None and draft.experiment is not None:
+        parts["teacher"] = draft.experiment.loss
     parts |= {f"step:{n}": each for n, each in enumerate(getattr(setup.data, "plugins", ()))}
     parts |= {monitor_id(monitor): monitor for monitor in setup.monitors}
-    if (part := parts.get(key, Drawing(bench.here).extras.get(key))) is None:
+    if (part := parts.get(key, Drawing(draft.here).extras.get(key))) is None:
         raise ValueError(f"There is no {key!r:.60} on the canvas.")
     return part
 
 
 @offered
-def undo(bench: Bench) -> None:
-    bench.undo()
+def undo(draft: Draft) -> None:
+    draft.undo()
 
 
 @offered
-def redo(bench: Bench) -> None:
-    bench.redo()
+def redo(draft: Draft) -> None:
+    draft.redo()

@@ -3,7 +3,7 @@
 from collections import defaultdict
 
 from nblab.nets.net import Net
-from nblab.ui.editor.draft import Bench
+from nblab.ui.editor.draft import Draft
 from nblab.ui.editor.drawing import Drawing, Place
 from nblab.ui.editor.net_edits import columns
 from nblab.ui.editor.training_setup import monitor_id
@@ -34,24 +34,24 @@ def free(wanted: Place, taken: dict[str, Place], step: Place = (0, DOWN)) -> Pla
     return x, y
 
 
-def chain_of(bench: Bench) -> list[str]:
+def chain_of(draft: Draft) -> list[str]:
     """The ids of the data and its plugins, in order."""
-    steps = range(len(getattr(bench.setup.data, "plugins", ())))
+    steps = range(len(getattr(draft.setup.data, "plugins", ())))
     return ["data", *(f"step:{number}" for number in steps)]
 
 
-def training_of(bench: Bench) -> list[str]:
+def training_of(draft: Draft) -> list[str]:
     """The ids of the teacher, the optimizer and the monitors, once there is a reason for them."""
-    setup = bench.setup
-    wanted = bench.experiment or setup.loss or setup.monitors or repr(setup.optimizer) != "Adam()"
+    setup = draft.setup
+    wanted = draft.experiment or setup.loss or setup.monitors or repr(setup.optimizer) != "Adam()"
     return ["teacher", "optimizer", *map(monitor_id, setup.monitors)] if wanted else []
 
 
-def places(bench: Bench) -> dict[str, Place]:
+def places(draft: Draft) -> dict[str, Place]:
     """The top left corner of all that is on the canvas."""
-    net = bench.here
+    net = draft.here
     drawing, usual = Drawing(net), tidy(net)
-    chain, training = ([], []) if bench.path else (chain_of(bench), training_of(bench))
+    chain, training = ([], []) if draft.path else (chain_of(draft), training_of(draft))
     shown = (*usual, *chain, *training, *drawing.extras)
     found = {key: drawing.places[key] for key in shown if key in drawing.places}
     crowded = bool(found)

@@ -14,7 +14,7 @@ from nblab.ui.core.uploads import tables_nearby
 from nblab.ui.editor import palette
 from nblab.ui.editor.actions import data_choice, macros
 from nblab.ui.editor.actions.building import inferred_size
-from nblab.ui.editor.draft import Bench
+from nblab.ui.editor.draft import Draft
 from nblab.ui.editor.extras import Output
 from nblab.ui.editor.gestures import learner_of, link_of, part_of, split
 from nblab.ui.editor.scene import complaints
@@ -62,14 +62,14 @@ def _kind_menu(block: str, chosen: str) -> Plain:
     return _field(block, "kind", "menu", chosen, tip, choices=choices, **call)
 
 
-def _about_layer(bench: Bench, block: str, layer: Node, panel: Plain) -> None:
-    net = bench.here
+def _about_layer(draft: Draft, block: str, layer: Node, panel: Plain) -> None:
+    net = draft.here
     for field in panel["fields"]:
         if field["label"] == "Size" and layer.size is None:
-            size = inferred_size(bench, layer)
+            size = inferred_size(draft, layer)
             field["hint"] = "open" if size is None else f"{size} (inferred)"
-    if layer.size is None and bench.net.configure().shape(layer):
-        panel["notes"] = bench.net.explain(f"{bench.prefix}{layer.name}").splitlines()[-4:]
+    if layer.size is None and draft.net.configure().shape(layer):
+        panel["notes"] = draft.net.explain(f"{draft.prefix}{layer.name}").splitlines()[-4:]
     if panel["wrong"] and layer.size is not None and "size" in "".join(panel["wrong"]):
         fix = _action("Let its size be inferred", "set_option", block=block, name="size", value="")
         panel["fixes"] = [fix]
@@ -110,8 +110,8 @@ def _columns(data: Data) -> list[Plain]:
     ][: 1 + bool(others)]
 
 
-def _about_data(bench: Bench) -> Plain:
-    data, validation = bench.setup.data, bench.setup.validation
+def _about_data(draft: Draft) -> Plain:
+    data, validation = draft.setup.data, draft.setup.validation
     source = getattr(data, "source", None)
     chosen = {Sample: "sample:{0.name}", Source: "file:{0.location.public}"}.get(type(source), "")
     chosen = chosen.format(source)
@@ -147,19 +147,19 @@ def _about_data(bench: Bench) -> Plain:
     }
 
 
-def properties(bench: Bench, block: str) -> Plain:
+def properties(draft: Draft, block: str) -> Plain:
     """The panel for one block."""
-    panel: Plain = {"id": block, "wrong": complaints(bench)[block], "actions": [], "fields": []}
-    role, setup = split(block)[0], bench.setup
+    panel: Plain = {"id": block, "wrong": complaints(draft)[block], "actions": [], "fields": []}
+    role, setup = split(block)[0], draft.setup
     if role == "data" and not isinstance(setup.data, Part):
-        return panel | _about_data(bench)
+        return panel | _about_data(draft)
     if role == "teacher" and setup.loss is None:
-        if learner := learner_of(bench):
+        if learner := learner_of(draft):
             about = f"{type(learner).__name__} learns by its own rule: there is no loss to choose."
             return panel | {"title": "Teacher", "help": [about]}
         about = "Scores the net's answers: cross-entropy after Softmax, else squared error."
         return panel | {"title": "Teacher", "help": [about], "fields": [_kind_menu(block, "")]}
-    part = part_of(bench, block)
+    part = part_of(draft, block)
     kind = type(part).__name__
     skipped = (*_NOT_FOR_A_FORM, "on") if role == "extra" else _NOT_FOR_A_FORM
     options = [option for name, option in part.options.items() if name not in skipped]
@@ -168,8 +168,8 @@ def properties(bench: Bench, block: str) -> Plain:
     if role in ("layer", "wire", "teacher", "optimizer") and not isinstance(part, Nested):
         panel["fields"].insert(0, _kind_menu(block, kind))
     if isinstance(part, Node):
-        _about_layer(bench, block, part, panel)
-    elif role == "wire" and panel["wrong"] and link_of(bench, block).synapse.equal_sizes:
+        _about_layer(draft, block, part, panel)
+    elif role == "wire" and panel["wrong"] and link_of(draft, block).synapse.equal_sizes:
         panel["fixes"] = [_action("Make it Full", "change_kind", block=block, kind="Full")]
     elif role == "step":
         moves = {"Earlier": -1, "Later": 1}.items()

@@ -12,23 +12,23 @@ from nblab.training.sources import current
 from nblab.ui.editor import palette, placement
 from nblab.ui.editor.actions.arranging import back_to_front
 from nblab.ui.editor.actions.building import size_option
-from nblab.ui.editor.draft import Bench
+from nblab.ui.editor.draft import Draft
 from nblab.ui.editor.drawing import Drawing
 from nblab.ui.editor.extras import Extra
 from nblab.ui.editor.gestures import learner_of, part_of, split
 
 
-def complaints(bench: Bench) -> dict[str, list[str]]:
+def complaints(draft: Draft) -> dict[str, list[str]]:
     """The problems by the id of each block that they are about, or that holds such a block."""
     found: dict[str, list[str]] = defaultdict(list)
-    net = bench.here
-    for problem in bench.problems:
+    net = draft.here
+    for problem in draft.problems:
         for name in problem.blocks:
-            near = name.removeprefix(bench.prefix)
+            near = name.removeprefix(draft.prefix)
             near = near if net.block(near) else near.partition("/")[0]
             if name.startswith(" "):
                 key = name[1:]
-            elif name.startswith(bench.prefix) and (block := net.block(near)):
+            elif name.startswith(draft.prefix) and (block := net.block(near)):
                 key = f"{'layer' if isinstance(block, Node) else 'wire'}:{near}"
             else:
                 continue
@@ -65,10 +65,10 @@ def _layer(layer: Node, configuration: ShapeInference) -> dict[str, Any]:
     }
 
 
-def _data(bench: Bench) -> dict[str, Any]:
-    if bench.setup.data is None:
+def _data(draft: Draft) -> dict[str, Any]:
+    if draft.setup.data is None:
         return {"role": "data", "title": "Data", "detail": "none chosen", "ghost": True}
-    data = current(bench.setup.data)
+    data = current(draft.setup.data)
     title = getattr(getattr(data, "source", None), "name", None) or type(data).__name__
     rows = f"{len(data):,} rows" if hasattr(data, "__len__") else ""
     return {"role": "data", "title": title, "detail": rows}
@@ -94,22 +94,22 @@ def _brief(part: Part) -> str:
     return ", ".join(found[:2] if len("".join(found[:2])) < 16 else found[:1])
 
 
-def _block(bench: Bench, key: str) -> dict[str, Any]:
+def _block(draft: Draft, key: str) -> dict[str, Any]:
     if key == "data":
-        return _data(bench)
+        return _data(draft)
     role = split(key)[0]
     if role == "teacher":
-        known = bench.setup.loss or bench.experiment
-        detail = type(part_of(bench, key)).__name__ if known else "automatic"
-        if learner_of(bench) and not bench.setup.loss:
+        known = draft.setup.loss or draft.experiment
+        detail = type(part_of(draft, key)).__name__ if known else "automatic"
+        if learner_of(draft) and not draft.setup.loss:
             detail = "its own rule"
         return {
             "role": role,
             "title": "Teacher",
             "detail": detail,
-            "inferred": not bench.setup.loss,
+            "inferred": not draft.setup.loss,
         }
-    part = part_of(bench, key)
+    part = part_of(draft, key)
     name = getattr(part, "name", None)
     return {"role": role, "title": type(part).__name__, "detail": name or _brief(part)}
 
@@ -121,12 +121,12 @@ def _extra(extra: Extra) -> dict[str, Any]:
     return {"role": extra.role, "title": kind, "kind": kind} | settings
 
 
-def _implied(bench: Bench, drawing: Drawing) -> list[tuple[str, str]]:
+def _implied(draft: Draft, drawing: Drawing) -> list[tuple[str, str]]:
     """The ties that follow from what is there, and that nobody wires by hand."""
     ties = [(extra.on, key) for key, extra in drawing.extras.items() if extra.on]
-    if bench.path:
+    if draft.path:
         return ties
-    net, chain, training = bench.net, placement.chain_of(bench), placement.training_of(bench)
+    net, chain, training = draft.net, placement.chain_of(draft), placement.training_of(draft)
     ties += pairwise(chain)
     ties += [(chain[-1], f"layer:{each.name}") for each in net.layers if isinstance(each, Input)]
     if training:
@@ -138,10 +138,10 @@ def _implied(bench: Bench, drawing: Drawing) -> list[tuple[str, str]]:
     return ties
 
 
-def scene(bench: Bench) -> dict[str, Any]:
+def scene(draft: Draft) -> dict[str, Any]:
     """`blocks` are in order from back to front."""
-    net, configuration = bench.here, bench.net.configure()
-    drawing, places, wrong = Drawing(net), placement.places(bench), complaints(bench)
+    net, configuration = draft.here, draft.net.configure()
+    drawing, places, wrong = Drawing(net), placement.places(draft), complaints(draft)
     lagged = {edge.synapse for edge in configuration.flat.lagged}
     turned = {link.target for link in net.links if link.synapse in lagged}
 
@@ -150,7 +150,7 @@ def scene(bench: Bench) -> dict[str, Any]:
         if role == "layer":
             looks = _layer(net[name], configuration) | {"turned": net[name] in turned}
         else:
-            looks = _extra(drawing.extras[key]) if role == "extra" else _block(bench, key)
+            looks = _extra(drawing.extras[key]) if role == "extra" else _block(draft, key)
         return {"id": key, "x": places[key][0], "y": places[key][1], "wrong": wrong[key]} | looks
 
     wires = [
@@ -166,13 +166,13 @@ def scene(bench: Bench) -> dict[str, Any]:
         for link in net.links
     ]
     return {
-        "blocks": [block(key) for key in back_to_front(bench, drawing.order)],
+        "blocks": [block(key) for key in back_to_front(draft, drawing.order)],
         "wires": wires,
-        "ties": [list(tie) for tie in _implied(bench, drawing)],
+        "ties": [list(tie) for tie in _implied(draft, drawing)],
         "groups": drawing.groups,
-        "path": list(bench.path),
-        "problems": [problem.text for problem in bench.problems[:3]],
-        "training": bench.experiment is not None,
-        "undo": bench.undoable[-1].label if bench.undoable else None,
-        "redo": bench.redoable[-1].label if bench.redoable else None,
+        "path": list(draft.path),
+        "problems": [problem.text for problem in draft.problems[:3]],
+        "training": draft.experiment is not None,
+        "undo": draft.undoable[-1].label if draft.undoable else None,
+        "redo": draft.redoable[-1].label if draft.redoable else None,
     }

@@ -1,4 +1,4 @@
-"""Looks after a bench for all the Labs that show it: follows Python, autosaves, writes outputs."""
+"""Looks after a draft for all the Labs that show it: follows Python, autosaves, writes outputs."""
 
 import atexit
 import os
@@ -11,16 +11,16 @@ from typing import Any, ClassVar
 from nblab.events import Observable
 from nblab.nets.net import Net
 from nblab.training.experiment import Experiment
-from nblab.ui.core.panels import sentence
+from nblab.ui.core.panels import error_text
 from nblab.ui.editor.actions import documents, outputs
-from nblab.ui.editor.draft import Bench
+from nblab.ui.editor.draft import Draft
 
 _FOLLOW_S = 0.04
 _SAVE_S = 0.5
 _NOT_SAVED = "The work could not be saved."
 
 
-class Later:
+class Debouncer:
     """Does a job once, `delay` seconds after it is first asked for, however often that is."""
 
     def __init__(self, delay: float, job: Callable[[], None]) -> None:
@@ -49,25 +49,25 @@ class Later:
             self._job()
 
 
-class Keeper(Observable):
-    """Emits "draw" when the bench should be shown anew, and "trouble" when `trouble` is news."""
+class SharedDraft(Observable):
+    """Emits "draw" when the draft should be shown anew, and "trouble" when `trouble` is news."""
 
-    _open: ClassVar[list["Keeper"]] = []
+    _open: ClassVar[list["SharedDraft"]] = []
 
-    def __init__(self, bench: Bench) -> None:
-        self.bench = bench
+    def __init__(self, draft: Draft) -> None:
+        self.draft = draft
         self.trouble = ""
         self._users = 0
         self._ran = self._unsaved = False
-        self._follow = Later(_FOLLOW_S, self.catch_up)
-        self._save = Later(_SAVE_S, self._autosave)
-        self._cancel = bench.observe(self._on_event)
+        self._follow = Debouncer(_FOLLOW_S, self.catch_up)
+        self._save = Debouncer(_SAVE_S, self._autosave)
+        self._cancel = draft.observe(self._on_event)
         self._open.append(self)
         atexit.register(self._finish)
 
     @classmethod
-    def of(cls, thing: Any, trust: bool = False) -> "Keeper":
-        """The keeper that all Labs on `thing` share. Call `release` when done with it."""
+    def of(cls, thing: Any, trust: bool = False) -> "SharedDraft":
+        """The shared that all Labs on `thing` share. Call `release` when done with it."""
         file = None
         if isinstance(thing, str | os.PathLike):
             thing = file = Path(thing).expanduser().resolve()
@@ -81,33 +81,33 @@ class Keeper(Observable):
                 f"Lab needs an Experiment, a Net, the path of a .nblab file or nothing, but it "
                 f"was given {thing!r:.60}. Write nl.Lab(nl.Experiment(net, data))."
             )
-        shared = (keeper for keeper in cls._open if keeper._shows(thing))
-        keeper = None if thing is None else next(shared, None)
-        keeper = keeper or cls(documents.bench_on(file, trust) if file else Bench(thing))
-        keeper._users += 1
-        return keeper
+        others = (shared for shared in cls._open if shared._shows(thing))
+        shared = None if thing is None else next(others, None)
+        shared = shared or cls(documents.draft_on(file, trust) if file else Draft(thing))
+        shared._users += 1
+        return shared
 
     def _shows(self, thing: Any) -> bool:
         if isinstance(thing, Path):  # A newer file is opened afresh.
-            return documents.is_up_to_date(self.bench, thing)
-        return thing in (self.bench.experiment, self.bench.net)
+            return documents.is_up_to_date(self.draft, thing)
+        return thing in (self.draft.experiment, self.draft.net)
 
     def release(self) -> None:
         self._users -= 1
         if not self._users:
             self._finish()
             self._cancel()
-            self.bench.close()
+            self.draft.close()
             self._open.remove(self)
             atexit.unregister(self._finish)
 
     def catch_up(self) -> None:
         """Take up what Python has done, and have it shown."""
         self._follow.cancel()
-        self._guarded(self.bench.follow, "A change made in Python could not be shown.")
+        self._guarded(self.draft.follow, "A change made in Python could not be shown.")
         ran, self._ran = self._ran, False
         if ran:
-            self._guarded(lambda: outputs.write_after_run(self.bench), "")
+            self._guarded(lambda: outputs.write_after_run(self.draft), "")
         self._guarded(lambda: self.emit("draw"), "The Lab could not be drawn.")
 
     def _on_event(self, event: str) -> None:
@@ -116,22 +116,22 @@ class Keeper(Observable):
         else:
             self._ran |= event == "stopped"
             self._follow.ask()
-        if self.bench.file is not None:
+        if self.draft.file is not None:
             self._unsaved = True
             self._save.ask()
 
     def _autosave(self) -> None:
         """Looking at an earlier epoch is no change to save, unless a draft is built on it."""
-        experiment = self.bench.experiment
+        experiment = self.draft.experiment
         rewound = experiment is not None and experiment.furthest > experiment.epoch
-        if self.bench.problems or not rewound:
+        if self.draft.problems or not rewound:
             self._guarded(self._write, _NOT_SAVED)
 
     def _write(self) -> None:
-        self.bench.follow()
+        self.draft.follow()
         self._unsaved = False  # First, since a run may go on meanwhile.
         try:
-            news = documents.write_own_file(self.bench)
+            news = documents.write_own_file(self.draft)
         except BaseException:
             self._unsaved = True
             raise
@@ -142,9 +142,9 @@ class Keeper(Observable):
             warnings.warn(news, stacklevel=1)  # The Lab may be closing, or out of sight.
 
     def _finish(self) -> None:
-        experiment = self.bench.experiment
-        with self.bench.lock:  # A save that is under way ends first.
-            if self._unsaved or (self.bench.file and experiment and experiment.running):
+        experiment = self.draft.experiment
+        with self.draft.lock:  # A save that is under way ends first.
+            if self._unsaved or (self.draft.file and experiment and experiment.running):
                 self._guarded(self._write, _NOT_SAVED)
                 if self._unsaved and self.trouble.startswith(_NOT_SAVED):
                     warnings.warn(self.trouble, stacklevel=1)
@@ -153,8 +153,8 @@ class Keeper(Observable):
 
     def _guarded(self, job: Callable[[], None], preface: str) -> None:
         try:
-            with self.bench.lock:
+            with self.draft.lock:
                 job()
         except Exception as problem:  # noqa: BLE001 (on a timer's thread, nobody would hear of it)
-            self.trouble = f"{preface} {sentence(problem)}".strip()
+            self.trouble = f"{preface} {error_text(problem)}".strip()
             self.emit("trouble")

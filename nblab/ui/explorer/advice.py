@@ -1,13 +1,15 @@
 """Warnings about a choice of inputs and target that would make a net look better than it is."""
 
 from nblab.data.target_leakage import GIVEAWAY, foresight, warning
-from nblab.ui.explorer.plot_columns import Column, Positions
+from nblab.ui.explorer.plot_columns import PlotColumn, Positions
 
 IMBALANCE = 4
 """How many times commoner than the rarest class the commonest must be to get a warning."""
 
 
-def warnings_for(inputs: list[Column], targets: list[Column], sample: Positions) -> list[str]:
+def warnings_for(
+    inputs: list[PlotColumn], targets: list[PlotColumn], sample: Positions
+) -> list[str]:
     lines = []
     for target in targets:
         lines += _imbalance(target)
@@ -17,7 +19,7 @@ def warnings_for(inputs: list[Column], targets: list[Column], sample: Positions)
     return lines
 
 
-def _imbalance(target: Column) -> list[str]:
+def _imbalance(target: PlotColumn) -> list[str]:
     if not target.has_classes:
         return []
     present = [(n, label) for n, label in zip(target.counts, target.labels, strict=True) if n]
@@ -32,7 +34,7 @@ def _imbalance(target: Column) -> list[str]:
     return [line]
 
 
-def _gives_away(column: Column, target: Column, sample: Positions) -> bool:
+def _gives_away(column: PlotColumn, target: PlotColumn, sample: Positions) -> bool:
     known, wanted = column.values[sample], target.values[sample]
     classes = target.is_text or target.has_classes
     return foresight(known, wanted, text=column.is_text, classes=classes) > GIVEAWAY

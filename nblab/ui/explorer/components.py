@@ -5,7 +5,7 @@ from functools import cached_property
 import numpy as np
 import pandas as pd
 
-from nblab.ui.explorer.plot_columns import Column, Positions
+from nblab.ui.explorer.plot_columns import PlotColumn, Positions
 
 MOST_COLUMNS = 1_000
 
@@ -13,10 +13,10 @@ MOST_COLUMNS = 1_000
 class Components:
     """Found from the rows in `sample`, with columns standardized and gaps set to the mean."""
 
-    def __init__(self, columns: list[Column], sample: Positions) -> None:
+    def __init__(self, columns: list[PlotColumn], sample: Positions) -> None:
         seen = pd.DataFrame({c: c.shares[sample] for c in columns[:MOST_COLUMNS]}, dtype=float)
         seen = seen.loc[:, seen.max() > seen.min()]
-        self.columns: list[Column] = [column for column in columns if column in seen.columns]
+        self.columns: list[PlotColumn] = [column for column in columns if column in seen.columns]
         self._means, deviations = seen.mean().to_numpy(), seen.std().to_numpy()
         standard = np.nan_to_num((seen.to_numpy() - self._means) / deviations)
         variances, directions = np.linalg.eigh(standard.T @ standard)
@@ -25,7 +25,7 @@ class Components:
         self._weights = directions[:, ::-1] / deviations[:, None]
 
     @cached_property
-    def plane(self) -> tuple[Column, Column]:
+    def plane(self) -> tuple[PlotColumn, PlotColumn]:
         """The first two components, for every row of the table."""
         scores = np.zeros((2, len(self.columns[0].series)), np.float32)
         weights = self._weights[:, :2].astype(np.float32)
@@ -36,7 +36,8 @@ class Components:
             scores[0] += pair[0] * centred
             scores[1] += pair[1] * centred
         first, second = (
-            Column(pd.Series(scores[i], name=f"component {i + 1}", copy=False), i) for i in range(2)
+            PlotColumn(pd.Series(scores[i], name=f"component {i + 1}", copy=False), i)
+            for i in range(2)
         )
         return first, second
 

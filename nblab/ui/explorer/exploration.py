@@ -10,7 +10,7 @@ import pandas as pd
 from nblab.data import Data
 from nblab.ui.explorer.advice import warnings_for
 from nblab.ui.explorer.components import Components
-from nblab.ui.explorer.plot_columns import Column, Mask, Positions, Table
+from nblab.ui.explorer.plot_columns import Mask, PlotColumn, PlotTable, Positions
 
 CARDS_A_PAGE = 24
 Box = list[float]
@@ -20,7 +20,7 @@ Box = list[float]
 class Choice:
     """What follows from one choice of target and inputs."""
 
-    def __init__(self, data: Data, table: Table) -> None:
+    def __init__(self, data: Data, table: PlotTable) -> None:
         self.data, self.table = data, table
         self.treatments: dict[str, str] = {}
         self.refusal = ""
@@ -37,7 +37,7 @@ class Choice:
             or not self.treatments.get(column.name, "").startswith("left out")
         ]
 
-    def role(self, column: Column) -> str:
+    def role(self, column: PlotColumn) -> str:
         return (
             "target" if column in self.targets else "input" if column in self.inputs else "unused"
         )
@@ -60,15 +60,15 @@ class Selection:
     """Some rows, and the brush stroke that picked them if there was one."""
 
     mask: Mask
-    axes: tuple[Column, ...] = ()
+    axes: tuple[PlotColumn, ...] = ()
     box: Box | None = None
-    _counts: dict[Column, list[int]] = field(default_factory=dict)
+    _counts: dict[PlotColumn, list[int]] = field(default_factory=dict)
 
     @cached_property
     def rows(self) -> Positions:
         return np.flatnonzero(self.mask)
 
-    def counts(self, column: Column) -> list[int]:
+    def counts(self, column: PlotColumn) -> list[int]:
         """How many of the rows are in each bar of a column's histogram."""
         if column not in self._counts:
             self._counts[column] = column.counts_among(self.rows)
@@ -79,34 +79,34 @@ class Exploration:
     """One open table. The methods under "Gestures" are what the page can ask for."""
 
     def __init__(self, data: Data) -> None:
-        self.table = Table(data.frame)
+        self.table = PlotTable(data.frame)
         self.choice = Choice(data, self.table)
         self.tab = "Scatter"
         self.card_page = self.row_page = 0
         self.selection: Selection | None = None
         self.verdicts: pd.DataFrame | None = None
         """For each row, what `Experiment.errors` says, or gaps where it says nothing."""
-        self.error: Column | None = None
+        self.error: PlotColumn | None = None
         self.worst_first = False
         self._colour: int | None = None
         self._axes: dict[tuple[str, str], int] = {}
 
     @property
-    def columns(self) -> list[Column]:
+    def columns(self) -> list[PlotColumn]:
         """All that can be put on an axis or in colour. Each is at its own `position`."""
         return [*self.table.columns, self.table.row_number, *filter(None, [self.error])]
 
     @property
-    def cards(self) -> list[Column]:
+    def cards(self) -> list[PlotColumn]:
         return self.table.columns[self.card_page * CARDS_A_PAGE :][:CARDS_A_PAGE]
 
     @property
-    def colour(self) -> Column | None:
+    def colour(self) -> PlotColumn | None:
         if self._colour is None:
             return next(iter(self.choice.targets), None)
         return self.columns[self._colour] if self._colour >= 0 else None
 
-    def axes(self, plot: str) -> tuple[Column, Column]:
+    def axes(self, plot: str) -> tuple[PlotColumn, PlotColumn]:
         """The columns across and up in a plot."""
         if plot == "PCA":
             return self.choice.components.plane
@@ -116,7 +116,7 @@ class Exploration:
         )
         return x, y
 
-    def _usual_axes(self, plot: str) -> tuple[Column, Column]:
+    def _usual_axes(self, plot: str) -> tuple[PlotColumn, PlotColumn]:
         inputs = self.choice.inputs[:CARDS_A_PAGE] or [self.table.row_number]
         inputs.sort(
             key=lambda c: (c.is_text, bool(c.labels), c.is_date, c.extent[0] == c.extent[1])
@@ -143,7 +143,7 @@ class Exploration:
         if self.error is None:
             self._colour, self.worst_first = len(self.columns), True
         self.verdicts, self.row_page = verdicts, 0
-        self.error = Column(verdicts["error"], self.table.row_number.position + 1)
+        self.error = PlotColumn(verdicts["error"], self.table.row_number.position + 1)
 
     # Gestures
 

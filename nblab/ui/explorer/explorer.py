@@ -17,7 +17,7 @@ from nblab.ui.core import uploads
 from nblab.ui.core.panels import Panel
 from nblab.ui.explorer import listings, tabs
 from nblab.ui.explorer.exploration import Exploration, Selection
-from nblab.ui.explorer.page import Page
+from nblab.ui.explorer.page import ExplorerWidget
 from nblab.ui.explorer.painting import Painting
 
 if TYPE_CHECKING:
@@ -50,8 +50,8 @@ class Explorer(Panel):
         self._stop_following: Callable[[], None] = lambda: None
         self._lock = threading.RLock()  # A run that ends brings new errors from its own thread.
         super().__init__()
-        self.page = Page(self._perform)
-        self.fill(self.message, self.page)
+        self.widget = ExplorerWidget(self._perform)
+        self.fill(self.message, self.widget)
         self.on_close(lambda: self._stop_following())  # noqa: PLW0108 (it is replaced later)
         if data is None:
             self._draw()
@@ -217,7 +217,7 @@ class Explorer(Panel):
             parts["advice"] = {"lines": self._remarks + exploration.choice.warnings}
             parts["cards"], parts["table"] = listings.cards(exploration), listings.rows(exploration)
             parts["code"] = {"line": f"data = {self.code}"}
-        self.page.draw(**parts)
+        self.widget.draw(**parts)
 
     def _source(self) -> dict[str, Any]:
         title, size, notes = "Explorer", "Open or upload a table, or paint your own points.", []

@@ -9,7 +9,7 @@ from matplotlib.figure import Figure
 from nblab.sharing import pictures
 from nblab.ui.core import theme
 from nblab.ui.explorer.exploration import Exploration
-from nblab.ui.explorer.plot_columns import MOST_DOTS, Column
+from nblab.ui.explorer.plot_columns import MOST_DOTS, PlotColumn
 from nblab.ui.explorer.tabs import palette_of
 
 _PLOTS = {"Series": ["the series"], "PCA": ["PCA"]}
@@ -46,7 +46,7 @@ def _colours(exploration: Exploration, rows: Any) -> tuple[Any, dict[str, str]]:
     return ramp(column.shares[rows]), key
 
 
-def _dots(x: Column, y: Column, rows: Any, colours: Any, key: dict[str, str]) -> Figure:
+def _dots(x: PlotColumn, y: PlotColumn, rows: Any, colours: Any, key: dict[str, str]) -> Figure:
     names = [pictures.shortened(column.name, 40) for column in (x, y)]
     figure, axes = pictures.chart("", key, across=names[0], up=names[1], width=440, height=320)
     axes.scatter(x.places[rows], y.places[rows], 14 if len(rows) < 1000 else 4, colours, lw=0)

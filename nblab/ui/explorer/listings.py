@@ -9,7 +9,7 @@ import pandas as pd
 from nblab.data.source import counted
 from nblab.ui.core.formatting import cell_text, written
 from nblab.ui.explorer.exploration import CARDS_A_PAGE, Exploration
-from nblab.ui.explorer.plot_columns import Column, Positions
+from nblab.ui.explorer.plot_columns import PlotColumn, Positions
 
 ROWS_A_PAGE = 8
 
@@ -70,7 +70,7 @@ def rows(exploration: Exploration) -> dict[str, Any]:
     } | _pages(exploration.row_page, ROWS_A_PAGE, len(listed))
 
 
-def _worst(error: Column, rows: Positions, start: int, stop: int) -> Positions:
+def _worst(error: PlotColumn, rows: Positions, start: int, stop: int) -> Positions:
     """Those of `rows` whose errors rank from `start` to `stop`, found without sorting them all."""
     if not len(rows):
         return rows

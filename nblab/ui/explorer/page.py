@@ -13,7 +13,7 @@ def _part() -> Any:
     return traitlets.Any(None).tag(sync=True)
 
 
-class Page(anywidget.AnyWidget):
+class ExplorerWidget(anywidget.AnyWidget):
     """A trait for each part of the page. `perform(gesture, values)` says if it was accepted."""
 
     _esm = bundler.bundle("explorer/main.js")

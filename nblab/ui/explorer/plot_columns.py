@@ -28,7 +28,7 @@ MARGIN = 0.04
 """The share of an axis that is left free at each end."""
 
 
-class Column:
+class PlotColumn:
     """One column. `values` holds numbers, days, or codes of text, with NaN for a gap."""
 
     def __init__(self, series: "pd.Series[Any]", position: int) -> None:
@@ -189,23 +189,23 @@ class Column:
         return written(value, 4)
 
     def __repr__(self) -> str:
-        return f"<Column {self.name!r}>"
+        return f"<PlotColumn {self.name!r}>"
 
 
-class Table:
+class PlotTable:
     """The columns of a frame, and the rows that stand for it as dots."""
 
     def __init__(self, frame: pd.DataFrame) -> None:
         self.frame = frame
-        self.columns = [Column(series, i) for i, (_, series) in enumerate(frame.items())]
-        self.row_number = Column(pd.Series(range(len(frame)), name="row"), len(self.columns))
+        self.columns = [PlotColumn(series, i) for i, (_, series) in enumerate(frame.items())]
+        self.row_number = PlotColumn(pd.Series(range(len(frame)), name="row"), len(self.columns))
         # In random order, so that no class is always drawn on top.
         dots = min(len(frame), MOST_DOTS)
         self.sample: Positions = np.random.default_rng(0).choice(len(frame), dots, replace=False)
 
-    def named(self, names: Iterable[Hashable]) -> list[Column]:
+    def named(self, names: Iterable[Hashable]) -> list[PlotColumn]:
         by_name = {column.name: column for column in self.columns}
         return [by_name[str(name)] for name in names]
 
     def __repr__(self) -> str:
-        return f"<Table of {len(self.frame):,} rows and {len(self.columns):,} columns>"
+        return f"<PlotTable of {len(self.frame):,} rows and {len(self.columns):,} columns>"

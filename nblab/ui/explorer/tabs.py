@@ -9,7 +9,7 @@ from matplotlib.colors import LinearSegmentedColormap, to_hex
 
 from nblab.ui.core import theme
 from nblab.ui.explorer.exploration import Exploration
-from nblab.ui.explorer.plot_columns import Column, Floats
+from nblab.ui.explorer.plot_columns import Floats, PlotColumn
 
 Picture = dict[str, Any]
 
@@ -28,7 +28,7 @@ AMOUNTS = _ramp(*theme.SEQUENTIAL[1:])
 ERRORS = _ramp("#a9bccb", theme.ORANGE, theme.RED)
 
 
-def palette_of(exploration: Exploration, column: Column) -> list[str]:
+def palette_of(exploration: Exploration, column: PlotColumn) -> list[str]:
     """The shades of a column of numbers, from low to high."""
     return ERRORS if column is exploration.error else AMOUNTS
 
@@ -106,7 +106,7 @@ TABS: dict[str, Callable[[Exploration], Picture]] = {
 }
 
 
-def _options(columns: list[Column]) -> list[list[Any]]:
+def _options(columns: list[PlotColumn]) -> list[list[Any]]:
     return [[column.position, column.name] for column in columns]
 
 
@@ -143,7 +143,7 @@ def _with_dots(exploration: Exploration, plots: list[Picture]) -> Picture:
     return {"plots": plots, "dots": dots, "caption": HINT + thinned * (len(sample) < rows)}
 
 
-def _colouring(exploration: Exploration, column: Column | None) -> Picture:
+def _colouring(exploration: Exploration, column: PlotColumn | None) -> Picture:
     sample = exploration.table.sample
     if column is None:
         return {"palette": [theme.BLUE], "key": [], "shades": bytes(len(sample))}

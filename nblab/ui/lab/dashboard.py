@@ -15,7 +15,7 @@ from nblab.ui.sheets.sheet import Sheet
 from nblab.ui.views.chart import Chart
 from nblab.ui.views.comparison import Timeline
 from nblab.ui.views.overview import Facts
-from nblab.ui.views.score_bar import Scores
+from nblab.ui.views.score_bar import ScoreBar
 
 PARTS = ("Scores", "Views", "Timeline", "Facts")
 """As `hide` and `lock` name them. "Views" is the row of buttons that opens and closes views."""
@@ -24,18 +24,18 @@ PARTS = ("Scores", "Views", "Timeline", "Facts")
 class Dashboard:
     """`parts` are its widgets from top to bottom. A closed view does not exist, so costs nothing.
 
-    `wishes` says by title which views are open; one that it omits is open if it comes first.
+    `requested` says by title which views are open; one that it omits is open if it comes first.
     """
 
     def __init__(
         self,
         experiment: Experiment,
-        wishes: dict[str, bool],
+        requested: dict[str, bool],
         hidden: Collection[str],
         locked: Collection[str],
         **run: Any,
     ) -> None:
-        self.experiment, self._wishes, self._barred = experiment, wishes, {*hidden, *locked}
+        self.experiment, self._requested, self._barred = experiment, requested, {*hidden, *locked}
         hide, lock = (set(LABELS) & set(names) for names in (hidden, locked))
         self.controls = Controls(experiment, hide=hide, lock=lock, **run)
         self.controls.add_class("nblab-lab-controls")
@@ -52,7 +52,7 @@ class Dashboard:
         self._row = theme.box("chips", *self.chips.values())
         self.scores, self.timeline, self.facts = (
             None if title in hidden else kind(experiment)
-            for title, kind in (("Scores", Scores), ("Timeline", Timeline), ("Facts", Facts))
+            for title, kind in (("Scores", ScoreBar), ("Timeline", Timeline), ("Facts", Facts))
         )
         if self.timeline is not None and "Timeline" in locked:
             self.timeline.gestures = ()  # type: ignore[misc]
@@ -71,13 +71,13 @@ class Dashboard:
         wanted = []
         for title, chip in self.chips.items():
             suits = VIEWS[title].suits(self.experiment)
-            is_open = suits and self._wishes.get(title, VIEWS[title].first)
+            is_open = suits and self._requested.get(title, VIEWS[title].first)
             chip.layout.display = None if suits else "none"
             wanted += [title] * is_open
             self._setting_chips = True
             chip.value = is_open
             self._setting_chips = False
-        wanted.sort(key=lambda title: [*self._wishes, title].index(title) * self._ordered)
+        wanted.sort(key=lambda title: [*self._requested, title].index(title) * self._ordered)
         self.shown = _kept(self.shown, wanted, self._open)
         if charts is not None:
             self.charts = _kept(self.charts, charts, self._chart)
@@ -92,8 +92,8 @@ class Dashboard:
 
     @property
     def _ordered(self) -> bool:
-        """Whether the wishes are a whole list, whose order is then that of the views."""
-        return self._wishes.keys() >= VIEWS.keys()
+        """Whether the requested are a whole list, whose order is then that of the views."""
+        return self._requested.keys() >= VIEWS.keys()
 
     def close(self) -> None:
         for part in (*self.parts, self._row):
@@ -102,7 +102,7 @@ class Dashboard:
     def _chip(self, title: str, *, disabled: bool) -> Any:
         def toggled(change: Any) -> None:
             if not self._setting_chips:
-                self._wishes[title] = change.new
+                self._requested[title] = change.new
                 with cell_widgets.belonging_to_no_cell():
                     self.controls.attempt(self.update)
 

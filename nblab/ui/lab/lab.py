@@ -16,13 +16,13 @@ from nblab.ui.core.panels import Panel
 from nblab.ui.editor import editor_panel, palette
 from nblab.ui.editor.drawing import Drawing
 from nblab.ui.editor.gestures import split
-from nblab.ui.editor.shared_draft import Keeper
+from nblab.ui.editor.shared_draft import SharedDraft
 from nblab.ui.frames import View
 from nblab.ui.lab import dashboard
 from nblab.ui.lab.dashboard import Dashboard
-from nblab.ui.lab.population_panel import Seeds, Visit
+from nblab.ui.lab.population_panel import MemberBanner, PopulationPanel
 from nblab.ui.lab.run_controls import LABELS, USUAL_SEEDS, Controls, checked_run, chosen
-from nblab.ui.views.populations.population_sheet import Opener
+from nblab.ui.views.populations.population_sheet import MemberSelection
 
 
 class _Styles(anywidget.AnyWidget):
@@ -91,12 +91,12 @@ class Lab(Panel):
         names = _names() if hide or lock else []
         self._hidden, self._locked = chosen(hide, names, "hide"), chosen(lock, names, "lock")
         self._run = checked_run(epochs, pace)
-        self._wishes = {} if views is None else _wishes_for(views)
+        self._requested = {} if views is None else _requested_views(views)
         self._dashboard: Dashboard | None = None
         self._added: list[Any] = []
         self._ended = False
-        self._seeds: Seeds | None = None
-        self._visit: Visit | None = None
+        self._seeds: PopulationPanel | None = None
+        self._banner: MemberBanner | None = None
         self._leave_population: list[Callable[[], None]] = []
         self.editor: editor_panel.Editor | None = None
         population = thing if isinstance(thing, Population) else None
@@ -106,14 +106,14 @@ class Lab(Panel):
         self._styles = _Styles(layout={"display": "none"})
         self.fill(self._stack, self._styles)
         try:
-            self._keeper = self._own = Keeper.of(thing, trust)
+            self._shared = self._own = SharedDraft.of(thing, trust)
         except BaseException:
             self.close()
             raise
-        self.bench = self._own.bench
+        self.bench = self._own.draft
         """What is being built: `bench.net` is the net on the canvas, whole or not."""
         self._editor_first = not isinstance(thing, Experiment)
-        self._leave_keeper: Callable[[], None] = lambda: None
+        self._leave_shared: Callable[[], None] = lambda: None
         self.on_close(self._end)
         self._attend()
         self.add_class("nblab-lab")
@@ -135,11 +135,14 @@ class Lab(Panel):
         check("Lab", "population", population, kind=Population, optional=True)
         seeds = None
         if population is not None:
-            opener, limits = Opener(population, self._turn_to), (self._hidden, self._locked)
+            selection, limits = (
+                MemberSelection(population, self._turn_to),
+                (self._hidden, self._locked),
+            )
             with cell_widgets.belonging_to_no_cell():
-                seeds = Seeds(opener, lambda: self.epochs, self._put_away, *limits)
+                seeds = PopulationPanel(selection, lambda: self.epochs, self._put_away, *limits)
             if not {"Error", "Views"} & self._locked:
-                self._wishes["Error"] = True
+                self._requested["Error"] = True
         self._hold(seeds)
         self._on_event("draw")
 
@@ -157,11 +160,11 @@ class Lab(Panel):
         if member is None:
             self._turn_to(None)
             if self._seeds is not None:
-                self._seeds.opener.mark(None)
+                self._seeds.selection.mark(None)
         elif self._seeds is None:
             raise ValueError("This Lab has no population. Call run_seeds(), or set its population.")
         else:
-            self._seeds.opener.open(member)
+            self._seeds.selection.open(member)
         return self.experiment
 
     @property
@@ -183,12 +186,12 @@ class Lab(Panel):
     @property
     def views(self) -> list[View]:
         """The views that the Lab is made of, its controls included."""
-        many = [self._seeds.standing, *self._seeds.shown.values()] if self._seeds else []
+        many = [self._seeds.scores, *self._seeds.shown.values()] if self._seeds else []
         return [*(self._dashboard.views if self._dashboard else []), *many]
 
     def show(self, title: str, shown: bool = True) -> None:
         """Open or close a view, as its button does."""
-        self._wishes |= dict.fromkeys(chosen([title], VIEWS, "show"), shown)
+        self._requested |= dict.fromkeys(chosen([title], VIEWS, "show"), shown)
         self._on_event("draw")
 
     def add_controls(self, widget: Any) -> None:
@@ -199,7 +202,7 @@ class Lab(Panel):
 
     def refresh(self) -> None:
         """Draw now, without waiting for the next frame."""
-        self._keeper.catch_up()
+        self._shared.catch_up()
         for view in self.views:
             view.refresh()
 
@@ -216,16 +219,16 @@ class Lab(Panel):
             with cell_widgets.belonging_to_no_cell():
                 self._update()
         elif self.editor is None:
-            self.say(self._keeper.trouble)
+            self.say(self._shared.trouble)
 
     def _attend(self) -> None:
-        """Show the bench of the present keeper."""
+        """Show the bench of the present shared."""
         self._update()
-        self._leave_keeper = self._keeper.observe(self._on_event)
+        self._leave_shared = self._shared.observe(self._on_event)
         if "Editor" not in self._hidden:
             old = self.editor
             self.editor = editor_panel.Editor(
-                self._keeper, hidden=self._hidden, locked=self._locked
+                self._shared, hidden=self._hidden, locked=self._locked
             )
             order = 1 if self._editor_first else -1
             self.fill(*[self.editor, self._stack][::order], self._styles)
@@ -234,22 +237,24 @@ class Lab(Panel):
 
     def _turn_to(self, member: Experiment | None) -> None:
         """A member gets its own bench, so the user's keeps its draft, its undo and its file."""
-        keeper = self._own if member is None else Keeper.of(member)
-        old, visit = self._keeper, self._visit
-        if keeper is not old:
-            self._leave_keeper()
+        shared = self._own if member is None else SharedDraft.of(member)
+        old, banner = self._shared, self._banner
+        if shared is not old:
+            self._leave_shared()
             with cell_widgets.belonging_to_no_cell():
                 with self.bench.lock:
-                    self._visit = Visit(member, lambda: self.open_member(None)) if member else None
+                    self._banner = (
+                        MemberBanner(member, lambda: self.open_member(None)) if member else None
+                    )
                     self._show(None)
-                    self._keeper, self.bench = keeper, keeper.bench
+                    self._shared, self.bench = shared, shared.draft
                 self._attend()
-            if visit is not None:
-                visit.close()
+            if banner is not None:
+                banner.close()
         if old is not self._own:
             old.release()
 
-    def _hold(self, seeds: Seeds | None) -> None:
+    def _hold(self, seeds: PopulationPanel | None) -> None:
         while self._leave_population:
             self._leave_population.pop()()
         with self.bench.lock:
@@ -265,7 +270,7 @@ class Lab(Panel):
 
     def _on_population(self, event: str) -> None:
         if event != "progress" and (board := self._dashboard) is not None:
-            board.controls.pump.wake()
+            board.controls.scheduler.wake()
 
     def _show(self, experiment: Experiment | None) -> None:
         old, self._dashboard = self._dashboard, None
@@ -274,25 +279,25 @@ class Lab(Panel):
         if experiment is not None:
             run: dict[str, Any] = self._run | {"on_seeds": self.run_seeds}
             limits = self._hidden, self._locked
-            self._dashboard = Dashboard(experiment, self._wishes, *limits, **run)
+            self._dashboard = Dashboard(experiment, self._requested, *limits, **run)
         self._stack_parts()
         if old is not None:
             old.close()
 
     def _end(self) -> None:
-        self._leave_keeper()
+        self._leave_shared()
         self._hold(None)
         with self.bench.lock:  # A timer may be about to draw, and must not open the views again.
             self._ended = True
             self._show(None)
-        for keeper in {self._keeper, self._own}:
-            keeper.release()
+        for shared in {self._shared, self._own}:
+            shared.release()
 
     def _stack_parts(self) -> None:
         parts = self._dashboard.parts if self._dashboard else []
         added = [widget for widget in self._added if widget.comm is not None]
         # What was added belongs to the user's own experiment.
-        above = [*parts[:1], *([self._visit] if self._visit else added)]
+        above = [*parts[:1], *([self._banner] if self._banner else added)]
         below = parts[1:]
         if self._dashboard and self._seeds:
             below.insert(below.index(self._dashboard.pictures) + 1, self._seeds)
@@ -319,7 +324,7 @@ class Lab(Panel):
         return f"Lab({self.experiment or self.bench.net!r})"
 
 
-def _wishes_for(views: Collection[str]) -> dict[str, bool]:
+def _requested_views(views: Collection[str]) -> dict[str, bool]:
     listed = [views] if isinstance(views, str) else views
     titles = [title for name in listed for title in chosen([name], VIEWS, "views")]
     return {title: title in titles for title in (*titles, *VIEWS)}

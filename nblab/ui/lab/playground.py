@@ -95,7 +95,7 @@ class Choices(Sheet):
         self.hidden = [neurons if n == layer else size for n, size in enumerate(self.hidden)]
 
     def changed(self, settings: dict[str, Any]) -> None:
-        if not hasattr(self, "pump"):  # The experiment was just made from these settings.
+        if not hasattr(self, "scheduler"):  # The experiment was just made from these settings.
             return
         experiment = self.experiment
         if settings.keys() & {"regularization", "rate"}:

@@ -13,39 +13,41 @@ from nblab.ui.core.forms import labelled
 from nblab.ui.core.panels import Panel
 from nblab.ui.frames import View
 from nblab.ui.lab.run_controls import SEEDS
-from nblab.ui.views.populations.board import Standing, sheets
+from nblab.ui.views.populations.board import PopulationScores, sheets
 from nblab.ui.views.populations.error_band import ErrorBand
-from nblab.ui.views.populations.population_sheet import Opener
+from nblab.ui.views.populations.population_sheet import MemberSelection
 
 
-class Seeds(Panel):
+class PopulationPanel(Panel):
     """A population's figures and views. Its band goes where the Lab's error plot was."""
 
     def __init__(
         self,
-        opener: Opener,
+        selection: MemberSelection,
         epochs: Callable[[], int],
         close: Callable[[], None],
         hidden: Collection[str],
         locked: Collection[str],
     ) -> None:
         super().__init__()
-        self.population: Population = opener.population
-        self.opener = opener
+        self.population: Population = selection.population
+        self.selection = selection
         stands_for = {SEEDS: "Train all", "Continue": "Train all", "Stop": "Stop all"}
         barred = [stands_for[name] for name in (*hidden, *locked) if name in stands_for]
-        self.standing = Standing(self.population, epochs, close, barred)
-        self.shown = sheets(opener, boundaries="Boundary" not in hidden)
+        self.scores = PopulationScores(self.population, epochs, close, barred)
+        self.shown = sheets(selection, boundaries="Boundary" not in hidden)
         if "Error" not in hidden and not VIEWS["Error"].suits(self.population.experiment):
-            self.shown["Error"] = ErrorBand(self.population, opener=opener)  # No plot gives way.
-        self.fill(self.standing, theme.box("columns", *self.shown.values()))
+            self.shown["Error"] = ErrorBand(
+                self.population, selection=selection
+            )  # No plot gives way.
+        self.fill(self.scores, theme.box("columns", *self.shown.values()))
         self.add_class("nblab-seeds")
 
     def band(self, experiment: Experiment) -> View:
-        return ErrorBand(self.population, experiment, opener=self.opener)
+        return ErrorBand(self.population, experiment, selection=self.selection)
 
 
-class Visit(Panel):
+class MemberBanner(Panel):
     """Says that a Lab shows a member, and leads back to the user's own experiment."""
 
     def __init__(self, member: Experiment, back: Callable[[], object]) -> None:
@@ -54,4 +56,6 @@ class Visit(Panel):
         self.button = labelled(ipywidgets.Button, "Back to your net", tip, icon="arrow-left")
         self.button.on_click(lambda _: self.attempt(back))
         text = f"This is <b>{escape(str(member.name))}</b>. Your own experiment is kept."
-        self.fill(theme.box("row", self.button, ipywidgets.HTML(text)).add_class("nblab-visit"))
+        self.fill(
+            theme.box("row", self.button, ipywidgets.HTML(text)).add_class("nblab-member-banner")
+        )

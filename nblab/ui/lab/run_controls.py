@@ -86,7 +86,9 @@ class Controls(View):
 
     def setting(self, name: str) -> Any:
         """The value of "epochs", "pace", "noise" or "refresh_rate"."""
-        return (self._settings | {"pace": self._pace.value, "refresh_rate": self.pump.rate})[name]
+        return (self._settings | {"pace": self._pace.value, "refresh_rate": self.scheduler.rate})[
+            name
+        ]
 
     def change(self, name: str, value: Any) -> None:
         """Set one of the settings that `setting` reads."""
@@ -94,10 +96,10 @@ class Controls(View):
         if name == "pace":
             self._pace.value = value
         elif name == "refresh_rate":
-            self.pump.rate = _checked(name, value)
+            self.scheduler.rate = _checked(name, value)
         else:
             self._settings[name] = _checked(name, value)
-        self.pump.wake()
+        self.scheduler.wake()
 
     def choices(self) -> dict[str, Any]:
         """`epochs` and `pace` as they are now, as keywords for the panel that follows this one."""
@@ -145,7 +147,7 @@ class Controls(View):
         self._started_the_run = self.experiment.running
 
     def _step(self) -> None:
-        with suppress(DivergenceError):  # it becomes the experiment's status, which Scores shows
+        with suppress(DivergenceError):  # it becomes the experiment's status, which ScoreBar shows
             self.experiment.step()
 
     def _on_event(self, event: str) -> None:

@@ -18,7 +18,7 @@ from nblab.ui.sheets.settings import Control, Setting
 T = TypeVar("T")
 
 
-class Paper(anywidget.AnyWidget):
+class SheetWidget(anywidget.AnyWidget):
     """The page's side of a sheet. Its parts are traits, so each is sent only when it changes."""
 
     _css = bundler.style("core/sheet.css")
@@ -34,11 +34,11 @@ class Paper(anywidget.AnyWidget):
 
 
 @cache
-def paper_for(module: str, *styles: str) -> type[Paper]:
+def widget_class(module: str, *styles: str) -> type[SheetWidget]:
     css = {"_css": bundler.style("core/sheet.css", *styles)} if styles else {}
     # anywidget keeps one style sheet in the page for each name of a class.
-    name = " ".join(["Paper", *styles])
-    return type(name, (Paper,), {"_esm": bundler.bundle(module), **css})
+    name = " ".join(["SheetWidget", *styles])
+    return type(name, (SheetWidget,), {"_esm": bundler.bundle(module), **css})
 
 
 class Composed(Generic[T]):
@@ -93,14 +93,14 @@ class Sheet(View):
         self._kept: dict[Hashable, Any] = {}
         self._basis: tuple[object, ...] = (None, None)
         super().__init__(experiment)
-        self.paper = paper_for(self.module, *self.styles)()
-        self.fill(self.paper)
+        self.widget = widget_class(self.module, *self.styles)()
+        self.fill(self.widget)
         try:
             self._choose(settings)
         except ValueError:
             self.close()
             raise
-        self.paper.on_msg(self._gestured)
+        self.widget.on_msg(self._gestured)
         self.watch(experiment)
 
     @classmethod
@@ -224,13 +224,13 @@ class Sheet(View):
             self.scene |= {"axes": axes, "square": plot.square, "marks": plot.fixed}
             self.frame |= {"marks": plot.marks}
         controls = [c | {"disabled": True} if self.refusal(c["name"]) else c for c in controls]
-        paper = self.paper
-        with paper.hold_sync():
-            paper.head = {"title": self.heading, "key": self.key, "note": self.note}
-            paper.controls, paper.caption = controls, self.caption
-            paper.scene, paper.frame = self.scene, self.frame
+        widget = self.widget
+        with widget.hold_sync():
+            widget.head = {"title": self.heading, "key": self.key, "note": self.note}
+            widget.controls, widget.caption = controls, self.caption
+            widget.scene, widget.frame = self.scene, self.frame
 
-    def _gestured(self, paper: Any, message: dict[str, Any], buffers: Any) -> None:
+    def _gestured(self, widget: Any, message: dict[str, Any], buffers: Any) -> None:
         name, values = message["name"], message["values"]
 
         def gesture() -> None:
@@ -242,4 +242,4 @@ class Sheet(View):
                 getattr(self, name)(*values)
 
         self.attempt(gesture)
-        paper.send({"done": True})  # The page holds back its next gesture until it hears this.
+        widget.send({"done": True})  # The page holds back its next gesture until it hears this.

@@ -9,7 +9,7 @@ from nblab.training.experiment import Experiment
 from nblab.training.sources import current
 from nblab.ui.core import plots, theme
 from nblab.ui.sheets.settings import Control, Menu, button
-from nblab.ui.views.world_views import Stage, film
+from nblab.ui.views.world_views import WorldSheet, clip
 from nblab.worlds.arm import LIMITS, REST, Arm
 from nblab.worlds.shapes import Shape, disc, label, rod
 
@@ -24,7 +24,7 @@ _STAGE = (-1.12, 2.95, -0.62, 1.12)
 _SQUARE = np.array([[1.42, -0.42], [2.86, 1.02]])
 
 
-class ArmView(Stage):
+class ArmView(WorldSheet):
     """Click on the table to send the hand there. `last` is the latest `Reach`.
 
     At the right, each unit of the map lies at its two angles, coloured by its potential.
@@ -103,10 +103,10 @@ class ArmView(Stage):
             marks.append(_mark("line", self._in_square(last.path), theme.RED))
             marks.append(_mark("ring", last.target[None], theme.RED, radius=8))
         path = last.path if planned else arm.postures([self.angles])
-        movement = self.kept(lambda: film(self._shapes(path), len(path)), last, planned, repr(arm))
+        movement = self.kept(lambda: clip(self._shapes(path), len(path)), last, planned, repr(arm))
         self.scene = {"stage": [side * self._length for side in _STAGE], "pace": _PACE}
         self.scene |= {"clicks": True, "tall": True}
-        self.frame = {"film": movement, "marks": marks}
+        self.frame = {"clip": movement, "marks": marks}
         self.key = [("unit", theme.BLUE, "dot"), ("blocked", theme.GREY, "ring")]
         if planned:
             self.key[:1] = [("low", _shade(0), "dot"), ("high potential", _shade(1), "dot")]

@@ -65,16 +65,16 @@ class Boundary(Sheet):
         experiment, rows, axes = self.experiment, self._rows(), [self.across, self.up]
         output, validation = self._targets().index(self.target), self.validation
 
-        def staged() -> Stage:
+        def make_backdrop() -> Backdrop:
             if self.up == ANSWER:
-                return curve_stage(experiment, rows, self.across, output, validation=validation)
-            return plane_stage(
+                return curve_backdrop(experiment, rows, self.across, output, validation=validation)
+            return plane_backdrop(
                 experiment, rows, axes, output, validation=validation, discrete=self.discrete
             )
 
-        stage = self.kept(staged, *axes, output, validation, self.discrete)
-        self.heading, self.key, self.caption = stage.heading, stage.key, stage.remark
-        self.plot = replace(stage.plot, marks=stage.marks(experiment))
+        backdrop = self.kept(make_backdrop, *axes, output, validation, self.discrete)
+        self.heading, self.key, self.caption = backdrop.heading, backdrop.key, backdrop.remark
+        self.plot = replace(backdrop.plot, marks=backdrop.marks(experiment))
 
     def controls(self) -> list[Control | None]:
         unused = {"discrete"} if self.up == ANSWER else set()
@@ -108,7 +108,7 @@ class Boundary(Sheet):
 
 
 @dataclass(frozen=True)
-class Stage:
+class Backdrop:
     """What stays as it is while the weights change: the axes, the rows and the legend.
 
     `marks` gives the part that moves, for any experiment whose rows are prepared alike.
@@ -121,7 +121,7 @@ class Stage:
     marks: Callable[[Experiment], list[plots.Mark]]
 
 
-def plane_stage(
+def plane_backdrop(
     experiment: Experiment,
     rows: dict[str, Rows],
     axes: list[str],
@@ -130,7 +130,7 @@ def plane_stage(
     cells: int = CELLS,
     validation: bool = True,
     discrete: bool = False,
-) -> Stage:
+) -> Backdrop:
     classes, flat = experiment.prepared.preparation.classes, plane(experiment, rows, axes)
     y = {part: np.asarray(each.y) for part, each in rows.items()}
     shading = Shading.fitted(next(iter(y.values())), classes, output)
@@ -147,20 +147,20 @@ def plane_stage(
     plot = plots.Plot(flat.axes[0], flat.axes[1], [], dots, square=True)
     if classes is not None:
         key = _class_key(classes, "dot", shading.colours)
-        return Stage("Boundary", key, flat.remark, plot, marks)
+        return Backdrop("Boundary", key, flat.remark, plot, marks)
     target, (low, high) = queries.target_names(experiment)[output], shading.colours
     key = [(f"low {target[:40]}", low, "dot"), ("high", high, "dot")]
-    return Stage("Fitted surface", key, flat.remark, plot, marks)
+    return Backdrop("Fitted surface", key, flat.remark, plot, marks)
 
 
-def curve_stage(
+def curve_backdrop(
     experiment: Experiment,
     rows: dict[str, Rows],
     across: str,
     output: int = 0,
     *,
     validation: bool = True,
-) -> Stage:
+) -> Backdrop:
     classes = experiment.prepared.preparation.classes
     cut, places, colours = Slice(experiment, rows, [across]), {}, {}
     for part, x in cut.places.items():
@@ -191,7 +191,7 @@ def curve_stage(
         return [plots.mark("line", x, share, colour) for share, colour in each]
 
     plot = plots.Plot(plots.axis(across, *cut.ends[0]), up, [], _dots(places, colours, validation))
-    return Stage("Fitted curve", key, cut.remark, plot, marks)
+    return Backdrop("Fitted curve", key, cut.remark, plot, marks)
 
 
 def _dots(
@@ -230,14 +230,14 @@ class Shading:
 
     def of(self, outputs: np.ndarray) -> np.ndarray:
         """(rows, outputs) to (rows, 2), uint8."""
-        rivals: Any = outputs.T
-        if self.output is not None:  # One output, turned over as its own rival, is like two.
-            rivals = self.low + self.high - rivals[self.output], rivals[self.output]
+        scores: Any = outputs.T
+        if self.output is not None:  # One output, turned over as its own score, is like two.
+            scores = self.low + self.high - scores[self.output], scores[self.output]
         best = second = np.full(len(outputs), -np.inf, np.float32)
         shades = np.zeros((len(outputs), 2), np.uint8)
-        for index, rival in enumerate(rivals):
-            shades[rival > best, 0] = index % len(self.colours)
-            best, second = np.maximum(best, rival), np.maximum(second, np.minimum(best, rival))
+        for index, score in enumerate(scores):
+            shades[score > best, 0] = index % len(self.colours)
+            best, second = np.maximum(best, score), np.maximum(second, np.minimum(best, score))
         lead = (best - second) / (self.high - self.low)
         shades[:, 1] = 255 * np.fmin(np.fmax(lead, 0), 1)
         return shades

@@ -79,11 +79,11 @@ class Comparison(Sheet):
             self._cancels[new] = new.observe(self._other_moved)
 
     def _other_moved(self, event: str) -> None:
-        """Its run redraws this view alone, since the pump would redraw all of ours."""
+        """Its run redraws this view alone, since the scheduler would redraw all of ours."""
         if event != "progress":
-            self.pump.wake()
-        elif self.allowance.wait(self.period) <= 0 and not self.is_unseen():
-            with self.allowance.spending():
+            self.scheduler.wake()
+        elif self.budget.wait(self.period) <= 0 and not self.is_unseen():
+            with self.budget.spending():
                 self.refresh()
 
 

@@ -14,8 +14,8 @@ from nblab.data.preparation.notes import briefly
 from nblab.data.source import counted
 from nblab.ui.core import bundler, theme
 from nblab.ui.core.formatting import cell_text
-from nblab.ui.core.panels import Panel, sentence
-from nblab.ui.explorer.plot_columns import Column
+from nblab.ui.core.panels import Panel, error_text
+from nblab.ui.explorer.plot_columns import PlotColumn
 from nblab.ui.views.part_views import part_panel
 
 FIRST_ROWS = 5
@@ -67,7 +67,7 @@ def _kept_current(panel: Panel, plugins: Iterable[Plugin], draw: Callable[[], st
         try:
             widget.value = _styled(draw())
         except Exception as problem:  # noqa: BLE001 (a plugin may run any function of the user's)
-            widget.value = _styled(f'<div role="alert">{escape(sentence(problem))}</div>')
+            widget.value = _styled(f'<div role="alert">{escape(error_text(problem))}</div>')
 
     redraw()
     for plugin in plugins:
@@ -172,7 +172,7 @@ def _untouched(before: pd.DataFrame, after: pd.DataFrame) -> set[Hashable]:
 def _picture(series: "pd.Series[Any]", as_line: bool) -> str:
     """A column as a histogram, or as a line through its first rows."""
     as_line = as_line and pd.api.types.is_any_real_numeric_dtype(series)
-    column = Column(series.iloc[:SERIES_ROWS] if as_line else series, 0)
+    column = PlotColumn(series.iloc[:SERIES_ROWS] if as_line else series, 0)
     if as_line:
         points = enumerate(column.shares.tolist())
         line = " ".join(f"{x},{1 - y:.3f}" for x, y in points if not np.isnan(y))

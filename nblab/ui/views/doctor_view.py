@@ -10,10 +10,10 @@ from nblab.teaching.doctor.diagnosis import Bars, Curves
 from nblab.training.experiment import Experiment
 from nblab.ui.core import cell_widgets, plots, theme
 from nblab.ui.editor import locks
-from nblab.ui.editor.shared_draft import Later
+from nblab.ui.editor.shared_draft import Debouncer
 from nblab.ui.sheets.sheet import Sheet
 
-_LULL_S = 0.3
+_IDLE_S = 0.3
 _USUAL_EPOCHS = 100
 _COLOURS = {
     "training": theme.TRAINING,
@@ -35,10 +35,10 @@ class DoctorView(Sheet):
 
     def __init__(self, patient: Doctor | Experiment) -> None:
         self.doctor = patient if isinstance(patient, Doctor) else Doctor(patient)
-        self._later = Later(_LULL_S, self._in_a_lull)
+        self._later = Debouncer(_IDLE_S, self._when_idle)
         self._epochs = _USUAL_EPOCHS
         super().__init__(self.doctor.experiment)
-        self.on_close(self.doctor.observe(lambda event: self.pump.wake()))
+        self.on_close(self.doctor.observe(lambda event: self.scheduler.wake()))
         self.on_close(self._end)
 
     @classmethod
@@ -124,7 +124,7 @@ class DoctorView(Sheet):
 
         return self.doctor.examine(wanted) if wanted() else None
 
-    def _in_a_lull(self) -> None:
+    def _when_idle(self) -> None:
         """A cell that trains in a loop is never running for long, but it is no lull."""
         if cell_widgets.is_running() and self.comm is not None:
             self._later.ask()

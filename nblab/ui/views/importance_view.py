@@ -74,7 +74,7 @@ class ImportanceView(Sheet):
         ) + f" These are the first {BARS} of {count:,} columns." * (count > BARS)
 
 
-class Finding(ImportanceView):
+class ImportanceResult(ImportanceView):
     """One result of `nl.importance`, which stays as it is."""
 
     needs_weights = False

@@ -20,7 +20,7 @@ _MARGIN = 0.08
 
 
 @dataclass(frozen=True)
-class Plane:
+class InputPlane:
     """`places` has each part's rows as (rows, 2); `inputs` turns such points into prepared rows."""
 
     axes: list[plots.Axis]
@@ -93,16 +93,16 @@ class Slice:
         return frame.assign(**dict(zip(self._columns, points.T, strict=True)))
 
 
-def plane(experiment: Experiment, rows: dict[str, Rows], axes: list[str]) -> Plane:
+def plane(experiment: Experiment, rows: dict[str, Rows], axes: list[str]) -> InputPlane:
     """The plane of two columns of the table, in their own units, or of `COMPONENTS`."""
     if tuple(axes) == COMPONENTS:
         return _principal_plane(experiment, rows)
     cut, prepare = Slice(experiment, rows, axes), experiment.prepared.preparation.inputs
     drawn = [plots.axis(name, *ends) for name, ends in zip(axes, cut.ends, strict=True)]
-    return Plane(drawn, cut.places, lambda points: prepare(cut.at(points)), cut.remark)
+    return InputPlane(drawn, cut.places, lambda points: prepare(cut.at(points)), cut.remark)
 
 
-def _principal_plane(experiment: Experiment, rows: dict[str, Rows]) -> Plane:
+def _principal_plane(experiment: Experiment, rows: dict[str, Rows]) -> InputPlane:
     """The plane in which the prepared training rows vary most. Two inputs are their own."""
     x = next(iter(rows.values())).x.astype(float)
     names, remark = experiment.prepared.preparation.input_names, ""
@@ -118,4 +118,4 @@ def _principal_plane(experiment: Experiment, rows: dict[str, Rows]) -> Plane:
     values = np.concatenate(list(places.values())).T
     named = zip([*names, ""], values, strict=False)
     axes = [plots.axis(name, *plots.ends(each, margin=_MARGIN)) for name, each in named]
-    return Plane(axes, places, lambda points: mean + points @ directions, remark)
+    return InputPlane(axes, places, lambda points: mean + points @ directions, remark)

@@ -17,7 +17,7 @@ from nblab.ui.views.part_views import part_panel
 _UNATTACHED = "<p>Not attached. Attach it with <code>exp.use(plugin)</code>.</p>"
 
 
-class Standing(View):
+class MonitorStatus(View):
     """A line on how a plugin's experiment stands. `also` is called whenever it is drawn."""
 
     def __init__(self, plugin: Monitor, also: Callable[[], None]) -> None:
@@ -79,7 +79,7 @@ class Schedule:
 
 def monitor_panel(plugin: Monitor) -> Panel:
     """Any monitor plugin: its options, and how its experiment stands."""
-    return part_panel(plugin, Standing(plugin, lambda: None))
+    return part_panel(plugin, MonitorStatus(plugin, lambda: None))
 
 
 def schedule_panel(plugin: Interpolation) -> Panel:
@@ -93,7 +93,7 @@ def schedule_panel(plugin: Interpolation) -> Panel:
             schedule.draw(plugin)
         figures.children = [schedule.figure for schedule in moved]
 
-    panel = part_panel(plugin, figures, Standing(plugin, draw))
+    panel = part_panel(plugin, figures, MonitorStatus(plugin, draw))
     for schedule in schedules:  # one that is not shown is not found among the panel's children
         panel.on_close(partial(cell_widgets.discard, schedule.figure))
     return panel

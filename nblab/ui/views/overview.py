@@ -11,7 +11,7 @@ from nblab.ui.frames import View
 from nblab.ui.lab.pace import training_rows
 from nblab.ui.views.error_plot import ErrorPlot
 from nblab.ui.views.net.net_view import NetView
-from nblab.ui.views.score_bar import Scores
+from nblab.ui.views.score_bar import ScoreBar
 from nblab.ui.views.world_views import Rewards
 
 
@@ -43,19 +43,19 @@ def _progress(experiment: Experiment, **size: int) -> View:
     return Rewards(experiment) if Rewards.suits(experiment) else ErrorPlot(experiment, **size)
 
 
-class Glance(Panel):
+class Overview(Panel):
     """The scores, the net and the error plot, live but with no controls."""
 
     def __init__(self, experiment: Experiment) -> None:
         pictures = theme.box("columns", NetView(experiment), _progress(experiment))
-        super().__init__(Scores(experiment), pictures, Facts(experiment))
+        super().__init__(ScoreBar(experiment), pictures, Facts(experiment))
 
 
-class Follower(Panel):
+class TrainingProgress(Panel):
     """The small plot that `train` puts under its cell when no other view is in sight."""
 
     def __init__(self, experiment: Experiment) -> None:
-        self._views = Scores(experiment), _progress(experiment, height=170)
+        self._views = ScoreBar(experiment), _progress(experiment, height=170)
         super().__init__(*self._views)
         self.add_class("nblab-small")
 

@@ -83,7 +83,7 @@ class PerceptronView(Sheet):
 
     def compose(self) -> None:
         experiment = self.experiment
-        shown, axes, dots = self.kept(self._stage)
+        shown, axes, dots = self.kept(self._backdrop)
         coming, after = self.kept(lambda: next_step(experiment), *moment_of(experiment))
         at_hand = experiment.rows().take(coming[: experiment.batch_size])
         now, then, wrong = _line_of(experiment.weights), _line_of(after), self._wrong(at_hand)
@@ -100,7 +100,7 @@ class PerceptronView(Sheet):
         self.key += [("right", theme.GREEN, "ring"), ("mistake", theme.RED, "ring")]
         self.caption = " ".join(self._sentences(at_hand, wrong, moves, shown))
 
-    def _stage(self) -> tuple[Rows, Axes, list[plots.Mark]]:
+    def _backdrop(self) -> tuple[Rows, Axes, list[plots.Mark]]:
         """The plane is that of the inputs as the net gets them, where the line is straight."""
         experiment = self.experiment
         rows = queries.some_rows(experiment, "training", DOTS)

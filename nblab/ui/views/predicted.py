@@ -7,7 +7,7 @@ from nblab.data.preparation.pipeline import Rows
 from nblab.training.engine.row_order import sequence_starts
 from nblab.training.experiment import Experiment
 from nblab.ui.core import plots, queries, theme
-from nblab.ui.frames import Allowance
+from nblab.ui.frames import TimeBudget
 from nblab.ui.sheets.settings import Menu, Setting
 from nblab.ui.sheets.sheet import Sheet
 
@@ -136,9 +136,9 @@ class Forecast(Sheet):
     def _ahead(self) -> np.ndarray:
         """The forecast, as (steps, targets). In a run, one that is a little old may stand in."""
         experiment = self.experiment
-        allowance = self.kept(lambda: Allowance(_FORECAST_SHARE), self.start, self.steps)
-        if not experiment.running or allowance.wait(0.5) <= 0:
-            with allowance.spending():
+        budget = self.kept(lambda: TimeBudget(_FORECAST_SHARE), self.start, self.steps)
+        if not experiment.running or budget.wait(0.5) <= 0:
+            with budget.spending():
                 state = self.start, self.steps, experiment.predictor.fingerprint()
                 self._latest = self.kept(self._forecast, *state)
         values, self.caption = self._latest

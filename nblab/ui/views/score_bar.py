@@ -8,11 +8,11 @@ import ipywidgets
 
 from nblab.training.experiment import Experiment
 from nblab.ui.core.notes import notes_html
-from nblab.ui.core.panels import sentence
+from nblab.ui.core.panels import error_text
 from nblab.ui.frames import View
 
 
-class Scores(View):
+class ScoreBar(View):
     """The epoch, the errors and the accuracy, in figures."""
 
     def __init__(self, experiment: Experiment) -> None:
@@ -25,7 +25,7 @@ class Scores(View):
     def draw(self) -> None:
         experiment = self.experiment
         failure = None if experiment.running else experiment.failure
-        self.say(sentence(failure) if failure else "")
+        self.say(error_text(failure) if failure else "")
         figures = "".join(
             f"<div><span>{name}</span><b>{value}</b></div>"
             for name, value in self.figures().items()
@@ -46,7 +46,7 @@ class Scores(View):
         from nblab.sharing.pictures import tiles
 
         failure = None if self.experiment.running else self.experiment.failure
-        return tiles(self.figures(), sentence(failure) if failure else self._status())
+        return tiles(self.figures(), error_text(failure) if failure else self._status())
 
     def figures(self) -> dict[str, str]:
         """Each figure as it is shown, by its caption."""

@@ -1,4 +1,4 @@
-"""The last moment of a film, drawn with matplotlib for a notebook that has no kernel."""
+"""The last moment of a clip, drawn with matplotlib for a notebook that has no kernel."""
 
 from collections.abc import Sequence
 from typing import Any
@@ -18,8 +18,8 @@ def last_moment(
     figure, axes = still_renderer.page(title, key, caption, 560)
     for mark in frame.get("marks", ()):
         still_renderer.draw_mark(axes, mark)
-    looks = frame["film"]["looks"]
-    places = np.frombuffer(frame["film"]["tracks"], np.float32).reshape(-1, len(looks), 5)[-1]
+    looks = frame["clip"]["looks"]
+    places = np.frombuffer(frame["clip"]["tracks"], np.float32).reshape(-1, len(looks), 5)[-1]
     for (kind, named, text), (x0, y0, x1, y1, width) in zip(looks, places.tolist(), strict=True):
         colour = {"ink": pictures.FAINT, "paper": "white"}.get(named, named)
         look: dict[str, Any] = {"color": colour, "linewidth": 0, "zorder": 3}

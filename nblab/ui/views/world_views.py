@@ -18,20 +18,20 @@ MOST_SHAPES = 100
 
 _POINTS = 500
 _NO_WORLD = "This needs an experiment in a world, as in nl.Experiment(net, nl.CartPole())."
-_films = itertools.count()
+_clips = itertools.count()
 
 
-def film(shapes: Sequence[Shape], steps: int, **more: Any) -> dict[str, Any]:
+def clip(shapes: Sequence[Shape], steps: int, **more: Any) -> dict[str, Any]:
     """A whole movement, for the page to play at its own even pace."""
     if not (0 < len(shapes) <= MOST_SHAPES and all(isinstance(s, Shape) for s in shapes)):
         raise ValueError(f"A world must draw 1 to {MOST_SHAPES} shapes from nblab.worlds.shapes.")
     tracks = np.stack([shape.track(steps) for shape in shapes], axis=1).astype(np.float32)
     looks = [[s.kind, getattr(theme, s.colour.upper(), s.colour), s.text] for s in shapes]
-    return {"id": next(_films), "steps": steps, "tracks": tracks.tobytes(), "looks": looks} | more
+    return {"id": next(_clips), "steps": steps, "tracks": tracks.tobytes(), "looks": looks} | more
 
 
-class Stage(Sheet):
-    """A sheet that plays `frame["film"]` over `frame["marks"]`, within `scene["stage"]`."""
+class WorldSheet(Sheet):
+    """A sheet that plays `frame["clip"]` over `frame["marks"]`, within `scene["stage"]`."""
 
     module = "views/world.js"
 
@@ -42,7 +42,7 @@ class Stage(Sheet):
         return last_moment(last["scene"]["stage"], *parts)
 
 
-class Animation(Stage):
+class Animation(WorldSheet):
     """An episode that the present weights play, without exploring. `seed` chooses its start."""
 
     heading = "World"
@@ -71,8 +71,8 @@ class Animation(Stage):
         world, steps = self.episode.world, len(self.episode)
         pace = self.playing * world.pace * {"¼×": 0.25, "1×": 1, "4×": 4}[self.speed]
         self.scene = {"stage": list(world.stage), "pace": pace, "loop": True}
-        # In a run, films come faster than they can be watched, so the page lets each play a while.
-        self.frame = {"film": played, "waits": experiment.running}
+        # In a run, clips come faster than they can be watched, so the page lets each play a while.
+        self.frame = {"clip": played, "waits": experiment.running}
         self.caption = (
             f"After {experiment.epoch:,} epochs, an episode of {world.title} lasts "
             f"{'at least ' * (steps == MOST_STEPS)}{steps:,} steps and earns "
@@ -84,7 +84,7 @@ class Animation(Stage):
         world.steps = min(world.longest, MOST_STEPS)
         (episode,) = world.play(self.experiment, seed=self.seed)
         words = f"epoch {self.experiment.epoch:,}"
-        return episode, film(world.draw(episode), len(episode), words=words)
+        return episode, clip(world.draw(episode), len(episode), words=words)
 
 
 class Rewards(Sheet):

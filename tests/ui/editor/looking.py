@@ -5,13 +5,13 @@ import numpy as np
 
 def blocks(lab):
     """What the page was sent about each block and wire, by id."""
-    scene = lab.editor.page.scene
+    scene = lab.editor.widget.scene
     return {each["id"]: each for each in (*scene["blocks"], *scene["wires"])}
 
 
 def fields(lab, block):
     lab.editor.do("select", blocks=[block])
-    return {field["label"]: field for field in lab.editor.page.properties["fields"]}
+    return {field["label"]: field for field in lab.editor.widget.properties["fields"]}
 
 
 def assert_same_weights(one, other):

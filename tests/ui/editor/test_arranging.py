@@ -25,7 +25,7 @@ def test_arranging_is_kept_with_the_net_and_stays_out_of_the_journal(trained):
     assert not exp.journal
     nl.save(exp, "kept.nblab")
     reopened = nl.Lab(nl.load("kept.nblab"), views=[])
-    assert reopened.editor.page.scene == trained.editor.page.scene | {"undo": None}
+    assert reopened.editor.widget.scene == trained.editor.widget.scene | {"undo": None}
     reopened.close()
 
 
@@ -48,13 +48,13 @@ def test_front_back_group_and_ungroup(trained):
     do = trained.editor.do
     do("bring_to_front", blocks=["layer:input"])
     do("send_to_back", blocks=["teacher"])
-    order = [block["id"] for block in trained.editor.page.scene["blocks"]]
+    order = [block["id"] for block in trained.editor.widget.scene["blocks"]]
     assert (order[0], order[-1]) == ("teacher", "layer:input")
     do("group", blocks=["layer:tanh", "layer:relu", "data"])
     do("delete", blocks=["layer:relu"])
-    assert trained.editor.page.scene["groups"] == [["layer:tanh", "data"]]
+    assert trained.editor.widget.scene["groups"] == [["layer:tanh", "data"]]
     do("ungroup", blocks=["data"])
-    assert trained.editor.page.scene["groups"] == []
+    assert trained.editor.widget.scene["groups"] == []
 
 
 def test_the_automatic_layout_runs_left_to_right_and_covers_nothing(labs):
@@ -65,7 +65,7 @@ def test_the_automatic_layout_runs_left_to_right_and_covers_nothing(labs):
     for number in range(5):
         exp.use(nl.StopAtError(name=str(number)))
     lab = labs(exp)
-    every = [block["id"] for block in lab.editor.page.scene["blocks"]]
+    every = [block["id"] for block in lab.editor.widget.scene["blocks"]]
     lab.editor.do("move", places=dict.fromkeys(every, (5, 5)))
     lab.editor.do("tidy_up")
     for (a, b), (c, d) in itertools.combinations(places(lab, every), 2):

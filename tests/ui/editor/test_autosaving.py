@@ -40,7 +40,7 @@ def test_a_newer_file_stays_and_the_lab_saves_beside_it(labs, existed):
         with lab.bench.lock:
             lab.refresh()
     if existed:
-        assert lab.editor.page.kept == "Autosaves to w.conflict-1.nblab"
+        assert lab.editor.widget.kept == "Autosaves to w.conflict-1.nblab"
         lab.editor.do("undo")
         lab.experiment.train(3)
     else:

@@ -20,7 +20,7 @@ def test_a_blank_lab_grows_into_the_experiment_that_one_would_type(labs):
     lab = labs()
     chain(lab, "Input", "Tanh", "Sigmoid")
     assert lab.experiment is None
-    assert "no data" in lab.editor.page.scene["problems"][0]
+    assert "no data" in lab.editor.widget.scene["problems"][0]
     lab.editor.do("add", kind="SGD", options={"learning_rate": "0.5"})
     lab.editor.do("add", kind="StopAtError")
     lab.editor.do("add", kind="sample:xor")
@@ -52,7 +52,7 @@ def test_a_contradiction_is_marked_on_its_blocks_with_a_fix_that_works(trained):
     assert marked == {wire, "layer:tanh", "layer:relu"}
     assert trained.controls.buttons["Run"].disabled
     do("select", blocks=[wire])
-    [fix] = trained.editor.page.properties["fixes"]
+    [fix] = trained.editor.widget.properties["fixes"]
     do(fix["gesture"], **fix["values"])
     assert not trained.bench.problems
     assert not trained.controls.buttons["Run"].disabled
@@ -128,10 +128,10 @@ def test_renaming_keeps_weights_place_and_label(trained):
     ],
 )
 def test_a_refused_gesture_says_why_and_changes_nothing(trained, gesture, values, said):
-    scene, exp = trained.editor.page.scene, trained.experiment
+    scene, exp = trained.editor.widget.scene, trained.experiment
     with pytest.raises((ValueError, OSError), match=said):
         trained.editor.do(gesture, **values)
-    assert trained.editor.page.scene == scene
+    assert trained.editor.widget.scene == scene
     assert trained.experiment is exp
     assert not exp.journal
 
@@ -150,7 +150,7 @@ def test_everything_in_the_palette_can_be_added_shown_and_undone(trained):
         steps = len(trained.bench.undoable)
         [added] = do("add", kind=item["kind"], onto=onto, options={n: given[n] for n in needs})
         do("select", blocks=[added])
-        page = trained.editor.page
+        page = trained.editor.widget
         assert added in blocks(trained)
         assert page.properties["help"], item["kind"]
         json.dumps([page.scene, page.properties], allow_nan=False)
@@ -171,7 +171,7 @@ def test_a_users_own_block_appears_in_the_palette_with_its_form(trained):
 
     try:
         trained.refresh()
-        layers = next(s for s in trained.editor.page.palette if s["title"] == "Layers")["items"]
+        layers = next(s for s in trained.editor.widget.palette if s["title"] == "Layers")["items"]
         assert (layers[-1]["label"], layers[-1]["tip"]) == ("Funnel", "Wide, then narrow.")
         [key] = trained.editor.do("add", kind="Funnel", onto="wire:tanh -> relu")
         assert fields(trained, key)["Width"]["help"] == "Units in the first layer."
@@ -210,7 +210,7 @@ def test_a_macro_is_written_edited_and_part_of_the_code(trained):
     exp.train(4)
     assert exp.learning_rate == pytest.approx(0.01 / 4)
     do("select", blocks=[key])
-    text = trained.editor.page.properties["actions"][0]["values"]["text"]
+    text = trained.editor.widget.properties["actions"][0]["values"]["text"]
     do("write_macro", block=key, text=text.replace("/= 2", "*= 4"))
     exp.train(2)
     assert (len(exp.plugins), exp.learning_rate) == (1, pytest.approx(0.01))

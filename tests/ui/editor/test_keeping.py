@@ -131,7 +131,7 @@ def test_a_teacher_hides_and_locks(labs):
     assert lab.controls.fields["Momentum"].layout.display == "none"
     assert lab.controls.buttons["Run"].disabled
     assert "Net" not in lab.shown
-    assert "Monitors" not in [section["title"] for section in lab.editor.page.palette]
+    assert "Monitors" not in [section["title"] for section in lab.editor.widget.palette]
     for gesture, values in [("add", {}), ("change_kind", {"block": "layer:tanh"})]:
         with pytest.raises(ValueError, match="ReLU is locked"):
             lab.editor.do(gesture, kind="ReLU", **values)

@@ -5,7 +5,7 @@ from hypothesis import strategies as st
 
 import nblab as nl
 from nblab.ui.editor.actions import arranging, building, subnets
-from nblab.ui.editor.draft import Bench
+from nblab.ui.editor.draft import Draft
 from nblab.ui.editor.scene import scene
 from tests.ui.editor.looking import assert_code_rebuilds, assert_same_weights, blocks
 
@@ -89,7 +89,7 @@ def test_a_nested_net_is_edited_inside_and_kept_in_the_library(trained, labs):
     assert "confirm" in do("keep_in_library", block=key, name="pair")
 
     other = labs(nl.Experiment(nl.Net(nl.Input(), nl.Softmax()), nl.samples.circle(60)))
-    assert other.editor.page.palette[-1]["items"][0]["kind"] == "library:pair"
+    assert other.editor.widget.palette[-1]["items"][0]["kind"] == "library:pair"
     other.editor.do("add", kind="library:pair", onto="wire:input -> softmax")
     name = "nested/tanh -> relu"
     np.testing.assert_array_equal(other.experiment.weights[name], exp.weights[name])
@@ -136,7 +136,7 @@ ANY_GESTURE = [
 @given(st.data())
 def test_any_gestures_are_undone_and_redone_scene_by_scene(data):
     net = nl.Net(nl.Input(), nl.Tanh(3), nl.ReLU(3), nl.Softmax())
-    bench = Bench(nl.Experiment(net, nl.samples.moons(20)))
+    bench = Draft(nl.Experiment(net, nl.samples.moons(20)))
 
     def shown():
         return scene(bench) | {"undo": None, "redo": None}

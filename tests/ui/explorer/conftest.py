@@ -8,7 +8,7 @@ class Driven(Explorer):
 
     def send_gesture(self, gesture, piece=None, **values):
         message = {"id": 1, "gesture": gesture, "values": values}
-        self.page._handle_custom_msg(message, [] if piece is None else [memoryview(piece)])
+        self.widget._handle_custom_msg(message, [] if piece is None else [memoryview(piece)])
         return self.message.value
 
     def do(self, gesture, **values):
@@ -18,7 +18,7 @@ class Driven(Explorer):
         return self.send_gesture("upload", content, name=name, size=len(content), start=0)
 
     def card(self, name):
-        return next(card for card in self.page.cards["columns"] if card["name"] == name)
+        return next(card for card in self.widget.cards["columns"] if card["name"] == name)
 
     def give(self, name, role, **values):
         self.do("set_role", column=self.card(name)["position"], role=role, **values)

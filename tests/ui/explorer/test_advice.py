@@ -14,7 +14,7 @@ def frame():
 
 
 def advice(explore, data):
-    return " ".join(explore(data).page.advice["lines"])
+    return " ".join(explore(data).widget.advice["lines"])
 
 
 @pytest.mark.parametrize(
@@ -33,9 +33,9 @@ def test_a_column_that_gives_the_target_away_is_named_until_switched_off(
     explore, frame, target, leak
 ):
     explorer = explore(nl.Data(frame[["a", "b", target]].assign(leak=leak(frame)), target=target))
-    assert explorer.page.advice["lines"][0].startswith(f"“leak” gives away “{target}”")
+    assert explorer.widget.advice["lines"][0].startswith(f"“leak” gives away “{target}”")
     explorer.give("leak", "unused")
-    assert explorer.page.advice["lines"] == []
+    assert explorer.widget.advice["lines"] == []
 
 
 @pytest.mark.parametrize("sample", sorted({*nl.samples.__all__} - {"fashion_mnist"}))  # A download.

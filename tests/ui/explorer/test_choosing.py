@@ -6,7 +6,7 @@ from tests.as_a_user import penguins_in
 
 
 def rebuilt(explorer, **names):
-    exec(explorer.page.code["line"], names := {"nl": nl, **names})
+    exec(explorer.widget.code["line"], names := {"nl": nl, **names})
     return names["data"]
 
 
@@ -56,11 +56,11 @@ def test_a_choice_that_cannot_be_trained_on_can_be_clicked_back(explore):
     explorer = explore(nl.samples.moons())
     explorer.give("x", "unused")
     explorer.send_gesture("set_role", column=1, role="unused")
-    assert explorer.message.value or explorer.page.advice["lines"]
+    assert explorer.message.value or explorer.widget.advice["lines"]
     explorer.give("x", "input")
     explorer.give("y", "input")
     assert explorer.data.inputs == ["x", "y"]
-    assert explorer.page.advice["lines"] == []
+    assert explorer.widget.advice["lines"] == []
 
 
 def test_refusals_say_what_to_do(explore):

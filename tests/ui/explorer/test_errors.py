@@ -18,7 +18,7 @@ def experiment():
 
 
 def first_row(explorer):
-    table = explorer.page.table
+    table = explorer.widget.table
     return dict(zip(table["header"], table["rows"][0], strict=True))
 
 
@@ -31,8 +31,8 @@ def test_the_worst_row_comes_first_and_follows_the_training(explore, experiment)
         predicted = experiment.predict({"x": 70 / 99}).item()
         assert (worst["row"], worst["y"]) == ("14", "9")
         assert float(worst["error"]) == pytest.approx(9 - predicted, abs=1e-3)
-    assert explorer.page.table["caption"].endswith("of 99")
-    assert explorer.page.view["dots"]["ends"][1] == worst["error"]
+    assert explorer.widget.table["caption"].endswith("of 99")
+    assert explorer.widget.view["dots"]["ends"][1] == worst["error"]
 
     explorer.select(explorer.data.frame.x < 0.5)
     assert float(first_row(explorer)["x"]) < 0.5

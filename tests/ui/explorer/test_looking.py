@@ -10,7 +10,7 @@ from sklearn.preprocessing import scale
 
 import nblab as nl
 from nblab.ui.explorer.listings import _worst
-from nblab.ui.explorer.plot_columns import Column
+from nblab.ui.explorer.plot_columns import PlotColumn
 from nblab.ui.explorer.tabs import outline
 
 
@@ -30,14 +30,14 @@ def large():
 
 def test_dots_lie_where_the_ticks_say(explore):
     explorer = explore(nl.samples.iris())
-    plot = explorer.page.view["plots"][0]
+    plot = explorer.widget.view["plots"][0]
     expected = place(plot["x"], explorer.data.frame[plot["x"]["name"]])
     np.testing.assert_allclose(np.sort(np.frombuffer(plot["xs"], "<f4")), np.sort(expected), 1e-5)
 
 
 def test_a_brush_selects_among_all_rows_and_links_dots_histograms_and_table(explore, large):
     explorer = explore(large)
-    plot = explorer.page.view["plots"][0]
+    plot = explorer.widget.view["plots"][0]
     box = [*place(plot["x"], [-0.505, 1.005]), *place(plot["y"], [0.005, 2.005])]
     explorer.do("brush", plot=plot["name"], box=box)
     inside = large[large.a.between(-0.505, 1.005) & large.b.between(0.005, 2.005)]
@@ -45,11 +45,11 @@ def test_a_brush_selects_among_all_rows_and_links_dots_histograms_and_table(expl
     assert len(explorer.data) == len(large)
     assert sum(explorer.card("c")["selected"]) == len(inside)
     xs = np.frombuffer(plot["xs"], "<f4")[
-        np.frombuffer(explorer.page.view["dots"]["selected"], bool)
+        np.frombuffer(explorer.widget.view["dots"]["selected"], bool)
     ]
     assert box[0] <= xs.min() < xs.max() <= box[1]
     explorer.do("turn_rows", page=2)
-    assert [int(row[0]) for row in explorer.page.table["rows"]] == list(inside.index[16:24])
+    assert [int(row[0]) for row in explorer.widget.table["rows"]] == list(inside.index[16:24])
     explorer.do("brush", plot=None, box=None)
     assert explorer.selection.empty
 
@@ -58,7 +58,7 @@ def test_what_is_sent_does_not_grow_with_the_rows(explore, large):
     def size(frame):
         explorer = explore(frame)
         explorer.do("show_tab", tab="Series")
-        return len(json.dumps(explorer.page.view, default=bytes.hex))
+        return len(json.dumps(explorer.widget.view, default=bytes.hex))
 
     assert size(pd.concat([large] * 5, ignore_index=True)) < 1.05 * size(large)
 
@@ -77,10 +77,10 @@ def test_histogram_and_gaps_agree_with_numpy(explore):
 def test_correlations_agree_with_pandas_and_a_click_plots_the_pair(explore):
     explorer = explore(nl.samples.iris())
     explorer.do("show_tab", tab="Correlations")
-    view = explorer.page.view
+    view = explorer.widget.view
     np.testing.assert_allclose(view["matrix"], explorer.data.frame[view["names"]].corr(), atol=1e-5)
     explorer.do("compare", x=3, y=0)
-    plot = explorer.page.view["plots"][0]
+    plot = explorer.widget.view["plots"][0]
     assert (plot["x"]["name"], plot["y"]["name"]) == ("petal_width", "sepal_length")
 
 
@@ -89,7 +89,7 @@ def test_components_agree_with_scikit_learn(explore):
     explorer.do("show_tab", tab="PCA")
     standard = scale(explorer.data.frame.iloc[:, :4])
     peer = PCA().fit(standard)
-    shares = [share for _, share in explorer.page.view["shares"]]
+    shares = [share for _, share in explorer.widget.view["shares"]]
     np.testing.assert_allclose(shares, peer.explained_variance_ratio_, atol=1e-6)
     for column, scores in zip(explorer._open.axes("PCA"), peer.transform(standard).T, strict=False):
         assert abs(np.corrcoef(column.values, scores)[0, 1]) > 0.9999
@@ -107,14 +107,14 @@ def test_a_thinned_series_keeps_its_spikes():
 def test_many_columns_come_a_page_at_a_time(explore):
     explorer = explore(nl.samples.digits())
     explorer.do("turn_columns", page=2)
-    assert explorer.page.table["header"][1:] == explorer.data.header[48:]
+    assert explorer.widget.table["header"][1:] == explorer.data.header[48:]
     assert explorer.card("digit")["role"] == "target"
 
 
 @given(st.lists(st.integers(0, 5), max_size=30), st.integers(0, 3))
 def test_pages_of_the_worst_rows_are_those_of_a_full_sort(errors, page):
     start = min(page, max(len(errors) - 1, 0) // 8) * 8
-    column = Column(pd.Series(errors, dtype=float), 0)
+    column = PlotColumn(pd.Series(errors, dtype=float), 0)
     expected = sorted(range(len(errors)), key=lambda row: -errors[row])[start : start + 8]
     assert _worst(column, np.arange(len(errors)), start, start + 8).tolist() == expected
 
@@ -144,8 +144,8 @@ def test_any_table_can_be_looked_at_and_sent_as_json(explore, frame):
     explorer = explore(frame)
     explorer.do("set_role", column=0, role="target")
     explorer.do("brush", plot="the first plot", box=[0.2, 0.9, 0, 1])
-    for tab in explorer.page.view["tabs"]:
+    for tab in explorer.widget.view["tabs"]:
         explorer.do("show_tab", tab=tab)
-        page = explorer.page
+        page = explorer.widget
         json.dumps([page.view, page.cards, page.table], allow_nan=False, default=bytes.hex)
     explorer.close()

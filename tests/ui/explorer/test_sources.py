@@ -52,7 +52,7 @@ def test_every_choice_in_the_menu_opens(explore):
     for name in ("near/shop.csv", ".hidden.csv", "notes.md"):
         Path(name).write_bytes(PRICES)
     explorer = explore()
-    choices = [choice for choice, _ in explorer.page.source["choices"]]
+    choices = [choice for choice, _ in explorer.widget.source["choices"]]
     assert [choice for choice in choices if choice.startswith("file:")] == ["file:near/shop.csv"]
     for choice in choices:
         explorer.do("pick", choice=choice)
@@ -66,14 +66,14 @@ def test_painted_points_are_data_that_reloads_with_later_strokes(explore):
     first = explorer.data
     explorer.do("paint", points=[[0.25, 1, 0], [0.5, 0.125, 1]])
     assert first.reload().frame.to_numpy().tolist() == [[-0.5, 1, "A"], [0, -0.75, "B"]]
-    assert explorer.page.view["tab"] == "Paint"
+    assert explorer.widget.view["tab"] == "Paint"
 
     second = explore()
     second.do("start_painting")
     second.do("paint", points=[[0, 0, 2]])
     assert len(first.reload()) == 2
     second.do("paint", points=[])
-    assert second.page.view["points"] == []
+    assert second.widget.view["points"] == []
 
 
 @pytest.mark.filterwarnings("ignore")
@@ -86,10 +86,10 @@ def test_real_tables_show_in_every_tab(explore, shared):
             continue
         explorer, opened = explore(data), opened + 1
         explorer.do("set_role", column=1, role="target")
-        for tab in explorer.page.view["tabs"]:
+        for tab in explorer.widget.view["tabs"]:
             explorer.do("show_tab", tab=tab)
         gaps = data.frame.isna().sum().to_numpy()[:24]
         assert np.array_equal(
-            [sum(c["counts"]) for c in explorer.page.cards["columns"]], len(data) - gaps
+            [sum(c["counts"]) for c in explorer.widget.cards["columns"]], len(data) - gaps
         )
     assert opened >= 10

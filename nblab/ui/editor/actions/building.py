@@ -12,7 +12,7 @@ from nblab.training.config import usual_optimizer
 from nblab.ui.core.forms import parsed
 from nblab.ui.editor import net_edits, palette, placement
 from nblab.ui.editor.actions import data_choice
-from nblab.ui.editor.draft import Bench
+from nblab.ui.editor.draft import Draft
 from nblab.ui.editor.drawing import Place, as_place, redrawing
 from nblab.ui.editor.extras import EXTRAS, Chart, Extra, Label
 from nblab.ui.editor.gestures import Ids, link_of, named, part_of, pin, split, undoable
@@ -39,7 +39,7 @@ def _value(part: Part | type[Part], name: str, given: Any) -> Any:
 
 @undoable
 def add(
-    bench: Bench,
+    draft: Draft,
     kind: str,
     at: Place | None = None,
     onto: str | None = None,
@@ -49,28 +49,28 @@ def add(
 
     A layer goes into a wire. With no place, it is wired after the layer that it is put onto.
     """
-    pin(bench)
+    pin(draft)
     place = None if at is None else as_place(at)
     source, name = split(kind)
     if source in ("sample", "file"):
-        key = data_choice.take_sample(bench, name) if source == "sample" else "data"
+        key = data_choice.take_sample(draft, name) if source == "sample" else "data"
     elif isinstance(part := _made(kind, options or {}), Node):
-        return [_add_layer(bench, part, place, onto or "")]
+        return [_add_layer(draft, part, place, onto or "")]
     elif isinstance(part, Synapse):
-        return [_swap_synapse(bench, onto or "", part)]
+        return [_swap_synapse(draft, onto or "", part)]
     elif isinstance(part, Extra):
-        return [_add_extra(bench, part, place, onto)]
+        return [_add_extra(draft, part, place, onto)]
     else:
-        key = _add_to_setup(bench, part, onto or "")
-    if place is not None and not onto and not bench.path:
-        with redrawing(bench.net) as drawing:
+        key = _add_to_setup(draft, part, onto or "")
+    if place is not None and not onto and not draft.path:
+        with redrawing(draft.net) as drawing:
             drawing.places[key] = place
     return [key]
 
 
-def _add_layer(bench: Bench, layer: Node, place: Place | None, onto: str) -> str:
-    net, taken, (role, name) = bench.here, placement.places(bench), split(onto)
-    link = link_of(bench, onto) if role == "wire" and not isinstance(layer, Input) else None
+def _add_layer(draft: Draft, layer: Node, place: Place | None, onto: str) -> str:
+    net, taken, (role, name) = draft.here, placement.places(draft), split(onto)
+    link = link_of(draft, onto) if role == "wire" and not isinstance(layer, Input) else None
     before = net[name] if role == "layer" and not isinstance(layer, Input) else None
     layer = net.add(layer)
     key, pushed = f"layer:{layer.name}", {}
@@ -96,63 +96,63 @@ def _add_layer(bench: Bench, layer: Node, place: Place | None, onto: str) -> str
     return key
 
 
-def _swap_synapse(bench: Bench, key: str, synapse: Synapse) -> str:
+def _swap_synapse(draft: Draft, key: str, synapse: Synapse) -> str:
     if split(key)[0] != "wire":
         raise ValueError(
             f"Drop {type(synapse).__name__} on a wire. To make a wire, drag from the dot on one "
             "layer's right to another layer."
         )
-    link = link_of(bench, key)
+    link = link_of(draft, key)
     synapse.assign({"name": link.synapse.name})
-    net_edits.rewire(bench.here, link, synapse)
+    net_edits.rewire(draft.here, link, synapse)
     return key
 
 
-def _add_extra(bench: Bench, extra: Extra, place: Place | None, onto: str | None) -> str:
-    taken = placement.places(bench)
-    if extra.role != "note" and bench.path:
+def _add_extra(draft: Draft, extra: Extra, place: Place | None, onto: str | None) -> str:
+    taken = placement.places(draft)
+    if extra.role != "note" and draft.path:
         raise ValueError(f"A {extra.role} belongs to the whole net. Step out first.")
     if isinstance(extra, Chart) and split(onto or "")[0] not in _CHARTED:
         raise ValueError("Drop a chart on a layer, a wire, the data, the teacher or the optimizer.")
     if onto and isinstance(extra, Chart | Label) and (onto in taken or "wire:" in onto):
-        anchor = onto if onto in taken else f"layer:{link_of(bench, onto).source.name}"
+        anchor = onto if onto in taken else f"layer:{link_of(draft, onto).source.name}"
         (x, y), extra.on = taken[anchor], onto
         above = isinstance(extra, Label)
         across = (30 if above else 70) if onto == anchor else 105
         place = x + across, y + (-36 if above else placement.HEIGHT + 22)
-    with redrawing(bench.here) as drawing:
+    with redrawing(draft.here) as drawing:
         key = drawing.add(extra, place)
         if extra.role == "note" and not isinstance(extra, Label):
             drawing.order = [key, *(drawing.order or taken)]  # A frame lies behind what it frames.
     return key
 
 
-def _add_to_setup(bench: Bench, part: Any, onto: str) -> str:
+def _add_to_setup(draft: Draft, part: Any, onto: str) -> str:
     role = palette.role_of(type(part))
-    if bench.path:
+    if draft.path:
         raise ValueError(f"{type(part).__name__} belongs to the whole net. Step out first.")
     if role == "step":
-        chain = data_choice.chain(bench)
+        chain = data_choice.chain(draft)
         its_role, number = split(onto)
         position = int(number) + 1 if its_role == "step" else len(chain)
-        data_choice.rechain(bench, [*chain[:position], part, *chain[position:]])
+        data_choice.rechain(draft, [*chain[:position], part, *chain[position:]])
         return f"step:{position}"
     if role == "monitor":
         if part.settings().get("learning_rate", 0) is None and not getattr(part, "momentum", 0):
-            rate = bench.setup.optimizer.learning_rate  # An annealer needs something to move.
+            rate = draft.setup.optimizer.learning_rate  # An annealer needs something to move.
             part.learning_rate = rate, float(f"{rate / 10:.3g}")
-        others = [each for each in bench.setup.monitors if monitor_id(each) != monitor_id(part)]
-        bench.change(monitors=(*others, part))
+        others = [each for each in draft.setup.monitors if monitor_id(each) != monitor_id(part)]
+        draft.change(monitors=(*others, part))
         return monitor_id(part)
-    bench.change(**{"loss" if role == "teacher" else str(role): part})
+    draft.change(**{"loss" if role == "teacher" else str(role): part})
     return str(role)
 
 
 @undoable
-def connect(bench: Bench, source: str, target: str) -> Ids:
+def connect(draft: Draft, source: str, target: str) -> Ids:
     """Wire one layer to another."""
-    pin(bench)
-    net, (first, second) = bench.here, (split(key)[1] for key in (source, target))
+    pin(draft)
+    net, (first, second) = draft.here, (split(key)[1] for key in (source, target))
     if isinstance(net[second], Input):
         raise ValueError(f"{second} is an Input, which takes only data. Wire it the other way.")
     link = net.connect(first, second, usual_synapse(net[second], net[first]))
@@ -162,41 +162,41 @@ def connect(bench: Bench, source: str, target: str) -> Ids:
 
 
 @undoable
-def set_option(bench: Bench, block: str, name: str, value: Any) -> Ids:
+def set_option(draft: Draft, block: str, name: str, value: Any) -> Ids:
     """Set an option of a block, to a value or to the text typed for one."""
-    if block == "data" and not isinstance(bench.setup.data, Part):
-        return data_choice.set_option(bench, name, value)
-    part, (role, number) = part_of(bench, block), split(block)
+    if block == "data" and not isinstance(draft.setup.data, Part):
+        return data_choice.set_option(draft, name, value)
+    part, (role, number) = part_of(draft, block), split(block)
     changes = {name: _value(part, name, value)}
     if role in ("layer", "wire"):
-        return _set_in_net(bench, block, part, changes)
+        return _set_in_net(draft, block, part, changes)
     if role == "extra":
-        with redrawing(bench.here) as drawing:
+        with redrawing(draft.here) as drawing:
             drawing.extras[block].set(**changes)
         return [block]
     fresh: Any = part.copy()
     fresh.set(**changes)
     if role == "step":
-        chain = data_choice.chain(bench)
+        chain = data_choice.chain(draft)
         chain[int(number)] = fresh
-        data_choice.rechain(bench, chain, keep_places=True)
+        data_choice.rechain(draft, chain, keep_places=True)
         return [block]
-    bench.change(monitors=tuple(each for each in bench.setup.monitors if each is not part))
-    return [_add_to_setup(bench, fresh, "")]
+    draft.change(monitors=tuple(each for each in draft.setup.monitors if each is not part))
+    return [_add_to_setup(draft, fresh, "")]
 
 
-def _set_in_net(bench: Bench, block: str, part: Part, changes: dict[str, Any]) -> Ids:
+def _set_in_net(draft: Draft, block: str, part: Part, changes: dict[str, Any]) -> Ids:
     def ids() -> list[str]:
-        net = bench.here
+        net = draft.here
         return [*(f"layer:{k.name}" for k in net.layers), *(f"wire:{k.name}" for k in net.links)]
 
     before = ids()
     part.set(**changes)
     renamed = dict(zip(before, ids(), strict=True))
-    with redrawing(bench.here) as drawing:
+    with redrawing(draft.here) as drawing:
         drawing.rename(renamed)
-    if bench.problems:  # Otherwise the experiment's own block is renamed at once.
-        bench.carry_weights({split(a)[1]: split(b)[1] for a, b in renamed.items() if a != b})
+    if draft.problems:  # Otherwise the experiment's own block is renamed at once.
+        draft.carry_weights({split(a)[1]: split(b)[1] for a, b in renamed.items() if a != b})
     return [renamed[block]]
 
 
@@ -209,59 +209,59 @@ def size_option(layer: Node) -> str | None:
 
 
 @undoable
-def resize(bench: Bench, blocks: Ids, by: int) -> None:
+def resize(draft: Draft, blocks: Ids, by: int) -> None:
     """Give these layers `by` more units. An inferred size counts as the size."""
-    net = bench.here
+    net = draft.here
     for layer in (net[name] for name in named(blocks, "layer")):
         if (option := size_option(layer)) is not None:
-            now = getattr(layer, option) or inferred_size(bench, layer) or 0
+            now = getattr(layer, option) or inferred_size(draft, layer) or 0
             layer.set(**{option: max(now + by, 1)})
 
 
-def inferred_size(bench: Bench, layer: Node) -> int | None:
-    shape = bench.net.configure().shape(layer, "in")
+def inferred_size(draft: Draft, layer: Node) -> int | None:
+    shape = draft.net.configure().shape(layer, "in")
     return shape[0] if shape and len(shape) == 1 else None
 
 
 @undoable
-def change_kind(bench: Bench, block: str, kind: str) -> Ids:
+def change_kind(draft: Draft, block: str, kind: str) -> Ids:
     """Put a block of another class in this one's place. A layer keeps its size and weights."""
     role, name = split(block)
     if role == "teacher" and not kind:
-        bench.change(loss=None)
+        draft.change(loss=None)
         return [block]
     fresh = _made(kind, {})
     if palette.role_of(type(fresh)) != role:
         raise ValueError(f"{kind} cannot take the place of a {role}.")
     if role == "wire":
-        return [_swap_synapse(bench, block, fresh)]
+        return [_swap_synapse(draft, block, fresh)]
     if role != "layer":
-        return [_add_to_setup(bench, fresh, "")]
-    old = bench.here[name]
+        return [_add_to_setup(draft, fresh, "")]
+    old = draft.here[name]
     if "size" in fresh.options and isinstance(old.size, int):
         fresh.size = old.size
-    bench.here.replace(old, fresh)
+    draft.here.replace(old, fresh)
     return [block]
 
 
 @undoable
-def mark_output(bench: Bench, block: str, marked: bool = True) -> None:
+def mark_output(draft: Draft, block: str, marked: bool = True) -> None:
     """Say that a layer is an output, even though something follows it."""
-    net = bench.here
+    net = draft.here
     layer = net[split(block)[1]]
     net.outputs = [each for each in net.marked if each is not layer] + [layer] * marked
 
 
 @undoable
-def delete(bench: Bench, blocks: Ids) -> Ids:
-    remove(bench, blocks)
+def delete(draft: Draft, blocks: Ids) -> Ids:
+    remove(draft, blocks)
     return []
 
 
-def remove(bench: Bench, blocks: Ids) -> None:
+def remove(draft: Draft, blocks: Ids) -> None:
     """The teacher and the optimizer cannot go, so they fall back to the usual ones."""
-    pin(bench)
-    net = bench.here
+    pin(draft)
+    net = draft.here
     wires = {f"wire:{link.name}" for link in net.links}
     for name in named(blocks, "wire"):
         net_edits.rewire(net, net.link(name), None)
@@ -270,10 +270,10 @@ def remove(bench: Bench, blocks: Ids) -> None:
     with redrawing(net) as drawing:
         drawing.forget({*blocks, *(wires - {f"wire:{link.name}" for link in net.links})})
     if steps := named(blocks, "step"):
-        chain = enumerate(data_choice.chain(bench))
-        data_choice.rechain(bench, [plugin for number, plugin in chain if str(number) not in steps])
-    usual = type(bench.setup)(optimizer=usual_optimizer(bench.net))
+        chain = enumerate(data_choice.chain(draft))
+        data_choice.rechain(draft, [plugin for number, plugin in chain if str(number) not in steps])
+    usual = type(draft.setup)(optimizer=usual_optimizer(draft.net))
     for key, field in (("data", "data"), ("teacher", "loss"), ("optimizer", "optimizer")):
         if key in blocks:
-            bench.change(**{field: getattr(usual, field)})
-    bench.change(monitors=tuple(m for m in bench.setup.monitors if monitor_id(m) not in blocks))
+            draft.change(**{field: getattr(usual, field)})
+    draft.change(monitors=tuple(m for m in draft.setup.monitors if monitor_id(m) not in blocks))

@@ -11,15 +11,15 @@ from nblab.options import Option, check
 from nblab.ui.core.forms import parsed
 from nblab.ui.core.uploads import reading_options
 from nblab.ui.editor import palette
-from nblab.ui.editor.draft import Bench
+from nblab.ui.editor.draft import Draft
 from nblab.ui.editor.drawing import redrawing
 from nblab.ui.editor.gestures import Ids, split, undoable
 
 _PLAIN: Option[Any] = Option(None, help="Reads any literal.")
 
 
-def chain(bench: Bench) -> list[Any]:
-    data = bench.setup.data
+def chain(draft: Draft) -> list[Any]:
+    data = draft.setup.data
     if data is None:
         raise ValueError("A pre-processing plugin works on data. Add a sample or a file first.")
     if not hasattr(type(data), "with_plugins"):
@@ -27,35 +27,35 @@ def chain(bench: Bench) -> list[Any]:
     return list(data.plugins)
 
 
-def rechain(bench: Bench, plugins: list[Any], *, keep_places: bool = False) -> None:
-    bench.change(data=bench.setup.data.with_plugins(*plugins))
+def rechain(draft: Draft, plugins: list[Any], *, keep_places: bool = False) -> None:
+    draft.change(data=draft.setup.data.with_plugins(*plugins))
     if not keep_places:  # A step is known by its position, so the row is laid out anew.
-        with redrawing(bench.net) as drawing:
+        with redrawing(draft.net) as drawing:
             drawing.places = {k: v for k, v in drawing.places.items() if split(k)[0] != "step"}
 
 
-def _take(bench: Bench, data: Data) -> str:
+def _take(draft: Draft, data: Data) -> str:
     """Other rows, with the plugins that the last ones had."""
-    if bench.path:
+    if draft.path:
         raise ValueError("The data belongs to the whole net. Step out first.")
-    bench.change(data=data.with_plugins(*getattr(bench.setup.data, "plugins", ())))
+    draft.change(data=data.with_plugins(*getattr(draft.setup.data, "plugins", ())))
     return "data"
 
 
-def take_sample(bench: Bench, name: str, **arguments: Any) -> str:
+def take_sample(draft: Draft, name: str, **arguments: Any) -> str:
     if name not in (makers := palette.sample_makers()):
         raise ValueError(f"There is no sample {name!r:.40}. There are {', '.join(makers)}.")
-    return _take(bench, makers[name](**arguments))
+    return _take(draft, makers[name](**arguments))
 
 
 @undoable
-def choose_data(bench: Bench, source: str, options: str = "") -> Ids:
+def choose_data(draft: Draft, source: str, options: str = "") -> Ids:
     """Take "sample:iris" or "file:path or URL". A file's last column is the target at first."""
     kind, name = split(source)
     if kind == "sample":
-        return [take_sample(bench, name)]
+        return [take_sample(draft, name)]
     data = read(name, **reading_options(options))
-    return [_take(bench, data if data.targets else data.choose(target=data.header[-1]))]
+    return [_take(draft, data if data.targets else data.choose(target=data.header[-1]))]
 
 
 def sample_arguments(source: Sample) -> dict[str, Any]:
@@ -64,38 +64,38 @@ def sample_arguments(source: Sample) -> dict[str, Any]:
     return {name: each.default for name, each in declared.items()} | source.arguments
 
 
-def set_option(bench: Bench, name: str, value: Any) -> Ids:
+def set_option(draft: Draft, name: str, value: Any) -> Ids:
     """Columns are given by their positions."""
-    data = bench.setup.data
+    data = draft.setup.data
     source = getattr(data, "source", None)
     if name == "validation":
         share = parsed(value, _PLAIN) if isinstance(value, str) else value
         if share not in (None, "auto"):
             share = check("The data", name, share, kind=float, range=(0, 1), without=[1])
-        bench.change(validation="auto" if share is None else share)
+        draft.change(validation="auto" if share is None else share)
     elif name == "targets":
-        bench.change(data=data.choose(target=[data.header[number] for number in value]))
+        draft.change(data=data.choose(target=[data.header[number] for number in value]))
     elif name == "inputs":
-        bench.change(data=data.choose(inputs=[data.header[number] for number in value]))
+        draft.change(data=data.choose(inputs=[data.header[number] for number in value]))
     elif name == "reading" and isinstance(source, Source):
         fresh = read(source.location, **reading_options(value))
         kept = [name for name in data.targets if name in fresh.header] or fresh.header[-1]
-        _take(bench, fresh if fresh.targets else fresh.choose(target=kept))
+        _take(draft, fresh if fresh.targets else fresh.choose(target=kept))
     elif isinstance(source, Sample) and name in sample_arguments(source):
         typed = parsed(value, _PLAIN) if isinstance(value, str) else value
-        take_sample(bench, source.name, **source.arguments | {name: typed})
+        take_sample(draft, source.name, **source.arguments | {name: typed})
         if source.choice:
-            bench.change(data=bench.setup.data.choose(**source.choice))
+            draft.change(data=draft.setup.data.choose(**source.choice))
     else:
         raise ValueError(f"This data has no setting {name!r:.40}.")
     return ["data"]
 
 
 @undoable
-def move_plugin(bench: Bench, block: str, by: int) -> Ids:
+def move_plugin(draft: Draft, block: str, by: int) -> Ids:
     """Make a pre-processing plugin act earlier (-1) or later (1)."""
-    plugins, position = chain(bench), int(split(block)[1])
+    plugins, position = chain(draft), int(split(block)[1])
     wanted = min(max(position + by, 0), len(plugins) - 1)
     plugins.insert(wanted, plugins.pop(position))
-    rechain(bench, plugins, keep_places=True)
+    rechain(draft, plugins, keep_places=True)
     return [f"step:{wanted}"]

@@ -1,4 +1,4 @@
-"""New, open and save, and the Python for what is on the bench."""
+"""New, open and save, and the Python for what is on the draft."""
 
 import sys
 from collections.abc import Iterator
@@ -17,7 +17,7 @@ from nblab.training.experiment import Experiment
 from nblab.training.monitors.monitor import Monitor
 from nblab.ui.editor import net_edits
 from nblab.ui.editor.actions import outputs
-from nblab.ui.editor.draft import Bench
+from nblab.ui.editor.draft import Draft
 from nblab.ui.editor.drawing import Drawing
 from nblab.ui.editor.gestures import offered, undoable
 from nblab.ui.editor.training_setup import Setup
@@ -27,38 +27,38 @@ _UNFINISHED = "unfinished"
 """Under this key a saved drawing holds the part of a draft that no experiment has yet."""
 
 
-def own_file(bench: Bench) -> Path | None:
-    """Where it is autosaved: `bench.file`, unless something else has taken that over."""
-    return bench.file and autosave.destination(bench, bench.file)
+def own_file(draft: Draft) -> Path | None:
+    """Where it is autosaved: `draft.file`, unless something else has taken that over."""
+    return draft.file and autosave.destination(draft, draft.file)
 
 
-def is_up_to_date(bench: Bench, file: Path) -> bool:
-    """Whether the bench autosaves to `file`, and nothing else has written that meanwhile."""
-    return file == own_file(bench) and autosave.is_own(file, bench, bench.experiment)
+def is_up_to_date(draft: Draft, file: Path) -> bool:
+    """Whether the draft autosaves to `file`, and nothing else has written that meanwhile."""
+    return file == own_file(draft) and autosave.is_own(file, draft, draft.experiment)
 
 
-def write_own_file(bench: Bench) -> str:
+def write_own_file(draft: Draft) -> str:
     """Returns what the user must be told, if anything."""
-    if bench.file is None:
+    if draft.file is None:
         return ""
-    with _contents(bench) as (thing, data):
-        return autosave.save(bench, thing, bench.file, data)
+    with _contents(draft) as (thing, data):
+        return autosave.save(draft, thing, draft.file, data)
 
 
 @contextmanager
-def _contents(bench: Bench) -> Iterator[tuple[Experiment | Net, bool | str]]:
+def _contents(draft: Draft) -> Iterator[tuple[Experiment | Net, bool | str]]:
     """What `nl.save` is to be given: the experiment, or else the net, and its `data`."""
-    experiment = bench.experiment
-    rest = bench.setup.changes_from(Setup.of(experiment) if experiment else Setup())
+    experiment = draft.experiment
+    rest = draft.setup.changes_from(Setup.of(experiment) if experiment else Setup())
     if "monitors" in rest:
         rest["monitors"] = list(rest["monitors"])
     if experiment is None:
-        net = bench.net.copy()
+        net = draft.net.copy()
         net.drawing |= {_UNFINISHED: rest} if rest else {}
         yield net, "always"
         return
-    if net_edits.structure(bench.net) != net_edits.structure(experiment.net):
-        rest["net"] = bench.net.copy()
+    if net_edits.structure(draft.net) != net_edits.structure(experiment.net):
+        rest["net"] = draft.net.copy()
     drawing = experiment.net.drawing
     experiment.net.drawing = drawing | ({_UNFINISHED: rest} if rest else {})
     try:
@@ -67,20 +67,20 @@ def _contents(bench: Bench) -> Iterator[tuple[Experiment | Net, bool | str]]:
         experiment.net.drawing = drawing
 
 
-def bench_on(file: Path, trust: bool) -> Bench:
+def draft_on(file: Path, trust: bool) -> Draft:
     """One that autosaves to `file`, and starts from it if it exists."""
-    bench, contents = Bench(), versions.fingerprint(file)
-    with bench.doing("open"):
+    draft, contents = Draft(), versions.fingerprint(file)
+    with draft.doing("open"):
         if file.exists():
-            _read(bench, file, trust)
-        bench.file = file
-    bench.undoable.clear()
-    autosave.adopt(bench, bench.experiment, file, contents)
-    return bench
+            _read(draft, file, trust)
+        draft.file = file
+    draft.undoable.clear()
+    autosave.adopt(draft, draft.experiment, file, contents)
+    return draft
 
 
-def _read(bench: Bench, path: Path, trust: bool = False) -> str:
-    """Put what a file holds on the bench, in place of what is there. Returns as `_leave` does."""
+def _read(draft: Draft, path: Path, trust: bool = False) -> str:
+    """Put what a file holds on the draft, in place of what is there. Returns as `_leave` does."""
     thing = saving.load(path, trust)
     if not isinstance(thing, Experiment | Net):
         raise ValueError(f"{path} holds a single block. A Lab opens a net or an experiment.")
@@ -88,10 +88,10 @@ def _read(bench: Bench, path: Path, trust: bool = False) -> str:
     rest = net.drawing.pop(_UNFINISHED, {})
     if not (isinstance(rest, dict) and all(_fits(*item) for item in rest.items())):
         raise ValueError(f"The unfinished work in {path} is damaged. nl.load opens the rest.")
-    news = _leave(bench)
-    bench.adopt(thing if isinstance(thing, Experiment) else None)
-    net_edits.become(bench.net, rest.pop("net", net))
-    bench.change(**rest | ({"monitors": tuple(rest["monitors"])} if "monitors" in rest else {}))
+    news = _leave(draft)
+    draft.adopt(thing if isinstance(thing, Experiment) else None)
+    net_edits.become(draft.net, rest.pop("net", net))
+    draft.change(**rest | ({"monitors": tuple(rest["monitors"])} if "monitors" in rest else {}))
     return news
 
 
@@ -111,66 +111,66 @@ def _path(typed: str) -> Path:
     return path if path.suffix == SUFFIX else path.with_name(path.name + SUFFIX)
 
 
-def _leave(bench: Bench) -> str:
+def _leave(draft: Draft) -> str:
     """End the autosaving, since other work comes next. Returns what the user must be told."""
-    if bench.experiment is not None:
-        bench.experiment.stop()
-    news, bench.file = write_own_file(bench), None
+    if draft.experiment is not None:
+        draft.experiment.stop()
+    news, draft.file = write_own_file(draft), None
     return news
 
 
 @undoable
-def new(bench: Bench) -> dict[str, Any]:
-    """Clear the bench."""
-    news = _leave(bench)
-    bench.adopt(None)
+def new(draft: Draft) -> dict[str, Any]:
+    """Clear the draft."""
+    news = _leave(draft)
+    draft.adopt(None)
     return {"select": [], "fit": True} | ({"said": news} if news else {})
 
 
 @undoable
-def open_file(bench: Bench, path: str) -> dict[str, Any]:
-    news = _read(bench, Path(path) if Path(path).is_file() else _path(path))
+def open_file(draft: Draft, path: str) -> dict[str, Any]:
+    news = _read(draft, Path(path) if Path(path).is_file() else _path(path))
     return {"select": [], "fit": True, "said": f"Opened {path}. {news}".strip()}
 
 
 @offered
-def save(bench: Bench, path: str, replace: bool = False) -> dict[str, str]:
+def save(draft: Draft, path: str, replace: bool = False) -> dict[str, str]:
     file = _path(path)
     said = f"Saved. nl.Lab({str(file)!r}) opens it, and keeps it up to date."
-    if is_up_to_date(bench, resolved := file.resolve()):
-        return {"said": write_own_file(bench) or said}
+    if is_up_to_date(draft, resolved := file.resolve()):
+        return {"said": write_own_file(draft) or said}
     if file.exists() and not replace:
         return {"confirm": f"{file} is there already. Replace it?"}
-    with _contents(bench) as (thing, data):
+    with _contents(draft) as (thing, data):
         saving.save(thing, file, data)
-        autosave.adopt(bench, thing, resolved, versions.fingerprint(resolved))
+        autosave.adopt(draft, thing, resolved, versions.fingerprint(resolved))
     return {"said": said}
 
 
 @offered
-def files(bench: Bench) -> dict[str, Any]:
+def files(draft: Draft) -> dict[str, Any]:
     """Saved files in the working folder, and the name to propose for saving."""
     nearby = sorted(path.name for path in islice(Path().glob(f"*{SUFFIX}"), 200))
-    return {"files": nearby, "usual": str(own_file(bench) or f"lab{SUFFIX}")}
+    return {"files": nearby, "usual": str(own_file(draft) or f"lab{SUFFIX}")}
 
 
-def code(bench: Bench) -> str:
+def code(draft: Draft) -> str:
     """Python that makes the experiment, and after it whatever is not whole yet."""
-    experiment = bench.experiment
+    experiment = draft.experiment
     text = to_code(experiment) if experiment else ""
     if experiment:
-        text += "".join(f"{outputs.code_of(each)}\n" for each in outputs.outputs_of(bench))
-    if not bench.problems:
+        text += "".join(f"{outputs.code_of(each)}\n" for each in outputs.outputs_of(draft))
+    if not draft.problems:
         return text
-    script, setup = Script(vars(sys.modules["__main__"]).copy()), bench.setup
+    script, setup = Script(vars(sys.modules["__main__"]).copy()), draft.setup
     rest = setup.changes_from(Setup.of(experiment) if experiment else Setup())
     if rest.pop("data", None) is not None:
         script.data(setup.data, "data")
-    script.net(bench.net)
+    script.net(draft.net)
     for name, value in rest.items():
         plain = list(value) if name == "monitors" else value
         script.lines.append(f"{name} = {script.typed(plain)}")
-    why = " ".join(bench.problems[0].text.split())
+    why = " ".join(draft.problems[0].text.split())
     unfinished = f"{script.text()}# Not whole yet: {why}\n"
     return (
         f"{text}\n{unfinished.removeprefix('import nblab as nl').lstrip()}" if text else unfinished
@@ -178,12 +178,12 @@ def code(bench: Bench) -> str:
 
 
 @offered
-def whole_code(bench: Bench, for_cell: bool = False) -> dict[str, str]:
+def whole_code(draft: Draft, for_cell: bool = False) -> dict[str, str]:
     """For a cell, it also keeps the labels and shapes, and ends in a Lab."""
-    text = code(bench)
+    text = code(draft)
     if for_cell:
-        net, thing = ("net", "net") if bench.problems else ("exp.net", "exp")
-        if (drawing := Drawing(bench.net)).extras or drawing.groups:
+        net, thing = ("net", "net") if draft.problems else ("exp.net", "exp")
+        if (drawing := Drawing(draft.net)).extras or drawing.groups:
             text += f"{net}.drawing = {drawing.written()!r}\n"
         text += f"nl.Lab({thing})"
     return {"code": text}

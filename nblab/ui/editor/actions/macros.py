@@ -10,7 +10,7 @@ from typing import Any
 
 import nblab
 from nblab.training.monitors.macro import Macro
-from nblab.ui.editor.draft import Bench
+from nblab.ui.editor.draft import Draft
 from nblab.ui.editor.gestures import Ids, offered, part_of, undoable
 from nblab.ui.editor.training_setup import monitor_id
 
@@ -52,19 +52,19 @@ def text_of(macro: Macro) -> str | None:
 
 
 @undoable
-def write_macro(bench: Bench, text: str, block: str | None = None) -> Ids:
+def write_macro(draft: Draft, text: str, block: str | None = None) -> Ids:
     """Attach the function in `text`, in place of the macro `block` if one is given."""
-    old = part_of(bench, block) if block else None
+    old = part_of(draft, block) if block else None
     settings = old.settings() if isinstance(old, Macro) else {}
     macro = Macro(**settings | {"function": function_from(text), "name": None})
     gone = (block, monitor_id(macro))
-    bench.change(monitors=(*(m for m in bench.setup.monitors if monitor_id(m) not in gone), macro))
+    draft.change(monitors=(*(m for m in draft.setup.monitors if monitor_id(m) not in gone), macro))
     return [monitor_id(macro)]
 
 
 @offered
-def call_macro(bench: Bench, block: str) -> dict[str, str]:
-    attached = bench.experiment.plugins if bench.experiment else ()
+def call_macro(draft: Draft, block: str) -> dict[str, str]:
+    attached = draft.experiment.plugins if draft.experiment else ()
     macro = next((each for each in attached if monitor_id(each) == block), None)
     if not isinstance(macro, Macro):
         raise ValueError("A macro is called with the experiment, so finish the net first.")

@@ -12,7 +12,7 @@ from nblab.options import check
 from nblab.ui.core import queries, theme
 from nblab.ui.core.panels import Panel
 from nblab.ui.sheets.settings import Control, Setting
-from nblab.ui.sheets.sheet import Sheet, paper_for
+from nblab.ui.sheets.sheet import Sheet, widget_class
 from nblab.ui.views.input_plane import COMPONENTS, numeric_columns, plane, too_wide, usual_axes
 from nblab.ui.views.net.net_diagram import Diagram
 
@@ -141,8 +141,8 @@ class NetPanel(Panel):
     """A net by itself, which has a shape but no weights yet."""
 
     def __init__(self, net: Net) -> None:
-        self.net, self.paper = net, paper_for("views/net/main.js")()
-        super().__init__(self.paper)
+        self.net, self.widget = net, widget_class("views/net/main.js")()
+        super().__init__(self.widget)
         self.add_class("nblab-small")
         self.on_close(net.observe(self._draw))
         self._draw()
@@ -150,14 +150,14 @@ class NetPanel(Panel):
     def picture(self) -> Any:
         from nblab.ui.views.net.net_still import net_still
 
-        return net_still("Net", self.paper.scene, {}, self.paper.head["note"])
+        return net_still("Net", self.widget.scene, {}, self.widget.head["note"])
 
     def _draw(self, event: str = "") -> None:
         try:
-            self.paper.scene, note = Diagram(self.net).scene | _SIGNS, ""
+            self.widget.scene, note = Diagram(self.net).scene | _SIGNS, ""
         except ValueError as too_large:
-            self.paper.scene, note = {}, str(too_large)
-        self.paper.head = {"title": "Net", "note": note}
+            self.widget.scene, note = {}, str(too_large)
+        self.widget.head = {"title": "Net", "note": note}
 
 
 net_panel = NetPanel

@@ -19,17 +19,17 @@ from nblab.ui.views.populations.option_plot import OptionPlot
 from nblab.ui.views.populations.population_sheet import (
     FOLLOWS,
     SECONDS_A_MEMBER,
-    Annex,
-    Opener,
+    MemberLab,
+    MemberSelection,
     score_written,
 )
-from nblab.ui.views.score_bar import Scores
+from nblab.ui.views.score_bar import ScoreBar
 
 MOST_OPTIONS = 6
 """Plots of options that are shown at once. The menu under each reaches the others."""
 
 
-class Standing(Scores):
+class PopulationScores(ScoreBar):
     """A population in figures, with buttons that train and stop all its members."""
 
     follows = FOLLOWS
@@ -55,7 +55,7 @@ class Standing(Scores):
         super().__init__(cast(Experiment, population))
         self.period += SECONDS_A_MEMBER * len(population)
         row = theme.box("row", *self.buttons.values())
-        self.fill(theme.box("standing", self.text, row), self.notes)
+        self.fill(theme.box("population-scores", self.text, row), self.notes)
 
     def _notes(self) -> list[str]:
         return []  # The experiment that the members were made from shows them.
@@ -92,25 +92,28 @@ class Board(Panel):
 
     def __init__(self, population: Population) -> None:
         super().__init__()
-        self._annex, self._parts = Annex(self), list[Any]()
+        self._member_lab, self._parts = MemberLab(self), list[Any]()
         self.watch(population)
 
     @property
     def lab(self) -> Any:
         """The Lab of the member that is open, if one is."""
-        return self._annex.lab
+        return self._member_lab.lab
 
     def watch(self, population: Population) -> None:
         """Show another population instead."""
-        self.population, self.opener = population, Opener(population, self._annex.show)
+        self.population, self.selection = (
+            population,
+            MemberSelection(population, self._member_lab.show),
+        )
         old, epochs = self._parts, enough_epochs(population.experiment)
         with cell_widgets.belonging_to_no_cell():
-            self.standing = Standing(population, lambda: epochs)
-            self.shown = {"Error": ErrorBand(population, opener=self.opener)}
-            self.shown |= sheets(self.opener)
-        self._parts = [self.standing, theme.box("columns", *self.shown.values())]
-        self._annex.clear()
-        self.fill(*self._parts, self._annex.box)
+            self.scores = PopulationScores(population, lambda: epochs)
+            self.shown = {"Error": ErrorBand(population, selection=self.selection)}
+            self.shown |= sheets(self.selection)
+        self._parts = [self.scores, theme.box("columns", *self.shown.values())]
+        self._member_lab.clear()
+        self.fill(*self._parts, self._member_lab.box)
         for part in old:
             cell_widgets.discard(part)
 
@@ -119,13 +122,13 @@ class Board(Panel):
         from nblab.ui.core.widget_figures import parts_of
 
         others = (view for title, view in self.shown.items() if title != "Leaderboard")
-        return parts_of(self.standing, self.shown["Leaderboard"], *others, self._annex.box)
+        return parts_of(self.scores, self.shown["Leaderboard"], *others, self._member_lab.box)
 
     def __repr__(self) -> str:
         return repr(self.population)
 
 
-class Follower(Board):
+class PopulationProgress(Board):
     """The board that `train` puts under its cell when no other view is in sight."""
 
     @property
@@ -133,12 +136,12 @@ class Follower(Board):
         return self.population
 
 
-def sheets(opener: Opener, *, boundaries: bool = True) -> dict[str, Any]:
+def sheets(selection: MemberSelection, *, boundaries: bool = True) -> dict[str, Any]:
     """The leaderboard and the other views that suit a population, by title, but for the band."""
-    population = opener.population
-    made: dict[str, Any] = {"Leaderboard": Leaderboard(population, opener=opener)}
+    population = selection.population
+    made: dict[str, Any] = {"Leaderboard": Leaderboard(population, selection=selection)}
     if boundaries and not Boundaries.unsuited(population):
-        made["Boundaries"] = Boundaries(population, opener=opener)
+        made["Boundaries"] = Boundaries(population, selection=selection)
     for name in list(population.varied)[:MOST_OPTIONS]:
-        made[f"Error by {name}"] = OptionPlot(population, name, opener=opener)
+        made[f"Error by {name}"] = OptionPlot(population, name, selection=selection)
     return made

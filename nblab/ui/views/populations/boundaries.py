@@ -9,7 +9,7 @@ from nblab.data.tables.rows import Rows
 from nblab.search.population import Population
 from nblab.training.experiment import Experiment
 from nblab.ui.core import plots, queries
-from nblab.ui.views.boundary import Boundary, Stage, curve_stage, plane_stage
+from nblab.ui.views.boundary import Backdrop, Boundary, curve_backdrop, plane_backdrop
 from nblab.ui.views.input_plane import numeric_columns, usual_axes
 from nblab.ui.views.populations.population_sheet import (
     NOT_YET,
@@ -33,8 +33,8 @@ class Boundaries(PopulationSheet):
     period = 0.3
 
     def __init__(self, population: Population, **settings: Any) -> None:
-        self._stages: dict[object, Stage] = {}
-        self._painted: dict[tuple[int, int], tuple[Stage, list[plots.Mark]]] = {}
+        self._backdrops: dict[object, Backdrop] = {}
+        self._painted: dict[tuple[int, int], tuple[Backdrop, list[plots.Mark]]] = {}
         super().__init__(population, **settings)
 
     @classmethod
@@ -55,11 +55,11 @@ class Boundaries(PopulationSheet):
         first = self._painted[keys[0]][0]
         tiles = []
         for key, values in zip(keys, shown.to_dict("records"), strict=True):
-            member, (stage, marks) = key[0], self._painted[key]
+            member, (backdrop, marks) = key[0], self._painted[key]
             about = ", ".join(written(values[name]) for name in self.population.varied)
-            tile = {"member": member, "open": member == self.opener.member, "marks": marks}
+            tile = {"member": member, "open": member == self.selection.member, "marks": marks}
             tile |= {"label": about or f"member {member}", "score": score_written(values[score])}
-            tiles.append(tile | ({} if stage is first else {"scene": _scene(stage)}))
+            tiles.append(tile | ({} if backdrop is first else {"scene": _scene(backdrop)}))
         self.scene, self.frame = _scene(first), {"tiles": tiles}
         self.heading = first.heading.replace("Boundary", "Boundarie") + "s"
         self.key = first.key
@@ -69,25 +69,27 @@ class Boundaries(PopulationSheet):
         said = f"{which}, with {score.replace('_', ' ')}.{folds} {first.remark}"
         self.caption = said.strip() + " Click one to open it."
 
-    def _paint(self, member: int) -> tuple[Stage, list[plots.Mark]]:
+    def _paint(self, member: int) -> tuple[Backdrop, list[plots.Mark]]:
         experiment = self.population.open(member)
-        stage = self._stage(experiment)
-        return stage, stage.marks(experiment)
+        backdrop = self._backdrop(experiment)
+        return backdrop, backdrop.marks(experiment)
 
-    def _stage(self, experiment: Experiment) -> Stage:
+    def _backdrop(self, experiment: Experiment) -> Backdrop:
         """Members share one, unless their rows are prepared differently, as for another output."""
         rows = queries.some_rows(experiment, "training", DOTS)
         key = rows.x.tobytes(), np.asarray(rows.y).tobytes()
-        if key not in self._stages:
+        if key not in self._backdrops:
             axes = usual_axes(experiment, numeric_columns(experiment))
             if len(axes) == 1:
-                stage = curve_stage(experiment, {"training": rows}, axes[0])
+                backdrop = curve_backdrop(experiment, {"training": rows}, axes[0])
             else:
-                stage = plane_stage(experiment, {"training": rows}, axes, cells=CELLS)
-            dots = [mark | {"radius": 2.6 if len(rows) < 40 else 1.7} for mark in stage.plot.fixed]
-            self._stages = dict(list(self._stages.items())[-MOST_TILES:])
-            self._stages[key] = replace(stage, plot=replace(stage.plot, fixed=dots))
-        return self._stages[key]
+                backdrop = plane_backdrop(experiment, {"training": rows}, axes, cells=CELLS)
+            dots = [
+                mark | {"radius": 2.6 if len(rows) < 40 else 1.7} for mark in backdrop.plot.fixed
+            ]
+            self._backdrops = dict(list(self._backdrops.items())[-MOST_TILES:])
+            self._backdrops[key] = replace(backdrop, plot=replace(backdrop.plot, fixed=dots))
+        return self._backdrops[key]
 
     def still(self, last: dict[str, Any]) -> Any:
         from nblab.sharing import pictures
@@ -117,5 +119,5 @@ class Boundaries(PopulationSheet):
         return figure
 
 
-def _scene(stage: Stage) -> dict[str, Any]:
-    return {"axes": [stage.plot.across, stage.plot.up], "marks": stage.plot.fixed}
+def _scene(backdrop: Backdrop) -> dict[str, Any]:
+    return {"axes": [backdrop.plot.across, backdrop.plot.up], "marks": backdrop.plot.fixed}

@@ -86,9 +86,9 @@ class ErrorBand(PopulationSheet):
         """Its curve is read on its own run's thread, so that no draw ever waits for that run."""
 
         def moved(event: str) -> None:
-            due = self.allowance.wait(self.period) <= 0 and not self.is_unseen()
+            due = self.budget.wait(self.period) <= 0 and not self.is_unseen()
             if due or not beside.running:
-                with self.allowance.spending():
+                with self.budget.spending():
                     self._own = beside.curves(POINTS)
                     self.refresh()
 

@@ -8,8 +8,8 @@ import pandas as pd
 
 from nblab.search.population import Population
 from nblab.ui.sheets.settings import Control, Menu
+from nblab.ui.views.populations.baseline_scores import BaselineScores
 from nblab.ui.views.populations.population_sheet import PopulationSheet, score_written, written
-from nblab.ui.views.populations.rivals import Rivals
 
 Row = dict[str, Any]
 
@@ -33,15 +33,15 @@ class Leaderboard(PopulationSheet):
     top = Menu("Show the best", [8, 25, 100])
 
     def __init__(self, population: Population, **settings: Any) -> None:
-        self.rivals: Rivals | None = None
+        self.baselines: BaselineScores | None = None
         super().__init__(population, **settings)
         member = population.open(0)
         self._has_target, self._in_a_world = (
             member.predictor.has_target,
             member.prepared.from_rewards,
         )
-        self.rivals = Rivals.of(population)
-        self.on_close(self.rivals.observe(lambda event: self.pump.wake()))
+        self.baselines = BaselineScores.of(population)
+        self.on_close(self.baselines.observe(lambda event: self.scheduler.wake()))
         self.refresh()
 
     def compose(self) -> None:
@@ -57,27 +57,27 @@ class Leaderboard(PopulationSheet):
                 places, shown.index.tolist(), shown.to_dict("records"), strict=True
             )
         ]
-        rivals = self.rivals.scores if self.rivals else {}
-        for name, values in sorted(rivals.items(), key=lambda rival: rival[1][score]):
+        baselines = self.baselines.scores if self.baselines else {}
+        for name, values in sorted(baselines.items(), key=lambda baseline: baseline[1][score]):
             # A net that only ties with a baseline has not beaten it.
             under = int(np.append(scores < values[score], False).argmin())
             rows.append((under - 0.5, _row("baseline", ["", name], values, columns, score)))
         listed = _with_gaps(sorted(rows, key=lambda row: row[0]), len(results))
         # Bars are measured against what is listed, less any net that is far worse than a guess.
         sizes = [row["score"] for row in listed if row.get("score")]
-        longest = max([values[score] for values in rivals.values()] or sizes or [1]) or 1
+        longest = max([values[score] for values in baselines.values()] or sizes or [1]) or 1
         for row in listed:
             row["bar"] = round(min(1, (row.pop("score", None) or 0) / longest), 3)
         titles = ["", "model", *(_TITLES.get(name, name) for name in columns)]
         self.frame = {"titles": titles, "rows": listed, "ranks_by": 2 + columns.index(score)}
-        self.caption = self._verdict(scores, rivals)
+        self.caption = self._verdict(scores, baselines)
 
     def controls(self) -> list[Control | None]:
         return super().controls() if len(self.population) > 9 else []
 
     def picture(self) -> Any:
-        if self.rivals is not None:
-            self.rivals.wait()
+        if self.baselines is not None:
+            self.baselines.wait()
         self.refresh()
         return super().picture()
 
@@ -86,8 +86,8 @@ class Leaderboard(PopulationSheet):
 
         rows = last["frame"]["rows"]
         if len(rows) > 15:  # A picture has less room, and keeps the baselines first.
-            rivals = [n for n, row in enumerate(rows) if row["kind"] == "baseline"]
-            rows = [row for n, row in enumerate(rows) if n < 15 - len(rivals) or n in rivals]
+            baselines = [n for n, row in enumerate(rows) if row["kind"] == "baseline"]
+            rows = [row for n, row in enumerate(rows) if n < 15 - len(baselines) or n in baselines]
         table = pictures.table([last["frame"]["titles"], *(row["cells"] for row in rows)])
         return [pictures.words(last["caption"].partition("Click ")[0], last["heading"]), table]
 
@@ -106,19 +106,19 @@ class Leaderboard(PopulationSheet):
         row = _row("member", names, values, columns, self.population.score)
         note = values.get("note")
         tip = note[:300] if isinstance(note, str) else ""
-        return row | {"member": member, "tip": tip, "open": member == self.opener.member}
+        return row | {"member": member, "tip": tip, "open": member == self.selection.member}
 
-    def _verdict(self, scores: np.ndarray, rivals: dict[str, dict[str, float]]) -> str:
+    def _verdict(self, scores: np.ndarray, baselines: dict[str, dict[str, float]]) -> str:
         said, score = [], self.population.score
-        if rivals and (ranked := int(np.isfinite(scores).sum())):
-            name = min(rivals, key=lambda name: rivals[name][score])
-            better = int((scores < rivals[name][score]).sum())
+        if baselines and (ranked := int(np.isfinite(scores).sum())):
+            name = min(baselines, key=lambda name: baselines[name][score])
+            better = int((scores < baselines[name][score]).sum())
             said.append(f"{better:,} of {ranked:,} nets beat the best baseline, {name}.")
         if self._in_a_world:
             said.append("The error is how far the reward falls short of the goal.")
         elif score == "error" and self._has_target:
             said.append("With no validation rows, this ranks how well each fits, not predicts.")
-        said.append(self.rivals.remark if self.rivals else "")
+        said.append(self.baselines.remark if self.baselines else "")
         return " ".join([*filter(None, said), "Click a member to open it."])
 
 

@@ -50,7 +50,7 @@ class OptionPlot(PopulationSheet):
                 middle = pd.Series(y).groupby(slots[known]).median()
                 ends = np.add.outer(middle.index.to_numpy(), [-0.32, 0.32, np.nan]).ravel()
                 medians.append(plots.mark("line", ends, middle.to_numpy().repeat(3), colour))
-        if (opened := members == self.opener.member).any():
+        if (opened := members == self.selection.member).any():
             marks.append(plots.mark("ring", x[opened], y[opened], colour, radius=radius + 2))
         # A training error near 0 must not squeeze the scores that rank into a sliver.
         up = (plots.log_axis if y.max() > 10 * y.min() else plots.round_axis)("", *heights)

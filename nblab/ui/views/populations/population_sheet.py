@@ -10,7 +10,7 @@ from nblab.search.population import Population
 from nblab.training.experiment import Experiment
 from nblab.ui.core import cell_widgets, theme
 from nblab.ui.core.panels import Panel
-from nblab.ui.frames import Pump
+from nblab.ui.frames import FrameScheduler
 from nblab.ui.sheets.sheet import Sheet
 
 FOLLOWS = Population, "a Population", "nl.Population(exp, seeds=20)"
@@ -19,7 +19,7 @@ SECONDS_A_MEMBER = 0.0007
 NOT_YET = "No member has finished an epoch yet."
 
 
-class Opener:
+class MemberSelection:
     """Knows which member of a population is open, and has `show` put it in a Lab."""
 
     def __init__(self, population: Population, show: Callable[[Experiment], None]) -> None:
@@ -46,7 +46,7 @@ class Opener:
 
     def mark(self, member: int | None) -> None:
         self.member = member
-        for view in Pump.views_of(cast(Experiment, self.population)):
+        for view in FrameScheduler.views_of(cast(Experiment, self.population)):
             view.refresh()
 
 
@@ -54,11 +54,11 @@ def _state_of(experiment: Experiment) -> tuple[int, int]:
     return experiment.steps, len(experiment.journal)
 
 
-class Annex:
+class MemberLab:
     """Room under a panel for a Lab, in which members open where there is no Lab around."""
 
     def __init__(self, panel: Panel) -> None:
-        self.box = theme.box("annex")
+        self.box = theme.box("member-lab")
         self.lab: Any = None
         panel.on_close(self.clear)
 
@@ -87,23 +87,23 @@ class PopulationSheet(Sheet):
     period = 0.2
 
     def __init__(
-        self, population: Population, *, opener: Opener | None = None, **settings: Any
+        self, population: Population, *, selection: MemberSelection | None = None, **settings: Any
     ) -> None:
         self.population = population
         self._composing = threading.RLock()
-        self.opener = opener or Opener(population, self._show_below)
+        self.selection = selection or MemberSelection(population, self._show_below)
         super().__init__(cast(Experiment, population), **settings)
         self.period += SECONDS_A_MEMBER * len(population)
-        if opener is None:
-            self._annex = Annex(self)
-            self.fill(self.paper, self.message, self._annex.box)
+        if selection is None:
+            self._member_lab = MemberLab(self)
+            self.fill(self.widget, self.message, self._member_lab.box)
 
     def open_member(self, member: int) -> Experiment:
         """Show a member in a Lab, where it can be trained on. Returns it."""
-        return self.opener.open(member)
+        return self.selection.open(member)
 
     def _show_below(self, member: Experiment) -> None:
-        self._annex.show(member)
+        self._member_lab.show(member)
 
     def steady(self) -> AbstractContextManager[Any]:
         """A population is read without holding it up, so only this view's own draws take turns."""

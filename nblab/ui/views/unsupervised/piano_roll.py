@@ -8,7 +8,7 @@ from nblab.ui.core import bundler, theme
 from nblab.ui.core.panels import Panel
 from nblab.ui.frames import View
 from nblab.ui.sheets.settings import Control, Setting, Slider, button
-from nblab.ui.sheets.sheet import Paper
+from nblab.ui.sheets.sheet import SheetWidget
 from nblab.ui.views.unsupervised.code_space import learners
 from nblab.worlds import jazz
 from nblab.worlds.jazz import playing
@@ -19,7 +19,7 @@ from nblab.worlds.jazz.tunes import TEMPOS
 _KEY = [("chord tone", theme.BLUE, "dot"), ("other note", theme.ORANGE, "dot")]
 
 
-class Roll(Paper):
+class Roll(SheetWidget):
     _esm = bundler.bundle("views/piano.js")
     _css = bundler.style("core/sheet.css", "views/piano.css")
 
@@ -44,9 +44,9 @@ class Player(Panel):
 
     def _open(self, settings: dict[str, Any]) -> None:
         self.chosen: dict[str, Any] = {}
-        self.paper = Roll()
-        self.fill(self.paper)
-        self.paper.on_msg(self._gestured)
+        self.widget = Roll()
+        self.fill(self.widget)
+        self.widget.on_msg(self._gestured)
         try:
             self.set(**settings)
         except ValueError:
@@ -69,7 +69,7 @@ class Player(Panel):
         return [*settings, button("_send_midi", "Save MIDI")]
 
     def _deliver(self, title: str, note: str = "") -> None:
-        tune, paper, on_chord = self.tune, self.paper, self.tune.on_chord()
+        tune, widget, on_chord = self.tune, self.widget, self.tune.on_chord()
         notes = [
             [float(start), float(length), pitch, _KEY[not belongs][1]]
             for (start, length, pitch), belongs in zip(tune.notes, on_chord, strict=True)
@@ -79,11 +79,11 @@ class Player(Panel):
             for start, length, symbol in tune.chords
         ]
         share = f", {sum(on_chord) / max(len(notes), 1):.0%} of them on chord tones"
-        with paper.hold_sync():
-            paper.head = {"title": title, "key": _KEY, "note": note}
-            paper.controls = [] if note else self._controls()
-            paper.caption = f"{len(notes):,} notes{share * bool(chords and notes)}." * (not note)
-            paper.frame = {"notes": notes, "chords": chords, "keys": _range(tune)} | {
+        with widget.hold_sync():
+            widget.head = {"title": title, "key": _KEY, "note": note}
+            widget.controls = [] if note else self._controls()
+            widget.caption = f"{len(notes):,} notes{share * bool(chords and notes)}." * (not note)
+            widget.frame = {"notes": notes, "chords": chords, "keys": _range(tune)} | {
                 "beats": float(tune.beats),
                 "bar": float(tune.bar),
             }
@@ -93,25 +93,25 @@ class Player(Panel):
 
     def _send_sound(self) -> None:
         sound = playing.wav(self.tune, **self._performance())
-        self.paper.send({"sound": self.tempo, "frame": self.paper.frame}, [sound])
+        self.widget.send({"sound": self.tempo, "frame": self.widget.frame}, [sound])
 
     def _send_midi(self) -> None:
         name = f"{self.tune.title or 'leadsheet'}.mid"
-        self.paper.send({"file": name}, [playing.midi(self.tune, **self._performance())])
+        self.widget.send({"file": name}, [playing.midi(self.tune, **self._performance())])
 
-    def _gestured(self, paper: Any, message: dict[str, Any], buffers: Any) -> None:
+    def _gestured(self, widget: Any, message: dict[str, Any], buffers: Any) -> None:
         name, values = message["name"], message["values"]
         if name in self._gestures:
             self.attempt(getattr(self, name))
         else:
             self.attempt(lambda: self.set(**{name: values[0]}))
-        paper.send({"done": True})
+        widget.send({"done": True})
 
     def picture(self) -> Any:
         """The roll as a Matplotlib figure."""
         from nblab.sharing import pictures
 
-        head, frame = self.paper.head, self.paper.frame
+        head, frame = self.widget.head, self.widget.frame
         if head["note"]:
             return pictures.words(head["note"], head["title"])
         key = {name: colour for name, colour, _ in _KEY}

@@ -9,7 +9,7 @@ from nblab.data.preparation.pipeline import Rows
 from nblab.training.experiment import Experiment
 from nblab.ui.core import plots, queries, theme
 from nblab.ui.sheets.settings import Control, Slider
-from nblab.ui.views.input_plane import COMPONENTS, Plane, numeric_columns, plane, usual_axes
+from nblab.ui.views.input_plane import COMPONENTS, InputPlane, numeric_columns, plane, usual_axes
 from nblab.ui.views.unsupervised.code_space import Labels, coloured, learners
 from nblab.ui.views.unsupervised.mosaic import Mosaic, MosaicSheet, painted, stretched
 
@@ -87,11 +87,11 @@ class MapView(MapSheet):
         self.key, self.caption = [*key, ("units", colour, "ring")], flat.remark
         self.plot = plots.Plot(flat.axes[0], flat.axes[1], marks, square=True)
 
-    def _dots(self, flat: Plane, rows: Rows) -> tuple[list[plots.Mark], plots.Key]:
+    def _dots(self, flat: InputPlane, rows: Rows) -> tuple[list[plots.Mark], plots.Key]:
         colours, key = coloured(self, rows, theme.ORANGE)
         return plots.dots("dot", flat.places["training"], list(colours), 1000), key
 
-    def _plane(self, rows: Rows) -> tuple[Plane, np.ndarray, np.ndarray]:
+    def _plane(self, rows: Rows) -> tuple[InputPlane, np.ndarray, np.ndarray]:
         """The plane, and the origin and matrix that take a prepared row to its place there."""
         own = usual_axes(self.experiment, numeric_columns(self.experiment))
         for axes in (own if len(own) == 2 else list(COMPONENTS), list(COMPONENTS)):

@@ -42,7 +42,7 @@ class WorksheetView(Sheet):
 
     def _show(self, sheet: Worksheet) -> None:
         self.sheet = sheet
-        self.on_close(sheet.observe(lambda _: self.pump.wake()))
+        self.on_close(sheet.observe(lambda _: self.scheduler.wake()))
 
     def compose(self) -> None:
         if self._follows:

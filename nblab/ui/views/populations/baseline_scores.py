@@ -11,17 +11,19 @@ from nblab.events import Observable
 from nblab.search.baselines import Baseline, suitable, why_none
 from nblab.search.population import Population
 from nblab.training.experiment import Experiment
-from nblab.ui.core.panels import sentence
+from nblab.ui.core.panels import error_text
 
 MOST_CELLS = 500_000
 """Of training inputs that a leaderboard's baselines learn from, so that they come in seconds."""
 _FEWEST_ROWS = 1000
 
 
-class Rivals(Observable):
+class BaselineScores(Observable):
     """`scores` fills up with a row for each baseline, its columns named as in `results`."""
 
-    _of: ClassVar["weakref.WeakKeyDictionary[Population, Rivals]"] = weakref.WeakKeyDictionary()
+    _of: ClassVar["weakref.WeakKeyDictionary[Population, BaselineScores]"] = (
+        weakref.WeakKeyDictionary()
+    )
 
     def __init__(self, splits: list[Experiment]) -> None:
         self.scores: dict[str, dict[str, float]] = {}
@@ -31,7 +33,7 @@ class Rivals(Observable):
         self._thread.start()
 
     @classmethod
-    def of(cls, population: Population) -> "Rivals":
+    def of(cls, population: Population) -> "BaselineScores":
         if population not in cls._of:
             cls._of[population] = cls(list(population.splits()))
         return cls._of[population]
@@ -51,7 +53,7 @@ class Rivals(Observable):
                 self.scores = self.scores | {name: {str(k): v for k, v in mean.items()}}
                 self.emit("changed")
         except Exception as problem:  # noqa: BLE001 (on this thread, nobody would hear of it)
-            self.remark = f"A baseline could not be fitted. {sentence(problem)}"
+            self.remark = f"A baseline could not be fitted. {error_text(problem)}"
             self.emit("changed")
 
     def _scored(self, split: Experiment, name: str) -> dict[str, float]:
