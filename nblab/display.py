@@ -1,6 +1,6 @@
-"""The one hook through which lower rooms reach the screen.
+"""The one hook through which lower layers reach the screen.
 
-The views are named here as text and imported on first use, so no lower room depends on them.
+The views are named here as text and imported on first use, so no lower layer depends on them.
 """
 
 import sys
@@ -8,6 +8,7 @@ from importlib import import_module
 from typing import Any
 
 _VIEWS = "nblab.ui.default_views"
+_LAB = "nblab.ui.lab.lab"
 
 
 def in_notebook() -> bool:
@@ -19,6 +20,11 @@ def in_notebook() -> bool:
 def follow(experiment: Any) -> None:
     """Let the user see the run that `train` is about to start in a notebook cell."""
     import_module(_VIEWS).follow(experiment)
+
+
+def lab_for(experiment: Any) -> Any:
+    """A new Lab. The views of a population, which a Lab itself holds, open a member in one."""
+    return import_module(_LAB).Lab(experiment)
 
 
 class Shown:

@@ -1,10 +1,7 @@
 """Chooses and displays the view of whatever ends a cell."""
 
-import os
 from pkgutil import resolve_name
 from typing import Any
-
-from IPython.display import display
 
 from nblab.ui.core import cell_widgets, saved_pictures
 
@@ -14,8 +11,8 @@ VIEWS = {
     "nblab.nets:Net": "nblab.ui.views.net.net_view:net_panel",
     "nblab.training:Experiment": "nblab.ui.views.overview:Overview",
     "nblab.search:Population": "nblab.ui.views.populations.board:Board",
-    "nblab.training:LinearAnnealing": "nblab.ui.views.monitor_views:schedule_panel",
-    "nblab.training:Monitor": "nblab.ui.views.monitor_views:monitor_panel",
+    "nblab.training:LinearAnnealing": "nblab.ui.views.part_views:schedule_panel",
+    "nblab.training:Monitor": "nblab.ui.views.part_views:monitor_panel",
     "nblab.worlds.jazz:Leadsheet": "nblab.ui.views.unsupervised.piano_roll:PianoRoll",
     "nblab.teaching:Doctor": "nblab.ui.views.doctor_view:DoctorView",
     "nblab.teaching:ErrorSurface": "nblab.ui.views.surface_view:SurfaceView.of",
@@ -47,7 +44,7 @@ def show(thing: object) -> None:
     widget = view(thing)
     if widget is not None:
         cell_widgets.own(widget)
-    present(widget, repr(thing))
+    saved_pictures.present(widget, repr(thing))
 
 
 def follow(experiment: Any) -> None:
@@ -78,24 +75,6 @@ def follow(experiment: Any) -> None:
         )
     follower = next((made for made in made_here if isinstance(made, kind)), None)
     if follower is None:
-        present(kind(experiment), text)
+        saved_pictures.present(kind(experiment), text)
     else:
         follower.watch(experiment)
-
-
-def present(widget: Any, text: str) -> None:
-    """Every view goes out here: the live widget, then a picture that shows only if that cannot.
-
-    Where there are no pictures either, `text` stands in.
-    """
-    if widget is None:
-        display({"text/plain": text}, raw=True)  # type: ignore[no-untyped-call]
-        return
-    model = {"version_major": 2, "version_minor": 0, "model_id": widget.model_id}
-    live = {"text/plain": "", "application/vnd.jupyter.widget-view+json": model}
-    saved = "VOILA_REQUEST_URL" not in os.environ  # A page of Voila's always has its kernel.
-    if saved:
-        widget.add_class("nblab-live")
-    display(live, raw=True)  # type: ignore[no-untyped-call]
-    if saved:
-        saved_pictures.keep(widget, text)

@@ -1,15 +1,20 @@
 """Live views of an experiment, and the one scheduler that decides when they are all redrawn."""
 
 import copy
+import ctypes
+import sys
 import threading
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager
+from functools import lru_cache
 from typing import Any, ClassVar, cast
 
 from nblab.training.experiment import Experiment
-from nblab.ui.core import cell_widgets, heap
-from nblab.ui.core.panels import Panel, error_text
+from nblab.ui.core import cell_widgets
+from nblab.ui.core.formatting import error_text
+from nblab.ui.core.panels import Panel
+from nblab.ui.core.timers import Debouncer
 
 FASTEST = 20
 """Frames a second. Beyond this, a page falls behind and Jupyter starts to drop messages."""
@@ -23,11 +28,10 @@ _BEHIND_S = 0.5  # with no answer for this long, frames are held back
 _LOST_S = 2.0  # with none for this long, the question is asked again, as after a page reload
 
 
-def checked(experiment: object, view: object) -> Experiment:
+def checked(experiment: Any, view: "View") -> Experiment:
     """`experiment`, or a ValueError that says what `view` needs instead."""
-    kind, wanted, example = getattr(view, "follows", View.follows)
-    if not isinstance(experiment, kind):
-        name = type(view).__name__
+    if view.follows is not None and not isinstance(experiment, view.follows[0]):
+        name, (_, wanted, example) = type(view).__name__, view.follows
         raise ValueError(
             f"{name} needs {wanted}, but it was given {experiment!r:.60}. "
             f"Write nl.{name}({example})."
@@ -56,13 +60,13 @@ class TimeBudget:
 class View(Panel):
     """A panel that follows an experiment. A subclass `fill`s it, then calls `watch`."""
 
-    follows: ClassVar[tuple[type, str, str]] = (
+    follows: ClassVar[tuple[type, str, str] | None] = (
         Experiment,
         "an Experiment",
         "nl.Experiment(net, data)",
     )
-    """The class of what it shows, in words too, and a call that makes one. Of that thing, the
-    scheduler needs only `observe` and `running`."""
+    """The class of what it shows, that class in words, and a call that makes one. The scheduler
+    needs only `observe` and `running` of it. None is for a view that needs no experiment."""
 
     shows_run: ClassVar[bool] = False
     """Whether this picture is enough to follow a run by, so that `train` need add no other."""
@@ -75,19 +79,28 @@ class View(Panel):
     """For a lazy view, the least time between two frames of a run, in seconds."""
 
     experiment: Experiment
-    scheduler: "FrameScheduler"
+    _scheduler: "FrameScheduler | None" = None
     _undrawn = False
 
-    def __init__(self, experiment: Experiment) -> None:
+    def __init__(self, experiment: Any) -> None:
         self.experiment = checked(experiment, self)
         self.budget = TimeBudget(_VIEW_SHARE)
         super().__init__()
 
+    @property
+    def watching(self) -> bool:
+        """Whether `watch` has been called."""
+        return self._scheduler is not None
+
+    @property
+    def scheduler(self) -> "FrameScheduler":
+        assert self._scheduler is not None, "A view has a scheduler once it calls watch."
+        return self._scheduler
+
     def watch(self, experiment: Experiment) -> None:
         """Follow this experiment from now on, instead of any other."""
-        earlier: FrameScheduler | None = getattr(self, "scheduler", None)
-        self.experiment = experiment
-        self.scheduler = FrameScheduler.of(experiment)
+        earlier, self.experiment = self._scheduler, experiment
+        self._scheduler = FrameScheduler.of(experiment)
         if earlier is None:
             self.sensor.observe(self._visibility_changed, "visibility")
             self.sensor.on_msg(self._heard)
@@ -115,6 +128,10 @@ class View(Panel):
         except Exception as problem:  # noqa: BLE001 (a fault in a picture must not end the run)
             self._undrawn = True
             self.say(f"This view could not be drawn. {error_text(problem)}")
+
+    def update_for_picture(self) -> None:
+        if self.watching:
+            self.refresh()
 
     def is_unseen(self) -> bool:
         """While a cell runs, nothing that the page says arrives, so "hidden" may be out of date."""
@@ -153,8 +170,7 @@ class FrameScheduler:
         self.views: tuple[View, ...] = ()
         self._experiment = experiment
         self._drawing = threading.Lock()
-        self._timing = threading.Lock()
-        self._timer: threading.Timer | None = None
+        self._next_frame = Debouncer("frame", self.wake)
         self._budget = TimeBudget(_DRAWING_SHARE)
         self._ticked_at = 0.0
         self._unanswered_since: float | None = None
@@ -184,19 +200,12 @@ class FrameScheduler:
         if not self.views:
             self._cancel()
             del self._of[id(self._experiment)]
-            with self._timing:
-                if self._timer is not None:
-                    self._timer.cancel()
+            self._next_frame.cancel()
 
     def wake(self) -> None:
         """Draw a frame, now or as soon as one is due."""
-        if self._try_frame():
-            return
-        with self._timing:
-            if self._timer is None and self.views:
-                self._timer = threading.Timer(max(self._wait(), 0.005), self._ring)
-                self._timer.name, self._timer.daemon = "nblab frame", True
-                self._timer.start()
+        if not self._try_frame() and self.views:
+            self._next_frame.ask(max(self._wait(), 0.005))
 
     def answered(self) -> None:
         """The page has drawn all it was sent up to the last tick."""
@@ -213,12 +222,7 @@ class FrameScheduler:
         else:
             self.wake()
         if event == "started":
-            heap.release_freed_memory()
-
-    def _ring(self) -> None:
-        with self._timing:
-            self._timer = None
-        self.wake()
+            release_freed_memory()
 
     def _wait(self) -> float:
         """Seconds until the next frame. A slow refresh rate does not hold up the end of a run."""
@@ -266,3 +270,18 @@ class FrameScheduler:
             self._ticked_at, self._unanswered_since = now, since or now
             reporter.sensor.send({"asked": False, "at": now})
         return since is not None and now - since > _BEHIND_S
+
+
+_TRIM_S = 5
+_trim = getattr(ctypes.CDLL(None), "malloc_trim", None) if sys.platform == "linux" else None
+
+
+def release_freed_memory() -> None:
+    """glibc keeps what each thread has freed, and views do their costly work on many threads."""
+    _once_in(time.monotonic() // _TRIM_S)
+
+
+@lru_cache(maxsize=1)
+def _once_in(_period: float) -> None:
+    if _trim:
+        _trim(0)

@@ -12,8 +12,11 @@ from typing import Any
 from ipywidgets import Widget
 
 from nblab import atomic
+from nblab.data import Data
+from nblab.data.streams.stream import Stream
 from nblab.data.target_leakage import leaking_inputs
 from nblab.search.baselines import quick_baselines
+from nblab.sharing.codegen.to_code import to_code
 from nblab.sharing.pictures import Montage, shortened
 from nblab.training.experiment import Experiment
 from nblab.training.sources import current
@@ -84,7 +87,7 @@ def report(experiment: Experiment, path: str | os.PathLike[str], title: str | No
         "Net": _layers(experiment),
         "Training": _training(experiment),
         "Data": _data(experiment),
-        "Code": _code(experiment),
+        "Code": f"<pre>{escape(to_code(experiment))}</pre>",
     }
     body = "".join(f"<h2>{name}</h2>\n{html}\n" for name, html in sections.items() if html)
     status = f"Epoch {experiment.epoch:,}, after {experiment.steps:,} steps."
@@ -179,15 +182,9 @@ def _data(experiment: Experiment) -> str:
     """How each column was treated."""
     data, prepared = current(experiment.data), experiment.prepared
     notes = "".join(f"<p>{escape(note)}</p>" for note in experiment.notes[:MOST_ROWS])
-    if not hasattr(data, "treatment"):
+    if not isinstance(data, Data | Stream):
         return f"<p>{escape(repr(data))}</p>{notes}"
     columns = ["role", "kind", "gaps", "treatment"]
     held_out = 0 if prepared.validation is None else len(prepared.validation)
     size = f"<p>{len(data):,} rows, with {held_out:,} for validation.</p>"
     return size + _table(["column", *columns], data.treatment()[columns].itertuples()) + notes
-
-
-def _code(experiment: Experiment) -> str:
-    import nblab
-
-    return f"<pre>{escape(nblab.to_code(experiment))}</pre>" if hasattr(nblab, "to_code") else ""

@@ -42,7 +42,7 @@ def test_each_gesture_is_a_call_on_the_sheet():
     ("call", "words"),
     [(("answer", "z3", "<b>x"), "not &#x27;&lt;b&gt;x"), (("choose_row", 9), "at most 3")],
 )
-def test_a_refused_gesture_is_a_error_text(call, words):
+def test_a_refused_gesture_is_a_sentence(call, words):
     view = default_views.view(nl.Worksheet(small(), blanks="z3"))
     gesture(view, *call)
     assert words in view.message.value

@@ -51,7 +51,7 @@ def test_the_lab_shows_the_world_and_its_rewards(opened):
 
 
 @pytest.mark.parametrize("kind", [nl.Animation, nl.Rewards, nl.ArmView])
-def test_an_experiment_on_a_table_gets_a_error_text(opened, kind):
+def test_an_experiment_on_a_table_gets_a_sentence(opened, kind):
     assert opened(kind(balancer(nl.samples.moons()))).note.startswith("This needs")
 
 

@@ -1,9 +1,13 @@
-"""How a table's values are written for people to read."""
+"""How numbers, cells, notes and errors are written for people to read."""
 
+from collections.abc import Sequence
+from html import escape
 from typing import Any
 
 import numpy as np
 import pandas as pd
+
+from nblab.data.preparation.notes import briefly
 
 LONGEST = 200
 
@@ -36,3 +40,20 @@ def cell_text(value: Any) -> str | None:
         return str(value).removesuffix(" 00:00:00")
     text = str(value)
     return text if len(text) <= LONGEST else f"{text[:LONGEST]}…"
+
+
+def notes_html(notes: Sequence[str]) -> str:
+    """The first is in sight, and the others fold out. Empty if there are none."""
+    if not (lines := list(map(escape, briefly(notes)))):
+        return ""
+    if len(lines) == 1:
+        return f'<p class="nblab-notes">{lines[0]}</p>'
+    rest = "".join(f"<p>{line}</p>" for line in lines[1:])
+    summary = f"<summary>{lines[0]} <b>and {len(lines) - 1} more</b></summary>"
+    return f'<details class="nblab-notes">{summary}{rest}</details>'
+
+
+def error_text(problem: BaseException) -> str:
+    """An exception in words. nblab's own refusals need no class name in front."""
+    plain = isinstance(problem, ValueError | ArithmeticError) and str(problem)
+    return plain or f"{type(problem).__name__}: {problem}"

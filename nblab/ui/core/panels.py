@@ -8,8 +8,8 @@ import anywidget
 import ipywidgets
 import traitlets
 
-from nblab.ui import default_views
-from nblab.ui.core import bundler, cell_widgets
+from nblab.ui.core import bundler, cell_widgets, saved_pictures
+from nblab.ui.core.formatting import error_text
 
 
 class VisibilitySensor(anywidget.AnyWidget):
@@ -32,7 +32,7 @@ class Panel(ipywidgets.VBox):
     """
 
     def __init__(self, *children: Any) -> None:
-        self._endings: list[Callable[[], None]] = []
+        self._endings: list[Callable[[], object]] = []
         super().__init__(_dom_classes=["nblab"])
         cell_widgets.own(self)
         self.sensor = VisibilitySensor(_dom_classes=["nblab-sensor"])
@@ -58,7 +58,7 @@ class Panel(ipywidgets.VBox):
             return False
         return True
 
-    def on_close(self, ending: Callable[[], None]) -> None:
+    def on_close(self, ending: Callable[[], object]) -> None:
         """Call `ending` when the panel closes, such as the function that `observe` returned."""
         self._endings.append(ending)
 
@@ -73,13 +73,7 @@ class Panel(ipywidgets.VBox):
             cell_widgets.discard(part)
 
     def _ipython_display_(self) -> None:
-        default_views.present(self, repr(self))
+        saved_pictures.present(self, repr(self))
 
     def __repr__(self) -> str:
         return f"<{type(self).__name__}>"
-
-
-def error_text(problem: BaseException) -> str:
-    """An exception in words. nblab's own refusals need no class name in front."""
-    plain = isinstance(problem, ValueError | ArithmeticError) and str(problem)
-    return plain or f"{type(problem).__name__}: {problem}"

@@ -8,8 +8,9 @@ import pandas as pd
 
 from nblab.data import Data
 from nblab.data.preparation.pipeline import Rows
+from nblab.data.protocols import DataSource, RowSource
 from nblab.training.experiment import Experiment
-from nblab.training.sources import current
+from nblab.training.sources import AbsentData, current
 
 PARTS = {"training": "train", "validation": "validation", "test": "test"}
 NO_TARGET = "This net learns without a target, so there is nothing to compare its answers with."
@@ -55,8 +56,19 @@ def answers(experiment: Experiment, x: np.ndarray) -> np.ndarray:
 def table(experiment: Experiment, part: str = "training") -> pd.DataFrame | None:
     """The table that a part's rows are numbered by. A stream has none."""
     own = current({"validation": experiment.validation, "test": experiment.test}.get(part))
-    data = own if hasattr(own, "prepare") else current(experiment.data)
+    data = own if isinstance(own, DataSource) else current(experiment.data)
     return data.frame if isinstance(data, Data) else None
+
+
+def plugins_of(data: Any) -> tuple[Any, ...]:
+    """The chain of pre-processing plugins. A world has none."""
+    chained: Any = data  # Every kind of RowSource has them, though the protocol lists only methods.
+    return chained.plugins if isinstance(data, RowSource) else ()
+
+
+def source_of(data: Any) -> Any:
+    """The file or sample that a table came from, or None."""
+    return data.source if isinstance(data, Data | AbsentData) else None
 
 
 def raw_inputs(experiment: Experiment, rows: Rows, part: str = "training") -> pd.DataFrame | None:

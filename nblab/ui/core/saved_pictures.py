@@ -5,6 +5,7 @@ no cell and no run is going on, and nothing has changed for a moment.
 """
 
 import base64
+import os
 import secrets
 import threading
 import time
@@ -12,24 +13,31 @@ import weakref
 from collections.abc import Callable, Iterator
 from contextlib import suppress
 from functools import partial
-from typing import Any
+from typing import Any, Protocol, runtime_checkable
 
 from IPython.core.getipython import get_ipython
 from IPython.display import display
 from ipywidgets import Widget
 
+from nblab.display import in_notebook
 from nblab.ui.core import cell_widgets
+from nblab.ui.core.timers import Debouncer
 
 _QUIET_S = 0.4
 _OVERDUE_S = 5.0  # A cell's end draws what has waited this long, even if more cells follow.
 
 _drawing = threading.RLock()
-_timing = threading.Lock()
-_timer: threading.Timer | None = None
-_stills: "dict[str, Still]" = {}
+_stills: "dict[str, SavedPicture]" = {}
 
 
-class Still:
+@runtime_checkable
+class Updatable(Protocol):
+    """A widget that may be out of date, because it is not drawn while out of sight."""
+
+    def update_for_picture(self) -> None: ...
+
+
+class SavedPicture:
     """The picture of one widget, in every output that shows the widget."""
 
     def __init__(self, widget: Any, text: str) -> None:
@@ -96,37 +104,54 @@ class Still:
             self.changed_at = time.monotonic()
             if not self.stale:
                 self.stale, self.stale_since = True, self.changed_at
-            if _timer is None and not cell_widgets.is_running():
-                _look_later()
+            if not cell_widgets.is_running():
+                _redraw.ask(_QUIET_S)
 
 
 def montage_of(widget: Any) -> Any:
     """A widget as it would be if it were in sight and up to date."""
     from nblab.sharing.pictures import Montage
     from nblab.ui.core.widget_figures import figures_of
-    from nblab.ui.frames import View
 
     with _drawing:
         for part in _within(widget):
-            if isinstance(part, View) and hasattr(part, "scheduler"):
-                part.refresh()
+            if isinstance(part, Updatable):
+                part.update_for_picture()
         return Montage(figures_of(widget))
 
 
-def keep(widget: Any, text: str) -> None:
+def present(widget: Any, text: str) -> None:
+    """Every view goes out here: the live widget, then a picture that shows only if that cannot.
+
+    Where there are no pictures either, `text` stands in.
+    """
+    if widget is None:
+        display({"text/plain": text}, raw=True)  # type: ignore[no-untyped-call]
+        return
+    model = {"version_major": 2, "version_minor": 0, "model_id": widget.model_id}
+    live = {"text/plain": "", "application/vnd.jupyter.widget-view+json": model}
+    saved = "VOILA_REQUEST_URL" not in os.environ  # A page of Voila's always has its kernel.
+    if saved:
+        widget.add_class("nblab-live")
+    display(live, raw=True)  # type: ignore[no-untyped-call]
+    if saved:
+        _keep(widget, text)
+
+
+def _keep(widget: Any, text: str) -> None:
     """Put out the picture of a widget that has just been displayed. Until it is drawn, `text`."""
     shell: Any = get_ipython()
-    if not hasattr(shell, "kernel"):
+    if not in_notebook():
         display({"text/plain": text}, raw=True)  # type: ignore[no-untyped-call]
         return
     if _after_a_cell not in shell.events.callbacks["post_run_cell"]:
         shell.events.register("post_run_cell", _after_a_cell)
-    _stills.setdefault(widget.model_id, Still(widget, text)).publish(update=False)
+    _stills.setdefault(widget.model_id, SavedPicture(widget, text)).publish(update=False)
     if not cell_widgets.is_running():
-        _look_later()
+        _redraw.ask(_QUIET_S)
 
 
-def _stale() -> list[Still]:
+def _stale() -> list[SavedPicture]:
     for name, still in list(_stills.items()):
         if still.widget.comm is None:
             still.let_go()
@@ -141,35 +166,25 @@ def _after_a_cell(result: object) -> None:
         if cell_widgets.is_unattended() or (overdue and not _is_busy(still)):
             still.draw()
     if _stale():
-        _look_later()
+        _redraw.ask(_QUIET_S)
 
 
-def _is_busy(still: Still) -> bool:
+def _is_busy(still: SavedPicture) -> bool:
     return any(experiment.running for experiment in still.experiments)
 
 
-def _look_later() -> None:
-    global _timer  # noqa: PLW0603 (one timer serves all pictures)
-    with _timing:
-        if _timer is None:
-            _timer = threading.Timer(_QUIET_S, _when_idle)
-            _timer.name, _timer.daemon = "nblab picture", True
-            _timer.start()
-
-
 def _when_idle() -> None:
-    global _timer  # noqa: PLW0603
-    try:
-        for still in _stale():
-            settled = time.monotonic() - still.changed_at >= _QUIET_S
-            if settled and not (
-                cell_widgets.is_running() or cell_widgets.is_unattended() or _is_busy(still)
-            ):
-                still.draw()
-    finally:
-        _timer = None
+    for still in _stale():
+        settled = time.monotonic() - still.changed_at >= _QUIET_S
+        if settled and not (
+            cell_widgets.is_running() or cell_widgets.is_unattended() or _is_busy(still)
+        ):
+            still.draw()
     if _stale() and not (cell_widgets.is_running() or cell_widgets.is_unattended()):
-        _look_later()
+        _redraw.ask(_QUIET_S)
+
+
+_redraw = Debouncer("picture", _when_idle)
 
 
 def _within(widget: Any) -> Iterator[Any]:

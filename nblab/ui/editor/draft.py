@@ -15,7 +15,7 @@ from nblab.events import Observable
 from nblab.nets.flat import Problem
 from nblab.nets.net import Net
 from nblab.training.experiment import Experiment
-from nblab.ui.editor import knobs, net_edits
+from nblab.ui.editor import locks, net_edits
 from nblab.ui.editor import training_setup as setups
 from nblab.ui.editor.draft_checks import DraftChecker
 from nblab.ui.editor.training_setup import Setup
@@ -131,7 +131,7 @@ class Draft(Observable):
             self._busy, self._lost, owed = True, {}, dict(self.owed)
             try:
                 yield
-                knobs.refuse_turning(self._barred, self._known["setup"], self.setup)
+                locks.refuse_turning(self._barred, self._known["setup"], self.setup)
                 self._settle()
             except BaseException:
                 self.owed = owed
@@ -319,8 +319,8 @@ class Draft(Observable):
     def _within_locks(self, values: dict[str, Any]) -> dict[str, Any]:
         """A step holds a whole optimizer, with the rates of its time."""
         wanted = replace(self.setup, **{n: values[n] for n in vars(self.setup) if n in values})
-        wanted = knobs.left_alone(self._barred, self.setup, wanted)
-        knobs.refuse_turning(self._barred, self.setup, wanted)
+        wanted = locks.left_alone(self._barred, self.setup, wanted)
+        locks.refuse_turning(self._barred, self.setup, wanted)
         return values | ({"optimizer": wanted.optimizer} if "optimizer" in values else {})
 
     def __repr__(self) -> str:

@@ -9,12 +9,13 @@ import traitlets
 
 from nblab.training.monitors.monitor import Monitor
 from nblab.ui.core import bundler
-from nblab.ui.core.panels import Panel, error_text
+from nblab.ui.core.formatting import error_text
+from nblab.ui.core.panels import Panel
 from nblab.ui.core.uploads import Upload
 from nblab.ui.editor import palette
 from nblab.ui.editor.actions import arranging, data_choice, documents, macros, subnets  # noqa: F401 (they register their gestures)
 from nblab.ui.editor.gestures import GESTURES, named, part_of, split
-from nblab.ui.editor.knobs import KNOBS, turned_by
+from nblab.ui.editor.locks import KNOBS, turned_by
 from nblab.ui.editor.properties import properties
 from nblab.ui.editor.scene import scene
 from nblab.ui.editor.shared_draft import SharedDraft

@@ -7,6 +7,7 @@ from typing import Any, Concatenate, ParamSpec, TypeVar
 from nblab.nets.flat import FlatNet
 from nblab.nets.net import Link
 from nblab.options import Part
+from nblab.ui.core.queries import plugins_of
 from nblab.ui.editor import placement
 from nblab.ui.editor.draft import Draft
 from nblab.ui.editor.drawing import Drawing, redrawing
@@ -83,7 +84,7 @@ def part_of(draft: Draft, key: str) -> Part:
     parts["data"] = setup.data if isinstance(setup.data, Part) else None
     if setup.loss is None and draft.experiment is not None:
         parts["teacher"] = draft.experiment.loss
-    parts |= {f"step:{n}": each for n, each in enumerate(getattr(setup.data, "plugins", ()))}
+    parts |= {f"step:{n}": each for n, each in enumerate(plugins_of(setup.data))}
     parts |= {monitor_id(monitor): monitor for monitor in setup.monitors}
     if (part := parts.get(key, Drawing(draft.here).extras.get(key))) is None:
         raise ValueError(f"There is no {key!r:.60} on the canvas.")

@@ -1,13 +1,59 @@
-"""Which controls of a Lab a change stands for, so that no other button gets round their locks."""
+"""Which controls of a Lab a change stands for, so that no other route gets round their locks."""
 
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
+from dataclasses import replace
 from typing import Any
 
 from nblab.changes import Change
 from nblab.nets.net import Net
 from nblab.training.experiment import Experiment
-from nblab.ui.editor.knobs import KNOBS, turned_by
+from nblab.training.monitors.annealing import DynamicAnnealing, Interpolation, StepAnnealing
+from nblab.training.monitors.macro import Macro
+from nblab.training.monitors.monitor import Monitor
 from nblab.ui.editor.palette import SECTIONS, role_of
+from nblab.ui.editor.training_setup import Setup
+
+KNOBS = {"learning_rate": "Learning rate", "momentum": "Momentum"}
+"""By option, the label that `hide` and `lock` take."""
+
+
+def turned_by(monitor: Monitor) -> list[str]:
+    """The knobs that it may turn in a run. Code of the user's own may turn any.
+
+    >>> import nblab as nl
+    >>> turned_by(nl.LinearAnnealing(momentum=(0.5, 0.9))), turned_by(nl.EarlyStopping(5))
+    (['Momentum'], [])
+    """
+    if isinstance(monitor, Macro) or not type(monitor).__module__.startswith("nblab."):
+        return list(KNOBS.values())
+    if isinstance(monitor, Interpolation):
+        return [label for name, label in KNOBS.items() if getattr(monitor, name)]
+    return [KNOBS["learning_rate"]] * isinstance(monitor, StepAnnealing | DynamicAnnealing)
+
+
+def refuse_turning(barred: Collection[str], before: Setup, after: Setup) -> None:
+    """Raise if a barred knob would have another value, now or later in a run."""
+    for name, label in KNOBS.items():
+        if label in barred:
+            (old, old_plugins), (new, new_plugins) = _hold(name, before), _hold(name, after)
+            if old != new or new_plugins.changes_from(old_plugins):
+                raise ValueError(f"{label} is locked in this Lab, and that would change it.")
+
+
+def _hold(name: str, setup: Setup) -> tuple[Any, Setup]:
+    """All that decides a knob. The same rate means something else to another optimizer."""
+    kind = type(setup.optimizer) if name == "learning_rate" else None
+    plugins = tuple(each for each in setup.monitors if KNOBS[name] in turned_by(each))
+    return (kind, getattr(setup.optimizer, name, None)), Setup(monitors=plugins)
+
+
+def left_alone(barred: Collection[str], present: Setup, wanted: Setup) -> Setup:
+    """`wanted` with the barred knobs as they are now, if it has the same kind of optimizer."""
+    if type(wanted.optimizer) is not type(present.optimizer):
+        return wanted
+    optimizer, now = wanted.optimizer.copy(), present.optimizer.settings()
+    optimizer.set(**{name: now[name] for name in now if KNOBS.get(name) in barred})
+    return replace(wanted, optimizer=optimizer)
 
 
 def needed_for(change: Change, experiment: Experiment) -> Iterator[str]:

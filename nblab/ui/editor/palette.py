@@ -21,7 +21,7 @@ from nblab.options import REQUIRED, Part
 from nblab.sharing import library
 from nblab.training.monitors.macro import Macro
 from nblab.training.monitors.monitor import Monitor
-from nblab.ui.editor.extras import EXTRAS
+from nblab.ui.editor.drawing import EXTRAS
 from nblab.worlds.world import World
 
 SECTIONS = {

@@ -3,6 +3,7 @@
 from collections import defaultdict
 
 from nblab.nets.net import Net
+from nblab.ui.core.queries import plugins_of
 from nblab.ui.editor.draft import Draft
 from nblab.ui.editor.drawing import Drawing, Place
 from nblab.ui.editor.net_edits import columns
@@ -36,7 +37,7 @@ def free(wanted: Place, taken: dict[str, Place], step: Place = (0, DOWN)) -> Pla
 
 def chain_of(draft: Draft) -> list[str]:
     """The ids of the data and its plugins, in order."""
-    steps = range(len(getattr(draft.setup.data, "plugins", ())))
+    steps = range(len(plugins_of(draft.setup.data)))
     return ["data", *(f"step:{number}" for number in steps)]
 
 

@@ -10,12 +10,13 @@ from nblab.nets.nested import Nested
 from nblab.options import Option, Part
 from nblab.training.monitors.macro import Macro
 from nblab.ui.core.forms import parsed, typed
+from nblab.ui.core.queries import source_of
 from nblab.ui.core.uploads import tables_nearby
 from nblab.ui.editor import palette
 from nblab.ui.editor.actions import data_choice, macros
 from nblab.ui.editor.actions.building import inferred_size
 from nblab.ui.editor.draft import Draft
-from nblab.ui.editor.extras import Output
+from nblab.ui.editor.drawing import Output
 from nblab.ui.editor.gestures import learner_of, link_of, part_of, split
 from nblab.ui.editor.scene import complaints
 
@@ -112,7 +113,7 @@ def _columns(data: Data) -> list[Plain]:
 
 def _about_data(draft: Draft) -> Plain:
     data, validation = draft.setup.data, draft.setup.validation
-    source = getattr(data, "source", None)
+    source = source_of(data)
     chosen = {Sample: "sample:{0.name}", Source: "file:{0.location.public}"}.get(type(source), "")
     chosen = chosen.format(source)
     files = [f"file:{path}" for path in tables_nearby()]

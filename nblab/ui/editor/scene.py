@@ -2,6 +2,7 @@
 
 import math
 from collections import defaultdict
+from collections.abc import Sized
 from itertools import pairwise
 from typing import Any
 
@@ -9,12 +10,12 @@ from nblab.blocks.nodes import Input, Node
 from nblab.nets.shape_inference import ShapeInference
 from nblab.options import Part
 from nblab.training.sources import current
+from nblab.ui.core.queries import source_of
 from nblab.ui.editor import palette, placement
 from nblab.ui.editor.actions.arranging import back_to_front
 from nblab.ui.editor.actions.building import size_option
 from nblab.ui.editor.draft import Draft
-from nblab.ui.editor.drawing import Drawing
-from nblab.ui.editor.extras import Extra
+from nblab.ui.editor.drawing import Drawing, Extra
 from nblab.ui.editor.gestures import learner_of, part_of, split
 
 
@@ -69,8 +70,8 @@ def _data(draft: Draft) -> dict[str, Any]:
     if draft.setup.data is None:
         return {"role": "data", "title": "Data", "detail": "none chosen", "ghost": True}
     data = current(draft.setup.data)
-    title = getattr(getattr(data, "source", None), "name", None) or type(data).__name__
-    rows = f"{len(data):,} rows" if hasattr(data, "__len__") else ""
+    title = getattr(source_of(data), "name", None) or type(data).__name__
+    rows = f"{len(data):,} rows" if isinstance(data, Sized) else ""
     return {"role": "data", "title": title, "detail": rows}
 
 

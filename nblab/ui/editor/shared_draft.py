@@ -2,7 +2,6 @@
 
 import atexit
 import os
-import threading
 import warnings
 from collections.abc import Callable
 from pathlib import Path
@@ -11,42 +10,14 @@ from typing import Any, ClassVar
 from nblab.events import Observable
 from nblab.nets.net import Net
 from nblab.training.experiment import Experiment
-from nblab.ui.core.panels import error_text
+from nblab.ui.core.formatting import error_text
+from nblab.ui.core.timers import Debouncer
 from nblab.ui.editor.actions import documents, outputs
 from nblab.ui.editor.draft import Draft
 
 _FOLLOW_S = 0.04
 _SAVE_S = 0.5
 _NOT_SAVED = "The work could not be saved."
-
-
-class Debouncer:
-    """Does a job once, `delay` seconds after it is first asked for, however often that is."""
-
-    def __init__(self, delay: float, job: Callable[[], None]) -> None:
-        self._delay, self._job = delay, job
-        self._timer: threading.Timer | None = None
-        self._timing = threading.Lock()
-
-    def ask(self) -> None:
-        with self._timing:
-            if self._timer is None:
-                self._timer = threading.Timer(self._delay, self.hurry)
-                self._timer.name, self._timer.daemon = "nblab editor", True
-                self._timer.start()
-
-    def cancel(self) -> bool:
-        """Returns whether the job was waiting."""
-        with self._timing:
-            timer, self._timer = self._timer, None
-        if timer is not None:
-            timer.cancel()
-        return timer is not None
-
-    def hurry(self) -> None:
-        """Do the job now, if it is waiting."""
-        if self.cancel():
-            self._job()
 
 
 class SharedDraft(Observable):
@@ -59,8 +30,8 @@ class SharedDraft(Observable):
         self.trouble = ""
         self._users = 0
         self._ran = self._unsaved = False
-        self._follow = Debouncer(_FOLLOW_S, self.catch_up)
-        self._save = Debouncer(_SAVE_S, self._autosave)
+        self._follow = Debouncer("editor", self.catch_up)
+        self._save = Debouncer("editor", self._autosave)
         self._cancel = draft.observe(self._on_event)
         self._open.append(self)
         atexit.register(self._finish)
@@ -115,10 +86,10 @@ class SharedDraft(Observable):
             self.emit("draw")
         else:
             self._ran |= event == "stopped"
-            self._follow.ask()
+            self._follow.ask(_FOLLOW_S)
         if self.draft.file is not None:
             self._unsaved = True
-            self._save.ask()
+            self._save.ask(_SAVE_S)
 
     def _autosave(self) -> None:
         """Looking at an earlier epoch is no change to save, unless a draft is built on it."""
@@ -138,7 +109,7 @@ class SharedDraft(Observable):
         if news:
             self.trouble = news
             self.emit("trouble")
-            self._follow.ask()
+            self._follow.ask(_FOLLOW_S)
             warnings.warn(news, stacklevel=1)  # The Lab may be closing, or out of sight.
 
     def _finish(self) -> None:

@@ -60,20 +60,24 @@ class Explorer(Panel):
 
     def show(self, data: Any) -> None:
         """Show a `Data`, a DataFrame, a path or URL, or an experiment's data and errors."""
-        if hasattr(data, "errors"):
-            self.show_errors(data)
+        if isinstance(
+            data, str | os.PathLike | Data | pd.DataFrame | pd.Series | np.ndarray | dict
+        ):
+            with self._lock:
+                if isinstance(data, str | os.PathLike):
+                    self._read(data)
+                else:
+                    self._take(data if isinstance(data, Data) else Data(data))
+                self._draw()
             return
-        with self._lock:
-            if isinstance(data, str | os.PathLike):
-                self._read(data)
-            elif isinstance(data, Data | pd.DataFrame | pd.Series | np.ndarray | dict):
-                self._take(data if isinstance(data, Data) else Data(data))
-            else:
-                raise ValueError(
-                    "Explorer shows a Data, a DataFrame, a file or an experiment, with all rows "
-                    f"in memory, but it was given {data!r:.80}."
-                )
-            self._draw()
+        from nblab.training.experiment import Experiment
+
+        if not isinstance(data, Experiment):
+            raise ValueError(
+                "Explorer shows a Data, a DataFrame, a file or an experiment, with all rows "
+                f"in memory, but it was given {data!r:.80}."
+            )
+        self.show_errors(data)
 
     @property
     def data(self) -> Data:

@@ -101,17 +101,14 @@ class Lab(Panel):
         self.editor: editor_panel.Editor | None = None
         population = thing if isinstance(thing, Population) else None
         thing = thing.experiment if isinstance(thing, Population) else thing
-        super().__init__()  # This closes the cell's last Lab, which saves its file first.
+        cell_widgets.sweep()  # This closes the cell's last Lab, which saves its file first.
+        self._shared = self._own = SharedDraft.of(thing, trust)
+        self.bench = self._own.draft
+        """What is being built: `bench.net` is the net on the canvas, whole or not."""
+        super().__init__()
         self._stack = theme.box("stack")
         self._styles = _Styles(layout={"display": "none"})
         self.fill(self._stack, self._styles)
-        try:
-            self._shared = self._own = SharedDraft.of(thing, trust)
-        except BaseException:
-            self.close()
-            raise
-        self.bench = self._own.draft
-        """What is being built: `bench.net` is the net on the canvas, whole or not."""
         self._editor_first = not isinstance(thing, Experiment)
         self._leave_shared: Callable[[], None] = lambda: None
         self.on_close(self._end)
@@ -123,7 +120,7 @@ class Lab(Panel):
     @property
     def experiment(self) -> Experiment | None:
         """None until the net and the data make one."""
-        return self.bench.experiment if hasattr(self, "bench") else None
+        return self.bench.experiment
 
     @property
     def population(self) -> Population | None:

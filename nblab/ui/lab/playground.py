@@ -16,6 +16,7 @@ from nblab.data.plugins import Features
 from nblab.nets.net import Net
 from nblab.training.experiment import Experiment
 from nblab.ui.core import plots, theme
+from nblab.ui.core.queries import plugins_of, source_of
 from nblab.ui.lab.lab import Lab
 from nblab.ui.lab.run_controls import chosen
 from nblab.ui.sheets.settings import Control, Menu, Setting, Slider, button
@@ -95,7 +96,7 @@ class Choices(Sheet):
         self.hidden = [neurons if n == layer else size for n, size in enumerate(self.hidden)]
 
     def changed(self, settings: dict[str, Any]) -> None:
-        if not hasattr(self, "scheduler"):  # The experiment was just made from these settings.
+        if not self.watching:  # The experiment was just made from these settings.
             return
         experiment = self.experiment
         if settings.keys() & {"regularization", "rate"}:
@@ -173,12 +174,12 @@ class Choices(Sheet):
         for own, name in PENALTIES.items():
             if rate := getattr(experiment.optimizer, name):
                 found |= {"regularization": own, "rate": rate}
-        source = getattr(experiment.data, "source", None)
-        if getattr(source, "name", None) == "playground":
-            found |= {"pattern": "circle", "noise": 0.0, "seed": 0} | source.arguments  # type: ignore[union-attr]
+        source = source_of(experiment.data)
+        if isinstance(source, samples.Sample) and source.name == "playground":
+            found |= {"pattern": "circle", "noise": 0.0, "seed": 0} | source.arguments
         if isinstance(experiment.validation, float):
             found["share"] = round(1 - experiment.validation, 10)
-        for plugin in getattr(experiment.data, "plugins", ()):
+        for plugin in plugins_of(experiment.data):
             if isinstance(plugin, Features) and plugin.terms:
                 found["features"] = plugin.terms
         hidden = experiment.net.layers[1:-1]

@@ -13,8 +13,8 @@ from nblab.data.plugins import Plugin
 from nblab.data.preparation.notes import briefly
 from nblab.data.source import counted
 from nblab.ui.core import bundler, theme
-from nblab.ui.core.formatting import cell_text
-from nblab.ui.core.panels import Panel, error_text
+from nblab.ui.core.formatting import cell_text, error_text
+from nblab.ui.core.panels import Panel
 from nblab.ui.explorer.plot_columns import PlotColumn
 from nblab.ui.views.part_views import part_panel
 

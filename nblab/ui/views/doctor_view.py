@@ -9,8 +9,8 @@ from nblab.teaching.doctor import Diagnosis, Doctor
 from nblab.teaching.doctor.diagnosis import Bars, Curves
 from nblab.training.experiment import Experiment
 from nblab.ui.core import cell_widgets, plots, theme
+from nblab.ui.core.timers import Debouncer
 from nblab.ui.editor import locks
-from nblab.ui.editor.shared_draft import Debouncer
 from nblab.ui.sheets.sheet import Sheet
 
 _IDLE_S = 0.3
@@ -35,11 +35,11 @@ class DoctorView(Sheet):
 
     def __init__(self, patient: Doctor | Experiment) -> None:
         self.doctor = patient if isinstance(patient, Doctor) else Doctor(patient)
-        self._later = Debouncer(_IDLE_S, self._when_idle)
+        self._later = Debouncer("doctor", self._when_idle)
         self._epochs = _USUAL_EPOCHS
         super().__init__(self.doctor.experiment)
         self.on_close(self.doctor.observe(lambda event: self.scheduler.wake()))
-        self.on_close(self._end)
+        self.on_close(self._later.cancel)
 
     @classmethod
     def unsuited(cls, experiment: Experiment) -> str:
@@ -71,7 +71,7 @@ class DoctorView(Sheet):
         doctor, running = self.doctor, self.experiment.running
         shown = doctor.latest if doctor.is_current and not running else None
         if shown is None and not running:
-            self._later.ask()
+            self._later.ask(_IDLE_S)
         self.scene = {"applied": doctor.applied and doctor.applied.code, "buttons": []}
         if shown:
             self.scene |= _written_out(shown)
@@ -127,12 +127,9 @@ class DoctorView(Sheet):
     def _when_idle(self) -> None:
         """A cell that trains in a loop is never running for long, but it is no lull."""
         if cell_widgets.is_running() and self.comm is not None:
-            self._later.ask()
+            self._later.ask(_IDLE_S)
         else:
             self.attempt(self._examine)
-
-    def _end(self) -> None:
-        self._later.cancel()
 
 
 def _written_out(diagnosis: Diagnosis) -> dict[str, Any]:

@@ -7,8 +7,7 @@ from typing import Any
 import ipywidgets
 
 from nblab.training.experiment import Experiment
-from nblab.ui.core.notes import notes_html
-from nblab.ui.core.panels import error_text
+from nblab.ui.core.formatting import error_text, notes_html
 from nblab.ui.frames import View
 
 

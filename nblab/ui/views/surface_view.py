@@ -7,12 +7,19 @@ import numpy as np
 
 from nblab.teaching.surface import planes
 from nblab.teaching.surface.error_surface import PLANES, ErrorSurface, why_no_surface
+from nblab.teaching.surface.planes import Plane
+from nblab.teaching.surface.racing import Track
 from nblab.training.experiment import Experiment
-from nblab.ui.core import plots
+from nblab.ui.core import plots, theme
 from nblab.ui.sheets.settings import Control, button, menu
 from nblab.ui.sheets.sheet import Sheet
-from nblab.ui.views import relief
 
+COLOURS = (theme.ORANGE, theme.GREEN, theme.PINK, theme.RED, theme.YELLOW, theme.GREY)
+"""Of the racers. Blue is the ground's."""
+
+_CONTOURS = 14
+_FAR = 30  # So many reaches out, a track is drawn no further: a canvas cannot hold 1e30.
+_DECADES_DOWN, _DECADES_UP = 6, 2
 _PLANE_NAMES = ("two weights", "random directions", "the run's path")
 _LISTED = 24  # Weights of each array in the menus.
 _RATES = -4, 1  # The powers of ten that a slider spans, unless its rate lies beyond.
@@ -124,27 +131,27 @@ class SurfaceView(Sheet):
 
         def land() -> tuple[list[plots.Mark], float, float]:
             heights = surface.heights.to_numpy()
-            marks = relief.ground(heights, cut)
+            marks = _ground(heights, cut)
             if cut.path is not None:
-                marks.append(relief.at("dash", cut.path, plots.INK))
+                marks.append(_mark_at("dash", cut.path, plots.INK))
             known = heights[np.isfinite(heights)]
             return marks, known.min(), known.max()
 
         def race() -> dict[str, Any]:
-            start = relief.at("ring", surface.starting_place, plots.INK, radius=4)
-            descents = relief.descents(listed, surface.steps) if listed else None
+            start = _mark_at("ring", surface.starting_place, plots.INK, radius=4)
+            descents = _descents(listed, surface.steps) if listed else None
             return {
-                "trails": relief.trails(listed, cut),
+                "trails": _trails(listed, cut),
                 "start": [start] * bool(listed),
-                "finishes": relief.finishes(listed, cut),
+                "finishes": _finishes(listed, cut),
                 "descents": descents,
             }
 
         ground, low, high = self.kept(land, cut)
         marks = dict(self.kept(race, cut, *listed))
         self._descents = descents = marks.pop("descents")
-        net = [relief.at("dot", surface.here, plots.INK, radius=3.5)]
-        across, up = relief.axes(cut)
+        net = [_mark_at("dot", surface.here, plots.INK, radius=3.5)]
+        across, up = _axes(cut)
         on_top = [*(mark for each in marks.values() for mark in each), *net]
         self._map = plots.Plot(across, up, ground, on_top, square=True)
         self.scene = marks | {
@@ -159,7 +166,7 @@ class SurfaceView(Sheet):
         self.frame = {"marks": net}
         self.key = [
             (f"{name}: {'diverged' if t.diverged else format(t.losses[-1], '.3g')}", colour, "line")
-            for (name, t), colour in zip(tracks.items(), relief.COLOURS, strict=False)
+            for (name, t), colour in zip(tracks.items(), COLOURS, strict=False)
         ]
         self.key.append(("the net", plots.INK, "dot"))
         self.caption = self._described(low, high)
@@ -207,3 +214,89 @@ def _slider(name: str, rate: float) -> Control:
         "group": "Learning rates",
         "tip": f"The learning rate of {name}.",
     }
+
+
+def _mark_at(kind: str, places: Any, colour: str, **style: Any) -> plots.Mark:
+    """A mark at one place, or along several."""
+    x, y = np.transpose(places)
+    return plots.mark(kind, x, y, colour, **style)
+
+
+def _axes(plane: Plane) -> list[plots.Axis]:
+    return [
+        plots.axis(name.replace("->", "→"), middle - plane.reach, middle + plane.reach)
+        for name, middle in zip(plane.names, plane.centre, strict=True)
+    ]
+
+
+def _ground(heights: np.ndarray, plane: Plane) -> list[plots.Mark]:
+    """Lower is bluer, by the square root of the height: a bowl's contours are evenly spaced."""
+    from contourpy import contour_generator
+
+    known = heights[np.isfinite(heights)]
+    if not known.size:
+        raise ValueError("The loss is too large to measure anywhere here. Choose a smaller reach.")
+    low, high = known.min(), np.quantile(known, 0.98)
+    span = max(high - low, 1e-4 * abs(high), 1e-30)  # Less than this is rounding.
+    levels = np.sqrt((np.where(np.isfinite(heights), heights, known.max()) - low) / span)
+    cells = (levels[1:, 1:] + levels[1:, :-1] + levels[:-1, 1:] + levels[:-1, :-1]) / 4
+    shades = np.zeros((cells.size, 2), np.uint8)
+    shades[:, 1] = 255 * np.clip(1 - cells[::-1].ravel(), 0, 1)
+    across, up = np.add.outer(plane.centre, plane.reach * np.linspace(-1, 1, len(heights)))
+    tracer: Any = contour_generator(across, up, levels, line_type="Separate")
+    lines = [line for n in range(_CONTOURS) for line in tracer.lines((n + 0.5) / _CONTOURS)]
+    gap = np.full((1, 2), np.nan)
+    joined = np.vstack([gap, *(part for line in lines for part in (line, gap))])
+    return [plots.shading(shades, [theme.BLUE]), _mark_at("line", joined, theme.BLUE, width=0.5)]
+
+
+def _drawn(track: Track, plane: Plane) -> np.ndarray:
+    """Its places up to where it last crosses the edge. Ever wider swings would hide the map."""
+    away = (track.places - plane.centre) / plane.reach
+    out = abs(away).max(axis=1)
+    last = np.flatnonzero(out <= 1).max(initial=-1)
+    kept = away[: last + 2] / np.maximum(out[: last + 2, None] / _FAR, 1)
+    if 0 <= last < len(out) - 1:
+        stride = kept[-1] - kept[-2]
+        room = 1 - np.sign(stride) * kept[-2]
+        kept[-1] = kept[-2] + stride / (abs(stride) / np.maximum(room, 1e-9)).max()
+    return np.asarray(plane.centre + plane.reach * kept)
+
+
+def _trails(tracks: list[Track], plane: Plane) -> list[plots.Mark]:
+    return [
+        _mark_at("line", _drawn(track, plane), colour, width=1 if track.diverged else 1.75)
+        for track, colour in zip(tracks, COLOURS, strict=False)
+    ]
+
+
+def _finishes(tracks: list[Track], plane: Plane) -> list[plots.Mark]:
+    """A dot where each ended, or a ring where it left the map."""
+    marks = []
+    for track, colour in zip(tracks, COLOURS, strict=False):
+        end, gone = _drawn(track, plane)[-1], track.beyond or track.diverged
+        marks.append(_mark_at("ring" if gone else "dot", end, colour, radius=4.5))
+        if track.diverged:
+            side = np.sign(end - plane.centre)
+            inward, align = end - 0.07 * plane.reach * side, "right" if side[0] > 0 else "left"
+            marks.append(_mark_at("text", inward, plots.INK, texts=[track.outcome], align=align))
+    return marks
+
+
+def _descents(tracks: list[Track], steps: int) -> plots.Plot:
+    """Each racer's loss by step. The axis does not follow one that diverges all the way up."""
+    losses = np.concatenate([track.losses for track in tracks])
+    first = tracks[0].losses[0]
+    if first > 0 and losses.min() >= 0:
+        limits = first * 10.0**-_DECADES_DOWN, first * 10.0**_DECADES_UP
+        up = plots.log_axis("loss", np.clip(losses, *limits))
+        if up["high"] < 10 * up["low"]:
+            up = plots.round_axis("loss", losses)
+    else:
+        up = plots.round_axis("loss", np.minimum(losses, first + 100 * (abs(first) + 1)))
+    above = up["high"] + 1000 * (up["high"] - up["low"])
+    marks = [
+        plots.mark("line", np.arange(len(t.losses)), np.clip(t.losses, up["low"], above), colour)
+        for t, colour in zip(tracks, COLOURS, strict=False)
+    ]
+    return plots.Plot(plots.axis("step", 0, steps), up, marks)

@@ -13,8 +13,7 @@ from nblab.ui.core.forms import parsed
 from nblab.ui.editor import net_edits, palette, placement
 from nblab.ui.editor.actions import data_choice
 from nblab.ui.editor.draft import Draft
-from nblab.ui.editor.drawing import Place, as_place, redrawing
-from nblab.ui.editor.extras import EXTRAS, Chart, Extra, Label
+from nblab.ui.editor.drawing import EXTRAS, Chart, Extra, Label, Place, as_place, redrawing
 from nblab.ui.editor.gestures import Ids, link_of, named, part_of, pin, split, undoable
 from nblab.ui.editor.training_setup import monitor_id
 

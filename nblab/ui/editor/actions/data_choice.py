@@ -4,11 +4,13 @@ import inspect
 from typing import Any
 
 from nblab.data import Data
+from nblab.data.protocols import RowSource
 from nblab.data.reading import read
 from nblab.data.samples import Sample
 from nblab.data.source import Source
 from nblab.options import Option, check
 from nblab.ui.core.forms import parsed
+from nblab.ui.core.queries import plugins_of, source_of
 from nblab.ui.core.uploads import reading_options
 from nblab.ui.editor import palette
 from nblab.ui.editor.draft import Draft
@@ -22,9 +24,9 @@ def chain(draft: Draft) -> list[Any]:
     data = draft.setup.data
     if data is None:
         raise ValueError("A pre-processing plugin works on data. Add a sample or a file first.")
-    if not hasattr(type(data), "with_plugins"):
+    if not isinstance(data, RowSource):
         raise ValueError(f"A {type(data).__name__} takes no pre-processing plugins here.")
-    return list(data.plugins)
+    return list(plugins_of(data))
 
 
 def rechain(draft: Draft, plugins: list[Any], *, keep_places: bool = False) -> None:
@@ -38,7 +40,7 @@ def _take(draft: Draft, data: Data) -> str:
     """Other rows, with the plugins that the last ones had."""
     if draft.path:
         raise ValueError("The data belongs to the whole net. Step out first.")
-    draft.change(data=data.with_plugins(*getattr(draft.setup.data, "plugins", ())))
+    draft.change(data=data.with_plugins(*plugins_of(draft.setup.data)))
     return "data"
 
 
@@ -67,7 +69,7 @@ def sample_arguments(source: Sample) -> dict[str, Any]:
 def set_option(draft: Draft, name: str, value: Any) -> Ids:
     """Columns are given by their positions."""
     data = draft.setup.data
-    source = getattr(data, "source", None)
+    source = source_of(data)
     if name == "validation":
         share = parsed(value, _PLAIN) if isinstance(value, str) else value
         if share not in (None, "auto"):

@@ -9,6 +9,7 @@ from typing import Any
 
 from nblab.blocks.losses import Loss
 from nblab.blocks.optimizers import Optimizer
+from nblab.data.protocols import DataSource
 from nblab.nets.net import Net
 from nblab.sharing import autosave, saving, versions
 from nblab.sharing.codegen.script import Script
@@ -100,7 +101,7 @@ def _fits(name: str, value: Any) -> bool:
         return isinstance(value, list) and all(isinstance(each, Monitor) for each in value)
     if name in ("data", "validation"):
         plain = type(None) if name == "data" else str | float | int
-        return isinstance(value, plain) or hasattr(value, "prepare")
+        return isinstance(value, (plain, DataSource))
     return isinstance(
         value, {"net": Net, "loss": Loss | None, "optimizer": Optimizer}.get(name, ())
     )

@@ -7,8 +7,7 @@ from weakref import WeakKeyDictionary
 from nblab.data.writing import write
 from nblab.training.experiment import Experiment
 from nblab.ui.editor.draft import Draft
-from nblab.ui.editor.drawing import Drawing
-from nblab.ui.editor.extras import Output
+from nblab.ui.editor.drawing import Drawing, Output
 from nblab.ui.editor.gestures import offered, part_of
 
 _CODE = {"predictions": "exp.errors()", "history": "exp.history", "scores": "exp.evaluate()"}

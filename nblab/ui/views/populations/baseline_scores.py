@@ -11,7 +11,7 @@ from nblab.events import Observable
 from nblab.search.baselines import Baseline, suitable, why_none
 from nblab.search.population import Population
 from nblab.training.experiment import Experiment
-from nblab.ui.core.panels import error_text
+from nblab.ui.core.formatting import error_text
 
 MOST_CELLS = 500_000
 """Of training inputs that a leaderboard's baselines learn from, so that they come in seconds."""

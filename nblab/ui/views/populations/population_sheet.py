@@ -5,6 +5,7 @@ from collections.abc import Callable
 from contextlib import AbstractContextManager
 from typing import Any, ClassVar, cast
 
+from nblab.display import lab_for
 from nblab.options import check
 from nblab.search.population import Population
 from nblab.training.experiment import Experiment
@@ -63,11 +64,9 @@ class MemberLab:
         panel.on_close(self.clear)
 
     def show(self, member: Experiment) -> None:
-        from nblab.ui.lab.lab import Lab
-
         if self.lab is None or self.lab.experiment is not member:
             with cell_widgets.belonging_to_no_cell():
-                lab = Lab(member)
+                lab = lab_for(member)
             self.clear()
             self.lab, self.box.children = lab, (lab,)
 

@@ -26,28 +26,34 @@ class WorksheetView(Sheet):
     needs_weights = False
     period = 1.0
 
-    sheet: Worksheet
     _pictured: tuple[Page, Any] | None = None
 
     def __init__(self, shown: Worksheet | Experiment) -> None:
         self._follows = not isinstance(shown, Worksheet)
+        self._sheet: Worksheet | None = None
         super().__init__(shown.experiment if isinstance(shown, Worksheet) else shown)
         if isinstance(shown, Worksheet):
             self._show(shown)
             self.refresh()
+
+    @property
+    def sheet(self) -> Worksheet:
+        if self._sheet is None:
+            raise ValueError(self.note)
+        return self._sheet
 
     @classmethod
     def suits(cls, experiment: Experiment) -> bool:
         return not unsuited(experiment)
 
     def _show(self, sheet: Worksheet) -> None:
-        self.sheet = sheet
+        self._sheet = sheet
         self.on_close(sheet.observe(lambda _: self.scheduler.wake()))
 
     def compose(self) -> None:
         if self._follows:
             self._keep_up()
-        elif not hasattr(self, "sheet"):
+        elif self._sheet is None:
             return
         sheet = self.sheet
         self._page = page = self.kept(sheet.page, sheet.changes)
@@ -59,13 +65,13 @@ class WorksheetView(Sheet):
             self.caption = f"{sum(map(bool, marks))} of {len(marks)} blanks are right."
 
     def _keep_up(self) -> None:
-        if not hasattr(self, "sheet") or self.sheet.experiment is not self.experiment:
+        if self._sheet is None or self.sheet.experiment is not self.experiment:
             self._show(Worksheet(self.experiment))
         elif not (self.experiment.running or self.sheet.answers or self.sheet.is_current):
             self.sheet.renew()
 
     def controls(self) -> list[Control | None]:
-        if self.note or not hasattr(self, "sheet"):
+        if self.note or self._sheet is None:
             return []
         asked = self.sheet.asked or _MENU[:1]
         chosen = asked[0] if len(asked) == 1 and asked[0] in _MENU else "as set"
