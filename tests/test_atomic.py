@@ -15,8 +15,8 @@ import pytest
 import nblab as nl
 from nblab import atomic, cli
 from nblab.sharing import library
+from nblab.ui.core.uploads import Upload
 from nblab.ui.explorer.painting import Painting
-from nblab.ui.files import Upload
 from nblab.worlds.jazz import leadsheet
 
 resource = pytest.importorskip("resource")
@@ -130,7 +130,7 @@ def test_no_module_writes_a_file_in_another_way(root):
         if isinstance(node, ast.Call) and writes(node)
     }
     # The pieces of an upload are gathered in a temporary folder.
-    assert found == {"nblab/atomic.py", "nblab/ui/files.py"}
+    assert found == {"nblab/atomic.py", "nblab/ui/core/uploads.py"}
 
 
 def test_a_link_is_written_through_and_the_mode_is_kept():

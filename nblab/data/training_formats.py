@@ -16,6 +16,7 @@ def formats_of(like: Any) -> ColumnFormats:
     if isinstance(like, Trainable):
         layout = like.prepared.preparation.layout
         source = like.data.source if isinstance(like.data, TableSource) else None
+        arguments: Mapping[str, Any]
         arguments = source.arguments if isinstance(source, FileOrigin) else {}
         return layout.formats_in_use() or requested_formats(arguments, layout.kinds)
     if not isinstance(like := like.current if isinstance(like, Switch) else like, DataSource):

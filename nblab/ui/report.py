@@ -12,13 +12,17 @@ from typing import Any
 from ipywidgets import Widget
 
 from nblab import atomic
+from nblab.data import Data
+from nblab.data.streams.stream import Stream
 from nblab.data.target_leakage import leaking_inputs
 from nblab.search.baselines import quick_baselines
-from nblab.sharing.pictures import Sheet, shortened
+from nblab.sharing.codegen.to_code import to_code
+from nblab.sharing.pictures import Montage, shortened
 from nblab.training.experiment import Experiment
 from nblab.training.sources import current
-from nblab.ui import catalogue, cells, modules, showing
-from nblab.ui.stills import sheet_of
+from nblab.ui import catalogue, default_views
+from nblab.ui.core import bundler, cell_widgets
+from nblab.ui.core.saved_pictures import montage_of
 
 MOST_ROWS = 60
 """Of each table in a report."""
@@ -37,8 +41,10 @@ def picture(thing: Any, path: str | os.PathLike[str], view: str | None = None) -
     if path.suffix.lower() not in (".png", ".svg"):
         raise ValueError(f"A picture's file ends in .png or .svg, but this one is {path.name!r}.")
     with _widget_for(thing, view) as widget:
-        sheet = sheet_of(widget)
-    atomic.write_bytes(path, sheet.png() if path.suffix.lower() == ".png" else sheet.svg().encode())
+        montage = montage_of(widget)
+    atomic.write_bytes(
+        path, montage.png() if path.suffix.lower() == ".png" else montage.svg().encode()
+    )
 
 
 @contextmanager
@@ -47,7 +53,7 @@ def _widget_for(thing: Any, title: str | None) -> Iterator[Any]:
         yield thing
         return
     if title is None:
-        widget = showing.view(thing)
+        widget = default_views.view(thing)
     elif not isinstance(thing, Experiment):
         raise ValueError(f"view= chooses among an experiment's views, but this is {thing!r:.60}.")
     elif title not in (titles := _titles(thing)):
@@ -62,7 +68,7 @@ def _widget_for(thing: Any, title: str | None) -> Iterator[Any]:
     try:
         yield widget
     finally:
-        cells.discard(widget)
+        cell_widgets.discard(widget)
 
 
 def _titles(experiment: Experiment) -> list[str]:
@@ -81,7 +87,7 @@ def report(experiment: Experiment, path: str | os.PathLike[str], title: str | No
         "Net": _layers(experiment),
         "Training": _training(experiment),
         "Data": _data(experiment),
-        "Code": _code(experiment),
+        "Code": f"<pre>{escape(to_code(experiment))}</pre>",
     }
     body = "".join(f"<h2>{name}</h2>\n{html}\n" for name, html in sections.items() if html)
     status = f"Epoch {experiment.epoch:,}, after {experiment.steps:,} steps."
@@ -89,7 +95,7 @@ def report(experiment: Experiment, path: str | os.PathLike[str], title: str | No
         '<!doctype html>\n<html lang="en">\n<meta charset="utf-8">\n'
         f'<meta http-equiv="Content-Security-Policy" content="{_POLICY}">\n'
         '<meta name="viewport" content="width=device-width, initial-scale=1">\n'
-        f"<title>{escape(title)}</title>\n<style>{modules.style('report.css')}</style>\n"
+        f"<title>{escape(title)}</title>\n<style>{bundler.style('report.css')}</style>\n"
         f"<h1>{escape(title)}</h1>\n<p>{status}</p>\n{body}"
         f"<footer>Made with nblab {version('nblab-notebook')}.</footer>\n</html>\n"
     )
@@ -116,12 +122,12 @@ def _scores(experiment: Experiment) -> str:
         if experiment.predictor.usual_rows == "out-of-fold":
             scores["out-of-fold"] = experiment.evaluate()
         last = list(parts)[-1]
-        rivals = {} if last == "training" else quick_baselines(experiment, parts[last])
+        baselines = {} if last == "training" else quick_baselines(experiment, parts[last])
     except ValueError as problem:
         return f"<p>{escape(str(problem))}</p>"
     if "test" in scores and scores["test"].rows == "training":
         scores[last := "test, all trained on"] = scores.pop("test")
-    scores |= {f"{last}, by the baseline “{name}”": found for name, found in rivals.items()}
+    scores |= {f"{last}, by the baseline “{name}”": found for name, found in baselines.items()}
     leaks = leaking_inputs(current(experiment.data), experiment.prepared.preparation)
     names = list(scores["training"])
     rows = [
@@ -136,10 +142,10 @@ def _images(experiment: Experiment) -> Iterator[str]:
     """The plots of each view that suits, without the settings and remarks around them."""
     for title in (title for title in _titles(experiment) if title not in _FOR_PLAYING):
         with _widget_for(experiment, title) as widget:
-            plots = [figure for figure in sheet_of(widget).figures if figure.axes]
-        for sheet in (Sheet([plot]) for plot in plots):
-            source = f"data:image/png;base64,{base64.b64encode(sheet.png()).decode()}"
-            yield f'<img alt="{escape(title)}" width="{sheet.width}" src="{source}">\n'
+            plots = [figure for figure in montage_of(widget).figures if figure.axes]
+        for montage in (Montage([plot]) for plot in plots):
+            source = f"data:image/png;base64,{base64.b64encode(montage.png()).decode()}"
+            yield f'<img alt="{escape(title)}" width="{montage.width}" src="{source}">\n'
 
 
 def _layers(experiment: Experiment) -> str:
@@ -176,15 +182,9 @@ def _data(experiment: Experiment) -> str:
     """How each column was treated."""
     data, prepared = current(experiment.data), experiment.prepared
     notes = "".join(f"<p>{escape(note)}</p>" for note in experiment.notes[:MOST_ROWS])
-    if not hasattr(data, "treatment"):
+    if not isinstance(data, Data | Stream):
         return f"<p>{escape(repr(data))}</p>{notes}"
     columns = ["role", "kind", "gaps", "treatment"]
     held_out = 0 if prepared.validation is None else len(prepared.validation)
     size = f"<p>{len(data):,} rows, with {held_out:,} for validation.</p>"
     return size + _table(["column", *columns], data.treatment()[columns].itertuples()) + notes
-
-
-def _code(experiment: Experiment) -> str:
-    import nblab
-
-    return f"<pre>{escape(nblab.to_code(experiment))}</pre>" if hasattr(nblab, "to_code") else ""

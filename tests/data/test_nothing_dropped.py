@@ -10,7 +10,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import nblab as nl
-from nblab.ui.scores import Scores
+from nblab.ui.views.score_bar import ScoreBar
 from tests.training.making import assert_same_run
 
 
@@ -186,7 +186,7 @@ def test_what_is_left_out_is_shown_once_where_people_look(tmp_path):
     (tmp_path / "t.csv").write_text(f"Prices by town\n\n{frame.to_csv(index=False)}")
     exp = experiment(data := nl.read(tmp_path / "t.csv", target="y"))
     nl.report(exp, tmp_path / "r.html")
-    for shown in (repr(data), Scores(exp).notes.value, (tmp_path / "r.html").read_text()):
+    for shown in (repr(data), ScoreBar(exp).notes.value, (tmp_path / "r.html").read_text()):
         for words in ("of t.csv", "is not learned from", "too rare", "is missing"):
             assert shown.count(words) == 1, (words, shown)
 

@@ -7,7 +7,7 @@ from sklearn.metrics import r2_score
 
 import nblab as nl
 from nblab.sklearn import Regressor
-from nblab.ui.scores import Scores
+from nblab.ui.views.score_bar import ScoreBar
 from tests.training.making import assert_same_run, classification, regression, table
 
 
@@ -16,7 +16,7 @@ def assert_current(exp):
     assert latest["validation_error"] == pytest.approx(scores["rmse"], rel=1e-4)
     assert latest["validation_accuracy"] == pytest.approx(scores["accuracy"])
     assert f"validation error {latest['validation_error']:.4g}" in repr(exp)
-    assert float(Scores(exp).figures()["Validation error"]) == pytest.approx(scores["rmse"], 1e-3)
+    assert float(ScoreBar(exp).figures()["Validation error"]) == pytest.approx(scores["rmse"], 1e-3)
 
 
 def test_after_early_stopping_they_are_those_of_the_best_epoch(tmp_path):

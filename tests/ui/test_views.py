@@ -6,10 +6,11 @@ import numpy as np
 import pytest
 
 import nblab as nl
-from nblab.ui import frames, likeness
+from nblab.ui import frames
 from nblab.ui.catalogue import VIEWS
+from nblab.ui.core import widget_figures
 from nblab.ui.sheets.settings import Menu
-from nblab.ui.timeline import Comparison
+from nblab.ui.views.comparison import Comparison
 from tests.ui import experiments
 from tests.ui.panels import gesture, moons, open_widgets
 
@@ -36,7 +37,7 @@ def test_a_view_reads_whole_while_another_thread_draws_it(kind, monkeypatch):
 
 
 def size_sent(view):
-    return len(repr(view.paper.get_state(["scene", "frame", "controls"])))
+    return len(repr(view.widget.get_state(["scene", "frame", "controls"])))
 
 
 @pytest.mark.parametrize("make", experiments.EVERY, ids=lambda make: make.__name__)
@@ -106,7 +107,7 @@ def test_each_view_has_a_picture(make):
     exp.train(2)
     exp.branch()
     for kind in SHEETS:
-        figures = likeness.parts_of(kind(exp))
+        figures = widget_figures.parts_of(kind(exp))
         assert figures
         assert all(bool(figure.axes) == kind.suits(exp) for figure in figures), kind
 
@@ -136,7 +137,7 @@ def test_a_refused_setting_is_named_and_leaves_nothing_behind():
     with pytest.raises(ValueError, match="no setting 'accross'. It has across"):
         nl.Boundary(exp, accross="year")
     assert open_widgets() == before
-    assert not frames.Pump.views_of(exp)
+    assert not frames.FrameScheduler.views_of(exp)
     view = nl.Boundary(exp, across="year")
     with pytest.raises(ValueError, match="up must be"):
         view.set(across="body_mass_g", up="body_mass_g")
@@ -152,10 +153,10 @@ def test_the_page_can_call_only_what_a_view_offers():
 def test_a_hidden_view_is_not_drawn_until_it_is_seen_again():
     exp = moons()
     view = nl.NetView(exp)
-    view.lookout.sight, before = "hidden", view.frame
+    view.sensor.visibility, before = "hidden", view.frame
     exp.train(5)
-    view.pump._frame()
+    view.scheduler._frame()
     assert view.frame["numbers"] == before["numbers"]
-    view.lookout.sight = "visible"
-    view.pump._frame()
+    view.sensor.visibility = "visible"
+    view.scheduler._frame()
     assert view.frame["numbers"] != before["numbers"]

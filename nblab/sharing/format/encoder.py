@@ -18,8 +18,8 @@ import pandas as pd
 from nblab.data import Data
 from nblab.data.file_source import Source
 from nblab.data.plugins import Plugin
-from nblab.data.reading.location import Location
 from nblab.data.protocols import RowSource
+from nblab.data.reading.location import Location
 from nblab.data.samples import Sample
 from nblab.data.switch import Switch
 from nblab.data.tables.conversion import Arrays

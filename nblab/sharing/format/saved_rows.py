@@ -7,10 +7,9 @@ from functools import cache
 from typing import Any
 
 from nblab.data import Data
-from nblab.data.file_source import read
+from nblab.data.file_source import Source, read
 from nblab.data.protocols import DataSource
 from nblab.data.samples import Sample
-from nblab.data.source import Source
 from nblab.data.switch import Switch
 from nblab.data.tables.rows import Rows
 from nblab.sharing.format import checksums

@@ -10,7 +10,7 @@ import pandas as pd
 
 from nblab.changes import is_ours
 from nblab.data import Data
-from nblab.data.tables.layout import Layout
+from nblab.data.tables.column_layout import ColumnLayout
 from nblab.teaching.exercises.duplicates import size_without_copies
 from nblab.training.experiment import Experiment
 from nblab.training.journal import Entry
@@ -111,7 +111,7 @@ def _segment(settings: dict[str, Any], steps: int, epochs: int) -> _Segment:
     return _Segment(data, epochs, max(fewest, min(likely, most)))
 
 
-def _size(data: Data, scored: Data | None, layout: Layout) -> float:
+def _size(data: Data, scored: Data | None, layout: ColumnLayout) -> float:
     """A table's size without copies. Unused columns are ignored, so an ID cannot hide them."""
     used = {*layout.inputs, *layout.targets} - set(layout.unused)
     used -= {name for name in used if layout.series and layout.kinds.get(name) == "date"}

@@ -13,12 +13,12 @@ import pandas as pd
 from nblab.data import Data, samples
 from nblab.data.file_source import Source, read
 from nblab.data.messages import counted
-from nblab.ui import files
-from nblab.ui.explorer import listings, plots
+from nblab.ui.core import uploads
+from nblab.ui.core.panels import Panel
+from nblab.ui.explorer import listings, tabs
 from nblab.ui.explorer.exploration import Exploration, Selection
-from nblab.ui.explorer.page import Page
+from nblab.ui.explorer.page import ExplorerWidget
 from nblab.ui.explorer.painting import Painting
-from nblab.ui.panels import Panel
 
 if TYPE_CHECKING:
     from nblab.training.experiment import Experiment
@@ -42,16 +42,16 @@ class Explorer(Panel):
     def __init__(self, data: Any = None) -> None:
         self._exploration: Exploration | None = None
         self._painting: Painting | None = None
-        self._upload: files.Upload | None = None
+        self._upload: uploads.Upload | None = None
         self._file: tuple[Any, str] | None = None
         """The file last asked for, even if it was refused, and its reading options as typed."""
         self._remarks: list[str] = []
-        self._nearby = files.tables_nearby()
+        self._nearby = uploads.tables_nearby()
         self._stop_following: Callable[[], None] = lambda: None
         self._lock = threading.RLock()  # A run that ends brings new errors from its own thread.
         super().__init__()
-        self.page = Page(self._perform)
-        self.fill(self.message, self.page)
+        self.widget = ExplorerWidget(self._perform)
+        self.fill(self.message, self.widget)
         self.on_close(lambda: self._stop_following())  # noqa: PLW0108 (it is replaced later)
         if data is None:
             self._draw()
@@ -60,20 +60,24 @@ class Explorer(Panel):
 
     def show(self, data: Any) -> None:
         """Show a `Data`, a DataFrame, a path or URL, or an experiment's data and errors."""
-        if hasattr(data, "errors"):
-            self.show_errors(data)
+        if isinstance(
+            data, str | os.PathLike | Data | pd.DataFrame | pd.Series | np.ndarray | dict
+        ):
+            with self._lock:
+                if isinstance(data, str | os.PathLike):
+                    self._read(data)
+                else:
+                    self._take(data if isinstance(data, Data) else Data(data))
+                self._draw()
             return
-        with self._lock:
-            if isinstance(data, str | os.PathLike):
-                self._read(data)
-            elif isinstance(data, Data | pd.DataFrame | pd.Series | np.ndarray | dict):
-                self._take(data if isinstance(data, Data) else Data(data))
-            else:
-                raise ValueError(
-                    "Explorer shows a Data, a DataFrame, a file or an experiment, with all rows "
-                    f"in memory, but it was given {data!r:.80}."
-                )
-            self._draw()
+        from nblab.training.experiment import Experiment
+
+        if not isinstance(data, Experiment):
+            raise ValueError(
+                "Explorer shows a Data, a DataFrame, a file or an experiment, with all rows "
+                f"in memory, but it was given {data!r:.80}."
+            )
+        self.show_errors(data)
 
     @property
     def data(self) -> Data:
@@ -108,7 +112,7 @@ class Explorer(Panel):
             self._draw()
 
     def picture(self) -> Any:
-        from nblab.ui.explorer.still import figures
+        from nblab.ui.explorer.explorer_still import figures
 
         with self._lock:
             return None if self._exploration is None else figures(self._exploration)
@@ -153,7 +157,7 @@ class Explorer(Panel):
     def _read(self, file: Any, options: str = "") -> None:
         self._file = (file, options)
         with warnings.catch_warnings(record=True, action="always", category=UserWarning) as said:
-            data = read(file, **files.reading_options(options))
+            data = read(file, **uploads.reading_options(options))
         self._take(data)
         self._file, self._remarks = (file, options), [str(warning.message) for warning in said]
 
@@ -181,9 +185,9 @@ class Explorer(Panel):
 
     def _on_upload(self, name: str, size: int, start: int, piece: bytes = b"") -> None:
         if start == 0 or self._upload is None:
-            self._upload = files.Upload(name, size)
+            self._upload = uploads.Upload(name, size)
         if path := self._upload.add(start, piece):
-            self._upload, self._nearby = None, files.tables_nearby()
+            self._upload, self._nearby = None, uploads.tables_nearby()
             self._read(path.as_posix())
 
     def _on_read_again(self, options: str) -> None:
@@ -200,24 +204,24 @@ class Explorer(Panel):
     def _on_paint(self, points: list[Any]) -> None:
         if painting := self._painting:
             self._take(painting.save(points))
-            self._painting, self._nearby = painting, files.tables_nearby()
+            self._painting, self._nearby = painting, uploads.tables_nearby()
             self._on_start_painting()
 
     def _draw(self) -> None:
         exploration, parts = self._exploration, {"source": self._source()}
-        tabs = ["Paint"] * bool(self._painting) + list(plots.TABS) * bool(exploration)
-        if tabs:
+        titles = ["Paint"] * bool(self._painting) + list(tabs.TABS) * bool(exploration)
+        if titles:
             tab = exploration.tab if exploration else "Paint"
             if self._painting and tab == "Paint":
                 picture = self._painting.picture()
             else:
-                picture = plots.TABS[tab](self._open)
-            parts["view"] = picture | {"tabs": tabs, "tab": tab}
+                picture = tabs.TABS[tab](self._open)
+            parts["view"] = picture | {"tabs": titles, "tab": tab}
         if exploration:
             parts["advice"] = {"lines": self._remarks + exploration.choice.warnings}
             parts["cards"], parts["table"] = listings.cards(exploration), listings.rows(exploration)
             parts["code"] = {"line": f"data = {self.code}"}
-        self.page.draw(**parts)
+        self.widget.draw(**parts)
 
     def _source(self) -> dict[str, Any]:
         title, size, notes = "Explorer", "Open or upload a table, or paint your own points.", []

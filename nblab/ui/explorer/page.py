@@ -6,18 +6,18 @@ from typing import Any
 import anywidget
 import traitlets
 
-from nblab.ui import modules
+from nblab.ui.core import bundler
 
 
 def _part() -> Any:
     return traitlets.Any(None).tag(sync=True)
 
 
-class Page(anywidget.AnyWidget):
+class ExplorerWidget(anywidget.AnyWidget):
     """A trait for each part of the page. `perform(gesture, values)` says if it was accepted."""
 
-    _esm = modules.bundle("explorer/main.js")
-    _css = modules.style("explorer/explorer.css")
+    _esm = bundler.bundle("explorer/main.js")
+    _css = bundler.style("explorer/explorer.css")
 
     source, advice, cards, view, table, code = (_part() for _ in range(6))
 

@@ -7,7 +7,7 @@ from pathlib import Path
 import pytest
 
 import nblab as nl
-from nblab.ui.editor import keeper
+from nblab.ui.editor import shared_draft
 from tests.ui.panels import eventually, moons
 
 pytestmark = pytest.mark.filterwarnings("error::UserWarning")
@@ -15,7 +15,7 @@ pytestmark = pytest.mark.filterwarnings("error::UserWarning")
 
 @pytest.fixture(autouse=True)
 def _saved_at_once(monkeypatch):
-    monkeypatch.setattr(keeper, "_SAVE_S", 0.02)
+    monkeypatch.setattr(shared_draft, "_SAVE_S", 0.02)
 
 
 def write(epochs):
@@ -40,7 +40,7 @@ def test_a_newer_file_stays_and_the_lab_saves_beside_it(labs, existed):
         with lab.bench.lock:
             lab.refresh()
     if existed:
-        assert lab.editor.page.kept == "Autosaves to w.conflict-1.nblab"
+        assert lab.editor.widget.kept == "Autosaves to w.conflict-1.nblab"
         lab.editor.do("undo")
         lab.experiment.train(3)
     else:
