@@ -8,7 +8,7 @@ from nblab.ui.core import cell_widgets, saved_pictures
 VIEWS = {
     "nblab.data:Data": "nblab.ui.views.data_views:data_view",
     "nblab.data.plugins:Plugin": "nblab.ui.views.data_views:plugin_panel",
-    "nblab.nets:Net": "nblab.ui.views.net.net_view:net_panel",
+    "nblab.nets:Net": "nblab.ui.views.net.net_view:NetPanel",
     "nblab.training:Experiment": "nblab.ui.views.overview:Overview",
     "nblab.search:Population": "nblab.ui.views.populations.board:Board",
     "nblab.training:LinearAnnealing": "nblab.ui.views.part_views:schedule_panel",

@@ -22,6 +22,7 @@ from nblab.training.experiment import Experiment
 from nblab.training.sources import current
 from nblab.ui import catalogue, default_views
 from nblab.ui.core import bundler, cell_widgets
+from nblab.ui.core.documents import TextTable
 from nblab.ui.core.saved_pictures import montage_of
 
 MOST_ROWS = 60
@@ -103,14 +104,9 @@ def report(experiment: Experiment, path: str | os.PathLike[str], title: str | No
 
 
 def _table(header: Sequence[Any], rows: Iterable[Sequence[Any]], look: str = "") -> str:
-    def line(tag: str, values: Sequence[Any]) -> str:
-        cells = "".join(f"<{tag}>{escape(shortened(each, 200))}</{tag}>" for each in values)
-        return f"<tr>{cells}</tr>\n" if values else ""
-
-    rows = list(rows)
-    body = "".join(line("td", row) for row in rows[:MOST_ROWS])
-    more = f"<p>and {len(rows) - MOST_ROWS:,} more</p>" * (len(rows) > MOST_ROWS)
-    return f'<table class="{look}">\n{line("th", header)}{body}</table>{more}'
+    titles, *lines = ([shortened(each, 200) for each in row] for row in (header, *rows))
+    more = f"<p>and {len(lines) - MOST_ROWS:,} more</p>" * (len(lines) > MOST_ROWS)
+    return TextTable(titles, lines[:MOST_ROWS], look).html() + more
 
 
 def _scores(experiment: Experiment) -> str:

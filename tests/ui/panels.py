@@ -39,7 +39,7 @@ def drawn(view, kind, colour=None):
 
 def gesture(view, name, *values):
     """What the page sends when a control of a sheet is used."""
-    view.widget._handle_custom_msg({"name": name, "values": list(values)}, [])
+    view.widget._handle_custom_msg({"id": 1, "gesture": name, "values": list(values)}, [])
 
 
 def text_of(widget):

@@ -1,12 +1,13 @@
 import math
 import threading
 
+import bqplot
 import numpy as np
 import pandas as pd
 import pytest
 
 import nblab as nl
-from tests.ui.panels import FOREVER, drawn, eventually, moons, open_widgets, text_of
+from tests.ui.panels import FOREVER, drawn, eventually, inside, moons, open_widgets, text_of
 
 
 @pytest.fixture
@@ -158,7 +159,8 @@ def test_divergence_is_said_once_and_never_plotted(button):
             break
     lab.refresh()
     assert text_of(lab).count("Training diverged in epoch") == 1
-    assert all(np.isfinite(curve.y).all() for curve in lab.errors.curves.values())
+    curves = inside(lab.errors, bqplot.Figure)[0].marks[1:3]
+    assert all(len(curve.y) and np.isfinite(curve.y).all() for curve in curves)
     assert "nan" not in text_of(lab).lower()
     lab.close()
 

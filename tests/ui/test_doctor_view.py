@@ -2,7 +2,7 @@ import pytest
 
 import nblab as nl
 from nblab.ui import default_views
-from nblab.ui.core import widget_figures
+from nblab.ui.core import widget_pictures
 from nblab.ui.views.doctor_view import DoctorView
 from tests.teaching.doctor.test_doctor import SICK, circle
 from tests.ui.panels import eventually
@@ -23,7 +23,7 @@ def examined(view):
 def test_a_fault_is_shown_with_its_plot_and_has_a_picture(case):
     doctor = nl.Doctor(SICK[case][1]())
     view = default_views.view(doctor)
-    figures = widget_figures.parts_of(view)
+    figures = widget_pictures.parts_of(view)
     assert buttons(view) == ["fix"]
     assert view.scene["code"] == doctor.latest.fix.code
     assert view.plot.marks
@@ -36,7 +36,7 @@ def test_it_examines_by_itself_but_never_during_a_run():
     exp.pace = 50
     exp.start(1000)
     view = DoctorView(exp)
-    widget_figures.parts_of(view)
+    widget_pictures.parts_of(view)
     view._when_idle()
     assert (buttons(view), view.doctor.latest) == (["stop"], None)
     view.stop()

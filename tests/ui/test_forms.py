@@ -37,13 +37,13 @@ class Dial(Part, abstract=True):
 )
 def test_a_control_sets_its_option(name, entered, value):
     dial = Dial()
-    forms.form(dial).controls[name].value = entered
+    forms.Form(dial).controls[name].value = entered
     assert getattr(dial, name) == value
 
 
 def test_a_form_follows_python_and_takes_back_what_is_refused():
     dial = Dial()
-    form = forms.form(dial)
+    form = forms.Form(dial)
     dial.level = 7
     form.controls["level"].value = 12
     assert dial.level == form.controls["level"].value == 7
@@ -65,8 +65,8 @@ def test_every_part_has_a_panel_that_changes_nothing_and_closes_cleanly(kind):
 
 def test_a_layer_shows_its_function_and_slope():
     (figure,) = inside(default_views.view(nl.Tanh(8)), bqplot.Figure)
-    x, (output, slope) = figure.marks[0].x, figure.marks[0].y
-    np.testing.assert_allclose(output, np.tanh(x))
+    x, (output, slope) = figure.marks[0].x, (line.y for line in figure.marks)
+    np.testing.assert_allclose(output, np.tanh(x), rtol=1e-6)
     np.testing.assert_allclose(slope, np.cosh(x) ** -2, atol=1e-3)
 
 
@@ -79,8 +79,9 @@ def test_the_schedule_drawn_is_the_one_followed_and_its_form_works():
     inside(panel, forms.Form)[0].controls["learning_rate"].value = "0.05, 0.01"
     exp.train(20)
     line, now = inside(panel, bqplot.Figure)[0].marks
-    np.testing.assert_allclose(line.y[:20], exp.history.learning_rate[line.x[:20]], rtol=1e-6)
-    assert line.y[0] == 0.05
+    epochs, rates = line.x[::2][:20], line.y[::2][:20]  # Each stair has two ends.
+    np.testing.assert_allclose(rates, exp.history.learning_rate[epochs], rtol=1e-6)
+    assert line.y[0] == pytest.approx(0.05)
     eventually(lambda: list(now.x) == [23])
     plugin.momentum = (0.5, 0.9)
     assert len(inside(panel, bqplot.Figure)) == 2

@@ -67,7 +67,10 @@ def test_the_editor_leaves_a_locked_rate_alone(name, values):
         lab.editor.do("add", kind="ReLU")
         lab.editor.do("select", blocks=["optimizer"])
         fields = lab.editor.widget.properties["fields"]
-        assert [each["label"] for each in fields if each.get("fixed")] == ["Kind", "Learning rate"]
+        assert [each["label"] for each in fields if each.get("disabled")] == [
+            "Kind",
+            "Learning rate",
+        ]
         assert (exp.learning_rate, exp.momentum) == (0.25, 0.5)
 
 
@@ -105,7 +108,7 @@ def test_no_plugin_macro_or_file_gets_round_a_locked_rate(name, values, tmp_path
         exp.train(4)
         assert exp.learning_rate == 0.25 / 4
         lab.editor.do("select", blocks=["monitor:StepAnnealing:own"])
-        assert all(field["fixed"] for field in lab.editor.widget.properties["fields"])
+        assert all(field["disabled"] for field in lab.editor.widget.properties["fields"])
 
 
 def test_undo_leaves_a_locked_rate_where_it_is_and_only_in_the_lab_with_the_lock():

@@ -3,7 +3,7 @@ import pytest
 
 import nblab as nl
 from nblab.ui.catalogue import VIEWS
-from nblab.ui.core import theme, widget_figures
+from nblab.ui.core import theme, widget_pictures
 from nblab.ui.editor.palette import palette
 from tests.ui import experiments
 from tests.ui.panels import drawn, gesture
@@ -84,7 +84,7 @@ def test_a_batch_zero_weights_and_no_bias_are_drawn():
     assert view.plot.across["name"] == "x, prepared"
     gesture(view, "finish_epoch")
     assert (exp.epoch, view.message.value) == (1, "")
-    assert widget_figures.parts_of(view)[0].axes
+    assert widget_pictures.parts_of(view)[0].axes
 
 
 @pytest.mark.parametrize(

@@ -1,10 +1,19 @@
+import bqplot
 import numpy as np
 import pandas as pd
 import pytest
 
 import nblab as nl
 from nblab.ui.views import error_plot
-from tests.ui.panels import moons, text_of
+from tests.ui.panels import inside, moons, text_of
+
+
+class Drawn:
+    """The bqplot marks of an error plot, which are what the page is sent."""
+
+    def __init__(self, view):
+        self.turns, training, validation, *self.captions = inside(view, bqplot.Figure)[0].marks
+        self.curves = {"error": training, "validation_error": validation}
 
 
 def test_the_curves_are_the_history_with_a_gap_where_validation_was_off():
@@ -12,7 +21,7 @@ def test_the_curves_are_the_history_with_a_gap_where_validation_was_off():
     for validating in (True, False, True, False):
         exp.validating = validating
         exp.train(3)
-    plot = nl.ErrorPlot(exp)
+    plot = Drawn(nl.ErrorPlot(exp))
     np.testing.assert_array_equal(plot.curves["error"].x, range(1, 13))
     np.testing.assert_allclose(plot.curves["error"].y, exp.history.error, rtol=1e-6)
     held_out = plot.curves["validation_error"].y
@@ -23,7 +32,7 @@ def test_an_error_of_0_lies_at_the_foot_and_leaves_room_for_the_rest():
     gate = nl.Data([[0, 0], [0, 1], [1, 0], [1, 1]], [0, 1, 1, 1])
     exp = nl.Experiment(nl.Net(nl.Input(), nl.Perceptron()), gate)
     exp.train(60)
-    curve, errors = nl.ErrorPlot(exp).curves["error"], exp.history.error.to_numpy()
+    curve, errors = Drawn(nl.ErrorPlot(exp)).curves["error"], exp.history.error.to_numpy()
     foot = curve.scales["y"].min
     assert errors[0] > errors[-1] == 0
     assert 0.01 < foot < errors[errors > 0].min() / 2
@@ -36,7 +45,7 @@ def test_a_turned_knob_is_marked_at_its_epoch():
     exp.train(4)
     exp.learning_rate = 0.5
     exp.train(6)
-    plot = nl.ErrorPlot(exp)
+    plot = Drawn(nl.ErrorPlot(exp))
     assert set(plot.turns.x) == {4}
     assert [text for each in plot.captions for text in each.text] == ["learning rate 0.5"]
 
@@ -46,7 +55,7 @@ def test_the_plot_stays_bounded_in_a_very_long_run_with_many_changes():
     for turn in range(1000):
         exp.learning_rate = 0.01 + turn * 1e-6
         exp.train(300)
-    plot = nl.ErrorPlot(exp)
+    plot = Drawn(nl.ErrorPlot(exp))
     assert 200 < len(plot.curves["error"].x) <= error_plot.POINTS
     assert plot.curves["error"].x[-1] == 300_000
     assert len(set(plot.turns.x)) <= 61
@@ -57,7 +66,7 @@ def test_an_error_of_zero_has_a_place_on_the_log_scale():
     exp = nl.Experiment(nl.Net(nl.Input(), nl.Linear()), data)
     exp.train(2)
     assert exp.latest["error"] == 0
-    curve = nl.ErrorPlot(exp).curves["error"]
+    curve = Drawn(nl.ErrorPlot(exp)).curves["error"]
     assert 0 < curve.scales["y"].min < curve.y.min()
 
 
@@ -80,4 +89,4 @@ def test_a_lab_works_on_every_kind_of_data(data):
     lab.experiment.train(2)
     lab.refresh()
     assert '<div role="alert"' not in text_of(lab)
-    assert len(lab.errors.curves["error"].y) == 2
+    assert len(Drawn(lab.errors).curves["error"].y) == 2

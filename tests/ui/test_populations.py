@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 
 import nblab as nl
 from nblab.ui import default_views
-from nblab.ui.core import theme, widget_figures
+from nblab.ui.core import theme, widget_pictures
 from nblab.ui.core.plots import points_of
 from nblab.ui.views.populations.error_band import SHARES, quantiles
 from tests.ui import experiments
@@ -152,7 +152,7 @@ def test_a_lab_on_a_world_has_no_error_plot_but_gets_the_band():
 
 def test_each_view_has_a_picture(population):
     for kind in SHEETS:
-        figures = widget_figures.parts_of(kind(population))
+        figures = widget_pictures.parts_of(kind(population))
         texts = [text.get_text() for figure in figures for text in figure.texts]
         assert not any("no picture" in text for text in texts)
         assert {"trees", "member 0"} & set(texts) or figures[0].axes

@@ -23,8 +23,8 @@ from nblab.sharing import pictures
 from nblab.ui import catalogue, default_views
 from nblab.ui.core import theme
 from nblab.ui.core.panels import Panel
+from nblab.ui.core.renderers.still import page
 from nblab.ui.core.saved_pictures import montage_of
-from nblab.ui.core.still_renderer import page
 from tests.as_a_user import run_notebook
 from tests.ui.panels import moons, open_widgets
 
@@ -97,7 +97,7 @@ def test_the_explorers_picture_has_the_worst_rows_in_red():
     explorer = nl.Explorer(experiment.data)
     explorer.show_errors(experiment)
     axes = axes_of(explorer)[0]
-    assert theme.RED in map(to_hex, axes.collections[0].get_facecolors())
+    assert theme.RED in map(to_hex, axes.collections[-1].get_facecolors())
     assert axes.get_legend().legend_handles[-1].get_color() == theme.RED
 
 

@@ -6,7 +6,7 @@ import pytest
 import nblab as nl
 from nblab.ui import default_views
 from nblab.ui.catalogue import VIEWS
-from nblab.ui.core import widget_figures
+from nblab.ui.core import widget_pictures
 from nblab.ui.core.plots import points_of
 from tests.ui import experiments
 from tests.ui.panels import FOREVER, drawn, gesture, moons
@@ -45,7 +45,7 @@ def test_each_contour_lies_at_one_height_and_the_lowest_place_is_bluest():
 def test_gestures_change_the_surface_and_python_changes_the_view():
     surface, view = bowl(racers=[nl.SGD(0.1), nl.Adam(0.1)])
     gesture(view, "start_at", [-1, 2])
-    gesture(view, "set_rate", "Adam", -2)
+    gesture(view, "set_rate", "Adam", 0.01)
     gesture(view, "choose", "steps", 30)
     assert (surface.start, surface.racers[1].learning_rate, surface.steps) == ((-1, 2), 0.01, 30)
     assert points_of(view.scene["trails"][0]) == pytest.approx(surface.tracks["SGD"].places)
@@ -61,7 +61,7 @@ def test_gestures_change_the_surface_and_python_changes_the_view():
     assert (surface.reach, surface.centre) == (1.5, pytest.approx((2, 1), abs=0.15))
     gesture(view, "choose", "across", 1)
     assert surface.cut.names == ("linear bias[0]", "input -> linear[0, 0]")
-    assert [bool(figure.axes) for figure in widget_figures.parts_of(view)] == [True, True]
+    assert [bool(figure.axes) for figure in widget_pictures.parts_of(view)] == [True, True]
 
 
 def test_a_plane_that_cannot_be_drawn_says_so_and_can_be_left():

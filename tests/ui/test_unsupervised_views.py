@@ -15,6 +15,7 @@ from nblab.ui.core.plots import points_of
 from nblab.ui.views.unsupervised.som_views import neighbours
 from nblab.worlds import jazz
 from tests.ui.experiments import chain, penguins
+from tests.ui.panels import drawn, gesture
 
 SHEETS = [
     *(nl.MapView, nl.UMatrix, nl.Hits, nl.ComponentPlanes),
@@ -170,9 +171,10 @@ def test_the_images_are_what_the_experiment_gives(opened):
 
 def test_the_roll_colours_its_notes_and_sends_what_is_asked_for(opened):
     roll, sent = opened(nl.PianoRoll, "C | c4 d4", tempo=90), []
-    assert roll.widget.frame["notes"] == [[0, 1, 60, theme.BLUE], [1, 1, 62, theme.ORANGE]]
+    assert drawn(roll, "bar", theme.BLUE).tolist() == [[0, 59.5], [1, 60.5]]
+    assert drawn(roll, "bar", theme.ORANGE).tolist() == [[1, 61.5], [2, 62.5]]
     roll.widget.send = lambda message, buffers=(): sent.extend(buffers)
-    roll.widget._handle_custom_msg({"name": "_send_midi", "values": []}, [])
+    gesture(roll, "_send_midi")
     song = mido.MidiFile(file=io.BytesIO(sent[0]))
     assert [round(mido.tempo2bpm(m.tempo)) for m in song if m.type == "set_tempo"] == [90]
 

@@ -8,7 +8,7 @@ import pytest
 import nblab as nl
 from nblab.ui import frames
 from nblab.ui.catalogue import VIEWS
-from nblab.ui.core import widget_figures
+from nblab.ui.core import widget_pictures
 from nblab.ui.sheets.settings import Menu
 from nblab.ui.views.comparison import Comparison
 from tests.ui import experiments
@@ -107,7 +107,7 @@ def test_each_view_has_a_picture(make):
     exp.train(2)
     exp.branch()
     for kind in SHEETS:
-        figures = widget_figures.parts_of(kind(exp))
+        figures = widget_pictures.parts_of(kind(exp))
         assert figures
         assert all(bool(figure.axes) == kind.suits(exp) for figure in figures), kind
 

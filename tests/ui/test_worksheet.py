@@ -4,7 +4,7 @@ import pytest
 import nblab as nl
 from nblab.ui import default_views
 from nblab.ui.catalogue import VIEWS
-from nblab.ui.core import widget_figures
+from nblab.ui.core import widget_pictures
 from tests.ui import experiments
 from tests.ui.panels import gesture
 
@@ -95,7 +95,7 @@ def test_the_diagram_has_every_unit_and_wire_and_bends_round_a_layer():
 
 def test_the_picture_has_every_line(tmp_path):
     sheet = nl.Worksheet(small(), 3, blanks="new_b5")
-    figures = widget_figures.parts_of(view := default_views.view(sheet))
+    figures = widget_pictures.parts_of(view := default_views.view(sheet))
     words = "".join("".join(text.get_text() for each in figures for text in each.texts).split())
     for name, line in sheet.lines.items():
         assert ("".join(repr(line).split()) in words) == (name != "new_b5")
@@ -109,7 +109,7 @@ def test_the_picture_has_every_line(tmp_path):
 
 def test_the_picture_of_a_long_sheet_has_the_start_of_each_stage():
     sheet = nl.Worksheet(experiments.chain(nl.samples.iris(), nl.Tanh(7), nl.Softmax()))
-    figures = widget_figures.parts_of(default_views.view(sheet))
+    figures = widget_pictures.parts_of(default_views.view(sheet))
     texts = [text.get_text() for figure in figures for text in figure.texts]
     worked = [name for name, line in sheet.lines.items() if line.term is not None]
     left_out = sum(int(text.split()[2]) for text in texts if text.startswith("… and"))

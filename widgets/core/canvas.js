@@ -1,11 +1,14 @@
 // A canvas that stays sharp, follows its element's size and the page's theme, and paints lazily.
 
+import { clamp, element } from "./elements.js";
+
 /**
  * Adds a canvas to `el`. `paint(pen, {width, height, text, faint, paper})` is called at most once
  * a frame: after `repaint()`, a resize or a change of theme. Lengths are in CSS pixels.
+ * Returns `repaint`. It all ends when `signal` is aborted.
  */
-export function addCanvas(el, paint) {
-  const canvas = el.appendChild(document.createElement("canvas"));
+export function addCanvas(el, signal, paint) {
+  const canvas = el.appendChild(element("canvas"));
   const pen = canvas.getContext("2d");
   let look = null;
   let request = 0;
@@ -37,19 +40,19 @@ export function addCanvas(el, paint) {
     repaint();
   }
 
-  const size = new ResizeObserver(restyle);
+  const size = new ResizeObserver(() => {
+    if (look?.width !== canvas.clientWidth || look.height !== canvas.clientHeight) restyle();
+  });
   // JupyterLab hides the page for a frame as its theme changes, so measure in the next one.
   const theme = new MutationObserver(() => requestAnimationFrame(restyle));
   size.observe(canvas);
   theme.observe(document.body, { attributeFilter: ["data-jp-theme-name", "data-jp-theme-light"] });
-
-  function dispose() {
+  signal.addEventListener("abort", () => {
     cancelAnimationFrame(request);
     size.disconnect();
     theme.disconnect();
-  }
-
-  return { canvas, repaint, dispose };
+  });
+  return repaint;
 }
 
 /** `text`, cut short with an ellipsis if it is wider than `room`. */
@@ -60,12 +63,57 @@ export function fitted(pen, text, room) {
   return kept.length ? `${kept.join("")}…` : "";
 }
 
-/** The contents of a Bytes trait, as a typed array of the given class. */
-export function bytes(Kind, view) {
-  return view?.byteLength ? new Kind(view.buffer, view.byteOffset, view.byteLength) : null;
+export const rgb = (hex) => [1, 3, 5].map((at) => Number.parseInt(hex.slice(at, at + 2), 16));
+
+/** The contents of some bytes from Python, which need not be aligned, as a typed array. */
+export function array(Kind, view) {
+  return new Kind(view.buffer.slice(view.byteOffset, view.byteOffset + view.byteLength));
+}
+
+const scratch = element("canvas");
+
+/** Stretches an ImageData over `box`: left, top, width and height. */
+export function paintImage(pen, image, box, smooth) {
+  const { width, height } = image;
+  if (scratch.width !== width || scratch.height !== height) {
+    Object.assign(scratch, { width, height });
+  }
+  scratch.getContext("2d").putImageData(image, 0, 0);
+  pen.imageSmoothingEnabled = smooth;
+  pen.drawImage(scratch, ...box);
 }
 
 export function circle(pen, x, y, radius) {
   pen.beginPath();
   pen.arc(x, y, radius, 0, 2 * Math.PI);
+}
+
+/** Where a pointer is on `area`, as shares of its size from the bottom left corner. */
+function placeOf(event, area) {
+  const box = area.getBoundingClientRect();
+  return [
+    clamp((event.clientX - box.left) / box.width),
+    clamp((box.bottom - event.clientY) / box.height),
+  ];
+}
+
+/** Calls `move(place, start)` all through a drag on `area`, and `end` likewise after it. */
+export function onDrag(area, move, end) {
+  let start = null;
+  area.addEventListener("pointerdown", (event) => {
+    if (event.button !== 0) return;
+    area.setPointerCapture(event.pointerId);
+    start = placeOf(event, area);
+    move(start, start);
+  });
+  function release() {
+    if (start) end();
+    start = null;
+  }
+  area.addEventListener("pointermove", (event) => {
+    if (!event.buttons) release(); // let go elsewhere, after a redraw had ended the capture
+    if (start) move(placeOf(event, area), start);
+  });
+  area.addEventListener("pointerup", release);
+  area.addEventListener("pointercancel", release);
 }

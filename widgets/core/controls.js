@@ -1,23 +1,39 @@
-// A sheet's controls, built from their descriptions and kept in step with Python.
+// Draws controls as page elements, for sheets, the editor and the explorer. They are described by
+// `nblab/ui/core/controls.py`.
 
-import { element, figure, write } from "./elements.js";
+import { arrange, button, each, element, figure, write } from "./elements.js";
 
 /** Each maker returns its `root` element, the `input` in it, and how to `show` a description. */
 const MAKERS = {
   button({ label }, send) {
-    const input = element("button", { type: "button", onclick: () => send() }, label);
+    const input = button(label, () => send());
     return { root: input, input, show() {} };
   },
 
   menu(control, send) {
-    const options = control.options.map((text) => element("option", null, text));
-    const input = element("select", { onchange: () => send(input.selectedIndex) }, options);
+    const { options, sends = [...options.keys()] } = control;
+    const onchange = () => send(sends[input.selectedIndex]);
+    const input = element("select", { onchange }, each("option", options));
     return labelled(control, input, ({ value }) => Object.assign(input, { selectedIndex: value }));
   },
 
   switch(control, send) {
     const input = element("input", { type: "checkbox", onchange: () => send(input.checked) });
     return labelled(control, input, ({ value }) => Object.assign(input, { checked: value }));
+  },
+
+  /** Any number of the options. Its value lists those of `sends` that are ticked. */
+  ticks({ label, options, sends }, send) {
+    const onchange = () => send(sends.filter((_, i) => boxes[i].checked));
+    const boxes = options.map(() => element("input", { type: "checkbox", onchange }));
+    const rows = options.map((text, i) => element("label", null, boxes[i], text));
+    const input = element("div", { role: "group", "aria-label": label }, rows);
+    function show({ value, disabled }) {
+      for (const [i, box] of boxes.entries()) {
+        Object.assign(box, { checked: value.includes(sends[i]), disabled });
+      }
+    }
+    return { root: element("div", null, element("span", null, label), input), input, show };
   },
 
   text: (control, send) => field(control, "text", (input) => send(input.value)),
@@ -33,12 +49,14 @@ const MAKERS = {
       input.style.setProperty("--share", (input.value - input.min) / (input.max - input.min) || 0);
     }
     input.addEventListener("input", () => {
-      const { valueAsNumber: value } = input; // On a `log` slider, this is the power of ten.
-      tell(figure(control.log ? Number((10 ** value).toPrecision(2)) : value));
+      const { valueAsNumber: place } = input;
+      const value = control.log ? Number((10 ** place).toPrecision(2)) : place;
+      tell(figure(value));
       send(value);
     });
     const made = labelled(control, input, ({ low, high, step, value, text }) => {
-      Object.assign(input, { min: low, max: high, step }, { value });
+      Object.assign(input, { min: low, max: high, step });
+      input.value = control.log ? Math.log10(value) : value;
       tell(text ?? figure(value));
     });
     made.root.append(readout);
@@ -49,7 +67,7 @@ const MAKERS = {
   stepper({ label }, send) {
     let now;
     const step = (by, sign, word) =>
-      element("button", { ariaLabel: `${label}: ${word}`, onclick: () => send(now + by) }, sign);
+      button(sign, () => send(now + by), { "aria-label": `${label}: ${word}` });
     const [less, count, more] = [step(-1, "−", "fewer"), element("b"), step(1, "+", "more")];
     const input = element("span", null, less, count, more);
     const root = element("div", { role: "group" }, element("span", null, label), input);
@@ -62,14 +80,14 @@ const MAKERS = {
   },
 };
 
-function labelled({ label }, input, show) {
-  input.ariaLabel = label;
-  const root = element("label", null, element("span", { title: label }, label), input);
+function labelled({ label, spoken = label, tip }, input, show) {
+  input.ariaLabel = spoken;
+  const root = element("label", null, element("span", { title: tip ? null : label }, label), input);
   return { root, input, show };
 }
 
-function field(control, type, commit) {
-  const input = element("input", { type, step: "any", placeholder: control.hint ?? "auto" });
+/** Calls `commit` when something has been typed and entered. Returns whether typing is going on. */
+export function onCommit(input, commit) {
   let typing = false;
   function finish() {
     if (typing) commit(input);
@@ -81,49 +99,64 @@ function field(control, type, commit) {
   input.addEventListener("change", finish);
   // JupyterLab swallows the change that Enter would make.
   input.addEventListener("keydown", ({ key }) => key === "Enter" && finish());
+  return () => typing;
+}
+
+function field(control, type, commit) {
+  const { hint: placeholder = "auto" } = control;
+  const input = element("input", { type, step: "any", placeholder, spellcheck: false });
+  const isTyping = onCommit(input, commit);
   return labelled(control, input, ({ value }) => {
-    if (!typing) input.value = value ?? "";
+    if (!isTyping()) input.value = value ?? "";
   });
 }
 
-/** Makes these the children of `parent`, without moving any that is in its place already. */
-export function arrange(parent, wanted) {
-  for (const child of [...parent.children]) if (!wanted.has(child)) child.remove();
-  for (const [place, child] of [...wanted].entries()) {
-    const there = parent.children[place] ?? null;
-    if (there !== child) parent.insertBefore(child, there);
+/** One control, which calls `send(value)`. Returns its element, and how to `update` it. */
+export function makeControl(control, send) {
+  const { root, input, show } = MAKERS[control.kind](control, send);
+  root.className = `nblab-${control.kind}`;
+  function update(described, withValue = true) {
+    root.title = described.tip ?? "";
+    input.disabled = Boolean(described.disabled);
+    if (withValue) show(described);
   }
+  update(control);
+  return { root, update };
 }
 
 /** Returns the function that shows a list of controls in `box`. Those that stay keep the focus. */
 export function addControls(box, ask) {
   let made = new Map();
   const groups = new Map();
-  function groupNamed(ariaLabel) {
-    const properties = { className: "nblab-group", role: "group", ariaLabel };
-    if (!groups.has(ariaLabel)) groups.set(ariaLabel, element("div", properties));
-    return groups.get(ariaLabel);
+  function groupNamed(name) {
+    const described = { role: "group", "aria-label": name };
+    if (!groups.has(name)) groups.set(name, element(".nblab-group", described));
+    return groups.get(name);
   }
-  return (controls, busyWith) => {
+  return (controls, busyWith = () => false) => {
     const before = made;
     made = new Map();
     for (const control of controls) {
       const { kind, name, label, options, about = [], group } = control;
       const key = JSON.stringify([kind, name, label, options, about]);
       const send = (...values) => ask(name, ...about, ...values);
-      const one = before.get(key) ?? MAKERS[kind](control, send);
+      const one = before.get(key) ?? makeControl(control, send);
       made.set(key, one);
-      one.root.className = `nblab-${kind}`;
       one.parent = group ? groupNamed(group) : box;
-      one.root.title = control.tip ?? "";
-      one.input.disabled = Boolean(control.disabled);
+      one.root.dataset.control = name;
       // What Python says of a control that is being moved is already out of date.
-      if (!before.has(key) || !busyWith(name)) one.show(control);
+      one.update(control, !busyWith(name));
     }
     const all = [...made.values()];
-    arrange(box, new Set(all.map(({ root, parent }) => (parent === box ? root : parent))));
+    arrange(
+      box,
+      all.map(({ root, parent }) => (parent === box ? root : parent)),
+    );
     for (const group of groups.values()) {
-      arrange(group, new Set(all.filter(({ parent }) => parent === group).map(({ root }) => root)));
+      arrange(
+        group,
+        all.filter(({ parent }) => parent === group).map(({ root }) => root),
+      );
     }
   };
 }

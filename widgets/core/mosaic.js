@@ -1,7 +1,7 @@
-// Draws small images side by side, as large as they fit: see `nblab/ui/views/unsupervised/mosaic.py`.
+// Draws small images side by side, as large as they fit: see `nblab/ui/core/mosaic.py`.
 
-import { addCanvas, fitted } from "./canvas.js";
-import { array, element } from "./elements.js";
+import { addCanvas, array, fitted, paintImage } from "./canvas.js";
+import { element } from "./elements.js";
 
 const [GAP, TITLE, TALLEST_CELL] = [5, 16, 48];
 const ROW_PITCH = Math.sqrt(0.75); // Of hexagons that are 1 apart.
@@ -35,16 +35,11 @@ function layOut(look, { count, rows, columns, stacked, titles, hexagonal }) {
   return { cell, width, height, corner, centre };
 }
 
-function paintSquares(pen, { width, height }, { rows, columns }, colours, small) {
+function paintSquares(pen, { width, height }, { rows, columns }, colours) {
   const image = new ImageData(columns, rows);
   image.data.fill(255);
   for (let at = 0; at < colours.length; at++) image.data[at + Math.floor(at / 3)] = colours[at];
-  if (small.width !== columns || small.height !== rows) {
-    Object.assign(small, { width: columns, height: rows });
-  }
-  small.getContext("2d").putImageData(image, 0, 0);
-  pen.imageSmoothingEnabled = false;
-  pen.drawImage(small, 0, 0, width, height);
+  paintImage(pen, image, [0, 0, width, height], false);
   Object.assign(pen, { strokeStyle: "#8886", lineWidth: 1 });
   pen.strokeRect(0, 0, width, height);
 }
@@ -73,11 +68,10 @@ function paintTexts(pen, { cell, centre }, texts, colours) {
   }
 }
 
-/** Adds the mosaic that the model's `frame` holds, if any. Returns what removes it. */
-export function addMosaic(parent, model) {
-  const el = parent.appendChild(element("div", { className: "nblab-picture", role: "img" }));
-  const small = element("canvas");
-  const { repaint, dispose } = addCanvas(el, (pen, look) => {
+/** Adds the mosaic that the model's `frame` holds, if any. */
+export function addMosaic(parent, { model, watch, signal }) {
+  const el = parent.appendChild(element(".nblab-picture", { role: "img" }));
+  const repaint = addCanvas(el, signal, (pen, look) => {
     const { mosaic } = model.get("frame");
     if (!mosaic) return;
     const [box, all] = [layOut(look, mosaic), array(Uint8Array, mosaic.colours)];
@@ -88,18 +82,14 @@ export function addMosaic(parent, model) {
       pen.translate(...box.corner(number));
       pen.fillStyle = look.faint;
       pen.fillText(fitted(pen, mosaic.titles[number] ?? "", box.width), 0, -4);
-      (mosaic.hexagonal ? paintHexagons : paintSquares)(pen, box, mosaic, colours, small);
+      (mosaic.hexagonal ? paintHexagons : paintSquares)(pen, box, mosaic, colours);
       paintTexts(pen, box, mosaic.texts, colours);
       pen.restore();
     }
   });
-  function show() {
-    const { mosaic } = model.get("frame");
+  watch("frame", ({ mosaic }) => {
     el.hidden = !mosaic;
     el.ariaLabel = `${model.get("head").title}: ${mosaic?.count} images`;
     repaint();
-  }
-  show();
-  model.on("change:frame", show);
-  return dispose;
+  });
 }

@@ -1,6 +1,6 @@
 // The canvas: draws Python's scene, and keeps the view and the places of blocks being dragged.
 
-import { reconcile, svg } from "./elements.js";
+import { reconcile, svg } from "../core/elements.js";
 import { around, GRID, inside, sizeOf, tiePath, wirePath } from "./geometry.js";
 import { blockShape, wireShape } from "./shapes.js";
 
@@ -17,13 +17,13 @@ export class Canvas {
   #scene;
 
   constructor() {
-    this.ties = svg("g.ties");
+    this.ties = svg("g.ed-ties");
     this.items = svg("g");
-    this.frames = svg("g.frames");
-    this.overlay = svg("g.overlay");
+    this.frames = svg("g.ed-frames");
+    this.overlay = svg("g.ed-overlay");
     this.world = svg("g", null, this.ties, this.items, this.frames, this.overlay);
     const described = { role: "listbox", "aria-multiselectable": true, "aria-label": "Canvas" };
-    this.node = svg("svg.canvas", { tabindex: 0, ...described }, this.world);
+    this.node = svg("svg.ed-canvas", { tabindex: 0, ...described }, this.world);
   }
 
   draw(scene) {

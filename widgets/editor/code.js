@@ -1,11 +1,11 @@
 // The pane with the Python for what is on the screen.
 
-import { button, html } from "./elements.js";
+import { button, element } from "../core/elements.js";
 import { intoCell, ontoClipboard } from "./export.js";
 
 export function codePane(editor) {
   const { model } = editor;
-  const text = html("pre", { tabindex: 0, role: "region", "aria-label": "Python code" });
+  const text = element("pre", { tabindex: 0, role: "region", "aria-label": "Python code" });
   const fold = (open) => editor.ask("show_code", { shown: open });
   const opener = button("Python", () => fold(text.hidden));
   opener.classList.add("ed-opener");
@@ -20,14 +20,14 @@ export function codePane(editor) {
     editor.say("This page may not use the clipboard. The code is selected: copy it.");
   }
 
-  const bar = html(
-    ".bar",
+  const bar = element(
+    ".ed-bar",
     null,
     opener,
     button("Copy code", () => hand(false)),
     button("Put in a cell", () => hand(true), { title: "So that it survives a restart." }),
   );
-  const node = html(".code", null, bar, text);
+  const node = element(".ed-code", null, bar, text);
   function update() {
     const code = model.get("code");
     text.hidden = code === null;

@@ -1,8 +1,8 @@
 // Everything that the menus, the toolbar and the keys can do, each said once.
 
+import { ARROWS, element } from "../core/elements.js";
 import { dialog, editMacro, prompt } from "./dialogs.js";
-import { html } from "./elements.js";
-import { download } from "./export.js";
+import { exportCanvas } from "./export.js";
 import { around, GRID } from "./geometry.js";
 
 const MOUSE = [
@@ -75,8 +75,11 @@ export function menusOf(editor) {
   }
 
   function help() {
-    const rows = MOUSE.flatMap(([how, what]) => [html("dt", null, how), html("dd", null, what)]);
-    dialog(editor, { title: "Mouse and keys", text: html("dl", null, rows) });
+    const rows = MOUSE.flatMap(([how, what]) => [
+      element("dt", null, how),
+      element("dd", null, what),
+    ]);
+    dialog(editor, { title: "Mouse and keys", text: element("dl", null, rows) });
   }
 
   const inGroup = () => editor.scene.groups.flat().some((id) => editor.selected.has(id));
@@ -86,8 +89,8 @@ export function menusOf(editor) {
       file("Open…", ["Ctrl+O"], () => askForFile("open_file", "Open", "Open")),
       file("Save…", ["Ctrl+S"], () => askForFile("save", "Save", "Save")),
       null,
-      free("Export as SVG", [], () => download(editor, "svg")),
-      free("Export as PNG", [], () => download(editor, "png")),
+      free("Export as SVG", [], () => exportCanvas(editor, "svg")),
+      free("Export as PNG", [], () => exportCanvas(editor, "png")),
     ],
     Edit: [
       edit(
@@ -169,8 +172,6 @@ export function menusOf(editor) {
     ],
   };
 }
-
-const ARROWS = { ArrowLeft: [-1, 0], ArrowRight: [1, 0], ArrowUp: [0, -1], ArrowDown: [0, 1] };
 
 function nudge(editor, [across, down], far) {
   const { canvas } = editor;

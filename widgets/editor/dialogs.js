@@ -1,21 +1,27 @@
 // Questions that need a few words typed, and the gestures that ask them.
 
-import { upload } from "../explorer/source.js";
-import { button, html } from "./elements.js";
+import { upload } from "../core/connection.js";
+import { button, element } from "../core/elements.js";
 
 /**
  * Asks for `fields`, each `{ name, label, value, choices, lines }`, and calls `submit(values)`.
  * While that resolves to a refusal, the dialog shows it and stays, so nothing typed is lost.
  */
 export function dialog(editor, { title, text, fields = [], verb, submit }) {
-  const refusal = html("p.refusal");
+  const refusal = element("p.ed-refusal");
   const controls = fields.map(({ name, label, value, lines, choices }) => {
     const list = choices && `choices-${Math.random()}`;
-    const common = { name, list, spellcheck: false, autocomplete: "off", required: "" };
-    const control = html(lines ? "textarea" : "input", { ...common, rows: lines });
+    const common = { name, list, spellcheck: false, autocomplete: "off", required: true };
+    const control = element(lines ? "textarea" : "input", { ...common, rows: lines });
     control.value = value ?? "";
-    const offers = choices?.map((choice) => html("option", { value: choice }));
-    return html("label", null, label, control, list && html("datalist", { id: list }, offers));
+    const offers = choices?.map((choice) => element("option", { value: choice }));
+    return element(
+      "label",
+      null,
+      label,
+      control,
+      list && element("datalist", { id: list }, offers),
+    );
   });
   async function onsubmit(event) {
     event.preventDefault();
@@ -24,17 +30,17 @@ export function dialog(editor, { title, text, fields = [], verb, submit }) {
     refusal.setAttribute("role", "alert");
     refusal.textContent = answer.refusal;
   }
-  const choices = html(
-    ".choices",
+  const choices = element(
+    ".ed-choices",
     null,
     button(submit ? "Cancel" : "Close", () => box.close()),
-    submit && html("button.primary", { type: "submit" }, verb),
+    submit && element("button.ed-primary", { type: "submit" }, verb),
   );
-  const about = typeof text === "string" ? html("p", null, text) : text;
-  const form = html(
+  const about = typeof text === "string" ? element("p", null, text) : text;
+  const form = element(
     "form",
     { onsubmit },
-    html("b", null, title),
+    element("b", null, title),
     about,
     controls,
     refusal,
@@ -44,7 +50,7 @@ export function dialog(editor, { title, text, fields = [], verb, submit }) {
     box.remove();
     editor.canvas.node.focus({ preventScroll: true });
   };
-  const box = editor.root.appendChild(html("dialog", { "aria-label": title, onclose }, form));
+  const box = editor.root.appendChild(element("dialog", { "aria-label": title, onclose }, form));
   box.showModal();
   box.querySelector("input")?.select();
 }
@@ -80,10 +86,9 @@ export function editMacro(editor, { block, text }) {
 }
 
 function chooseFile(editor) {
-  const send = async (gesture, values, buffers) =>
-    !(await editor.ask(gesture, values, { buffers })).refusal;
+  const send = (gesture, values, buffers) => editor.ask(gesture, values, { buffers });
   const onchange = () => upload(chooser.files[0], send, (text) => editor.say(text));
-  const chooser = html("input", { type: "file", onchange });
+  const chooser = element("input", { type: "file", onchange });
   chooser.click();
 }
 

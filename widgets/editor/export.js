@@ -1,6 +1,6 @@
 // What leaves the editor: code for a cell or the clipboard, and pictures of the canvas.
 
-import { html, svg } from "./elements.js";
+import { download, element, svg } from "../core/elements.js";
 
 const PAINT = [
   ...["fill", "stroke", "stroke-width", "stroke-dasharray", "stroke-linecap", "stroke-linejoin"],
@@ -99,7 +99,7 @@ function standalone(canvas, selected) {
 }
 
 async function rasterized({ width, height, blob }) {
-  const image = html("img", { src: URL.createObjectURL(blob) });
+  const image = element("img", { src: URL.createObjectURL(blob) });
   await image.decode();
   URL.revokeObjectURL(image.src);
   const scale = Math.min(2, LARGEST_SIDE / Math.max(width, height));
@@ -109,9 +109,7 @@ async function rasterized({ width, height, blob }) {
 }
 
 /** Downloads the canvas as "svg" or "png". */
-export async function download({ canvas, selected }, format) {
+export async function exportCanvas({ canvas, selected }, format) {
   const picture = standalone(canvas, selected);
-  const href = URL.createObjectURL(format === "png" ? await rasterized(picture) : picture.blob);
-  html("a", { href, download: `net.${format}` }).click();
-  setTimeout(() => URL.revokeObjectURL(href), 10_000);
+  download(`net.${format}`, format === "png" ? await rasterized(picture) : picture.blob);
 }

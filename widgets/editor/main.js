@@ -1,10 +1,11 @@
 // The editor's page. Python holds the net: a gesture is sent there, and a new scene comes back.
 // Only the selection, the view and a drag under way live here.
 
+import { widget } from "../core/connection.js";
+import { button, element } from "../core/elements.js";
 import { Canvas } from "./canvas.js";
 import { codePane } from "./code.js";
 import { listenToKeys, menusOf } from "./commands.js";
-import { button, html } from "./elements.js";
 import { GRID } from "./geometry.js";
 import { palette } from "./palette.js";
 import { listenToPointer } from "./pointer.js";
@@ -16,25 +17,26 @@ class Editor {
   snapping = true;
   panning = false;
   canvas = new Canvas();
-  #waiting = new Map();
+  #view;
   #selections = 0;
   #moves = 0;
 
-  constructor(model) {
-    this.model = model;
-    this.root = html(".editor", { "aria-busy": false });
-    this.trail = html("nav.trail", { "aria-label": "Nested nets" });
-    this.notice = html(".notice", { role: "status" });
-    this.status = html(".status", { role: "status" });
+  constructor(view) {
+    this.#view = view;
+    this.model = view.model;
+    this.root = element(".ed-editor", { "aria-busy": false });
+    this.trail = element("nav.ed-trail", { "aria-label": "Nested nets" });
+    this.notice = element(".ed-notice", { role: "status" });
+    this.status = element(".ed-status", { role: "status" });
     const menus = menusOf(this);
     this.toolbar = toolbar(this, menus);
     this.palette = palette(this);
     this.properties = properties(this);
     this.code = codePane(this);
-    const stage = html(".stage", null, this.canvas.node, this.trail, this.notice);
+    const stage = element(".ed-stage", null, this.canvas.node, this.trail, this.notice);
     const shown = (name, part) => !this.hidden(name) && part.node;
-    const sheet = html(".sheet", null, stage, this.status);
-    const workspace = html(".workspace", null, sheet, shown("Properties", this.properties));
+    const sheet = element(".ed-sheet", null, stage, this.status);
+    const workspace = element(".ed-workspace", null, sheet, shown("Properties", this.properties));
     const parts = [this.toolbar.node, shown("Palette", this.palette), workspace];
     this.root.append(...[...parts, shown("Code", this.code)].filter(Boolean));
     listenToPointer(this);
@@ -55,28 +57,21 @@ class Editor {
 
   /** Sends a gesture. Resolves to Python's answer, which has a `refusal` if there was one. */
   async ask(gesture, values = {}, { quiet = false, buffers = [] } = {}) {
-    const [id, selections] = [Math.random(), this.#selections];
+    const selections = this.#selections;
     this.root.setAttribute("aria-busy", true);
-    this.model.send({ id, gesture, values }, undefined, buffers);
-    const answer = await new Promise((resolve) => this.#waiting.set(id, resolve));
+    const answer = await this.#view.request(gesture, values, buffers);
     if (gesture !== "select")
       this.say(answer.said ?? (quiet ? "" : answer.refusal), answer.refusal);
     if (answer.select && selections === this.#selections) this.#choose(answer.select);
     if (answer.fit) this.canvas.fit();
     if (answer.refusal) this.redraw();
-    this.root.setAttribute("aria-busy", this.#waiting.size > 0);
+    this.root.setAttribute("aria-busy", this.#view.pending() > 0);
     return answer;
-  }
-
-  answered({ id, ...answer }) {
-    this.#waiting.get(id)?.(answer);
-    this.#waiting.delete(id);
-    if (id === undefined) this.say(answer.refusal, true);
   }
 
   say(text, refused) {
     const dismiss = button("×", () => this.say(""), { "aria-label": "Dismiss" });
-    const line = html("span", { role: refused ? "alert" : null }, text);
+    const line = element("span", { role: refused ? "alert" : null }, text);
     this.notice.replaceChildren(...(text ? [line, dismiss] : []));
   }
 
@@ -175,7 +170,7 @@ class Editor {
     const steps = ["Whole net", ...path].map((name, depth) =>
       depth < path.length
         ? button(name, () => this.ask("step_out", { depth }))
-        : html("b", null, name),
+        : element("b", null, name),
     );
     this.trail.replaceChildren(...(path.length ? steps : []));
   }
@@ -185,12 +180,12 @@ class Editor {
     const text = problems.length ? problems[0] + meanwhile : "The net is whole and ready to learn.";
     this.status.toggleAttribute("data-whole", !problems.length);
     if (this.status.textContent === text) return;
-    this.status.replaceChildren(html("span", { title: text }, text));
+    this.status.replaceChildren(element("span", { title: text }, text));
   }
 }
 
-function render({ model, el }) {
-  const editor = new Editor(model);
+export default widget((el, view) => {
+  const editor = new Editor(view);
   const updates = {
     scene: () => editor.redraw(),
     kept: editor.toolbar.update,
@@ -199,19 +194,16 @@ function render({ model, el }) {
     code: editor.code.update,
   };
   for (const [name, update] of Object.entries(updates)) {
-    model.on(`change:${name}`, () => {
+    view.watch(name, () => {
       const hadFocus = editor.root.contains(document.activeElement);
       update();
       editor.keepFocus(hadFocus);
     });
-    update();
   }
-  model.on("msg:custom", (answer) => editor.answered(answer));
+  view.model.on("msg:custom", ({ trouble }) => trouble && editor.say(trouble, true));
   el.append(editor.root);
   // The canvas has a size only once it is in the page, and another whenever the page is resized.
   const sizes = new ResizeObserver(() => editor.canvas.fit());
   sizes.observe(editor.canvas.node.parentElement);
-  return () => sizes.disconnect();
-}
-
-export default { render };
+  view.signal.addEventListener("abort", () => sizes.disconnect());
+});

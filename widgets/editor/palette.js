@@ -1,9 +1,10 @@
 // The palette: a tab for each sort of block. An item is dragged to the canvas, or clicked.
 
+import { button, element } from "../core/elements.js";
 import { dialog, editMacro } from "./dialogs.js";
-import { button, curvePath, html, icon } from "./elements.js";
 import { HEIGHT, WIDTH } from "./geometry.js";
 import { aim, follow } from "./pointer.js";
+import { curvePath, icon } from "./shapes.js";
 import { rove } from "./toolbar.js";
 
 /** What an item of each role can be dropped on. */
@@ -30,7 +31,7 @@ function add(editor, { kind, label, tip, needs }, where) {
 
 function carry(editor, item, event, chip) {
   const { canvas, root } = editor;
-  const ghost = html(".carried", { "data-role": item.role }, item.label);
+  const ghost = element(".ed-carried", { "data-role": item.role }, item.label);
   const clear = () => {
     ghost.remove();
     aim(canvas);
@@ -62,14 +63,14 @@ function chipFor(editor, item, section) {
   const chip = button([emblem, item.label], () => add(editor, item, { onto: onto() }), {
     title: item.tip,
     "data-role": item.role,
-    disabled: locked ? "" : null,
+    disabled: locked,
     onpointerdown: (event) => event.button === 0 && !locked && carry(editor, item, event, chip),
   });
   return chip;
 }
 
 export function palette(editor) {
-  const node = html(".palette");
+  const node = element(".ed-palette");
   let open = editor.scene.blocks.some(({ ghost }) => ghost) ? "Data" : "Layers";
   function update() {
     const sections = editor.model.get("palette");
@@ -77,7 +78,7 @@ export function palette(editor) {
     // All shelves share one place, so that the canvas stays put when another tab is chosen.
     const shelves = sections.map(({ title, items }) => {
       const chips = items.map((item) => chipFor(editor, item, title));
-      return html(".shelf", { role: "tabpanel", "aria-label": title }, chips);
+      return element(".ed-shelf", { role: "tabpanel", "aria-label": title }, chips);
     });
     const tabs = sections.map(({ title, items }) =>
       button(title, () => show(title), { role: "tab", "data-role": items[0].role }),
@@ -94,8 +95,8 @@ export function palette(editor) {
     show(open);
     node.hidden = !sections.length;
     node.replaceChildren(
-      html(".tabs", { role: "tablist", "aria-label": "Palette", onkeydown }, tabs),
-      html(".shelves", null, shelves),
+      element(".ed-tabs", { role: "tablist", "aria-label": "Palette", onkeydown }, tabs),
+      element(".ed-shelves", null, shelves),
     );
   }
   return { node, update };

@@ -1,6 +1,6 @@
 // What the mouse does on the canvas: select, move, wire, stretch, pan and zoom.
 
-import { svg } from "./elements.js";
+import { svg } from "../core/elements.js";
 import { around, inside, overlap, wirePath } from "./geometry.js";
 
 const SLACK = 4; // pixels that a pointer may slip in a click
@@ -47,7 +47,7 @@ function boxSelect(editor, event) {
   follow(event, {
     move(next) {
       const band = around([start, corner(next)]);
-      canvas.overlay.replaceChildren(svg("rect.band", band));
+      canvas.overlay.replaceChildren(svg("rect.ed-band", band));
       const catches = (box) => (box.block.role === "note" ? inside : overlap)(around([box]), band);
       caught = [...canvas.boxes].filter(([, box]) => catches(box)).map(([id]) => id);
       canvas.mark(new Set([...before, ...caught]));
@@ -65,7 +65,7 @@ function boxSelect(editor, event) {
 
 function wire(editor, event, id, backwards) {
   const { canvas } = editor;
-  const strand = canvas.overlay.appendChild(svg("path.draft"));
+  const strand = canvas.overlay.appendChild(svg("path.ed-draft"));
   const aimed = (at) => [canvas.idAt(at)].find((other) => other?.startsWith("layer:"));
   const clear = () => {
     strand.remove();

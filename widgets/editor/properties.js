@@ -1,7 +1,8 @@
 // The property panel: the fields that Python made from the selected block's options.
 
+import { makeControl } from "../core/controls.js";
+import { button, each, element, reconcile } from "../core/elements.js";
 import { ASKING } from "./dialogs.js";
-import { button, flag, html, reconcile } from "./elements.js";
 
 const FIRST_STEPS = [
   "Under Data, choose a sample or a file.",
@@ -10,50 +11,8 @@ const FIRST_STEPS = [
   "Run appears below, with live pictures.",
 ];
 
-const same = (a, b) => JSON.stringify(a) === JSON.stringify(b);
-
-/** For each kind of field: its control, given a way to send a value and what all controls have. */
-const CONTROLS = {
-  text({ value, hint }, send, common) {
-    const onchange = () => send(input.value);
-    const input = html("input", {
-      ...common,
-      value,
-      placeholder: hint,
-      spellcheck: false,
-      onchange,
-    });
-    return input;
-  },
-  switch({ value }, send, common) {
-    const onchange = () => send(input.checked);
-    const input = html("input", { ...common, type: "checkbox", checked: flag(value), onchange });
-    return input;
-  },
-  menu({ value, choices }, send, common) {
-    const options = choices.map(([, text]) => html("option", null, text));
-    const onchange = () => send(choices[select.selectedIndex][0]);
-    const select = html("select", { ...common, onchange }, options);
-    select.selectedIndex = choices.findIndex(([choice]) => same(choice, value));
-    return select;
-  },
-  ticks({ value, choices, label }, send, { disabled }) {
-    const onchange = () => send(choices.filter((_, i) => boxes[i].checked).map(([each]) => each));
-    const boxes = choices.map(([choice]) =>
-      html("input", {
-        type: "checkbox",
-        checked: flag(value.includes(choice)),
-        disabled,
-        onchange,
-      }),
-    );
-    const rows = choices.map(([, text], i) => html("label", null, boxes[i], text));
-    return html(".ticks", { role: "group", "aria-label": label }, rows);
-  },
-};
-
 export function properties(editor) {
-  const node = html("section.properties", { "aria-label": "Properties" });
+  const node = element("section.ed-properties", { "aria-label": "Properties" });
   const kept = new Map();
   const locked = () => editor.locked("Editor") || editor.locked("Properties");
 
@@ -68,43 +27,26 @@ export function properties(editor) {
       if (shown) shown.looks = ""; // so that it goes back to the value that Python has
       update();
     }
-    const common = { "aria-label": about.label, disabled: flag(locked() || about.fixed) };
-    const control = CONTROLS[about.kind](about, send, common);
-    const tag = about.kind === "ticks" ? "div" : "label";
-    const row = html(
-      `${tag}.field`,
-      { title: about.help },
-      html("span", null, about.label),
-      control,
-    );
+    const row = makeControl({ ...about, disabled: locked() || about.disabled }, send).root;
+    row.classList.add("ed-field");
     return row;
   }
 
   function action({ label, gesture, values }) {
     const run = () =>
       ASKING[gesture] ? ASKING[gesture](editor, values) : editor.ask(gesture, values);
-    return button(label, run, { disabled: flag(locked() && gesture !== "step_into") });
+    return button(label, run, { disabled: locked() && gesture !== "step_into" });
   }
 
-  const lines = (selector, texts) =>
-    html(
-      selector,
-      null,
-      texts.map((text) => html("p", null, text)),
-    );
+  const lines = (selector, texts) => element(selector, null, each("p", texts));
   const MAKERS = {
     field,
-    steps: (texts) =>
-      html(
-        "ol",
-        null,
-        texts.map((text) => html("li", null, text)),
-      ),
-    title: (text) => html("b", null, text),
-    help: (texts) => lines(".help", texts),
-    notes: (texts) => lines(".help.notes", texts),
-    actions: (actions) => html(".actions", null, actions.map(action)),
-    wrong: ([texts, fixes]) => html(".wrong", null, lines("", texts), fixes.map(action)),
+    steps: (texts) => element("ol", null, each("li", texts)),
+    title: (text) => element("b", null, text),
+    help: (texts) => lines(".ed-help", texts),
+    notes: (texts) => lines(".ed-help.ed-notes", texts),
+    actions: (actions) => element(".ed-actions", null, actions.map(action)),
+    wrong: ([texts, fixes]) => element(".ed-wrong", null, lines("", texts), fixes.map(action)),
   };
 
   function rows() {
@@ -136,7 +78,7 @@ export function properties(editor) {
       ["title", panel.title],
       ["help", panel.help.slice(0, 1)],
       panel.wrong.length && ["wrong", [panel.wrong, panel.fixes ?? []]],
-      ...panel.fields.map((each) => ["field", each]),
+      ...panel.fields.map((one) => ["field", one]),
       panel.actions.length && ["actions", panel.actions],
       ["notes", [...(panel.notes ?? []), ...panel.help.slice(1)]],
     ].filter(Boolean);

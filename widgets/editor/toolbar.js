@@ -1,6 +1,7 @@
 // The menus and buttons above the canvas.
 
-import { button, html, icon } from "./elements.js";
+import { button, element } from "../core/elements.js";
+import { icon } from "./shapes.js";
 
 const ICONS = {
   Undo: "M5.5,3L2.5,6L5.5,9M2.5,6H10A3.5,3.5 0 0 1 10,13H6",
@@ -26,12 +27,12 @@ export function rove(event, items, keys) {
 }
 
 function menu(editor, title, commands) {
-  const list = html(".menu", { role: "menu", "aria-label": title, hidden: "" });
+  const list = element(".ed-menu", { role: "menu", "aria-label": title, hidden: "" });
   function show(shown) {
     list.hidden = !shown;
     opener.setAttribute("aria-expanded", shown);
     if (!shown) return;
-    list.replaceChildren(...commands.map((command) => (command ? entry(command) : html("hr"))));
+    list.replaceChildren(...commands.map((command) => (command ? entry(command) : element("hr"))));
     list.querySelector("button").focus({ preventScroll: true });
   }
   function entry({ label, keys, able, run, checked }) {
@@ -42,13 +43,13 @@ function menu(editor, title, commands) {
       editor.canvas.node.focus({ preventScroll: true });
       run();
     };
-    return button([label, html("kbd", { "aria-hidden": true }, keys[0])], choose, state);
+    return button([label, element("kbd", { "aria-hidden": true }, keys[0])], choose, state);
   }
   const opener = button(title, () => show(list.hidden), {
     "aria-haspopup": "menu",
     "aria-expanded": false,
   });
-  const holder = html(".holder", null, opener, list);
+  const holder = element(".ed-holder", null, opener, list);
   holder.addEventListener(
     "focusout",
     (event) => holder.contains(event.relatedTarget) || show(false),
@@ -74,15 +75,15 @@ export function toolbar(editor, menus) {
   });
   const buttons = quick.map(([, made]) => made);
   const titles = Object.keys(menus).filter((title) => !editor.hidden(title));
-  const file = html("span.file");
-  const node = html(
-    ".toolbar",
+  const file = element("span.ed-file");
+  const node = element(
+    ".ed-toolbar",
     { role: "toolbar", "aria-label": "Editor" },
     titles.map((title) => menu(editor, title, menus[title])),
-    html(".cluster", null, buttons.slice(0, 2)),
-    html(".cluster", null, buttons.slice(2, 5)),
+    element(".ed-cluster", null, buttons.slice(0, 2)),
+    element(".ed-cluster", null, buttons.slice(2, 5)),
     file,
-    html(".cluster", null, buttons.slice(5)),
+    element(".ed-cluster", null, buttons.slice(5)),
   );
   function update() {
     for (const [{ label, keys, able, checked }, made] of quick) {

@@ -1,6 +1,7 @@
 // A card for each column: its kind, gaps, histogram and treatment, and its part in learning.
 
-import { breakable, button, element, pager, percent } from "./elements.js";
+import { button, element, percent } from "../core/elements.js";
+import { pager } from "./navigation.js";
 
 function histogram({ name, counts, selected, bins, ends }) {
   const tallest = Math.max(1, ...counts);
@@ -14,11 +15,11 @@ function histogram({ name, counts, selected, bins, ends }) {
       selected?.[i] ? element("i", { style: { height: percent(selected[i] / count) } }) : null,
     ),
   );
-  const look = selected ? ".histogram.brushed" : ".histogram";
+  const look = selected ? ".ex-histogram.ex-brushed" : ".ex-histogram";
   return [
     element(look, { role: "img", "aria-label": `Histogram of ${name}` }, bars),
     element(
-      ".ends",
+      ".ex-ends",
       null,
       ends.map((end) => element("span", { title: end }, end)),
     ),
@@ -42,23 +43,31 @@ function card(column, ask) {
       },
     );
   return element(
-    `.card.${column.role}`,
+    `.ex-card.ex-${column.role}`,
     { role: "group", "aria-label": column.name },
     element("b", null, breakable(column.name)),
-    element(".faint", null, column.kind, column.gaps && element("span.gaps", null, column.gaps)),
+    element(
+      ".ex-faint",
+      null,
+      column.kind,
+      column.gaps && element("span.ex-gaps", null, column.gaps),
+    ),
     histogram(column),
-    element(".treatment", null, column.treatment),
-    element(".roles", null, toggle("Input", "input"), toggle("Target", "target")),
+    element(".ex-treatment", null, column.treatment),
+    element(".ex-roles", null, toggle("Input", "input"), toggle("Target", "target")),
   );
 }
 
 export function cards(state, ask) {
   return [
     element(
-      ".grid",
+      ".ex-grid",
       null,
       state.columns.map((column) => card(column, ask)),
     ),
     pager("columns", state, (page) => ask("turn_columns", { page })),
   ];
 }
+
+/** A name that, if it must wrap, does so after an underscore or a dot. */
+const breakable = (name) => name.split(/(?<=[_./])/).flatMap((p) => [p, element("wbr")]);

@@ -1,14 +1,15 @@
 // The explorer's page. Python holds all state: a gesture is sent there, and the parts of the
 // page whose traits change are drawn again.
 
+import { widget } from "../core/connection.js";
+import { button, element } from "../core/elements.js";
 import { cards } from "./cards.js";
-import { button, element } from "./elements.js";
 import { source } from "./source.js";
 import { table } from "./table.js";
 import { view } from "./tabs.js";
 
 function advice({ lines }) {
-  return lines.map((line) => element(".warning", { role: "status" }, line));
+  return lines.map((line) => element(".ex-warning", { role: "status" }, line));
 }
 
 function code({ line }) {
@@ -35,35 +36,25 @@ function refill(section, children) {
   controls.find((control) => nameOf(control) === focused)?.focus({ preventScroll: true });
 }
 
-function render({ model, el }) {
-  const root = element(".page", { "aria-busy": false, tabindex: -1 });
-  const waiting = new Map();
+export default widget((el, { watch, request, pending, signal }) => {
+  const root = element(".ex-page", { "aria-busy": false, tabindex: -1 });
 
-  /** Sends a gesture. Resolves, once Python has answered, to whether it was accepted. */
-  function ask(gesture, values = {}, buffers = []) {
-    const id = Math.random();
+  async function ask(...gesture) {
     root.setAttribute("aria-busy", true);
-    model.send({ id, gesture, values }, undefined, buffers);
-    return new Promise((resolve) => waiting.set(id, resolve));
+    const answer = await request(...gesture);
+    root.setAttribute("aria-busy", pending() > 0);
+    return answer;
   }
-
-  model.on("msg:custom", ({ id, accepted }) => {
-    waiting.get(id)?.(accepted);
-    waiting.delete(id);
-    root.setAttribute("aria-busy", waiting.size > 0);
-  });
 
   for (const [name, draw] of Object.entries(PARTS)) {
-    const section = root.appendChild(element(`section.${name}`));
-    const kept = {}; // what a part remembers between drawings
-    const redraw = () => {
-      const state = model.get(name);
+    const section = root.appendChild(element(`section.ex-${name}`));
+    const kept = { signal }; // what a part remembers between drawings
+    watch(name, (state) => {
+      kept.drawing?.abort();
+      kept.drawing = new AbortController();
       refill(section, state ? draw(state, ask, kept) : []);
-    };
-    model.on(`change:${name}`, redraw);
-    redraw();
+    });
+    signal.addEventListener("abort", () => kept.drawing.abort());
   }
   el.append(root);
-}
-
-export default { render };
+});

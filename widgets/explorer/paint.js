@@ -1,6 +1,7 @@
 // A square on which to spray points of a few classes.
 
-import { button, dot, element, onDrag, sheet } from "./elements.js";
+import { addCanvas, circle, onDrag } from "../core/canvas.js";
+import { button, clamp, element } from "../core/elements.js";
 
 const SPREAD = 0.025; // of the square's side: how far the spray scatters
 const SPACING = 0.012; // how far the pointer moves between two points
@@ -8,24 +9,26 @@ const ERASER = 0.06;
 
 function scatter(share) {
   const gaussian = Math.sqrt(-2 * Math.log(1 - Math.random())) * Math.cos(6.2832 * Math.random());
-  return Math.min(Math.max(share + SPREAD * gaussian, 0), 1);
+  return clamp(share + SPREAD * gaussian);
 }
 
 /** Points are `[x, y, class]`, with x and y from 0 to 1. */
 export function paint({ points, classes, limit }, ask, kept) {
   // The page's own copy leads while strokes are on their way, so that a quick hand loses none.
   if (!kept.sending) kept.points = [...points];
-  if (kept.easel) {
+  if (kept.node) {
     kept.redraw();
-    return kept.easel;
+    return kept.node;
   }
-  const { canvas, redraw } = sheet((pen, width, height) => {
+  const area = element(".ex-area.ex-square", { role: "img", "aria-label": "Painting" });
+  const redraw = addCanvas(area, kept.signal, (pen, { width, height }) => {
     pen.globalAlpha = 0.85;
     for (const [x, y, kind] of kept.points) {
-      dot(pen, x * width, (1 - y) * height, 3.5, classes[kind][1]);
+      pen.fillStyle = classes[kind][1];
+      circle(pen, x * width, (1 - y) * height, 3.5);
+      pen.fill();
     }
   });
-  const area = element(".area.square", { role: "img", "aria-label": "Painting" }, canvas);
   let tool = 0;
   let last = null;
 
@@ -61,7 +64,7 @@ export function paint({ points, classes, limit }, ask, kept) {
   const tools = [...classes.map(([name, colour]) => [`Class ${name}`, colour]), ["Eraser"]].map(
     ([name, colour], i) =>
       button(
-        [colour && element("i.swatch", { style: { background: colour } }), name],
+        [colour && element("i.ex-swatch", { style: { background: colour } }), name],
         () => {
           tool = i;
           tools.forEach((other, j) => {
@@ -78,6 +81,6 @@ export function paint({ points, classes, limit }, ask, kept) {
     finish();
   });
   kept.redraw = redraw;
-  kept.easel = element(".easel", null, area, element(".tools", null, tools, clear));
-  return kept.easel;
+  kept.node = element(".ex-easel", null, area, element(".ex-tools", null, tools, clear));
+  return kept.node;
 }

@@ -1,23 +1,14 @@
 // Where the table comes from: a file in the folder, a sample, an upload, or a painting.
 
-import { button, element, menu } from "./elements.js";
-
-const PIECE_BYTES = 4 << 20; // the server drops any message of 10 MiB or more
-
-export async function upload(file, ask, progress) {
-  for (let start = 0; ; start += PIECE_BYTES) {
-    progress(`Uploading… ${Math.round((100 * start) / Math.max(file.size, 1))}%`);
-    const piece = await file.slice(start, start + PIECE_BYTES).arrayBuffer();
-    const accepted = await ask("upload", { name: file.name, size: file.size, start }, [piece]);
-    if (!accepted || start + PIECE_BYTES >= file.size) return;
-  }
-}
+import { upload } from "../core/connection.js";
+import { button, each, element } from "../core/elements.js";
+import { menu } from "./navigation.js";
 
 function uploader(ask) {
   const open = button("Upload…", () => chooser.click());
   const chooser = element("input", {
     type: "file",
-    hidden: "",
+    hidden: true,
     onchange: async () => {
       if (!chooser.files.length) return;
       open.disabled = true;
@@ -44,32 +35,32 @@ function readingOptions({ file, text }, ask) {
     onkeydown: (event) => event.key === "Enter" && read(),
   });
   return element(
-    ".bar",
+    ".ex-bar",
     null,
-    element("label.menu.options", null, element("span", null, "Reading options"), field),
+    element("label.ex-menu.ex-options", null, element("span", null, "Reading options"), field),
     button(`Read ${file} again`, read),
   );
 }
 
-export function source({ title, size, notes, choices, options }, ask) {
+export function source({ title, size, notes, picker, options }, ask) {
   const pick = (choice) => choice && ask("pick", { choice });
-  const picker = menu("", [["", "Open…"], ...choices], "", pick, "Open a file or a sample");
+  const opener = menu({ ...picker, spoken: "Open a file or a sample" }, pick);
   return [
     element(
-      ".bar",
+      ".ex-bar",
       null,
-      element(".title", null, element("b", null, title), element("span.faint", null, size)),
-      picker,
+      element(".ex-title", null, element("b", null, title), element("span.ex-faint", null, size)),
+      opener,
       uploader(ask),
       button("Paint points", () => ask("start_painting")),
     ),
     options !== null && readingOptions(options, ask),
     notes.length > 0 &&
       element(
-        "details.faint",
+        "details.ex-faint",
         null,
         element("summary", null, `How the file was read (${notes.length})`),
-        notes.map((note) => element(".note", null, note)),
+        each(".ex-note", notes),
       ),
   ];
 }

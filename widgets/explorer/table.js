@@ -1,13 +1,14 @@
 // One page of rows: all of them, those brushed, or the worst predicted.
 
-import { button, element, pager } from "./elements.js";
+import { button, element } from "../core/elements.js";
+import { pager } from "./navigation.js";
 
 export function table(state, ask) {
   const cell = (tag, text, i) =>
     element(
-      state.numeric[i] ? `${tag}.number` : tag,
+      state.numeric[i] ? `${tag}.ex-number` : tag,
       { title: text?.length > 24 ? text : null },
-      text ?? element("span.gap", null, "gap"),
+      text ?? element("span.ex-gap", null, "gap"),
     );
   const row = (tag, texts) =>
     element(
@@ -17,9 +18,9 @@ export function table(state, ask) {
     );
   return [
     element(
-      ".bar",
+      ".ex-bar",
       null,
-      element(".title", null, element("b", null, state.title)),
+      element(".ex-title", null, element("b", null, state.title)),
       state.brushed && button("Clear selection", () => ask("brush", { plot: null, box: null })),
       state.worst !== null &&
         button("Worst first", () => ask("list_worst", { on: !state.worst }), {
@@ -28,10 +29,10 @@ export function table(state, ask) {
       pager("rows", state, (page) => ask("turn_rows", { page })),
     ),
     element(
-      ".scroll",
+      ".ex-scroll",
       { tabindex: 0, role: "region", "aria-label": "Rows" },
       element(
-        "table.rows",
+        "table.ex-rows",
         null,
         element("thead", null, row("th", state.header)),
         element(

@@ -1,22 +1,23 @@
 // The tabs of plots. Only the open one is computed and sent.
 
-import { button, element, menu, percent } from "./elements.js";
+import { button, element, percent } from "../core/elements.js";
+import { menu } from "./navigation.js";
 import { paint } from "./paint.js";
 import { plot } from "./plot.js";
 
-function plots({ plots: states, dots }, ask) {
+function plots(states, ask, signal) {
   return states.map((state) => {
-    const axisMenu = (axis, label) => {
-      const { name, options, chosen } = state[axis];
-      if (!options) return element("span.faint", null, `${label}: ${name}`);
+    const axisMenu = (control, i) => {
+      const [label, axis] = [["Across", "Up"][i], "xy"[i]];
+      if (!control) return element("span.ex-faint", null, `${label}: ${state.axes[i].name}`);
       const choose = (column) => ask("set_axis", { plot: state.name, axis, column });
-      return menu(label, options, chosen, choose, `${label} in ${state.name}`);
+      return menu({ ...control, label, spoken: `${label} in ${state.name}` }, choose);
     };
     return element(
-      ".figure",
+      ".ex-figure",
       null,
-      element(".axes", null, axisMenu("x", "Across"), axisMenu("y", "Up")),
-      plot(state, dots, (box) => ask("brush", { plot: state.name, box })),
+      element(".ex-axes", null, state.menus.map(axisMenu)),
+      plot(state, signal, (box) => ask("brush", { plot: state.name, box })),
     );
   });
 }
@@ -24,14 +25,14 @@ function plots({ plots: states, dots }, ask) {
 function shares(values) {
   const rows = values.map(([name, share]) => [
     element("span", null, name),
-    element(".track", null, element("i", { style: { width: percent(share) } })),
-    element("span.number", null, `${Math.round(100 * share)}%`),
+    element(".ex-track", null, element("i", { style: { width: percent(share) } })),
+    element("span.ex-number", null, `${Math.round(100 * share)}%`),
   ]);
   return element(
-    ".variance",
+    ".ex-variance",
     null,
-    element("span.faint", null, "Share of the variance"),
-    element(".shares", null, rows.flat()),
+    element("span.ex-faint", null, "Share of the variance"),
+    element(".ex-shares", null, rows.flat()),
   );
 }
 
@@ -41,7 +42,7 @@ function correlations({ names, positions, matrix, colours }, ask) {
     const text = r?.toFixed(2).replace("-0.00", "0.00") ?? "–";
     const tint = `color-mix(in srgb, ${colours[r < 0 ? 0 : 1]} ${75 * Math.abs(r)}%, transparent)`;
     return element(
-      "td.correlation",
+      "td.ex-correlation",
       {
         title: `${names[row]} and ${names[column]}: ${text}`,
         style: { background: tint },
@@ -54,23 +55,27 @@ function correlations({ names, positions, matrix, colours }, ask) {
     element(
       "tr",
       null,
-      element("th", { title: names[row] }, names[row], element("span.faint", null, row + 1)),
+      element("th", { title: names[row] }, names[row], element("span.ex-faint", null, row + 1)),
       values.slice(0, -1).map((r, column) => cell(r, row, column)),
     ),
   );
-  const numbers = names.slice(0, -1).map((name, i) => element("td.faint", { title: name }, i + 1));
+  const numbers = names
+    .slice(0, -1)
+    .map((name, i) => element("td.ex-faint", { title: name }, i + 1));
   const style = { maxWidth: `${190 + 58 * names.length}px` };
-  return element("table.matrix", { style }, rows, element("tr", null, element("th"), numbers));
+  return element("table.ex-matrix", { style }, rows, element("tr", null, element("th"), numbers));
 }
 
 function legend({ key, ends, palette }) {
   if (ends) {
-    const ramp = element("i.ramp", { style: { background: `linear-gradient(90deg, ${palette})` } });
-    return element(".legend", null, element("span", null, ends[0], ramp, ends[1]));
+    const ramp = element("i.ex-ramp", {
+      style: { background: `linear-gradient(90deg, ${palette})` },
+    });
+    return element(".ex-legend", null, element("span", null, ends[0], ramp, ends[1]));
   }
   const entry = (name, i) =>
-    element("span", null, element("i.swatch", { style: { background: palette[i] } }), name);
-  return element(".legend", null, key.map(entry));
+    element("span", null, element("i.ex-swatch", { style: { background: palette[i] } }), name);
+  return element(".ex-legend", null, key.map(entry));
 }
 
 export function view(state, ask, kept) {
@@ -82,13 +87,13 @@ export function view(state, ask, kept) {
   );
   const colourBy = (column) => ask("colour_by", { column });
   const bar = element(
-    ".bar.tabbed",
+    ".ex-bar.ex-tabbed",
     null,
-    element(".tabs", { role: "tablist" }, tabs),
-    state.dots && menu("Colour", state.dots.options, state.dots.chosen, colourBy),
+    element(".ex-tabs", { role: "tablist" }, tabs),
+    state.dots && menu(state.dots.menu, colourBy),
   );
   const figures = [
-    state.plots && plots(state, ask),
+    state.plots && plots(state.plots, ask, kept.drawing.signal),
     state.shares && shares(state.shares),
     state.matrix && correlations(state, ask),
     state.points && paint(state, ask, kept),
@@ -96,7 +101,7 @@ export function view(state, ask, kept) {
   return [
     bar,
     state.dots && legend(state.dots),
-    element(".figures", { role: "tabpanel" }, figures.flat()),
-    element(".faint.caption", null, state.caption),
+    element(".ex-figures", { role: "tabpanel" }, figures.flat()),
+    element(".ex-faint.ex-caption", null, state.caption),
   ];
 }

@@ -1,6 +1,7 @@
 // The Playground's choices: a thumbnail for each data set, above the controls.
 
-import { array, element } from "../core/elements.js";
+import { array } from "../core/canvas.js";
+import { button, element } from "../core/elements.js";
 import { sheet } from "../core/sheet.js";
 
 const [SIDE, REACH] = [96, 6.2]; // a thumbnail's pixels, and the values at its edges
@@ -16,21 +17,20 @@ function thumbnail({ name, marks }, choose) {
       pen.fillRect(pixel(places[at]) - 2, pixel(-places[at + 1]) - 2, 4, 4);
     }
   }
-  return element("button", { type: "button", onclick: choose }, canvas, name);
+  return button([canvas, name], choose);
 }
 
-export default sheet((body, model, ask) => {
+export default sheet((body, { model, ask, watch }) => {
   body.parentElement.classList.add("nblab-choices");
   Object.assign(body, { role: "group", ariaLabel: "Data set" });
   const { patterns = [] } = model.get("scene");
-  const buttons = patterns.map((each, number) => thumbnail(each, () => ask("pattern", number)));
+  const buttons = patterns.map((pattern, number) =>
+    thumbnail(pattern, () => ask("pattern", number)),
+  );
   body.append(...buttons);
-  function show() {
-    const { pattern, locked } = model.get("frame");
-    for (const [number, button] of buttons.entries()) {
-      Object.assign(button, { ariaPressed: String(number === pattern), disabled: locked });
+  watch("frame", ({ pattern, locked }) => {
+    for (const [number, made] of buttons.entries()) {
+      Object.assign(made, { ariaPressed: String(number === pattern), disabled: locked });
     }
-  }
-  show();
-  model.on("change:frame", show);
+  });
 });

@@ -1,109 +1,50 @@
 // A piano roll, with the sound that Python makes of it: see `nblab/ui/views/unsupervised/piano_roll.py`.
 
-import { addCanvas, fitted } from "../core/canvas.js";
-import { element, write } from "../core/elements.js";
+import { download, element, write } from "../core/elements.js";
+import { addPlot, paintMarks } from "../core/plot.js";
 import { sheet } from "../core/sheet.js";
 
-const [LEFT, TOP, BOTTOM] = [44, 20, 16];
-const BLACK_KEYS = [1, 3, 6, 8, 10];
 const NARROWEST_BEAT = 20; // A tune that needs more room than there is scrolls sideways.
 const WIDEST = 12000;
 
-function layOut(look, { beats, keys: [low, high] }) {
-  const row = (look.height - TOP - BOTTOM) / (high - low + 1);
-  const x = (beat) => LEFT + (beat * (look.width - LEFT - 1)) / beats;
-  return { row, x, y: (pitch) => TOP + (high - pitch) * row };
-}
-
-function paintKeys(pen, look, { row, y }, [low, high]) {
-  Object.assign(pen, { textAlign: "right", textBaseline: "middle", fillStyle: "#f4f4f4" });
-  pen.fillRect(22, y(high), 20, row * (high - low + 1));
-  for (let pitch = low; pitch <= high; pitch++) {
-    const black = BLACK_KEYS.includes(pitch % 12);
-    pen.fillStyle = "#aaa";
-    if (black) pen.fillRect(22, y(pitch) + row / 2, 20, 0.75);
-    else if (pitch % 12 === 0 || pitch % 12 === 5) pen.fillRect(22, y(pitch) + row, 20, 0.75);
-    pen.fillStyle = "#222";
-    if (black) pen.fillRect(22, y(pitch), 12, row);
-    pen.fillStyle = look.faint;
-    if (pitch % 12 === 0) pen.fillText(`C${pitch / 12 - 1}`, 18, y(pitch) + row / 2);
-  }
-  Object.assign(pen, { strokeStyle: "#aaa", lineWidth: 0.75 });
-  pen.strokeRect(22, y(high), 20, row * (high - low + 1));
-}
-
-function paintChords(pen, look, { row, x, y }, { chords, keys: [low, high] }) {
-  pen.textAlign = "left";
-  for (const [start, length, symbol, tones] of chords) {
-    const width = x(start + length) - x(start);
-    pen.fillStyle = look.text;
-    pen.fillText(fitted(pen, symbol, width - 4), x(start) + 3, TOP / 2);
-    pen.fillStyle = "#1f83c422";
-    for (let pitch = low; pitch <= high; pitch++) {
-      if (tones.includes(pitch % 12)) pen.fillRect(x(start), y(pitch) + 0.5, width, row - 1);
-    }
-  }
-}
-
-function paintBars(pen, look, { x }, { beats, bar }) {
-  const rule = (beat) => pen.fillRect(Math.floor(x(beat)), TOP, 1, look.height - TOP - BOTTOM);
-  pen.fillStyle = "#8882";
-  for (let beat = 0; beat <= beats; beat++) rule(beat);
-  for (let number = 0; number * bar <= beats; number++) {
-    pen.fillStyle = "#8889";
-    rule(number * bar);
-    pen.fillStyle = look.faint;
-    pen.fillText(String(number + 1), x(number * bar) + 3, look.height - BOTTOM / 2 + 1);
-  }
-}
-
-function paintNotes(pen, look, { row, x, y }, notes, now) {
-  for (const [start, length, pitch, colour] of notes) {
-    const sounding = now !== null && start <= now && now < start + length;
-    pen.fillStyle = sounding ? look.text : colour;
-    pen.beginPath();
-    pen.roundRect(x(start) + 0.5, y(pitch), Math.max(x(start + length) - x(start) - 1, 1), row, 3);
-    pen.fill();
-  }
+/** Marks the notes that sound at the beat `now`, and draws a line there. */
+function paintPlayhead(pen, look, box, notes, now) {
+  const sounding = notes.filter(([start, length]) => start <= now && now < start + length);
+  const corners = sounding.flatMap(([at, length, key]) => [at, key - 0.5, at + length, key + 0.5]);
+  const points = new Float64Array(corners);
+  paintMarks(pen, look, box, [{ kind: "bar", points, colour: look.text, radius: 3, gap: 1 }]);
   pen.fillStyle = look.text;
-  if (now !== null) pen.fillRect(x(now), TOP, 1.5, look.height - TOP - BOTTOM);
+  pen.fillRect(box.x(now), box.top, 1.5, box.height);
 }
 
-function download(name, contents) {
-  const href = URL.createObjectURL(new Blob([contents], { type: "audio/midi" }));
-  element("a", { href, download: name }).click();
-  setTimeout(() => URL.revokeObjectURL(href), 60000);
-}
-
-function addRoll(body, model, ask) {
-  const el = element("div", { className: "nblab-picture", role: "img" });
-  const scroller = element("div", { className: "nblab-roll" }, el);
-  const play = element("button", { type: "button", className: "nblab-play" }, "Play");
+function addRoll(body, view) {
+  const { model, ask, watch, signal } = view;
+  const scroller = element(".nblab-roll");
+  const play = element("button.nblab-play", { type: "button" }, "Play");
   const audio = element("audio");
-  body.append(scroller, element("div", { className: "nblab-controls" }, play), audio);
+  body.append(scroller, element(".nblab-controls", null, play), audio);
   body.parentElement.classList.add("nblab-piano");
   let heard = null; // While a take plays it stays on the roll, however the net goes on learning.
 
-  const shown = () => heard?.frame ?? model.get("frame");
-  const { repaint, dispose } = addCanvas(el, (pen, look) => {
-    const [frame, now] = [shown(), heard && (audio.currentTime * heard.sound) / 60];
-    if (!frame.notes) return;
-    const box = layOut(look, frame);
-    paintKeys(pen, look, box, frame.keys);
-    paintChords(pen, look, box, frame);
-    paintBars(pen, look, box, frame);
-    paintNotes(pen, look, box, frame.notes, now);
+  const shown = () => heard ?? { scene: model.get("scene"), frame: model.get("frame") };
+  const describe = () => `A piano roll of ${shown().frame.notes?.length ?? 0} notes`;
+  function overlay(pen, look, box) {
     if (!heard) return;
+    const now = (audio.currentTime * heard.sound) / 60;
+    paintPlayhead(pen, look, box, heard.frame.notes, now);
     scroller.scrollLeft = box.x(now) - scroller.clientWidth / 2;
-    repaint();
-  });
+    plot.repaintOver();
+  }
+  const [scene, moving] = [() => shown().scene, () => shown().frame.marks];
+  const plot = addPlot(scroller, view, { scene, moving, overlay, describe });
 
   function show() {
-    const { notes = [], beats = 0 } = shown();
-    el.style.minWidth = `${Math.min(NARROWEST_BEAT * beats, WIDEST)}px`;
-    el.ariaLabel = `A piano roll of ${notes.length} notes`;
+    const beats = scene().axes?.[0].high ?? 0;
+    plot.el.style.minWidth = `${Math.min(NARROWEST_BEAT * beats, WIDEST)}px`;
+    plot.el.ariaLabel = describe();
     write(play, heard ? "Stop" : "Play");
-    repaint();
+    plot.repaintUnder();
+    plot.repaintOver();
   }
 
   function stop() {
@@ -119,19 +60,15 @@ function addRoll(body, model, ask) {
   model.on("msg:custom", (message, [contents] = []) => {
     if (!wanted || !contents) return;
     wanted = false;
-    if (message.file) return download(message.file, contents);
-    heard = message;
+    if (message.file) return download(message.file, new Blob([contents], { type: "audio/midi" }));
+    heard = { ...shown(), ...message };
     audio.src = URL.createObjectURL(new Blob([contents], { type: "audio/wav" }));
     audio.play().then(show, stop);
   });
   audio.onended = stop;
   play.onclick = () => (heard ? stop() : ask("_send_sound"));
-  model.on("change:frame", show);
-  show();
-  return () => {
-    stop();
-    dispose();
-  };
+  watch("frame", show);
+  signal.addEventListener("abort", stop);
 }
 
 export default sheet(addRoll);

@@ -1,14 +1,13 @@
 // An error surface and the losses of its racers: see `nblab/ui/views/surface_view.py`.
 // Python sends whole tracks, and the race is played here.
 
-import { addCanvas } from "../core/canvas.js";
-import { array, element } from "../core/elements.js";
-import { addPlot, layOut, paintMarks } from "../core/plot.js";
+import { array } from "../core/canvas.js";
+import { ARROWS, clamp, element } from "../core/elements.js";
+import { addPlot, paintMarks } from "../core/plot.js";
 import { sheet } from "../core/sheet.js";
 
 const RACE_MS = 4000;
 const KEY_STEP = 0.05; // Of the map's side.
-const ARROWS = { ArrowLeft: [-1, 0], ArrowRight: [1, 0], ArrowUp: [0, 1], ArrowDown: [0, -1] };
 
 /** A line as far as a step, which need not be whole, and a dot at its head. */
 function upTo(line, step) {
@@ -22,32 +21,11 @@ function upTo(line, step) {
   return [{ ...line, points }, head];
 }
 
-/** One of the scene's two plots, with a canvas on top for the marks that `moving()` gives. */
-function addStage(parent, model, name, still, moving) {
-  const scene = () => model.get("scene")[name] ?? {};
-  const parts = { scene, frame: () => ({ marks: still() }), head: () => model.get("head") };
-  const removePlot = addPlot(parent, {
-    get: (part) => parts[part](),
-    on: (event, then) => event === "change:scene" && model.on(event, then),
-  });
-  const stage = { el: parent.lastChild, box: null };
-  const top = addCanvas(stage.el, (pen, look) => {
-    stage.box = scene().axes ? layOut(pen, look, scene()) : null;
-    if (stage.box) paintMarks(pen, look, stage.box, moving());
-  });
-  function dispose() {
-    removePlot();
-    top.dispose();
-  }
-  return Object.assign(stage, { repaint: top.repaint, dispose });
-}
-
 /** Lets the pointer and the arrow keys choose the start. */
 function addChoosing(map, scene, ask) {
   const { el } = map;
-  const within = (share) => Math.min(Math.max(share, 0), 1);
   function startAt(shares) {
-    const along = ({ low, high }, i) => low + within(shares[i]) * (high - low);
+    const along = ({ low, high }, i) => low + clamp(shares[i]) * (high - low);
     ask("start_at", scene().map.axes.map(along));
   }
   Object.assign(el, { role: "application", tabIndex: 0, className: `${el.className} nblab-map` });
@@ -56,19 +34,20 @@ function addChoosing(map, scene, ask) {
     if (!map.box) return;
     const { left, top, width, height } = map.box;
     const shares = [(offsetX - left) / width, 1 - (offsetY - top) / height];
-    if (shares.every((share) => share === within(share))) startAt(shares);
+    if (shares.every((share) => share === clamp(share))) startAt(shares);
   });
   el.addEventListener("keydown", (event) => {
-    const move = ARROWS[event.key];
-    if (!move) return;
+    if (!(event.key in ARROWS)) return;
+    const move = [ARROWS[event.key][0], -ARROWS[event.key][1]];
     event.preventDefault();
     const moved = ({ low, high }, i) => (scene().from[i] - low) / (high - low) + KEY_STEP * move[i];
     startAt(scene().map.axes.map(moved));
   });
 }
 
-function addSurface(body, model, ask) {
-  const row = body.appendChild(element("div", { className: "nblab-surface" }));
+function addSurface(body, view) {
+  const { model, ask, watch, signal } = view;
+  const row = body.appendChild(element(".nblab-surface"));
   const scene = () => model.get("scene");
   let [step, lap, request] = [Number.POSITIVE_INFINITY, null, 0];
   const racing = () => step < scene().steps;
@@ -79,16 +58,23 @@ function addSurface(body, model, ask) {
     const net = model.get("frame").marks ?? [];
     return [...played(trails), ...start, ...(racing() ? [] : finishes), ...net];
   }
-  const map = addStage(row, model, "map", () => scene().ground, onTheMap);
+  const addRace = (name, ground, racers) =>
+    addPlot(row, view, {
+      scene: () => scene()[name] ?? {},
+      moving: ground,
+      fixed: true,
+      overlay: (pen, look, box) => paintMarks(pen, look, box, racers()),
+    });
+  const map = addRace("map", () => scene().ground, onTheMap);
   const descents = () => played(scene().descents);
-  const losses = addStage(row, model, "losses", () => [], descents);
+  const losses = addRace("losses", () => [], descents);
   addChoosing(map, scene, ask);
 
   function show(reached) {
     step = reached;
     row.dataset.step = Math.floor(Math.min(step, scene().steps));
-    map.repaint();
-    losses.repaint();
+    map.repaintOver();
+    losses.repaintOver();
   }
 
   function play(began) {
@@ -99,21 +85,15 @@ function addSurface(body, model, ask) {
   }
 
   /** A new start is raced. A new rate shows its whole track at once, so that a drag can be felt. */
-  function restage() {
+  watch("scene", () => {
     const fresh = scene().lap !== undefined && scene().lap !== lap;
     cancelAnimationFrame(request);
     lap = scene().lap;
     if (fresh && !matchMedia("(prefers-reduced-motion)").matches) play(performance.now());
     else show(Number.POSITIVE_INFINITY);
-  }
-  restage();
-  model.on("change:scene", restage);
-  model.on("change:frame", map.repaint);
-  return () => {
-    cancelAnimationFrame(request);
-    map.dispose();
-    losses.dispose();
-  };
+  });
+  watch("frame", map.repaintOver);
+  signal.addEventListener("abort", () => cancelAnimationFrame(request));
 }
 
 export default sheet(addSurface);

@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 
+from nblab.data.plugins.projection import principal_axes
 from nblab.data.tables.rows import Rows
 from nblab.teaching.surface.landscape import LossLandscape
 from nblab.training.experiment import Experiment
@@ -112,10 +113,10 @@ def of_path(landscape: LossLandscape, experiment: Experiment) -> WeightPlane:
     moves = (points - landscape.here).astype(float)
     if not moves.any():
         raise ValueError("These weights have not moved yet, so there is no path. Train first.")
-    # A path has few points and many weights, so this small matrix has all that an SVD would find.
-    squares, mixtures = np.linalg.eigh(moves @ moves.T)
-    found = mixtures[:, :-3:-1].T @ moves
-    if squares[-2] < 1e-12 * squares[-1]:  # The path is straight.
+    # A path has few points and many weights, so it is cheaper to find how to mix the points.
+    mixtures, shares = principal_axes(moves.T)
+    found = mixtures[:2] @ moves
+    if shares[1] < 1e-12 * shares[0]:  # The path is straight.
         found[1] = _random_directions(landscape, 0)[0]
     directions = _orthonormal(found)
     directions *= np.where(directions @ moves[0] > 0, -1, 1)[:, None]  # From the lower left.

@@ -1,8 +1,7 @@
 """Controls that stay in step with Python, and whole forms built from a part's options."""
 
-import ast
 import threading
-from collections.abc import Callable, Collection
+from collections.abc import Callable
 from functools import partial
 from typing import Any
 
@@ -10,6 +9,7 @@ import ipywidgets
 
 from nblab.options import Option, Part
 from nblab.ui.core import theme
+from nblab.ui.core.controls import for_option, parsed, typed
 from nblab.ui.core.panels import Panel
 
 
@@ -76,13 +76,9 @@ def labelled(kind: Any, label: str, tip: str, **traits: Any) -> Any:
 class Form(Panel):
     """One control for each option of a part, by name in `controls`."""
 
-    def __init__(self, part: Part, skip: Collection[str] = ()) -> None:
+    def __init__(self, part: Part) -> None:
         super().__init__()
-        self._bindings = {
-            name: self._bind(part, option)
-            for name, option in part.options.items()
-            if name not in skip
-        }
+        self._bindings = {name: self._bind(part, option) for name, option in part.options.items()}
         self.controls = {name: binding.control for name, binding in self._bindings.items()}
         self.fill(theme.box("fields", *self.controls.values()))
         self.on_close(part.observe(self._refresh))
@@ -92,49 +88,21 @@ class Form(Panel):
             binding.refresh()
 
     def _bind(self, part: Part, option: Option[Any]) -> Binding:
-        make = partial(labelled, label=option.name.replace("_", " ").capitalize(), tip=option.help)
         read, write = partial(getattr, part, option.name), partial(setattr, part, option.name)
-        if option.choices:
-            choices = dict.fromkeys([None] * option.optional + list(option.choices))
-            menu = make(ipywidgets.Dropdown, options=[(str(c), (c,)) for c in choices])
+        control = for_option(option, read())
+        make = partial(labelled, label=control["label"], tip=control["tip"])
+        if control["kind"] == "menu":
             # Wrapped in tuples, since to a Dropdown None means that nothing is chosen.
+            pairs = zip(control["options"], zip(control["sends"]), strict=True)
+            menu = make(ipywidgets.Dropdown, options=list(pairs))
             return Binding(self, menu, lambda: (read(),), lambda chosen: write(*chosen))
-        if option.kind is bool and not option.optional:
+        if control["kind"] == "switch":
             return Binding(self, make(ipywidgets.Checkbox, indent=False), read, write)
-        if option.kind in (int, float) and not (option.optional or option.convert):
+        if control["kind"] == "number":
             number = ipywidgets.IntText if option.kind is int else ipywidgets.FloatText
             return Binding(self, make(number), read, write)
-        text = make(ipywidgets.Text, continuous_update=False, placeholder="None")
-        # A function or a net cannot be typed in, so its field only shows it.
-        text.disabled = parsed(typed(read(), option), option) != read()
+        text = make(ipywidgets.Text, continuous_update=False, placeholder=control["hint"])
+        text.disabled = control["disabled"]
         return Binding(
             self, text, lambda: typed(read(), option), lambda words: write(parsed(words, option))
         )
-
-
-def form(part: Part, skip: Collection[str] = ()) -> Form:
-    """Working controls for the options of `part`, except those named in `skip`."""
-    return Form(part, skip)
-
-
-def typed(value: Any, option: Option[Any]) -> str:
-    """What a user would type for `value`."""
-    if value is None:
-        return ""
-    if option.kind is str:
-        return str(value)
-    pair = isinstance(value, tuple) and len(value) > 1
-    return ", ".join(map(repr, value)) if pair else getattr(value, "__name__", repr(value))
-
-
-def parsed(text: str, option: Option[Any]) -> Any:
-    """The value that typed text stands for: a Python literal, or else words, split at commas."""
-    if not text.strip() and option.optional:
-        return None
-    if option.kind is str:
-        return text
-    try:
-        return ast.literal_eval(text.strip())
-    except (ValueError, SyntaxError, TypeError):
-        words = [word.strip() for word in text.split(",")]
-        return words if len(words) > 1 else words[0]

@@ -1,7 +1,6 @@
 """The frame around every view: nblab's look, a line for refusals, and a tidy end."""
 
 from collections.abc import Callable
-from html import escape
 from typing import Any
 
 import anywidget
@@ -9,6 +8,7 @@ import ipywidgets
 import traitlets
 
 from nblab.ui.core import bundler, cell_widgets, saved_pictures
+from nblab.ui.core.documents import Document, Paragraph
 from nblab.ui.core.formatting import error_text
 
 
@@ -36,7 +36,7 @@ class Panel(ipywidgets.VBox):
         super().__init__(_dom_classes=["nblab"])
         cell_widgets.own(self)
         self.sensor = VisibilitySensor(_dom_classes=["nblab-sensor"])
-        self.message = ipywidgets.HTML(_dom_classes=["nblab-message"])
+        self.message = Document().add_class("nblab-message")
         self.fill(*children)
 
     def fill(self, *children: Any) -> None:
@@ -46,7 +46,7 @@ class Panel(ipywidgets.VBox):
 
     def say(self, problem: str) -> None:
         """Show a sentence about something that went wrong; "" takes it away."""
-        self.message.value = f'<div role="alert">{escape(problem)}</div>' if problem else ""
+        self.message.show(*[Paragraph(problem, alert=True)] * bool(problem))
 
     def attempt(self, gesture: Callable[[], object]) -> bool:
         """Make the call behind a gesture. Returns whether it worked; if not, says why."""

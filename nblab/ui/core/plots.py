@@ -1,4 +1,7 @@
-"""A plot as plain values. `widgets/core/plot.js` draws it in the page and `stills` in a PNG."""
+"""A plot as plain values: axes and marks. It is described once, and drawn live or still.
+
+`widgets/core/plot.js` draws it on a canvas, and `renderers/` with bqplot or Matplotlib.
+"""
 
 import math
 from collections.abc import Iterable, Sequence
@@ -30,24 +33,37 @@ class Plot:
     marks: list[Mark]
     fixed: list[Mark] = field(default_factory=list)
     square: bool = False
+    bare: bool = False
+    """Whether it is a drawing: no axes are shown, and a unit is as long across as up."""
+
+    def scene(self) -> dict[str, Any]:
+        """What the page needs besides `marks`."""
+        shape = {"square": self.square, "bare": self.bare}
+        return {"axes": [self.across, self.up], "marks": self.fixed, **shape}
 
 
-def axis(name: object, low: float, high: float) -> Axis:
-    """An axis from exactly `low` to `high`."""
-    ticks = [tick for tick in linear_ticks(low, high, most=6) if low <= tick <= high]
+def axis(name: object, low: float, high: float, most: int = 6) -> Axis:
+    """An axis from exactly `low` to `high`, with up to `most` gaps between its ticks."""
+    ticks = [tick for tick in linear_ticks(low, high, most) if low <= tick <= high]
     return named_axis(name, low, high, dict(zip(ticks, _written(ticks), strict=True)))
 
 
 def named_axis(name: object, low: float, high: float, labels: dict[float, str]) -> Axis:
-    """An axis with a label of its own at each tick."""
+    """An axis with a label of its own at each tick. With "categories", labels share the room."""
     ends = {"low": float(low), "high": float(high), "log": False}
     return {"name": str(name)[:80], **ends, "ticks": list(labels), "labels": list(labels.values())}
 
 
-def round_axis(name: object, *values: ArrayLike) -> Axis:
+def drawing(box: Sequence[float], marks: list[Mark]) -> Plot:
+    """A bare plot. `box` is its left, right, bottom and top."""
+    across, up = (named_axis("", low, high, {}) for low, high in (box[:2], box[2:]))
+    return Plot(across, up, marks, bare=True)
+
+
+def round_axis(name: object, *values: ArrayLike, most: int = 5) -> Axis:
     """An axis between round numbers that holds the values. It moves seldom as they change."""
-    ticks = linear_ticks(*ends(*values))
-    return axis(name, ticks[0], ticks[-1])
+    ticks = linear_ticks(*ends(*values), most)
+    return axis(name, ticks[0], ticks[-1], most + 1)
 
 
 def log_axis(name: object, *values: ArrayLike) -> Axis:
@@ -74,7 +90,8 @@ def ends(*values: ArrayLike, margin: float = 0.0) -> tuple[float, float]:
 def mark(kind: str, x: ArrayLike, y: ArrayLike, colour: str, **style: Any) -> Mark:
     """A "line", "dash", "area", "dot", "ring" or (with `texts`, `align`) "text". NaN is a gap.
 
-    In a still picture, a line that is `raised` lies over even the fixed marks.
+    A "bar" has two points for each rectangle: its lower left and its upper right corner. In a still
+    picture, a line that is `raised` lies over even the fixed marks.
     """
     points = np.column_stack(np.broadcast_arrays(np.asarray(x, float), np.asarray(y, float)))
     return {"kind": kind, "points": points.tobytes(), "colour": colour, **style}
@@ -82,7 +99,20 @@ def mark(kind: str, x: ArrayLike, y: ArrayLike, colour: str, **style: Any) -> Ma
 
 def points_of(drawn: Mark) -> np.ndarray:
     """A mark's x and y, shaped (points, 2)."""
-    return np.frombuffer(drawn["points"]).reshape(-1, 2)
+    kind = np.float32 if drawn.get("compact") else float
+    return np.frombuffer(drawn["points"], kind).reshape(-1, 2)
+
+
+def bars(boxes: ArrayLike, colour: str, **style: Any) -> Mark:
+    """Rectangles, from rows of left, bottom, right and top."""
+    corners = np.reshape(boxes, (-1, 2))
+    return mark("bar", corners[:, 0], corners[:, 1], colour, **style)
+
+
+def scatter(places: np.ndarray, shades: np.ndarray, colours: list[str], **style: Any) -> Mark:
+    """Thousands of dots in half the bytes. `shades` has the number of each one's colour."""
+    packed = {"points": places.astype("<f4").tobytes(), "shades": shades.astype("u1").tobytes()}
+    return {"kind": "scatter", "compact": True, "colours": colours, **packed, **style}
 
 
 def dots(kind: str, places: np.ndarray, colours: Sequence[str], among: int) -> list[Mark]:

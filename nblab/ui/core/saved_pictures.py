@@ -111,7 +111,7 @@ class SavedPicture:
 def montage_of(widget: Any) -> Any:
     """A widget as it would be if it were in sight and up to date."""
     from nblab.sharing.pictures import Montage
-    from nblab.ui.core.widget_figures import figures_of
+    from nblab.ui.core.widget_pictures import figures_of
 
     with _drawing:
         for part in _within(widget):

@@ -4,12 +4,10 @@ import warnings
 from collections.abc import Callable, Collection
 from typing import Any
 
-import anywidget
-import traitlets
-
 from nblab.training.monitors.monitor import Monitor
 from nblab.ui.core import bundler
 from nblab.ui.core.formatting import error_text
+from nblab.ui.core.page_widget import Answer, PageWidget, synced
 from nblab.ui.core.panels import Panel
 from nblab.ui.core.uploads import Upload
 from nblab.ui.editor import palette
@@ -48,18 +46,14 @@ def _knobs_turned(gesture: str, values: dict[str, Any]) -> list[str]:
     return [KNOBS["learning_rate"]] if on_optimizer else []
 
 
-def _part(default: Any = None) -> Any:
-    return traitlets.Any(default).tag(sync=True)
-
-
-class EditorWidget(anywidget.AnyWidget):
+class EditorWidget(PageWidget):
     """A trait for each part of the page, so that a reloaded page finds all it needs."""
 
     _esm = bundler.bundle("editor/main.js")
     _css = bundler.style("editor/editor.css", "editor/canvas.css")
 
-    scene, palette, properties, code, hidden, locked = (_part() for _ in range(6))
-    kept, example = _part(""), _part(macros.EXAMPLE)
+    scene, palette, properties, code, hidden, locked = (synced() for _ in range(6))
+    kept, example = synced(""), synced(macros.EXAMPLE)
 
 
 class Editor(Panel):
@@ -86,9 +80,8 @@ class Editor(Panel):
         }
         with self.draft.lock:
             self.widget = EditorWidget(
-                hidden=sorted(hidden), locked=sorted(locked), **self._parts()
+                self._answer, hidden=sorted(hidden), locked=sorted(locked), **self._parts()
             )
-        self.widget.on_msg(self._answer)
         self.sensor.observe(self._visibility_changed, "visibility")
         self.on_close(shared.observe(self._on_event))
         self.fill(self.widget)
@@ -115,10 +108,9 @@ class Editor(Panel):
 
     def draw(self, *, only_properties: bool = False) -> None:
         """Send the page those parts that have changed."""
-        with self.draft.lock, self.widget.hold_sync():
+        with self.draft.lock:
             parts = {"properties": self._properties()} if only_properties else self._parts()
-            for name, value in parts.items():
-                setattr(self.widget, name, value)
+            self.widget.show(**parts)
 
     def picture(self) -> Any:
         from nblab.ui.editor.canvas_still import still
@@ -147,7 +139,7 @@ class Editor(Panel):
         turned = turned_by(part) if isinstance(part, Monitor) else []
         for field in panel["fields"] if panel else ():
             if self._barred & {*turned, *_knobs_turned(field["gesture"], field["values"])}:
-                field["fixed"] = True
+                field["disabled"] = True
         return panel
 
     def _code(self) -> str:
@@ -183,22 +175,21 @@ class Editor(Panel):
             return None
         return data_choice.choose_data(self.draft, f"file:{path.as_posix()}")
 
-    def _answer(self, page: Any, message: dict[str, Any], buffers: list[memoryview]) -> None:
-        values = message["values"] | ({"piece": bytes(buffers[0])} if buffers else {})
+    def _answer(self, gesture: str, values: dict[str, Any]) -> Answer:
         with warnings.catch_warnings(record=True) as warned:  # They would reach only the log.
             warnings.simplefilter("always", UserWarning)
             try:
-                result = self.do(message["gesture"], **values)
+                result = self.do(gesture, **values)
                 answer = result if isinstance(result, dict) else {"select": result}
             except Exception as problem:  # noqa: BLE001 (likewise)
                 answer = {"refusal": error_text(problem)}
         notes = dict.fromkeys(str(each.message) for each in warned if each.category is UserWarning)
         said = {"said": " ".join(notes)} if notes and "refusal" not in answer else {}
-        page.send({"id": message["id"]} | said | answer)
+        return said | answer
 
     def _on_event(self, event: str) -> None:
         if event == "trouble":
-            self.widget.send({"refusal": self._shared.trouble})
+            self.widget.send({"trouble": self._shared.trouble})
         elif not self._performing and self.sensor.visibility not in ("hidden", "gone"):
             self.draw()
 

@@ -9,7 +9,7 @@ from nblab.data.samples import Sample
 from nblab.nets.nested import Nested
 from nblab.options import Option, Part
 from nblab.training.monitors.macro import Macro
-from nblab.ui.core.forms import parsed, typed
+from nblab.ui.core.controls import Control, control, for_option, typed, value_menu
 from nblab.ui.core.queries import source_of
 from nblab.ui.core.uploads import tables_nearby
 from nblab.ui.editor import palette
@@ -25,29 +25,25 @@ _NOT_FOR_A_FORM = ("net", "weights", "function")
 Plain = dict[str, Any]
 
 
-def _field(block: str, name: str, kind: str, value: Any, tip: str, **more: Any) -> Plain:
+def _field(block: str, control: Control, gesture: str = "set_option", **call: Any) -> Control:
     """The page calls `gesture` with `values`, and the new value under the name `gives`."""
-    call = {"gesture": "set_option", "values": {"block": block, "name": name}, "gives": "value"}
-    label = name.replace("_", " ").capitalize()
-    return {"label": label, "kind": kind, "value": value, "help": tip} | call | more
+    usual = {"values": {"block": block, "name": control["name"]}, "gives": "value"}
+    return control | {"gesture": gesture} | usual | call
+
+
+def _text(name: str, label: str, text: str, tip: str, hint: str = "") -> Control:
+    return _field("data", control("text", name, label, text, tip=tip, hint=hint))
 
 
 def _action(label: str, gesture: str, **values: Any) -> Plain:
     return {"label": label, "gesture": gesture, "values": values}
 
 
-def _option(block: str, part: Part, option: Option[Any]) -> Plain:
-    name, value = option.name, getattr(part, option.name)
-    choices = list(option.choices) or ([True, False] if option.kind is bool else [])
-    if option.kind is bool and not option.optional:
-        return _field(block, name, "switch", value, option.help)
-    if choices:
-        shown = [[None, "automatic"]] * option.optional + [[c, str(c)] for c in choices]
-        return _field(block, name, "menu", value, option.help, choices=shown)
-    text = typed(value, option)
-    fixed = typed(parsed(text, option), option) != text
-    hint = "none" if option.optional else ""
-    return _field(block, name, "text", text, option.help, hint=hint, fixed=fixed)
+def _option(block: str, part: Part, option: Option[Any]) -> Control:
+    shown = for_option(option, value := getattr(part, option.name))
+    if shown["kind"] == "number":  # The panel is too narrow for a number field's arrows.
+        shown |= {"kind": "text", "value": typed(value, option), "hint": ""}
+    return _field(block, shown)
 
 
 def _kind_menu(block: str, chosen: str) -> Plain:
@@ -58,9 +54,8 @@ def _kind_menu(block: str, chosen: str) -> Plain:
         if palette.role_of(kind) == role and not palette.required(kind)
     ]
     choices = [["", "automatic"]] * (role == "teacher") + [[name, name] for name in names]
-    call = {"gesture": "change_kind", "values": {"block": block}, "gives": "kind"}
-    tip = "Put another kind in its place."
-    return _field(block, "kind", "menu", chosen, tip, choices=choices, **call)
+    menu = value_menu("kind", "Kind", choices, chosen, tip="Put another kind in its place.")
+    return _field(block, menu, "change_kind", values={"block": block}, gives="kind")
 
 
 def _about_layer(draft: Draft, block: str, layer: Node, panel: Plain) -> None:
@@ -76,15 +71,15 @@ def _about_layer(draft: Draft, block: str, layer: Node, panel: Plain) -> None:
         panel["fixes"] = [fix]
     wired = {link.target for link in net.links if link.source is layer}
     targets = [k for k in net.layers if k not in wired and not isinstance(k, Input)]
-    choices = [["", "choose…"], *([f"layer:{k.name}", k.name] for k in targets)]
-    call = {"gesture": "connect", "values": {"source": block}, "gives": "target"}
+    choices = [("", "choose…"), *((f"layer:{k.name}", k.name) for k in targets)]
     tip = "Lead a synapse from this layer to another."
-    panel["fields"].append(_field(block, "wire to", "menu", "", tip, choices=choices, **call))
+    menu = value_menu("wire to", "Wire to", choices, "", tip=tip)
+    panel["fields"].append(_field(block, menu, "connect", values={"source": block}, gives="target"))
     if not isinstance(layer, Input):
-        call = {"gesture": "mark_output", "values": {"block": block}, "gives": "marked"}
         tip = "Otherwise the output is the layer that nothing follows."
-        marked = layer in net.marked
-        panel["fields"].append(_field(block, "marked as output", "switch", marked, tip, **call))
+        switch = control("switch", "output", "Marked as output", layer in net.marked, tip=tip)
+        call = {"values": {"block": block}, "gives": "marked"}
+        panel["fields"].append(_field(block, switch, "mark_output", **call))
     if layer.inner is not None:
         panel["actions"] += [
             _action("Step into", "step_into", block=block),
@@ -104,11 +99,10 @@ def _columns(data: Data) -> list[Plain]:
     menu = [[[number], name] for number, name in choices]
     if len(targets) != 1:
         menu.insert(0, [targets, ", ".join(map(str, data.targets)) or "none"])
-    tip = "The column to predict."
-    return [
-        _field("data", "targets", "menu", targets, tip, choices=menu, label="Target"),
-        _field("data", "inputs", "ticks", inputs, "The columns to learn from.", choices=others),
-    ][: 1 + bool(others)]
+    target = value_menu("targets", "Target", menu, targets, tip="The column to predict.")
+    ticks = value_menu("inputs", "Inputs", others, None, tip="The columns to learn from.")
+    ticks |= {"kind": "ticks", "value": inputs}
+    return [_field("data", target), _field("data", ticks)][: 1 + bool(others)]
 
 
 def _about_data(draft: Draft) -> Plain:
@@ -120,25 +114,26 @@ def _about_data(draft: Draft) -> Plain:
     offers = [*files, *(f"sample:{name}" for name in palette.sample_makers())]
     shown = {"": "choose…" if data is None else "given in Python"} if not chosen else {}
     shown |= {each: split(each)[1] for each in (*offers, chosen) if each}
-    call = {"gesture": "choose_data", "values": {}, "gives": "source"}
     tip = "A file beside the notebook, or a sample."
-    fields = [_field("data", "source", "menu", chosen, tip, choices=[*shown.items()], **call)]
+    menu = value_menu("source", "Source", shown.items(), chosen, tip=tip)
+    fields = [_field("data", menu, "choose_data", values={}, gives="source")]
     if isinstance(data, Data):
         fields += _columns(data)
     if isinstance(source, Sample):
         tip = "An argument of the sample."
         given = data_choice.sample_arguments(source).items()
-        fields += [_field("data", name, "text", str(value), tip) for name, value in given]
+        fields += [
+            _text(name, name.replace("_", " ").capitalize(), str(value), tip)
+            for name, value in given
+        ]
     if isinstance(source, Source):
         given = source.arguments.items()
         text = ", ".join(f"{n}={v!r}" for n, v in given if n not in ("target", "inputs"))
         tip = "Arguments of nl.read, for what the file leaves open."
-        fields.append(_field("data", "reading", "text", text, tip, hint='decimal=","'))
+        fields.append(_text("reading", "Reading", text, tip, hint='decimal=","'))
     if isinstance(validation, str | float | int):
         tip, share = "The share of the rows that is held out.", str(validation).replace("auto", "")
-        fields.append(
-            _field("data", "validation", "text", share, tip, hint="auto", label="Held out")
-        )
+        fields.append(_text("validation", "Held out", share, tip, hint="auto"))
     return {
         "title": "Data",
         "help": ["The rows to learn from. Text, gaps and scales are seen to by themselves."],

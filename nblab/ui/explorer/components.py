@@ -5,6 +5,7 @@ from functools import cached_property
 import numpy as np
 import pandas as pd
 
+from nblab.data.plugins.projection import principal_axes
 from nblab.ui.explorer.plot_columns import PlotColumn, Positions
 
 MOST_COLUMNS = 1_000
@@ -19,10 +20,11 @@ class Components:
         self.columns: list[PlotColumn] = [column for column in columns if column in seen.columns]
         self._means, deviations = seen.mean().to_numpy(), seen.std().to_numpy()
         standard = np.nan_to_num((seen.to_numpy() - self._means) / deviations)
-        variances, directions = np.linalg.eigh(standard.T @ standard)
-        self.shares = variances[::-1].clip(0) / variances.sum()
+        self.shares = np.zeros(0)
         """Each component's share of the variance, largest first."""
-        self._weights = directions[:, ::-1] / deviations[:, None]
+        if self.columns:
+            axes, self.shares = principal_axes(standard)
+            self._weights = (axes / deviations).T
 
     @cached_property
     def plane(self) -> tuple[PlotColumn, PlotColumn]:

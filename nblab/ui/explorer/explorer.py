@@ -13,11 +13,12 @@ import pandas as pd
 from nblab.data import Data, samples
 from nblab.data.file_source import Source, read
 from nblab.data.messages import counted
-from nblab.ui.core import uploads
+from nblab.ui.core import bundler, uploads
+from nblab.ui.core.controls import value_menu
+from nblab.ui.core.page_widget import Answer, PageWidget, synced
 from nblab.ui.core.panels import Panel
 from nblab.ui.explorer import listings, tabs
 from nblab.ui.explorer.exploration import Exploration, Selection
-from nblab.ui.explorer.page import ExplorerWidget
 from nblab.ui.explorer.painting import Painting
 
 if TYPE_CHECKING:
@@ -26,6 +27,13 @@ if TYPE_CHECKING:
 _LOOKING = {"set_role", "brush", "set_axis", "compare", "colour_by", "show_tab"}
 _LOOKING |= {"turn_columns", "turn_rows", "list_worst"}
 _OPENING = {"pick", "upload", "read_again", "start_painting", "paint"}
+
+
+class ExplorerWidget(PageWidget):
+    _esm = bundler.bundle("explorer/main.js")
+    _css = bundler.style("explorer/explorer.css")
+
+    source, advice, cards, view, table, code = (synced() for _ in range(6))
 
 
 class Explorer(Panel):
@@ -112,10 +120,25 @@ class Explorer(Panel):
             self._draw()
 
     def picture(self) -> Any:
-        from nblab.ui.explorer.explorer_still import figures
+        """The choices, the warnings, and the open tab's plots."""
+        from nblab.sharing import pictures
+        from nblab.ui.core.renderers import still
 
         with self._lock:
-            return None if self._exploration is None else figures(self._exploration)
+            if self._exploration is None:
+                return None
+            choice, selection = self._exploration.choice, self._exploration.selection
+            key, shown = tabs.plots_of(self._exploration)
+        said = f"{len(choice.data):,} rows"
+        said += f", {len(selection.rows):,} of them selected" if selection else ""
+        for role, columns in (("Target", choice.targets), ("Inputs", choice.inputs)):
+            names = ", ".join(column.name for column in columns[:100]) or "none"
+            said += f"\n{role}: {pictures.shortened(names, 220)}"
+        return [
+            pictures.words(said, "Explorer"),
+            *(pictures.words(line, "Warning") for line in choice.warnings),
+            *(still.plotted("", key, "", plot, 440, 320) for plot in shown),
+        ]
 
     def show_errors(self, experiment: "Experiment") -> None:
         """Colour the rows by a net's error and list the worst, now and whenever a run ends."""
@@ -163,7 +186,7 @@ class Explorer(Panel):
 
     # The page
 
-    def _perform(self, gesture: str, values: dict[str, Any]) -> bool:
+    def _perform(self, gesture: str, values: dict[str, Any]) -> Answer:
         def act() -> None:
             try:
                 if gesture in _OPENING:
@@ -174,7 +197,7 @@ class Explorer(Panel):
                 self._draw()
 
         with self._lock:
-            return self.attempt(act)
+            return {"refusal": not self.attempt(act)}
 
     def _on_pick(self, choice: str) -> None:
         kind, _, name = choice.partition(":")
@@ -208,7 +231,8 @@ class Explorer(Panel):
             self._on_start_painting()
 
     def _draw(self) -> None:
-        exploration, parts = self._exploration, {"source": self._source()}
+        exploration = self._exploration
+        parts: dict[str, Any] = dict.fromkeys(("advice", "cards", "view", "table", "code"))
         titles = ["Paint"] * bool(self._painting) + list(tabs.TABS) * bool(exploration)
         if titles:
             tab = exploration.tab if exploration else "Paint"
@@ -221,7 +245,7 @@ class Explorer(Panel):
             parts["advice"] = {"lines": self._remarks + exploration.choice.warnings}
             parts["cards"], parts["table"] = listings.cards(exploration), listings.rows(exploration)
             parts["code"] = {"line": f"data = {self.code}"}
-        self.widget.draw(**parts)
+        self.widget.show(source=self._source(), **parts)
 
     def _source(self) -> dict[str, Any]:
         title, size, notes = "Explorer", "Open or upload a table, or paint your own points.", []
@@ -235,14 +259,14 @@ class Explorer(Panel):
                 notes = [line.strip() for line in repr(source).split("\n  ")[1:]]
                 if len(source.sheets) > 1:
                     notes.insert(0, f"Read sheet {source.sheet!r} of {list(source.sheets)}.")
-        choices = [[f"file:{path}", path] for path in self._nearby]
+        choices = [["", "Open…"], *([f"file:{path}", path] for path in self._nearby)]
         choices += [[f"sample:{name}", f"Sample: {name}"] for name in samples.TABLES]
         options = self._file and {"file": Path(self._file[0]).name, "text": self._file[1]}
         return {
             "title": title,
             "size": size,
             "notes": notes,
-            "choices": choices,
+            "picker": value_menu("pick", "", choices, ""),
             "options": options,
         }
 

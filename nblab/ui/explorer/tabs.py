@@ -1,49 +1,37 @@
 """What the page needs to draw the open tab. Its size does not grow with the rows."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
 import pandas as pd
-from matplotlib.colors import LinearSegmentedColormap, to_hex
 
-from nblab.ui.core import theme
+from nblab.ui.core import plots, theme
+from nblab.ui.core.controls import Control, value_menu
 from nblab.ui.explorer.exploration import Exploration
 from nblab.ui.explorer.plot_columns import Floats, PlotColumn
 
 Picture = dict[str, Any]
 
 SHADES = 32
-GAP = 255
 STRIPS = 1_000
 HINT = "Drag across a plot to select rows; click it to clear."
-
-
-def _ramp(*stops: str) -> list[str]:
-    return [to_hex(c) for c in LinearSegmentedColormap.from_list("", stops, SHADES)(range(SHADES))]
-
+SERIES, PAIR = "the series", ("the first plot", "the second plot")
 
 # Viridis without its darkest stop, which a dark theme would swallow.
-AMOUNTS = _ramp(*theme.SEQUENTIAL[1:])
-ERRORS = _ramp("#a9bccb", theme.ORANGE, theme.RED)
-
-
-def palette_of(exploration: Exploration, column: PlotColumn) -> list[str]:
-    """The shades of a column of numbers, from low to high."""
-    return ERRORS if column is exploration.error else AMOUNTS
+AMOUNTS = theme.shades(np.linspace(0, 1, SHADES), theme.SEQUENTIAL[1:])
+ERRORS = theme.shades(np.linspace(0, 1, SHADES), ["#a9bccb", theme.ORANGE, theme.RED])
 
 
 def scatter(exploration: Exploration) -> Picture:
-    options = _options(exploration.columns)
-    names = ("the first plot", "the second plot")
-    return _with_dots(exploration, [_plot(exploration, name, options, options) for name in names])
+    return _brushable(exploration, PAIR, exploration.columns, exploration.columns)
 
 
 def pca(exploration: Exploration) -> Picture:
     components = exploration.choice.components
     if len(components.columns) < 2:
         return {"caption": "Principal components need two inputs that are numbers and vary."}
-    picture = _with_dots(exploration, [_plot(exploration, "PCA")])
+    picture = _brushable(exploration, ["PCA"], [], [])
     picture["shares"] = [[f"{i}", s] for i, s in enumerate(components.shares[:10].tolist(), 1)]
     used = f"From {len(components.columns):,} inputs that are numbers, each standardized."
     return picture | {"caption": f"{used} {picture['caption']}"}
@@ -51,17 +39,7 @@ def pca(exploration: Exploration) -> Picture:
 
 def series(exploration: Exploration) -> Picture:
     columns = exploration.columns
-    plot = _plot(
-        exploration,
-        "the series",
-        _options([c for c in columns if not c.is_text]),
-        _options(columns),
-    )
-    x, y = exploration.axes("the series")
-    xs, ys = outline(x.exact_places, y.exact_places)
-    plot["line"] = {"xs": _packed(xs), "ys": _packed(ys), "colour": f"{theme.GREY}99"}
-    plot["xs"], plot["ys"] = (_packed(c.exact_places[exploration.table.sample]) for c in (x, y))
-    return _with_dots(exploration, [plot])
+    return _brushable(exploration, [SERIES], [c for c in columns if not c.is_text], columns)
 
 
 def outline(xs: Floats, ys: Floats) -> tuple[Floats, Floats]:
@@ -106,57 +84,83 @@ TABS: dict[str, Callable[[Exploration], Picture]] = {
 }
 
 
-def _options(columns: list[PlotColumn]) -> list[list[Any]]:
-    return [[column.position, column.name] for column in columns]
+def plots_of(exploration: Exploration) -> tuple[plots.Key, list[plots.Plot]]:
+    """The legend and the plots of the open tab, or those of Scatter if it has none."""
+    names = {"Series": [SERIES], "PCA": ["PCA"]}.get(exploration.tab, PAIR)
+    legend, shades = _colouring(exploration)
+    palette = legend["palette"]
+    key = dict(zip(legend.get("key", ()), palette, strict=False))
+    if "ends" in legend and (column := exploration.colour):
+        key = {f"low {column.name}": palette[0], f"high {column.name}": palette[-1]}
+    shown = [_plot(exploration, name, palette, shades) for name in names]
+    return [(name, colour, "dot") for name, colour in key.items()], shown
 
 
-def _packed(places: Floats) -> bytes:
-    return places.astype("<f4").tobytes()
-
-
-def _plot(exploration: Exploration, name: str, across: Any = None, up: Any = None) -> Picture:
-    axes, selection = exploration.axes(name), exploration.selection
-    plot: Picture = {"name": name}
-    plot["box"] = selection.box if selection and selection.axes == axes else None
-    for axis, column, options in zip("xy", axes, (across, up), strict=True):
-        plot[f"{axis}s"] = _packed(column.places[exploration.table.sample])
-        plot[axis] = {
-            "name": column.name,
-            "ticks": [list(tick) for tick in column.ticks],
-            "named": bool(column.labels),
-            "options": options,
-            "chosen": column.position,
-        }
-    return plot
-
-
-def _with_dots(exploration: Exploration, plots: list[Picture]) -> Picture:
-    """The plots, and how the rows that all of them show are coloured."""
-    sample, colour, selection = exploration.table.sample, exploration.colour, exploration.selection
-    dots = _colouring(exploration, colour) | {
-        "selected": selection and selection.mask[sample].tobytes(),
-        "options": [[-1, "none"], *_options(exploration.columns)],
-        "chosen": colour.position if colour else -1,
-    }
+def _brushable(
+    exploration: Exploration, names: Sequence[str], *offers: list[PlotColumn]
+) -> Picture:
+    """Some plots with their menus and brushes. `offers` are the choices for the two axes."""
+    legend, shades = _colouring(exploration)
+    selection, shown = exploration.selection, []
+    for name in names:
+        axes, plot = exploration.axes(name), _plot(exploration, name, legend["palette"], shades)
+        menus = [_menu("", *each) if each[0] else None for each in zip(offers, axes, strict=True)]
+        box = selection.box if selection and selection.axes == axes else None
+        shown.append({"name": name, "series": name == SERIES, "menus": menus, "box": box})
+        shown[-1] |= plot.scene() | {"marks": plot.marks}
+    legend["menu"] = _menu("Colour", [None, *exploration.columns], exploration.colour)
     rows = len(exploration.table.frame)
-    thinned = f" Dots are {len(sample):,} of {rows:,} rows, but a selection takes in all."
-    return {"plots": plots, "dots": dots, "caption": HINT + thinned * (len(sample) < rows)}
+    thinned = f" Dots are {len(shades):,} of {rows:,} rows, but a selection takes in all."
+    return {"plots": shown, "dots": legend, "caption": HINT + thinned * (len(shades) < rows)}
 
 
-def _colouring(exploration: Exploration, column: PlotColumn | None) -> Picture:
-    sample = exploration.table.sample
+def _menu(label: str, columns: Sequence[PlotColumn | None], chosen: PlotColumn | None) -> Control:
+    pairs = [(column.position, column.name) if column else (-1, "none") for column in columns]
+    return value_menu(label, label, pairs, chosen.position if chosen else -1)
+
+
+def _plot(
+    exploration: Exploration, name: str, palette: list[str], shades: np.ndarray
+) -> plots.Plot:
+    """Both axes run from 0 to 1. Rows that are not selected are grey and faint."""
+    sample, selection, (x, y) = (
+        exploration.table.sample,
+        exploration.selection,
+        exploration.axes(name),
+    )
+    is_series, marks = name == SERIES, []
+    if is_series:
+        line = outline(x.exact_places, y.exact_places)
+        marks.append(plots.mark("line", *line, f"{theme.GREY}99", width=1.2))
+    places = np.column_stack([(c.exact_places if is_series else c.places)[sample] for c in (x, y)])
+    chosen = selection.mask[sample] if selection else np.ones(len(sample), bool)
+    colours, grey = [*palette, theme.GREY], np.full(len(sample), len(palette))
+    radius = 1.8 if is_series or len(sample) > 1500 else 3
+    for rows, numbers, opacity in ((~chosen, grey, 0.2), (chosen, shades, 0.8)):
+        dots = plots.scatter(places[rows], numbers[rows], colours, radius=radius, opacity=opacity)
+        marks.append(dots)
+    across, up = (
+        plots.named_axis(c.name, 0, 1, dict(c.ticks)) | {"categories": bool(c.labels)}
+        for c in (x, y)
+    )
+    return plots.Plot(across, up, marks)
+
+
+def _colouring(exploration: Exploration) -> tuple[Picture, np.ndarray]:
+    """The legend, and each dot's number in its palette. A gap's is one past the last."""
+    sample, column = exploration.table.sample, exploration.colour
     if column is None:
-        return {"palette": [theme.BLUE], "key": [], "shades": bytes(len(sample))}
-    most = len(theme.CLASSES)
-    if column.is_text or (0 < len(column.labels) <= most and column is not exploration.error):
+        return {"palette": [theme.BLUE], "key": []}, np.zeros(len(sample))
+    most, is_error = len(theme.CLASSES), column is exploration.error
+    if column.is_text or (0 < len(column.labels) <= most and not is_error):
         key, shades = column.labels, column.bins[sample]
         gaps = shades == len(key)
         if len(key) > most:
             key, shades = [*key[: most - 1], "the rest"], np.minimum(shades, most - 1)
-        colouring = {"palette": theme.colours(len(key)), "key": key}
+        legend = {"palette": theme.colours(len(key)), "key": key}
     else:
         shares = column.shares[sample]
         gaps, shades = np.isnan(shares), np.rint(np.nan_to_num(shares) * (SHADES - 1))
-        palette = palette_of(exploration, column)
-        colouring = {"palette": palette, "ends": [column.text(end) for end in column.extent]}
-    return colouring | {"shades": np.where(gaps, GAP, shades).astype(np.uint8).tobytes()}
+        ends = [column.text(end) for end in column.extent]
+        legend = {"palette": ERRORS if is_error else AMOUNTS, "ends": ends}
+    return legend, np.where(gaps, len(legend["palette"]), shades)

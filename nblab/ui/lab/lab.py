@@ -205,7 +205,7 @@ class Lab(Panel):
 
     def picture(self) -> Any:
         """The canvas stands in for the views until there are some, or if it was drawn on."""
-        from nblab.ui.core.widget_figures import parts_of
+        from nblab.ui.core.widget_pictures import parts_of
 
         drawn = self._dashboard is None or Drawing(self.bench.net).extras
         others = [part for part in self.children if part is not self.editor]

@@ -16,10 +16,11 @@ from nblab.data.plugins import Features
 from nblab.nets.net import Net
 from nblab.training.experiment import Experiment
 from nblab.ui.core import plots, theme
+from nblab.ui.core.controls import Control, button
 from nblab.ui.core.queries import plugins_of, source_of
 from nblab.ui.lab.lab import Lab
 from nblab.ui.lab.run_controls import chosen
-from nblab.ui.sheets.settings import Control, Menu, Setting, Slider, button
+from nblab.ui.sheets.settings import Menu, Setting, Slider
 from nblab.ui.sheets.sheet import Sheet
 
 TERMS = ("x", "y", "x^2", "y^2", "sin(x)", "sin(y)", "x*y")

@@ -3,36 +3,18 @@
 from collections.abc import Callable, Sequence
 from typing import Any
 
-from nblab.options import check
-
-Control = dict[str, Any]
-"""A control as `widgets/core/controls.js` takes it: a kind, a name, a label and a value."""
-
-
-def button(name: str, label: str, **more: Any) -> Control:
-    """A button that calls the view's method `name`."""
-    return {"kind": "button", "name": name, "label": label, **more}
-
-
-def menu(name: str, label: str, choices: Sequence[Any], chosen: Any) -> Control:
-    """The page knows a choice by its position, so it can be any value."""
-    options = [str(choice)[:60] for choice in choices]
-    value = list(choices).index(chosen)
-    return {"kind": "menu", "name": name, "label": label, "options": options, "value": value}
+from nblab.options import Option
+from nblab.ui.core.controls import Control, for_option, menu
 
 
 class Setting:
     """A field to type in, or a switch if it is a bool. Keywords are those of `Option`."""
 
     def __init__(self, label: str, default: Any = None, **allowed: Any) -> None:
-        self.label, self.default = label, default
-        self.allowed: dict[str, Any] = {
-            "kind": type(default),
-            "optional": default is None,
-        } | allowed
+        self.label, self.option = label, Option(default, **allowed)
 
     def __set_name__(self, owner: type, name: str) -> None:
-        self.name = name
+        self.name = self.option.name = name
 
     def __get__(self, view: Any, owner: type | None = None) -> Any:
         return self if view is None else self.read(view)
@@ -41,18 +23,21 @@ class Setting:
         view.set(**{self.name: value})
 
     def read(self, view: Any) -> Any:
-        return view.chosen.get(self.name, self.default)
+        return view.chosen.get(self.name, self.option.default)
 
     def checked(self, view: Any, value: Any) -> Any:
-        return check(type(view).__name__, self.name, value, **self.allowed)
+        return self.option.checked(value, type(view).__name__)
 
     def received(self, view: Any, sent: Any) -> Any:
         """The value that the page means by `sent`."""
         return sent
 
     def control(self, view: Any) -> Control | None:
-        kind = {bool: "switch", str: "text"}.get(self.allowed["kind"], "number")
-        return {"kind": kind, "name": self.name, "label": self.label, "value": self.read(view)}
+        value = self.read(view)
+        control = for_option(self.option, value, self.label) | {"hint": "auto"}
+        # An empty number field sends None, so a number that is optional needs no text.
+        is_number = self.option.kind in (int, float)
+        return control | {"kind": "number", "value": value} if is_number else control
 
 
 class Slider(Setting):
@@ -63,7 +48,7 @@ class Slider(Setting):
         self.step = step
 
     def control(self, view: Any) -> Control:
-        low, high = self.allowed["range"]
+        low, high = self.option.range
         slider = {"kind": "slider", "low": low, "high": high, "step": self.step}
         return (super().control(view) or {}) | slider
 
@@ -89,7 +74,7 @@ class Menu(Setting):
 
     def read(self, view: Any) -> Any:
         choices = self.choices(view)
-        wanted = (super().read(view), self.default, *choices[:1])
+        wanted = (super().read(view), self.option.default, *choices[:1])
         return next((each for each in wanted if each in choices), None)
 
     def checked(self, view: Any, value: Any) -> Any:

@@ -2,39 +2,38 @@
 
 import threading
 from collections.abc import Callable, Collection, Hashable, Iterable, Iterator
-from contextlib import AbstractContextManager, contextmanager, suppress
+from contextlib import AbstractContextManager, contextmanager, nullcontext, suppress
 from functools import cache
 from typing import Any, ClassVar, Generic, TypeVar
 
-import anywidget
-import traitlets
-
 from nblab.training.experiment import Experiment
 from nblab.ui.core import bundler, queries
+from nblab.ui.core.controls import Control
+from nblab.ui.core.mosaic import Mosaic
+from nblab.ui.core.page_widget import Answer, PageWidget, synced
 from nblab.ui.core.plots import Key, Plot
 from nblab.ui.frames import View
-from nblab.ui.sheets.settings import Control, Setting
+from nblab.ui.sheets.settings import Setting
 
 T = TypeVar("T")
 
 
-class SheetWidget(anywidget.AnyWidget):
+class SheetWidget(PageWidget):
     """The page's side of a sheet. Its parts are traits, so each is sent only when it changes."""
 
     _css = bundler.style("core/sheet.css")
 
-    head = traitlets.Dict().tag(sync=True)
+    head = synced({})
     """The title, the legend, and a note that stands in for the picture if there is none."""
-    controls: Any = traitlets.List().tag(sync=True)
-    caption = traitlets.Unicode().tag(sync=True)
-    scene = traitlets.Dict().tag(sync=True)
+    controls, caption = synced([]), synced("")
+    scene = synced({})
     """The part of the picture that stays as it is during a run."""
-    frame = traitlets.Dict().tag(sync=True)
+    frame = synced({})
     """The part that moves."""
 
 
 @cache
-def widget_class(module: str, *styles: str) -> type[SheetWidget]:
+def _widget_class(module: str, *styles: str) -> type[SheetWidget]:
     css = {"_css": bundler.style("core/sheet.css", *styles)} if styles else {}
     # anywidget keeps one style sheet in the page for each name of a class.
     name = " ".join(["SheetWidget", *styles])
@@ -59,10 +58,11 @@ class Composed(Generic[T]):
 class Sheet(View):
     """A subclass declares its `Setting`s, which the constructor takes as keywords, and `compose`s.
 
-    What it composes can be read back as `heading`, `key`, `caption`, `note` and `plot`.
+    What it composes can be read back as `heading`, `key`, `caption`, `note` and `plot`. A sheet
+    that needs no experiment sets `follows` to None, and is given None.
     """
 
-    module: ClassVar[str] = "views/plot_sheet.js"
+    module: ClassVar[str] = "core/plot_sheet.js"
     """The module that draws it, by its path in `widgets/`."""
     styles: ClassVar[tuple[str, ...]] = ()
     """Style sheets of its own, by their paths in `widgets/`."""
@@ -73,12 +73,14 @@ class Sheet(View):
     barred: Collection[str] = ()
     """What the Lab that shows it hides or locks."""
     needs_weights: ClassVar[bool] = True
+    still_size: ClassVar[tuple[int, int]] = 380, 330
+    """The width and height of its plot in a still picture, in pixels."""
     lazy = True
 
     heading = ""
     key = Composed[Key]()
     caption, note = Composed[str](), Composed[str]()
-    plot = Composed[Plot | None]()
+    plot, mosaic = Composed[Plot | None](), Composed[Mosaic | None]()
     scene, frame = Composed[dict[str, Any]](), Composed[dict[str, Any]]()
     _settings: ClassVar[dict[str, Setting]] = {}
 
@@ -87,21 +89,23 @@ class Sheet(View):
         own = {name: each for name, each in vars(cls).items() if isinstance(each, Setting)}
         cls._settings = cls._settings | own
 
-    def __init__(self, experiment: Experiment, **settings: Any) -> None:
+    def __init__(self, experiment: Experiment | None, **settings: Any) -> None:
         self.chosen: dict[str, Any] = {}
         self._draft = threading.local()
         self._kept: dict[Hashable, Any] = {}
         self._basis: tuple[object, ...] = (None, None)
         super().__init__(experiment)
-        self.widget = widget_class(self.module, *self.styles)()
+        self.widget = _widget_class(self.module, *self.styles)(self._perform)
         self.fill(self.widget)
         try:
             self._choose(settings)
         except ValueError:
             self.close()
             raise
-        self.widget.on_msg(self._gestured)
-        self.watch(experiment)
+        if experiment is None:
+            self.refresh()
+        else:
+            self.watch(experiment)
 
     @classmethod
     def unsuited(cls, experiment: Experiment) -> str:
@@ -123,9 +127,9 @@ class Sheet(View):
             self.refresh()
 
     def compose(self) -> None:
-        """Set `key`, `caption`, and either `plot` or `scene` and `frame`. The run stands still.
+        """Set `key`, `caption`, and a `plot`, a `mosaic`, or `scene` and `frame`.
 
-        A ValueError is shown in place of the picture.
+        The run waits meanwhile. A ValueError is shown in place of the picture.
         """
         raise NotImplementedError
 
@@ -149,12 +153,13 @@ class Sheet(View):
         return self._kept[name][1]  # type: ignore[no-any-return]
 
     def steady(self) -> AbstractContextManager[Any]:
-        return self.experiment.lock
+        """A context in which the run waits."""
+        return self.experiment.lock if self.follows else nullcontext()
 
     @contextmanager
     def _drafting(self) -> Iterator[None]:
         draft = vars(self._draft)
-        draft.update(key=[], caption="", note="", plot=None, scene={}, frame={})
+        draft.update(key=[], caption="", note="", plot=None, mosaic=None, scene={}, frame={})
         try:
             yield
         finally:
@@ -185,13 +190,17 @@ class Sheet(View):
 
     def still(self, last: dict[str, Any]) -> Any:
         """The picture of one composition, whose parts `last` has by name. The run goes on."""
-        from nblab.ui.core import still_renderer
+        from nblab.ui.core.renderers import still
 
-        parts = (last[name] for name in ("heading", "key", "caption", "plot"))
-        return last["plot"] and still_renderer.plotted(*parts)
+        around = last["heading"], last["key"], last["caption"]
+        if last["mosaic"]:
+            return still.tiled(*around, last["mosaic"])
+        return last["plot"] and still.plotted(*around, last["plot"], *self.still_size)
 
     def _take_stock(self) -> str:
         """Drop what was kept of another net or other data. Returns what the net lacks to run."""
+        if not self.follows:
+            return ""
         model, self.unfinished = queries.model_of(self.experiment)
         basis = model, self.experiment.prepared
         if model is None or any(a is not b for a, b in zip(basis, self._basis, strict=True)):
@@ -220,19 +229,18 @@ class Sheet(View):
 
     def _deliver(self, controls: list[Control]) -> None:
         if plot := self.plot:
-            axes = [plot.across, plot.up]
-            self.scene |= {"axes": axes, "square": plot.square, "marks": plot.fixed}
-            self.frame |= {"marks": plot.marks}
-        controls = [c | {"disabled": True} if self.refusal(c["name"]) else c for c in controls]
-        widget = self.widget
-        with widget.hold_sync():
-            widget.head = {"title": self.heading, "key": self.key, "note": self.note}
-            widget.controls, widget.caption = controls, self.caption
-            widget.scene, widget.frame = self.scene, self.frame
+            self.scene, self.frame = self.scene | plot.scene(), self.frame | {"marks": plot.marks}
+        if self.mosaic:
+            self.frame |= {"mosaic": self.mosaic.frame()}
+        self.widget.show(
+            head={"title": self.heading, "key": self.key, "note": self.note},
+            controls=[c | {"disabled": True} if self.refusal(c["name"]) else c for c in controls],
+            caption=self.caption,
+            scene=self.scene,
+            frame=self.frame,
+        )
 
-    def _gestured(self, widget: Any, message: dict[str, Any], buffers: Any) -> None:
-        name, values = message["name"], message["values"]
-
+    def _perform(self, name: str, values: list[Any]) -> Answer:
         def gesture() -> None:
             if refusal := self.refusal(name):
                 raise ValueError(refusal)
@@ -241,5 +249,4 @@ class Sheet(View):
             elif name in self.gestures:
                 getattr(self, name)(*values)
 
-        self.attempt(gesture)
-        widget.send({"done": True})  # The page holds back its next gesture until it hears this.
+        return {"refusal": not self.attempt(gesture)}

@@ -8,7 +8,8 @@ import numpy as np
 from nblab.training.experiment import Experiment
 from nblab.training.sources import current
 from nblab.ui.core import plots, theme
-from nblab.ui.sheets.settings import Control, Menu, button
+from nblab.ui.core.controls import Control, button
+from nblab.ui.sheets.settings import Menu
 from nblab.ui.views.world_views import WorldSheet, clip
 from nblab.worlds.arm import LIMITS, REST, Arm
 from nblab.worlds.shapes import DrawnShape, disc, label, rod
@@ -17,7 +18,8 @@ _REACHING, _PLACING = "reach", "add or remove an obstacle"
 _NEW_RADIUS = 0.08
 _MOST_DOTS = 2500
 _PACE = 90  # postures a second, which is nearly 2 radians
-_BANDS = 6
+_POTENTIALS = theme.shades(np.linspace(0, 1, 6), theme.SEQUENTIAL[:0:-1])
+"""From yellow, at the bottom of the potential, through green to blue."""
 
 # In lengths of the arm: the table is at the left, and the square of joint angles beside it.
 _STAGE = (-1.12, 2.95, -0.62, 1.12)
@@ -104,12 +106,15 @@ class ArmView(WorldSheet):
             marks.append(_mark("ring", last.target[None], theme.RED, radius=8))
         path = last.path if planned else arm.postures([self.angles])
         movement = self.kept(lambda: clip(self._shapes(path), len(path)), last, planned, repr(arm))
-        self.scene = {"stage": [side * self._length for side in _STAGE], "pace": _PACE}
-        self.scene |= {"clicks": True, "tall": True}
-        self.frame = {"clip": movement, "marks": marks}
+        self.plot = plots.drawing([side * self._length for side in _STAGE], marks)
+        self.scene = {"pace": _PACE, "clicks": True, "tall": True}
+        self.frame = {"clip": movement}
         self.key = [("unit", theme.BLUE, "dot"), ("blocked", theme.GREY, "ring")]
         if planned:
-            self.key[:1] = [("low", _shade(0), "dot"), ("high potential", _shade(1), "dot")]
+            self.key[:1] = [
+                ("low", _POTENTIALS[0], "dot"),
+                ("high potential", _POTENTIALS[-1], "dot"),
+            ]
         self.caption = str(last) if planned else "Click on the table to send the hand there."
         if not self.experiment.steps:
             self.caption += " The map has not learned anything yet."
@@ -135,11 +140,11 @@ class ArmView(WorldSheet):
         some = slice(None, None, math.ceil(len(units) / _MOST_DOTS))
         units, heights = units[some], heights[some]
         free = np.isfinite(heights)
-        bands = heights[free].argsort().argsort() * _BANDS // max(free.sum(), 1)
+        bands = heights[free].argsort().argsort() * len(_POTENTIALS) // max(free.sum(), 1)
         angles = self._in_square(units)
         marks = [_mark("ring", angles[~free], theme.GREY, radius=1.6)]
-        for band in range(_BANDS):
-            colour = _shade(band / (_BANDS - 1)) if planned else theme.BLUE
+        for band, shade in enumerate(_POTENTIALS):
+            colour = shade if planned else theme.BLUE
             marks.append(_mark("dot", angles[free][bands == band], colour, radius=3))
         return [_mark("dot", units[:, 4:], theme.SKY, radius=1.7), *marks]
 
@@ -161,10 +166,3 @@ class ArmView(WorldSheet):
 
 def _mark(kind: str, places: np.ndarray, colour: str, **style: Any) -> plots.Mark:
     return plots.mark(kind, places[:, 0], places[:, 1], colour, **style)
-
-
-def _shade(share: float) -> str:
-    """From yellow, at the bottom of the potential, through green to blue."""
-    ends = np.array([list(bytes.fromhex(colour[1:])) for colour in theme.SEQUENTIAL[:0:-1]])
-    mixed = [np.interp(share, np.linspace(0, 1, len(ends)), part) for part in ends.T]
-    return "#" + bytes(round(part) for part in mixed).hex()

@@ -10,7 +10,8 @@ import numpy as np
 from nblab.data.tables.rows import Rows
 from nblab.training.experiment import Experiment
 from nblab.ui.core import plots, queries, theme
-from nblab.ui.sheets.settings import Control, Menu, Setting
+from nblab.ui.core.controls import Control
+from nblab.ui.sheets.settings import Menu, Setting
 from nblab.ui.sheets.sheet import Sheet
 from nblab.ui.views.input_plane import (
     COMPONENTS,

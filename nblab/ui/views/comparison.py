@@ -7,8 +7,9 @@ import numpy as np
 
 from nblab.training.experiment import Experiment
 from nblab.ui.core import plots, theme
+from nblab.ui.core.controls import Control, button, control
 from nblab.ui.frames import checked
-from nblab.ui.sheets.settings import Control, Menu, button
+from nblab.ui.sheets.settings import Menu
 from nblab.ui.sheets.sheet import Sheet
 
 POINTS = 300
@@ -132,8 +133,10 @@ class Timeline(Comparison):
 
     def controls(self) -> list[Control | None]:
         epoch, furthest = self.experiment.epoch, int(self.experiment.furthest)
-        slider = {"kind": "slider", "name": "rewind", "label": "Rewind", "value": epoch}
-        slider |= {"low": 0, "high": furthest, "step": 1, "text": f"{epoch:,} of {furthest:,}"}
+        text = f"{epoch:,} of {furthest:,}"
+        slider = control(
+            "slider", "rewind", "Rewind", epoch, low=0, high=furthest, step=1, text=text
+        )
         tip = "Keep this run, to compare it with what comes next."
         own = slider, button("branch", "Branch", tip=tip)
         unused = {"disabled": not furthest}

@@ -7,7 +7,8 @@ import pandas as pd
 
 from nblab.training.experiment import Experiment
 from nblab.ui.core import plots, queries, theme
-from nblab.ui.sheets.settings import Control, Menu, Setting, Slider, button
+from nblab.ui.core.controls import Control, button
+from nblab.ui.sheets.settings import Menu, Setting, Slider
 from nblab.ui.sheets.sheet import Sheet
 
 CLASSES = 16
@@ -129,10 +130,10 @@ class Confusion(Sheet):
         self._compose_roc(actual == number, predicted == number, shares[:, number])
 
     def still(self, last: dict[str, Any]) -> Any:
-        from nblab.ui.core import still_renderer
+        from nblab.ui.core.renderers.still import counts_table
 
         names, counts = last["frame"]["names"], np.array(last["frame"]["counts"])
-        table = still_renderer.counts_table(self.heading, names, counts, last["caption"])
+        table = counts_table(self.heading, names, counts, last["caption"])
         return [table, super().still(last | {"heading": "ROC curve", "caption": ""})]
 
     def _compose_roc(self, is_it: np.ndarray, said: np.ndarray, scores: np.ndarray) -> None:

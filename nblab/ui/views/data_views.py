@@ -1,10 +1,11 @@
 """What a `Data` shows in a cell, and the before-and-after panel of a pre-processing plugin."""
 
-from collections.abc import Callable, Hashable, Iterable, Sequence
+from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
+from contextlib import suppress
+from dataclasses import dataclass
 from html import escape
 from typing import Any
 
-import ipywidgets
 import numpy as np
 import pandas as pd
 
@@ -12,7 +13,15 @@ from nblab.data import Data, samples
 from nblab.data.messages import counted
 from nblab.data.plugins import Plugin
 from nblab.data.preparation.diagnostics import briefly
-from nblab.ui.core import bundler, theme
+from nblab.ui.core.documents import (
+    Document,
+    Group,
+    Heading,
+    Paragraph,
+    Passage,
+    Sparkline,
+    TextTable,
+)
 from nblab.ui.core.formatting import cell_text, error_text
 from nblab.ui.core.panels import Panel
 from nblab.ui.explorer.plot_columns import PlotColumn
@@ -25,11 +34,33 @@ PREVIEW_ROWS = 2_000
 SERIES_ROWS = 300
 
 
+@dataclass
+class Chain:
+    """The steps of a data set's preparation, as a passage. Automatic ones are only named."""
+
+    plugins: Sequence[Plugin]
+
+    def _steps(self) -> list[str]:
+        return [type(each).__name__ if each.automatic else repr(each) for each in self.plugins]
+
+    def html(self) -> str:
+        steps = " | ".join(
+            f'<span class="{"automatic" if plugin.automatic else "own"}" '
+            f'title="{escape(repr(plugin)[:500])}">{escape(step)}</span>'
+            for plugin, step in zip(self.plugins, self._steps(), strict=True)
+        )
+        hint = "<small>Dashed steps are automatic.</small>"
+        return f'<div class="chain"><b>Chain</b>{steps}{hint}</div>'
+
+    def figures(self, pictures: Any) -> Iterator[Any]:
+        yield pictures.words(f"Chain: {' | '.join(self._steps())}")
+
+
 def data_view(data: Data) -> Panel:
     """The first rows, what is done to each column, the chain, and its last plugin's panel."""
-    rows = ipywidgets.HTML(_styled(_heading(data) + _first_rows(data)))
     panel = Panel()
-    treatment = _kept_current(panel, data.plugins, lambda: _treatment(data) + _chain(data))
+    rows = _kept_current(panel, (), lambda: _first_rows(data))
+    treatment = _kept_current(panel, data.plugins, lambda: _treatment(data))
     panel.fill(rows, treatment, *(plugin_panel(plugin, data) for plugin in data.plugins[-1:]))
     return panel
 
@@ -38,72 +69,57 @@ def plugin_panel(plugin: Plugin, data: Data | None = None) -> Panel:
     """A plugin's controls, and its effect on the data it is chained onto or else on an example."""
     own = plugin.data if data is None else data
 
-    def draw() -> str:
+    def describe() -> list[Passage]:
         if own is not None:
             return _before_and_after(own, plugin)
         hint = "Chain it onto your own data, with |, to see what it does there."
-        try:
+        with suppress(ValueError, LookupError, AttributeError, TypeError):  # Not for these columns.
             copy = plugin.copy()
-            example = _example(copy) | copy
-            return f"{_before_and_after(example, copy)}<p>This is an example. {hint}</p>"
-        except (
-            ValueError,
-            LookupError,
-            AttributeError,
-            TypeError,
-        ):  # It is made for other columns.
-            return f"<p>{hint}</p>"
+            shown = _before_and_after(_example(copy) | copy, copy)
+            return [*shown, Paragraph(f"This is an example. {hint}")]
+        return [Paragraph(hint)]
 
     pictures = Panel()
-    pictures.fill(_kept_current(pictures, [plugin] if own is None else own.plugins, draw))
+    pictures.fill(_kept_current(pictures, [plugin] if own is None else own.plugins, describe))
     return part_panel(plugin, pictures)
 
 
-def _kept_current(panel: Panel, plugins: Iterable[Plugin], draw: Callable[[], str]) -> Any:
-    """An HTML widget that is drawn again whenever one of `plugins` changes."""
-    widget = ipywidgets.HTML()
+def _kept_current(
+    panel: Panel, plugins: Iterable[Plugin], describe: Callable[[], list[Passage]]
+) -> Document:
+    """A document that is written again whenever one of `plugins` changes."""
+    document = Document(css="views/data.css")
 
-    def redraw(event: str = "") -> None:
+    def rewrite(event: str = "") -> None:
         try:
-            widget.value = _styled(draw())
+            passages = describe()
         except Exception as problem:  # noqa: BLE001 (a plugin may run any function of the user's)
-            widget.value = _styled(f'<div role="alert">{escape(error_text(problem))}</div>')
+            passages = [Paragraph(error_text(problem), alert=True)]
+        document.show(Group("nblab-data", passages))
 
-    redraw()
+    rewrite()
     for plugin in plugins:
-        panel.on_close(plugin.observe(redraw))
-    return widget
+        panel.on_close(plugin.observe(rewrite))
+    return document
 
 
-def _styled(content: str) -> str:
-    return (
-        f'<style>{bundler.style("views/data.css")}</style><div class="nblab-data">{content}</div>'
-    )
+def _heading(title: str, rows: int, columns: int) -> Heading:
+    return Heading(title, f"{counted(rows, 'row')}, {counted(columns, 'column')}")
 
 
-def _heading(data: Data) -> str:
-    size = f"{counted(len(data), 'row')}, {counted(len(data.header), 'column')}"
-    notes = "<br>".join(map(escape, briefly(data.notes)))
-    return theme.heading(getattr(data.source, "name", "Data"), size) + (notes and f"<p>{notes}</p>")
+def _table(header: Sequence[Any], rows: Iterable[Sequence[Any]], style: str) -> TextTable:
+    return TextTable([*map(cell_text, header)], [[*map(cell_text, row)] for row in rows], style)
 
 
-def _table(header: Sequence[Any], rows: Iterable[Sequence[Any]], look: str) -> str:
-    def line(tag: str, values: Sequence[Any]) -> str:
-        texts = map(cell_text, values)
-        cells = ("<i>gap</i>" if text is None else escape(text) for text in texts)
-        return f"<tr>{''.join(f'<{tag}>{cell}</{tag}>' for cell in cells)}</tr>"
-
-    body = "".join(line("td", row) for row in rows)
-    return f'<div class="scroll"><table class="{look}">{line("th", header)}{body}</table></div>'
-
-
-def _first_rows(data: Data) -> str:
+def _first_rows(data: Data) -> list[Passage]:
+    heading = _heading(getattr(data.source, "name", "Data"), len(data), len(data.header))
+    notes = [Paragraph("\n".join(briefly(data.notes)))] if data.notes else []
     first = data.frame.iloc[:FIRST_ROWS, :MOST_COLUMNS]
     cells = zip(first.index, *(series.array for _, series in first.items()), strict=True)
-    return _table(["", *first.columns], cells, "rows")
+    return [heading, *notes, _table(["", *first.columns], cells, "rows")]
 
 
-def _treatment(data: Data) -> str:
+def _treatment(data: Data) -> list[Passage]:
     treatment = data.treatment()
     listed = treatment[(np.arange(len(treatment)) < MOST_COLUMNS) | (treatment["role"] == "target")]
     rows = [
@@ -112,22 +128,12 @@ def _treatment(data: Data) -> str:
     ]
     table = _table(["column", "role", "kind", "gaps", "treatment", "becomes"], rows, "treatment")
     more = len(treatment) - len(rows)
-    return table + (f"<p>and {more:,} more columns: see .treatment()</p>" if more else "")
+    rest = [Paragraph(f"and {more:,} more columns: see .treatment()")] if more else []
+    return [table, *rest, Chain(data.chain())]
 
 
 def _few(names: Sequence[str]) -> str:
     return ", ".join(names) if len(names) <= 3 else f"{names[0]}, … {names[-1]} ({len(names)})"
-
-
-def _chain(data: Data) -> str:
-    steps = [
-        f'<span class="{"automatic" if plugin.automatic else "own"}" '
-        f'title="{escape(repr(plugin)[:500])}">'
-        f"{escape(type(plugin).__name__ if plugin.automatic else repr(plugin))}</span>"
-        for plugin in data.chain()
-    ]
-    hint = "<small>Dashed steps are automatic.</small>"
-    return f'<div class="chain"><b>Chain</b>{" | ".join(steps)}{hint}</div>'
 
 
 def _example(plugin: Plugin) -> Data:
@@ -142,7 +148,7 @@ def _example(plugin: Plugin) -> Data:
     return Data({"price": price, "level": level}, target="level")
 
 
-def _before_and_after(data: Data, plugin: Plugin) -> str:
+def _before_and_after(data: Data, plugin: Plugin) -> list[Passage]:
     place = data.plugins.index(plugin)
     before, after = data.preview(place, PREVIEW_ROWS), data.preview(place + 1, PREVIEW_ROWS)
     series = any(step.series for step in data.plugins[: place + 1])
@@ -153,13 +159,13 @@ def _before_and_after(data: Data, plugin: Plugin) -> str:
     sides = []
     for title, frame in (("Before", before), ("After", after)):
         names = sorted((n for n in frame if n not in untouched), key=lambda n: n not in aimed_at)
-        more = len(names) - MOST_PICTURES
-        size = f"{counted(len(frame), 'row')}, {counted(frame.shape[1], 'column')}"
-        sides += [f'<div class="{title.lower()}">', theme.heading(title, size)]
-        sides += [_picture(frame[name], series) for name in names[:MOST_PICTURES]]
-        sides += [f"<p>and {counted(more, 'more column')}</p>" if more > 0 else "", "</div>"]
-    thinned = f"<p>From {PREVIEW_ROWS:,} of {len(data):,} rows.</p>" * (len(data) > PREVIEW_ROWS)
-    return f'<div class="sides">{"".join(sides)}</div>{thinned}'
+        side: list[Passage] = [_heading(title, *frame.shape)]
+        side += [_sparkline(frame[name], series) for name in names[:MOST_PICTURES]]
+        if (more := len(names) - MOST_PICTURES) > 0:
+            side.append(Paragraph(f"and {counted(more, 'more column')}"))
+        sides.append(Group(title.lower(), side))
+    thinned = Paragraph(f"From {PREVIEW_ROWS:,} of {len(data):,} rows.")
+    return [Group("sides", sides), *[thinned] * (len(data) > PREVIEW_ROWS)]
 
 
 def _untouched(before: pd.DataFrame, after: pd.DataFrame) -> set[Hashable]:
@@ -169,26 +175,14 @@ def _untouched(before: pd.DataFrame, after: pd.DataFrame) -> set[Hashable]:
     return {name for name in first if first[name].equals(second[name])}
 
 
-def _picture(series: "pd.Series[Any]", as_line: bool) -> str:
+def _sparkline(series: "pd.Series[Any]", as_line: bool) -> Sparkline:
     """A column as a histogram, or as a line through its first rows."""
     as_line = as_line and pd.api.types.is_any_real_numeric_dtype(series)
     column = PlotColumn(series.iloc[:SERIES_ROWS] if as_line else series, 0)
-    if as_line:
-        points = enumerate(column.shares.tolist())
-        line = " ".join(f"{x},{1 - y:.3f}" for x, y in points if not np.isnan(y))
-        shape, width = f'<polyline points="{line}"/>', len(column.series)
-        ends = [" to ".join(map(column.text, column.extent))]
-    else:
-        heights = np.array(column.counts) / max(1, *column.counts)
-        shape = "".join(
-            f'<rect x="{x + 0.04}" y="{1 - height:.3f}" width="0.92" height="{height:.3f}">'
-            f"<title>{escape(column.bin_names[x])}: {column.counts[x]:,}</title></rect>"
-            for x, height in enumerate(heights)
-        )
-        width, ends = len(heights), column.ends
     gaps = counted(column.gaps, "gap") if column.gaps else ""
-    return (
-        f"<figure><figcaption>{escape(column.name)}<small>{gaps}</small></figcaption>"
-        f'<svg viewBox="0 0 {width} 1" preserveAspectRatio="none">{shape}</svg>'
-        f"<div>{''.join(f'<small>{escape(end)}</small>' for end in ends)}</div></figure>"
-    )
+    if as_line:
+        ends = [" to ".join(map(column.text, column.extent))]
+        return Sparkline(column.name, gaps, column.shares, ends)
+    heights = np.array(column.counts) / max(1, *column.counts)
+    tips = [f"{name}: {n:,}" for name, n in zip(column.bin_names, column.counts, strict=True)]
+    return Sparkline(column.name, gaps, heights, column.ends, tips)

@@ -105,7 +105,6 @@ class DoctorView(Sheet):
 
     def still(self, last: dict[str, Any]) -> Any:
         from nblab.sharing import pictures
-        from nblab.ui.core import still_renderer
 
         scene = last["scene"]
         lines = [scene["explanation"]]
@@ -115,7 +114,7 @@ class DoctorView(Sheet):
         if scene.get("figures"):
             figures.append(pictures.tiles(dict(scene["figures"])))
         if last["plot"]:
-            figures.append(still_renderer.plotted("Evidence", last["key"], "", last["plot"]))
+            figures.append(super().still(last | {"heading": "Evidence"}))
         return figures
 
     def _examine(self) -> Diagnosis | None:

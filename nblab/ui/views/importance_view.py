@@ -10,7 +10,8 @@ from nblab.teaching.permutation_importance import (
 )
 from nblab.training.experiment import Experiment
 from nblab.ui.core import plots, queries, theme
-from nblab.ui.sheets.settings import Control, Menu
+from nblab.ui.core.controls import Control
+from nblab.ui.sheets.settings import Menu
 from nblab.ui.sheets.sheet import Sheet
 
 BARS = 14

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
+from nblab.data.plugins.projection import principal_axes
 from nblab.data.tables.rows import Rows
 from nblab.training.experiment import Experiment
 from nblab.ui.core import plots, queries
@@ -109,10 +110,8 @@ def _principal_plane(experiment: Experiment, rows: dict[str, Rows]) -> InputPlan
     mean, directions = np.zeros(x.shape[1]), np.eye(2, x.shape[1])
     if x.shape[1] > 2:
         mean, names = x.mean(axis=0), list(COMPONENTS)
-        _, lengths, found = np.linalg.svd(x - mean, full_matrices=False)
-        directions[: len(found)] = found[:2]
-        directions *= np.sign(directions[[0, 1], abs(directions).argmax(axis=1)])[:, None]
-        share = (lengths[:2] ** 2).sum() / max((lengths**2).sum(), 1e-300)
+        found, shares = principal_axes(x - mean)
+        directions[: len(found)], share = found[:2], shares[:2].sum()
         remark = f"This plane holds {share:.0%} of the inputs' variance. The rows lie off it."
     places = {part: (each.x - mean) @ directions.T for part, each in rows.items()}
     values = np.concatenate(list(places.values())).T

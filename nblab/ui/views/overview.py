@@ -1,11 +1,8 @@
 """An experiment at a glance: what it shows at the end of a cell, and while `train` runs."""
 
-from html import escape
-
-import ipywidgets
-
 from nblab.training.experiment import Experiment
 from nblab.ui.core import theme
+from nblab.ui.core.documents import Document, Paragraph
 from nblab.ui.core.panels import Panel
 from nblab.ui.frames import View
 from nblab.ui.lab.pace import training_rows
@@ -20,7 +17,7 @@ class Facts(View):
 
     def __init__(self, experiment: Experiment) -> None:
         super().__init__(experiment)
-        self.text = ipywidgets.HTML()
+        self.text = Document()
         self.fill(self.text)
         self.watch(experiment)
 
@@ -31,12 +28,10 @@ class Facts(View):
         if held_out is not None:
             counts += f", {len(held_out):,} for validation"
         method = type(experiment.optimizer).__name__
-        if (
-            not experiment.trainer.engine.model.plan.learners
-        ):  # Those have their own rule, and no loss.
+        if not experiment.trainer.engine.model.plan.learners:  # Those have no loss.
             method += f" · {type(experiment.loss).__name__}"
-        plugins = "".join(f" · <code>{escape(repr(each))}</code>" for each in experiment.plugins)
-        self.text.value = f"<p>{counts} · {escape(method)}{plugins}</p>"
+        plugins = "".join(f" · `{each!r}`" for each in experiment.plugins)
+        self.text.show(Paragraph(f"{counts} · {method}{plugins}", has_code=True))
 
 
 def _progress(experiment: Experiment, **size: int) -> View:

@@ -3,34 +3,34 @@
 import inspect
 from collections.abc import Callable
 from functools import partial
-from html import escape
 from typing import Any
 
-import bqplot
-import ipywidgets
 import numpy as np
 
 from nblab.blocks.layers import Layer
 from nblab.options import Part
 from nblab.training.monitors.annealing import Interpolation
 from nblab.training.monitors.monitor import EarlyStopping, Monitor
-from nblab.ui.core import cell_widgets, theme
-from nblab.ui.core.forms import form
+from nblab.ui.core import cell_widgets, plots, theme
+from nblab.ui.core.documents import Code, Document, Heading, Paragraph
+from nblab.ui.core.forms import Form
 from nblab.ui.core.panels import Panel
-from nblab.ui.core.ticks import linear_ticks
+from nblab.ui.core.renderers.live import LivePlot
 from nblab.ui.frames import View
+
+_PLOT_HEIGHT = 180
+_UNATTACHED = Paragraph("Not attached. Attach it with `exp.use(plugin)`.", has_code=True)
 
 
 def part_panel(part: Part, *pictures: Any) -> Panel:
     """What a part does, controls for its options, any `pictures`, and the code that makes it."""
-    summary = (inspect.getdoc(part) or "").split("\n\n")[0].replace("`", "")
-    title = ipywidgets.HTML(theme.heading(type(part).__name__) + f"<p>{escape(summary)}</p>")
-    code = ipywidgets.HTML()
-    panel = Panel(title, form(part), *pictures, code)
+    summary = (inspect.getdoc(part) or "").split("\n\n")[0].replace("`", "").replace("\n", " ")
+    title, code = Document(Heading(type(part).__name__), Paragraph(summary)), Document()
+    panel = Panel(title, Form(part), *pictures, code)
     panel.add_class("nblab-small")
 
     def write_code(event: str = "") -> None:
-        code.value = f"<code>{escape(repr(part))}</code>"
+        code.show(Code(repr(part)))
 
     write_code()
     panel.on_close(part.observe(write_code))
@@ -39,29 +39,23 @@ def part_panel(part: Part, *pictures: Any) -> Panel:
 
 def layer_panel(layer: Layer) -> Panel:
     """A layer, with a plot of what one unit makes of its input while the others get 0."""
-    inputs = np.linspace(-4, 4, 161)
-    scales = {"x": bqplot.LinearScale(), "y": bqplot.LinearScale()}
-    curves = bqplot.Lines(x=inputs, scales=scales, colors=[theme.BLUE, theme.ORANGE])
-    axes = [theme.axis(scales["x"], "input"), theme.axis(scales["y"], vertical=True)]
+    inputs, chart = np.linspace(-4, 4, 161), LivePlot(_PLOT_HEIGHT)
+    key = [("output", theme.BLUE, "line"), ("slope", theme.ORANGE, "line")]
+
+    def output(x: Any) -> Any:
+        row = np.column_stack([x, np.zeros_like(x)])
+        return (layer.value(x=row, **layer.scalars()) + 0 * row)[:, 0]
 
     def draw(event: str = "") -> None:
-        def output(x: Any) -> Any:
-            row = np.column_stack([x, np.zeros_like(x)])
-            return (layer.value(x=row, **layer.scalars()) + 0 * row)[:, 0]
+        curves = output(inputs), (output(inputs + 1e-4) - output(inputs)) / 1e-4
+        marks = [plots.mark("line", inputs, y, c) for y, (_, c, _) in zip(curves, key, strict=True)]
+        up = plots.round_axis("", np.round(curves, 3), 0, 0.1)
+        chart.show("One unit", key, plots.Plot(plots.axis("input", -4, 4), up, marks))
 
-        curves.y = [output(inputs), (output(inputs + 1e-4) - output(inputs)) / 1e-4]
-        low, high = min(curves.y.min(), 0), max(curves.y.max(), 0.1)
-        theme.span(axes[1], linear_ticks(round(low, 3), round(high, 3)))
-
-    key = theme.key({"output": theme.BLUE, "slope": theme.ORANGE})
-    legend = ipywidgets.HTML(theme.heading("One unit", key))
-    panel = part_panel(layer, legend, theme.figure([curves], axes, height=180))
+    panel = part_panel(layer, chart)
     panel.attempt(draw)
     panel.on_close(layer.observe(draw))
     return panel
-
-
-_UNATTACHED = "<p>Not attached. Attach it with <code>exp.use(plugin)</code>.</p>"
 
 
 class MonitorStatus(View):
@@ -69,7 +63,7 @@ class MonitorStatus(View):
 
     def __init__(self, plugin: Monitor, also: Callable[[], None]) -> None:
         self._plugin, self._also = plugin, also
-        self.text = ipywidgets.HTML()
+        self.text = Document()
         Panel.__init__(self, self.text)  # there may be no experiment until `use` is called
         self.on_close(plugin.observe(self._on_change))
         self._on_change("changed")
@@ -83,7 +77,7 @@ class MonitorStatus(View):
         plugin, experiment = self._plugin, self._plugin.experiment
         self._also()
         if experiment is None:
-            self.text.value = _UNATTACHED
+            self.text.show(_UNATTACHED)
             return
         said = (
             f"Attached at epoch {plugin.since:,}. Now at epoch {experiment.epoch:,}, "
@@ -91,37 +85,7 @@ class MonitorStatus(View):
         )
         if isinstance(plugin, EarlyStopping) and plugin.best_epoch:
             said += f" The best epoch so far is {plugin.best_epoch:,}."
-        self.text.value = f"<p>{said}</p>"
-
-
-class Schedule:
-    """The plot of one rate that a `Interpolation` moves, with a dot on its present value."""
-
-    def __init__(self, rate: str) -> None:
-        self.rate = rate
-        scales = {"x": bqplot.LinearScale(), "y": bqplot.LinearScale()}
-        self.line = bqplot.Lines(scales=scales, colors=[theme.BLUE], interpolation="step-after")
-        self.now = bqplot.Scatter(scales=scales, colors=[theme.ORANGE], apply_clip=False)
-        self._across = theme.axis(scales["x"], "epoch", tick_format="~s")
-        self._up = theme.axis(scales["y"], rate.replace("_", " "), vertical=True, tick_format="~g")
-        self.figure = theme.figure([self.line, self.now], [self._across, self._up], height=180)
-        self._drawn: object = None
-
-    def draw(self, plugin: Interpolation) -> None:
-        if self._drawn != (state := (plugin.settings(), plugin.since)):
-            self._drawn = state
-            schedule = plugin.schedule()
-            epochs, rates = schedule["epoch"].astype(float), schedule[self.rate]
-            theme.span(self._across, linear_ticks(plugin.since, epochs[-1], most=8))
-            theme.span(self._up, linear_ticks(0, 1.02 * rates.max() or 1, most=4))
-            with self.line.hold_sync():
-                self.line.x, self.line.y = epochs, rates
-        experiment = plugin.experiment
-        self.now.visible = experiment is not None
-        if experiment is not None:
-            with self.now.hold_sync():
-                self.now.x = [float(min(experiment.epoch + 1, self.line.x[-1]))]
-                self.now.y = [getattr(experiment, self.rate)]
+        self.text.show(Paragraph(said))
 
 
 def monitor_panel(plugin: Monitor) -> Panel:
@@ -130,17 +94,29 @@ def monitor_panel(plugin: Monitor) -> Panel:
 
 
 def schedule_panel(plugin: Interpolation) -> Panel:
-    """A `Interpolation`, with its schedule drawn."""
-    schedules = [Schedule("learning_rate"), Schedule("momentum")]
-    figures = theme.box("columns")
+    """An annealing plugin, with a plot of each rate that it moves."""
+    charts = {rate: LivePlot(_PLOT_HEIGHT) for rate in ("learning_rate", "momentum")}
+    shown = theme.box("columns")
 
     def draw() -> None:
-        moved = [each for each in schedules if getattr(plugin, each.rate) is not None]
-        for schedule in moved:
-            schedule.draw(plugin)
-        figures.children = [schedule.figure for schedule in moved]
+        moved = [rate for rate in charts if getattr(plugin, rate) is not None]
+        schedule = plugin.schedule()
+        for rate in moved:
+            charts[rate].show("", [], _schedule_plot(plugin, schedule, rate))
+        shown.children = [charts[rate] for rate in moved]
 
-    panel = part_panel(plugin, figures, MonitorStatus(plugin, draw))
-    for schedule in schedules:  # one that is not shown is not found among the panel's children
-        panel.on_close(partial(cell_widgets.discard, schedule.figure))
+    panel = part_panel(plugin, shown, MonitorStatus(plugin, draw))
+    for chart in charts.values():  # One that is not shown is not among the panel's children.
+        panel.on_close(partial(cell_widgets.discard, chart))
     return panel
+
+
+def _schedule_plot(plugin: Interpolation, schedule: Any, rate: str) -> plots.Plot:
+    """The rate by epoch, as a staircase, with a dot on its present value."""
+    epochs, rates, experiment = schedule["epoch"], schedule[rate], plugin.experiment
+    stairs = plots.mark("line", np.repeat(epochs, 2)[1:], np.repeat(rates, 2)[:-1], theme.BLUE)
+    now = [(min(experiment.epoch + 1, epochs[-1]), getattr(experiment, rate))] if experiment else []
+    x, y = np.reshape(now, (-1, 2)).T
+    across = plots.round_axis("epoch", plugin.since, epochs, most=8)
+    up = plots.round_axis(rate.replace("_", " "), 0, 1.02 * rates.max() or 1, most=4)
+    return plots.Plot(across, up, [stairs, plots.mark("dot", x, y, theme.ORANGE)])

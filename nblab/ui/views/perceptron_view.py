@@ -10,7 +10,7 @@ from nblab.data.tables.rows import Rows
 from nblab.teaching.step_preview import next_step, step_key
 from nblab.training.experiment import Experiment
 from nblab.ui.core import plots, queries, theme
-from nblab.ui.sheets.settings import Control, button
+from nblab.ui.core.controls import Control, button
 from nblab.ui.sheets.sheet import Sheet
 from nblab.ui.views.boundary import DOTS
 

@@ -11,7 +11,7 @@ from nblab.teaching.surface.planes import WeightPlane
 from nblab.teaching.surface.trajectories import Track
 from nblab.training.experiment import Experiment
 from nblab.ui.core import plots, theme
-from nblab.ui.sheets.settings import Control, button, menu
+from nblab.ui.core.controls import Control, button, control, menu
 from nblab.ui.sheets.sheet import Sheet
 
 COLOURS = (theme.ORANGE, theme.GREEN, theme.PINK, theme.RED, theme.YELLOW, theme.GREY)
@@ -75,8 +75,8 @@ class SurfaceView(Sheet):
         self._lap += 1
         self.surface.start = place[0], place[1]
 
-    def set_rate(self, name: str, power: float) -> None:
-        self.surface.set_rate(name, float(f"{10**power:.2g}"))
+    def set_rate(self, name: str, rate: float) -> None:
+        self.surface.set_rate(name, rate)
 
     def zoom(self, factor: float) -> None:
         """Going in, it closes on the lowest place of the map."""
@@ -104,7 +104,7 @@ class SurfaceView(Sheet):
         surface = self.surface
 
         def choice(name: str, *described: Any) -> Control:
-            return menu("choose", *described) | {"about": [name]}
+            return menu("choose", *described, about=[name])
 
         found = [choice("plane", "Over", _PLANE_NAMES, _PLANE_NAMES[PLANES.index(surface.plane)])]
         if self.note:  # Another plane may do better.
@@ -115,9 +115,8 @@ class SurfaceView(Sheet):
                 found.append(choice(side, side.title(), weights, name.replace("->", "→")))
         elif surface.plane == "random":
             found.append(button("redraw", "Other directions"))
-        steps = {"kind": "number", "name": "choose", "about": ["steps"], "label": "Steps"}
         found += [
-            steps | {"value": surface.steps},
+            control("number", "choose", "Steps", surface.steps, about=["steps"]),
             button("zoom", "Zoom in", about=[0.5]),
             button("zoom", "Zoom out", about=[2]),
             button("replay", "Race again"),
@@ -187,35 +186,20 @@ class SurfaceView(Sheet):
         return " ".join([*words, "Click to choose the start."])
 
     def still(self, last: dict[str, Any]) -> Any:
-        from nblab.ui.core import still_renderer
-
-        figures = [
-            still_renderer.plotted(last["heading"], last["key"], last["caption"], last["_map"])
-        ]
+        figures = [super().still(last | {"plot": last["_map"]})]
         if last["_descents"]:
-            figures.append(
-                still_renderer.plotted("The race", last["key"][:-1], "", last["_descents"])
-            )
+            race = {"heading": "The race", "key": last["key"][:-1], "caption": ""}
+            figures.append(super().still(last | race | {"plot": last["_descents"]}))
         return figures
 
 
 def _slider(name: str, rate: float) -> Control:
-    power = math.log10(max(rate, 1e-30))
-    low, high = min(_RATES[0], math.floor(power)), max(_RATES[1], math.ceil(power))
-    return {
-        "kind": "slider",
-        "name": "set_rate",
-        "about": [name],
-        "label": f"{name}: rate",
-        "log": True,
-        "low": low,
-        "high": high,
-        "step": 0.02,
-        "value": power,
-        "text": f"{rate:.3g}",
-        "group": "Learning rates",
-        "tip": f"The learning rate of {name}.",
-    }
+    value = max(rate, 1e-30)
+    power = math.log10(value)
+    ends = {"low": min(_RATES[0], math.floor(power)), "high": max(_RATES[1], math.ceil(power))}
+    slider = control("slider", "set_rate", f"{name}: rate", value, log=True, step=0.02, **ends)
+    about = {"about": [name], "group": "Learning rates", "tip": f"The learning rate of {name}."}
+    return slider | about | {"text": f"{rate:.3g}"}
 
 
 def _mark_at(kind: str, places: Any, colour: str, **style: Any) -> plots.Mark:

@@ -2,13 +2,15 @@
 
 import itertools
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
 from nblab.training.experiment import Experiment
 from nblab.ui.core import plots, theme
-from nblab.ui.sheets.settings import Control, Menu, Setting, button
+from nblab.ui.core.controls import Control, button
+from nblab.ui.sheets.settings import Menu, Setting
 from nblab.ui.sheets.sheet import Sheet
 from nblab.worlds.shapes import DrawnShape
 
@@ -22,24 +24,23 @@ _clips = itertools.count()
 
 
 def clip(shapes: Sequence[DrawnShape], steps: int, **more: Any) -> dict[str, Any]:
-    """A whole movement, for the page to play at its own even pace."""
+    """A whole movement as one mark, for the page to play at its own even pace."""
     if not (0 < len(shapes) <= MOST_SHAPES and all(isinstance(s, DrawnShape) for s in shapes)):
         raise ValueError(f"A world must draw 1 to {MOST_SHAPES} shapes from nblab.worlds.shapes.")
     tracks = np.stack([shape.track(steps) for shape in shapes], axis=1).astype(np.float32)
     looks = [[s.kind, getattr(theme, s.colour.upper(), s.colour), s.text] for s in shapes]
-    return {"id": next(_clips), "steps": steps, "tracks": tracks.tobytes(), "looks": looks} | more
+    mark = {"kind": "shapes", "tracks": tracks.tobytes(), "looks": looks}
+    return mark | {"id": next(_clips), "steps": steps} | more
 
 
 class WorldSheet(Sheet):
-    """A sheet that plays `frame["clip"]` over `frame["marks"]`, within `scene["stage"]`."""
+    """A sheet that plays `frame["clip"]` over its plot."""
 
     module = "views/world.js"
+    still_size = 560, 330
 
     def still(self, last: dict[str, Any]) -> Any:
-        from nblab.ui.views.world_still import last_moment
-
-        parts = (last[name] for name in ("heading", "key", "caption", "frame"))
-        return last_moment(last["scene"]["stage"], *parts)
+        return super().still(last | {"plot": replace(last["plot"], fixed=[last["frame"]["clip"]])})
 
 
 class Animation(WorldSheet):
@@ -70,7 +71,7 @@ class Animation(WorldSheet):
         self.episode, played = self.kept(self._play, *moment)
         world, steps = self.episode.world, len(self.episode)
         pace = self.playing * world.pace * {"¼×": 0.25, "1×": 1, "4×": 4}[self.speed]
-        self.scene = {"stage": list(world.stage), "pace": pace, "loop": True}
+        self.plot, self.scene = plots.drawing(world.stage, []), {"pace": pace, "loop": True}
         # In a run, clips come faster than they can be watched, so the page lets each play a while.
         self.frame = {"clip": played, "waits": experiment.running}
         self.caption = (

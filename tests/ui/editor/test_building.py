@@ -174,7 +174,7 @@ def test_a_users_own_block_appears_in_the_palette_with_its_form(trained):
         layers = next(s for s in trained.editor.widget.palette if s["title"] == "Layers")["items"]
         assert (layers[-1]["label"], layers[-1]["tip"]) == ("Funnel", "Wide, then narrow.")
         [key] = trained.editor.do("add", kind="Funnel", onto="wire:tanh -> relu")
-        assert fields(trained, key)["Width"]["help"] == "Units in the first layer."
+        assert fields(trained, key)["Width"]["tip"] == "Units in the first layer."
         trained.editor.do("set_option", block=key, name="width", value="7")
         assert trained.experiment.weights["funnel/input -> tanh"].shape == (5, 7)
         trained.editor.do("step_into", block=key)
@@ -189,7 +189,7 @@ def test_a_file_is_read_and_its_target_inputs_and_plugins_are_chosen(labs, tmp_p
     (tmp_path / "t.csv").write_text(f"kind;p;q;r\n{rows}")
     lab = labs(nl.Net(nl.Input(), nl.Softmax()))
     do = lab.editor.do
-    assert ("file:t.csv", "t.csv") in fields(lab, "data")["Source"]["choices"]
+    assert "file:t.csv" in fields(lab, "data")["Source"]["sends"]
     do("choose_data", source="file:t.csv")
     do("set_option", block="data", name="targets", value=[0])
     do("set_option", block="data", name="inputs", value=[1, 3])

@@ -9,6 +9,7 @@ from sklearn.decomposition import PCA
 from sklearn.preprocessing import scale
 
 import nblab as nl
+from nblab.ui.core.plots import points_of
 from nblab.ui.explorer.listings import _worst
 from nblab.ui.explorer.plot_columns import PlotColumn
 from nblab.ui.explorer.tabs import outline
@@ -16,8 +17,7 @@ from nblab.ui.explorer.tabs import outline
 
 def place(axis, value):
     """Where a value lies, read off the ticks as a person would."""
-    places, texts = zip(*axis["ticks"], strict=True)
-    return np.polyval(np.polyfit(list(map(float, texts)), places, 1), value)
+    return np.polyval(np.polyfit(list(map(float, axis["labels"])), axis["ticks"], 1), value)
 
 
 @pytest.fixture
@@ -31,22 +31,20 @@ def large():
 def test_dots_lie_where_the_ticks_say(explore):
     explorer = explore(nl.samples.iris())
     plot = explorer.widget.view["plots"][0]
-    expected = place(plot["x"], explorer.data.frame[plot["x"]["name"]])
-    np.testing.assert_allclose(np.sort(np.frombuffer(plot["xs"], "<f4")), np.sort(expected), 1e-5)
+    expected = place(plot["axes"][0], explorer.data.frame[plot["axes"][0]["name"]])
+    np.testing.assert_allclose(np.sort(points_of(plot["marks"][-1])[:, 0]), np.sort(expected), 1e-5)
 
 
 def test_a_brush_selects_among_all_rows_and_links_dots_histograms_and_table(explore, large):
     explorer = explore(large)
     plot = explorer.widget.view["plots"][0]
-    box = [*place(plot["x"], [-0.505, 1.005]), *place(plot["y"], [0.005, 2.005])]
+    box = [*place(plot["axes"][0], [-0.505, 1.005]), *place(plot["axes"][1], [0.005, 2.005])]
     explorer.do("brush", plot=plot["name"], box=box)
     inside = large[large.a.between(-0.505, 1.005) & large.b.between(0.005, 2.005)]
     pd.testing.assert_frame_equal(explorer.selection, inside)
     assert len(explorer.data) == len(large)
     assert sum(explorer.card("c")["selected"]) == len(inside)
-    xs = np.frombuffer(plot["xs"], "<f4")[
-        np.frombuffer(explorer.widget.view["dots"]["selected"], bool)
-    ]
+    xs = points_of(explorer.widget.view["plots"][0]["marks"][-1])[:, 0]
     assert box[0] <= xs.min() < xs.max() <= box[1]
     explorer.do("turn_rows", page=2)
     assert [int(row[0]) for row in explorer.widget.table["rows"]] == list(inside.index[16:24])
@@ -81,7 +79,7 @@ def test_correlations_agree_with_pandas_and_a_click_plots_the_pair(explore):
     np.testing.assert_allclose(view["matrix"], explorer.data.frame[view["names"]].corr(), atol=1e-5)
     explorer.do("compare", x=3, y=0)
     plot = explorer.widget.view["plots"][0]
-    assert (plot["x"]["name"], plot["y"]["name"]) == ("petal_width", "sepal_length")
+    assert [axis["name"] for axis in plot["axes"]] == ["petal_width", "sepal_length"]
 
 
 def test_components_agree_with_scikit_learn(explore):

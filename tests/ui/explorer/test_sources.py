@@ -52,7 +52,7 @@ def test_every_choice_in_the_menu_opens(explore):
     for name in ("near/shop.csv", ".hidden.csv", "notes.md"):
         Path(name).write_bytes(PRICES)
     explorer = explore()
-    choices = [choice for choice, _ in explorer.widget.source["choices"]]
+    choices = explorer.widget.source["picker"]["sends"][1:]
     assert [choice for choice in choices if choice.startswith("file:")] == ["file:near/shop.csv"]
     for choice in choices:
         explorer.do("pick", choice=choice)

@@ -1,13 +1,12 @@
 // A net, neuron by neuron. Pointing at a part, or reaching it with the arrows, opens its card.
 
 import { addCanvas } from "../../core/canvas.js";
-import { element, figure, write } from "../../core/elements.js";
+import { ARROWS, clamp, element, figure, write } from "../../core/elements.js";
 import { layOut, leastSize } from "./layout.js";
 import { BESIDE, follow, paintFixed, paintMoving, paintTile, unpack } from "./paint.js";
 import { along, partAt, partsOf } from "./parts.js";
 
 const ENLARGED = 150;
-const MOVES = { ArrowUp: [0, -1], ArrowDown: [0, 1], ArrowLeft: [-1, 0], ArrowRight: [1, 0] };
 
 /** The room that the names of inputs and outputs would like, at the left and the right. */
 function margins(pen, { layers }) {
@@ -21,8 +20,8 @@ function margins(pen, { layers }) {
 function addCard(el, commit) {
   const [label, value] = [element("b"), element("span")];
   const picture = element("canvas", { width: 2 * ENLARGED, height: 2 * ENLARGED });
-  const input = element("input", { type: "number", step: "any", ariaLabel: "Weight" });
-  const card = element("div", { className: "nblab-card", hidden: true });
+  const input = element("input", { type: "number", step: "any", "aria-label": "Weight" });
+  const card = element(".nblab-card", { hidden: true });
   card.append(label, picture, value, input);
   el.append(card);
   input.addEventListener("keydown", (event) => {
@@ -70,11 +69,11 @@ function highlight(pen, look, { area, path }) {
   pen.stroke();
 }
 
-/** Adds the net of the model's `scene` and `frame`. Returns what removes it. */
-export function addNet(parent, model, ask) {
-  const el = element("div", { className: "nblab-picture", tabIndex: 0, role: "application" });
-  const spoken = element("span", { className: "nblab-spoken", ariaLive: "polite" });
-  parent.append(element("div", { className: "nblab-net" }, el, spoken));
+/** Adds the net of the model's `scene` and `frame`. */
+export function addNet(parent, { model, ask, watch, signal }) {
+  const el = element(".nblab-picture", { tabindex: 0, role: "application" });
+  const spoken = element("span.nblab-spoken", { "aria-live": "polite" });
+  parent.append(element(".nblab-net", null, el, spoken));
   let [frame, placed, groups, pointed, editing] = [null, null, null, null, false];
 
   function laidOut(pen, { width, height }) {
@@ -86,14 +85,14 @@ export function addNet(parent, model, ask) {
     return placed;
   }
   const layer = (paint) =>
-    addCanvas(el, (pen, look) => {
+    addCanvas(el, signal, (pen, look) => {
       if (model.get("scene").layers?.length) paint(pen, look, laidOut(pen, look));
     });
-  const moving = layer((pen, look, net) => {
+  const repaintMoving = layer((pen, look, net) => {
     paintMoving(pen, look, net, frame);
     if (pointed && !editing) card.show(pointed, frame, false);
   });
-  const fixed = layer((pen, look, net) => {
+  const repaintFixed = layer((pen, look, net) => {
     paintFixed(pen, look, net);
     if (pointed) highlight(pen, look, pointed);
   });
@@ -108,7 +107,7 @@ export function addNet(parent, model, ask) {
     [pointed, editing] = [part, edit && Boolean(part?.name)];
     el.style.cursor = part?.name ? "pointer" : "";
     card.show(part, frame, editing);
-    fixed.repaint();
+    repaintFixed();
     if (!editing) return;
     card.input.value = figure(frame.numbers[part.at]);
     card.input.focus();
@@ -121,7 +120,7 @@ export function addNet(parent, model, ask) {
   }
 
   function move([across, down]) {
-    const within = (list, place) => list[Math.max(0, Math.min(list.length - 1, place))];
+    const within = (list, place) => list[clamp(place, 0, list.length - 1)];
     const place = parts().findIndex((group) => group.includes(pointed));
     if (place < 0) return parts()[0]?.[0];
     return within(
@@ -138,7 +137,7 @@ export function addNet(parent, model, ask) {
     point(relatedTarget === el ? pointed : null),
   );
   el.addEventListener("keydown", (event) => {
-    if (event.key in MOVES) point(move(MOVES[event.key]));
+    if (event.key in ARROWS) point(move(ARROWS[event.key]));
     else if (event.key === "Enter") point(pointed, true);
     else if (event.key === "Escape") point(null);
     else return;
@@ -149,11 +148,10 @@ export function addNet(parent, model, ask) {
 
   function reframe() {
     frame = unpack(model.get("scene"), model.get("frame"));
-    moving.repaint();
+    repaintMoving();
   }
 
-  function restage() {
-    const scene = model.get("scene");
+  watch("scene", (scene) => {
     const [width, height] = scene.layers?.length ? leastSize(scene) : [0, 0];
     const said = scene.layers?.map(({ title, detail }) => `${title}, ${detail}`).join("; ");
     Object.assign(el.style, { minWidth: `${width}px`, minHeight: `${height}px` });
@@ -162,12 +160,6 @@ export function addNet(parent, model, ask) {
     placed = groups = null;
     reframe();
     point(null);
-  }
-  restage();
-  model.on("change:scene", restage);
-  model.on("change:frame", reframe);
-  return () => {
-    moving.dispose();
-    fixed.dispose();
-  };
+  });
+  watch("frame", reframe);
 }

@@ -1,19 +1,17 @@
 // A pad to draw an image on, with the pointer, or with the arrows and the space bar.
 
 import { addCanvas } from "../../core/canvas.js";
-import { element } from "../../core/elements.js";
+import { ARROWS, clamp, element } from "../../core/elements.js";
 
-const MOVES = { ArrowUp: [0, -1], ArrowDown: [0, 1], ArrowLeft: [-1, 0], ArrowRight: [1, 0] };
-
-/** `drawn(ink)` is told each cell's ink, from 0 to 1. `show` takes the same with its `shape`. */
-export function addPad(parent, drawn) {
-  const el = element("div", { className: "nblab-picture nblab-pad", tabIndex: 0 });
+/** `drawn(ink)` is told each cell's ink, from 0 to 1. Returns what shows `{ ink, shape }`. */
+export function addPad(parent, signal, drawn) {
+  const el = element(".nblab-picture.nblab-pad", { tabindex: 0 });
   el.role = "application";
   el.ariaLabel = "Drawing pad. Drag to draw, or move with the arrows and ink with the space bar.";
   parent.append(el);
   let [rows, columns, ink, last, cursor] = [1, 1, [], null, null];
 
-  const { repaint, dispose } = addCanvas(el, (pen, look) => {
+  const repaint = addCanvas(el, signal, (pen, look) => {
     const edge = (cell, cells, length) => Math.round((cell * length) / cells);
     const square = (x, y) => {
       const [left, top] = [edge(x, columns, look.width), edge(y, rows, look.height)];
@@ -26,7 +24,7 @@ export function addPad(parent, drawn) {
     };
     pen.fillStyle = look.text;
     ink.forEach((amount, cell) => {
-      pen.globalAlpha = Math.max(0, Math.min(1, amount));
+      pen.globalAlpha = clamp(amount);
       pen.fillRect(...square(cell % columns, Math.floor(cell / columns)));
     });
     Object.assign(pen, { globalAlpha: 1, strokeStyle: "#e69f00", lineWidth: 2 });
@@ -63,11 +61,11 @@ export function addPad(parent, drawn) {
     last = null;
   });
   el.addEventListener("keydown", (event) => {
-    if (!(event.key in MOVES) && event.key !== " ") return;
+    if (!(event.key in ARROWS) && event.key !== " ") return;
     event.preventDefault();
-    const [step, ends] = [MOVES[event.key] ?? [0, 0], [columns - 1, rows - 1]];
+    const [step, ends] = [ARROWS[event.key] ?? [0, 0], [columns - 1, rows - 1]];
     cursor ??= [columns >> 1, rows >> 1];
-    cursor = cursor.map((at, axis) => Math.max(0, Math.min(ends[axis], at + step[axis])));
+    cursor = cursor.map((at, axis) => clamp(at + step[axis], 0, ends[axis]));
     if (event.key === " " || event.shiftKey) {
       dab(cursor[0] + 0.5, cursor[1] + 0.5);
       drawn(ink);
@@ -82,5 +80,5 @@ export function addPad(parent, drawn) {
     el.style.aspectRatio = `${columns} / ${rows}`;
     repaint();
   }
-  return { show, dispose };
+  return show;
 }

@@ -1,7 +1,6 @@
 // Paints a laid-out net: its wires and neurons, which change in a run, and its names, which do not.
 
-import { circle, fitted } from "../../core/canvas.js";
-import { array, element, rgb } from "../../core/elements.js";
+import { array, circle, fitted, paintImage, rgb } from "../../core/canvas.js";
 import { extent, route, unitY } from "./layout.js";
 
 export const BESIDE = 6; // from a unit's edge to its name
@@ -80,10 +79,8 @@ function paintLoop(pen, look, { source, target, floor, enabled }) {
   pen.stroke(new Path2D(`M${to - 4} ${tip + 5} l4 -5 l4 5`));
 }
 
-const scratch = element("canvas");
-
 /** Fills a square with `height` by `width` values from -1 to 1, which `valueAt` gives in turn. */
-function paintImage(pen, [left, top, side], { height, width }, valueAt, colours, smooth) {
+function paintSigned(pen, [left, top, side], { height, width }, valueAt, colours, smooth) {
   const [image, [low, high]] = [new ImageData(width, height), colours.map(rgb)];
   const pixels = image.data;
   for (let cell = 0; cell < width * height; cell++) {
@@ -92,12 +89,7 @@ function paintImage(pen, [left, top, side], { height, width }, valueAt, colours,
     for (let part = 0; part < 3; part++) pixels[4 * cell + part] = colour[part];
     pixels[4 * cell + 3] = 255 * Math.abs(value);
   }
-  if (scratch.width !== width || scratch.height !== height) {
-    Object.assign(scratch, { width, height });
-  }
-  scratch.getContext("2d").putImageData(image, 0, 0);
-  pen.imageSmoothingEnabled = smooth || width > side;
-  pen.drawImage(scratch, left, top, side, side);
+  paintImage(pen, image, [left, top, side, side], smooth || width > side);
 }
 
 /** One unit's picture from a set, in the square `box`: left, top and side. */
@@ -114,7 +106,7 @@ export function paintTile(pen, box, set, unit, { style, signs }, tint) {
     pen.stroke();
   } else {
     const colours = [tint ? "#8c8c8c" : signs[0], tint ?? signs[1]];
-    paintImage(pen, box, set, (cell) => 0.9 * valueAt(cell), colours, style === "map");
+    paintSigned(pen, box, set, (cell) => 0.9 * valueAt(cell), colours, style === "map");
   }
 }
 
@@ -158,7 +150,7 @@ export function paintMoving(pen, look, { layers, links }, frame) {
       Object.assign(pen, { fillStyle: look.paper, globalAlpha: 1 });
       pen.fillRect(left, top, side, side);
       pen.globalAlpha = enabled ? 1 : 0.25;
-      paintImage(pen, [left, top, side], shape, valueAt, frame.signs, false);
+      paintSigned(pen, [left, top, side], shape, valueAt, frame.signs, false);
     }
   }
   pen.globalAlpha = 1;

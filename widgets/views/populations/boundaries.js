@@ -2,21 +2,20 @@
 
 import { addCanvas } from "../../core/canvas.js";
 import { element, write } from "../../core/elements.js";
-import { paintMarks, scale } from "../../core/plot.js";
+import { layOut, paintMarks } from "../../core/plot.js";
 import { sheet } from "../../core/sheet.js";
 import { opensMembers } from "./members.js";
 
-function addTile(grid, model, place, small) {
+function addTile(grid, model, place) {
   const [picture, label, score] = [element("div"), element("span"), element("b")];
+  const ending = new AbortController();
   const button = grid.appendChild(element("button", { type: "button" }, picture, label, score));
-  const canvas = addCanvas(picture, (pen, look) => {
+  const repaint = addCanvas(picture, ending.signal, (pen, look) => {
     const tile = model.get("frame").tiles?.[place];
     const { axes, marks } = tile?.scene ?? model.get("scene");
     if (!(tile && axes)) return;
-    const { width, height } = look;
-    const [x, y] = [scale(axes[0], 0, width), scale(axes[1], height, 0)];
-    const box = { left: 0, top: 0, width, height, x, y };
-    paintMarks(pen, look, box, [...tile.marks, ...marks], small);
+    const box = layOut(pen, look, { axes, insets: [0, 0, 0, 0] });
+    paintMarks(pen, look, box, [...tile.marks, ...marks]);
   });
   return {
     show(tile) {
@@ -26,28 +25,26 @@ function addTile(grid, model, place, small) {
       button.ariaLabel = `Open member ${tile.member}, which scores ${tile.score}`;
       button.title = [...new Set([`member ${tile.member}`, tile.label])].join(": ");
       button.ariaCurrent = tile.open ? "true" : null;
-      canvas.repaint();
+      repaint();
     },
     remove() {
-      canvas.dispose();
+      ending.abort();
       button.remove();
     },
   };
 }
 
-export default sheet((body, model, ask) => {
-  const grid = body.appendChild(element("div", { className: "nblab-multiples" }));
-  const [made, small] = [[], element("canvas")];
-  opensMembers(grid, ask);
-  function show(tiles) {
+export default sheet((body, view) => {
+  const [grid, made] = [body.appendChild(element(".nblab-multiples")), []];
+  opensMembers(grid, view.ask);
+  view.watch("frame", ({ tiles = [] }) => {
     while (made.length > tiles.length) made.pop().remove();
     for (const [place, tile] of tiles.entries()) {
-      made[place] ??= addTile(grid, model, place, small);
+      made[place] ??= addTile(grid, view.model, place);
       made[place].show(tile);
     }
-  }
-  const showFrame = () => show(model.get("frame").tiles ?? []);
-  showFrame();
-  model.on("change:frame", showFrame);
-  return () => show([]);
+  });
+  view.signal.addEventListener("abort", () => {
+    for (const tile of made) tile.remove();
+  });
 });

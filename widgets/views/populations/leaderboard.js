@@ -20,13 +20,17 @@ function fillRow(line, { kind, cells, member, open, tip, bar }, titles, ranksBy)
   line.style.setProperty("--bar", bar);
 }
 
-export default sheet((body, model, ask) => {
+export default sheet((body, { ask, watch }) => {
   const [head, lines] = [element("tr"), element("tbody")];
-  const table = element("table", { ariaLabel: "Leaderboard" }, element("thead", null, head), lines);
-  body.append(element("div", { className: "nblab-leaderboard" }, table));
+  const table = element(
+    "table",
+    { "aria-label": "Leaderboard" },
+    element("thead", null, head),
+    lines,
+  );
+  body.append(element(".nblab-leaderboard", null, table));
   opensMembers(lines, ask);
-  function show() {
-    const { titles = [], rows = [], ranks_by: ranksBy } = model.get("frame");
+  watch("frame", ({ titles = [], rows = [], ranks_by: ranksBy }) => {
     if (head.textContent !== titles.join("")) {
       head.replaceChildren(...titles.map((title) => element("th", { scope: "col" }, title)));
     }
@@ -34,7 +38,5 @@ export default sheet((body, model, ask) => {
     for (const [place, row] of rows.entries()) {
       fillRow(lines.children[place] ?? lines.appendChild(element("tr")), row, titles, ranksBy);
     }
-  }
-  show();
-  model.on("change:frame", show);
+  });
 });

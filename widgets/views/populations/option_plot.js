@@ -1,16 +1,14 @@
 // A plot in which every dot is a member of a population, and opens it when clicked.
 
-import { array } from "../../core/elements.js";
-import { addPlot, layOut } from "../../core/plot.js";
+import { array } from "../../core/canvas.js";
+import { addPlot } from "../../core/plot.js";
 import { sheet } from "../../core/sheet.js";
 
 const REACH = 10; // pixels
 
-function memberNear({ target, offsetX, offsetY }, model) {
-  const [scene, { marks, members }] = [model.get("scene"), model.get("frame")];
-  if (!(members && target.getContext)) return null;
-  const look = { width: target.clientWidth, height: target.clientHeight };
-  const { x, y } = layOut(target.getContext("2d"), look, scene);
+function memberNear({ offsetX, offsetY }, { marks, members }, box) {
+  if (!(members && box)) return null;
+  const { x, y } = box;
   let [nearest, least] = [null, REACH];
   for (const mark of marks.filter(({ kind }) => kind === "dot")) {
     const points = array(Float64Array, mark.points);
@@ -22,15 +20,16 @@ function memberNear({ target, offsetX, offsetY }, model) {
   return nearest;
 }
 
-export default sheet((body, model, ask) => {
+export default sheet((body, view) => {
+  const plot = addPlot(body, view);
+  const under = (event) => memberNear(event, view.model.get("frame"), plot.box);
   body.addEventListener("pointermove", (event) => {
-    const member = memberNear(event, model);
+    const member = under(event);
     body.style.cursor = member === null ? "" : "pointer";
     body.title = member === null ? "" : `member ${member}`;
   });
   body.addEventListener("click", (event) => {
-    const member = memberNear(event, model);
-    if (member !== null) ask("open_member", member);
+    const member = under(event);
+    if (member !== null) view.ask("open_member", member);
   });
-  return addPlot(body, model);
 });

@@ -1,16 +1,10 @@
 // The worksheet's net, on which a line lights the units and wires that it is about.
 
+import { svg } from "../../core/elements.js";
 import { tokens } from "./maths.js";
 
 const SPACING = 14;
 const MOST_TAGS = 3;
-
-function shape(tag, attributes, ...children) {
-  const made = document.createElementNS("http://www.w3.org/2000/svg", tag);
-  for (const [name, value] of Object.entries(attributes)) made.setAttribute(name, value);
-  made.append(...children.flat());
-  return made;
-}
 
 /** The point that lies a share of the way along a wire. */
 function along({ points: [a, b, c] }, t) {
@@ -26,21 +20,21 @@ function onto(wire, t) {
 
 function arrow(wire, backward) {
   const d = backward ? "M7 -5L-5 0L7 5Z" : "M-7 -5L5 0L-7 5Z";
-  return shape("path", { d, fill: wire.colour, transform: onto(wire, backward ? 0.24 : 0.76) });
+  return svg("path", { d, fill: wire.colour, transform: onto(wire, backward ? 0.24 : 0.76) });
 }
 
 function tags(rows, [x, y], anchor, own) {
-  const written = (text) => tokens(text, (tag, inside) => shape("tspan", { class: tag }, inside));
+  const written = (text) => tokens(text, (tag, inside) => svg("tspan", { class: tag }, inside));
   return rows.slice(0, MOST_TAGS).map((row, place) => {
     const look = { class: row === own ? "tag own" : "tag", "text-anchor": anchor };
-    return shape("text", { x, y: y + SPACING * place, ...look }, written(row.tag));
+    return svg("text", { x, y: y + SPACING * place, ...look }, written(row.tag));
   });
 }
 
 /** Returns the picture, and `light(own, used, backward)` for a line and those it is made from. */
 export function diagram({ width, height, radius, crowded, units, wires }) {
   const paths = wires.map(({ points: [a, b, c], colour, width: thickness }) =>
-    shape("path", {
+    svg("path", {
       class: "wire",
       d: `M${a}Q${b} ${c}`,
       stroke: colour,
@@ -48,17 +42,17 @@ export function diagram({ width, height, radius, crowded, units, wires }) {
     }),
   );
   const discs = units.map(({ number, x, y, name, beside: [left, top, anchor] }) => {
-    return shape(
+    return svg(
       "g",
       { class: "unit" },
-      shape("circle", { cx: x, cy: y, r: radius }),
-      shape("text", { x, y: y + 1, "text-anchor": "middle" }, String(number)),
-      shape("text", { x: left, y: top, class: "name", "text-anchor": anchor }, name),
+      svg("circle", { cx: x, cy: y, r: radius }),
+      svg("text", { x, y: y + 1, "text-anchor": "middle" }, String(number)),
+      svg("text", { x: left, y: top, class: "name", "text-anchor": anchor }, name),
     );
   });
-  const over = shape("g", {});
+  const over = svg("g", {});
   const frame = { viewBox: `0 0 ${width} ${height}`, width: 1.1 * width, role: "img" };
-  const root = shape("svg", { ...frame, "aria-label": "The net" }, paths, discs, over);
+  const root = svg("svg", { ...frame, "aria-label": "The net" }, paths, discs, over);
 
   function light(own, used, backward) {
     const rows = own ? [own, ...used] : used;
@@ -73,7 +67,7 @@ export function diagram({ width, height, radius, crowded, units, wires }) {
       // Where several wires meet in one unit, their labels go towards the ends that lie apart.
       const transform = onto(wire, own.place.length > 1 ? 0.5 : backward ? 0.57 : 0.43);
       const shown = on.slice(0, 1).filter((row) => !crowded || row === own);
-      const label = shape("g", { transform }, tags(shown, [0, -12], "middle", own));
+      const label = svg("g", { transform }, tags(shown, [0, -12], "middle", own));
       drawn.push(arrow(wire, backward), label);
     }
     for (const [i, { number, x, y }] of units.entries()) {

@@ -1,26 +1,19 @@
 // The worksheet: a page of worked lines, some of them blank, beside the net that they are about.
 
-import { arrange } from "../../core/controls.js";
-import { element } from "../../core/elements.js";
+import { onCommit } from "../../core/controls.js";
+import { arrange, button, element } from "../../core/elements.js";
 import { sheet } from "../../core/sheet.js";
 import { diagram } from "./diagram.js";
 import { maths, tokens } from "./maths.js";
 
 const KEYS = { ArrowDown: "next", ArrowUp: "back" };
 
-const span = (className, ...children) => element("span", { className }, ...children);
+const span = (className, ...children) => element(`span.${className}`, null, ...children);
 
 function field({ name, mark }, ask) {
-  const look = { inputMode: "decimal", autocomplete: "off", ariaLabel: `Your ${name}` };
-  const input = element("input", { ...look, value: mark?.[0] ?? "" });
-  let sent = input.value;
-  function send() {
-    if (input.value !== sent) ask("answer", name, input.value);
-    sent = input.value;
-  }
-  input.addEventListener("change", send);
-  // JupyterLab swallows the change that Enter would make.
-  input.addEventListener("keydown", ({ key }) => key === "Enter" && send());
+  const look = { inputmode: "decimal", autocomplete: "off", "aria-label": `Your ${name}` };
+  const input = element("input", { ...look, value: mark?.[0] });
+  onCommit(input, () => ask("answer", name, input.value));
   return input;
 }
 
@@ -31,18 +24,17 @@ function workedLine(row, ask) {
   if (row.open) steps.push(span("side", span("equals", "="), field(row, ask)));
   else if (row.known) steps.at(-1).classList.add("result");
   if (row.since) steps.push(span("since", tokens(row.since)));
-  if (right) steps.push(element("span", { className: "right", ariaLabel: "Right" }, "✓"));
+  if (right) steps.push(element("span.right", { "aria-label": "Right" }, "✓"));
   const made = element(
     "div",
-    { className: row.mark && !right ? "line wrong" : "line" },
+    { class: row.mark && !right ? "line wrong" : "line" },
     span("symbol", symbol),
     span("working", steps),
     span("label", row.meaning, element("code", null, row.name)),
   );
   if (hint) {
-    const show = element("button", { onclick: () => ask("reveal", row.name) }, "Show me");
-    const note = { className: "hint", role: "status" };
-    made.append(element("div", note, hint, row.open ? show : null));
+    const show = button("Show me", () => ask("reveal", row.name));
+    made.append(element(".hint", { role: "status" }, hint, row.open && show));
   }
   made.dataset.name = row.name;
   return made;
@@ -55,7 +47,7 @@ function givenLine(group, rows) {
     made.dataset.name = row.name;
     return made;
   });
-  return element("div", { className: "given" }, span("label", group), span("items", items));
+  return element(".given", null, span("label", group), span("items", items));
 }
 
 /** Each part of the page: what it shows, and how to make it. Only what changes is made again. */
@@ -72,12 +64,12 @@ function* parts({ sections, closing }, ask) {
       for (const row of rows) yield [row, () => workedLine(row, ask)];
     }
   }
-  yield [[closing], () => element("p", { className: "closing" }, closing)];
+  yield [[closing], () => element("p.closing", null, closing)];
 }
 
-export default sheet((body, model, ask) => {
+export default sheet((body, { model, ask, watch, signal }) => {
   const figure = element("figure");
-  const page = element("div", { className: "page", tabIndex: 0, role: "region" });
+  const page = element(".page", { tabindex: 0, role: "region" });
   page.ariaLabel = "The working";
   page.dataset.lmSuppressShortcuts = "true";
   body.classList.add("nblab-worksheet");
@@ -117,8 +109,7 @@ export default sheet((body, model, ask) => {
     page.scrollTop = Math.min(Math.max(page.scrollTop, least), line.offsetTop - 60);
   }
 
-  function show() {
-    const scene = model.get("scene");
+  function show(scene) {
     if (!scene.sections) return;
     const typing = document.activeElement.closest(".line");
     const [before, place] = [made, lines().indexOf(typing)];
@@ -127,7 +118,7 @@ export default sheet((body, model, ask) => {
       const key = JSON.stringify(shown);
       made.set(key, before.get(key) ?? make());
     }
-    arrange(page, new Set(made.values()));
+    arrange(page, made.values());
     if (place >= 0 && !typing.isConnected) {
       const fields = lines().map((line) => line.querySelector("input"));
       (fields.slice(place).find(Boolean) ?? page).focus();
@@ -159,11 +150,10 @@ export default sheet((body, model, ask) => {
     event.preventDefault();
     ask(KEYS[event.key]);
   });
-  show();
-  model.on("change:scene", show);
-  model.on("change:frame", step);
+  watch("scene", show);
+  watch("frame", step);
   // The page cannot be scrolled to the lit line before it has a size.
   const sizing = new ResizeObserver(step);
   sizing.observe(page);
-  return () => sizing.disconnect();
+  signal.addEventListener("abort", () => sizing.disconnect());
 });

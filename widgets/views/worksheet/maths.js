@@ -24,6 +24,6 @@ export function maths(pieces) {
     const [kind, ...parts] = piece;
     if (kind === "raised") return element("sup", null, maths(parts[0]));
     const inside = parts.map((part) => element("span", null, maths(part)));
-    return element("span", { className: `nblab-${kind}` }, inside);
+    return element(`span.nblab-${kind}`, null, inside);
   });
 }

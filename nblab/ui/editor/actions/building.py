@@ -9,7 +9,7 @@ from nblab.nets.net import usual_synapse
 from nblab.options import Part
 from nblab.sharing import library
 from nblab.training.config import usual_optimizer
-from nblab.ui.core.forms import parsed
+from nblab.ui.core.controls import parsed
 from nblab.ui.editor import net_edits, palette, placement
 from nblab.ui.editor.actions import data_choice
 from nblab.ui.editor.draft import Draft

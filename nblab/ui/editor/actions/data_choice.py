@@ -8,7 +8,7 @@ from nblab.data.file_source import Source, read
 from nblab.data.protocols import RowSource
 from nblab.data.samples import Sample
 from nblab.options import Option, check
-from nblab.ui.core.forms import parsed
+from nblab.ui.core.controls import parsed
 from nblab.ui.core.queries import plugins_of, source_of
 from nblab.ui.core.uploads import reading_options
 from nblab.ui.editor import palette

@@ -8,7 +8,8 @@ from matplotlib.colors import LinearSegmentedColormap, to_rgba
 from matplotlib.patches import FancyArrowPatch, Polygon, Rectangle
 
 from nblab.sharing import pictures
-from nblab.ui.core import still_renderer, theme
+from nblab.ui.core import theme
+from nblab.ui.core.renderers import still
 
 _HEIGHT, _CAPTION, _PITCH, _COLUMN = 290, 36, 36, 110
 _ALONG = np.linspace(0, 1, 16)
@@ -19,7 +20,7 @@ def net_still(title: str, scene: dict[str, Any], frame: dict[str, Any], caption:
         return pictures.words(caption or "It has no layers yet.", title)
     layers = [dict(layer) for layer in scene["layers"]]
     width = min(1100, 120 + _COLUMN * (1 + max(layer["column"] for layer in layers)))
-    figure, axes = still_renderer.page(title, [], caption, width)
+    figure, axes = still.page(title, [], caption, width)
     half = _place(layers, width)
     numbers = np.frombuffer(frame.get("numbers", b""), np.float32)
     for link in scene["links"]:
@@ -107,7 +108,7 @@ def _draw_layer(axes: Any, layer: Any, half: float, shades: Any, scene: dict[str
             y,
             pictures.shortened(name, 11),
             **aligned,
-            **still_renderer.SMALL,
+            **still.SMALL,
         )
     words = f"{pictures.shortened(layer['title'], 16)}\n{layer['detail']}"
-    axes.text(x, layer["ys"][-1] + half + 4, words, ha="center", va="top", **still_renderer.SMALL)
+    axes.text(x, layer["ys"][-1] + half + 4, words, ha="center", va="top", **still.SMALL)

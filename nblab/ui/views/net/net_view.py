@@ -10,9 +10,9 @@ from nblab.data.tables.rows import Rows
 from nblab.nets.net import Net
 from nblab.options import check
 from nblab.ui.core import queries, theme
-from nblab.ui.core.panels import Panel
-from nblab.ui.sheets.settings import Control, Setting
-from nblab.ui.sheets.sheet import Sheet, widget_class
+from nblab.ui.core.controls import Control
+from nblab.ui.sheets.settings import Setting
+from nblab.ui.sheets.sheet import Sheet
 from nblab.ui.views.input_plane import COMPONENTS, numeric_columns, plane, too_wide, usual_axes
 from nblab.ui.views.net.net_diagram import Diagram
 
@@ -137,30 +137,21 @@ class NetView(NetSheet):
         return queries.unlabelled(flat.grid(side)), "map", said
 
 
-class NetPanel(Panel):
+class NetPanel(NetSheet):
     """A net by itself, which has a shape but no weights yet."""
 
+    heading = "Net"
+    follows = None
+    gestures = ()
+
     def __init__(self, net: Net) -> None:
-        self.net, self.widget = net, widget_class("views/net/main.js")()
-        super().__init__(self.widget)
+        self.net = net
+        super().__init__(None)
         self.add_class("nblab-small")
-        self.on_close(net.observe(self._draw))
-        self._draw()
+        self.on_close(net.observe(lambda _: self.refresh()))
 
-    def picture(self) -> Any:
-        from nblab.ui.views.net.net_still import net_still
-
-        return net_still("Net", self.widget.scene, {}, self.widget.head["note"])
-
-    def _draw(self, event: str = "") -> None:
-        try:
-            self.widget.scene, note = Diagram(self.net).scene | _SIGNS, ""
-        except ValueError as too_large:
-            self.widget.scene, note = {}, str(too_large)
-        self.widget.head = {"title": "Net", "note": note}
-
-
-net_panel = NetPanel
+    def compose(self) -> None:
+        self.scene = Diagram(self.net).scene | _SIGNS
 
 
 def _responses(values: np.ndarray, layer: dict[str, Any], style: str) -> np.ndarray:

@@ -9,9 +9,10 @@ import pandas as pd
 from nblab.options import check
 from nblab.training.experiment import Experiment
 from nblab.ui.core import queries, theme
+from nblab.ui.core.controls import Control, button, control, menu
 from nblab.ui.core.plots import ends
 from nblab.ui.core.ticks import round_numbers
-from nblab.ui.sheets.settings import Control, Setting, button, menu
+from nblab.ui.sheets.settings import Setting
 from nblab.ui.views.input_plane import typical
 from nblab.ui.views.net.net_view import NetSheet
 
@@ -183,8 +184,7 @@ class TryARow(NetSheet):
             value, own = row[name].iloc[0], {"about": [name], "group": "Columns"}
             if (choices := allowed.get("choices")) is None:
                 value = float(value) if pd.notna(value) else allowed["low"]
-                slider = {"kind": "slider", "name": "slide", "label": name, "value": value}
-                controls.append(slider | allowed | own)
+                controls.append(control("slider", "slide", name, value, **allowed, **own))
             else:
                 choices += [value] * (value not in choices)
                 controls.append(menu("slide", name, choices, value) | own)

@@ -119,7 +119,7 @@ class Board(Panel):
 
     def picture(self) -> Any:
         """The tables come first, since each takes a row to itself."""
-        from nblab.ui.core.widget_figures import parts_of
+        from nblab.ui.core.widget_pictures import parts_of
 
         others = (view for title, view in self.shown.items() if title != "Leaderboard")
         return parts_of(self.scores, self.shown["Leaderboard"], *others, self._member_lab.box)

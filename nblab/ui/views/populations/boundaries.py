@@ -22,8 +22,6 @@ MOST_TILES = 20
 CELLS = 48
 DOTS = 160
 
-_TILE, _COLUMNS = 104, 7  # in a still picture: pixels, and tiles in a row
-
 
 class Boundaries(PopulationSheet):
     """The boundaries or fitted curves of up to 20 members, spread from the best to the worst."""
@@ -59,8 +57,8 @@ class Boundaries(PopulationSheet):
             about = ", ".join(written(values[name]) for name in self.population.varied)
             tile = {"member": member, "open": member == self.selection.member, "marks": marks}
             tile |= {"label": about or f"member {member}", "score": score_written(values[score])}
-            tiles.append(tile | ({} if backdrop is first else {"scene": _scene(backdrop)}))
-        self.scene, self.frame = _scene(first), {"tiles": tiles}
+            tiles.append(tile | ({} if backdrop is first else {"scene": backdrop.plot.scene()}))
+        self.scene, self.frame = first.plot.scene(), {"tiles": tiles}
         self.heading = first.heading.replace("Boundary", "Boundarie") + "s"
         self.key = first.key
         which = "Best first" if len(shown) == len(ranked) else f"{len(shown)} of {len(ranked):,}"
@@ -92,32 +90,12 @@ class Boundaries(PopulationSheet):
         return self._backdrops[key]
 
     def still(self, last: dict[str, Any]) -> Any:
-        from nblab.sharing import pictures
-        from nblab.ui.core import still_renderer
+        from nblab.sharing.pictures import shortened
+        from nblab.ui.core.renderers.still import small_multiples
 
-        tiles = last["frame"]["tiles"]
-        columns = min(len(tiles), _COLUMNS)
-        rows = -(-len(tiles) // columns)
-        width, height = max(_TILE * columns, 300), (_TILE + 26) * rows + 26
-        figure = pictures.blank(width, height)
-        title: Any = {"size": pictures.NORMAL, "weight": "bold", "color": pictures.INK}
-        figure.text(4 / width, 1 - 16 / height, last["heading"], **title)
-        for place, tile in enumerate(tiles):
+        tiles = []
+        for tile in last["frame"]["tiles"]:
             scene = tile.get("scene", last["scene"])
-            plot = plots.Plot(scene["axes"][0], scene["axes"][1], [])
-            left, bottom = _TILE * (place % columns), (_TILE + 26) * (rows - 1 - place // columns)
-            side = _TILE - 8
-            box = (left + 4) / width, (bottom + 30) / height, side / width, side / height
-            axes = figure.add_axes(box, xticks=[], yticks=[], facecolor=pictures.PAPER)
-            for mark in (*tile["marks"], *scene["marks"]):
-                still_renderer.draw_mark(axes, mark, plot)
-            across, up = ((axis["low"], axis["high"]) for axis in scene["axes"])
-            axes.set(xlim=across, ylim=up)
-            axes.spines[:].set_color(pictures.RULE)
-            label = f"{pictures.shortened(tile['label'], 20)}\n{tile['score']}"
-            axes.set_xlabel(label, labelpad=2, fontsize=7, color=pictures.FAINT)
-        return figure
-
-
-def _scene(backdrop: Backdrop) -> dict[str, Any]:
-    return {"axes": [backdrop.plot.across, backdrop.plot.up], "marks": backdrop.plot.fixed}
+            plot = plots.Plot(scene["axes"][0], scene["axes"][1], tile["marks"], scene["marks"])
+            tiles.append((f"{shortened(tile['label'], 20)}\n{tile['score']}", plot))
+        return small_multiples(last["heading"], tiles)

@@ -7,7 +7,8 @@ import numpy as np
 import pandas as pd
 
 from nblab.search.population import Population
-from nblab.ui.sheets.settings import Control, Menu
+from nblab.ui.core.controls import Control
+from nblab.ui.sheets.settings import Menu
 from nblab.ui.views.populations.baseline_scores import BaselineScores
 from nblab.ui.views.populations.population_sheet import PopulationSheet, score_written, written
 

@@ -10,15 +10,17 @@ from nblab.blocks.unsupervised import SOM
 from nblab.training.experiment import Experiment
 from nblab.training.inference import sampling
 from nblab.ui.core import queries, theme
-from nblab.ui.sheets.settings import Control, Menu, Slider, button
+from nblab.ui.core.controls import Control, button
+from nblab.ui.core.mosaic import GREYS, SIGNED, Mosaic
+from nblab.ui.sheets.settings import Menu, Slider
+from nblab.ui.sheets.sheet import Sheet
 from nblab.ui.views.unsupervised.code_space import is_autoencoder, learners
-from nblab.ui.views.unsupervised.mosaic import GREYS, SIGNED, Mosaic, MosaicSheet, painted
 from nblab.worlds.jazz.improvising import window_of
 
 _CELLS = 40_000  # The most in all of one view's images.
 
 
-class ImageSheet(MosaicSheet):
+class ImageSheet(Sheet):
     period = 0.2
 
     def images(self, rows: np.ndarray) -> np.ndarray:
@@ -68,7 +70,7 @@ class Filters(ImageSheet):
             shown = shown - every.mean(axis=0)
         images = self.images(shown)
         largest = np.maximum(abs(images).max(axis=(1, 2), keepdims=True), 1e-12)
-        self.lay(Mosaic(painted(0.5 + images / (2 * largest), SIGNED)))
+        self.mosaic = Mosaic(theme.painted(0.5 + images / (2 * largest), SIGNED))
         self.key = [("excites", SIGNED[2], "dot"), ("inhibits", SIGNED[0], "dot")]
         some = f"The first {len(shown)} of {len(every):,} units. " * (len(shown) < len(every))
         self.caption = f"{some}Each is scaled to its own largest weight."
@@ -95,9 +97,9 @@ class Reconstructions(ImageSheet):
             _, real, rebuilt = queries.compared(experiment, rows)
         pairs = np.stack([real, rebuilt], axis=1).reshape(-1, real.shape[1])
         shades = (pairs - real.min()) / max(float(np.ptp(real)), 1e-12)
-        images = painted(self.images(shades), GREYS)
-        images[1::2] = painted(self.images(shades[1::2]), (GREYS[0], theme.SKY))
-        self.lay(Mosaic(images, stacked=2))
+        images = theme.painted(self.images(shades), GREYS)
+        images[1::2] = theme.painted(self.images(shades[1::2]), (GREYS[0], theme.SKY))
+        self.mosaic = Mosaic(images, stacked=2)
         self.key = [("data", theme.GREY, "ring"), ("rebuilt", theme.SKY, "dot")]
 
 
@@ -128,4 +130,4 @@ class Samples(ImageSheet):
         dreams = sampling.sample(
             self.experiment.predictor.passes, free, self.steps, self.seed, True
         )
-        self.lay(Mosaic(painted(self.images(dreams), GREYS)))
+        self.mosaic = Mosaic(theme.painted(self.images(dreams), GREYS))

@@ -1,145 +1,118 @@
 """A piano roll that plays, for a leadsheet or for what a belief net is improvising."""
 
-from typing import Any
+from typing import Any, ClassVar
+
+import numpy as np
 
 from nblab.blocks.rbm import RBM
 from nblab.training.experiment import Experiment
-from nblab.ui.core import bundler, theme
-from nblab.ui.core.panels import Panel
-from nblab.ui.frames import View
-from nblab.ui.sheets.settings import Control, Setting, Slider, button
-from nblab.ui.sheets.sheet import SheetWidget
+from nblab.ui.core import plots, theme
+from nblab.ui.core.controls import Control, button
+from nblab.ui.sheets.settings import Setting, Slider
+from nblab.ui.sheets.sheet import Sheet
 from nblab.ui.views.unsupervised.code_space import learners
 from nblab.worlds import jazz
 from nblab.worlds.jazz import playing
 from nblab.worlds.jazz.chords import harmony
 from nblab.worlds.jazz.improvising import TWO_FIVE_ONE, window_of
-from nblab.worlds.jazz.playing import TEMPOS
 
 _KEY = [("chord tone", theme.BLUE, "dot"), ("other note", theme.ORANGE, "dot")]
+_BLACK_KEYS = (1, 3, 6, 8, 10)
+_KEYBOARD = 0.03  # Its width, as a share of the tune's length.
+_MOST_LABELS = 128
 
 
-class Roll(SheetWidget):
-    _esm = bundler.bundle("views/piano.js")
-    _css = bundler.style("core/sheet.css", "views/piano.css")
+def roll(tune: jazz.Leadsheet) -> plots.Plot:
+    """The notes by beat and pitch, over the tones of their chords and beside a keyboard."""
+    # The ends move by half octaves, so they seldom do between takes.
+    played = [60, 84, *(note.pitch for note in tune.notes)]
+    pitches = range(min(played) // 6 * 6, -(-max(played) // 6) * 6 + 1)
+    bottom, top, beats, bar = (
+        pitches[0] - 0.5,
+        pitches[-1] + 0.5,
+        float(tune.beats),
+        float(tune.bar),
+    )
+    left = -_KEYBOARD * min(beats, 40)
+
+    def cells(spans: Any, colour: str, **style: Any) -> plots.Mark:
+        boxes = [(at, pitch - 0.5, at + length, pitch + 0.5) for at, length, pitch in spans]
+        return plots.bars(np.array(boxes, float), colour, **style)
+
+    def rules(every: float, colour: str) -> plots.Mark:
+        at = np.arange(0, beats + 1e-9, every)
+        ends = np.tile([bottom, top, np.nan], len(at))
+        return plots.mark("line", np.repeat(at, 3), ends, colour, width=0.75)
+
+    tones = [
+        (start, length, pitch)
+        for start, length, symbol in tune.chords
+        for pitch in pitches
+        if pitch % 12 in harmony(symbol).tones
+    ]
+    starts, lengths = ([float(chord[part]) for chord in tune.chords] for part in (0, 1))
+    named = {"texts": [symbol for *_, symbol in tune.chords], "rooms": lengths, "align": "left"}
+    marks = [
+        plots.bars([left, bottom, 0, top], "#f4f4f4"),
+        cells([(left, -0.6 * left, key) for key in pitches if key % 12 in _BLACK_KEYS], "#222222"),
+        cells(tones, f"{theme.BLUE}22"),
+        rules(1, "#88888822"),
+        rules(bar, "#88888899"),
+        plots.mark("text", starts, top + 1.2, plots.INK, **named),
+    ]
+    notes = list(zip(tune.notes, tune.on_chord(), strict=True))
+    for wanted, (_, colour, _) in zip((True, False), _KEY, strict=True):
+        marks.append(cells([n for n, on in notes if on == wanted], colour, radius=3, gap=1))
+    bars = range(0, -int(-beats // bar), 1 + int(beats // _MOST_LABELS))
+    across = plots.named_axis("bar", left, beats, {n * bar: str(n + 1) for n in bars})
+    octaves = {float(key): f"C{key // 12 - 1}" for key in pitches if key % 12 == 0}
+    return plots.Plot(across, plots.named_axis("", bottom, top + 2.4, octaves), marks)
 
 
-def _range(tune: jazz.Leadsheet) -> tuple[int, int]:
-    """The lowest and highest key. They move by half octaves, so they seldom do between takes."""
-    pitches = [60, 84, *(note.pitch for note in tune.notes)]
-    return min(pitches) // 6 * 6, -(-max(pitches) // 6) * 6
-
-
-class Player(Panel):
+class Player(Sheet):
     """Draws and plays `tune`. The sound is made here, so the page needs no synthesiser."""
+
+    module = "views/piano.js"
+    styles = ("views/piano.css",)
+    gestures: ClassVar[tuple[str, ...]] = ("_send_sound", "_send_midi")
+    still_size = 760, 300
 
     tune: jazz.Leadsheet
 
-    tempo = Slider("Tempo", 140.0, range=TEMPOS)
     swing = Setting("Swing", True)
     band = Setting("Band", True)
+    tempo = Slider("Tempo", 140.0, range=playing.TEMPOS)
 
-    _settings: tuple[str, ...] = ("swing", "band", "tempo")
-    _gestures: tuple[str, ...] = ("_send_sound", "_send_midi")
+    def controls(self) -> list[Control | None]:
+        return [*super().controls(), button("_send_midi", "Save MIDI")]
 
-    def _open(self, settings: dict[str, Any]) -> None:
-        self.chosen: dict[str, Any] = {}
-        self.widget = Roll()
-        self.fill(self.widget)
-        self.widget.on_msg(self._gestured)
-        try:
-            self.set(**settings)
-        except ValueError:
-            self.close()
-            raise
-
-    def set(self, **settings: Any) -> None:
-        """Change several settings at once. If one is refused, none changes."""
-        if unknown := settings.keys() - self._settings:
-            raise ValueError(f"There is no setting {min(unknown)!r}, only {self._settings}.")
-        kind = type(self)
-        self.chosen |= {name: getattr(kind, name).checked(self, v) for name, v in settings.items()}
-        self.refresh()
-
-    def refresh(self) -> None:
-        self._deliver(self.tune.title or "Leadsheet")
-
-    def _controls(self) -> list[Control]:
-        settings = [getattr(type(self), name).control(self) for name in self._settings]
-        return [*settings, button("_send_midi", "Save MIDI")]
-
-    def _deliver(self, title: str, note: str = "") -> None:
-        tune, widget, on_chord = self.tune, self.widget, self.tune.on_chord()
-        notes = [
-            [float(start), float(length), pitch, _KEY[not belongs][1]]
-            for (start, length, pitch), belongs in zip(tune.notes, on_chord, strict=True)
-        ]
-        chords = [
-            [float(start), float(length), symbol, sorted(harmony(symbol).tones)]
-            for start, length, symbol in tune.chords
-        ]
-        share = f", {sum(on_chord) / max(len(notes), 1):.0%} of them on chord tones"
-        with widget.hold_sync():
-            widget.head = {"title": title, "key": _KEY, "note": note}
-            widget.controls = [] if note else self._controls()
-            widget.caption = f"{len(notes):,} notes{share * bool(chords and notes)}." * (not note)
-            widget.frame = {"notes": notes, "chords": chords, "keys": _range(tune)} | {
-                "beats": float(tune.beats),
-                "bar": float(tune.bar),
-            }
+    def compose(self) -> None:
+        tune, notes = self.tune, len(self.tune.notes)
+        self.key, self.plot = _KEY, roll(tune)
+        self.frame = {"notes": [[float(at), float(length), key] for at, length, key in tune.notes]}
+        share = f", {sum(tune.on_chord()) / max(notes, 1):.0%} of them on chord tones"
+        self.caption = f"{notes:,} notes{share * bool(tune.chords and notes)}."
 
     def _performance(self) -> dict[str, Any]:
         return {"tempo": self.tempo, "swing": self.swing, "band": self.band}
 
     def _send_sound(self) -> None:
-        sound = playing.wav(self.tune, **self._performance())
-        self.widget.send({"sound": self.tempo, "frame": self.widget.frame}, [sound])
+        self.widget.send({"sound": self.tempo}, [playing.wav(self.tune, **self._performance())])
 
     def _send_midi(self) -> None:
         name = f"{self.tune.title or 'leadsheet'}.mid"
         self.widget.send({"file": name}, [playing.midi(self.tune, **self._performance())])
 
-    def _gestured(self, widget: Any, message: dict[str, Any], buffers: Any) -> None:
-        name, values = message["name"], message["values"]
-        if name in self._gestures:
-            self.attempt(getattr(self, name))
-        else:
-            self.attempt(lambda: self.set(**{name: values[0]}))
-        widget.send({"done": True})
-
-    def picture(self) -> Any:
-        """The roll as a Matplotlib figure."""
-        from nblab.sharing import pictures
-
-        head, frame = self.widget.head, self.widget.frame
-        if head["note"]:
-            return pictures.words(head["note"], head["title"])
-        key = {name: colour for name, colour, _ in _KEY}
-        figure, axes = pictures.chart(head["title"], key, width=760, height=270)
-        low, high = frame["keys"]
-        for start, length, symbol, tones in frame["chords"][:128]:
-            rows = [pitch for pitch in range(low, high + 1) if pitch % 12 in tones]
-            axes.barh(rows, length, 0.9, start, color=theme.BLUE, alpha=0.1)
-            axes.text(start, high + 1, symbol, size=pictures.SMALL, color=pictures.INK)
-        if frame["notes"]:
-            starts, lengths, pitches, colours = zip(*frame["notes"], strict=True)
-            axes.barh(pitches, lengths, 1, starts, color=colours, edgecolor="white", linewidth=0.4)
-        bars = range(0, -int(-frame["beats"] // frame["bar"]), 1 + int(frame["beats"] // 128))
-        axes.set_xticks([bar * frame["bar"] for bar in bars], [str(bar + 1) for bar in bars])
-        octaves = range(-(-low // 12) * 12, high + 1, 12)
-        axes.set_yticks(octaves, [f"C{pitch // 12 - 1}" for pitch in octaves])
-        axes.set(xlim=(0, frame["beats"]), ylim=(low - 0.5, high + 2.5))
-        axes.grid(axis="x", color=pictures.RULE)
-        return figure
-
 
 class PianoRoll(Player):
     """A leadsheet's notes over time, with the tones of its chords shaded, and a Play button."""
 
+    follows = None
+
     def __init__(self, tune: jazz.Leadsheet | str, **settings: Any) -> None:
         self.tune = tune if isinstance(tune, jazz.Leadsheet) else jazz.leadsheet(tune)
-        super().__init__()
-        self._open({"tempo": self.tune.tempo} | settings)
+        self.heading = self.tune.title or "Leadsheet"
+        super().__init__(None, **{"tempo": self.tune.tempo} | settings)
 
 
 class Changes(Setting):
@@ -152,40 +125,33 @@ class Changes(Setting):
         return value
 
 
-class Improviser(View, Player):
+class Improviser(Player):
     """What a belief net improvises over some `chords`, as it learns. `tune` is the leadsheet."""
 
-    lazy = shows_run = True
+    heading = "Improvisation"
+    gestures = ("again", *Player.gestures)
+    shows_run = True
     period = 0.4
 
+    tune = jazz.leadsheet(TWO_FIVE_ONE)
+
     chords = Changes("Chords", TWO_FIVE_ONE)
-    take = Slider("Take", 0, range=(0, None))
+    take = Setting("Take", 0, range=(0, None))
 
-    _settings = ("chords", "take", *Player._settings)
-    _gestures = ("again", *Player._gestures)
-
-    def __init__(self, experiment: Experiment, **settings: Any) -> None:
-        self.tune = jazz.leadsheet(TWO_FIVE_ONE)
-        super().__init__(experiment)
-        self._open(settings)
-        self.watch(experiment)
-
-    @staticmethod
-    def suits(experiment: Experiment) -> bool:
-        return bool(learners(experiment, RBM) and window_of(experiment))
+    @classmethod
+    def unsuited(cls, experiment: Experiment) -> str:
+        suited = learners(experiment, RBM) and window_of(experiment)
+        return "" if suited else "Only a belief net that learns from jazz.windows improvises."
 
     def again(self) -> None:
         """Play another take."""
         self.take += 1
 
-    def _controls(self) -> list[Control]:
-        others = [each for each in super()._controls() if each["name"] != "take"]
-        return [button("again", "Another take"), *others]
+    def controls(self) -> list[Control | None]:
+        *performance, chords, _, save = super().controls()
+        return [button("again", "Another take"), chords, *performance, save]
 
-    def draw(self) -> None:
-        with self.experiment.lock:
-            suited = self.suits(self.experiment)
-            if suited:
-                self.tune = jazz.improvise(self.experiment, self.chords, seed=self.take)
-            note = "" if suited else "Only a belief net that learns from jazz.windows improvises."
-            self._deliver(f"Improvisation, take {self.take}", note)
+    def compose(self) -> None:
+        self.tune = jazz.improvise(self.experiment, self.chords, seed=self.take)
+        self.heading = f"Improvisation, take {self.take}"
+        super().compose()

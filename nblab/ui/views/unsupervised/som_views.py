@@ -8,10 +8,12 @@ from nblab.blocks.unsupervised import SOM
 from nblab.data.tables.rows import Rows
 from nblab.training.experiment import Experiment
 from nblab.ui.core import plots, queries, theme
-from nblab.ui.sheets.settings import Control, Slider
+from nblab.ui.core.controls import Control
+from nblab.ui.core.mosaic import Mosaic, stretched
+from nblab.ui.sheets.settings import Slider
+from nblab.ui.sheets.sheet import Sheet
 from nblab.ui.views.input_plane import COMPONENTS, InputPlane, numeric_columns, plane, usual_axes
 from nblab.ui.views.unsupervised.code_space import Labels, coloured, learners
-from nblab.ui.views.unsupervised.mosaic import Mosaic, MosaicSheet, painted, stretched
 
 DOTS = 600
 PLANES = 12
@@ -33,7 +35,7 @@ def neighbours(som: SOM) -> np.ndarray:
     return np.asarray(pairs[np.hypot(*(places[pairs[:, 0]] - places[pairs[:, 1]]).T) < 1.01])
 
 
-class MapSheet(MosaicSheet):
+class MapSheet(Sheet):
     period = 0.1
 
     @classmethod
@@ -56,7 +58,7 @@ class MapSheet(MosaicSheet):
 
     def _lay(self, colours: np.ndarray, **more: Any) -> None:
         images = colours.reshape(-1, *self.som.grid, 3)
-        self.lay(Mosaic(images, hexagonal=self.som.hexagonal, **more))
+        self.mosaic = Mosaic(images, hexagonal=self.som.hexagonal, **more)
 
 
 class MapView(MapSheet):
@@ -120,7 +122,7 @@ class UMatrix(MapSheet):
 
     def compose(self) -> None:
         apart = self.distances()
-        self._lay(painted(stretched(apart[None]), theme.SEQUENTIAL))
+        self._lay(theme.painted(stretched(apart[None]), theme.SEQUENTIAL))
         near, far = theme.SEQUENTIAL[::4]
         self.key = [
             (f"near, {apart.min():.2g}", near, "dot"),
@@ -146,7 +148,7 @@ class Hits(MapSheet):
         np.add.at(counts, (experiment.forward(rows.x).argmax(axis=1), kinds), 1)
         hits = counts.sum(axis=1)
         strength = np.where(hits, 0.3 + 0.7 * hits / hits.max(), 0)
-        shades = np.stack([painted(strength, ["#e8e8e8", colour]) for colour in used])
+        shades = np.stack([theme.painted(strength, ["#e8e8e8", colour]) for colour in used])
         texts = [str(count or "") for count in hits]
         self._lay(shades[counts.argmax(axis=1), np.arange(units)], texts=texts)
         self.caption = f"Of {len(rows):,} rows. {(hits == 0).sum():,} of {units:,} units win none."
@@ -174,5 +176,7 @@ class ComponentPlanes(MapSheet):
             names = [f"unit {number + 1}" for number in range(len(planes))]
         first = PLANES * (min(self.page, self._pages()) - 1)
         shown = slice(first, first + PLANES)
-        self._lay(painted(stretched(planes[shown, None]), theme.SEQUENTIAL), titles=names[shown])
+        self._lay(
+            theme.painted(stretched(planes[shown, None]), theme.SEQUENTIAL), titles=names[shown]
+        )
         self.key = [("low", theme.SEQUENTIAL[0], "dot"), ("high", theme.SEQUENTIAL[-1], "dot")]

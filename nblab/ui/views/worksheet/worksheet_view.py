@@ -6,7 +6,7 @@ from nblab.teaching.worksheet import Worksheet, unsuited
 from nblab.teaching.worksheet.page_layout import ShownLine, WorksheetPage
 from nblab.teaching.worksheet.worksheet import BLANKS
 from nblab.training.experiment import Experiment
-from nblab.ui.sheets.settings import Control, button, menu
+from nblab.ui.core.controls import Control, button, control, menu
 from nblab.ui.sheets.sheet import Sheet
 from nblab.ui.views.worksheet.worksheet_diagram import diagram
 
@@ -79,7 +79,7 @@ class WorksheetView(Sheet):
         return [
             button("back", "Back"),
             button("next", "Next line"),
-            {"kind": "number", "name": "choose_row", "label": "Row", "value": self.sheet.row},
+            control("number", "choose_row", "Row", self.sheet.row),
             menu("choose_blanks", "Blanks", list(dict.fromkeys((*_MENU, chosen))), chosen),
             button("renew", "Use the present weights") if stale else None,
         ]

@@ -1,12 +1,12 @@
 """The figures that stand in for a widget where there is no kernel.
 
-A widget may draw itself, with a method `picture()` that returns a Matplotlib figure, a list of
-them, or None. Any other is read off the screen: its plots, text, tables and settings.
+nblab's views draw themselves, with a method `picture()` that returns a Matplotlib figure, a list of
+them, or None. A widget that has none, such as a user's own, is read off the screen.
 """
 
 from collections.abc import Iterator
-from dataclasses import dataclass, field
 from html.parser import HTMLParser
+from itertools import groupby
 from typing import Any
 from xml.etree.ElementTree import Element, TreeBuilder
 
@@ -16,7 +16,6 @@ import numpy as np
 from matplotlib.figure import Figure
 
 from nblab.sharing import pictures
-from nblab.ui.core import theme
 from nblab.ui.core.formatting import error_text
 
 _DASHES = {"solid": "-", "dashed": "--", "dotted": ":", "dash_dotted": "-."}
@@ -30,25 +29,14 @@ def figures_of(widget: Any) -> list[Figure]:
 def parts_of(*widgets: Any) -> list[Figure]:
     """The figures of these widgets, in order. For a `picture` that is made of other views."""
     figures: list[Figure] = []
-    found = [piece for widget in widgets for piece in _pieces(widget)]
-    settings: list[str] = []
-    for before, piece, after in zip([None, *found], found, [*found[1:], None], strict=False):
-        if isinstance(piece, str):
-            settings.append(piece)
-            if not isinstance(after, str):
-                figures.append(pictures.words("  ·  ".join(settings)))
-                settings.clear()
-        elif isinstance(piece, bqplot.Figure):
-            heading = before if isinstance(before, Heading) else Heading(piece.title)
-            figures.append(redrawn(piece, heading.title, heading.key))
-        elif not isinstance(piece, Heading):
-            figures.append(piece)
-        elif not isinstance(after, bqplot.Figure):
-            figures.append(pictures.words(piece.beside, piece.title))
+    pieces = (piece for widget in widgets for piece in _pieces(widget))
+    for are_settings, group in groupby(pieces, lambda piece: isinstance(piece, str)):
+        run = list(group)
+        figures += [pictures.words("  ·  ".join(run))] if are_settings else run
     return figures
 
 
-def shown_in(widget: Any) -> list[Any]:
+def _shown_in(widget: Any) -> list[Any]:
     """The children that are not hidden, folded away or behind a tab."""
     children = list(getattr(widget, "children", ()))
     if widget.has_trait("selected_index"):
@@ -64,11 +52,11 @@ def _pieces(widget: Any) -> Iterator[Any]:
             own = pictures.words(f"{type(widget).__name__} has no picture. {error_text(problem)}")
         yield from own if isinstance(own, list) else filter(None, [own])
     elif isinstance(widget, bqplot.Figure):
-        yield widget
+        yield _redrawn(widget)
     elif isinstance(widget, ipywidgets.HTML):
-        yield from read(widget.value)
+        yield from _read(widget.value)
     elif isinstance(widget, ipywidgets.Box):
-        for child in shown_in(widget):
+        for child in _shown_in(widget):
             yield from _pieces(child)
     elif setting := _setting(widget):
         yield f"{widget.description}: {setting}".replace(" ", "\N{NO-BREAK SPACE}")
@@ -84,11 +72,11 @@ def _setting(control: Any) -> str:
     return f"{value:.4g}" if isinstance(value, float) else str(value) * isinstance(value, int | str)
 
 
-def redrawn(plot: Any, title: str = "", key: dict[str, str] | None = None) -> Figure:
+def _redrawn(plot: Any) -> Figure:
     """A bqplot figure's lines, dots, bars and labels, on the same axes."""
     height = str(plot.layout.height).removesuffix("px")
     tall = 30 + (int(height) if height.isdigit() else 260)
-    figure, axes = pictures.chart(title, key, width=360, height=tall)
+    figure, axes = pictures.chart(plot.title, width=360, height=tall)
     for mark in plot.marks:
         for kind, draw in _MARKS.items():
             if isinstance(mark, kind) and mark.visible and np.size(mark.x) and np.size(mark.y):
@@ -146,15 +134,6 @@ _BLOCKS = {"div", "p", "table", "figure", "ul", "ol", "li", "pre"}
 _EMPTY = {"br", "hr", "img", "input", "col"}
 
 
-@dataclass
-class Heading:
-    """What `theme.heading` wrote."""
-
-    title: str
-    beside: str = ""
-    key: dict[str, str] = field(default_factory=dict)
-
-
 class _Parser(HTMLParser):
     def __init__(self) -> None:
         super().__init__()
@@ -172,49 +151,23 @@ class _Parser(HTMLParser):
         self.tree.data(data)
 
 
-def read(html: str) -> Iterator[Heading | Figure]:
-    """The parts of this HTML, top to bottom."""
+def _read(html: str) -> Iterator[Figure]:
+    """The tables and paragraphs of this HTML, top to bottom."""
     parser = _Parser()
     parser.feed(f"<div>{html}</div>")
     return _parts(parser.tree.close())
 
 
-def _parts(element: Element) -> Iterator[Any]:
-    if element.tag == "style":
-        return
-    if element.get("class") == "nblab-heading":
-        title, beside = element
-        marks = [(entry, entry[0].get("style", "")) for entry in beside if len(entry)]
-        key = {_text(entry): style.removeprefix("color:") for entry, style in marks if style}
-        yield Heading(_text(title), "" if key else _text(beside), key)
-    elif element.tag == "table":
+def _parts(element: Element) -> Iterator[Figure]:
+    if element.tag == "table":
         if rows := [[_text(cell) for cell in row] for row in element.iter("tr")]:
             yield pictures.table(rows)
-    elif element.tag == "figure" and element.find("svg") is not None:
-        yield _small_plot(element)
-    elif element.get("class") == "chain":
-        yield pictures.words("Chain: " + " | ".join(map(_text, element.iter("span"))))
     elif any(child.tag in _BLOCKS for child in element):
         for child in element:
             yield from _parts(child)
-    elif text := _text(element):
+    elif element.tag != "style" and (text := _text(element)):
         yield pictures.words(text)
 
 
 def _text(element: Element) -> str:
     return " ".join(" ".join(element.itertext()).split())
-
-
-def _small_plot(element: Element) -> Figure:
-    """A column's histogram or line. In the page it is an SVG of height 1, upside down."""
-    title = pictures.shortened(element.findtext("figcaption", ""), 30)
-    ends = " to ".join(_text(end) for end in element.findall("div/small"))
-    ends += f", {gaps}" if (gaps := element.findtext("figcaption/small")) else ""
-    figure, axes = pictures.chart(title, across=pictures.shortened(ends, 38), width=245, height=120)
-    bars = [(float(bar.attrib["x"]), float(bar.attrib["height"])) for bar in element.iter("rect")]
-    axes.bar([x for x, _ in bars], [height for _, height in bars], 0.92, color=theme.BLUE)
-    for line in element.iter("polyline"):
-        points = [point.split(",") for point in line.attrib["points"].split()]
-        axes.plot([float(x) for x, _ in points], [1 - float(y) for _, y in points], c=theme.BLUE)
-    axes.set(xticks=[], yticks=[])
-    return figure

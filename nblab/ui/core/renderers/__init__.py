@@ -1,0 +1,1 @@
+"""Draw a `Plot` live with bqplot, or still with Matplotlib."""
