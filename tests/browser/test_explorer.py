@@ -47,7 +47,7 @@ def test_upload_a_semicolon_file_pick_a_target_brush_and_train(lab):
         press(page, "Target: species")
         expect(page.locator(".ex-code code")).to_contain_text("target='species'")
 
-        second_plot = page.locator(".ex-area canvas").nth(1)
+        second_plot = page.locator(".ex-plot canvas:first-of-type").nth(1)
         ink_before = wait_for(lambda: second_plot.evaluate(INK), "the second plot")
         # Long, shallow bills: the corner where the Gentoos are.
         notebook.drag(page.locator(".ex-area").first, (0.45, 0.68), (0.99, 0.99))
