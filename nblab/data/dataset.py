@@ -238,13 +238,12 @@ class Data(Shown):
         same, its scales are kept, and only new categories and classes are added. `split` chooses
         the validation rows in place of the usual rule.
         """
+        asked = validation, seed, Requirements(**requirements), split
         if keep is not None:
-            fitting = Fitting(
-                self, validation, seed, Requirements(**requirements), split, keep.layout
-            )
+            fitting = Fitting(self, *asked, keep.layout)
             if (preparation := fitting.go_on_with(keep)) is not None:
                 return fitting.prepared(preparation)
-        fitting = Fitting(self, validation, seed, Requirements(**requirements), split)
+        fitting = Fitting(self, *asked)
         fitting.run(self.plugins)
         return fitting.prepared(fitting.finish())
 

@@ -77,7 +77,7 @@ class Apply(TwoSided):
     def chosen(self, table: FeatureTable) -> list[Side]:
         parts = super().chosen(table)
         if self.columns is None:
-            parts = [p.pick([c.name for c in p.columns if c.kind == "number"]) for p in parts]
+            parts = [part.where(lambda column: column.kind == "number") for part in parts]
         return [part for part in parts if part.columns]
 
     def study(self, part: Side, table: FeatureTable) -> State:

@@ -49,8 +49,8 @@ class OneHot(TwoSided):
         if self.columns is not None:
             return super().chosen(table)
         side = table.targets if self.only == "targets" else table.inputs
-        text = [c.name for c in side.columns if c.kind == "category"] if side else []
-        return [side.pick(text)] if side and text else []
+        text = side and side.where(lambda column: column.kind == "category")
+        return [text] if text and text.columns else []
 
     def study(self, part: Side, table: FeatureTable) -> State:
         return self.extend({"labels": [[] for _ in part.columns]}, part, table)
@@ -114,7 +114,7 @@ class OneHot(TwoSided):
             return
         part = as_categories(table.inputs.pick(state["columns"]))
         for column, codes, labels in zip(part.columns, part.values.T, state["labels"], strict=True):
-            unseen = codes[(_places(column, codes, labels) < 0) & ~np.isnan(codes)]
+            unseen = _codes_outside(column, codes, labels)
             if len(unseen) and 0 < len(labels) < (self.limit or ALL_KEPT):
                 warn(
                     f"Column {column.name!r} holds {_listed_once(column, unseen)}, which the net "
@@ -161,8 +161,12 @@ def coded_columns(
 
 
 def rows_by_lost_label(column: ColumnInfo, codes: Array, kept: list[Any]) -> Array:
-    lost = codes[(_places(column, codes, kept) < 0) & ~np.isnan(codes)]
-    return np.bincount(lost.astype(np.intp))
+    return np.bincount(_codes_outside(column, codes, kept).astype(np.intp))
+
+
+def _codes_outside(column: ColumnInfo, codes: Array, labels: list[Any]) -> Array:
+    """The codes of the rows that have a label, but none of these."""
+    return np.asarray(codes[(_places(column, codes, labels) < 0) & ~np.isnan(codes)])
 
 
 def _refuse_as_classes(name: str, labels: list[Any], rows: int) -> None:

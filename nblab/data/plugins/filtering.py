@@ -39,8 +39,8 @@ class Select(Plugin):
             if name not in known and name not in targets and not self.drop:
                 raise ValueError(f"Select names the column {name!r}, but it is not an input here.")
         named = set(wanted)
-        leaving = [c.name for c in inputs.columns if c.is_among(named) == self.drop]
-        return [inputs.pick(leaving)] if leaving else []
+        leaving = inputs.where(lambda column: column.is_among(named) == self.drop)
+        return [leaving] if leaving.columns else []
 
     def study(self, part: Side, table: FeatureTable) -> State:
         return {}

@@ -1,6 +1,7 @@
 """The base of every pre-processing plugin."""
 
 import weakref
+from collections.abc import Iterable, Iterator
 from dataclasses import replace
 from typing import Any, ClassVar, Self
 
@@ -196,12 +197,10 @@ class Plugin(Part, abstract=True):
         """The columns of each side that it works on. A name also means all made from it."""
         sides = self.sides(table)
         if self.columns is None:
-            parts = [s.pick([c.name for c in s.columns if c.kind in self.kinds]) for s in sides]
+            parts = [side.where(lambda column: column.kind in self.kinds) for side in sides]
         else:
             wanted = {table.setting.name(key) for key in self.columns}
-            parts = [
-                side.pick([c.name for c in side.columns if c.is_among(wanted)]) for side in sides
-            ]
+            parts = [side.where(lambda column: column.is_among(wanted)) for side in sides]
             self._refuse_unsuited(wanted, [c for part in parts for c in part.columns], table)
         return [part for part in parts if part.columns]
 
@@ -241,6 +240,15 @@ class Plugin(Part, abstract=True):
 
     def __getstate__(self) -> dict[str, Any]:
         return {name: value for name, value in super().__getstate__().items() if name != "_data"}
+
+
+def learned_by_input(
+    chain: Iterable[Plugin], kind: type[Plugin], key: str
+) -> Iterator[tuple[str, Any]]:
+    """Each input that a fitted plugin of this kind works on, with its entry in `state[key]`."""
+    for plugin in chain:
+        if isinstance(plugin, kind) and (state := plugin.state_of("inputs")):
+            yield from zip(state["columns"], state[key], strict=True)
 
 
 class TwoSided(Plugin, abstract=True):

@@ -46,7 +46,7 @@ class Windows(SeriesPlugin):
     kinds = ("number", "category", "date")
 
     def warm_up(self, ahead: int) -> int:
-        return self.taps + self.ahead - 1 if ahead else self.taps - 1
+        return self.lags(ahead)[0]
 
     def chosen(self, table: FeatureTable) -> list[Side]:
         # Every input must move back in time, or it would hold the very row to be predicted.
@@ -66,10 +66,15 @@ class Windows(SeriesPlugin):
         named = [column for side in super().chosen(table) for column in side.columns]
         return {"tapped": [c.name for c in named if self.columns or c.kind != "date"]}
 
+    def lags(self, ahead: int) -> range:
+        """How far back each row of a window lies, oldest first. `ahead` is the whole chain's."""
+        last = self.ahead if ahead else 0
+        return range(last + self.taps - 1, last - 1, -1)
+
     def convert(self, part: Side, state: State, table: FeatureTable) -> Side:
-        last = self.ahead if table.setting.ahead else 0
+        *earlier, last = self.lags(table.setting.ahead)
         tapped = part.pick(state["tapped"])
-        steps = [(tapped, lag) for lag in range(last + self.taps - 1, last, -1)] + [(part, last)]
+        steps = [(tapped, lag) for lag in earlier] + [(part, last)]
         columns = tuple(
             column._replace(name=f"{column.name}[t-{lag}]" if lag else f"{column.name}[t]")
             for side, lag in steps
@@ -91,8 +96,11 @@ class Difference(SeriesPlugin, TwoSided):
     def warm_up(self, ahead: int) -> int:
         return self.lag
 
+    def lag_for(self, role: str, ahead: int) -> int:
+        return max(self.lag, ahead) if role == "targets" else self.lag
+
     def convert(self, part: Side, state: State, table: FeatureTable) -> Side:
-        lag = max(self.lag, table.setting.ahead) if part.role == "targets" else self.lag
+        lag = self.lag_for(part.role, table.setting.ahead)
         base = delayed(carried_forward(part.values), table, lag)
         if part.role == "targets":
             table.bases[self] = base
@@ -116,8 +124,7 @@ class SequenceScale(SeriesPlugin):
 
     def chosen(self, table: FeatureTable) -> list[Side]:
         names = [] if table.targets is None else table.targets.names
-        parts = super().chosen(table)
-        parts = [part.pick([name for name in part.names if name in names]) for part in parts]
+        parts = [part.where(lambda column: column.name in names) for part in super().chosen(table)]
         return [part for part in parts if part.columns]
 
     def study(self, part: Side, table: FeatureTable) -> State:

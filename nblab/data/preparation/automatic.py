@@ -96,7 +96,7 @@ def _input_scale(table: FeatureTable, layout: ColumnLayout, bounds: Range) -> Pl
             if names
             else None
         )
-    unscaled = inputs.pick([c.name for c in inputs.columns if not c.scaled])
+    unscaled = inputs.where(lambda column: not column.scaled)
     plain = [] if layout.one_scale else [n for n in unscaled.names if array_of(n) not in images]
     flags = set(plain) - set(_without_flags(unscaled.pick(plain), table))
     names = [name for name in unscaled.names if name not in flags]
@@ -120,11 +120,15 @@ def _target_scale(table: FeatureTable, output: OutputRequirement, targets: Side)
         return None
     if output.range == UNBOUNDED:
         return Standardize(**_just(names, table.targets))
-    low, high = _finite(output.range)
+    low, high = within_reach(output.range)
+    return Normalizer(round(low, 12), round(high, 12), **_just(names, table.targets))
+
+
+def within_reach(output_range: Range) -> Range:
+    """What to scale targets to, for an output that is bounded on at least one side."""
+    low, high = _finite(output_range)
     margin = MARGIN * (high - low)
-    return Normalizer(
-        round(low + margin, 12), round(high - margin, 12), **_just(names, table.targets)
-    )
+    return low + margin, high - margin
 
 
 def _outside(side: Side, table: FeatureTable, bounds: Range) -> list[str]:
@@ -132,7 +136,7 @@ def _outside(side: Side, table: FeatureTable, bounds: Range) -> list[str]:
     values, (low, high) = table.training_values(side), bounds
     smallest, largest = extremes(values)
     within = (smallest >= low - 1e-6) & (largest <= high + 1e-6)
-    unscaled = side.pick([column.name for column in side.columns if not column.scaled])
+    unscaled = side.where(lambda column: not column.scaled)
     ends = bounds if math.isfinite(high - low) else (0, 1)
     is_flag = only_holds(table.training_values(unscaled), *ends)
     flags = {name for name, flag in zip(unscaled.names, is_flag, strict=True) if flag}

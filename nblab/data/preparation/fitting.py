@@ -238,13 +238,13 @@ class Fitting:
 
     def prepared(self, preparation: Preparation) -> Prepared:
         table = self.table
-        if unlabelled := int((~labelled_rows(table) & table.ready).sum()):
+        usable = labelled_rows(table) & table.ready
+        if unlabelled := int((table.ready & ~usable).sum()):
             self.notes.append(
                 warn_of_missing_targets(unlabelled, len(self.data), self.layout.targets)
             )
         if dropped := len(self.data) - len(table):
             self.notes.append(f"Filter leaves out {dropped:,} of {len(self.data):,} rows.")
-        usable = labelled_rows(table) & table.ready
         training = self._with_whole_windows(np.flatnonzero(usable & table.training))
         if table.repeats is not None:
             if spare := int((table.repeats[training] == 0).sum()):

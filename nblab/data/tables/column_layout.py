@@ -67,6 +67,10 @@ class ColumnLayout:
     def time_columns(self) -> tuple[str, ...]:
         return self.calendar.columns if self.calendar else ()
 
+    def reads_targets(self, *, labelled: bool) -> bool:
+        """Whether rows must come with their targets: to be scored, or as a series' own past."""
+        return bool(self.targets) and (labelled or self.setting.ahead > 0)
+
     def formats_in_use(self, *, with_targets: bool = True) -> ColumnFormats:
         return {
             n: self.column_formats[n]
@@ -82,7 +86,7 @@ class ColumnLayout:
 
     def table(self, rows: pd.DataFrame | Arrays | Coded, *, labelled: bool) -> FeatureTable:
         """`rows` before the first plugin, with their targets if `labelled`."""
-        with_targets = bool(self.targets) and (labelled or self.setting.ahead > 0)
+        with_targets = self.reads_targets(labelled=labelled)
         index, source = np.arange(len(rows)), None
         if isinstance(rows, Arrays) and not self._fits(rows, with_targets):
             rows = self._name_arrays(rows, with_targets)
@@ -150,7 +154,7 @@ class ColumnLayout:
             return rows
         if self.named_shapes and isinstance(rows, Mapping):
             return Arrays(conversion.as_floats(flattened(rows, self.named_shapes)))
-        wanted = self.required_columns(bool(self.targets) and (labelled or self.setting.ahead > 0))
+        wanted = self.required_columns(self.reads_targets(labelled=labelled))
         if isinstance(rows := conversion.in_pandas(rows), pd.Series):
             if set(wanted) <= set(map(str, rows.index[: 2 * len(self.setting.header)])):
                 return rows.to_frame().T

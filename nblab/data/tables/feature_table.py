@@ -1,7 +1,7 @@
 """What plugins take and return: matrices of inputs and targets, with named columns."""
 
 from collections import Counter
-from collections.abc import Hashable, Iterable, Sequence
+from collections.abc import Callable, Hashable, Iterable, Sequence
 from dataclasses import dataclass, field, replace
 from itertools import pairwise
 from typing import Any, Literal, NamedTuple, Self
@@ -61,6 +61,10 @@ class Side:
             return self
         places = self._places(names)
         return Side(self.role, tuple(self.columns[p] for p in places), self.values[:, places])
+
+    def where(self, wanted: Callable[[ColumnInfo], bool]) -> "Side":
+        """The columns that pass a test."""
+        return self.pick([column.name for column in self.columns if wanted(column)])
 
     def plain(self) -> "Side":
         """Without the one-hot columns that are stored as codes."""
@@ -125,8 +129,8 @@ class TableContext:
 
     def name(self, key: Hashable) -> str:
         """A column's name, given its name or its position."""
-        by_position = isinstance(key, int) and -len(self.header) <= key < len(self.header)
-        if isinstance(key, int) and by_position and str(key) not in self.header:
+        width = len(self.header)
+        if isinstance(key, int) and -width <= key < width and str(key) not in self.header:
             return self.header[key]
         return str(key)
 

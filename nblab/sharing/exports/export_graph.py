@@ -8,6 +8,7 @@ import numpy as np
 from nblab.blocks.unsupervised import SOM, Learner
 from nblab.data.messages import listed
 from nblab.data.plugins import OneHot, SequenceScale
+from nblab.data.plugins.plugin import learned_by_input
 from nblab.data.preparation.pipeline import Preparation
 from nblab.data.tables.named_arrays import array_of
 from nblab.sharing.exports import input_precision
@@ -102,7 +103,7 @@ def _raw_inputs(
     preparation: Preparation, data: Any, onnx: bool
 ) -> tuple[list[str], ColumnLocations, dict[str, dict[str, int]]]:
     layout = preparation.layout
-    with_targets = layout.setting.ahead > 0 or preparation.inverse.needs_targets
+    with_targets = layout.reads_targets(labelled=preparation.inverse.needs_targets)
     declared, wanted = layout.declared_columns(with_targets), layout.required_columns(with_targets)
     if isinstance(layout.sequences, str) and _scaled_sequences(preparation):
         declared, wanted = [*declared, layout.sequences], [*wanted, layout.sequences]
@@ -151,11 +152,9 @@ def _scaled_sequences(preparation: Preparation) -> list[str]:
 
 def _codes(preparation: Preparation, column: str) -> dict[str, int]:
     """An integer code for each label seen in training, in the column or its lagged copies."""
-    states = [(p.state or {}).get("inputs") for p in preparation.chain if isinstance(p, OneHot)]
     seen = [
         label
-        for state in filter(None, states)
-        for name, labels in zip(state["columns"], state["labels"], strict=True)
+        for name, labels in learned_by_input(preparation.chain, OneHot, "labels")
         if name == column or name.startswith(f"{column}[t")
         for label in labels
     ]

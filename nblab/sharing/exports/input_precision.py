@@ -6,6 +6,7 @@ import numpy as np
 
 from nblab.data import Data
 from nblab.data.plugins import Difference
+from nblab.data.plugins.plugin import learned_by_input
 from nblab.data.plugins.scaling import Scaler
 from nblab.data.preparation.pipeline import Preparation
 from nblab.data.tables.cell_encoding import from_frame
@@ -50,10 +51,5 @@ def too_fine_for_float32(data: Any, preparation: Preparation, names: list[str]) 
 
 def _far_from_zero(preparation: Preparation) -> list[str]:
     """With no rows at hand, go by the scalers: an offset is the mean over the spread."""
-    states = [(p.state or {}).get("inputs") for p in preparation.chain if isinstance(p, Scaler)]
-    return [
-        name
-        for state in filter(None, states)
-        for name, offset in zip(state["columns"], state["offset"], strict=True)
-        if abs(offset) * 2**-24 > _HARMLESS
-    ]
+    offsets = learned_by_input(preparation.chain, Scaler, "offset")
+    return [name for name, offset in offsets if abs(offset) * 2**-24 > _HARMLESS]

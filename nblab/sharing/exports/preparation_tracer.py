@@ -79,7 +79,7 @@ class PreparationTracer:
         return gather(cells, names), names
 
     def _converted(self, plugin: Plugin, role: Any, cells: ColumnLocations) -> ColumnLocations:
-        state = (plugin.state or {}).get(role)
+        state = plugin.state_of(role)
         if not state or type(plugin) is plugins.Noise:
             return cells
         leaving = set(state["columns"])
@@ -149,7 +149,7 @@ class PreparationTracer:
         return hstack([make(*(columns(part, [p]) for p in places)) for make, places in recipes])
 
     def _difference(self, plugin: Any, part: Value, state: State) -> Value:
-        lag = max(plugin.lag, self._ahead) if self._role == "targets" else plugin.lag
+        lag = plugin.lag_for(self._role, self._ahead)
         base = self._earlier(self._carried(part), lag)
         if self._role == "targets":
             self._bases[plugin] = base
@@ -185,8 +185,8 @@ class PreparationTracer:
         return _like(part, plugin.function(part))
 
     def _windows(self, plugin: Any, cells: ColumnLocations, state: State) -> Value:
-        last = plugin.ahead if self._ahead else 0
-        steps = [(state["tapped"], lag) for lag in range(last + plugin.taps - 1, last, -1)]
+        *earlier, last = plugin.lags(self._ahead)
+        steps = [(state["tapped"], lag) for lag in earlier]
         steps = [(names, lag) for names, lag in [*steps, (state["columns"], last)] if names]
         sources = (name for names, _ in steps for name in names)
         for made, name in zip(state["made"], sources, strict=True):

@@ -8,6 +8,7 @@ from nblab.blocks.layers import Layer, Linear, Softmax, Tanh
 from nblab.blocks.optimizers import SGD
 from nblab.changes import Change, CodeWriter
 from nblab.data.plugins import Normalizer, Plugin, Standardize
+from nblab.data.preparation.automatic import within_reach
 from nblab.nets.net import Net
 from nblab.training.experiment import Experiment
 from nblab.training.monitors.annealing import DynamicAnnealing, Interpolation, StepAnnealing
@@ -92,12 +93,10 @@ def scaling(experiment: Experiment, inputs: bool, target_range: tuple[float, flo
         images = experiment.prepared.preparation.layout.one_scale
         plugins.append(Standardize(only="inputs", together=images))
     if target_range is not None:
-        low, high = target_range
-        if math.isinf(low):
+        if math.isinf(target_range[0]):
             plugins.append(Standardize(only="targets"))
         else:
-            margin = 0.1 * ((high := high if math.isfinite(high) else low + 1) - low)
-            plugins.append(Normalizer(low + margin, high - margin, only="targets"))
+            plugins.append(Normalizer(*within_reach(target_range), only="targets"))
     data = experiment.data
     for plugin in plugins:
         data = data | plugin
