@@ -1,6 +1,7 @@
 """The kinds of data, and of its origins. A new kind implements one or more of these.
 
-`isinstance` takes microseconds on a protocol, so a hot path tests for concrete types first.
+`isinstance` takes microseconds on a protocol, so a hot path tests for concrete types first, or
+uses `issubclass`, whose answers are cached.
 """
 
 from collections.abc import Callable
@@ -93,3 +94,31 @@ class Trainable(Protocol):
 
     data: Any
     prepared: Any
+
+
+@runtime_checkable
+class Shaped(Protocol):
+    """An array or a table of any library."""
+
+    shape: tuple[int, ...]
+
+
+@runtime_checkable
+class TypedArray(Shaped, Protocol):
+    """An array or a column of any library, such as an HDF5 data set."""
+
+    dtype: Any
+
+
+@runtime_checkable
+class SparseMatrix(Protocol):
+    """One of SciPy's, known without importing SciPy."""
+
+    def toarray(self) -> Any: ...
+
+
+@runtime_checkable
+class ConvertsToPandas(Protocol):
+    """A table or a column of Polars or Arrow."""
+
+    def to_pandas(self) -> Any: ...

@@ -22,7 +22,6 @@ from nblab.compiler.formula import Formula
 
 _INSTALLED = tuple(sysconfig.get_path(name) for name in ("stdlib", "purelib", "platlib"))
 _DEFINING = (ast.FunctionDef, ast.Lambda, ast.ClassDef)
-_WRAPPERS = (Formula, staticmethod, classmethod, property, functools.cached_property)
 _MODULE = "nblab_saved"
 
 
@@ -83,7 +82,7 @@ def definition_of(thing: Any) -> Definition:
     around = _visible_names(thing)
     used = _names_used(compile(source, "<saved>", "exec", dont_inherit=True))
     names = {name: around[name] for name in used if name in around and name[:2] != "__"}
-    name = getattr(node, "name", "<lambda>")
+    name = _name_of(node)
     return Definition(name, source, {n: v for n, v in names.items() if n != name or v is not thing})
 
 
@@ -99,12 +98,23 @@ def _functions(thing: Any) -> list[types.FunctionType]:
     """A function itself, or a class's methods, including formulas and properties."""
     if not isinstance(thing, type):
         return [thing]
-    found = []
-    for member in vars(thing).values():
-        ways = ("function", "__func__", "fget", "func")
-        wrapped = isinstance(member, _WRAPPERS) and [getattr(member, way, None) for way in ways]
-        found += [each for each in wrapped or [member] if isinstance(each, types.FunctionType)]
+    members = map(_unwrapped, vars(thing).values())
+    found = (each for each in members if isinstance(each, types.FunctionType))
     return [each for each in found if thing.__name__ in each.__qualname__.split(".")]
+
+
+def _unwrapped(member: Any) -> Any:
+    if isinstance(member, Formula):
+        return member.function
+    if isinstance(member, staticmethod | classmethod):
+        return member.__func__
+    if isinstance(member, property):
+        return member.fget
+    return member.func if isinstance(member, functools.cached_property) else member
+
+
+def _name_of(node: ast.FunctionDef | ast.ClassDef | ast.Lambda) -> str:
+    return "<lambda>" if isinstance(node, ast.Lambda) else node.name
 
 
 def _located(thing: Any) -> tuple[list[str], Any] | None:
@@ -127,11 +137,12 @@ def _located(thing: Any) -> tuple[list[str], Any] | None:
 
 def _defines(node: Any, thing: Any, code: types.CodeType | None) -> bool:
     name = code.co_name if code and not isinstance(thing, type) else thing.__name__
-    if getattr(node, "name", "<lambda>") != name:
+    if _name_of(node) != name:
         return False
     if code is None:
         return isinstance(node, ast.ClassDef)
-    first = min(each.lineno for each in [node, *getattr(node, "decorator_list", [])])
+    decorators = [] if isinstance(node, ast.Lambda) else node.decorator_list
+    first = min(each.lineno for each in [node, *decorators])
     if isinstance(thing, type):
         return isinstance(node, ast.ClassDef) and first <= code.co_firstlineno <= node.end_lineno  # type: ignore[operator]
     if not isinstance(node, ast.Lambda):

@@ -2,13 +2,20 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, Protocol, runtime_checkable
 
 import numpy as np
 import pandas as pd
 
 Policy = Callable[[np.ndarray], Any]
 """From (episodes, senses) to an action for each."""
+
+
+@runtime_checkable
+class Predicting(Protocol):
+    """An experiment or another model, whose `predict` is a policy."""
+
+    def predict(self, senses: np.ndarray, /) -> Any: ...
 
 
 @dataclass(frozen=True, eq=False)

@@ -14,7 +14,7 @@ from nblab.data.preparation.requirements import UNBOUNDED
 from nblab.options import Option, Part, check
 from nblab.training.engine.world_loader import Rollout, WorldRows
 from nblab.worlds import reinforcement
-from nblab.worlds.episodes import Episode, Policy, play
+from nblab.worlds.episodes import Episode, Policy, Predicting, play
 from nblab.worlds.shapes import DrawnShape, gauges
 
 MOST_NUMBERS = 50_000_000
@@ -116,7 +116,8 @@ class World(Part, abstract=True):
         """
         count = check("play", "episodes", episodes, kind=int, range=(1, 10_000))
         random = np.random.default_rng(check("play", "seed", seed, kind=int, range=(0, None)))
-        policy = self._at_random(random) if player is None else getattr(player, "predict", player)
+        policy = player.predict if isinstance(player, Predicting) else player
+        policy = self._at_random(random) if player is None else policy
         if not callable(policy):
             raise ValueError(
                 f"A player is an Experiment or a function of the senses, not {player!r:.60}."

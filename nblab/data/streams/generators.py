@@ -12,6 +12,7 @@ import numpy as np
 import pandas as pd
 
 from nblab.data.messages import listed
+from nblab.data.protocols import Shaped
 from nblab.data.streams.stores import Chunk, Store
 from nblab.data.streams.stream_split import sample_size
 from nblab.data.tables import conversion
@@ -54,7 +55,7 @@ def as_generator(source: Any) -> Callable[[], Iterable[Any]] | None:
     if isinstance(source, list | tuple):
         pairs = bool(source) and isinstance(source[0], tuple) and np.ndim(source[0][0]) > 0
         return (lambda: source) if pairs else None
-    if hasattr(source, "shape") or isinstance(source, str | Mapping):
+    if isinstance(source, str | Mapping | Shaped):
         return None
     if isinstance(source, Iterable):
         return lambda: source

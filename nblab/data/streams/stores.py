@@ -12,6 +12,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from nblab.data.protocols import TypedArray
 from nblab.data.tables import conversion
 from nblab.data.tables.conversion import Arrays, Coded
 from nblab.data.tables.feature_table import Array
@@ -144,7 +145,7 @@ def sliceable(source: Any, what: str) -> Any:
     """`source` as something with a shape, a dtype and rows that can be sliced. Never a copy."""
     if isinstance(source, str | os.PathLike):
         return _open_npy(Path(source).expanduser())
-    if isinstance(source, pd.DataFrame | pd.Series) or not hasattr(source, "dtype"):
+    if isinstance(source, pd.DataFrame | pd.Series) or not isinstance(source, TypedArray):
         return conversion.as_array(source, what)
     if not source.shape:
         raise ValueError(f"Stream's {what} must have rows, but it is a single value.")

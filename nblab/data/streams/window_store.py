@@ -1,11 +1,12 @@
 """Overlapping windows over a long series of frames, put together only when they are read."""
 
 from collections.abc import Mapping, Sequence
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 import pandas as pd
 
+from nblab.data.protocols import TypedArray
 from nblab.data.streams.stores import Store, gather, row_size, sliceable
 from nblab.data.tables import conversion
 from nblab.data.tables.conversion import Arrays
@@ -123,7 +124,7 @@ class WindowStore(Store):
 
 def _as_times(times: Any, what: str) -> Array:
     """Numbers as they are; anything else as moments in UTC, which has no summer time."""
-    values = pd.Index(times if hasattr(times, "dtype") else list(times))
+    values = pd.Index(cast(Array, times) if isinstance(times, TypedArray) else list(times))
     if values.dtype.kind in "fiu":
         return np.asarray(values)
     try:

@@ -1,6 +1,7 @@
 """Converts the arrays, lists, dicts and frames that users pass to a DataFrame or `Arrays`."""
 
 import difflib
+import os
 from collections import Counter
 from collections.abc import Hashable, Mapping, Sequence
 from dataclasses import dataclass
@@ -10,6 +11,7 @@ import numpy as np
 import pandas as pd
 
 from nblab.data.messages import listed
+from nblab.data.protocols import ConvertsToPandas, SparseMatrix
 from nblab.data.tables.feature_table import Array, Side, repeated, rows_of
 from nblab.data.tables.named_arrays import array_of, as_columns, has_arrays
 
@@ -83,12 +85,12 @@ def target_frame(y: Array) -> pd.DataFrame:
 
 def as_array(values: Any, what: str) -> Array:
     """An array of at least one dimension, in which numbers beside text are still numbers."""
-    if isinstance(values, str | bytes) or hasattr(values, "__fspath__"):
+    if isinstance(values, str | bytes | os.PathLike):
         raise ValueError(
             f"{what} must be an array or a DataFrame, but it is {values!r:.60}. "
             "To open a file, use nl.read."
         )
-    if hasattr(values, "toarray"):
+    if issubclass(type(values), SparseMatrix):
         values = values.toarray()
     if isinstance(values, np.ma.MaskedArray):
         values = np.ma.filled(values.astype(np.float64), np.nan)
@@ -145,7 +147,7 @@ def is_numeric(array: Array) -> bool:
 
 def in_pandas(rows: Any) -> Any:
     """The DataFrame or Series for a table or column of Polars or Arrow. Anything else is itself."""
-    if not hasattr(type(rows), "to_pandas"):
+    if not issubclass(type(rows), ConvertsToPandas):
         return rows
     converted = rows.to_pandas()
     unnamed = isinstance(converted, pd.Series) and not converted.name

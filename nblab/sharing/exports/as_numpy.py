@@ -130,7 +130,8 @@ def _wrapped(line: str) -> list[str]:
     """Split a long `np.hstack` call into one line for each column."""
     statement: Any = ast.parse(line).body[0]
     call = statement.value
-    if len(line) <= 92 or ast.unparse(getattr(call, "func", call)) != "np.hstack":
+    stacks = isinstance(call, ast.Call) and ast.unparse(call.func) == "np.hstack"
+    if len(line) <= 92 or not stacks:
         return [line]
     parts = [f"    {ast.unparse(part)}," for part in call.args[0].elts]
     return [f"{statement.targets[0].id} = np.hstack([", *parts, "])"]

@@ -49,7 +49,7 @@ def table(text: bytes, context: ReadContext) -> pd.DataFrame | None:
         raise context.refusal(
             f"expected a value of the declared type for each of {len(names)} attributes, so the "
             "ARFF file is damaged or cut short. Mend the line, or delete it.",
-            getattr(problem, "line", None),
+            problem.line if isinstance(problem, arff.ArffException) else None,
         ) from None
     if sparse:
         absent = [_absent(kind) for kind in kinds]

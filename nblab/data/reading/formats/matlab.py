@@ -85,7 +85,9 @@ def _variables(found: dict[str, Any], path: str, context: ReadContext) -> Iterat
 
 
 def _by_rows(value: Any, context: ReadContext) -> np.ndarray | None:
-    if hasattr(value, "toarray"):
+    from scipy.sparse import issparse
+
+    if issparse(value):
         context.check_size(*value.shape)
         value = value.tocsc()
         value.check_format(full_check=True)
