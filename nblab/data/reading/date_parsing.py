@@ -12,9 +12,10 @@ import pyarrow.compute as pc
 from numpy.typing import NDArray
 
 from nblab.data.reading.cell_kinds import MISSING_NUMBER, MONTH, NAMED_DATE
-from nblab.data.reading.grid import Cells, Mask, matches, without
+from nblab.data.reading.grid import Cells, Mask, factorized, matches, without
 from nblab.data.reading.number_parsing import TwoReadings, cast
 from nblab.data.tables.column_formats import ColumnFormat
+from nblab.data.tables.time_index import MONTH_NAMES
 
 Whole = NDArray[np.int64]
 
@@ -183,7 +184,7 @@ def _year_and_month(cell: str) -> tuple[int, int]:
     numbers = [int(digits) for digits in re.findall(r"\d+", cell)]
     if len(numbers) == 2:
         return max(numbers), min(numbers)
-    return numbers[0], [name[:3] for name in _NAMES].index(cell[:3].lower()) + 1
+    return numbers[0], MONTH_NAMES.index(cell[:3].lower()) + 1
 
 
 def _is_day(day: int, month: int) -> bool:
@@ -204,8 +205,7 @@ def parse_dates(cells: Cells, probe: Cells, like: ColumnFormat) -> ParsedDates |
         return None
     if (stamps := cast(cells, pa.timestamp("us"))) is not None:
         return ParsedDates(np.asarray(stamps), np.asarray(stamps))
-    distinct = pc.unique(cells).drop_null()
-    where = np.asarray(pc.index_in(cells, distinct).fill_null(len(distinct)))
+    distinct, where = factorized(cells)
     distinct, years = with_full_years(_with_colons(distinct, probe), like)
     year_last = matches(distinct, _YEAR_LAST)
     settled = _moments(distinct, matches(distinct, NAMED_DATE), "mixed")

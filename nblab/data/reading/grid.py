@@ -131,6 +131,12 @@ def matches(cells: Cells, pattern: str) -> Mask:
     return mask(pc.match_substring_regex(cells, f"^(?:{pattern})$"))
 
 
+def factorized(cells: Cells) -> tuple[Cells, Positions]:
+    """The distinct cells, and each cell's position among them. A gap's is one past the last."""
+    distinct = pc.unique(cells).drop_null()
+    return distinct, np.asarray(pc.index_in(cells, distinct).fill_null(len(distinct)))
+
+
 def without(cells: Cells, marks: Iterable[str]) -> Cells:
     """The cells, emptied wherever they are one of the marks."""
     marked = pc.is_in(cells, pa.array(list(marks), pa.string()))

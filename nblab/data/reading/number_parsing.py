@@ -18,7 +18,7 @@ from nblab.data.reading.cell_kinds import (
     UNIT,
     ZERO_AMOUNT,
 )
-from nblab.data.reading.grid import Cells, Mask, as_text, mask, matches
+from nblab.data.reading.grid import Cells, Mask, as_text, factorized, mask, matches
 from nblab.data.tables.column_formats import MULTIPLES, SCALES, ColumnFormat
 
 Floats = NDArray[np.float64]
@@ -61,8 +61,7 @@ def plain_numbers(cells: Cells) -> NDArray[Any] | None:
         numbers = cast(cells, pa.float64())
     if numbers is None:
         return None
-    values = np.asarray(numbers)
-    return values if values.flags.writeable else values.copy()
+    return np.require(np.asarray(numbers), requirements="W")
 
 
 def are_codes(cells: Cells) -> bool:
@@ -127,9 +126,7 @@ def parse_numbers(cells: Cells, like: ColumnFormat | None = None) -> ParsedNumbe
     """
     if cells.type == pa.float64():
         return ParsedNumbers(np.asarray(cells), np.asarray(cells))
-    cells = as_text(cells)
-    distinct = pc.unique(cells).drop_null()
-    where = np.asarray(pc.index_in(cells, distinct).fill_null(len(distinct)))
+    distinct, where = factorized(as_text(cells))
     found = pc.extract_regex(_tidy(distinct), _PARTS)
     part = {field.name: pc.struct_field(found, field.name).fill_null("") for field in found.type}
     signs = pc.binary_join_element_wise(part["sign"], part["inner"], part["end"], part["close"], "")

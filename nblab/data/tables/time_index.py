@@ -23,8 +23,8 @@ _PARTS = {
     "quarter": re.compile(r"quarter|qtr|q|quartal|trimestre", re.IGNORECASE),
     "day": re.compile(r"day|dd|tag|jour|d[ií]a|dzień", re.IGNORECASE),
 }
-_MONTH_NAMES = ("jan", "feb", "mar", "apr", "may", "jun", "jul", "aug", "sep", "oct", "nov", "dec")
-_MONTHS = {name: str(number) for number, name in enumerate(_MONTH_NAMES, 1)}
+MONTH_NAMES = ("jan", "feb", "mar", "apr", "may", "jun", "jul", "aug", "sep", "oct", "nov", "dec")
+_MONTHS = {name: str(number) for number, name in enumerate(MONTH_NAMES, 1)}
 _MONTH_OR_QUARTER = re.compile(r"^([12]\d{3})(?:[-/M](0[1-9]|1[0-2])|[- ]?Q([1-4]))$")
 _PART_OF_A_DAY = re.compile(r".*(hour|time|minute|shift|slot|period|stunde|heure|hora).*|hr?|hh")
 _A_TIME = re.compile(r"\d\d?:\d\d.*|\d* ?[ap]\.?m\.?|morning|night|mon(day)?|jan(uary)?|summer")
