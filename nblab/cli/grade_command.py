@@ -14,15 +14,8 @@ from nblab.cli.results import say
 if TYPE_CHECKING:
     import pandas as pd
 
-_REQUIREMENTS: tuple[str, ...] = (
-    "error",
-    "accuracy",
-    "hidden_units",
-    "hidden_layers",
-    "weights",
-    "block",
-)
-_REQUIREMENTS += ("epochs", "epoch_size")
+_GOALS = ("error", "accuracy")
+_LIMITS = ("hidden_units", "hidden_layers", "weights", "block", "epochs", "epoch_size")
 Most = Annotated[int | None, Option(min=0, help="The most allowed.")]
 
 
@@ -55,7 +48,7 @@ def grade(
     results.refuse_bad_place("--output", output, [test])
     if output and output.resolve().is_relative_to(folder.resolve()):
         raise ValueError(f"--output {output} is among the students' files. Put it elsewhere.")
-    requirements = {name: context.params[name] for name in _REQUIREMENTS}
+    requirements = {name: context.params[name] for name in (*_GOALS, *_LIMITS)}
     requirements = {name: v for name, v in requirements.items() if v not in (None, (), [])}
     if exercise and (requirements or test):
         raise ValueError("--exercise states the rows, the goal and the limits. Leave the rest out.")

@@ -13,7 +13,9 @@ if TYPE_CHECKING:
 
 def say(text: str = "") -> None:
     """Print text with control characters escaped, since names come from other people's files."""
-    print("".join(c if c.isprintable() or c == "\n" else ascii(c)[1:-1] for c in text))
+    from nblab.data.messages import printable
+
+    print("\n".join(map(printable, text.split("\n"))))
 
 
 def refuse_bad_place(option: str, place: Path | None, read: list[Any]) -> None:
@@ -34,11 +36,6 @@ def refuse_bad_place(option: str, place: Path | None, read: list[Any]) -> None:
 
 def _same(a: Path, b: Path) -> bool:
     return a.exists() and b.exists() and a.samefile(b)
-
-
-def net_in_brief(experiment: "Experiment") -> str:
-    sizes = "-".join(map(str, experiment.net.sizes().values()))
-    return f"{sizes}, {sum(array.size for array in experiment.weights.values()):,} weights"
 
 
 def write_predictions(predictions: Any, output: Path) -> None:

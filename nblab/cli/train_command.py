@@ -103,7 +103,7 @@ def _on_a_table(given: dict[str, Any]) -> "Experiment":
             test=test,
             seed=given["seed"],
         )
-    _describe(experiment, table, classes)
+    _describe(experiment, table)
     return experiment
 
 
@@ -138,7 +138,7 @@ def _whole_numbers(sizes: str) -> list[int]:
     return [] if sizes in ("none", "0") else [int(size) for size in sizes.split(",")]
 
 
-def _describe(experiment: "Experiment", data: "Data", classes: bool) -> None:
+def _describe(experiment: "Experiment", data: "Data") -> None:
     from nblab.data.target_leakage import leaking_inputs
 
     source: Any = data.source
@@ -151,4 +151,5 @@ def _describe(experiment: "Experiment", data: "Data", classes: bool) -> None:
     say(f"target   {', '.join(map(str, data.targets))}, as {kind} (--task changes this)")
     for line in leaking_inputs(data, experiment.prepared.preparation):
         say(f"beware   {line}")
-    say(f"net      {results.net_in_brief(experiment)}")
+    sizes = "-".join(map(str, experiment.net.sizes().values()))
+    say(f"net      {sizes}, {sum(array.size for array in experiment.weights.values()):,} weights")

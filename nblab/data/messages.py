@@ -22,6 +22,11 @@ def listed(names: Iterable[Any], most: int = 8) -> str:
     return shown if len(every) <= most else f"{shown} and {len(every) - most:,} more"
 
 
+def printable(text: str) -> str:
+    """With control characters escaped, which a terminal would obey and a workbook cannot store."""
+    return "".join(c if c.isprintable() else ascii(c)[1:-1] for c in text)
+
+
 def counted(number: int, noun: str) -> str:
     """
     >>> counted(1, "line"), counted(1200, "line")

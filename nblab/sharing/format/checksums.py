@@ -62,10 +62,7 @@ def checksum(data: Any) -> str | None:
         return _digest(f"{len(data)} {checksum(data.sample(_STREAM_ROWS))}".encode())
     digest = hashlib.sha256(repr([str(name) for name in data.header]).encode())
     held = data.held
-    numeric = isinstance(held, conversion.Arrays) and (
-        held.y is None or conversion.is_numeric(held.y)
-    )
-    if isinstance(held, conversion.Arrays) and numeric:
+    if isinstance(held, conversion.Arrays) and (held.y is None or conversion.is_numeric(held.y)):
         columns = [*held.x.T, *(() if held.y is None else conversion.as_matrix(held.y).T)]
     else:
         columns = [column for _, column in data.frame.items()]

@@ -20,10 +20,8 @@ LEAST_STEPS = 40
 """A shorter trial shows nothing."""
 
 _USUAL_STEPS, _USUAL_EPOCHS = 300, 60  # A trial is as long as the run so far, or else these.
-_SCORINGS = (
-    6  # Times that a trial is scored. Its result is the mean of the `_LAST`, as errors are noisy.
-)
-_LAST = 2
+_SCORINGS, _LAST = 6, 2
+"""Times that a trial is scored. Its result is the mean of the last few, as errors are noisy."""
 _FEWEST_ROWS, _MOST_ROWS = 200, 1000
 _TRIALS = 12  # Seldom are more needed.
 # Trial lengths come from these estimates, not the clock, so that a verdict is reproducible.

@@ -13,6 +13,7 @@ from typing import Any
 import pandas as pd
 import psutil
 
+from nblab.data.messages import printable
 from nblab.sharing.format.decoder import NeedsTrust
 from nblab.teaching.exercises import limited_process, net_size, submission
 from nblab.teaching.exercises.epoch_count import miscounted
@@ -92,7 +93,8 @@ def marks(
         memory, seconds = psutil.virtual_memory().available // 2, math.inf
     found = _rows(files.values(), grader, memory, seconds)
     rows = [{"file": name} | row for name, row in zip(files, found, strict=True)]
-    rows = [{name: _printable(cell) for name, cell in row.items()} for row in rows]
+    for row in rows:
+        row.update({name: printable(cell) for name, cell in row.items() if isinstance(cell, str)})
     table = pd.DataFrame(rows, columns=["file", "verdict", "mark", *columns, "notes"])
     kinds = {name: {type(row.get(name)) for row in rows} for name in ("mark", *columns)}
     counts = [name for name in kinds if kinds[name] <= {int, type(None)}]
@@ -141,10 +143,3 @@ def _size(path: Path) -> int:
     with suppress(OSError):
         return min(path.lstat().st_size, MOST_BYTES)
     return 0
-
-
-def _printable(cell: Any) -> Any:
-    """Escape control characters, which a terminal would obey and a workbook cannot store."""
-    if not isinstance(cell, str):
-        return cell
-    return "".join(c if c.isprintable() else ascii(c)[1:-1] for c in cell)

@@ -5,6 +5,7 @@ from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from typing import Any
 
+from nblab.data.messages import counted
 from nblab.display import Shown
 from nblab.events import Observable
 from nblab.options import check
@@ -207,7 +208,7 @@ class Worksheet(Observable, Shown):
     def _title(self) -> str:
         steps, in_table = self._record.state.steps, int(self.measured.rows.index[0])
         where = f" (row {in_table:,} of the table)" * (in_table != self._row)
-        when = f"after {steps:,} step{'s' * (steps > 1)}" if steps else "before any training"
+        when = f"after {counted(steps, 'step')}" if steps else "before any training"
         return f"Worksheet for training row {self._row:,}{where}, {when}"
 
     def _remarks(self) -> dict[str, str]:
