@@ -154,7 +154,7 @@ class Part(Observable, Shown):
 
     options: ClassVar[dict[str, Option[Any]]] = {}
     __signature__: ClassVar[inspect.Signature]
-    owner: Owner | None = None
+    _owner: Owner | None = None
 
     def __init_subclass__(cls, abstract: bool = False) -> None:
         declared: dict[str, Option[Any]] = {}
@@ -206,10 +206,10 @@ class Part(Observable, Shown):
         trial = copy.copy(self)
         trial.assign(changes)
         trial.check()
-        if self.owner is None:
+        if self._owner is None:
             self.assign(changes)
         else:
-            self.owner.edit(self, changes)
+            self._owner.edit(self, changes)
         self.emit("changed")
 
     def assign(self, values: dict[str, Any]) -> None:
@@ -231,7 +231,7 @@ class Part(Observable, Shown):
             raise ValueError(f"{type(self).__name__} has no option {name!r}. {advice}")
 
     def __getstate__(self) -> dict[str, Any]:
-        return {name: value for name, value in super().__getstate__().items() if name != "owner"}
+        return {name: value for name, value in super().__getstate__().items() if name != "_owner"}
 
     def __repr__(self) -> str:
         """The call that makes this part, without the options left at their defaults."""
@@ -242,3 +242,12 @@ class Part(Observable, Shown):
                 bare = position == 0 and not option.keyword_only
                 shown.append(repr(value) if bare else f"{name}={value!r}")
         return f"{type(self).__name__}({', '.join(shown)})"
+
+
+def owner_of(part: Part) -> Owner | None:
+    """The net or experiment that holds it. Not an attribute, so an option may be named `owner`."""
+    return part._owner
+
+
+def set_owner(part: Part, owner: Owner | None) -> None:
+    part._owner = owner

@@ -65,10 +65,10 @@ class _Self:
     """What a formula finds in `self`: its symbols, then its class's constants and methods."""
 
     def __init__(self, owner: type | None, symbols: dict[str, Number]) -> None:
-        vars(self).update(symbols, owner=owner)
+        vars(self).update(symbols, _block_class=owner)
 
     def __getattr__(self, name: str) -> Any:
-        found = inspect.getattr_static(self.owner, name, None)
+        found = inspect.getattr_static(self._block_class, name, None)
         if isinstance(found, Formula):
             return lambda *values: found.called_by(self, values)
         if isinstance(found, staticmethod):
@@ -111,7 +111,9 @@ class Formula:
     def called_by(self, caller: _Self, values: tuple[Number, ...]) -> Number:
         """As in a slope that begins with `y = self.value(x)`."""
         symbols = dict(vars(caller))
-        return self.__get__(None, symbols.pop("owner")).traced(**symbols | self._by_name(values))
+        return self.__get__(None, symbols.pop("_block_class")).traced(
+            **symbols | self._by_name(values)
+        )
 
     def __call__(self, *values: Number, **named: Number) -> Number:
         """Compute on floats or NumPy arrays."""

@@ -13,7 +13,7 @@ from nblab.changes import Change
 from nblab.compiler.circuit import WeightArray
 from nblab.nets.net import Net
 from nblab.nets.plan import Plan
-from nblab.options import REQUIRED, Option
+from nblab.options import REQUIRED, Option, owner_of
 
 DEEPEST = 32
 
@@ -34,7 +34,7 @@ class Nesting(Node, abstract=True):
         self.inner.guard = self._guard
 
     def _guard(self, change: Change) -> AbstractContextManager[Any]:
-        outer, change = self.owner, change.within("net").within("layer", self.name)
+        outer, change = owner_of(self), change.within("net").within("layer", self.name)
         return outer.changing(change) if isinstance(outer, Net) else nullcontext()
 
 

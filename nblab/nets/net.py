@@ -19,7 +19,7 @@ from nblab.display import Shown
 from nblab.events import Observable
 from nblab.nets.flat import FlatNet
 from nblab.nets.shape_inference import Ends, ShapeInference
-from nblab.options import Part
+from nblab.options import Part, owner_of, set_owner
 
 AnyNode = TypeVar("AnyNode", bound=Node)
 MOST_LAYERS = 10_000
@@ -170,12 +170,12 @@ class Net(AbstractNet, Observable, Shown):
             raise ValueError(
                 f"A net can have at most {MOST_LAYERS:,} layers, nested ones included."
             )
-        layer = layer if layer.owner is None else layer.twin()
+        layer = layer if owner_of(layer) is None else layer.twin()
         self._refuse_taken(layer.name)
         with self.editing("add", layer):
             if layer.name is None:
                 layer.receive_name(self._free_name(layer))
-            layer.owner = self
+            set_owner(layer, self)
             self._layers[str(layer.name)] = layer
             self._weight += _weight_of(layer)
         return layer
@@ -191,14 +191,14 @@ class Net(AbstractNet, Observable, Shown):
             raise ValueError(f"Layers are joined by a synapse such as Full(), not {synapse!r:.80}.")
         written = [] if synapse is None else [synapse]
         synapse = synapse or usual_synapse(self[target])
-        link = Link(self[source], self[target], synapse.copy() if synapse.owner else synapse)
+        link = Link(self[source], self[target], synapse.copy() if owner_of(synapse) else synapse)
         if link.name in self._links:
             raise ValueError(
                 f"The net already has a synapse {link.name!r}. Disconnect it first, or give the "
                 "new one a name of its own."
             )
         with self.editing("connect", link.source.name, link.target.name, *written):
-            link.synapse.owner = self
+            set_owner(link.synapse, self)
             self._links[link.name] = link
         return link
 
@@ -216,7 +216,7 @@ class Net(AbstractNet, Observable, Shown):
         with self.editing("remove", gone.name):
             self._drop_links(lambda link: gone in (link.source, link.target))
             del self._layers[str(gone.name)]
-            gone.owner = None
+            set_owner(gone, None)
             self._weight -= _weight_of(gone)
             self._marked = tuple(layer for layer in self._marked if layer is not gone)
 
@@ -225,14 +225,15 @@ class Net(AbstractNet, Observable, Shown):
         gone = self[old]
         if not isinstance(new, Node):
             raise ValueError(f"A layer is replaced by a layer such as ReLU(8), not {new!r:.80}.")
-        new = new if new.owner is None else new.twin()
+        new = new if owner_of(new) is None else new.twin()
         with self.editing("replace", gone.name, new):
             swap = {gone: new}
             if type(new) is type(gone) and gone.settings()["name"] is None:
                 new.receive_name(str(gone.name))
             else:
                 new.assign({"name": gone.name})
-            new.owner, gone.owner = self, None
+            set_owner(new, self)
+            set_owner(gone, None)
             self._weight += _weight_of(new) - _weight_of(gone)
             self._layers[str(gone.name)] = new
             self._marked = tuple(swap.get(layer, layer) for layer in self._marked)
@@ -318,13 +319,13 @@ class Net(AbstractNet, Observable, Shown):
     def __setstate__(self, state: dict[str, Any]) -> None:
         vars(self).update(state)
         for part in (*self.layers, *(link.synapse for link in self.links)):
-            part.owner = self
+            set_owner(part, self)
         for layer in self.layers:
             layer.check()
 
     def _drop_links(self, chosen: Callable[[Link], bool]) -> None:
         for link in filter(chosen, self.links):
-            link.synapse.owner = None
+            set_owner(link.synapse, None)
             del self._links[link.name]
 
     def _free_name(self, layer: Node) -> str:

@@ -11,7 +11,7 @@ from nblab.changes import RATES, Change
 from nblab.data.protocols import DataSource
 from nblab.data.switch import Switch
 from nblab.nets.net import Net
-from nblab.options import Part, check
+from nblab.options import Part, check, owner_of
 from nblab.training.build import Build
 from nblab.training.config import ExperimentConfig, usual_batch, usual_optimizer
 from nblab.training.control import Interrupt, RunLock
@@ -178,7 +178,7 @@ class ExperimentEditor:
                 part.assign(changes)  # No result depends on these.
                 return
         with self._editing(Change("set", options=entered).within(*way), _label(entered)):
-            if part.owner is None:  # Or the journal would give the change to its successor.
+            if owner_of(part) is None:  # Or the journal would give the change to its successor.
                 raise ValueError(f"{part!r} was replaced while this change waited. Make it again.")
             before = {name: getattr(part, name) for name in changes}
             part.assign(changes)

@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 
+from nblab.options import set_owner
 from nblab.training.engine.driver import Engine
 from nblab.training.monitors.monitor import Monitor
 from nblab.training.owner import WeakOwner
@@ -60,9 +61,11 @@ class MonitorList:
 
     def _keep_only(self, plugins: list[Monitor]) -> None:
         for plugin in self:
-            plugin.experiment = plugin.owner = None
+            plugin.experiment = None
+            set_owner(plugin, None)
         for plugin in plugins:
-            plugin.experiment, plugin.owner = self._owner.experiment, self._owner
+            plugin.experiment = self._owner.experiment
+            set_owner(plugin, self._owner)
         self._engine.watch(plugins)
 
     def take_up_change(self, plugin: Monitor) -> None:

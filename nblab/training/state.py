@@ -26,7 +26,6 @@ from nblab.training.scoring import OutOfFold
 Arrays = dict[str, np.ndarray]
 
 _AT_REST = ("stop", "pause", "keep_weights", "restore_weights", "checked", "checked_warming")
-_NOT_ITS_OWN = ("experiment", "since", "state", "owner", "_observers")
 
 
 @dataclass(frozen=True)
@@ -57,7 +56,7 @@ class MonitorState:
 
 
 def _is_own(plugin: Monitor, name: str) -> bool:
-    taken = name in _NOT_ITS_OWN or name in plugin.options or name.startswith("__")
+    taken = name in plugin.options or name.startswith("__")
     return not (taken or hasattr(Monitor, name) or callable(getattr(type(plugin), name, None)))
 
 

@@ -11,6 +11,7 @@ from nblab.data.learned_rows import LearnedRows
 from nblab.data.preparation.pipeline import Preparation, Prepared
 from nblab.kernels.train_loop import Reason
 from nblab.nets.net import Net
+from nblab.options import set_owner
 from nblab.training.build import Build, build, build_for, check_settings
 from nblab.training.config import ExperimentConfig, checked_settings
 from nblab.training.engine.data_loader import UNKNOWN, DataLoader
@@ -56,7 +57,8 @@ class Trainer:
         """Why a monitor has ended the run, if one has."""
         self._frozen_net: Net | None = None
         self._passes: InferencePasses | None = None
-        self.config.net.guard, self.config.optimizer.owner = owner.guard, owner
+        self.config.net.guard = owner.guard
+        set_owner(self.config.optimizer, owner)
         self.send_rates()
 
     @property
@@ -257,9 +259,10 @@ class Trainer:
         if config.net is not old.net:
             old.net.guard, self._frozen_net = Net().guard, None
         if config.optimizer is not old.optimizer:
-            old.optimizer.owner = None
+            set_owner(old.optimizer, None)
             self.send_rates()
-        config.net.guard, config.optimizer.owner = self.owner.guard, self.owner
+        config.net.guard = self.owner.guard
+        set_owner(config.optimizer, self.owner)
 
     def _install(self, config: ExperimentConfig, built: Build, *, first: bool = False) -> None:
         """A `first` build carries on from no other."""
@@ -274,7 +277,7 @@ class Trainer:
         self._take(config)
         config.net.ends = built.ends
         for output in model.supervision.output_losses:
-            output.loss.owner = self.owner
+            set_owner(output.loss, self.owner)
         engine.history.show(
             accuracy=model.supervision.output_losses[0].classes,
             momentum="momentum" in config.optimizer.options,

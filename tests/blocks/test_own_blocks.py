@@ -353,3 +353,28 @@ def test_an_own_output_range_is_the_one_that_targets_are_scaled_into():
 
     y = nl.Experiment(nl.Net(nl.Input(), Wide()), nl.Data(*table()[:2])).rows().y
     assert (y.min(), y.max()) == pytest.approx((-2.4, 2.4))
+
+
+def test_an_option_or_an_attribute_may_be_named_owner():
+    class Owned(nl.Layer):
+        owner = nl.Option(2.0)
+
+        def value(self, x):
+            return self.owner * x
+
+    class Signed(nl.Monitor):
+        def on_start(self, exp):
+            self.owner = "Ada"
+
+    net = nl.Net(nl.Input(), Owned(3, owner=0.5), nl.Softmax())
+    exp = nl.Experiment(net, nl.samples.moons())
+    signed = exp.use(Signed())
+    exp.train(1)
+    before = exp.probe("owned").activations()
+    exp.net["owned"].owner = 1.0
+    signed.every = 2
+
+    np.testing.assert_array_equal(exp.probe("owned").activations(), 2 * before)
+    assert [entry.label for entry in exp.journal[-2:]] == ["net edited", "every 2"]
+    twin = exp.branch()
+    assert (twin.net["owned"].owner, twin.plugins[0].owner) == (1.0, "Ada")
