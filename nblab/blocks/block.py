@@ -118,6 +118,9 @@ class Placed(Block, abstract=True):
         None, kind=str, keyword_only=True, help="Its name in pictures, weights and messages."
     )
 
+    shares: Any = None
+    """The name of the block whose weights it uses, if it has that option and it is set."""
+
 
 class Learning(Placed, abstract=True):
     """A placed block that has weights of its own."""

@@ -7,6 +7,7 @@ from functools import cache, cached_property
 from typing import Any, ClassVar, Self
 
 from nblab.blocks.block import Placed
+from nblab.blocks.optimizers import Adam, Optimizer
 from nblab.compiler.circuit import Circuit, CircuitNode, Port
 from nblab.compiler.derivatives import gradients
 from nblab.compiler.formula import Formula, Number
@@ -44,6 +45,9 @@ class Node(Placed, abstract=True):
     inner: Any = None
     """The net that it stands for, if any."""
 
+    usual_batch: ClassVar[int] = 32
+    """The default batch size of a net that ends in it."""
+
     _received_name: str | None = None
 
     @cached_property
@@ -73,6 +77,10 @@ class Node(Placed, abstract=True):
     def source_range(self) -> Range | None:
         """The values that the layers before it must give, whatever synapse joins them."""
         return None
+
+    def usual_optimizer(self) -> Optimizer:
+        """The default optimizer of a net that ends in it."""
+        return Adam()
 
     def gives(self, shape: Shape) -> Shape:
         """The shape that comes out for the one that goes in. Raises a ValueError with a reason."""

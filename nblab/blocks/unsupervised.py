@@ -9,7 +9,7 @@ import numpy as np
 
 from nblab.blocks.block import Learning
 from nblab.blocks.nodes import ANY_VALUE, MOST_UNITS, Built, Cell, Shape, Sized, size_or_shape
-from nblab.blocks.optimizers import SGD, Adam, Optimizer
+from nblab.blocks.optimizers import SGD, Optimizer
 from nblab.compiler.circuit import Circuit, CircuitNode, Port
 from nblab.compiler.formula import Number, exp, formula, largest, maximum, minimum, total, where
 from nblab.compiler.local_rules import RECONSTRUCTION_ERROR, TICK, WITHIN, LayerPass
@@ -37,9 +37,6 @@ class Learner(Cell, Learning, abstract=True):
     @classmethod
     def rules(cls) -> list[Rule]:
         return [*super().rules(), RECONSTRUCTION_ERROR, SCALE, TICK, WITHIN]
-
-    def usual_optimizer(self) -> Optimizer:
-        return Adam()
 
     def finish(self, circuit: Circuit, unit: CircuitNode) -> None:
         """Add the arrays whose shapes depend on the synapse into it."""

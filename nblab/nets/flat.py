@@ -117,7 +117,7 @@ class FlatNet:
     def owner_of_weights(self, block: Any, name: str, scope: Scope) -> str:
         """Within its own net, the name of the block whose weights this one uses."""
         seen = [name]
-        while (shared := getattr(block, "shares", None)) is not None:
+        while (shared := block.shares) is not None:
             other = scope.net.block(shared)
             if shared in seen or type(other) is not type(block):
                 text = (

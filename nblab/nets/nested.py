@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Mapping
 from contextlib import AbstractContextManager, contextmanager, nullcontext
 from functools import cached_property
-from typing import Any, Self
+from typing import Any, Protocol, Self, runtime_checkable
 
 import numpy as np
 
@@ -55,6 +55,16 @@ def _arrays(weights: Any) -> Given:
     return Given({str(name): np.array(array, np.float32) for name, array in weights.items()})
 
 
+@runtime_checkable
+class TrainedNet(Protocol):
+    """An experiment, as `Nested` sees it."""
+
+    net: Net
+    weights: Mapping[str, np.ndarray]
+
+    def predict(self, rows: Any) -> Any: ...
+
+
 class Nested(Nesting):
     """A copy of a net, or of a trained experiment with its weights, as one layer.
 
@@ -68,7 +78,7 @@ class Nested(Nesting):
     )
 
     def __init__(self, net: Any = REQUIRED, *values: Any, **options: Any) -> None:
-        if isinstance(getattr(net, "net", None), Net) and hasattr(net, "predict"):
+        if isinstance(net, TrainedNet):
             options, net = {"weights": net.weights} | options, net.net.settled()
         super().__init__(net, *values, **options)
 

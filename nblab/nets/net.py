@@ -134,7 +134,8 @@ class Net(AbstractNet, Observable, Shown):
 
     def block(self, name: str) -> Placed | None:
         """The layer or synapse of this name, if there is one."""
-        return self._layers.get(name) or getattr(self._links.get(name), "synapse", None)
+        link = self._links.get(name)
+        return self._layers.get(name) or (link.synapse if link else None)
 
     def __getitem__(self, layer: Node | str) -> Node:
         """The layer of this name. A layer of the net that this is a copy of finds its twin."""
@@ -269,8 +270,8 @@ class Net(AbstractNet, Observable, Shown):
             self._layers = {str(layer.name): layer for layer in self.layers}
             self._links = {link.name: link for link in self.links}
             for block in (*self.layers, *(link.synapse for link in self.links)):
-                if (shared := getattr(block, "shares", None)) in renamed:
-                    block.assign({"shares": renamed[shared]})
+                if block.shares in renamed:
+                    block.assign({"shares": renamed[block.shares]})
 
     def configure(self) -> ShapeInference:
         """Work out all that can be. The result lists `.contradictions` and what is `.open`."""

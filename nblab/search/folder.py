@@ -19,6 +19,7 @@ import numpy as np
 
 from nblab.atomic import replacing
 from nblab.data.preparation.pipeline import Prepared
+from nblab.data.tables.rows import Rows
 from nblab.nets.net import Net
 from nblab.options import Part
 from nblab.search.executors.thread_executor import Job
@@ -41,8 +42,11 @@ def _digest(*parts: Any) -> str:
 
 
 def _same_split(a: Prepared, b: Prepared) -> bool:
+    def index(rows: Any) -> Any:
+        return rows.index if isinstance(rows, Rows) else ()
+
     pairs = (a.train, b.train), (a.validation, b.validation)
-    return all(np.array_equal(getattr(a, "index", ()), getattr(b, "index", ())) for a, b in pairs)
+    return all(np.array_equal(index(first), index(second)) for first, second in pairs)
 
 
 class _FingerprintEncoder(Encoder):

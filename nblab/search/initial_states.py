@@ -11,6 +11,9 @@ from nblab.data import Data
 from nblab.data.preparation.pipeline import Prepared
 from nblab.data.protocols import DataSource
 from nblab.data.splitting.folds import Fold
+from nblab.data.streams import Stream
+from nblab.data.streams.generators import EndlessStore
+from nblab.data.switch import Switch
 from nblab.data.tables.rows import Rows
 from nblab.nets.flat import FlatNet
 from nblab.nets.net import Net
@@ -38,7 +41,7 @@ def _as_set_up(experiment: Experiment, record: RunRecord) -> ExperimentConfig:
             optimizer.assign({n: v for n, v in change.options.items() if n in optimizer.options})
     sources = dict(config.sources)
     for role in ("data", "validation"):
-        if (shown := getattr(experiment, role)) is not current(shown):
+        if isinstance(shown := experiment.trainer.sources[role], Switch):
             sources[role] = flipped(sources[role], shown.selected)
     settings = config.settings | {"validating": True}
     return replace(config, optimizer=optimizer, sources=sources, settings=settings)
@@ -59,14 +62,14 @@ class InitialStates:
         self.drawing, self._seed = record.drawing, experiment.data_seed
         data, validation = (self.config.sources[role] for role in ("data", "validation"))
         self.validations = [Fold(k, folds) for k in range(folds)] if folds else [validation]
-        store = getattr(current(data), "store", None)
-        self.endless = store is not None and store.endless
-        if store is not None and self.endless and not store.can_restart:
+        store = source.store if isinstance(source := current(data), Stream) else None
+        self.endless = isinstance(store, EndlessStore)
+        if isinstance(store, EndlessStore) and not store.can_restart:
             raise ValueError(
                 "Members must all get the same rows, and this generator gives each row only once. "
                 "Make the Stream from the generator's function, without calling it."
             )
-        if folds and not isinstance(current(data), Data):
+        if folds and not isinstance(source, Data):
             raise ValueError(f"Folds need a Data with all its rows at hand, not {data!r:.80}.")
         if folds and isinstance(current(validation), DataSource):
             raise ValueError(

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any
 
+from nblab.data import Data
 from nblab.data.protocols import DataSource
 from nblab.search.members import Run
 from nblab.training.experiment import Experiment
@@ -15,9 +16,7 @@ def shared_by(start: InitialState, code: Sequence[Any]) -> dict[str, Any]:
     sources = {
         role: each for role, each in start.config.sources.items() if isinstance(each, DataSource)
     }
-    rows = {
-        f"{role} rows": vars(each)["held"] for role, each in sources.items() if "held" in vars(each)
-    }
+    rows = {f"{role} rows": each.held for role, each in sources.items() if isinstance(each, Data)}
     named = {"net": start.config.net, "prepared": start.prepared}
     named["preparation"] = start.prepared.preparation
     named |= {"split": start.prepared.split} if start.prepared.split else {}

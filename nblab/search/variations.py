@@ -16,7 +16,7 @@ from nblab.training.config import ExperimentConfig, usual_batch
 from nblab.training.experiment import Experiment
 from nblab.training.monitors.annealing import Interpolation
 from nblab.training.monitors.monitor import Monitor
-from nblab.training.sources import current, pinned
+from nblab.training.sources import current, pinned, plugins_of
 
 PARTS = ("net", "optimizer", "loss", "settings", "plugins", "data")
 _SETTINGS = ("batch_size", "training_rows", "shuffle", "warm_up")
@@ -39,7 +39,7 @@ class Variations:
         }
         self._nets = [net for net in choices["net"] if isinstance(net, Net)] or [config.net]
         self._optimizers = [o for o in choices["optimizer"] if isinstance(o, Optimizer)]
-        self._chain = getattr(current(config.sources["data"]), "plugins", ())
+        self._chain = plugins_of(current(config.sources["data"]))
         self._hidden_somewhere = "hidden" in space or any(map(_hidden_in, self._nets))
         self._parts: dict[str, str] = {}
         self._made: dict[Hashable, tuple[Any, Settings]] = {}

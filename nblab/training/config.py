@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from typing import Any, TypeVar
 
 from nblab.blocks.losses import Loss
+from nblab.blocks.nodes import Node
 from nblab.blocks.optimizers import Adam, Optimizer
 from nblab.data.splitting.holdout import Split
 from nblab.kernels.devices import DEVICES
@@ -12,7 +13,6 @@ from nblab.options import Option
 from nblab.training.sources import ROLES
 
 T = TypeVar("T")
-_USUAL_BATCH = 32
 
 
 class ExperimentSetting(Option[T]):
@@ -100,8 +100,8 @@ class ExperimentConfig:
 
 def usual_optimizer(net: Net) -> Optimizer:
     """Adam, unless the output layer learns by a rule that wants another."""
-    return getattr(net.output, "usual_optimizer", Adam)()
+    return output.usual_optimizer() if (output := net.output) else Adam()
 
 
 def usual_batch(net: Net, optimizer: Optimizer) -> int | None:
-    return None if optimizer.whole_set else getattr(net.output, "usual_batch", _USUAL_BATCH)
+    return None if optimizer.whole_set else (net.output or Node).usual_batch

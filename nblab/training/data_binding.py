@@ -245,7 +245,7 @@ def output_loss_for(
         if loss is not None:
             raise ValueError(f"{output.name} learns by its own rule, so leave out loss={loss!r}.")
         train = prepared.train
-        count = len(train) if isinstance(train, Rows) else getattr(train, "rows", None)
+        count = len(train) if isinstance(train, Rows) else train.rows
         return OutputLoss(
             output, SquaredError(), np.ones(len(columns)), rows=count or _ROWS_IF_UNKNOWN
         )

@@ -14,6 +14,7 @@ from nblab.blocks.losses import Loss
 from nblab.blocks.optimizers import Optimizer
 from nblab.data.preparation.diagnostics import on_the_file
 from nblab.data.preparation.pipeline import Preparation, Prepared
+from nblab.data.protocols import TableSource
 from nblab.data.tables.rows import Rows
 from nblab.display import Shown
 from nblab.events import Observable
@@ -305,7 +306,8 @@ class Experiment(Observable, Shown):
     @property
     def notes(self) -> list[str]:
         """What was left out of the data or read in a special way. Warnings come first."""
-        source = getattr(current(self.data), "source", None)
+        data = current(self.data)
+        source = data.source if isinstance(data, TableSource) else None
         notes = [*self.prepared.warnings, *on_the_file(source), *self.prepared.notes]
         return list(dict.fromkeys(notes))
 

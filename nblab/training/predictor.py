@@ -168,8 +168,8 @@ class Predictor:
         with self._lock:
             held = sampling.held(self.preparation, fixed, n)
             x = sampling.sample(self.passes, held, steps, seed, probabilities)
-            named = getattr(current(self.trainer.sources["data"]), "named", False)
-            return sampling.in_own_units(self.preparation, x, named)
+            data = current(self.trainer.sources["data"])
+            return sampling.in_own_units(self.preparation, x, isinstance(data, Data) and data.named)
 
     def gradients(self, data: Any = "train") -> dict[str, np.ndarray]:
         with self._lock:

@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from nblab.data import Data
 from nblab.data.preparation.pipeline import Preparation
 from nblab.data.tables.rows import Rows
 
@@ -88,7 +89,7 @@ class Scoring:
 
 def by_label(errors: pd.DataFrame, source: Any) -> pd.DataFrame:
     """With the index of the DataFrame that the rows come from, if it has one of its own."""
-    frame = getattr(source, "held", source)
+    frame = source.held if isinstance(source, Data) else source
     if not isinstance(frame, pd.DataFrame) or frame.index.equals(pd.RangeIndex(len(frame))):
         return errors
     return errors.set_axis(frame.index[errors.index])

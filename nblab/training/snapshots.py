@@ -3,6 +3,7 @@
 import time
 from collections.abc import Callable
 
+from nblab.data.tables.rows import Rows
 from nblab.training.state import Snapshot
 
 MOST_SNAPSHOTS = 256
@@ -42,7 +43,7 @@ class Snapshots:
     def _fit(self, latest: Snapshot) -> bool:
         """Rows count too, once only a snapshot still has them."""
         rows = {id(s.prepared): s.prepared for s in self.kept if s.prepared is not latest.prepared}
-        held = sum(getattr(getattr(p and p.train, "x", 0), "nbytes", 0) for p in rows.values())
+        held = sum(p.train.x.nbytes for p in rows.values() if p and isinstance(p.train, Rows))
         size = _RAW_PER_PREPARED * held + sum(each.train_state.size for each in self.kept)
         return len(self.kept) <= MOST_SNAPSHOTS and size <= MOST_BYTES
 

@@ -7,6 +7,7 @@ from typing import Any
 
 from nblab.data.dataset import Data, chained_code
 from nblab.data.preparation.pipeline import Preparation, Prepared
+from nblab.data.protocols import RowSource
 from nblab.data.switch import Switch
 from nblab.data.tables.rows import Rows
 from nblab.options import Part
@@ -19,6 +20,11 @@ def current(source: Any) -> Any:
     return source.current if isinstance(source, Switch) else source
 
 
+def plugins_of(source: Any) -> tuple[Any, ...]:
+    """Its chain of pre-processing plugins. A world or a validation share has none."""
+    return tuple(source.plugins) if isinstance(source, RowSource) else ()  # type: ignore[attr-defined]
+
+
 def pinned(source: Any) -> Any:
     """The same rows, beyond the reach of a switch that is flipped or a plugin that is edited."""
     if isinstance(source, Switch):
@@ -27,10 +33,10 @@ def pinned(source: Any) -> Any:
         return twin
     if isinstance(source, Part):  # A world.
         return source.copy()
-    if not getattr(source, "plugins", None):
+    if not (plugins := plugins_of(source)):
         return source
     chained = copy.copy(source)
-    chained.plugins = tuple(plugin.copy() for plugin in source.plugins)
+    chained.plugins = tuple(plugin.copy() for plugin in plugins)
     return chained
 
 

@@ -114,11 +114,11 @@ class DataLoader:
 
     def close(self) -> None:
         """Let go of a stream. It is opened again at the row where the run goes on."""
-        if self.streams:
+        if not isinstance(train := self.prepared.train, Rows):
             if self._blocks is not None:
                 self._blocks.close()  # type: ignore[attr-defined]
             self._blocks = self._block = None
-            known = getattr(self.prepared.train, "rows", None) or UNKNOWN
+            known = train.rows or UNKNOWN
             self._setup["rows"], self._setup["table_stop"] = min(known, self._limit), 0
             self._setup["shuffle"] = False
 

@@ -5,11 +5,15 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from nblab.blocks.block import Placed
 from nblab.blocks.nodes import Node
+from nblab.data import Data
+from nblab.data.streams import Stream
 from nblab.data.tables.rows import Rows
+from nblab.nets.net import Link
 from nblab.options import REQUIRED, Option, check
 from nblab.training.monitors.monitor import Monitor
-from nblab.training.sources import current
+from nblab.training.sources import AbsentData, current
 
 
 class Probe:
@@ -24,7 +28,7 @@ class Probe:
         if isinstance(block, Node):
             block = experiment.net[block]
         block = next((link for link in experiment.net.links if link.synapse is block), block)
-        self.name: str = getattr(block, "name", block)
+        self.name: Any = block.name if isinstance(block, Link | Placed) else block
         with experiment.lock:
             self._ends()
 
@@ -56,8 +60,9 @@ class Probe:
 
     def _rows(self, data: Any) -> Rows:
         """Activations need no target, so raw rows are taken as `predict` takes them."""
-        targets = getattr(current(data), "targets", None)
-        if data is None or isinstance(data, str | Rows) or (isinstance(targets, list) and targets):
+        source = current(data)
+        labelled = isinstance(source, Data | Stream | AbsentData) and source.targets
+        if data is None or isinstance(data, str | Rows) or labelled:
             return self.experiment.rows(data)  # type: ignore[no-any-return]
         preparation, found = self.experiment.prepared.preparation, []
 
@@ -65,7 +70,7 @@ class Probe:
             found.append(Rows(x, None, np.arange(len(x)), ages=ages))
             return self.experiment.predictor.passes.forward(x, ages)
 
-        preparation.predict(current(data), note)
+        preparation.predict(source, note)
         if not found:
             raise ValueError("A probe needs at least one row to look at.")
         return found[0]

@@ -9,6 +9,7 @@ import numpy as np
 from nblab.data import Data
 from nblab.data.learned_rows import on_learned_rows
 from nblab.data.preparation.pipeline import Prepared
+from nblab.data.streams.block_reader import BlockReader
 from nblab.data.tables.rows import Rows
 from nblab.options import check
 from nblab.training.sources import AbsentData, current
@@ -48,7 +49,8 @@ class RowSets:
                 raise ValueError(f"This experiment has no {data} rows. Make it with {data}=….")
             rows = self.test().rows if data == "test" else rows
         rows = prepared.preparation.rows(source) if rows is None else rows
-        rows = getattr(rows, "stand_in", None) or rows
+        if isinstance(rows, BlockReader) and rows.stand_in:
+            rows = rows.stand_in
         if isinstance(rows, Rows):
             yield source, rows
         else:
