@@ -8,7 +8,7 @@ from typing import Any, Protocol, runtime_checkable
 
 import numpy as np
 
-from nblab.options import Part
+from nblab.options import Part, chosen_settings
 
 Path = tuple[tuple[str, Any], ...]
 
@@ -155,15 +155,6 @@ def frozen(value: Any) -> Any:
 def is_ours(thing: Any) -> bool:
     """Whether nblab defines this class or function."""
     return str(getattr(thing, "__module__", "")).startswith("nblab.")
-
-
-def chosen_settings(part: Part) -> dict[str, Any]:
-    """The options that are not at their defaults."""
-    return {
-        name: value
-        for name, value in part.settings().items()
-        if type(value) is not type(default := part.options[name].default) or value != default
-    }
 
 
 class CodeWriter:

@@ -235,13 +235,21 @@ class Part(Observable, Shown):
 
     def __repr__(self) -> str:
         """The call that makes this part, without the options left at their defaults."""
-        shown = []
-        for position, (name, value) in enumerate(self.settings().items()):
-            option = self.options[name]
-            if type(value) is not type(option.default) or value != option.default:
-                bare = position == 0 and not option.keyword_only
-                shown.append(repr(value) if bare else f"{name}={value!r}")
+        first = next((name for name, option in self.options.items() if not option.keyword_only), "")
+        shown = (
+            repr(value) if name == first else f"{name}={value!r}"
+            for name, value in chosen_settings(self).items()
+        )
         return f"{type(self).__name__}({', '.join(shown)})"
+
+
+def chosen_settings(part: Part) -> dict[str, Any]:
+    """The options that are not at their defaults."""
+    return {
+        name: value
+        for name, value in part.settings().items()
+        if type(value) is not type(default := part.options[name].default) or value != default
+    }
 
 
 def owner_of(part: Part) -> Owner | None:

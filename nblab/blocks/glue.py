@@ -4,10 +4,9 @@ Sums need no block, since whatever comes into a layer is added up.
 """
 
 import math
-from functools import cache
 from typing import Any
 
-from nblab.blocks.nodes import ANY_VALUE, Built, Cell, Node, Shape
+from nblab.blocks.nodes import ANY_VALUE, Built, Cell, Node, Shape, divided
 from nblab.compiler.circuit import Circuit, CircuitNode, Copying, Port
 from nblab.compiler.formula import Number, exp, formula, maximum, minimum, noise
 from nblab.kernels.tape import Rule
@@ -85,7 +84,6 @@ class Bumps(Node):
     check = _refuse_disorder
 
     @classmethod
-    @cache
     def rules(cls) -> list[Rule]:
         return _Bump.rules()
 
@@ -93,10 +91,7 @@ class Bumps(Node):
         return (math.prod(shape) * self.count,)
 
     def takes(self, shape: Shape) -> Shape:
-        size, left_over = divmod(math.prod(shape), self.count)
-        if left_over:
-            raise ValueError(f"it gives a multiple of {self.count} units. Change its count")
-        return (size,)
+        return divided(shape, self.count, "count")
 
     def build(self, circuit: Circuit, shape: Shape) -> Built:
         size, apart = math.prod(shape), (self.high - self.low) / (self.count - 1)

@@ -8,7 +8,7 @@ import numpy as np
 from nblab.blocks.block import Learning
 from nblab.blocks.nodes import ANY_VALUE, Built, Cell, Range, Shape, Sized
 from nblab.compiler.circuit import Circuit, Port
-from nblab.compiler.derivatives import gradients
+from nblab.compiler.derivatives import gradients, last_step
 from nblab.compiler.formula import (
     Formula,
     Number,
@@ -25,7 +25,6 @@ from nblab.compiler.formula import (
     where,
 )
 from nblab.compiler.gradient_check import check_slope
-from nblab.compiler.value_reuse import last_step
 from nblab.kernels.symbols import as_symbol
 from nblab.options import Option
 

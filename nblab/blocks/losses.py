@@ -1,6 +1,5 @@
 """Losses: what training makes small. A row's loss is the sum over its outputs."""
 
-import math
 from collections.abc import Callable
 from functools import cache
 from typing import ClassVar
@@ -10,7 +9,17 @@ import numpy as np
 from nblab.blocks.block import Block
 from nblab.blocks.layers import Layer, Sigmoid, Softmax
 from nblab.compiler.derivatives import gradients
-from nblab.compiler.formula import Formula, Number, formula, largest, log, maximum, sign, where
+from nblab.compiler.formula import (
+    Formula,
+    Number,
+    formula,
+    is_argmax,
+    largest,
+    log,
+    maximum,
+    sign,
+    where,
+)
 from nblab.compiler.gradient_check import check_slope
 from nblab.kernels.tape import OperandKind, Rule
 
@@ -147,8 +156,7 @@ class AbsoluteError(Loss):
 
 def _right_class(y: Number, target: Number, unit: Number, **_: Number) -> dict[str, Number]:
     """The class chosen is the first of the largest outputs, as in `predict`."""
-    chosen = -largest(where(y == largest(y), -unit, -math.inf))
-    return {"correct": (unit == chosen) & (target == largest(target))}
+    return {"correct": is_argmax(y, unit) & (target == largest(target))}
 
 
 def _right_side(y: Number, target: Number, middle: Number, **_: Number) -> dict[str, Number]:

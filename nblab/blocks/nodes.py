@@ -127,6 +127,14 @@ def _names(value: Any) -> tuple[str, ...]:
     return tuple(names)
 
 
+def divided(shape: Shape, factor: int, option: str) -> Shape:
+    """The input of a layer that gives `factor` units for each. `option` sets that factor."""
+    size, left_over = divmod(math.prod(shape), factor)
+    if left_over:
+        raise ValueError(f"it gives a multiple of {factor} units. Change its {option}")
+    return (size,)
+
+
 class Input(Node):
     """Where the rows of data enter the net. Of several, each takes the data of its own name."""
 
@@ -204,7 +212,7 @@ class Cell(Node, abstract=True):
 
     @classmethod
     @cache
-    def _both_ways(cls) -> list[Rule]:
+    def _both_ways(cls) -> tuple[Rule, Rule]:
         kinds = dict.fromkeys(cls.ports, OperandKind.MATRIX)
         kinds |= {
             f"{port}_bias": OperandKind.PER_UNIT for port, biased in cls.ports.items() if biased
@@ -226,14 +234,12 @@ class Cell(Node, abstract=True):
             return {f"{port}_delta": d for port, d in zip(cls.ports, deltas, strict=True)}
 
         more = {"y": OperandKind.MATRIX, "dy": OperandKind.MATRIX}
-        return [
-            cls.rule(forward, flat=False, **kinds),
-            cls.rule(backward, flat=False, **kinds, **more),
-        ]
+        return cls.rule(forward, flat=False, **kinds), cls.rule(
+            backward, flat=False, **kinds, **more
+        )
 
     def unit(self, circuit: Circuit, size: int, ports: dict[str, Port]) -> CircuitNode:
-        forward, backward = self._both_ways()
-        return circuit.add(CircuitNode(size, ports, (forward, backward), self.scalars()))
+        return circuit.add(CircuitNode(size, ports, self._both_ways(), self.scalars()))
 
     def build(self, circuit: Circuit, shape: Shape) -> Built:
         size = math.prod(shape)

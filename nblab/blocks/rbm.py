@@ -10,10 +10,20 @@ import numpy as np
 
 from nblab.blocks.nodes import Built, Range, Shape, Sized
 from nblab.blocks.optimizers import SGD, Adam, Optimizer
-from nblab.blocks.unsupervised import SCALE, Learner, M, R, S, U
+from nblab.blocks.unsupervised import SCALE, Learner
 from nblab.compiler.circuit import Circuit, CircuitNode, Port
-from nblab.compiler.formula import Number, exp, formula, largest, log, noise, total, where
-from nblab.compiler.local_rules import WITHIN, LayerPass
+from nblab.compiler.formula import (
+    Number,
+    exp,
+    formula,
+    is_argmax,
+    largest,
+    log,
+    noise,
+    total,
+    where,
+)
+from nblab.compiler.local_rules import WITHIN, LayerPass, M, R, S, U
 from nblab.kernels.memory import Matrix
 from nblab.kernels.tape import Copy, Rule, Tape
 from nblab.options import Option
@@ -35,8 +45,7 @@ def _one_of(x: Number, bias: Number, **given: Number) -> Number:
     """The largest of the inputs, each plus Gumbel noise, is a draw from their softmax."""
     weight = exp(x + bias - largest(x + bias))
     lucky = x + bias - log(-log(_random(given) + 2**-26) + 2**-26)
-    first = -largest(where(lucky == largest(lucky), -given["unit"], -math.inf))
-    return {"x": weight / total(weight), "drawn": given["unit"] == first}
+    return {"x": weight / total(weight), "drawn": is_argmax(lucky, given["unit"])}
 
 
 _DRAWING = {"x": M, "row": R, "unit": U, "key": S, "salt": S, "offset": S}
@@ -203,10 +212,8 @@ class RBM(Learner, Sized):
             (layer_pass.x, layer_pass.y, layer_pass.accumulate),
             (negative, hidden, True),
         ):
-            by, weight = (
-                tape.constant([0]),
-                -1.0 if chances is layer_pass.y else tape.rows / len(negative),
-            )
+            by = tape.constant([0])
+            weight = -1.0 if chances is layer_pass.y else tape.rows / len(negative)
             layer_pass.apply(
                 WITHIN, y=by, first=layer_pass.turn[0], last=layer_pass.turn[1], by=weight
             )

@@ -4,7 +4,7 @@ import math
 from typing import ClassVar
 
 from nblab.blocks.block import Learning
-from nblab.blocks.nodes import ANY_VALUE, Built, Cell, Shape, Sized
+from nblab.blocks.nodes import ANY_VALUE, Built, Cell, Shape, Sized, divided
 from nblab.blocks.synapses import MOST_TAPS, Weighted
 from nblab.compiler.circuit import Circuit, Copying, Port
 from nblab.compiler.formula import Number, formula, tanh
@@ -22,10 +22,7 @@ class Delay(Sized):
         return (math.prod(shape) * (self.taps + 1),)
 
     def takes(self, shape: Shape) -> Shape:
-        size, left_over = divmod(math.prod(shape), self.taps + 1)
-        if left_over:
-            raise ValueError(f"it gives a multiple of {self.taps + 1} units. Change its taps")
-        return (size,)
+        return divided(shape, self.taps + 1, "taps")
 
     def build(self, circuit: Circuit, shape: Shape) -> Built:
         now = circuit.passing(math.prod(shape))

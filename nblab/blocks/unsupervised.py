@@ -10,20 +10,20 @@ import numpy as np
 from nblab.blocks.block import Learning
 from nblab.blocks.nodes import ANY_VALUE, MOST_UNITS, Built, Cell, Shape, Sized, size_or_shape
 from nblab.blocks.optimizers import SGD, Optimizer
-from nblab.compiler.circuit import Circuit, CircuitNode, Port
-from nblab.compiler.formula import Number, exp, formula, largest, maximum, minimum, total, where
-from nblab.compiler.local_rules import RECONSTRUCTION_ERROR, TICK, WITHIN, LayerPass
-from nblab.kernels.tape import OperandKind, Rule
-from nblab.options import Option
-
-M, U, R, S, T = (
-    OperandKind.MATRIX,
-    OperandKind.PER_UNIT,
-    OperandKind.PER_ROW,
-    OperandKind.SCALAR,
-    OperandKind.TALLY,
+from nblab.compiler.circuit import Circuit, CircuitNode
+from nblab.compiler.formula import (
+    Number,
+    exp,
+    formula,
+    is_argmax,
+    maximum,
+    minimum,
+    total,
+    where,
 )
-
+from nblab.compiler.local_rules import RECONSTRUCTION_ERROR, TICK, WITHIN, LayerPass, M, S, T, U
+from nblab.kernels.tape import Rule
+from nblab.options import Option
 
 SCALE = Rule(lambda x, by, share: {"y": by * share * x}, {"x": M, "by": S, "share": S})
 
@@ -78,11 +78,8 @@ class Sanger(Learner, Sized):
     def teach(self, layer_pass: LayerPass) -> None:
         """Each unit learns what the units up to itself fail to rebuild: y (x - Σ y w)."""
         tape, (array,) = layer_pass.tape, layer_pass.unit.x.wires[0].arrays
-        weights, rebuilt, size = (
-            layer_pass.weights(array),
-            tape.like(layer_pass.x),
-            layer_pass.unit.size,
-        )
+        weights, size = layer_pass.weights(array), layer_pass.unit.size
+        rebuilt = tape.like(layer_pass.x)
         tape.product(rebuilt, layer_pass.y, weights.T)
         layer_pass.tally(rebuilt)
         if not layer_pass.learning:
@@ -161,7 +158,7 @@ class SOM(Learner):
 
     @formula
     def value(x: Number, unit: Number) -> Number:
-        return unit == -largest(where(-x == largest(-x), -unit, -math.inf))
+        return is_argmax(-x, unit)
 
     @classmethod
     def rules(cls) -> list[Rule]:
@@ -187,18 +184,15 @@ class SOM(Learner):
         return SGD(0.5)
 
     def build(self, circuit: Circuit, shape: Shape) -> Built:
-        unit = self.unit(circuit, math.prod(shape), {"x": Port(math.prod(shape))})
+        ports, unit = super().build(circuit, shape)
         unit.keeps_input = True
-        return {"": unit.x}, unit
+        return ports, unit
 
     def teach(self, layer_pass: LayerPass) -> None:
         tape, (array,) = layer_pass.tape, layer_pass.unit.x.wires[0].arrays
         across, down = map(tape.constant, self.places().T)
-        near, centres, horizon = (
-            tape.like(layer_pass.y),
-            layer_pass.weights(array),
-            float(self.epochs),
-        )
+        near, centres = tape.like(layer_pass.y), layer_pass.weights(array)
+        horizon = float(self.epochs)
         layer_pass.apply(
             _NEIGHBOURHOOD,
             y=layer_pass.y,

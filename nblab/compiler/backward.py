@@ -50,14 +50,14 @@ class Backward:
         self._users = Counter(array for unit in self.schedule.units for array in unit.arrays)
         self._no_sum: set[WeightArray] = set()
 
-    def compare(self, output_losses: Sequence[OutputLoss[Any]], warm_up: int) -> "Backward":
+    def compare(self, output_losses: Sequence[OutputLoss[Any]], warm_up: int) -> None:
         """Tally the errors, and find the gradient at the outputs."""
         forward, tape = self.forward, self.tape
         if forward.plan.learners:
             learning = forward.training or self.everything
             teach(forward, output_losses[0].rows, learning=learning, accumulate=self.accumulate)
             self.wanted = set()
-            return self
+            return
         for output_loss in output_losses:
             unit = forward.plan.outputs[output_loss.output]
             alone = self.schedule.uses[unit] == 1 and len(forward.span(unit)) == tape.rows
@@ -94,13 +94,11 @@ class Backward:
             else:
                 out, add = self._gradient_at(unit, forward.judged)
                 tape.do(Copy(out, operands["delta"], add))
-        return self
 
-    def propagate(self) -> "Backward":
+    def propagate(self) -> None:
         for stage in reversed(self.schedule.stages):
             if stage.units[0] in self.wanted:
                 self._stage(stage)
-        return self
 
     def at_input(self, unit: CircuitNode) -> Matrix:
         """The gradient at a unit's input or, if it has several ports, at its values."""
@@ -206,5 +204,4 @@ class Backward:
     def _gradients_of(self, arrays: Sequence[WeightArray]) -> tuple[list[Matrix], bool]:
         add = self.accumulate or arrays[0] in self._started
         self._started.update(arrays)
-        parameters = self.tape.store.parameters
-        return [self.tape.gradient(parameters[array.name]) for array in arrays], add
+        return [self.tape.gradient(array.name) for array in arrays], add

@@ -56,3 +56,19 @@ def gradients(result: Number, gradient: Number, inputs: Sequence[Symbol]) -> lis
                     safe = np.where(found[key] == 0, 0, part) if branches else part
                     found[id(operand)] = found[id(operand)] + safe if id(operand) in found else safe
     return [found.get(id(symbol), 0) for symbol in inputs]
+
+
+def last_step(value: Symbol, y: Number) -> tuple[Symbol, Number | None]:
+    """If a formula ends in tanh(u) or in c / (1 + exp(u)): u, and the slope in u from `y` alone.
+
+    This lets a derived slope reuse the value that the forward pass kept, as a written one would.
+    """
+    if value.operation == "tanh":
+        return value.operands[0], 1 - y * y
+    if value.operation == "divide":
+        top, bottom = value.operands
+        if top.operation == "constant" and top.operands[0] and bottom.operation == "add":
+            one, power = sorted(bottom.operands, key=lambda term: term.operation)
+            if (one.operation, power.operation) == ("constant", "exp") and one.operands[0] == 1:
+                return power.operands[0], y * (y * (1 / top.operands[0]) - 1)
+    return value, None

@@ -18,7 +18,7 @@ from numpy import cos, exp, log, log1p, maximum, minimum, sign, sin, sqrt, tanh,
 from nblab.kernels.symbols import Graph, Number, Symbol, as_symbol, every_branch
 
 __all__ = ["cos", "exp", "log", "log1p", "maximum", "minimum", "sign", "sin", "sqrt", "tanh"]
-__all__ += ["Formula", "Number", "formula", "largest", "noise", "total", "where"]
+__all__ += ["Formula", "Number", "formula", "is_argmax", "largest", "noise", "total", "where"]
 
 OWN = "own_"
 """Before an option's name, keeps it apart from an operand of that name. A formula omits it."""
@@ -37,6 +37,11 @@ def total(x: Number) -> Number:
 def largest(x: Number) -> Number:
     """The maximum over the units of each row."""
     return Symbol("largest", as_symbol(x))
+
+
+def is_argmax(x: Number, unit: Number) -> Number:
+    """True for the first of the largest units in each row. `unit` holds the units' numbers."""
+    return unit == -largest(where(x == largest(x), -unit, -math.inf))
 
 
 def noise(*counters: Number) -> Number:

@@ -10,6 +10,7 @@ from nblab.kernels.memory import Matrix
 from nblab.kernels.tape import OperandKind, Rule, Tape
 
 M, S, T = OperandKind.MATRIX, OperandKind.SCALAR, OperandKind.TALLY
+U, R = OperandKind.PER_UNIT, OperandKind.PER_ROW
 _FOR_EVER = 3e38
 
 
@@ -38,7 +39,7 @@ class LayerPass:
         return self.tape.store.weight(array.name)
 
     def gradient(self, array: WeightArray) -> Matrix:
-        return self.tape.gradient(self.tape.store.parameters[array.name])
+        return self.tape.gradient(array.name)
 
     def apply(self, rule: Rule, **operands: Any) -> None:
         """With the knobs, the clock and the tallies supplied."""

@@ -2,7 +2,7 @@
 
 import numbers
 import threading
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Container, Iterator, Mapping
 from dataclasses import dataclass
 from typing import Any, NamedTuple, TypeAlias
 
@@ -213,6 +213,15 @@ class Graph:
     def reductions(self) -> Iterator[tuple[int, Operation]]:
         """The steps that need a whole row, with their places, in an order that works."""
         return ((i, step) for i, step in enumerate(self.steps) if step.operation in ACROSS_UNITS)
+
+    def invariants(self, scalars: Container[str]) -> list[int]:
+        """The steps that are the same for every row and unit, if the inputs `scalars` are."""
+        found: list[int] = []
+        for place, step in enumerate(self.steps):
+            varies = step.operation == "input" and step.value not in scalars
+            if not (varies or step.operation in ACROSS_UNITS) and set(step.operands) <= set(found):
+                found.append(place)
+        return found
 
     def evaluate(self, place: int, known: dict[int, Any], perform: Callable[..., Any]) -> Any:
         """The value of one step, by `perform(step, *operands)`. Adds what it finds to `known`."""

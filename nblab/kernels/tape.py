@@ -247,8 +247,8 @@ class Tape:
         self.store.memory.write(matrix, value)
         return matrix
 
-    def gradient(self, parameter: Parameter) -> Matrix:
-        return parameter.within(self.store.gradients[self.shard])
+    def gradient(self, name: str) -> Matrix:
+        return self.store.parameters[name].within(self.store.gradients[self.shard])
 
     def do(self, operation: Operation) -> None:
         self.operations.append(operation)

@@ -8,7 +8,6 @@ import pandas as pd
 
 from nblab.data import Data
 from nblab.data.preparation.pipeline import Preparation
-from nblab.data.tables.rows import Rows
 from nblab.training.experiment import Experiment
 from nblab.training.scoring import Scores, Scoring, by_label, row_errors
 
@@ -101,8 +100,7 @@ class Ensemble:
         """For each row of what `evaluate` would score: actual, predicted and error."""
         preparation = self._agreed()
         table, index, actual, predicted = self._compared(data)
-        rows = Rows(np.empty((len(index), 0), np.float32), None, index)
-        return by_label(row_errors(preparation, rows, actual, predicted), table)
+        return by_label(row_errors(preparation, index, actual, predicted), table)
 
     def _usual_rows(self) -> str:
         usual = {member.predictor.usual_rows for member in self.members}

@@ -113,7 +113,7 @@ class InitialStates:
         made = net, sources, parts["optimizer"], parts["loss"]
         if (key := self._key(net, data, validation)) not in self._prepared:
             flat, request = self._requests[net]
-            request = replace(request, data=current(data), validation=current(validation))
+            request = request.with_sources(sources)
             # Frozen weights may have learned the experiment's training rows, so those stay such.
             same = self._frozen and validation is base.sources["validation"]
             rule = base.split if same else None

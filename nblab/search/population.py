@@ -10,7 +10,6 @@ from typing import Any
 import pandas as pd
 
 from nblab.display import Shown
-from nblab.events import Observable
 from nblab.kernels.train_loop import HISTORY
 from nblab.options import check
 from nblab.search.ensembles import Ensemble
@@ -18,12 +17,13 @@ from nblab.search.members import curves_of
 from nblab.search.roster import Roster
 from nblab.search.scheduler import Scheduler
 from nblab.search.space import Between, Settings, tidied
+from nblab.training.control import Runnable, checked_count
 from nblab.training.experiment import Experiment
 
 _INSIDE_A_RUN = "A population cannot be changed from inside its run. Call stop()."
 
 
-class Population(Observable, Shown):
+class Population(Runnable, Shown):
     """Members have the experiment's net, data, optimizer and plugins, and fresh weights.
 
     `vary` gives each name a list of choices or a `Between`; `samples` tries only so many of the
@@ -60,7 +60,7 @@ class Population(Observable, Shown):
     ) -> None:
         roster = self._roster = Roster(experiment, vary, seeds, samples, folds)
         self._scheduler = Scheduler(roster, workers, executor, folder)
-        self._control = self._scheduler.control
+        self.control = self._scheduler.control
         self.experiment = experiment
         """The one that the members were made from."""
         self.varied: dict[str, list[Any] | Between] = roster.varied
@@ -152,37 +152,15 @@ class Population(Observable, Shown):
 
     def _train(self, epochs: int, call: str, *, shown: bool) -> bool:
         """False if it was stopped."""
-        epochs = check(call, "epochs", epochs, kind=int, range=(0, 10**15))
+        epochs = checked_count(call, "epochs", epochs)
         prepare = partial(self._scheduler.prepare, self, epochs, shown=shown)
-        return bool(self._control.run(prepare, _INSIDE_A_RUN))
+        return bool(self.control.run(prepare, _INSIDE_A_RUN))
 
     def start(self, epochs: int = 100) -> None:
         """Like `train`, in the background. A failure is kept in `failure` and `status`."""
-        epochs = check("start", "epochs", epochs, kind=int, range=(0, 10**15))
+        epochs = checked_count("start", "epochs", epochs)
         prepare = partial(self._scheduler.prepare, self, epochs, shown=False)
-        self._control.start(prepare, _INSIDE_A_RUN, "nblab population")
-
-    def stop(self) -> None:
-        """End the run, if there is one, and return when it has ended."""
-        self._control.stop()
-
-    def wait(self, timeout: float | None = None) -> bool:
-        """Wait for a background run to end. False if it is still going after `timeout` seconds."""
-        return self._control.wait(timeout)
-
-    @property
-    def running(self) -> bool:
-        return self._control.running
-
-    @property
-    def status(self) -> str:
-        """Why the last run ended."""
-        return self._control.status
-
-    @property
-    def failure(self) -> BaseException | None:
-        """The exception that ended the last run, if one did."""
-        return self._control.failure
+        self.control.start(prepare, _INSIDE_A_RUN, "nblab population")
 
     @property
     def epoch(self) -> int:
@@ -215,7 +193,7 @@ class Population(Observable, Shown):
             best = check("keep", "count", best, kind=int, range=(1, None))
         elif best != 1:
             best = _share("keep", "share", best)
-        with self._control.at_rest(_INSIDE_A_RUN):
+        with self.control.at_rest(_INSIDE_A_RUN):
             survivors = self.survivors
             if waiting := set(survivors) - set(self.ranking):
                 raise ValueError(f"Member {min(waiting)} has no score to be kept by. Train first.")
@@ -232,7 +210,7 @@ class Population(Observable, Shown):
         parent = self._roster.member(member)
         given = check("clone", "settings", settings or {}, kind=dict)
         changes = {str(name): tidied(value) for name, value in given.items()}
-        with self._control.at_rest(_INSIDE_A_RUN):
+        with self.control.at_rest(_INSIDE_A_RUN):
             number = self._roster.add_clone(parent, changes)
         self.emit("changed")
         return number
@@ -282,7 +260,7 @@ class Population(Observable, Shown):
             if good or over or not (done and self._scheduler.epochs_going()):
                 return
             yield goal
-            if self._control.stopping.is_set():
+            if self.control.stopping.is_set():
                 return
 
     def halve(self, epochs: int = 100, keep: float = 0.5) -> None:

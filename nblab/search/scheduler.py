@@ -106,9 +106,7 @@ class Scheduler:
         if not (jobs := [job for job in jobs if job.run.is_short_of(goal)]):
             return
         seconds = _WATCHED_TURN if owner.is_observed else _TURN
-        if (
-            self._roster.starts.endless
-        ):  # Each turn would have to skip all the rows of the earlier ones.
+        if self._roster.starts.endless:  # Each turn would have to skip the earlier ones' rows.
             seconds = math.inf
         try:
             with closing(self._executor.work(jobs, goal, seconds, self._keep, stop)) as ticks:

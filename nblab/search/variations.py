@@ -23,8 +23,9 @@ _SETTINGS = ("batch_size", "training_rows", "shuffle", "warm_up")
 _WHOLE_NET = ("net", "hidden", "activation")
 
 
-def _plugin_names(plugins: Sequence[Part]) -> list[str]:
-    return [getattr(plugin, "name", None) or type(plugin).__name__ for plugin in plugins]
+def _name_of(part: Part) -> str:
+    """Any part may have a name, even a user's own plugin."""
+    return getattr(part, "name", None) or type(part).__name__
 
 
 class Variations:
@@ -62,14 +63,13 @@ class Variations:
             return "loss"
         if name in _WHOLE_NET or any(n.block(owner) or n.block(name) for n in self._nets):
             return "net"
-        if owner in _plugin_names(self._plugins):
+        if owner in map(_name_of, self._plugins):
             return "plugins"
-        if owner in _plugin_names(self._chain):
+        if owner in map(_name_of, self._chain):
             return "data"
         parts = [*self._nets[0].layers, *self._plugins, *self._chain]
-        owned = zip(_plugin_names(parts), parts, strict=True)
         known = [*_WHOLE_NET, "optimizer", "loss", *_SETTINGS, *options]
-        known += [f"{owner}.{option}" for owner, part in owned for option in part.options]
+        known += [f"{_name_of(part)}.{option}" for part in parts for option in part.options]
         close = difflib.get_close_matches(name, known, 1) or [n for n in known if f".{name}" in n]
         advice = f"Did you mean {close[0]}?" if close else f"It has {', '.join(known[:40])}."
         advice = "Write seeds=…." if name in ("seed", "seeds") else advice
@@ -78,26 +78,19 @@ class Variations:
     def takes_fractions(self, name: str) -> bool:
         """Whether it is an option such as a rate, rather than a size or a count."""
         owner, _, option = name.rpartition(".")
-        plugins = [*self._plugins, *self._chain]
+        plugins = [p for p in (*self._plugins, *self._chain) if _name_of(p) == owner]
         owners: dict[str, Sequence[Any]] = {
             "optimizer": self._optimizers or [self._config.optimizer],
             "loss": [self._loss],
             "net": [net.block(owner) for net in self._nets],
         }
-        parts = owners.get(self.part_of(name)) or [
-            p for p in plugins if _plugin_names([p]) == [owner]
-        ]
+        parts = owners.get(self.part_of(name)) or plugins
         return any(option in p.options and p.options[option].kind is float for p in parts if p)
 
     def annealer_of(self, rate: str) -> str | None:
         """The name of the plugin that sets this rate, whatever the optimizer was given."""
-        named = zip(_plugin_names(self._plugins), self._plugins, strict=True)
-        glides = (
-            n
-            for n, p in named
-            if rate in RATES and isinstance(p, Interpolation) and getattr(p, rate)
-        )
-        return next(glides, None)
+        annealers = (p for p in self._plugins if isinstance(p, Interpolation) and rate in RATES)
+        return next((_name_of(plugin) for plugin in annealers if getattr(plugin, rate)), None)
 
     def _refuse_if_annealed(self, rate: str) -> None:
         if plugin := self.annealer_of(rate):
@@ -132,7 +125,7 @@ class Variations:
         if part == "net" and name != "net":
             return made.block(name) or getattr(made.block(owner), option, None)
         if part == "plugins":
-            made = made[_plugin_names(made).index(owner)]
+            made = next(plugin for plugin in made if _name_of(plugin) == owner)
         return made if name == part else getattr(made, option, None)
 
     def change(self, experiment: Experiment, settings: Settings, changes: Settings) -> None:
@@ -143,9 +136,7 @@ class Variations:
             if part == "data":
                 raise ValueError(f"A clone has its parent's rows, so {[*own]} cannot change.")
             if part == "plugins":
-                named = dict(
-                    zip(_plugin_names(experiment.plugins), experiment.plugins, strict=True)
-                )
+                named = {_name_of(plugin): plugin for plugin in experiment.plugins}
                 for owner in {name.rpartition(".")[0] for name in own} & named.keys():
                     named[owner].set(**_options_of(owner, own))
             elif part == "settings":
@@ -169,7 +160,7 @@ class Variations:
         return _with_options(loss or self._loss, own) if own else loss
 
     def _make_plugins(self, own: Settings) -> tuple[Any, ...]:
-        owners = _plugin_names(self._plugins)
+        owners = list(map(_name_of, self._plugins))
         if twice := [name for name in own if owners.count(name.rpartition(".")[0]) > 1]:
             raise ValueError(f"{twice[0]} could mean two plugins. Give each a name of its own.")
         return _each_with_options(self._plugins, own)
@@ -211,10 +202,7 @@ def _options_of(owner: str, own: Settings) -> Settings:
 
 
 def _each_with_options(plugins: Sequence[Part], own: Settings) -> tuple[Any, ...]:
-    return tuple(
-        _with_options(plugin, _options_of(name, own))
-        for name, plugin in zip(_plugin_names(plugins), plugins, strict=True)
-    )
+    return tuple(_with_options(plugin, _options_of(_name_of(plugin), own)) for plugin in plugins)
 
 
 def _hidden_in(net: Net) -> list[Layer]:

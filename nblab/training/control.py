@@ -10,6 +10,7 @@ from weakref import WeakSet
 
 from nblab import display
 from nblab.events import Observable
+from nblab.options import check
 
 _SECONDS_BETWEEN_STOPS = 0.05
 _SECONDS_BEFORE_A_FORK = 5.0  # A macro may hold the lock for any time, and may itself fork.
@@ -221,6 +222,39 @@ class RunController:
             self.stopping, self._idle = threading.Event(), threading.Event()
             self._handing = threading.Lock()
             self._idle.set()
+
+
+class Runnable(Observable):
+    """What an experiment and a population both tell of their runs. It holds no state of its own."""
+
+    control: RunController
+
+    def stop(self) -> None:
+        """End the run, if there is one, and return when it has ended."""
+        self.control.stop()
+
+    def wait(self, timeout: float | None = None) -> bool:
+        """Wait for a background run to end. False if it is still going after `timeout` seconds."""
+        return self.control.wait(timeout)
+
+    @property
+    def running(self) -> bool:
+        return self.control.running
+
+    @property
+    def status(self) -> str:
+        """Why the last run ended."""
+        return self.control.status
+
+    @property
+    def failure(self) -> BaseException | None:
+        """The exception that ended the last run, if one did."""
+        return self.control.failure
+
+
+def checked_count(call: str, name: str, value: Any) -> int:
+    """A number of epochs or steps to run."""
+    return int(check(call, name, value, kind=int, range=(0, 10**15)))
 
 
 _controllers = WeakSet[RunController]()

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -92,6 +92,11 @@ class DataRequest:
         return cls(
             current(data), current(validation), requirements, flat.remembers and not alone.steps
         )
+
+    def with_sources(self, sources: dict[str, Any]) -> "DataRequest":
+        """The same requirements, for other rows."""
+        data, validation = current(sources["data"]), current(sources["validation"])
+        return replace(self, data=data, validation=validation)
 
     def same_as(self, other: "DataRequest") -> bool:
         same_rows = self.data is other.data and self.validation is other.validation

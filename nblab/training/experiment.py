@@ -17,12 +17,11 @@ from nblab.data.preparation.pipeline import Preparation, Prepared
 from nblab.data.protocols import TableSource
 from nblab.data.tables.rows import Rows
 from nblab.display import Shown
-from nblab.events import Observable
 from nblab.nets.net import Net
 from nblab.options import Option, check
 from nblab.training import config as configs
 from nblab.training.config import SETTINGS, ExperimentConfig
-from nblab.training.control import RunController, RunLock
+from nblab.training.control import RunController, RunLock, Runnable, checked_count
 from nblab.training.data_binding import checked_data, read_alike
 from nblab.training.edits import AnyMonitor, ExperimentEditor
 from nblab.training.engine.weights import Weights
@@ -57,7 +56,7 @@ class _Pace(Option[float | None]):
         return self if experiment is None else experiment.control.pace
 
 
-class Experiment(Observable, Shown):
+class Experiment(Runnable, Shown):
     """Owns the weights, the optimizer's moments, the random stream and the history.
 
     It works on copies of `net` and `optimizer`; reach them as `exp.net` and `exp.optimizer`.
@@ -371,17 +370,17 @@ class Experiment(Observable, Shown):
 
     def train(self, epochs: int = 100) -> None:
         """Finish `epochs` more epochs. After an interrupt, the next call goes on from there."""
-        epochs = _count("train", "epochs", epochs)
+        epochs = checked_count("train", "epochs", epochs)
         self.control.run(lambda: RunLoop(self, epochs=epochs, shown=True), _INSIDE_A_RUN)
 
     def start(self, epochs: int = 100) -> None:
         """Like `train`, in the background. A failure is kept in `failure` and `status`."""
-        epochs = _count("start", "epochs", epochs)
+        epochs = checked_count("start", "epochs", epochs)
         self.control.start(lambda: RunLoop(self, epochs=epochs), _INSIDE_A_RUN, "nblab run")
 
     def step(self, steps: int = 1) -> None:
         """Learn from the next `steps` batches."""
-        steps = _count("step", "steps", steps)
+        steps = checked_count("step", "steps", steps)
         self.control.run(lambda: RunLoop(self, steps=steps), _INSIDE_A_RUN)
 
     def stop(self) -> None:
@@ -389,24 +388,6 @@ class Experiment(Observable, Shown):
         if self.trainer.monitors.calling == "on_epoch" and self.lock.mine:
             self.trainer.ending = f"Stopped after epoch {self.epoch:,} by a plugin."
         self.control.stop()
-
-    def wait(self, timeout: float | None = None) -> bool:
-        """Wait for a background run to end. False if it is still going after `timeout` seconds."""
-        return self.control.wait(timeout)
-
-    @property
-    def running(self) -> bool:
-        return self.control.running
-
-    @property
-    def status(self) -> str:
-        """Why the last run ended."""
-        return self.control.status
-
-    @property
-    def failure(self) -> BaseException | None:
-        """The exception that ended the last run, if one did."""
-        return self.control.failure
 
     @property
     def epoch(self) -> int:
@@ -592,8 +573,7 @@ class Experiment(Observable, Shown):
         epoch = check("rewind", "epoch", epoch, kind=int, range=(0, self.furthest))
         self.stop()
         with self.lock:
-            back_again = self.timeline.future is not None and epoch == self.furthest
-            self.timeline.rewind(epoch)
+            back_again = self.timeline.rewind(epoch)
         self._announce(f"{'Back' if back_again else 'Rewound'} at epoch {self.epoch:,}.")
 
     def return_to(self, record: RunRecord) -> None:
@@ -640,7 +620,3 @@ class Experiment(Observable, Shown):
         if latest and latest["epoch"] != self.epoch:
             scores = f", weights of epoch {latest['epoch']:,}{scores}"
         return f"<Experiment {sizes}, {self.optimizer!r}, epoch {self.epoch:,}{scores}>"
-
-
-def _count(call: str, name: str, value: Any) -> int:
-    return int(check(call, name, value, kind=int, range=(0, 10**15)))

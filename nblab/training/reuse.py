@@ -11,7 +11,6 @@ from typing import Any
 
 from nblab.changes import RATES
 from nblab.data.preparation.pipeline import Prepared
-from nblab.data.protocols import DataSource
 from nblab.data.tables.rows import Rows
 from nblab.training.config import ExperimentConfig
 from nblab.training.engine import weights
@@ -19,7 +18,6 @@ from nblab.training.engine.data_loader import UNKNOWN, DataLoader, stored_column
 from nblab.training.experiment import Experiment
 from nblab.training.journal import Journal
 from nblab.training.monitors.monitor import Monitor
-from nblab.training.sources import current
 from nblab.training.state import Arrays, RunRecord
 
 _FEW_ROWS = 20_000  # In all the folds whose rows are kept arranged.
@@ -40,7 +38,7 @@ class InitialState:
         """With other weights and another order, but the same rows."""
         if seed == self.config.seed:
             return self
-        shared = self.config.seed if self.config.data_seed is None else self.config.data_seed
+        shared = self.config.seed_for_data
         config = replace(self.config, seed=seed, data_seed=None if seed == shared else shared)
         return replace(self, config=config)
 
@@ -133,9 +131,8 @@ class ReusableExperiment:
             self._loaders.clear()
         if (loader := self._loaders.pop(id(prepared), None)) is not None:
             return loader
-        data, validation = (current(config.sources[role]) for role in ("data", "validation"))
-        held_out = validation if isinstance(validation, DataSource) else data
-        return self._trainer.loader_for(prepared, data, held_out)
+        request = self._trainer.built.request.with_sources(config.sources)
+        return self._trainer.loader_for(prepared, request)
 
     @property
     def size(self) -> int:

@@ -95,7 +95,7 @@ def by_label(errors: pd.DataFrame, source: Any) -> pd.DataFrame:
     return errors.set_axis(frame.index[errors.index])
 
 
-def row_errors(preparation: Preparation, rows: Rows, actual: Any, predicted: Any) -> pd.DataFrame:
+def row_errors(preparation: Preparation, index: Any, actual: Any, predicted: Any) -> pd.DataFrame:
     """Indexed by each row's position in its table. `error` is the row's own RMSE."""
     error = np.sqrt(((predicted - actual) ** 2).mean(axis=1))
     if (classes := preparation.classes) is not None:
@@ -107,4 +107,4 @@ def row_errors(preparation: Preparation, rows: Rows, actual: Any, predicted: Any
         for side, values in (("actual", actual), ("predicted", predicted))
         for place, name in enumerate(names[: actual.shape[1]])
     }
-    return pd.DataFrame(columns | {"error": error}, pd.Index(rows.index, name="row"))
+    return pd.DataFrame(columns | {"error": error}, pd.Index(index, name="row"))

@@ -95,7 +95,7 @@ class TrainState:
             kept if any(array.any() for array in kept.values()) else {},
             {name: weights.read(model, plane) for name, plane in store.moments.items()},
             model.device.read(store.tallies),
-            [model.device.read(matrix) for matrix in model.recall.matrices.values()],
+            model.recall.read(),
             loader.unreviewed(int(engine.run["row"])),
         )
 
@@ -111,9 +111,8 @@ class TrainState:
             raise ValueError(f"The optimizer keeps {list(moments)}, not {[*self.moments]!r:.80}.")
         for arrays in (self.weights, self.kept or self.weights, *self.moments.values()):
             for name in shapes.keys() | arrays.keys():
-                if (found := np.shape(arrays[name]) if name in arrays else None) != shapes.get(
-                    name
-                ):
+                found = np.shape(arrays[name]) if name in arrays else None
+                if found != shapes.get(name):
                     raise ValueError(f"The weights {name!r} need {shapes.get(name)}, not {found}.")
         if not all(np.isfinite(array).all() for array in self.weights.values()):
             raise ValueError("The weights are not all finite numbers.")
@@ -129,8 +128,7 @@ class TrainState:
             first, tallies = tallies.sum(axis=0), np.zeros(store.tallies.shape, np.float32)
             tallies[0] = first
         model.device.write(store.tallies, tallies)
-        for matrix, values in zip(model.recall.matrices.values(), self.recall, strict=True):
-            model.device.write(matrix, np.asarray(values, np.float32).reshape(matrix.shape))
+        model.recall.write(self.recall)
         for name, value in run.items():
             engine.run[name] = value
         engine.take_history(history[: run["recorded"]])

@@ -172,11 +172,13 @@ class Timeline:
                 self._redo(entry)
         self.span, trainer.ending = (trainer.position, max(record.goal, trainer.epoch)), None
 
-    def rewind(self, epoch: int) -> None:
+    def rewind(self, epoch: int) -> bool:
+        """True if that has brought a rewound run back to where it had got to."""
         future = self.future or self.record()
         back_again = self.future is not None and epoch == self.furthest
         self.load(future if back_again else self.copy_at(epoch, future).timeline.record())
         self.future = None if back_again else future
+        return back_again
 
     def return_to(self, record: RunRecord) -> None:
         """As `rewind`, to a moment of this run that was recorded. It may lie within an epoch."""

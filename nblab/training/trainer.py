@@ -14,6 +14,7 @@ from nblab.nets.net import Net
 from nblab.options import set_owner
 from nblab.training.build import Build, build, build_for, check_settings
 from nblab.training.config import ExperimentConfig, checked_settings
+from nblab.training.data_binding import DataRequest
 from nblab.training.engine.data_loader import UNKNOWN, DataLoader
 from nblab.training.engine.driver import Engine
 from nblab.training.engine.model import Model
@@ -21,7 +22,7 @@ from nblab.training.engine.passes import InferencePasses
 from nblab.training.engine.world_loader import WorldLoader, WorldRows
 from nblab.training.monitor_list import MonitorList
 from nblab.training.owner import WeakOwner
-from nblab.training.sources import AbsentData, current, shown_after
+from nblab.training.sources import AbsentData, shown_after
 from nblab.training.state import MonitorState, Snapshot, TrainState
 
 _devices_in_use = {"cpu"}
@@ -224,8 +225,7 @@ class Trainer:
         self.engine.loader, self.draws, self.ending = loader, 0, None
         self._take(replace(config, loss=config.loss and self.loss))
         self._frozen_net = frozen.net
-        sources = {role: current(config.sources[role]) for role in ("data", "validation")}
-        request = replace(self.built.request, **sources)
+        request = self.built.request.with_sources(config.sources)
         self.built = replace(
             self.built, request=request, prepared=loader.prepared, learned=LearnedRows()
         )
@@ -248,10 +248,10 @@ class Trainer:
         loss = frozen.loss and frozen.loss.copy()
         return replace(frozen, net=net, optimizer=optimizer, loss=loss, settings=settings)
 
-    def loader_for(self, prepared: Prepared, data: Any, validation: Any) -> DataLoader:
+    def loader_for(self, prepared: Prepared, request: DataRequest) -> DataLoader:
         if isinstance(prepared.train, WorldRows):
             return WorldLoader(prepared, self.engine, lambda: self.passes)
-        return DataLoader(prepared, data, validation, self.engine.setup)
+        return DataLoader(prepared, request.data, request.validation_data, self.engine.setup)
 
     def _take(self, config: ExperimentConfig) -> None:
         """Make its net and optimizer the ones whose edits count."""
@@ -266,13 +266,13 @@ class Trainer:
 
     def _install(self, config: ExperimentConfig, built: Build, *, first: bool = False) -> None:
         """A `first` build carries on from no other."""
-        engine, model, request = self.engine, built.model, built.request
+        engine, model = self.engine, built.model
         new_rows = first or built.prepared is not self.built.prepared
         engine.load(model)
         if engine.has_rows and (new_rows or model.plan.schedule.in_order):
             engine.first_row()
         if new_rows:
-            engine.loader = self.loader_for(built.prepared, request.data, request.validation_data)
+            engine.loader = self.loader_for(built.prepared, built.request)
         self.built = built
         self._take(config)
         config.net.ends = built.ends

@@ -85,7 +85,7 @@ def test_an_observer_of_a_runs_end_may_stop_it_or_start_the_next(then):
 @pytest.mark.parametrize("make", [regression, lambda: nl.Population(regression(), seeds=1)])
 def test_a_stop_is_not_lost_to_a_run_that_starts_at_that_moment(make, monkeypatch):
     runner = make()
-    stopping = (runner._control if isinstance(runner, nl.Population) else runner.control).stopping
+    stopping = runner.control.stopping
 
     def overtaken():
         monkeypatch.undo()

@@ -193,13 +193,7 @@ class Cpu:
                 case Product() if id(operation) in later:
                     get_ready(instructions, operation)
                 case Product(out, a, b, add):
-                    multiply(
-                        instructions,
-                        StridedMatrix.of(out),
-                        StridedMatrix.of(a),
-                        StridedMatrix.of(b),
-                        add=add,
-                    )
+                    multiply(instructions, *map(StridedMatrix.of, (out, a, b)), add=add)
                 case ApplyRule(rule, operands):
                     sweep(instructions, rule, as_views(operands))
                 case Copy():

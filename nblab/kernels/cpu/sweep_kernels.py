@@ -88,10 +88,8 @@ class SweepWriter:
     def from_scalars(self) -> dict[int, Vec]:
         """The steps that are the same for every vector, such as a power of the step's number."""
         known: dict[int, Vec] = {}
-        for index, step in enumerate(self.graph.steps):
-            varies = step.operation == "input" and self.kinds[step.value] is not OperandKind.SCALAR
-            if not varies and all(operand in known for operand in step.operands):
-                self._value(index, known, Int(0), Int(0))
+        for index in self.graph.invariants(self._all(OperandKind.SCALAR)):
+            self._value(index, known, Int(0), Int(0))
         return known
 
     def _place(self, row: Int, unit: Int) -> Int:

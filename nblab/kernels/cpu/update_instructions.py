@@ -24,7 +24,7 @@ from nblab.kernels.cpu.sweep_kernels import outer_rule
 from nblab.kernels.cpu.update_kernels import SHAPES, learning_kernel
 from nblab.kernels.cpu.worker_pool import CORES
 from nblab.kernels.memory import Parameter, ParameterStore
-from nblab.kernels.tape import Operation, Product, Update
+from nblab.kernels.tape import ApplyRule, Operation, Product, Update
 
 _WORTH_A_FORK = 1 << 15  # Weights.
 _WORTH_TILES = 1 << 10  # Weights.
@@ -58,7 +58,9 @@ def fusable(operations: Sequence[Operation], store: ParameterStore) -> dict[Para
     uses = Counter(
         value.ctypes.data
         for operation in operations[:-1]
-        for value in getattr(operation, "operands", vars(operation)).values()
+        for value in (
+            operation.operands if isinstance(operation, ApplyRule) else vars(operation)
+        ).values()
         if isinstance(value, np.ndarray)
     )
     owners = {store.gradients[0][p.start :].ctypes.data: p for p in update.parameters}

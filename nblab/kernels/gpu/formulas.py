@@ -73,9 +73,6 @@ class Lines:
     def hoist(self, scalars: set[str]) -> dict[int, str]:
         """Write the steps that are the same for every row and unit, and give their scope."""
         scope: dict[int, str] = {}
-        across = dict(self.graph.reductions())
-        for place, step in enumerate(self.graph.steps):
-            varies = place in across or (step.operation == "input" and step.value not in scalars)
-            if not varies and all(operand in scope for operand in step.operands):
-                self.value(place, scope)
+        for place in self.graph.invariants(scalars):
+            self.value(place, scope)
         return scope

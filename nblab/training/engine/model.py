@@ -2,6 +2,9 @@
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from typing import Any
+
+import numpy as np
 
 from nblab.blocks.losses import Loss
 from nblab.blocks.optimizers import CLIPPING, SQUARED_LENGTH, Optimizer
@@ -33,6 +36,7 @@ class RecurrentState:
     """What a net that takes rows in order remembers of them, between two passes."""
 
     def __init__(self, plan: Plan, device: Device) -> None:
+        self._device = device
         history = plan.schedule.history if plan.schedule.in_order else {}
         pitches = {unit: pitch_for(unit.size, device.lanes) for unit in history}
         self.plane = device.zeros(device.lanes + sum(history[u] * pitches[u] for u in history))
@@ -41,6 +45,13 @@ class RecurrentState:
         for unit, rows in history.items():
             taken, free = free[: rows * pitches[unit]], free[rows * pitches[unit] :]
             self.matrices[unit] = taken.reshape(rows, -1)[:, : unit.size]
+
+    def read(self) -> list[np.ndarray]:
+        return [self._device.read(matrix) for matrix in self.matrices.values()]
+
+    def write(self, saved: Sequence[Any]) -> None:
+        for matrix, values in zip(self.matrices.values(), saved, strict=True):
+            self._device.write(matrix, np.asarray(values, np.float32).reshape(matrix.shape))
 
 
 def _device(name: str, traits: Traits) -> Device:

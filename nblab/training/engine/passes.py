@@ -12,7 +12,7 @@ from nblab.compiler.forward import Forward
 from nblab.data.tables.one_hot_matrix import OneHotMatrix
 from nblab.data.tables.rows import Rows, in_blocks
 from nblab.kernels.devices import DeviceTable, Program
-from nblab.kernels.memory import KNOBS, ParameterStore
+from nblab.kernels.memory import ParameterStore
 from nblab.kernels.tape import RowTable, Scatter, Tape
 from nblab.kernels.train_loop import entry_points
 from nblab.training.engine.model import Model, RecurrentState
@@ -54,16 +54,12 @@ class InferencePasses:
 
     def what_was_fed(self) -> dict[str, Any]:
         """All that `feed` will go on from."""
-        matrices = self._recalls[True].matrices.values()
-        memory = [self.model.device.read(matrix) for matrix in matrices] if self.fed else []
+        memory = self._recalls[True].read() if self.fed else []
         return {"rows": self.fed, "memory": memory} if memory else {}
 
     def take_fed(self, saved: dict[str, Any]) -> None:
         self.fed = int(saved["rows"])
-        for matrix, values in zip(
-            self._recalls[True].matrices.values(), saved["memory"], strict=True
-        ):
-            self.model.device.write(matrix, np.asarray(values, np.float32).reshape(matrix.shape))
+        self._recalls[True].write(saved["memory"])
 
     def values(
         self, unit: CircuitNode | None, x: Any, ages: np.ndarray | None = None
@@ -84,11 +80,8 @@ class InferencePasses:
         """
         device, store, tables = self.model.device, self._store, self._tables(x, ages)
         if not self.model.plan.learners:
-            tables[RowTable.TARGETS] = np.ascontiguousarray(y, np.float32)
-            assert y.shape == (len(x), self.model.supervision.columns.output_width)
-        counted = self.counted(len(x), ages).sum()
-        share = 1 if unit else 1 / max(counted, 1)
-        device.write(store.knobs[KNOBS.index("share") :][:1], share)
+            tables[RowTable.TARGETS] = self._targets(y, len(x))
+        device.write(store.knob("share"), 1 if unit else self._share(len(x), ages))
         device.write(store.gradients[0], 0)
         at_unit = self._play("gradients", unit, tables)
         return at_unit if unit else store.gradients[0]
@@ -121,6 +114,15 @@ class InferencePasses:
             )
         return x  # type: ignore[no-any-return]
 
+    def _targets(self, y: Any, rows: int) -> np.ndarray:
+        targets = np.ascontiguousarray(y, np.float32)
+        assert targets.shape == (rows, self.model.supervision.columns.output_width)
+        return targets
+
+    def _share(self, rows: int, ages: np.ndarray | None) -> float:
+        """The weight of each row in the mean loss."""
+        return 1 / max(int(self.counted(rows, ages).sum()), 1)
+
     def _tables(self, x: Any, ages: np.ndarray | None) -> dict[RowTable, np.ndarray]:
         tables = {RowTable.INPUTS: self._checked(x)}
         if self.model.plan.schedule.in_order:
@@ -133,14 +135,10 @@ class InferencePasses:
         With `gradients`, it also gives that loss's gradient, as a plane of the store.
         """
         device, store, tables = self.model.device, self._store, self._tables(rows.x, rows.ages)
-        tables[RowTable.TARGETS] = np.ascontiguousarray(rows.y, np.float32)
-        assert tables[RowTable.TARGETS].shape == (
-            len(rows),
-            self.model.supervision.columns.output_width,
-        )
+        tables[RowTable.TARGETS] = self._targets(rows.y, len(rows))
         sent = {table: device.send(array) for table, array in tables.items()}
         passes = list(self._passes("gradients" if gradients else "loss", None, len(rows)))
-        share = 1 / max(int(self.counted(len(rows), rows.ages).sum()), 1)
+        share = self._share(len(rows), rows.ages)
         knob, tally = store.knob("share"), store.tally("loss", 0)
 
         def measure() -> tuple[float, Any]:

@@ -70,7 +70,7 @@ def as_array(name: str, values: Any) -> np.ndarray:
         ) from None
 
 
-def write(model: Model, name: str, values: Any, plane: Any = None) -> None:
+def write(model: Model, name: str, values: Any) -> None:
     if name not in model.plan.arrays:
         raise ValueError(f"There are no weights {name!r}. There are {[*model.plan.arrays]}.")
     array, given = model.plan.arrays[name], np.asarray(values)
@@ -82,13 +82,13 @@ def write(model: Model, name: str, values: Any, plane: Any = None) -> None:
             f"The weights {name!r} are finite numbers shaped {array.shape}; these {came}."
             + (f" Write them in the form {form}." if form else "")
         )
-    _put(model, model.store.weights if plane is None else plane, array, given)
+    _put(model, model.store.weights, array, given)
 
 
-def _uniform(seed: Sequence[int], array: WeightArray) -> np.ndarray:
-    """Between -1 and 1. Each array has its own stream, so an edit disturbs no other."""
+def _uniform(seed: Sequence[int], array: WeightArray, limit: float) -> np.ndarray:
+    """Within ± `limit`. Each array has its own stream, so an edit disturbs no other."""
     random = np.random.default_rng([*seed, zlib.crc32(array.name.encode())])
-    return random.random(array.shape, np.float32) * 2 - 1
+    return np.float32(limit) * (random.random(array.shape, np.float32) * 2 - 1)
 
 
 def _first_values(model: Model) -> dict[WeightArray, tuple[float, float]]:
@@ -124,24 +124,14 @@ def draw(model: Model, seed: Sequence[int], *, again: bool = False) -> None:
         elif array.is_bias and fresh:
             _put(model, store.weights, array, middle)
         elif fresh:
-            _put(
-                model,
-                store.weights,
-                array,
-                np.float32(array.limit or reach) * _uniform(seed, array),
-            )
+            _put(model, store.weights, array, _uniform(seed, array, array.limit or reach))
 
 
 def jolt(model: Model, seed: Sequence[int], amplitude: float) -> None:
     for array in model.plan.arrays.values():
         if array.learns:
             now = _get(model, model.store.weights, array)
-            _put(
-                model,
-                model.store.weights,
-                array,
-                now + np.float32(amplitude) * _uniform(seed, array),
-            )
+            _put(model, model.store.weights, array, now + _uniform(seed, array, amplitude))
 
 
 class WeightTransfer:

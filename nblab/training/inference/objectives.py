@@ -45,8 +45,8 @@ class Supervised:
         return scoring.scores()
 
     def errors(self, predictor: Any, data: Any) -> pd.DataFrame:
-        preparation = predictor.preparation
-        return pd.concat([row_errors(preparation, *each) for each in predictor.compared(data)])
+        preparation, blocks = predictor.preparation, predictor.compared(data)
+        return pd.concat([row_errors(preparation, rows.index, *both) for rows, *both in blocks])
 
 
 class Reinforcement(Supervised):

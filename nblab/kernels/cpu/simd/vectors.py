@@ -210,9 +210,9 @@ class Sum:
         Writing.code.store(vector.floats, self._cell)
 
 
-def loop(stop: Int | int, step: Int | int = 1, start: Int | int = 0) -> Iterator[Int]:
+def loop(stop: Int | int, step: Int | int = 1) -> Iterator[Int]:
     """Like `range`, in the kernel. The body always runs at least once."""
-    if isinstance(stop, int) and isinstance(step, int) and start == 0 and stop <= step:
+    if isinstance(stop, int) and isinstance(step, int) and stop <= step:
         yield Int(0)
         return
     code = Writing.code
@@ -220,7 +220,7 @@ def loop(stop: Int | int, step: Int | int = 1, start: Int | int = 0) -> Iterator
     code.branch(body)
     code.position_at_end(body)
     index = code.phi(I64)
-    index.add_incoming(Int(start).value, before)
+    index.add_incoming(I64(0), before)
     yield Int(index)
     following = Int(index) + step
     index.add_incoming(following.value, code.block)
