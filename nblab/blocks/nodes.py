@@ -52,7 +52,7 @@ class Node(Placed, abstract=True):
 
     @cached_property
     def origin(self) -> object:
-        """Shared with its twins, so that a copy of a net knows the layers of the original."""
+        """Shared with each `twin`, so that a copy of a net knows the layers of the original."""
         return object()
 
     def twin(self) -> Self:
@@ -70,7 +70,7 @@ class Node(Placed, abstract=True):
 
     @property
     def input_range(self) -> Range | None:
-        """The values that it must be given, if it minds."""
+        """The range that its inputs must lie in, if it has one."""
         return None
 
     @property

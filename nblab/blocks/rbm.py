@@ -71,7 +71,7 @@ def _groups(value: Any) -> tuple[tuple[int, int], ...]:
 
 
 class Gibbs:
-    """Puts the two halves of a Gibbs step on a tape. Each gives the chances, and a draw by them."""
+    """Puts the two halves of a Gibbs step on a tape. Each gives probabilities and a sample."""
 
     def __init__(self, layer: "RBM", unit: CircuitNode, tape: Tape, number: int) -> None:
         self.layer, self.tape, self.salt = layer, tape, 4096 * number
@@ -189,7 +189,7 @@ class RBM(Learner, Sized):
             )
 
     def teach(self, layer_pass: LayerPass) -> None:
-        """Raise the chance of the data, and lower that of the net's own samples."""
+        """Raise the probability of the data, and lower that of the net's own samples."""
         tape, unit = layer_pass.tape, layer_pass.unit
         gibbs = Gibbs(self, unit, tape, layer_pass.number)
         rebuilt, negative = gibbs.down(gibbs.draw(layer_pass.y))

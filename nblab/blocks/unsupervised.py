@@ -1,4 +1,4 @@
-"""Layers that learn without a teacher, each by a local rule. Here are the base, SOM and Sanger.
+"""Unsupervised layers, which each learn by a local rule. Here are the base, SOM and Sanger.
 
 A rule leaves a direction in place of a gradient, and the experiment's optimizer follows it.
 """

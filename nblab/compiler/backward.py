@@ -20,7 +20,7 @@ AnyLoss = TypeVar("AnyLoss", bound=LossRules)
 
 @dataclass(frozen=True)
 class OutputLoss(Generic[AnyLoss]):
-    """How an output is judged. `scale` turns each unit's error into the target's own units."""
+    """The loss of one output layer. `scale` turns each unit's error into the target's own units."""
 
     output: Any
     """The layer."""
@@ -29,7 +29,7 @@ class OutputLoss(Generic[AnyLoss]):
     classes: bool = False
     middle: float = 0.5
     rows: int = 1
-    """In an epoch. A layer that learns by itself keeps its clock by them."""
+    """In an epoch. An unsupervised layer counts its epochs by them."""
 
 
 class Backward:

@@ -24,7 +24,7 @@ class WeightArray:
     limit: float | None = None
     """First values lie within ± this. By default it follows from the port that they lead into."""
     given: Any = None
-    """First values that were brought along."""
+    """Pretrained values, which replace the random ones."""
     is_state: bool = False
     """Whether its block writes it on the tape, in place of learning it."""
 
@@ -67,7 +67,7 @@ class CircuitNode:
     rules: tuple[Rule, Rule] | None = None
     scalars: dict[str, float] = field(default_factory=dict)
     extras: dict[str, WeightArray] = field(default_factory=dict)
-    """By role, the arrays that only a rule for learning without a teacher uses."""
+    """By role, the arrays that only an unsupervised learning rule uses."""
     keeps_input: bool = False
     """Whether such a rule needs what the port was given."""
 

@@ -50,7 +50,7 @@ def noise(*counters: Number) -> Number:
 
 
 def _with_numpy_for_math(function: Any) -> Any:
-    """`math.exp` wants a float. Twins of the function and its neighbours find NumPy's instead."""
+    """`math.exp` wants a float. Copies of this module's functions get NumPy's instead."""
     swaps = {id(getattr(math, name)): twin for name, twin in _FROM_MATH.items()}
     swaps[id(math)] = types.SimpleNamespace(**vars(math) | _FROM_MATH)
     scope: dict[str, Any] = {}

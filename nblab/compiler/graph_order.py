@@ -8,7 +8,7 @@ T = TypeVar("T", bound=Hashable)
 
 
 def in_order(points: Iterable[T], arrows: Iterable[tuple[T, T]]) -> list[T]:
-    """Each point after all that lead to it. Raises `graphlib.CycleError` if there is a loop."""
+    """The points in topological order. Raises `graphlib.CycleError` if there is a loop."""
     sorter: graphlib.TopologicalSorter[T] = graphlib.TopologicalSorter()
     for point in points:
         sorter.add(point)
@@ -18,7 +18,7 @@ def in_order(points: Iterable[T], arrows: Iterable[tuple[T, T]]) -> list[T]:
 
 
 def circles(points: Sequence[T], arrows: Sequence[tuple[T, T]]) -> dict[T, int]:
-    """A number for each point, shared by the points that can all reach each other."""
+    """Strongly connected components: points that can all reach each other share a number."""
     onward: dict[T, list[T]] = {point: [] for point in points}
     back: dict[T, list[T]] = {point: [] for point in points}
     for source, target in arrows:
@@ -37,7 +37,7 @@ def circles(points: Sequence[T], arrows: Sequence[tuple[T, T]]) -> dict[T, int]:
 
 
 def _as_finished(onward: dict[T, list[T]]) -> list[T]:
-    """The points in the order in which a depth-first search is done with them."""
+    """The points in depth-first post-order."""
     finished, seen = [], set()
     waiting = [(point, False) for point in onward]
     while waiting:

@@ -1,4 +1,4 @@
-"""Puts the local rules of a net that has no teacher on a tape, in place of backpropagation."""
+"""Puts the local learning rules of an unsupervised net on a tape, in place of backpropagation."""
 
 from dataclasses import dataclass
 from typing import Any

@@ -9,7 +9,7 @@ from nblab.kernels.tape import Rule
 
 
 class ScheduledNet(Protocol):
-    """A circuit in working order. The keys of its mappings are layers, of which each has a name."""
+    """A scheduled circuit. The keys of its mappings are layers, of which each has a name."""
 
     schedule: Schedule
     clock: WeightArray

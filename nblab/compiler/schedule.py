@@ -23,7 +23,7 @@ class Schedule:
     """A net with memory sees time in one of two ways.
 
     If `steps` is a number, each row is a sequence of that length, and only its last step is
-    judged. If `in_order`, the rows themselves are the time steps.
+    scored. If `in_order`, the rows themselves are the time steps.
     """
 
     def __init__(
@@ -47,7 +47,7 @@ class Schedule:
             if wire.lag:
                 self.history[wire.source] = max(wire.lag, self.history.get(wire.source, 0))
         self.timed = leading_to(self.history, arrows)
-        """The units whose earlier values matter. The rest are computed only where judged."""
+        """The units whose earlier values matter. The rest are computed only for the scored step."""
         self.in_order = bool(self.history) and steps is None
 
         circle = circles(self.units, arrows)

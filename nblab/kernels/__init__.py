@@ -1,1 +1,1 @@
-"""Numbers and nothing else: formulas, tapes, and the compiled code that plays them."""
+"""The numerical back end: traced formulas, tapes, and the compiled code that runs them."""

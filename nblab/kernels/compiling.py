@@ -1,4 +1,4 @@
-"""Compiles a function with Numba once, and finds it on disk ever after.
+"""Compiles a function with Numba once, and caches it on disk.
 
 Numba's own cache misses a change in anything that a function calls or reads. So each function is
 cached under a name that holds a hash of all it can depend on: the source of all CPU kernels,

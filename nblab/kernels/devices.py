@@ -1,4 +1,4 @@
-"""What a run needs of whatever plays its tapes: the processor, or a GPU."""
+"""The interface of a device that executes tapes: the CPU, or a GPU."""
 
 from collections.abc import Callable
 from contextlib import AbstractContextManager

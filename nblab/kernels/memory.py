@@ -1,4 +1,4 @@
-"""Where an experiment's numbers lie: flat float32 memory, and matrices that are views of it.
+"""Memory layout: flat float32 buffers, and matrices that are views of them.
 
 A matrix is made of lines: its rows or, if it lies by column, its columns. Each line starts on a
 vector boundary and is padded to whole vectors. Padding is always zero, so kernels may read it.
@@ -15,7 +15,7 @@ Matrix: TypeAlias = Any
 """A two-dimensional view: a NumPy array, or the device's equivalent."""
 
 TALLIES = ("loss", "squares", "correct")
-"""What a tape adds up about the rows it sees."""
+"""The accumulators that a tape adds each row's results to."""
 
 KNOBS = ("learning_rate", "momentum", "t", "share", "key", "offset")
 """What the training loop tells a tape: two rates, the step's number, 1 / rows in the batch, a
@@ -100,7 +100,7 @@ class Parameter:
 
 
 class ParameterStore:
-    """Everything that lasts from one step to the next, in planes that share one layout.
+    """Weights, gradients and optimizer state, each in a plane: a flat buffer of one layout.
 
     `state` holds, one after another, the weights, the optimizer's moments and the kept weights.
     Each shard of a batch has a plane of gradients and a line for each tally.

@@ -1,4 +1,4 @@
-"""A tape: the arithmetic of one pass through a net, as a list that any device can play.
+"""A tape: the arithmetic of one pass through a net, as a list that any device can execute.
 
 Operands are two-dimensional float32 views of the device's memory, shaped (rows, units). An image
 is a row's units in the order (channel, y, x).

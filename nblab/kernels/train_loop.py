@@ -49,7 +49,7 @@ RUN = np.dtype(
     # The last finished epoch and the rates: what a monitor may read.
     _fields(np.int64, "epoch")
     + _fields(np.float64, " ".join(HISTORY[1:]))
-    # What a monitor may ask for: a stop, a word with Python, or weights kept or restored.
+    # What a monitor may ask for: a stop, a return to Python, or weights kept or restored.
     + _fields(np.int64, "stop pause keep_weights restore_weights")
     # How far the run has come. `checked` counts this epoch's validation rows, and `warming`
     # the rows that were left out of the error.
@@ -82,7 +82,7 @@ SETUP = np.dtype(
 
 
 class Reason(IntEnum):
-    """Why the loop came back."""
+    """Why the loop returned."""
 
     GOING = 0
     PAUSED = 1

@@ -27,7 +27,7 @@ class Scope:
     weights_prefix: str = ""
     learns: bool = True
     given: dict[str, Any] = field(default_factory=dict)
-    """Weights that were brought along, by their full names."""
+    """Pretrained weights, by their full names."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -75,12 +75,12 @@ class FlatNet:
 
     @property
     def last_learner(self) -> Learner | None:
-        """The output, if it is a layer that learns without a teacher."""
+        """The output, if it is an unsupervised layer."""
         last = self.real_output(self.outputs[0]) if len(self.outputs) == 1 else None
         return last if isinstance(last, Learner) else None
 
     def real_output(self, layer: Node) -> Node:
-        """The layer whose values this one only hands on."""
+        """For a nested net, the innermost layer that computes its output. Otherwise `layer`."""
         while layer.inner is not None and self.into[layer]:
             layer = self.into[layer][0].source
         return layer

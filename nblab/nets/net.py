@@ -1,4 +1,4 @@
-"""A net: layers joined by synapses, in any directed graph. It holds no numbers."""
+"""A net: layers joined by synapses, in any directed graph. It holds no weights."""
 
 import copy
 import math

@@ -1,4 +1,4 @@
-"""A configured net, built out of primitives and put in working order."""
+"""A configured net, built as a circuit and scheduled."""
 
 import math
 from typing import Any
@@ -50,7 +50,7 @@ class Plan(Circuit):
             raise ValueError(f"The Inputs' sequences must be equally long, not {sorted(steps)}.")
         self.schedule = Schedule(self._units, list(self.outputs.values()), min(steps, default=None))
         self.learners = {learners[u]: u for u in self.schedule.order() if u in learners}
-        """From the input upward, if the net learns without a teacher."""
+        """From the input upward, if the net is unsupervised."""
         if self.learners:
             if self.schedule.history:
                 raise ValueError(
@@ -146,7 +146,7 @@ class Plan(Circuit):
             )
 
     def _merge_copies(self) -> Any:
-        """Drop each unit that only repeats another. Returns what finds a unit's stand-in."""
+        """Drop each unit that only copies another. Returns a map from a unit to its replacement."""
         twins: dict[CircuitNode, CircuitNode] = {}
 
         def merged(unit: CircuitNode) -> CircuitNode:

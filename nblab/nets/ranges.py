@@ -11,7 +11,7 @@ class Ranges:
         self._flat = flat
         self.contradictions: list[Problem] = []
         self.for_data: Range | None = None
-        """What the data's inputs must be scaled into, if any layer minds."""
+        """What the data's inputs must be scaled into, if any layer requires a range."""
         self._asker = ""
         for layer, name in flat.names.items():
             if layer in flat.needed and (needed := layer.input_range) is not None:

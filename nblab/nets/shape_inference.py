@@ -1,4 +1,4 @@
-"""Autoconfiguration: carries sizes and shapes both ways through a net until nothing is new."""
+"""Shape inference: propagates sizes and shapes both ways through a net, to a fixed point."""
 
 import math
 from collections import deque

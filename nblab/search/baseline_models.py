@@ -1,4 +1,4 @@
-"""The baselines' scikit-learn models. Each is fitted on arrays, and returns what predicts.
+"""The baselines' scikit-learn models. Each is fitted on arrays, and returns a predict function.
 
 scikit-learn takes half a second to import, so that waits until a model is fitted.
 """

@@ -1,6 +1,6 @@
 """A search's runs on disk, so that running it again picks up what was done.
 
-Runs are repeatable, so the folder is only a memory of their results: each file is one run at one
+Runs are repeatable, so the folder is only a cache of their results: each file is one run at one
 epoch. Any program that trains, drops and clones members resumes by being run again.
 """
 
@@ -119,7 +119,7 @@ class _RunDecoder(Decoder):
 
 
 class SearchFolder:
-    """No code is in its files. They name that of the search, which the user has defined again."""
+    """Its files hold no code. They refer to the user's classes and functions by name."""
 
     def __init__(self, path: Any, roots: list[list[InitialState]]) -> None:
         if not isinstance(path, str | os.PathLike) or not os.fspath(path):
@@ -199,7 +199,7 @@ class SearchFolder:
             return run
 
     def note(self, job: Job, goal: int) -> None:
-        """After a turn. A run is saved when it arrives, and now and then on its way."""
+        """Call after each turn. Saves a run when it reaches the goal, and at intervals before."""
         with self._lock:
             since = self._unsaved.setdefault(job, time.monotonic())
         if not job.run.is_short_of(goal) or time.monotonic() - since > SECONDS_BETWEEN_SAVES:

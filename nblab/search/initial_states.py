@@ -1,4 +1,4 @@
-"""Where members start from: one experiment's parts, varied, with its rows prepared just once."""
+"""Members' initial states: one experiment's parts, varied, with its rows prepared just once."""
 
 import warnings
 from collections.abc import Hashable, Sequence
@@ -48,7 +48,7 @@ def _as_set_up(experiment: Experiment, record: RunRecord) -> ExperimentConfig:
 
 
 class InitialStates:
-    """Makes the start of any member, and sees to it that members can be compared."""
+    """Makes any member's initial state, and checks that members' scores are comparable."""
 
     def __init__(self, experiment: Experiment, space: Any, folds: int | None) -> None:
         with experiment.lock:
@@ -91,7 +91,7 @@ class InitialStates:
             )
 
     def _not_as_drawn(self, state: Snapshot, names: list[str]) -> Arrays:
-        """Frozen weights that were learned or set by hand could never be had again."""
+        """The frozen weights that were trained or set by hand. Members must start with these."""
         assert state.prepared is not None
         drawn = InitialState(state.config, (), state.prepared).record().state.train_state.weights
         now = state.train_state.weights
@@ -135,7 +135,7 @@ class InitialStates:
         return id(data), id(validation), repr(request.requirements), inputs, type(flat.last_learner)
 
     def comparable(self, every: Sequence[Settings]) -> list[list[InitialState]]:
-        """The starts of all these, or a refusal if their scores would not mean the same."""
+        """Initial states for all these settings. Raises if their scores are not comparable."""
         starts = [self.of(settings) for settings in every]
         seen = {id(folds[0].prepared): place for place, folds in enumerate(starts)}
         for place in seen.values():
@@ -144,7 +144,7 @@ class InitialStates:
         return self._with_one_warm_up(starts)
 
     def _with_one_warm_up(self, starts: list[list[InitialState]]) -> list[list[InitialState]]:
-        """Or a net with more taps would be scored on fewer rows."""
+        """Give all the longest warm-up, or a net with more taps would be scored on fewer rows."""
         reaches = set()
         for net, start in {folds[0].config.net: folds[0] for folds in starts}.items():
             if (flat := self._requests[net][0]).remembers:

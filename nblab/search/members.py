@@ -1,4 +1,4 @@
-"""A member between its turns: values only, which take a few kilobytes and never change."""
+"""A population's members. An idle one keeps only its weights, optimizer state and history."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
@@ -26,12 +26,12 @@ class Run:
     """A member's training on one fold."""
 
     record: RunRecord | None = None
-    """None until its first turn."""
+    """None until it has trained."""
     ending: Ending = ""
     """Why it will train no further."""
     note: str = ""
     last_scores: np.ndarray | None = None
-    """Set once its weights have been let go. They can be had again by a replay."""
+    """Set once its weights have been freed. A replay can recover them."""
 
     @property
     def epoch(self) -> int:
@@ -50,7 +50,7 @@ class Run:
 
     @cached_property
     def scores(self) -> np.ndarray:
-        """The row of the history that tells of the weights which it now has."""
+        """The row of the history that describes its current weights."""
         history = self.history
         if self.last_scores is not None:
             return self.last_scores
@@ -104,7 +104,7 @@ class Member:
     changes: tuple[tuple[int, Settings], ...] = ()
     """For a clone: each epoch at which it or an ancestor was made, with what changed then."""
     past: str = ""
-    """Tells apart clones that started alike."""
+    """A hash of its ancestry, which tells apart clones with the same root and seed."""
     dropped: bool = False
     opened: tuple[list[Run], Any] | None = field(default=None, repr=False)
 

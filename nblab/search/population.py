@@ -28,7 +28,7 @@ class Population(Runnable, Shown):
 
     `vary` gives each name a list of choices or a `Between`; `samples` tries only so many of the
     settings. Each setting is run with each of `seeds`, on each of `folds`. All members are scored
-    on the same rows, and each gets the bits that it would get alone.
+    on the same rows, and each gets exactly the results that it would get alone.
 
     They train on `workers` threads, by default one a core, or on the cluster of a Dask client
     given as `executor`. With a `folder`, a search that is run again goes on from where it was.

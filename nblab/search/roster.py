@@ -33,7 +33,7 @@ _MOST_KEPT_ANSWERS = 5_000_000  # Rows times outputs, of a cross-validated membe
 
 
 class Roster:
-    """`drop` and `add_clone` need the run at rest. All else is safe during one."""
+    """`drop` and `add_clone` must not be called during a run. All else is safe during one."""
 
     def __init__(self, experiment: Any, vary: Any, seeds: Any, samples: Any, folds: Any) -> None:
         check("Population", "experiment", experiment, kind=Experiment)
@@ -96,7 +96,7 @@ class Roster:
         return self.starts.variations.value(name, member.settings)
 
     def drop(self, numbers: list[int]) -> None:
-        """The earliest dropped lose their weights, or a night of evolving would fill the memory."""
+        """Drop members. The earliest dropped lose their weights, so that memory stays bounded."""
         for number in numbers:
             self.members[number].dropped = True
             self._dropped.append(self.members[number])

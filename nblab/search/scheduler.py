@@ -23,7 +23,7 @@ _WATCHED_TURN, _TURN = 0.03, 0.25  # Seconds.
 
 
 class Scheduler:
-    """Brings every run to a goal, by giving each a turn on a thread or a cluster."""
+    """Trains every run to a goal epoch, in turns: short time slices on a thread or a cluster."""
 
     def __init__(self, roster: Roster, workers: Any, executor: Any, folder: Any) -> None:
         self._roster = roster
@@ -68,7 +68,7 @@ class Scheduler:
         return 1 - left / max(1, sum(goal - epoch for _, epoch in begun)) if begun else 0.0
 
     def prepare(self, owner: Observable, epochs: int, *, shown: bool) -> Callable[[], bool]:
-        """At rest, set the goal. Returns the work, which in turn gives False if it was stopped."""
+        """Set the goal. Returns the function that trains, which returns False if it is stopped."""
         self._goal, self._begun = self.epoch + epochs, []
         return partial(self._run, owner, shown)
 
@@ -140,7 +140,7 @@ class Scheduler:
         return f"{verb} epoch {self.epoch:,}.{''.join(lost)}"
 
     def _refuse_if_all_failed(self) -> None:
-        """Then the fault is not in any one member's settings."""
+        """If all failed, the cause is not one member's settings, so it is raised."""
         if all(member.status == "failed" for member in self._roster.members):
             broken = self._roster.members[0].broken
             raise ValueError(f"Every member failed. {broken and broken.note}")

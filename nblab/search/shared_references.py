@@ -1,4 +1,4 @@
-"""What a run has in common with its start goes by name, so that a run alone stays small."""
+"""Objects that a run shares with its initial state are serialized by name, to keep it small."""
 
 from collections.abc import Sequence
 from dataclasses import replace
@@ -12,7 +12,7 @@ from nblab.training.reuse import InitialState
 
 
 def shared_by(start: InitialState, code: Sequence[Any]) -> dict[str, Any]:
-    """By name, what both ends have. `code` is the user's own classes and functions."""
+    """What writer and reader both have. `code` is the user's classes and functions."""
     sources = {
         role: each for role, each in start.config.sources.items() if isinstance(each, DataSource)
     }
@@ -24,7 +24,7 @@ def shared_by(start: InitialState, code: Sequence[Any]) -> dict[str, Any]:
 
 
 def with_rows(run: Run, start: InitialState) -> Run:
-    """A run travels without its prepared rows. They are its start's, unless a macro set others."""
+    """Put a deserialized run's prepared rows back: those of `start`, unless a macro set others."""
     if (record := run.record) is None:
         return run
     if record.state.preparation is start.prepared.preparation:

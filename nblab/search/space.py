@@ -79,7 +79,7 @@ def _choices(name: str, values: Any) -> list[Any] | Between:
 
 
 def tidied(value: Any) -> Any:
-    """Beyond the reach of later edits to the caller's own."""
+    """A plain copy, which later edits to the caller's value do not change."""
     if isinstance(value, np.generic):
         return value.item()
     if isinstance(value, list | tuple):
@@ -137,7 +137,7 @@ def distinct(drawn: list[Settings]) -> list[Settings]:
 
 
 def _spread(values: list[Any] | Between, count: int, random: np.random.Generator) -> list[Any]:
-    """A Latin hypercube's side: one draw from each of `count` equal parts, in a random order."""
+    """One dimension of a Latin hypercube: a draw from each of `count` equal parts, shuffled."""
     shares = ((random.permutation(count) + random.random(count)) / count).tolist()
     if isinstance(values, Between):
         return [values.at(share) for share in shares]

@@ -34,12 +34,12 @@ class Build:
     ends: Ends
     """The shapes that the data gives to the net's inputs and outputs."""
     transfer: WeightTransfer | None
-    """Passes its weights on to the next build. With None, the next one draws its own."""
+    """Carries its weights over to the next build. With None, that one is initialized afresh."""
     learned: LearnedRows
-    """What its first weights had learned of these rows."""
+    """Which of these rows its initial weights had already been trained on."""
     warnings: tuple[str, ...] = ()
     rows_are_current: bool = True
-    """False once data has been set, even the same data: a replay would prepare that afresh."""
+    """False once data has been set, even the same data: a replay would prepare it again."""
 
 
 def build(
@@ -53,8 +53,8 @@ def build(
     """A model for `config`, or a ValueError that says what does not fit.
 
     It takes the weights of `previous` that still fit, and its rows if they would be the same. The
-    rest are drawn for the `draws`th time. `keep` is a preparation whose scales should stay, and
-    `prepared` the rows, if they are at hand.
+    rest are initialized anew, seeded by `draws`. `keep` is a preparation whose scales should stay,
+    and `prepared` the rows, if they are at hand.
     """
     flat = FlatNet(config.net)
     request = DataRequest.of(config.sources["data"], config.sources["validation"], flat)
@@ -75,7 +75,7 @@ def build(
 
 
 def build_for(snapshot: Snapshot, config: ExperimentConfig) -> Build:
-    """A blank model that can take this snapshot's weights. `config` has the parts to use."""
+    """An uninitialized model for this snapshot's weights. `config` has the parts to use."""
     flat = FlatNet(config.net)
     request = DataRequest.of(config.sources["data"], config.sources["validation"], flat)
     saved = snapshot.preparation, snapshot.config.split
@@ -84,7 +84,7 @@ def build_for(snapshot: Snapshot, config: ExperimentConfig) -> Build:
 
 
 def check_settings(settings: dict[str, Any], built: Build) -> None:
-    """Raise a ValueError if they do not suit its rows or its net."""
+    """Raise a ValueError if the settings do not suit the build's rows or net."""
     train, warm_up = built.prepared.train, built.model.supervision.warm_up
     if settings["batch_size"] is None and not isinstance(train, Rows | AbsentData | WorldRows):
         raise ValueError("A stream cannot be one batch. Give a batch_size, such as 32.")
@@ -113,7 +113,7 @@ def _prepare_after(
     flat: FlatNet,
     keep: Preparation | None,
 ) -> tuple[Prepared, LearnedRows, tuple[str, ...]]:
-    """With what the weights have learned of the new rows, and the warnings that are new."""
+    """The prepared rows, those that the weights have already learned, and any new warnings."""
     before, learned = previous.prepared, previous.learned
     rule = rule_after(learned, before, previous.request, request)
     keep = keep if request.requirements == previous.request.requirements else None

@@ -61,7 +61,7 @@ def checked_settings(settings: dict[str, Any]) -> dict[str, Any]:
 
 @dataclass(frozen=True)
 class ExperimentConfig:
-    """To change an experiment is to give its trainer another of these.
+    """An experiment's immutable configuration. An edit gives the trainer a new one.
 
     A trainer's own config holds the net, optimizer and loss that the user can reach and edit. Any
     other holds copies, which nothing edits.
@@ -81,7 +81,7 @@ class ExperimentConfig:
     """None leaves it to the usual rule."""
 
     def __post_init__(self) -> None:
-        """It may come from a file."""
+        """Checks each field, since a config may have been read from a file."""
         kinds = (self.net, Net), (self.optimizer, Optimizer), (self.loss, Loss | None)
         if not isinstance(self.split, Split | None):
             raise ValueError("An experiment's split is something else.")
@@ -99,7 +99,7 @@ class ExperimentConfig:
 
 
 def usual_optimizer(net: Net) -> Optimizer:
-    """Adam, unless the output layer learns by a rule that wants another."""
+    """The default optimizer: Adam, unless the output layer's learning rule needs another."""
     return output.usual_optimizer() if (output := net.output) else Adam()
 
 

@@ -17,10 +17,10 @@ _SECONDS_BEFORE_A_FORK = 5.0  # A macro may hold the lock for any time, and may 
 
 
 class RunLock:
-    """A re-entrant lock that calls the compiled loop back as soon as someone waits for it.
+    """A re-entrant lock that makes the compiled loop return as soon as a thread waits for it.
 
-    Whoever waits holds the gate, so the thread that trains cannot take the lock straight back.
-    `setup` is the loop's record, whose "halt" it watches.
+    A waiting thread holds a second lock, so the training thread cannot re-acquire this one first.
+    `setup` is the loop's `SETUP` record. The loop returns when its "halt" field is set.
     """
 
     def __init__(self, setup: Any = None) -> None:
@@ -62,14 +62,14 @@ class RunLock:
     __exit__ = release
 
     def after_a_fork(self) -> None:
-        """The child has no other thread, so none of them holds or awaits it."""
+        """Reset the lock in a forked child, where no other thread exists to hold it."""
         self._gate, self._setup["halt"] = threading.Lock(), False
         if not self.mine:
             self._lock, self._holder, self._depth = threading.Lock(), None, 0
 
 
 class Interrupt:
-    """Holds Ctrl-C back until the block ends, so that it finds nothing half done.
+    """Defers Ctrl-C until the block ends, so that it never leaves the state inconsistent.
 
     Meanwhile `pending` says whether one has come. A second gets through at once.
     """

@@ -133,7 +133,7 @@ class DataRequest:
     def _through_the_chain(
         self, flat: FlatNet, seed: int, requirements: dict[str, Any]
     ) -> Prepared:
-        """Rows are split by time if the net takes them in order, which their shape settles."""
+        """Split by time if the net takes rows in order. That depends on the prepared shape."""
         ordered = self.remembers and isinstance(self.data, Data)
         prepared: Prepared = self.data.prepare(
             self.validation, seed, **requirements, ordered=ordered
@@ -244,7 +244,7 @@ def _refuse_other_targets(output: Softmax | Perceptron, y: np.ndarray, target: s
 def output_loss_for(
     plan: Plan, output: Node, columns: Sequence[int], loss: Loss | None, prepared: Prepared
 ) -> OutputLoss[Loss]:
-    """Unless one is given, the loss is the output layer's partner, or else squared error."""
+    """The given loss, or else the one that goes with the output layer, or else squared error."""
     preparation, real = prepared.preparation, plan.flat.real_output(output)
     if plan.learners:
         if loss is not None:

@@ -1,4 +1,4 @@
-"""Every change to an experiment. Each is made between two steps, whole or not at all."""
+"""Every change to an experiment. Each is atomic, and is made between two steps."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -28,7 +28,7 @@ AnyMonitor = TypeVar("AnyMonitor", bound=Monitor)
 
 
 class ExperimentEditor:
-    """Each method takes the lock, changes the trainer, enters that in the journal and says so."""
+    """Each method takes the lock, changes the trainer, journals the change and emits "changed"."""
 
     def __init__(self, trainer: Trainer, timeline: Timeline, lock: RunLock) -> None:
         self._trainer, self._timeline, self._lock = trainer, timeline, lock
@@ -51,7 +51,7 @@ class ExperimentEditor:
 
     @contextmanager
     def _rebuilding(self, change: Change, label: str) -> Iterator[None]:
-        """For an edit that needs another model. If it fails half done, it is taken back."""
+        """For an edit that needs another model. If it fails midway, it is rolled back."""
         trainer, timeline = self._trainer, self._timeline
         with self._editing(change, label):
             if not trainer.stale:
@@ -81,7 +81,7 @@ class ExperimentEditor:
 
     @contextmanager
     def _following_the_output(self) -> Iterator[None]:
-        """An optimizer or batch size that was the old net's usual one becomes the new net's."""
+        """An optimizer or batch size left at the old net's default changes to the new net's."""
         trainer = self._trainer
         with Interrupt().deferred(), self._lock:
             whole = trainer.last_whole if trainer.stale else None
@@ -121,7 +121,7 @@ class ExperimentEditor:
                 trainer.monitors.forget()
 
     def set_parts(self, parts: dict[str, Any], verb: str = "set", label: str = "") -> None:
-        """Take other parts, and keep the weights that fit. Only a net may be one that does not."""
+        """Replace parts, and keep the weights that fit. Only a new net may be incomplete."""
         trainer = self._trainer
         for name, kind in (("net", Net), ("optimizer", Optimizer), ("loss", Loss)):
             if name in parts:

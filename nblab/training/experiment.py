@@ -171,7 +171,7 @@ class Experiment(Runnable, Shown):
         return experiment
 
     def record(self) -> RunRecord:
-        """Its state and its past, as values that nothing will change."""
+        """Its state, journal and history, as immutable values."""
         with self.lock:
             return self.timeline.record()
 
@@ -527,14 +527,14 @@ class Experiment(Runnable, Shown):
         return self.predictor.gradients(data)
 
     def probe(self, block: Any) -> Probe:
-        """A window on a layer or synapse. Name a nested one as "outer/inner"."""
+        """A `Probe` for inspecting a layer or synapse. Name a nested one as "outer/inner"."""
         return Probe(self, block)
 
     def rows(self, data: Any = "train") -> Rows:
         """The prepared rows of what `evaluate` would score. Of a stream, its first block."""
         return self.predictor.rows(data)
 
-    # The past
+    # Journal, rewinding and branches
 
     @property
     def journal(self) -> Journal:
@@ -565,7 +565,7 @@ class Experiment(Runnable, Shown):
     def rewind(self, epoch: int) -> None:
         """Go to the end of an earlier epoch, or forward again as far as `furthest`.
 
-        Weights, knobs, plugins, net, data and history are all as they were then. The later
+        Weights, settings, plugins, net, data and history are all as they were then. The later
         epochs are given up once you train or change anything; to keep both, use `branch`.
         """
         if self.trainer.monitors.calling == "on_epoch" and self.lock.mine:

@@ -21,13 +21,13 @@ class Entry:
     label: str
     """A few words for a plot. Empty for a change that is not worth a mark."""
     whole: bool = True
-    """Whether it left a net that fits the data."""
+    """Whether the net was complete, and fitted the data, after this change."""
     ended_epoch: bool = False
     """Whether it left the epoch with no rows to go, and so finished it."""
     by_plugin: bool = False
     """Whether a plugin made it, as a run started or stopped."""
     split: Split | None = None
-    """The rows that it left held out, if it had them prepared afresh."""
+    """The new validation split, if the change caused the rows to be prepared again."""
 
     @property
     def code(self) -> str:

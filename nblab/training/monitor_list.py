@@ -20,7 +20,7 @@ class MonitorList:
         self._engine, self._owner = engine, owner
         self._known: dict[tuple[str, str | None], Monitor] = {}
         self.calling: str | None = None
-        """The method of theirs that is running: "on_epoch", "on_start" or "on_stop"."""
+        """The monitor hook that is running: "on_epoch", "on_start" or "on_stop"."""
 
     def __iter__(self) -> Iterator[Monitor]:
         return iter(list(self._engine.monitors))
@@ -37,7 +37,7 @@ class MonitorList:
         self._keep_only([*others, plugin])
 
     def restore(self, saved: Sequence[MonitorState]) -> None:
-        """Have just these. One that the user has met before comes back as the same object."""
+        """Replace the monitors with these. Any that was attached before keeps its identity."""
         self._known |= {_key(plugin): plugin for plugin in self}
         self._keep_only([])
         plugins = []
@@ -55,7 +55,7 @@ class MonitorList:
         self._keep_only([other for other in self if other is not plugin])
 
     def clear(self) -> None:
-        """They point back at the experiment, which cannot be freed at once while it has any."""
+        """Detach all. They refer to the experiment, and that cycle delays freeing it."""
         self._known = {}
         self._keep_only([])
 
@@ -86,7 +86,7 @@ class MonitorList:
                     plugin.on_epoch(plugin.experiment)
 
     def call_all(self, method: str) -> None:
-        """Tell them that a run starts, or that it stops."""
+        """Call "on_start" or "on_stop" on every monitor."""
         with self._while_calling(method):
             for plugin in self:
                 getattr(plugin, method)(self._owner.experiment)

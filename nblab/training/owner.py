@@ -1,4 +1,4 @@
-"""The way from an experiment's net, optimizer, loss and monitors back to the experiment."""
+"""A weak reference from an experiment's net, optimizer, loss and monitors to the experiment."""
 
 import weakref
 from contextlib import AbstractContextManager, nullcontext
@@ -11,7 +11,7 @@ from nblab.options import Part
 class WeakOwner:
     """Passes edits on to an experiment's editor, without keeping the experiment alive.
 
-    So one that is dropped frees its rows and weights at once, not at some later collection.
+    With no reference cycle, a deleted experiment frees its rows and weights at once.
     """
 
     def __init__(self, experiment: Any) -> None:

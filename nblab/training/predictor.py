@@ -1,4 +1,4 @@
-"""The one way to ask a net something: outputs, scores, gradients and facts about its model."""
+"""Inference and evaluation: a net's outputs, scores, gradients and facts about its model."""
 
 import math
 import zlib
@@ -28,7 +28,7 @@ from nblab.training.sources import current
 from nblab.training.timeline import Timeline
 from nblab.training.trainer import Trainer
 
-_WORK = 3e7  # Multiplications that one look may cost: a few milliseconds.
+_WORK = 3e7  # Multiplications that one update of a view may cost: a few milliseconds.
 
 
 class Predictor:
@@ -84,7 +84,7 @@ class Predictor:
         return tuple(zlib.crc32(array.tobytes()) for array in self.weights().values())
 
     def affordable(self, most: int, least: int = 16, looks: float = 1) -> int:
-        """How many rows fit into the time of so many `looks`: `most`, or fewer for a large net."""
+        """How many rows to use within `looks` times `_WORK`: `most`, or fewer for a large net."""
         plan = self.plan
         work = sum(math.prod(array.shape) for array in plan.arrays.values())
         work += 20 * sum(unit.size for unit in plan.units.values())
@@ -100,7 +100,7 @@ class Predictor:
         return rows.take(np.sort(np.random.default_rng(0).choice(len(rows), most, replace=False)))
 
     def parts(self) -> list[str]:
-        """Which of "validation", "training" and "test" rows there are, the most telling first."""
+        """Which of "validation", "training" and "test" rows there are, best for scoring first."""
         prepared = self.trainer.prepared
         there = prepared.validation, prepared.train, self.trainer.sources["test"]
         names = ("validation", "training", "test")
@@ -194,14 +194,14 @@ class Predictor:
 
     @property
     def usual_rows(self) -> str:
-        """Those that are scored unless others are named: "validation", "out-of-fold" or "train"."""
+        """The rows that are scored by default: "validation", "out-of-fold" or "train"."""
         if self.trainer.prepared.validation is not None:
             return "validation"
         return "train" if self._folds is None else "out-of-fold"
 
     @property
     def _folds(self) -> OutOfFold | None:
-        """The scores of cross-validation, while they still tell of these weights."""
+        """The scores of cross-validation, while they still apply to these weights."""
         folds, journal = self._timeline.out_of_fold, self._timeline.journal
         if folds is None or folds.steps != self.trainer.steps:
             return None

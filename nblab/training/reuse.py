@@ -1,4 +1,4 @@
-"""An experiment that becomes one run after another, and keeps its memory and its programs.
+"""An experiment that is reused for one run after another, with its memory and its programs.
 
 Assembling programs takes longer than many a small run, so a search shares them this way.
 """
@@ -26,7 +26,7 @@ _BYTES_A_ROW = 20  # In a loader's lists of rows.
 
 @dataclass(frozen=True, eq=False)
 class InitialState:
-    """An experiment before its first weights are drawn. Nothing in it is ever edited."""
+    """An experiment before its weights are initialized. Nothing in it is ever edited."""
 
     config: ExperimentConfig
     plugins: tuple[Monitor, ...]
@@ -59,7 +59,7 @@ def build_of(run: InitialState | RunRecord) -> tuple[Any, ...]:
     config, prepared = _parts_of(run)
     optimizer, loss, preparation = config.optimizer, config.loss, prepared.preparation
     scale = preparation.target_scale
-    # A net with memory or with no teacher also takes account of how many rows there are.
+    # A net with memory or with no target also takes account of how many rows there are.
     plain = preparation.output_names and isinstance(prepared.train, Rows) and not prepared.ordered
     return (
         config.net,
@@ -91,7 +91,7 @@ class ReusableExperiment:
         self._note_the_first_weights()
 
     def take(self, run: InitialState | RunRecord) -> None:
-        """Be this run, to the bit as if it had been made or opened by itself."""
+        """Load this run. The results are bit for bit those of a separate experiment."""
         trainer, timeline, engine = self._trainer, self._timeline, self._trainer.engine
         batch_size, passes = self.experiment.batch_size, engine.passes
         loader = self._loader_for(*_parts_of(run))
@@ -110,7 +110,7 @@ class ReusableExperiment:
             engine.passes = passes
 
     def _draw_the_first_weights(self) -> None:
-        """All folds and rates of one seed start from the same ones."""
+        """All runs of one seed have the same initial weights, so the last ones are cached."""
         model, seed = self._trainer.model, self._trainer.config.seed
         if self._drawn[:2] == (model, seed):
             model.store.weights[...] = self._drawn[2]

@@ -1,4 +1,4 @@
-"""One run of an experiment: slice after slice, at full speed or at a pace, until it ends."""
+"""One call of `train`, `start` or `step`: trains in short time slices until the run ends."""
 
 import math
 import sys
@@ -17,7 +17,7 @@ _SLICES_TO_VALIDATE = 3  # A stop waits this long for an epoch that has taken it
 
 
 class RunLoop:
-    """Make it while the experiment is at rest, and then call it. It emits "progress"."""
+    """Create it while no run is going, and then call it. It emits "progress"."""
 
     def __init__(
         self, experiment: Any, *, epochs: int = 0, steps: int | None = None, shown: bool = False
@@ -71,7 +71,7 @@ class RunLoop:
 
 
 class _Pacer:
-    """Says how many steps are due."""
+    """Limits a run to `pace` steps a second."""
 
     def __init__(self) -> None:
         self._pace: float | None = None

@@ -42,7 +42,7 @@ class OutOfFold:
     """The mean over the folds."""
     steps: int
     entries: int
-    """How far the run and its journal had come. After more training, it tells of other weights."""
+    """How far the run and its journal had come. After more training, the scores no longer apply."""
     answers: dict[str, np.ndarray]
     """For each held-out row: "index", "actual" and "predicted". Empty if they are not kept."""
 

@@ -41,7 +41,7 @@ class Snapshots:
             self.kept = before
 
     def _fit(self, latest: Snapshot) -> bool:
-        """Rows count too, once only a snapshot still has them."""
+        """Whether they are within the limits. Rows that only a snapshot keeps alive count too."""
         rows = {id(s.prepared): s.prepared for s in self.kept if s.prepared is not latest.prepared}
         held = sum(p.train.x.nbytes for p in rows.values() if p and isinstance(p.train, Rows))
         size = _RAW_PER_PREPARED * held + sum(each.train_state.size for each in self.kept)

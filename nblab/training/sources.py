@@ -1,4 +1,4 @@
-"""An experiment's data as it was at one moment, and data whose rows are not at hand."""
+"""Frozen copies of an experiment's data sources, and a placeholder for data that was not saved."""
 
 import copy
 from collections.abc import Hashable, Iterator, Sequence
@@ -26,7 +26,7 @@ def plugins_of(source: Any) -> tuple[Any, ...]:
 
 
 def pinned(source: Any) -> Any:
-    """The same rows, beyond the reach of a switch that is flipped or a plugin that is edited."""
+    """A copy that shares the rows, and ignores later changes to a switch or a plugin."""
     if isinstance(source, Switch):
         twin = Switch({name: pinned(source[name]) for name in source})
         twin.select(source.selected)
@@ -41,9 +41,9 @@ def pinned(source: Any) -> Any:
 
 
 def shown_after(shown: dict[str, Any], old: dict[str, Any], new: dict[str, Any]) -> dict[str, Any]:
-    """What the user holds once the pinned sources go from `old` to `new`, as in a rewind.
+    """The sources that the user sees once the pinned ones go from `old` to `new`, as in a rewind.
 
-    The user's own switch stays wired in, if it is the same but for its position.
+    The user's own switch stays in use, if it differs only in which source is selected.
     """
     after = dict(shown)
     for role, source in new.items():

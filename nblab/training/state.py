@@ -44,7 +44,7 @@ class MonitorState:
         return cls(plugin.copy(), plugin.since, remembered, _copied(own))
 
     def put_into(self, plugin: Monitor) -> None:
-        """What kernels are told comes from the checked options, never from the saved record."""
+        """Restore `plugin`. Its rule's constants come from the checked options, not the file."""
         for name in [name for name in vars(plugin) if _is_own(plugin, name)]:
             del vars(plugin)[name]
         own = {name: value for name, value in self.attributes.items() if _is_own(plugin, name)}
@@ -80,9 +80,9 @@ class TrainState:
     tallies: np.ndarray
     """The sums of the epoch under way that are still in float32: (shards, 4, 16)."""
     recall: list[np.ndarray]
-    """What a net with memory has of the last rows."""
+    """The recurrent state of a net with memory."""
     review: dict[str, Any]
-    """What this epoch's error in the target's own units will need, if no scale gives it."""
+    """The partial results for this epoch's error, if that is computed in Python."""
 
     @classmethod
     def of(cls, engine: Engine) -> "TrainState":
@@ -159,14 +159,14 @@ def _count(name: str, value: Any) -> int:
 
 @dataclass(frozen=True)
 class Snapshot:
-    """An experiment between two steps, with a whole net."""
+    """An experiment's state between two steps. Its net is complete."""
 
     config: ExperimentConfig
     preparation: Preparation
     train_state: TrainState
     plugins: list[MonitorState]
     draws: int
-    """How often weights have been drawn or jolted. With the seed, this is the random stream."""
+    """How often weights have been initialized or given noise. It seeds the next draw."""
     entries: int
     """How long the journal was."""
     learned: LearnedRows
@@ -223,7 +223,7 @@ class RunRecord:
         _count("draws", self.state.draws), _count("goal", self.goal)
 
     def opening(self) -> tuple[ExperimentConfig, int]:
-        """The origin with the first few settings folded in, and how many entries those were."""
+        """The origin with the settings made before the first step, and their count of entries."""
         config, best = self.origin, (self.origin, 0)
         for count, entry in enumerate(self.journal, 1):
             change, options = entry.change, entry.change.options

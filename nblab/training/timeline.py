@@ -1,4 +1,4 @@
-"""A run's past: the journal of its changes, and the replay that brings back any epoch.
+"""Rewinding and branching: the journal of a run's changes, and the replay to any epoch.
 
 A run is repeatable, so its first config, the journal and a few snapshots are enough for that.
 """
@@ -84,7 +84,7 @@ class Timeline:
         snapshots.waited += time.perf_counter() - began
 
     def finish_the_epoch(self, slices: float = math.inf) -> None:
-        """If it has taken its last step, validate it, or a step's number would fit two moments."""
+        """Validate an epoch that has taken its last step, so that a step's number is one state."""
         trainer = self._trainer
         while slices and trainer.engine.closing and not (trainer.stale or self.changes_under_way):
             slices -= 1
@@ -132,7 +132,7 @@ class Timeline:
             raise
 
     def leave_the_future(self) -> None:
-        """A rewound run gives up its later epochs as soon as it does anything else."""
+        """Discard the later epochs of a rewound run, once it trains or is changed."""
         if self.future is not None:
             self.future = None
             self.snapshots.keep_up_to(self._trainer.steps, len(self.journal))
@@ -160,7 +160,7 @@ class Timeline:
         )
 
     def load(self, record: RunRecord, loader: DataLoader | None = None) -> None:
-        """Become the run that was recorded. `loader` is as for `Trainer.restore`."""
+        """Restore a recorded run. `loader` is as for `Trainer.restore`."""
         trainer, snapshot = self._trainer, record.state
         trainer.restore(snapshot, record.history, loader)
         self.origin, self.out_of_fold = record.origin, record.out_of_fold
@@ -264,7 +264,7 @@ class Timeline:
         self.journal.enter(entry)
 
     def _for_this_machine(self, change: Change) -> Change:
-        """Without a device that is not here, and without a checkpoint's path."""
+        """The change without what is local to a machine: an absent device, a checkpoint's path."""
         options = change.options
         if not change.path and "device" in options:
             return replace(change, options=options | {"device": available(options["device"])})

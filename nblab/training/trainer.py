@@ -1,4 +1,4 @@
-"""The trainer: a model, its rows, its monitors and how far it has come. It knows of no threads."""
+"""The trainer: a model, its rows, its monitors and its progress. It has no threads or locks."""
 
 from dataclasses import replace
 from typing import Any
@@ -51,7 +51,7 @@ class Trainer:
         self.sources = shown_after({}, {}, config.sources)
         """The data as the user holds it. A switch here may have been flipped since the last run."""
         self.draws = 0
-        """How often weights have been drawn or jolted. With the seed, this is the random stream."""
+        """How often weights have been initialized or given noise. It seeds the next draw."""
         self.stale = True
         self.last_whole: Snapshot | None = None
         self.ending: str | None = None
@@ -137,7 +137,7 @@ class Trainer:
             self.engine.run["updates"] = 0
 
     def reconfigure_if_whole(self, config: ExperimentConfig, previous: Build | None = None) -> None:
-        """A whole net is built at once, or the weights kept would depend on who looked when."""
+        """Build now if the net is complete. If lazy, the weights kept would depend on timing."""
         try:
             self.reconfigure(config, previous)
         except ValueError:
@@ -151,7 +151,7 @@ class Trainer:
         self._apply_settings()
 
     def shares_net_with(self, frozen: ExperimentConfig) -> None:
-        """Its own net is an unedited copy of that one, which snapshots may therefore hold."""
+        """Note that its net is an unedited copy of `frozen.net`, so snapshots can share that."""
         self._frozen_net = frozen.net
 
     def net_was_edited(self) -> None:
@@ -206,7 +206,7 @@ class Trainer:
     def restore(
         self, snapshot: Snapshot, history: np.ndarray, loader: DataLoader | None = None
     ) -> None:
-        """Be as the snapshot was. With a `loader` for its rows, the present model is used again."""
+        """Restore the snapshot. With a `loader` for its rows, the present model is used again."""
         if loader is None:
             config = self._own_config_like(snapshot.config)
             self._install(config, build_for(snapshot, config), first=True)
@@ -254,7 +254,7 @@ class Trainer:
         return DataLoader(prepared, request.data, request.validation_data, self.engine.setup)
 
     def _take(self, config: ExperimentConfig) -> None:
-        """Make its net and optimizer the ones whose edits count."""
+        """Adopt `config`, and route edits of its net and optimizer to the experiment."""
         old, self.config = self.config, replace(config, split=None) if config.split else config
         if config.net is not old.net:
             old.net.guard, self._frozen_net = Net().guard, None
@@ -265,7 +265,7 @@ class Trainer:
         set_owner(config.optimizer, self.owner)
 
     def _install(self, config: ExperimentConfig, built: Build, *, first: bool = False) -> None:
-        """A `first` build carries on from no other."""
+        """Load a build into the engine. With `first`, there is no earlier build to go on from."""
         engine, model = self.engine, built.model
         new_rows = first or built.prepared is not self.built.prepared
         engine.load(model)

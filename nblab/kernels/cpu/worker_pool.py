@@ -44,7 +44,7 @@ _CLAIMED, _FINISHED = 0, 128
 
 _SPINS_BEFORE_YIELD = 512
 _SPINS_BEFORE_SLEEP = 100_000  # A few milliseconds.
-_SPINS_UNWANTED = 2000  # From one slice to the next. After a view's look, the page needs the core.
+_SPINS_UNWANTED = 2000  # From one slice to the next. After a view's query, the page needs the core.
 
 
 @njit(inline="always")  # type: ignore[untyped-decorator]

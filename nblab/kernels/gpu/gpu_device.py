@@ -107,7 +107,7 @@ class Gpu:
         if then:
             then(tape, 1)
         launches = fused(list(sweeps_of(tape, _line(self._cursor_there))))
-        # A store that is only for looking has knobs of its own, which are not the training loop's.
+        # A store for inference has knobs of its own, which are not the training loop's.
         knobs = store.knobs if store.knobs.data.ptr == self._played else self._no_knobs
         return self._posted(launches, knobs, tape)
 

@@ -45,7 +45,7 @@ def _checked_client(executor: Any) -> Any:
 
 
 def _take_back(client: Any, search: str) -> None:
-    """Never blocks whoever happened to set off the garbage collector for long."""
+    """Remove a search from the workers. The garbage collector calls this, so it has a timeout."""
     if client.status == "running" and not client.asynchronous:
         with suppress(OSError, RuntimeError):
             client.run(dask_worker.forget, search, on_error="ignore", callback_timeout=2)

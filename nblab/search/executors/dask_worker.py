@@ -15,7 +15,7 @@ from nblab.search.executors.thread_executor import ExperimentPool
 from nblab.training.engine.precompile import precompile
 
 MOST_SEARCHES = 4
-"""A client that vanishes cannot take its rows back, so the longest unused make way."""
+"""A client that has died cannot remove its data, so the least recently used is evicted."""
 
 
 class RunRequest(NamedTuple):

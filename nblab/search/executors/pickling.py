@@ -1,4 +1,4 @@
-"""Starts and runs as bytes for a cluster, with the user's own classes and functions in them.
+"""Pickles initial states and runs for a cluster, with the user's own classes and functions.
 
 These are pickles, as all that Dask sends is. They never go to a file.
 """
@@ -63,7 +63,7 @@ class _RunUnpickler(pickle.Unpickler):
 
 
 class SharedState:
-    """All that members have in common: their starts, by first settings and fold, and the code."""
+    """All that members have in common: initial states, by settings and fold, and the code."""
 
     def __init__(self, roots: list[list[InitialState]], code: list[Any] | None = None) -> None:
         self.roots, self.code = roots, code or []

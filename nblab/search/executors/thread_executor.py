@@ -32,7 +32,7 @@ class Job:
     member: Member
     fold: int
     root: InitialState
-    """Its start, but for the seed."""
+    """Its initial state, but for the seed."""
 
     @property
     def start(self) -> InitialState:
@@ -44,7 +44,7 @@ class Job:
 
 
 Keep = Callable[[Job, Run], bool]
-"""Takes what a turn has made of a job, and says whether it needs another."""
+"""Stores a job's run after a turn, and returns whether it needs another."""
 
 
 class ExperimentPool:
@@ -70,7 +70,7 @@ class ExperimentPool:
 
     @contextmanager
     def holding(self, record: RunRecord) -> Iterator[Experiment]:
-        """An experiment to look at for a moment."""
+        """Borrow an experiment that holds this record, for inference."""
         reusable = self._take(build_of(record)) or ReusableExperiment(record)
         reusable.take(record)
         yield reusable.experiment
@@ -107,7 +107,7 @@ class ExperimentPool:
 
 
 def _told(problem: Exception) -> str:
-    """A refusal speaks for itself. Anything else needs its kind and its place."""
+    """A ValueError's message, or for any other exception also its type and location."""
     if type(problem) is ValueError:
         return str(problem)
     place = traceback.extract_tb(problem.__traceback__)[-1]
@@ -148,7 +148,7 @@ class ThreadExecutor:
 
 
 def _next(own: deque[Job], queues: list[deque[Job]]) -> Job | None:
-    """A thread that has run out takes from the far end of the longest queue."""
+    """Work stealing: a thread whose queue is empty takes from the end of the longest."""
     while any(queues):
         try:
             return own.popleft() if own else max(queues, key=len).pop()

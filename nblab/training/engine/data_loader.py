@@ -113,7 +113,7 @@ class DataLoader:
         self._arranged_for = wanted
 
     def close(self) -> None:
-        """Let go of a stream. It is opened again at the row where the run goes on."""
+        """Close a stream. It is opened again at the row where the run goes on."""
         if not isinstance(train := self.prepared.train, Rows):
             if self._blocks is not None:
                 self._blocks.close()  # type: ignore[attr-defined]
@@ -123,7 +123,7 @@ class DataLoader:
             self._setup["shuffle"] = False
 
     def settle(self, row: int) -> None:
-        """Called ahead of a change, which may let go of the block in hand."""
+        """Add up the current block's errors ahead of a change, which may release that block."""
         self._review_block(row)
 
     def next_block(self, epoch: int, row: int) -> None:
@@ -146,7 +146,7 @@ class DataLoader:
             raise
 
     def extremes(self) -> tuple[Extreme | None, Extreme | None]:
-        """The largest prepared value among the training rows in hand, and the validation rows."""
+        """The largest prepared value among the loaded training rows, and the validation rows."""
         preparation = self.prepared.preparation
         validation = self.prepared.validation if self._setup["validation_rows"] else None
         return Extreme.among(self._block, preparation), Extreme.among(validation, preparation)
@@ -245,7 +245,7 @@ class DataLoader:
         for field, table, width in zip(
             (inputs, targets), (rows.x, rows.y), self._widths, strict=True
         ):
-            if not width:  # A net with no teacher has no targets.
+            if not width:  # An unsupervised net has no targets.
                 continue
             if table is None or table.shape != (len(rows), width) or len(rows) >= 2**31:
                 raise ValueError(f"Expected rows of {self._widths} inputs and targets, not {rows}.")
@@ -267,7 +267,7 @@ class DataLoader:
         self._tell(**{n: self._told[n] + 4 * self._look_back for n in (field, f"sent_{field}")})
 
     def _send(self, field: str, table: np.ndarray) -> None:
-        """A table that is on the device already stays there, so a knob's turn copies no rows."""
+        """A table already on the device stays there, so changing a setting copies no rows."""
         there = self._sent.get(field)
         if not (there and there.table is table and there.device.name == self._device.name):
             there = self._sent[field] = _DeviceCopy(table, self._device, self._device.send(table))

@@ -1,7 +1,7 @@
-"""Noticing that a run has left the finite numbers, and going back to before it did.
+"""Divergence: the error for a run that has overflowed, and the backups that roll it back.
 
-The loop itself keeps no copies. A run is repeatable, so it is enough to remember an earlier
-moment now and then, and to replay from there when something has gone wrong.
+The loop itself keeps no copies. A run is repeatable, so it is enough to back up its
+state now and then, and to replay from there when something has gone wrong.
 """
 
 from typing import Any, NamedTuple
@@ -71,7 +71,7 @@ class Backup:
     def __init__(
         self, steps: int, arrays: list[Any], device: Device, earlier: "Backup | None"
     ) -> None:
-        """The memory of an `earlier` moment is reused, where it fits."""
+        """The memory of an `earlier` backup is reused, where it fits."""
         self.steps = steps
         self._arrays = arrays
         if earlier and [a.shape for a in arrays] == [a.shape for a in earlier._copies]:

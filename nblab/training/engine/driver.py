@@ -1,4 +1,4 @@
-"""Drives the compiled training loop in short slices, and gives it whatever it comes back for."""
+"""Drives the compiled training loop in short time slices, and serves its requests in between."""
 
 import math
 import time
@@ -20,17 +20,17 @@ SLICE = 0.01
 """Seconds. A kernel cannot be interrupted, so it comes back to Python this often."""
 
 _MOST_PROGRAMS = 8
-_SECONDS_PER_FLOAT = 5e-8  # Play this long between copies of the state, and they cost little.
+_SECONDS_PER_FLOAT = 5e-8  # Train this long between copies of the state, and they cost little.
 
 
 class Engine:
-    """Holds how far the run has come. The model and the rows can be swapped under it."""
+    """Holds a run's counters and history. Its model and its rows can be replaced mid-run."""
 
     model: Model
     loader: DataLoader
     _binding: LoopBinding
     alone = False
-    """Whether it leaves the other cores to other engines. The result is the same."""
+    """Whether it uses one thread only, as in a search. The result is the same."""
 
     def __init__(self) -> None:
         self._run, self._setup = np.zeros(1, RUN), np.zeros(1, SETUP)
@@ -43,7 +43,7 @@ class Engine:
         self._held: dict[str, Any] = {}
         self._moments: list[Backup] = []
         self.passes = 1
-        """How many make a slice."""
+        """How many passes make a time slice."""
         self._played = 0.0
         self._point_at_history()
 
@@ -76,7 +76,7 @@ class Engine:
         self.passes = 1
 
     def wipe(self) -> None:
-        """Forget the run and all its numbers, but keep the programs."""
+        """Reset the counters, weights and optimizer state, but keep the programs."""
         model = self.model
         self.loader.close()
         for memory in (model.store.state, model.store.tallies, model.recall.plane):
@@ -90,7 +90,7 @@ class Engine:
         self.setup["monitors"], self.setup["monitor_count"] = table.ctypes.data, len(table)
 
     def settle(self) -> None:
-        """Ahead of a change, which a replay from an earlier moment would not make."""
+        """Ahead of a change: drop the backups, since a replay from one would not include it."""
         self.take_back()
         self._moments = []
 
@@ -132,7 +132,7 @@ class Engine:
         self.loader.take_unreviewed({})
 
     def advance(self, until_epoch: int, until_step: int = UNKNOWN) -> Reason:
-        """Play one slice. Returns PAUSED, ARRIVED or STOPPED, or raises a DivergenceError."""
+        """Train for a slice. Returns PAUSED, ARRIVED or STOPPED, or raises a DivergenceError."""
         if self.loader.streams:
             until_epoch = min(until_epoch, int(self.run["epoch"]) + 1)
         self._remember()
@@ -208,7 +208,7 @@ class Engine:
         return reason is not Reason.DIVERGED and math.isfinite(sums) and self._binding.all_finite()
 
     def _remember(self) -> None:
-        """Keep two earlier moments, so that there is one from before the last finite step.
+        """Keep two backups, so that there is one from before the last finite step.
 
         A step is known to be finite only once the validation that follows it is.
         """
@@ -223,7 +223,7 @@ class Engine:
             self._played = 0
 
     def _replay(self, steps: int) -> bool:
-        """Go to just after a step, from the latest moment before it. True if all is finite."""
+        """Go to just after a step, from the latest backup before it. True if all is finite."""
         [moment for moment in self._moments if moment.steps <= steps][-1].restore()
         self.setup["shuffled_for"], self.setup["reviewed"] = -1, False
         while (reason := self._play(UNKNOWN, steps, UNKNOWN)) in (Reason.PAUSED, Reason.STOPPED):

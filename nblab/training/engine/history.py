@@ -23,7 +23,7 @@ class History:
         self.room = np.concatenate([self.room, np.zeros_like(self.room)])
 
     def repair(self) -> None:
-        """After going back: a later epoch may have been written over the last row."""
+        """After a rollback: a later epoch may have been written over the last row."""
         if len(self.rows) and self.rows[-1, 0] != self._run["epoch"]:
             self.rows[-1] = [self._run[name] for name in HISTORY]
 

@@ -1,4 +1,4 @@
-"""A planned net with its numbers on a device, and the programs that train it."""
+"""A planned net with its weights on a device, and the programs that train it."""
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
@@ -33,7 +33,7 @@ class Supervision:
 
 
 class RecurrentState:
-    """What a net that takes rows in order remembers of them, between two passes."""
+    """The hidden state that a net with memory carries from one pass to the next."""
 
     def __init__(self, plan: Plan, device: Device) -> None:
         self._device = device

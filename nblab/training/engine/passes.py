@@ -1,4 +1,4 @@
-"""Passes that only look: answers, a layer's values, gradients. They never disturb a run."""
+"""Inference passes: outputs, activations and gradients. They never change the training state."""
 
 from collections.abc import Callable, Iterable, Iterator
 from functools import cached_property
@@ -53,7 +53,7 @@ class InferencePasses:
         return outputs
 
     def what_was_fed(self) -> dict[str, Any]:
-        """All that `feed` will go on from."""
+        """The recurrent state of `feed`, for saving."""
         memory = self._recalls[True].read() if self.fed else []
         return {"rows": self.fed, "memory": memory} if memory else {}
 
@@ -87,13 +87,13 @@ class InferencePasses:
         return at_unit if unit else store.gradients[0]
 
     def repeat(self, program: Program, times: int) -> None:
-        """Play a program that reads no table."""
+        """Run a program that reads no table, `times` times."""
         device = self.model.device
         with device.executing(program):
             entry_points()[1](program.address, device.cursor.ctypes.data, 0, times, 1)
 
     def chunk_for(self, rows: int) -> int:
-        """A few sizes of pass serve every count of rows."""
+        """The rows in each pass. There are few choices, so that few programs are made."""
         chunk = self.model.chunk
         few = rows <= 48 or self.model.plan.schedule.look_back
         return 1 if rows < 4 else min(16, chunk) if few else chunk

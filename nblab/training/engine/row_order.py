@@ -1,4 +1,4 @@
-"""Arrays in the form that a gather trusts."""
+"""Row numbers and positions in sequences, in the layout that the gather kernels expect."""
 
 from typing import Any
 

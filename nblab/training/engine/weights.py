@@ -1,4 +1,4 @@
-"""An experiment's weights as people see them: drawn, read, set, and kept across edits."""
+"""An experiment's weights by name: initialized, read, set, and carried across edits."""
 
 import math
 import zlib
@@ -92,7 +92,7 @@ def _uniform(seed: Sequence[int], array: WeightArray, limit: float) -> np.ndarra
 
 
 def _first_values(model: Model) -> dict[WeightArray, tuple[float, float]]:
-    """The middle and the reach of each, so that signals neither fade nor grow along the net."""
+    """The centre and half-width of each array's initial values, by Glorot initialization."""
     plan = model.plan
     # A rectifier that starts below 0 for every row stays there, and an output has no spare units.
     ranges = {unit: plan.configuration.ranges.given_by(o) for o, unit in plan.outputs.items()}
@@ -112,7 +112,7 @@ def _first_values(model: Model) -> dict[WeightArray, tuple[float, float]]:
 
 
 def draw(model: Model, seed: Sequence[int], *, again: bool = False) -> None:
-    """Fresh weights, or those brought along. Drawn `again`, only frozen ones stay as they are."""
+    """Initialize the weights, or load those given. With `again`, redraw all but frozen ones."""
     store, first = model.store, _first_values(model)
     for plane in store.moments.values():
         model.device.write(plane, 0)

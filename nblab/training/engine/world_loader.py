@@ -1,4 +1,4 @@
-"""The closed loop: each epoch's rows come from what the net itself does in a world."""
+"""Reinforcement learning: each epoch's rows come from the net's own episodes in a world."""
 
 import math
 from collections.abc import Callable, Iterator
@@ -15,7 +15,7 @@ from nblab.training.engine.passes import InferencePasses
 
 
 class Rollout(NamedTuple):
-    """What some episodes have to teach."""
+    """The training rows made from some episodes."""
 
     rows: Rows
     reward: float
@@ -24,7 +24,7 @@ class Rollout(NamedTuple):
 
 @dataclass(frozen=True)
 class WorldRows:
-    """Stands in for the training rows of a world. An experiment closes it with `forward`."""
+    """Stands in for the training rows of a world. `forward` is the policy, set by the loader."""
 
     world: Any
     preparation: Preparation

@@ -1,1 +1,1 @@
-"""What a net is asked without training it: outputs, scores, forecasts and samples."""
+"""Inference and evaluation: outputs, scores, forecasts and samples."""

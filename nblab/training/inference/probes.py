@@ -1,4 +1,4 @@
-"""Probes: a look inside one layer or synapse. Until one is asked, it costs nothing."""
+"""Probes: the activations, gradients and weights of one layer or synapse, computed on demand."""
 
 from typing import Any
 
@@ -121,7 +121,7 @@ class Probe:
         return pd.Series(labels, pd.Index(rows.index, name="row"), name="cluster")
 
     def record(self, what: str = "average", every: int = 1) -> "Recording":
-        """Note one of the above as the run goes on. `exp.remove` ends it."""
+        """Record one of the above as the run goes on. `exp.remove` ends it."""
         recording = Recording(self.name, what, every=every, name=f"{self.name} {what}")
         return self.experiment.use(recording)  # type: ignore[no-any-return]
 

@@ -1,4 +1,4 @@
-"""What a net with no teacher can be asked: to rebuild rows, and to make up new ones."""
+"""Reconstruction and sampling, for unsupervised nets."""
 
 from typing import Any
 
@@ -27,7 +27,7 @@ def _require_learners(model: Model, call: str) -> None:
 
 
 def reconstruction(passes: InferencePasses, x: np.ndarray) -> np.ndarray:
-    """Prepared rows, sent up to the output and back down."""
+    """Prepared rows, encoded by the net and decoded again."""
     model = passes.model
     _require_learners(model, "reconstruct")
     values, arrays = passes.forward(x), weights.read(model, model.store.weights)

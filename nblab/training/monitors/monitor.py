@@ -1,4 +1,4 @@
-"""Monitor plugins: they look at a run after an epoch, and may turn its knobs or stop it."""
+"""Monitor plugins: they look at a run after an epoch, and may change its settings or stop it."""
 
 import math
 from collections.abc import Sequence
@@ -25,7 +25,7 @@ class Monitor(Part, abstract=True):
     """The numbers that its `rule` keeps, with their first values."""
 
     stays_behind: ClassVar[tuple[str, ...]] = ()
-    """Options that belong to one experiment on one machine. A file or a branch has None there."""
+    """Options that are local to one experiment, like a path. A file or a branch has None there."""
 
     goes_last: ClassVar[bool] = False
     """Whether its `on_epoch` waits for those of the others."""
