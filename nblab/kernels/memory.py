@@ -141,7 +141,7 @@ class ParameterStore:
         self.parameters[name] = Parameter(name, shape, is_bias, by_column, self.size, pitch)
         self.size = self.parameters[name].stop
 
-    def for_looking(self) -> "ParameterStore":
+    def for_inference(self) -> "ParameterStore":
         """The same weights, with gradients, tallies and knobs that no run depends on."""
         twin = copy.copy(self)
         twin.gradients = [self.memory.zeros(len(self.weights))]

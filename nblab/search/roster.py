@@ -216,7 +216,7 @@ class Roster:
         few = len(train) * len(whole.state.preparation.output_names) <= _MOST_KEPT_ANSWERS
         scores, blocks = [], []
         for fold in range(len(member.runs)):
-            with pool.holding(self._record(member, fold)) as experiment:
+            with pool.borrowed(self._record(member, fold)) as experiment:
                 scoring = Scoring(experiment.prepared.preparation)
                 for rows, actual, predicted in experiment.predictor.compared("validation"):
                     scoring.add(actual, predicted)

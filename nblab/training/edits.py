@@ -63,11 +63,11 @@ class ExperimentEditor:
             except BaseException as problem:
                 refused = isinstance(problem, ValueError) and trainer.built is built
                 if whole is not None and not refused and timeline.changes_under_way == 1:
-                    self._take_back(whole, settings)
+                    self._roll_back(whole, settings)
                 trainer.sources = sources
                 raise
 
-    def _take_back(self, whole: Snapshot, settings: dict[str, Any]) -> None:
+    def _roll_back(self, whole: Snapshot, settings: dict[str, Any]) -> None:
         timeline = self._timeline
         self._trainer.abandon_edit(settings)
         timeline.changes_under_way = 0  # The edits to a half-built net are made again.
@@ -244,7 +244,7 @@ class ExperimentEditor:
         trainer = self._trainer
         amplitude = check("add_noise", "amplitude", amplitude, kind=float, range=(0, 10**6))
         with self._editing(Change("add_noise", (amplitude,)), f"noise {amplitude:g}"):
-            weights.jolt(trainer.model, (trainer.config.seed, trainer.draws + 1), amplitude)
+            weights.add_noise(trainer.model, (trainer.config.seed, trainer.draws + 1), amplitude)
             trainer.draws += 1
 
     def set_weights(self, name: str, values: Any) -> None:

@@ -68,7 +68,7 @@ class Timeline:
 
     def advance(self, until_epoch: int, until_step: int) -> None:
         """Train for a slice of time, and take a snapshot first if one is due."""
-        self.leave_the_future()
+        self.discard_future()
         trainer, snapshots, began = self._trainer, self.snapshots, time.perf_counter()
         if snapshots.waited > snapshots.gap and not trainer.stale:
             if trainer.engine.resting:
@@ -119,7 +119,7 @@ class Timeline:
             self._enter(Entry(*moment, own, label, split=new_split))
 
     def _enter(self, entry: Entry) -> None:
-        self.leave_the_future()
+        self.discard_future()
         trainer, journal, place = self._trainer, self.journal, len(self.journal)
         entry = replace(entry, whole=not trainer.stale, by_plugin=bool(trainer.monitors.calling))
         journal.enter(replace(entry, ended_epoch=trainer.engine.closing and not trainer.stale))
@@ -131,7 +131,7 @@ class Timeline:
             journal.enter(entry)
             raise
 
-    def leave_the_future(self) -> None:
+    def discard_future(self) -> None:
         """Discard the later epochs of a rewound run, once it trains or is changed."""
         if self.future is not None:
             self.future = None
@@ -186,7 +186,7 @@ class Timeline:
         self.load(record)
         self.future = future
         if future.state.epoch == self._trainer.epoch:  # There is no later epoch to go forward to.
-            self.leave_the_future()
+            self.discard_future()
 
     def branch(self, epoch: int | None, name: str | None) -> Any:
         experiment = self._trainer.owner.experiment

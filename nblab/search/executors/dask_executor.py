@@ -44,7 +44,7 @@ def _checked_client(executor: Any) -> Any:
     return executor
 
 
-def _take_back(client: Any, search: str) -> None:
+def _remove_from_workers(client: Any, search: str) -> None:
     """Remove a search from the workers. The garbage collector calls this, so it has a timeout."""
     if client.status == "running" and not client.asynchronous:
         with suppress(OSError, RuntimeError):
@@ -71,7 +71,7 @@ class DaskExecutor:
         """When each worker was sent the shared state."""
         self._slots, self._next_poll = 1, 0.0
         self._epochs_in_a_task = 0.0
-        weakref.finalize(self, _take_back, self._client, self._search)
+        weakref.finalize(self, _remove_from_workers, self._client, self._search)
 
     def _supply_new_workers(self) -> None:
         """Send the shared state to the workers that are new."""

@@ -69,7 +69,7 @@ class ExperimentPool:
                 del idle[0]
 
     @contextmanager
-    def holding(self, record: RunRecord) -> Iterator[Experiment]:
+    def borrowed(self, record: RunRecord) -> Iterator[Experiment]:
         """Borrow an experiment that holds this record, for inference."""
         reusable = self._take(build_of(record)) or ReusableExperiment(record)
         reusable.take(record)
@@ -93,20 +93,20 @@ class ExperimentPool:
             reusable.take(before)
             seconds = max(seconds, _TRAINING_PER_SWAP * (time.thread_time() - began))
         except Exception as problem:  # noqa: BLE001  A user's plugin may raise anything.
-            return Run(run.record, "failed", _told(problem))
+            return Run(run.record, "failed", _failure_note(problem))
         try:
             why = reusable.work(goal, seconds, stopping, alone=alone)
         except DivergenceError as problem:  # Its scratch may hold NaN, so it is not used again.
             return Run(reusable.experiment.record(), "diverged", str(problem))
         except Exception as problem:  # noqa: BLE001
-            return Run(reusable.experiment.record(), "failed", _told(problem))
+            return Run(reusable.experiment.record(), "failed", _failure_note(problem))
         record = reusable.experiment.record()
         if not reusable.experiment.trainer.stale:  # A macro may have left the net half-built.
             self._leave(build_of(record), reusable, reusable.size)
         return Run(record, "stopped" if why else "", why or "")
 
 
-def _told(problem: Exception) -> str:
+def _failure_note(problem: Exception) -> str:
     """A ValueError's message, or for any other exception also its type and location."""
     if type(problem) is ValueError:
         return str(problem)

@@ -41,7 +41,7 @@ class Engine:
         self.monitors: list[Monitor] = []
         self._programs: dict[int, Program] = {}
         self._held: dict[str, Any] = {}
-        self._moments: list[Backup] = []
+        self._backups: list[Backup] = []
         self.passes = 1
         """How many passes make a time slice."""
         self._played = 0.0
@@ -50,9 +50,9 @@ class Engine:
     def load(self, model: Model) -> None:
         """Use this model, or take up a change to its optimizer or loss."""
         store, setup = model.store, self.setup
-        # A GPU may be full, and must say so now. Many a small run needs no chore at all.
+        # A GPU may be full, and must say so now. Many a small run needs no auxiliary program.
         binding = model.device.bind(store)
-        self._point_at_chores({} if model.device.name == "cpu" else model.chores())
+        self._point_at_auxiliaries({} if model.device.name == "cpu" else model.auxiliaries())
         self.model, self._binding = model, binding
         setup["cursor"], setup["knobs"] = model.device.cursor.ctypes.data, binding.knobs
         setup["tallies"], setup["shards"] = binding.tallies, len(store.tallies)
@@ -65,11 +65,11 @@ class Engine:
         self._programs, setup["tape_count"] = {}, 0
         self.slow_down()
 
-    def _point_at_chores(self, chores: dict[str, Program]) -> None:
-        self._held["chores"] = {}  # So that an interrupt in here has them made again.
-        for name, program in chores.items():
+    def _point_at_auxiliaries(self, auxiliaries: dict[str, Program]) -> None:
+        self._held["auxiliaries"] = {}  # So that an interrupt in here has them made again.
+        for name, program in auxiliaries.items():
             self.setup[name] = program.address
-        self._held["chores"] = chores
+        self._held["auxiliaries"] = auxiliaries
 
     def slow_down(self) -> None:
         """Start again with short slices, since a pass may now take much longer."""
@@ -81,7 +81,7 @@ class Engine:
         self.loader.close()
         for memory in (model.store.state, model.store.tallies, model.recall.plane):
             model.device.write(memory, 0)
-        self._run[...], self.setup["reviewed"], self._moments = 0, False, []
+        self._run[...], self.setup["reviewed"], self._backups = 0, False, []
 
     def watch(self, monitors: Sequence[Monitor]) -> None:
         code = [m.machine_code() for m in monitors]
@@ -92,7 +92,7 @@ class Engine:
     def settle(self) -> None:
         """Ahead of a change: drop the backups, since a replay from one would not include it."""
         self.take_back()
-        self._moments = []
+        self._backups = []
 
     def take_back(self) -> None:
         """Undo an unfinished batch or validation."""
@@ -135,7 +135,7 @@ class Engine:
         """Train for a slice. Returns PAUSED, ARRIVED or STOPPED, or raises a DivergenceError."""
         if self.loader.streams:
             until_epoch = min(until_epoch, int(self.run["epoch"]) + 1)
-        self._remember()
+        self._back_up()
         began = time.perf_counter()
         reason = self._play(until_epoch, until_step, self.passes)
         took = time.perf_counter() - began
@@ -145,16 +145,16 @@ class Engine:
             if passes == self.passes or (fitting < self.passes and took > SLICE):
                 self.passes = min(fitting, 16 * self.passes)
         if not self._is_healthy(reason):
-            raise self._go_back()
+            raise self._roll_back()
 
         if reason is Reason.NEEDS_ROWS or (self.loader.open_ended and self._at_a_blocks_end):
-            moments, self._moments = self._moments, []
+            backups, self._backups = self._backups, []
             self.loader.next_block(int(self.run["epoch"]), int(self.run["row"]))
             if self.closing:  # There was none, so the last one can still be replayed.
-                self._moments = moments
+                self._backups = backups
             return Reason.PAUSED
         if self.loader.streams and self.run["epoch"] >= until_epoch:
-            self._moments = []
+            self._backups = []
             self.loader.close()
         return reason
 
@@ -163,10 +163,10 @@ class Engine:
         setup["until_epoch"], setup["until_step"] = until_epoch, until_step
         setup["passes_left"] = passes
         in_parts = min(setup["batch_size"], setup["table_stop"]) > setup["chunk"]
-        if (in_parts or self.monitors) and not self._held["chores"]:
-            self._point_at_chores(self.model.chores())
+        if (in_parts or self.monitors) and not self._held["auxiliaries"]:
+            self._point_at_auxiliaries(self.model.auxiliaries())
         while True:
-            programs = *self._programs.values(), *self._held["chores"].values()
+            programs = *self._programs.values(), *self._held["auxiliaries"].values()
             with nullcontext() if self.alone else self.model.device.executing(*programs):
                 play(*self._addresses)
             reason = Reason(setup["reason"])
@@ -207,7 +207,7 @@ class Engine:
         sums = self.run["loss_sum"] + self.run["squares_sum"]
         return reason is not Reason.DIVERGED and math.isfinite(sums) and self._binding.all_finite()
 
-    def _remember(self) -> None:
+    def _back_up(self) -> None:
         """Keep two backups, so that there is one from before the last finite step.
 
         A step is known to be finite only once the validation that follows it is.
@@ -215,32 +215,32 @@ class Engine:
         store, steps = self.model.store, int(self.run["steps"])
         large = [store.state, *self.loader.written]
         due = self._played > _SECONDS_PER_FLOAT * sum(array.size for array in large)
-        if not self._moments or (due and self.resting and steps > self._moments[-1].steps):
+        if not self._backups or (due and self.resting and steps > self._backups[-1].steps):
             arrays = [*large, store.tallies, self.model.recall.plane, self._run]
             arrays += [*(m.state for m in self.monitors)]
-            spare = self._moments.pop(0) if len(self._moments) > 1 else None
-            self._moments.append(Backup(steps, arrays, self.model.device, spare))
+            spare = self._backups.pop(0) if len(self._backups) > 1 else None
+            self._backups.append(Backup(steps, arrays, self.model.device, spare))
             self._played = 0
 
     def _replay(self, steps: int) -> bool:
         """Go to just after a step, from the latest backup before it. True if all is finite."""
-        [moment for moment in self._moments if moment.steps <= steps][-1].restore()
+        [backup for backup in self._backups if backup.steps <= steps][-1].restore()
         self.setup["shuffled_for"], self.setup["reviewed"] = -1, False
         while (reason := self._play(UNKNOWN, steps, UNKNOWN)) in (Reason.PAUSED, Reason.STOPPED):
             self.setup["halt"] = False
         return self._is_healthy(reason)
 
-    def _go_back(self) -> Exception:
+    def _roll_back(self) -> Exception:
         """End at the last weights whose error was finite."""
         unfinished = self.run["row"] != self.run["batch_start"]  # Then that step is the bad one.
-        good, bad = self._moments[-1].steps, int(self.run["steps"] + unfinished)
+        good, bad = self._backups[-1].steps, int(self.run["steps"] + unfinished)
         while bad - good > 1:
             middle = (good + bad) // 2
             good, bad = (middle, bad) if self._replay(middle) else (good, middle)
         self._replay(good)
         epoch, rate = int(self.run["epoch"]) + 1, float(self.run["learning_rate"])
         # The error of step `good` was measured on the weights from before that step.
-        self._replay(max(good - 1, self._moments[0].steps))
+        self._replay(max(good - 1, self._backups[0].steps))
         self.history.repair()
         self.settle()
         for monitor in self.monitors:  # It was called when these epochs first went by.

@@ -105,7 +105,7 @@ class Model:
 
         return self.device.program(self.store, rows, record, None if accumulate else self._update)
 
-    def chores(self) -> dict[str, Program]:
+    def auxiliaries(self) -> dict[str, Program]:
         """The programs that need no rows, by the names that the training loop has for them."""
         store = self.store
 
@@ -115,13 +115,13 @@ class Model:
             for plane in store.gradients:
                 tape.on_planes(CLEAR, y=plane)
 
-        chores: dict[str, Callable[[Tape], None]] = {
+        auxiliaries: dict[str, Callable[[Tape], None]] = {
             "begin_batch": begin_batch,
             "end_batch": lambda tape: self._update(tape, len(store.gradients)),
             "keep_weights": lambda tape: tape.on_planes(COPY, x=store.weights, y=store.kept),
             "restore_weights": lambda tape: tape.on_planes(COPY, x=store.kept, y=store.weights),
         }
-        return {name: self.device.program(store, 1, record) for name, record in chores.items()}
+        return {name: self.device.program(store, 1, record) for name, record in auxiliaries.items()}
 
     def _update(self, tape: Tape, shards: int) -> None:
         store, optimizer = self.store, self.optimizer

@@ -38,7 +38,7 @@ class InferencePasses:
 
     @cached_property
     def _store(self) -> ParameterStore:
-        return self.model.store.for_looking()
+        return self.model.store.for_inference()
 
     def forward(self, x: Any, ages: np.ndarray | None = None) -> np.ndarray:
         """The outputs for prepared rows: (rows, inputs) to (rows, outputs), float32."""
@@ -98,7 +98,7 @@ class InferencePasses:
         few = rows <= 48 or self.model.plan.schedule.look_back
         return 1 if rows < 4 else min(16, chunk) if few else chunk
 
-    def answering(self, rows: int) -> Program:
+    def output_program(self, rows: int) -> Program:
         return self._program("values", None, rows)
 
     def counted(self, rows: int, ages: np.ndarray | None) -> np.ndarray:

@@ -127,7 +127,7 @@ def draw(model: Model, seed: Sequence[int], *, again: bool = False) -> None:
             _put(model, store.weights, array, _uniform(seed, array, array.limit or reach))
 
 
-def jolt(model: Model, seed: Sequence[int], amplitude: float) -> None:
+def add_noise(model: Model, seed: Sequence[int], amplitude: float) -> None:
     for array in model.plan.arrays.values():
         if array.learns:
             now = _get(model, model.store.weights, array)

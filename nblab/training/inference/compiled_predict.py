@@ -19,7 +19,7 @@ class _KernelCall:
     def __init__(self, passes: InferencePasses, preparation: Preparation, chunk: int) -> None:
         affine, columns = preparation.array_transform, passes.model.supervision.columns
         assert affine is not None
-        self.program = passes.answering(chunk)
+        self.program = passes.output_program(chunk)
         self.arrays: dict[str, np.ndarray] = {
             "gain": np.ascontiguousarray(affine.gain, np.float64),
             "offset": np.ascontiguousarray(affine.offset, np.float64),

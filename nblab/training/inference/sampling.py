@@ -106,7 +106,7 @@ class GibbsSampler:
             raise ValueError(
                 "sample needs an RBM, or a chain of them, as in Net(Input(), RBM(64))."
             )
-        self._model, self._store = model, model.store.for_looking()
+        self._model, self._store = model, model.store.for_inference()
         arena, units = Arena(model.device), list(model.plan.learners.values())
         sizes = [unit.x.wires[0].source.size for unit in units]
         self._looping = 0 if clamped else len(units) - 1
