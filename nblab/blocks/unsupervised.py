@@ -11,16 +11,7 @@ from nblab.blocks.block import Learning
 from nblab.blocks.nodes import ANY_VALUE, MOST_UNITS, Built, Cell, Shape, Sized, size_or_shape
 from nblab.blocks.optimizers import SGD, Optimizer
 from nblab.compiler.circuit import Circuit, CircuitNode
-from nblab.compiler.formula import (
-    Number,
-    exp,
-    formula,
-    is_argmax,
-    maximum,
-    minimum,
-    total,
-    where,
-)
+from nblab.compiler.formula import Number, exp, formula, largest, maximum, minimum, total, where
 from nblab.compiler.local_rules import RECONSTRUCTION_ERROR, TICK, WITHIN, LayerPass, M, S, T, U
 from nblab.kernels.tape import Rule
 from nblab.options import Option
@@ -158,7 +149,7 @@ class SOM(Learner):
 
     @formula
     def value(x: Number, unit: Number) -> Number:
-        return is_argmax(-x, unit)
+        return unit == -largest(where(-x == largest(-x), -unit, -math.inf))
 
     @classmethod
     def rules(cls) -> list[Rule]:
