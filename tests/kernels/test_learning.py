@@ -43,14 +43,14 @@ def test_fusing_changes_nothing(monkeypatch, kind, units, batch_size):
 
 
 def test_those_nets_use_every_shape_of_tile(monkeypatch):
-    used, emit = set(), cpu_device.Listing.emit
+    used, emit = set(), cpu_device.InstructionList.emit
     kernel = update_kernels.learning_kernel(nl.SGD.decaying_rule())
 
     def noting(listing, which, variant, *arguments, **named):
         used.add((which, variant))
         emit(listing, which, variant, *arguments, **named)
 
-    monkeypatch.setattr(cpu_device.Listing, "emit", noting)
+    monkeypatch.setattr(cpu_device.InstructionList, "emit", noting)
     for units in (33, 70, 215):
         trained("dense", units, 19)
         trained("narrow", units, 19)

@@ -109,8 +109,8 @@ def test_members_share_one_split_and_one_copy_of_the_rows_and_the_programs(monke
 
 
 def test_members_leave_the_kernels_own_threads_alone(monkeypatch):
-    exp, helping, asked = regression(2000, hidden=64, batch_size=512), WorkerPool.helping, []
-    monkeypatch.setattr(WorkerPool, "helping", lambda *given: asked.append(1) or helping(*given))
+    exp, lent_to, asked = regression(2000, hidden=64, batch_size=512), WorkerPool.lent_to, []
+    monkeypatch.setattr(WorkerPool, "lent_to", lambda *given: asked.append(1) or lent_to(*given))
     population = nl.Population(exp, seeds=2)
     population.train(2)
     assert not asked
