@@ -154,7 +154,7 @@ class Part(Observable, Shown):
 
     options: ClassVar[dict[str, Option[Any]]] = {}
     __signature__: ClassVar[inspect.Signature]
-    owner: Owner | None = None
+    _owner: Owner | None = None
 
     def __init_subclass__(cls, abstract: bool = False) -> None:
         declared: dict[str, Option[Any]] = {}
@@ -206,10 +206,10 @@ class Part(Observable, Shown):
         trial = copy.copy(self)
         trial.assign(changes)
         trial.check()
-        if self.owner is None:
+        if self._owner is None:
             self.assign(changes)
         else:
-            self.owner.edit(self, changes)
+            self._owner.edit(self, changes)
         self.emit("changed")
 
     def assign(self, values: dict[str, Any]) -> None:
@@ -231,14 +231,31 @@ class Part(Observable, Shown):
             raise ValueError(f"{type(self).__name__} has no option {name!r}. {advice}")
 
     def __getstate__(self) -> dict[str, Any]:
-        return {name: value for name, value in super().__getstate__().items() if name != "owner"}
+        return {name: value for name, value in super().__getstate__().items() if name != "_owner"}
 
     def __repr__(self) -> str:
         """The call that makes this part, without the options left at their defaults."""
-        shown = []
-        for position, (name, value) in enumerate(self.settings().items()):
-            option = self.options[name]
-            if type(value) is not type(option.default) or value != option.default:
-                bare = position == 0 and not option.keyword_only
-                shown.append(repr(value) if bare else f"{name}={value!r}")
+        first = next((name for name, option in self.options.items() if not option.keyword_only), "")
+        shown = (
+            repr(value) if name == first else f"{name}={value!r}"
+            for name, value in chosen_settings(self).items()
+        )
         return f"{type(self).__name__}({', '.join(shown)})"
+
+
+def chosen_settings(part: Part) -> dict[str, Any]:
+    """The options that are not at their defaults."""
+    return {
+        name: value
+        for name, value in part.settings().items()
+        if type(value) is not type(default := part.options[name].default) or value != default
+    }
+
+
+def owner_of(part: Part) -> Owner | None:
+    """The net or experiment that holds it. Not an attribute, so an option may be named `owner`."""
+    return part._owner
+
+
+def set_owner(part: Part, owner: Owner | None) -> None:
+    part._owner = owner

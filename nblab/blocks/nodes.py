@@ -7,6 +7,7 @@ from functools import cache, cached_property
 from typing import Any, ClassVar, Self
 
 from nblab.blocks.block import Placed
+from nblab.blocks.optimizers import Adam, Optimizer
 from nblab.compiler.circuit import Circuit, CircuitNode, Port
 from nblab.compiler.derivatives import gradients
 from nblab.compiler.formula import Formula, Number
@@ -44,11 +45,14 @@ class Node(Placed, abstract=True):
     inner: Any = None
     """The net that it stands for, if any."""
 
+    usual_batch: ClassVar[int] = 32
+    """The default batch size of a net that ends in it."""
+
     _received_name: str | None = None
 
     @cached_property
     def origin(self) -> object:
-        """Shared with its twins, so that a copy of a net knows the layers of the original."""
+        """Shared with each `twin`, so that a copy of a net knows the layers of the original."""
         return object()
 
     def twin(self) -> Self:
@@ -66,13 +70,17 @@ class Node(Placed, abstract=True):
 
     @property
     def input_range(self) -> Range | None:
-        """The values that it must be given, if it minds."""
+        """The range that its inputs must lie in, if it has one."""
         return None
 
     @property
     def source_range(self) -> Range | None:
         """The values that the layers before it must give, whatever synapse joins them."""
         return None
+
+    def usual_optimizer(self) -> Optimizer:
+        """The default optimizer of a net that ends in it."""
+        return Adam()
 
     def gives(self, shape: Shape) -> Shape:
         """The shape that comes out for the one that goes in. Raises a ValueError with a reason."""
@@ -117,6 +125,14 @@ def _names(value: Any) -> tuple[str, ...]:
     if not (isinstance(names, Sequence) and names and all(isinstance(n, str) for n in names)):
         raise ValueError("a list of column names")
     return tuple(names)
+
+
+def divided(shape: Shape, factor: int, option: str) -> Shape:
+    """The input of a layer that gives `factor` units for each. `option` sets that factor."""
+    size, left_over = divmod(math.prod(shape), factor)
+    if left_over:
+        raise ValueError(f"it gives a multiple of {factor} units. Change its {option}")
+    return (size,)
 
 
 class Input(Node):
@@ -196,7 +212,7 @@ class Cell(Node, abstract=True):
 
     @classmethod
     @cache
-    def _both_ways(cls) -> list[Rule]:
+    def _both_ways(cls) -> tuple[Rule, Rule]:
         kinds = dict.fromkeys(cls.ports, OperandKind.MATRIX)
         kinds |= {
             f"{port}_bias": OperandKind.PER_UNIT for port, biased in cls.ports.items() if biased
@@ -218,14 +234,12 @@ class Cell(Node, abstract=True):
             return {f"{port}_delta": d for port, d in zip(cls.ports, deltas, strict=True)}
 
         more = {"y": OperandKind.MATRIX, "dy": OperandKind.MATRIX}
-        return [
-            cls.rule(forward, flat=False, **kinds),
-            cls.rule(backward, flat=False, **kinds, **more),
-        ]
+        return cls.rule(forward, flat=False, **kinds), cls.rule(
+            backward, flat=False, **kinds, **more
+        )
 
     def unit(self, circuit: Circuit, size: int, ports: dict[str, Port]) -> CircuitNode:
-        forward, backward = self._both_ways()
-        return circuit.add(CircuitNode(size, ports, (forward, backward), self.scalars()))
+        return circuit.add(CircuitNode(size, ports, self._both_ways(), self.scalars()))
 
     def build(self, circuit: Circuit, shape: Shape) -> Built:
         size = math.prod(shape)

@@ -1,4 +1,4 @@
-"""Layers that learn without a teacher, each by a local rule. Here are the base, SOM and Sanger.
+"""Unsupervised layers, which each learn by a local rule. Here are the base, SOM and Sanger.
 
 A rule leaves a direction in place of a gradient, and the experiment's optimizer follows it.
 """
@@ -9,21 +9,12 @@ import numpy as np
 
 from nblab.blocks.block import Learning
 from nblab.blocks.nodes import ANY_VALUE, MOST_UNITS, Built, Cell, Shape, Sized, size_or_shape
-from nblab.blocks.optimizers import SGD, Adam, Optimizer
-from nblab.compiler.circuit import Circuit, CircuitNode, Port
+from nblab.blocks.optimizers import SGD, Optimizer
+from nblab.compiler.circuit import Circuit, CircuitNode
 from nblab.compiler.formula import Number, exp, formula, largest, maximum, minimum, total, where
-from nblab.compiler.local_rules import RECONSTRUCTION_ERROR, TICK, WITHIN, LayerPass
-from nblab.kernels.tape import OperandKind, Rule
+from nblab.compiler.local_rules import RECONSTRUCTION_ERROR, TICK, WITHIN, LayerPass, M, S, T, U
+from nblab.kernels.tape import Rule
 from nblab.options import Option
-
-M, U, R, S, T = (
-    OperandKind.MATRIX,
-    OperandKind.PER_UNIT,
-    OperandKind.PER_ROW,
-    OperandKind.SCALAR,
-    OperandKind.TALLY,
-)
-
 
 SCALE = Rule(lambda x, by, share: {"y": by * share * x}, {"x": M, "by": S, "share": S})
 
@@ -37,9 +28,6 @@ class Learner(Cell, Learning, abstract=True):
     @classmethod
     def rules(cls) -> list[Rule]:
         return [*super().rules(), RECONSTRUCTION_ERROR, SCALE, TICK, WITHIN]
-
-    def usual_optimizer(self) -> Optimizer:
-        return Adam()
 
     def finish(self, circuit: Circuit, unit: CircuitNode) -> None:
         """Add the arrays whose shapes depend on the synapse into it."""
@@ -81,11 +69,8 @@ class Sanger(Learner, Sized):
     def teach(self, layer_pass: LayerPass) -> None:
         """Each unit learns what the units up to itself fail to rebuild: y (x - Σ y w)."""
         tape, (array,) = layer_pass.tape, layer_pass.unit.x.wires[0].arrays
-        weights, rebuilt, size = (
-            layer_pass.weights(array),
-            tape.like(layer_pass.x),
-            layer_pass.unit.size,
-        )
+        weights, size = layer_pass.weights(array), layer_pass.unit.size
+        rebuilt = tape.like(layer_pass.x)
         tape.product(rebuilt, layer_pass.y, weights.T)
         layer_pass.tally(rebuilt)
         if not layer_pass.learning:
@@ -190,18 +175,15 @@ class SOM(Learner):
         return SGD(0.5)
 
     def build(self, circuit: Circuit, shape: Shape) -> Built:
-        unit = self.unit(circuit, math.prod(shape), {"x": Port(math.prod(shape))})
+        ports, unit = super().build(circuit, shape)
         unit.keeps_input = True
-        return {"": unit.x}, unit
+        return ports, unit
 
     def teach(self, layer_pass: LayerPass) -> None:
         tape, (array,) = layer_pass.tape, layer_pass.unit.x.wires[0].arrays
         across, down = map(tape.constant, self.places().T)
-        near, centres, horizon = (
-            tape.like(layer_pass.y),
-            layer_pass.weights(array),
-            float(self.epochs),
-        )
+        near, centres = tape.like(layer_pass.y), layer_pass.weights(array)
+        horizon = float(self.epochs)
         layer_pass.apply(
             _NEIGHBOURHOOD,
             y=layer_pass.y,

@@ -18,7 +18,7 @@ from numpy import cos, exp, log, log1p, maximum, minimum, sign, sin, sqrt, tanh,
 from nblab.kernels.symbols import Graph, Number, Symbol, as_symbol, every_branch
 
 __all__ = ["cos", "exp", "log", "log1p", "maximum", "minimum", "sign", "sin", "sqrt", "tanh"]
-__all__ += ["Formula", "Number", "formula", "largest", "noise", "total", "where"]
+__all__ += ["Formula", "Number", "formula", "is_argmax", "largest", "noise", "total", "where"]
 
 OWN = "own_"
 """Before an option's name, keeps it apart from an operand of that name. A formula omits it."""
@@ -39,13 +39,18 @@ def largest(x: Number) -> Number:
     return Symbol("largest", as_symbol(x))
 
 
+def is_argmax(x: Number, unit: Number) -> Number:
+    """True for the first of the largest units in each row. `unit` holds the units' numbers."""
+    return unit == -largest(where(x == largest(x), -unit, -math.inf))
+
+
 def noise(*counters: Number) -> Number:
     """A random number in [0, 1) that depends only on these whole numbers, each under 2²⁴."""
     return Symbol("noise", *map(as_symbol, counters))
 
 
 def _with_numpy_for_math(function: Any) -> Any:
-    """`math.exp` wants a float. Twins of the function and its neighbours find NumPy's instead."""
+    """`math.exp` wants a float. Copies of this module's functions get NumPy's instead."""
     swaps = {id(getattr(math, name)): twin for name, twin in _FROM_MATH.items()}
     swaps[id(math)] = types.SimpleNamespace(**vars(math) | _FROM_MATH)
     scope: dict[str, Any] = {}
@@ -65,10 +70,10 @@ class _Self:
     """What a formula finds in `self`: its symbols, then its class's constants and methods."""
 
     def __init__(self, owner: type | None, symbols: dict[str, Number]) -> None:
-        vars(self).update(symbols, owner=owner)
+        vars(self).update(symbols, _block_class=owner)
 
     def __getattr__(self, name: str) -> Any:
-        found = inspect.getattr_static(self.owner, name, None)
+        found = inspect.getattr_static(self._block_class, name, None)
         if isinstance(found, Formula):
             return lambda *values: found.called_by(self, values)
         if isinstance(found, staticmethod):
@@ -111,7 +116,9 @@ class Formula:
     def called_by(self, caller: _Self, values: tuple[Number, ...]) -> Number:
         """As in a slope that begins with `y = self.value(x)`."""
         symbols = dict(vars(caller))
-        return self.__get__(None, symbols.pop("owner")).traced(**symbols | self._by_name(values))
+        return self.__get__(None, symbols.pop("_block_class")).traced(
+            **symbols | self._by_name(values)
+        )
 
     def __call__(self, *values: Number, **named: Number) -> Number:
         """Compute on floats or NumPy arrays."""

@@ -1,4 +1,4 @@
-"""Puts the local rules of a net that has no teacher on a tape, in place of backpropagation."""
+"""Puts the local learning rules of an unsupervised net on a tape, in place of backpropagation."""
 
 from dataclasses import dataclass
 from typing import Any
@@ -10,6 +10,7 @@ from nblab.kernels.memory import Matrix
 from nblab.kernels.tape import OperandKind, Rule, Tape
 
 M, S, T = OperandKind.MATRIX, OperandKind.SCALAR, OperandKind.TALLY
+U, R = OperandKind.PER_UNIT, OperandKind.PER_ROW
 _FOR_EVER = 3e38
 
 
@@ -38,7 +39,7 @@ class LayerPass:
         return self.tape.store.weight(array.name)
 
     def gradient(self, array: WeightArray) -> Matrix:
-        return self.tape.gradient(self.tape.store.parameters[array.name])
+        return self.tape.gradient(array.name)
 
     def apply(self, rule: Rule, **operands: Any) -> None:
         """With the knobs, the clock and the tallies supplied."""

@@ -1,4 +1,4 @@
-"""A tape: the arithmetic of one pass through a net, as a list that any device can play.
+"""A tape: the arithmetic of one pass through a net, as a list that any device can execute.
 
 Operands are two-dimensional float32 views of the device's memory, shaped (rows, units). An image
 is a row's units in the order (channel, y, x).
@@ -247,8 +247,8 @@ class Tape:
         self.store.memory.write(matrix, value)
         return matrix
 
-    def gradient(self, parameter: Parameter) -> Matrix:
-        return parameter.within(self.store.gradients[self.shard])
+    def gradient(self, name: str) -> Matrix:
+        return self.store.parameters[name].within(self.store.gradients[self.shard])
 
     def do(self, operation: Operation) -> None:
         self.operations.append(operation)

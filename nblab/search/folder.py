@@ -1,6 +1,6 @@
 """A search's runs on disk, so that running it again picks up what was done.
 
-Runs are repeatable, so the folder is only a memory of their results: each file is one run at one
+Runs are repeatable, so the folder is only a cache of their results: each file is one run at one
 epoch. Any program that trains, drops and clones members resumes by being run again.
 """
 
@@ -17,8 +17,9 @@ from typing import Any
 
 import numpy as np
 
-from nblab.atomic import replacing
+from nblab.atomic import write_bytes
 from nblab.data.preparation.pipeline import Prepared
+from nblab.data.tables.rows import Rows
 from nblab.nets.net import Net
 from nblab.options import Part
 from nblab.search.executors.thread_executor import Job
@@ -41,8 +42,11 @@ def _digest(*parts: Any) -> str:
 
 
 def _same_split(a: Prepared, b: Prepared) -> bool:
+    def index(rows: Any) -> Any:
+        return rows.index if isinstance(rows, Rows) else ()
+
     pairs = (a.train, b.train), (a.validation, b.validation)
-    return all(np.array_equal(getattr(a, "index", ()), getattr(b, "index", ())) for a, b in pairs)
+    return all(np.array_equal(index(first), index(second)) for first, second in pairs)
 
 
 class _FingerprintEncoder(Encoder):
@@ -115,7 +119,7 @@ class _RunDecoder(Decoder):
 
 
 class SearchFolder:
-    """No code is in its files. They name that of the search, which the user has defined again."""
+    """Its files hold no code. They refer to the user's classes and functions by name."""
 
     def __init__(self, path: Any, roots: list[list[InitialState]]) -> None:
         if not isinstance(path, str | os.PathLike) or not os.fspath(path):
@@ -152,8 +156,7 @@ class SearchFolder:
         if not file.exists():
             if any(not each.name.startswith(".") for each in self.path.iterdir()):
                 raise ValueError(f"{self.path} holds other files. Give a new or an empty folder.")
-            with replacing(file) as stream:
-                stream.write(json.dumps(label).encode())
+            write_bytes(file, json.dumps(label).encode())
         with archive.refusing(str(file)), file.open("rb") as stream:
             theirs = json.loads(stream.read(10_000))
             different = [aspect for aspect in label if theirs[aspect] != label[aspect]]
@@ -196,7 +199,7 @@ class SearchFolder:
             return run
 
     def note(self, job: Job, goal: int) -> None:
-        """After a turn. A run is saved when it arrives, and now and then on its way."""
+        """Call after each turn. Saves a run when it reaches the goal, and at intervals before."""
         with self._lock:
             since = self._unsaved.setdefault(job, time.monotonic())
         if not job.run.is_short_of(goal) or time.monotonic() - since > SECONDS_BETWEEN_SAVES:

@@ -1,4 +1,4 @@
-"""Where members start from: one experiment's parts, varied, with its rows prepared just once."""
+"""Members' initial states: one experiment's parts, varied, with its rows prepared just once."""
 
 import warnings
 from collections.abc import Hashable, Sequence
@@ -11,6 +11,9 @@ from nblab.data import Data
 from nblab.data.preparation.pipeline import Prepared
 from nblab.data.protocols import DataSource
 from nblab.data.splitting.folds import Fold
+from nblab.data.streams import Stream
+from nblab.data.streams.generators import EndlessStore
+from nblab.data.switch import Switch
 from nblab.data.tables.rows import Rows
 from nblab.nets.flat import FlatNet
 from nblab.nets.net import Net
@@ -38,14 +41,14 @@ def _as_set_up(experiment: Experiment, record: RunRecord) -> ExperimentConfig:
             optimizer.assign({n: v for n, v in change.options.items() if n in optimizer.options})
     sources = dict(config.sources)
     for role in ("data", "validation"):
-        if (shown := getattr(experiment, role)) is not current(shown):
+        if isinstance(shown := experiment.trainer.sources[role], Switch):
             sources[role] = flipped(sources[role], shown.selected)
     settings = config.settings | {"validating": True}
     return replace(config, optimizer=optimizer, sources=sources, settings=settings)
 
 
 class InitialStates:
-    """Makes the start of any member, and sees to it that members can be compared."""
+    """Makes any member's initial state, and checks that members' scores are comparable."""
 
     def __init__(self, experiment: Experiment, space: Any, folds: int | None) -> None:
         with experiment.lock:
@@ -59,14 +62,14 @@ class InitialStates:
         self.drawing, self._seed = record.drawing, experiment.data_seed
         data, validation = (self.config.sources[role] for role in ("data", "validation"))
         self.validations = [Fold(k, folds) for k in range(folds)] if folds else [validation]
-        store = getattr(current(data), "store", None)
-        self.endless = store is not None and store.endless
-        if store is not None and self.endless and not store.can_restart:
+        store = source.store if isinstance(source := current(data), Stream) else None
+        self.endless = isinstance(store, EndlessStore)
+        if isinstance(store, EndlessStore) and not store.can_restart:
             raise ValueError(
                 "Members must all get the same rows, and this generator gives each row only once. "
                 "Make the Stream from the generator's function, without calling it."
             )
-        if folds and not isinstance(current(data), Data):
+        if folds and not isinstance(source, Data):
             raise ValueError(f"Folds need a Data with all its rows at hand, not {data!r:.80}.")
         if folds and isinstance(current(validation), DataSource):
             raise ValueError(
@@ -88,7 +91,7 @@ class InitialStates:
             )
 
     def _not_as_drawn(self, state: Snapshot, names: list[str]) -> Arrays:
-        """Frozen weights that were learned or set by hand could never be had again."""
+        """The frozen weights that were trained or set by hand. Members must start with these."""
         assert state.prepared is not None
         drawn = InitialState(state.config, (), state.prepared).record().state.train_state.weights
         now = state.train_state.weights
@@ -110,7 +113,7 @@ class InitialStates:
         made = net, sources, parts["optimizer"], parts["loss"]
         if (key := self._key(net, data, validation)) not in self._prepared:
             flat, request = self._requests[net]
-            request = replace(request, data=current(data), validation=current(validation))
+            request = request.with_sources(sources)
             # Frozen weights may have learned the experiment's training rows, so those stay such.
             same = self._frozen and validation is base.sources["validation"]
             rule = base.split if same else None
@@ -132,7 +135,7 @@ class InitialStates:
         return id(data), id(validation), repr(request.requirements), inputs, type(flat.last_learner)
 
     def comparable(self, every: Sequence[Settings]) -> list[list[InitialState]]:
-        """The starts of all these, or a refusal if their scores would not mean the same."""
+        """Initial states for all these settings. Raises if their scores are not comparable."""
         starts = [self.of(settings) for settings in every]
         seen = {id(folds[0].prepared): place for place, folds in enumerate(starts)}
         for place in seen.values():
@@ -141,7 +144,7 @@ class InitialStates:
         return self._with_one_warm_up(starts)
 
     def _with_one_warm_up(self, starts: list[list[InitialState]]) -> list[list[InitialState]]:
-        """Or a net with more taps would be scored on fewer rows."""
+        """Give all the longest warm-up, or a net with more taps would be scored on fewer rows."""
         reaches = set()
         for net, start in {folds[0].config.net: folds[0] for folds in starts}.items():
             if (flat := self._requests[net][0]).remembers:

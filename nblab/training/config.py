@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from typing import Any, TypeVar
 
 from nblab.blocks.losses import Loss
+from nblab.blocks.nodes import Node
 from nblab.blocks.optimizers import Adam, Optimizer
 from nblab.data.splitting.holdout import Split
 from nblab.kernels.devices import DEVICES
@@ -12,7 +13,6 @@ from nblab.options import Option
 from nblab.training.sources import ROLES
 
 T = TypeVar("T")
-_USUAL_BATCH = 32
 
 
 class ExperimentSetting(Option[T]):
@@ -61,7 +61,7 @@ def checked_settings(settings: dict[str, Any]) -> dict[str, Any]:
 
 @dataclass(frozen=True)
 class ExperimentConfig:
-    """To change an experiment is to give its trainer another of these.
+    """An experiment's immutable configuration. An edit gives the trainer a new one.
 
     A trainer's own config holds the net, optimizer and loss that the user can reach and edit. Any
     other holds copies, which nothing edits.
@@ -81,7 +81,7 @@ class ExperimentConfig:
     """None leaves it to the usual rule."""
 
     def __post_init__(self) -> None:
-        """It may come from a file."""
+        """Checks each field, since a config may have been read from a file."""
         kinds = (self.net, Net), (self.optimizer, Optimizer), (self.loss, Loss | None)
         if not isinstance(self.split, Split | None):
             raise ValueError("An experiment's split is something else.")
@@ -99,9 +99,9 @@ class ExperimentConfig:
 
 
 def usual_optimizer(net: Net) -> Optimizer:
-    """Adam, unless the output layer learns by a rule that wants another."""
-    return getattr(net.output, "usual_optimizer", Adam)()
+    """The default optimizer: Adam, unless the output layer's learning rule needs another."""
+    return output.usual_optimizer() if (output := net.output) else Adam()
 
 
 def usual_batch(net: Net, optimizer: Optimizer) -> int | None:
-    return None if optimizer.whole_set else getattr(net.output, "usual_batch", _USUAL_BATCH)
+    return None if optimizer.whole_set else (net.output or Node).usual_batch

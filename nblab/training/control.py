@@ -10,16 +10,17 @@ from weakref import WeakSet
 
 from nblab import display
 from nblab.events import Observable
+from nblab.options import check
 
 _SECONDS_BETWEEN_STOPS = 0.05
 _SECONDS_BEFORE_A_FORK = 5.0  # A macro may hold the lock for any time, and may itself fork.
 
 
 class RunLock:
-    """A re-entrant lock that calls the compiled loop back as soon as someone waits for it.
+    """A re-entrant lock that makes the compiled loop return as soon as a thread waits for it.
 
-    Whoever waits holds the gate, so the thread that trains cannot take the lock straight back.
-    `setup` is the loop's record, whose "halt" it watches.
+    A waiting thread holds a second lock, so the training thread cannot re-acquire this one first.
+    `setup` is the loop's `SETUP` record. The loop returns when its "halt" field is set.
     """
 
     def __init__(self, setup: Any = None) -> None:
@@ -61,14 +62,14 @@ class RunLock:
     __exit__ = release
 
     def after_a_fork(self) -> None:
-        """The child has no other thread, so none of them holds or awaits it."""
+        """Reset the lock in a forked child, where no other thread exists to hold it."""
         self._gate, self._setup["halt"] = threading.Lock(), False
         if not self.mine:
             self._lock, self._holder, self._depth = threading.Lock(), None, 0
 
 
 class Interrupt:
-    """Holds Ctrl-C back until the block ends, so that it finds nothing half done.
+    """Defers Ctrl-C until the block ends, so that it never leaves the state inconsistent.
 
     Meanwhile `pending` says whether one has come. A second gets through at once.
     """
@@ -221,6 +222,39 @@ class RunController:
             self.stopping, self._idle = threading.Event(), threading.Event()
             self._handing = threading.Lock()
             self._idle.set()
+
+
+class Runnable(Observable):
+    """What an experiment and a population both tell of their runs. It holds no state of its own."""
+
+    control: RunController
+
+    def stop(self) -> None:
+        """End the run, if there is one, and return when it has ended."""
+        self.control.stop()
+
+    def wait(self, timeout: float | None = None) -> bool:
+        """Wait for a background run to end. False if it is still going after `timeout` seconds."""
+        return self.control.wait(timeout)
+
+    @property
+    def running(self) -> bool:
+        return self.control.running
+
+    @property
+    def status(self) -> str:
+        """Why the last run ended."""
+        return self.control.status
+
+    @property
+    def failure(self) -> BaseException | None:
+        """The exception that ended the last run, if one did."""
+        return self.control.failure
+
+
+def checked_count(call: str, name: str, value: Any) -> int:
+    """A number of epochs or steps to run."""
+    return int(check(call, name, value, kind=int, range=(0, 10**15)))
 
 
 _controllers = WeakSet[RunController]()

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -93,6 +93,11 @@ class DataRequest:
             current(data), current(validation), requirements, flat.remembers and not alone.steps
         )
 
+    def with_sources(self, sources: dict[str, Any]) -> "DataRequest":
+        """The same requirements, for other rows."""
+        data, validation = current(sources["data"]), current(sources["validation"])
+        return replace(self, data=data, validation=validation)
+
     def same_as(self, other: "DataRequest") -> bool:
         same_rows = self.data is other.data and self.validation is other.validation
         return same_rows and (self.requirements, self.remembers) == (
@@ -128,7 +133,7 @@ class DataRequest:
     def _through_the_chain(
         self, flat: FlatNet, seed: int, requirements: dict[str, Any]
     ) -> Prepared:
-        """Rows are split by time if the net takes them in order, which their shape settles."""
+        """Split by time if the net takes rows in order. That depends on the prepared shape."""
         ordered = self.remembers and isinstance(self.data, Data)
         prepared: Prepared = self.data.prepare(
             self.validation, seed, **requirements, ordered=ordered
@@ -239,13 +244,13 @@ def _refuse_other_targets(output: Softmax | Perceptron, y: np.ndarray, target: s
 def output_loss_for(
     plan: Plan, output: Node, columns: Sequence[int], loss: Loss | None, prepared: Prepared
 ) -> OutputLoss[Loss]:
-    """Unless one is given, the loss is the output layer's partner, or else squared error."""
+    """The given loss, or else the one that goes with the output layer, or else squared error."""
     preparation, real = prepared.preparation, plan.flat.real_output(output)
     if plan.learners:
         if loss is not None:
             raise ValueError(f"{output.name} learns by its own rule, so leave out loss={loss!r}.")
         train = prepared.train
-        count = len(train) if isinstance(train, Rows) else getattr(train, "rows", None)
+        count = len(train) if isinstance(train, Rows) else train.rows
         return OutputLoss(
             output, SquaredError(), np.ones(len(columns)), rows=count or _ROWS_IF_UNKNOWN
         )

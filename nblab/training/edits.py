@@ -1,4 +1,4 @@
-"""Every change to an experiment. Each is made between two steps, whole or not at all."""
+"""Every change to an experiment. Each is atomic, and is made between two steps."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -11,7 +11,7 @@ from nblab.changes import RATES, Change
 from nblab.data.protocols import DataSource
 from nblab.data.switch import Switch
 from nblab.nets.net import Net
-from nblab.options import Part, check
+from nblab.options import Part, check, owner_of
 from nblab.training.build import Build
 from nblab.training.config import ExperimentConfig, usual_batch, usual_optimizer
 from nblab.training.control import Interrupt, RunLock
@@ -28,7 +28,7 @@ AnyMonitor = TypeVar("AnyMonitor", bound=Monitor)
 
 
 class ExperimentEditor:
-    """Each method takes the lock, changes the trainer, enters that in the journal and says so."""
+    """Each method takes the lock, changes the trainer, journals the change and emits "changed"."""
 
     def __init__(self, trainer: Trainer, timeline: Timeline, lock: RunLock) -> None:
         self._trainer, self._timeline, self._lock = trainer, timeline, lock
@@ -51,7 +51,7 @@ class ExperimentEditor:
 
     @contextmanager
     def _rebuilding(self, change: Change, label: str) -> Iterator[None]:
-        """For an edit that needs another model. If it fails half done, it is taken back."""
+        """For an edit that needs another model. If it fails midway, it is rolled back."""
         trainer, timeline = self._trainer, self._timeline
         with self._editing(change, label):
             if not trainer.stale:
@@ -63,11 +63,11 @@ class ExperimentEditor:
             except BaseException as problem:
                 refused = isinstance(problem, ValueError) and trainer.built is built
                 if whole is not None and not refused and timeline.changes_under_way == 1:
-                    self._take_back(whole, settings)
+                    self._roll_back(whole, settings)
                 trainer.sources = sources
                 raise
 
-    def _take_back(self, whole: Snapshot, settings: dict[str, Any]) -> None:
+    def _roll_back(self, whole: Snapshot, settings: dict[str, Any]) -> None:
         timeline = self._timeline
         self._trainer.abandon_edit(settings)
         timeline.changes_under_way = 0  # The edits to a half-built net are made again.
@@ -81,7 +81,7 @@ class ExperimentEditor:
 
     @contextmanager
     def _following_the_output(self) -> Iterator[None]:
-        """An optimizer or batch size that was the old net's usual one becomes the new net's."""
+        """An optimizer or batch size left at the old net's default changes to the new net's."""
         trainer = self._trainer
         with Interrupt().deferred(), self._lock:
             whole = trainer.last_whole if trainer.stale else None
@@ -121,7 +121,7 @@ class ExperimentEditor:
                 trainer.monitors.forget()
 
     def set_parts(self, parts: dict[str, Any], verb: str = "set", label: str = "") -> None:
-        """Take other parts, and keep the weights that fit. Only a net may be one that does not."""
+        """Replace parts, and keep the weights that fit. Only a new net may be incomplete."""
         trainer = self._trainer
         for name, kind in (("net", Net), ("optimizer", Optimizer), ("loss", Loss)):
             if name in parts:
@@ -178,7 +178,7 @@ class ExperimentEditor:
                 part.assign(changes)  # No result depends on these.
                 return
         with self._editing(Change("set", options=entered).within(*way), _label(entered)):
-            if part.owner is None:  # Or the journal would give the change to its successor.
+            if owner_of(part) is None:  # Or the journal would give the change to its successor.
                 raise ValueError(f"{part!r} was replaced while this change waited. Make it again.")
             before = {name: getattr(part, name) for name in changes}
             part.assign(changes)
@@ -244,7 +244,7 @@ class ExperimentEditor:
         trainer = self._trainer
         amplitude = check("add_noise", "amplitude", amplitude, kind=float, range=(0, 10**6))
         with self._editing(Change("add_noise", (amplitude,)), f"noise {amplitude:g}"):
-            weights.jolt(trainer.model, (trainer.config.seed, trainer.draws + 1), amplitude)
+            weights.add_noise(trainer.model, (trainer.config.seed, trainer.draws + 1), amplitude)
             trainer.draws += 1
 
     def set_weights(self, name: str, values: Any) -> None:

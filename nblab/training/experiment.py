@@ -14,14 +14,14 @@ from nblab.blocks.losses import Loss
 from nblab.blocks.optimizers import Optimizer
 from nblab.data.preparation.diagnostics import on_the_file
 from nblab.data.preparation.pipeline import Preparation, Prepared
+from nblab.data.protocols import TableSource
 from nblab.data.tables.rows import Rows
 from nblab.display import Shown
-from nblab.events import Observable
 from nblab.nets.net import Net
 from nblab.options import Option, check
 from nblab.training import config as configs
 from nblab.training.config import SETTINGS, ExperimentConfig
-from nblab.training.control import RunController, RunLock
+from nblab.training.control import RunController, RunLock, Runnable, checked_count
 from nblab.training.data_binding import checked_data, read_alike
 from nblab.training.edits import AnyMonitor, ExperimentEditor
 from nblab.training.engine.weights import Weights
@@ -56,7 +56,7 @@ class _Pace(Option[float | None]):
         return self if experiment is None else experiment.control.pace
 
 
-class Experiment(Observable, Shown):
+class Experiment(Runnable, Shown):
     """Owns the weights, the optimizer's moments, the random stream and the history.
 
     It works on copies of `net` and `optimizer`; reach them as `exp.net` and `exp.optimizer`.
@@ -171,7 +171,7 @@ class Experiment(Observable, Shown):
         return experiment
 
     def record(self) -> RunRecord:
-        """Its state and its past, as values that nothing will change."""
+        """Its state, journal and history, as immutable values."""
         with self.lock:
             return self.timeline.record()
 
@@ -305,7 +305,8 @@ class Experiment(Observable, Shown):
     @property
     def notes(self) -> list[str]:
         """What was left out of the data or read in a special way. Warnings come first."""
-        source = getattr(current(self.data), "source", None)
+        data = current(self.data)
+        source = data.source if isinstance(data, TableSource) else None
         notes = [*self.prepared.warnings, *on_the_file(source), *self.prepared.notes]
         return list(dict.fromkeys(notes))
 
@@ -369,17 +370,17 @@ class Experiment(Observable, Shown):
 
     def train(self, epochs: int = 100) -> None:
         """Finish `epochs` more epochs. After an interrupt, the next call goes on from there."""
-        epochs = _count("train", "epochs", epochs)
+        epochs = checked_count("train", "epochs", epochs)
         self.control.run(lambda: RunLoop(self, epochs=epochs, shown=True), _INSIDE_A_RUN)
 
     def start(self, epochs: int = 100) -> None:
         """Like `train`, in the background. A failure is kept in `failure` and `status`."""
-        epochs = _count("start", "epochs", epochs)
+        epochs = checked_count("start", "epochs", epochs)
         self.control.start(lambda: RunLoop(self, epochs=epochs), _INSIDE_A_RUN, "nblab run")
 
     def step(self, steps: int = 1) -> None:
         """Learn from the next `steps` batches."""
-        steps = _count("step", "steps", steps)
+        steps = checked_count("step", "steps", steps)
         self.control.run(lambda: RunLoop(self, steps=steps), _INSIDE_A_RUN)
 
     def stop(self) -> None:
@@ -387,24 +388,6 @@ class Experiment(Observable, Shown):
         if self.trainer.monitors.calling == "on_epoch" and self.lock.mine:
             self.trainer.ending = f"Stopped after epoch {self.epoch:,} by a plugin."
         self.control.stop()
-
-    def wait(self, timeout: float | None = None) -> bool:
-        """Wait for a background run to end. False if it is still going after `timeout` seconds."""
-        return self.control.wait(timeout)
-
-    @property
-    def running(self) -> bool:
-        return self.control.running
-
-    @property
-    def status(self) -> str:
-        """Why the last run ended."""
-        return self.control.status
-
-    @property
-    def failure(self) -> BaseException | None:
-        """The exception that ended the last run, if one did."""
-        return self.control.failure
 
     @property
     def epoch(self) -> int:
@@ -544,14 +527,14 @@ class Experiment(Observable, Shown):
         return self.predictor.gradients(data)
 
     def probe(self, block: Any) -> Probe:
-        """A window on a layer or synapse. Name a nested one as "outer/inner"."""
+        """A `Probe` for inspecting a layer or synapse. Name a nested one as "outer/inner"."""
         return Probe(self, block)
 
     def rows(self, data: Any = "train") -> Rows:
         """The prepared rows of what `evaluate` would score. Of a stream, its first block."""
         return self.predictor.rows(data)
 
-    # The past
+    # Journal, rewinding and branches
 
     @property
     def journal(self) -> Journal:
@@ -582,7 +565,7 @@ class Experiment(Observable, Shown):
     def rewind(self, epoch: int) -> None:
         """Go to the end of an earlier epoch, or forward again as far as `furthest`.
 
-        Weights, knobs, plugins, net, data and history are all as they were then. The later
+        Weights, settings, plugins, net, data and history are all as they were then. The later
         epochs are given up once you train or change anything; to keep both, use `branch`.
         """
         if self.trainer.monitors.calling == "on_epoch" and self.lock.mine:
@@ -590,8 +573,7 @@ class Experiment(Observable, Shown):
         epoch = check("rewind", "epoch", epoch, kind=int, range=(0, self.furthest))
         self.stop()
         with self.lock:
-            back_again = self.timeline.future is not None and epoch == self.furthest
-            self.timeline.rewind(epoch)
+            back_again = self.timeline.rewind(epoch)
         self._announce(f"{'Back' if back_again else 'Rewound'} at epoch {self.epoch:,}.")
 
     def return_to(self, record: RunRecord) -> None:
@@ -638,7 +620,3 @@ class Experiment(Observable, Shown):
         if latest and latest["epoch"] != self.epoch:
             scores = f", weights of epoch {latest['epoch']:,}{scores}"
         return f"<Experiment {sizes}, {self.optimizer!r}, epoch {self.epoch:,}{scores}>"
-
-
-def _count(call: str, name: str, value: Any) -> int:
-    return int(check(call, name, value, kind=int, range=(0, 10**15)))

@@ -1,4 +1,4 @@
-"""An experiment that becomes one run after another, and keeps its memory and its programs.
+"""An experiment that is reused for one run after another, with its memory and its programs.
 
 Assembling programs takes longer than many a small run, so a search shares them this way.
 """
@@ -11,7 +11,6 @@ from typing import Any
 
 from nblab.changes import RATES
 from nblab.data.preparation.pipeline import Prepared
-from nblab.data.protocols import DataSource
 from nblab.data.tables.rows import Rows
 from nblab.training.config import ExperimentConfig
 from nblab.training.engine import weights
@@ -19,7 +18,6 @@ from nblab.training.engine.data_loader import UNKNOWN, DataLoader, stored_column
 from nblab.training.experiment import Experiment
 from nblab.training.journal import Journal
 from nblab.training.monitors.monitor import Monitor
-from nblab.training.sources import current
 from nblab.training.state import Arrays, RunRecord
 
 _FEW_ROWS = 20_000  # In all the folds whose rows are kept arranged.
@@ -28,7 +26,7 @@ _BYTES_A_ROW = 20  # In a loader's lists of rows.
 
 @dataclass(frozen=True, eq=False)
 class InitialState:
-    """An experiment before its first weights are drawn. Nothing in it is ever edited."""
+    """An experiment before its weights are initialized. Nothing in it is ever edited."""
 
     config: ExperimentConfig
     plugins: tuple[Monitor, ...]
@@ -40,7 +38,7 @@ class InitialState:
         """With other weights and another order, but the same rows."""
         if seed == self.config.seed:
             return self
-        shared = self.config.seed if self.config.data_seed is None else self.config.data_seed
+        shared = self.config.seed_for_data
         config = replace(self.config, seed=seed, data_seed=None if seed == shared else shared)
         return replace(self, config=config)
 
@@ -61,7 +59,7 @@ def build_of(run: InitialState | RunRecord) -> tuple[Any, ...]:
     config, prepared = _parts_of(run)
     optimizer, loss, preparation = config.optimizer, config.loss, prepared.preparation
     scale = preparation.target_scale
-    # A net with memory or with no teacher also takes account of how many rows there are.
+    # A net with memory or with no target also takes account of how many rows there are.
     plain = preparation.output_names and isinstance(prepared.train, Rows) and not prepared.ordered
     return (
         config.net,
@@ -93,7 +91,7 @@ class ReusableExperiment:
         self._note_the_first_weights()
 
     def take(self, run: InitialState | RunRecord) -> None:
-        """Be this run, to the bit as if it had been made or opened by itself."""
+        """Load this run. The results are bit for bit those of a separate experiment."""
         trainer, timeline, engine = self._trainer, self._timeline, self._trainer.engine
         batch_size, passes = self.experiment.batch_size, engine.passes
         loader = self._loader_for(*_parts_of(run))
@@ -112,7 +110,7 @@ class ReusableExperiment:
             engine.passes = passes
 
     def _draw_the_first_weights(self) -> None:
-        """All folds and rates of one seed start from the same ones."""
+        """All runs of one seed have the same initial weights, so the last ones are cached."""
         model, seed = self._trainer.model, self._trainer.config.seed
         if self._drawn[:2] == (model, seed):
             model.store.weights[...] = self._drawn[2]
@@ -133,9 +131,8 @@ class ReusableExperiment:
             self._loaders.clear()
         if (loader := self._loaders.pop(id(prepared), None)) is not None:
             return loader
-        data, validation = (current(config.sources[role]) for role in ("data", "validation"))
-        held_out = validation if isinstance(validation, DataSource) else data
-        return self._trainer.loader_for(prepared, data, held_out)
+        request = self._trainer.built.request.with_sources(config.sources)
+        return self._trainer.loader_for(prepared, request)
 
     @property
     def size(self) -> int:

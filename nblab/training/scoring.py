@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from nblab.data import Data
 from nblab.data.preparation.pipeline import Preparation
 from nblab.data.tables.rows import Rows
 
@@ -41,7 +42,7 @@ class OutOfFold:
     """The mean over the folds."""
     steps: int
     entries: int
-    """How far the run and its journal had come. After more training, it tells of other weights."""
+    """How far the run and its journal had come. After more training, the scores no longer apply."""
     answers: dict[str, np.ndarray]
     """For each held-out row: "index", "actual" and "predicted". Empty if they are not kept."""
 
@@ -88,13 +89,13 @@ class Scoring:
 
 def by_label(errors: pd.DataFrame, source: Any) -> pd.DataFrame:
     """With the index of the DataFrame that the rows come from, if it has one of its own."""
-    frame = getattr(source, "held", source)
+    frame = source.held if isinstance(source, Data) else source
     if not isinstance(frame, pd.DataFrame) or frame.index.equals(pd.RangeIndex(len(frame))):
         return errors
     return errors.set_axis(frame.index[errors.index])
 
 
-def row_errors(preparation: Preparation, rows: Rows, actual: Any, predicted: Any) -> pd.DataFrame:
+def row_errors(preparation: Preparation, index: Any, actual: Any, predicted: Any) -> pd.DataFrame:
     """Indexed by each row's position in its table. `error` is the row's own RMSE."""
     error = np.sqrt(((predicted - actual) ** 2).mean(axis=1))
     if (classes := preparation.classes) is not None:
@@ -106,4 +107,4 @@ def row_errors(preparation: Preparation, rows: Rows, actual: Any, predicted: Any
         for side, values in (("actual", actual), ("predicted", predicted))
         for place, name in enumerate(names[: actual.shape[1]])
     }
-    return pd.DataFrame(columns | {"error": error}, pd.Index(rows.index, name="row"))
+    return pd.DataFrame(columns | {"error": error}, pd.Index(index, name="row"))

@@ -3,6 +3,7 @@
 import time
 from collections.abc import Callable
 
+from nblab.data.tables.rows import Rows
 from nblab.training.state import Snapshot
 
 MOST_SNAPSHOTS = 256
@@ -40,9 +41,9 @@ class Snapshots:
             self.kept = before
 
     def _fit(self, latest: Snapshot) -> bool:
-        """Rows count too, once only a snapshot still has them."""
+        """Whether they are within the limits. Rows that only a snapshot keeps alive count too."""
         rows = {id(s.prepared): s.prepared for s in self.kept if s.prepared is not latest.prepared}
-        held = sum(getattr(getattr(p and p.train, "x", 0), "nbytes", 0) for p in rows.values())
+        held = sum(p.train.x.nbytes for p in rows.values() if p and isinstance(p.train, Rows))
         size = _RAW_PER_PREPARED * held + sum(each.train_state.size for each in self.kept)
         return len(self.kept) <= MOST_SNAPSHOTS and size <= MOST_BYTES
 

@@ -1,4 +1,4 @@
-"""An experiment's data as it was at one moment, and data whose rows are not at hand."""
+"""Frozen copies of an experiment's data sources, and a placeholder for data that was not saved."""
 
 import copy
 from collections.abc import Hashable, Iterator, Sequence
@@ -7,6 +7,7 @@ from typing import Any
 
 from nblab.data.dataset import Data, chained_code
 from nblab.data.preparation.pipeline import Preparation, Prepared
+from nblab.data.protocols import RowSource
 from nblab.data.switch import Switch
 from nblab.data.tables.rows import Rows
 from nblab.options import Part
@@ -19,25 +20,30 @@ def current(source: Any) -> Any:
     return source.current if isinstance(source, Switch) else source
 
 
+def plugins_of(source: Any) -> tuple[Any, ...]:
+    """Its chain of pre-processing plugins. A world or a validation share has none."""
+    return tuple(source.plugins) if isinstance(source, RowSource) else ()  # type: ignore[attr-defined]
+
+
 def pinned(source: Any) -> Any:
-    """The same rows, beyond the reach of a switch that is flipped or a plugin that is edited."""
+    """A copy that shares the rows, and ignores later changes to a switch or a plugin."""
     if isinstance(source, Switch):
         twin = Switch({name: pinned(source[name]) for name in source})
         twin.select(source.selected)
         return twin
     if isinstance(source, Part):  # A world.
         return source.copy()
-    if not getattr(source, "plugins", None):
+    if not (plugins := plugins_of(source)):
         return source
     chained = copy.copy(source)
-    chained.plugins = tuple(plugin.copy() for plugin in source.plugins)
+    chained.plugins = tuple(plugin.copy() for plugin in plugins)
     return chained
 
 
 def shown_after(shown: dict[str, Any], old: dict[str, Any], new: dict[str, Any]) -> dict[str, Any]:
-    """What the user holds once the pinned sources go from `old` to `new`, as in a rewind.
+    """The sources that the user sees once the pinned ones go from `old` to `new`, as in a rewind.
 
-    The user's own switch stays wired in, if it is the same but for its position.
+    The user's own switch stays in use, if it differs only in which source is selected.
     """
     after = dict(shown)
     for role, source in new.items():

@@ -26,7 +26,6 @@ from nblab.training.scoring import OutOfFold
 Arrays = dict[str, np.ndarray]
 
 _AT_REST = ("stop", "pause", "keep_weights", "restore_weights", "checked", "checked_warming")
-_NOT_ITS_OWN = ("experiment", "since", "state", "owner", "_observers")
 
 
 @dataclass(frozen=True)
@@ -45,7 +44,7 @@ class MonitorState:
         return cls(plugin.copy(), plugin.since, remembered, _copied(own))
 
     def put_into(self, plugin: Monitor) -> None:
-        """What kernels are told comes from the checked options, never from the saved record."""
+        """Restore `plugin`. Its rule's constants come from the checked options, not the file."""
         for name in [name for name in vars(plugin) if _is_own(plugin, name)]:
             del vars(plugin)[name]
         own = {name: value for name, value in self.attributes.items() if _is_own(plugin, name)}
@@ -57,7 +56,7 @@ class MonitorState:
 
 
 def _is_own(plugin: Monitor, name: str) -> bool:
-    taken = name in _NOT_ITS_OWN or name in plugin.options or name.startswith("__")
+    taken = name in plugin.options or name.startswith("__")
     return not (taken or hasattr(Monitor, name) or callable(getattr(type(plugin), name, None)))
 
 
@@ -81,9 +80,9 @@ class TrainState:
     tallies: np.ndarray
     """The sums of the epoch under way that are still in float32: (shards, 4, 16)."""
     recall: list[np.ndarray]
-    """What a net with memory has of the last rows."""
+    """The recurrent state of a net with memory."""
     review: dict[str, Any]
-    """What this epoch's error in the target's own units will need, if no scale gives it."""
+    """The partial results for this epoch's error, if that is computed in Python."""
 
     @classmethod
     def of(cls, engine: Engine) -> "TrainState":
@@ -96,7 +95,7 @@ class TrainState:
             kept if any(array.any() for array in kept.values()) else {},
             {name: weights.read(model, plane) for name, plane in store.moments.items()},
             model.device.read(store.tallies),
-            [model.device.read(matrix) for matrix in model.recall.matrices.values()],
+            model.recall.read(),
             loader.unreviewed(int(engine.run["row"])),
         )
 
@@ -112,9 +111,8 @@ class TrainState:
             raise ValueError(f"The optimizer keeps {list(moments)}, not {[*self.moments]!r:.80}.")
         for arrays in (self.weights, self.kept or self.weights, *self.moments.values()):
             for name in shapes.keys() | arrays.keys():
-                if (found := np.shape(arrays[name]) if name in arrays else None) != shapes.get(
-                    name
-                ):
+                found = np.shape(arrays[name]) if name in arrays else None
+                if found != shapes.get(name):
                     raise ValueError(f"The weights {name!r} need {shapes.get(name)}, not {found}.")
         if not all(np.isfinite(array).all() for array in self.weights.values()):
             raise ValueError("The weights are not all finite numbers.")
@@ -130,8 +128,7 @@ class TrainState:
             first, tallies = tallies.sum(axis=0), np.zeros(store.tallies.shape, np.float32)
             tallies[0] = first
         model.device.write(store.tallies, tallies)
-        for matrix, values in zip(model.recall.matrices.values(), self.recall, strict=True):
-            model.device.write(matrix, np.asarray(values, np.float32).reshape(matrix.shape))
+        model.recall.write(self.recall)
         for name, value in run.items():
             engine.run[name] = value
         engine.take_history(history[: run["recorded"]])
@@ -162,14 +159,14 @@ def _count(name: str, value: Any) -> int:
 
 @dataclass(frozen=True)
 class Snapshot:
-    """An experiment between two steps, with a whole net."""
+    """An experiment's state between two steps. Its net is complete."""
 
     config: ExperimentConfig
     preparation: Preparation
     train_state: TrainState
     plugins: list[MonitorState]
     draws: int
-    """How often weights have been drawn or jolted. With the seed, this is the random stream."""
+    """How often weights have been initialized or given noise. It seeds the next draw."""
     entries: int
     """How long the journal was."""
     learned: LearnedRows
@@ -226,7 +223,7 @@ class RunRecord:
         _count("draws", self.state.draws), _count("goal", self.goal)
 
     def opening(self) -> tuple[ExperimentConfig, int]:
-        """The origin with the first few settings folded in, and how many entries those were."""
+        """The origin with the settings made before the first step, and their count of entries."""
         config, best = self.origin, (self.origin, 0)
         for count, entry in enumerate(self.journal, 1):
             change, options = entry.change, entry.change.options

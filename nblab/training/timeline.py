@@ -1,4 +1,4 @@
-"""A run's past: the journal of its changes, and the replay that brings back any epoch.
+"""Rewinding and branching: the journal of a run's changes, and the replay to any epoch.
 
 A run is repeatable, so its first config, the journal and a few snapshots are enough for that.
 """
@@ -68,7 +68,7 @@ class Timeline:
 
     def advance(self, until_epoch: int, until_step: int) -> None:
         """Train for a slice of time, and take a snapshot first if one is due."""
-        self.leave_the_future()
+        self.discard_future()
         trainer, snapshots, began = self._trainer, self.snapshots, time.perf_counter()
         if snapshots.waited > snapshots.gap and not trainer.stale:
             if trainer.engine.resting:
@@ -84,7 +84,7 @@ class Timeline:
         snapshots.waited += time.perf_counter() - began
 
     def finish_the_epoch(self, slices: float = math.inf) -> None:
-        """If it has taken its last step, validate it, or a step's number would fit two moments."""
+        """Validate an epoch that has taken its last step, so that a step's number is one state."""
         trainer = self._trainer
         while slices and trainer.engine.closing and not (trainer.stale or self.changes_under_way):
             slices -= 1
@@ -119,7 +119,7 @@ class Timeline:
             self._enter(Entry(*moment, own, label, split=new_split))
 
     def _enter(self, entry: Entry) -> None:
-        self.leave_the_future()
+        self.discard_future()
         trainer, journal, place = self._trainer, self.journal, len(self.journal)
         entry = replace(entry, whole=not trainer.stale, by_plugin=bool(trainer.monitors.calling))
         journal.enter(replace(entry, ended_epoch=trainer.engine.closing and not trainer.stale))
@@ -131,8 +131,8 @@ class Timeline:
             journal.enter(entry)
             raise
 
-    def leave_the_future(self) -> None:
-        """A rewound run gives up its later epochs as soon as it does anything else."""
+    def discard_future(self) -> None:
+        """Discard the later epochs of a rewound run, once it trains or is changed."""
         if self.future is not None:
             self.future = None
             self.snapshots.keep_up_to(self._trainer.steps, len(self.journal))
@@ -160,7 +160,7 @@ class Timeline:
         )
 
     def load(self, record: RunRecord, loader: DataLoader | None = None) -> None:
-        """Become the run that was recorded. `loader` is as for `Trainer.restore`."""
+        """Restore a recorded run. `loader` is as for `Trainer.restore`."""
         trainer, snapshot = self._trainer, record.state
         trainer.restore(snapshot, record.history, loader)
         self.origin, self.out_of_fold = record.origin, record.out_of_fold
@@ -172,11 +172,13 @@ class Timeline:
                 self._redo(entry)
         self.span, trainer.ending = (trainer.position, max(record.goal, trainer.epoch)), None
 
-    def rewind(self, epoch: int) -> None:
+    def rewind(self, epoch: int) -> bool:
+        """True if that has brought a rewound run back to where it had got to."""
         future = self.future or self.record()
         back_again = self.future is not None and epoch == self.furthest
         self.load(future if back_again else self.copy_at(epoch, future).timeline.record())
         self.future = None if back_again else future
+        return back_again
 
     def return_to(self, record: RunRecord) -> None:
         """As `rewind`, to a moment of this run that was recorded. It may lie within an epoch."""
@@ -184,7 +186,7 @@ class Timeline:
         self.load(record)
         self.future = future
         if future.state.epoch == self._trainer.epoch:  # There is no later epoch to go forward to.
-            self.leave_the_future()
+            self.discard_future()
 
     def branch(self, epoch: int | None, name: str | None) -> Any:
         experiment = self._trainer.owner.experiment
@@ -262,7 +264,7 @@ class Timeline:
         self.journal.enter(entry)
 
     def _for_this_machine(self, change: Change) -> Change:
-        """Without a device that is not here, and without a checkpoint's path."""
+        """The change without what is local to a machine: an absent device, a checkpoint's path."""
         options = change.options
         if not change.path and "device" in options:
             return replace(change, options=options | {"device": available(options["device"])})

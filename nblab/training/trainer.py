@@ -1,4 +1,4 @@
-"""The trainer: a model, its rows, its monitors and how far it has come. It knows of no threads."""
+"""The trainer: a model, its rows, its monitors and its progress. It has no threads or locks."""
 
 from dataclasses import replace
 from typing import Any
@@ -11,8 +11,10 @@ from nblab.data.learned_rows import LearnedRows
 from nblab.data.preparation.pipeline import Preparation, Prepared
 from nblab.kernels.train_loop import Reason
 from nblab.nets.net import Net
+from nblab.options import set_owner
 from nblab.training.build import Build, build, build_for, check_settings
 from nblab.training.config import ExperimentConfig, checked_settings
+from nblab.training.data_binding import DataRequest
 from nblab.training.engine.data_loader import UNKNOWN, DataLoader
 from nblab.training.engine.driver import Engine
 from nblab.training.engine.model import Model
@@ -20,7 +22,7 @@ from nblab.training.engine.passes import InferencePasses
 from nblab.training.engine.world_loader import WorldLoader, WorldRows
 from nblab.training.monitor_list import MonitorList
 from nblab.training.owner import WeakOwner
-from nblab.training.sources import AbsentData, current, shown_after
+from nblab.training.sources import AbsentData, shown_after
 from nblab.training.state import MonitorState, Snapshot, TrainState
 
 _devices_in_use = {"cpu"}
@@ -49,14 +51,15 @@ class Trainer:
         self.sources = shown_after({}, {}, config.sources)
         """The data as the user holds it. A switch here may have been flipped since the last run."""
         self.draws = 0
-        """How often weights have been drawn or jolted. With the seed, this is the random stream."""
+        """How often weights have been initialized or given noise. It seeds the next draw."""
         self.stale = True
         self.last_whole: Snapshot | None = None
         self.ending: str | None = None
         """Why a monitor has ended the run, if one has."""
         self._frozen_net: Net | None = None
         self._passes: InferencePasses | None = None
-        self.config.net.guard, self.config.optimizer.owner = owner.guard, owner
+        self.config.net.guard = owner.guard
+        set_owner(self.config.optimizer, owner)
         self.send_rates()
 
     @property
@@ -134,7 +137,7 @@ class Trainer:
             self.engine.run["updates"] = 0
 
     def reconfigure_if_whole(self, config: ExperimentConfig, previous: Build | None = None) -> None:
-        """A whole net is built at once, or the weights kept would depend on who looked when."""
+        """Build now if the net is complete. If lazy, the weights kept would depend on timing."""
         try:
             self.reconfigure(config, previous)
         except ValueError:
@@ -148,7 +151,7 @@ class Trainer:
         self._apply_settings()
 
     def shares_net_with(self, frozen: ExperimentConfig) -> None:
-        """Its own net is an unedited copy of that one, which snapshots may therefore hold."""
+        """Note that its net is an unedited copy of `frozen.net`, so snapshots can share that."""
         self._frozen_net = frozen.net
 
     def net_was_edited(self) -> None:
@@ -203,7 +206,7 @@ class Trainer:
     def restore(
         self, snapshot: Snapshot, history: np.ndarray, loader: DataLoader | None = None
     ) -> None:
-        """Be as the snapshot was. With a `loader` for its rows, the present model is used again."""
+        """Restore the snapshot. With a `loader` for its rows, the present model is used again."""
         if loader is None:
             config = self._own_config_like(snapshot.config)
             self._install(config, build_for(snapshot, config), first=True)
@@ -222,8 +225,7 @@ class Trainer:
         self.engine.loader, self.draws, self.ending = loader, 0, None
         self._take(replace(config, loss=config.loss and self.loss))
         self._frozen_net = frozen.net
-        sources = {role: current(config.sources[role]) for role in ("data", "validation")}
-        request = replace(self.built.request, **sources)
+        request = self.built.request.with_sources(config.sources)
         self.built = replace(
             self.built, request=request, prepared=loader.prepared, learned=LearnedRows()
         )
@@ -246,35 +248,36 @@ class Trainer:
         loss = frozen.loss and frozen.loss.copy()
         return replace(frozen, net=net, optimizer=optimizer, loss=loss, settings=settings)
 
-    def loader_for(self, prepared: Prepared, data: Any, validation: Any) -> DataLoader:
+    def loader_for(self, prepared: Prepared, request: DataRequest) -> DataLoader:
         if isinstance(prepared.train, WorldRows):
             return WorldLoader(prepared, self.engine, lambda: self.passes)
-        return DataLoader(prepared, data, validation, self.engine.setup)
+        return DataLoader(prepared, request.data, request.validation_data, self.engine.setup)
 
     def _take(self, config: ExperimentConfig) -> None:
-        """Make its net and optimizer the ones whose edits count."""
+        """Adopt `config`, and route edits of its net and optimizer to the experiment."""
         old, self.config = self.config, replace(config, split=None) if config.split else config
         if config.net is not old.net:
             old.net.guard, self._frozen_net = Net().guard, None
         if config.optimizer is not old.optimizer:
-            old.optimizer.owner = None
+            set_owner(old.optimizer, None)
             self.send_rates()
-        config.net.guard, config.optimizer.owner = self.owner.guard, self.owner
+        config.net.guard = self.owner.guard
+        set_owner(config.optimizer, self.owner)
 
     def _install(self, config: ExperimentConfig, built: Build, *, first: bool = False) -> None:
-        """A `first` build carries on from no other."""
-        engine, model, request = self.engine, built.model, built.request
+        """Load a build into the engine. With `first`, there is no earlier build to go on from."""
+        engine, model = self.engine, built.model
         new_rows = first or built.prepared is not self.built.prepared
         engine.load(model)
         if engine.has_rows and (new_rows or model.plan.schedule.in_order):
             engine.first_row()
         if new_rows:
-            engine.loader = self.loader_for(built.prepared, request.data, request.validation_data)
+            engine.loader = self.loader_for(built.prepared, built.request)
         self.built = built
         self._take(config)
         config.net.ends = built.ends
         for output in model.supervision.output_losses:
-            output.loss.owner = self.owner
+            set_owner(output.loss, self.owner)
         engine.history.show(
             accuracy=model.supervision.output_losses[0].classes,
             momentum="momentum" in config.optimizer.options,

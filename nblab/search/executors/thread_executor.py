@@ -32,7 +32,7 @@ class Job:
     member: Member
     fold: int
     root: InitialState
-    """Its start, but for the seed."""
+    """Its initial state, but for the seed."""
 
     @property
     def start(self) -> InitialState:
@@ -44,7 +44,7 @@ class Job:
 
 
 Keep = Callable[[Job, Run], bool]
-"""Takes what a turn has made of a job, and says whether it needs another."""
+"""Stores a job's run after a turn, and returns whether it needs another."""
 
 
 class ExperimentPool:
@@ -69,8 +69,8 @@ class ExperimentPool:
                 del idle[0]
 
     @contextmanager
-    def holding(self, record: RunRecord) -> Iterator[Experiment]:
-        """An experiment to look at for a moment."""
+    def borrowed(self, record: RunRecord) -> Iterator[Experiment]:
+        """Borrow an experiment that holds this record, for inference."""
         reusable = self._take(build_of(record)) or ReusableExperiment(record)
         reusable.take(record)
         yield reusable.experiment
@@ -93,21 +93,21 @@ class ExperimentPool:
             reusable.take(before)
             seconds = max(seconds, _TRAINING_PER_SWAP * (time.thread_time() - began))
         except Exception as problem:  # noqa: BLE001  A user's plugin may raise anything.
-            return Run(run.record, "failed", _told(problem))
+            return Run(run.record, "failed", _failure_note(problem))
         try:
             why = reusable.work(goal, seconds, stopping, alone=alone)
         except DivergenceError as problem:  # Its scratch may hold NaN, so it is not used again.
             return Run(reusable.experiment.record(), "diverged", str(problem))
         except Exception as problem:  # noqa: BLE001
-            return Run(reusable.experiment.record(), "failed", _told(problem))
+            return Run(reusable.experiment.record(), "failed", _failure_note(problem))
         record = reusable.experiment.record()
         if not reusable.experiment.trainer.stale:  # A macro may have left the net half-built.
             self._leave(build_of(record), reusable, reusable.size)
         return Run(record, "stopped" if why else "", why or "")
 
 
-def _told(problem: Exception) -> str:
-    """A refusal speaks for itself. Anything else needs its kind and its place."""
+def _failure_note(problem: Exception) -> str:
+    """A ValueError's message, or for any other exception also its type and location."""
     if type(problem) is ValueError:
         return str(problem)
     place = traceback.extract_tb(problem.__traceback__)[-1]
@@ -148,7 +148,7 @@ class ThreadExecutor:
 
 
 def _next(own: deque[Job], queues: list[deque[Job]]) -> Job | None:
-    """A thread that has run out takes from the far end of the longest queue."""
+    """Work stealing: a thread whose queue is empty takes from the end of the longest."""
     while any(queues):
         try:
             return own.popleft() if own else max(queues, key=len).pop()

@@ -1,7 +1,10 @@
-"""A planned net with its numbers on a device, and the programs that train it."""
+"""A planned net with its weights on a device, and the programs that train it."""
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from typing import Any
+
+import numpy as np
 
 from nblab.blocks.losses import Loss
 from nblab.blocks.optimizers import CLIPPING, SQUARED_LENGTH, Optimizer
@@ -30,9 +33,10 @@ class Supervision:
 
 
 class RecurrentState:
-    """What a net that takes rows in order remembers of them, between two passes."""
+    """The hidden state that a net with memory carries from one pass to the next."""
 
     def __init__(self, plan: Plan, device: Device) -> None:
+        self._device = device
         history = plan.schedule.history if plan.schedule.in_order else {}
         pitches = {unit: pitch_for(unit.size, device.lanes) for unit in history}
         self.plane = device.zeros(device.lanes + sum(history[u] * pitches[u] for u in history))
@@ -41,6 +45,13 @@ class RecurrentState:
         for unit, rows in history.items():
             taken, free = free[: rows * pitches[unit]], free[rows * pitches[unit] :]
             self.matrices[unit] = taken.reshape(rows, -1)[:, : unit.size]
+
+    def read(self) -> list[np.ndarray]:
+        return [self._device.read(matrix) for matrix in self.matrices.values()]
+
+    def write(self, saved: Sequence[Any]) -> None:
+        for matrix, values in zip(self.matrices.values(), saved, strict=True):
+            self._device.write(matrix, np.asarray(values, np.float32).reshape(matrix.shape))
 
 
 def _device(name: str, traits: Traits) -> Device:
@@ -94,7 +105,7 @@ class Model:
 
         return self.device.program(self.store, rows, record, None if accumulate else self._update)
 
-    def chores(self) -> dict[str, Program]:
+    def auxiliaries(self) -> dict[str, Program]:
         """The programs that need no rows, by the names that the training loop has for them."""
         store = self.store
 
@@ -104,13 +115,13 @@ class Model:
             for plane in store.gradients:
                 tape.on_planes(CLEAR, y=plane)
 
-        chores: dict[str, Callable[[Tape], None]] = {
+        auxiliaries: dict[str, Callable[[Tape], None]] = {
             "begin_batch": begin_batch,
             "end_batch": lambda tape: self._update(tape, len(store.gradients)),
             "keep_weights": lambda tape: tape.on_planes(COPY, x=store.weights, y=store.kept),
             "restore_weights": lambda tape: tape.on_planes(COPY, x=store.kept, y=store.weights),
         }
-        return {name: self.device.program(store, 1, record) for name, record in chores.items()}
+        return {name: self.device.program(store, 1, record) for name, record in auxiliaries.items()}
 
     def _update(self, tape: Tape, shards: int) -> None:
         store, optimizer = self.store, self.optimizer

@@ -1,4 +1,4 @@
-"""What a net with no teacher can be asked: to rebuild rows, and to make up new ones."""
+"""Reconstruction and sampling, for unsupervised nets."""
 
 from typing import Any
 
@@ -27,7 +27,7 @@ def _require_learners(model: Model, call: str) -> None:
 
 
 def reconstruction(passes: InferencePasses, x: np.ndarray) -> np.ndarray:
-    """Prepared rows, sent up to the output and back down."""
+    """Prepared rows, encoded by the net and decoded again."""
     model = passes.model
     _require_learners(model, "reconstruct")
     values, arrays = passes.forward(x), weights.read(model, model.store.weights)
@@ -106,7 +106,7 @@ class GibbsSampler:
             raise ValueError(
                 "sample needs an RBM, or a chain of them, as in Net(Input(), RBM(64))."
             )
-        self._model, self._store = model, model.store.for_looking()
+        self._model, self._store = model, model.store.for_inference()
         arena, units = Arena(model.device), list(model.plan.learners.values())
         sizes = [unit.x.wires[0].source.size for unit in units]
         self._looping = 0 if clamped else len(units) - 1
