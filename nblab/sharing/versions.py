@@ -14,7 +14,7 @@ from typing import Any
 
 from nblab.atomic import Rename
 from nblab.training.experiment import Experiment
-from nblab.training.journal import Entry
+from nblab.training.journal import JournalEntry
 
 Check = Callable[[Path, Hashable], None]
 """Called with a file and its replacement's fingerprint. It raises to cancel the save."""
@@ -41,7 +41,7 @@ class Progress:
     experiment: "weakref.ref[Experiment]"
     steps: int
     entries: int
-    last_entry: "weakref.ref[Entry] | None"
+    last_entry: "weakref.ref[JournalEntry] | None"
 
     @classmethod
     def of(cls, thing: Any) -> "Progress | None":

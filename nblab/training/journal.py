@@ -9,7 +9,7 @@ from nblab.data.splitting.holdout import Split
 
 
 @dataclass(frozen=True, eq=False)
-class Entry:
+class JournalEntry:
     step: int
     epoch: float
     """Epochs done by then, with the share of the one under way."""
@@ -34,7 +34,7 @@ class Entry:
         return self.change.code()
 
     def __eq__(self, other: object) -> bool:
-        return isinstance(other, Entry) and repr(self) == repr(other)
+        return isinstance(other, JournalEntry) and repr(self) == repr(other)
 
     def __hash__(self) -> int:
         return self.step
@@ -43,13 +43,13 @@ class Entry:
         return f"{self.code}  # step {self.step:,}"
 
 
-class Journal(Sequence[Entry]):
-    def __init__(self, entries: Iterable[Entry] = (), stops: Iterable[int] = ()) -> None:
+class Journal(Sequence[JournalEntry]):
+    def __init__(self, entries: Iterable[JournalEntry] = (), stops: Iterable[int] = ()) -> None:
         self._entries = list(entries)
         self.stops = list(stops)
         """The epochs after which a plugin ended a run."""
 
-    def enter(self, entry: Entry) -> None:
+    def enter(self, entry: JournalEntry) -> None:
         self._entries.append(entry)
 
     def cut(self, entries: int) -> None:
@@ -60,9 +60,9 @@ class Journal(Sequence[Entry]):
         return Journal(self._entries[:entries], (stop for stop in self.stops if stop <= epoch))
 
     @overload
-    def __getitem__(self, index: int) -> Entry: ...
+    def __getitem__(self, index: int) -> JournalEntry: ...
     @overload
-    def __getitem__(self, index: slice) -> Sequence[Entry]: ...
+    def __getitem__(self, index: slice) -> Sequence[JournalEntry]: ...
     def __getitem__(self, index: Any) -> Any:
         return self._entries[index]
 

@@ -20,7 +20,7 @@ from nblab.training.config import ExperimentConfig
 from nblab.training.data_binding import DataRequest
 from nblab.training.engine.data_loader import UNKNOWN, DataLoader
 from nblab.training.engine.divergence import DivergenceError
-from nblab.training.journal import Entry, Journal
+from nblab.training.journal import Journal, JournalEntry
 from nblab.training.monitors.macro import Macro
 from nblab.training.scoring import OutOfFold
 from nblab.training.snapshots import Snapshots
@@ -116,9 +116,9 @@ class Timeline:
             self.changes_under_way -= 1
         if not (self.changes_under_way or trainer.monitors.calling == "on_epoch"):
             new_split = None if trainer.prepared.split is split else trainer.prepared.split
-            self._enter(Entry(*moment, own, label, split=new_split))
+            self._enter(JournalEntry(*moment, own, label, split=new_split))
 
-    def _enter(self, entry: Entry) -> None:
+    def _enter(self, entry: JournalEntry) -> None:
         self.discard_future()
         trainer, journal, place = self._trainer, self.journal, len(self.journal)
         entry = replace(entry, whole=not trainer.stale, by_plugin=bool(trainer.monitors.calling))
@@ -237,7 +237,7 @@ class Timeline:
         finally:
             self.is_replaying = before
 
-    def replay(self, entries: Sequence[Entry], epoch: int) -> None:
+    def replay(self, entries: Sequence[JournalEntry], epoch: int) -> None:
         """Train to the end of `epoch`, and make each change at its step. Epoch 0 has its own."""
         with self._trainer.owner.experiment.lock, self.replaying():
             for entry in entries[len(self.journal) :]:
@@ -254,7 +254,7 @@ class Timeline:
         while trainer.epoch < epoch and (trainer.steps < step or trainer.engine.closing):
             self.advance(epoch, step)
 
-    def _redo(self, entry: Entry) -> None:
+    def _redo(self, entry: JournalEntry) -> None:
         before, self.replayed_split = len(self.journal), entry.split
         try:
             self._for_this_machine(entry.change).make(self._trainer.owner.experiment)

@@ -1,1 +1,1 @@
-"""The views: ipywidgets, bqplot and anywidget faces of the rooms below."""
+"""The views, the editor, the explorer and the Lab, on ipywidgets, bqplot and anywidget."""

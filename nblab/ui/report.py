@@ -22,7 +22,7 @@ from nblab.training.experiment import Experiment
 from nblab.training.sources import current
 from nblab.ui import catalogue, default_views
 from nblab.ui.core import bundler, cell_widgets
-from nblab.ui.core.documents import TextTable
+from nblab.ui.core.passages import TextTable
 from nblab.ui.core.saved_pictures import montage_of
 
 MOST_ROWS = 60

@@ -14,7 +14,7 @@ from nblab.sharing.codegen.script import Script
 from nblab.sharing.format import checksums
 from nblab.training.config import ExperimentConfig, usual_batch, usual_optimizer
 from nblab.training.experiment import Experiment
-from nblab.training.journal import Entry, Journal
+from nblab.training.journal import Journal, JournalEntry
 from nblab.training.monitors.monitor import CompiledMonitor
 from nblab.training.state import RunRecord
 
@@ -118,7 +118,7 @@ class _RunWriter:
         self._epoch = self._step = 0
         self._replaying = any(entry.by_plugin for entry in record.journal)
 
-    def write(self, entries: Sequence[Entry], into: int) -> None:
+    def write(self, entries: Sequence[JournalEntry], into: int) -> None:
         for entry in _without_overwritten(entries):
             self._train_to(entry.finished, entry.step, entry.into)
             change = entry.change
@@ -153,7 +153,7 @@ class _RunWriter:
         self._script.lines += calls
 
 
-def _without_overwritten(entries: Sequence[Entry]) -> Iterator[Entry]:
+def _without_overwritten(entries: Sequence[JournalEntry]) -> Iterator[JournalEntry]:
     """Drop settings that were overwritten before any step used them, as by dragging a slider."""
     for entry, following in zip(entries, [*entries[1:], None], strict=False):
         overwritten = (

@@ -16,7 +16,7 @@ from nblab.data.tables.column_layout import ColumnLayout
 from nblab.data.tables.feature_table import TableContext
 from nblab.sharing.format.migrations import Version1Split
 from nblab.training.config import ExperimentConfig
-from nblab.training.journal import Entry
+from nblab.training.journal import JournalEntry
 from nblab.training.scoring import OutOfFold
 from nblab.training.state import MonitorState, RunRecord, Snapshot, TrainState
 
@@ -52,7 +52,7 @@ RECORDS = {
     "Numbers": _record(TrainState, "run weights kept moments tallies recall review"),
     "Attached": _record(MonitorState, "plugin since remembered attributes"),
     "Entry": _record(
-        Entry, "step epoch finished into change label whole ended_epoch by_plugin split"
+        JournalEntry, "step epoch finished into change label whole ended_epoch by_plugin split"
     ),
     "Change": _record(Change, "verb values options path"),
     "Preparation": _record(Preparation, "layout chain input_names output_names origins"),

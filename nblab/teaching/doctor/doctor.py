@@ -17,7 +17,7 @@ from nblab.teaching.doctor.fault_search import FaultSearch
 from nblab.teaching.doctor.fixes import Fix
 from nblab.teaching.doctor.trials import LEAST_STEPS, OutOfTimeError, Trials
 from nblab.training.experiment import Experiment
-from nblab.training.journal import Entry
+from nblab.training.journal import JournalEntry
 from nblab.training.sources import AbsentData
 from nblab.training.state import RunRecord
 
@@ -28,7 +28,7 @@ _FEW_EPOCHS, _FEW_STEPS = 5, 20
 class _AppliedFix(NamedTuple):
     fix: Fix
     before: RunRecord
-    last_entry: Entry
+    last_entry: JournalEntry
 
 
 class Doctor(Observable, Shown):

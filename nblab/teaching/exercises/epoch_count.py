@@ -13,7 +13,7 @@ from nblab.data import Data
 from nblab.data.tables.column_layout import ColumnLayout
 from nblab.teaching.exercises.duplicates import size_without_copies
 from nblab.training.experiment import Experiment
-from nblab.training.journal import Entry
+from nblab.training.journal import JournalEntry
 from nblab.training.monitors.macro import Macro
 from nblab.training.monitors.monitor import CompiledMonitor
 from nblab.training.sources import current
@@ -153,7 +153,7 @@ def _epochs_by_steps(experiment: Experiment) -> int:
     return epochs + math.ceil((experiment.steps - steps) / experiment.steps_per_epoch)
 
 
-def _may_change_an_epoch(entry: Entry) -> bool:
+def _may_change_an_epoch(entry: JournalEntry) -> bool:
     return entry.change.path != (("optimizer", None),) and entry.change.verb != "add_noise"
 
 

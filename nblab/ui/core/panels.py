@@ -8,8 +8,8 @@ import ipywidgets
 import traitlets
 
 from nblab.ui.core import bundler, cell_widgets, saved_pictures
-from nblab.ui.core.documents import Document, Paragraph
 from nblab.ui.core.formatting import error_text
+from nblab.ui.core.passages import Document, Paragraph
 
 
 class VisibilitySensor(anywidget.AnyWidget):

@@ -219,7 +219,7 @@ class Lab(Panel):
             self.say(self._shared.trouble)
 
     def _attend(self) -> None:
-        """Show the bench of the present shared."""
+        """Show the present draft, and follow it."""
         self._update()
         self._leave_shared = self._shared.observe(self._on_event)
         if "Editor" not in self._hidden:
@@ -233,7 +233,7 @@ class Lab(Panel):
                 old.close()
 
     def _turn_to(self, member: Experiment | None) -> None:
-        """A member gets its own bench, so the user's keeps its draft, its undo and its file."""
+        """A member gets a draft of its own, so the user's keeps its undo and its file."""
         shared = self._own if member is None else SharedDraft.of(member)
         old, banner = self._shared, self._banner
         if shared is not old:

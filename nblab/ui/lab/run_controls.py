@@ -14,8 +14,8 @@ from nblab.training.engine.divergence import DivergenceError
 from nblab.training.experiment import Experiment
 from nblab.ui.core import theme
 from nblab.ui.core.forms import Binding, SliderBinding, labelled
+from nblab.ui.core.pace import PACES, Pace, enough_epochs, training_rows, watchable
 from nblab.ui.frames import FASTEST, View
-from nblab.ui.lab.pace import PACES, Pace, enough_epochs, training_rows, watchable
 
 _SETTINGS: dict[str, Option[Any]] = {
     "epochs": Option(100, range=(1, None), help="How many epochs Run and Continue train for."),

@@ -13,7 +13,9 @@ from nblab.data import Data, samples
 from nblab.data.messages import counted
 from nblab.data.plugins import Plugin
 from nblab.data.preparation.diagnostics import briefly
-from nblab.ui.core.documents import (
+from nblab.ui.core.formatting import cell_text, error_text
+from nblab.ui.core.panels import Panel
+from nblab.ui.core.passages import (
     Document,
     Group,
     Heading,
@@ -22,8 +24,6 @@ from nblab.ui.core.documents import (
     Sparkline,
     TextTable,
 )
-from nblab.ui.core.formatting import cell_text, error_text
-from nblab.ui.core.panels import Panel
 from nblab.ui.explorer.plot_columns import PlotColumn
 from nblab.ui.views.part_views import part_panel
 

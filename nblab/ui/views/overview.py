@@ -2,10 +2,10 @@
 
 from nblab.training.experiment import Experiment
 from nblab.ui.core import theme
-from nblab.ui.core.documents import Document, Paragraph
+from nblab.ui.core.pace import training_rows
 from nblab.ui.core.panels import Panel
+from nblab.ui.core.passages import Document, Paragraph
 from nblab.ui.frames import View
-from nblab.ui.lab.pace import training_rows
 from nblab.ui.views.error_plot import ErrorPlot
 from nblab.ui.views.net.net_view import NetView
 from nblab.ui.views.score_bar import ScoreBar

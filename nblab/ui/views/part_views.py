@@ -12,9 +12,9 @@ from nblab.options import Part
 from nblab.training.monitors.annealing import Interpolation
 from nblab.training.monitors.monitor import EarlyStopping, Monitor
 from nblab.ui.core import cell_widgets, plots, theme
-from nblab.ui.core.documents import Code, Document, Heading, Paragraph
 from nblab.ui.core.forms import Form
 from nblab.ui.core.panels import Panel
+from nblab.ui.core.passages import Code, Document, Heading, Paragraph
 from nblab.ui.core.renderers.live import LivePlot
 from nblab.ui.frames import View
 

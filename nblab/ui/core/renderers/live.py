@@ -7,7 +7,7 @@ import ipywidgets
 import numpy as np
 
 from nblab.ui.core import theme
-from nblab.ui.core.documents import Heading
+from nblab.ui.core.passages import Heading
 from nblab.ui.core.plots import INK, Axis, Key, Mark, Plot, points_of
 
 _ALIGNS = {"left": "start", "center": "middle", "right": "end"}

@@ -10,8 +10,8 @@ from nblab.search.population import Population
 from nblab.training.experiment import Experiment
 from nblab.ui.core import cell_widgets, theme
 from nblab.ui.core.forms import labelled
+from nblab.ui.core.pace import enough_epochs
 from nblab.ui.core.panels import Panel
-from nblab.ui.lab.pace import enough_epochs
 from nblab.ui.views.populations.boundaries import Boundaries
 from nblab.ui.views.populations.error_band import ErrorBand
 from nblab.ui.views.populations.leaderboard import Leaderboard
