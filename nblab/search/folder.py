@@ -17,7 +17,7 @@ from typing import Any
 
 import numpy as np
 
-from nblab.atomic import write_bytes
+from nblab import atomic
 from nblab.data.preparation.pipeline import Prepared
 from nblab.data.tables.rows import Rows
 from nblab.nets.net import Net
@@ -156,7 +156,7 @@ class SearchFolder:
         if not file.exists():
             if any(not each.name.startswith(".") for each in self.path.iterdir()):
                 raise ValueError(f"{self.path} holds other files. Give a new or an empty folder.")
-            write_bytes(file, json.dumps(label).encode())
+            atomic.write_bytes(file, json.dumps(label).encode())
         with archive.refusing(str(file)), file.open("rb") as stream:
             theirs = json.loads(stream.read(10_000))
             different = [aspect for aspect in label if theirs[aspect] != label[aspect]]
