@@ -1,4 +1,4 @@
-"""The processor time that a verdict and a class's marks take."""
+"""The time that a verdict and a class's marks take."""
 
 import shutil
 import tempfile
@@ -9,9 +9,9 @@ import nblab as nl
 
 
 def seconds(call, *arguments):
-    start = time.process_time()
+    start = time.perf_counter()
     call(*arguments)
-    return time.process_time() - start
+    return time.perf_counter() - start
 
 
 def main():

@@ -236,10 +236,10 @@ class Part(Observable, Shown):
     def __repr__(self) -> str:
         """The call that makes this part, without the options left at their defaults."""
         first = next((name for name, option in self.options.items() if not option.keyword_only), "")
-        shown = (
+        shown = [
             repr(value) if name == first else f"{name}={value!r}"
             for name, value in chosen_settings(self).items()
-        )
+        ]
         return f"{type(self).__name__}({', '.join(shown)})"
 
 

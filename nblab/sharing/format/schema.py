@@ -1,7 +1,8 @@
 """Every tag and field that a file may hold. docs/format.md says what they mean.
 
 The names on the left belong to the format, and never follow a renaming in the code. To add, drop
-or change one, raise `archive.VERSION` and give `migrations` a step from the version before.
+or change one once `archive.VERSION` has been released, raise that number and give `migrations` a
+step from the version before. A new kind of part needs only its line in `PARTS`.
 """
 
 import pkgutil

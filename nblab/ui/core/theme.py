@@ -50,7 +50,9 @@ def faded(colour: str, strength: float) -> str:
     >>> faded(BLUE, 1) == BLUE, faded(BLUE, 0)
     (True, '#bdbdbd')
     """
-    return shades([strength], [DIVERGING[1], colour])[0]
+    # It is called for each dot of a plot, where NumPy would be slow.
+    pairs = zip(bytes.fromhex(colour[1:]), bytes.fromhex(DIVERGING[1][1:]), strict=True)
+    return "#" + bytes(round(grey + strength * (full - grey)) for full, grey in pairs).hex()
 
 
 def box(style: str, *children: Any) -> Any:
