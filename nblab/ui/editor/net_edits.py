@@ -131,7 +131,12 @@ def _free(net: Net, name: str) -> str:
 
 
 def rewire(net: Net, link: Link, synapse: Synapse | None) -> None:
-    """Put `synapse`, or nothing, in place of one link.
+    """Put `synapse`, or nothing, in place of one link."""
+    _replace(net, link, [] if synapse is None else [(link.source, synapse)])
+
+
+def _replace(net: Net, link: Link, others: list[tuple[Node, Synapse]]) -> None:
+    """Lead synapses from these sources to the target of `link`, in its place.
 
     The target's other links are made again in their order, which a Concat depends on.
     """
@@ -141,8 +146,8 @@ def rewire(net: Net, link: Link, synapse: Synapse | None) -> None:
     for source in {each.source for each in again}:
         net.disconnect(source, link.target)
     for each in again:
-        if (chosen := synapse if each is link else each.synapse) is not None:
-            net.connect(each.source, each.target, chosen)
+        for source, synapse in others if each is link else [(each.source, each.synapse)]:
+            net.connect(source, link.target, synapse)
 
 
 def insert(net: Net, link: Link, layer: Node) -> None:
@@ -150,6 +155,38 @@ def insert(net: Net, link: Link, layer: Node) -> None:
     rewire(net, link, None)
     net.connect(link.source, layer, usual_synapse(layer, link.source))
     net.connect(layer, link.target, link.synapse)
+
+
+def take_out(net: Net, layer: Node) -> None:
+    """Remove `layer`, and join those of its neighbours that only it had joined.
+
+    The reverse of `insert`. The way back round a loop is not joined up.
+    """
+    circle = circles(net.layers, [(link.source, link.target) for link in net.links])
+
+    def goes_back(link: Link) -> bool:
+        ends = link.source, link.target
+        return circle[ends[0]] == circle[ends[1]] and any(end.closes_loops for end in ends)
+
+    onward = [link for link in net.links if not goes_back(link)]
+    sources = dict.fromkeys(link.source for link in onward if link.target is layer)
+    others = [link for link in onward if layer not in (link.source, link.target)]
+    reached = {source: _reached(source, others) for source in sources if source is not layer}
+    for target in dict.fromkeys(link.target for link in onward if link.source is layer):
+        link = next(each for each in net.links if (each.source, each.target) == (layer, target))
+        cut_off = [source for source in reached if target not in reached[source]]
+        synapses = [link.synapse.copy() for _ in cut_off]
+        for synapse in synapses[1:]:
+            synapse.assign({"name": None})
+        _replace(net, link, list(zip(cut_off, synapses, strict=True)))
+    net.remove(layer)
+
+
+def _reached(start: Node, links: list[Link]) -> set[Node]:
+    found = {start}
+    while more := {link.target for link in links if link.source in found} - found:
+        found |= more
+    return found
 
 
 def size_hidden_layers(net: Net, names: Collection[str]) -> None:

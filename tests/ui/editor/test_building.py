@@ -116,7 +116,6 @@ def test_renaming_keeps_weights_place_and_label(trained):
         ("set_option", {"block": "layer:tanh", "name": "name", "value": "relu"}, "already has"),
         ("set_option", {"block": "data", "name": "validation", "value": "2"}, "below 1"),
         ("connect", {"source": "layer:relu", "target": "layer:input"}, "takes only data"),
-        ("connect", {"source": "layer:tanh", "target": "layer:relu"}, "already has"),
         ("add", {"kind": "Full"}, "on a wire"),
         ("add", {"kind": "Nothing"}, "palette has no"),
         ("add", {"kind": "Tanh", "at": ("a", 1)}, "pair of numbers"),

@@ -149,9 +149,11 @@ def _add_to_setup(draft: Draft, part: Any, onto: str) -> str:
 
 @undoable
 def connect(draft: Draft, source: str, target: str) -> Ids:
-    """Wire one layer to another."""
-    pin(draft)
+    """Wire one layer to another. If they are wired already, that wire is selected."""
     net, (first, second) = draft.here, (split(key)[1] for key in (source, target))
+    if there := [k for k in net.links if (k.source.name, k.target.name) == (first, second)]:
+        return [f"wire:{there[0].name}"]
+    pin(draft)
     if isinstance(net[second], Input):
         raise ValueError(f"{second} is an Input, which takes only data. Wire it the other way.")
     link = net.connect(first, second, usual_synapse(net[second], net[first]))
@@ -265,7 +267,7 @@ def remove(draft: Draft, blocks: Ids) -> None:
     for name in named(blocks, "wire"):
         net_edits.rewire(net, net.link(name), None)
     for name in named(blocks, "layer"):
-        net.remove(name)
+        net_edits.take_out(net, net[name])
     with redrawing(net) as drawing:
         drawing.forget({*blocks, *(wires - {f"wire:{link.name}" for link in net.links})})
     if steps := named(blocks, "step"):
