@@ -127,7 +127,7 @@ class Source:
         """The same reading with other targets and inputs, given as names."""
         chosen = {"target": [] if target is None else target, "inputs": inputs}
         arguments = {**self.arguments, **chosen}
-        return replace(self, arguments={k: v for k, v in arguments.items() if k != "inputs" or v})
+        return replace(self, arguments={k: v for k, v in arguments.items() if v is not None})
 
     def code(self) -> str:
         """The call that reads this table. An upload is read from a file of its name."""

@@ -202,6 +202,8 @@ class Decoder:
             and all(isinstance(plugin, Plugin) for plugin in plugins)
         ):
             raise ValueError("The data's source, checksum or plugins are something else.")
+        if inputs == [] and isinstance(source, Source):  # Format 1 left this out of the source.
+            source = replace(source, arguments=source.arguments | {"inputs": []})
         absent = AbsentData(
             checksum, list(_plain(targets)), _plain(inputs), checked_scale(scale), plugins, source
         )
