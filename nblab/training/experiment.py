@@ -25,6 +25,7 @@ from nblab.training.control import RunController, RunLock, Runnable, checked_cou
 from nblab.training.data_binding import checked_data, read_alike
 from nblab.training.edits import AnyMonitor, ExperimentEditor
 from nblab.training.engine.weights import Weights
+from nblab.training.inference.prediction_table import prediction_table
 from nblab.training.inference.probes import Probe
 from nblab.training.journal import Journal
 from nblab.training.monitors.macro import Macro
@@ -481,6 +482,15 @@ class Experiment(Runnable, Shown):
         A net with memory takes the rows as a sequence, from a blank start.
         """
         return self.predictor.predict(rows, probabilities)
+
+    def predictions(self, rows: Any = None, *, ahead: int = 0) -> pd.DataFrame:
+        """Every row in order, with its own columns, its prediction and its "split".
+
+        That is "training", "validation", "test" or "new". `rows` are by default the experiment's
+        data. `ahead` adds that many rows of `forecast`.
+        """
+        with self.lock:
+            return prediction_table(self.predictor, rows, ahead)
 
     def forward(self, x: np.ndarray) -> np.ndarray:
         """The output layer's own values for prepared rows: (rows, inputs) to (rows, outputs)."""

@@ -125,9 +125,11 @@ class Forecaster:
             _refuse_unrelated(rows.iloc[:known], fed, targets)
             rows.iloc[known, places] = rows[targets].iloc[known - 1].to_numpy()
             known += 1
-        # For a period that is absent, the net's own prediction beats the value before it.
-        latest = np.arange(max(self._reach, periods[-1] - 3 * self._reach), periods[-1])
-        for row in np.setdiff1d(latest, periods):
+        # For a period that is absent or blank, the net's own prediction beats the value before it.
+        blank = rows[fed].iloc[periods].isna().all(axis=1).to_numpy() & (fed == targets)
+        there = periods if blank.all() else periods[~blank]
+        latest = np.arange(max(self._reach, there[-1] - 3 * self._reach), periods[-1] + 1)
+        for row in np.setdiff1d(latest, there):
             rows.iloc[row, places] = self._predicted(rows, row)
         done = known + (0 if self._in_order else self._fill_by_arrays(rows, known, steps))
         for row in range(done, known + steps):
