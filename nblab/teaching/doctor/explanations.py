@@ -38,7 +38,11 @@ _REPEATS = (
     "Repeating the last known value does about as well. The past may hold nothing more, as in a "
     "random walk. nl.Difference lets a net learn the changes in place of the level."
 )
-_LEARNABLE = " A linear model does better on these rows, so look for frozen or missing synapses."
+_FROZEN = " A linear model does better on these rows, so look for frozen synapses: {} cannot learn."
+_LEARNABLE = (
+    " A linear model does better on these rows, so they can be learned. Start from a plain net "
+    "with the default optimizer, and bring your changes back one at a time."
+)
 _UNLEARNABLE = " Check that the inputs can tell the target, and that each row has its own target."
 _DIVERGES = "Each step overshoots further than the last, until the numbers overflow."
 _ABOUT_THE_PAST = ("overfitting", NO_BETTER)
@@ -80,7 +84,11 @@ def _why(trials: Trials, fault: Fault) -> str:
     if REPEATING in fault.figures:
         return _REPEATS
     linear = fault.figures.get(LINEAR, np.inf) / trials.baseline[1]
-    return _WHY[NO_BETTER] + (_LEARNABLE if clearly_below(linear**2, 1) else _UNLEARNABLE)
+    if not clearly_below(linear**2, 1):
+        return _WHY[NO_BETTER] + _UNLEARNABLE
+    arrays = trials.experiment.predictor.plan.arrays.items()
+    frozen = [name for name, array in arrays if not (array.learns or array.is_state)]
+    return _WHY[NO_BETTER] + (_FROZEN.format(", ".join(frozen)) if frozen else _LEARNABLE)
 
 
 def _no_fault(trials: Trials) -> Diagnosis:

@@ -16,7 +16,7 @@ from nblab.search.baselines import Baseline, suitable
 from nblab.teaching.doctor import fixes, health_metrics
 from nblab.teaching.doctor.diagnosis import Bars
 from nblab.teaching.doctor.fixes import NOTHING, RESTART, Fix
-from nblab.teaching.doctor.health_metrics import DEAD, SATURATED
+from nblab.teaching.doctor.health_metrics import DEAD, FAR, NEAR, SATURATED
 from nblab.teaching.doctor.trials import Trial, Trials, clearly_below, far_below
 from nblab.training.monitors.monitor import EarlyStopping
 
@@ -57,7 +57,8 @@ class Hypotheses:
         self.rows = trials.rows(trials.experiment)
 
     def all(self) -> list[Hypothesis]:
-        every = self.scaling, self.decay, self.vanishing_gradients, self.unusual_rate
+        """With the slight ones too, which count only where no single fix has helped."""
+        every = self._scaling(NEAR), self.decay, self.vanishing_gradients, self.unusual_rate
         return list(filter(None, every))
 
     @cached_property
@@ -70,10 +71,20 @@ class Hypotheses:
 
     @cached_property
     def scaling(self) -> Hypothesis | None:
+        return self._scaling(FAR)
+
+    def _scaling(self, tolerance: float) -> Hypothesis | None:
+        """The last of its fixes also scales a side that is only somewhat off."""
         experiment, rows = self._experiment, self.rows
         preparation = experiment.prepared.preparation
-        inputs = health_metrics.badly_scaled(rows.x)
-        targets = health_metrics.unmet_range(experiment, rows)
+        sides = [
+            (
+                health_metrics.badly_scaled(rows.x, t),
+                health_metrics.unmet_range(experiment, rows, t),
+            )
+            for t in (tolerance, NEAR)
+        ]
+        inputs, targets = sides[0]
         if not (inputs or targets):
             return None
         assert rows.y is not None
@@ -83,7 +94,7 @@ class Hypotheses:
         bars = Bars("typical size", health_metrics.sizes(columns, names), log=True)
         figures = {f"largest {side}": float(np.abs(columns).max())}
         fault = Fault(f"unscaled {side}s", bars=bars, figures=figures)
-        return Hypothesis(fault, [fixes.scaling(experiment, inputs, targets)])
+        return Hypothesis(fault, [fixes.scaling(experiment, *s) for s in dict.fromkeys(sides)])
 
     @cached_property
     def decay(self) -> Hypothesis | None:
@@ -112,7 +123,7 @@ class Hypotheses:
     @cached_property
     def unusual_rate(self) -> Hypothesis | None:
         rate, usual = self._experiment.learning_rate, fixes.usual_rate(self._experiment)
-        if usual / 5 <= rate <= usual * 5:
+        if usual / 5 <= rate <= usual * 2:
             return None
         name = "rate too low" if rate < usual else "rate too high"
         fault = Fault(name, figures={"learning rate": rate})

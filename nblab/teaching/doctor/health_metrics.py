@@ -13,7 +13,9 @@ SATURATED, DEAD = 0.6, 0.5
 """A layer is flagged once this share of its outputs is saturated, or of its units is dead."""
 
 _FLAT = 0.1  # of a curve's steepest slope
-_LARGE, _SMALL, _OFF_CENTRE = 10.0, 0.02, 10.0
+_SMALL = 0.2  # Divided by the tolerance, the standard deviation below which a column is tiny.
+FAR, NEAR = 10.0, 2.0
+"""Tolerances for scale. Beyond `FAR` it is suspect; beyond `NEAR`, scaling may still help."""
 
 
 def hidden(experiment: Experiment) -> Iterator[tuple[str, Layer]]:
@@ -87,17 +89,19 @@ def sizes(columns: np.ndarray, names: list[str]) -> dict[str, float]:
     return {name: float(each) for name, each, ok in zip(names, size, varies, strict=True) if ok}
 
 
-def badly_scaled(columns: np.ndarray) -> bool:
+def badly_scaled(columns: np.ndarray, tolerance: float = FAR) -> bool:
     """Whether some are huge or far from 0 for their spread, or all are tiny."""
     varying = columns[:, np.ptp(columns, axis=0) > 0].astype(float)
     if not varying.size:
         return False
     size, spread = np.sqrt(np.mean(varying**2, axis=0)), varying.std(axis=0)
-    off_centre = np.median(size / spread) > _OFF_CENTRE
-    return bool(size.max() > _LARGE or spread.max() < _SMALL or off_centre)
+    off_centre = np.median(size / spread) > tolerance
+    return bool(size.max() > tolerance or spread.max() < _SMALL / tolerance or off_centre)
 
 
-def unmet_range(experiment: Experiment, rows: Rows) -> tuple[float, float] | None:
+def unmet_range(
+    experiment: Experiment, rows: Rows, tolerance: float = FAR
+) -> tuple[float, float] | None:
     """The output layer's range, if numeric targets fall outside it or are badly scaled."""
     plan = experiment.predictor.plan
     if experiment.prepared.preparation.classes is not None or len(plan.outputs) > 1:
@@ -105,4 +109,4 @@ def unmet_range(experiment: Experiment, rows: Rows) -> tuple[float, float] | Non
     assert rows.y is not None
     low, high = plan.configuration.ranges.given_by(next(iter(plan.outputs)))
     beyond = np.mean((rows.y < low - 0.1) | (rows.y > high + 0.1)) > 0.05
-    return (low, high) if beyond or badly_scaled(rows.y) else None
+    return (low, high) if beyond or badly_scaled(rows.y, tolerance) else None
