@@ -10,8 +10,8 @@ import pytest
 from playwright.sync_api import expect
 
 from tests.as_a_user import run
-from tests.browser import test_doctor, test_populations, test_surface, test_worksheet
-from tests.browser.harness import find_chromium, jupyterlab, wait_for
+from tests.browser import browsers, test_doctor, test_populations, test_surface, test_worksheet
+from tests.browser.harness import jupyterlab, wait_for
 from tests.browser.test_stills import LAB, SETUP, press_run, saved_picture
 
 COLAB = [
@@ -69,7 +69,7 @@ def test_the_usual_tests_pass(python, root, suites):
 
 @pytest.mark.browser
 def test_the_lab_and_the_teaching_views_run_in_a_browser(python):
-    if find_chromium() is None:
+    if browsers.find("chromium") is None:
         (pytest.fail if os.environ.get("CI") else pytest.skip)("there is no Chromium")
     # Playwright allows one driver to a thread, and the other browser tests keep theirs open.
     with ThreadPoolExecutor(1) as thread:

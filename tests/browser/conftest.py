@@ -3,7 +3,18 @@ from pathlib import Path
 
 import pytest
 
-from tests.browser.harness import find_chromium, jupyterlab
+from tests.browser import browsers
+from tests.browser.harness import jupyterlab
+
+ALSO_IN_FIREFOX = ("harness", "lab", "fit", "editor", "explorer", "views", "worksheet")
+
+
+def pytest_generate_tests(metafunc):
+    if "lab" in metafunc.fixturenames:
+        names = ["chromium"]
+        if metafunc.definition.path.stem.removeprefix("test_") in ALSO_IN_FIREFOX:
+            names.append(pytest.param("firefox", marks=pytest.mark.full))
+        metafunc.parametrize("lab", names, indirect=True, scope="session")
 
 
 @pytest.hookimpl(tryfirst=True)
@@ -15,10 +26,10 @@ def pytest_collection_modifyitems(items):
 
 
 @pytest.fixture(scope="session")
-def lab():
-    """One JupyterLab for all tests: `with lab.open(cells_or_path) as notebook: ...`."""
-    if find_chromium() is None:
+def lab(request):
+    """One JupyterLab for each browser: `with lab.open(cells_or_path) as notebook: ...`."""
+    if browsers.find(request.param) is None:
         give_up = pytest.fail if os.environ.get("CI") else pytest.skip
-        give_up("there is no Chromium; ./check gets one")
-    with jupyterlab() as server:
+        give_up(f"there is no {request.param.title()}; ./check --full gets one")
+    with jupyterlab(browser=request.param) as server:
         yield server

@@ -1,4 +1,4 @@
-"""Real JupyterLab in real Chromium, for tests, benchmarks and screenshots.
+"""Real JupyterLab in real Chromium or Firefox, for tests, benchmarks and screenshots.
 
     with jupyterlab() as lab, lab.open(["import nblab as nl", "nl.Explorer()"]) as notebook:
         notebook.run_all()
@@ -13,7 +13,6 @@ import json
 import os
 import re
 import secrets
-import shutil
 import socket
 import subprocess
 import sys
@@ -26,28 +25,13 @@ from pathlib import Path
 import nbformat
 from playwright.sync_api import expect, sync_playwright
 
+from tests.browser import browsers
+
 PATIENCE_S = 120
 PANEL = "window.jupyterapp?.shell.currentWidget"
 KERNEL = f"{PANEL}?.sessionContext?.session?.kernel"
-NO_BACKGROUND_TRAFFIC = [
-    "--disable-background-networking",
-    "--disable-component-update",
-    "--disable-gpu",
-    "--disable-quic",
-    "--disable-sync",
-    "--no-first-run",
-]
 
 expect.set_options(timeout=PATIENCE_S * 1000 / 2)
-
-
-def find_chromium():
-    """The path of a Chromium: the CHROMIUM setting, one on PATH, or Playwright's own. Or None."""
-    for name in (os.environ.get("CHROMIUM"), "chromium", "chromium-browser", "google-chrome"):
-        if name and (path := shutil.which(name)):
-            return path
-    with sync_playwright() as playwright:
-        return shutil.which(playwright.chromium.executable_path)
 
 
 def wait_for(condition, what, sleep=time.sleep):
@@ -95,9 +79,9 @@ def running(command, log, **options):
 
 
 @contextmanager
-def jupyterlab(python=sys.executable):
+def jupyterlab(python=sys.executable, browser="chromium"):
     """A server on loopback, run by `python` in an empty folder, and a browser to look at it."""
-    chromium = find_chromium()
+    program = browsers.find(browser)
     with tempfile.TemporaryDirectory(prefix="nblab-") as temporary:
         home = Path(temporary)
         folder, log = home / "work", home / "server.log"
@@ -115,10 +99,8 @@ def jupyterlab(python=sys.executable):
             running(command, log, cwd=folder, env=environment) as process,
             sync_playwright() as playwright,
         ):
-            browser = playwright.chromium.launch(
-                executable_path=chromium, args=NO_BACKGROUND_TRAFFIC
-            )
-            server = Server(f"http://127.0.0.1:{port}", token, folder, browser)
+            launched = browsers.launch(playwright, browser, program)
+            server = Server(f"http://127.0.0.1:{port}", token, folder, launched)
 
             def answers():
                 if process.poll() is not None:
@@ -161,7 +143,7 @@ class Server:
         content.metadata.setdefault("kernelspec", {"name": "python3", "display_name": "Python 3"})
         path = self.folder / f"notebook-{secrets.token_hex(3)}.ipynb"
         nbformat.write(content, path)
-        context = self.browser.new_context(viewport={"width": width, "height": height})
+        context = browsers.new_context(self.browser, width, height)
         context.set_default_timeout(PATIENCE_S * 1000 / 2)
         try:
             notebook = Notebook(self, context.new_page(), path)
