@@ -19,6 +19,7 @@ import nbformat
 from nbformat import NotebookNode
 from PIL import Image
 
+from nblab.ui.core.saved_pictures import HINT
 from tests.as_a_user import run_notebook
 
 ROOT = Path(__file__).parents[1]
@@ -71,7 +72,10 @@ def _lasting(output: NotebookNode) -> NotebookNode | None:
         return None
     if "image/png" in data:
         data["image/png"] = _smaller(data["image/png"])
-    return nbformat.v4.new_output("display_data", data, metadata=output.metadata)
+    if data.get("text/html", "").endswith(HINT):
+        data["text/html"] = HINT  # Its styles are for the widget, which is dropped.
+    metadata = {kind: value for kind, value in output.metadata.items() if kind in data}
+    return nbformat.v4.new_output("display_data", data, metadata=metadata)
 
 
 def _smaller(png: str) -> str:

@@ -26,30 +26,46 @@ def saved_picture(notebook, cell):
     return "".join(out.get("data", {}).get("image/png", "").strip() for out in outputs)
 
 
-@pytest.mark.full
-def test_the_picture_follows_clicks_and_shows_only_without_a_kernel(lab):
-    with lab.open(
-        [SETUP, LAB.removesuffix("lab") + "display(lab)\nprint('after' * 2)"]
-    ) as notebook:
+def wait_for_picture_of_now(notebook):
+    notebook.execute("nl.picture(lab, 'now.png')")
+    now = base64.b64encode((notebook.path.parent / "now.png").read_bytes()).decode()
+    wait_for(lambda: saved_picture(notebook, 1) == now, "the picture to catch up")
+    return now
+
+
+def test_the_picture_follows_clicks_and_reloads_and_shows_only_without_a_kernel(lab):
+    cells = [SETUP, LAB.removesuffix("lab") + "display(lab)\nprint('after' * 2)"]
+    with lab.open(cells, width=1366, height=768) as notebook:
         notebook.run_all()
-        page = notebook.page
-        before = wait_for(lambda: saved_picture(notebook, 1), "the first picture")
-        press_run(page)
-        notebook.wait_until("exp.epoch == 30 and not exp.running")
-        notebook.execute("nl.picture(lab, 'now.png')")
-        now = base64.b64encode((lab.folder / "now.png").read_bytes()).decode()
-        assert now != before
-        wait_for(lambda: saved_picture(notebook, 1) == now, "the picture to catch up")
-        still = page.locator(".jp-RenderedImage img")
+        page, pictures = notebook.page, set()
+        pictures.add(wait_for(lambda: saved_picture(notebook, 1), "the first picture"))
+        for epoch in (30, 60):
+            press_run(page)
+            notebook.wait_until(f"exp.epoch == {epoch} and not exp.running")
+            pictures.add(wait_for_picture_of_now(notebook))
+            notebook.reload()
+        assert len(pictures) == 3
+        still, hint = page.locator(".jp-RenderedImage img"), page.locator(".nblab-hint")
+        expect(page.locator(".nblab-lab")).to_be_visible()
         expect(still).to_have_count(1)
         expect(still).to_be_hidden()
+        expect(hint).to_be_hidden()
         expect(page.get_by_text("afterafter")).to_be_visible()
 
         page.evaluate("jupyterapp.shell.currentWidget.sessionContext.restartKernel()")
         notebook.reload()
+        error = page.get_by_text("model not found")
+        expect(error).to_be_attached()
+        expect(error).to_be_hidden()
         expect(still).to_be_visible()
+        expect(hint).to_be_visible()
+        expect(hint).to_contain_text("Run the cells")
         # JupyterLab logs that the live view's model is gone, which is the point.
         notebook.problems[:] = [p for p in notebook.problems if "model not found" not in p]
+
+        notebook.run_all()
+        expect(page.locator(".nblab-lab")).to_be_visible()
+        expect(hint).to_be_hidden()
 
 
 @pytest.mark.full

@@ -230,7 +230,7 @@ def test_under_nbclient_an_earlier_view_gets_one_picture_for_a_whole_loop(tmp_pa
     )
     run_notebook(path, tmp_path, sys.executable)
     cells = nbformat.read(path, 4).cells
-    live, still = cells[1].outputs
+    live, _, still = cells[1].outputs
     assert "application/vnd.jupyter.widget-view+json" in live.data
     assert base64.b64decode(still.data["image/png"]) == (tmp_path / "now.png").read_bytes()
     assert "image/png" in cells[-1].outputs[-1].data

@@ -15,16 +15,20 @@ from contextlib import suppress
 from functools import partial
 from typing import Any, Protocol, runtime_checkable
 
+import anywidget
+import traitlets
 from IPython.core.getipython import get_ipython
 from IPython.display import display
 from ipywidgets import Widget
 
 from nblab.display import in_notebook
-from nblab.ui.core import cell_widgets
+from nblab.ui.core import bundler, cell_widgets
 from nblab.ui.core.timers import Debouncer
 
 _QUIET_S = 0.4
 _OVERDUE_S = 5.0  # A cell's end draws what has waited this long, even if more cells follow.
+
+HINT = '<div class="nblab-hint">A saved picture. Run the cells down to here to make it live.</div>'
 
 _drawing = threading.RLock()
 _stills: "dict[str, SavedPicture]" = {}
@@ -37,24 +41,52 @@ class Updatable(Protocol):
     def update_for_picture(self) -> None: ...
 
 
+class PictureKeeper(anywidget.AnyWidget):
+    """An unseen agent that fetches the pictures whose updates the page has ignored."""
+
+    _esm = bundler.bundle("core/picture_keeper.js")
+    _only: "PictureKeeper | None" = None
+
+    versions = traitlets.Dict().tag(sync=True)
+    """By each picture's id, how often it has been redrawn."""
+
+    @classmethod
+    def announce(cls) -> None:
+        if cls._only is None or cls._only.comm is None:
+            cls._only = cls()
+            cls._only.on_msg(cls._send_picture)
+        cls._only.versions = {still.id: still.version for still in list(_stills.values())}
+
+    def _send_picture(self, asked: dict[str, Any], buffers: object) -> None:
+        for still in list(_stills.values()):
+            if still.id == asked.get("id"):
+                self.send({"output_type": "display_data", **still.stamped()})
+
+
 class SavedPicture:
     """The picture of one widget, in every output that shows the widget."""
 
     def __init__(self, widget: Any, text: str) -> None:
         self.widget, self.stale_since, self.changed_at = widget, time.monotonic(), time.monotonic()
         self.stale = True
-        self._id = secrets.token_hex(8)
+        self.id, self.version = secrets.token_hex(8), 0
         self._text = text
         self._output: tuple[dict[str, str], dict[str, Any]] = {"text/plain": text}, {}
         self._endings: list[Callable[[], None]] = []
         self._painter: int | None = None
         self._figures: list[weakref.ref[Any]] = []
 
-    def publish(self, *, update: bool) -> None:
+    def stamped(self) -> dict[str, Any]:
+        """Its output, with what the page needs to tell an old one."""
+        stamp = {"id": self.id, "version": self.version}
         data, metadata = self._output
+        return {"data": data, "metadata": metadata | {"nblab": stamp}}
+
+    def publish(self, *, update: bool) -> None:
         shell: Any = get_ipython()
-        transient = {"display_id": self._id}
-        shell.display_pub.publish(data, metadata, transient=transient, update=update)
+        transient = {"display_id": self.id}
+        shell.display_pub.publish(**self.stamped(), transient=transient, update=update)
+        PictureKeeper.announce()
 
     @property
     def experiments(self) -> list[Any]:
@@ -82,6 +114,7 @@ class SavedPicture:
             self._painter = None
         if output != self._output:
             self._output = output
+            self.version += 1
             self.publish(update=True)
 
     def let_go(self) -> None:
@@ -121,7 +154,7 @@ def montage_of(widget: Any) -> Any:
 
 
 def present(widget: Any, text: str) -> None:
-    """Every view goes out here: the live widget, then a picture that shows only if that cannot.
+    """Every view goes out here: the live widget, then a hint and a picture for when it is dead.
 
     Where there are no pictures either, `text` stands in.
     """
@@ -146,6 +179,9 @@ def _keep(widget: Any, text: str) -> None:
         return
     if _after_a_cell not in shell.events.callbacks["post_run_cell"]:
         shell.events.register("post_run_cell", _after_a_cell)
+    # JupyterLab obeys a style just where it tries to show a widget: in a trusted notebook.
+    hint = f"<style>{bundler.style('core/picture.css')}</style>{HINT}"
+    display({"text/plain": "", "text/html": hint}, raw=True)  # type: ignore[no-untyped-call]
     _stills.setdefault(widget.model_id, SavedPicture(widget, text)).publish(update=False)
     if not cell_widgets.is_running():
         _redraw.ask(_QUIET_S)
