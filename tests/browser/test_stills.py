@@ -1,6 +1,7 @@
 """What a notebook shows once its kernel is gone."""
 
 import base64
+import re
 import sys
 
 import nbformat
@@ -60,8 +61,9 @@ def test_the_picture_follows_clicks_and_reloads_and_shows_only_without_a_kernel(
         expect(still).to_be_visible()
         expect(hint).to_be_visible()
         expect(hint).to_contain_text("Run the cells")
-        # JupyterLab logs that the live view's model is gone, which is the point.
-        notebook.problems[:] = [p for p in notebook.problems if "model not found" not in p]
+        # JupyterLab logs that the view's model is gone, and any question cut off by the restart.
+        logged = re.compile("model not found|Canceled future for debug_request")
+        notebook.problems[:] = [p for p in notebook.problems if not logged.search(p)]
 
         notebook.run_all()
         expect(page.locator(".nblab-lab")).to_be_visible()

@@ -34,7 +34,6 @@ WHILE_TRAINING = {
     "exp.add_noise(-1)": "amplitude",
     "exp.use(nl.Normalizer(0, 1))": r"data \| plugin",
     "exp.use(nl.EarlyStopping)": r"EarlyStopping\(",
-    "exp.use(nl.LinearAnnealing())": "learning_rate=",
     "exp.use(nl.LinearAnnealing(0.1))": "first and a last",
     "exp.use(nl.LinearAnnealing(momentum=(0.5, 1)))": "below 1",
     "exp.remove(nl.StopAtError())": "not among",

@@ -153,7 +153,7 @@ SERIES = {
 @pytest.mark.parametrize("name", SERIES)
 def test_a_forecast_carries_a_wave_on(name):
     exp = nl.Experiment(*SERIES[name](), batch_size=16)
-    exp.use(nl.CosineAnnealing((0.02, 0.0005)))
+    exp.use(nl.CosineAnnealing((0.02, 0.0005), epochs=100))
     exp.train(100)
     future = np.sin(np.arange(400, 420) * 0.3) * 20 + 100
     np.testing.assert_allclose(exp.forecast(20), future, atol=2)

@@ -2,13 +2,17 @@
 
 import math
 import numbers
+from collections.abc import Sequence
 from types import SimpleNamespace
 from typing import Any, ClassVar
 
 import numpy as np
 
+from nblab.blocks.optimizers import SGD
 from nblab.options import Option
-from nblab.training.monitors.monitor import CompiledMonitor
+from nblab.training.monitors.monitor import CompiledMonitor, Monitor
+
+_SGD_SLOWNESS = 4  # SGD needs about this many steps for one of an adaptive optimizer's.
 
 
 def _first_and_last(value: Any, below: float = 3e38) -> tuple[float, float]:
@@ -21,11 +25,45 @@ def _first_and_last(value: Any, below: float = 3e38) -> tuple[float, float]:
     return float(value[0]), float(value[1])
 
 
-class Interpolation(CompiledMonitor, abstract=True):
+class Duration(Option[Any]):
+    """A number of epochs. Left at None, it is set to about `steps` steps when its plugin is used.
+
+    A net needs about as many steps on a small table as on a large one, so no fixed number of
+    epochs suits both.
+    """
+
+    def __init__(self, help: str, *, steps: int, least: int) -> None:
+        usual = (
+            f"By default {steps:,} steps, or {_SGD_SLOWNESS * steps:,} of SGD; {least} at least."
+        )
+        super().__init__(None, kind=int, range=(1, None), help=f"{help} {usual}")
+        self.steps, self.least = steps, least
+
+    def suited_to(self, experiment: Any) -> int:
+        steps = self.steps * (_SGD_SLOWNESS if isinstance(experiment.optimizer, SGD) else 1)
+        epochs = steps / (experiment.steps_per_epoch or steps)
+        return max(self.least, int(float(f"{epochs:.2g}")))
+
+
+class Annealing(CompiledMonitor, abstract=True):
+    """Fills in, as it is attached, the durations that were left open."""
+
+    def take_up(self, experiment: Any, others: Sequence[Monitor]) -> None:
+        for name, option in self.options.items():
+            if isinstance(option, Duration) and getattr(self, name) is None:
+                self.assign({name: option.suited_to(experiment)})
+        super().take_up(experiment, others)
+
+
+class Interpolation(Annealing, abstract=True):
     """Moves the learning rate and the momentum from a first to a last value, then holds them."""
 
     learning_rate: Option[tuple[float, float] | None] = Option(
-        None, kind=tuple, convert=_first_and_last, help="The first and the last learning rate."
+        None,
+        kind=tuple,
+        convert=_first_and_last,
+        help="The first and the last learning rate. With no momentum either, the present rate and "
+        "a tenth of it.",
     )
     momentum: Option[tuple[float, float] | None] = Option(
         None,
@@ -33,7 +71,7 @@ class Interpolation(CompiledMonitor, abstract=True):
         convert=lambda value: _first_and_last(value, below=1),
         help="The first and the last momentum.",
     )
-    epochs = Option(100, range=(1, None), help="Epochs from the first values to the last.")
+    epochs = Duration("Epochs from the first values to the last.", steps=25_000, least=100)
 
     curved: ClassVar[bool]
 
@@ -50,8 +88,13 @@ class Interpolation(CompiledMonitor, abstract=True):
                 run.momentum = (1 - share) * self.first_momentum + share * self.last_momentum
 
     @property
+    def _length(self) -> int:
+        """Until its epochs are known, its schedule counts in per cent of them."""
+        return int(self.epochs or 100)
+
+    @property
     def last_stage(self) -> int:
-        return max(1, (self.epochs - 1) // self.every)
+        return max(1, (self._length - 1) // self.every)
 
     def told(self) -> dict[str, float]:
         unused = (-1.0, -1.0)
@@ -69,12 +112,15 @@ class Interpolation(CompiledMonitor, abstract=True):
 
     def schedule(self, points: int = 500) -> dict[str, np.ndarray]:
         """The rates in force during each "epoch", to a little past the end of the slope."""
-        done = np.unique(np.linspace(0, 1.1 * max(self.epochs, self.every), points).astype(int))
+        done = np.unique(np.linspace(0, 1.1 * max(self._length, self.every), points).astype(int))
         rates = [self.rates(each) for each in done.tolist()]
         named = {name: np.array([each[name] for each in rates]) for name in rates[0]}
         return {"epoch": self.since + done + 1, **named}
 
     def attached(self, experiment: Any) -> None:
+        if not (self.learning_rate or self.momentum) and self.state is None:
+            rate = experiment.learning_rate
+            self.assign({"learning_rate": (rate, float(f"{rate / 10:.3g}"))})
         if not (self.learning_rate or self.momentum):
             raise ValueError(
                 f"{type(self).__name__} has nothing to move. Give it learning_rate=(first, last), "
@@ -95,22 +141,22 @@ class CosineAnnealing(Interpolation):
     curved = True
 
 
-class StepAnnealing(CompiledMonitor):
+class StepAnnealing(Annealing):
     """Multiplies the learning rate by a factor at regular intervals."""
 
     factor = Option(0.5, range=(0, 1), help="What the learning rate is multiplied by.")
-    every = Option(10, range=(1, None), help="Epochs between steps.")
+    every = Duration("Epochs between cuts.", steps=10_000, least=10)
 
     def rule(self: Any, run: Any) -> None:
         if (run.epoch - self.since) % self.every == 0:
             run.learning_rate *= self.factor
 
 
-class DynamicAnnealing(CompiledMonitor):
+class DynamicAnnealing(Annealing):
     """Lowers the learning rate whenever the error has risen."""
 
     step = Option(5.0, range=(0, 100), help="Per cent taken off the learning rate.")
-    every = Option(10, range=(1, None), help="Epochs between looks at the error.")
+    every = Duration("Epochs between looks at the error.", steps=500, least=10)
 
     remembers: ClassVar = {"last_error": math.inf}
 

@@ -117,6 +117,7 @@ def _schedule_plot(plugin: Interpolation, schedule: Any, rate: str) -> plots.Plo
     stairs = plots.mark("line", np.repeat(epochs, 2)[1:], np.repeat(rates, 2)[:-1], theme.BLUE)
     now = [(min(experiment.epoch + 1, epochs[-1]), getattr(experiment, rate))] if experiment else []
     x, y = np.reshape(now, (-1, 2)).T
-    across = plots.round_axis("epoch", plugin.since, epochs, most=8)
+    label = "epoch" if plugin.epochs else "% of its epochs"
+    across = plots.round_axis(label, plugin.since, epochs, most=8)
     up = plots.round_axis(rate.replace("_", " "), 0, 1.02 * rates.max() or 1, most=4)
     return plots.Plot(across, up, [stairs, plots.mark("dot", x, y, theme.ORANGE)])
