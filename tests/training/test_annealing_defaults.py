@@ -1,4 +1,4 @@
-"""The annealing plugins as they come: they must not stall a hard problem, and must quieten noise."""
+"""The annealing plugins as they come must not stall a hard problem, and must reduce noise."""
 
 import numpy as np
 import pytest
