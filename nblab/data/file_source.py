@@ -9,7 +9,7 @@ import pandas as pd
 
 from nblab.data.dataset import Data
 from nblab.data.messages import listed
-from nblab.data.reading.context import LeftOut, ReadContext
+from nblab.data.reading.context import Choices, LeftOut, ReadContext
 from nblab.data.reading.location import Location, locate
 from nblab.data.reading.opening import fetch
 from nblab.data.reading.reader import read_table
@@ -40,6 +40,8 @@ class Source:
     """Where to parse the same bytes again. None after `nl.load`, which opens no source."""
     empty_rows: tuple[int, ...] = field(default=(), compare=False)
     """Where among the file's rows the empty ones were, which the table leaves out."""
+    choices: Choices = field(default_factory=dict, compare=False)
+    """The other ways to read it that `notes` name."""
 
     @property
     def name(self) -> str:
@@ -267,6 +269,7 @@ def read(
         context.formats,
         Location(location.name, content=content) if len(content) <= _KEPT_BYTES else location,
         tuple(context.empty) if rows is None and context.empty_rows == "skip" else (),
+        context.choices,
     )
     frame = choose_rows(chosen["rows"], frame)
     data = Data(frame, target=targets or None, inputs=input_names, scale=scale, source=source)

@@ -8,7 +8,7 @@ import pyarrow.compute as pc
 
 from nblab.data.messages import counted
 from nblab.data.reading.cell_kinds import UNIT, CellKind
-from nblab.data.reading.context import ReadContext
+from nblab.data.reading.context import Choices, ReadContext, line_choices
 from nblab.data.reading.grid import Grid, GridRow, Mask, Positions, mask
 from nblab.data.reading.headers import FoundTable, RowProfile
 from nblab.data.reading.totals import find_totals
@@ -61,7 +61,10 @@ def data_rows(
 
 def _refuse_if_none(kept: Mask, context: ReadContext) -> None:
     if not kept.any():
-        raise context.refusal("there are names but no rows. If they are a row, pass header=False.")
+        raise context.refusal(
+            "there are names but no rows. If they are a row, pass header=False.",
+            choices={"The first line is a row": {"header": False}},
+        )
 
 
 def _account_for_empty_rows(
@@ -191,6 +194,7 @@ def _refuse_second_table(grid: Grid, kept: Mask, table: FoundTable, context: Rea
                 f"the first with lines=({context.span[0]}, {end}), or the rest with "
                 f"lines=({row.line}, None).",
                 row.line,
+                line_choices((context.span[0], end), (row.line, None)),
             )
 
 
@@ -216,11 +220,13 @@ def _refuse_unlike_parts(
         keys = [row.cells[0] for row in grid.rows([end, start])]
         if (title and header and not titled) or _are_unlike_periods(*keys):
             line = grid.lines[min(title + header)]
+            first, rest = (context.span[0], int(grid.lines[end])), (int(line), None)
+            both = context.span[0], int(grid.lines[positions[-1]])
             raise context.refusal(
-                f"another table seems to start here. Read the first with lines=({context.span[0]}, "
-                f"{grid.lines[end]}), the rest with lines=({line}, None), or both as one with "
-                f"lines=({context.span[0]}, {grid.lines[positions[-1]]}).",
+                f"another table seems to start here. Read the first with lines={first}, the rest "
+                f"with lines={rest}, or both as one with lines={both}.",
                 int(line),
+                line_choices(first, rest, both),
             )
 
 
@@ -260,15 +266,19 @@ def _ragged(
     i = wrong[0]
     cause = f"this row has {counted(grid.counts[i], 'cell')}, but the table has {table.width}"
     advice = f'Mend it, or leave out such rows ({len(wrong):,} in all) with ragged="skip".'
+    choices: Choices = {f"Leave out {counted(len(wrong), 'row')}": {"ragged": "skip"}}
     if len(wrong) == kept.sum() and table.header:
         advice = f"The header may be incomplete: pass lines=({grid.lines[i]}, None), header=False."
+        below = {"lines": (int(grid.lines[i]), None), "header": False}
+        choices = {"Read without the header": below}
     elif long[i]:
         cause += " columns. A cell may hold a separator that is not in quotes"
     elif i == np.flatnonzero(kept)[-1] and len(wrong) == 1:
         cause += " columns. The file may have been cut short"
     else:
         advice += ' If only the last cells are missing, pass ragged="pad".'
-    raise context.refusal(f"{cause}. {advice}", int(grid.lines[i]))
+        choices["Fill short rows with gaps"] = {"ragged": "pad"}
+    raise context.refusal(f"{cause}. {advice}", int(grid.lines[i]), choices)
 
 
 def _remarks(grid: Grid, long: Mask, table: FoundTable, context: ReadContext) -> Mask:

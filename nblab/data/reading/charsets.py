@@ -28,13 +28,17 @@ def as_utf8(content: bytes, context: ReadContext) -> bytes:
             return content
         encoding = _detected(content, context)
     advice = 'Name its encoding, as in encoding="cp1252", encoding="cp1251" or encoding="cp932".'
+    pages = {"Western": "cp1252", "Cyrillic": "cp1251", "Japanese": "cp932"}
+    choices = {f"{script} ({page})": {"encoding": page} for script, page in pages.items()}
     try:
         text = content.decode(encoding).removeprefix("\ufeff")
     except UnicodeDecodeError as problem:
         line = content.count(b"\n", 0, problem.start) + 1
-        raise context.refusal(f"this is not {encoding} text. {advice}", line) from None
+        raise context.refusal(f"this is not {encoding} text. {advice}", line, choices) from None
     except LookupError:
-        raise context.refusal(f"there is no encoding called {encoding!r}. {advice}") from None
+        raise context.refusal(
+            f"there is no encoding called {encoding!r}. {advice}", None, choices
+        ) from None
     if not (name := codecs.lookup(encoding).name).startswith("utf"):
         context.code_page = name
         if not context.encoding:

@@ -167,7 +167,8 @@ class _ValueReader:
             self.context.warn(
                 f"Column {column.name!r} has {counted(int(column.unparsed.sum()), 'cell')} that "
                 f"could not be read and became gaps, first {cell!r:.40} on line {line}. To keep "
-                f"the column as text, pass text={[column.name]!r}."
+                f"the column as text, pass text={[column.name]!r}.",
+                {f"Keep {column.name} as text": {"text": [*self.context.text, column.name]}},
             )
         return values
 
@@ -232,11 +233,12 @@ class _ValueReader:
             f"a point and {numbers.second[i]:.10g} if it is a comma"
         )
         advice = 'Pass decimal="." or decimal=",".'
+        choices = {"Decimal point": {"decimal": "."}, "Decimal comma": {"decimal": ","}}
         if self.context.like or not self.usual_decimal or len(self.lines) > _TOO_FEW_TO_TRAIN:
             raise self.context.refusal(
-                f"{doubt}, and the file does not settle which. {advice}", line
+                f"{doubt}, and the file does not settle which. {advice}", line, choices
             )
-        self.context.note(f"{doubt}, so the column stays text. {advice}")
+        self.context.note(f"{doubt}, so the column stays text. {advice}", choices)
         return True
 
     def _formatted(self, column: TypedColumn, numbers: ParsedNumbers, decimal: str) -> Any:
@@ -263,7 +265,7 @@ class _ValueReader:
         if dates.years.doubt:
             line, cell = self._first(column, dates.readable)
             raise self.context.refusal(
-                f"{cell!r} in column {column.name!r} {dates.years.doubt}", line
+                f"{cell!r} in column {column.name!r} {dates.years.doubt}", line, dates.years.choices
             )
         if dates.note:
             self.context.note(f"Column {column.name!r} {dates.note}.")
@@ -291,6 +293,7 @@ class _ValueReader:
                 f"{cell!r} in column {column.name!r} may have the day or the month first, and the "
                 "file does not settle which. Pass dayfirst=True or dayfirst=False.",
                 line,
+                {"Day first": {"dayfirst": True}, "Month first": {"dayfirst": False}},
             )
         (dayfirst,) = shown
         first = "day" if dayfirst else "month"
@@ -409,7 +412,8 @@ def _per_cents(name: str, values: Floats, like: ColumnFormat, context: ReadConte
         here, there = ("bare numbers", "per cents")[:: 1 if bare_here else -1]
         raise context.refusal(
             f"column {name!r} holds {here}, but the training rows had {there}. Pass percent=True "
-            "if a bare 5 means 5%, or percent=False if 0.05 does."
+            "if a bare 5 means 5%, or percent=False if 0.05 does.",
+            choices={"5 means 5%": {"percent": True}, "0.05 means 5%": {"percent": False}},
         )
     context.note(f"Column {name!r}: a bare {5 if percent else 0.05} was taken to mean 5%.")
     return readings[percent]

@@ -11,6 +11,18 @@ MAX_BYTES = 2**31 - 1
 MAX_CELLS = 200_000_000
 MAX_COLUMNS = 100_000
 MAX_DEPTH = 32
+_MOST_SHEETS_OFFERED = 12
+
+Choices = dict[str, dict[str, Any]]
+"""Other ways to read a file: the words for each, and its arguments for `read`."""
+
+
+class FileError(ValueError):
+    """A file that was not read. Its `choices` are the arguments that its message names."""
+
+    def __init__(self, message: str, choices: Choices | None = None) -> None:
+        super().__init__(message)
+        self.choices = choices or {}
 
 
 class LeftOut(NamedTuple):
@@ -56,6 +68,8 @@ class ReadContext:
     left_out: list[LeftOut] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)
     warnings: list[str] = field(default_factory=list)
+    choices: Choices = field(default_factory=dict)
+    """The arguments that the notes name."""
 
     def __post_init__(self) -> None:
         sheet, header, separator = self.sheet, self.header, self.separator
@@ -96,10 +110,15 @@ class ReadContext:
             told["yearfirst"] = bool(self.yearfirst)
         return told
 
-    def refusal(self, cause: str, line: int | None = None) -> ValueError:
+    def refusal(
+        self, cause: str, line: int | None = None, choices: Choices | None = None
+    ) -> FileError:
+        """The file's other sheets are offered after `choices`."""
+        others = [name for name in self.sheets if name != self.sheet][:_MOST_SHEETS_OFFERED]
+        choices = (choices or {}) | {f"Sheet {name}": {"sheet": name} for name in others}
         sheet = f", sheet {self.sheet!r}" if self.sheet in self.sheets else ""
         where = "" if line is None else f", {'row' if self.sheets else 'line'} {line}"
-        return ValueError(f"{self.name}{sheet}{where}: {cause}")
+        return FileError(f"{self.name}{sheet}{where}: {cause}", choices)
 
     @contextmanager
     def parsing(self, kind: str) -> Iterator[None]:
@@ -122,12 +141,14 @@ class ReadContext:
         text = " | ".join(" ".join(cell.split()) for cell in cells if cell)
         self.left_out.append(LeftOut(int(line), reason, text[:100]))
 
-    def note(self, sentence: str) -> None:
+    def note(self, sentence: str, choices: Choices | None = None) -> None:
+        self.choices |= choices or {}
         if sentence not in self.notes:
             self.notes.append(sentence)
 
-    def warn(self, sentence: str) -> None:
+    def warn(self, sentence: str, choices: Choices | None = None) -> None:
         """A note that the user must not miss, since something that may be data was set aside."""
+        self.choices |= choices or {}
         self.notes.append(sentence)
         self.warnings.append(f"{self.name}: {sentence}")
 
@@ -137,6 +158,15 @@ class ReadContext:
                 f"{rows:,} rows by {columns:,} columns is past the limit of {MAX_CELLS:,} cells "
                 f"and {MAX_COLUMNS:,} columns. Use nl.Stream for data this large."
             )
+
+
+def line_choices(*spans: tuple[int, Any]) -> Choices:
+    """
+    >>> line_choices((1, 8), (10, None))
+    {'Lines 1 to 8': {'lines': (1, 8)}, 'From line 10': {'lines': (10, None)}}
+    """
+    plain = [(int(first), last and int(last)) for first, last in spans]
+    return {f"Lines {a} to {b}" if b else f"From line {a}": {"lines": (a, b)} for a, b in plain}
 
 
 def _is_line(value: Any) -> bool:

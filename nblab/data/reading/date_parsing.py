@@ -12,6 +12,7 @@ import pyarrow.compute as pc
 from numpy.typing import NDArray
 
 from nblab.data.reading.cell_kinds import MISSING_NUMBER, MONTH, NAMED_DATE
+from nblab.data.reading.context import Choices
 from nblab.data.reading.grid import Cells, Mask, factorized, matches, without
 from nblab.data.reading.number_parsing import TwoReadings, cast
 from nblab.data.tables.column_formats import ColumnFormat
@@ -54,6 +55,7 @@ class ShortYears:
     note: str = ""
     doubt: str = ""
     """What the column leaves open, and the argument that settles it."""
+    choices: Choices | None = None
 
 
 def with_full_years(dates: Cells, like: ColumnFormat) -> tuple[Cells, ShortYears]:
@@ -70,6 +72,7 @@ def with_full_years(dates: Cells, like: ColumnFormat) -> tuple[Cells, ShortYears
             "may have the year first or last, and the file does not settle which. Pass "
             "yearfirst=True or yearfirst=False."
         )
+        years.choices = {"Year first": {"yearfirst": True}, "Year last": {"yearfirst": False}}
     pieces = short.field("before"), pa.array(full).cast(pa.string()), short.field("after")
     written = pc.binary_join_element_wise(*pieces, "")
     return pc.replace_with_mask(dates, parts.is_valid(), written), years
@@ -95,6 +98,7 @@ def in_full(years: Whole, like: ColumnFormat) -> tuple[Whole, ShortYears]:
             f"{low} to {high}. Name the earliest: first_year={low}, or first_year=1925 for 1925 "
             "to 2024."
         )
+        found.choices = {f"Years from {n}": {"first_year": n} for n in (int(low), 1925)}
     return full, found
 
 

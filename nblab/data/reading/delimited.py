@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 from nblab.data.reading.arrow_csv import regular_grid
 from nblab.data.reading.cell_kinds import CellKind, cell_kind
-from nblab.data.reading.context import ReadContext
+from nblab.data.reading.context import ReadContext, line_choices
 from nblab.data.reading.grid import WHITESPACE, Grid, GridRow
 from nblab.data.reading.headers import FoundTable
 
@@ -120,6 +120,7 @@ class DelimitedText:
                 f"{csv.field_size_limit():,} characters. Mend the line, or stop before it with "
                 f"lines=(1, {max(first - 1, 1)}).",
                 first,
+                line_choices((1, max(first - 1, 1))),
             ) from None
 
     def grid(self, table: FoundTable, last: int) -> Grid:
@@ -223,7 +224,11 @@ def _has_decimal_commas(sample: list[str], context: ReadContext) -> bool:
     if (len(words) == 2 or "," not in words[-1]) and CellKind.WORD in map(cell_kind, cells):
         raise context.refusal(
             f"the comma in {sample[0].strip()!r:.60} may part two cells or be a decimal sign. "
-            'Pass separator="," or separator="whitespace".'
+            'Pass separator="," or separator="whitespace".',
+            choices={
+                "Commas part the cells": {"separator": ","},
+                "Spaces part the cells": {"separator": "whitespace"},
+            },
         )
     return False
 

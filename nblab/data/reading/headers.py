@@ -191,6 +191,7 @@ def _refuse_if_maybe_names(
             f"{row.cells[:4]} may be the names of the columns or a first row, and the file does "
             "not settle which. Pass header=True or header=False.",
             row.line,
+            {"They are names": {"header": True}, "They are a row": {"header": False}},
         )
 
 

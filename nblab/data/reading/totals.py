@@ -7,7 +7,7 @@ from itertools import accumulate
 import numpy as np
 from numpy.typing import NDArray
 
-from nblab.data.reading.context import ReadContext
+from nblab.data.reading.context import ReadContext, line_choices
 from nblab.data.reading.grid import Grid, GridRow, Mask, mask, matches
 from nblab.data.reading.headers import FoundTable
 from nblab.data.reading.number_parsing import parse_numbers
@@ -73,7 +73,8 @@ def find_totals(grid: Grid, kept: Mask, table: FoundTable, context: ReadContext)
         elif is_sum and i == last and " " not in label:
             context.warn(
                 f"Line {row.line} is called {label!r} but is not the sum of the rows above, so it "
-                f"was kept. To leave it out, pass lines=({context.span[0]}, {row.line - 1})."
+                f"was kept. To leave it out, pass lines=({context.span[0]}, {row.line - 1}).",
+                line_choices((context.span[0], row.line - 1)),
             )
         elif is_sum and _is_bare(row, table):
             doubtful.append(row)

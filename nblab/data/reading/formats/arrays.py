@@ -49,7 +49,10 @@ def _npz(archive: zipfile.ZipFile, context: ReadContext) -> pd.DataFrame:
     arrays = {name: _array(archive.open(f"{name}.npy"), context) for name in names}
     if len({array.shape[:1] for array in arrays.values()}) > 1:
         shapes = {name: array.shape for name, array in arrays.items()}
-        raise context.refusal(f"the arrays differ in length: {shapes}. Pass sheet={names[0]!r}.")
+        raise context.refusal(
+            f"the arrays differ in length: {shapes}. Pass sheet={names[0]!r}.",
+            choices={f"Array {name}": {"sheet": name} for name in names},
+        )
     inputs = [name for name in names if name.lower() in INPUTS]
     targets = [name for name in names if name.lower() in TARGETS]
     if len(names) == 2 and inputs and targets:
