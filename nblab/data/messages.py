@@ -33,3 +33,16 @@ def counted(number: int, noun: str) -> str:
     ('1 line', '1,200 lines')
     """
     return f"{number:,} {noun}{'' if number == 1 else 's'}"
+
+
+def written(number: float, digits: int) -> str:
+    """At least `digits` significant digits, with no exponent for everyday sizes.
+
+    Thousands are grouped from five digits on, which spares years.
+
+    >>> [written(number, 4) for number in (1 / 3, 2009.0, 9999.7, 203060.4, 3e15)]
+    ['0.3333', '2009', '10,000', '203,060', '3e+15']
+    """
+    if not 10 ** (digits - 1) <= abs(number) < 1e15:
+        return f"{number + 0.0:{',' * bool(abs(number) >= 1e4)}.{digits}g}"  # Adding 0 makes -0 0.
+    return f"{number:,.0f}" if abs(round(number)) >= 1e4 else f"{number:.0f}"

@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 
 from nblab.data.dataset import Data
+from nblab.data.paintings import painting_file
 from nblab.data.preparation.pipeline import Preparation
 from nblab.data.splitting.stratified import random_for
 from nblab.data.tables.cell_encoding import from_frame
@@ -62,6 +63,8 @@ def leaking_inputs(data: Any, preparation: Preparation) -> list[str]:
     unused = set(layout.unused)
     names = [name for name in layout.inputs if name not in unused and layout.kinds[name] != "date"]
     if not isinstance(frame, pd.DataFrame) or layout.series or len(names) < 2:
+        return []
+    if painting_file(data):  # Classes that were painted side by side are no leak.
         return []
     count = min(len(frame), _MOST_ROWS, _MOST_CELLS // len(names) // max(1, len(layout.targets)))
     frame = frame.iloc[random_for("preview", 0).choice(len(frame), count, replace=False)]

@@ -9,6 +9,7 @@ import pandas as pd
 
 from nblab.changes import is_ours
 from nblab.data import Data
+from nblab.data.messages import written
 from nblab.data.plugins import Apply
 from nblab.data.preparation.pipeline import Preparation
 from nblab.data.tables.rows import Rows
@@ -44,8 +45,8 @@ class Importance(Shown):
 
     def __repr__(self) -> str:
         change = "Fall" if self.score in _HIGHER_IS_BETTER else "Rise"
-        head = f"{change} in {self.score} from {self.unshuffled:.4g}, on {self.measured_on}"
-        return f"{head}\n{self.table.to_string(max_rows=20, float_format='{:.4g}'.format)}"
+        head = f"{change} in {self.score} from {written(self.unshuffled, 4)}, on {self.measured_on}"
+        return f"{head}\n{self.table.to_string(max_rows=20, float_format=lambda v: written(v, 4))}"
 
 
 def why_no_importance(experiment: Experiment) -> str:

@@ -43,7 +43,7 @@ def test_a_table_with_the_newest_row_first_is_drawn_in_the_order_of_time():
     series = experiments.wave()
     frame = pd.DataFrame({"level": series}, pd.date_range("2020-01-01", periods=len(series)))
     exp = experiments.chain(nl.Data(frame[::-1], target="level") | nl.Windows(4), nl.Linear())
-    view = nl.Forecast(exp, steps=3)
+    view = nl.Forecast(exp, start="end of data", steps=3)
     actual, ahead = (drawn(view, "line", colour) for colour in (INK, theme.GREEN))
     np.testing.assert_allclose(actual[:, 1], series[-len(actual) :])
     assert ahead[0, 0] == actual[-1, 0] + 1

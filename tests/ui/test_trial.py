@@ -13,7 +13,7 @@ def test_sliders_and_menus_make_a_row_whose_answer_is_predicts():
     controls = {control["label"]: control for control in view.widget.controls}
     gesture(view, "slide", "island", controls["island"]["options"].index("Dream"))
     gesture(view, "slide", "bill_length_mm", 52.5)
-    row = exp.data.frame.iloc[exp.prepared.train.index[[5]]]
+    row = exp.data.frame.iloc[[5]]
     row = row.assign(island="Dream", bill_length_mm=52.5)
     shares = exp.predict(row, probabilities=True).iloc[0]
     assert {name: share for name, _, share in view.frame["answers"]} == pytest.approx(dict(shares))

@@ -41,11 +41,17 @@ const MAKERS = {
   number: (control, send) =>
     field(control, "number", ({ value }) => send(value === "" ? null : Number(value))),
 
+  /** If it is `typed`, its value can be typed too, and is then sent as text. */
   slider(control, send) {
-    const readout = element("output");
+    const { label, typed } = control;
+    const readout = typed
+      ? element("input.nblab-typed", { type: "text", "aria-label": `Value of ${label}` })
+      : element("output");
+    const isTyping = onCommit(readout, ({ value }) => send(value));
     const input = element("input", { type: "range" });
     function tell(text) {
-      write(readout, text);
+      if (!typed) write(readout, text);
+      else if (!isTyping()) readout.value = text;
       input.style.setProperty("--share", (input.value - input.min) / (input.max - input.min) || 0);
     }
     input.addEventListener("input", () => {

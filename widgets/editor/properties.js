@@ -2,7 +2,7 @@
 
 import { makeControl } from "../core/controls.js";
 import { button, each, element, reconcile } from "../core/elements.js";
-import { ASKING } from "./dialogs.js";
+import { ASKING, askToRead } from "./dialogs.js";
 
 const FIRST_STEPS = [
   "Under Data, choose a sample or a file.",
@@ -18,7 +18,7 @@ export function properties(editor) {
 
   function field(about) {
     async function send(value) {
-      const { refusal } = await editor.ask(about.gesture, {
+      const { refusal } = await askToRead(editor, about.gesture, {
         ...about.values,
         [about.gives]: value,
       });
@@ -34,7 +34,7 @@ export function properties(editor) {
 
   function action({ label, gesture, values }) {
     const run = () =>
-      ASKING[gesture] ? ASKING[gesture](editor, values) : editor.ask(gesture, values);
+      ASKING[gesture] ? ASKING[gesture](editor, values) : askToRead(editor, gesture, values);
     return button(label, run, { disabled: locked() && gesture !== "step_into" });
   }
 
@@ -46,6 +46,8 @@ export function properties(editor) {
     help: (texts) => lines(".ed-help", texts),
     notes: (texts) => lines(".ed-help.ed-notes", texts),
     actions: (actions) => element(".ed-actions", null, actions.map(action)),
+    remarks: ([texts, offers]) =>
+      element(".ed-help.ed-notes", { role: "note" }, each("p", texts), MAKERS.actions(offers)),
     wrong: ([texts, fixes]) => element(".ed-wrong", null, lines("", texts), fixes.map(action)),
   };
 
@@ -80,6 +82,7 @@ export function properties(editor) {
       panel.wrong.length && ["wrong", [panel.wrong, panel.fixes ?? []]],
       ...panel.fields.map((one) => ["field", one]),
       panel.actions.length && ["actions", panel.actions],
+      panel.remarks?.length && ["remarks", [panel.remarks, panel.offers]],
       ["notes", [...(panel.notes ?? []), ...panel.help.slice(1)]],
     ].filter(Boolean);
   }

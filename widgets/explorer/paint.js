@@ -80,7 +80,10 @@ export function paint({ points, classes, limit }, ask, kept) {
     redraw();
     finish();
   });
+  const fresh = button("New painting", () => ask("new_painting"), {
+    title: "Start another, and keep this one in its file",
+  });
   kept.redraw = redraw;
-  kept.node = element(".ex-easel", null, area, element(".ex-tools", null, tools, clear));
+  kept.node = element(".ex-easel", null, area, element(".ex-tools", null, tools, clear, fresh));
   return kept.node;
 }

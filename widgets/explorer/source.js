@@ -4,6 +4,8 @@ import { upload } from "../core/connection.js";
 import { button, each, element } from "../core/elements.js";
 import { menu } from "./navigation.js";
 
+const NOTES_IN_SIGHT = 3; // more of them start folded away
+
 function uploader(ask) {
   const open = button("Upload…", () => chooser.click());
   const chooser = element("input", {
@@ -24,7 +26,7 @@ function uploader(ask) {
   return [open, chooser];
 }
 
-function readingOptions({ file, text }, ask) {
+function readingOptions({ file, text, sheets }, ask) {
   const read = () => ask("read_again", { options: field.value });
   const field = element("input", {
     type: "text",
@@ -37,8 +39,22 @@ function readingOptions({ file, text }, ask) {
   return element(
     ".ex-bar",
     null,
+    sheets && menu(sheets, (options) => ask("read_again", { options })),
     element("label.ex-menu.ex-options", null, element("span", null, "Reading options"), field),
     button(`Read ${file} again`, read),
+  );
+}
+
+/** A button for each way to read the file that a refusal or a note has named. */
+function choices({ file, offers }, ask) {
+  const offer = ([words, options]) =>
+    button(words, () => ask("read_again", { options }), { title: options });
+  const about = { role: "group", "aria-label": `Ways to read ${file}` };
+  return element(
+    ".ex-bar.ex-offers",
+    about,
+    element("span", null, `Read ${file}:`),
+    offers.map(offer),
   );
 }
 
@@ -46,6 +62,7 @@ export function source({ title, size, notes, picker, options }, ask) {
   const pick = (choice) => choice && ask("pick", { choice });
   const opener = menu({ ...picker, spoken: "Open a file or a sample" }, pick);
   return [
+    options?.offers.length > 0 && choices(options, ask),
     element(
       ".ex-bar",
       null,
@@ -58,7 +75,7 @@ export function source({ title, size, notes, picker, options }, ask) {
     notes.length > 0 &&
       element(
         "details.ex-faint",
-        null,
+        { open: notes.length <= NOTES_IN_SIGHT },
         element("summary", null, `How the file was read (${notes.length})`),
         each(".ex-note", notes),
       ),

@@ -108,10 +108,14 @@ class Standardize(Scaler):
             return
         part = table.inputs.pick(state["columns"])
         with np.errstate(all="ignore"):
-            ratios = np.abs(means(part.values) * state["gain"] / state["offset"])
+            mean = means(part.values)
+            ratios = np.abs(mean * state["gain"] / state["offset"])
+            size = np.hypot(mean, deviations(part.values, mean))
+            sizes = size * state["gain"] / np.hypot(state["offset"], 1)
         # A mean that is small beside the spread, or a column of zeros, says nothing of units.
         telling = (np.abs(state["offset"]) > 0.5) & (ratios > 0)
-        far = (ratios > _OTHER_UNITS) | (ratios < 1 / _OTHER_UNITS)
+        # Nor does a mean near 0 of values that are as large as ever, but have both signs.
+        far = (ratios > _OTHER_UNITS) | (np.maximum(ratios, sizes / 2) < 1 / _OTHER_UNITS)
         for place in np.flatnonzero(telling & far):
             warn(
                 f"Column {part.columns[place].name!r} is {ratios[place]:.3g} times what it was in "

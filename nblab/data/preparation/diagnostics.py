@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
-from nblab.data.messages import counted, listed
+from nblab.data.messages import counted, listed, written
 from nblab.data.plugins import Filter, Impute, Plugin
 from nblab.data.plugins.categories import coded_columns, rows_by_lost_label
 from nblab.data.plugins.scaling import Scaler
@@ -141,7 +141,7 @@ def _outlier_note(data: RawData, found: Outliers, table: FeatureTable) -> str:
     )
     if found.is_code and isinstance(data.source, FileOrigin):
         fix = f"read the file with missing={value}"
-    others = f"while all its other values lie between {low:.6g} and {high:.6g}"
+    others = f"while all its other values lie between {written(low, 6)} and {written(high, 6)}"
     if found.is_code:
         return (
             f"Column {name!r} holds {value} in {counted(len(found.rows), 'row')}, {others}. "

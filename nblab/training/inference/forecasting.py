@@ -202,6 +202,11 @@ class Forecaster:
         return rows.set_axis(dates)
 
 
+def dates_of(index: pd.Index) -> pd.DatetimeIndex:
+    """The dates that a forecast's index of dates or of years stands for."""
+    return pd.DatetimeIndex(index.astype(str) if index.name == "year" else index)
+
+
 def _dates(
     times: Array, calendar: Calendar | None, periods: Array, length: int
 ) -> pd.DatetimeIndex | None:

@@ -13,7 +13,7 @@ from nblab.data.tables.column_layout import ColumnLayout
 from nblab.data.tables.rows import labelled_rows
 from nblab.data.tables.time_index import INDEX, part_named
 from nblab.options import check
-from nblab.training.inference.forecasting import ROWS_OF_CONTEXT
+from nblab.training.inference.forecasting import ROWS_OF_CONTEXT, dates_of
 from nblab.training.predictor import Predictor
 from nblab.training.sources import AbsentData, current
 
@@ -128,7 +128,7 @@ def _future_rows(layout: ColumnLayout, frame: pd.DataFrame, index: pd.Index) -> 
         rows[key] = index.get_level_values(0) if index.nlevels > 1 else frame[key].iloc[-1]
     if (found := layout.time_index(frame)) is None or when.name == "ahead":
         return rows
-    dates = pd.DatetimeIndex(when.astype(str) if when.name == "year" else when)
+    dates = dates_of(when)
     for name in found[0]:
         if name == INDEX:
             rows.index = _in_zone(dates, frame.index).rename(frame.index.name)

@@ -7,24 +7,14 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from nblab.data.messages import written
 from nblab.data.preparation.diagnostics import briefly
 
 LONGEST = 200
 
 
-def written(number: float, digits: int) -> str:
-    """About `digits` significant digits, with no exponent for everyday sizes.
-
-    >>> written(1 / 3, 4), written(12345.6, 4), written(2009.0, 4), written(3e12, 4)
-    ('0.3333', '12346', '2009', '3e+12')
-    """
-    if 10 ** (digits - 1) <= abs(number) < 1e9:
-        return f"{number:.0f}"
-    return f"{number + 0.0:.{digits}g}"  # Adding 0 turns -0 into 0.
-
-
 def cell_text(value: Any) -> str | None:
-    """A cell as text, or None for a gap.
+    """A cell as a file would have it, or None for a gap.
 
     >>> [cell_text(v) for v in (12345678901.0, 0.1 + 0.2, np.nan, pd.Timestamp("2024-05-01"))]
     ['12345678901', '0.3', None, '2024-05-01']
@@ -35,7 +25,7 @@ def cell_text(value: Any) -> str | None:
         number = float(value)
         if number.is_integer() and abs(number) < 2**53:
             return str(int(number))
-        return written(number, 7 if isinstance(value, np.float32) else 9)
+        return written(number, 7 if isinstance(value, np.float32) else 9).replace(",", "")
     if isinstance(value, pd.Timestamp):
         return str(value).removesuffix(" 00:00:00")
     text = str(value)

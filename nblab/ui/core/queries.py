@@ -1,5 +1,6 @@
 """What views read of an experiment, in amounts that do not grow with its data."""
 
+from collections.abc import Hashable
 from dataclasses import replace
 from typing import Any
 
@@ -69,6 +70,12 @@ def plugins_of(data: Any) -> tuple[Any, ...]:
 def source_of(data: Any) -> Any:
     """The file or sample that a table came from, or None."""
     return data.source if isinstance(data, Data | AbsentData) else None
+
+
+def inputs_in_use(data: Data, treatment: pd.DataFrame) -> list[Hashable]:
+    """Those that were chosen, or else those that `data.treatment()` does not leave out."""
+    left_out = set(treatment.index[treatment["treatment"].str.startswith("left out")])
+    return [name for name in data.inputs if data.inputs_were_chosen or name not in left_out]
 
 
 def raw_inputs(experiment: Experiment, rows: Rows, part: str = "training") -> pd.DataFrame | None:

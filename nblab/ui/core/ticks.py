@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Sequence
+from typing import Any
 
 ONE_TWO_FIVE = (1, 2, 5)
 
@@ -43,3 +44,16 @@ def linear_ticks(low: float, high: float, most: int = 5) -> list[float]:
     gap = round_numbers(least_gap, least_gap)[-1]
     steps = range(math.floor(low / gap), math.ceil(high / gap) + 1)
     return [float(f"{gap * step:.15g}") for step in steps]
+
+
+def date_ticks(low: float, high: float) -> tuple[list[float], list[str]]:
+    """Round dates around `low` to `high`, which are days since 1970, and their labels.
+
+    >>> date_ticks(0, 125)[1]
+    ['1970', 'Feb', 'Mar', 'Apr', 'May']
+    """
+    from matplotlib import dates
+
+    locator: Any = dates.AutoDateLocator(minticks=3, maxticks=7)
+    ticks = locator.tick_values(*dates.num2date([low, high]))
+    return list(map(float, ticks)), dates.ConciseDateFormatter(locator).format_ticks(ticks)

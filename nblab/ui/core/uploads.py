@@ -3,13 +3,11 @@
 Whatever arrives by mouse is kept as a file, so that the line of code reads it again tomorrow.
 """
 
-import ast
 import filecmp
 import itertools
 import shutil
 import tempfile
 from pathlib import Path, PureWindowsPath
-from typing import Any
 
 from nblab import atomic
 
@@ -77,18 +75,3 @@ class Upload:
 
     def __repr__(self) -> str:
         return f"<Upload of {self.name!r}: {self._received:,} of {self.size:,} bytes>"
-
-
-def reading_options(typed: str) -> dict[str, Any]:
-    """Keyword arguments as typed, with plain values only. Nothing is run.
-
-    >>> reading_options('decimal=",", rows=(0, 10)')
-    {'decimal': ',', 'rows': (0, 10)}
-    """
-    try:
-        match ast.parse(f"read({typed})", mode="eval").body:
-            case ast.Call(func=ast.Name(), args=[], keywords=given) if all(k.arg for k in given):
-                return {str(keyword.arg): ast.literal_eval(keyword.value) for keyword in given}
-    except (SyntaxError, ValueError, TypeError):
-        pass
-    raise ValueError(f'Write reading options as in decimal=",", sheet="2024", not as {typed}.')

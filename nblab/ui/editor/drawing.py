@@ -68,14 +68,22 @@ class Chart(Extra, abstract=True):
 class Output(Extra, abstract=True):
     """Writes results to a CSV file or a workbook after each run.
 
-    A file that was there before is replaced only once you have pressed Write now.
+    Predictions are for every row, beside its own columns. A forecast adds rows to those. A file
+    that was there before is replaced only once you have pressed Write now, and the data never.
     """
 
     role = "output"
     what = Option(
-        "predictions", choices=("predictions", "history", "scores"), help="What it writes."
+        "predictions",
+        choices=("predictions", "forecast", "history", "scores"),
+        help="What it writes.",
     )
     file = Option("results.csv", help="A .csv, .tsv, .txt or .xlsx file.")
+    rows: Option[str | None] = Option(
+        None, kind=str, help="A second file, whose rows are predicted in place of the data's."
+    )
+    reading = Option("", help="Arguments of nl.read, for what the second file leaves open.")
+    steps = Option(12, range=(1, 100_000), help="How many rows a forecast adds.")
 
 
 EXTRAS: dict[str, type[Extra]] = {

@@ -11,7 +11,7 @@ from nblab.ui.core.page_widget import Answer, PageWidget, synced
 from nblab.ui.core.panels import Panel
 from nblab.ui.core.uploads import Upload
 from nblab.ui.editor import palette
-from nblab.ui.editor.actions import arranging, data_choice, documents, macros, subnets  # noqa: F401 (they register their gestures)
+from nblab.ui.editor.actions import arranging, data_choice, documents, macros, outputs, subnets  # noqa: F401 (they register their gestures)
 from nblab.ui.editor.gestures import GESTURES, named, part_of, split
 from nblab.ui.editor.locks import KNOBS, turned_by
 from nblab.ui.editor.properties import properties
@@ -25,7 +25,14 @@ _LOOKING = ("select", "show_code", "whole_code", "step_into", "step_out", "copy"
 _NEEDS = {
     "File": ("new", "open_file", "save", "files", "keep_in_library"),
     "Palette": ("add", "write_macro"),
-    "Properties": ("set_option", "change_kind", "mark_output", "choose_data", "upload"),
+    "Properties": (
+        "set_option",
+        "change_kind",
+        "mark_output",
+        "choose_data",
+        "choose_rows",
+        "upload",
+    ),
     "Macro": ("write_macro",),
 }
 _LONGEST_LINE, _MOST_LINES = 400, 400
@@ -168,12 +175,15 @@ class Editor(Panel):
         for part in self._barred.intersection([*needs, *_knobs_turned(gesture, values)]):
             raise ValueError(f"{part} is locked in this Lab.")
 
-    def _receive(self, name: str, size: int, start: int, piece: bytes) -> Any:
+    def _receive(self, name: str, size: int, start: int, piece: bytes, block: str = "data") -> Any:
+        """Take a piece of a file, which is for the data or for an output to predict."""
         if start == 0 or self._upload is None:
             self._upload = Upload(name, size)
         if (path := self._upload.add(start, piece)) is None:
             return None
-        return data_choice.choose_data(self.draft, f"file:{path.as_posix()}")
+        if block == "data":
+            return data_choice.choose_data(self.draft, f"file:{path.as_posix()}")
+        return outputs.choose_rows(self.draft, block, f"file:{path.as_posix()}")
 
     def _answer(self, gesture: str, values: dict[str, Any]) -> Answer:
         with warnings.catch_warnings(record=True) as warned:  # They would reach only the log.
@@ -181,6 +191,8 @@ class Editor(Panel):
             try:
                 result = self.do(gesture, **values)
                 answer = result if isinstance(result, dict) else {"select": result}
+            except data_choice.ReadingError as refusal:
+                answer = {"refusal": str(refusal), "retry": refusal.retry}
             except Exception as problem:  # noqa: BLE001 (likewise)
                 answer = {"refusal": error_text(problem)}
         notes = dict.fromkeys(str(each.message) for each in warned if each.category is UserWarning)

@@ -1,16 +1,20 @@
 """The property panel as plain values: a field for each option, and what else can be done."""
 
+from collections.abc import Hashable
 from typing import Any
+from weakref import WeakKeyDictionary
 
 from nblab.blocks.nodes import Input, Node
 from nblab.data import Data
 from nblab.data.file_source import Source
+from nblab.data.preparation.diagnostics import briefly
 from nblab.data.samples import Sample
 from nblab.nets.nested import Nested
 from nblab.options import Option, Part
 from nblab.training.monitors.macro import Macro
 from nblab.ui.core.controls import Control, control, for_option, typed, value_menu
-from nblab.ui.core.queries import source_of
+from nblab.ui.core.queries import inputs_in_use, source_of
+from nblab.ui.core.reading_options import offers, sheet_menu, typed_options
 from nblab.ui.core.uploads import tables_nearby
 from nblab.ui.editor import palette
 from nblab.ui.editor.actions import data_choice, macros
@@ -23,6 +27,7 @@ from nblab.ui.editor.scene import complaints
 _MOST_COLUMNS = 300
 _NOT_FOR_A_FORM = ("net", "weights", "function")
 Plain = dict[str, Any]
+_surveys: WeakKeyDictionary[Data, tuple[list[Hashable], list[str]]] = WeakKeyDictionary()
 
 
 def _field(block: str, control: Control, gesture: str = "set_option", **call: Any) -> Control:
@@ -88,12 +93,23 @@ def _about_layer(draft: Draft, block: str, layer: Node, panel: Plain) -> None:
         ]
 
 
+def _survey(data: Data) -> tuple[list[Hashable], list[str]]:
+    """Its inputs in use and its notes. Both take a pass over the rows, so they are kept."""
+    if data not in _surveys:
+        try:
+            inputs = inputs_in_use(data, data.with_plugins().treatment())
+        except ValueError:  # The canvas says why it cannot be prepared.
+            inputs = data.inputs
+        _surveys[data] = inputs, briefly(data.notes)
+    return _surveys[data]
+
+
 def _columns(data: Data) -> list[Plain]:
     choices = [[number, str(name)] for number, name in enumerate(data.header)]
     if len(choices) > _MOST_COLUMNS:
         return []
     targets, inputs = (
-        [data.header.index(n) for n in names] for names in (data.targets, data.inputs)
+        [data.header.index(n) for n in names] for names in (data.targets, _survey(data)[0])
     )
     others = [choice for choice in choices if choice[0] not in targets]
     menu = [[[number], name] for number, name in choices]
@@ -111,12 +127,14 @@ def _about_data(draft: Draft) -> Plain:
     chosen = {Sample: "sample:{0.name}", Source: "file:{0.location.public}"}.get(type(source), "")
     chosen = chosen.format(source)
     files = [f"file:{path}" for path in tables_nearby()]
-    offers = [*files, *(f"sample:{name}" for name in palette.sample_makers())]
+    sources = [*files, *(f"sample:{name}" for name in palette.sample_makers())]
     shown = {"": "choose…" if data is None else "given in Python"} if not chosen else {}
-    shown |= {each: split(each)[1] for each in (*offers, chosen) if each}
+    shown |= {each: split(each)[1] for each in (*sources, chosen) if each}
     tip = "A file beside the notebook, or a sample."
     menu = value_menu("source", "Source", shown.items(), chosen, tip=tip)
     fields = [_field("data", menu, "choose_data", values={}, gives="source")]
+    if isinstance(source, Source) and (sheets := sheet_menu(source)):
+        fields.append(_field("data", sheets))
     if isinstance(data, Data):
         fields += _columns(data)
     if isinstance(source, Sample):
@@ -126,9 +144,13 @@ def _about_data(draft: Draft) -> Plain:
             _text(name, name.replace("_", " ").capitalize(), str(value), tip)
             for name, value in given
         ]
+    others = []
     if isinstance(source, Source):
-        given = source.arguments.items()
-        text = ", ".join(f"{n}={v!r}" for n, v in given if n not in ("target", "inputs"))
+        text = typed_options(source.arguments)
+        others = [
+            _action(words, "set_option", block="data", name="reading", value=options)
+            for words, options in offers(text, source.choices)
+        ]
         tip = "Arguments of nl.read, for what the file leaves open."
         fields.append(_text("reading", "Reading", text, tip, hint='decimal=","'))
     if isinstance(validation, str | float | int):
@@ -138,9 +160,31 @@ def _about_data(draft: Draft) -> Plain:
         "title": "Data",
         "help": ["The rows to learn from. Text, gaps and scales are seen to by themselves."],
         "fields": fields,
-        "notes": [source.summary()] if isinstance(source, Source) else [],
+        "remarks": _survey(data)[1] if isinstance(data, Data) else [],
+        "offers": others,
         "actions": [_action("Upload…", "upload"), _action("Path or URL…", "choose_data")],
     }
+
+
+def _about_output(block: str, output: Output) -> Plain:
+    """Only the options that bear on what it writes."""
+    names = ["what", "file", *["steps"] * (output.what == "forecast")]
+    fields = [_option(block, output, output.options[name]) for name in names]
+    actions = [_action("Write now", "write_output", block=block)]
+    if output.what in ("predictions", "forecast"):
+        chosen = f"file:{output.rows}" if output.rows else ""
+        files = {f"file:{path}": path for path in (*tables_nearby(), output.rows) if path}
+        tip = "The rows to predict: those of the data, or of a second file."
+        menu = value_menu("rows", "Rows", ({"": "the data"} | files).items(), chosen, tip=tip)
+        fields.insert(
+            1, _field(block, menu, "choose_rows", values={"block": block}, gives="source")
+        )
+        if output.rows:
+            reading = _option(block, output, output.options["reading"]) | {"hint": 'sheet="2024"'}
+            call = {"values": {"block": block, "source": chosen}, "gives": "options"}
+            fields.insert(2, _field(block, reading, "choose_rows", **call))
+        actions.append(_action("Upload rows…", "upload", block=block))
+    return {"fields": fields, "actions": actions}
 
 
 def properties(draft: Draft, block: str) -> Plain:
@@ -171,7 +215,7 @@ def properties(draft: Draft, block: str) -> Plain:
         moves = {"Earlier": -1, "Later": 1}.items()
         panel["actions"] = [_action(word, "move_plugin", block=block, by=by) for word, by in moves]
     elif isinstance(part, Output):
-        panel["actions"] = [_action("Write now", "write_output", block=block)]
+        panel |= _about_output(block, part)
     elif isinstance(part, Macro):
         text = macros.text_of(part)
         edit = [_action("Edit…", "write_macro", block=block, text=text)] if text else []

@@ -12,6 +12,7 @@ from nblab.options import Part
 from nblab.training.sources import current
 from nblab.ui.core.queries import source_of
 from nblab.ui.editor import palette, placement
+from nblab.ui.editor.actions import outputs
 from nblab.ui.editor.actions.arranging import back_to_front
 from nblab.ui.editor.actions.building import size_option
 from nblab.ui.editor.draft import Draft
@@ -35,6 +36,8 @@ def complaints(draft: Draft) -> dict[str, list[str]]:
                 continue
             if problem.text not in found[key]:
                 found[key].append(problem.text)
+    for key in () if draft.path else outputs.outputs_of(draft):
+        found[key] += filter(None, [outputs.obstacle(draft, key)])
     return found
 
 

@@ -8,7 +8,9 @@ import numpy as np
 import pandas as pd
 
 from nblab.data import Data
+from nblab.data.paintings import painting_file
 from nblab.data.target_leakage import LEAK_THRESHOLD, leak_warning, predictive_score
+from nblab.ui.core.queries import inputs_in_use
 from nblab.ui.explorer.components import Components
 from nblab.ui.explorer.plot_columns import Mask, PlotColumn, PlotTable, Positions
 
@@ -24,18 +26,14 @@ class Choice:
         self.data, self.table = data, table
         self.treatments: dict[str, str] = {}
         self.refusal = ""
+        inputs = data.inputs
         try:
-            said = data.treatment()["treatment"]
-            self.treatments = {str(name): text for name, text in said.items()}
+            treatment = data.treatment()
+            self.treatments = {str(name): text for name, text in treatment["treatment"].items()}
+            inputs = inputs_in_use(data, treatment)
         except ValueError as refusal:  # A choice that is half made need not be trainable yet.
             self.refusal = str(refusal)
-        self.targets = table.named(data.targets)
-        self.inputs = [
-            column
-            for column in table.named(data.inputs)
-            if data.inputs_were_chosen
-            or not self.treatments.get(column.name, "").startswith("left out")
-        ]
+        self.targets, self.inputs = table.named(data.targets), table.named(inputs)
 
     def role(self, column: PlotColumn) -> str:
         return (
@@ -46,8 +44,9 @@ class Choice:
     def warnings(self) -> list[str]:
         refusal = [self.refusal] if self.refusal else []
         # Windows pair the target with earlier rows, and a date resembles any smooth series.
-        series = any(plugin.series for plugin in self.data.plugins)
-        suspects = [column for column in self.inputs if not (series or column.is_date)]
+        # Classes that were painted side by side are no leak either.
+        spared = any(plugin.series for plugin in self.data.plugins) or painting_file(self.data)
+        suspects = [column for column in self.inputs if not (spared or column.is_date)]
         return refusal + warnings_for(suspects, self.targets, self.table.sample)
 
     @cached_property

@@ -4,8 +4,7 @@ import os
 import threading
 import warnings
 from collections.abc import Callable
-from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -13,7 +12,9 @@ import pandas as pd
 from nblab.data import Data, samples
 from nblab.data.file_source import Source, read
 from nblab.data.messages import counted
-from nblab.ui.core import bundler, uploads
+from nblab.data.reading.context import Choices, FileError
+from nblab.data.reading.location import Location, locate
+from nblab.ui.core import bundler, reading_options, uploads
 from nblab.ui.core.controls import value_menu
 from nblab.ui.core.page_widget import Answer, PageWidget, synced
 from nblab.ui.core.panels import Panel
@@ -26,7 +27,15 @@ if TYPE_CHECKING:
 
 _LOOKING = {"set_role", "brush", "set_axis", "compare", "colour_by", "show_tab"}
 _LOOKING |= {"turn_columns", "turn_rows", "list_worst"}
-_OPENING = {"pick", "upload", "read_again", "start_painting", "paint"}
+_OPENING = {"pick", "upload", "read_again", "start_painting", "new_painting", "paint"}
+
+
+class Refused(NamedTuple):
+    """A file that could not be read with the options that were typed."""
+
+    location: Location
+    options: str
+    choices: Choices
 
 
 class ExplorerWidget(PageWidget):
@@ -51,8 +60,7 @@ class Explorer(Panel):
         self._exploration: Exploration | None = None
         self._painting: Painting | None = None
         self._upload: uploads.Upload | None = None
-        self._file: tuple[Any, str] | None = None
-        """The file last asked for, even if it was refused, and its reading options as typed."""
+        self._refused: Refused | None = None
         self._remarks: list[str] = []
         self._nearby = uploads.tables_nearby()
         self._stop_following: Callable[[], None] = lambda: None
@@ -157,7 +165,7 @@ class Explorer(Panel):
                 self._draw()
 
         def follow(event: str) -> None:
-            if event == "stopped":
+            if event == "stopped" and not self._has_other_strokes(experiment.data):
                 self.attempt(judge)
 
         judge()
@@ -168,21 +176,44 @@ class Explorer(Panel):
             raise ValueError("The explorer has no table yet. Open or upload one, or paint points.")
         return self._exploration
 
+    @property
+    def _file(self) -> Source | None:
+        source = self.data.source if self._exploration else None
+        return source if isinstance(source, Source) else None
+
+    def _has_other_strokes(self, data: Any) -> bool:
+        """Whether a painting is open, and `data` is not what it shows now."""
+        shown = isinstance(data, Data) and self._exploration and data.frame.equals(self.data.frame)
+        return self._painting is not None and not shown
+
     def _take(self, data: Data | None) -> None:
         """Show `data`. What is brushed and plotted stays as it is if the rows are the same."""
+        self._refused = None
         if data is not None and self._exploration and data.frame is self.data.frame:
             self._exploration.choose(data)
             return
         self._exploration = None if data is None else Exploration(data)
         self._stop_following()
-        self._painting, self._file, self._remarks = None, None, []
+        self._painting, self._remarks = None if data is None else Painting.of(data), []
 
-    def _read(self, file: Any, options: str = "") -> None:
-        self._file = (file, options)
+    def _read(self, file: Any, options: str = "", *, again: bool = False) -> None:
+        """Read `again`, the open file keeps its target and inputs."""
+        location = locate(file)
         with warnings.catch_warnings(record=True, action="always", category=UserWarning) as said:
-            data = read(file, **uploads.reading_options(options))
+            try:
+                if again:
+                    data = reading_options.read_again(self.data, options)
+                else:
+                    data = read(location, **reading_options.parsed_options(options))
+            except ValueError as refusal:
+                choices = refusal.choices if isinstance(refusal, FileError) else {}
+                self._refused = Refused(location, options, choices)
+                raise
         self._take(data)
-        self._file, self._remarks = (file, options), [str(warning.message) for warning in said]
+        self._remarks = [str(warning.message) for warning in said]
+        if self._painting and not again:
+            self._open.choose(data if data.targets else data.choose(target="class"))
+            self._open.show_tab("Paint")
 
     # The page
 
@@ -214,20 +245,26 @@ class Explorer(Panel):
             self._read(path.as_posix())
 
     def _on_read_again(self, options: str) -> None:
-        if self._file:
-            self._read(self._file[0], options)
+        if asked := self._refused or self._file:
+            is_open = self._file is not None and self._file.location == asked.location
+            self._read(asked.location, options, again=is_open)
 
     def _on_start_painting(self) -> None:
         if self._painting is None:
-            self._take(None)
-            self._painting = Painting()
+            self._on_new_painting()
         elif self._exploration:
             self._exploration.show_tab("Paint")
 
+    def _on_new_painting(self) -> None:
+        self._take(None)
+        self._painting = Painting()
+
     def _on_paint(self, points: list[Any]) -> None:
-        if painting := self._painting:
-            self._take(painting.save(points))
-            self._painting, self._nearby = painting, uploads.tables_nearby()
+        """A net whose errors were shown is still followed, for when it has learned these too."""
+        if self._painting:
+            data = self._painting.save(points)
+            self._exploration, self._refused = None if data is None else Exploration(data), None
+            self._nearby = uploads.tables_nearby()
             self._on_start_painting()
 
     def _draw(self) -> None:
@@ -257,18 +294,27 @@ class Explorer(Panel):
                 size += ". Choose a target below."
             if isinstance(source, Source):
                 notes = [line.strip() for line in repr(source).split("\n  ")[1:]]
-                if len(source.sheets) > 1:
-                    notes.insert(0, f"Read sheet {source.sheet!r} of {list(source.sheets)}.")
         choices = [["", "Open…"], *([f"file:{path}", path] for path in self._nearby)]
         choices += [[f"sample:{name}", f"Sample: {name}"] for name in samples.TABLES]
-        options = self._file and {"file": Path(self._file[0]).name, "text": self._file[1]}
         return {
             "title": title,
             "size": size,
             "notes": notes,
             "picker": value_menu("pick", "", choices, ""),
-            "options": options,
+            "options": self._options(),
         }
+
+    def _options(self) -> dict[str, Any] | None:
+        """How the file that was last asked for is read, and what else is on offer."""
+        if self._refused:
+            (location, typed, choices), sheets = self._refused, None
+        elif (source := self._file) and not self._painting:
+            location, typed = source.location, reading_options.typed_options(source.arguments)
+            choices, sheets = source.choices, reading_options.sheet_menu(source)
+        else:
+            return None
+        offers = reading_options.offers(typed, choices) if choices else []
+        return {"file": location.name, "text": typed, "offers": offers, "sheets": sheets}
 
     def __repr__(self) -> str:
         if self._exploration is None:

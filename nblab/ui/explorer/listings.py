@@ -6,8 +6,8 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from nblab.data.messages import counted
-from nblab.ui.core.formatting import cell_text, written
+from nblab.data.messages import counted, written
+from nblab.ui.core.formatting import cell_text
 from nblab.ui.explorer.exploration import CARDS_A_PAGE, Exploration
 from nblab.ui.explorer.plot_columns import PlotColumn, Positions
 
@@ -51,7 +51,10 @@ def rows(exploration: Exploration) -> dict[str, Any]:
     else:
         shown = listed[start : start + ROWS_A_PAGE]
 
-    fields = [("row", True, list(map(cell_text, frame.index[shown])))]
+    fields: list[tuple[str, bool, list[str | None]]] = [("row", True, list(map(str, shown)))]
+    if not frame.index.equals(pd.RangeIndex(len(frame))):
+        labels = list(map(cell_text, frame.index[shown]))
+        fields.append((str(frame.index.name or "index"), frame.index.dtype.kind in "iuf", labels))
     for name, series in () if exploration.verdicts is None else exploration.verdicts.items():
         numeric = series.dtype.kind == "f"
         texts = [

@@ -6,10 +6,10 @@ from typing import Any
 from nblab import atomic
 from nblab.data import Data
 from nblab.data.file_source import read
+from nblab.data.paintings import CLASSES, COLUMNS, FILE_NAME, painting_file
 from nblab.ui.core import theme
-from nblab.ui.core.uploads import unused_path
+from nblab.ui.core.uploads import FOLDER, unused_path
 
-CLASSES = "ABCD"
 MOST_POINTS = 5_000
 
 
@@ -20,14 +20,28 @@ class Painting:
         self.points: list[Any] = []
         self.path: Path | None = None
 
+    @classmethod
+    def of(cls, data: Data) -> "Painting | None":
+        """The painting that `data` was read from, with any strokes that its file has gained."""
+        if (path := painting_file(data)) is None or not path.is_file():
+            return None
+        whole = read(path)
+        if painting_file(whole) is None or len(whole) > MOST_POINTS:
+            return None
+        painting, rows = cls(), whole.frame.itertuples(index=False)
+        painting.points = [[(x + 1) / 2, (y + 1) / 2, CLASSES.index(c)] for x, y, c in rows]
+        if path.parent.resolve() == FOLDER.resolve():  # Any other goes on in a copy.
+            painting.path = FOLDER / path.name
+        return painting
+
     def save(self, points: list[Any]) -> Data | None:
         """Replace the points. Returns them as data from -1 to 1, or None if there are none."""
         self.points = points[:MOST_POINTS]
         if not points:
             return None
-        lines = [f"{2 * x - 1:.4f},{2 * y - 1:.4f},{CLASSES[c]}\n" for x, y, c in self.points]
-        self.path = self.path or unused_path("painted.csv")
-        atomic.write_bytes(self.path, "".join(["x,y,class\n", *lines]).encode())
+        lines = [f"{2 * x - 1:.4f},{2 * y - 1:.4f},{CLASSES[c]}" for x, y, c in self.points]
+        self.path = self.path or unused_path(FILE_NAME)
+        atomic.write_bytes(self.path, "\n".join([",".join(COLUMNS), *lines, ""]).encode())
         return read(self.path.as_posix(), target="class")
 
     def picture(self) -> dict[str, Any]:

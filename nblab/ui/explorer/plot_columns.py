@@ -15,7 +15,8 @@ from matplotlib import dates, ticker
 from numpy.typing import NDArray
 from pandas.api import types
 
-from nblab.ui.core.formatting import written
+from nblab.data.messages import written
+from nblab.ui.core.ticks import date_ticks
 
 Floats = NDArray[np.floating[Any]]
 Mask = NDArray[np.bool_]
@@ -131,9 +132,7 @@ class PlotColumn:
         if low == high:
             return [(0.5, self.text(low))]
         if self.is_date:
-            locator: Any = dates.AutoDateLocator(minticks=3, maxticks=7)
-            marks = locator.tick_values(*dates.num2date([low, high]))
-            texts = dates.ConciseDateFormatter(locator).format_ticks(marks)
+            marks, texts = date_ticks(low, high)
         else:
             marks = ticker.MaxNLocator(6, steps=[1, 2, 5, 10]).tick_values(low, high)
             texts = [written(mark, 10) for mark in marks]

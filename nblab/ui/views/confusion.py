@@ -5,6 +5,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from nblab.data.messages import written
 from nblab.training.experiment import Experiment
 from nblab.ui.core import plots, queries, theme
 from nblab.ui.core.controls import Control, button
@@ -218,5 +219,5 @@ class Confusion(Sheet):
 
 def _written(value: Any) -> str:
     if isinstance(value, float):
-        return "" if np.isnan(value) else f"{value:.4g}" if abs(value) < 1e3 else f"{value:.7g}"
+        return "" if np.isnan(value) else written(value, 4 if abs(value) < 1e3 else 7)
     return str(value)[:40]

@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from nblab.data.messages import written
 from nblab.teaching.permutation_importance import (
     Importance,
     importance,
@@ -76,7 +77,8 @@ class ImportanceView(Sheet):
         count, repeats = found.shuffles.shape
         self.caption = (
             f"With one column shuffled among {found.measured_on}; unshuffled, {found.score} is "
-            f"{found.unshuffled:.3g}. A whisker is one standard deviation of {repeats} shuffles."
+            f"{written(found.unshuffled, 3)}. A whisker is one standard deviation of "
+            f"{repeats} shuffles."
         ) + f" These are the first {BARS} of {count:,} columns." * (count > BARS)
 
 

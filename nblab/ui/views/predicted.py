@@ -1,12 +1,17 @@
 """Predictions against the truth: as a scatter for any numeric target, and in time for a series."""
 
+from typing import Any, NamedTuple
+
 import numpy as np
 import pandas as pd
 
+from nblab.data.messages import written
+from nblab.data.tables import time_index
 from nblab.data.tables.rows import Rows
-from nblab.training.engine.row_order import sequence_starts
 from nblab.training.experiment import Experiment
+from nblab.training.inference.forecasting import dates_of
 from nblab.ui.core import plots, queries, theme
+from nblab.ui.core.ticks import date_ticks
 from nblab.ui.frames import TimeBudget
 from nblab.ui.sheets.settings import Menu, Setting
 from nblab.ui.sheets.sheet import Sheet
@@ -16,6 +21,7 @@ DOTS = 400
 
 _LOOKS = {"training": ("dot", theme.TRAINING), "validation": ("ring", theme.VALIDATION)}
 _FORECAST_SHARE = 0.03  # of a run's time: a forecast is many predictions, one after another
+_SECONDS_A_DAY = 86_400
 
 
 def _no_numbers(experiment: Experiment) -> str:
@@ -50,7 +56,7 @@ class Predicted(Sheet):
             marks += plots.dots(shape, places, [colour] * len(places), count)
             self.key.append((part, colour, shape))
             truths.append(actual)
-            errors.append(f"{np.sqrt(np.mean((predicted - actual) ** 2)):.4g} {part}")
+            errors.append(f"{written(np.sqrt(np.mean((predicted - actual) ** 2)), 4)} {part}")
         ends = plots.ends(*truths, margin=0.1)
         across, up = (
             plots.axis(f"{side} {self.target}", *ends) for side in ("actual", "predicted")
@@ -58,6 +64,43 @@ class Predicted(Sheet):
         diagonal = plots.mark("dash", ends, ends, plots.INK)
         self.plot = plots.Plot(across, up, marks, [diagonal], square=True)
         self.caption = f"RMSE of the rows drawn: {', '.join(errors)}"
+
+
+class TimeAxis(NamedTuple):
+    """Where the rows of a series lie across a plot."""
+
+    name: str
+    dated: bool
+    places: np.ndarray
+    """For each row of the table: its date in days since 1970, or else its number."""
+    last: np.ndarray
+    """The positions of the rows of the last sequence, oldest first."""
+
+    @classmethod
+    def of(cls, experiment: Experiment) -> "TimeAxis":
+        frame, layout = queries.table(experiment), experiment.prepared.preparation.layout
+        if frame is None:
+            raise ValueError("This experiment keeps no table to show the series from.")
+        table = layout.table(frame, labelled=False)
+        last = table.index[table.sequence_slices()[-1]]
+        if table.times is None or (found := layout.time_index(frame)) is None:
+            return cls("row", False, np.arange(len(frame), dtype=float), last)
+        places = np.empty(len(frame))
+        places[table.index] = time_index.filled(table.times) / _SECONDS_A_DAY
+        name = found[0][0] if len(found[0]) == 1 and found[0][0] != time_index.INDEX else "date"
+        return cls(name, True, places, last)
+
+    def after(self, row: int, steps: int) -> np.ndarray:
+        """The places that follow this row's at the series' usual spacing."""
+        spacings = np.diff(self.places[self.last[-DOTS:]])
+        usual = np.median(spacings) if len(spacings) else 1
+        return np.asarray(self.places[row] + usual * np.arange(1, steps + 1))
+
+    def axis(self, low: float, high: float) -> plots.Axis:
+        if not self.dated:
+            return plots.axis(self.name, low, high)
+        ticks = zip(*date_ticks(low, high), strict=True)
+        return plots.named_axis(self.name, low, high, {t: s for t, s in ticks if low <= t <= high})
 
 
 class Forecast(Sheet):
@@ -83,26 +126,24 @@ class Forecast(Sheet):
     def compose(self) -> None:
         experiment = self.experiment
         output = queries.target_names(experiment).index(self.target)
-        truths, marks, last = [], [], {}
+        time, truths, marks = self._time(), [], []
         self.key = [("actual", plots.INK, "line")]
-        for part, (some, after) in self.kept(self._stretches, self.start).items():
-            _, actual, predicted = queries.compared(experiment, some)
-            times = np.arange(after - len(actual), after)
-            truths.append(plots.mark("line", times, actual[:, output], plots.INK))
-            marks.append(plots.mark("line", times, predicted[:, output], _LOOKS[part][1]))
+        for part, some in self.kept(self._stretches, self.start).items():
+            rows, actual, predicted = queries.compared(experiment, some)
+            places = time.places[rows.index]
+            truths.append(plots.mark("line", places, actual[:, output], plots.INK))
+            marks.append(plots.mark("line", places, predicted[:, output], _LOOKS[part][1]))
             self.key.append((part, _LOOKS[part][1], "line"))
-            last[part] = after
-        known = np.concatenate([plots.points_of(truth) for truth in truths])
-        ahead = self._ahead()
-        first = last["training"] if self.start == "end of training" else known[-1, 0] + 1
+        places, ahead = self._ahead()
         if len(ahead):
-            marks.append(
-                plots.mark("line", first + np.arange(len(ahead)), ahead[:, output], theme.GREEN)
-            )
+            marks.append(plots.mark("line", places, ahead[:, output], theme.GREEN))
             self.key.append(("forecast", theme.GREEN, "line"))
-        across = plots.axis("row", *plots.ends(known[:, 0], first + len(ahead)))
-        up = plots.axis(self.target, *plots.ends(known[:, 1], margin=0.15))
+        x, y = np.concatenate([plots.points_of(mark) for mark in truths + marks]).T
+        across, up = time.axis(*plots.ends(x)), plots.round_axis(self.target, y, most=6)
         self.plot = plots.Plot(across, up, truths + marks)
+
+    def _time(self) -> TimeAxis:
+        return self.kept(lambda: TimeAxis.of(self.experiment))
 
     def _held_out(self) -> Rows | None:
         """The validation rows, if they are the end of the same table."""
@@ -111,57 +152,59 @@ class Forecast(Sheet):
         return experiment.prepared.validation if one_table else None
 
     def _starts(self) -> list[str]:
-        """The table can be cut where training ends only if it is one sequence, oldest first."""
-        held_out, layout = self._held_out(), self.experiment.prepared.preparation.layout
-        if held_out is None or layout.sequences is not None:
-            return ["end of data"]
-        rows = np.concatenate([self.experiment.rows("train").index[-DOTS:], held_out.index[:DOTS]])
-        return ["end of training"] * bool((np.diff(rows) > 0).all()) + ["end of data"]
+        """The table can be cut where training ends only if it is one sequence."""
+        several = self.experiment.prepared.preparation.layout.sequences is not None
+        return ["end of training"] * (self._held_out() is not None and not several) + [
+            "end of data"
+        ]
 
-    def _stretches(self) -> dict[str, tuple[Rows, int]]:
-        """The rows around where the forecast starts, each part with the time just after it."""
-        experiment, most = self.experiment, self.experiment.predictor.affordable(DOTS // 2)
-        train, held_out = experiment.rows("train"), self._held_out()
-        train, held_out = _last_sequence(train), held_out and _last_sequence(held_out)
-        most += experiment.predictor.warm_up
-        end = int(train.index.max()) + 1 if train.index[-1] >= train.index[0] else len(train)
-        found = {"training": (train.take(slice(-most, None)), end)}
-        if held_out is not None and self.start == "end of training":
-            found["validation"] = held_out.take(slice(most)), end + min(most, len(held_out))
-        elif held_out is not None:
-            found = {} if len(held_out) > most else found
-            found["validation"] = held_out.take(slice(-most, None)), end + len(held_out)
+    def _stretches(self) -> dict[str, Rows]:
+        """By part, the rows of the last sequence that lie around where the forecast starts."""
+        predictor, last = self.experiment.predictor, self._time().last
+        most = predictor.affordable(DOTS // 2) + predictor.warm_up
+        parts = {"training": predictor.rows("train"), "validation": self._held_out()}
+        found = {}
+        for part, rows in parts.items():
+            if rows is not None and len(there := np.flatnonzero(np.isin(rows.index, last))):
+                from_start = part == "validation" and self.start == "end of training"
+                if part == "validation" and not from_start and len(there) > most:
+                    found.clear()
+                found[part] = rows.take(there[:most] if from_start else there[-most:])
+        if not found:
+            raise ValueError("The last sequence is too short to predict any of its rows.")
         return found
 
-    def _ahead(self) -> np.ndarray:
-        """The forecast, as (steps, targets). In a run, one that is a little old may stand in."""
+    def _ahead(self) -> tuple[np.ndarray, np.ndarray]:
+        """The forecast's places and (steps, targets). In a run, an older one may stand in."""
         experiment = self.experiment
         budget = self.kept(lambda: TimeBudget(_FORECAST_SHARE), self.start, self.steps)
         if not experiment.running or budget.wait(0.5) <= 0:
             with budget.spending():
                 state = self.start, self.steps, experiment.predictor.fingerprint()
                 self._latest = self.kept(self._forecast, *state)
-        values, self.caption = self._latest
-        return values
+        places, values, self.caption = self._latest
+        return places, values
 
-    def _forecast(self) -> tuple[np.ndarray, str]:
-        experiment, after, frame = self.experiment, None, queries.table(self.experiment)
-        if self.start == "end of training" and frame is not None:
+    def _forecast(self) -> tuple[np.ndarray, np.ndarray, str]:
+        experiment, time, after = self.experiment, self._time(), None
+        windows, known = experiment.prepared.preparation.layout.setting.ahead, time.last
+        if self.start == "end of training" and (frame := queries.table(experiment)) is not None:
+            cut = int(np.argmax(known == experiment.rows("train").index[-1])) + 1
             # Without Windows, a row's input is the newest known value, and its target the next.
-            extra = not experiment.prepared.preparation.layout.setting.ahead
-            after = frame.iloc[: experiment.rows("validation").index[0] + extra].rename(columns=str)
+            after, known = frame.iloc[known[: cut + (not windows)]].rename(columns=str), known[:cut]
         try:
-            values = experiment.forecast(self.steps, after) if self.steps else np.zeros(0)
+            values: Any = experiment.forecast(self.steps, after) if self.steps else np.zeros(0)
         except ValueError as refusal:
-            return np.zeros((0, 0)), str(refusal)
-        caption = ""
-        if isinstance(index := getattr(values, "index", None), pd.MultiIndex):
+            return np.zeros(0), np.zeros((0, 0)), str(refusal)
+        caption, index = "", getattr(values, "index", None)
+        if isinstance(index, pd.MultiIndex):
             values, caption = (
                 values[-self.steps :],
                 f"This is the last {index.names[0]}, {index[-1][0]}.",
             )
-        return np.asarray(values, float).reshape(self.steps, -1 if self.steps else 0), caption
-
-
-def _last_sequence(rows: Rows) -> Rows:
-    return rows.take(slice(int(sequence_starts(rows.ages, len(rows))[-2]), None))
+            index = values.index.get_level_values(-1)
+        places = time.after(known[-1], self.steps)
+        if windows and time.dated and index is not None and index.name != "ahead":
+            places = np.asarray((dates_of(index) - pd.Timestamp(0)) / pd.Timedelta(days=1))
+        values = np.asarray(values, float).reshape(self.steps, -1 if self.steps else 0)
+        return places, values, caption

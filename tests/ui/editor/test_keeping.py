@@ -65,12 +65,12 @@ def test_saving_asks_before_it_replaces_a_file(trained):
 def test_an_output_is_written_after_a_run_but_replaces_no_strangers_file(trained):
     do, exp = trained.editor.do, trained.experiment
     Path("results.csv").write_text("mine")
-    [key] = do("add", kind="extra:Output")
+    [key] = do("add", kind="extra:Output", options={"file": "results.csv"})
     do("set_option", block=key, name="what", value="history")
     exp.train(1)
     trained.refresh()
     assert Path("results.csv").read_text() == "mine"
-    do("write_output", block=key)
+    do("write_output", block=key, replace=True)
     exp.train(1)
     eventually(lambda: len(pd.read_csv("results.csv")) == 5)
 
@@ -158,4 +158,4 @@ def test_the_canvas_has_a_picture_for_readers_with_no_kernel(trained):
     for kind in ("Label", "Box", "Line", "Ellipse", "Output"):
         trained.editor.do("add", kind=f"extra:{kind}")
     texts = {text.get_text() for text in trained.editor.picture().axes[0].texts}
-    assert {"Tanh", "5 units", "Label", "results.csv"} <= texts
+    assert {"Tanh", "5 units", "Label", "predictions.csv"} <= texts

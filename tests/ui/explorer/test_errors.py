@@ -29,7 +29,7 @@ def test_the_worst_row_comes_first_and_follows_the_training(explore, experiment)
         experiment.train(100)
         worst = first_row(explorer)
         predicted = experiment.predict({"x": 70 / 99}).item()
-        assert (worst["row"], worst["y"]) == ("14", "9")
+        assert (worst["row"], worst["index"], worst["y"]) == ("70", "14", "9")
         assert float(worst["error"]) == pytest.approx(9 - predicted, abs=1e-3)
     assert explorer.widget.table["caption"].endswith("of 99")
     assert explorer.widget.view["dots"]["ends"][1] == worst["error"]

@@ -5,7 +5,7 @@ import numpy as np
 import pytest
 
 import nblab as nl
-from nblab.ui.core.uploads import reading_options
+from nblab.ui.core.reading_options import parsed_options
 
 PRICES = b"item;price\ntea;1,5\nrye;9,07\n"
 
@@ -44,7 +44,7 @@ def test_a_refused_file_loses_nothing_and_reading_options_settle_it(explore):
 @pytest.mark.parametrize("typed", ["x", "a=open('x')", "a=1) + f(", "**{'a': 1}", "a=1)(b=2"])
 def test_reading_options_are_plain_values_only(typed):
     with pytest.raises(ValueError, match="Write reading options"):
-        reading_options(typed)
+        parsed_options(typed)
 
 
 def test_every_choice_in_the_menu_opens(explore):

@@ -11,9 +11,9 @@ from nblab.sharing import library
 from nblab.training.config import usual_optimizer
 from nblab.ui.core.controls import parsed
 from nblab.ui.editor import net_edits, palette, placement
-from nblab.ui.editor.actions import data_choice
+from nblab.ui.editor.actions import data_choice, outputs
 from nblab.ui.editor.draft import Draft
-from nblab.ui.editor.drawing import EXTRAS, Chart, Extra, Label, Place, as_place, redrawing
+from nblab.ui.editor.drawing import EXTRAS, Chart, Extra, Label, Output, Place, as_place, redrawing
 from nblab.ui.editor.gestures import Ids, link_of, named, part_of, pin, split, undoable
 from nblab.ui.editor.training_setup import monitor_id
 
@@ -58,6 +58,8 @@ def add(
     elif isinstance(part, Synapse):
         return [_swap_synapse(draft, onto or "", part)]
     elif isinstance(part, Extra):
+        if isinstance(part, Output) and "file" not in (options or {}):
+            part.file = outputs.unused_file(draft, part.what)
         return [_add_extra(draft, part, place, onto)]
     else:
         key = _add_to_setup(draft, part, onto or "")
@@ -171,6 +173,9 @@ def set_option(draft: Draft, block: str, name: str, value: Any) -> Ids:
     changes = {name: _value(part, name, value)}
     if role in ("layer", "wire"):
         return _set_in_net(draft, block, part, changes)
+    if isinstance(part, Output):
+        outputs.change(draft, block, changes)
+        return [block]
     if role == "extra":
         with redrawing(draft.here) as drawing:
             drawing.extras[block].set(**changes)

@@ -1,22 +1,47 @@
 """Gestures on the data: where it comes from, its target and inputs, and its chain of plugins."""
 
 import inspect
+from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import Any
 
 from nblab.data import Data
 from nblab.data.file_source import Source, read
 from nblab.data.protocols import RowSource
+from nblab.data.reading.context import FileError
 from nblab.data.samples import Sample
 from nblab.options import Option, check
 from nblab.ui.core.controls import parsed
 from nblab.ui.core.queries import plugins_of, source_of
-from nblab.ui.core.uploads import reading_options
+from nblab.ui.core.reading_options import offers, parsed_options, read_again
 from nblab.ui.editor import palette
 from nblab.ui.editor.draft import Draft
 from nblab.ui.editor.drawing import redrawing
 from nblab.ui.editor.gestures import Ids, split, undoable
 
 _PLAIN: Option[Any] = Option(None, help="Reads any literal.")
+
+
+class ReadingError(ValueError):
+    """A refused file. `retry` tells the page how to ask for it again with other options."""
+
+    def __init__(self, message: str, retry: dict[str, Any]) -> None:
+        super().__init__(message)
+        self.retry = retry
+
+
+@contextmanager
+def asking(typed: str, gesture: str, gives: str, /, **values: Any) -> Iterator[None]:
+    """If a file is refused inside, `gesture` may be tried with other options than those `typed`.
+
+    It takes `values`, and the options under the name `gives`.
+    """
+    try:
+        yield
+    except FileError as refusal:
+        call = {"gesture": gesture, "values": values, "gives": gives}
+        retry = call | {"typed": typed, "offers": offers(typed, refusal.choices)}
+        raise ReadingError(str(refusal), retry) from None
 
 
 def chain(draft: Draft) -> list[Any]:
@@ -55,8 +80,12 @@ def choose_data(draft: Draft, source: str, options: str = "") -> Ids:
     kind, name = split(source)
     if kind == "sample":
         return [take_sample(draft, name)]
-    data = read(name, **reading_options(options))
-    return [_take(draft, data if data.targets else data.choose(target=data.header[-1]))]
+    with asking(options, "choose_data", "options", source=source):
+        return [_take(draft, _with_a_target(read(name, **parsed_options(options))))]
+
+
+def _with_a_target(data: Data) -> Data:
+    return data if data.targets else data.choose(target=data.header[-1])
 
 
 def sample_arguments(source: Sample) -> dict[str, Any]:
@@ -79,9 +108,8 @@ def set_option(draft: Draft, name: str, value: Any) -> Ids:
     elif name == "inputs":
         draft.change(data=data.choose(inputs=[data.header[number] for number in value]))
     elif name == "reading" and isinstance(source, Source):
-        fresh = read(source.location, **reading_options(value))
-        kept = [name for name in data.targets if name in fresh.header] or fresh.header[-1]
-        _take(draft, fresh if fresh.targets else fresh.choose(target=kept))
+        with asking(value, "set_option", "value", block="data", name=name):
+            _take(draft, _with_a_target(read_again(data, value)))
     elif isinstance(source, Sample) and name in sample_arguments(source):
         typed = parsed(value, _PLAIN) if isinstance(value, str) else value
         take_sample(draft, source.name, **source.arguments | {name: typed})

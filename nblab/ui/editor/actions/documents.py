@@ -159,8 +159,7 @@ def code(draft: Draft) -> str:
     """Python that makes the experiment, and after it whatever is not whole yet."""
     experiment = draft.experiment
     text = to_code(experiment) if experiment else ""
-    if experiment:
-        text += "".join(f"{outputs.code_of(each)}\n" for each in outputs.outputs_of(draft))
+    text += outputs.code(draft)
     if not draft.problems:
         return text
     script, setup = Script(vars(sys.modules["__main__"]).copy()), draft.setup

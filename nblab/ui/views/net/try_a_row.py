@@ -1,29 +1,33 @@
 """Try a row: make one up with sliders or on a pad, and see the net light up and answer."""
 
 import math
+import re
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
+from nblab.data.messages import written
 from nblab.options import check
 from nblab.training.experiment import Experiment
 from nblab.ui.core import queries, theme
 from nblab.ui.core.controls import Control, button, control, menu
+from nblab.ui.core.formatting import cell_text
 from nblab.ui.core.plots import ends
 from nblab.ui.core.ticks import round_numbers
 from nblab.ui.sheets.settings import Setting
-from nblab.ui.views.input_plane import typical
 from nblab.ui.views.net.net_view import NetSheet
 
 CONTROLS = 24
-"""The most columns that get a slider or a menu. The others keep the starting row's values."""
+"""The most columns that get a control. The others keep the starting row's values."""
 
 _ANSWERS, _CHOICES, _PAD = 10, 60, 64
+_GROUPED = re.compile(r"[-+]?[1-9]\d{0,2}(,\d{3})+(\.\d*)?")
 
 
 class TryARow(NetSheet):
-    """The net's answer to one row, which starts as the training row numbered `row`.
+    """The net's answer to one row, which starts as the table's row `row`, counting from 0.
 
     `enter` changes its columns and `sketch` its image. `values` is the row, and `answer` what
     `predict` makes of it.
@@ -31,6 +35,7 @@ class TryARow(NetSheet):
 
     heading = "Try a row"
     module = "views/net/try_a_row.js"
+    styles = ("views/net/try_a_row.css",)
     gestures = (*NetSheet.gestures, "slide", "sketch", "clear")
     period = 0.15
 
@@ -79,10 +84,16 @@ class TryARow(NetSheet):
             self._revision += 1
             self.refresh()
 
-    def slide(self, column: str, sent: float) -> None:
-        """What a slider or a menu calls. A menu sends the number of its choice."""
-        choices = self._ranges()[column].get("choices")
-        self.enter({column: sent if choices is None else choices[int(sent)]})
+    def slide(self, column: str, sent: float | str) -> None:
+        """What a column's control calls: with a number, text, or the number of a menu's choice."""
+        allowed, value = self._ranges()[column], sent
+        if "choices" in allowed:
+            value = allowed["choices"][int(sent)]
+        elif isinstance(sent, str):
+            value = (
+                _number(column, sent) if allowed else _date(column, sent, self._sample()[column])
+            )
+        self.enter({column: value})
 
     def sketch(self, ink: Any) -> None:
         """Replace the image by `ink`, from 0 for the data's lowest value to 1 for its highest."""
@@ -99,8 +110,7 @@ class TryARow(NetSheet):
 
     def changed(self, settings: dict[str, Any]) -> None:
         if "row" in settings and self.suits(self.experiment):
-            last = len(self.experiment.rows("train")) - 1
-            check("TryARow", "row", self.row, kind=int, range=(0, last))
+            check("TryARow", "row", self.row, kind=int, range=(0, self._last_row()))
             self._entered = {}
 
     def controls(self) -> list[Control | None]:
@@ -129,7 +139,11 @@ class TryARow(NetSheet):
         elif experiment.predictor.has_target:
             answers = pd.DataFrame(experiment.predict(values)).iloc[0][:_ANSWERS]
             self.frame["answers"] = [
-                [str(name)[:40], f"{value:.5g}" if isinstance(value, float) else str(value), None]
+                [
+                    str(name)[:40],
+                    written(value, 5) if isinstance(value, float) else str(value),
+                    None,
+                ]
                 for name, value in answers.items()
             ]
         self.frame["colour"] = theme.BLUE
@@ -152,12 +166,15 @@ class TryARow(NetSheet):
 
     def _start(self) -> pd.DataFrame:
         def start() -> pd.DataFrame:
-            train = self.experiment.rows("train")
-            row = self._raw(train.take(np.array([min(self.row, len(train) - 1)])))
-            return row.fillna(typical(self._sample())) if row.isna().any(axis=None) else row
+            position = np.array([min(self.row, self._last_row())])
+            return self._raw(replace(queries.unlabelled(np.zeros((1, 0))), index=position))
 
         self._take_stock()
         return self.kept(start, self.row)
+
+    def _last_row(self) -> int:
+        table = queries.table(self.experiment)
+        return 0 if table is None else len(table) - 1
 
     def _pad_shape(self) -> tuple[int, ...] | None:
         layout = self.experiment.prepared.preparation.layout
@@ -169,11 +186,11 @@ class TryARow(NetSheet):
         return self.kept(lambda: ends(self._sample().to_numpy(float, na_value=np.nan)))
 
     def _ranges(self) -> dict[str, dict[str, Any]]:
-        """For each column with a control: a slider's ends and step, or a menu's choices."""
+        """By column: a slider's ends and step, a menu's choices, or nothing for a date."""
 
         def ranges() -> dict[str, dict[str, Any]]:
             sample, kinds = self._sample(), self.experiment.prepared.preparation.layout.kinds
-            names = [name for name in sample.columns if kinds[name] != "date"][:CONTROLS]
+            names = sample.columns[:CONTROLS]
             return {name: _range_of(sample[name].dropna(), kinds[name]) for name in names}
 
         return self.kept(ranges)
@@ -182,16 +199,50 @@ class TryARow(NetSheet):
         controls, row = [], self.values
         for name, allowed in self._ranges().items():
             value, own = row[name].iloc[0], {"about": [name], "group": "Columns"}
-            if (choices := allowed.get("choices")) is None:
-                value = float(value) if pd.notna(value) else allowed["low"]
-                controls.append(control("slider", "slide", name, value, **allowed, **own))
+            gap = pd.isna(value)
+            if not allowed:
+                text = cell_text(value) or ""
+                controls.append(control("text", "slide", name, text, hint="2024-12-31", **own))
+            elif (choices := allowed.get("choices")) is None:
+                value, text = (allowed["low"], "") if gap else (float(value), written(value, 7))
+                shown = allowed | own | {"text": text, "typed": True}
+                controls.append(control("slider", "slide", name, value, **shown))
             else:
+                value = None if gap else value
                 choices += [value] * (value not in choices)
-                controls.append(menu("slide", name, choices, value) | own)
+                texts = ["(gap)" if each is None else str(each)[:60] for each in choices]
+                controls.append(menu("slide", name, choices, value) | own | {"options": texts})
         return controls
 
 
+def _number(column: str, typed: str) -> float:
+    """A comma groups thousands where it could, as the view writes them. Nothing is a gap.
+
+    >>> [_number("price", typed) for typed in ("203,060", "1 250.5", "0,015", "2,5", "")]
+    [203060.0, 1250.5, 0.015, 2.5, nan]
+    """
+    text = "".join(typed.split())
+    try:
+        return float(text.replace(",", "" if _GROUPED.fullmatch(text) else ".") or "nan")
+    except ValueError:
+        raise ValueError(f"{column} needs a number, such as 1250.5, not {typed!r:.40}.") from None
+
+
+def _date(column: str, typed: str, others: pd.Series) -> Any:
+    """On the clock of the `others`. Only the year may come first, so that none is misread."""
+    try:
+        date = pd.to_datetime(typed.strip(), format="ISO8601")
+    except ValueError:
+        raise ValueError(
+            f"{column} needs a date with the year first, such as 2024-12-31 or 2024-12-31 18:30, "
+            f"not {typed!r:.40}."
+        ) from None
+    return date.tz_localize(None).tz_localize(getattr(others.dtype, "tz", None))
+
+
 def _range_of(column: pd.Series, kind: str) -> dict[str, Any]:
+    if kind == "date":
+        return {}
     if kind != "number" or column.dtype.kind not in "iuf":
         return {"choices": sorted(column.value_counts().index[:_CHOICES].tolist(), key=str)}
     low, high = ends(column)

@@ -6,6 +6,7 @@ import numpy as np
 import pandas as pd
 
 from nblab.data import Data
+from nblab.data.messages import written
 from nblab.data.tables.rows import Rows
 from nblab.training.experiment import Experiment
 from nblab.training.sources import current
@@ -68,7 +69,10 @@ def coloured(view: Any, rows: Rows, plain: str = theme.GREY) -> tuple[np.ndarray
         fifths, edges = pd.qcut(np.asarray(labels, float), 5, False, True, duplicates="drop")
         codes = np.nan_to_num(fifths, nan=-1).astype(int)
         spans = zip(edges[:-1], edges[1:], theme.SEQUENTIAL, strict=False)
-        key = [(f"{low:.3g} to {high:.3g}", colour, "dot") for low, high, colour in spans]
+        key = [
+            (f"{written(low, 3)} to {written(high, 3)}", colour, "dot")
+            for low, high, colour in spans
+        ]
     else:
         key = [
             (str(n)[:40], colour, "dot") for n, colour in zip(names, _MORE_COLOURS, strict=False)
