@@ -25,12 +25,12 @@ from nblab.training.control import RunController, RunLock, Runnable, checked_cou
 from nblab.training.data_binding import checked_data, read_alike
 from nblab.training.edits import AnyMonitor, ExperimentEditor
 from nblab.training.engine.weights import Weights
-from nblab.training.inference.prediction_table import prediction_table
 from nblab.training.inference.probes import Probe
 from nblab.training.journal import Journal
 from nblab.training.monitors.macro import Macro
 from nblab.training.monitors.monitor import EarlyStopping, Monitor, best_epoch
 from nblab.training.owner import WeakOwner
+from nblab.training.prediction_table import prediction_table
 from nblab.training.predictor import Predictor
 from nblab.training.run_loop import RunLoop
 from nblab.training.scoring import Scores

@@ -132,10 +132,10 @@ def _free(net: Net, name: str) -> str:
 
 def rewire(net: Net, link: Link, synapse: Synapse | None) -> None:
     """Put `synapse`, or nothing, in place of one link."""
-    _replace(net, link, [] if synapse is None else [(link.source, synapse)])
+    _substitute(net, link, [] if synapse is None else [(link.source, synapse)])
 
 
-def _replace(net: Net, link: Link, others: list[tuple[Node, Synapse]]) -> None:
+def _substitute(net: Net, link: Link, others: list[tuple[Node, Synapse]]) -> None:
     """Lead synapses from these sources to the target of `link`, in its place.
 
     The target's other links are made again in their order, which a Concat depends on.
@@ -178,7 +178,7 @@ def take_out(net: Net, layer: Node) -> None:
         synapses = [link.synapse.copy() for _ in cut_off]
         for synapse in synapses[1:]:
             synapse.assign({"name": None})
-        _replace(net, link, list(zip(cut_off, synapses, strict=True)))
+        _substitute(net, link, list(zip(cut_off, synapses, strict=True)))
     net.remove(layer)
 
 

@@ -134,7 +134,7 @@ class PlotColumn:
         if self.is_date:
             marks, texts = date_ticks(low, high)
         else:
-            marks = ticker.MaxNLocator(6, steps=[1, 2, 5, 10]).tick_values(low, high)
+            marks = list(ticker.MaxNLocator(6, steps=[1, 2, 5, 10]).tick_values(low, high))
             texts = [written(mark, 10) for mark in marks]
         places = MARGIN + (1 - 2 * MARGIN) * self._share(np.asarray(marks))
         return [(float(p), text) for p, text in zip(places, texts, strict=True) if 0 <= p <= 1]

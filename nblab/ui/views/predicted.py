@@ -163,7 +163,7 @@ class Forecast(Sheet):
         predictor, last = self.experiment.predictor, self._time().last
         most = predictor.affordable(DOTS // 2) + predictor.warm_up
         parts = {"training": predictor.rows("train"), "validation": self._held_out()}
-        found = {}
+        found: dict[str, Rows] = {}
         for part, rows in parts.items():
             if rows is not None and len(there := np.flatnonzero(np.isin(rows.index, last))):
                 from_start = part == "validation" and self.start == "end of training"

@@ -116,7 +116,8 @@ def change(draft: Draft, block: str, changes: dict[str, Any]) -> None:
 
 
 def _rows(experiment: Experiment, file: str, options: str) -> Data:
-    return read(file, **{"like": experiment} | parsed_options(options))
+    arguments: dict[str, Any] = {"like": experiment} | parsed_options(options)
+    return read(file, **arguments)
 
 
 def _is_a_table(experiment: Experiment, output: Output) -> bool:
