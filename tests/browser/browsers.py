@@ -33,12 +33,6 @@ _QUIET_FIREFOX = {
     "toolkit.telemetry.enabled": False,
     "toolkit.telemetry.unified": False,
 }
-# Over BiDi, Playwright's `fill` assigns to a field's value, which appends to a number and fires no
-# change. This has the browser insert the text, as it does for a user.
-_TYPING = """Object.defineProperty(window, "__pw_bidiInsertText", {
-    get: () => (text) => void document.execCommand("insertText", false, text),
-    set() {},
-})"""
 
 
 def find(browser):
@@ -50,21 +44,15 @@ def find(browser):
         return shutil.which(playwright[browser].executable_path)
 
 
-def launch(playwright, browser, program):
+def launch(playwright, browser, program, downloads):
     if browser == "chromium":
         return playwright.chromium.launch(executable_path=program, args=_QUIET_CHROMIUM)
     # Playwright's own Firefox is patched. It drives any other by WebDriver BiDi.
     patched = program == playwright.firefox.executable_path
     return playwright.firefox.launch(
         executable_path=program,
+        downloads_path=downloads,
         channel=None if patched else "moz-firefox",
         firefox_user_prefs=_QUIET_FIREFOX,
         env=os.environ | {"MOZ_REMOTE_SETTINGS_DEVTOOLS": "1"},  # Or it ignores that server.
     )
-
-
-def new_context(browser, width, height):
-    context = browser.new_context(viewport={"width": width, "height": height})
-    if browser.browser_type.name == "firefox":
-        context.add_init_script(_TYPING)
-    return context

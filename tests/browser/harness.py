@@ -25,7 +25,7 @@ from pathlib import Path
 import nbformat
 from playwright.sync_api import expect, sync_playwright
 
-from tests.browser import browsers
+from tests.browser import bidi, browsers
 
 PATIENCE_S = 120
 PANEL = "window.jupyterapp?.shell.currentWidget"
@@ -99,7 +99,7 @@ def jupyterlab(python=sys.executable, browser="chromium"):
             running(command, log, cwd=folder, env=environment) as process,
             sync_playwright() as playwright,
         ):
-            launched = browsers.launch(playwright, browser, program)
+            launched = browsers.launch(playwright, browser, program, home / "downloads")
             server = Server(f"http://127.0.0.1:{port}", token, folder, launched)
 
             def answers():
@@ -143,10 +143,13 @@ class Server:
         content.metadata.setdefault("kernelspec", {"name": "python3", "display_name": "Python 3"})
         path = self.folder / f"notebook-{secrets.token_hex(3)}.ipynb"
         nbformat.write(content, path)
-        context = browsers.new_context(self.browser, width, height)
+        context = self.browser.new_context(viewport={"width": width, "height": height})
         context.set_default_timeout(PATIENCE_S * 1000 / 2)
         try:
-            notebook = Notebook(self, context.new_page(), path)
+            page = context.new_page()
+            if self.browser.browser_type.name == "firefox":
+                bidi.mend(page, self.folder.with_name("downloads"), wait_for)
+            notebook = Notebook(self, page, path)
             yield notebook
             assert not notebook.problems, "\n".join(notebook.problems)
         finally:
