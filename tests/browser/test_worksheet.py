@@ -54,3 +54,34 @@ def test_a_worksheet_and_a_perceptron_by_mouse_and_keyboard(lab):
         expect(page.get_by_text("a mistake. The line will move")).to_be_visible()
         notebook.resize(620)
         page.wait_for_function(f"({CLIPPED})().length === 0")
+
+
+def test_on_a_laptop_a_hint_is_in_sight_and_a_shown_blank_can_still_be_passed(lab):
+    with lab.open(CELLS[:1], width=1366, height=768) as notebook:
+        notebook.run_all()
+        page = notebook.page
+        field, hint = page.get_by_label("Your delta5"), page.locator(".nblab-worksheet .hint")
+
+        def answer(text):
+            field.fill(text)
+            field.evaluate("field => field.scrollIntoView({block: 'end'})")
+            page.keyboard.press("Enter")
+
+        answer("7")
+        expect(hint).to_contain_text("Not yet")
+        expect(hint).to_be_in_viewport(ratio=1)
+        page.get_by_role("button", name="Show me").click()
+        expect(hint).to_contain_text("does not count until you answer it")
+        expect(hint).to_be_in_viewport(ratio=1)
+        page.get_by_role("button", name="Try it again").click()
+        expect(field).to_be_focused()
+        answer(str(notebook.evaluate("sheet['delta5'].shown")))
+        expect(page.get_by_text("1 of 2 blanks are right.")).to_be_visible()
+
+        row = page.get_by_label("Row", exact=True)
+        for typed, right in (("3", 1), ("2", 0), ("3", 1)):
+            changes = notebook.evaluate("sheet.changes")
+            row.fill(typed)
+            row.press("Enter")
+            notebook.wait_until(f"sheet.changes > {changes}")
+            expect(page.get_by_text(f"{right} of 2 blanks are right.")).to_be_visible()

@@ -36,6 +36,21 @@ def test_each_gesture_is_a_call_on_the_sheet():
     gesture(view, "reveal", "z4")
     view.refresh()
     assert [name for name, row in sent(view).items() if row["open"]] == ["a3", "a4", "z5", "a5"]
+    assert view.caption == "1 of 6 blanks are right. Shown, and so still to answer: z4."
+    assert "z4 is still blank. Its answer was shown" in repr(sheet.check())
+    gesture(view, "answer", "z4", "")
+    view.refresh()
+    assert (sent(view)["z4"]["open"], view.caption) == (True, "1 of 6 blanks are right.")
+
+
+def test_each_row_keeps_its_answers_until_the_sheet_is_renewed():
+    view = default_views.view(sheet := nl.Worksheet(small(), 3, blanks="z3"))
+    sheet.check(z3=9)
+    for typed, answers in ((3, {"z3": 9}), (None, {"z3": 9}), (1, {}), (3, {"z3": 9}), (1, {})):
+        gesture(view, "choose_row", typed)
+        assert (sheet.answers, sheet.is_begun) == (answers, True)
+    sheet.renew(3)
+    assert (sheet.answers, sheet.is_begun) == ({}, False)
 
 
 @pytest.mark.parametrize(

@@ -27,7 +27,7 @@ class AnswerMark:
 
     def __repr__(self) -> str:
         if self.answer is None:
-            return f"· {self.name} is still blank."
+            return f"· {self.name} is still blank. {self.hint}".rstrip()
         tick = "✓" if self else "✗"
         return f"{tick} {self.name} = {format_number(self.answer)}  {self.hint}".rstrip()
 

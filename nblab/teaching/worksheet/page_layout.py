@@ -26,6 +26,8 @@ class ShownLine:
     unknown: frozenset[str]
     open: bool
     mark: AnswerMark | None
+    revealed: bool = False
+    """Whether it is a blank whose answer was shown, and has not been given since."""
 
     def sides(self, stacked: bool = False) -> list[Pieces]:
         """The equation's sides to show. A blank's numbers appear only after a first attempt."""

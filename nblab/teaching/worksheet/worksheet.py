@@ -23,6 +23,8 @@ from nblab.training.state import RunRecord
 BLANKS = ("some", *STAGES[1:], "all")
 """The words that stand for several lines. "some" is one line of each kind."""
 
+_WAS_SHOWN = "Its answer was shown, and counts only once you give it yourself."
+
 
 class Worksheet(Observable, Shown):
     """One step of learning from one training row, written out with its numbers.
@@ -46,6 +48,8 @@ class Worksheet(Observable, Shown):
         self.changes = 0
         """How often its page has changed."""
         self._row = 0
+        self._work: dict[int, tuple[dict[str, AnswerMark], set[str]]] = {}
+        """For each row that has been worked on, its marks and the blanks that were revealed."""
         self._at: str | None = None
         self._asked: tuple[str, ...] = ()
         self.renew(row)
@@ -60,6 +64,7 @@ class Worksheet(Observable, Shown):
             self._write(
                 record, min(self._row, len(training_rows(record)) - 1) if row is None else row
             )
+            self._work.clear()
             self._step_key = step_key(self.experiment)
 
     @property
@@ -70,7 +75,7 @@ class Worksheet(Observable, Shown):
 
     @property
     def row(self) -> int:
-        """The index of the training row, from 0. Setting it keeps the same weights."""
+        """The index of the training row, from 0. Setting it keeps the weights and the answers."""
         return self._row
 
     @row.setter
@@ -83,9 +88,15 @@ class Worksheet(Observable, Shown):
         values = StepValues(record, row)
         self._lines = Derivation(values).lines
         self._record, self._row, self.measured = record, row, values
-        self._marks: dict[str, AnswerMark] = {}
-        self._revealed: set[str] = set()
         self._at = self._at if self._at in self._lines else None
+
+    @property
+    def _marks(self) -> dict[str, AnswerMark]:
+        return self._work.setdefault(self._row, ({}, set()))[0]
+
+    @property
+    def _revealed(self) -> set[str]:
+        return self._work.setdefault(self._row, ({}, set()))[1]
 
     @property
     def lines(self) -> dict[str, WorksheetLine]:
@@ -151,7 +162,7 @@ class Worksheet(Observable, Shown):
             if name not in BLANKS:
                 self._to_work(name)
         with self._changing():
-            self._asked, self._marks, self._revealed = asked, {}, set()
+            self._asked, self._work = asked, {}
 
     @property
     def asked(self) -> tuple[str, ...]:
@@ -163,10 +174,15 @@ class Worksheet(Observable, Shown):
         """The last answer given for each line."""
         return {name: each.answer for name, each in self._marks.items()}
 
+    @property
+    def is_begun(self) -> bool:
+        """Whether any row has an answer, given or revealed, that `renew` would clear."""
+        return any(marks or revealed for marks, revealed in list(self._work.values()))
+
     def check(self, answers: Mapping[str, Any] | None = None, /, **named: Any) -> AnswerMarks:
         """Mark answers, given by the lines' names. With none, the marks of all the blanks so far.
 
-        An answer of None empties its blank again.
+        An answer of None empties its blank again, even one that was revealed.
         """
         check("check", "answers", answers, kind=Mapping, optional=True)
         given = {
@@ -176,16 +192,23 @@ class Worksheet(Observable, Shown):
         with self._changing():
             for name in (name for name in self._lines if name in given):
                 self._marks.pop(name, None)
+                self._revealed.discard(name)
                 if given[name] is not None:
                     self._marks[name] = mark(self[name], given[name], self._marks, self._lines)
-            names = given or self.blanks
-            return AnswerMarks({k: self._marks.get(k, AnswerMark(k, None)) for k in names})
+            return AnswerMarks({name: self._mark_of(name) for name in given or self.blanks})
+
+    def _mark_of(self, name: str) -> AnswerMark:
+        blank = AnswerMark(name, None, hint=_WAS_SHOWN * (name in self._revealed))
+        return self._marks.get(name, blank)
 
     def reveal(self, *names: str) -> None:
         """Show the answers to these blanks, or to all. That does not count as answering."""
         shown = {self._to_work(name).name for name in names} or set(self.blanks)
         with self._changing():
-            self._revealed |= shown
+            for name in shown:
+                if not self._marks.get(name):
+                    self._marks.pop(name, None)
+                    self._revealed.add(name)
 
     def page(self) -> WorksheetPage:
         """The student's view, which hides open blanks and the numbers that follow from them."""
@@ -201,7 +224,10 @@ class Worksheet(Observable, Shown):
                 ):
                     hidden.add(name)
             unknown = frozenset(hidden)
-            rows = [ShownLine(v, unknown, k in blank, marks.get(k)) for k, v in self._lines.items()]
+            rows = [
+                ShownLine(line, unknown, name in blank, marks.get(name), name in self._revealed)
+                for name, line in self._lines.items()
+            ]
             closing = self._closing("L" in unknown)
             return WorksheetPage.of(self._title(), rows, self._remarks(), closing)
 

@@ -32,9 +32,12 @@ function workedLine(row, ask) {
     span("working", steps),
     span("label", row.meaning, element("code", null, row.name)),
   );
-  if (hint) {
-    const show = button("Show me", () => ask("reveal", row.name));
-    made.append(element(".hint", { role: "status" }, hint, row.open && show));
+  const advise = (...parts) => made.append(element(".hint", { role: "status" }, ...parts));
+  if (row.revealed) {
+    const again = button("Try it again", () => ask("answer", row.name, ""));
+    advise("This was shown, so it does not count until you answer it yourself.", again);
+  } else if (hint) {
+    advise(hint, row.open && button("Show me", () => ask("reveal", row.name)));
   }
   made.dataset.name = row.name;
   return made;
@@ -100,13 +103,16 @@ export default sheet((body, { model, ask, watch, signal }) => {
     return all[at];
   }
 
+  /** Unlike `scrollIntoView`, it leaves the notebook where it is. */
+  function scrollTo(line) {
+    const least = line.offsetTop + line.offsetHeight + 60 - page.clientHeight;
+    page.scrollTop = Math.min(Math.max(page.scrollTop, least), line.offsetTop - 60);
+  }
+
   function step() {
     pointed = undefined;
     const line = mark();
-    if (!line) return;
-    // Scrolling it into view would move the whole notebook too.
-    const least = line.offsetTop + line.offsetHeight + 60 - page.clientHeight;
-    page.scrollTop = Math.min(Math.max(page.scrollTop, least), line.offsetTop - 60);
+    if (line) scrollTo(line);
   }
 
   function show(scene) {
@@ -120,9 +126,14 @@ export default sheet((body, { model, ask, watch, signal }) => {
     }
     arrange(page, made.values());
     if (place >= 0 && !typing.isConnected) {
-      const fields = lines().map((line) => line.querySelector("input"));
+      const fields = lines().map((line) => line.querySelector("input, button"));
       (fields.slice(place).find(Boolean) ?? page).focus();
     }
+    const old = new Set(before.values());
+    const advised = lines().find((line) => !old.has(line) && line.querySelector(".hint"));
+    // Only the student's own answer may move the notebook.
+    if (advised && place >= 0) advised.scrollIntoView({ block: "nearest" });
+    else if (advised) scrollTo(advised);
     const staged = ({ stage, groups }) =>
       groups.flatMap(([, some]) => some.map((row) => [row.name, { ...row, stage }]));
     rows = new Map(scene.sections.flatMap(staged));

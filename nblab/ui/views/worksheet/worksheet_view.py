@@ -60,14 +60,18 @@ class WorksheetView(Sheet):
         self.heading = page.title
         self.scene = self.kept(lambda: _scene(page, sheet), sheet.changes)
         self.frame = {"at": sheet.at}
-        marks = [row.mark for row in _rows(page) if row.line.name in self.scene["blanks"]]
-        if marks:
-            self.caption = f"{sum(map(bool, marks))} of {len(marks)} blanks are right."
+        blanks = [row for row in _rows(page) if row.line.name in self.scene["blanks"]]
+        if blanks:
+            self.caption = (
+                f"{sum(bool(row.mark) for row in blanks)} of {len(blanks)} blanks are right."
+            )
+        if shown := [row.line.name for row in blanks if row.revealed]:
+            self.caption += f" Shown, and so still to answer: {', '.join(shown)}."
 
     def _keep_up(self) -> None:
         if self._sheet is None or self.sheet.experiment is not self.experiment:
             self._show(Worksheet(self.experiment))
-        elif not (self.experiment.running or self.sheet.answers or self.sheet.is_current):
+        elif not (self.experiment.running or self.sheet.is_begun or self.sheet.is_current):
             self.sheet.renew()
 
     def controls(self) -> list[Control | None]:
@@ -100,7 +104,8 @@ class WorksheetView(Sheet):
         self.sheet.reveal(name)
 
     def choose_row(self, row: int | None) -> None:
-        self.sheet.row = row or 0
+        if row is not None:
+            self.sheet.row = row
 
     def choose_blanks(self, position: int) -> None:
         if position < len(_MENU):
@@ -155,6 +160,7 @@ def _sent(row: ShownLine) -> dict[str, Any]:
         "known": row.known,
         "since": line.since(),
         "open": row.open,
+        "revealed": row.revealed,
         "explained": row.is_explained,
         "mark": None if mark is None else [mark.answer, mark.right, mark.hint],
     }
