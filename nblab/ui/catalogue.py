@@ -24,6 +24,9 @@ from nblab.ui.views.unsupervised.som_views import ComponentPlanes, Hits, MapView
 from nblab.ui.views.worksheet.worksheet_view import WorksheetView
 from nblab.ui.views.world_views import Animation, Rewards
 
+NARROW, MEDIUM, WIDE, COLUMNS = 3, 4, 7, 10
+"""Widths in the grid of `widgets/lab/lab.css`."""
+
 
 @dataclass(frozen=True)
 class Entry:
@@ -31,37 +34,37 @@ class Entry:
 
     make: Callable[[Experiment], View]
     suits: Callable[[Experiment], bool] = lambda experiment: True
-    wide: bool = False
-    """Whether it wants twice the width of the others."""
+    width: int = NARROW
+    """How many of the Lab's columns it takes."""
     first: bool = False
     """Whether a new Lab opens it, where it suits."""
 
 
 VIEWS = {
-    "World": Entry(Animation, Animation.suits, wide=True, first=True),
-    "Arm": Entry(ArmView, ArmView.suits, wide=True, first=True),
+    "World": Entry(Animation, Animation.suits, width=MEDIUM, first=True),
+    "Arm": Entry(ArmView, ArmView.suits, width=MEDIUM, first=True),
     "Reward": Entry(Rewards, Rewards.suits, first=True),
-    "Net": Entry(NetView, wide=True, first=True),
+    "Net": Entry(NetView, width=MEDIUM, first=True),
     "Perceptron": Entry(PerceptronView, PerceptronView.suits, first=True),
     "Boundary": Entry(Boundary, Boundary.suits, first=True),
     "Forecast": Entry(Forecast, Forecast.suits, first=True),
     "Map": Entry(MapView, MapView.suits, first=True),
     "U-matrix": Entry(UMatrix, UMatrix.suits, first=True),
-    "Improvisation": Entry(Improviser, Improviser.suits, wide=True, first=True),
+    "Improvisation": Entry(Improviser, Improviser.suits, width=MEDIUM, first=True),
     "Samples": Entry(Samples, Samples.suits, first=True),
     "Code space": Entry(CodeSpace, CodeSpace.suits, first=True),
     "Error": Entry(ErrorPlot, lambda experiment: not Rewards.suits(experiment), first=True),
-    "Confusion": Entry(Confusion, Confusion.suits, wide=True),
+    "Confusion": Entry(Confusion, Confusion.suits, width=WIDE),
     "Predicted": Entry(Predicted, Predicted.suits),
     "Hits": Entry(Hits, Hits.suits),
     "Component planes": Entry(ComponentPlanes, ComponentPlanes.suits),
     "Filters": Entry(Filters, Filters.suits),
     "Reconstructions": Entry(Reconstructions, Reconstructions.suits),
     "Histograms": Entry(Histograms),
-    "Doctor": Entry(DoctorView, DoctorView.suits, wide=True),
+    "Doctor": Entry(DoctorView, DoctorView.suits, width=WIDE),
     "Importance": Entry(ImportanceView, ImportanceView.suits),
-    "Error surface": Entry(SurfaceView, SurfaceView.suits, wide=True),
-    "Try a row": Entry(TryARow, TryARow.suits, wide=True),
-    "Worksheet": Entry(WorksheetView, WorksheetView.suits, wide=True),
+    "Error surface": Entry(SurfaceView, SurfaceView.suits, width=WIDE),
+    "Try a row": Entry(TryARow, TryARow.suits, width=WIDE),
+    "Worksheet": Entry(WorksheetView, WorksheetView.suits, width=COLUMNS),
 }
 """The most telling come first."""

@@ -25,6 +25,9 @@ class Hands:
         self.canvas = self.editor.locator(".ed-canvas")
         self.properties = self.editor.get_by_role("region", name="Properties")
         self.status = self.editor.locator(".ed-status")
+        expect(self.canvas).to_be_attached()
+        if not self.canvas.is_visible():
+            self.lab.get_by_role("button", name="Edit net").click()
         expect(self.canvas).to_be_visible()
 
     def settle(self):

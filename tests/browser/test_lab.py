@@ -33,7 +33,7 @@ def test_watching_changes_no_result_and_the_pictures_move(lab):
         page = notebook.page
         panel = page.locator(".nblab-lab")
         expect(panel.get_by_role("img", name="Boundary: a plot of x and y")).to_be_visible()
-        net, field = panel.locator(".nblab-columns .nblab-picture > canvas:first-child").all()
+        net, field = panel.locator(".nblab-pictures .nblab-picture > canvas:first-child").all()
         before = [canvas.evaluate(PICTURE) for canvas in (net, field)]
         panel.get_by_role("button", name="Run").click()
         expect(panel).to_contain_text("Reached epoch 60")
@@ -53,6 +53,7 @@ def test_controls_work_by_mouse_and_keyboard_and_refusals_are_sentences(lab):
         notebook.run_all()
         page = notebook.page
         panel = page.locator(".nblab-lab")
+        panel.get_by_role("button", name="Settings").click()
         momentum = panel.get_by_role("slider", name="Momentum")
         momentum.press("ArrowLeft")
         notebook.wait_until("exp.momentum == 0.89")
@@ -64,7 +65,7 @@ def test_controls_work_by_mouse_and_keyboard_and_refusals_are_sentences(lab):
         page.mouse.down()
         notebook.wait_until("_.controls.fields['Momentum'].continuous_update")
         box = momentum.bounding_box()
-        page.mouse.move(box["x"] - 100, box["y"], steps=3)
+        page.mouse.move(box["x"] - 60, box["y"], steps=3)
         notebook.wait_until("exp.momentum < 0.7")
         page.mouse.up()
 
@@ -73,7 +74,7 @@ def test_controls_work_by_mouse_and_keyboard_and_refusals_are_sentences(lab):
         expect(panel.get_by_role("alert")).to_contain_text("must be a whole number")
         expect(panel.get_by_label("Batch size")).to_have_value("32")
         notebook.execute("exp.learning_rate = 0.25")
-        expect(panel).to_contain_text("0.250")
+        expect(panel.get_by_role("textbox", name="Learning rate")).to_have_value("0.25")
 
 
 @pytest.mark.full

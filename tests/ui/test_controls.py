@@ -82,7 +82,13 @@ def test_values_set_in_python_show_even_beyond_a_slider_and_are_not_echoed(lab):
     exp, fields = lab.experiment, lab.controls.fields
     exp.learning_rate, exp.momentum, exp.batch_size, exp.pace = 3e-7, 0.995, None, 7.5
     lab.epochs = 12
-    wanted = {"Learning rate": 3e-7, "Momentum": 0.995, "Batch size": "", "Pace": 7.5, "Epochs": 12}
+    wanted = {
+        "Learning rate": 3e-7,
+        "Momentum": 0.995,
+        "Batch size": None,
+        "Pace": 7.5,
+        "Epochs": 12,
+    }
     eventually(lambda: {label: fields[label].value for label in wanted} == wanted)
     assert len(exp.journal) == 3
 

@@ -6,7 +6,9 @@ from tests.ui.panels import gesture, open_widgets, text_of
 
 
 def labels(playground):
-    return {control["label"]: control for control in playground.choices.widget.controls}
+    playground.refresh()
+    controls = *playground.choices.widget.controls, *playground.net.scene["steppers"]
+    return {control["label"]: control for control in controls}
 
 
 @pytest.mark.parametrize(
@@ -70,15 +72,16 @@ def test_gestures_change_the_experiment_and_its_code_rebuilds_it():
 def test_the_controls_follow_python_and_a_rewind():
     playground = nl.Playground()
     choices, exp = playground.choices, playground.experiment
-    exp.train(4)
     choices.pattern = "spiral"
+    exp.train(4)
+    exp.data = nl.samples.playground("xor") | nl.Features(["x", "y"])
     exp.net["tanh"].size = 7
     exp.train(2)
     choices.refresh()
-    assert (choices.pattern, labels(playground)["Layer 1"]["value"]) == ("spiral", 7)
+    assert (choices.pattern, labels(playground)["Layer 1"]["value"]) == ("xor", 7)
     exp.rewind(2)
     choices.refresh()
-    assert (choices.pattern, choices.hidden) == ("circle", (4, 2))
+    assert (choices.pattern, choices.hidden) == ("spiral", (4, 2))
 
 
 def test_closing_it_frees_every_widget():

@@ -6,11 +6,13 @@ from functools import partial
 from typing import Any
 
 import ipywidgets
+import traitlets
 
 from nblab.options import Option, Part
 from nblab.ui.core import theme
 from nblab.ui.core.controls import for_option, parsed, typed
 from nblab.ui.core.panels import Panel
+from nblab.ui.core.typed_numbers import typed_number
 
 
 class Binding:
@@ -67,6 +69,26 @@ class SliderBinding(Binding):
         self.refresh()
 
 
+def _as_text(value: Any, widget: Any) -> str:
+    return f"{value:.12g}" if isinstance(value, float) else "" if value is None else str(value)
+
+
+class NumberField(ipywidgets.Text):
+    """Its `value` is a number or None, or else the text that was just typed, for `number` to read.
+
+    The browser's own number field drops a comma, and ipywidgets' clamps and rounds in silence.
+    """
+
+    value = traitlets.Any("").tag(sync=True, to_json=_as_text)
+    continuous_update = traitlets.Bool(False).tag(sync=True)
+
+    def number(self, kind: type = float, empty: str = "") -> Any:
+        """If it may be left empty, which gives None, then `empty` says what that stands for."""
+        if empty and _as_text(self.value, self).strip().lower() in ("", empty, empty.split()[0]):
+            return None
+        return typed_number(self.value, self.description, kind, empty and f"empty for {empty}")
+
+
 def labelled(kind: Any, label: str, tip: str, **traits: Any) -> Any:
     """An ipywidgets control of class `kind`, with a label and a tooltip."""
     tooltip = "tooltip" if kind.class_traits().get("tooltip") else "description_tooltip"
@@ -98,9 +120,10 @@ class Form(Panel):
             return Binding(self, menu, lambda: (read(),), lambda chosen: write(*chosen))
         if control["kind"] == "switch":
             return Binding(self, make(ipywidgets.Checkbox, indent=False), read, write)
-        if control["kind"] == "number":
-            number = ipywidgets.IntText if option.kind is int else ipywidgets.FloatText
-            return Binding(self, make(number), read, write)
+        if option.kind in (int, float) and not option.convert:
+            empty = "none" * option.optional
+            field = make(NumberField, placeholder=empty)
+            return Binding(self, field, read, lambda _: write(field.number(option.kind, empty)))
         text = make(ipywidgets.Text, continuous_update=False, placeholder=control["hint"])
         text.disabled = control["disabled"]
         return Binding(

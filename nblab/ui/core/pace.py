@@ -36,12 +36,14 @@ class Pace:
 
     So a later `exp.train()` goes at full speed. A pace set in Python is the experiment's own: the
     panel shows it, changes it when asked to, and leaves it in place.
+
+    Closing it stops a run that it started, which must not outlive its Stop button.
     """
 
     def __init__(self, experiment: Experiment, steps_a_second: float | None) -> None:
         self._experiment = experiment
         self._wanted = self._checked(steps_a_second)
-        self._lent = False
+        self._lent = self._started = False
         self._cancel = experiment.observe(self._on_event)
 
     @property
@@ -71,8 +73,11 @@ class Pace:
         except BaseException:
             self._take_back()
             raise
+        self._started = self._experiment.running
 
     def close(self) -> None:
+        if self._started:
+            self._experiment.stop()
         self._cancel()
         self._take_back()
 
@@ -85,6 +90,7 @@ class Pace:
 
     def _on_event(self, event: str) -> None:
         if event == "stopped":
+            self._started = False
             self._take_back()
 
     def _take_back(self) -> None:

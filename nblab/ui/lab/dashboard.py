@@ -1,108 +1,140 @@
 """The part of a Lab that needs an experiment: its controls, scores and the views that are open."""
 
-from collections.abc import Callable, Collection
+from collections.abc import Callable, Collection, Hashable, Mapping
 from typing import Any
 
 import ipywidgets
 
 from nblab.training.experiment import Experiment
-from nblab.ui.catalogue import VIEWS
+from nblab.ui.catalogue import COLUMNS, NARROW, VIEWS
 from nblab.ui.core import cell_widgets, theme
 from nblab.ui.core.forms import labelled
 from nblab.ui.frames import View
+from nblab.ui.lab.panel_state import PanelState
 from nblab.ui.lab.run_controls import LABELS, Controls
 from nblab.ui.sheets.sheet import Sheet
 from nblab.ui.views.chart import Chart
-from nblab.ui.views.comparison import Timeline
+from nblab.ui.views.comparison import Branches, RewindBar
 from nblab.ui.views.overview import Facts
 from nblab.ui.views.score_bar import ScoreBar
 
 PARTS = ("Scores", "Views", "Timeline", "Facts")
 """As `hide` and `lock` name them. "Views" is the row of buttons that opens and closes views."""
 
+Makers = Mapping[str, Callable[[Experiment], View]]
+
 
 class Dashboard:
-    """`parts` are its widgets from top to bottom. A closed view does not exist, so costs nothing.
+    """Widgets for a Lab to arrange. A closed view does not exist, so costs nothing.
 
-    `requested` says by title which views are open; one that it omits is open if it comes first.
+    A view keeps the width that it opened with, and a new one goes last, so none moves for another.
     """
 
     def __init__(
         self,
         experiment: Experiment,
-        requested: dict[str, bool],
+        state: PanelState,
         hidden: Collection[str],
         locked: Collection[str],
         **run: Any,
     ) -> None:
-        self.experiment, self._requested, self._barred = experiment, requested, {*hidden, *locked}
+        self.experiment, self._state = experiment, state
+        self._barred = {*hidden, *locked}
         hide, lock = (set(LABELS) & set(names) for names in (hidden, locked))
-        self.controls = Controls(experiment, hide=hide, lock=lock, **run)
+        self.controls = Controls(experiment, hide=hide, lock=lock, state=state, **run)
         self.controls.add_class("nblab-lab-controls")
         self._setting_chips = False
-        self.shown: dict[str, View] = {}
-        self._instead: dict[str, Callable[[Experiment], View]] = {}
-        self.charts: dict[tuple[str, str], View] = {}
+        self._instead: Makers = {}
+        self._open: dict[Any, View] = {}
+        self._widths: dict[Hashable, int] | None = None
+        self._charts: list[tuple[str, str]] = []
         self.chips = {
             title: self._chip(title, disabled=title in locked or "Views" in locked)
             for title in VIEWS
             if title not in hidden
         }
-        self.pictures = theme.box("columns")
-        self._row = theme.box("chips", *self.chips.values())
+        self.pictures = theme.box("pictures")
+        self.chip_row = theme.box("chips", *self.chips.values())
+        self.chip_row.layout.display = "none" if "Views" in hidden else None
         self.scores, self.timeline, self.facts = (
-            None if title in hidden else kind(experiment)
-            for title, kind in (("Scores", ScoreBar), ("Timeline", Timeline), ("Facts", Facts))
+            None if title in hidden else kind(experiment).add_class(f"nblab-lab-{title.lower()}")
+            for title, kind in (("Scores", ScoreBar), ("Timeline", RewindBar), ("Facts", Facts))
         )
         if self.timeline is not None and "Timeline" in locked:
-            self.timeline.gestures = ()  # type: ignore[misc]
+            self.timeline.gestures = ()
             self.timeline.add_class("nblab-locked")
-        row = None if "Views" in hidden else self._row
-        parts = self.controls, self.scores, row, self.pictures, self.timeline, self.facts
-        self.parts = [part for part in parts if part is not None]
+        self.standing = theme.box("standing", *filter(None, (self.scores, self.timeline)))
+
+    @property
+    def shown(self) -> dict[str, View]:
+        return {title: view for title, view in self._open.items() if title in VIEWS}
 
     @property
     def views(self) -> list[View]:
-        every = (*self.parts, *self.shown.values(), *self.charts.values())
-        return [each for each in every if isinstance(each, View)]
+        fixed = self.controls, self.scores, self.timeline, self.facts
+        return [*filter(None, fixed), *self._open.values()]
 
-    def update(self, charts: Collection[tuple[str, str]] | None = None) -> None:
-        """Open and close views to suit the experiment. `charts` are pairs of an id and a block."""
-        wanted = []
-        for title, chip in self.chips.items():
-            suits = VIEWS[title].suits(self.experiment)
-            is_open = suits and self._requested.get(title, VIEWS[title].first)
-            chip.layout.display = None if suits else "none"
-            wanted += [title] * is_open
-            self._setting_chips = True
-            chip.value = is_open
-            self._setting_chips = False
-        wanted.sort(key=lambda title: [*self._requested, title].index(title) * self._ordered)
-        self.shown = _kept(self.shown, wanted, self._open)
-        if charts is not None:
-            self.charts = _kept(self.charts, charts, self._chart)
-        self.pictures.children = (*self.shown.values(), *self.charts.values())
+    def show(self, title: str, shown: bool) -> None:
+        """Note that a view is to be opened or closed."""
+        self._state.set(views=list(dict.fromkeys([*self._state["views"], *self.shown])))
+        request_view(self._state, title, shown)
 
-    def substitute(self, title: str, make: Callable[[Experiment], View] | None) -> None:
-        """Have another view take the place of this one, or with None, give the place back."""
-        if make != self._instead.get(title):
-            self._instead = {title: make} if make else {}
-            if title in self.shown:
-                self.shown.pop(title).close()
+    def update(
+        self, charts: list[tuple[str, str]] | None = None, instead: Makers | None = None
+    ) -> None:
+        """Open and close views to suit the experiment.
 
-    @property
-    def _ordered(self) -> bool:
-        """Whether the requested are a whole list, whose order is then that of the views."""
-        return self._requested.keys() >= VIEWS.keys()
+        `charts` are pairs of an id and a block. `instead` makes views in place of the usual ones.
+        """
+        self._charts = self._charts if charts is None else charts
+        before, self._instead = self._instead, self._instead if instead is None else instead
+        wanted: list[Any] = [*self._wanted_titles(), *self._charts]
+        wanted += ["Branches"] * bool(self.timeline and self.experiment.branches)
+        old, opened = self._open, {}
+        for key in dict.fromkeys([*(key for key in old if key in wanted), *wanted]):
+            keep = key in old and before.get(key) == self._instead.get(key)
+            if (view := old[key] if keep else self._make(key)) is not None:
+                opened[key] = view
+        self._open = opened
+        self._place()
+        for view in set(old.values()) - set(opened.values()):
+            view.close()
+        self.pictures.children = tuple(opened.values())
 
     def close(self) -> None:
-        for part in (*self.parts, self._row):
-            cell_widgets.discard(part)
+        for part in (self.controls, self.standing, self.chip_row, self.pictures, self.facts):
+            if part is not None:
+                cell_widgets.discard(part)
+
+    def _wanted_titles(self) -> list[str]:
+        """In order. Their buttons are brought up to date."""
+        suiting = [title for title in self.chips if VIEWS[title].suits(self.experiment)]
+        usual = (t for t in suiting if VIEWS[t].first and t not in self._state["closed"])
+        wanted = [t for t in dict.fromkeys([*self._state["views"], *usual]) if t in suiting]
+        self._setting_chips = True
+        for title, chip in self.chips.items():
+            chip.layout.display, chip.value = None if title in suiting else "none", title in wanted
+        self._setting_chips = False
+        return wanted
+
+    def _place(self) -> None:
+        """Give each view its width, and mark the two that stand beside the editor."""
+        usual = {key: VIEWS[key].width if key in VIEWS else NARROW for key in self._open}
+        kept = _filling_a_row(usual) if self._widths is None else self._widths
+        self._widths = {key: kept.get(key, width) for key, width in usual.items()}
+        curve = next((key for key in usual if key in ("Error", "Reward")), None)
+        # A chart is made in the editor, so that is where it is looked for.
+        others = [key for key in usual if key != curve]
+        others.sort(key=lambda key: (usual[key], key not in self._charts))
+        for key, view in self._open.items():
+            marks = {"curve": key == curve, "companion": key in others[:1]}
+            for name, marked in (marks | {f"span-{self._widths[key]}": True}).items():
+                (view.add_class if marked else view.remove_class)(f"nblab-{name}")
 
     def _chip(self, title: str, *, disabled: bool) -> Any:
         def toggled(change: Any) -> None:
             if not self._setting_chips:
-                self._requested[title] = change.new
+                self.show(title, change.new)
                 with cell_widgets.belonging_to_no_cell():
                     self.controls.attempt(self.update)
 
@@ -112,25 +144,37 @@ class Dashboard:
         chip.observe(toggled, "value")
         return chip
 
-    def _open(self, title: str) -> View:
-        view = self._instead.get(title, VIEWS[title].make)(self.experiment)
+    def _make(self, key: Any) -> View | None:
+        if key == "Branches":
+            return Branches(self.experiment)
+        if key not in VIEWS:
+            try:
+                return Chart(self.experiment, key[1])
+            except ValueError:  # Its block is not yet part of a whole net.
+                return None
+        view = self._instead.get(key, VIEWS[key].make)(self.experiment)
         if isinstance(view, Sheet) and view.stands_for and self._barred:
             view.barred = self._barred
             view.refresh()
-        if VIEWS[title].wide:
-            view.add_class("nblab-wide")
         return view
 
-    def _chart(self, chart: tuple[str, str]) -> View | None:
-        try:
-            return Chart(self.experiment, chart[1])
-        except ValueError:  # Its block is not yet part of a whole net.
-            return None
+
+def request_view(state: PanelState, title: str, shown: bool) -> None:
+    views, closed = ([t for t in state[name] if t != title] for name in ("views", "closed"))
+    state.set(
+        views=[*state["views"], title] if shown else views, closed=closed + [title] * (not shown)
+    )
 
 
-def _kept(views: dict[Any, View], wanted: Collection[Any], make: Callable[[Any], Any]) -> Any:
-    """The wanted views, made where they are missing. The others are closed."""
-    for key in views.keys() - set(wanted):
-        views[key].close()
-    found = {key: views[key] if key in views else make(key) for key in wanted}
-    return {key: view for key, view in found.items() if view is not None}
+def _filling_a_row(widths: dict[Any, int]) -> dict[Hashable, int]:
+    """Widths at which the first three views fill one row, if they nearly do or leave room.
+
+    >>> _filling_a_row({"Net": 4, "Error": 3})
+    {'Net': 6, 'Error': 4}
+    """
+    row = dict(list(widths.items())[:3])
+    if not 0 < (total := sum(row.values())) <= COLUMNS + 1:
+        return {}
+    row = {key: round(COLUMNS * width / total) for key, width in row.items()}
+    row[max(reversed(row), key=row.__getitem__)] += COLUMNS - sum(row.values())
+    return row

@@ -5,6 +5,7 @@ from collections.abc import Callable, Collection
 from typing import Any, Literal
 
 import anywidget
+import ipywidgets
 
 from nblab.nets.net import Net
 from nblab.options import check
@@ -12,6 +13,8 @@ from nblab.search.population import Population
 from nblab.training.experiment import Experiment
 from nblab.ui.catalogue import VIEWS
 from nblab.ui.core import bundler, cell_widgets, theme
+from nblab.ui.core.forms import Binding, labelled
+from nblab.ui.core.pace import Pace
 from nblab.ui.core.panels import Panel
 from nblab.ui.editor import editor_panel, palette
 from nblab.ui.editor.drawing import Drawing
@@ -19,14 +22,19 @@ from nblab.ui.editor.gestures import split
 from nblab.ui.editor.shared_draft import SharedDraft
 from nblab.ui.frames import View
 from nblab.ui.lab import dashboard
-from nblab.ui.lab.dashboard import Dashboard
+from nblab.ui.lab.dashboard import Dashboard, request_view
+from nblab.ui.lab.panel_state import PanelState, checked_state
 from nblab.ui.lab.population_panel import MemberBanner, PopulationPanel
-from nblab.ui.lab.run_controls import LABELS, USUAL_SEEDS, Controls, checked_run, chosen
+from nblab.ui.lab.run_controls import LABELS, USUAL_SEEDS, Controls, chosen
 from nblab.ui.views.populations.population_sheet import MemberSelection
 
+_NOT_YET = "<p>Choose data and build a net. Run and the scores then appear here.</p>"
 
-class _Styles(anywidget.AnyWidget):
-    _esm = "export default { render() {} };"
+
+class FillWindow(anywidget.AnyWidget):
+    """The button that makes a Lab fill the window. It also brings the Lab's styles."""
+
+    _esm = bundler.bundle("lab/fill_window.js")
     _css = bundler.style("lab/lab.css")
 
 
@@ -90,10 +98,11 @@ class Lab(Panel):
     ) -> None:
         names = _names() if hide or lock else []
         self._hidden, self._locked = chosen(hide, names, "hide"), chosen(lock, names, "lock")
-        self._run = checked_run(epochs, pace)
-        self._requested = {} if views is None else _requested_views(views)
+        run = {name: now for name, now in (("epochs", epochs), ("pace", pace)) if now != "auto"}
+        given = checked_state(run | _requested_views(views))
         self._dashboard: Dashboard | None = None
         self._added: list[Any] = []
+        self._runs: dict[Experiment, Pace] = {}
         self._ended = False
         self._seeds: PopulationPanel | None = None
         self._banner: MemberBanner | None = None
@@ -105,15 +114,15 @@ class Lab(Panel):
         self._shared = self._own = SharedDraft.of(thing, trust)
         self.bench = self._own.draft
         """What is being built: `bench.net` is the net on the canvas, whole or not."""
+        self.panel_state = PanelState(**{"editing": not isinstance(thing, Experiment)} | given)
+        """The open views, Epochs and all else that is the panel's and not the experiment's."""
         super().__init__()
-        self._stack = theme.box("stack")
-        self._styles = _Styles(layout={"display": "none"})
-        self.fill(self._stack, self._styles)
-        self._editor_first = not isinstance(thing, Experiment)
+        self._make_frame()
         self._leave_shared: Callable[[], None] = lambda: None
         self.on_close(self._end)
+        self.on_close(self.panel_state.observe(self._on_panel_change))
         self._attend()
-        self.add_class("nblab-lab")
+        self._on_panel_change("changed")
         if population is not None:
             self.population = population
 
@@ -121,6 +130,15 @@ class Lab(Panel):
     def experiment(self) -> Experiment | None:
         """None until the net and the data make one."""
         return self.bench.experiment
+
+    @property
+    def editing(self) -> bool:
+        """Whether the editor is open, as after "Edit net"."""
+        return "Editor" not in self._hidden and bool(self.panel_state["editing"])
+
+    @editing.setter
+    def editing(self, editing: bool) -> None:
+        self.panel_state.set(editing=editing)
 
     @property
     def population(self) -> Population | None:
@@ -139,7 +157,7 @@ class Lab(Panel):
             with cell_widgets.belonging_to_no_cell():
                 seeds = PopulationPanel(selection, lambda: self.epochs, self._put_away, *limits)
             if not {"Error", "Views"} & self._locked:
-                self._requested["Error"] = True
+                self._request("Error", True)
         self._hold(seeds)
         self._on_event("draw")
 
@@ -188,14 +206,14 @@ class Lab(Panel):
 
     def show(self, title: str, shown: bool = True) -> None:
         """Open or close a view, as its button does."""
-        self._requested |= dict.fromkeys(chosen([title], VIEWS, "show"), shown)
+        self._request(*chosen([title], VIEWS, "show"), shown=shown)
         self._on_event("draw")
 
     def add_controls(self, widget: Any) -> None:
         """Show a widget of your own under the Lab's controls. It is closed with the Lab."""
         self._added.append(widget)
         self.on_close(lambda: cell_widgets.discard(widget))
-        self._stack_parts()
+        self._arrange()
 
     def refresh(self) -> None:
         """Draw now, without waiting for the next frame."""
@@ -207,15 +225,42 @@ class Lab(Panel):
         """The canvas stands in for the views until there are some, or if it was drawn on."""
         from nblab.ui.core.widget_pictures import parts_of
 
-        drawn = self._dashboard is None or Drawing(self.bench.net).extras
-        others = [part for part in self.children if part is not self.editor]
-        return parts_of(*(self.children if drawn else others))
+        board = self._dashboard
+        if board is None:
+            return parts_of(*filter(None, [self.editor]))
+        canvas = self.editor if Drawing(self.bench.net).extras else None
+        above = board.controls, self._banner, *self._own_widgets(), board.scores
+        return parts_of(*filter(None, (*above, board.pictures, self._seeds, board.facts, canvas)))
+
+    def _make_frame(self) -> None:
+        """The parts that stay while experiments come and go."""
+        self.add_class("nblab-lab")
+        self._top, self._bar, self._work = map(theme.box, ("top", "lab-bar", "work"))
+        self._waiting = ipywidgets.HTML(_NOT_YET).add_class("nblab-waiting")
+        self._fill_window = FillWindow().add_class("nblab-fill")
+        self._edit = labelled(ipywidgets.ToggleButton, "Edit net", "Open or close the editor.")
+        self._edit.add_class("nblab-edit").icon = "pencil"
+        self._edit.layout.display = "none" if "Editor" in self._hidden else None
+        self._edit_binding = Binding(
+            self, self._edit, lambda: self.editing, lambda now: setattr(self, "editing", now)
+        )
+        self.on_close(lambda: cell_widgets.discard(self._waiting))
+
+    def _request(self, title: str, shown: bool) -> None:
+        if self._dashboard is None:
+            request_view(self.panel_state, title, shown)
+        else:
+            self._dashboard.show(title, shown)
+
+    def _on_panel_change(self, event: str) -> None:
+        self._edit_binding.refresh()
+        (self.add_class if self.editing else self.remove_class)("nblab-editing")
 
     def _on_event(self, event: str) -> None:
         if event == "draw":
             with cell_widgets.belonging_to_no_cell():
                 self._update()
-        elif self.editor is None:
+        elif not self.editing:
             self.say(self._shared.trouble)
 
     def _attend(self) -> None:
@@ -227,8 +272,7 @@ class Lab(Panel):
             self.editor = editor_panel.Editor(
                 self._shared, hidden=self._hidden, locked=self._locked
             )
-            order = 1 if self._editor_first else -1
-            self.fill(*[self.editor, self._stack][::order], self._styles)
+            self._arrange()
             if old is not None:
                 old.close()
 
@@ -240,8 +284,8 @@ class Lab(Panel):
             self._leave_shared()
             with cell_widgets.belonging_to_no_cell():
                 with self.bench.lock:
-                    self._banner = (
-                        MemberBanner(member, lambda: self.open_member(None)) if member else None
+                    self._banner = member and MemberBanner(
+                        member, self._own.draft.experiment, lambda: self.open_member(None)
                     )
                     self._show(None)
                     self._shared, self.bench = shared, shared.draft
@@ -256,7 +300,8 @@ class Lab(Panel):
             self._leave_population.pop()()
         with self.bench.lock:
             old, self._seeds = self._seeds, seeds
-            self._stack_parts()
+            self._arrange()
+        self._end_runs(but=(self.experiment, self._own.draft.experiment))
         if seeds is not None:
             self._leave_population.append(seeds.population.observe(self._on_population))
         if old is not None:
@@ -270,16 +315,22 @@ class Lab(Panel):
             board.controls.scheduler.wake()
 
     def _show(self, experiment: Experiment | None) -> None:
-        old, self._dashboard = self._dashboard, None
-        if old is not None:
-            self._run = old.controls.choices()
+        old, self._dashboard, state = self._dashboard, None, self.panel_state
         if experiment is not None:
-            run: dict[str, Any] = self._run | {"on_seeds": self.run_seeds}
-            limits = self._hidden, self._locked
-            self._dashboard = Dashboard(experiment, self._requested, *limits, **run)
-        self._stack_parts()
+            if experiment not in self._runs:
+                if self._shared is self._own:
+                    state.suit(experiment, afresh=True)
+                self._runs[experiment] = Pace(experiment, state["pace"])
+            run = {"runs": self._runs[experiment], "on_seeds": self.run_seeds}
+            self._dashboard = Dashboard(experiment, state, self._hidden, self._locked, **run)
         if old is not None:
             old.close()
+        self._arrange()
+
+    def _end_runs(self, but: Collection[Experiment | None] = ()) -> None:
+        """A run started here goes on while a member is open, but not once it cannot be reached."""
+        for experiment in self._runs.keys() - set(but):
+            self._runs.pop(experiment).close()
 
     def _end(self) -> None:
         self._leave_shared()
@@ -287,18 +338,29 @@ class Lab(Panel):
         with self.bench.lock:  # A timer may be about to draw, and must not open the views again.
             self._ended = True
             self._show(None)
+        self._end_runs()
         for shared in {self._shared, self._own}:
             shared.release()
 
-    def _stack_parts(self) -> None:
-        parts = self._dashboard.parts if self._dashboard else []
-        added = [widget for widget in self._added if widget.comm is not None]
-        # What was added belongs to the user's own experiment.
-        above = [*parts[:1], *([self._banner] if self._banner else added)]
-        below = parts[1:]
-        if self._dashboard and self._seeds:
-            below.insert(below.index(self._dashboard.pictures) + 1, self._seeds)
-        self._stack.children = (*above, *below)
+    def _own_widgets(self) -> list[Any]:
+        """What was added belongs to the user's own experiment."""
+        return [widget for widget in self._added if widget.comm is not None and not self._banner]
+
+    def _tools(self) -> list[Any]:
+        """What stands beside the views."""
+        return [self.editor] if self.editor else []
+
+    def _substitutes(self) -> dashboard.Makers:
+        return {"Error": self._seeds.band} if self._seeds else {}
+
+    def _arrange(self) -> None:
+        board = self._dashboard
+        head = (board.controls, board.standing) if board else (self._waiting,)
+        self._bar.children = (self._edit, *([board.chip_row] if board else []), self._fill_window)
+        self._top.children = (*head, self._bar, self.message)
+        self._work.children = (*self._tools(), *([board.pictures] if board else []))
+        below = filter(None, (board and board.facts, self._seeds, self._banner))
+        self.children = (self._top, *self._own_widgets(), self._work, *below, self.sensor)
 
     def _update(self) -> None:
         with self.bench.lock:
@@ -309,11 +371,12 @@ class Lab(Panel):
                 self._show(self.experiment)
             if (board := self._dashboard) is None:
                 return
+            if self._shared is self._own:
+                self.panel_state.suit(board.experiment)
             extras = Drawing(self.bench.net).extras.items()
             attached = [(key, str(each.on)) for key, each in extras if each.role == "chart"]
-            board.substitute("Error", self._seeds.band if self._seeds else None)
             board.controls.population = self.population
-            board.update([(key, split(on)[1] or on) for key, on in attached])
+            board.update([(key, split(on)[1] or on) for key, on in attached], self._substitutes())
             board.controls.ready = not self.bench.problems
             board.controls.refresh()
 
@@ -321,7 +384,9 @@ class Lab(Panel):
         return f"Lab({self.experiment or self.bench.net!r})"
 
 
-def _requested_views(views: Collection[str]) -> dict[str, bool]:
+def _requested_views(views: Collection[str] | None) -> dict[str, list[str]]:
+    if views is None:
+        return {}
     listed = [views] if isinstance(views, str) else views
     titles = [title for name in listed for title in chosen([name], VIEWS, "views")]
-    return {title: title in titles for title in (*titles, *VIEWS)}
+    return {"views": titles, "closed": [title for title in VIEWS if title not in titles]}

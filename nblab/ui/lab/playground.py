@@ -1,7 +1,7 @@
 """A Lab arranged like TensorFlow Playground: a few patterns, input features and a small net."""
 
 import warnings
-from collections.abc import Collection
+from collections.abc import Callable, Collection, Iterable
 from functools import cache
 from typing import Any, ClassVar
 
@@ -14,14 +14,17 @@ from nblab.data import samples
 from nblab.data.patterns import PATTERNS
 from nblab.data.plugins import Features
 from nblab.nets.net import Net
+from nblab.training.config import SETTINGS
 from nblab.training.experiment import Experiment
 from nblab.ui.core import plots, theme
 from nblab.ui.core.controls import Control, button
 from nblab.ui.core.queries import plugins_of, source_of
+from nblab.ui.lab.dashboard import Makers
 from nblab.ui.lab.lab import Lab
 from nblab.ui.lab.run_controls import chosen
 from nblab.ui.sheets.settings import Menu, Setting, Slider
 from nblab.ui.sheets.sheet import Sheet
+from nblab.ui.views.net.net_view import NetView
 
 TERMS = ("x", "y", "x^2", "y^2", "sin(x)", "sin(y)", "x*y")
 ACTIVATIONS = {kind.__name__: kind for kind in (Tanh, ReLU, Sigmoid, Linear)}
@@ -55,7 +58,7 @@ def _hidden(value: Any) -> tuple[int, ...]:
 
 
 class Choices(Sheet):
-    """What a Playground is made of. A change to the data or the net starts from fresh weights."""
+    """What a Playground is made of. A change to the data or the net starts again at epoch 0."""
 
     module = "lab/playground.js"
     gestures: ClassVar[tuple[str, ...]] = ("regenerate", "toggle", "deepen", "widen")
@@ -79,7 +82,17 @@ class Choices(Sheet):
                 self.chosen[name] = setting.checked(self, settings[name])
         optimizer = SGD(0.03, **self._penalties())
         experiment = Experiment(**self._parts(), optimizer=optimizer, batch_size=10)
+        self._start = experiment.record()
+        self.on_restart: Callable[[], None] = lambda: None
         super().__init__(experiment, **settings)
+
+    def set(self, **settings: Any) -> None:
+        restarts = bool(settings.keys() & _RESTARTING)
+        if restarts:  # Not under the lock, which the run needs in order to end.
+            self.experiment.stop()
+        super().set(**settings)
+        if restarts:
+            self.on_restart()
 
     def regenerate(self) -> None:
         self.seed += 1
@@ -99,17 +112,26 @@ class Choices(Sheet):
     def changed(self, settings: dict[str, Any]) -> None:
         if not self.watching:  # The experiment was just made from these settings.
             return
-        experiment = self.experiment
         if settings.keys() & {"regularization", "rate"}:
-            experiment.optimizer.set(**self._penalties())
+            self.experiment.optimizer.set(**self._penalties())
         if settings.keys() & _RESTARTING:
-            with warnings.catch_warnings():  # Fresh weights get the whole share, straight after.
-                warnings.filterwarnings("ignore", "Only .* rows are held out")
-                experiment.set(**self._parts())
-            experiment.randomize()
+            self._restart()
+
+    def _restart(self) -> None:
+        """Go back to before the first step, but keep the knobs and the plugins as they are."""
+        experiment, parts = self.experiment, self._parts()
+        knobs = {name: getattr(experiment, name) for name in SETTINGS}
+        optimizer, plugins = experiment.optimizer.copy(), experiment.plugins
+        experiment.return_to(self._start)
+        with warnings.catch_warnings():  # Fresh weights get the whole share, straight after.
+            warnings.filterwarnings("ignore", "Only .* rows are held out")
+            experiment.set(**parts, optimizer=optimizer, **knobs)
+        experiment.randomize()
+        for plugin in plugins:
+            experiment.use(plugin)
 
     def compose(self) -> None:
-        self._read_back()
+        self.read_back()
         shown = "Data set" not in self._hide
         self.scene = {"patterns": _thumbnails() if shown else []}
         self.frame = {"pattern": list(PATTERNS).index(self.pattern)}
@@ -120,8 +142,6 @@ class Choices(Sheet):
             self.settings()[name].control(self) or {}
             for name in ("noise", "share", "activation", "regularization", "rate")
         )
-        depth = {"kind": "stepper", "name": "deepen", "label": "Hidden layers", "low": 0}
-        width = {"kind": "stepper", "name": "widen", "as": "Neurons", "low": 1}
         groups: dict[str, list[Any]] = {
             "Data": [
                 noise,
@@ -138,18 +158,30 @@ class Choices(Sheet):
                 activation,
                 penalty,
                 rate | {"disabled": self.regularization == "None"},
-                depth | {"value": len(self.hidden), "high": MOST_LAYERS},
-                *(
-                    width
-                    | {"label": f"Layer {n + 1}", "about": [n], "value": size}
-                    | {"high": MOST_NEURONS}
-                    for n, size in enumerate(self.hidden)
-                ),
+                *(self.steppers() if "Net" in self._hide else ()),
             ],
         }
+        return self._allowed(each | {"group": name} for name, own in groups.items() for each in own)
+
+    def steppers(self) -> list[Any]:
+        """The − and + for the number of hidden layers, and then those of each layer."""
+        depth = {"kind": "stepper", "name": "deepen", "label": "Hidden layers", "low": 0}
+        width = {
+            "kind": "stepper",
+            "name": "widen",
+            "as": "Neurons",
+            "low": 1,
+            "high": MOST_NEURONS,
+        }
+        widths = (
+            width | {"label": f"Layer {n + 1}", "about": [n], "value": size}
+            for n, size in enumerate(self.hidden)
+        )
+        return self._allowed([depth | {"value": len(self.hidden), "high": MOST_LAYERS}, *widths])
+
+    def _allowed(self, controls: Iterable[Control]) -> list[Any]:
         return [
-            each | {"group": group} | ({"disabled": True} if name in self._lock else {})
-            for group, controls in groups.items()
+            each | ({"disabled": True} if name in self._lock else {})
             for each in controls
             if (name := each.get("as", each["label"])) not in self._hide
         ]
@@ -168,10 +200,10 @@ class Choices(Sheet):
     def _penalties(self) -> dict[str, float]:
         return {name: self.rate * (self.regularization == own) for own, name in PENALTIES.items()}
 
-    def _read_back(self) -> None:
+    def read_back(self) -> None:
         """Take up what was changed in Python or by rewinding, as far as the controls can say it."""
         experiment = self.experiment
-        found: dict[str, Any] = {"regularization": "None"}
+        found: dict[str, Any] = {"regularization": "None"} if self.rate else {}  # 0 fits any.
         for own, name in PENALTIES.items():
             if rate := getattr(experiment.optimizer, name):
                 found |= {"regularization": own, "rate": rate}
@@ -188,6 +220,22 @@ class Choices(Sheet):
             found["hidden"] = tuple(layer.size for layer in hidden)
             found["activation"] = type(hidden[0]).__name__ if hidden else self.activation
         self.chosen |= found
+
+
+class PlaygroundNet(NetView):
+    """The net, with a − and a + above each hidden layer."""
+
+    module = "lab/playground_net.js"
+    gestures = (*NetView.gestures, "deepen", "widen")
+
+    def __init__(self, experiment: Experiment, choices: Choices) -> None:
+        self._choices, self.deepen, self.widen = choices, choices.deepen, choices.widen
+        super().__init__(experiment)
+
+    def compose(self) -> None:
+        super().compose()
+        self.kept(self._choices.read_back)
+        self.scene = self.scene | {"steppers": self._choices.steppers()}
 
 
 @cache
@@ -220,6 +268,7 @@ class Playground(Lab):
         **settings: Any,
     ) -> None:
         (own_hide, hide), (own_lock, lock) = _sorted_out(hide, "hide"), _sorted_out(lock, "lock")
+        own_hide |= {"Net"} & {str(name).capitalize() for name in hide}
         self.choices = Choices(own_hide, own_lock, **settings, pattern=pattern)
         try:
             super().__init__(
@@ -233,8 +282,28 @@ class Playground(Lab):
         except ValueError:
             self.choices.close()
             raise
-        self.add_controls(self.choices)
+        self.choices.on_restart = self._put_away
+        self.choices.add_class("nblab-playground-choices")
         self.add_class("nblab-playground")
+
+    def _tools(self) -> list[Any]:
+        return [self.choices]
+
+    def _substitutes(self) -> Makers:
+        return {**super()._substitutes(), "Net": self._net_view}
+
+    def _net_view(self, experiment: Experiment) -> NetView:
+        """The choices are not a member's, so its net has no − and +."""
+        own = experiment is self.choices.experiment
+        view = PlaygroundNet(experiment, self.choices) if own else NetView(experiment)
+        view.add_class("nblab-playground-net")
+        return view
+
+    def _put_away(self) -> None:
+        """Other seeds say nothing of another net or other data, and nor does a member of them."""
+        if self._banner or self.population:
+            self.open_member(None)
+            super()._put_away()
 
     def __repr__(self) -> str:
         return f"Playground({self.choices.pattern!r})"

@@ -50,12 +50,23 @@ class PopulationPanel(Panel):
 class MemberBanner(Panel):
     """Says that a Lab shows a member, and leads back to the user's own experiment."""
 
-    def __init__(self, member: Experiment, back: Callable[[], object]) -> None:
+    def __init__(
+        self, member: Experiment, own: Experiment | None, back: Callable[[], object]
+    ) -> None:
         super().__init__()
         tip = "Show your own experiment again, as you left it."
         self.button = labelled(ipywidgets.Button, "Back to your net", tip, icon="arrow-left")
         self.button.on_click(lambda _: self.attempt(back))
-        text = f"This is <b>{escape(str(member.name))}</b>. Your own experiment is kept."
-        self.fill(
-            theme.box("row", self.button, ipywidgets.HTML(text)).add_class("nblab-member-banner")
-        )
+        self.text = ipywidgets.HTML()
+
+        def write(event: str = "") -> None:
+            if event != "progress":
+                fate = "is still training" if own and own.running else "is kept"
+                name = escape(str(member.name))
+                self.text.value = f"This is <b>{name}</b>. Your own experiment {fate}."
+
+        write()
+        if own is not None:
+            self.on_close(own.observe(write))
+        self.fill(theme.box("row", self.button, self.text))
+        self.add_class("nblab-member-banner")

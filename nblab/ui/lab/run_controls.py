@@ -9,20 +9,13 @@ from typing import Any, Literal
 
 import ipywidgets
 
-from nblab.options import Option
 from nblab.training.engine.divergence import DivergenceError
 from nblab.training.experiment import Experiment
 from nblab.ui.core import theme
-from nblab.ui.core.forms import Binding, SliderBinding, labelled
-from nblab.ui.core.pace import PACES, Pace, enough_epochs, training_rows, watchable
-from nblab.ui.frames import FASTEST, View
-
-_SETTINGS: dict[str, Option[Any]] = {
-    "epochs": Option(100, range=(1, None), help="How many epochs Run and Continue train for."),
-    "noise": Option(0.2, range=(0, 10**6), help="The most that Add noise moves a weight by."),
-    "refresh_rate": Option(FASTEST, range=(1, FASTEST), help="Frames drawn a second, at most."),
-}
-"""What belongs to the panel rather than to the experiment."""
+from nblab.ui.core.forms import Binding, NumberField, SliderBinding, labelled
+from nblab.ui.core.pace import PACES, Pace, training_rows
+from nblab.ui.frames import View
+from nblab.ui.lab.panel_state import OPTIONS, PanelState
 
 _RUN = "Train from the first row, keeping the weights."
 
@@ -36,15 +29,18 @@ LABELS = (
 )
 """Every control, as `hide` and `lock` name it."""
 
-for _name, _option in _SETTINGS.items():
-    _option.name = _name
+_FOLDED = (
+    *("Momentum", "Pace", "Batch size", "Training rows", "Refresh rate", "Noise", "Add noise"),
+    *("Reload data", "Learning", "Validation"),
+)
+"""Those that the Settings button folds out."""
 
 
 class Controls(View):
     """Run, Stop and the knobs. Its widgets are in `buttons` and `fields`, by label.
 
     `epochs`, `pace`, `hide` and `lock` are as for `Lab`. With `on_seeds`, there is a "20 seeds"
-    button that calls it.
+    button that calls it. A Lab gives its own `state` and `runs`, which outlast these controls.
     """
 
     def __init__(
@@ -56,55 +52,58 @@ class Controls(View):
         hide: Collection[str] = (),
         lock: Collection[str] = (),
         on_seeds: Callable[[], object] | None = None,
+        state: PanelState | None = None,
+        runs: Pace | None = None,
     ) -> None:
         hidden, self._locked = chosen(hide, LABELS, "hide"), chosen(lock, LABELS, "lock")
+        self._state, self._owns_state = state or PanelState(epochs=epochs, pace=pace), not state
         super().__init__(experiment)
         self.ready = True
         """Whether a run may start. The Lab says no while the net in its editor is half-built."""
         self.population: Any = None
         """The Lab's, if it has one. Stop stops that too."""
-        length = _checked("epochs", enough_epochs(experiment) if epochs == "auto" else epochs)
-        self._automatic = {n for n, v in (("epochs", epochs), ("pace", pace)) if v == "auto"}
-        self._rows = training_rows(experiment)
-        if pace == "auto":
-            pace = watchable(experiment, length)
-        self._settings = {"epochs": length, "noise": _SETTINGS["noise"].default}
-        self._pace = Pace(experiment, pace)
-        self._started_the_run = False
-        self.on_close(self._pace.close)
-        self.on_close(experiment.observe(self._on_event))
-        self.on_close(self._stop_own_run)
+        if self._owns_state:
+            self._state.suit(experiment, afresh=True)
+        self._pace = runs or Pace(experiment, self._state["pace"])
+        if runs is None:
+            self.on_close(self._pace.close)
         self.buttons: dict[str, Any] = {}
         self.fields: dict[str, Any] = {}
-        self._bindings: list[Binding] = []
+        self.readouts: dict[str, Any] = {}
+        """The field beside a slider, in which its number is typed."""
+        self._bindings: list[tuple[str, Binding]] = []
+        self.more = labelled(ipywidgets.ToggleButton, "Settings", "Show the other settings.")
+        self._make_buttons(on_seeds)
+        self._make_sliders()
+        self._make_fields()
+        self._lay_out(hidden)
         self.watch(experiment)
-        rows = self._buttons(on_seeds), self._sliders(), self._fields()
-        for label in hidden & (self.buttons | self.fields).keys():
-            (self.buttons | self.fields)[label].layout.display = "none"
-        self.fill(*rows)
-        self.refresh()
+        if state is not None:
+            self.scheduler.rate = min(self.scheduler.rate, state["refresh_rate"])
 
     def setting(self, name: str) -> Any:
         """The value of "epochs", "pace", "noise" or "refresh_rate"."""
-        return (self._settings | {"pace": self._pace.value, "refresh_rate": self.scheduler.rate})[
-            name
-        ]
+        if name == "pace":
+            return self._pace.value
+        return (
+            self.scheduler.rate if name == "refresh_rate" and self.watching else self._state[name]
+        )
 
     def change(self, name: str, value: Any) -> None:
         """Set one of the settings that `setting` reads."""
-        self._automatic.discard(name)
+        self._state.set(**{name: value})
         if name == "pace":
-            self._pace.value = value
+            self._pace.value = self._state[name]
         elif name == "refresh_rate":
-            self.scheduler.rate = _checked(name, value)
-        else:
-            self._settings[name] = _checked(name, value)
+            self.scheduler.rate = self._state[name]
         self.scheduler.wake()
 
-    def choices(self) -> dict[str, Any]:
-        """`epochs` and `pace` as they are now, as keywords for the panel that follows this one."""
-        made = {"epochs": self.setting("epochs"), "pace": self._pace.value}
-        return {name: "auto" if name in self._automatic else now for name, now in made.items()}
+    def picture(self) -> Any:
+        """The settings in words, folded or not."""
+        from nblab.ui.core.widget_pictures import parts_of
+
+        fields = (self.readouts.get(label, field) for label, field in self.fields.items())
+        return parts_of(*(field for field in fields if field.layout.display != "none"))
 
     def draw(self) -> None:
         running = self.experiment.running
@@ -117,20 +116,21 @@ class Controls(View):
             "Momentum": self.experiment.momentum is None,
             "Validation": self.experiment.prepared.validation is None,
         }
-        for label, control in (self.buttons | self.fields).items():
+        for label, control in self._each_control():
             control.disabled = label in self._locked or idle.get(label, False)
         self.buttons["Run"].tooltip = _RUN if self.ready else "Finish the net in the editor first."
-        for binding in self._bindings:
-            binding.refresh()
+        for label, binding in self._bindings:
+            if self.more.value or not (running and label in _FOLDED):
+                binding.refresh()
+
+    def _each_control(self) -> list[tuple[str, Any]]:
+        return [*self.buttons.items(), *self.fields.items(), *self.readouts.items()]
 
     def _suit_the_data(self) -> None:
-        """What was chosen for XOR's four rows does not suit a real table, nor the other way."""
-        experiment = self.experiment
-        before, self._rows = self._rows, training_rows(experiment)
-        if before != self._rows and "epochs" in self._automatic:
-            self._settings["epochs"] = enough_epochs(experiment)
-        if before != self._rows and "pace" in self._automatic and experiment.pace is None:
-            self._pace.value = watchable(experiment, self.setting("epochs"))
+        if self._owns_state:
+            self._state.suit(self.experiment)
+        if self.experiment.pace is None and self._pace.value != self._state["pace"]:
+            self._pace.value = self._state["pace"]
 
     def _run(self) -> None:
         self.experiment.stop()
@@ -144,52 +144,53 @@ class Controls(View):
 
     def _continue(self) -> None:
         self._pace.start(self.setting("epochs"))
-        self._started_the_run = self.experiment.running
 
     def _step(self) -> None:
         with suppress(DivergenceError):  # it becomes the experiment's status, which ScoreBar shows
             self.experiment.step()
 
-    def _on_event(self, event: str) -> None:
-        if event == "stopped":
-            self._started_the_run = False
+    def _lay_out(self, hidden: Collection[str]) -> None:
+        made = self.buttons | self.fields
+        for label, readout in self.readouts.items():
+            made[label] = theme.box("knob", readout, made[label])
+        for label, control in (*self._each_control(), *made.items()):
+            control.layout.display = "none" if label in hidden else None
+        self.more.layout.display = "none" if set(_FOLDED) <= set(hidden) else None
+        run = (button for label, button in self.buttons.items() if label not in _FOLDED)
+        knobs = theme.box("fields", made["Learning rate"], made["Epochs"])
+        folded = theme.box("fields", *(made[label] for label in _FOLDED))
+        folded.add_class("nblab-settings").layout.display = "none"
 
-    def _stop_own_run(self) -> None:
-        """A run must not outlive the only Stop button that the user knows of."""
-        if self._started_the_run:
-            self.experiment.stop()
+        def fold(change: Any) -> None:
+            folded.layout.display = None if change.new else "none"
+            self.refresh()
 
-    def _buttons(self, on_seeds: Callable[[], object] | None) -> Any:
+        self.more.add_class("nblab-more").observe(fold, "value")
+        self.fill(theme.box("toolbar", theme.box("row", *run), knobs, self.more), folded)
+
+    def _make_buttons(self, on_seeds: Callable[[], object] | None) -> None:
         experiment = self.experiment
 
-        def button(label: str, icon: str, tip: str, gesture: Callable[[], object]) -> Any:
-            made = self.buttons[label] = labelled(ipywidgets.Button, label, tip, icon=icon)
-            made.on_click(lambda _: self.attempt(gesture))
-            return made
+        def button(label: str, icon: str, tip: str, gesture: Callable[[], object]) -> None:
+            self.buttons[label] = labelled(ipywidgets.Button, label, tip, icon=icon)
+            self.buttons[label].on_click(lambda _: self.attempt(gesture))
 
         def add_noise() -> None:
             experiment.add_noise(self.setting("noise"))
 
-        run = theme.box(
-            "row",
-            button("Run", "play", _RUN, self._run),
-            button("Stop", "stop", "Stop after this step.", self._stop),
-            button("Continue", "forward", "Train on from the next row.", self._continue),
-            button("Step", "step-forward", "Learn from one batch.", self._step),
-        )
+        button("Run", "play", _RUN, self._run)
+        button("Stop", "stop", "Stop after this step.", self._stop)
+        button("Continue", "forward", "Train on from the next row.", self._continue)
+        button("Step", "step-forward", "Learn from one batch.", self._step)
+        button("Randomize", "", "Draw fresh weights.", experiment.randomize)
         if on_seeds is not None:
             tip = f"Train this net afresh from {SEEDS}, to see how much is luck."
-            run.children += (button(SEEDS, "clone", tip, on_seeds),)
-        shake = theme.box(
-            "row",
-            button("Randomize", "", "Draw fresh weights.", experiment.randomize),
-            button("Add noise", "", "Jolt the weights, to get out of a rut.", add_noise),
-            button("Reload data", "", "Read the data again; keep the weights.", experiment.reload),
-        )
+            button(SEEDS, "", tip, on_seeds)
+        button("Add noise", "", "Jolt the weights, to get out of a rut.", add_noise)
+        button("Reload data", "", "Read the data again; keep the weights.", experiment.reload)
         self.buttons["Run"].button_style = "primary"
-        return theme.box("toolbar", run, shake)
 
-    def _sliders(self) -> Any:
+    def _make_sliders(self) -> None:
         rate = labelled(
             ipywidgets.FloatLogSlider,
             "Learning rate",
@@ -197,7 +198,7 @@ class Controls(View):
             min=-4,
             max=1,
             step=0.05,
-            readout_format=".3g",
+            readout=False,
         )
         momentum = labelled(
             ipywidgets.FloatSlider,
@@ -205,7 +206,7 @@ class Controls(View):
             "How much of the last step is carried into the next.",
             max=0.99,
             step=0.01,
-            readout_format=".3g",
+            readout=False,
         )
         pace = labelled(
             ipywidgets.SelectionSlider,
@@ -213,49 +214,53 @@ class Controls(View):
             "Steps a second. It never changes the result.",
             options=_pace_stops(None),
         )
-        self._bind(rate, partial(self._read_rate, rate), self._rate("learning_rate"))
-        self._bind(momentum, partial(self._read_momentum, momentum), self._rate("momentum"))
-        self._bind(pace, partial(self._read_pace, pace), self._write_pace)
-        return theme.box("fields", rate, momentum, pace).add_class("nblab-sliders")
-
-    def _fields(self) -> Any:
-        experiment = self.experiment
-
-        def own(name: str, label: str, kind: Any = ipywidgets.IntText, **traits: Any) -> Any:
-            field = labelled(kind, label, _SETTINGS[name].help, **traits)
-            return self._bind(field, partial(self.setting, name), partial(self.change, name))
-
-        def rows(name: str, label: str, tip: str) -> Any:
-            field = labelled(ipywidgets.Text, label, tip, continuous_update=False)
-            return self._bind(
-                field,
-                partial(self._read_rows, name, field),
-                lambda typed: setattr(experiment, name, _count(typed, label)),
+        for name, slider, read in (
+            ("learning_rate", rate, self._read_rate),
+            ("momentum", momentum, self._read_momentum),
+        ):
+            self._bind(slider, partial(read, slider), self._rate(name))
+            label = slider.description
+            field = labelled(NumberField, label, "Type any value, also beyond the slider's ends.")
+            self._bind(
+                field, partial(self._shown, name), self._typed(field, float, self._knob(name))
             )
+        self.readouts["Momentum"].placeholder = "not used"
+        self._bind(pace, partial(self._read_pace, pace), self._write_pace)
 
-        def switch(name: str, label: str, tip: str) -> Any:
+    def _make_fields(self) -> None:
+        def own(name: str, label: str) -> None:
+            field = labelled(NumberField, label, OPTIONS[name].help)
+            write = self._typed(field, OPTIONS[name].kind, partial(self.change, name))
+            self._bind(field, partial(self.setting, name), write)
+
+        def rows(name: str, label: str, tip: str) -> None:
+            field = labelled(NumberField, label, tip)
+            write = self._typed(field, int, self._knob(name), empty="all rows")
+            self._bind(field, partial(self._read_rows, name, field), write)
+
+        def switch(name: str, label: str, tip: str) -> None:
             box = labelled(ipywidgets.Checkbox, label, tip, indent=False)
-            return self._bind(box, partial(self._read_switch, name), self._knob(name))
+            self._bind(box, partial(self._read_switch, name), self._knob(name))
 
-        return theme.box(
-            "fields",
-            own("epochs", "Epochs"),
-            rows("batch_size", "Batch size", "Rows in each step. Leave empty for all."),
-            rows("training_rows", "Training rows", "Rows to train on. Leave empty for all."),
-            own("noise", "Noise", ipywidgets.FloatText, step=0.05),
-            own("refresh_rate", "Refresh rate"),
-            theme.box(
-                "row",
-                switch("learning", "Learning", "When off, a run only predicts."),
-                switch("validating", "Validation", "Score the held-out rows after each epoch."),
-            ),
-        ).add_class("nblab-settings")
+        own("epochs", "Epochs")
+        rows("batch_size", "Batch size", "Rows in each step. Leave empty for all.")
+        rows("training_rows", "Training rows", "Rows to train on. Leave empty for all.")
+        own("noise", "Noise")
+        own("refresh_rate", "Refresh rate")
+        switch("learning", "Learning", "When off, a run only predicts.")
+        switch("validating", "Validation", "Score the held-out rows after each epoch.")
 
-    def _bind(self, control: Any, read: Callable[[], Any], write: Callable[[Any], object]) -> Any:
-        self.fields[control.description] = control
+    def _bind(self, control: Any, read: Callable[[], Any], write: Callable[[Any], object]) -> None:
+        label = control.description
+        (self.readouts if label in self.fields else self.fields)[label] = control
         kind = SliderBinding if control.has_trait("readout") else Binding
-        self._bindings.append(kind(self, control, read, write))
-        return control
+        self._bindings.append((label, kind(self, control, read, write)))
+
+    @staticmethod
+    def _typed(
+        field: NumberField, kind: type, write: Callable[[Any], None], empty: str = ""
+    ) -> Callable[[Any], None]:
+        return lambda _: write(field.number(kind, empty))
 
     def _knob(self, name: str) -> Callable[[Any], None]:
         return partial(setattr, self.experiment, name)
@@ -269,25 +274,24 @@ class Controls(View):
         """Twelve digits drop the noise of the slider's arithmetic, and keep what was typed."""
         return lambda value: setattr(self.experiment, name, float(f"{value:.12g}"))
 
-    # Each reader first makes room on its control for a value that was set in Python.
+    def _shown(self, name: str) -> float | None:
+        """A rate as it was typed. One that a schedule worked out is cut to three digits."""
+        rate: float | None = getattr(self.experiment, name)
+        return rate if rate is None or rate == float(f"{rate:.6g}") else float(f"{rate:.3g}")
+
+    # Each reader first makes room on its control for a value that was typed, or set in Python.
 
     def _read_rate(self, slider: Any) -> float:
-        rate = self.experiment.learning_rate
-        # A log slider has no place for 0, so there the label gives the value instead.
-        slider.readout = rate > 0
-        slider.description = "Learning rate" if rate else "Learning rate (0)"
-        if rate > 0 and not 10**slider.min <= rate <= 10**slider.max:
+        rate = self._shown("learning_rate") or 10**slider.min  # A log slider has no place for 0.
+        if not 10**slider.min <= rate <= 10**slider.max:
             slider.min = min(slider.min, math.floor(math.log10(rate)))
             slider.max = max(slider.max, math.ceil(math.log10(rate)))
-        return rate
+        return float(rate)
 
     def _read_momentum(self, slider: Any) -> float:
-        momentum = self.experiment.momentum
-        slider.readout = momentum is not None
-        unused = f" (not used by {type(self.experiment.optimizer).__name__})"
-        slider.description = "Momentum" + unused * (momentum is None)
-        slider.max = max(slider.max, momentum or 0)
-        return momentum or 0
+        momentum = self._shown("momentum") or 0
+        slider.max = max(slider.max, momentum)
+        return momentum
 
     def _read_pace(self, slider: Any) -> float:
         pace = self._pace.value or math.inf
@@ -298,10 +302,11 @@ class Controls(View):
     def _write_pace(self, pace: float) -> None:
         self.change("pace", None if pace == math.inf else pace)
 
-    def _read_rows(self, name: str, field: Any) -> str:
+    def _read_rows(self, name: str, field: Any) -> int | None:
         there_are = training_rows(self.experiment)
         field.placeholder = f"all {there_are:,}" if there_are else "all"
-        return str(getattr(self.experiment, name) or "")
+        rows: int | None = getattr(self.experiment, name)
+        return rows
 
 
 def chosen(given: Collection[str], names: Collection[str], argument: str) -> frozenset[str]:
@@ -322,29 +327,6 @@ def chosen(given: Collection[str], names: Collection[str], argument: str) -> fro
     return frozenset(found)
 
 
-def checked_run(epochs: Any, pace: Any) -> dict[str, Any]:
-    """These keywords of `Controls`, checked before there is an experiment to make them for."""
-    return {
-        "epochs": epochs if epochs == "auto" else _checked("epochs", epochs),
-        "pace": pace if pace == "auto" else Experiment.pace.checked(pace, "The Lab"),
-    }
-
-
-def _checked(name: str, value: Any) -> Any:
-    return _SETTINGS[name].checked(value, "The Lab")
-
-
 def _pace_stops(also: float | None) -> list[tuple[str, float]]:
     stops = sorted({*PACES, also or PACES[0]})
     return [*((f"{stop:,.10g} steps/s", stop) for stop in stops), ("full speed", math.inf)]
-
-
-def _count(typed: str, label: str) -> int | None:
-    if typed.strip().lower() in ("", "all"):
-        return None
-    try:
-        return int(typed)
-    except ValueError:
-        raise ValueError(
-            f"{label} must be a whole number, or empty for all rows, but it is {typed!r:.40}."
-        ) from None

@@ -5,6 +5,7 @@ from typing import Any
 
 from nblab.options import Option
 from nblab.ui.core.controls import Control, for_option, menu
+from nblab.ui.core.typed_numbers import typed_number
 
 
 class Setting:
@@ -30,14 +31,21 @@ class Setting:
 
     def received(self, view: Any, sent: Any) -> Any:
         """The value that the page means by `sent`."""
-        return sent
+        if not (self._is_number and isinstance(sent, str)):
+            return sent
+        if self.option.optional and not sent.strip():
+            return None
+        return typed_number(sent, self.label, self.option.kind)
+
+    @property
+    def _is_number(self) -> bool:
+        return self.option.kind in (int, float)
 
     def control(self, view: Any) -> Control | None:
         value = self.read(view)
         control = for_option(self.option, value, self.label) | {"hint": "auto"}
-        # An empty number field sends None, so a number that is optional needs no text.
-        is_number = self.option.kind in (int, float)
-        return control | {"kind": "number", "value": value} if is_number else control
+        # The browser's number field would turn 0,01 into 1, so Python reads the text.
+        return control | {"kind": "text", "value": value} if self._is_number else control
 
 
 class Slider(Setting):

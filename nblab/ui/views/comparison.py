@@ -97,7 +97,17 @@ def compare(*experiments: Experiment, measure: str = "error") -> Comparison:
     return Comparison(*experiments, measure=measure)
 
 
-class Timeline(Comparison):
+class Branches(Comparison):
+    """An experiment's run beside its latest branches."""
+
+    heading = "Branches"
+    period = 0.2
+
+    def _name_of(self, experiment: Experiment, number: int) -> str:
+        return str(experiment.name or f"branch {number}") if number else "this run"
+
+
+class Timeline(Branches):
     """A slider that rewinds an experiment, and a button that keeps the run as a branch.
 
     Once there are branches, they are plotted with it.
@@ -105,7 +115,6 @@ class Timeline(Comparison):
 
     heading = ""
     gestures = ("rewind", "branch")
-    period = 0.2
 
     def __init__(self, experiment: Experiment, **settings: Any) -> None:
         super().__init__(experiment, **settings)
@@ -142,5 +151,10 @@ class Timeline(Comparison):
         unused = {"disabled": not furthest}
         return [*(each | unused for each in own), *(super().controls() if self.plot else [])]
 
-    def _name_of(self, experiment: Experiment, number: int) -> str:
-        return str(experiment.name or f"branch {number}") if number else "this run"
+
+class RewindBar(Timeline):
+    """The slider and the button alone. A Lab plots the branches among its views."""
+
+    def compose(self) -> None:
+        if self.experiment.epoch < self.experiment.furthest:
+            self.caption = "A change replaces the later epochs. Branch keeps them."

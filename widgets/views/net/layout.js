@@ -4,8 +4,8 @@
 const CAPTION = 34; // pixels under a layer, for its name and size
 const [TOP, LANE] = [3, 26];
 const LOOP = 22; // under everything, for the way back round a loop
-const [WIDEST_PITCH, USUAL_PITCH] = [42, 28];
-const [NARROWEST_GAP, WIDEST_GAP] = [56, 260];
+const [WIDEST_PITCH, USUAL_PITCH] = [56, 28];
+const [NARROWEST_GAP, WIDEST_GAP] = [50, 260];
 
 const slots = (layer) => layer.shown + (layer.count > layer.shown ? 0.7 : 0);
 const sum = (values) => values.reduce((a, b) => a + b, 0);

@@ -20,13 +20,13 @@ function margins(pen, { layers }) {
 function addCard(el, commit) {
   const [label, value] = [element("b"), element("span")];
   const picture = element("canvas", { width: 2 * ENLARGED, height: 2 * ENLARGED });
-  const input = element("input", { type: "number", step: "any", "aria-label": "Weight" });
+  const input = element("input", { type: "text", inputmode: "decimal", "aria-label": "Weight" });
   const card = element(".nblab-card", { hidden: true });
   card.append(label, picture, value, input);
   el.append(card);
   input.addEventListener("keydown", (event) => {
     event.stopPropagation();
-    if (event.key === "Enter" && input.value !== "") commit(input.valueAsNumber);
+    if (event.key === "Enter" && input.value !== "") commit(input.value);
     if (event.key === "Enter" || event.key === "Escape") el.focus();
   });
 
@@ -69,8 +69,8 @@ function highlight(pen, look, { area, path }) {
   pen.stroke();
 }
 
-/** Adds the net of the model's `scene` and `frame`. */
-export function addNet(parent, { model, ask, watch, signal }) {
+/** Adds the net of the model's `scene` and `frame`. `onLayout` is told where its layers are. */
+export function addNet(parent, { model, ask, watch, signal, onLayout }) {
   const el = element(".nblab-picture", { tabindex: 0, role: "application" });
   const spoken = element("span.nblab-spoken", { "aria-live": "polite" });
   parent.append(element(".nblab-net", null, el, spoken));
@@ -81,6 +81,7 @@ export function addNet(parent, { model, ask, watch, signal }) {
     if (placed?.scene !== scene || placed.width !== width || placed.height !== height) {
       placed = { scene, width, height, ...layOut(scene, width, height, margins(pen, scene)) };
       groups = null;
+      onLayout?.(placed.layers);
     }
     return placed;
   }

@@ -55,8 +55,8 @@ def _figure(plot: Plot, height: int) -> Any:
     figure = bqplot.Figure(
         marks=[_new_mark(mark, scales={"x": x, "y": y}) for mark in plot.marks],
         axes=[across, up],
-        fig_margin={"top": 8, "right": 14, "bottom": 38, "left": 58 if plot.up["name"] else 52},
-        layout={"width": "auto", "height": f"{height}px", "min_width": "0"},
+        fig_margin={"top": 8, "right": 14, "bottom": 38, "left": 58 if plot.up["name"] else 46},
+        layout={"width": "auto", "height": f"var(--nblab-height, {height}px)", "min_width": "0"},
         **_FILLING,
     )
     if figure.has_trait("display_toolbar"):  # bqplot 0.12 has none to hide.

@@ -11,6 +11,7 @@ from nblab.nets.net import Net
 from nblab.options import check
 from nblab.ui.core import queries, theme
 from nblab.ui.core.controls import Control
+from nblab.ui.core.typed_numbers import typed_number
 from nblab.ui.sheets.settings import Setting
 from nblab.ui.sheets.sheet import Sheet
 from nblab.ui.views.input_plane import COMPONENTS, numeric_columns, plane, too_wide, usual_axes
@@ -32,8 +33,9 @@ class NetSheet(Sheet):
     module = "views/net/main.js"
     gestures: ClassVar[tuple[str, ...]] = ("set_weight",)
 
-    def set_weight(self, name: str, index: Sequence[int] | int, value: float) -> None:
+    def set_weight(self, name: str, index: Sequence[int] | int, value: float | str) -> None:
         """Change one number of `experiment.weights[name]`, between two steps."""
+        value = typed_number(value, "A weight") if isinstance(value, str) else value
         value = check("set_weight", "value", value, kind=float)
         with self.steady():
             weights = self.experiment.weights
