@@ -3,7 +3,9 @@
 ipywidgets keeps every widget alive, in the kernel and in the page, until it is closed.
 """
 
+import logging
 import threading
+from collections import deque
 from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Any
@@ -13,6 +15,20 @@ from ipywidgets import Widget
 
 _made: dict[str, tuple[str, list[Any]]] = {}
 """For each cell: the request that last ran it, and the widgets made then."""
+
+_closed: deque[str] = deque(maxlen=5000)
+"""The ids of the widgets that were discarded last."""
+
+
+def _is_news(record: logging.LogRecord) -> bool:
+    """The page may write to a widget before it hears that it is closed. That is no fault."""
+    return not (
+        str(record.msg).startswith("No such comm") and any(i in _closed for i in record.args or ())
+    )
+
+
+for _logger in ("Comm", "IPKernelApp"):  # The second is for ipykernel before 6.18.
+    logging.getLogger(_logger).addFilter(_is_news)
 
 
 def own(widget: Any) -> None:
@@ -69,6 +85,7 @@ def discard(widget: Any) -> None:
     if widget.comm is None:
         return
     parts = list(_widgets_in([getattr(widget, name) for name in widget.keys]))
+    _closed.append(widget.model_id)
     widget.close()
     for part in parts:
         discard(part)

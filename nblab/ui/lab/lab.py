@@ -235,15 +235,21 @@ class Lab(Panel):
     def _make_frame(self) -> None:
         """The parts that stay while experiments come and go."""
         self.add_class("nblab-lab")
-        self._top, self._bar, self._work = map(theme.box, ("top", "lab-bar", "work"))
         self._waiting = ipywidgets.HTML(_NOT_YET).add_class("nblab-waiting")
-        self._fill_window = FillWindow().add_class("nblab-fill")
-        self._edit = labelled(ipywidgets.ToggleButton, "Edit net", "Open or close the editor.")
-        self._edit.add_class("nblab-edit").icon = "pencil"
-        self._edit.layout.display = "none" if "Editor" in self._hidden else None
+        edit = labelled(ipywidgets.ToggleButton, "Edit net", "Open or close the editor.")
+        edit.add_class("nblab-edit").icon = "pencil"
+        edit.layout.display = "none" if "Editor" in self._hidden else None
         self._edit_binding = Binding(
-            self, self._edit, lambda: self.editing, lambda now: setattr(self, "editing", now)
+            self, edit, lambda: self.editing, lambda now: setattr(self, "editing", now)
         )
+        # When a box's children change, the page makes all after the first change anew. So each
+        # part that comes and goes has a box to itself.
+        names = "head", "chips", "added", "tools", "pictures", "facts", "seeds", "banner"
+        self._slots = {name: theme.box("slot") for name in names}
+        head, chips, added, tools, pictures, *below = self._slots.values()
+        bar = theme.box("lab-bar", edit, chips, FillWindow().add_class("nblab-fill"))
+        top, work = theme.box("top", head, bar, self.message), theme.box("work", tools, pictures)
+        self.children = (top, added, work, *below, self.sensor)
         self.on_close(lambda: cell_widgets.discard(self._waiting))
 
     def _request(self, title: str, shown: bool) -> None:
@@ -348,19 +354,25 @@ class Lab(Panel):
 
     def _tools(self) -> list[Any]:
         """What stands beside the views."""
-        return [self.editor] if self.editor else []
+        return [self.editor]
 
     def _substitutes(self) -> dashboard.Makers:
         return {"Error": self._seeds.band} if self._seeds else {}
 
     def _arrange(self) -> None:
         board = self._dashboard
-        head = (board.controls, board.standing) if board else (self._waiting,)
-        self._bar.children = (self._edit, *([board.chip_row] if board else []), self._fill_window)
-        self._top.children = (*head, self._bar, self.message)
-        self._work.children = (*self._tools(), *([board.pictures] if board else []))
-        below = filter(None, (board and board.facts, self._seeds, self._banner))
-        self.children = (self._top, *self._own_widgets(), self._work, *below, self.sensor)
+        parts = {
+            "head": (board.controls, board.standing) if board else (self._waiting,),
+            "chips": [board and board.chip_row],
+            "added": self._own_widgets(),
+            "tools": self._tools(),
+            "pictures": [board and board.pictures],
+            "facts": [board and board.facts],
+            "seeds": [self._seeds],
+            "banner": [self._banner],
+        }
+        for name, widgets in parts.items():
+            self._slots[name].children = tuple(filter(None, widgets))
 
     def _update(self) -> None:
         with self.bench.lock:
