@@ -22,10 +22,13 @@ WAYS: dict[str, tuple[str, Callable[[Any, Any], Any]]] = {
 }
 """The steps of a path: how each is typed, and how it is taken."""
 
+WEIGHT_VERBS = {"weights": "weights set", "restore_weights": "weights restored"}
+"""With their labels. The second brings back weights that this run had, and an edit dropped."""
+
 VERBS = (
     dict.fromkeys(("set", "reload", "first_row", "randomize", "restore_best"), 0)
     | dict.fromkeys(("add", "remove", "outputs", "use", "detach", "add_noise"), 1)
-    | dict.fromkeys(("connect", "disconnect", "replace", "weights"), 2)
+    | dict.fromkeys(("connect", "disconnect", "replace", *WEIGHT_VERBS), 2)
     | {"select": 3, "lost": 1}
 )
 """With the fewest values that each takes. "lost" stands for a change that could not be saved."""
@@ -111,8 +114,8 @@ class Change:
             at = WAYS[way][1](at, key)
         if self.verb == "outputs":
             at.outputs = values[0]
-        elif self.verb == "weights":
-            at.weights[values[0]] = values[1]
+        elif self.verb in WEIGHT_VERBS:
+            at.editor.set_weights(values[0], values[1], self.verb)
         elif self.verb == "detach":
             at.remove(at.plugins[values[0]])
         elif self.verb == "select":
@@ -131,7 +134,7 @@ class Change:
             return f"{at}.{name} = {writer.typed(value)}"
         if self.verb == "outputs":
             return f"{at}.outputs = {writer.typed(values[0])}"
-        if self.verb == "weights":
+        if self.verb in WEIGHT_VERBS:
             return f"{at}.weights[{writer.typed(values[0])}] = {writer.typed(values[1])}"
         if self.verb == "detach":
             return f"{at}.remove({at}.plugins[{writer.typed(values[0])}])"

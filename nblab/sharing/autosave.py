@@ -13,7 +13,8 @@ import glob
 import itertools
 import os
 import warnings
-from collections.abc import Hashable
+from collections.abc import Callable, Hashable
+from functools import partial
 from pathlib import Path
 from typing import Any
 from weakref import WeakKeyDictionary
@@ -22,9 +23,10 @@ from nblab.options import REQUIRED, Option
 from nblab.sharing import versions
 from nblab.sharing.format import archive
 from nblab.sharing.format.document import encode, refuse_if_unsavable
-from nblab.sharing.versions import Progress, Version, fingerprint
+from nblab.sharing.versions import Version, fingerprint
 from nblab.training.experiment import Experiment
 from nblab.training.monitors.monitor import Monitor
+from nblab.training.state import RunTree
 
 _moved = WeakKeyDictionary[Any, dict[Path, Path]]()
 
@@ -90,14 +92,33 @@ def checkpoints_of(experiment: Experiment) -> list[Checkpoint]:
 
 
 def write(
-    thing: Any, file: Path, data: bool | str, owner: Any = None, guard: versions.Check | None = None
+    thing: Any,
+    file: Path,
+    data: bool | str,
+    owner: Any = None,
+    guard: Callable[[Any, Path, Hashable], None] | None = None,
+    *,
+    branches: bool = False,
 ) -> None:
-    """Every save ends here, `nl.save` included, so that the new file's version is recorded."""
-    rename = versions.recording_rename(thing, owner, guard)
-    document, arrays = encode(thing, file.parent, data)
+    """Every save ends here, `nl.save` included, so that the new file's version is recorded.
+
+    With `branches`, an experiment's later epochs and branches are saved too. They also are if this
+    is its Lab's file. `guard` is a `versions.Check` that is first given what is being saved.
+    """
+    branches = branches or any(each.has_branches for each in versions.known(file, thing))
+    saved = _to_save(thing, branches=branches)
+    document, arrays = encode(saved, file.parent, data)
     if isinstance(thing, Experiment) and any(each.writes(file) for each in checkpoints_of(thing)):
         document["checkpoint"] = file.name
-    archive.write(file, document, arrays, rename)
+    version = Version.of(None, saved, has_branches=branches)
+    owners, check = [thing] if owner is None else [thing, owner], guard and partial(guard, saved)
+    archive.write(file, document, arrays, versions.recording_rename(version, owners, check))
+
+
+def _to_save(thing: Any, *, branches: bool) -> Any:
+    if not isinstance(thing, Experiment):
+        return thing
+    return thing.tree() if branches else RunTree(thing.record())
 
 
 class _ConflictError(Exception):
@@ -108,11 +129,13 @@ class _NothingNewError(_ConflictError):
     """The file was replaced, but this writer has nothing new to save, so no new file is needed."""
 
 
-def save(owner: Any, thing: Any, path: str | Path, data: bool | str) -> str:
+def save(
+    owner: Any, thing: Any, path: str | Path, data: bool | str, *, branches: bool = False
+) -> str:
     """Like `nl.save`, but no run is lost. Returns what the user must be told, if anything."""
     notes = []
 
-    def before_replacing(file: Path, new: Hashable) -> None:
+    def before_replacing(saved: Any, file: Path, new: Hashable) -> None:
         if (old := fingerprint(file)) not in (None, new):
             known = versions.known(file, owner, thing)
             own = next((each for each in known if each.fingerprint == old), None)
@@ -121,13 +144,13 @@ def save(owner: Any, thing: Any, path: str | Path, data: bool | str) -> str:
                 raise _NothingNewError if unchanged else _ConflictError
             if own is None:
                 notes.append(f"{file.name} held other work, which is kept as {_backup(file)}.")
-            elif own.progress is not None and not own.progress.is_continued_by(thing):
+            elif not own.is_continued_by(saved):
                 notes.append(f"{file.name} held later training, which is kept as {_backup(file)}.")
 
     while True:
         file = destination(owner, path)
         try:
-            write(thing, file, data, owner, before_replacing)
+            write(thing, file, data, owner, before_replacing, branches=branches)
         except _NothingNewError:
             return ""
         except _ConflictError:
@@ -152,7 +175,9 @@ def is_own(file: Path, *owners: Any) -> bool:
 def adopt(owner: Any, thing: Any, file: Path, contents: Hashable) -> None:
     """Record that `owner` has read or written `thing` in `file`, with fingerprint `contents`."""
     _moved.get(owner, {}).pop(file, None)
-    versions.note(owner, file, Version(contents, Progress.of(thing)))
+    saved = _to_save(thing, branches=True)
+    has_branches = isinstance(saved, RunTree) and len(saved.records()) > 1
+    versions.note(owner, file, Version.of(contents, saved, has_branches=has_branches))
 
 
 def start_afresh(owner: Any, path: str | Path) -> None:
@@ -169,7 +194,7 @@ def _resolved(path: str | Path) -> Path:
 def _move(owner: Any, wanted: Path, taken: Path) -> str:
     """Switch to a conflict file. Two writers sharing one would make a backup at every save."""
     file = _moved.setdefault(owner, {})[wanted] = _unused(wanted, "conflict")
-    versions.note(owner, file, Version(None, None))
+    versions.note(owner, file, Version(None))
     return (
         f"{taken.name} was changed from elsewhere, so it is left as it is. "
         f"This work is saved to {file.name} from now on."

@@ -13,9 +13,10 @@ from nblab.sharing.format.archive import Refusal
 from nblab.sharing.format.decoder import Decoder
 from nblab.sharing.format.saved_rows import RowFinder
 from nblab.training.experiment import Experiment
-from nblab.training.state import RunRecord
+from nblab.training.state import RunRecord, RunTree
 
 FilePath = str | os.PathLike[str]
+_OTHER_RUNS = ("future", "branches")
 
 
 def save(thing: Any, path: FilePath, data: bool | str = True) -> None:
@@ -51,12 +52,15 @@ def load(
         document, folder = opened.document, file.absolute().parent
         decoder = Decoder(document["shared"], opened.array, folder, trust=trust, find=finder)
         thing = decoder.decode(document["content"])
+        others = {name: decoder.decode(document[name]) for name in _OTHER_RUNS if name in document}
         finder.refuse_unused()
         if isinstance(thing, RunRecord):
-            thing.opening()  # Raises now if the journal is damaged, not at a rewind.
+            tree = RunTree(thing, **others)
+            for record in tree.records():
+                record.opening()  # Raises now if the journal is damaged, not at a rewind.
             with warnings.catch_warnings():
                 warnings.simplefilter("ignore", UserWarning)  # The author has seen these already.
-                thing = _experiment_from(thing, device)
+                thing = _with_its_branches(tree, device)
             autosave.adopt(thing, thing, file.resolve(), contents)
             # A renamed copy was meant to be kept, so the checkpoint does not overwrite it.
             if document.get("checkpoint") == file.name:
@@ -66,6 +70,13 @@ def load(
             raise ValueError("It holds no experiment, net or block.")
         decoder.finish(thing)
         return thing
+
+
+def _with_its_branches(tree: RunTree, device: str | None) -> Experiment:
+    experiment = _experiment_from(tree.present, device)
+    experiment.timeline.future = tree.future
+    experiment.branches.extend(_with_its_branches(branch, device) for branch in tree.branches)
+    return experiment
 
 
 def _experiment_from(record: RunRecord, device: str | None) -> Experiment:

@@ -7,14 +7,15 @@ times are too coarse to tell two saves apart, and copying or synchronizing a fil
 import threading
 import weakref
 import zipfile
-from collections.abc import Callable, Hashable
-from dataclasses import dataclass
+from collections.abc import Callable, Hashable, Iterable
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
 from nblab.atomic import Rename
-from nblab.training.experiment import Experiment
-from nblab.training.journal import JournalEntry
+from nblab.training.config import ExperimentConfig
+from nblab.training.journal import Place
+from nblab.training.state import RunRecord, RunTree
 
 Check = Callable[[Path, Hashable], None]
 """Called with a file and its replacement's fingerprint. It raises to cancel the save."""
@@ -36,36 +37,41 @@ def fingerprint(file: Path) -> Hashable:
 
 @dataclass(frozen=True)
 class Progress:
-    """How far an experiment had trained. Its references are weak, so it keeps nothing alive."""
+    """How far a run had trained. Its references are weak, so it keeps nothing alive."""
 
-    experiment: "weakref.ref[Experiment]"
-    steps: int
-    entries: int
-    last_entry: "weakref.ref[JournalEntry] | None"
+    origin: "weakref.ref[ExperimentConfig]"
+    place: Place
 
-    @classmethod
-    def of(cls, thing: Any) -> "Progress | None":
-        """None for a net, or for an experiment that has taken no step."""
-        if not (isinstance(thing, Experiment) and (steps := thing.steps)):
-            return None
-        journal = list(thing.journal)
-        last = weakref.ref(journal[-1]) if journal else None
-        return cls(weakref.ref(thing), steps, len(journal), last)
-
-    def is_continued_by(self, thing: Any) -> bool:
-        """Whether `thing` is this run, trained on. False if it was since rewound to before here."""
-        experiment = self.experiment()
-        if experiment is None or experiment is not thing or experiment.steps < self.steps:
-            return False
-        before, since = experiment.journal[: self.entries], experiment.journal[self.entries :]
-        same_past = self.last_entry is None or self.last_entry() is next(reversed(before), False)
-        return same_past and all(entry.step >= self.steps for entry in since)
+    def is_continued_by(self, record: RunRecord) -> bool:
+        """Whether that is this run, trained on. False if it was since rewound to before here."""
+        same_run = self.origin() is record.origin
+        return same_run and self.place.leads_to(record.state.steps, record.journal)
 
 
 @dataclass(frozen=True)
 class Version:
     fingerprint: Hashable
-    progress: Progress | None
+    runs: tuple[Progress, ...] = ()
+    """The training that the file holds."""
+    has_branches: bool = False
+    """Whether it is a Lab's file, which keeps later epochs and branches."""
+
+    @classmethod
+    def of(cls, contents: Hashable, thing: Any, *, has_branches: bool) -> "Version":
+        ends = (record for record in _ends(thing) if record.state.steps)
+        runs = tuple(Progress(weakref.ref(record.origin), record.place) for record in ends)
+        return cls(contents, runs, has_branches)
+
+    def is_continued_by(self, thing: Any) -> bool:
+        """Whether no training would be lost if `thing` were saved in its place."""
+        return all(any(map(run.is_continued_by, _ends(thing))) for run in self.runs)
+
+
+def _ends(thing: Any) -> list[RunRecord]:
+    """The furthest record of each run in a `RunTree`. A net or a block has none."""
+    if not isinstance(thing, RunTree):
+        return []
+    return [thing.future or thing.present, *(end for b in thing.branches for end in _ends(b))]
 
 
 _versions = weakref.WeakKeyDictionary[Any, dict[Path, Version]]()
@@ -76,19 +82,17 @@ def note(owner: Any, file: Path, version: Version) -> None:
         _versions.setdefault(owner, {})[file] = version
 
 
-def recording_rename(thing: Any, owner: Any, check: Check | None) -> Rename:
-    """The last step of a save: renames the file, and records it for `thing` and `owner`."""
-    progress = Progress.of(thing)
+def recording_rename(version: Version, owners: Iterable[Any], check: Check | None) -> Rename:
+    """The last step of a save: renames the file, and records its version for each owner."""
 
     def rename(part: Path, file: Path) -> None:
-        version = Version(fingerprint(part), progress)
+        new = replace(version, fingerprint=fingerprint(part))
         with lock:
             if check is not None:
-                check(file, version.fingerprint)
+                check(file, new.fingerprint)
             part.replace(file)
-            note(thing, file, version)
-            if owner is not None:
-                note(owner, file, version)
+            for owner in owners:
+                note(owner, file, new)
 
     return rename
 

@@ -5,20 +5,22 @@ from contextlib import contextmanager
 from dataclasses import replace
 from typing import Any, TypeVar
 
+import numpy as np
+
 from nblab.blocks.losses import Loss
 from nblab.blocks.optimizers import Optimizer
-from nblab.changes import RATES, Change
+from nblab.changes import RATES, WEIGHT_VERBS, Change
 from nblab.data.protocols import DataSource
 from nblab.data.switch import Switch
 from nblab.nets.net import Net
 from nblab.options import Part, check, owner_of
-from nblab.training.build import Build
+from nblab.training.build import Build, build_for
 from nblab.training.config import ExperimentConfig, usual_batch, usual_optimizer
 from nblab.training.control import Interrupt, RunLock
 from nblab.training.data_binding import checked_data, read_alike
 from nblab.training.engine import weights
 from nblab.training.monitors.monitor import Monitor
-from nblab.training.sources import ROLES, AbsentData, flipped, pinned
+from nblab.training.sources import ROLES, AbsentData, flipped, own, parts_of, pinned
 from nblab.training.state import Snapshot
 from nblab.training.timeline import Timeline
 from nblab.training.trainer import Trainer
@@ -120,32 +122,64 @@ class ExperimentEditor:
             if "learning" in new or "training_rows" in new:
                 trainer.monitors.forget()
 
-    def set_parts(self, parts: dict[str, Any], verb: str = "set", label: str = "") -> None:
+    def set_parts(
+        self, parts: dict[str, Any], verb: str = "set", label: str = "", renamed: Any = None
+    ) -> None:
         """Replace parts, and keep the weights that fit. Only a new net may be incomplete."""
         trainer = self._trainer
+        if renamed is not None:
+            self._check_renamed(renamed, parts)
         for name, kind in (("net", Net), ("optimizer", Optimizer), ("loss", Loss)):
             if name in parts:
                 check("Experiment", name, parts[name], kind=kind, optional=name == "loss")
         sources = {role: parts[role] for role in ROLES if role in parts}
+        sources |= {n: own(v) for n, v in sources.items() if v is not trainer.sources[n]}
         for role, source in sources.items():
             if role == "data" or (role == "test" and source is not None):
                 checked_data(source, role)
         sources = read_alike(sources, (trainer.sources | sources)["data"])
         pins = {role: pinned(source) for role, source in sources.items()}
-        change = Change(verb, options=parts | pins)
+        moves = {"renamed": dict(renamed)} if renamed else {}
+        change = Change(verb, options=parts | pins | moves)
         label = label or ", ".join(map(_new_part, parts.items()))
         with self._following_the_output(), self._rebuilding(change, label):
             copies = {n: part and part.copy() for n, part in parts.items() if n not in ROLES}
             config = self._config(sources=trainer.config.sources | pins, **copies)
             previous = self._without_rows() if pins.keys() - {"test"} else trainer.built
-            by_hand = (entry.change.verb == "weights" for entry in self._timeline.journal)
-            if not (trainer.steps or trainer.draws or any(by_hand)):
+            if not self.has_own_weights:
                 previous = replace(previous, transfer=None)  # It is as if it had been made so.
+            elif renamed and previous.transfer is not None:
+                previous = replace(previous, transfer=previous.transfer.renaming(renamed))
             if trainer.stale or "net" in parts:
                 trainer.reconfigure_if_whole(config, previous)
             else:
                 trainer.reconfigure(config, previous)
-            trainer.sources = trainer.sources | sources
+            trainer.show_sources(sources)
+
+    @property
+    def has_own_weights(self) -> bool:
+        """False while the weights are still those that the seed gives."""
+        by_hand = (entry.change.verb in WEIGHT_VERBS for entry in self._timeline.journal)
+        return bool(self._trainer.steps or self._trainer.draws or any(by_hand))
+
+    def _check_renamed(self, renamed: Any, parts: dict[str, Any]) -> None:
+        check("Experiment", "renamed", renamed, kind=dict)
+        there = self._trainer.built.model.plan.arrays
+        if "net" not in parts:
+            raise ValueError("renamed= says where the weights go in another net. Give net= too.")
+        for old, new in renamed.items():
+            if old not in there or not isinstance(new, str):
+                raise ValueError(
+                    f"renamed= maps names of weights to their names in the new net, but it maps "
+                    f"{old!r:.60} to {new!r:.60}. There are {[*there]}."
+                )
+
+    def take_up_data_part(self, part: Part, changes: dict[str, Any]) -> None:
+        """A pre-processing plugin or a world calls this once its options have been set."""
+        with self._lock:
+            sources = self._trainer.sources.items()
+            if using := {role: source for role, source in sources if part in parts_of(source)}:
+                self.set_parts(using, label=f"{type(part).__name__} {_label(changes)}")
 
     def _without_rows(self) -> Build:
         return replace(self._trainer.built, rows_are_current=False)
@@ -247,10 +281,31 @@ class ExperimentEditor:
             weights.add_noise(trainer.model, (trainer.config.seed, trainer.draws + 1), amplitude)
             trainer.draws += 1
 
-    def set_weights(self, name: str, values: Any) -> None:
+    def set_weights(self, name: str, values: Any, verb: str = "weights") -> None:
+        """`verb` is among `WEIGHT_VERBS`."""
         values = weights.as_array(name, values)
-        with self._editing(Change("weights", (name, values)), "weights set"):
+        with self._editing(Change(verb, (name, values)), WEIGHT_VERBS[verb]):
             weights.write(self._trainer.model, name, values)
+
+    @contextmanager
+    def restoring_dropped(self, earlier: Snapshot, renamed: dict[str, str]) -> Iterator[None]:
+        """Units that the edits inside bring back get the weights that they had `earlier`.
+
+        All others keep what they have learned since. `renamed` is as for `set_parts`.
+        """
+        trainer = self._trainer
+        with self._lock:
+            then, now = build_for(earlier, earlier.config), trainer.built
+            weights.put_all(then.model, then.model.store.weights, earlier.train_state.weights)
+            if then.transfer is not None and now.transfer is not None:
+                then.transfer.take_from(now.transfer.renaming(renamed), moments=False)
+            yield
+            wanted = weights.read(then.model, then.model.store.weights)
+            held = {} if trainer.stale else weights.read(trainer.model, trainer.model.store.weights)
+            for name, fresh in held.items():
+                values = wanted.get(name, fresh)
+                if values.shape == fresh.shape and not np.array_equal(values, fresh):
+                    self.set_weights(name, values, "restore_weights")
 
     def restore_best(self) -> None:
         with self._editing(Change("restore_best"), "best weights"):

@@ -34,9 +34,9 @@ from nblab.training.prediction_table import prediction_table
 from nblab.training.predictor import Predictor
 from nblab.training.run_loop import RunLoop
 from nblab.training.scoring import Scores
-from nblab.training.sources import current, pinned
-from nblab.training.state import RunRecord
-from nblab.training.timeline import Timeline
+from nblab.training.sources import current, own, pinned
+from nblab.training.state import RunRecord, RunTree
+from nblab.training.timeline import Bookmark, Timeline
 from nblab.training.trainer import Trainer, available
 from nblab.user_warnings import warn
 
@@ -126,7 +126,7 @@ class Experiment(Runnable, Shown):
         settings, sources = configs.checked_settings(given), read_alike(sources, data)
         pins = {role: pinned(source) for role, source in sources.items()}
         self._assemble(ExperimentConfig(net, pins, optimizer, loss, seed, settings, data_seed))
-        self.trainer.sources = sources
+        self.trainer.show_sources({role: own(source) for role, source in sources.items()})
         self.trainer.start()
         for warning in self.trainer.built.warnings:
             warn(warning)
@@ -176,6 +176,12 @@ class Experiment(Runnable, Shown):
         with self.lock:
             return self.timeline.record()
 
+    def tree(self) -> RunTree:
+        """As `record`, with its later epochs and its branches."""
+        with self.lock:
+            own, branches = (self.record(), self.timeline.future), list(self.branches)
+        return RunTree(*own, [branch.tree() for branch in branches])
+
     @property
     def lock(self) -> RunLock:
         """While it is held no step is taken, so that several calls see the same weights."""
@@ -186,15 +192,17 @@ class Experiment(Runnable, Shown):
     def set(self, **settings: Any) -> None:
         """Change several settings at once, such as `batch_size` and `shuffle`.
 
-        The `net`, `data`, `validation`, `test`, `optimizer` and `loss` can be among them.
+        The `net`, `data`, `validation`, `test`, `optimizer` and `loss` can be among them. Weights
+        go to a new net by name; `renamed={"old name": "new name"}` says where others go.
         """
+        renamed = settings.pop("renamed", None)
         parts = {name: settings.pop(name) for name in _PARTS if name in settings}
         for name, value in settings.items():
             if not isinstance(option := getattr(Experiment, name, None), Option):
                 raise ValueError(f"An experiment has no setting {name!r}.")
             settings[name] = option.checked(value, "Experiment")
-        if parts:
-            self.editor.set_parts(parts)
+        if parts or renamed:
+            self.editor.set_parts(parts, renamed=renamed)
         if "pace" in settings:  # It changes no result, so it is not in the journal.
             self.control.pace = settings.pop("pace")
             self.emit("changed")
@@ -576,23 +584,31 @@ class Experiment(Runnable, Shown):
         """Go to the end of an earlier epoch, or forward again as far as `furthest`.
 
         Weights, settings, plugins, net, data and history are all as they were then. The later
-        epochs are given up once you train or change anything; to keep both, use `branch`.
+        epochs are given up once you train or change anything; to keep both, use `branch`. While
+        a Lab shows the experiment, they become a branch by themselves.
         """
         if self.trainer.monitors.calling == "on_epoch" and self.lock.mine:
             raise ValueError("A run cannot be rewound from inside it. Call stop() instead.")
         epoch = check("rewind", "epoch", epoch, kind=int, range=(0, self.furthest))
         self.stop()
-        with self.lock:
+        with self.timeline.rewinding(), self.lock:
             back_again = self.timeline.rewind(epoch)
         self._announce(f"{'Back' if back_again else 'Rewound'} at epoch {self.epoch:,}.")
 
     def return_to(self, record: RunRecord) -> None:
         """As `rewind`, to a moment of this run at which `record` was called."""
         self.stop()
-        with self.lock:
+        with self.timeline.rewinding(), self.lock:
             self.timeline.return_to(record)
             self.control.failure = None
         self._announce(f"Back at epoch {self.epoch:,}.")
+
+    def go_to(self, bookmark: Bookmark) -> None:
+        """Take back the changes and rewinds since `timeline.bookmark()`, as Undo does."""
+        with self.lock:
+            epoch = self.epoch
+            self.timeline.go_to(bookmark)
+        self._announce(self.status if epoch == self.epoch else f"Back at epoch {self.epoch:,}.")
 
     def _announce(self, status: str) -> None:
         self.control.status = status

@@ -1,5 +1,7 @@
 """Every change made to an experiment, with the step where it took effect."""
 
+import weakref
+from bisect import bisect_left
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from typing import Any, overload
@@ -71,3 +73,44 @@ class Journal(Sequence[JournalEntry]):
 
     def __repr__(self) -> str:
         return "\n".join(map(repr, self)) or "# Nothing has been changed."
+
+
+@dataclass(frozen=True, eq=False)
+class Place:
+    """A point in a run: its steps, and how far its journal had got. It keeps nothing alive.
+
+    Entries are compared by identity, which copies of a journal preserve.
+    """
+
+    steps: int
+    entries: int
+    last_entry: "weakref.ref[JournalEntry] | None"
+
+    @classmethod
+    def of(cls, steps: int, journal: Sequence[JournalEntry]) -> "Place":
+        return cls(steps, len(journal), weakref.ref(journal[-1]) if journal else None)
+
+    @classmethod
+    def of_training(cls, steps: int, journal: Sequence[JournalEntry]) -> "Place":
+        """Where the last step was taken: the changes since then are left out."""
+        return cls.of(steps, journal[: bisect_left(journal, steps, key=lambda entry: entry.step)])
+
+    def is_within(self, journal: Sequence[JournalEntry]) -> bool:
+        """Whether `journal` starts with the entries up to here."""
+        if self.last_entry is None or len(journal) < self.entries:
+            return self.last_entry is None
+        return self.last_entry() is journal[self.entries - 1]
+
+    def leads_to(self, steps: int, journal: Sequence[JournalEntry]) -> bool:
+        """Whether a run with these steps and this journal has passed through here."""
+        not_since_changed = all(entry.step >= self.steps for entry in journal[self.entries :])
+        return steps >= self.steps and self.is_within(journal) and not_since_changed
+
+    def __eq__(self, other: object) -> bool:
+        if not isinstance(other, Place):
+            return False
+        mine, theirs = (each.last_entry and each.last_entry() for each in (self, other))
+        return (self.steps, self.entries) == (other.steps, other.entries) and mine is theirs
+
+    def __hash__(self) -> int:
+        return self.steps

@@ -14,6 +14,13 @@ _TRAINING_PER_COPYING = 50
 _RAW_PER_PREPARED = 3  # The float32 rows, and the float64 table that they were made from.
 
 
+def size_of(snapshots: list[Snapshot], latest: Snapshot) -> int:
+    """In bytes. Rows count too, if only these keep them alive."""
+    rows = {id(s.prepared): s.prepared for s in snapshots if s.prepared is not latest.prepared}
+    held = sum(p.train.x.nbytes for p in rows.values() if p and isinstance(p.train, Rows))
+    return _RAW_PER_PREPARED * held + sum(each.train_state.size for each in snapshots)
+
+
 class Snapshots:
     """Spread evenly over the time spent training. When there are too many, every other one goes."""
 
@@ -41,11 +48,7 @@ class Snapshots:
             self.kept = before
 
     def _fit(self, latest: Snapshot) -> bool:
-        """Whether they are within the limits. Rows that only a snapshot keeps alive count too."""
-        rows = {id(s.prepared): s.prepared for s in self.kept if s.prepared is not latest.prepared}
-        held = sum(p.train.x.nbytes for p in rows.values() if p and isinstance(p.train, Rows))
-        size = _RAW_PER_PREPARED * held + sum(each.train_state.size for each in self.kept)
-        return len(self.kept) <= MOST_SNAPSHOTS and size <= MOST_BYTES
+        return len(self.kept) <= MOST_SNAPSHOTS and size_of(self.kept, latest) <= MOST_BYTES
 
     def keep_up_to(self, steps: int, entries: int) -> None:
         self.kept = [s for s in self.kept if s.steps <= steps and s.entries <= entries]

@@ -1,7 +1,7 @@
 """Frozen copies of an experiment's data sources, and a placeholder for data that was not saved."""
 
 import copy
-from collections.abc import Hashable, Iterator, Sequence
+from collections.abc import Hashable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any
 
@@ -40,10 +40,25 @@ def pinned(source: Any) -> Any:
     return chained
 
 
-def shown_after(shown: dict[str, Any], old: dict[str, Any], new: dict[str, Any]) -> dict[str, Any]:
+def parts_of(source: Any) -> list[Part]:
+    """Its plugins, those of a switch's choices, or itself if it is a world or a fold."""
+    if isinstance(source, Switch):
+        return [part for name in source for part in parts_of(source[name])]
+    return [source] if isinstance(source, Part) else list(plugins_of(source))
+
+
+def own(source: Any) -> Any:
+    """As the experiment holds it for the user to edit: a world is copied, as a net is."""
+    return source.copy() if isinstance(source, Part) else source
+
+
+def shown_after(
+    shown: dict[str, Any], old: dict[str, Any], new: dict[str, Any], held: Iterable[Part] = ()
+) -> dict[str, Any]:
     """The sources that the user sees once the pinned ones go from `old` to `new`, as in a rewind.
 
-    The user's own switch stays in use, if it differs only in which source is selected.
+    The user's own switch stays in use, if it differs only in which source is selected. So does any
+    of the plugins that the user has `held`, if its settings are right.
     """
     after = dict(shown)
     for role, source in new.items():
@@ -54,7 +69,17 @@ def shown_after(shown: dict[str, Any], old: dict[str, Any], new: dict[str, Any])
             after[role].select(source.selected)
         else:
             after[role] = pinned(source)
+            if plugins := plugins_of(after[role]):
+                after[role].plugins = _held_in_place_of(plugins, list(held))
     return after
+
+
+def _held_in_place_of(plugins: tuple[Part, ...], held: list[Part]) -> tuple[Part, ...]:
+    found = []
+    for plugin in plugins:
+        alike = (p for p in held if type(p) is type(plugin) and p.settings() == plugin.settings())
+        found.append(next((each for each in alike if each not in found), plugin))
+    return tuple(found)
 
 
 def flipped(switch: Switch, name: str) -> Switch:

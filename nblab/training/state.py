@@ -5,6 +5,7 @@ Files, checkpoints, rewinding, branches, copies and pickles are all made of thes
 
 import math
 from collections import deque
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any
@@ -19,7 +20,7 @@ from nblab.kernels.train_loop import HISTORY, RUN
 from nblab.training.config import ExperimentConfig
 from nblab.training.engine import weights
 from nblab.training.engine.driver import Engine
-from nblab.training.journal import Journal
+from nblab.training.journal import Journal, Place
 from nblab.training.monitors.monitor import Monitor
 from nblab.training.scoring import OutOfFold
 
@@ -222,6 +223,11 @@ class RunRecord:
             _count("stop", stop)
         _count("draws", self.state.draws), _count("goal", self.goal)
 
+    @property
+    def place(self) -> Place:
+        """Where its last step was taken."""
+        return Place.of_training(self.state.steps, self.journal)
+
     def opening(self) -> tuple[ExperimentConfig, int]:
         """The origin with the settings made before the first step, and their count of entries."""
         config, best = self.origin, (self.origin, 0)
@@ -247,3 +253,25 @@ class RunRecord:
 
     def without_rows(self) -> "RunRecord":
         return replace(self, state=replace(self.state, prepared=None))
+
+
+@dataclass(frozen=True)
+class RunTree:
+    """A run, with its later epochs if it is rewound, and with its branches."""
+
+    present: RunRecord
+    future: RunRecord | None = None
+    branches: Sequence["RunTree"] = ()
+
+    def __post_init__(self) -> None:
+        kinds = [(self.present, RunRecord), (self.future, RunRecord | None)]
+        if not all(isinstance(*pair) for pair in [*kinds, *((b, RunTree) for b in self.branches)]):
+            raise ValueError("A run, its later epochs or its branches are something else.")
+
+    def records(self) -> list[RunRecord]:
+        below = (record for branch in self.branches for record in branch.records())
+        return [self.present, *([self.future] if self.future else []), *below]
+
+    def mapped(self, function: Callable[[RunRecord], RunRecord]) -> "RunTree":
+        branches = [branch.mapped(function) for branch in self.branches]
+        return RunTree(function(self.present), self.future and function(self.future), branches)

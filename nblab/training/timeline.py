@@ -7,9 +7,9 @@ import copy
 import math
 import time
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
-from dataclasses import replace
-from typing import Any
+from contextlib import AbstractContextManager, contextmanager, nullcontext
+from dataclasses import dataclass, replace
+from typing import Any, Protocol
 
 import numpy as np
 
@@ -20,13 +20,31 @@ from nblab.training.config import ExperimentConfig
 from nblab.training.data_binding import DataRequest
 from nblab.training.engine.data_loader import UNKNOWN, DataLoader
 from nblab.training.engine.divergence import DivergenceError
-from nblab.training.journal import Journal, JournalEntry
+from nblab.training.journal import Journal, JournalEntry, Place
 from nblab.training.monitors.macro import Macro
 from nblab.training.scoring import OutOfFold
 from nblab.training.snapshots import Snapshots
 from nblab.training.sources import AbsentData
 from nblab.training.state import RunRecord, Snapshot
 from nblab.training.trainer import Trainer, available
+
+
+@dataclass(frozen=True, eq=False)
+class Bookmark:
+    """A state to come back to, with the later epochs if it was rewound."""
+
+    present: RunRecord
+    future: RunRecord | None
+
+
+class Watcher(Protocol):
+    """Keeps bookmarks, so that what happens to an experiment can be undone. A Lab has one."""
+
+    def before_a_change(self) -> None:
+        """Called with the lock held."""
+
+    def rewinding(self) -> AbstractContextManager[None]:
+        """Entered around a rewind, before the lock is taken."""
 
 
 class Timeline:
@@ -49,6 +67,14 @@ class Timeline:
         self.replayed_split: Split | None = None
         """In a replay, the split that the change under way came to when it was first made."""
         self.changes_under_way = 0
+        self.watcher: Watcher | None = None
+        """While there is one, the later epochs of a rewound run become a branch where they would
+        be discarded."""
+        self._made_of_a_future: Any = None
+
+    @property
+    def place(self) -> Place:
+        return Place.of(self._trainer.steps, self.journal)
 
     @property
     def furthest(self) -> int:
@@ -105,6 +131,9 @@ class Timeline:
         trainer = self._trainer
         self.finish_the_epoch()
         trainer.engine.settle()
+        by_user = not (self.changes_under_way or trainer.monitors.calling or self.is_replaying)
+        if self.watcher and by_user and (self.future or not change.only_turns_a_knob):
+            self.watcher.before_a_change()
         self.origin = self.origin or trainer.frozen_config()
         moment = trainer.steps, trainer.position, trainer.epoch, trainer.steps_into_epoch
         own = replace(Change.of(change.verb, *change.values, **change.options), path=change.path)
@@ -132,10 +161,17 @@ class Timeline:
             raise
 
     def discard_future(self) -> None:
-        """Discard the later epochs of a rewound run, once it trains or is changed."""
+        """Give up the later epochs of a rewound run, once it trains or is changed."""
         if self.future is not None:
+            self._keep_future_unless_in(self._trainer.steps, self.journal)
             self.future = None
             self.snapshots.keep_up_to(self._trainer.steps, len(self.journal))
+
+    def _keep_future_unless_in(self, steps: int, journal: Journal) -> None:
+        if self.watcher is not None and (future := self.future) is not None:
+            runs = [(steps, journal), *((each.steps, each.journal) for each in self.branches)]
+            if not any(future.place.leads_to(*run) for run in runs):
+                self._made_of_a_future = self._add_branch(self._twin(future), None)
 
     def record(self, snapshot: Snapshot | None = None) -> RunRecord:
         """The run up to now, or up to a `snapshot` since which only the journal has grown."""
@@ -167,10 +203,16 @@ class Timeline:
         if record.fed:
             trainer.passes.take_fed(record.fed)
         self.journal = record.journal.up_to(snapshot.entries, snapshot.epoch)
+        future, self.future = self.future, None  # These edits are no reason to discard it.
         with self.replaying():
             for entry in record.journal[snapshot.entries :]:  # The edits to a half-built net.
                 self._redo(entry)
+        self.future = future
         self.span, trainer.ending = (trainer.position, max(record.goal, trainer.epoch)), None
+
+    def rewinding(self) -> AbstractContextManager[None]:
+        """Enter this around `rewind` and `return_to`, and take the lock inside it."""
+        return nullcontext() if self.watcher is None else self.watcher.rewinding()
 
     def rewind(self, epoch: int) -> bool:
         """True if that has brought a rewound run back to where it had got to."""
@@ -188,12 +230,29 @@ class Timeline:
         if future.state.epoch == self._trainer.epoch:  # There is no later epoch to go forward to.
             self.discard_future()
 
+    def bookmark(self) -> Bookmark:
+        return Bookmark(self.record(), self.future)
+
+    def go_to(self, bookmark: Bookmark) -> None:
+        """Take back the changes and rewinds since. No step may have been taken meanwhile."""
+        end, twin = bookmark.future or bookmark.present, self._made_of_a_future
+        self._keep_future_unless_in(end.state.steps, end.journal)
+        self.load(bookmark.present)
+        self.future = bookmark.future
+        self.snapshots.keep_up_to(end.state.steps, len(end.journal))
+        if twin in self.branches and twin.timeline.place == Place.of(end.state.steps, end.journal):
+            self.branches.remove(twin)  # Those epochs are this run's own again.
+
     def branch(self, epoch: int | None, name: str | None) -> Any:
-        experiment = self._trainer.owner.experiment
         if epoch is None:
-            twin = experiment.from_record(self.record(), experiment.device)
-        else:
-            twin = self.copy_at(epoch, self.future or self.record())
+            return self._add_branch(self._twin(self.record()), name)
+        return self._add_branch(self.copy_at(epoch, self.future or self.record()), name)
+
+    def _twin(self, record: RunRecord) -> Any:
+        experiment = self._trainer.owner.experiment
+        return experiment.from_record(record, experiment.device)
+
+    def _add_branch(self, twin: Any, name: str | None) -> Any:
         twin.timeline.snapshots.kept = list(self.snapshots.kept)
         twin.timeline.snapshots.keep_up_to(twin.steps, len(twin.journal))
         twin.name = name or f"{self.name or 'branch'} {len(self.branches) + 1}"

@@ -2,6 +2,7 @@
 
 from dataclasses import replace
 from typing import Any
+from weakref import WeakSet
 
 import numpy as np
 
@@ -11,7 +12,7 @@ from nblab.data.learned_rows import LearnedRows
 from nblab.data.preparation.pipeline import Preparation, Prepared
 from nblab.kernels.train_loop import Reason
 from nblab.nets.net import Net
-from nblab.options import set_owner
+from nblab.options import Part, set_owner
 from nblab.training.build import Build, build, build_for, check_settings
 from nblab.training.config import ExperimentConfig, checked_settings
 from nblab.training.data_binding import DataRequest
@@ -21,8 +22,8 @@ from nblab.training.engine.model import Model
 from nblab.training.engine.passes import InferencePasses
 from nblab.training.engine.world_loader import WorldLoader, WorldRows
 from nblab.training.monitor_list import MonitorList
-from nblab.training.owner import WeakOwner
-from nblab.training.sources import AbsentData, shown_after
+from nblab.training.owner import SharedOwner, WeakOwner
+from nblab.training.sources import AbsentData, parts_of, shown_after
 from nblab.training.state import MonitorState, Snapshot, TrainState
 
 _devices_in_use = {"cpu"}
@@ -48,8 +49,10 @@ class Trainer:
         self.engine = Engine()
         self.monitors = MonitorList(self.engine, owner)
         self.config = self.with_own_parts(config)
-        self.sources = shown_after({}, {}, config.sources)
+        self.sources: dict[str, Any] = {}
         """The data as the user holds it. A switch here may have been flipped since the last run."""
+        self._data_parts = WeakSet[Part]()
+        self.show_sources(shown_after({}, {}, config.sources))
         self.draws = 0
         """How often weights have been initialized or given noise. It seeds the next draw."""
         self.stale = True
@@ -104,6 +107,13 @@ class Trainer:
         if self._passes is None or self._passes.model is not model:
             self._passes = InferencePasses(model)
         return self._passes
+
+    def show_sources(self, sources: dict[str, Any]) -> None:
+        """Set `sources`, and have edits of their plugins reach the experiment."""
+        self.sources = self.sources | sources
+        for part in (each for source in sources.values() for each in parts_of(source)):
+            SharedOwner.join(part, self.owner)
+            self._data_parts.add(part)
 
     def require_rows(self) -> None:
         """Raise a ValueError unless it can train."""
@@ -243,7 +253,7 @@ class Trainer:
             optimizer.assign(frozen.optimizer.settings())
         else:
             optimizer = frozen.optimizer.copy()
-        self.sources = shown_after(self.sources, own.sources, frozen.sources)
+        self.show_sources(shown_after(self.sources, own.sources, frozen.sources, self._data_parts))
         settings = checked_settings(frozen.settings | {"device": own.settings["device"]})
         loss = frozen.loss and frozen.loss.copy()
         return replace(frozen, net=net, optimizer=optimizer, loss=loss, settings=settings)

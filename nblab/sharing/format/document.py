@@ -10,27 +10,41 @@ import numpy as np
 from nblab.changes import Change
 from nblab.sharing.format.encoder import Encoder
 from nblab.sharing.format.saved_rows import RowSelection, without_row_details
-from nblab.training.experiment import Experiment
 from nblab.training.journal import Journal
-from nblab.training.state import RunRecord
+from nblab.training.state import RunRecord, RunTree
 
 
 def encode(
     thing: Any, folder: Path, data: bool | str
 ) -> tuple[dict[str, Any], dict[str, np.ndarray]]:
-    """The document and its arrays, for a file in `folder`. `data` is as for `nl.save`."""
-    if not isinstance(thing, Experiment):
+    """The document and its arrays, for a file in `folder`. `data` is as for `nl.save`.
+
+    `thing` is a `RunTree`, a net or a block.
+    """
+    if not isinstance(thing, RunTree):
         encoder = Encoder(folder, lambda rows: data and rows)
-        content = encoder.encode(thing)
+        fields = {"content": encoder.encode(thing)}
     else:
-        selection = RowSelection(record := thing.record(), data)
-        record, encoder = without_row_details(record, selection), Encoder(folder, selection)
+        selection = RowSelection(thing.records(), data)
+        tree = thing.mapped(lambda record: without_row_details(record, selection))
         try:
-            content = encoder.encode(record)
+            fields = (encoder := Encoder(folder, selection)).encode(tree)
         except ValueError:
-            encoder = Encoder(folder, selection)
-            content = encoder.encode(_with_what_can_be_saved(record))
-    return {"content": content, "shared": encoder.shared}, encoder.arrays
+            fields = (encoder := Encoder(folder, selection)).encode(_savable(tree))
+        fields = {name: value for name, value in fields.items() if name != "$" and value}
+    return fields | {"shared": encoder.shared}, encoder.arrays
+
+
+def _savable(tree: RunTree) -> RunTree:
+    """A branch that cannot be saved must not keep the run itself from being saved."""
+    branches = []
+    for branch in tree.branches:
+        try:
+            branches.append(_savable(branch))
+        except ValueError as problem:
+            warnings.warn(f"{branch.present.name} is not saved. {problem}", stacklevel=1)
+    own = replace(tree, branches=()).mapped(_with_what_can_be_saved)
+    return replace(own, branches=branches)
 
 
 def refuse_if_unsavable(record: RunRecord, with_rows: bool = True) -> None:
@@ -48,5 +62,5 @@ def _with_what_can_be_saved(record: RunRecord) -> RunRecord:
         except ValueError as problem:
             lost = Change("lost", (f"a change ({entry.label}) could not be saved.",))
             entries[place] = replace(entry, change=lost)
-            warnings.warn(f"The saved run goes on, but cannot be replayed. {problem}", stacklevel=4)
+            warnings.warn(f"The saved run goes on, but cannot be replayed. {problem}", stacklevel=1)
     return replace(record, journal=Journal(entries, record.journal.stops))

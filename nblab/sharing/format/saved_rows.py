@@ -30,13 +30,15 @@ def _each(sources: Iterable[Any]) -> Iterator[Any]:
 class RowSelection:
     """Selects the tables whose rows are saved: those in use, not those that they have replaced."""
 
-    def __init__(self, record: RunRecord, option: bool | str) -> None:
-        changes = [entry.change for entry in record.journal]
-        given = (value for each in changes if not each.path for value in each.options.values())
-        waiting = (v for each in changes[record.state.entries :] for v in each.options.values())
-        switches = (each.values[-1] for each in changes if each.verb == "select")
-        present = list(_each([*record.state.config.sources.values(), *waiting]))
-        past = _each([*record.origin.sources.values(), *given, *switches])
+    def __init__(self, records: Iterable[RunRecord], option: bool | str) -> None:
+        present, past = [], []
+        for record in records:
+            changes = [entry.change for entry in record.journal]
+            given = (value for each in changes if not each.path for value in each.options.values())
+            waiting = (v for each in changes[record.state.entries :] for v in each.options.values())
+            switches = (each.values[-1] for each in changes if each.verb == "select")
+            present += _each([*record.state.config.sources.values(), *waiting])
+            past += _each([*record.origin.sources.values(), *given, *switches])
         self._ever_used = set(map(id, [*past, *present]))
         self._option, self._checksum = option, cache(checksums.checksum)
         self._kept = [each for each in present if option and isinstance(each, Data)]

@@ -19,7 +19,7 @@ from nblab.sharing.format.migrations import Version1Split
 from nblab.training.config import ExperimentConfig
 from nblab.training.journal import JournalEntry
 from nblab.training.scoring import OutOfFold
-from nblab.training.state import MonitorState, RunRecord, Snapshot, TrainState
+from nblab.training.state import MonitorState, RunRecord, RunTree, Snapshot, TrainState
 
 
 class RecordType(NamedTuple):
@@ -43,6 +43,7 @@ def _record(kind: type, fields: str, **renamed: str) -> RecordType:
 
 RECORDS = {
     "Life": _record(RunRecord, "state origin journal history drawing name goal fed out_of_fold"),
+    "Branch": _record(RunTree, "content future branches", content="present"),
     "State": _record(
         Snapshot,
         "recipe preparation numbers plugins draws entries learned",

@@ -11,6 +11,9 @@ import pandas as pd
 from nblab.changes import is_ours
 from nblab.data import Data
 from nblab.data.tables.column_layout import ColumnLayout
+from nblab.nets.flat import FlatNet
+from nblab.nets.nested import Nested
+from nblab.nets.net import Net
 from nblab.teaching.exercises.duplicates import size_without_copies
 from nblab.training.experiment import Experiment
 from nblab.training.journal import JournalEntry
@@ -159,7 +162,12 @@ def _may_change_an_epoch(entry: JournalEntry) -> bool:
 
 def has_external_weights(experiment: Experiment) -> bool:
     """Whether any weights were set from outside, so that its epochs do not tell their training."""
-    scopes = experiment.net.configure().flat.scopes.values()
-    return any(scope.given for scope in scopes) or any(
-        entry.change.verb == "weights" for entry in experiment.journal
-    )
+    changes = [entry.change for entry in experiment.journal]
+    nets = [experiment.net]
+    if any("renamed" in change.options or change.verb == "restore_weights" for change in changes):
+        # Unnesting or Undo may have brought them out of a layer that has since gone.
+        given = [value for each in changes for value in (*each.values, *each.options.values())]
+        nets += [experiment.record().origin.net, *(v for v in given if isinstance(v, Net))]
+        nets += [Net(value.copy()) for value in given if isinstance(value, Nested)]
+    scopes = (scope for net in nets for scope in FlatNet(net).scopes.values())
+    return any(scope.given for scope in scopes) or any(each.verb == "weights" for each in changes)

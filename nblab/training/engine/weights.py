@@ -1,5 +1,6 @@
 """An experiment's weights by name: initialized, read, set, and carried across edits."""
 
+import copy
 import math
 import zlib
 from collections.abc import Callable, Sequence
@@ -147,6 +148,13 @@ class WeightTransfer:
             (plan.inputs, columns.inputs, input_names),
             ({} if plan.learners else plan.outputs, columns.outputs, output_names),
         )
+        self._new_names: dict[str, str] = {}
+
+    def renaming(self, new_names: dict[str, str]) -> "WeightTransfer":
+        """The same, for a model in which these arrays have other names."""
+        twin = copy.copy(self)
+        twin._new_names = new_names
+        return twin
 
     def _labels(self) -> dict[WeightArray, list[Sequence[Any]]]:
         names_then = self.model.plan.flat.names  # A layer may have been renamed since.
@@ -173,10 +181,13 @@ class WeightTransfer:
             planes += zip(new_store.moments.values(), old_store.moments.values(), strict=True)
         old_labels = old._labels()
         known = {key: array for array in old_labels for key in (array.name, array.identity)}
+        moved = {new: known.pop(name) for name, new in old._new_names.items()}
+        known.update(moved.items())
         for array, labels in self._labels().items():
             before = known.get(array.identity) or known.get(array.name)
             given = array.given
             brought = given is not None and before and not np.array_equal(before.given, given)
+            brought = brought and array.name not in moved
             if before is None or brought or len(before.shape) != len(array.shape):
                 continue
             pairs = [_shared(*both) for both in zip(labels, old_labels[before], strict=True)]

@@ -1,37 +1,24 @@
-"""The draft: what a Lab is building, the experiment once it is whole, and undo."""
+"""The draft: what a Lab is building, and the experiment once it is whole."""
 
 import threading
-from collections import deque
 from collections.abc import Callable, Collection, Iterator
-from contextlib import contextmanager, suppress
-from dataclasses import dataclass, field, replace
+from contextlib import contextmanager, nullcontext, suppress
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
-from nblab.data import Data
 from nblab.events import Observable
 from nblab.nets.flat import Problem
 from nblab.nets.net import Net
 from nblab.training.experiment import Experiment
+from nblab.training.timeline import Bookmark
 from nblab.ui.editor import locks, net_edits
-from nblab.ui.editor import training_setup as setups
 from nblab.ui.editor.draft_checks import DraftChecker
+from nblab.ui.editor.handover import Carried, Handover
 from nblab.ui.editor.training_setup import Setup
-
-MOST_STEPS = 200
-_FEW_CELLS = 200_000
-_FITTED = ("data", "validation", "loss")  # These suit one net, so they are handed over with it.
-
-
-@dataclass
-class UndoStep:
-    """One thing to undo: the values to put back, and the weights that went with them."""
-
-    label: str
-    values: dict[str, Any]
-    weights: dict[str, np.ndarray] = field(default_factory=dict)
+from nblab.ui.editor.undo import REWIND, DraftState, UndoHistory, UndoStep
 
 
 class Draft(Observable):
@@ -48,29 +35,32 @@ class Draft(Observable):
     def __init__(self, thing: Experiment | Net | None = None) -> None:
         self.net = thing if isinstance(thing, Net) else Net()
         self.setup = Setup()
-        self.experiment: Experiment | None = None
         self.file: Path | None = None
         """Where it is saved after every change, if anywhere."""
+        self.panel: dict[str, Any] = {}
+        """The Lab's own settings, such as its open views, which that file keeps too."""
         self.path: tuple[str, ...] = ()
         """The nested layers that have been stepped into."""
         self.problems: list[Problem] = []
-        self.owed: dict[str, np.ndarray] = {}
-        """Weights that the next whole net is to be given, where they fit."""
         self.lock = threading.RLock()
-        self.undoable: deque[UndoStep] = deque(maxlen=MOST_STEPS)
-        self.redoable: list[UndoStep] = []
-        self._checker = DraftChecker()
+        self._history, self._checker = UndoHistory(), DraftChecker()
+        self.undoable, self.redoable = self._history.undoable, self._history.redoable
+        self._handover: Handover | None = None
         self._busy = False
         self._barred: Collection[str] = ()
-        self._lost: dict[str, np.ndarray] = {}
+        self._bookmark: Bookmark | None = None
+        self._renamed: net_edits.Renaming = {}
         self._leave: Callable[[], None] = lambda: None
         self._leave_net = self.net.observe(self._on_event)
-        self._agreed: tuple[Any, Setup] = None, self.setup
         if isinstance(thing, Experiment):
             self.adopt(thing)
         else:
             self._settle()
         self._known = self._state()
+
+    @property
+    def experiment(self) -> Experiment | None:
+        return self._handover.experiment if self._handover else None
 
     @property
     def here(self) -> Net:
@@ -107,11 +97,7 @@ class Draft(Observable):
 
     def carry_weights(self, renamed: net_edits.Renaming) -> None:
         """Have what these blocks of the canvas learned go with them, under their new names."""
-        if self.experiment is not None and self.experiment.steps:
-            full = {self.prefix + old: self.prefix + new for old, new in renamed.items()}
-            for name, values in (self.weights() | self.owed).items():
-                if (new := net_edits.weights_name(name, full)) is not None:
-                    self.owed[new] = values
+        self._rename({self.prefix + old: self.prefix + new for old, new in renamed.items()})
 
     @contextmanager
     def barring(self, names: Collection[str]) -> Iterator[None]:
@@ -128,18 +114,18 @@ class Draft(Observable):
         """All that is done inside is one step to undo. If it raises, nothing has changed."""
         with self.lock:
             self.follow()
-            self._busy, self._lost, owed = True, {}, dict(self.owed)
-            try:
-                yield
-                locks.refuse_turning(self._barred, self._known["setup"], self.setup)
-                self._settle()
-            except BaseException:
-                self.owed = owed
-                self._restore(self._known)
-                raise
-            finally:
-                self._busy = False
-            self._enter(label)
+            before = self._known
+            with self._working():
+                try:
+                    yield
+                    locks.refuse_turning(self._barred, before.setup, self.setup)
+                    opens, asked = self.experiment is not before.experiment, self.setup.optimizer
+                    self._settle()
+                except BaseException:
+                    untrained = self._is_untrained_since(before)
+                    self._go_back(before, self._bookmark if untrained else None)
+                    raise
+                self._enter(label, before, turned=asked is not before.setup.optimizer, opens=opens)
         self.emit("edited")
 
     def undo(self) -> None:
@@ -148,22 +134,21 @@ class Draft(Observable):
     def redo(self) -> None:
         self._travel(self.redoable, self.undoable)
 
-    def follow(self) -> None:
+    def follow(self, label: str = "change made in Python") -> None:
         """Take up whatever Python has done to the experiment or the draft, as a step to undo."""
         with self.lock:
             if self._busy:
                 return
-            self._busy, self._lost = True, {}
-            try:
-                self._take_up()
-                if changed := self._differences(self._known).keys() - {"optimizer"}:
+            with self.experiment.lock if self.experiment else nullcontext(), self._working():
+                before = self._take_up(self._known)
+                same_setup = before.setup.changes_from(self.setup).keys() <= {"optimizer"}
+                changed = label == REWIND or not (same_setup and before.has_same_net(self.net))
+                if changed:
                     self._settle()
-            finally:
-                self._busy = False
-            # A slider or an annealing plugin moves the rates all the time: that is no step.
-            self._known["setup"] = replace(self._known["setup"], optimizer=self.setup.optimizer)
-            if changed:
-                self._enter("change made in Python")
+                    # A slider or an annealing plugin moves the rates all the time: that is no step.
+                    self._enter(label, before.with_setup(optimizer=self.setup.optimizer))
+                else:
+                    self._known = self._state(before.net)
         if changed:
             self.emit("edited")
 
@@ -171,162 +156,185 @@ class Draft(Observable):
         self._leave()
         self._leave_net()
 
+    # The experiment's timeline calls these two.
+
+    def before_a_change(self) -> None:
+        assert self.experiment is not None
+        timeline, kept = self.experiment.timeline, self._bookmark
+        with self.experiment.lock:
+            if kept is None or len(kept.present.journal) == len(timeline.journal):
+                self._bookmark = timeline.bookmark()
+
+    @contextmanager
+    def rewinding(self) -> Iterator[None]:
+        experiment = self.experiment
+        assert experiment is not None
+        if experiment.lock.mine:  # The draft's lock must not be taken after that one.
+            yield
+            return
+        with self.lock:
+            self.follow()
+            with experiment.lock:
+                bookmark = experiment.timeline.bookmark()
+            yield
+            self._bookmark = bookmark
+            self.follow(REWIND)
+
     def _on_event(self, event: str) -> None:
         if event != "progress" and not (self._busy and event == "changed"):
             self.emit("stopped" if event == "stopped" else "outdated")
 
+    @contextmanager
+    def _working(self) -> Iterator[None]:
+        self._busy = True
+        try:
+            yield
+        finally:
+            self._busy, self._bookmark, self._renamed = False, None, {}
+            self._history.drop_abandoned(self.experiment)
+
     def _attach(self, experiment: Experiment | None) -> None:
         self._leave()
-        self.experiment = experiment
+        self._handover, self._bookmark, self._leave = None, None, lambda: None
         if experiment is not None:
-            self._leave = experiment.observe(self._on_event)
-            self._agree()
+            self._handover = Handover(experiment, self._checker)
+            cancel, experiment.timeline.watcher = experiment.observe(self._on_event), self
 
-    def _agree(self) -> None:
-        assert self.experiment is not None
-        self._agreed = net_edits.structure(self.experiment.net), Setup.of(self.experiment)
+            def leave() -> None:
+                cancel()
+                if experiment.timeline.watcher is self:
+                    experiment.timeline.watcher = None
 
-    def _take_up(self) -> None:
-        if self.experiment is None:
-            return
-        net_was, setup_was = self._agreed
-        with self.experiment.lock:
-            self._agree()
-            if self._agreed[0] != net_was:
-                drawing = self.net.drawing
-                net_edits.become(self.net, self.experiment.net)
-                self.net.drawing = self.net.drawing or drawing
-        self.change(**self._agreed[1].changes_from(setup_was))
+            self._leave = leave
+
+    def _rename(self, blocks: net_edits.Renaming) -> None:
+        self._renamed = blocks
+        if self._handover is not None:
+            self._handover.rename(blocks)
+
+    def _take_up(self, known: DraftState) -> DraftState:
+        """Bring the draft up to date. Returns `known`, safe from what was edited in place."""
+        if (handover := self._handover) is None:
+            return known
+        structure, setup = handover.structure, handover.setup
+        if (data := handover.data_before_its_edit()) is not None and known.setup.data is setup.data:
+            known = known.with_setup(data=data)
+        handover.read()
+        if handover.structure != structure:
+            drawing, handover.carried = self.net.drawing, Carried()
+            net_edits.become(self.net, handover.experiment.net)
+            self.net.drawing = self.net.drawing or drawing
+        self.change(**handover.setup.changes_from(setup))
+        return known
 
     def _settle(self) -> None:
         """Find the draft's problems, and hand over as much of it as can be."""
-        experiment, setup = self.experiment, self.setup
-        if experiment is None:
-            self.problems = self._checker.problems(self.net, setup)
-            if not self.problems:
-                made = setup.start(self.net)
-                self.problems = [made] if isinstance(made, Problem) else []
-                self._attach(None if isinstance(made, Problem) else made)
-                self._take_up_optimizer()
-            return
-        changes = setup.changes_from(self._agreed[1])
-        try:
-            if "optimizer" in changes:
-                setups.hand_over_optimizer(experiment, setup.optimizer)
-            if "monitors" in changes:
-                setups.hand_over_monitors(experiment, setup.monitors)
-            self._settle_net(experiment, {n: changes[n] for n in _FITTED if n in changes})
-        finally:
-            self._agree()
-        self._take_up_optimizer()
-        net_edits.copy_drawing(experiment.net, self.net)
-
-    def _take_up_optimizer(self) -> None:
-        """A new output layer may have brought its own."""
-        theirs = self._agreed[1].optimizer
-        if self.experiment is not None and type(theirs) is not type(self.setup.optimizer):
-            self.change(optimizer=theirs)
-
-    def _settle_net(self, experiment: Experiment, changes: dict[str, Any]) -> None:
-        same = not changes and net_edits.structure(self.net) == self._agreed[0]
-        if same and not self._refusal(experiment):
-            self.problems, self.net.ends = [], experiment.net.ends
-            return
-        self.problems = self._checker.problems(self.net, self.setup) or self._trial(changes)
-        if self.problems:
-            return
-        with experiment.lock:  # So that whatever differs afterwards was done by this edit.
-            self._hand_over(experiment, changes)
-
-    def _hand_over(self, experiment: Experiment, changes: dict[str, Any]) -> None:
-        setups.hand_over_names(experiment, self.net)
-        before = self.weights()
-        if not changes:
-            setups.hand_over_net(experiment, self.net)
-        elif net_edits.structure(self.net) == net_edits.structure(experiment.net):
-            experiment.set(**changes)
+        if self._handover is not None:
+            self.problems = self._handover.give(self.net, self.setup)
+        elif not (problems := self._checker.problems(self.net, self.setup)):
+            made = self.setup.start(self.net)
+            self.problems = [made] if isinstance(made, Problem) else []
+            self._attach(None if isinstance(made, Problem) else made)
         else:
-            experiment.set(net=self.net, **changes)
-        self.problems, after = self._refusal(experiment), self.weights()
-        self._lost |= _missing(before, after)
-        for name, fresh in after.items():
-            owed = self.owed.get(name, fresh)
-            if owed.shape == fresh.shape and not np.array_equal(owed, fresh):
-                experiment.weights[name] = owed
-        self.owed = {}
+            self.problems = problems
+        if self._handover is not None:  # It fills in what was left open, and plugins turn knobs.
+            in_force = self._handover.setup
+            self.change(optimizer=in_force.optimizer, monitors=in_force.monitors)
 
-    @staticmethod
-    def _refusal(experiment: Experiment) -> list[Problem]:
-        try:
-            _ = experiment.weights
-        except ValueError as refusal:
-            return [Problem(str(refusal), (" teacher",))]
-        return []
+    def _state(self, net: Net | None = None) -> DraftState:
+        """`net` is a copy of the draft's, if one is at hand."""
+        held = net or self.net.copy(), self.setup, self.file
+        if (handover := self._handover) is None:
+            return DraftState(*held, None, None, self.setup.changes_from(Setup()), Carried())
+        place = handover.experiment.timeline.place
+        unfinished = self.setup.changes_from(handover.setup)
+        return DraftState(*held, handover.experiment, place, unfinished, handover.carried)
 
-    def _trial(self, changes: dict[str, Any]) -> list[Problem]:
-        """Try the draft in an experiment of its own, where that is worth its time."""
-        data, experiment = self.setup.data, self.experiment
-        assert experiment is not None
-        cheap = isinstance(data, Data) and len(data) * len(data.header) <= _FEW_CELLS
-        risky = experiment.running or setups.outline(self.net) != setups.outline(experiment.net)
-        worth = changes or (cheap and risky)
-        tried = replace(self.setup, monitors=()).start(self.net) if worth else None
-        return [tried] if isinstance(tried, Problem) else []
+    def _step(self, label: str, before: DraftState, *, turned: bool, opens: bool) -> UndoStep:
+        """From `before` to now. Unless the step `turned` them, the rates are no part of it."""
+        after = self._known = self._state()
+        if not turned and type(before.setup.optimizer) is type(after.setup.optimizer):
+            before = before.with_setup(optimizer=after.setup.optimizer)
+        return UndoStep(label, before, after, self._bookmark, self._renamed, opens)
 
-    def _state(self) -> dict[str, Any]:
-        held = {name: getattr(self, name) for name in ("setup", "experiment", "file")}
-        return held | {"net": self.net.copy()}
+    def _enter(
+        self, label: str, before: DraftState, *, turned: bool = False, opens: bool = False
+    ) -> None:
+        step = self._step(label, before, turned=turned, opens=opens)
+        if label == REWIND or step.before.differs_from(step.after):
+            self._history.enter(step)
 
-    def _differences(self, state: dict[str, Any]) -> dict[str, Any]:
-        """Those of the values in `state` that are not the present ones."""
-        found: dict[str, Any] = state["setup"].changes_from(self.setup)
-        found |= {n: state[n] for n in ("experiment", "file") if state[n] != getattr(self, n)}
-        looks = [(net_edits.structure(n), net_edits.drawings(n)) for n in (state["net"], self.net)]
-        return found | ({"net": state["net"]} if looks[0] != looks[1] else {})
+    def _is_untrained_since(self, state: DraftState) -> bool:
+        experiment = self.experiment
+        if experiment is None or experiment is not state.experiment or state.place is None:
+            return False
+        return not experiment.running and experiment.steps == state.place.steps
 
-    def _enter(self, label: str) -> None:
-        if values := self._differences(self._known):
-            self.undoable.append(UndoStep(label, values, self._lost))
-            self.redoable.clear()
-            self._known = self._state()
-
-    def _restore(self, values: dict[str, Any]) -> None:
-        if values.get("experiment", self.experiment) is not self.experiment:
-            self._attach(values["experiment"])
-        self.file, self.setup = values.get("file", self.file), values.get("setup", self.setup)
-        self.change(**{name: values[name] for name in vars(self.setup) if name in values})
-        if "net" in values:
-            net_edits.become(self.net, values["net"])
+    def _go_back(self, state: DraftState, bookmark: Bookmark | None) -> None:
+        """To all of `state`. With a bookmark, the experiment is taken back, and not edited."""
+        is_other = state.experiment is not self.experiment
+        if is_other:
+            self._attach(state.experiment)
+        self.file, self.setup = state.file, state.setup
+        if (handover := self._handover) is not None:
+            if bookmark is not None:
+                handover.experiment.go_to(bookmark)
+                handover.read()
+            if is_other or bookmark is not None:
+                self.setup = replace(handover.setup, **state.unfinished)
+            handover.carried = state.carried
+        net_edits.become(self.net, state.net)
         self._settle()
 
-    def _travel(self, source: Any, destination: Any) -> None:
+    def _revert(self, step: UndoStep) -> None:
+        """Edit back what the step changed, and keep what has been learned since."""
+        self.setup = step.reverted(self.setup)
+        if not step.before.has_same_net(step.after.net):
+            net_edits.become(self.net, step.before.net)
+        if (handover := self._handover) is not None:
+            handover.rename(self._renamed)
+            if step.bookmark is not None and step.before.experiment is handover.experiment:
+                handover.carried = replace(handover.carried, earlier=step.bookmark.present.state)
+        self._settle()
+
+    def _travel(self, source: list[UndoStep], destination: list[UndoStep]) -> None:
         with self.lock:
             self.follow()
             if not source:
                 return
-            values = self._within_locks(source[-1].values)
-            step: UndoStep = source.pop()
-            self._busy, self._lost = True, {}
-            self.owed |= step.weights
-            try:
-                self._restore(values)
-            finally:
-                self._busy = False
-                destination.append(UndoStep(step.label, self._differences(self._known), self._lost))
-                self._known = self._state()
+            step, now, experiment = source[-1], self._known, self.experiment
+            exact = step.is_exact(experiment)
+            if step.label == REWIND and not exact:  # A run from there is just starting.
+                return
+            self._refuse_barred(step, exact=exact)
+            # The step that completed the net goes without taking a trained experiment with it.
+            swaps = step.before.experiment is not step.after.experiment and (
+                step.opens or experiment is None or not experiment.editor.has_own_weights
+            )
+            with self._working():
+                source.pop()
+                self._renamed = {new: old for old, new in step.renamed.items()}
+                try:
+                    if exact:
+                        self.before_a_change()
+                    if exact or swaps:
+                        self._go_back(step.before, step.bookmark if exact else None)
+                    else:
+                        self._revert(step)
+                finally:
+                    turned = "optimizer" in step.before.setup.changes_from(step.after.setup)
+                    destination.append(self._step(step.label, now, turned=turned, opens=step.opens))
         self.emit("edited")
 
-    def _within_locks(self, values: dict[str, Any]) -> dict[str, Any]:
-        """A step holds a whole optimizer, with the rates of its time."""
-        wanted = replace(self.setup, **{n: values[n] for n in vars(self.setup) if n in values})
-        wanted = locks.left_alone(self._barred, self.setup, wanted)
+    def _refuse_barred(self, step: UndoStep, *, exact: bool) -> None:
+        wanted = step.reverted(self.setup)
+        if step.label == REWIND:
+            if "Timeline" in self._barred:
+                raise ValueError("Timeline is locked in this Lab.")
+            return
+        if exact and step.bookmark is not None:
+            wanted = replace(wanted, optimizer=step.bookmark.present.state.config.optimizer)
         locks.refuse_turning(self._barred, self.setup, wanted)
-        return values | ({"optimizer": wanted.optimizer} if "optimizer" in values else {})
 
     def __repr__(self) -> str:
         return f"<Draft: {self.problems[0].text if self.problems else repr(self.experiment)}>"
-
-
-def _missing(these: dict[str, np.ndarray], those: dict[str, np.ndarray]) -> dict[str, np.ndarray]:
-    """The arrays of `these` that `those` lacks, or has with other values."""
-    return {n: a for n, a in these.items() if n not in those or not np.array_equal(those[n], a)}

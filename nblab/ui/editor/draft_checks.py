@@ -10,7 +10,8 @@ from nblab.nets.flat import FlatNet, Problem
 from nblab.nets.net import Net
 from nblab.nets.shape_inference import Ends
 from nblab.training.data_binding import DataRequest, ends_of
-from nblab.training.sources import current
+from nblab.training.sources import current, parts_of
+from nblab.ui.editor import net_edits
 from nblab.ui.editor.training_setup import Setup
 
 
@@ -19,6 +20,7 @@ class DraftChecker:
 
     def __init__(self) -> None:
         self._request: DataRequest | None = None
+        self._plugins: list[Any] = []
         self._prepared: Any = None
         self._refusal = ""
 
@@ -65,8 +67,8 @@ class DraftChecker:
 
     def _prepare(self, flat: FlatNet, setup: Setup) -> Any:
         request = DataRequest.of(setup.data, setup.validation, flat)
-        if self._request is None or not request.same_as(self._request):
-            self._request, self._refusal = request, ""
+        if not (self._request and self._has_rows_of(setup) and request.same_as(self._request)):
+            self._request, self._plugins, self._refusal = request, _plugins_of(setup), ""
             try:
                 self._prepared = request.prepare(flat, 0, None)
             except ValueError as refusal:
@@ -75,19 +77,27 @@ class DraftChecker:
             raise ValueError(self._refusal)
         return self._prepared
 
+    def _has_rows_of(self, setup: Setup) -> bool:
+        """The same data gives other rows once one of its plugins has been edited."""
+        is_same = self._request is not None and self._request.data is current(setup.data)
+        return is_same and self._plugins == _plugins_of(setup)
+
     def _inputs_only(self, net: Net, setup: Setup) -> Ends | None:
         """While a net is half-built, its Input can already show what the data will give it."""
         inputs = [layer for layer in net.layers if isinstance(layer, Input)]
         if len(inputs) != 1 or inputs[0].columns:
             return None
-        known = self._request is not None and self._request.data is current(setup.data)
         with suppress(ValueError):
-            if not known:
+            if not self._has_rows_of(setup):
                 self._prepare(FlatNet(Net(Input(), Linear())), setup)
             if self._prepared is not None:
                 shape = self._prepared.preparation.input_groups[""][1]
                 return Ends({str(inputs[0].name): tuple(shape)}, {})
         return None
+
+
+def _plugins_of(setup: Setup) -> list[Any]:
+    return [net_edits.described(part) for part in parts_of(setup.data)]
 
 
 def _listed(names: Any) -> str:

@@ -1,7 +1,6 @@
 """Which controls of a Lab a change stands for, so that no other route gets round their locks."""
 
 from collections.abc import Collection, Iterator
-from dataclasses import replace
 from typing import Any
 
 from nblab.changes import Change
@@ -45,15 +44,6 @@ def _hold(name: str, setup: Setup) -> tuple[Any, Setup]:
     kind = type(setup.optimizer) if name == "learning_rate" else None
     plugins = tuple(each for each in setup.monitors if KNOBS[name] in turned_by(each))
     return (kind, getattr(setup.optimizer, name, None)), Setup(monitors=plugins)
-
-
-def left_alone(barred: Collection[str], present: Setup, wanted: Setup) -> Setup:
-    """`wanted` with the barred knobs as they are now, if it has the same kind of optimizer."""
-    if type(wanted.optimizer) is not type(present.optimizer):
-        return wanted
-    optimizer, now = wanted.optimizer.copy(), present.optimizer.settings()
-    optimizer.set(**{name: now[name] for name in now if KNOBS.get(name) in barred})
-    return replace(wanted, optimizer=optimizer)
 
 
 def needed_for(change: Change, experiment: Experiment) -> Iterator[str]:

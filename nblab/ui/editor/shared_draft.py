@@ -2,6 +2,7 @@
 
 import atexit
 import os
+import time
 import warnings
 from collections.abc import Callable
 from pathlib import Path
@@ -17,6 +18,8 @@ from nblab.ui.editor.draft import Draft
 
 _FOLLOW_S = 0.04
 _SAVE_S = 0.5
+_SAVE_IN_A_RUN_S = 2.0
+_TRAINING_PER_SAVING = 50
 _NOT_SAVED = "The work could not be saved."
 
 
@@ -32,6 +35,7 @@ class SharedDraft(Observable):
         self._ran = self._unsaved = False
         self._follow = Debouncer("editor", self.catch_up)
         self._save = Debouncer("editor", self._autosave)
+        self._save_in_a_run = Debouncer("editor", self._autosave)
         self._cancel = draft.observe(self._on_event)
         self._open.append(self)
         atexit.register(self._finish)
@@ -87,16 +91,26 @@ class SharedDraft(Observable):
         else:
             self._ran |= event == "stopped"
             self._follow.ask(_FOLLOW_S)
+        self._save_soon()
+
+    def keep_panel(self, panel: dict[str, Any]) -> None:
+        """Have the draft's file keep these settings of a Lab."""
+        if panel != self.draft.panel:
+            self.draft.panel = panel
+            self._save_soon()
+
+    def _save_soon(self) -> None:
         if self.draft.file is not None:
             self._unsaved = True
             self._save.ask(_SAVE_S)
 
     def _autosave(self) -> None:
-        """Looking at an earlier epoch is no change to save, unless a draft is built on it."""
-        experiment = self.draft.experiment
-        rewound = experiment is not None and experiment.furthest > experiment.epoch
-        if self.draft.problems or not rewound:
-            self._guarded(self._write, _NOT_SAVED)
+        """A run is saved as it goes, as often as costs it next to no time."""
+        began = time.perf_counter()
+        self._guarded(self._write, _NOT_SAVED)
+        if self._users and (experiment := self.draft.experiment) is not None and experiment.running:
+            cost = time.perf_counter() - began
+            self._save_in_a_run.ask(max(_SAVE_IN_A_RUN_S, _TRAINING_PER_SAVING * cost))
 
     def _write(self) -> None:
         self.draft.follow()
@@ -119,8 +133,8 @@ class SharedDraft(Observable):
                 self._guarded(self._write, _NOT_SAVED)
                 if self._unsaved and self.trouble.startswith(_NOT_SAVED):
                     warnings.warn(self.trouble, stacklevel=1)
-            self._save.cancel()
-            self._follow.cancel()
+            for waiting in (self._save, self._save_in_a_run, self._follow):
+                waiting.cancel()
 
     def _guarded(self, job: Callable[[], None], preface: str) -> None:
         try:

@@ -1,13 +1,11 @@
-"""All that an experiment needs besides its net, and how it is handed to one."""
+"""All that an experiment needs besides its net."""
 
 from dataclasses import dataclass, field
 from typing import Any
 
-from nblab.blocks.block import Placed
 from nblab.blocks.losses import Loss
 from nblab.blocks.optimizers import Adam, Optimizer
 from nblab.nets.flat import Problem
-from nblab.nets.nested import Nested
 from nblab.nets.net import Net
 from nblab.options import Part
 from nblab.training.experiment import Experiment
@@ -68,63 +66,6 @@ def _mark(value: Any) -> Any:
     return value if isinstance(value, str | float | int) else id(value)
 
 
-def _differing(wanted: Part, present: Part) -> dict[str, Any]:
+def differing(wanted: Part, present: Part) -> dict[str, Any]:
+    """Those options of `wanted` that have another value in `present`."""
     return {name: v for name, v in wanted.settings().items() if v != present.settings()[name]}
-
-
-def hand_over_optimizer(experiment: Experiment, optimizer: Optimizer) -> None:
-    if type(optimizer) is not type(experiment.optimizer):
-        experiment.optimizer = optimizer
-    elif changes := _differing(optimizer, experiment.optimizer):
-        experiment.optimizer.set(**changes)
-
-
-def hand_over_monitors(experiment: Experiment, monitors: tuple[Monitor, ...]) -> None:
-    """Those that stay keep what they remember."""
-    wanted = {monitor_id(monitor): monitor for monitor in monitors}
-    for attached in experiment.plugins:
-        if monitor_id(attached) not in wanted:
-            experiment.remove(attached)
-    present = {monitor_id(monitor): monitor for monitor in experiment.plugins}
-    for key, monitor in wanted.items():
-        changes = _differing(monitor, present[key]) if key in present else {}
-        if key not in present or any(map(callable, changes.values())):
-            experiment.use(monitor.copy())
-        elif changes:
-            present[key].set(**changes)
-
-
-def hand_over_names(experiment: Experiment, net: Net) -> None:
-    """Weights go by name, so a block that was renamed must be renamed there too to keep its own."""
-    live = experiment.net
-    if experiment.steps and outline(live) == outline(net):
-        pairs = zip(_blocks(net), _blocks(live), strict=True)
-        renamed = [(wanted, present) for wanted, present in pairs if wanted.name != present.name]
-        if len(renamed) == 1:
-            renamed[0][1].name = renamed[0][0].name
-
-
-def hand_over_net(experiment: Experiment, net: Net) -> None:
-    """As a user would type it: once training has begun, by setting one block's options if that
-    is all. Before then a whole net reads better, since the code needs only the last one."""
-    live = experiment.net
-    if experiment.steps and outline(live) == outline(net):
-        pairs = zip(_blocks(net), _blocks(live), strict=True)
-        differing = [(a, b) for a, b in pairs if net_edits.described(a) != net_edits.described(b)]
-        if len(differing) == 1 and not isinstance(differing[0][0], Nested):
-            wanted, present = differing[0]
-            if changes := _differing(wanted, present).keys() - {"name"}:
-                present.set(**{name: getattr(wanted, name) for name in changes})
-    if net_edits.structure(live) != net_edits.structure(net):
-        experiment.net = net
-
-
-def _blocks(net: Net) -> list[Placed]:
-    return [*net.layers, *(link.synapse for link in net.links)]
-
-
-def outline(net: Net) -> list[Any]:
-    """Equal for nets that differ only in their blocks' options and names."""
-    place = {layer: number for number, layer in enumerate(net.layers)}
-    wiring = [(place[link.source], place[link.target]) for link in net.links]
-    return [wiring, [place[each] for each in net.marked], [type(each) for each in _blocks(net)]]

@@ -23,7 +23,7 @@ from nblab.ui.editor.shared_draft import SharedDraft
 from nblab.ui.frames import View
 from nblab.ui.lab import dashboard
 from nblab.ui.lab.dashboard import Dashboard, request_view
-from nblab.ui.lab.panel_state import PanelState, checked_state
+from nblab.ui.lab.panel_state import PanelState, checked_state, usable_state
 from nblab.ui.lab.population_panel import MemberBanner, PopulationPanel
 from nblab.ui.lab.run_controls import LABELS, USUAL_SEEDS, Controls, chosen
 from nblab.ui.views.populations.population_sheet import MemberSelection
@@ -114,7 +114,9 @@ class Lab(Panel):
         self._shared = self._own = SharedDraft.of(thing, trust)
         self.bench = self._own.draft
         """What is being built: `bench.net` is the net on the canvas, whole or not."""
-        self.panel_state = PanelState(**{"editing": not isinstance(thing, Experiment)} | given)
+        saved = usable_state(self.bench.panel) if self.bench.file else {}
+        usual = {"editing": not isinstance(thing, Experiment)}
+        self.panel_state = PanelState(**usual | saved | given)
         """The open views, Epochs and all else that is the panel's and not the experiment's."""
         super().__init__()
         self._make_frame()
@@ -123,6 +125,7 @@ class Lab(Panel):
         self.on_close(self.panel_state.observe(self._on_panel_change))
         self._attend()
         self._on_panel_change("changed")
+        self.on_close(self.panel_state.observe(self._keep_panel))
         if population is not None:
             self.population = population
 
@@ -262,6 +265,9 @@ class Lab(Panel):
         self._edit_binding.refresh()
         (self.add_class if self.editing else self.remove_class)("nblab-editing")
 
+    def _keep_panel(self, event: str) -> None:
+        self._own.keep_panel(self.panel_state.values)
+
     def _on_event(self, event: str) -> None:
         if event == "draw":
             with cell_widgets.belonging_to_no_cell():
@@ -380,6 +386,7 @@ class Lab(Panel):
             if self.experiment is not shown and not self._ended:
                 if shown is not None:  # Another file was opened, of which those nets say nothing.
                     self._hold(None)
+                    self.panel_state.set(**usable_state(self.bench.panel))
                 self._show(self.experiment)
             if (board := self._dashboard) is None:
                 return

@@ -1,5 +1,6 @@
 """What belongs to a Lab's panel rather than to its experiment."""
 
+from contextlib import suppress
 from typing import Any
 
 from nblab.events import Observable
@@ -67,3 +68,12 @@ def checked_state(values: dict[str, Any]) -> dict[str, Any]:
         else OPTIONS[name].checked(value, "The Lab")
         for name, value in values.items()
     }
+
+
+def usable_state(saved: dict[str, Any]) -> dict[str, Any]:
+    """Those of a file's values that a panel can take. The others are no reason to refuse a file."""
+    usable = {}
+    for name in saved.keys() & OPTIONS.keys():
+        with suppress(ValueError):
+            usable |= checked_state({name: saved[name]})
+    return usable

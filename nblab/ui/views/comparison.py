@@ -135,8 +135,11 @@ class Timeline(Branches):
         if experiment.branches:
             super().compose()
         if experiment.epoch < experiment.furthest:
+            later = f"the epochs after {experiment.epoch:,}"
             self.caption = (
-                f"Training or any change from here replaces the epochs after {experiment.epoch:,}. "
+                f"If you train or change anything from here, {later} are kept as a branch."
+                if experiment.timeline.watcher
+                else f"Training or any change from here replaces {later}. "
                 "Press Branch first to keep them."
             )
 
@@ -157,4 +160,4 @@ class RewindBar(Timeline):
 
     def compose(self) -> None:
         if self.experiment.epoch < self.experiment.furthest:
-            self.caption = "A change replaces the later epochs. Branch keeps them."
+            self.caption = "Go on from here, and the later epochs become a branch."

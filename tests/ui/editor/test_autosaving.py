@@ -104,25 +104,23 @@ def test_looking_back_loses_no_epochs_and_training_from_there_keeps_them(labs):
     exp = (lab := labs("w.nblab")).experiment
     for epoch in (30, 10):
         exp.rewind(epoch)
-        time.sleep(0.1)
-    assert epochs() == {"w.nblab": 50}
-    with pytest.warns(UserWarning, match="kept as w.backup-1.nblab"):
-        exp.train(1)
-        lab.close()
-    assert epochs() == {"w.nblab": 11, "w.backup-1.nblab": 50}
+        eventually(lambda epoch=epoch: epochs() == {"w.nblab": epoch})
+        assert nl.load("w.nblab").furthest == 50
+    exp.train(1)
+    lab.close()
+    assert (epochs(), nl.load("w.nblab").branches[0].epoch) == ({"w.nblab": 11}, 50)
 
 
-def test_undoing_the_whole_experiment_keeps_its_weights(labs):
-    lab = labs("w.nblab")
-    lab.editor.do("add", kind="sample:moons")
-    lab.editor.do("add", kind="Input")
-    lab.editor.do("add", kind="Softmax", onto="layer:input")
-    lab.experiment.train(9)
-    eventually(lambda: epochs() == {"w.nblab": 9})
+def test_a_branch_that_is_dropped_is_kept_in_a_backup(labs):
+    write(5)
+    exp = (lab := labs("w.nblab")).experiment
+    exp.branch(name="tried").train(4)
+    exp.train(1)
+    eventually(lambda: [each.epoch for each in nl.load("w.nblab").branches] == [9])
     with pytest.warns(UserWarning, match="kept as w.backup-1.nblab"):
-        lab.editor.do("undo")
+        exp.branch(name="tried")
         lab.close()
-    assert epochs() == {"w.nblab": None, "w.backup-1.nblab": 9}
+    assert nl.load("w.backup-1.nblab").branches[0].epoch == 9
 
 
 def test_a_save_that_failed_is_tried_again_on_closing_and_else_told(labs):

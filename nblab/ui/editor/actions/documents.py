@@ -26,6 +26,8 @@ from nblab.ui.editor.training_setup import Setup
 SUFFIX = ".nblab"
 _UNFINISHED = "unfinished"
 """Under this key a saved drawing holds the part of a draft that no experiment has yet."""
+_PANEL = "panel"
+"""And under this, the Lab's own settings."""
 
 
 def own_file(draft: Draft) -> Path | None:
@@ -43,7 +45,7 @@ def write_own_file(draft: Draft) -> str:
     if draft.file is None:
         return ""
     with _contents(draft) as (thing, data):
-        return autosave.save(draft, thing, draft.file, data)
+        return autosave.save(draft, thing, draft.file, data, branches=True)
 
 
 @contextmanager
@@ -53,15 +55,16 @@ def _contents(draft: Draft) -> Iterator[tuple[Experiment | Net, bool | str]]:
     rest = draft.setup.changes_from(Setup.of(experiment) if experiment else Setup())
     if "monitors" in rest:
         rest["monitors"] = list(rest["monitors"])
+    panel = {_PANEL: dict(draft.panel)} if draft.panel else {}
     if experiment is None:
         net = draft.net.copy()
-        net.drawing |= {_UNFINISHED: rest} if rest else {}
+        net.drawing |= panel | ({_UNFINISHED: rest} if rest else {})
         yield net, "always"
         return
     if net_edits.structure(draft.net) != net_edits.structure(experiment.net):
         rest["net"] = draft.net.copy()
     drawing = experiment.net.drawing
-    experiment.net.drawing = drawing | ({_UNFINISHED: rest} if rest else {})
+    experiment.net.drawing = drawing | panel | ({_UNFINISHED: rest} if rest else {})
     try:
         yield experiment, "always" if rest.get("data") is not None else True
     finally:
@@ -86,10 +89,11 @@ def _read(draft: Draft, path: Path, trust: bool = False) -> str:
     if not isinstance(thing, Experiment | Net):
         raise ValueError(f"{path} holds a single block. A Lab opens a net or an experiment.")
     net = thing if isinstance(thing, Net) else thing.net
-    rest = net.drawing.pop(_UNFINISHED, {})
+    rest, panel = net.drawing.pop(_UNFINISHED, {}), net.drawing.pop(_PANEL, {})
     if not (isinstance(rest, dict) and all(_fits(*item) for item in rest.items())):
         raise ValueError(f"The unfinished work in {path} is damaged. nl.load opens the rest.")
     news = _leave(draft)
+    draft.panel = panel if isinstance(panel, dict) else {}
     draft.adopt(thing if isinstance(thing, Experiment) else None)
     net_edits.become(draft.net, rest.pop("net", net))
     draft.change(**rest | ({"monitors": tuple(rest["monitors"])} if "monitors" in rest else {}))
@@ -143,7 +147,7 @@ def save(draft: Draft, path: str, replace: bool = False) -> dict[str, str]:
     if file.exists() and not replace:
         return {"confirm": f"{file} is there already. Replace it?"}
     with _contents(draft) as (thing, data):
-        saving.save(thing, file, data)
+        autosave.write(thing, resolved, data, branches=True)
         autosave.adopt(draft, thing, resolved, versions.fingerprint(resolved))
     return {"said": said}
 
