@@ -134,8 +134,11 @@ def save(
 ) -> str:
     """Like `nl.save`, but no run is lost. Returns what the user must be told, if anything."""
     notes = []
+    seen = versions.known(destination(owner, path), thing)
 
     def before_replacing(saved: Any, file: Path, new: Hashable) -> None:
+        if any(all(each is not old for old in seen) for each in versions.known(file, thing)):
+            raise _NothingNewError  # Its own checkpoint has saved a later moment meanwhile.
         if (old := fingerprint(file)) not in (None, new):
             known = versions.known(file, owner, thing)
             own = next((each for each in known if each.fingerprint == old), None)
@@ -155,6 +158,7 @@ def save(
             return ""
         except _ConflictError:
             notes = [_move(owner, _resolved(path), file)]
+            seen = versions.known(destination(owner, path), thing)
         else:
             return " ".join(notes)
 

@@ -6,7 +6,7 @@ import signal
 from playwright.sync_api import expect
 
 import nblab as nl
-from tests.browser.editing import Hands
+from tests.browser.editing import SAME, Hands
 from tests.browser.harness import KERNEL, wait_for
 
 LAPTOP = {"width": 1366, "height": 768}
@@ -119,4 +119,4 @@ pca""",
         hands.set("Learning rate", "0.1, 0.002")
         hands.drag("layer:tanh", (200, 40))
         assert notebook.evaluate("round(exp.learning_rate, 6)") == 0.002
-        assert "nl.PCA(2)" in notebook.evaluate("nl.to_code(exp)")
+        notebook.execute(f"{SAME}\nrebuilt(nl.to_code(exp))")

@@ -19,7 +19,15 @@ with zipfile.ZipFile(BUNDLE) as bundle:
     EXPECTED = json.loads(bundle.read("expected.json"))
 RUNS = [name for name in EXPECTED if name.endswith(".nblab")]
 BROUGHT = {"without-table.nblab": make.classes, "without-stream.nblab": make.stream}
-NEW_TAGS = {"Calendar", "Split", "Version1Split", "LearnedRows", "Fingerprints", "OutOfFold"}
+NEW_TAGS = {
+    "Branch",
+    "Calendar",
+    "Split",
+    "Version1Split",
+    "LearnedRows",
+    "Fingerprints",
+    "OutOfFold",
+}
 pytestmark = [
     pytest.mark.filterwarnings("ignore::UserWarning"),
     pytest.mark.usefixtures("own_parts"),

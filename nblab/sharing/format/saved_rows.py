@@ -31,7 +31,8 @@ class RowSelection:
     """Selects the tables whose rows are saved: those in use, not those that they have replaced."""
 
     def __init__(self, records: Iterable[RunRecord], option: bool | str) -> None:
-        present, past = [], []
+        present: list[Any] = []
+        past: list[Any] = []
         for record in records:
             changes = [entry.change for entry in record.journal]
             given = (value for each in changes if not each.path for value in each.options.values())

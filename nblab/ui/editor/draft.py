@@ -38,7 +38,9 @@ class Draft(Observable):
         self.file: Path | None = None
         """Where it is saved after every change, if anywhere."""
         self.panel: dict[str, Any] = {}
-        """The Lab's own settings, such as its open views, which that file keeps too."""
+        """The Lab's own settings, such as its open views, which that file keeps too.
+
+        It is replaced only when a file is opened."""
         self.path: tuple[str, ...] = ()
         """The nested layers that have been stepped into."""
         self.problems: list[Problem] = []

@@ -96,7 +96,7 @@ class SharedDraft(Observable):
     def keep_panel(self, panel: dict[str, Any]) -> None:
         """Have the draft's file keep these settings of a Lab."""
         if panel != self.draft.panel:
-            self.draft.panel = panel
+            self.draft.panel.update(panel)
             self._save_soon()
 
     def _save_soon(self) -> None:

@@ -99,7 +99,7 @@ class Lab(Panel):
         names = _names() if hide or lock else []
         self._hidden, self._locked = chosen(hide, names, "hide"), chosen(lock, names, "lock")
         run = {name: now for name, now in (("epochs", epochs), ("pace", pace)) if now != "auto"}
-        given = checked_state(run | _requested_views(views))
+        self._given = checked_state(run | _requested_views(views))
         self._dashboard: Dashboard | None = None
         self._added: list[Any] = []
         self._runs: dict[Experiment, Pace] = {}
@@ -114,9 +114,10 @@ class Lab(Panel):
         self._shared = self._own = SharedDraft.of(thing, trust)
         self.bench = self._own.draft
         """What is being built: `bench.net` is the net on the canvas, whole or not."""
-        saved = usable_state(self.bench.panel) if self.bench.file else {}
+        self._saved_panel = self.bench.panel
+        saved = usable_state(self._saved_panel) if self.bench.file else {}
         usual = {"editing": not isinstance(thing, Experiment)}
-        self.panel_state = PanelState(**usual | saved | given)
+        self.panel_state = PanelState(**usual | saved | self._given)
         """The open views, Epochs and all else that is the panel's and not the experiment's."""
         super().__init__()
         self._make_frame()
@@ -268,6 +269,11 @@ class Lab(Panel):
     def _keep_panel(self, event: str) -> None:
         self._own.keep_panel(self.panel_state.values)
 
+    def _take_up_an_opened_file(self) -> None:
+        if (panel := self._own.draft.panel) is not self._saved_panel:
+            self._saved_panel, staying = panel, self._given | {"editing": self.editing}
+            self.panel_state.set(**usable_state(panel) | staying)
+
     def _on_event(self, event: str) -> None:
         if event == "draw":
             with cell_widgets.belonging_to_no_cell():
@@ -382,11 +388,11 @@ class Lab(Panel):
 
     def _update(self) -> None:
         with self.bench.lock:
+            self._take_up_an_opened_file()
             shown = self._dashboard.experiment if self._dashboard else None
             if self.experiment is not shown and not self._ended:
                 if shown is not None:  # Another file was opened, of which those nets say nothing.
                     self._hold(None)
-                    self.panel_state.set(**usable_state(self.bench.panel))
                 self._show(self.experiment)
             if (board := self._dashboard) is None:
                 return

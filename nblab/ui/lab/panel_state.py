@@ -72,7 +72,7 @@ def checked_state(values: dict[str, Any]) -> dict[str, Any]:
 
 def usable_state(saved: dict[str, Any]) -> dict[str, Any]:
     """Those of a file's values that a panel can take. The others are no reason to refuse a file."""
-    usable = {}
+    usable: dict[str, Any] = {}
     for name in saved.keys() & OPTIONS.keys():
         with suppress(ValueError):
             usable |= checked_state({name: saved[name]})

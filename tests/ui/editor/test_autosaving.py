@@ -7,6 +7,7 @@ from pathlib import Path
 import pytest
 
 import nblab as nl
+from nblab.sharing import autosave
 from nblab.ui.editor import shared_draft
 from tests.ui.panels import eventually, moons
 
@@ -142,3 +143,20 @@ def test_a_save_that_failed_is_tried_again_on_closing_and_else_told(labs):
         with pytest.warns(UserWarning, match="could not be saved.* is full"):
             lab.close()
     assert epochs() == {"w.nblab": 3}
+
+
+def test_a_save_that_its_own_checkpoint_overtakes_is_dropped(labs, monkeypatch):
+    write(2)
+    exp = (lab := labs("w.nblab")).experiment
+    encode = autosave.encode
+
+    def overtaken(*given):
+        monkeypatch.setattr(autosave, "encode", encode)
+        exp.train(3)
+        nl.save(exp, "w.nblab")
+        return encode(*given)
+
+    monkeypatch.setattr(autosave, "encode", overtaken)
+    with lab.bench.lock:
+        assert autosave.save(lab.bench, exp, "w.nblab", True, branches=True) == ""
+        assert epochs() == {"w.nblab": 5}

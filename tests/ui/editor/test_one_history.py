@@ -253,13 +253,13 @@ def test_a_plugins_change_shows_on_the_canvas_and_is_undone(labs):
 
 def test_the_file_keeps_the_open_views_and_epochs_unless_the_cell_names_others(labs):
     nl.save(untouched(2), "work.nblab")
-    lab = labs("work.nblab")
+    lab = labs("work.nblab", views=None)
     lab.show("Confusion")
     lab.show("Boundary", False)
     lab.epochs, lab.noise = 77, 0.5
     shown = [*lab.shown]
     lab.close()
-    lab = labs("work.nblab")
+    lab = labs("work.nblab", views=None)
     assert ([*lab.shown], lab.epochs, lab.noise) == (shown, 77, 0.5)
     lab.close()
     lab = labs("work.nblab", epochs=5, views=["Net"])
