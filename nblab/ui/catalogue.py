@@ -37,7 +37,7 @@ class Entry:
     width: int = NARROW
     """How many of the Lab's columns it takes."""
     first: bool = False
-    """Whether a new Lab opens it, where it suits."""
+    """Whether a new Lab opens it, where it suits and the first row has room."""
 
 
 VIEWS = {

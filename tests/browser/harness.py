@@ -100,7 +100,7 @@ def jupyterlab(python=sys.executable, browser="chromium"):
             sync_playwright() as playwright,
         ):
             launched = browsers.launch(playwright, browser, program, home / "downloads")
-            server = Server(f"http://127.0.0.1:{port}", token, folder, launched)
+            server = Server(f"http://127.0.0.1:{port}", token, folder, launched, log)
 
             def answers():
                 if process.poll() is not None:
@@ -115,10 +115,11 @@ def jupyterlab(python=sys.executable, browser="chromium"):
 
 
 class Server:
-    """A running JupyterLab. Kernels start in `folder`."""
+    """A running JupyterLab. Kernels start in `folder`, and it writes to `log`."""
 
-    def __init__(self, address, token, folder, browser):
+    def __init__(self, address, token, folder, browser, log):
         self.address, self.token, self.folder, self.browser = address, token, folder, browser
+        self.log = log
 
     def request(self, path, method="GET"):
         request = urllib.request.Request(

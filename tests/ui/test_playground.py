@@ -107,3 +107,13 @@ def test_a_teacher_hides_and_locks_its_controls_and_the_labs():
         with pytest.raises(ValueError, match=r"(?i)wings|99"):
             nl.Playground(**wrong)
     assert open_widgets() == before
+
+
+def test_a_change_starts_again_and_keeps_the_knobs():
+    playground = nl.Playground()
+    exp = playground.experiment
+    exp.learning_rate, exp.batch_size = 0.1, 5
+    exp.train(3)
+    gesture(playground.choices, "pattern", 1)
+    assert (exp.epoch, exp.furthest, len(exp.history)) == (0, 0, 0)
+    assert (exp.learning_rate, exp.batch_size, len(exp.prepared.validation)) == (0.1, 5, 250)

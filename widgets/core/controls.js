@@ -36,10 +36,10 @@ const MAKERS = {
     return { root: element("div", null, element("span", null, label), input), input, show };
   },
 
-  text: (control, send) => field(control, "text", (input) => send(input.value)),
+  text: field,
 
-  number: (control, send) =>
-    field(control, "number", ({ value }) => send(value === "" ? null : Number(value))),
+  /** It sends text for Python to read: the browser's own number field would turn 0,01 into 1. */
+  number: field,
 
   /** If it is `typed`, its value can be typed too, and is then sent as text. */
   slider(control, send) {
@@ -108,10 +108,10 @@ export function onCommit(input, commit) {
   return () => typing;
 }
 
-function field(control, type, commit) {
+function field(control, send) {
   const { hint: placeholder = "auto" } = control;
-  const input = element("input", { type, step: "any", placeholder, spellcheck: false });
-  const isTyping = onCommit(input, commit);
+  const input = element("input", { type: "text", placeholder, spellcheck: false });
+  const isTyping = onCommit(input, ({ value }) => send(value));
   return labelled(control, input, ({ value }) => {
     if (!isTyping()) input.value = value ?? "";
   });

@@ -8,7 +8,7 @@ const FIRST_STEPS = [
   "Under Data, choose a sample or a file.",
   "Under Layers, drag out an Input, a Tanh and a Softmax.",
   "Wire them, from the dot on one layer's right to the next layer.",
-  "Run appears below, with live pictures.",
+  "Run appears above, and live pictures at the side.",
 ];
 
 export function properties(editor) {

@@ -7,8 +7,8 @@ const ICONS = {
 };
 const USES_ESCAPE = "dialog, .ed-menu, .nblab-card";
 
-function render({ el }) {
-  const ending = new AbortController();
+/** `signal` ends it. */
+export function addFillButton(el, signal) {
   const button = el.appendChild(document.createElement("button"));
   let filling = null;
 
@@ -50,15 +50,10 @@ function render({ el }) {
     }
   }
 
-  const options = { capture: true, signal: ending.signal };
+  const options = { capture: true, signal };
   addEventListener("keydown", onKey, options);
   addEventListener("fullscreenchange", () => document.fullscreenElement || leave(), options);
   button.addEventListener("click", () => (filling ? leave() : fill(el.closest(".nblab-lab"))));
   label("Fill the window");
-  return () => {
-    leave();
-    ending.abort();
-  };
+  signal.addEventListener("abort", leave);
 }
-
-export default { render };

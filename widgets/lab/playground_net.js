@@ -13,7 +13,7 @@ export default sheet((body, view) => {
       stepper.style.left = `${layers[i + 1]?.x}px`;
     }
   }
-  addNet(body, { ...view, onLayout });
+  addNet(body, { ...view, onLayout, fromTop: true });
   body.firstElementChild.prepend(strip);
   view.watch("scene", ({ steppers = [] }) => show(steppers));
 });

@@ -9,6 +9,7 @@ from collections.abc import Iterable, Sequence
 from typing import Any
 
 from nblab.options import Option
+from nblab.ui.core.typed_numbers import typed_number
 
 Control = dict[str, Any]
 """It has a "kind", a "name", a "label" and a "value", and may have a "tip" or be "disabled"."""
@@ -42,17 +43,17 @@ def value_menu(
 
 def for_option(option: Option[Any], value: Any, label: str = "") -> Control:
     """The control that shows `value` and sets this option. Read its text with `parsed`."""
-    name, label = option.name, label or option.name.replace("_", " ").capitalize()
+    name, label = option.name, label or _label_of(option)
     if option.kind is bool and not option.optional:
         return control("switch", name, label, value, tip=option.help)
     if choices := option.choices or (True, False) * (option.kind is bool):
         pairs = [(None, "automatic")] * option.optional + [(each, str(each)) for each in choices]
         return value_menu(name, label, pairs, value, tip=option.help)
-    if option.kind in (int, float) and not (option.optional or option.convert):
-        return control("number", name, label, value, tip=option.help)
     text, hint = typed(value, option), "none" * option.optional
+    if _is_number(option):
+        return control("number", name, label, value, tip=option.help, hint=hint)
     # A function or a net cannot be typed in, so its field only shows it.
-    fixed = typed(parsed(text, option), option) != text or callable(value)
+    fixed = typed(_literal(text, option), option) != text or callable(value)
     return control("text", name, label, text, tip=option.help, hint=hint, disabled=fixed)
 
 
@@ -66,8 +67,29 @@ def typed(value: Any, option: Option[Any]) -> str:
     return ", ".join(map(repr, value)) if pair else getattr(value, "__name__", repr(value))
 
 
-def parsed(text: str, option: Option[Any]) -> Any:
-    """The value that typed text stands for: a Python literal, or else words, split at commas."""
+def parsed(text: str, option: Option[Any], label: str = "") -> Any:
+    """The value that typed text stands for. What a number's field cannot read is a ValueError.
+
+    >>> parsed("0,5", Option(1.0)), parsed("0,5", Option((0, 1)))
+    (0.5, (0, 5))
+    """
+    if not _is_number(option):
+        return _literal(text, option)
+    if option.optional and text.strip().lower() in ("", "none"):
+        return None
+    return typed_number(text, label or _label_of(option), option.kind, "empty" * option.optional)
+
+
+def _label_of(option: Option[Any]) -> str:
+    return option.name.replace("_", " ").capitalize()
+
+
+def _is_number(option: Option[Any]) -> bool:
+    return option.kind in (int, float) and not option.convert
+
+
+def _literal(text: str, option: Option[Any]) -> Any:
+    """A Python literal, or else words, split at commas."""
     if not text.strip() and option.optional:
         return None
     if option.kind is str:

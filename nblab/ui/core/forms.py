@@ -84,7 +84,8 @@ class NumberField(ipywidgets.Text):
 
     def number(self, kind: type = float, empty: str = "") -> Any:
         """If it may be left empty, which gives None, then `empty` says what that stands for."""
-        if empty and _as_text(self.value, self).strip().lower() in ("", empty, empty.split()[0]):
+        text = _as_text(self.value, self).strip().lower()
+        if empty and text in ("", empty, empty.partition(" ")[0]):
             return None
         return typed_number(self.value, self.description, kind, empty and f"empty for {empty}")
 
@@ -120,8 +121,8 @@ class Form(Panel):
             return Binding(self, menu, lambda: (read(),), lambda chosen: write(*chosen))
         if control["kind"] == "switch":
             return Binding(self, make(ipywidgets.Checkbox, indent=False), read, write)
-        if option.kind in (int, float) and not option.convert:
-            empty = "none" * option.optional
+        if control["kind"] == "number":
+            empty = control["hint"]
             field = make(NumberField, placeholder=empty)
             return Binding(self, field, read, lambda _: write(field.number(option.kind, empty)))
         text = make(ipywidgets.Text, continuous_update=False, placeholder=control["hint"])

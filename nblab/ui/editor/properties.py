@@ -12,7 +12,7 @@ from nblab.data.samples import Sample
 from nblab.nets.nested import Nested
 from nblab.options import Option, Part
 from nblab.training.monitors.macro import Macro
-from nblab.ui.core.controls import Control, control, for_option, typed, value_menu
+from nblab.ui.core.controls import Control, control, for_option, value_menu
 from nblab.ui.core.queries import inputs_in_use, source_of
 from nblab.ui.core.reading_options import offers, sheet_menu, typed_options
 from nblab.ui.core.uploads import tables_nearby
@@ -45,10 +45,7 @@ def _action(label: str, gesture: str, **values: Any) -> Plain:
 
 
 def _option(block: str, part: Part, option: Option[Any]) -> Control:
-    shown = for_option(option, value := getattr(part, option.name))
-    if shown["kind"] == "number":  # The panel is too narrow for a number field's arrows.
-        shown |= {"kind": "text", "value": typed(value, option), "hint": ""}
-    return _field(block, shown)
+    return _field(block, for_option(option, getattr(part, option.name)))
 
 
 def _kind_menu(block: str, chosen: str) -> Plain:

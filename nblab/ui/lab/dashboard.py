@@ -21,6 +21,8 @@ from nblab.ui.views.score_bar import ScoreBar
 PARTS = ("Scores", "Views", "Timeline", "Facts")
 """As `hide` and `lock` name them. "Views" is the row of buttons that opens and closes views."""
 
+_CURVES = ("Error", "Reward")
+
 Makers = Mapping[str, Callable[[Experiment], View]]
 
 
@@ -109,7 +111,7 @@ class Dashboard:
     def _wanted_titles(self) -> list[str]:
         """In order. Their buttons are brought up to date."""
         suiting = [title for title in self.chips if VIEWS[title].suits(self.experiment)]
-        usual = (t for t in suiting if VIEWS[t].first and t not in self._state["closed"])
+        usual = (title for title in _first_row(suiting) if title not in self._state["closed"])
         wanted = [t for t in dict.fromkeys([*self._state["views"], *usual]) if t in suiting]
         self._setting_chips = True
         for title, chip in self.chips.items():
@@ -122,7 +124,7 @@ class Dashboard:
         usual = {key: VIEWS[key].width if key in VIEWS else NARROW for key in self._open}
         kept = _filling_a_row(usual) if self._widths is None else self._widths
         self._widths = {key: kept.get(key, width) for key, width in usual.items()}
-        curve = next((key for key in usual if key in ("Error", "Reward")), None)
+        curve = next((key for key in usual if key in _CURVES), None)
         # A chart is made in the editor, so that is where it is looked for.
         others = [key for key in usual if key != curve]
         others.sort(key=lambda key: (usual[key], key not in self._charts))
@@ -164,6 +166,17 @@ def request_view(state: PanelState, title: str, shown: bool) -> None:
     state.set(
         views=[*state["views"], title] if shown else views, closed=closed + [title] * (not shown)
     )
+
+
+def _first_row(titles: list[str]) -> list[str]:
+    """The views that a new Lab opens: the curve of the run, and the two most telling others.
+
+    >>> _first_row(["Net", "Map", "U-matrix", "Error", "Hits"])
+    ['Net', 'Map', 'Error']
+    """
+    first = [title for title in titles if VIEWS[title].first]
+    others = [title for title in first if title not in _CURVES]
+    return [title for title in first if title not in others[2:]]
 
 
 def _filling_a_row(widths: dict[Any, int]) -> dict[Hashable, int]:

@@ -32,9 +32,9 @@ _NOT_YET = "<p>Choose data and build a net. Run and the scores then appear here.
 
 
 class FillWindow(anywidget.AnyWidget):
-    """The button that makes a Lab fill the window. It also brings the Lab's styles."""
+    """The button that makes a Lab fill the window. It brings the Lab's script and styles."""
 
-    _esm = bundler.bundle("lab/fill_window.js")
+    _esm = bundler.bundle("lab/main.js")
     _css = bundler.style("lab/lab.css")
 
 

@@ -4,8 +4,7 @@ from collections.abc import Callable, Sequence
 from typing import Any
 
 from nblab.options import Option
-from nblab.ui.core.controls import Control, for_option, menu
-from nblab.ui.core.typed_numbers import typed_number
+from nblab.ui.core.controls import Control, for_option, menu, parsed
 
 
 class Setting:
@@ -31,21 +30,10 @@ class Setting:
 
     def received(self, view: Any, sent: Any) -> Any:
         """The value that the page means by `sent`."""
-        if not (self._is_number and isinstance(sent, str)):
-            return sent
-        if self.option.optional and not sent.strip():
-            return None
-        return typed_number(sent, self.label, self.option.kind)
-
-    @property
-    def _is_number(self) -> bool:
-        return self.option.kind in (int, float)
+        return parsed(sent, self.option, self.label) if isinstance(sent, str) else sent
 
     def control(self, view: Any) -> Control | None:
-        value = self.read(view)
-        control = for_option(self.option, value, self.label) | {"hint": "auto"}
-        # The browser's number field would turn 0,01 into 1, so Python reads the text.
-        return control | {"kind": "text", "value": value} if self._is_number else control
+        return for_option(self.option, self.read(view), self.label) | {"hint": "auto"}
 
 
 class Slider(Setting):

@@ -12,6 +12,7 @@ from nblab.teaching.surface.trajectories import Track
 from nblab.training.experiment import Experiment
 from nblab.ui.core import plots, theme
 from nblab.ui.core.controls import Control, button, control, menu
+from nblab.ui.core.typed_numbers import typed_number
 from nblab.ui.sheets.sheet import Sheet
 
 COLOURS = (theme.ORANGE, theme.GREEN, theme.PINK, theme.RED, theme.YELLOW, theme.GREY)
@@ -69,7 +70,7 @@ class SurfaceView(Sheet):
         elif name == "plane":  # The two weights may be gone by the time that they are wanted again.
             surface.set(plane=PLANES[sent], across=None, up=None)
         else:
-            surface.steps = sent
+            surface.steps = int(typed_number(sent, "Steps", int))
 
     def start_at(self, place: list[float]) -> None:
         self._lap += 1

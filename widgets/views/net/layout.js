@@ -6,6 +6,7 @@ const [TOP, LANE] = [3, 26];
 const LOOP = 22; // under everything, for the way back round a loop
 const [WIDEST_PITCH, USUAL_PITCH] = [56, 28];
 const [NARROWEST_GAP, WIDEST_GAP] = [50, 260];
+const SQUEEZED_GAP = 45; // where the names at the sides would otherwise be lost
 
 const slots = (layer) => layer.shown + (layer.count > layer.shown ? 0.7 : 0);
 const sum = (values) => values.reduce((a, b) => a + b, 0);
@@ -36,23 +37,32 @@ export function leastSize(scene) {
   return [NARROWEST_GAP * columns.length, Math.min(640, floor + Math.max(...heights))];
 }
 
-/** `margins` is the room wanted at the left and right, beyond the outer units. */
-export function layOut(scene, width, wholeHeight, margins) {
+/** Shares out `room` between two margins. Where it is short, the wider one gives way first. */
+function sharedOut(room, [left, right]) {
+  const granted = Math.min(left, Math.max(room / 2, room - right));
+  return [granted, Math.min(right, room - granted)];
+}
+
+/**
+ * `margins` is the room wanted at the left and right, beyond the outer units. The layers are
+ * centred on each other, unless they hang `fromTop`.
+ */
+export function layOut(scene, width, wholeHeight, margins, fromTop = false) {
   const { layers, columns, links, loops, floor } = arrange(scene);
   const height = wholeHeight - floor - TOP;
   const pitches = columns.map((c) => (height - fixedHeight(c)) / Math.max(1, unitsIn(c)));
   const pitch = Math.max(2, Math.min(WIDEST_PITCH, ...pitches));
   const gaps = Math.max(1, columns.length - 1);
   const half = Math.max(1, Math.round(Math.min(0.41 * pitch, width / (gaps + 1) / 4.5)));
-  const spare = Math.max(0, width - 2 * half - gaps * NARROWEST_GAP);
-  const share = Math.min(1, Math.min(spare, 0.5 * width) / (margins[0] + margins[1]));
-  const [left, right] = margins.map((room) => half + Math.max(14, room * share));
+  const spare = Math.max(0, width - 2 * half - gaps * SQUEEZED_GAP);
+  const granted = sharedOut(Math.min(spare, 0.5 * width), margins);
+  const [left, right] = granted.map((room) => half + Math.max(14, room));
   const gap = Math.min(WIDEST_GAP, (width - left - right) / gaps);
   const start = left + (width - left - right - gap * (columns.length - 1)) / 2;
 
   columns.forEach((column, i) => {
     const x = Math.round(start + i * gap);
-    let top = TOP + (height - fixedHeight(column) - unitsIn(column) * pitch) / 2;
+    let top = TOP + (fromTop ? 0 : (height - fixedHeight(column) - unitsIn(column) * pitch) / 2);
     for (const item of column) {
       const alone = item.image && item.shown === 1 && !item.filters && unitsIn(column) === 1;
       const own = alone ? Math.min(2 * half, Math.max(half, x - 2), gap / 4) : half;

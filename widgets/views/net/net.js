@@ -70,7 +70,7 @@ function highlight(pen, look, { area, path }) {
 }
 
 /** Adds the net of the model's `scene` and `frame`. `onLayout` is told where its layers are. */
-export function addNet(parent, { model, ask, watch, signal, onLayout }) {
+export function addNet(parent, { model, ask, watch, signal, onLayout, fromTop }) {
   const el = element(".nblab-picture", { tabindex: 0, role: "application" });
   const spoken = element("span.nblab-spoken", { "aria-live": "polite" });
   parent.append(element(".nblab-net", null, el, spoken));
@@ -79,7 +79,8 @@ export function addNet(parent, { model, ask, watch, signal, onLayout }) {
   function laidOut(pen, { width, height }) {
     const scene = model.get("scene");
     if (placed?.scene !== scene || placed.width !== width || placed.height !== height) {
-      placed = { scene, width, height, ...layOut(scene, width, height, margins(pen, scene)) };
+      const places = layOut(scene, width, height, margins(pen, scene), fromTop);
+      placed = { scene, width, height, ...places };
       groups = null;
       onLayout?.(placed.layers);
     }

@@ -3,6 +3,7 @@
 import { array } from "../../core/canvas.js";
 import { addPlot } from "../../core/plot.js";
 import { sheet } from "../../core/sheet.js";
+import { openMember } from "./members.js";
 
 const REACH = 10; // pixels
 
@@ -30,6 +31,6 @@ export default sheet((body, view) => {
   });
   body.addEventListener("click", (event) => {
     const member = under(event);
-    if (member !== null) view.ask("open_member", member);
+    if (member !== null) openMember(body, view.ask, member);
   });
 });

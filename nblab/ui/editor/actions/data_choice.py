@@ -19,7 +19,7 @@ from nblab.ui.editor.draft import Draft
 from nblab.ui.editor.drawing import redrawing
 from nblab.ui.editor.gestures import Ids, split, undoable
 
-_PLAIN: Option[Any] = Option(None, help="Reads any literal.")
+_SHARE: Option[Any] = Option(None, kind=float)
 
 
 class ReadingError(ValueError):
@@ -99,8 +99,12 @@ def set_option(draft: Draft, name: str, value: Any) -> Ids:
     data = draft.setup.data
     source = source_of(data)
     if name == "validation":
-        share = parsed(value, _PLAIN) if isinstance(value, str) else value
-        if share not in (None, "auto"):
+        share = (
+            parsed(value.replace("auto", ""), _SHARE, "Held out")
+            if isinstance(value, str)
+            else value
+        )
+        if share is not None:
             share = check("The data", name, share, kind=float, range=(0, 1), without=[1])
         draft.change(validation="auto" if share is None else share)
     elif name == "targets":
@@ -111,7 +115,8 @@ def set_option(draft: Draft, name: str, value: Any) -> Ids:
         with asking(value, "set_option", "value", block="data", name=name):
             _take(draft, _with_a_target(read_again(data, value)))
     elif isinstance(source, Sample) and name in sample_arguments(source):
-        typed = parsed(value, _PLAIN) if isinstance(value, str) else value
+        like = Option(sample_arguments(source)[name])
+        typed = parsed(value, like, name.capitalize()) if isinstance(value, str) else value
         take_sample(draft, source.name, **source.arguments | {name: typed})
         if source.choice:
             draft.change(data=draft.setup.data.choose(**source.choice))

@@ -72,7 +72,7 @@ class ErrorBand(PopulationSheet):
             lines.append(plots.mark("line" if len(epochs) > 1 else "dot", epochs, median, colour))
         if np.isfinite(own := self._own.get(scored, np.nan)).any():
             lines.append(plots.mark("dash", self._own["epoch"], np.maximum(own, _FLOOR), plots.INK))
-            self.key.append((f"this net's {_CURVES[scored][0]}", plots.INK, "dash"))
+            self.key.append(("this net", plots.INK, "dash"))
         marks = bands + lines
         epochs, heights = np.concatenate([np.zeros((0, 2)), *map(plots.points_of, marks)]).T
         across = plots.round_axis("epoch", 0, 10, epochs)

@@ -7,6 +7,7 @@ from nblab.teaching.worksheet.page_layout import ShownLine, WorksheetPage
 from nblab.teaching.worksheet.worksheet import BLANKS
 from nblab.training.experiment import Experiment
 from nblab.ui.core.controls import Control, button, control, menu
+from nblab.ui.core.typed_numbers import typed_number
 from nblab.ui.sheets.sheet import Sheet
 from nblab.ui.views.worksheet.worksheet_diagram import diagram
 
@@ -103,9 +104,9 @@ class WorksheetView(Sheet):
     def reveal(self, name: str) -> None:
         self.sheet.reveal(name)
 
-    def choose_row(self, row: int | None) -> None:
-        if row is not None:
-            self.sheet.row = row
+    def choose_row(self, row: int | str | None) -> None:
+        if row is not None and str(row).strip():
+            self.sheet.row = int(typed_number(row, "Row", int))
 
     def choose_blanks(self, position: int) -> None:
         if position < len(_MENU):
