@@ -210,7 +210,8 @@ class Lab(Panel):
 
     def show(self, title: str, shown: bool = True) -> None:
         """Open or close a view, as its button does."""
-        self._request(*chosen([title], VIEWS, "show"), shown=shown)
+        (title,) = chosen([title], VIEWS, "show")
+        self._request(title, shown)
         self._on_event("draw")
 
     def add_controls(self, widget: Any) -> None:
@@ -302,9 +303,8 @@ class Lab(Panel):
             self._leave_shared()
             with cell_widgets.belonging_to_no_cell():
                 with self.bench.lock:
-                    self._banner = member and MemberBanner(
-                        member, self._own.draft.experiment, lambda: self.open_member(None)
-                    )
+                    own, go_back = self._own.draft.experiment, lambda: self.open_member(None)
+                    self._banner = MemberBanner(member, own, go_back) if member else None
                     self._show(None)
                     self._shared, self.bench = shared, shared.draft
                 self._attend()
