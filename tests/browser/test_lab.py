@@ -115,6 +115,8 @@ def test_train_drives_an_open_lab_or_else_shows_one_small_plot(lab):
             [re.compile(f"Reached epoch {epoch}\\.") for epoch in ("30", "1,000", "129")]
         )
         expect(outputs).to_have_count(3)
+        # anywidget logs this for a plot that the loop has closed before the page could load it.
+        notebook.problems[:] = [p for p in notebook.problems if "Failed to initialize" not in p]
 
 
 @pytest.mark.full

@@ -11,6 +11,7 @@ def test_knobs_turned_during_a_run_give_the_same_bits_as_code_in_a_fresh_kernel(
         panel = notebook.page.locator(".nblab-lab")
         panel.get_by_role("button", name="Run").click()
         notebook.wait_until("exp.epoch > 1")
+        panel.get_by_role("button", name="Settings").click()
         for turns, name in enumerate(("Momentum", "Learning rate", "Momentum"), 1):
             panel.get_by_role("slider", name=name).press("ArrowLeft")
             notebook.wait_until(f"len(exp.journal) >= {turns} and exp.steps > exp.journal[-1].step")

@@ -182,12 +182,9 @@ def test_a_branch_from_the_past_has_that_past():
     assert exp.branch(4).history.equals(exp.history.loc[:4])
 
 
-def test_an_edited_world_is_taken_up_on_reload():
-    exp, plain = small(), small()
+def test_an_edited_world_is_taken_up_at_once():
+    exp = small()
     exp.data.steps = 5
-    exp.train(1), plain.train(1)
-    assert_same(exp, plain)
-    exp.reload()
     exp.train(1)
     assert exp.latest["reward"] == pytest.approx(5)
 

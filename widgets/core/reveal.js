@@ -1,7 +1,7 @@
 // Shows the user what a click has opened, when that lies beyond the edge of the window.
 
 const ENOUGH_PX = 60; // With this much of it in sight, the page stays where it is.
-const DRAWN_MS = 400; // by when a new widget has about its full height
+const SETTLED_MS = 200; // since a widget that is being drawn last changed its height
 const PATIENCE_MS = 10_000;
 
 function isInSight(part) {
@@ -9,16 +9,33 @@ function isInSight(part) {
   return part.contains(document.elementFromPoint(left + width / 2, top + ENOUGH_PX));
 }
 
-/** Once a child has been added to `box`, scrolls to its last. */
+/** Scrolls to the child that is next added to `box`, and follows it while it is drawn. */
 export function revealNext(box) {
-  const watcher = new MutationObserver((changes) => {
-    if (!changes.some(({ addedNodes }) => addedNodes.length)) return;
-    watcher.disconnect();
-    setTimeout(() => {
-      const part = box.lastElementChild;
-      if (part && !isInSight(part)) part.scrollIntoView({ block: "nearest", behavior: "smooth" });
-    }, DRAWN_MS);
-  });
-  watcher.observe(box, { childList: true });
-  setTimeout(() => watcher.disconnect(), PATIENCE_MS);
+  const known = new Set(box.children);
+  let [timer, following] = [null, false];
+  function reveal() {
+    const part = box.lastElementChild;
+    if (!part || known.has(part)) return;
+    following ||= !isInSight(part);
+    if (following) part.scrollIntoView({ block: "nearest", behavior: "smooth" });
+  }
+  function revealSoon() {
+    clearTimeout(timer);
+    timer = setTimeout(reveal, SETTLED_MS);
+  }
+  const watchers = [new MutationObserver(revealSoon), new ResizeObserver(revealSoon)];
+  watchers[0].observe(box, { childList: true });
+  watchers[1].observe(box);
+
+  // Whatever the user does next ends it.
+  const ending = new AbortController();
+  function end() {
+    clearTimeout(timer);
+    for (const watcher of watchers) watcher.disconnect();
+    ending.abort();
+  }
+  for (const event of ["pointerdown", "wheel", "keydown"]) {
+    addEventListener(event, end, { capture: true, passive: true, signal: ending.signal });
+  }
+  setTimeout(end, PATIENCE_MS);
 }

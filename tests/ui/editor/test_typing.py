@@ -1,6 +1,7 @@
 import pytest
 
 import nblab as nl
+from nblab.ui.core.queries import source_of
 
 
 @pytest.mark.parametrize(
@@ -10,7 +11,7 @@ import nblab as nl
         ("optimizer", "learning_rate", "0,01", lambda exp: exp.learning_rate, 0.01),
         ("layer:tanh", "size", "1,000", lambda exp: exp.net["tanh"].size, 1000),
         ("data", "validation", "0,1", lambda exp: exp.validation, 0.1),
-        ("data", "noise", "0,3", lambda exp: exp.data.arguments["noise"], 0.3),
+        ("data", "noise", "0,3", lambda exp: source_of(exp.data).arguments["noise"], 0.3),
     ],
 )
 def test_a_property_reads_a_comma_as_what_it_must_be(labs, block, name, typed, read, value):
