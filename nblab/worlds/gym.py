@@ -85,6 +85,8 @@ class Gym(World):
 
     def start(self, count: int, random: np.random.Generator) -> np.ndarray:
         made = [(self._make(), int(seed)) for seed in random.integers(2**31, size=count)]
+        for each, _ in made:
+            _allow(each, self.steps or 0)
         return np.array([_Running(each, each.reset(seed=seed)[0]) for each, seed in made])
 
     def sense(self, states: np.ndarray) -> np.ndarray:
@@ -125,6 +127,15 @@ class Gym(World):
                 ends = _senses(made.observation_space), _actions(made.action_space)
             self._known_spec = _Spec(self.environment, *ends, steps, goal)
         return self._known_spec
+
+
+def _allow(environment: Any, steps: int) -> None:
+    """Raise an environment's time limits to `steps`. Gymnasium can set one only on making it."""
+    gymnasium = _gymnasium()
+    while isinstance(environment, gymnasium.Wrapper):
+        if isinstance(environment, gymnasium.wrappers.TimeLimit):
+            environment._max_episode_steps = max(environment._max_episode_steps, steps)
+        environment = environment.env
 
 
 def _senses(space: Any) -> tuple[str, ...]:

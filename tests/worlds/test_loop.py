@@ -276,6 +276,15 @@ class TestGym:
         played = [nl.Gym(each).play(episodes=3) for each in ("CartPole-v1", make, make())]
         assert len({tuple(episode.senses.tobytes() for episode in each) for each in played}) == 1
 
+    @pytest.mark.parametrize(("steps", "length"), [(None, 200), (30, 30), (450, 450)])
+    def test_steps_shortens_or_lengthens_an_episode(self, gymnasium, steps, length):
+        def make():
+            return gymnasium.wrappers.ClipReward(gymnasium.make("Pendulum-v1"), -1, 0)
+
+        for each in ("Pendulum-v1", make, mine := make()):
+            assert [*map(len, nl.Gym(each, steps=steps).play(episodes=2))] == [length] * 2
+        assert mine.spec.max_episode_steps == 200
+
     def test_a_name_cannot_import_a_module(self):
         with pytest.raises(ValueError, match="has registered"):
             nl.Gym("this:CartPole-v1")
