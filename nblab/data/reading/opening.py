@@ -26,6 +26,7 @@ DAMAGE = (OSError, EOFError, zlib.error, lzma.LZMAError, zipfile.BadZipFile, Run
 ZIP, OLE, SQLITE = b"PK\x03\x04", b"\xd0\xcf\x11\xe0", b"SQLite format 3\0"
 """How zip archives, older Office files and SQLite databases start."""
 
+_UNKNOWN_ISSUER = (2, 18, 19, 20, 21)  # OpenSSL's codes, self-signed certificates included
 _DOCUMENT = re.compile(
     r"\[Content_Types]\.xml|mimetype|nblab\.json|.*/data\.pkl|Index/Document\.iwa"
 )
@@ -76,6 +77,7 @@ def _load(path: Path, context: ReadContext) -> bytes:
 
 def _download(location: Location, context: ReadContext) -> bytes:
     import http.client
+    import ssl
     import urllib.request
 
     refuse_if_incomplete(location.given)
@@ -95,10 +97,25 @@ def _download(location: Location, context: ReadContext) -> bytes:
             _check_length(promised, context)
             content = _read_up_to(response, MAX_BYTES)
     except (OSError, http.client.HTTPException) as problem:
+        if isinstance(cause := getattr(problem, "reason", None), ssl.SSLCertVerificationError):
+            raise context.refusal(_untrusted(cause)) from None
         raise context.refusal(f"the download failed ({problem}). Check the address.") from None
     if len(content) < promised:
         raise context.refusal(f"the download broke off at {len(content):,} of {promised:,} bytes.")
     return content
+
+
+def _untrusted(problem: Any) -> str:
+    """What a failed check of a server's certificate means, and what to do."""
+    advice = "Tell the server's owner, or check this computer's clock."
+    if problem.verify_code in _UNKNOWN_ISSUER:
+        advice = (
+            "Python does not know who issued it. On a Mac, run Python's "
+            '"Install Certificates.command". Behind a proxy, or for a server of your own, set '
+            "SSL_CERT_FILE to a file that holds the issuer's certificate."
+        )
+    why = problem.verify_message.rstrip(".")
+    return f"the server answered, but its certificate is not trusted ({why}). {advice}"
 
 
 def _read_up_to(stream: Any, limit: int) -> bytes:
