@@ -1,5 +1,6 @@
 """The `nblab` command. Libraries are imported inside the commands, so that --help is instant."""
 
+import io
 import os
 import secrets
 import sys
@@ -77,8 +78,17 @@ def _say(message: object, *_: Any) -> None:
     print("nblab:", *saved_commands.with_option_names(message).split(), file=sys.stderr)
 
 
+def _print_any_text() -> None:
+    """On Windows, a pipe or a file gets a code page, which lacks most of the world's letters."""
+    for stream in (sys.stdout, sys.stderr):
+        if isinstance(stream, io.TextIOWrapper):
+            settled = stream.isatty() or os.environ.get("PYTHONIOENCODING")
+            stream.reconfigure(encoding=None if settled else "utf-8", errors="backslashreplace")
+
+
 def main(arguments: list[str] | None = None) -> None:
     """Run the command. A refusal is one line on standard error, and the exit code says which."""
+    _print_any_text()
     with warnings.catch_warnings():
         warnings.showwarning = _say  # type: ignore[assignment]
         try:

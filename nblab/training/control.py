@@ -8,7 +8,7 @@ from contextlib import contextmanager, suppress
 from typing import Any
 from weakref import WeakSet
 
-from nblab import display
+from nblab import display, waiting
 from nblab.events import Observable
 from nblab.options import check
 
@@ -33,7 +33,7 @@ class RunLock:
     def mine(self) -> bool:
         return self._holder == threading.get_ident()
 
-    def acquire(self, timeout: float = -1) -> bool:
+    def acquire(self, timeout: float | None = None) -> bool:
         if (me := threading.get_ident()) != self._holder:
             if (self._gate.locked() or not self._lock.acquire(False)) and not self._wait(timeout):
                 return False
@@ -43,12 +43,12 @@ class RunLock:
 
     __enter__ = acquire
 
-    def _wait(self, timeout: float) -> bool:
-        if not self._gate.acquire(timeout=timeout):
+    def _wait(self, timeout: float | None) -> bool:
+        if not _acquired(self._gate, timeout):
             return False
         self._setup["halt"] = True
         try:
-            return self._lock.acquire(timeout=timeout)
+            return _acquired(self._lock, timeout)
         finally:
             self._setup["halt"] = False
             self._gate.release()
@@ -99,6 +99,25 @@ class Interrupt:
             raise KeyboardInterrupt
 
 
+def _acquired(lock: threading.Lock, timeout: float | None) -> bool:
+    """Windows raises an interrupt only after a wait, which may have ended with the lock taken."""
+    interrupt, taken = Interrupt(), False
+
+    def attempt(seconds: float) -> bool:
+        nonlocal taken
+        taken = lock.acquire(timeout=seconds)
+        return taken or interrupt.pending
+
+    try:
+        with interrupt.deferred():
+            waiting.until(attempt, timeout)
+    except KeyboardInterrupt:
+        if taken:
+            lock.release()
+        raise
+    return taken
+
+
 class RunController:
     """Lets one run go at a time, in the foreground or on a thread, and notes how it ended."""
 
@@ -140,10 +159,10 @@ class RunController:
     def wait(self, timeout: float | None = None) -> bool:
         """False if the run is still going after `timeout` seconds."""
         background = self._background
-        ended = not self.is_inside and self._idle.wait(timeout)
+        ended = not self.is_inside and waiting.until(self._idle.wait, timeout)
         if ended and background is not None:
             with suppress(RuntimeError):  # It is this thread, in an observer of its last run.
-                background.join()
+                waiting.join(background)
         return ended
 
     @contextmanager

@@ -1,4 +1,4 @@
-"""Pythons for other platforms, on an x86-64 Linux machine: Arm under qemu, Windows under Wine.
+"""Other Pythons on an x86-64 Linux machine: Arm under qemu, Windows under Wine, other versions.
 
     python -m tests.platforms.environments arm -m pytest tests/kernels/test_same_bits.py
 
@@ -13,15 +13,18 @@ import subprocess
 import sys
 import tempfile
 import tomllib
+from contextlib import contextmanager
 from pathlib import Path
 
 import platformdirs
+import pytest
 from filelock import FileLock
 from packaging.requirements import Requirement
 
 ROOT = Path(__file__).resolve().parents[2]
 CACHE = platformdirs.user_cache_path("nblab-checks")
 VERSION = "3.12"
+EXTRAS = ("cluster", "gym", "onnx", "spss")
 
 
 def missing(needs=None):
@@ -62,14 +65,42 @@ def install_wheels(folder, wheel_platforms, requirements, *options):
         subprocess.run([*pip, *install, *foreign, *options, *requirements], check=True)
 
 
-def dependencies(**markers):
+def dependencies(*extras, **markers):
     """The project's requirements where these markers hold. pip would judge them by this machine."""
     project = tomllib.loads((ROOT / "pyproject.toml").read_text("utf-8"))["project"]
+    added = [line for extra in extras for line in project["optional-dependencies"][extra]]
     return [
         f"{each.name}{each.specifier}"
-        for each in map(Requirement, project["dependencies"])
+        for each in map(Requirement, [*project["dependencies"], *added])
         if each.marker is None or each.marker.evaluate(markers)
     ]
+
+
+def require(lacking):
+    """Skip a test for what `missing` has named. With CI set, fail it."""
+    if lacking:
+        (pytest.fail if os.environ.get("CI") else pytest.skip)(f"to run this, {lacking}")
+
+
+def native(name, version, *installs):
+    """A Python of that version for this machine, after a `pip install` of each of `installs`."""
+    require(missing())
+
+    def build(folder):
+        install_python(folder, version)
+        for arguments in installs:
+            pip = [sys.executable, "-m", "pip", "--python", folder / "bin/python", "-qq"]
+            subprocess.run([*pip, "install", *arguments], check=True)
+
+    return built(name, [version, installs, dependencies(*EXTRAS)], build) / "bin/python"
+
+
+@contextmanager
+def own_kernels(python):
+    """Another Numba would overwrite the kernels that are cached beside the source."""
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("NUMBA_CACHE_DIR", str(python.parents[1] / "kernels"))
+        yield python
 
 
 def _for_tests(**markers):

@@ -7,6 +7,7 @@ from typing import Any, TypeVar
 
 import numpy as np
 
+from nblab import waiting
 from nblab.data.preparation.pipeline import Preparation
 from nblab.data.splitting.stratified import random_for
 from nblab.data.streams.stores import Store
@@ -135,12 +136,12 @@ def prefetched(tasks: Iterable[Callable[[], T]], worker: Executor) -> Iterator[T
     """Each task's result, with the next task running while this result is in use."""
     running = None
     for task in tasks:
-        result = None if running is None else [running.result()]
+        result = None if running is None else [waiting.result(running)]
         running = worker.submit(task)
         if result:
             yield result.pop()
     if running is not None:
-        yield running.result()
+        yield waiting.result(running)
 
 
 def in_whole_batches(blocks: Iterable[Rows], batch_size: int) -> Iterator[Rows]:

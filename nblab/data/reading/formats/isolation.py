@@ -4,6 +4,8 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from typing import Any
 
+from nblab import waiting
+
 
 @contextmanager
 def other_process() -> Iterator[Callable[..., Any]]:
@@ -13,7 +15,7 @@ def other_process() -> Iterator[Callable[..., Any]]:
 
     process = ProcessPoolExecutor(1)
     try:
-        yield lambda *call, **named: process.submit(*call, **named).result()
+        yield lambda *call, **named: waiting.result(process.submit(*call, **named))
     except BrokenProcessPool:
         raise OSError("its parser crashed") from None
     finally:

@@ -6,6 +6,7 @@ from typing import ClassVar
 
 import pandas as pd
 
+from nblab import waiting
 from nblab.data.tables.rows import Rows
 from nblab.events import Observable
 from nblab.search.baselines import Baseline, suitable, why_none
@@ -39,7 +40,7 @@ class BaselineScores(Observable):
         return cls._of[population]
 
     def wait(self) -> None:
-        self._thread.join()
+        waiting.join(self._thread)
 
     def _fit(self, splits: list[Experiment]) -> None:
         if why_none(splits[0]):
