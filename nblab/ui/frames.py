@@ -11,7 +11,7 @@ from functools import lru_cache
 from typing import Any, ClassVar, cast
 
 from nblab.training.experiment import Experiment
-from nblab.ui.core import cell_widgets
+from nblab.ui.core import cell_widgets, polling
 from nblab.ui.core.formatting import error_text
 from nblab.ui.core.panels import Panel
 from nblab.ui.core.timers import Debouncer
@@ -134,7 +134,7 @@ class View(Panel):
             self.refresh()
 
     def is_unseen(self) -> bool:
-        """While a cell runs, nothing that the page says arrives, so "hidden" may be out of date."""
+        """While a cell runs, the page may not be heard, so "hidden" may be out of date."""
         visibility = self.sensor.visibility
         return bool(
             visibility == "gone" or (visibility == "hidden" and not cell_widgets.is_running())
@@ -146,12 +146,7 @@ class View(Panel):
     def _heard(self, sensor: Any, message: dict[str, Any], buffers: Any) -> None:
         # Word that is this old has stood in a queue, which more frames would only make longer.
         now = time.monotonic()
-        fresh = now - (message.get("at") or now) < _LOST_S
-        if message.get("ask"):
-            if fresh:
-                self.scheduler.caught_up()
-            sensor.send({"asked": True, "at": time.monotonic()})
-        elif fresh:
+        if message.get("drawn") and now - (message.get("at") or now) < _LOST_S:
             self.scheduler.answered()
 
 
@@ -160,7 +155,8 @@ class FrameScheduler:
 
     A frame is drawn by whichever thread brings the event, so in a run the training thread draws
     between two slices, and sees one state throughout. There is no thread of its own but a short
-    timer, which draws the last frame when an event comes too soon after the one before.
+    timer, which draws the last frame when an event comes too soon after the one before. On
+    Colab, the main thread draws instead, when the page polls.
     """
 
     _of: ClassVar[dict[int, "FrameScheduler"]] = {}
@@ -202,6 +198,7 @@ class FrameScheduler:
             del self._of[id(self._experiment)]
             self._next_frame.cancel()
 
+    @polling.delivered
     def wake(self) -> None:
         """Draw a frame, now or as soon as one is due."""
         if not self._try_frame() and self.views:
@@ -216,6 +213,7 @@ class FrameScheduler:
         self.answered()
         self.wake()
 
+    @polling.delivered
     def _on_event(self, event: str) -> None:
         if event == "progress":  # another event is sure to follow, so this one can be dropped
             self._try_frame()
@@ -260,15 +258,13 @@ class FrameScheduler:
             elif view.budget.wait(view.period * crowding) < _SOON_S:
                 with view.budget.spending():
                     view.refresh()
-        for view in self.views:
-            view.sensor.running = running and view is reporter
 
     def _is_behind(self, reporter: View) -> bool:
         """Sends the page a tick now and then, and tells whether its answer is overdue."""
         now, since = time.monotonic(), self._unanswered_since
         if now - self._ticked_at > (_TICK_S if since is None else _LOST_S):
             self._ticked_at, self._unanswered_since = now, since or now
-            reporter.sensor.send({"asked": False, "at": now})
+            reporter.sensor.send({"at": now})
         return since is not None and now - since > _BEHIND_S
 
 

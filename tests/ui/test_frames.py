@@ -1,3 +1,4 @@
+import threading
 import time
 from types import SimpleNamespace
 
@@ -80,10 +81,23 @@ def test_silence_means_nothing_while_a_cell_keeps_the_page_from_being_heard(
     assert run_for(5, answering=False) >= 95
 
 
-def test_the_page_can_ask_for_a_frame(view):
-    before = len(view.seen)
-    view.sensor._handle_custom_msg({"ask": True}, [])
-    assert len(view.seen) == before + 1
+def test_where_the_page_polls_a_run_is_drawn_only_then_and_to_its_end(view, monkeypatch):
+    monkeypatch.setattr(frames.polling, "needed", True)
+    painters, answers, draw = set(), [], view.draw
+    view.draw = lambda: (painters.add(threading.current_thread()), draw())
+    view.sensor.send = answers.append
+
+    def poll():
+        view.sensor._handle_custom_msg({"poll": True}, [])
+        return answers[-1]["busy"]
+
+    view.experiment.start(300)
+    view.experiment.wait()
+    assert view.seen == [0]
+    assert len(frames.polling._put_off) == 3  # "started", any number of "progress", "stopped"
+    assert poll()
+    eventually(lambda: not poll() and view.seen[-1] == 300)
+    assert painters == {threading.main_thread()}
 
 
 @pytest.mark.parametrize("sight", ["visible", "hidden"])
@@ -115,11 +129,10 @@ def test_views_share_one_scheduler_which_goes_with_the_last(view):
     assert not view.experiment._observers
 
 
-@pytest.mark.parametrize("word", ["drawn", "ask"])
-def test_answers_that_have_stood_in_a_queue_let_no_frame_through(view, run_for, word):
+def test_answers_that_have_stood_in_a_queue_let_no_frame_through(view, run_for):
     def frames_after_an_answer(seconds_old):
         before = len(view.seen)
-        view.sensor._handle_custom_msg({word: True, "at": frames.time.now - seconds_old}, [])
+        view.sensor._handle_custom_msg({"drawn": True, "at": frames.time.now - seconds_old}, [])
         run_for(0.25, answering=False)
         return len(view.seen) - before
 

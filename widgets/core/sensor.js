@@ -1,7 +1,8 @@
 // A panel's unseen agent: tells Python whether anyone is looking and how far the page has got.
 
-const PATIENCE_MS = 600; // with no frame for this long in a run, ask for one
-const ASKING_MS = 80; // the wait between frames while they come only when asked for
+const BUSY_POLL_MS = 50; // the wait after an answer that brought something
+const IDLE_POLL_MS = 1000; // it doubles up to this with each that did not
+const UNSEEN_POLL_MS = 5000; // and is always this for a panel that is out of sight
 
 const labelOf = (part) =>
   part.closest(".widget-slider")?.querySelector(".widget-label")?.textContent ?? "";
@@ -11,6 +12,30 @@ function nameSliders(panel) {
   for (const handle of panel.querySelectorAll('[role="slider"]:not([aria-label])')) {
     handle.setAttribute("aria-label", labelOf(handle));
   }
+}
+
+/** Fetches what background threads have to show. See `nblab/ui/core/polling.py`. */
+function poll(model, panel, signal) {
+  let wait = BUSY_POLL_MS;
+  let timer = null; // None while a poll is unanswered, as it is for as long as a cell runs.
+  function ask() {
+    timer = null;
+    if (!signal.aborted) model.send({ poll: true });
+  }
+  function askAfter(delay) {
+    wait = delay;
+    clearTimeout(timer);
+    timer = setTimeout(ask, model.get("visibility") === "visible" ? wait : UNSEEN_POLL_MS);
+  }
+  const hurry = () => timer !== null && askAfter(BUSY_POLL_MS);
+  model.on("msg:custom", ({ polled, busy }) => {
+    if (polled) askAfter(busy ? BUSY_POLL_MS : Math.min(2 * wait, IDLE_POLL_MS));
+  });
+  model.on("change:visibility", hurry);
+  for (const event of ["click", "keyup"]) {
+    panel.addEventListener(event, hurry, { capture: true, signal });
+  }
+  ask();
 }
 
 export default () => {
@@ -28,22 +53,10 @@ export default () => {
   }
 
   function initialize({ model }) {
-    let timer;
-    let heard = null; // The kernel's time in its last message, by which it knows an old answer.
-    function askAfter(delay) {
-      clearTimeout(timer);
-      if (!model.get("running") || model.get("visibility") !== "visible") return;
-      timer = setTimeout(() => model.send({ ask: true, at: heard }), delay);
-    }
-    model.on("change:running", () => askAfter(PATIENCE_MS));
-    model.on("change:visibility", () => askAfter(PATIENCE_MS));
-    model.on("msg:custom", ({ asked, at }) => {
-      heard = at;
+    model.on("msg:custom", ({ at }) => {
       // Messages are handled in order, so all frames sent before this one have been drawn.
-      if (!asked) model.send({ drawn: true, at });
-      askAfter(asked ? ASKING_MS : PATIENCE_MS);
+      if (at) model.send({ drawn: true, at });
     });
-    return () => clearTimeout(timer);
   }
 
   function render({ model, el }) {
@@ -70,11 +83,14 @@ export default () => {
       { scrollMargin: "300px" },
     );
     // The element is given its place, and so a size, only after this function has returned.
+    let polls = model.get("polling");
     const arrival = new ResizeObserver(() => {
       const panel = el.closest(".nblab");
       if (!panel) return;
       nameSliders(panel);
       watcher.observe(panel);
+      if (polls && !panel.parentElement?.closest(".nblab")) poll(model, panel, ending.signal);
+      polls = false;
     });
     arrival.observe(el);
     return () => {

@@ -13,6 +13,8 @@ from typing import Any
 from IPython.core.getipython import get_ipython
 from ipywidgets import Widget
 
+from nblab.ui.core import polling
+
 _made: dict[str, tuple[str, list[Any]]] = {}
 """For each cell: the request that last ran it, and the widgets made then."""
 
@@ -39,10 +41,13 @@ def own(widget: Any) -> None:
 def sweep() -> list[Any]:
     """Close what earlier runs of the present cell made. Returns what this run has made."""
     request = _request()
-    if request is None:
+    if request is None or not in_cell():  # Another thread sees the request of whatever runs.
         return []
+    metadata = request["metadata"]
+    polling.needed |= "colab" in metadata
+    name = metadata.get("cellId") or metadata.get("colab", {}).get("cell_id")
     # Front ends that do not name their cells are left with the text to tell them apart.
-    cell = request["metadata"].get("cellId") or request["content"]["code"]
+    cell = name or request["content"]["code"]
     run = request["header"]["msg_id"]
     last_run, widgets = _made.get(cell, (None, []))
     if last_run != run:
@@ -69,7 +74,7 @@ def in_cell() -> bool:
 
 
 def is_running() -> bool:
-    """Whether any cell is running. Until it ends, no message from the page is heard."""
+    """Whether any cell is running. Until it ends, most hosts deliver nothing from the page."""
     shell: Any = get_ipython()
     return shell is not None and shell.displayhook.exec_result is not None
 
@@ -78,6 +83,15 @@ def is_unattended() -> bool:
     """Whether a program such as nbclient ran the last cell. Such a one has nobody to ask."""
     request = _request()
     return request is not None and not request["content"].get("allow_stdin", True)
+
+
+def is_in_another_front_end() -> bool:
+    """Whether the cell came from neither JupyterLab nor Notebook 7, nor from a program."""
+    request = _request()
+    if request is None or is_unattended():
+        return False
+    name = request["metadata"].get("cellId")
+    return not name or name.startswith("vscode")
 
 
 def discard(widget: Any) -> None:

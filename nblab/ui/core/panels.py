@@ -7,7 +7,7 @@ import anywidget
 import ipywidgets
 import traitlets
 
-from nblab.ui.core import bundler, cell_widgets, saved_pictures
+from nblab.ui.core import bundler, cell_widgets, polling, saved_pictures
 from nblab.ui.core.formatting import error_text
 from nblab.ui.core.passages import Document, Paragraph
 
@@ -19,10 +19,18 @@ class VisibilitySensor(anywidget.AnyWidget):
     _css = bundler.style("core/panel.css")
 
     visibility = traitlets.Enum(["unknown", "visible", "hidden", "gone"], "unknown").tag(sync=True)
-    running = traitlets.Bool(False).tag(sync=True)
-    """While true, the page asks for a frame whenever none has come for a while."""
+    polling = traitlets.Bool().tag(sync=True)
+    """Whether the page has to fetch what background threads would send it."""
     held = traitlets.Unicode().tag(sync=True)
     """The label of the slider that is being dragged, if one is."""
+
+    def __init__(self) -> None:
+        super().__init__(polling=polling.needed, _dom_classes=["nblab-sensor"])
+        self.on_msg(self._heard)
+
+    def _heard(self, _: Any, message: dict[str, Any], buffers: Any) -> None:
+        if message.get("poll"):
+            polling.answer(self)
 
 
 class Panel(ipywidgets.VBox):
@@ -35,7 +43,7 @@ class Panel(ipywidgets.VBox):
         self._endings: list[Callable[[], object]] = []
         super().__init__(_dom_classes=["nblab"])
         cell_widgets.own(self)
-        self.sensor = VisibilitySensor(_dom_classes=["nblab-sensor"])
+        self.sensor = VisibilitySensor()
         self.message = Document().add_class("nblab-message")
         self.fill(*children)
 

@@ -5,6 +5,7 @@ no cell and no run is going on, and nothing has changed for a moment.
 """
 
 import base64
+import io
 import os
 import secrets
 import threading
@@ -19,16 +20,20 @@ import anywidget
 import traitlets
 from IPython.core.getipython import get_ipython
 from IPython.display import display
-from ipywidgets import Widget
+from ipywidgets import Box, Widget
+from PIL import Image
 
 from nblab.display import in_notebook
-from nblab.ui.core import bundler, cell_widgets
+from nblab.ui.core import bundler, cell_widgets, polling
 from nblab.ui.core.timers import Debouncer
 
 _QUIET_S = 0.4
 _OVERDUE_S = 5.0  # A cell's end draws what has waited this long, even if more cells follow.
 
 HINT = '<div class="nblab-hint">A saved picture. Run the cells down to here to make it live.</div>'
+
+Output = tuple[dict[str, Any], dict[str, Any]]
+"""An output's data and metadata."""
 
 _drawing = threading.RLock()
 _stills: "dict[str, SavedPicture]" = {}
@@ -71,10 +76,16 @@ class SavedPicture:
         self.stale = True
         self.id, self.version = secrets.token_hex(8), 0
         self._text = text
-        self._output: tuple[dict[str, str], dict[str, Any]] = {"text/plain": text}, {}
+        self._output = self._as_output(text)
         self._endings: list[Callable[[], None]] = []
         self._painter: int | None = None
         self._figures: list[weakref.ref[Any]] = []
+
+    def _as_output(self, text: str, montage: Any = None) -> Output:
+        if montage is None:
+            return {"text/plain": text}, {}
+        data = {"image/png": base64.b64encode(montage.png()).decode(), "text/plain": text}
+        return data, {"image/png": {"width": montage.width}}
 
     def stamped(self) -> dict[str, Any]:
         """Its output, with what the page needs to tell an old one."""
@@ -106,10 +117,9 @@ class SavedPicture:
             if (figures := list(map(weakref.ref, montage.figures))) == self._figures:
                 return
             self._figures = figures
-            data = {"image/png": base64.b64encode(montage.png()).decode(), "text/plain": self._text}
-            output = data, {"image/png": {"width": montage.width}}
+            output = self._as_output(self._text, montage)
         except Exception as problem:  # noqa: BLE001 (an old picture must not pass for a new one)
-            output = {"text/plain": f"{self._text}\nIt has no picture: {problem!r}"}, {}
+            output = self._as_output(f"{self._text}\nIt has no picture: {problem!r}")
         finally:
             self._painter = None
         if output != self._output:
@@ -141,6 +151,40 @@ class SavedPicture:
                 _redraw.ask(_QUIET_S)
 
 
+class CoveredPicture(SavedPicture):
+    """A picture for a front end whose markup `picture.css` does not know, such as VS Code or Colab.
+
+    Its output also holds an empty widget, which such a front end prefers while it is live.
+    VS Code rebuilds all of a cell's outputs if one changes its metadata or gains its first image.
+    So there is always an image, and it is at its true size, which needs no metadata.
+    """
+
+    def _as_output(self, text: str, montage: Any = None) -> Output:
+        image, file = Image.new("RGBA", (1, 1)), io.BytesIO()
+        if montage is not None:
+            size = montage.width, montage.height
+            image = Image.open(io.BytesIO(montage.png())).resize(size, Image.Resampling.LANCZOS)
+        image.save(file, "png")
+        return {"image/png": base64.b64encode(file.getvalue()).decode(), "text/plain": text}, {}
+
+    def stamped(self) -> dict[str, Any]:
+        return {"data": self._output[0] | _view_of(_cover()), "metadata": {}}
+
+
+_covers: list[Any] = []
+
+
+def _cover() -> Any:
+    if not _covers or _covers[0].comm is None:
+        _covers[:] = [Box(layout={"display": "none"})]
+    return _covers[0]
+
+
+def _view_of(widget: Any) -> dict[str, Any]:
+    model = {"version_major": 2, "version_minor": 0, "model_id": widget.model_id}
+    return {"application/vnd.jupyter.widget-view+json": model}
+
+
 def montage_of(widget: Any) -> Any:
     """A widget as it would be if it were in sight and up to date."""
     from nblab.sharing.pictures import Montage
@@ -161,8 +205,7 @@ def present(widget: Any, text: str) -> None:
     if widget is None:
         display({"text/plain": text}, raw=True)  # type: ignore[no-untyped-call]
         return
-    model = {"version_major": 2, "version_minor": 0, "model_id": widget.model_id}
-    live = {"text/plain": "", "application/vnd.jupyter.widget-view+json": model}
+    live = {"text/plain": ""} | _view_of(widget)
     saved = "VOILA_REQUEST_URL" not in os.environ  # A page of Voila's always has its kernel.
     if saved:
         widget.add_class("nblab-live")
@@ -181,8 +224,11 @@ def _keep(widget: Any, text: str) -> None:
         shell.events.register("post_run_cell", _after_a_cell)
     # JupyterLab obeys a style just where it tries to show a widget: in a trusted notebook.
     hint = f"<style>{bundler.style('core/picture.css')}</style>{HINT}"
-    display({"text/plain": "", "text/html": hint}, raw=True)  # type: ignore[no-untyped-call]
-    _stills.setdefault(widget.model_id, SavedPicture(widget, text)).publish(update=False)
+    covered = cell_widgets.is_in_another_front_end()
+    cover = _view_of(_cover()) if covered else {}
+    display({"text/plain": "", "text/html": hint} | cover, raw=True)  # type: ignore[no-untyped-call]
+    picture = (CoveredPicture if covered else SavedPicture)(widget, text)
+    _stills.setdefault(widget.model_id, picture).publish(update=False)
     if not cell_widgets.is_running():
         _redraw.ask(_QUIET_S)
 
@@ -209,6 +255,7 @@ def _is_busy(still: SavedPicture) -> bool:
     return any(experiment.running for experiment in still.experiments)
 
 
+@polling.delivered
 def _when_idle() -> None:
     for still in _stale():
         settled = time.monotonic() - still.changed_at >= _QUIET_S
