@@ -11,6 +11,7 @@ from typing import Any, ClassVar
 from nblab.events import Observable
 from nblab.nets.net import Net
 from nblab.training.experiment import Experiment
+from nblab.ui.core import polling
 from nblab.ui.core.formatting import error_text
 from nblab.ui.core.timers import Debouncer
 from nblab.ui.editor.actions import documents, outputs
@@ -75,6 +76,12 @@ class SharedDraft(Observable):
             self.draft.close()
             self._open.remove(self)
             atexit.unregister(self._finish)
+
+    @polling.delivered
+    def emit(self, event: str) -> None:
+        """Its observers change widgets, and timers call this too."""
+        with self.draft.lock:
+            super().emit(event)
 
     def catch_up(self) -> None:
         """Take up what Python has done, and have it shown."""

@@ -14,7 +14,7 @@ from nblab.data.file_source import Source, read
 from nblab.data.messages import counted
 from nblab.data.reading.context import Choices, FileError
 from nblab.data.reading.location import Location, locate
-from nblab.ui.core import bundler, reading_options, uploads
+from nblab.ui.core import bundler, polling, reading_options, uploads
 from nblab.ui.core.controls import value_menu
 from nblab.ui.core.page_widget import Answer, PageWidget, synced
 from nblab.ui.core.panels import Panel
@@ -164,6 +164,7 @@ class Explorer(Panel):
                 self._open.judge(verdicts)
                 self._draw()
 
+        @polling.delivered
         def follow(event: str) -> None:
             if event == "stopped" and not self._has_other_strokes(experiment.data):
                 self.attempt(judge)
