@@ -1,26 +1,29 @@
-"""nblab with the versions that Google Colab ships, in an environment of their own."""
+"""nblab with Colab's versions, and the oldest that it accepts, in environments of their own."""
 
 import os
 import re
-import shutil
 import sys
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
+from packaging.requirements import Requirement
+from packaging.utils import canonicalize_name
 from playwright.sync_api import expect
 
 from tests.as_a_user import run
-from tests.browser import browsers, test_doctor, test_populations, test_surface, test_worksheet
+from tests.browser import (
+    browsers,
+    test_doctor,
+    test_populations,
+    test_stand_ins,
+    test_surface,
+    test_worksheet,
+)
 from tests.browser.harness import jupyterlab, wait_for
 from tests.browser.test_stills import LAB, SETUP, press_run, saved_picture
+from tests.platforms.environments import EXTRAS, ROOT, dependencies, native, own_kernels
 
-COLAB = [
-    *("ipywidgets==7.7.1", "bqplot==0.12.*", "ipykernel==6.17.*", "ipython==7.34.*"),
-    *("traitlets==5.7.*", "numba==0.61.*", "numpy==2.0.*", "pandas==2.2.*"),
-    *("matplotlib==3.10.*", "scikit-learn==1.6.*", "pyarrow==18.*"),
-    *("chardet==5.2.0", "requests==2.32.4", "scipy==1.16.*"),
-    "jupyterlab_widgets==1.1.*",  # Colab has a front end of its own. This is JupyterLab's for 7.
-]
+COLAB = re.findall(r"^\w.*", (ROOT / "tests/platforms/colab.txt").read_text("utf-8"), re.MULTILINE)
 ENGINE = [
     "tests/kernels/test_functions.py",
     "tests/blocks/test_images.py",
@@ -39,32 +42,64 @@ TEACHING = [
     "tests/ui/test_worksheet.py",
 ]
 
-pytestmark = [
-    pytest.mark.full,
-    pytest.mark.skipif(sys.version_info >= (3, 13), reason="NumPy 2.0 ends at Python 3.12"),
+OLDEST = [
+    "tests/test_cli.py",
+    "tests/data/reading",
+    "tests/sharing/test_joone.py",
+    "tests/ui/test_controls.py",
+    "tests/ui/test_stills.py",
+    "tests/worlds/test_loop.py::TestGym",
 ]
+
+pytestmark = [pytest.mark.full, pytest.mark.timeout(1800)]
 
 
 @pytest.fixture(scope="module")
-def python(root, tmp_path_factory):
-    home = tmp_path_factory.mktemp("older")
-    python = home / "env" / "bin" / "python"
-    run(sys.executable, "-m", "venv", "--without-pip", home / "env")
-    wanted = ["--editable", f"{root}[spss]", *COLAB, "pytest", "hypothesis", "playwright"]
-    run(sys.executable, "-m", "pip", "--python", python, "install", "-q", "--no-compile", *wanted)
-    with pytest.MonkeyPatch.context() as patch:
-        # Another Numba would overwrite the kernels that are cached beside the source.
-        patch.setenv("NUMBA_CACHE_DIR", str(home / "kernels"))
-        yield python
-    shutil.rmtree(home)
+def python():
+    """Colab's Python and packages, and then nblab as a student would install it."""
+    found = native(
+        "colab",
+        "3.13",
+        ["--no-deps", *COLAB],
+        ["--editable", f"{ROOT}[all]"],
+        # Colab has a front end of its own. This is JupyterLab's for ipywidgets 7.
+        ["--no-deps", "jupyterlab_widgets==1.1.*"],
+        ["hypothesis", "playwright", "pytest-timeout"],
+    )
+    with own_kernels(found):
+        yield found
+
+
+def passed(python, suites):
+    said = run(python, "-m", "pytest", "-q", "-p", "no:cacheprovider", *suites, cwd=ROOT)
+    return int(re.search(r"(\d+) passed", said)[1])
+
+
+def test_installing_on_colab_changes_no_package_that_it_has(python):
+    def versions(lines):
+        return {canonicalize_name(r.name): str(r.specifier) for r in map(Requirement, lines)}
+
+    assert run(python, "-V").startswith("Python 3.13.")
+    listed = run(sys.executable, "-m", "pip", "--python", python, "list", "--format=freeze")
+    before, after = versions(COLAB), versions(listed.split())
+    assert "nblab-notebook" in after
+    assert [name for name in before if after[name] != before[name]] == ["jupyterlab-widgets"]
+
+
+def test_the_oldest_versions_that_are_declared_will_do():
+    floors = [line.replace(">=", "==") for line in dependencies(*EXTRAS)]
+    tools = ["pytest", "hypothesis", "pytest-timeout", "playwright"]
+    with own_kernels(
+        native("floors", "3.11", ["--editable", str(ROOT), *floors, *tools])
+    ) as oldest:
+        assert passed(oldest, OLDEST) > 100
 
 
 @pytest.mark.parametrize(
     "suites", [ENGINE, READING, TEACHING], ids=["engine", "reading", "teaching"]
 )
-def test_the_usual_tests_pass(python, root, suites):
-    said = run(python, "-m", "pytest", "-q", "-p", "no:cacheprovider", *suites, cwd=root)
-    assert int(re.search(r"(\d+) passed", said)[1]) > 100
+def test_the_usual_tests_pass(python, suites):
+    assert passed(python, suites) > 100
 
 
 @pytest.mark.browser
@@ -79,6 +114,7 @@ def test_the_lab_and_the_teaching_views_run_in_a_browser(python):
 def drive(python):
     with jupyterlab(python) as lab:
         train_in_the_lab(lab)
+        test_stand_ins.test_on_colab_a_run_is_seen_from_start_to_end_and_each_view_once(lab)
         test_populations.test_twenty_seeds_are_trained_and_the_best_is_opened(lab)
         test_doctor.test_a_fix_is_applied_trained_and_undone_by_mouse(lab)
         test_worksheet.test_a_worksheet_and_a_perceptron_by_mouse_and_keyboard(lab)
