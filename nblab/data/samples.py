@@ -18,6 +18,7 @@ import pandas as pd
 from nblab.data import fashion_mnist_files
 from nblab.data.dataset import Data, choice_code
 from nblab.data.patterns import PATTERNS
+from nblab.data.portable_math import exp, on_circle
 from nblab.data.tables.feature_table import Array
 from nblab.options import Option
 
@@ -92,7 +93,7 @@ def circle(rows: int = 400, noise: float = 0.05, seed: int = 0) -> Data:
     random, second = np.random.default_rng(seed), np.arange(rows) % 2
     along = random.random(rows)
     radius = np.where(second, 0.7 + 0.3 * along, 0.5 * np.sqrt(along))
-    points = radius * np.exp(2j * np.pi * random.random(rows))
+    points = radius * on_circle(2 * np.pi * random.random(rows))
     return _two_classes(points, ("inside", "outside"), noise, random)
 
 
@@ -100,7 +101,7 @@ def circle(rows: int = 400, noise: float = 0.05, seed: int = 0) -> Data:
 def moons(rows: int = 400, noise: float = 0.1, seed: int = 0) -> Data:
     """Two half circles that reach into each other."""
     random, second = np.random.default_rng(seed), np.arange(rows) % 2
-    arc = np.exp(1j * np.pi * random.random(rows))
+    arc = on_circle(np.pi * random.random(rows))
     return _two_classes(np.where(second, 1 + 0.5j - arc, arc), ("upper", "lower"), noise, random)
 
 
@@ -108,7 +109,7 @@ def moons(rows: int = 400, noise: float = 0.1, seed: int = 0) -> Data:
 def spirals(rows: int = 400, noise: float = 0.02, seed: int = 0) -> Data:
     """Two arms that wind round each other one and three quarter times."""
     along = np.linspace(0.05, 1, rows)
-    points = along * np.exp(1j * np.pi * (3.5 * along + np.arange(rows) % 2))
+    points = along * on_circle(np.pi * (3.5 * along + np.arange(rows) % 2))
     return _two_classes(points, ("first", "second"), noise, np.random.default_rng(seed))
 
 
@@ -177,11 +178,12 @@ def mackey_glass(rows: int = 1500) -> Data:
     It starts from a constant past of 1.2, at t = 0. Chain `Windows` onto it.
     """
     fine = 20  # Points to a time unit.
-    fading = np.exp(-0.1 * np.arange(17 * fine + 1) / fine)
+    fading = exp(-0.1 * np.arange(17 * fine + 1) / fine)
     stretch, found = np.full(len(fading), 1.2), []
     # Within 17 units the delayed term is already known, so the equation is linear there.
     for start in range(0, rows * 6 * fine, 17 * fine):
-        push = 0.2 * stretch / (1 + stretch**10) / fading
+        fifth_power = np.square(np.square(stretch)) * stretch  # `**` differs between machines.
+        push = 0.2 * stretch / (1 + np.square(fifth_power)) / fading
         gained = np.cumsum(push[1:] + push[:-1]) / (2 * fine)
         stretch = fading * (stretch[-1] + np.concatenate([[0], gained]))
         found += stretch[-start % (6 * fine) : -1 : 6 * fine].tolist()

@@ -8,6 +8,7 @@ import numpy as np
 
 from nblab.data.messages import listed
 from nblab.data.plugins.plugin import Plugin, State
+from nblab.data.portable_math import cos, sin
 from nblab.data.tables.feature_table import SECONDS_A_DAY, Array, ColumnInfo, FeatureTable, Side
 from nblab.data.tables.statistics import extremes
 from nblab.options import Option
@@ -15,8 +16,8 @@ from nblab.options import Option
 _FORMS: dict[str, Callable[..., Array]] = {
     r"(.+)": lambda a: a,
     r"(.+)\^2": lambda a: a * a,
-    r"sin\((.+)\)": np.sin,
-    r"cos\((.+)\)": lambda a: np.sin(a + np.pi / 2),  # Exports have only the sine.
+    r"sin\((.+)\)": sin,
+    r"cos\((.+)\)": lambda a: sin(a + np.pi / 2),  # Exports have only the sine.
     r"(.+?) ?\* ?(.+)": lambda a, b: a * b,
 }
 
@@ -94,7 +95,7 @@ class Dates(Plugin):
                 columns.append(ColumnInfo(f"{column.name} days", column.origins))
                 made.append(days)
             for cycle in cycles:
-                for wave in (np.sin, np.cos):
+                for wave in (sin, cos):
                     name = f"{column.name} {cycle} {wave.__name__}"
                     columns.append(ColumnInfo(name, column.origins, scaled=True))
                     made.append(wave(2 * np.pi * days / DAYS[cycle]))

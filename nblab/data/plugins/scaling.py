@@ -3,6 +3,7 @@
 import numpy as np
 
 from nblab.data.plugins.plugin import State, TwoSided
+from nblab.data.portable_math import exp, log
 from nblab.data.tables.feature_table import Array, FeatureTable, Side
 from nblab.data.tables.named_arrays import array_of, arrays_among
 from nblab.data.tables.statistics import deviations, extremes, means
@@ -154,11 +155,11 @@ class Log(TwoSided):
 
     def apply(self, values: Array, state: State) -> Array:
         shifted = values + state["shift"]
-        return np.asarray(np.log(np.where(shifted <= 0, state["floor"], shifted)))
+        return np.asarray(log(np.where(shifted <= 0, state["floor"], shifted)))
 
     def undo(self, values: Array, state: State) -> Array:
         # An untrained net may answer anything; its square must not overflow in a score.
-        return np.asarray(np.exp(np.minimum(values, 300.0)) - state["shift"])
+        return np.asarray(exp(np.minimum(values, 300.0)) - state["shift"])
 
 
 def _images(part: Side) -> list[list[int]]:
