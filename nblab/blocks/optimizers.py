@@ -120,9 +120,7 @@ class Optimizer(Block, abstract=True):
 
 
 SQUARED_LENGTH = Rule(
-    lambda x, **_: {"squares": x * x},
-    {"x": OperandKind.MATRIX, "squares": OperandKind.TALLY},
-    flat=True,
+    lambda x, **_: {"squares": x * x}, {"x": OperandKind.MATRIX, "squares": OperandKind.TALLY}
 )
 CLIPPING = Rule(
     lambda squares, clip: {"y": minimum(clip / sqrt(total(squares)), 1), "squares": 0},

@@ -21,6 +21,9 @@ KNOBS = ("learning_rate", "momentum", "t", "share", "key", "offset")
 """What the training loop tells a tape: two rates, the step's number, 1 / rows in the batch, a
 random whole number for the step, and how far into the batch this pass starts."""
 
+SUM_LANES = 16
+"""A sum along a line is made of this many partial sums, however wide the machine's vectors are."""
+
 _BLOCK = 1 << 14
 _CLASHING_PITCH = 256
 
@@ -30,6 +33,9 @@ class Memory(Protocol):
 
     lanes: int
     """Lines are padded to a multiple of this."""
+
+    nominal_lanes: int
+    """Layouts are chosen as if for this many, which is the same on all devices of a kind."""
 
     def zeros(self, count: int) -> Any:
         """Flat float32 memory that starts on a vector boundary."""
@@ -53,28 +59,51 @@ def pitch_for(length: int, lanes: int) -> int:
     return pitch + lanes if pitch % _CLASHING_PITCH == 0 else pitch
 
 
-class Arena:
-    """Hands out scratch matrices that lie close together."""
+class _Blocks:
+    """Zeroed memory, handed out in pieces that lie close together."""
 
     def __init__(self, memory: Memory) -> None:
-        self.memory = memory
-        self.blocks: list[Any] = []
+        self._memory = memory
+        self._held: list[Any] = []
         self._free: Any = ()
+
+    def matrix(self, rows: int, columns: int) -> Matrix:
+        pitch = pitch_for(columns, self._memory.lanes)
+        count = rows * pitch
+        if count > len(self._free):
+            self._free = self._memory.zeros(max(count, _BLOCK))
+            self._held.append(self._free)
+        taken, self._free = self._free[:count], self._free[count:]
+        return taken.reshape(rows, pitch)[:, :columns]
+
+
+class Arena:
+    """Hands out scratch matrices and constants.
+
+    Two tapes that are alike, and are played one after the other, can keep to the same memory in
+    the cache: an arena that is `reusing` another hands out its matrices again, in their order.
+    """
+
+    def __init__(self, memory: Memory, reusing: "Arena | None" = None) -> None:
+        self.memory = memory
+        self._blocks = _Blocks(memory)
+        self._reusing = reusing
+        self._matrices: list[Matrix] = []
 
     def matrix(self, rows: int, columns: int, *, by_column: bool = False) -> Matrix:
         if by_column:
             return self.matrix(columns, rows).T
-        pitch = pitch_for(columns, self.memory.lanes)
-        count = rows * pitch
-        if count > len(self._free):
-            self._free = self.memory.zeros(max(count, _BLOCK))
-            self.blocks.append(self._free)
-        taken, self._free = self._free[:count], self._free[count:]
-        return taken.reshape(rows, pitch)[:, :columns]
+        if self._reusing is None:
+            matrix = self._blocks.matrix(rows, columns)
+        else:
+            matrix = self._reusing._matrices[len(self._matrices)]
+            assert matrix.shape == (rows, columns), "The two tapes must be alike."
+        self._matrices.append(matrix)
+        return matrix
 
     def constant(self, values: Any) -> Matrix:
         row = np.asarray(values, np.float32).reshape(1, -1)
-        matrix = self.matrix(*row.shape)
+        matrix = self._blocks.matrix(*row.shape)
         self.memory.write(matrix, row)
         return matrix
 
@@ -115,7 +144,8 @@ class ParameterStore:
     ) -> None:
         self.memory = memory
         self.parameters: dict[str, Parameter] = {}
-        self.size = 0
+        self.size = self.nominal_size = 0
+        """The floats in use in a plane: here, and with lines padded to the nominal lanes."""
         for name, shape in weights:
             self._place(name, shape, is_bias=False)
         for name, units in biases:
@@ -127,19 +157,21 @@ class ParameterStore:
         self.state = memory.zeros((len(moments) + 2) * plane)
         self.weights, *planes, self.kept = self.state.reshape(-1, plane)
         self.moments = dict(zip(moments, planes, strict=True))
-        shards = memory.shards(self.size)
+        shards = memory.shards(self.nominal_size)
         self.gradients = [memory.zeros(plane) for _ in range(shards)]
         self.tallies = memory.zeros(shards * 4 * 16).reshape(shards, 4, 16)
         self.knobs = memory.zeros(16)
 
     def _place(self, name: str, shape: tuple[int, int], *, is_bias: bool) -> None:
         rows, columns = shape
-        lanes = self.memory.lanes
+        lanes = self.memory.nominal_lanes
         # Weights into a narrow layer lie by column, or they would be mostly padding.
         by_column = columns * padded(rows, lanes) < 0.8 * rows * padded(columns, lanes)
-        pitch = pitch_for(rows if by_column else columns, lanes)
+        lines, length = (columns, rows) if by_column else shape
+        pitch = pitch_for(length, self.memory.lanes)
         self.parameters[name] = Parameter(name, shape, is_bias, by_column, self.size, pitch)
         self.size = self.parameters[name].stop
+        self.nominal_size += lines * pitch_for(length, lanes)
 
     def for_inference(self) -> "ParameterStore":
         """The same weights, with gradients, tallies and knobs that no run depends on."""

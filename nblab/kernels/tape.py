@@ -20,7 +20,7 @@ class OperandKind(Enum):
     PER_UNIT = "one number for each unit, shaped (1, units)"
     PER_ROW = "one number for each row, side by side in memory and shaped (rows, 1)"
     SCALAR = "one number: a float, or a (1, 1) matrix that may change between plays"
-    TALLY = "a result that is added up, anywhere along a (1, 16) matrix"
+    TALLY = "a result that is added up along a (1, 16) matrix"
 
 
 class Rule:
@@ -209,6 +209,7 @@ class Tape:
 
     A device may cut a batch into shards that run side by side. Each has a tape of its own, with
     its own gradients and tallies. With `by_column`, the rows of one unit lie side by side.
+    A shard may be `reusing` the scratch memory of one like it, which its thread plays before.
     """
 
     def __init__(
@@ -219,13 +220,14 @@ class Tape:
         first_row: int = 0,
         shard: int = 0,
         by_column: bool = False,
+        reusing: "Tape | None" = None,
     ) -> None:
         self.store = store
         self.rows = rows
         self.first_row = first_row
         self.shard = shard
         self.by_column = by_column
-        self.arena = Arena(store.memory)
+        self.arena: Arena = Arena(store.memory, reusing.arena if reusing else None)
         self.operations: list[Operation] = []
 
     def matrix(self, units: int, rows: int | None = None) -> Matrix:

@@ -27,7 +27,7 @@ from nblab.kernels.cpu.pointers import (
     take_tally,
     words_at,
 )
-from nblab.kernels.cpu.simd.vectors import LANES
+from nblab.kernels.memory import SUM_LANES
 
 HISTORY = (
     *("epoch", "error", "validation_error", "loss", "validation_loss"),
@@ -66,7 +66,7 @@ SETUP = np.dtype(
     + _fields(np.int64, "rows validation_rows batch_size chunk outputs learning seed shuffle")
     # The rows of the epoch that are in the tables now. A stream has only some at a time.
     + _fields(np.int64, "table_start table_stop shuffled_for review reviewed")
-    + _fields(np.int64, "warm_up sequences draws_noise")
+    + _fields(np.int64, "warm_up sequences draws_noise shards_in_use")
     # Addresses, and how many things lie there.
     + _fields(np.int64, "ages listed order starts drawn validation_ages counting")
     + _fields(np.int64, "cursor knobs tallies shards history history_room monitors monitor_count")
@@ -167,9 +167,8 @@ def _warming(setup: Any, ages: int, order: int, rows: int) -> int:
 def _take_tallies(run: Any, setup: Any, validating: bool) -> None:
     if setup.fetch_tallies:
         play_tape(setup.fetch_tallies)
-    vectors = 16 // LANES  # Another device may have used all of a tally, not just one vector.
-    for i in range(setup.shards * vectors):
-        at = setup.tallies + 256 * (i // vectors) + 4 * LANES * (i % vectors)
+    for shard in range(min(setup.shards, setup.shards_in_use)):
+        at = setup.tallies + 256 * shard
         loss, squares, correct = take_tally(at), take_tally(at + 64), take_tally(at + 128)
         if validating:
             run.checked_loss_sum += loss
@@ -179,6 +178,14 @@ def _take_tallies(run: Any, setup: Any, validating: bool) -> None:
             run.loss_sum += loss
             run.squares_sum += squares
             run.correct_sum += correct
+    setup.shards_in_use = 0
+
+
+@inline
+def _play_rows(setup: Any, tape: int, rows: int) -> None:
+    """A tiny epoch has no time to look at the tallies of shards that its rows cannot fill."""
+    setup.shards_in_use = max(setup.shards_in_use, (rows + SUM_LANES - 1) // SUM_LANES)
+    play_tape(tape)
 
 
 @inline
@@ -208,7 +215,7 @@ def _train_a_pass(run: Any, setup: Any) -> Reason:
         play_tape(setup.begin_batch)
     order = setup.sent_order + 4 * (run.row - setup.table_start)
     _point(setup, setup.sent_inputs, setup.sent_targets, setup.sent_outputs, setup.sent_ages, order)
-    play_tape(tape)
+    _play_rows(setup, tape, rows)
     run.row += rows
     if run.row < stop:
         return Reason.GOING
@@ -239,7 +246,7 @@ def _validate_a_pass(run: Any, setup: Any) -> Reason:
     done = 4 * run.checked
     _point(setup, inputs, targets, outputs, ages, setup.sent_counting + done)
     run.checked_warming += _warming(setup, setup.validation_ages, setup.counting + done, rows)
-    play_tape(tape)
+    _play_rows(setup, tape, rows)
     _take_tallies(run, setup, True)
     run.checked += rows
     return Reason.GOING
@@ -304,7 +311,7 @@ def _close_the_epoch(run: Any, setup: Any) -> Reason:
 
 def _play(run: Any, setup: Any) -> None:
     mode = swap_float_mode(FLUSH_DENORMALS)
-    reason = Reason.GOING
+    reason, setup.shards_in_use = Reason.GOING, setup.shards
     while reason == Reason.GOING:
         training = run.row < setup.rows
         if not training and run.checked >= setup.validation_rows:

@@ -125,7 +125,7 @@ class TrainState:
         for plane, arrays in planes + [(store.moments[n], a) for n, a in self.moments.items()]:
             weights.put_all(model, plane, arrays)
         tallies = np.asarray(self.tallies, np.float32).reshape(-1, *store.tallies.shape[1:])
-        if len(tallies) != len(store.tallies):  # It comes from a machine with other cores.
+        if len(tallies) != len(store.tallies):  # It comes from another device or release.
             first, tallies = tallies.sum(axis=0), np.zeros(store.tallies.shape, np.float32)
             tallies[0] = first
         model.device.write(store.tallies, tallies)

@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 
+from nblab.kernels.cpu import cost_model
 from nblab.kernels.cpu.copy_kernels import COLUMNS, COPYING, NARROW, PACK, ROWS, TRANSPOSE
 from nblab.kernels.cpu.image_instructions import convolve, pool
 from nblab.kernels.cpu.image_kernels import CORRELATE, PLACE, POOL, SLIDE
@@ -22,7 +23,7 @@ from nblab.kernels.cpu.update_instructions import FusedUpdate, fusable, get_read
 from nblab.kernels.cpu.update_kernels import learning_kernel
 from nblab.kernels.cpu.worker_pool import CORES, machine_code, shared_pool
 from nblab.kernels.devices import ORDER, DeviceTable, LoopBinding
-from nblab.kernels.memory import Matrix, ParameterStore, padded
+from nblab.kernels.memory import SUM_LANES, Arena, Matrix, ParameterStore, padded
 from nblab.kernels.tape import (
     ADD,
     CLEAR,
@@ -44,10 +45,6 @@ from nblab.kernels.tape import (
 _SMALL_NET = 1 << 15
 """Up to this many weights, threads share the rows of a batch. Above, they share each product."""
 
-_WORTH_A_SHARD = 8000  # Cycles.
-_CYCLES_TO_MOVE_A_WEIGHT = 6
-_WORTH_TRYING_BOTH = 12_000  # Vector operations in a pass.
-_LEAST_SHARD = 32  # Rows.
 _WORTH_SHARING_A_GATHER = 1 << 14  # Floats.
 
 Record = Callable[[Tape], None]
@@ -62,23 +59,11 @@ class CpuProgram:
     forks: bool
 
 
-def _likely_ways(store: ParameterStore, rows: int) -> list[bool]:
-    """Whether matrices should lie by column. Both answers, if only trying can tell."""
-    shapes = [p.shape for p in store.parameters.values() if not p.is_bias]
-    by_row = rows * sum((3 * a + 20) * vectors_in(b) for a, b in shapes)
-    by_column = vectors_in(rows) * sum((3 * a + 20) * b + 5 * (a + b) + 100 for a, b in shapes)
-    if rows <= 2 or by_row < 0.6 * by_column:
-        return [False]
-    if by_row < _WORTH_TRYING_BOTH:
-        return [by_column < by_row]
-    return [True] if by_column < 0.9 * by_row else [False, True]
-
-
 class Cpu:
     """One experiment's use of the processor."""
 
     name = "cpu"
-    lanes = LANES
+    lanes, nominal_lanes = LANES, SUM_LANES
 
     def __init__(self, traits: Traits) -> None:
         self.traits = traits
@@ -118,14 +103,14 @@ class Cpu:
     def shards(self, weights: int) -> int:
         """The most shards that a batch will be cut into."""
         by_rows = self.traits.images or weights <= _SMALL_NET
-        return CORES if by_rows and not self.traits.in_order else 1
+        return cost_model.MOST_SHARDS if by_rows and not self.traits.in_order else 1
 
     def chunk(self, store: ParameterStore) -> int:
         """The most rows in one pass."""
         units = self.traits.units
         if self.traits.images and not self.traits.in_order:
-            return len(store.gradients) * LANES
-        if store.size > _SMALL_NET or self.traits.in_order:
+            return len(store.gradients) * SUM_LANES
+        if store.nominal_size > _SMALL_NET or self.traits.in_order:
             return min(max((1 << 22) // units, 16), 256)
         return len(store.gradients) * min(padded((1 << 13) // units + 1, 64), 256)
 
@@ -145,45 +130,52 @@ class Cpu:
 
         It may be called for several shards of the rows. `then(tape, shards)` adds what follows.
         """
-        small, traits = store.size <= _SMALL_NET, self.traits
-        pool_slot = None if small or CORES == 1 else self._pool_slot
+        small = store.nominal_size <= _SMALL_NET
 
-        def whole(by_column: bool) -> tuple[InstructionList, bool]:
+        def whole(by_column: bool) -> Tape:
             tape = Tape(store, rows, by_column=by_column)
             record(tape)
-            if then:
-                then(tape, 1)
-            return self._assemble(tape, InstructionList(tape.arena, pool_slot)), by_column
+            return tape
 
-        shards = len(store.gradients)
-        if traits.images and 1 < vectors_in(rows) <= shards:
-            shards, by_column = vectors_in(rows), not traits.unrolled
+        tape, unrolled = None, self.traits.unrolled
+        if self.traits.images:
+            shards = cost_model.reference_vectors(rows)
+            shards = shards if shards <= len(store.gradients) else 1
+            by_column = not unrolled and rows <= shards * SUM_LANES
         else:
-            if traits.images:
-                ways = [not traits.unrolled and rows <= LANES]
-            else:
-                ways = _likely_ways(store, rows) if small and not traits.unrolled else [False]
-            instructions, by_column = min(map(whole, ways), key=lambda way: way[0].cycles)
-            # An update makes the weights and the gradients cross between the cores' caches.
-            worth = _WORTH_A_SHARD + (_CYCLES_TO_MOVE_A_WEIGHT * store.size if then else 0)
-            shards = min(shards, int(instructions.cycles / worth), rows // _LEAST_SHARD)
-        if shards > 1:
-            closing, runs = Tape(store, rows), cuts(rows, shards, LANES)
-            instructions, parts = InstructionList(closing.arena, self._pool_slot), []
-            for shard, run in enumerate(runs):
-                count = run.stop - run.start
-                tape = Tape(store, count, first_row=run.start, shard=shard, by_column=by_column)
-                record(tape)
-                parts.append(self._assemble(tape, InstructionList(tape.arena, None)))
-            instructions.fork(parts)
-            if then:
-                then(closing, len(runs))
-            instructions.pool_slot = pool_slot
-            self._assemble(closing, instructions)
+            layouts = cost_model.likely_layouts(store, rows) if small and not unrolled else [False]
+            tapes = [*map(whole, layouts)]
+            tape = min(tapes, key=cost_model.tape_cycles) if len(tapes) > 1 else tapes[0]
+            shards, by_column = cost_model.shards_for(tape, updates=bool(then)), tape.by_column
+        runs = cuts(rows, shards, SUM_LANES)
+        tape = Tape(store, rows) if len(runs) > 1 else tape or whole(by_column)
+        instructions = InstructionList(tape.arena, self._pool_slot)
+        if len(runs) > 1:
+            instructions.fork(self._sharded(store, runs, by_column, record))
+        if then:
+            then(tape, len(runs))
+        instructions.pool_slot = None if small else self._pool_slot
+        self._assemble(tape, instructions)
         instructions.held += (store, self.cursor)
         return CpuProgram(
             instructions.close(), instructions, forks=CALL.addresses[None] in instructions.words
         )
+
+    def _sharded(
+        self, store: ParameterStore, runs: list[slice], by_column: bool, record: Record
+    ) -> list[InstructionList]:
+        """For each core, the instructions for its shards. The shards are alike on every machine."""
+        parts = []
+        for own in cuts(len(runs), CORES):
+            parts.append(part := InstructionList(Arena(self), None))
+            of_size: dict[int, Tape] = {}
+            for shard in range(own.start, own.stop):
+                first, rows = runs[shard].start, runs[shard].stop - runs[shard].start
+                place: dict[str, Any] = {"first_row": first, "shard": shard, "by_column": by_column}
+                tape = of_size[rows] = Tape(store, rows, **place, reusing=of_size.get(rows))
+                record(tape)
+                part.extend(self._assemble(tape, InstructionList(tape.arena, None)))
+        return parts
 
     def _assemble(self, tape: Tape, instructions: InstructionList) -> InstructionList:
         fused = fusable(tape.operations, tape.store)
@@ -225,7 +217,7 @@ class Cpu:
         first_row: int,
     ) -> None:
         large = out.by_row and out.rows * out.columns >= _WORTH_SHARING_A_GATHER
-        if large and instructions.pool_slot is not None:
+        if large and instructions.may_fork:
             runs = cuts(out.columns, CORES, LANES)  # As the first product will cut its depth.
             parts = instructions.parts(len(runs))
             for part, run in zip(parts, runs, strict=True):
@@ -247,13 +239,13 @@ class Cpu:
         cells = self.cursor.ctypes.data
         where = cells + 8 * table.value, width, first, cells + 8 * ORDER, first_row
         sizes = lines.rows, whole, lines.columns - whole
-        arguments, cycles = (lines.at, lines.pitch, *where, *sizes), 3 * lines.rows
+        arguments = lines.at, lines.pitch, *where, *sizes
         if lines.by_row:
             variant = ("scatter", True) if table is RowTable.OUTPUTS else ("gather", whole > 0)
-            instructions.emit(ROWS, variant, *arguments, cycles=cycles)
+            instructions.emit(ROWS, variant, *arguments)
         else:
             kept = next((count for count in NARROW if lines.columns <= count), None)
-            instructions.emit(COLUMNS, kept, *arguments, cycles=cycles * (1 + vectors_in(whole)))
+            instructions.emit(COLUMNS, kept, *arguments)
 
 
 def _is_finite(array: np.ndarray) -> bool:

@@ -8,13 +8,11 @@ import numpy as np
 from nblab.kernels.cpu.copy_kernels import COPYING, PACK, TRANSPOSE
 from nblab.kernels.cpu.simd.kernel import CALL, END, Kernel
 from nblab.kernels.cpu.simd.vectors import LANES
-from nblab.kernels.cpu.strided_matrix import StridedMatrix, vectors_in
-from nblab.kernels.cpu.worker_pool import machine_code
+from nblab.kernels.cpu.strided_matrix import StridedMatrix
+from nblab.kernels.cpu.worker_pool import CORES, machine_code
 from nblab.kernels.memory import Arena, padded
 from nblab.kernels.tape import Copy
 
-_CYCLES_PER_INSTRUCTION = 20
-_CYCLES_PER_BLOCK = 45
 _PANEL = 1 << 13
 
 
@@ -22,14 +20,12 @@ class InstructionList:
     """Instructions for one thread.
 
     `pool_slot` is the cell where a fork finds the worker pool. With None, these may not fork.
-    `cycles` is a rough estimate of its time, good for choosing between two ways.
     """
 
     def __init__(self, arena: Arena, pool_slot: np.ndarray | None) -> None:
         self.arena = arena
         self.pool_slot = pool_slot
         self.words: list[int] = []
-        self.cycles = 0.0
         self.held: list[Any] = []
         self.twins: dict[StridedMatrix, StridedMatrix] = {}
         self.spaced: dict[tuple[StridedMatrix, Any, int], int] = {}
@@ -37,9 +33,16 @@ class InstructionList:
         self._panels: list[StridedMatrix] = []
         self._panels_of_parts: dict[int, list[StridedMatrix]] = {}
 
-    def emit(self, kernel: Kernel, variant: Hashable, *arguments: int, cycles: float = 0) -> None:
+    @property
+    def may_fork(self) -> bool:
+        return self.pool_slot is not None and CORES > 1
+
+    def emit(self, kernel: Kernel, variant: Hashable, *arguments: int) -> None:
         self.words += (kernel.addresses[variant], *arguments)
-        self.cycles += cycles + _CYCLES_PER_INSTRUCTION
+
+    def extend(self, other: "InstructionList") -> None:
+        self.words += other.words
+        self.held.append(other)
 
     def hold(self, array: np.ndarray) -> int:
         """The address of an array that must now live as long as these instructions."""
@@ -70,7 +73,7 @@ class InstructionList:
         job = np.array([len(parts), *(part.close() for part in parts)], np.int64)
         self.held += parts
         arguments = machine_code()[0].address, self.hold(self.pool_slot), self.hold(job)
-        self.emit(CALL, None, *arguments, cycles=max(part.cycles for part in parts))
+        self.emit(CALL, None, *arguments)
 
     def writes(self, view: StridedMatrix) -> None:
         """Forget the copies that writing to `view` puts out of date."""
@@ -87,14 +90,10 @@ class InstructionList:
             self._panels[:] = [self.scratch(1, rows * pitch)]
         return StridedMatrix(self._panels[0].at, rows, columns, pitch, 1)
 
-    def turning_cycles(self, view: StridedMatrix) -> float:
-        blocks = vectors_in(view.rows) * vectors_in(view.columns)
-        return 0 if view in self.twins else _CYCLES_PER_INSTRUCTION + _CYCLES_PER_BLOCK * blocks
-
     def _turn(self, out: StridedMatrix, source: StridedMatrix) -> None:
         """Copy a matrix that lies by column to one that lies by row and has spare rows."""
         arguments = out.at, out.pitch, source.at, source.pitch, source.columns, source.rows
-        self.emit(TRANSPOSE, None, *arguments, cycles=self.turning_cycles(source))
+        self.emit(TRANSPOSE, None, *arguments)
 
     def by_row(self, view: StridedMatrix, *, kept: bool = False) -> StridedMatrix:
         """A copy that lies by row. A small one is always kept for whoever needs it next."""
@@ -120,11 +119,11 @@ class InstructionList:
         places = out.at, out.pitch, source.at, source.pitch, out.rows, out.columns
         variant = bool(operation.add), wider, operation.ages is not None
         gate = ages.at, ages.row_step, operation.least_age
-        self.emit(COPYING, variant, *places, *gate, cycles=2 * out.rows * vectors_in(out.columns))
+        self.emit(COPYING, variant, *places, *gate)
 
     def packed(self, view: StridedMatrix) -> StridedMatrix:
         """A copy with no gaps between rows, which streams from the cache much faster."""
         out = self.panel(view.rows, view.columns)
         arguments = out.at, out.pitch, view.at, view.pitch, view.rows, view.columns
-        self.emit(PACK, None, *arguments, cycles=view.rows * vectors_in(view.columns))
+        self.emit(PACK, None, *arguments)
         return out

@@ -1,6 +1,5 @@
 """What Numba code needs for working with raw addresses, other threads and the float mode."""
 
-import platform
 from collections.abc import Callable
 from typing import Any
 
@@ -11,10 +10,19 @@ from numba.extending import intrinsic
 
 from nblab.kernels.cpu.simd.kernel import jump
 from nblab.kernels.cpu.simd.shuffles import across
-from nblab.kernels.cpu.simd.vectors import I32, I64, Address, Int, Vec, Writing
+from nblab.kernels.cpu.simd.vectors import (
+    ARM,
+    I32,
+    I64,
+    LANES,
+    PARTS,
+    X86,
+    Address,
+    Int,
+    Vec,
+    Writing,
+)
 
-_X86 = platform.machine().lower() in ("x86_64", "amd64")
-_ARM = platform.machine().lower() in ("aarch64", "arm64")
 _WORD = types.int64
 
 binding.initialize_native_asmparser()
@@ -71,11 +79,12 @@ def call(_: Any, function: Any, first: Any, second: Any) -> Any:
 
 @_primitive(types.float32, 1)
 def take_tally(code: Any, address: Any) -> Any:
-    """The sum of the vector at an address, which is then cleared."""
+    """The sum of the tally at an address, which is then cleared."""
     Writing.code = code
-    place = Address(Int(address))
-    whole = across(place.load(), Vec.__add__)
-    place.store(Vec(0))
+    places = [Address(Int(address)) + part * LANES for part in range(PARTS)]
+    whole = across([place.load() for place in places], Vec.__add__)
+    for place in places:
+        place.store(Vec(0))
     return code.extract_element(whole.value, I32(0))
 
 
@@ -99,23 +108,23 @@ def raise_to(code: Any, address: Any, value: Any) -> Any:
 @_primitive(types.void, 1)
 def pause(code: Any, _: Any) -> None:
     """Tell the processor that this thread is only waiting."""
-    if _X86 or _ARM:
-        code.asm(ir.FunctionType(ir.VoidType(), []), "pause" if _X86 else "yield", "", [], True)
+    if X86 or ARM:
+        code.asm(ir.FunctionType(ir.VoidType(), []), "pause" if X86 else "yield", "", [], True)
 
 
-FLUSH_DENORMALS = 0x9FC0 if _X86 else 1 << 24
+FLUSH_DENORMALS = 0x9FC0 if X86 else 1 << 24
 """The float mode in which numbers under 1e-38 count as 0. Otherwise they are very slow."""
 
 
 @_primitive(_WORD, 1)
 def swap_float_mode(code: Any, mode: Any) -> Any:
     """Set this thread's float mode and return the old one."""
-    if _ARM:
+    if ARM:
         old = code.asm(ir.FunctionType(I64, []), "mrs $0, fpcr", "=r", [], True)
         code.asm(ir.FunctionType(ir.VoidType(), [I64]), "msr fpcr, $0", "r", [mode], True)
         return old
     cells = [cgutils.alloca_once_value(code, value) for value in (I32(0), code.trunc(mode, I32))]
-    if _X86:
+    if X86:
         kind = ir.FunctionType(ir.VoidType(), [cgutils.voidptr_t])
         for name, cell in zip(("stmxcsr", "ldmxcsr"), cells, strict=True):
             function = cgutils.get_or_insert_function(code.module, kind, f"llvm.x86.sse.{name}")

@@ -1,14 +1,20 @@
-"""Cuts a matrix product into the instructions that compute it fastest."""
+"""Cuts a matrix product into the instructions that compute it fastest.
+
+The whole product's shape settles how its depth is cut and summed. Its rows and columns are then
+cut to suit this machine's registers and cores, which changes no bit of the result.
+"""
 
 from collections.abc import Iterator
 
 from nblab.kernels.cpu import product_kernels
+from nblab.kernels.cpu.cost_model import summing, work
 from nblab.kernels.cpu.instruction_list import InstructionList
 from nblab.kernels.cpu.product_kernels import DOTS, TILES, Tile
 from nblab.kernels.cpu.simd.vectors import LANES
-from nblab.kernels.cpu.strided_matrix import StridedMatrix, cuts, even_tiles, vectors_in
+from nblab.kernels.cpu.strided_matrix import StridedMatrix, cuts, even_tiles, oriented, vectors_in
 from nblab.kernels.cpu.sweep_instructions import sweep
 from nblab.kernels.cpu.worker_pool import CORES
+from nblab.kernels.memory import SUM_LANES
 from nblab.kernels.tape import ADD
 
 WORTH_A_FORK = 16_000
@@ -17,16 +23,8 @@ WORTH_A_FORK = 16_000
 _WORTH_PACKING = 48  # Rows of `a`.
 DEEPEST = 1024
 
-
-def work(a: StridedMatrix, b: StridedMatrix) -> int:
-    return a.rows * a.columns * vectors_in(b.columns)
-
-
-def oriented(
-    out: StridedMatrix, a: StridedMatrix, b: StridedMatrix
-) -> tuple[StridedMatrix, StridedMatrix, StridedMatrix]:
-    """The same product, flipped if need be so that `out` lies by row."""
-    return (out, a, b) if out.by_row else (out.flipped, b.flipped, a.flipped)
+Piece = tuple[StridedMatrix, StridedMatrix, StridedMatrix]
+"""out, a and b."""
 
 
 def multiply(
@@ -40,65 +38,61 @@ def multiply(
     """out = a @ b, or out += a @ b."""
     instructions.writes(out)
     out, a, b = oriented(out, a, b)
-    if instructions.pool_slot is not None and work(a, b) >= WORTH_A_FORK:
-        _share(instructions, out, a, b, add)
-    elif not b.by_row and a.by_row and _dots_cycles(a, b) < _turned_cycles(instructions, a, b):
-        for strip in cuts(out.columns, vectors_in(out.columns), LANES):
-            to, right = out.part(columns=strip), b.part(columns=strip)
-            arguments = to.at, to.pitch, a.at, a.pitch, right.at, right.pitch, a.rows, a.columns
-            shape = product_kernels.dots_shape(to.columns, a.rows, a.columns)
-            instructions.emit(DOTS, shape, *arguments, add, cycles=_dots_cycles(a, right))
-    else:
-        for run in cuts(a.columns, -(-a.columns // DEEPEST), LANES):
-            for columns, right in strips(instructions, out.rows, b.part(run)):
-                left, adding = a.part(columns=run), add or run.start > 0
-                by_tiles(instructions, out.part(columns=columns), left, right, add=adding)
-
-
-def _share(
-    instructions: InstructionList, out: StridedMatrix, a: StridedMatrix, b: StridedMatrix, add: bool
-) -> None:
-    """Cut along the longest side, so that each thread keeps to its own part of the weights."""
-    depth = a.columns
-    if depth > 2 * max(out.rows, out.columns):
-        runs = cuts(depth, CORES, LANES)
-        sums = [out, *(instructions.scratch(out.rows, out.columns) for _ in runs[1:])]
-        pieces = [(s, a.part(columns=run), b.part(run)) for s, run in zip(sums, runs, strict=True)]
-    elif out.columns >= out.rows:
-        runs = cuts(out.columns, CORES, LANES)
-        sums, pieces = [], [(out.part(columns=run), a, b.part(columns=run)) for run in runs]
-    else:
-        runs = cuts(out.rows, CORES, LANES)
-        sums, pieces = [], [(out.part(run), a.part(run), b) for run in runs]
+    chains = summing(a, b).chains
+    if instructions.pool_slot is None or work(a, b) < WORTH_A_FORK:
+        _in_one_thread(instructions, (out, a, b), chains, add)
+        return
+    # A deep product is halved, so that each thread keeps to its own part of the weights.
+    runs = cuts(a.columns, 1 + (a.columns > 2 * max(out.rows, out.columns)), SUM_LANES)
+    sums = [out, *(instructions.scratch(out.rows, out.columns) for _ in runs[1:])]
+    pieces = [
+        (piece, add and run.start == 0)
+        for to, run in zip(sums, runs, strict=True)
+        for piece in _side_by_side((to, a.part(columns=run), b.part(run)), _pieces_each(len(runs)))
+    ]
     parts = instructions.parts(len(pieces))
-    for part, piece in zip(parts, pieces, strict=True):
-        multiply(part, *piece, add=add and piece[0] not in sums[1:])
+    for part, (piece, adding) in zip(parts, pieces, strict=True):
+        _in_one_thread(part, piece, chains, adding)
     instructions.fork(parts)
     for partial in sums[1:]:
         sweep(instructions, ADD, {"x": partial, "y": out})
 
 
-def _columns(rows: int, columns: int) -> list[slice]:
-    widest = (product_kernels.WIDEST_ROW if rows == 1 else product_kernels.WIDEST) * LANES
-    return cuts(columns, -(-columns // widest), LANES)
+def _pieces_each(runs: int) -> int:
+    """How many pieces to cut each of so many runs into, so that all cores get as many."""
+    return CORES if CORES % runs else CORES // runs
 
 
-def _tiles(rows: int, width: int, depth: int) -> Iterator[tuple[slice, Tile, float]]:
-    """Runs of rows, each with its tile and its cycles."""
-    for run, tall in even_tiles(rows, product_kernels.tallest(width)):
-        chains = product_kernels.chains_for(tall, width)
-        chains = chains if depth >= 2 * chains else 1
-        per_step = max(tall * width / 2, (tall + width) / 2, 4 / chains)
-        each = depth * per_step + tall * width + 10
-        yield run, Tile(tall, width, chains), each * (run.stop - run.start) / tall
+def _side_by_side(whole: Piece, count: int) -> list[Piece]:
+    """Up to `count` pieces, along the longer side of the result."""
+    out, a, b = whole
+    if out.columns >= out.rows:
+        runs = cuts(out.columns, count, LANES)
+        return [(out.part(columns=run), a, b.part(columns=run)) for run in runs]
+    return [(out.part(run), a.part(run), b) for run in cuts(out.rows, count, LANES)]
+
+
+def _in_one_thread(instructions: InstructionList, piece: Piece, chains: int, add: bool) -> None:
+    out, a, b = piece
+    if chains == SUM_LANES:
+        for strip in cuts(out.columns, vectors_in(out.columns), LANES):
+            to, right = out.part(columns=strip), b.part(columns=strip)
+            arguments = to.at, to.pitch, a.at, a.pitch, right.at, right.pitch, a.rows, a.columns
+            shape = product_kernels.dots_shape(to.columns, a.rows, a.columns)
+            instructions.emit(DOTS, shape, *arguments, add)
+        return
+    for run in cuts(a.columns, -(-a.columns // DEEPEST), SUM_LANES):
+        for columns, right in strips(instructions, out.rows, b.part(run), chains):
+            left, adding = a.part(columns=run), add or run.start > 0
+            by_tiles(instructions, out.part(columns=columns), left, right, chains, add=adding)
 
 
 def strips(
-    instructions: InstructionList, rows: int, b: StridedMatrix
+    instructions: InstructionList, rows: int, b: StridedMatrix, chains: int = 1
 ) -> Iterator[tuple[slice, StridedMatrix]]:
     """Runs of columns as wide as a tile, each lying by row. One may be written over by the next."""
-    b = instructions.twins.get(b, b)
-    for columns in _columns(rows, b.columns):
+    b, widest = instructions.twins.get(b, b), product_kernels.widest(rows, chains) * LANES
+    for columns in cuts(b.columns, -(-b.columns // widest), LANES):
         right = b.part(columns=columns)
         if not right.by_row:
             right = instructions.by_row(right)
@@ -112,24 +106,12 @@ def by_tiles(
     out: StridedMatrix,
     a: StridedMatrix,
     strip: StridedMatrix,
+    chains: int = 1,
     *,
     add: bool = False,
 ) -> None:
-    for run, tile, cycles in _tiles(out.rows, vectors_in(strip.columns), a.columns):
+    width = vectors_in(strip.columns)
+    for run, tall in even_tiles(out.rows, product_kernels.tallest(width)):
         to, left = out.part(run), a.part(run)
         places = to.at, to.pitch, left.at, a.row_step, a.column_step, strip.at, strip.pitch
-        instructions.emit(TILES, tile, *places, to.rows, a.columns, add, cycles=cycles)
-
-
-def _turned_cycles(instructions: InstructionList, a: StridedMatrix, b: StridedMatrix) -> float:
-    return instructions.turning_cycles(b) + sum(
-        cycles
-        for strip in _columns(a.rows, b.columns)
-        for _, _, cycles in _tiles(a.rows, vectors_in(strip.stop - strip.start), a.columns)
-    )
-
-
-def _dots_cycles(a: StridedMatrix, b: StridedMatrix) -> float:
-    strips = vectors_in(b.columns)
-    adding_up = 1.1 * b.columns + 4 * strips
-    return a.rows * (vectors_in(a.columns) * (b.columns + strips) * 0.6 + adding_up) + 10 * strips
+        instructions.emit(TILES, Tile(tall, width, chains), *places, to.rows, a.columns, add)

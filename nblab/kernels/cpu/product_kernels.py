@@ -6,10 +6,24 @@ from itertools import product
 from operator import add as plus
 from typing import NamedTuple
 
+from nblab.kernels.cpu.cost_model import BUSY
 from nblab.kernels.cpu.simd.kernel import Kernel
 from nblab.kernels.cpu.simd.register_carry import Carry
 from nblab.kernels.cpu.simd.shuffles import sums
-from nblab.kernels.cpu.simd.vectors import LANES, REGISTERS, Address, Int, Sum, Vec, loop, when
+from nblab.kernels.cpu.simd.vectors import (
+    LANES,
+    PARTS,
+    REGISTERS,
+    Address,
+    Int,
+    Sum,
+    Vec,
+    by_parts,
+    loop,
+    when,
+)
+from nblab.kernels.cpu.strided_matrix import cuts
+from nblab.kernels.memory import SUM_LANES
 
 WIDEST = 4 if REGISTERS == 32 else 3
 """The most vectors across a tile of several rows."""
@@ -17,9 +31,7 @@ WIDEST = 4 if REGISTERS == 32 else 3
 WIDEST_ROW = 8
 """The most vectors across a tile of one row."""
 
-BUSY = 8
-"""How many multiply-adds must be under way at once to keep a core busy."""
-
+_MOST_SUMS = REGISTERS * 3 // 4
 _SHORT = [used for used in (4, 8, 16) if used <= LANES]
 
 
@@ -31,14 +43,15 @@ class Tile(NamedTuple):
     chains: int = 1
 
 
+def widest(rows: int, chains: int) -> int:
+    """The most vectors across a tile. One with chains has all the rows, which are few."""
+    most = WIDEST_ROW if rows == 1 else WIDEST
+    return most if chains == 1 else min(most, _MOST_SUMS // (rows * chains))
+
+
 def tallest(width: int) -> int:
     """The most rows for which the sums and one row of `b` stay in registers."""
     return 1 if width > WIDEST else min(8, (REGISTERS - 1 - width) // width)
-
-
-def chains_for(height: int, width: int) -> int:
-    """A small tile has too few sums to keep a core busy, so a deep one splits each of them."""
-    return min(4, max(1, BUSY // (height * width)))
 
 
 def tile_of_product(
@@ -100,7 +113,7 @@ def _tiles(
 
 
 def _dots(
-    shape: tuple[int, int | None],
+    shape: tuple[int, int, bool],
     out: Address,
     out_pitch: Int,
     a: Address,
@@ -113,34 +126,49 @@ def _dots(
 ) -> None:
     """out[rows, count] = a[rows, depth] @ b[depth, count], where `b` lies by column.
 
-    `shape` is the count and, for one row that fits in a vector, the lanes that it uses.
+    `shape` is the count, the lanes of a sum that the depth reaches, and whether `a` is one vector.
     """
-    count, used = shape
-    load = Carry.load if used else Address.load
-    for row in loop(1 if used else rows):
-        dots = [Sum() for _ in range(count)]
-        for k in loop(used or depth, LANES):
-            left = load(a + row * a_pitch + k)
-            for j, dot in enumerate(dots):
-                dot.value += left * (b + k + b_pitch * j).load()
-        result, place = Sum(sums([dot.value for dot in dots], used or LANES)), out + row * out_pitch
+    count, used, lone = shape
+    load = Carry.load if lone else Address.load
+    parts = PARTS if used > LANES else 1
+    for row in loop(1 if lone else rows):
+        dots = [[Sum() for _ in range(parts)] for _ in range(count)]
+        for group in cuts(count, -(-count * parts // _MOST_SUMS)):
+            for part, k in by_parts(depth if used == SUM_LANES and not lone else used):
+                left = load(a + row * a_pitch + k)
+                for j in range(count)[group]:
+                    dots[j][part].value += left * (b + k + b_pitch * j).load()
+        totals = [[part.value for part in dot] for dot in dots]
+        result, place = Sum(sums(totals, min(used, LANES))), out + row * out_pitch
         with when(add > 0):
             result.value += place.load()
         Carry.store(place, result.value)
 
 
-def dots_shape(count: int, rows: int, depth: int) -> tuple[int, int | None]:
-    fitting = [used for used in _SHORT if depth <= used] if rows == 1 and count <= 4 else []
-    return count, min(fitting, default=None)
+def dots_shape(count: int, rows: int, depth: int) -> tuple[int, int, bool]:
+    if rows == 1 and count <= 4 and depth <= LANES:
+        return count, min(used for used in _SHORT if depth <= used), True
+    return count, LANES if depth <= LANES else SUM_LANES, False
 
 
 TILES = Kernel(
     _tiles,
     [
-        Tile(height, width, chains)
-        for width in range(1, WIDEST_ROW + 1)
-        for height in range(1, tallest(width) + 1)
-        for chains in sorted({1, chains_for(height, width)})
+        *(Tile(h, w) for w in range(1, WIDEST_ROW + 1) for h in range(1, tallest(w) + 1)),
+        *(
+            Tile(height, width, chains)
+            for chains in (2, 4)
+            for height in range(1, BUSY // chains + 1)
+            for width in range(
+                1, min(widest(height, chains), BUSY // (chains * height) * PARTS) + 1
+            )
+        ),
     ],
 )
-DOTS = Kernel(_dots, [*product(range(1, LANES + 1), [None]), *product(range(1, 5), _SHORT)])
+DOTS = Kernel(
+    _dots,
+    [
+        *product(range(1, LANES + 1), sorted({LANES, SUM_LANES}), [False]),
+        *product(range(1, 5), _SHORT, [True]),
+    ],
+)

@@ -58,7 +58,9 @@ class StridedMatrix(NamedTuple):
 
     @property
     def end(self) -> int:
-        return self.at + 4 * (self.rows if self.by_row else self.columns) * self.pitch
+        """Just past its last number."""
+        last = (self.rows - 1) * self.row_step + (self.columns - 1) * self.column_step
+        return self.at + 4 * (last + 1)
 
     def overlaps(self, other: "StridedMatrix") -> bool:
         return self.at < other.end and other.at < self.end
@@ -68,6 +70,13 @@ class StridedMatrix(NamedTuple):
         left, right, _ = columns.indices(self.columns)
         at = self.at + 4 * (top * self.row_step + left * self.column_step)
         return StridedMatrix(at, bottom - top, right - left, self.row_step, self.column_step)
+
+
+def oriented(
+    out: StridedMatrix, a: StridedMatrix, b: StridedMatrix
+) -> tuple[StridedMatrix, StridedMatrix, StridedMatrix]:
+    """The product `out = a @ b`, flipped if need be so that `out` lies by row."""
+    return (out, a, b) if out.by_row else (out.flipped, b.flipped, a.flipped)
 
 
 def as_views(operands: Mapping[str, Any]) -> dict[str, Any]:

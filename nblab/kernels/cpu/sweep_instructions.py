@@ -5,17 +5,16 @@ from typing import Any
 
 import numpy as np
 
+from nblab.kernels.cpu.cost_model import sweep_cycles
 from nblab.kernels.cpu.instruction_list import InstructionList
 from nblab.kernels.cpu.simd.vectors import LANES
-from nblab.kernels.cpu.strided_matrix import StridedMatrix, cuts, vectors_in
+from nblab.kernels.cpu.strided_matrix import StridedMatrix, cuts
 from nblab.kernels.cpu.sweep_kernels import Lanes, sweep_kernel
 from nblab.kernels.cpu.worker_pool import CORES
 from nblab.kernels.memory import padded
 from nblab.kernels.tape import OperandKind, Rule
 
 _WORTH_A_FORK = 8000  # Cycles.
-_SLOW = {"exp": 8, "tanh": 10, "log": 14, "log1p": 20, "power": 22, "sqrt": 5, "divide": 3}
-_SLOW |= {"sin": 10, "cos": 10, "noise": 6}
 
 
 @lru_cache(maxsize=256)
@@ -24,20 +23,6 @@ def _mask(length: int) -> np.ndarray:
     mask = mask[-mask.ctypes.data % (4 * LANES) // 4 :]
     mask[:length] = -1
     return mask
-
-
-@lru_cache(maxsize=256)
-def _costs(rule: Rule) -> tuple[float, float]:
-    """Cycles for each vector, and for each row's sums across lanes."""
-    steps = rule.graph.steps
-    return 1 + sum(_SLOW.get(s.operation, 0.4) for s in steps), 8 * len([*rule.graph.reductions()])
-
-
-def sweep_cycles(rule: Rule, shape: StridedMatrix) -> float:
-    each, across = _costs(rule)
-    if not shape.by_row:
-        return each * vectors_in(shape.rows) * shape.columns
-    return shape.rows * (each * vectors_in(shape.columns) + across)
 
 
 def addresses(instructions: InstructionList, rule: Rule, operands: dict[str, Any]) -> list[int]:
@@ -57,10 +42,9 @@ def sweep(instructions: InstructionList, rule: Rule, operands: dict[str, Any]) -
     for name, _ in rule.graph.results:
         instructions.writes(operands[name])
 
-    cycles = sweep_cycles(rule, shape)
     divisible = shape.by_row and OperandKind.TALLY not in kinds.values()
     divisible &= shape.rows > 1 or (rule.flat and OperandKind.PER_UNIT not in kinds.values())
-    if instructions.pool_slot is not None and divisible and cycles > _WORTH_A_FORK:
+    if instructions.may_fork and divisible and sweep_cycles(rule, shape) > _WORTH_A_FORK:
         down = shape.rows > 1
         runs = cuts(shape.rows, CORES) if down else cuts(shape.columns, CORES, LANES)
         parts = instructions.parts(len(runs))
@@ -89,4 +73,4 @@ def sweep(instructions: InstructionList, rule: Rule, operands: dict[str, Any]) -
         mask,
         *addresses(instructions, rule, operands),
     )
-    instructions.emit(sweep_kernel(rule), lanes, *arguments, cycles=cycles)
+    instructions.emit(sweep_kernel(rule), lanes, *arguments)

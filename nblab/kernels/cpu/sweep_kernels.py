@@ -2,6 +2,7 @@
 
 import math
 import operator
+from collections.abc import Iterator
 from enum import Enum
 from functools import cache, partial
 from typing import Any
@@ -10,7 +11,7 @@ from nblab.kernels.cpu.simd.kernel import Kernel
 from nblab.kernels.cpu.simd.register_carry import Carry
 from nblab.kernels.cpu.simd.shuffles import across
 from nblab.kernels.cpu.simd.vector_math import OPERATIONS, maximum
-from nblab.kernels.cpu.simd.vectors import LANES, Address, Int, Sum, Vec, loop
+from nblab.kernels.cpu.simd.vectors import LANES, PARTS, Address, Int, Sum, Vec, by_parts, loop
 from nblab.kernels.symbols import Operation
 from nblab.kernels.tape import OperandKind, Rule
 
@@ -28,6 +29,13 @@ class Lanes(Enum):
 
 
 _MAY_BE_CARRIED = {Lanes.ONE: OperandKind.MATRIX, Lanes.FEW_WEIGHTS: OperandKind.PER_UNIT}
+
+
+def _walk(length: Int | int, in_vectors: bool, *, summing: bool) -> Iterator[tuple[int, Int]]:
+    """Each place along one side, with the part of a sum that it belongs to."""
+    if in_vectors and summing:
+        return by_parts(length)
+    return ((0, place) for place in loop(length, LANES if in_vectors else 1))
 
 
 class SweepWriter:
@@ -49,34 +57,43 @@ class SweepWriter:
         return [name for name in self.kinds if self.kinds[name] is kind]
 
     def write(self, rows: Int | int, units: Int | int) -> None:
-        at, unit_step = self.at, 1 if self.by_column else LANES
-        tallies = {name: Sum(at[name].load()) for name in self._all(OperandKind.TALLY)}
-        for row in loop(rows, LANES if self.by_column else 1):
+        at, parts = self.at, range(1 if self.lanes is Lanes.ONE else PARTS)
+        tallies = {
+            name: [Sum((at[name] + part * LANES).load()) for part in parts]
+            for name in self._all(OperandKind.TALLY)
+        }
+        for row_part, row in _walk(rows, self.by_column, summing=bool(tallies)):
             for name in self._all(OperandKind.PER_ROW):
                 place = at[name] + row
                 self.held[name] = place.load() if self.by_column else place.spread()
             self.real_rows = (self.mask + row).load() if self.by_column else None
-
-            reduced: dict[int, Vec] = {}
-            for index, step in self.graph.reductions():
-                combine, neutral = _REDUCTIONS[step.operation]
-                so_far = Sum(neutral)
-                for unit in loop(units, unit_step):
-                    value = self._value(step.operands[0], {**reduced}, row, unit)
-                    if not self.by_column:
-                        value = self._real(Vec(1), unit).choose(value, neutral)
-                    so_far.value = combine(so_far.value, value)
-                reduced[index] = so_far.value if self.by_column else across(so_far.value, combine)
-
-            for unit in loop(units, unit_step):
+            reduced = self._reduced(row, units, len(parts))
+            for unit_part, unit in _walk(units, not self.by_column, summing=bool(tallies)):
                 store = Carry.store if self.lanes is Lanes.ONE else Address.store
                 for name, result in self.results(row, unit, {**reduced}).items():
                     if name in tallies:
-                        tallies[name].value += result
+                        tallies[name][row_part + unit_part].value += result
                     else:
                         store(at[name] + self._place(row, unit), result)
         for name, tally in tallies.items():
-            at[name].store(tally.value)
+            for part in parts:
+                (at[name] + part * LANES).store(tally[part].value)
+
+    def _reduced(self, row: Int, units: Int | int, parts: int) -> dict[int, Vec]:
+        """The steps of the formula that need the whole row."""
+        reduced: dict[int, Vec] = {}
+        for index, step in self.graph.reductions():
+            combine, neutral = _REDUCTIONS[step.operation]
+            summing = step.operation == "total" and not self.by_column
+            so_far = [Sum(neutral) for _ in range(parts if summing else 1)]
+            for part, unit in _walk(units, not self.by_column, summing=summing):
+                value = self._value(step.operands[0], {**reduced}, row, unit)
+                if not self.by_column:
+                    value = self._real(Vec(1), unit).choose(value, neutral)
+                so_far[part].value = combine(so_far[part].value, value)
+            values = [each.value for each in so_far]
+            reduced[index] = values[0] if self.by_column else across(values, combine)
+        return reduced
 
     def results(self, row: Int, unit: Int, known: dict[int, Vec]) -> dict[str, Vec]:
         """For one vector, by name. `known` has the steps of the formula that are done."""

@@ -7,28 +7,27 @@ from typing import Any
 
 import numpy as np
 
+from nblab.kernels.cpu.cost_model import work
 from nblab.kernels.cpu.instruction_list import InstructionList
 from nblab.kernels.cpu.product_instructions import (
     DEEPEST,
     WORTH_A_FORK,
     by_tiles,
-    oriented,
     strips,
-    work,
 )
 from nblab.kernels.cpu.product_kernels import Tile
 from nblab.kernels.cpu.simd.vectors import LANES
-from nblab.kernels.cpu.strided_matrix import StridedMatrix, as_views, cuts, vectors_in
-from nblab.kernels.cpu.sweep_instructions import addresses, sweep, sweep_cycles
+from nblab.kernels.cpu.strided_matrix import StridedMatrix, as_views, cuts, oriented, vectors_in
+from nblab.kernels.cpu.sweep_instructions import addresses, sweep
 from nblab.kernels.cpu.sweep_kernels import outer_rule
 from nblab.kernels.cpu.update_kernels import SHAPES, learning_kernel
 from nblab.kernels.cpu.worker_pool import CORES
-from nblab.kernels.memory import Parameter, ParameterStore
+from nblab.kernels.memory import SUM_LANES, Parameter, ParameterStore, padded
 from nblab.kernels.tape import ApplyRule, Operation, Product, Update
 
 _WORTH_A_FORK = 1 << 15  # Weights.
 _WORTH_TILES = 1 << 10  # Weights.
-_LEAST_LINES = max(tile.height for tile in SHAPES.values())
+_LEAST_LINES = 8
 
 
 def _views(product: Product) -> tuple[StridedMatrix, StridedMatrix, StridedMatrix]:
@@ -49,11 +48,11 @@ def fusable(operations: Sequence[Operation], store: ParameterStore) -> dict[Para
     """Products that alone make a gradient, and are best done as part of the closing update.
 
     The gradient of a single row is never stored. Any but a small one is made and used a tile
-    at a time.
+    at a time. Fusing changes the rounding, so only shapes may decide.
     """
     if not operations or not isinstance(update := operations[-1], Update):
         return {}
-    if update.gradients_are_read or (store.size < _WORTH_TILES and _only_deep(operations)):
+    if update.gradients_are_read or (store.nominal_size < _WORTH_TILES and _only_deep(operations)):
         return {}
     uses = Counter(
         value.ctypes.data
@@ -68,8 +67,9 @@ def fusable(operations: Sequence[Operation], store: ParameterStore) -> dict[Para
     for product in operations:
         if isinstance(product, Product) and not product.add:
             out, a, b = _views(product)
-            large = out.rows * out.pitch >= _WORTH_TILES and out.rows >= _LEAST_LINES
-            worth = _is_outer(a, b) or (large and out.columns > LANES and b.rows <= DEEPEST)
+            size = out.rows * padded(out.columns, SUM_LANES)
+            large = size >= _WORTH_TILES and out.rows >= _LEAST_LINES
+            worth = _is_outer(a, b) or (large and out.columns > SUM_LANES and b.rows <= DEEPEST)
             owner = owners.get(out.at)
             if worth and owner and owner.shape == product.out.shape and uses[out.at] == 1:
                 found[owner] = product
@@ -79,7 +79,7 @@ def fusable(operations: Sequence[Operation], store: ParameterStore) -> dict[Para
 def get_ready(instructions: InstructionList, postponed: Product) -> None:
     """Turn its right side now, since the product for a bias is quicker with that copy too."""
     *_, b = _views(postponed)
-    if instructions.pool_slot is None and not b.by_row:
+    if not instructions.may_fork and not b.by_row:
         instructions.by_row(b, kept=True)
 
 
@@ -100,7 +100,7 @@ class FusedUpdate:
 
     def write(self, instructions: InstructionList, fused: dict[Parameter, Product]) -> None:
         parameters = self.update.parameters
-        shared = instructions.pool_slot is not None and (
+        shared = instructions.may_fork and (
             sum(p.stop - p.start for p in parameters) >= _WORTH_A_FORK
             or any(work(*_views(product)[1:]) >= WORTH_A_FORK for product in fused.values())
         )
@@ -143,11 +143,16 @@ class FusedUpdate:
         b: StridedMatrix,
     ) -> None:
         """Cut as the forward product is, so that each thread keeps to its own weights."""
-        if _is_outer(a, b) or out.rows > 2 * out.columns:
-            pieces = [(out.part(run), a.part(run), b) for run in cuts(out.rows, len(parts), LANES)]
-        else:
-            runs = cuts(out.columns, len(parts), LANES)
-            pieces = [(out.part(columns=run), a, b.part(columns=run)) for run in runs]
+        deep = out.rows > 2 * out.columns
+        down = len(parts) if _is_outer(a, b) or (deep and len(parts) % 2) else 1 + deep
+        across = len(parts) // down
+        if deep and out.columns < 2 * LANES * across:  # The strips would be too narrow.
+            down, across = len(parts), 1
+        pieces = [
+            (out.part(rows, columns), a.part(rows), b.part(columns=columns))
+            for rows in cuts(out.rows, down, SUM_LANES)
+            for columns in cuts(out.columns, across, LANES)
+        ]
         for part, piece in zip(parts, pieces, strict=False):
             self._fused(part, as_bias, *piece)
 
@@ -172,8 +177,7 @@ class FusedUpdate:
                 places = out.pitch, a.at, a.row_step, a.column_step, strip.at, strip.pitch
                 sizes = edge, a.columns, instructions.hold(_places(tile, out.pitch, a.columns))
                 at = addresses(instructions, rule, self._operands(whole, as_bias))
-                cycles = work(a, strip) / 2 + sweep_cycles(rule, whole)
-                instructions.emit(learning_kernel(rule), tile, *places, *sizes, *at, cycles=cycles)
+                instructions.emit(learning_kernel(rule), tile, *places, *sizes, *at)
             if edge < out.rows:
                 rest = out.part(slice(edge, None), columns)
                 by_tiles(instructions, rest, a.part(slice(edge, None)), strip)

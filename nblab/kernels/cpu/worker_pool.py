@@ -33,7 +33,7 @@ from nblab.kernels.cpu.pointers import (
 )
 
 CORES = min(os.cpu_count() or 1, 8)
-"""Work is cut for this many threads. How many then run it does not change the result."""
+"""Work is shared out for this many threads, but only in ways that change no bit of it."""
 
 MOST_PARTS = 64
 

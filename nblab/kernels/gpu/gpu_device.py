@@ -45,7 +45,7 @@ class Gpu:
     """
 
     name = "cuda"
-    lanes = 4
+    lanes = nominal_lanes = 4
 
     def __init__(self, traits: Traits) -> None:
         self.traits, self.card = traits, card()

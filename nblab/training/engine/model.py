@@ -129,16 +129,18 @@ class Model:
             tape.on_planes(ADD, x=plane, y=store.gradients[0])
         knobs = {name: store.knob(name) for name in ("learning_rate", "momentum", "t")}
         scalars = optimizer.scalars() | knobs | {"clipping": 1.0}
+        learning = [p for name, p in store.parameters.items() if self.plan.arrays[name].learns]
         if optimizer.clip is not None:
             squares, factor = tape.constant([0] * 16), tape.constant([0] * 16)
-            tape.on_planes(SQUARED_LENGTH, x=store.gradients[0], squares=squares)
+            for each in learning:  # Not the whole plane, whose padding differs between machines.
+                tape.apply(SQUARED_LENGTH, x=each.within(store.gradients[0]), squares=squares)
             tape.apply(CLIPPING, squares=squares, clip=optimizer.clip, y=factor)
             scalars["clipping"] = factor[:, :1]
         plain = not (optimizer.clip or optimizer.weight_decay or optimizer.l1_decay)
         tape.do(
             Update(
                 optimizer.update_rule() if plain else optimizer.decaying_rule(),
-                [p for name, p in store.parameters.items() if self.plan.arrays[name].learns],
+                learning,
                 scalars,
                 not_for_biases=("weight_decay", "l1_decay"),
                 gradients_are_read=optimizer.clip is not None,

@@ -95,6 +95,8 @@ class InferencePasses:
     def chunk_for(self, rows: int) -> int:
         """The rows in each pass. There are few choices, so that few programs are made."""
         chunk = self.model.chunk
+        if len(self.model.store.gradients) > 1 and rows < 4 * chunk:
+            chunk //= 4  # The last pass is filled up, and most of all its shards would be waste.
         few = rows <= 48 or self.model.plan.schedule.look_back
         return 1 if rows < 4 else min(16, chunk) if few else chunk
 

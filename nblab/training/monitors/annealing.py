@@ -81,7 +81,11 @@ class Interpolation(Annealing, abstract=True):
         if done % self.every == 0 and stage <= self.last_stage:
             share = stage / self.last_stage
             if self.curved:
-                share = (1 - math.cos(math.pi * share)) / 2
+                # (1 - cos(π share)) / 2 by its series, since each system rounds `cos` its own way.
+                angle, series = math.pi * share, 1.0
+                for n in range(32, 2, -2):
+                    series = 1 - series * angle * angle / (n * (n - 1))
+                share = min(series * angle * angle / 4, 1.0) if share < 1 else 1.0
             if self.first_rate >= 0:
                 run.learning_rate = (1 - share) * self.first_rate + share * self.last_rate
             if self.first_momentum >= 0:

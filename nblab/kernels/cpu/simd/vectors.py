@@ -3,8 +3,12 @@
 A kernel is a Python function that runs once, while Numba compiles it. Its operators and its
 `loop`s write machine instructions; its ordinary `for` loops and `if`s are unrolled away. So one
 function gives a kernel for every tile size, and for AVX-512, AVX2 and NEON alike.
+
+No instruction has a fast-math flag, so LLVM may change no rounding. A product that is added to or
+subtracted from becomes one fused multiply-add here, by a rule that is the same on every machine.
 """
 
+import platform
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from functools import cache
@@ -14,18 +18,25 @@ import numba
 from llvmlite import ir
 from numba.core import cgutils, codegen
 
+from nblab.kernels.memory import SUM_LANES
+
+X86 = platform.machine().lower() in ("x86_64", "amd64")
+ARM = platform.machine().lower() in ("aarch64", "arm64")
+
 _features = numba.config.CPU_FEATURES
 _features = codegen.get_host_cpu_features() if _features is None else _features
 FEATURES = frozenset(name[1:] for name in _features.split(",") if name.startswith("+"))
 LANES = 16 if "avx512f" in FEATURES else 8 if "avx" in FEATURES else 4
-REGISTERS = 32 if FEATURES & {"avx512f", "neon"} else 16
+# Every 64-bit Arm processor has NEON and FMA, though LLVM lists no features on Apple's.
+REGISTERS = 32 if ARM or "avx512f" in FEATURES else 16
+HAS_FMA = not X86 or bool(FEATURES & {"fma", "avx512f"})
+
+PARTS = SUM_LANES // LANES
+"""The vectors that it takes to hold the partial sums of one sum."""
 
 F32, I32, I64 = ir.FloatType(), ir.IntType(32), ir.IntType(64)
 FLOATS, BITS = ir.VectorType(F32, LANES), ir.VectorType(I32, LANES)
 TRUTHS = ir.VectorType(ir.IntType(1), LANES)
-
-# Lets a multiply and an add become one instruction. Unlike fast-math, it keeps NaN.
-_FUSE = ("contract",)
 
 
 class Writing:
@@ -74,6 +85,9 @@ def _all_lanes(number: str) -> Any:
 class Vec:
     """LANES floats, or LANES truths. Either is turned into the other where needed."""
 
+    factors: "tuple[Vec, Vec] | None" = None
+    """If it is a product, of what."""
+
     def __init__(self, value: Any) -> None:
         if isinstance(value, int | float):
             value = _all_lanes(float(value).hex())
@@ -96,13 +110,24 @@ class Vec:
         return cls(Writing.code.bitcast(bits, FLOATS))
 
     def __add__(self, other: "Vec | float") -> "Vec":
-        return Vec(Writing.code.fadd(self.floats, Vec(other).floats, flags=_FUSE))
+        """If both are products, the left one is fused."""
+        if self.factors:
+            return _fused(*self.factors, Vec(other))
+        if isinstance(other, Vec) and other.factors:
+            return _fused(*other.factors, self)
+        return Vec(Writing.code.fadd(self.floats, Vec(other).floats))
 
     def __sub__(self, other: "Vec | float") -> "Vec":
-        return Vec(Writing.code.fsub(self.floats, Vec(other).floats, flags=_FUSE))
+        if self.factors:
+            return _fused(*self.factors, -Vec(other))
+        if isinstance(other, Vec) and other.factors:
+            return _fused(-other.factors[0], other.factors[1], self)
+        return Vec(Writing.code.fsub(self.floats, Vec(other).floats))
 
     def __mul__(self, other: "Vec | float") -> "Vec":
-        return Vec(Writing.code.fmul(self.floats, Vec(other).floats, flags=_FUSE))
+        product = Vec(Writing.code.fmul(self.floats, Vec(other).floats))
+        product.factors = (self, Vec(other)) if HAS_FMA else None
+        return product
 
     def __truediv__(self, other: "Vec | float") -> "Vec":
         return Vec(Writing.code.fdiv(self.floats, Vec(other).floats))
@@ -127,6 +152,11 @@ class Vec:
     def shuffled(self, other: "Vec", lanes: Sequence[int]) -> "Vec":
         """The chosen lanes of this vector followed by `other`."""
         return Vec(Writing.code.shuffle_vector(self.floats, other.floats, BITS(list(lanes))))
+
+
+def _fused(a: Vec, b: Vec, c: Vec) -> Vec:
+    """a * b + c, rounded once."""
+    return Vec(intrinsic(f"fma.v{LANES}f32", FLOATS, a.floats, b.floats, c.floats))
 
 
 def _spread(scalar: Any, kind: Any) -> Any:
@@ -227,6 +257,16 @@ def loop(stop: Int | int, step: Int | int = 1) -> Iterator[Int]:
     jump = code.cbranch(following < stop, body, after)
     jump.set_metadata("llvm.loop", _no_unrolling(code.module))
     code.position_at_end(after)
+
+
+def by_parts(length: Int | int) -> Iterator[tuple[int, Int]]:
+    """Like `loop(length, LANES)`, and also tells which of a sum's `PARTS` each vector goes to."""
+    for start in loop(length, SUM_LANES):
+        yield 0, start
+        for part in range(1, PARTS):
+            if not isinstance(length, int) or part * LANES < length:
+                with when(start + part * LANES < length):
+                    yield part, start + part * LANES
 
 
 def _no_unrolling(module: Any) -> Any:
