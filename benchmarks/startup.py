@@ -22,14 +22,14 @@ print(time.perf_counter() - began)
 """
 
 
-def fresh_process(cache):
-    """Seconds from `import nblab` to the end of the first epoch, and what was said meanwhile."""
+def fresh_process(cache, bytecode):
+    """Seconds from `import nblab` to the end of the first epoch."""
     # Python keeps its bytecode too, as in any installation, whatever this shell says.
-    kept = {"PYTHONPYCACHEPREFIX": cache, "PYTHONDONTWRITEBYTECODE": ""}
+    kept = {"PYTHONPYCACHEPREFIX": bytecode, "PYTHONDONTWRITEBYTECODE": ""}
     environment = os.environ | kept | {"NUMBA_CACHE_DIR": cache}
     command = [sys.executable, "-c", FIRST_EPOCH]
     done = subprocess.run(command, env=environment, capture_output=True, text=True, check=True)
-    return float(done.stdout), done.stderr.strip()
+    return float(done.stdout)
 
 
 def new_nets():
@@ -51,10 +51,15 @@ def report(name, seconds):
 
 
 def main():
-    with tempfile.TemporaryDirectory() as cache:
-        seconds, said = fresh_process(cache)
-        print(f"{'first compile':24}{seconds:.1f} s, saying {said!r}")
-        report("import to first epoch", [fresh_process(cache)[0] for _ in range(5)])
+    with tempfile.TemporaryDirectory() as folder:
+        full, bytecode = f"{folder}/full", f"{folder}/bytecode"
+        command = [sys.executable, "-m", "nblab", "compile"]
+        began = time.perf_counter()
+        subprocess.run(command, env=os.environ | {"NUMBA_CACHE_DIR": full}, check=True)
+        report("compiling everything", [time.perf_counter() - began])
+        fresh_process(full, bytecode)
+        report("from a full cache", [fresh_process(full, bytecode) for _ in range(5)])
+        report("from an empty cache", [fresh_process(f"{folder}/{n}", bytecode) for n in range(5)])
     report("a new net's first step", list(new_nets()))
 
 

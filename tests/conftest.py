@@ -22,6 +22,14 @@ def pytest_addoption(parser):
     parser.addoption("--full", action="store_true", help="also run the tests marked full")
 
 
+def pytest_sessionstart(session):
+    """Otherwise every process that a test starts would compile the kernels in the background."""
+    if not hasattr(session.config, "workerinput"):
+        from nblab.training.engine.precompile import compile_all
+
+        compile_all()
+
+
 def pytest_collection_modifyitems(config, items):
     if not config.getoption("--full"):
         config.hook.pytest_deselected(items=[i for i in items if i.get_closest_marker("full")])

@@ -21,7 +21,7 @@ from tests.browser import (
 )
 from tests.browser.harness import jupyterlab, wait_for
 from tests.browser.test_stills import LAB, SETUP, press_run, saved_picture
-from tests.platforms.environments import EXTRAS, ROOT, dependencies, native, own_kernels
+from tests.platforms.environments import EXTRAS, ROOT, dependencies, native
 
 COLAB = re.findall(r"^\w.*", (ROOT / "tests/platforms/colab.txt").read_text("utf-8"), re.MULTILINE)
 ENGINE = [
@@ -57,7 +57,7 @@ pytestmark = [pytest.mark.full, pytest.mark.timeout(1800)]
 @pytest.fixture(scope="module")
 def python():
     """Colab's Python and packages, and then nblab as a student would install it."""
-    found = native(
+    return native(
         "colab",
         "3.13",
         ["--no-deps", *COLAB],
@@ -66,8 +66,6 @@ def python():
         ["--no-deps", "jupyterlab_widgets==1.1.*"],
         ["hypothesis", "playwright", "pytest-timeout"],
     )
-    with own_kernels(found):
-        yield found
 
 
 def passed(python, suites):
@@ -89,10 +87,8 @@ def test_installing_on_colab_changes_no_package_that_it_has(python):
 def test_the_oldest_versions_that_are_declared_will_do():
     floors = [line.replace(">=", "==") for line in dependencies(*EXTRAS)]
     tools = ["pytest", "hypothesis", "pytest-timeout", "playwright"]
-    with own_kernels(
-        native("floors", "3.11", ["--editable", str(ROOT), *floors, *tools])
-    ) as oldest:
-        assert passed(oldest, OLDEST) > 100
+    oldest = native("floors", "3.11", ["--editable", str(ROOT), *floors, *tools])
+    assert passed(oldest, OLDEST) > 100
 
 
 @pytest.mark.parametrize(

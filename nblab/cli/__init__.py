@@ -46,6 +46,20 @@ def open_the_tour(
             serve(folder, port, browser)
 
 
+@app.command("compile")
+def compile_kernels() -> None:
+    """Compile all kernels for this machine now, so that no first start has to."""
+    from nblab.kernels import code_cache
+    from nblab.training.engine.precompile import compile_all
+
+    if (folder := code_cache.writable_folder()) is None or not compile_all():
+        raise ValueError(
+            "The kernels cannot be kept: the cache folders are read-only or full. "
+            "Set NUMBA_CACHE_DIR to another folder."
+        )
+    print(f"The kernels are compiled. Any new ones went to {folder}.")
+
+
 def copy_notebooks(folder: Path) -> None:
     with atomic.explaining_failure(folder / TOUR):
         folder.mkdir(parents=True, exist_ok=True)

@@ -1,8 +1,8 @@
-"""Compiles a function with Numba once, and caches it on disk.
+"""Compiles a function with Numba when it is first needed, and keeps the result in `code_cache`.
 
-Numba's own cache misses a change in anything that a function calls or reads. So each function is
-cached under a name that holds a hash of all it can depend on: the source of all CPU kernels,
-the function's own code, and whatever its caller adds.
+Numba's own cache misses a change in anything that a function calls or reads, passes over a folder
+that it cannot write to, and runs damaged code. Here each function is filed under a hash of all that
+it can depend on: the source of all CPU kernels, its own code, the compiler and the processor.
 """
 
 import ctypes
@@ -10,15 +10,17 @@ import hashlib
 import pickle
 import sys
 import types
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
-from functools import cache
+from collections.abc import Callable
+from functools import cache, cached_property
 from pathlib import Path
 from typing import Any, TypeVar
 
+import llvmlite
 import numba
-from numba.core import event
-from numba.core.caching import FunctionCache
+from numba.core.compiler_lock import global_compiler_lock
+from numba.core.registry import cpu_target
+
+from nblab.kernels import code_cache
 
 _Function = TypeVar("_Function")
 inline: Callable[[_Function], _Function] = numba.njit(
@@ -26,58 +28,74 @@ inline: Callable[[_Function], _Function] = numba.njit(
 )
 
 
+def _codegen() -> Any:
+    return cpu_target.target_context.codegen()
+
+
 @cache
-def _source_digest() -> bytes:
+def _common_digest() -> bytes:
     package = Path(__file__).parent
     sources = sorted([*package.glob("*.py"), *package.glob("cpu/**/*.py")])
-    return hashlib.sha256(b"".join(path.read_bytes() for path in sources)).digest()
+    tools = numba.__version__, llvmlite.__version__, sys.version_info[:2], numba.config.OPT
+    machine = repr((tools, _codegen().magic_tuple())).encode()
+    return hashlib.sha256(machine + b"".join(path.read_bytes() for path in sources)).digest()
 
 
 def fingerprint(*parts: Any) -> str:
-    """A hash of this package's source and the reprs of `parts`."""
-    return hashlib.sha256(_source_digest() + repr(parts).encode()).hexdigest()[:24]
+    """A hash of this package's source, the compiler, the processor and the reprs of `parts`."""
+    return hashlib.sha256(_common_digest() + repr(parts).encode()).hexdigest()[:24]
 
 
-def compiled(function: Callable[..., Any], signature: Any, key: str = "") -> Any:
-    """`function` as machine code with a C signature: see `.address` and `.ctypes`."""
-    code = function.__code__
-    twin = types.FunctionType(code, function.__globals__, closure=function.__closure__)
-    digest = fingerprint(key, code.co_code, code.co_consts, code.co_names, signature)
-    twin.__qualname__ = f"{code.co_name}_{digest}"
-    options: dict[str, Any] = {"error_model": "numpy", "_nrt": False}
-    try:
-        return numba.cfunc(signature, cache=True, **options)(twin)
-    except (RuntimeError, OSError):  # No folder can be written to.
-        return numba.cfunc(signature, **options)(twin)
-    except (EOFError, pickle.UnpicklingError):  # A full disk or a power cut left half a file.
-        FunctionCache(twin).flush()
-        return numba.cfunc(signature, cache=True, **options)(twin)
+class MachineCode:
+    """A function that returns nothing, and takes 64-bit integers or the addresses of records.
+
+    `key` must cover whatever else its code depends on.
+    """
+
+    def __init__(self, function: Callable[..., None], *arguments: Any, key: str = "") -> None:
+        self._function, self._key = function, key
+        self._signature = numba.types.void(*arguments)
+
+    @cached_property
+    def name(self) -> str:
+        code = self._function.__code__
+        parts = self._key, code.co_code, code.co_consts, code.co_names, self._signature
+        return f"{code.co_name.strip('_')}_{fingerprint(*parts)}"
+
+    @property
+    def is_cached(self) -> bool:
+        return code_cache.has(self.name)
+
+    @cached_property
+    def address(self) -> int:
+        """Where it starts. The code is loaded or compiled now, and stays for good."""
+        with global_compiler_lock:
+            if self.name not in _loaded:
+                _loaded[self.name] = self._load() or self._compile()
+            symbol, library = _loaded[self.name]
+            return int(library.get_pointer_to_function(symbol))
+
+    @cached_property
+    def call(self) -> Callable[..., None]:
+        """It releases the GIL."""
+        return ctypes.CFUNCTYPE(None, *[ctypes.c_int64] * len(self._signature.args))(self.address)
+
+    def _load(self) -> tuple[str, Any] | None:
+        if (entry := code_cache.read(self.name)) is None:
+            return None
+        symbol, state = pickle.loads(entry)  # noqa: S301 (no more trusted than the code in it)
+        return symbol, _codegen().unserialize_library(state)
+
+    def _compile(self) -> tuple[str, Any]:
+        function = self._function
+        twin = types.FunctionType(
+            function.__code__, function.__globals__, closure=function.__closure__
+        )
+        twin.__qualname__ = self.name  # Its symbol must be unlike that of any other code.
+        made = numba.cfunc(self._signature, error_model="numpy", _nrt=False)(twin)
+        symbol, library = made.native_name, made._library
+        code_cache.write(self.name, pickle.dumps((symbol, library.serialize_using_object_code())))
+        return symbol, library
 
 
-def taking_addresses(code: Any, records: int) -> Any:
-    """Compiled `code` as a Python function of its records' addresses. It releases the GIL."""
-    function: Any = ctypes.CFUNCTYPE(None, *[ctypes.c_int64] * records)(code.address)
-    function.keeps = code
-    return function
-
-
-class _Announcer(event.Listener):  # type: ignore[misc]
-    def __init__(self, message: str) -> None:
-        self.message = message
-
-    def on_start(self, _: Any) -> None:
-        if self.message:
-            # A notebook paints stderr red, as if something had gone wrong.
-            print(self.message, file=sys.stdout if "ipykernel" in sys.modules else sys.stderr)
-            sys.stdout.flush()
-            self.message = ""
-
-    def on_end(self, _: Any) -> None:
-        pass
-
-
-@contextmanager
-def announcing(message: str) -> Iterator[None]:
-    """Print `message` if anything inside has to be compiled rather than loaded."""
-    with event.install_listener("numba:run_pass", _Announcer(message)):
-        yield
+_loaded: dict[str, tuple[str, Any]] = {}

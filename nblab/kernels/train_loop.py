@@ -13,7 +13,7 @@ import numba
 import numpy as np
 from numba import types
 
-from nblab.kernels.compiling import compiled, inline, taking_addresses
+from nblab.kernels.compiling import MachineCode, inline
 from nblab.kernels.cpu.pointers import (
     FLUSH_DENORMALS,
     acquire,
@@ -334,23 +334,18 @@ def _answer(tape: int, cursor: int, order: int, rows: int, chunk: int) -> None:
     swap_float_mode(mode)
 
 
-@cache
-def entry_points() -> tuple[Any, Any]:
-    """`play(run, setup)` and `answer(…)`, which take addresses and release the GIL."""
-    records = numba.from_dtype(RUN), numba.from_dtype(SETUP)
-    play = compiled(_play, types.void(*records))
-    answer = compiled(_answer, types.void(*[types.int64] * 5))
-    return taking_addresses(play, len(records)), answer.ctypes
+PLAY = MachineCode(_play, numba.from_dtype(RUN), numba.from_dtype(SETUP))
+ANSWER = MachineCode(_answer, *[types.int64] * 5)
 
 
 @cache
 def monitor_code(rule: Any, state: np.dtype[Any]) -> Any:
-    """A monitor's `rule(state, run)`, compiled for the loop to call after each epoch."""
-    signature = types.void(numba.from_dtype(state), numba.from_dtype(RUN))
+    """A monitor's `rule(state, run)`, which the loop calls at its `address` after each epoch."""
+    records = numba.from_dtype(state), numba.from_dtype(RUN)
     if rule.__module__.startswith("nblab."):
-        return compiled(rule, signature)
+        return MachineCode(rule, *records)
     try:  # A user's rule may read anything around it, so no key could vouch for a copy on disk.
-        return numba.cfunc(signature, error_model="numpy")(rule)
+        return numba.cfunc(types.void(*records), error_model="numpy")(rule)
     except Exception as problem:  # noqa: BLE001  Numba fails in many ways.
         cause = next((line for line in str(problem).splitlines()[1:] if line.strip()), problem)
         raise ValueError(

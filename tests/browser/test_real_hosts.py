@@ -30,10 +30,8 @@ QUIET |= {"extension_manager": "readonly", "expose_app_in_browser": True}
 @pytest.fixture(scope="module")
 def python(root):
     found = environments.native("hosts", "3.12", ["--editable", str(root), *HOSTS])
-    with environments.own_kernels(found):
-        warm = f"{SETUP}\nexp.train(1)"
-        subprocess.run([found, "-c", warm], check=True)
-        yield found
+    subprocess.run([found, "-m", "nblab", "compile"], check=True)
+    return found
 
 
 def write_notebook(path, *sources):
@@ -110,7 +108,6 @@ def hub_settings(python, home, password):
         PROXY,
         lambda folder: subprocess.run(["npm", "install", "--prefix", folder, PROXY], check=True),
     )
-    student = {"NUMBA_NUM_THREADS": "1", "NUMBA_CACHE_DIR": os.environ["NUMBA_CACHE_DIR"]}
     (home / "server.json").write_text(json.dumps({"LabApp": QUIET}))
     return {
         "JupyterHub": {
@@ -128,7 +125,10 @@ def hub_settings(python, home, password):
             "args": ["--allow-root", f"--config={home / 'server.json'}"],
             "cmd": [str(python.with_name("jupyterhub-singleuser"))],
             "default_url": "/lab/tree/lab.ipynb",
-            "environment": student | {"PATH": f"{python.parent}:{os.environ['PATH']}"},
+            "environment": {
+                "NUMBA_NUM_THREADS": "1",
+                "PATH": f"{python.parent}:{os.environ['PATH']}",
+            },
             "http_timeout": 120,
             "ip": "127.0.0.1",
         },

@@ -4,8 +4,12 @@ import platform
 import shutil
 from pathlib import Path
 
+import psutil
 import pytest
 
+from nblab.kernels import code_cache
+from nblab.kernels.cpu.cpu_device import IMAGE_CODE
+from nblab.training.engine.precompile import built_in_code
 from tests.training.making import python
 
 TRAIN = """
@@ -49,11 +53,32 @@ def test_the_cache_is_used_but_never_when_stale(package, tmp_path):
 
 
 @pytest.mark.full
-def test_a_damaged_cache_is_compiled_again(tmp_path):
-    first = python(TRAIN, NUMBA_CACHE_DIR=tmp_path).stdout
-    for path in tmp_path.rglob("*.nb?"):
-        path.write_bytes(path.read_bytes()[:50])
-    assert python(TRAIN, NUMBA_CACHE_DIR=tmp_path).stdout == first
+def test_a_first_net_compiles_what_it_needs_and_the_rest_follows_in_the_background(tmp_path):
+    code = f"""{TRAIN}
+import time
+from numba.core import event
+from nblab.kernels.cpu.cpu_device import IMAGE_CODE
+from nblab.training.engine.precompile import built_in_code, compile_all
+assert not any("address" in vars(code) for code in IMAGE_CODE)
+while not all(code.is_cached for code in built_in_code()):
+    time.sleep(0.2)
+with event.install_recorder("numba:run_pass") as compiled:
+    compile_all()
+assert not compiled.buffer
+"""
+    assert python(code, NUMBA_CACHE_DIR=tmp_path).stdout == python(TRAIN).stdout
+
+
+def test_the_second_process_ends_with_the_first_and_a_full_cache_needs_none(tmp_path):
+    children = "import psutil; print(*(child.pid for child in psutil.Process().children()))"
+    python("from nblab.cli import main; main(['compile'])")
+    assert python(TRAIN + children).stdout.splitlines()[1] == ""
+
+    (tmp_path / "nblab-kernels").mkdir()
+    for code in set(built_in_code()) - set(IMAGE_CODE):
+        shutil.copy(code_cache.writable_folder() / code.name, tmp_path / "nblab-kernels")
+    child = python(TRAIN + children, NUMBA_CACHE_DIR=tmp_path).stdout.splitlines()[1]
+    assert not psutil.pid_exists(int(child))
 
 
 @pytest.mark.full
@@ -64,7 +89,7 @@ def test_it_trains_when_no_cache_folder_can_be_written(package, tmp_path):
     blocked = tmp_path / "__pycache__"
     places = dict.fromkeys(["NUMBA_CACHE_DIR", "XDG_CACHE_HOME", "HOME"], blocked)
     assert python(TRAIN, cwd=tmp_path, **places).stdout == python(TRAIN).stdout
-    assert not list(tmp_path.rglob("*.nbi"))
+    assert not list(tmp_path.rglob("nblab-kernels"))
 
 
 @pytest.mark.full

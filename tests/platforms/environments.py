@@ -13,7 +13,6 @@ import subprocess
 import sys
 import tempfile
 import tomllib
-from contextlib import contextmanager
 from pathlib import Path
 
 import platformdirs
@@ -93,14 +92,6 @@ def native(name, version, *installs):
             subprocess.run([*pip, "install", *arguments], check=True)
 
     return built(name, [version, installs, dependencies(*EXTRAS)], build) / "bin/python"
-
-
-@contextmanager
-def own_kernels(python):
-    """Another Numba would overwrite the kernels that are cached beside the source."""
-    with pytest.MonkeyPatch.context() as patch:
-        patch.setenv("NUMBA_CACHE_DIR", str(python.parents[1] / "kernels"))
-        yield python
 
 
 def _for_tests(**markers):

@@ -2,7 +2,8 @@
 
 import pytest
 
-from tests.platforms.environments import PLATFORMS
+from tests.kernels.same_bits import RUNS
+from tests.platforms.environments import PLATFORMS, require, run_on
 
 pytestmark = [pytest.mark.full, pytest.mark.timeout(2400)]
 
@@ -10,6 +11,25 @@ pytestmark = [pytest.mark.full, pytest.mark.timeout(2400)]
 @pytest.mark.parametrize("platform", PLATFORMS)
 def test_the_kernels_functions_are_as_exact(passed_on, platform):
     assert passed_on(platform, "tests/kernels/test_functions.py", "-k", "four_ulp") == 5
+
+
+@pytest.mark.parametrize("platform", PLATFORMS)
+def test_every_run_gives_its_recorded_bits(passed_on, platform):
+    tests = "tests/kernels/test_same_bits.py", "-k", "recorded_bits"
+    assert passed_on(platform, *tests) == len(RUNS)
+
+
+def test_arm_has_32_registers_though_llvm_lists_no_features_as_on_a_mac():
+    require(PLATFORMS["arm"].missing())
+    code = (
+        "import numba; numba.config.CPU_FEATURES = ''\n"
+        "from nblab.kernels.cpu.simd import vectors as v; print(v.LANES, v.REGISTERS, v.HAS_FMA)"
+    )
+    assert run_on("arm", "-c", code) == (0, "4 32 True\n")
+
+
+def test_windows_has_a_cache(passed_on):
+    assert passed_on("windows", "tests/kernels/test_code_cache.py") == 2
 
 
 def test_windows_can_interrupt_waits_print_any_name_and_start(passed_on):

@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 
+from nblab.kernels.compiling import MachineCode
 from nblab.kernels.cpu import cost_model
 from nblab.kernels.cpu.copy_kernels import COLUMNS, COPYING, NARROW, PACK, ROWS, TRANSPOSE
 from nblab.kernels.cpu.image_instructions import convolve, pool
@@ -21,7 +22,7 @@ from nblab.kernels.cpu.sweep_instructions import sweep
 from nblab.kernels.cpu.sweep_kernels import outer_rule, sweep_kernel
 from nblab.kernels.cpu.update_instructions import FusedUpdate, fusable, get_ready
 from nblab.kernels.cpu.update_kernels import learning_kernel
-from nblab.kernels.cpu.worker_pool import CORES, machine_code, shared_pool
+from nblab.kernels.cpu.worker_pool import CORES, FORK, WORK, shared_pool
 from nblab.kernels.devices import ORDER, DeviceTable, LoopBinding
 from nblab.kernels.memory import SUM_LANES, Arena, Matrix, ParameterStore, padded
 from nblab.kernels.tape import (
@@ -253,13 +254,24 @@ def _is_finite(array: np.ndarray) -> bool:
     return bool(np.isfinite(float(array.min()) + float(array.max())))
 
 
-def compile_rules(rules: Iterable[Rule]) -> None:
-    """Have these rules' kernels and all common ones ready, so that no edit waits for one."""
-    rules = [COPY, ADD, CLEAR, *rules]
+def code_for(rules: Iterable[Rule]) -> list[MachineCode]:
+    """All that these rules need, in any net."""
+    rules = list(rules)
     updates = [rule for rule in rules if rule.flat and "gradient" in rule.operands]
-    rules += map(outer_rule, updates)
-    kernels = [END, CALL, TILES, DOTS, ROWS, COLUMNS, TRANSPOSE, PACK, COPYING]
-    kernels += (SLIDE, CORRELATE, PLACE, POOL)
-    for kernel in (*kernels, *map(sweep_kernel, rules), *map(learning_kernel, updates)):
-        _ = kernel.addresses
-    machine_code()
+    sweeps = map(sweep_kernel, [*rules, *map(outer_rule, updates)])
+    return [kernel.code for kernel in (*sweeps, *map(learning_kernel, updates))]
+
+
+def compile_rules(rules: Iterable[Rule]) -> None:
+    """Have these rules' kernels ready, so that no edit waits for one."""
+    for code in code_for(rules):
+        _ = code.address
+
+
+DENSE_CODE = [
+    *(kernel.code for kernel in (TILES, DOTS, END, CALL, ROWS, COLUMNS, TRANSPOSE, PACK, COPYING)),
+    *code_for([COPY, ADD, CLEAR]),
+    FORK,
+    WORK,
+]
+IMAGE_CODE = [kernel.code for kernel in (SLIDE, CORRELATE, PLACE, POOL)]

@@ -9,7 +9,7 @@ from nblab.kernels.cpu.copy_kernels import COPYING, PACK, TRANSPOSE
 from nblab.kernels.cpu.simd.kernel import CALL, END, Kernel
 from nblab.kernels.cpu.simd.vectors import LANES
 from nblab.kernels.cpu.strided_matrix import StridedMatrix
-from nblab.kernels.cpu.worker_pool import CORES, machine_code
+from nblab.kernels.cpu.worker_pool import CORES, FORK
 from nblab.kernels.memory import Arena, padded
 from nblab.kernels.tape import Copy
 
@@ -72,7 +72,7 @@ class InstructionList:
         assert self.pool_slot is not None
         job = np.array([len(parts), *(part.close() for part in parts)], np.int64)
         self.held += parts
-        arguments = machine_code()[0].address, self.hold(self.pool_slot), self.hold(job)
+        arguments = FORK.address, self.hold(self.pool_slot), self.hold(job)
         self.emit(CALL, None, *arguments)
 
     def writes(self, view: StridedMatrix) -> None:

@@ -1,13 +1,11 @@
 """From raw rows to outputs in one compiled call, for nets whose preparation only scales."""
 
-from functools import cache
 from typing import Any
 
 import numba
 import numpy as np
-from numba import types
 
-from nblab.kernels.compiling import compiled, inline, taking_addresses
+from nblab.kernels.compiling import MachineCode, inline
 from nblab.kernels.cpu.pointers import (
     FLUSH_DENORMALS,
     doubles_at,
@@ -70,7 +68,4 @@ def _answer_raw(job: Any) -> None:
     swap_float_mode(mode)
 
 
-@cache
-def answer_raw() -> Any:
-    """A function of a `JOB`'s address."""
-    return taking_addresses(compiled(_answer_raw, types.void(numba.from_dtype(JOB))), 1)
+ANSWER_RAW = MachineCode(_answer_raw, numba.from_dtype(JOB))

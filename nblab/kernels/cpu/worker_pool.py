@@ -13,13 +13,12 @@ import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
 from functools import cache
-from typing import Any
 
 import numba
 import numpy as np
 from numba import njit, types
 
-from nblab.kernels.compiling import compiled
+from nblab.kernels.compiling import MachineCode
 from nblab.kernels.cpu.pointers import (
     FLUSH_DENORMALS,
     acquire,
@@ -105,11 +104,8 @@ def _work(board: int, thread: int) -> None:
     swap_float_mode(mode)
 
 
-@cache
-def machine_code() -> tuple[Any, Any]:
-    """The compiled `_fork` and `_work`."""
-    signature = types.void(types.int64, types.int64)
-    return compiled(_fork, signature), compiled(_work, signature)
+FORK = MachineCode(_fork, types.int64, types.int64)
+WORK = MachineCode(_work, types.int64, types.int64)
 
 
 def _yield_address() -> int:
@@ -143,7 +139,7 @@ class WorkerPool:
         atexit.register(self._dismiss)
 
     def _serve(self, thread: int) -> None:
-        work, alarm = machine_code()[1].ctypes, self._alarms[thread - 1]
+        work, alarm = WORK.call, self._alarms[thread - 1]
         while self._words[_PATIENCE // 8]:
             alarm.wait()
             alarm.clear()

@@ -12,7 +12,7 @@ from nblab.data.tables.rows import Rows
 from nblab.kernels.cpu.cpu_device import compile_rules
 from nblab.search.executors.pickling import SharedState
 from nblab.search.executors.thread_executor import ExperimentPool
-from nblab.training.engine.precompile import precompile
+from nblab.training.engine.precompile import compile_all
 
 MOST_SEARCHES = 4
 """A client that has died cannot remove its data, so the least recently used is evicted."""
@@ -44,7 +44,7 @@ class _CachedSearch:
         with _compiling:
             if self._shared is None:
                 shared = SharedState.unpacked(self._packed)
-                precompile()
+                compile_all()
                 kinds = [each for each in shared.code if isinstance(each, type)]
                 blocks = [k for k in kinds if issubclass(k, Block) and _is_complete(k)]
                 compile_rules(rule for kind in blocks for rule in kind.rules())

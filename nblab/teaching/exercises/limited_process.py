@@ -10,14 +10,13 @@ import time
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor, wait
 from contextlib import suppress
-from pathlib import Path
 from typing import Any
 
 import cloudpickle
 import psutil
 
-import nblab
-from nblab.training.engine.precompile import precompile
+from nblab import other_python
+from nblab.training.engine.precompile import compile_all
 
 _POLL_SECONDS = 0.01
 _PATIENCE = 10
@@ -79,14 +78,7 @@ class LimitedProcess:
                 pass
 
     def _start(self) -> None:
-        # The working folder may be the students', so no module is imported from there by default.
-        folders = [*filter(None, sys.path), str(Path(nblab.__file__).parents[1])]
-        self._child = subprocess.Popen(  # noqa: S603
-            [sys.executable, "-P", "-c", f"import {__name__} as worker; worker.serve()"],
-            stdin=subprocess.PIPE,
-            stdout=subprocess.PIPE,
-            env=os.environ | {"PYTHONPATH": os.pathsep.join(folders)},
-        )
+        self._child = other_python.start(serve, stdin=subprocess.PIPE, stdout=subprocess.PIPE)
         try:
             # On Windows, the child may be only a launcher for the process that does the work.
             if (process_id := self._request(self._function)) is None:
@@ -134,7 +126,7 @@ def serve() -> None:
     except Exception:  # noqa: BLE001 (rebuilding an object can raise anything)
         reply(None)
         return
-    precompile()  # Compiling the kernels must not count against the first call.
+    compile_all()  # Compiling the kernels must not count against the first call.
     gc.freeze()
     reply(os.getpid())
     with suppress(EOFError, BrokenPipeError):

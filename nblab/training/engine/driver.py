@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from nblab.kernels.devices import LoopBinding, Program
-from nblab.kernels.train_loop import RUN, SETUP, Pass, Reason, entry_points
+from nblab.kernels.train_loop import PLAY, RUN, SETUP, Pass, Reason
 from nblab.training.engine.data_loader import UNKNOWN, DataLoader
 from nblab.training.engine.divergence import Backup, explained
 from nblab.training.engine.history import History
@@ -84,7 +84,7 @@ class Engine:
         self._run[...], self.setup["reviewed"], self._backups = 0, False, []
 
     def watch(self, monitors: Sequence[Monitor]) -> None:
-        code = [m.machine_code() for m in monitors]
+        code = [m.machine_code().address for m in monitors]
         table = np.array([code, [m.state.ctypes.data for m in monitors]], np.int64).T.copy()
         self.monitors, self._held["monitors"] = list(monitors), table
         self.setup["monitors"], self.setup["monitor_count"] = table.ctypes.data, len(table)
@@ -159,7 +159,7 @@ class Engine:
         return reason
 
     def _play(self, until_epoch: int, until_step: int, passes: int) -> Reason:
-        setup, play = self.setup, entry_points()[0]
+        setup, play = self.setup, PLAY.call
         setup["until_epoch"], setup["until_step"] = until_epoch, until_step
         setup["passes_left"] = passes
         in_parts = min(setup["batch_size"], setup["table_stop"]) > setup["chunk"]

@@ -14,7 +14,7 @@ from nblab.data.tables.rows import Rows, in_blocks
 from nblab.kernels.devices import DeviceTable, Program
 from nblab.kernels.memory import ParameterStore
 from nblab.kernels.tape import RowTable, Scatter, Tape
-from nblab.kernels.train_loop import entry_points
+from nblab.kernels.train_loop import ANSWER
 from nblab.training.engine.model import Model, RecurrentState
 from nblab.training.engine.row_order import fresh_ages, listing_of
 
@@ -90,7 +90,7 @@ class InferencePasses:
         """Run a program that reads no table, `times` times."""
         device = self.model.device
         with device.executing(program):
-            entry_points()[1](program.address, device.cursor.ctypes.data, 0, times, 1)
+            ANSWER.call(program.address, device.cursor.ctypes.data, 0, times, 1)
 
     def chunk_for(self, rows: int) -> int:
         """The rows in each pass. There are few choices, so that few programs are made."""
@@ -186,7 +186,7 @@ class InferencePasses:
         for program, order, count, size in passes:
             places = device.cursor.ctypes.data, order.address + 4 * look_back
             with device.executing(program):
-                entry_points()[1](program.address, *places, count, size)
+                ANSWER.call(program.address, *places, count, size)
 
     def _program(self, purpose: str, unit: CircuitNode | None, rows: int) -> Program:
         """The latest used are kept. An `lru_cache` here would tie the model into a cycle."""

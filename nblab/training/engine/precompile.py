@@ -1,28 +1,85 @@
-"""Loads all compiled code at once, so that no later edit has to wait for any."""
+"""Fills the cache with the machine code of all built-in parts, so that no edit waits for any.
 
+A first net compiles only what it needs. A second process compiles the rest meanwhile: a thread
+would hold Numba's one lock, and the GIL, while the user waits.
+"""
+
+import atexit
+import signal
+import sys
+from contextlib import suppress
 from functools import cache
+from subprocess import DEVNULL, Popen
+
+from nblab import other_python
 
 # Importing a family of parts registers it.
 from nblab.blocks.block import Block
 from nblab.compiler.forward import ONE_HOT
-from nblab.kernels.compiling import announcing
-from nblab.kernels.cpu.cpu_device import compile_rules
-from nblab.kernels.cpu.predict_loop import answer_raw
-from nblab.kernels.train_loop import entry_points
+from nblab.kernels import code_cache
+from nblab.kernels.compiling import MachineCode
+from nblab.kernels.cpu.cpu_device import DENSE_CODE, IMAGE_CODE, code_for
+from nblab.kernels.cpu.predict_loop import ANSWER_RAW
+from nblab.kernels.train_loop import ANSWER, PLAY
 from nblab.options import Part
 from nblab.training.monitors.macro import Macro
 from nblab.training.monitors.monitor import CompiledMonitor, Monitor
 
 
+def built_in_code() -> list[MachineCode]:
+    """What is most often needed comes first, except for the loop: a first net compiles that."""
+    kinds = [kind for kind in Part.registry.values() if kind.__module__.startswith("nblab.")]
+    rules = [rule for kind in kinds if issubclass(kind, Block) for rule in kind.rules()]
+    monitors = [kind() for kind in kinds if issubclass(kind, CompiledMonitor)]
+    return [
+        *DENSE_CODE,
+        ANSWER,
+        ANSWER_RAW,
+        *code_for([ONE_HOT, *rules]),
+        *(monitor.machine_code() for monitor in (Monitor(), Macro(print), *monitors)),
+        *IMAGE_CODE,
+        PLAY,
+    ]
+
+
+def compile_all() -> bool:
+    """Returns when it is all loaded. False if the cache would not take it all."""
+    for code in built_in_code():
+        _ = code.address
+    return _is_all_cached()
+
+
+def _is_all_cached() -> bool:
+    return all(code.is_cached for code in built_in_code())
+
+
 @cache
 def precompile() -> None:
-    """On the very first start on a machine, this compiles it."""
-    built_in = [kind for kind in Part.registry.values() if kind.__module__.startswith("nblab.")]
-    with announcing("nblab is compiling its kernels for this machine. This happens only once…"):
-        blocks = (kind for kind in built_in if issubclass(kind, Block))
-        compile_rules([ONE_HOT, *(rule for kind in blocks for rule in kind.rules())])
-        entry_points()
-        answer_raw()
-        compiled = [kind() for kind in built_in if issubclass(kind, CompiledMonitor)]
-        for monitor in (Monitor(), Macro(print), *compiled):
-            monitor.machine_code()
+    """Loads the training loop, and has whatever the cache lacks compiled in the background."""
+    if not _is_all_cached() and code_cache.writable_folder():
+        with suppress(OSError):  # Then each kernel is compiled when it is needed.
+            streams = dict.fromkeys(["stdin", "stdout", "stderr"], DEVNULL)
+            atexit.register(_end, other_python.start(_compile_in_the_background, **streams))
+    if not PLAY.is_cached:
+        # A notebook paints stderr red, as if something had gone wrong.
+        stream = sys.stdout if "ipykernel" in sys.modules else sys.stderr
+        message = "nblab is compiling its kernels for this machine. This happens only once…"
+        print(message, file=stream, flush=True)
+    _ = PLAY.address
+
+
+def _compile_in_the_background() -> None:
+    import psutil
+
+    signal.signal(signal.SIGINT, signal.SIG_IGN)  # Interrupting a cell is not meant for this.
+    with suppress(psutil.Error):
+        psutil.Process().nice(getattr(psutil, "BELOW_NORMAL_PRIORITY_CLASS", 5))
+    for code in built_in_code():
+        if not code.is_cached:
+            _ = code.address
+
+
+def _end(process: "Popen[bytes]") -> None:
+    """The next start goes on from where it got to."""
+    process.kill()
+    process.wait()

@@ -6,7 +6,7 @@ import numpy as np
 
 from nblab.blocks.layers import Softmax
 from nblab.data.preparation.pipeline import Preparation
-from nblab.kernels.cpu.predict_loop import JOB, answer_raw
+from nblab.kernels.cpu.predict_loop import ANSWER_RAW, JOB
 from nblab.training.engine.passes import InferencePasses
 from nblab.training.engine.row_order import listing_of
 
@@ -54,7 +54,7 @@ class CompiledPredict:
         )
         last = [plan.flat.real_output(layer) for layer in plan.outputs]
         self._softmax = preparation.classes is not None and [*map(type, last)] == [Softmax]
-        self._width, self._kernel = columns.input_width, answer_raw()
+        self._width, self._kernel = columns.input_width, ANSWER_RAW.call
         self._calls: dict[int, _KernelCall] = {}
         self._raw = np.zeros((1, self._width))
         self._outputs = np.zeros((1, columns.output_width), np.float32)

@@ -71,8 +71,8 @@ class Monitor(Part, abstract=True):
         kinds = [(n, np.int64 if isinstance(v, int) else np.float64) for n, v in fields.items()]
         return np.dtype(kinds)
 
-    def machine_code(self) -> int:
-        return int(monitor_code(type(self).rule, self.layout()).address)
+    def machine_code(self) -> Any:
+        return monitor_code(type(self).rule, self.layout())
 
     def take_up(self, experiment: Any, others: Sequence["Monitor"]) -> None:
         """Bring `state` into line with the options."""

@@ -14,7 +14,7 @@ from llvmlite import ir
 from numba import types
 from numba.extending import intrinsic
 
-from nblab.kernels.compiling import compiled, fingerprint
+from nblab.kernels.compiling import MachineCode, fingerprint
 from nblab.kernels.cpu.simd.register_carry import CARRIED, NOTHING, Carry
 from nblab.kernels.cpu.simd.vectors import FEATURES, I64, Address, Int, Writing
 
@@ -43,20 +43,20 @@ class Kernel:
         parameters = list(inspect.signature(body).parameters.values())[1:]
         self._kinds = [p.annotation for p in parameters if p.kind is not p.VAR_POSITIONAL]
         self._kinds += [Address] * addresses
-        self._key = fingerprint(body.__qualname__, self.variants, key, sorted(FEATURES))
+        self._key = name = fingerprint(body.__qualname__, self.variants, key, sorted(FEATURES))
+        Kernel._by_key[name] = self
+
+        def kernel(table: Any) -> None:
+            _write_variants(name, table)
+
+        self.code = MachineCode(kernel, types.int64, key=name)
+        """It holds all variants, and writes their addresses into a table."""
 
     @cached_property
     def addresses(self) -> dict[Hashable, int]:
         """Where each variant's machine code starts. Compiles or loads it on first use."""
-        key = self._key
-        Kernel._by_key[key] = self
-
-        def kernel(table: Any) -> None:
-            _write_variants(key, table)
-
-        self._machine_code = compiled(kernel, types.void(types.int64), key)
         table = np.zeros(len(self.variants), np.int64)
-        self._machine_code.ctypes(table.ctypes.data)
+        self.code.call(table.ctypes.data)
         return dict(zip(self.variants, table.tolist(), strict=True))
 
     def write(self, module: Any, variant: Hashable) -> Any:
