@@ -11,23 +11,28 @@ import tempfile
 import time
 
 import nblab as nl
+from nblab.training.engine.precompile import compile_all
 
 FIRST_EPOCH = """
 import time
 began = time.perf_counter()
 import nblab as nl
-net = nl.Net(nl.Input(), nl.Tanh(8), nl.Softmax())
-nl.Experiment(net, nl.samples.penguins()).train(1)
+nl.Experiment(nl.Net(nl.Input(), {}, nl.Softmax()), nl.samples.{}()).train(1)
 print(time.perf_counter() - began)
 """
+NETS = {
+    "dense": ("nl.Tanh(8)", "penguins"),
+    "deep": ("nl.ReLU(100), nl.Tanh(30), nl.Sigmoid(7)", "spirals"),
+    "convolutional": ("nl.Convolution(8, 3), nl.ReLU(), nl.MaxPool()", "digits"),
+}
 
 
-def fresh_process(cache, bytecode):
+def fresh_process(cache, bytecode, net="dense"):
     """Seconds from `import nblab` to the end of the first epoch."""
     # Python keeps its bytecode too, as in any installation, whatever this shell says.
     kept = {"PYTHONPYCACHEPREFIX": bytecode, "PYTHONDONTWRITEBYTECODE": ""}
     environment = os.environ | kept | {"NUMBA_CACHE_DIR": cache}
-    command = [sys.executable, "-c", FIRST_EPOCH]
+    command = [sys.executable, "-c", FIRST_EPOCH.format(*NETS[net])]
     done = subprocess.run(command, env=environment, capture_output=True, text=True, check=True)
     return float(done.stdout)
 
@@ -47,7 +52,7 @@ def new_nets():
 
 def report(name, seconds):
     middle, worst = statistics.median(seconds), max(seconds)
-    print(f"{name:24}median {middle:7.3f} s, worst {worst:7.3f} s of {len(seconds)}")
+    print(f"{name:28}median {middle:7.3f} s, worst {worst:7.3f} s of {len(seconds)}")
 
 
 def main():
@@ -57,9 +62,13 @@ def main():
         began = time.perf_counter()
         subprocess.run(command, env=os.environ | {"NUMBA_CACHE_DIR": full}, check=True)
         report("compiling everything", [time.perf_counter() - began])
-        fresh_process(full, bytecode)
-        report("from a full cache", [fresh_process(full, bytecode) for _ in range(5)])
-        report("from an empty cache", [fresh_process(f"{folder}/{n}", bytecode) for n in range(5)])
+        for net in NETS:
+            fresh_process(full, bytecode, net)
+        report("full cache, dense", [fresh_process(full, bytecode) for _ in range(5)])
+        for net in NETS:
+            times = [fresh_process(f"{folder}/{net}{n}", bytecode, net) for n in range(5)]
+            report(f"empty cache, {net}", times)
+    compile_all()
     report("a new net's first step", list(new_nets()))
 
 

@@ -24,7 +24,11 @@ from nblab.kernels import code_cache
 
 _Function = TypeVar("_Function")
 inline: Callable[[_Function], _Function] = numba.njit(
-    forceinline=True, error_model="numpy", _nrt=False, no_cpython_wrapper=True
+    forceinline=True,
+    error_model="numpy",
+    _nrt=False,
+    no_cpython_wrapper=True,
+    no_cfunc_wrapper=True,
 )
 
 
@@ -65,6 +69,11 @@ class MachineCode:
     @property
     def is_cached(self) -> bool:
         return code_cache.has(self.name)
+
+    @property
+    def is_ready(self) -> bool:
+        """Whether it can be had without compiling."""
+        return self.name in _loaded or self.is_cached
 
     @cached_property
     def address(self) -> int:

@@ -16,7 +16,7 @@ from numba.core import event
 from nblab.kernels.cpu.simd.kernel import END
 from nblab.kernels.train_loop import ANSWER
 with event.install_recorder("numba:run_pass") as compiled:
-    tape, cursor = np.array([END.addresses[None]]), np.zeros(5, np.int64)
+    tape, cursor = np.array([END.address(None)]), np.zeros(5, np.int64)
     ANSWER.call(tape.ctypes.data, cursor.ctypes.data, 100, 3, 1)
 print("compiled" if compiled.buffer else "loaded", cursor[4])
 """

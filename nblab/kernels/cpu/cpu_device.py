@@ -159,7 +159,7 @@ class Cpu:
         self._assemble(tape, instructions)
         instructions.held += (store, self.cursor)
         return CpuProgram(
-            instructions.close(), instructions, forks=CALL.addresses[None] in instructions.words
+            instructions.close(), instructions, forks=CALL.address(None) in instructions.words
         )
 
     def _sharded(

@@ -38,7 +38,7 @@ class InstructionList:
         return self.pool_slot is not None and CORES > 1
 
     def emit(self, kernel: Kernel, variant: Hashable, *arguments: int) -> None:
-        self.words += (kernel.addresses[variant], *arguments)
+        self.words += (kernel.address(variant), *arguments)
 
     def extend(self, other: "InstructionList") -> None:
         self.words += other.words

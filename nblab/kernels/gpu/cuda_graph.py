@@ -102,9 +102,9 @@ class CudaGraph:
 
         calls = [("cuGraphExecKernelNodeSetParams_v2", self._ready, *nodes[0])] if news else []
         calls += [("cuGraphLaunch", self._ready, 0, 0), *[("cuStreamSynchronize", 0, 0, 0)] * waits]
-        ask = _ASK.addresses[None], status.ctypes.data
+        ask = _ASK.address(None), status.ctypes.data
         words = [word for name, *rest in calls for word in (*ask, card.function(name), *rest)]
-        self.address = self._hold(np.array([*words, END.addresses[None]], np.int64))
+        self.address = self._hold(np.array([*words, END.address(None)], np.int64))
 
     def play(self) -> None:
         """From Python, and to the end."""

@@ -27,7 +27,7 @@ from nblab.training.monitors.monitor import CompiledMonitor, Monitor
 
 
 def built_in_code() -> list[MachineCode]:
-    """What is most often needed comes first, except for the loop: a first net compiles that."""
+    """What is most often needed comes first, except for the loop, which a first net compiles."""
     kinds = [kind for kind in Part.registry.values() if kind.__module__.startswith("nblab.")]
     rules = [rule for kind in kinds if issubclass(kind, Block) for rule in kind.rules()]
     monitors = [kind() for kind in kinds if issubclass(kind, CompiledMonitor)]

@@ -6,7 +6,6 @@ ends by jumping to the next instruction's kernel, so playing a whole tape is one
 
 import inspect
 from collections.abc import Callable, Hashable, Iterable
-from functools import cached_property
 from typing import Any, ClassVar
 
 import numpy as np
@@ -22,7 +21,7 @@ KERNEL = ir.FunctionType(ir.VoidType(), [I64.as_pointer(), *CARRIED])
 
 
 class Kernel:
-    """One function in the vector language, compiled in several variants at once.
+    """One function in the vector language, compiled in several variants.
 
     `body(variant, *arguments)` gets an `Address` or an `Int` for each parameter, as annotated,
     and `addresses` more of the former. `key` must tell apart all bodies with the same name.
@@ -43,21 +42,32 @@ class Kernel:
         parameters = list(inspect.signature(body).parameters.values())[1:]
         self._kinds = [p.annotation for p in parameters if p.kind is not p.VAR_POSITIONAL]
         self._kinds += [Address] * addresses
-        self._key = name = fingerprint(body.__qualname__, self.variants, key, sorted(FEATURES))
-        Kernel._by_key[name] = self
+        self._key = fingerprint(body.__qualname__, self.variants, key, sorted(FEATURES))
+        self._addresses: dict[Hashable, int] = {}
+        self.code = self._code_for(self.variants)
+        """It holds all variants."""
+        Kernel._by_key[self._key] = self
+
+    def address(self, variant: Hashable) -> int:
+        """Where a variant's machine code starts.
+
+        All variants are loaded together. Until the cache has them, one at a time is compiled.
+        """
+        if variant not in self._addresses:
+            variants = self.variants if self.code.is_ready else [variant]
+            table = np.zeros(len(variants), np.int64)
+            self._code_for(variants).call(table.ctypes.data)
+            self._addresses.update(zip(variants, table.tolist(), strict=True))
+        return self._addresses[variant]
+
+    def _code_for(self, variants: list[Hashable]) -> MachineCode:
+        """A function that writes the addresses of these variants into a table."""
+        key, first, count = self._key, self.variants.index(variants[0]), len(variants)
 
         def kernel(table: Any) -> None:
-            _write_variants(name, table)
+            _write_variants(key, first, count, table)
 
-        self.code = MachineCode(kernel, types.int64, key=name)
-        """It holds all variants, and writes their addresses into a table."""
-
-    @cached_property
-    def addresses(self) -> dict[Hashable, int]:
-        """Where each variant's machine code starts. Compiles or loads it on first use."""
-        table = np.zeros(len(self.variants), np.int64)
-        self.code.call(table.ctypes.data)
-        return dict(zip(self.variants, table.tolist(), strict=True))
+        return MachineCode(kernel, types.int64, key=f"{key} {first} {count}")
 
     def write(self, module: Any, variant: Hashable) -> Any:
         name = module.get_unique_name(f"{self.body.__name__}_{self._key}")
@@ -85,17 +95,18 @@ def jump(code: Any, instruction: Any, carried: Any = NOTHING, tail: str | bool =
 
 
 @intrinsic(prefer_literal=True)  # type: ignore[untyped-decorator]
-def _write_variants(_: Any, key: Any, table: Any) -> Any:
-    """Add a kernel's variants to the module being compiled, and store their addresses."""
+def _write_variants(_: Any, key: Any, first: Any, count: Any, table: Any) -> Any:
+    """Add some of a kernel's variants to the module being compiled, and store their addresses."""
     kernel = Kernel._by_key[key.literal_value]
+    variants = kernel.variants[first.literal_value :][: count.literal_value]
 
     def generate(_context: Any, code: Any, _signature: Any, arguments: Any) -> None:
-        slots = code.inttoptr(arguments[1], I64.as_pointer())
-        for place, variant in enumerate(kernel.variants):
+        slots = code.inttoptr(arguments[-1], I64.as_pointer())
+        for place, variant in enumerate(variants):
             function = kernel.write(code.module, variant)
             code.store(code.ptrtoint(function, I64), code.gep(slots, [I64(place)]))
 
-    return types.void(key, table), generate
+    return types.void(key, first, count, table), generate
 
 
 def _end(_: None) -> None:
