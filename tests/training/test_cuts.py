@@ -202,7 +202,8 @@ def test_a_stream_goes_on_from_the_block_whose_reading_failed(monkeypatch, probl
 
 
 def test_a_change_within_a_batch_leaves_the_history_that_its_replay_has(cut):
-    exp, plain = (regression(9000, batch_size=1500) for _ in range(2))
+    exp, plain = (regression(9000, batch_size=2500) for _ in range(2))
+    assert exp.trainer.engine.model.chunk < 2500
     cut(1)
     plain.step(2)
     exp.step(2)
