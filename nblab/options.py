@@ -5,7 +5,10 @@ import difflib
 import inspect
 import math
 import numbers
+import pkgutil
 from collections.abc import Callable, Sequence
+from importlib import import_module
+from types import ModuleType
 from typing import Any, ClassVar, Generic, Protocol, Self, TypeVar, overload
 
 import numpy as np
@@ -259,3 +262,10 @@ def owner_of(part: Part) -> Owner | None:
 
 def set_owner(part: Part, owner: Owner | None) -> None:
     part._owner = owner
+
+
+def register_parts_of(*packages: ModuleType) -> None:
+    """Parts register when their modules are imported, which `nblab` puts off until first use."""
+    for package in packages:
+        for module in pkgutil.iter_modules(package.__path__, f"{package.__name__}."):
+            import_module(module.name)

@@ -69,6 +69,15 @@ assert not compiled.buffer
     assert python(code, NUMBA_CACHE_DIR=tmp_path).stdout == python(TRAIN).stdout
 
 
+def test_what_is_compiled_ahead_does_not_depend_on_what_has_been_imported():
+    listing = """
+from nblab.training.engine.precompile import built_in_code
+print(sorted({code.name for code in built_in_code()}))
+"""
+    everything = "from nblab import *"
+    assert python(listing).stdout == python(everything + listing).stdout
+
+
 def test_the_second_process_ends_with_the_first_and_a_full_cache_needs_none(tmp_path):
     children = "import psutil; print(*(child.pid for child in psutil.Process().children()))"
     python("from nblab.cli import main; main(['compile'])")

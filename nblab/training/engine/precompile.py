@@ -11,9 +11,7 @@ from contextlib import suppress
 from functools import cache
 from subprocess import DEVNULL, Popen
 
-from nblab import other_python
-
-# Importing a family of parts registers it.
+from nblab import blocks, other_python
 from nblab.blocks.block import Block
 from nblab.compiler.forward import ONE_HOT
 from nblab.kernels import code_cache
@@ -21,22 +19,24 @@ from nblab.kernels.compiling import MachineCode
 from nblab.kernels.cpu.cpu_device import DENSE_CODE, IMAGE_CODE, code_for
 from nblab.kernels.cpu.predict_loop import ANSWER_RAW
 from nblab.kernels.train_loop import ANSWER, PLAY
-from nblab.options import Part
+from nblab.options import Part, register_parts_of
+from nblab.training import monitors
 from nblab.training.monitors.macro import Macro
 from nblab.training.monitors.monitor import CompiledMonitor, Monitor
 
 
 def built_in_code() -> list[MachineCode]:
     """What is most often needed comes first, except for the loop, which a first net compiles."""
+    register_parts_of(blocks, monitors)
     kinds = [kind for kind in Part.registry.values() if kind.__module__.startswith("nblab.")]
     rules = [rule for kind in kinds if issubclass(kind, Block) for rule in kind.rules()]
-    monitors = [kind() for kind in kinds if issubclass(kind, CompiledMonitor)]
+    compiled = [kind() for kind in kinds if issubclass(kind, CompiledMonitor)]
     return [
         *DENSE_CODE,
         ANSWER,
         ANSWER_RAW,
         *code_for([ONE_HOT, *rules]),
-        *(monitor.machine_code() for monitor in (Monitor(), Macro(print), *monitors)),
+        *(monitor.machine_code() for monitor in (Monitor(), Macro(print), *compiled)),
         *IMAGE_CODE,
         PLAY,
     ]

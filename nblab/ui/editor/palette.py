@@ -2,7 +2,6 @@
 
 import importlib
 import inspect
-import pkgutil
 from functools import cache
 from typing import Any
 
@@ -17,8 +16,9 @@ from nblab.blocks.synapses import Synapse
 from nblab.data import samples
 from nblab.data.plugins import Plugin
 from nblab.nets.nested import Nested
-from nblab.options import REQUIRED, Part
+from nblab.options import REQUIRED, Part, register_parts_of
 from nblab.sharing import library
+from nblab.training import monitors
 from nblab.training.monitors.macro import Macro
 from nblab.training.monitors.monitor import Monitor
 from nblab.ui.editor.drawing import EXTRAS
@@ -68,10 +68,7 @@ def kinds() -> dict[str, type[Part]]:
 
 @cache
 def _load_built_ins() -> None:
-    """They register when their modules are imported, which `nblab` puts off until first use."""
-    for package in (blocks, training):
-        for module in pkgutil.iter_modules(package.__path__, f"{package.__name__}."):
-            importlib.import_module(module.name)
+    register_parts_of(blocks, training, monitors)
     importlib.import_module("nblab.worlds.cartpole")
     importlib.import_module("nblab.worlds.gym")
 

@@ -6,6 +6,7 @@ import pytest
 import nblab as nl
 from nblab.options import Part
 from nblab.ui.editor import palette
+from tests.training.making import python
 from tests.ui.editor.looking import assert_code_rebuilds, assert_same_weights, blocks, fields
 from tests.ui.panels import FOREVER, eventually
 
@@ -157,6 +158,16 @@ def test_everything_in_the_palette_can_be_added_shown_and_undone(trained):
             do("undo")
         assert not trained.bench.problems
     assert_same_weights(exp.weights, before)
+
+
+def test_a_fresh_kernel_has_the_whole_palette():
+    code = """
+        from nblab.ui.editor import palette
+        at_first = set(palette.kinds())
+        from nblab import *
+        print(set(palette.kinds()) - at_first, "LinearAnnealing" in at_first)
+    """
+    assert python(code).stdout.strip() == "set() True"
 
 
 def test_a_users_own_block_appears_in_the_palette_with_its_form(trained):
