@@ -1,3 +1,4 @@
+import pytest
 from playwright.sync_api import expect
 
 SICK = """import nblab as nl
@@ -7,6 +8,7 @@ exp.start(60)
 exp.wait()"""
 
 
+@pytest.mark.full
 def test_a_fix_is_applied_trained_and_undone_by_mouse(lab):
     with lab.open([SICK, "nl.Doctor(exp)"]) as notebook:
         notebook.run_all()

@@ -106,6 +106,7 @@ def test_a_large_upload_a_refusal_and_painting(lab):
         assert heights == {"A": 0.6, "B": -0.6}
 
 
+@pytest.mark.full
 def test_text_stays_text_nothing_sticks_out_and_keys_stay_inside(lab):
     name = "<u>a very long name for a column, with $x^2$ and_no_end_to_it_at_all</u>"
     cells = [

@@ -3,6 +3,7 @@
 import os
 import signal
 
+import pytest
 from playwright.sync_api import expect
 
 import nblab as nl
@@ -32,6 +33,7 @@ def kill_and_run_again(notebook):
     return Hands(notebook)
 
 
+@pytest.mark.full
 def test_a_killed_kernel_loses_neither_a_rewound_run_nor_a_long_one(lab):
     file = lab.folder / "killed.nblab"
     nl.save(nl.Experiment(nl.Net(nl.Input(), nl.Tanh(5), nl.Softmax()), nl.samples.moons()), file)
@@ -94,6 +96,7 @@ def test_undo_takes_back_a_rewind_and_never_training(lab):
         assert notebook.evaluate(f"{exercise}.check(nl.load('slip.nblab')).passed")
 
 
+@pytest.mark.full
 def test_a_plugins_panel_acts_on_the_experiment_and_a_drag_leaves_it_alone(lab):
     cells = [
         """import nblab as nl

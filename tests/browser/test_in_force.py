@@ -1,5 +1,6 @@
 """What the Lab and the Playground show is what the experiment has."""
 
+import pytest
 from playwright.sync_api import expect
 
 from tests.browser.editing import Hands
@@ -69,6 +70,7 @@ def test_a_typed_number_is_taken_as_it_is_or_refused(lab):
         assert notebook.evaluate("exp.learning_rate") == 0.5
 
 
+@pytest.mark.full
 def test_a_member_opens_where_it_was_clicked_and_leaves_your_run_alone(lab):
     with on_a_laptop(lab, "nl.Lab(exp, epochs=3, pace=50)") as screen:
         notebook = screen.notebook
@@ -100,6 +102,7 @@ def test_a_member_opens_where_it_was_clicked_and_leaves_your_run_alone(lab):
         assert "No such comm" not in lab.log.read_text()
 
 
+@pytest.mark.full
 def test_a_new_data_set_leaves_nothing_of_the_playgrounds_last_run(lab):
     with on_a_laptop(lab, "nl.Playground('plane', activation='Linear')") as screen:
         notebook = screen.notebook

@@ -2,6 +2,7 @@
 
 import numpy as np
 import pandas as pd
+import pytest
 from playwright.sync_api import expect
 
 from tests.browser.editing import Hands
@@ -117,6 +118,7 @@ forecast""",
         )
 
 
+@pytest.mark.full
 def test_the_explorer_offers_readings_and_goes_on_with_a_painting(lab):
     with lab.open([EMPTY], width=1366) as notebook:
         notebook.run_all()

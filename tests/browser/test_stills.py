@@ -34,6 +34,7 @@ def wait_for_picture_of_now(notebook):
     return now
 
 
+@pytest.mark.full
 def test_the_picture_follows_clicks_and_reloads_and_shows_only_without_a_kernel(lab):
     cells = [SETUP, LAB.removesuffix("lab") + "display(lab)\nprint('after' * 2)"]
     with lab.open(cells, width=1366, height=768) as notebook:

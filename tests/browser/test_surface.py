@@ -32,6 +32,7 @@ NOTE_STEPS = """(race) => {
 }"""
 
 
+@pytest.mark.full
 def test_a_click_starts_a_race_and_a_slider_makes_it_diverge(lab):
     with lab.open(CELLS) as notebook:
         notebook.run_all()
