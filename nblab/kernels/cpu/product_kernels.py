@@ -46,7 +46,7 @@ class Tile(NamedTuple):
 def widest(rows: int, chains: int) -> int:
     """The most vectors across a tile. One with chains has all the rows, which are few."""
     most = WIDEST_ROW if rows == 1 else WIDEST
-    return most if chains == 1 else min(most, _MOST_SUMS // (rows * chains))
+    return most if chains == 1 else min(most, 2 * _MOST_SUMS // (rows * chains))
 
 
 def tallest(width: int) -> int:
@@ -76,13 +76,15 @@ def tile_of_product(
             for j, vector in right.items():
                 chain[i, j].value += left * vector
 
-    for k in loop(depth - (tile.chains - 1), tile.chains):
-        meanwhile(k)
-        for turn, chain in enumerate(chains):
-            multiply(k + turn, chain)
-    for turn, chain in enumerate(chains[:-1]):
-        with when(k + (tile.chains + turn) < depth):
-            multiply(k + (tile.chains + turn), chain)
+    # If their sums do not all fit in registers, each half of the chains has a loop to itself.
+    for half in cuts(tile.chains, 1 if len(places) * tile.chains <= _MOST_SUMS else 2):
+        for k in loop(depth - (tile.chains - 1), tile.chains):
+            meanwhile(k)
+            for turn in range(tile.chains)[half]:
+                multiply(k + turn, chains[turn])
+        for turn in range(tile.chains - 1)[half]:
+            with when(k + (tile.chains + turn) < depth):
+                multiply(k + (tile.chains + turn), chains[turn])
     return {place: reduce(plus, [chain[place].value for chain in chains]) for place in places}
 
 
