@@ -22,6 +22,7 @@ FASTEST = 20
 _DRAWING_SHARE = 0.15  # of the time, at most: costlier frames come less often
 _VIEW_SHARE = 0.04  # the same for one picture, so that a costly one does not hold up the rest
 _PACED_VIEWS = 2  # With more in sight, each waits longer, or the page would take the run's cores.
+_FULL_PACE_S = 0.1  # between pictures when their time is taken from training, and not from a wait
 _TICK_S = 0.25  # between questions to the page about how far it has got
 _SOON_S = 0.02  # a view that is due this soon is drawn now, rather than a whole frame late
 _BEHIND_S = 0.5  # with no answer for this long, frames are held back
@@ -252,10 +253,11 @@ class FrameScheduler:
             views = []
         views = [view for view in views if not ((running or view.lazy) and view.is_unseen())]
         crowding = max(1, sum(view.period > 0 for view in views) / _PACED_VIEWS)
+        least = 0.0 if getattr(self._experiment, "pace", None) else _FULL_PACE_S
         for view in views:
             if not (running and view.lazy):
                 view.refresh()
-            elif view.budget.wait(view.period * crowding) < _SOON_S:
+            elif view.budget.wait(max(view.period * crowding, least)) < _SOON_S:
                 with view.budget.spending():
                     view.refresh()
 

@@ -53,6 +53,13 @@ def test_a_lazy_view_keeps_to_its_period_and_a_costly_one_to_its_share(view, run
     assert run_for(10) == 10  # 40 ms in each second
 
 
+def test_at_full_pace_a_lazy_view_is_drawn_half_as_often(view, run_for):
+    view.lazy = True
+    assert run_for(2) == 20
+    view.experiment.pace = 100
+    assert run_for(2) == 40
+
+
 def test_frames_keep_to_the_refresh_rate(view, run_for):
     assert run_for(2) == 40
     view.scheduler.rate = 2
