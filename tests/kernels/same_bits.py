@@ -41,8 +41,9 @@ def measured(rows, *shape, outputs=1):
 
 
 def _scores(x, count):
+    """Without BLAS, which can crash under Wine when OPENBLAS_L2_SIZE is set."""
     x = x.reshape(len(x), -1)
-    return x @ numbers(x.shape[1], count, seed=1)
+    return np.einsum("ri,io->ro", x, numbers(x.shape[1], count, seed=1))
 
 
 def binary(rows, inputs):

@@ -162,7 +162,7 @@ class Windows:
 PLATFORMS = {"arm": Arm(), "windows": Windows()}
 
 
-def run_on(name, *arguments, cwd=ROOT):
+def run_on(name, *arguments, **variables):
     """Runs that platform's Python to its end. Gives the exit code, and all that it printed."""
     command, environment = PLATFORMS[name].python()
     done = subprocess.run(
@@ -170,8 +170,8 @@ def run_on(name, *arguments, cwd=ROOT):
         input=b"",  # Under Wine, Python starts only with pipes at both ends.
         stdout=subprocess.PIPE,
         stderr=subprocess.STDOUT,
-        cwd=cwd,
-        env=os.environ | environment,
+        cwd=ROOT,
+        env=os.environ | environment | variables,
         check=False,
     )
     return done.returncode, done.stdout.decode(errors="replace")
