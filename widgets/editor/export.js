@@ -49,7 +49,8 @@ export async function intoCell(el, code) {
   field.focus();
   const clipboardData = new DataTransfer();
   clipboardData.setData("text/plain", code);
-  field.dispatchEvent(new ClipboardEvent("paste", { clipboardData, cancelable: true }));
+  // Firefox drops the data that is given to a ClipboardEvent.
+  field.dispatchEvent(Object.assign(new Event("paste", { cancelable: true }), { clipboardData }));
   return Boolean(await eventually(() => field.textContent.includes("nblab")));
 }
 
