@@ -2,7 +2,7 @@
 
 const ENOUGH_PX = 60; // With this much of it in sight, the page stays where it is.
 const SETTLED_MS = 200; // since a widget that is being drawn last changed its height
-const PATIENCE_MS = 10_000;
+const FOLLOW_MS = 10_000; // from its arrival, which a busy kernel may delay
 
 function isInSight(part) {
   const { left, top, width } = part.getBoundingClientRect();
@@ -12,10 +12,11 @@ function isInSight(part) {
 /** Scrolls to the child that is next added to `box`, and follows it while it is drawn. */
 export function revealNext(box) {
   const known = new Set(box.children);
-  let [timer, following] = [null, false];
+  let [timer, deadline, following] = [null, null, false];
   function reveal() {
     const part = box.lastElementChild;
     if (!part || known.has(part)) return;
+    deadline ??= setTimeout(end, FOLLOW_MS);
     following ||= !isInSight(part);
     if (following) part.scrollIntoView({ block: "nearest", behavior: "smooth" });
   }
@@ -37,5 +38,4 @@ export function revealNext(box) {
   for (const event of ["pointerdown", "wheel", "keydown"]) {
     addEventListener(event, end, { capture: true, passive: true, signal: ending.signal });
   }
-  setTimeout(end, PATIENCE_MS);
 }
