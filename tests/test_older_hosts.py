@@ -108,6 +108,9 @@ def test_the_lab_and_the_teaching_views_run_in_a_browser(python):
 
 
 def drive(python):
+    # The front end of ipywidgets 7 takes any MathJax for version 2, and JupyterLab's is newer.
+    extensions = python, "-m", "jupyterlab.labextensions"
+    run(*extensions, "disable", "--level=sys_prefix", "@jupyterlab/mathjax-extension")
     with jupyterlab(python) as lab:
         train_in_the_lab(lab)
         test_stand_ins.test_on_colab_a_run_is_seen_from_start_to_end_and_each_view_once(lab)

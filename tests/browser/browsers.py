@@ -20,6 +20,7 @@ _QUIET_CHROMIUM = [
 # Playwright's own profile already turns off updates, safe browsing and health reports.
 _QUIET_FIREFOX = {
     "app.normandy.enabled": False,
+    "browser.download.alwaysOpenPanel": False,  # It would take the focus from the page.
     "browser.region.network.url": "",
     "browser.topsites.contile.enabled": False,
     "dom.push.connection.enabled": False,

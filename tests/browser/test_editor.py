@@ -79,13 +79,14 @@ def test_a_csv_is_uploaded_normalized_and_annealed_and_its_confusion_is_read(bla
     hands.choose("Target", "kind")
     hands.pick("Pre-processing", "Normalizer")
     hands.set("Low", "lowest")
-    expect(hands.editor.get_by_role("alert")).to_contain_text("low must be a number")
-    expect(hands.properties.get_by_label("Low")).to_have_value("0.0")
+    expect(hands.editor.get_by_role("alert")).to_contain_text("Low must be a number")
+    expect(hands.properties.get_by_label("Low")).to_have_value("0")
     hands.set("Low", "-1")
     chain(hands, "Input", "Softmax")
     hands.drop("Layers", "Tanh", "wire:input -> softmax")
     hands.pick("Monitors", "LinearAnnealing")
     hands.set("Learning rate", "0.05, 0.002")
+    hands.set("Epochs", "100")
     hands.train(100)
     hands.lab.get_by_role("button", name="Confusion").click()
     for kind in "abc":
@@ -162,6 +163,11 @@ def test_keys_and_drawing_during_a_run_in_two_labs_and_after_a_reload(lab):
         hands = Hands(notebook)
         expect(hands.block("extra:1")).to_contain_text("<i>second</i>")
         hands.click("data")
+        # The macro has shrunk the rate without end, and the fields are made for usual numbers.
+        for label, usual in [("Learning rate", "0.0001"), ("Epochs", "100000")]:
+            field = hands.lab.get_by_role("textbox", name=label, exact=True)
+            field.fill(usual)
+            field.press("Enter")
         for theme, width in [("dark", 800), ("light", 1600)]:
             notebook.theme(theme)
             notebook.resize(width)

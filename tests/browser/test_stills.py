@@ -91,7 +91,7 @@ def test_voila_serves_a_lab_that_runs(lab, tmp_path):
     ):
         wait_for(answers, "Voila to start")
         page, errors = context.new_page(), []
-        page.on("pageerror", errors.append)
+        page.on("pageerror", lambda error: errors.append(str(error)))
         # Voila asks a CDN for its icons' font.
         page.route(lambda url: url.startswith("http") and not url.startswith(address), _abort)
         page.goto(address, timeout=120_000)
@@ -99,7 +99,7 @@ def test_voila_serves_a_lab_that_runs(lab, tmp_path):
         expect(page.get_by_text("Reached epoch 30")).to_be_visible()
         expect(page.locator(".jp-RenderedImage img")).to_have_count(0)
         # anywidget logs this whenever a page takes over 2 s to load, as on a busy machine.
-        assert not [error for error in errors if "Failed to initialize model" not in str(error)]
+        assert not [error for error in errors if "Failed to initialize model" not in error]
 
 
 def _abort(route):

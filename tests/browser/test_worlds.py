@@ -25,7 +25,8 @@ def test_the_pole_is_balanced_and_the_arm_follows_a_click(lab, pytestconfig, tmp
         table = page.get_by_role("img", name="Arm: an animation")
         table.scroll_into_view_if_needed()
         box = table.bounding_box()
-        left, right, bottom, top = notebook.evaluate("view.scene['stage']")
+        axes = notebook.evaluate("view.plot.scene()['axes']")
+        (left, right), (bottom, top) = ((axis["low"], axis["high"]) for axis in axes)
         unit = min(box["width"] / (right - left), box["height"] / (top - bottom))
         x = box["width"] / 2 + (-0.8 - (left + right) / 2) * unit
         table.click(position={"x": x, "y": box["height"] / 2 - (0.2 - (bottom + top) / 2) * unit})
