@@ -44,6 +44,13 @@ class Screen:
         """An icon counts as part of a button's name."""
         return self.lab.get_by_role("button", name=re.compile(rf"^\W*{re.escape(label)}\W*$"))
 
+    def click(self, part):
+        """Where it is now. In Firefox, Playwright's own click always scrolls first."""
+        expect(part).to_be_enabled()
+        self.assert_in_sight(part)
+        box = part.bounding_box()
+        self.page.mouse.click(box["x"] + box["width"] / 2, box["y"] + box["height"] / 2)
+
     def field(self, label):
         return self.lab.get_by_role("textbox", name=label, exact=True)
 

@@ -15,7 +15,7 @@ export function revealNext(box) {
   let [timer, deadline, following] = [null, null, false];
   function reveal() {
     const part = box.lastElementChild;
-    if (!part || known.has(part)) return;
+    if (!part?.offsetHeight || known.has(part)) return;
     deadline ??= setTimeout(end, FOLLOW_MS);
     following ||= !isInSight(part);
     if (following) part.scrollIntoView({ block: "nearest", behavior: "smooth" });
@@ -24,15 +24,18 @@ export function revealNext(box) {
     clearTimeout(timer);
     timer = setTimeout(reveal, SETTLED_MS);
   }
-  const watchers = [new MutationObserver(revealSoon), new ResizeObserver(revealSoon)];
-  watchers[0].observe(box, { childList: true });
-  watchers[1].observe(box);
+  // The box may have no size of its own, and a child arrives empty.
+  const sizes = new ResizeObserver(revealSoon);
+  const arrivals = new MutationObserver(() => {
+    for (const child of box.children) sizes.observe(child);
+  });
+  arrivals.observe(box, { childList: true });
 
   // Whatever the user does next ends it.
   const ending = new AbortController();
   function end() {
     clearTimeout(timer);
-    for (const watcher of watchers) watcher.disconnect();
+    for (const watcher of [arrivals, sizes]) watcher.disconnect();
     ending.abort();
   }
   for (const event of ["pointerdown", "wheel", "keydown"]) {
