@@ -48,6 +48,7 @@ OLDEST = [
     "tests/sharing/test_joone.py",
     "tests/ui/test_controls.py",
     "tests/ui/test_stills.py",
+    "tests/worlds/test_arm.py",
     "tests/worlds/test_loop.py::TestGym",
 ]
 

@@ -264,7 +264,8 @@ class _NetReader:
 
         places = {layer: place for place, layer in enumerate(self.net.layers)}
         links = self.net.links
-        ends = np.array([(places[link.source], places[link.target]) for link in links]).T
+        pairs = [(places[link.source], places[link.target]) for link in links]
+        ends = np.array(pairs, np.int32).T  # Older SciPys take no wider index.
         graph = coo_array((np.ones(len(links)), tuple(ends)), shape=(len(places),) * 2)
         loops = csgraph.connected_components(graph, connection="strong")[1]
         memories = {layer for layer in places if isinstance(layer, nl.Context | nl.Delay)}

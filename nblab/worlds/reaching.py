@@ -122,7 +122,8 @@ class _PotentialField:
         costs = np.append(costs, self._cost(units, last) + 1000 * misses.clip(TOLERANCE / 2))
         first, second = np.append(first, [count] * count), np.append(second, np.arange(count))
         free = np.isfinite(costs)
-        graph = coo_array((costs[free], (first[free], second[free])), (count + 1, count + 1))
+        ends = np.array([first[free], second[free]], np.int32)  # Older SciPys take no wider index.
+        graph = coo_array((costs[free], tuple(ends)), (count + 1, count + 1))
         heights, self._next = dijkstra(graph.tocsr(), False, count, return_predecessors=True)
         self.heights = heights[:-1] - heights[:-1].min(initial=1e300)
 

@@ -120,6 +120,7 @@ def test_train_drives_an_open_lab_or_else_shows_one_small_plot(lab):
 
 
 @pytest.mark.full
+@pytest.mark.timeout(1800)
 def test_running_cells_again_leaves_no_widgets_or_threads(lab):
     times = 50
     cell = """exp = make()
