@@ -13,6 +13,7 @@ def make(seed=0):
 
 def census():
     threads = [t for t in threading.enumerate() if t.name.startswith("nblab")]
+    threads = [t for t in threads if t.name != "nblab worker"]  # The process's one pool stays.
     return len(ipywidgets.widgets.widget._instances), len(threads)
 
 exp = make()"""
