@@ -57,7 +57,7 @@ def test_at_full_pace_a_lazy_view_is_drawn_half_as_often(view, run_for):
     view.lazy = True
     assert run_for(2) == 20
     view.experiment.pace = 100
-    assert run_for(2) == 40
+    assert run_for(2) in (39, 40)  # On this clock, frames are 52/1024 s apart.
 
 
 def test_frames_keep_to_the_refresh_rate(view, run_for):
