@@ -34,7 +34,7 @@ export function revealNext(box) {
   // Whatever the user does next ends it.
   const ending = new AbortController();
   function end() {
-    clearTimeout(timer);
+    for (const waiting of [timer, deadline]) clearTimeout(waiting);
     for (const watcher of [arrivals, sizes]) watcher.disconnect();
     ending.abort();
   }
