@@ -6,9 +6,9 @@ A case is a workload in a Lab as it opens; or "views", the spiral with every vie
 open and in sight, and a chart; or "hidden", that same Lab scrolled out of sight.
 
 Browser, server and kernel share the machine. Bare and watched runs take turns, and each figure is
-the median of the rounds; for Stop the worst round is given too. The watched experiment also has
-LinearAnnealing attached. Frames are the browser's animation frames in which the curve had changed,
-and the times that the net and the boundary were painted.
+the median of the rounds, with the quartiles of the share kept and the worst round for Stop.
+The watched experiment also has LinearAnnealing attached. Frames are the browser's animation frames
+in which the curve had changed, and the times that the net and the boundary were painted.
 """
 
 import statistics
@@ -20,7 +20,7 @@ from playwright.sync_api import expect
 from benchmarks.peers import MOMENTUM, RATE, WORKLOADS
 from tests.browser.harness import jupyterlab
 
-ROUNDS = 5
+ROUNDS = 15  # A shared host changes speed from one second to the next.
 SETTLE_MS, MEASURE_MS = 300, 1200
 IDLE_MS = 3000  # After a Stop, the doctor and the pictures do work that would slow the bare run.
 
@@ -133,7 +133,10 @@ def one_round(notebook, hidden):
 
 
 def main(names):
-    print("case    bare steps/s  watched  kept  frames/s: curve   net  boundary  Stop ms (worst)")
+    print(
+        "case    bare steps/s   watched  kept (quartiles)"
+        "  frames/s: curve   net  boundary  Stop ms (worst)"
+    )
     with jupyterlab() as lab:
         for name in names:
             source, height = EVERY_VIEW, 3200
@@ -146,9 +149,11 @@ def main(names):
                 rounds = [one_round(notebook, name == "hidden") for _ in range(ROUNDS)]
             medians = map(statistics.median, zip(*rounds, strict=True))
             bare, watched, kept, curve, net, field, stop = medians
+            worst = max(each[-1] for each in rounds)
+            low, _, high = statistics.quantiles(each[2] for each in rounds)
             print(
-                f"{name:7} {bare:12,.0f} {watched:8,.0f}  {kept:4.0%} {curve:16.1f} {net:5.1f}"
-                f" {field:9.1f}  {stop:7.0f} ({max(each[-1] for each in rounds):.0f})"
+                f"{name:7} {bare:12,.0f} {watched:9,.0f}  {kept:4.0%} ({low:4.0%} {high:4.0%})"
+                f" {curve:16.1f} {net:5.1f} {field:9.1f}  {stop:7.0f} ({worst:.0f})"
             )
 
 

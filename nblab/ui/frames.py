@@ -22,8 +22,8 @@ FASTEST = 20
 _DRAWING_SHARE = 0.15  # of the time, at most: costlier frames come less often
 _VIEW_SHARE = 0.04  # the same for one picture, so that a costly one does not hold up the rest
 _PACED_VIEWS = 2  # With more in sight, each waits longer, or the page would take the run's cores.
-_FULL_PACE_S = 0.1  # between pictures when their time is taken from training, and not from a wait
-_TICK_S = 0.25  # between questions to the page about how far it has got
+_FULL_PACE_S = 0.17  # between pictures or figures when their time is taken from training
+_TICK_S = 0.5  # between questions to the page about how far it has got; each costs four messages
 _SOON_S = 0.02  # a view that is due this soon is drawn now, rather than a whole frame late
 _BEHIND_S = 0.5  # with no answer for this long, frames are held back
 _LOST_S = 2.0  # with none for this long, the question is asked again, as after a page reload
@@ -78,6 +78,9 @@ class View(Panel):
 
     period: float = 0.0
     """For a lazy view, the least time between two frames of a run, in seconds."""
+
+    readout: ClassVar[bool] = False
+    """Whether it shows figures or controls, which a run at full pace redraws less often."""
 
     experiment: Experiment
     _scheduler: "FrameScheduler | None" = None
@@ -255,7 +258,7 @@ class FrameScheduler:
         crowding = max(1, sum(view.period > 0 for view in views) / _PACED_VIEWS)
         least = 0.0 if getattr(self._experiment, "pace", None) else _FULL_PACE_S
         for view in views:
-            if not (running and view.lazy):
+            if not (running and (view.lazy or (view.readout and least))):
                 view.refresh()
             elif view.budget.wait(max(view.period * crowding, least)) < _SOON_S:
                 with view.budget.spending():

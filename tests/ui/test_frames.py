@@ -53,9 +53,10 @@ def test_a_lazy_view_keeps_to_its_period_and_a_costly_one_to_its_share(view, run
     assert run_for(10) == 10  # 40 ms in each second
 
 
-def test_at_full_pace_a_lazy_view_is_drawn_half_as_often(view, run_for):
-    view.lazy = True
-    assert run_for(2) == 20
+@pytest.mark.parametrize("kind", ["lazy", "readout"])
+def test_at_full_pace_pictures_and_figures_are_drawn_in_every_third_frame(view, run_for, kind):
+    setattr(view, kind, True)
+    assert run_for(3) == 20
     view.experiment.pace = 100
     assert run_for(2) in (39, 40)  # On this clock, frames are 52/1024 s apart.
 

@@ -43,6 +43,8 @@ class Controls(View):
     button that calls it. A Lab gives its own `state` and `runs`, which outlast these controls.
     """
 
+    readout = True
+
     def __init__(
         self,
         experiment: Experiment,

@@ -14,6 +14,8 @@ from nblab.ui.frames import View
 class ScoreBar(View):
     """The epoch, the errors and the accuracy, in figures."""
 
+    readout = True
+
     def __init__(self, experiment: Experiment) -> None:
         super().__init__(experiment)
         self.text = ipywidgets.HTML()  # one widget, bar included, makes one message a frame
