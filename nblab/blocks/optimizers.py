@@ -88,6 +88,11 @@ class Optimizer(Block, abstract=True):
 
         return Rule(move, plain.declared | {"clipping": OperandKind.SCALAR}, flat=True)
 
+    def rule_in_force(self) -> Rule:
+        """The quicker rule, if its settings need no more."""
+        plain = not (self.clip or self.weight_decay or self.l1_decay)
+        return self.update_rule() if plain else self.decaying_rule()
+
     @classmethod
     def rules(cls) -> list[Rule]:
         return [cls.update_rule(), cls.decaying_rule(), SQUARED_LENGTH, CLIPPING]

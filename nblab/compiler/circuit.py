@@ -4,11 +4,17 @@ A block describes itself by adding these to a `Circuit`. Nothing here orders or 
 """
 
 import math
+from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import Any, ClassVar
 
+import numpy as np
+
 from nblab.kernels.memory import Matrix
 from nblab.kernels.tape import Copy, Rule, Tape
+
+Initializer = Callable[[tuple[int, ...], np.random.Generator], Any]
+"""Gives first weights of a shape."""
 
 
 @dataclass(eq=False)
@@ -23,6 +29,8 @@ class WeightArray:
     learns: bool
     limit: float | None = None
     """First values lie within ± this. By default it follows from the port that they lead into."""
+    init: Initializer | None = None
+    """Draws the first values, in place of that rule."""
     given: Any = None
     """Pretrained values, which replace the random ones."""
     is_state: bool = False

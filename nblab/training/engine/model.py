@@ -136,10 +136,9 @@ class Model:
                 tape.apply(SQUARED_LENGTH, x=each.within(store.gradients[0]), squares=squares)
             tape.apply(CLIPPING, squares=squares, clip=optimizer.clip, y=factor)
             scalars["clipping"] = factor[:, :1]
-        plain = not (optimizer.clip or optimizer.weight_decay or optimizer.l1_decay)
         tape.do(
             Update(
-                optimizer.update_rule() if plain else optimizer.decaying_rule(),
+                optimizer.rule_in_force(),
                 learning,
                 scalars,
                 not_for_biases=("weight_decay", "l1_decay"),

@@ -86,10 +86,14 @@ def write(model: Model, name: str, values: Any) -> None:
     _put(model, model.store.weights, array, given)
 
 
+def _stream(seed: Sequence[int], array: WeightArray) -> np.random.Generator:
+    """Each array has its own, so an edit disturbs no other."""
+    return np.random.default_rng([*seed, zlib.crc32(array.name.encode())])
+
+
 def _uniform(seed: Sequence[int], array: WeightArray, limit: float) -> np.ndarray:
-    """Within ± `limit`. Each array has its own stream, so an edit disturbs no other."""
-    random = np.random.default_rng([*seed, zlib.crc32(array.name.encode())])
-    return np.float32(limit) * (random.random(array.shape, np.float32) * 2 - 1)
+    """Within ± `limit`."""
+    return np.float32(limit) * (_stream(seed, array).random(array.shape, np.float32) * 2 - 1)
 
 
 def _first_values(model: Model) -> dict[WeightArray, tuple[float, float]]:
@@ -122,6 +126,8 @@ def draw(model: Model, seed: Sequence[int], *, again: bool = False) -> None:
         fresh = array.learns or array.is_state or not again
         if array.given is not None and not again:
             write(model, array.name, array.given)
+        elif array.init is not None and fresh:
+            write(model, array.name, array.init(array.shape, _stream(seed, array)))
         elif array.is_bias and fresh:
             _put(model, store.weights, array, middle)
         elif fresh:

@@ -1,0 +1,60 @@
+"""Initializers: how an array of weights gets its first values.
+
+An initializer is a function of a shape and a `numpy.random.Generator`. The last axis of the shape
+counts the outputs, and all the others together the inputs.
+"""
+
+import math
+import numbers
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+from nblab.compiler.circuit import Initializer
+
+Shape = tuple[int, ...]
+
+
+def _fans(shape: Shape) -> tuple[int, int]:
+    return math.prod(shape[:-1]), shape[-1]
+
+
+def _uniform(limit: float, shape: Shape, random: np.random.Generator) -> np.ndarray:
+    return np.float32(limit) * (random.random(shape, np.float32) * 2 - 1)
+
+
+def xavier(shape: Shape, random: np.random.Generator) -> np.ndarray:
+    """Glorot and Bengio's: keeps the variance through a layer both ways, as nearly as can be."""
+    return _uniform(math.sqrt(6 / sum(_fans(shape))), shape, random)
+
+
+def he(shape: Shape, random: np.random.Generator) -> np.ndarray:
+    """Doubles the variance, since a ReLU then halves it."""
+    return _uniform(math.sqrt(6 / _fans(shape)[0]), shape, random)
+
+
+def normal(shape: Shape, random: np.random.Generator) -> np.ndarray:
+    """A standard deviation of 0.02, as in GPT."""
+    return random.standard_normal(shape, np.float32) * np.float32(0.02)
+
+
+def constant(value: Any) -> Initializer:
+    return lambda shape, _: np.full(shape, value, np.float32)
+
+
+NAMED: dict[str, Initializer] = {"xavier": xavier, "he": he, "normal": normal}
+NAMED |= {"zeros": constant(0), "ones": constant(1)}
+
+
+def initializer(init: str | float | np.ndarray | Callable[..., Any]) -> Initializer:
+    """From a name, a function, or the values. The ValueError says what is expected."""
+    if isinstance(init, str) and init in NAMED:
+        return NAMED[init]
+    if isinstance(init, numbers.Real | np.ndarray):
+        return constant(init)
+    if not callable(init):
+        raise ValueError(
+            f"one of {', '.join(map(repr, NAMED))}, a number, or a function of (shape, random)"
+        )
+    return init
