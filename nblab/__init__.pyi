@@ -27,6 +27,7 @@ from .blocks.nodes import Flatten as Flatten
 from .blocks.nodes import Input as Input
 from .blocks.optimizers import SGD as SGD
 from .blocks.optimizers import Adam as Adam
+from .blocks.optimizers import AdamW as AdamW
 from .blocks.optimizers import Optimizer as Optimizer
 from .blocks.optimizers import RMSProp as RMSProp
 from .blocks.optimizers import RProp as RProp

@@ -17,7 +17,7 @@ from nblab.options import check
 __all__ = ["Classifier", "Regressor"]
 
 _ACTIVATIONS = {k.__name__.lower(): k for k in (nl.ReLU, nl.Tanh, nl.Sigmoid, nl.Logarithmic)}
-_OPTIMIZERS = {k.__name__.lower(): k for k in (nl.Adam, nl.SGD, nl.RProp)}
+_OPTIMIZERS = {k.__name__.lower(): k for k in (nl.Adam, nl.AdamW, nl.SGD, nl.RProp)}
 _NUMBERS = {"dtype": (np.float64, np.float32), "ensure_all_finite": "allow-nan"}
 
 

@@ -49,12 +49,21 @@ class Optimizer(Block, abstract=True):
         keyword_only=True,
         help="A gradient longer than this, over all weights, is shortened to it.",
     )
+    warm_up = Option(
+        0,
+        range=(0, None),
+        keyword_only=True,
+        help="Steps over which the learning rate rises in a straight line from 0 to its value.",
+    )
 
     moments: ClassVar[tuple[str, ...]] = ()
     """What it remembers about each weight. All start at 0."""
 
     whole_set: ClassVar[bool] = False
     """Whether its batch is all the rows, unless the experiment says otherwise."""
+
+    decouples_decay: ClassVar[bool] = False
+    """Whether `weight_decay` shrinks the weight itself, and is kept out of the gradient."""
 
     formulas = ("update",)
     update: ClassVar[Formula]
@@ -78,19 +87,31 @@ class Optimizer(Block, abstract=True):
     @classmethod
     @cache
     def decaying_rule(cls) -> Rule:
-        """The update with both decays, and with the gradient shortened by `clipping`."""
+        """The update with warm-up, both decays, and the gradient shortened by `clipping`."""
         plain = cls.update_rule()
 
         def move(gradient: Number, clipping: Number, **known: Number) -> Mapping[str, Number]:
-            weight = known["weight"]
-            pull = known["weight_decay"] * weight + known["l1_decay"] * sign(weight)
+            weight, known["learning_rate"] = known["weight"], cls.warmed_rate(known)
+            decay, pull = known["weight_decay"] * weight, known["l1_decay"] * sign(weight)
+            if cls.decouples_decay:
+                known["weight"] = weight - known["learning_rate"] * decay
+            else:
+                pull = decay + pull
             return plain.function(gradient=clipping * gradient + pull, **known)
 
         return Rule(move, plain.declared | {"clipping": OperandKind.SCALAR}, flat=True)
 
+    @classmethod
+    def warmed_rate(cls, known: Mapping[str, Number]) -> Number:
+        """`learning_rate * min(1, t / warm_up)`, unless `update` uses `warm_up` by itself."""
+        if "warm_up" in cls.update_rule().operands:
+            return known["learning_rate"]
+        # In this form, a warm-up of 0 divides by exactly 1.
+        return known["learning_rate"] / maximum(known["warm_up"] / known["t"], 1)
+
     def rule_in_force(self) -> Rule:
         """The quicker rule, if its settings need no more."""
-        plain = not (self.clip or self.weight_decay or self.l1_decay)
+        plain = not (self.clip or self.weight_decay or self.l1_decay or self.warm_up)
         return self.update_rule() if plain else self.decaying_rule()
 
     @classmethod
@@ -180,6 +201,22 @@ class Adam(Optimizer):
         shortfall = sqrt(1 - memory**t)
         rate = learning_rate * shortfall / (1 - momentum**t)
         return -rate * (mean / (sqrt(square) + epsilon * shortfall)), mean, square
+
+
+class AdamW(Adam):
+    """Adam with decoupled weight decay: a weight shrinks by the same share whatever its gradient.
+
+    Adam adds the decay to the gradient, so its weights with steep gradients hardly decay.
+    """
+
+    weight_decay = Option(
+        0.01,
+        range=(0, None),
+        keyword_only=True,
+        help="At each step a weight, but not a bias, loses this share times the learning rate.",
+    )
+
+    decouples_decay = True
 
 
 class RMSProp(Optimizer):

@@ -141,6 +141,12 @@ class InitialStates:
         for place in seen.values():
             for first, other in zip(starts[0], starts[place], strict=True):
                 _refuse_unlike(first.prepared, other.prepared, every[0], every[place])
+        remembers = any(flat.remembers for flat, _ in self._requests.values())
+        if not remembers and len({settings.get("warm_up") for settings in every}) > 1:
+            raise ValueError(
+                "warm_up counts rows of a sequence, and changes nothing in a net with no memory. "
+                'For the warm-up of the learning rate, vary "optimizer.warm_up".'
+            )
         return self._with_one_warm_up(starts)
 
     def _with_one_warm_up(self, starts: list[list[InitialState]]) -> list[list[InitialState]]:

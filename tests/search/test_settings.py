@@ -150,3 +150,11 @@ def test_a_range_gives_what_its_option_takes_and_no_setting_twice():
         assert sorted((drawn * 6).astype(int)) == [0, 1, 2, 3, 4, 5]
     for name in ("hidden", "tanh.size", "batch_size", "DynamicAnnealing.every"):
         assert sorted(nl.Population(exp, {name: nl.Between(2, 4)}).results[name]) == [2, 3, 4]
+
+
+def test_the_learning_rates_warm_up_is_told_from_that_of_a_sequence():
+    exp = nl.Experiment(nl.Net(nl.Input(), nl.Softmax()), nl.samples.moons())
+    member = only(exp, {"optimizer.warm_up": 40})
+    assert (member.optimizer.warm_up, member.warm_up) == (40, None)
+    with pytest.raises(ValueError, match=r'vary "optimizer\.warm_up"'):
+        nl.Population(exp, {"warm_up": [0, 40]})

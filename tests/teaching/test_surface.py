@@ -94,7 +94,9 @@ def test_with_two_weights_in_all_a_race_is_real_training_even_for_ones_own_optim
             seen = seen + abs(gradient)
             return -learning_rate * gradient / (1 + seen / t), seen
 
-    for racer in (Cautious(0.2), nl.Adam(0.1, weight_decay=0.3, l1_decay=0.1, clip=0.5)):
+    extras = {"weight_decay": 0.3, "l1_decay": 0.1, "clip": 0.5}
+    warming = Cautious(0.2, warm_up=9), nl.AdamW(0.1, warm_up=9, **extras)
+    for racer in (Cautious(0.2), nl.Adam(0.1, **extras), *warming):
         exp = line(optimizer=racer, batch_size=None)
         exp.weights["input -> linear"], exp.weights["linear bias"] = -2, 3
         (track,) = nl.ErrorSurface(exp, racers=racer, start=(-2, 3), steps=30).tracks.values()

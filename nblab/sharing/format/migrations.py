@@ -29,6 +29,8 @@ def as_in_version_1(part: dict[str, Any]) -> dict[str, Any]:
     """An encoded part as version 1 wrote it. A search's folder is identified by a hash of these."""
     if part["class"] == "Impute" and part["options"]["missing"] is None:
         del part["options"]["missing"]
+    if "l1_decay" in part["options"] and part["options"].get("warm_up") == 0:
+        del part["options"]["warm_up"]
     world = _WORLDS.get(str(part["class"]))
     return part | ({"world": world} if world else {})
 

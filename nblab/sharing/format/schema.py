@@ -108,7 +108,7 @@ FIELDS = {tag: frozenset(fields.split()) for tag, fields in _OTHER_FIELDS.items(
 """For every tag, the fields that it may have."""
 
 _LAYER = "size name frozen shares"
-_OPTIMIZER = "learning_rate weight_decay l1_decay clip"
+_OPTIMIZER = "learning_rate weight_decay l1_decay clip warm_up"
 _MONITOR = "every name"
 _WORLD = "steps episodes rows discount nudge exploration sensor_noise goal"
 PARTS = {
@@ -139,7 +139,7 @@ PARTS = {
     **dict.fromkeys(("SquaredError", "AbsoluteError", "PerceptronRule"), ""),
     **dict.fromkeys(("CrossEntropy", "BinaryCrossEntropy"), ""),
     "SGD": f"{_OPTIMIZER} momentum",
-    "Adam": f"{_OPTIMIZER} momentum memory epsilon",
+    **dict.fromkeys(("Adam", "AdamW"), f"{_OPTIMIZER} momentum memory epsilon"),
     "RMSProp": f"{_OPTIMIZER} memory epsilon",
     "RProp": f"{_OPTIMIZER} grow shrink largest_step",
     "Normalizer": "low high columns only together",

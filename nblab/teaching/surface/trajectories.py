@@ -55,10 +55,16 @@ def run(
             slope = (plane.directions @ gradient).astype(float)
             if optimizer.clip is not None:
                 slope *= min(1, optimizer.clip / np.hypot(*slope))
+            rate = optimizer.warmed_rate(known | {"t": float(t)})
             if optimizer.weight_decay or optimizer.l1_decay:
-                pull = optimizer.weight_decay * point + optimizer.l1_decay * np.sign(point)
+                decay, pull = optimizer.weight_decay * point, optimizer.l1_decay * np.sign(point)
+                if optimizer.decouples_decay:
+                    place = place - rate * (plane.directions @ (landscape.decays * decay))
+                else:
+                    pull = decay + pull
                 slope += plane.directions @ (landscape.decays * pull)
-            known |= rule.compute(known | {"weight": place, "gradient": slope, "t": float(t)})
+            now = {"weight": place, "gradient": slope, "t": float(t), "learning_rate": rate}
+            known |= rule.compute(known | now)
             place = np.asarray(known["weight"])
     if not losses:
         raise ValueError(f"The loss at {start} is too large to measure. Start nearer the centre.")

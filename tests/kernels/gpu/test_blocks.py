@@ -87,7 +87,9 @@ def test_losses(card, kind):
     assert_trains_alike(*twins(net, 6, 3, loss=kind()))
 
 
-@pytest.mark.parametrize("more", [{}, {"weight_decay": 0.1, "l1_decay": 0.01, "clip": 0.2}])
+@pytest.mark.parametrize(
+    "more", [{}, {"weight_decay": 0.1, "l1_decay": 0.01, "clip": 0.2, "warm_up": 3}]
+)
 @pytest.mark.parametrize("kind", family(nl.Optimizer))
 def test_optimizers(card, kind, more):
     assert_trains_alike(*twins(chain(nl.Tanh(8)), 6, 1, optimizer=kind(0.01, **more)))

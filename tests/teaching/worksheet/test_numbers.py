@@ -41,6 +41,7 @@ OPTIMIZERS = [
     (nl.SGD(0.3), lambda groups: torch.optim.SGD(groups, 0.3)),
     (nl.SGD(0.1, 0.8), lambda groups: torch.optim.SGD(groups, 0.1, 0.8)),
     (nl.Adam(0.05, epsilon=0.01), lambda groups: torch.optim.Adam(groups, 0.05, eps=0.01)),
+    (nl.AdamW(0.05, epsilon=0.01), lambda groups: torch.optim.AdamW(groups, 0.05, eps=0.01)),
     (nl.RMSProp(0.02, epsilon=0.01), lambda groups: torch.optim.RMSprop(groups, 0.02, eps=0.01)),
     (nl.RProp(0.05), lambda groups: torch.optim.Rprop(groups, 0.05)),
 ]
@@ -153,15 +154,23 @@ def agree_with_pytorch(data):
         t = np.eye(outputs)[np.arange(6) % outputs]
     ours, make = data.draw(st.sampled_from(OPTIMIZERS))
     decay, clip = data.draw(st.sampled_from([(0, None), (0, None), (0.1, None), (0.1, 0.2)]))
-    ours = type(ours)(**ours.settings() | {"weight_decay": decay, "clip": clip})
+    # PyTorch's SGD with momentum and its Rprop take a change of rate otherwise.
+    adaptive = isinstance(ours, nl.Adam | nl.RMSProp)
+    warm_up = data.draw(st.sampled_from([0, 3])) if adaptive else 0
+    ours = type(ours)(**ours.settings() | {"weight_decay": decay, "clip": clip, "warm_up": warm_up})
     rows = nl.Data(x, t, scale=None)
     exp = nl.Experiment(net, rows, loss=loss(), optimizer=ours, batch_size=1, shuffle=False)
     exp.add_noise(0.5)
     weights = {n: torch.tensor(w.astype(float), requires_grad=True) for n, w in exp.weights.items()}
     frozen = {f"{layer.name} bias" for layer in net.layers[1:] if layer.frozen}
     learning = {name: weight for name, weight in weights.items() if name not in frozen}
-    optimizer, earlier = make(learning.values()), data.draw(st.integers(0, 3))
-    for row in [*range(earlier), 5]:
+    decays = {name: decay * (not name.endswith("bias")) for name in learning}
+    decoupled = isinstance(ours, nl.AdamW)
+    groups = [{"params": [w], "weight_decay": decoupled * decays[n]} for n, w in learning.items()]
+    optimizer, earlier = make(groups), data.draw(st.integers(0, 3))
+    for step, row in enumerate([*range(earlier), 5], 1):
+        for group in optimizer.param_groups:
+            group["lr"] = ours.learning_rate * min(1, step / (warm_up or 1))
         optimizer.zero_grad()
         value, sums, outputs = in_pytorch(exp, weights, x[row], t[row])
         value.backward()
@@ -169,7 +178,7 @@ def agree_with_pytorch(data):
         if clip:
             torch.nn.utils.clip_grad_norm_(learning.values(), clip)
         for name, weight in learning.items():
-            weight.grad += decay * weight.detach() * (not name.endswith("bias"))
+            weight.grad += (not decoupled) * decays[name] * weight.detach()
             size = weight.grad.abs()  # RProp follows even the sign of a rounding error.
             assume(not (isinstance(ours, nl.RProp) and ((size > 0) & (size < 1e-6)).any()))
         optimizer.step()
