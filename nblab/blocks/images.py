@@ -1,10 +1,13 @@
 """Layers for images, which are shaped (channels, height, width) or (height, width)."""
 
 import math
+from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import Any, ClassVar
 
-from nblab.blocks.block import Learning
+import numpy as np
+
+from nblab.blocks.initializers import Initialized
 from nblab.blocks.nodes import ANY_VALUE, Built, Cell, Node, Shape
 from nblab.compiler.circuit import Circuit, Wire
 from nblab.compiler.formula import Number, formula, noise, where
@@ -53,7 +56,7 @@ def _padding(value: Any) -> int | str:
     return value  # type: ignore[no-any-return]
 
 
-class Convolution(Windowed, Learning):
+class Convolution(Windowed, Initialized):
     """Slides small filters over an image. Follow it with an activation, such as `ReLU()`.
 
     Its weights are shaped (filters, channels, kernel, kernel), with a bias for each filter.
@@ -74,6 +77,15 @@ class Convolution(Windowed, Learning):
 
     def gives(self, shape: Shape) -> Shape:
         return self.filters, *self._window(shape).places
+
+    def filters_from(self, shape: Shape, draw: Callable[[Shape], np.ndarray]) -> np.ndarray:
+        """Weights of this shape, from an initializer that takes the last axis for the outputs."""
+        filters, *each = shape
+        values: np.ndarray = np.moveaxis(draw((*each, filters)), -1, 0)
+        if self.init == "xavier":  # A pixel reaches each filter at every place in the kernel.
+            inputs = math.prod(each)
+            return values * math.sqrt((inputs + filters) / (inputs + filters * self.kernel**2))
+        return values
 
     def build(self, circuit: Circuit, shape: Shape) -> Built:
         image, window = circuit.passing(math.prod(shape)), self._window(shape)

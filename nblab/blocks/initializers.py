@@ -11,7 +11,9 @@ from typing import Any
 
 import numpy as np
 
+from nblab.blocks.block import Learning
 from nblab.compiler.circuit import Initializer
+from nblab.options import Option
 
 Shape = tuple[int, ...]
 
@@ -58,3 +60,31 @@ def initializer(init: str | float | np.ndarray | Callable[..., Any]) -> Initiali
             f"one of {', '.join(map(repr, NAMED))}, a number, or a function of (shape, random)"
         )
     return init
+
+
+_CHOICES = tuple(NAMED)
+
+
+def _name_or_function(init: Any) -> str | Initializer:
+    if not (callable(init) or (isinstance(init, str) and init in _CHOICES)):
+        raise ValueError(
+            f"one of {', '.join(map(repr, _CHOICES))}, or a function of (shape, random)"
+        )
+    return init  # type: ignore[no-any-return]
+
+
+class Initialized(Learning, abstract=True):
+    """A block with weights whose initializer can be chosen."""
+
+    init: Option[str | Initializer | None] = Option(
+        None,
+        keyword_only=True,
+        choices=_CHOICES,
+        convert=_name_or_function,
+        help="How the weights in it, or into it, are drawn at first and on randomizing.",
+    )
+
+
+def takes_init(block: object) -> bool:
+    """False also for a user's block that has an `init` option with a meaning of its own."""
+    return isinstance(block, Initialized) and block.options["init"] is Initialized.init

@@ -5,7 +5,7 @@ from typing import ClassVar
 
 import numpy as np
 
-from nblab.blocks.block import Learning
+from nblab.blocks.initializers import Initialized
 from nblab.blocks.nodes import ANY_VALUE, Built, Cell, Range, Shape, Sized
 from nblab.compiler.circuit import Circuit, Port
 from nblab.compiler.derivatives import gradients, last_step
@@ -29,7 +29,7 @@ from nblab.kernels.symbols import as_symbol
 from nblab.options import Option
 
 
-class Layer(Cell, Learning, Sized, abstract=True):
+class Layer(Cell, Initialized, Sized, abstract=True):
     """A row of units with one function. Subclass it to write your own.
 
     The formula `value` is of `x`. Its derivative `slope` is of `x`, of the value `y`, or of
@@ -210,7 +210,7 @@ class Softmax(Layer):
         return [y * (dy - total(dy * y))]
 
 
-class RadialBasis(Cell, Learning, Sized):
+class RadialBasis(Cell, Initialized, Sized):
     """Each unit answers to inputs near its centre, and learns how near.
 
     Its `Distance` synapse holds the centres, and gives it the mean squared distance to each.

@@ -3,7 +3,7 @@
 import math
 from typing import ClassVar
 
-from nblab.blocks.block import Learning
+from nblab.blocks.initializers import Initialized
 from nblab.blocks.nodes import ANY_VALUE, Built, Cell, Shape, Sized, divided
 from nblab.blocks.synapses import MOST_TAPS, Weighted
 from nblab.compiler.circuit import Circuit, Copying, Port
@@ -53,7 +53,7 @@ class Context(Cell, Sized):
         return {"": unit.x}, unit
 
 
-class GRU(Cell, Learning, Sized):
+class GRU(Cell, Initialized, Sized):
     """Gated recurrent units: each learns when to keep its value and when to take a new one.
 
     A synapse into it has three arrays of weights: "reset", "update" and "new". In the

@@ -2,7 +2,8 @@
 
 from typing import ClassVar
 
-from nblab.blocks.block import Learning, Placed
+from nblab.blocks.block import Placed
+from nblab.blocks.initializers import Initialized
 from nblab.compiler.circuit import Circuit, CircuitNode, Copying, Wire
 from nblab.kernels.memory import Matrix
 from nblab.kernels.tape import OperandKind, Rule, Tape
@@ -41,7 +42,7 @@ class Weighted(Wire):
         tape.product(out[0], x.T, delta, add=add)
 
 
-class Full(Learning, Synapse):
+class Full(Initialized, Synapse):
     """Joins every unit to every unit, each with a weight."""
 
     def wire(self, circuit: Circuit, source: CircuitNode, size: int, role: str) -> Wire:
@@ -57,7 +58,7 @@ class Direct(Synapse):
         return Copying(source)
 
 
-class Delayed(Learning, Synapse):
+class Delayed(Initialized, Synapse):
     """Joins every unit to every unit through a FIR filter: a weight for each of the last rows.
 
     Its weights are shaped (taps + 1, source, target), the newest row first.
@@ -113,7 +114,7 @@ class Measuring(Wire):
         tape.apply(_ADD_TIMES, y=out[0], x=centres, by=pulls, factor=2 / self.source.size)
 
 
-class Distance(Learning, Synapse):
+class Distance(Initialized, Synapse):
     """Gives each unit the mean squared distance from the inputs to its own centre."""
 
     @classmethod

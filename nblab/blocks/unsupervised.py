@@ -7,7 +7,7 @@ import math
 
 import numpy as np
 
-from nblab.blocks.block import Learning
+from nblab.blocks.initializers import Initialized
 from nblab.blocks.nodes import ANY_VALUE, MOST_UNITS, Built, Cell, Shape, Sized, size_or_shape
 from nblab.blocks.optimizers import SGD, Optimizer
 from nblab.compiler.circuit import Circuit, CircuitNode
@@ -19,7 +19,7 @@ from nblab.options import Option
 SCALE = Rule(lambda x, by, share: {"y": by * share * x}, {"x": M, "by": S, "share": S})
 
 
-class Learner(Cell, Learning, abstract=True):
+class Learner(Cell, Initialized, abstract=True):
     """As a net's output, it learns from the one synapse into it. Elsewhere it is a plain layer."""
 
     alone_for: float | None = None

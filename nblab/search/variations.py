@@ -5,6 +5,7 @@ from collections.abc import Hashable, Sequence
 from functools import partial
 from typing import Any
 
+from nblab.blocks.initializers import takes_init
 from nblab.blocks.layers import Layer
 from nblab.blocks.losses import Loss
 from nblab.blocks.optimizers import Optimizer
@@ -242,6 +243,8 @@ def _activate(net: Net, kind: Any) -> None:
             f'An activation is a kind of layer, such as nl.ReLU or "relu", not {kind!r:.60}.'
         )
     for layer in _hidden_in(net):
-        kept = {name: getattr(layer, name) for name in Layer.options if name != "name"}
+        kept = {name: getattr(layer, name) for name in Layer.options.keys() - {"name", "init"}}
         own = layer.settings() if type(layer) is kind else example.settings()
+        if takes_init(layer) and takes_init(example) and example.init is None:
+            kept["init"] = layer.init
         net.replace(layer, type(example)(**own | kept))

@@ -31,6 +31,8 @@ def as_in_version_1(part: dict[str, Any]) -> dict[str, Any]:
         del part["options"]["missing"]
     if "l1_decay" in part["options"] and part["options"].get("warm_up") == 0:
         del part["options"]["warm_up"]
+    if "frozen" in part["options"] and part["options"].get("init", "") is None:
+        del part["options"]["init"]
     world = _WORLDS.get(str(part["class"]))
     return part | ({"world": world} if world else {})
 

@@ -107,7 +107,7 @@ FIELDS = {tag: frozenset(fields.split()) for tag, fields in _OTHER_FIELDS.items(
 }
 """For every tag, the fields that it may have."""
 
-_LAYER = "size name frozen shares"
+_LAYER = "size name frozen shares init"
 _OPTIMIZER = "learning_rate weight_decay l1_decay clip warm_up"
 _MONITOR = "every name"
 _WORLD = "steps episodes rows discount nudge exploration sensor_noise goal"
@@ -128,14 +128,14 @@ PARTS = {
     "Clip": "low high name",
     "Jitter": "amplitude name",
     "Bumps": "count low high name",
-    "Convolution": "filters kernel stride padding name frozen shares",
+    "Convolution": "filters kernel stride padding name frozen shares init",
     **dict.fromkeys(("MaxPool", "AveragePool"), "kernel stride name"),
     "Dropout": "rate name",
     "Nested": "net name learning shares weights",
     "Lookout": "pixels units name learning shares",
-    **dict.fromkeys(("Full", "Distance"), "name enabled frozen shares"),
+    **dict.fromkeys(("Full", "Distance"), "name enabled frozen shares init"),
     "Direct": "name enabled",
-    "Delayed": "taps name enabled frozen shares",
+    "Delayed": "taps name enabled frozen shares init",
     **dict.fromkeys(("SquaredError", "AbsoluteError", "PerceptronRule"), ""),
     **dict.fromkeys(("CrossEntropy", "BinaryCrossEntropy"), ""),
     "SGD": f"{_OPTIMIZER} momentum",

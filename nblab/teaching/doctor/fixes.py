@@ -4,6 +4,7 @@ import math
 from dataclasses import dataclass
 from typing import Any
 
+from nblab.blocks.initializers import takes_init
 from nblab.blocks.layers import Layer, Linear, Softmax, Tanh
 from nblab.blocks.optimizers import SGD
 from nblab.changes import Change, CodeWriter
@@ -112,8 +113,9 @@ def hidden_layers(net: Net) -> list[Layer]:
 
 
 def swapping(layers: list[Layer], kind: type[Layer]) -> Fix:
-    """Each layer keeps its name, size and synapses."""
-    swaps = [Change("replace", (layer.name, kind(layer.size))).within("net") for layer in layers]
+    """Each layer keeps its name, size, initializer and synapses."""
+    new = {k.name: kind(k.size, init=k.init if takes_init(k) else None) for k in layers}
+    swaps = [Change("replace", named).within("net") for named in new.items()]
     old = " and ".join(dict.fromkeys(type(layer).__name__ for layer in layers))
     return Fix.of(f"use {kind.__name__} in place of {old}", *swaps)
 

@@ -4,11 +4,15 @@ import copy
 import math
 import zlib
 from collections.abc import Callable, Sequence
+from functools import partial
 from typing import Any
 
 import numpy as np
 
+from nblab.blocks.images import Convolution
+from nblab.blocks.initializers import initializer, takes_init
 from nblab.compiler.circuit import WeightArray
+from nblab.nets.plan import Plan
 from nblab.training.engine.model import Model
 
 _FEW = 12
@@ -116,9 +120,56 @@ def _first_values(model: Model) -> dict[WeightArray, tuple[float, float]]:
     return found
 
 
+def _chosen_inits(plan: Plan) -> dict[WeightArray, Any]:
+    """For each array but the biases, the block whose `init` holds for it, if one is set.
+
+    A synapse's goes before its layer's, and an owner's before that of a block that shares.
+    """
+    flat, claims = plan.flat, list[tuple[bool, Any, list[WeightArray]]]()
+    for layer in filter(flat.needed.__contains__, flat.names):
+        claims.append((layer.shares is not None, layer, plan.arrays_of[flat.names[layer]]))
+        for edge in flat.into[layer]:
+            shares, arrays = edge.synapse.shares is not None, plan.arrays_of[edge.name]
+            claims += [(shares, edge.synapse, arrays), (shares, layer, arrays)]
+    chosen: dict[WeightArray, Any] = {}
+    for _, block, arrays in sorted(claims, key=lambda claim: claim[0]):
+        if takes_init(block) and block.init is not None:
+            for array in arrays:
+                if not (array.is_bias or array.is_state or array.init):
+                    chosen.setdefault(array, block)
+    return chosen
+
+
+def _by_init(block: Any, name: str, random: np.random.Generator, shape: Any) -> np.ndarray:
+    """What the block's `init` gives for the weights `name`, checked."""
+    whose = f"The init of {type(block).__name__}, for the weights {name!r},"
+    try:
+        values = np.asarray(initializer(block.init)(shape, random))
+    except Exception as problem:
+        raise ValueError(
+            f"{whose} failed when called with (shape, random). {type(problem).__name__}: {problem}"
+        ) from problem
+    if values.dtype.kind not in "biuf":
+        raise ValueError(f"{whose} must return numbers, but it returns {values.tolist()!r:.60}.")
+    if values.shape != shape:
+        raise ValueError(f"{whose} must return the shape {shape}, but it returns {values.shape}.")
+    if not (np.abs(values.astype(float)) < 3e38).all():
+        raise ValueError(f"{whose} must return finite numbers, but some are NaN or too large.")
+    return values
+
+
+def _drawn_by_init(block: Any, seed: Sequence[int], array: WeightArray) -> np.ndarray:
+    of_shape = partial(_by_init, block, array.name, _stream(seed, array))
+    if isinstance(block, Convolution) and array.identity[1] == "filters":
+        return block.filters_from(array.shape, of_shape)
+    return of_shape(array.shape)
+
+
 def draw(model: Model, seed: Sequence[int], *, again: bool = False) -> None:
     """Initialize the weights, or load those given. With `again`, redraw all but frozen ones."""
     store, first = model.store, _first_values(model)
+    # These come first, so that a function that fails leaves every weight as it was.
+    drawn = {a: _drawn_by_init(block, seed, a) for a, block in _chosen_inits(model.plan).items()}
     for plane in store.moments.values():
         model.device.write(plane, 0)
     for array in model.plan.arrays.values():
@@ -128,6 +179,8 @@ def draw(model: Model, seed: Sequence[int], *, again: bool = False) -> None:
             write(model, array.name, array.given)
         elif array.init is not None and fresh:
             write(model, array.name, array.init(array.shape, _stream(seed, array)))
+        elif array in drawn and fresh:
+            _put(model, store.weights, array, drawn[array])
         elif array.is_bias and fresh:
             _put(model, store.weights, array, middle)
         elif fresh:

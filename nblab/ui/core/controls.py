@@ -46,7 +46,8 @@ def for_option(option: Option[Any], value: Any, label: str = "") -> Control:
     name, label = option.name, label or _label_of(option)
     if option.kind is bool and not option.optional:
         return control("switch", name, label, value, tip=option.help)
-    if choices := option.choices or (True, False) * (option.kind is bool):
+    choices = option.choices or (True, False) * (option.kind is bool)
+    if choices and not callable(value):
         pairs = [(None, "automatic")] * option.optional + [(each, str(each)) for each in choices]
         return value_menu(name, label, pairs, value, tip=option.help)
     text, hint = typed(value, option), "none" * option.optional

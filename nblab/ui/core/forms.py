@@ -118,7 +118,11 @@ class Form(Panel):
             # Wrapped in tuples, since to a Dropdown None means that nothing is chosen.
             pairs = zip(control["options"], zip(control["sends"]), strict=True)
             menu = make(ipywidgets.Dropdown, options=list(pairs))
-            return Binding(self, menu, lambda: (read(),), lambda chosen: write(*chosen))
+
+            def shown() -> tuple[Any] | None:
+                return (read(),) if read() in control["sends"] else None
+
+            return Binding(self, menu, shown, lambda chosen: write(*chosen))
         if control["kind"] == "switch":
             return Binding(self, make(ipywidgets.Checkbox, indent=False), read, write)
         if control["kind"] == "number":
