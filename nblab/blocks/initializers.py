@@ -62,7 +62,29 @@ def initializer(init: str | float | np.ndarray | Callable[..., Any]) -> Initiali
     return init
 
 
-_CHOICES = tuple(NAMED)
+FEWEST_SPREAD, MOST_SPREAD = 4, 32
+"""Units that `spread` is for. Any more would make SGD diverge at its usual learning rate."""
+
+
+def spread(units: int, bounded: bool, random: np.random.Generator) -> tuple[np.ndarray, np.ndarray]:
+    """Weights and biases, after Nguyen and Widrow, for units that all see one standardized input.
+
+    Each unit bends in its own part of the input's range. With biases of 0 they would all bend at
+    0, and differ too little to make a curve. A function that is not `bounded` starts less steep,
+    or its values would be large.
+    """
+    reach = math.sqrt(3)  # The ends of a uniform distribution with a variance of 1.
+    bends = reach * (2 * (np.arange(units) + random.random(units)) / units - 1)
+    steepest = min(units / 2, 4.0) if bounded else 1.5
+    signs = np.where(random.random(units) < 0.5, -1, 1)
+    weights = signs * steepest * (1 + random.random(units)) / 2
+    return weights, -weights * bends
+
+
+CLASSIC = "classic"
+"""The `init` that gives the default weights, but never those of `spread`."""
+
+_CHOICES = (*NAMED, CLASSIC)
 
 
 def _name_or_function(init: Any) -> str | Initializer:

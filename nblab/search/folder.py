@@ -20,7 +20,10 @@ import numpy as np
 from nblab import atomic
 from nblab.data.preparation.pipeline import Prepared
 from nblab.data.tables.rows import Rows
+from nblab.nets.flat import FlatNet
 from nblab.nets.net import Net
+from nblab.nets.plan import Plan
+from nblab.nets.shape_inference import ShapeInference
 from nblab.options import Part
 from nblab.search.executors.thread_executor import Job
 from nblab.search.members import Run
@@ -29,6 +32,8 @@ from nblab.sharing import definitions
 from nblab.sharing.format import archive, checksums, migrations
 from nblab.sharing.format.decoder import Decoder
 from nblab.sharing.format.encoder import Encoder, tagged
+from nblab.training.data_binding import ends_of
+from nblab.training.engine.weights import spread_layers
 from nblab.training.experiment import Experiment
 from nblab.training.reuse import InitialState
 
@@ -47,6 +52,16 @@ def _same_split(a: Prepared, b: Prepared) -> bool:
 
     pairs = (a.train, b.train), (a.validation, b.validation)
     return all(np.array_equal(index(first), index(second)) for first, second in pairs)
+
+
+def _spread_in(start: InitialState) -> list[str]:
+    """The names of the layers whose units start spread over a single input."""
+    flat = FlatNet(start.config.net)
+    try:
+        plan = Plan(ShapeInference(flat, ends_of(flat, start.prepared.preparation)[0]))
+    except ValueError:  # Its run will fail, and say why.
+        return []
+    return [str(layer.name) for layer in spread_layers(plan)]
 
 
 class _FingerprintEncoder(Encoder):
@@ -144,6 +159,7 @@ class SearchFolder:
         for file in self.path.iterdir():
             if found := _RUN.fullmatch(file.name):
                 self._files[found[1]][int(found[2])] = file
+        self._spread: dict[int, list[str]] = {}
         self._unsaved: dict[Job, float] = {}
         self._lock = threading.Lock()
 
@@ -167,7 +183,12 @@ class SearchFolder:
             )
 
     def _key(self, job: Job) -> str:
-        return _digest(self._search, job.member.root, job.member.seed, job.fold, job.member.past)
+        """Version 1 spread no layer, so its runs are found only where they were drawn alike."""
+        member = job.member
+        if member.root not in self._spread:
+            self._spread[member.root] = _spread_in(job.root)
+        run = member.root, member.seed, job.fold, member.past
+        return _digest(self._search, *run, *self._spread[member.root])
 
     def furthest(self, job: Job, goal: int) -> Run:
         """The run as far towards `goal` as it has ever been."""

@@ -191,3 +191,60 @@ def test_a_form_offers_the_names_and_only_shows_a_function():
         assert (form.controls["init"].value, layer.init) == (None, wide)
     field = for_option(nl.Tanh.init, wide)
     assert (field["value"], field["disabled"]) == ("wide", True)
+
+
+def curve(*layers, **settings):
+    x = np.linspace(-3, 3, 300)
+    data = nl.Data(x, np.sin(3 * x) + 0.3 * x)
+    return nl.Experiment(nl.Net(nl.Input(), *layers), data, **settings)
+
+
+@pytest.mark.parametrize("seed", range(3))
+@pytest.mark.parametrize(
+    ("kind", "size"),
+    [(kind, size) for kind in (nl.Tanh, nl.Sigmoid) for size in (8, 16, 64, 256)]
+    + [(nl.ReLU, size) for size in (32, 64, 256)],
+)
+def test_a_first_curve_fits_with_no_settings(kind, size, seed):
+    exp = curve(kind(size), nl.Linear(), seed=seed)
+    exp.train(1000)
+    assert exp.evaluate()["rmse"] < 0.12  # A straight line gives 0.7.
+
+
+@pytest.mark.parametrize("size", [32, 64, 512])
+def test_plain_sgd_fits_the_curve_too_and_does_not_diverge_in_a_wide_layer(size):
+    exp = curve(nl.Tanh(size), nl.Linear(), optimizer=nl.SGD())
+    exp.train(1000)
+    assert exp.evaluate()["rmse"] < 0.12
+
+
+def test_spread_units_bend_all_over_the_inputs_range_also_after_randomizing():
+    exp = curve(nl.Tanh(8), nl.Linear())
+    first = exp.weights["tanh bias"]
+    exp.randomize()
+    assert (exp.weights["tanh bias"] != first).all()
+    bends, x = -exp.weights["tanh bias"] / exp.weights["input -> tanh"][0], exp.rows().x
+    assert np.histogram(bends, 4, (x.min() - 0.1, x.max() + 0.1))[0].min() > 0
+
+
+@pytest.mark.parametrize(
+    "make",
+    [
+        lambda init: experiment(nl.Tanh(8, init=init), nl.Linear(), shape=(2,)),
+        lambda init: curve(nl.Tanh(3, init=init), nl.Linear()),
+        lambda init: curve(nl.Tanh(8, init=init, bias=False), nl.Linear()),
+        lambda init: curve(nl.Linear(8, init=init), nl.Linear()),
+        lambda init: curve(nl.Tanh(1), nl.Tanh(8, init=init), nl.Linear()),
+        lambda init: curve(nl.Tanh(8, init=init), nl.Delay(), nl.Linear()),
+        lambda init: curve(nl.Nested(nl.Net(nl.Input(), nl.Tanh(8, init=init))), nl.Linear()),
+    ],
+    ids=["two inputs", "narrow", "no bias", "linear", "deep", "memory", "nested"],
+)
+def test_no_other_layer_is_spread(make):
+    assert_same_weights(make(None), make("classic"))
+
+
+def test_a_single_input_is_not_spread_under_an_init():
+    classic, xavier = (curve(nl.Tanh(8, init=i), nl.Linear()) for i in ("classic", "xavier"))
+    assert_same_weights(classic, xavier)
+    assert not classic.weights["tanh bias"].any()

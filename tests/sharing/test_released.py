@@ -12,13 +12,15 @@ import pytest
 import nblab as nl
 from nblab.options import Part
 from nblab.sharing.format import schema
-from tests.sharing.released import make
+from tests.sharing.released import make, make_curves
 
 BUNDLE = Path(__file__).with_name("released") / "version-1.zip"
 with zipfile.ZipFile(BUNDLE) as bundle:
     EXPECTED = json.loads(bundle.read("expected.json"))
 RUNS = [name for name in EXPECTED if name.endswith(".nblab")]
 BROUGHT = {"without-table.nblab": make.classes, "without-stream.nblab": make.stream}
+PINNED = {"changes-eventful", "columns-essays", "splits-resorted", "splits-switch"}
+"""Those whose layers may have had a single input, and so are told to draw as they did."""
 NEW_TAGS = {
     "Branch",
     "Calendar",
@@ -49,6 +51,9 @@ def assert_as_released(exp, name):
     """Whatever is computed afresh is only close, since the files were made on one processor."""
     found, expected = json.loads(json.dumps(make.found_in(exp))), EXPECTED[name]
     assert found.keys() == expected.keys()
+    if name.removesuffix(".nblab") in PINNED:
+        assert "init='classic'" in found["net"]
+        found["net"] = found["net"].replace(", init='classic'", "")
     for exact in found.keys() & {"weights", "history", "net", "trained", "held_out"}:
         np.testing.assert_equal(found[exact], expected[exact], exact)
     if isinstance(exp.data, nl.World):  # A rounding can change a whole episode.
@@ -93,6 +98,36 @@ def test_a_released_search_goes_on_without_training_again(folder, name):
     (search := getattr(make, name)(folder / name)).train(3)
     assert search.results[search.score].tolist() == EXPECTED[name]
     assert {file: file.read_bytes() for file in (folder / name).iterdir()} == files
+
+
+@pytest.fixture
+def curves(tmp_path):
+    with zipfile.ZipFile(BUNDLE.with_name("version-1-curves.zip")) as bundle:
+        bundle.extractall(tmp_path)
+    return tmp_path
+
+
+@pytest.mark.parametrize("name", ["one-input", "one-column", "named", "widened"])
+def test_a_released_run_with_a_single_input_replays_from_its_start(curves, name):
+    nl.save(nl.load(curves / f"{name}.nblab"), curves / "again.nblab")
+    exp = nl.load(curves / "again.nblab")
+    weights, errors = dict(exp.weights), exp.history["error"].to_numpy()
+    for epoch in (1, 3, 5, 7, len(errors)):
+        exp.rewind(epoch)
+        np.testing.assert_allclose(exp.history["error"], errors[:epoch], 1e-5)
+    for array, values in weights.items():
+        np.testing.assert_allclose(exp.weights[array], values, atol=1e-5)
+
+
+def test_a_released_search_on_a_single_input_is_taken_up_only_if_it_is_drawn_alike(curves):
+    def scores(folder, init=None):
+        (search := make_curves.search(folder, init)).train(3)
+        return search.results[search.score].tolist()
+
+    released, files = json.loads((curves / "search.json").read_text()), {*curves.glob("search/*")}
+    assert scores(curves / "search", "classic") == released
+    assert {*curves.glob("search/*")} == files
+    assert scores(curves / "search") == scores(None) != released
 
 
 def tagged_in(value):

@@ -7,6 +7,7 @@ from typing import Any
 from urllib.parse import urlsplit
 
 import nblab
+from nblab.blocks.initializers import CLASSIC
 from nblab.data.reading.location import REMOVED
 from nblab.data.splitting.holdout import (
     Candidates,
@@ -31,7 +32,7 @@ def as_in_version_1(part: dict[str, Any]) -> dict[str, Any]:
         del part["options"]["missing"]
     if "l1_decay" in part["options"] and part["options"].get("warm_up") == 0:
         del part["options"]["warm_up"]
-    if "frozen" in part["options"] and part["options"].get("init", "") is None:
+    if "frozen" in part["options"] and part["options"].get("init", "") in (None, CLASSIC):
         del part["options"]["init"]
     world = _WORLDS.get(str(part["class"]))
     return part | ({"world": world} if world else {})
@@ -85,6 +86,8 @@ def _from_version_1(document: dict[str, Any]) -> None:
             value["place"] += f"?query={REMOVED}"
         elif value["$"] == "Life":
             _add_splits(value)
+            if _may_have_had_one_input(value):
+                _pin_the_initializer(value)
             value["state"]["learned"] = {"$": "LearnedRows", "trained": _has_trained(value)}
 
 
@@ -94,11 +97,45 @@ def _may_have_lost_a_query(place: str) -> bool:
     return bool(parts.netloc) and Path(parts.path).suffix in ("", ".php", ".asp", ".aspx", ".jsp")
 
 
+def _changes_the_rows(change: dict[str, Any]) -> bool:
+    return change["verb"] == "select" or bool({"data", "validation"} & change["options"].keys())
+
+
+def _may_have_had_one_input(record: dict[str, Any]) -> bool:
+    """Whether an Input of the run may ever have had just one unit. Only the last width is saved."""
+    preparation = record["state"]["preparation"]
+    if preparation["$"] != "Preparation":  # A search's run, whose key says how it was drawn.
+        return False
+    return (
+        len(preparation["input_names"]) == 1
+        or not preparation["output_names"]  # An unsupervised net may take the target too.
+        or any(map(_gives_an_input_some_columns, _tagged_in(record)))
+        or any(_changes_the_rows(entry["change"]) for entry in record["journal"]["entries"])
+    )
+
+
+def _gives_an_input_some_columns(value: dict[str, Any]) -> bool:
+    """An Input takes all the columns unless it is told which, or there are several."""
+    if value["$"] == "Net":
+        inputs = [layer for _, layer in value["layers"] if layer["class"] == "Input"]
+        return len(inputs) > 1 or any(layer["options"]["columns"] for layer in inputs)
+    if value["$"] == "Change" and value["verb"] in ("add", "replace"):
+        return bool(value["values"]["items"][-1]["class"] == "Input")
+    return value["$"] == "Change" and "columns" in value["options"]
+
+
+def _pin_the_initializer(record: dict[str, Any]) -> None:
+    """Version 1 never spread a layer's units over a single input, and a replay draws again."""
+    for part in (value for value in _tagged_in(record) if value["$"] == "part"):
+        is_layer = part["options"].keys() >= {"size", "bias", "frozen"}
+        if is_layer and part["class"] not in ("Linear", "Softmax"):
+            part["options"].setdefault("init", CLASSIC)
+
+
 def _add_splits(record: dict[str, Any]) -> None:
     split = record["origin"]["split"] = {"$": "Version1Split", "by_identifier": True}
     for entry in record["journal"]["entries"]:
-        change = entry["change"]
-        if change["verb"] == "select" or {"data", "validation"} & change["options"].keys():
+        if _changes_the_rows(entry["change"]):
             split = split | {"by_identifier": not entry["step"]}
         entry["split"] = split
     record["state"]["recipe"]["split"] = split

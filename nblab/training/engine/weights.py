@@ -10,7 +10,16 @@ from typing import Any
 import numpy as np
 
 from nblab.blocks.images import Convolution
-from nblab.blocks.initializers import initializer, takes_init
+from nblab.blocks.initializers import (
+    CLASSIC,
+    FEWEST_SPREAD,
+    MOST_SPREAD,
+    initializer,
+    spread,
+    takes_init,
+)
+from nblab.blocks.layers import Layer, Linear, Softmax
+from nblab.blocks.synapses import Full
 from nblab.compiler.circuit import WeightArray
 from nblab.nets.plan import Plan
 from nblab.training.engine.model import Model
@@ -165,11 +174,47 @@ def _drawn_by_init(block: Any, seed: Sequence[int], array: WeightArray) -> np.nd
     return of_shape(array.shape)
 
 
+def spread_layers(plan: Plan) -> dict[Layer, tuple[WeightArray, WeightArray]]:
+    """The hidden layers that see just one input and have no `init`, with their weights and bias.
+
+    Those of nested nets are left out, since a saved file cannot give a Composite's an `init`.
+    """
+    flat, chosen, found = plan.flat, _chosen_inits(plan), dict[Any, Any]()
+    if flat.remembers:
+        return {}
+    for edge in flat.edges:
+        layer, source = edge.target, plan.inputs.get(edge.source)  # type: ignore[call-overload]
+        if source is None or source.size > 1 or type(edge.synapse) is not Full:
+            continue
+        bends = isinstance(layer, Layer) and not isinstance(layer, Linear | Softmax)
+        hidden = layer in flat.needed and layer not in flat.outputs
+        alone = flat.into[layer] == [edge] and edge.synapse.enabled
+        if bends and hidden and alone and takes_init(layer):
+            (array,), own = plan.arrays_of[edge.name], plan.arrays_of[flat.names[layer]]
+            biased = [each.shape for each in own] == [array.shape[1:]]
+            if biased and array.shape[1] >= FEWEST_SPREAD and array not in chosen:
+                found[layer] = array, own[0]
+    return found
+
+
+def _spread_values(
+    layer: Layer, array: WeightArray, bias: WeightArray, seed: Sequence[int], limit: float
+) -> dict[WeightArray, np.ndarray]:
+    """The units past `MOST_SPREAD` start as in any layer, with weights within ± `limit`."""
+    weights, biases = _uniform(seed, array, limit), np.zeros(bias.shape)
+    units, bounded = min(len(biases), MOST_SPREAD), all(map(math.isfinite, layer.output_range))
+    weights[0, :units], biases[:units] = spread(units, bounded, _stream(seed, bias))
+    return {array: weights, bias: biases}
+
+
 def draw(model: Model, seed: Sequence[int], *, again: bool = False) -> None:
     """Initialize the weights, or load those given. With `again`, redraw all but frozen ones."""
     store, first = model.store, _first_values(model)
     # These come first, so that a function that fails leaves every weight as it was.
-    drawn = {a: _drawn_by_init(block, seed, a) for a, block in _chosen_inits(model.plan).items()}
+    chosen = _chosen_inits(model.plan).items()
+    drawn = {a: _drawn_by_init(block, seed, a) for a, block in chosen if block.init != CLASSIC}
+    for layer, (array, bias) in spread_layers(model.plan).items():
+        drawn |= _spread_values(layer, array, bias, seed, first[array][1])
     for plane in store.moments.values():
         model.device.write(plane, 0)
     for array in model.plan.arrays.values():
