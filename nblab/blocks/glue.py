@@ -1,11 +1,11 @@
-"""Small blocks with no weights, for joining a net to a world: arithmetic, coding and noise.
-
-Sums need no block, since whatever comes into a layer is added up.
-"""
+"""Small blocks with no weights: arithmetic, coding and noise."""
 
 import math
+import operator
+from functools import reduce
 from typing import Any
 
+from nblab.blocks.module import Module, Signature
 from nblab.blocks.nodes import ANY_VALUE, Built, Cell, Node, Shape, divided
 from nblab.compiler.circuit import Circuit, CircuitNode, Copying, Port
 from nblab.compiler.formula import Number, exp, formula, maximum, minimum, noise
@@ -19,6 +19,22 @@ def _refuse_disorder(block: Any) -> None:
             f"{type(block).__name__}'s low must be below its high, "
             f"but they are {block.low:g} and {block.high:g}."
         )
+
+
+class Add(Node):
+    """Adds its inputs up, unit by unit, as a residual connection needs."""
+
+
+class Multiply(Module):
+    """Multiplies its inputs, unit by unit, as a gate does."""
+
+    examples = (Signature(((24,), (24,))),)
+
+    def forward(self, a: Any, b: Any, *more: Any) -> Any:
+        return reduce(operator.mul, more, a * b)
+
+    def needs_steps(self, inputs: int) -> bool:
+        return False
 
 
 class Scale(Cell):

@@ -20,6 +20,7 @@ from nblab.compiler.formula import (
     maximum,
     sign,
     sin,
+    standard_normal,
     tanh,
     total,
     where,
@@ -151,6 +152,22 @@ class LeakyReLU(Layer):
     @formula
     def slope(y: Number, leak: Number) -> Number:
         return where(y > 0, 1, leak)
+
+
+class GELU(Layer):
+    """A smooth ReLU: each input times the chance that a standard normal number is below it."""
+
+    gain = math.sqrt(2)
+
+    @formula
+    def value(x: Number) -> Number:
+        below, _ = standard_normal(x)
+        return x * below
+
+    @formula
+    def slope(x: Number) -> Number:
+        below, density = standard_normal(x)
+        return below + x * density
 
 
 class Softsign(Layer):

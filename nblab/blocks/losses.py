@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from functools import cache
-from typing import ClassVar
+from typing import Any, ClassVar
 
 import numpy as np
 
@@ -73,6 +73,26 @@ class Loss(Block, abstract=True):
             scale=OperandKind.PER_UNIT,
             loss=OperandKind.TALLY,
             squares=OperandKind.TALLY,
+        )
+
+    @classmethod
+    @cache
+    def token_rule(cls) -> Rule:
+        """For a class at each step, given by its number. Loss and accuracy are means over steps."""
+        plain = cls.compare_rules()[0]
+
+        def compare(token: Number, unit: Number, step_share: Number, **known: Number) -> Any:
+            y, target = known["y"], 1 * (unit == token)
+            del known["correct"]
+            found = plain.function(**known | {"target": target, "scale": 1})
+            means = {"delta": found["delta"], "loss": found["loss"]}
+            means["correct"] = is_argmax(y, unit) & (unit == token)
+            return {**found, **{name: step_share * value for name, value in means.items()}}
+
+        kinds = {name: kind for name, kind in plain.declared.items() if name != "target"}
+        kinds |= {"token": OperandKind.COLUMN, "unit": OperandKind.PER_UNIT}
+        return Rule(
+            compare, kinds | {"step_share": OperandKind.SCALAR, "correct": OperandKind.TALLY}
         )
 
     @classmethod

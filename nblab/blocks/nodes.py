@@ -39,6 +39,9 @@ class Node(Placed, abstract=True):
     """Whether a loop may pass through it. The synapse into it then carries the previous row."""
 
     remembers: ClassVar[bool] = False
+    takes_tokens: ClassVar[bool] = False
+    """Whether its inputs are the numbers of tokens, which must not be scaled."""
+
     side_by_side: ClassVar[bool] = False
     """Whether its inputs are joined rather than summed."""
 
@@ -156,7 +159,7 @@ class Input(Node):
         None,
         kind=bool,
         keyword_only=True,
-        help="Whether its shape starts with time steps. By default, yes if the net has memory.",
+        help="Whether its shape starts with time steps. By default, if a layer needs that.",
     )
     range: Option[Range | None] = Option(
         None,
@@ -178,7 +181,7 @@ class Concat(Node):
 
 
 class Flatten(Node):
-    """Lays an image out as one row of units, and changes no value."""
+    """Lays an image or a sequence out as one row of units, and changes no value."""
 
     def gives(self, shape: Shape) -> Shape:
         return (math.prod(shape),)

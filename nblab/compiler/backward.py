@@ -10,6 +10,7 @@ import numpy as np
 from nblab.compiler.circuit import CircuitNode, Port, WeightArray, Wire
 from nblab.compiler.forward import Forward
 from nblab.compiler.local_rules import teach
+from nblab.compiler.modules import Place
 from nblab.compiler.protocols import LossRules
 from nblab.compiler.schedule import Stage
 from nblab.kernels.memory import TALLIES, Matrix
@@ -58,42 +59,75 @@ class Backward:
             teach(forward, output_losses[0].rows, learning=learning, accumulate=self.accumulate)
             self.wanted = set()
             return
+        for module in forward.modules.values():
+            module.tally_loss()
         for output_loss in output_losses:
             unit = forward.plan.outputs[output_loss.output]
             alone = self.schedule.uses[unit] == 1 and len(forward.span(unit)) == tape.rows
-            operands = {
-                "y": forward.rows(forward.y[unit], forward.judged),
-                "target": tape.matrix(unit.size),
-                "delta": self._dy(unit)
-                if alone and unit not in self.schedule.history
-                else tape.matrix(unit.size),
-                "share": tape.store.knob("share"),
-                "scale": tape.constant(output_loss.scale),
-                "unit": tape.constant(np.arange(unit.size)),
-                "middle": output_loss.middle,
-                **{name: tape.store.tally(name, tape.shard) for name in TALLIES},
-            }
-            columns = forward.columns.outputs[str(output_loss.output.name)]
-            forward.gather(operands["target"], RowTable.TARGETS, columns)
-            if warm_up:
-                counts = operands["counts"] = tape.matrix(unit.size)
-                ones, ages = (
-                    tape.filled(tape.like(counts), 1),
-                    forward.rows(forward.ages, forward.judged),
-                )
-                tape.do(Copy(counts, ones, ages=ages, least_age=warm_up))
-            rule = output_loss.loss.compare_rules()[bool(warm_up)]
-            tape.apply(rule, **output_loss.loss.scalars() | operands)
-            if output_loss.classes:
-                tape.apply(output_loss.loss.accuracy_rules(unit.size)[bool(warm_up)], **operands)
+            own = alone and unit not in self.schedule.history
+            delta = self._dy(unit) if own else tape.matrix(unit.size, tape.rows * unit.steps)
+            if forward.columns.target_tokens:
+                self._compare_tokens(output_loss.loss, unit, delta)
+            elif unit.steps > 1:
+                flat = tape.matrix(unit.steps * unit.size)
+                self._compare_rows(output_loss, unit, flat, warm_up)
+                forward.rearranged(flat, delta, unit.size)
+            else:
+                self._compare_rows(output_loss, unit, delta, warm_up)
 
             if output_loss.loss.partner:  # Its slope is already the gradient at the layer's input.
-                self._from_loss[unit] = operands["delta"]
-            elif operands["delta"] is self.dy.get(unit):
+                self._from_loss[unit] = delta
+            elif delta is self.dy.get(unit):
                 self._started.add(unit)
             else:
                 out, add = self._gradient_at(unit, forward.judged)
-                tape.do(Copy(out, operands["delta"], add))
+                tape.do(Copy(out, delta, add))
+
+    def _tallying(self) -> dict[str, Matrix]:
+        store = self.tape.store
+        return {"share": store.knob("share")} | {
+            n: store.tally(n, self.tape.shard) for n in TALLIES
+        }
+
+    def _compare_rows(
+        self, output_loss: OutputLoss[Any], unit: CircuitNode, delta: Matrix, warm_up: int
+    ) -> None:
+        forward, tape, size = self.forward, self.tape, unit.size * unit.steps
+        operands = self._tallying() | {
+            "y": forward.flat(forward.y[unit], unit),
+            "target": tape.matrix(size),
+            "delta": delta,
+            "scale": tape.constant(output_loss.scale),
+            "unit": tape.constant(np.arange(size)),
+            "middle": output_loss.middle,
+        }
+        columns = forward.columns.outputs[str(output_loss.output.name)]
+        forward.gather(operands["target"], RowTable.TARGETS, columns)
+        if warm_up:
+            counts = operands["counts"] = tape.matrix(size)
+            ones = tape.filled(tape.like(counts), 1)
+            tape.do(
+                Copy(
+                    counts, ones, ages=forward.rows(forward.ages, forward.judged), least_age=warm_up
+                )
+            )
+        rule = output_loss.loss.compare_rules()[bool(warm_up)]
+        tape.apply(rule, **output_loss.loss.scalars() | operands)
+        if output_loss.classes:
+            tape.apply(output_loss.loss.accuracy_rules(size)[bool(warm_up)], **operands)
+
+    def _compare_tokens(self, loss: LossRules, unit: CircuitNode, delta: Matrix) -> None:
+        """The targets stay as numbers, since a vocabulary may be large."""
+        forward, tape = self.forward, self.tape
+        forward.gather(tokens := tape.matrix(unit.steps), RowTable.TARGETS, range(unit.steps))
+        operands = self._tallying() | {
+            "y": forward.y[unit],
+            "token": forward.rearranged(tokens, tape.matrix(1, len(delta)), 1),
+            "delta": delta,
+            "unit": tape.constant(np.arange(unit.size)),
+            "step_share": 1 / unit.steps,
+        }
+        tape.apply(loss.token_rule(), **loss.scalars() | operands)
 
     def propagate(self) -> None:
         for stage in reversed(self.schedule.stages):
@@ -101,17 +135,17 @@ class Backward:
                 self._stage(stage)
 
     def at_input(self, unit: CircuitNode) -> Matrix:
-        """The gradient at a unit's input or, if it has several ports, at its values."""
+        """The gradient at a unit's input or, for a module or a gated unit, at its values."""
         if not self.wanted:
             raise ValueError("A net that learns without a teacher has no gradient at its layers.")
-        return self.delta[unit.x] if len(unit.ports) == 1 else self.dy[unit]
+        return self.dy[unit] if unit.function or len(unit.ports) > 1 else self.delta[unit.x]
 
     def _stage(self, stage: Stage) -> None:
         forward, inside = self.forward, set(stage.units) if stage.loops else set()
         for unit in stage.units:
             if not self._is_done_by_its_loss(unit):
                 self._gradient_at(unit, range(0))
-            for port in unit.ports.values():
+            for port in self._ports(unit):
                 self.delta[port] = self._delta(unit, port, inside)
         for span in reversed(
             forward.time_steps() if stage.loops else [forward.span(stage.units[0])]
@@ -130,7 +164,7 @@ class Backward:
     def _to_weights(self, unit: CircuitNode) -> None:
         """For all time steps at once, even in a loop."""
         forward, span = self.forward, self.forward.span(unit)
-        for port in unit.ports.values():
+        for port in self._ports(unit):
             delta = forward.rows(self.delta[port], span)
             for wire in port.wires:
                 if any(map(self._learns, wire.arrays)):
@@ -141,13 +175,35 @@ class Backward:
                 (bias,), add = self._gradients_of([port.bias])
                 self.tape.sum_rows(bias, delta, add=add)
 
+    def _ports(self, unit: CircuitNode) -> list[Port]:
+        """Those that have a gradient of their own. A module's go straight to its sources."""
+        return [] if unit.function else [*unit.ports.values()]
+
     def _wires(self, unit: CircuitNode) -> list[tuple[Port, Wire]]:
-        return [(port, wire) for port in unit.ports.values() for wire in port.wires]
+        return [(port, wire) for port in self._ports(unit) for wire in port.wires]
+
+    def _through_module(self, unit: CircuitNode, span: range) -> None:
+        sources = [port.only_source for port in unit.ports.values()]
+
+        def at_input(number: int) -> Place | None:
+            source = sources[number]
+            return self._gradient_at(source, span) if source and source in self.wanted else None
+
+        def at_weights(array: WeightArray) -> Place | None:
+            if not self._learns(array):
+                return None
+            (matrix,), add = self._gradients_of([array])
+            return matrix, add
+
+        dy = self.forward.rows(self.dy[unit], span)
+        self.forward.modules[unit, span].backward(dy, at_input, at_weights)
 
     def _is_done_by_its_loss(self, unit: CircuitNode) -> bool:
         return unit in self._from_loss and self._from_loss[unit] is self.dy.get(unit)
 
     def _through(self, unit: CircuitNode, span: range) -> None:
+        if unit.function:
+            self._through_module(unit, span)
         if unit.rules is None or self._is_done_by_its_loss(unit):
             return
         deltas = {f"{name}_delta": self.delta[port] for name, port in unit.ports.items()}
@@ -169,7 +225,7 @@ class Backward:
         if unit not in self.dy:
             bias = unit.x.bias if len(unit.ports) == 1 else None
             lone = self.forward.total == 1 and not (self.accumulate or self.schedule.history)
-            lone &= not self.tape.by_column
+            lone &= unit.steps == 1 and not self.tape.by_column
             if bias and lone and self._users[bias] == 1 and self._learns(bias):
                 # For a lone row, the gradient at a layer's input is its bias's gradient.
                 self._no_sum.add(bias)
@@ -181,7 +237,7 @@ class Backward:
     def _gradient_at(self, unit: CircuitNode, span: range, lag: int = 0) -> tuple[Matrix, bool]:
         """Some rows of a unit's `dy`, and whether to add to them. Clears it first if need be."""
         dy, add = self._dy(unit), unit in self._started
-        if not add and len(span) < len(dy):
+        if not add and len(span) * unit.steps < len(dy):
             self.tape.apply(CLEAR, y=dy)
             add = True
         self._started.add(unit)
@@ -189,7 +245,7 @@ class Backward:
 
     def _delta(self, unit: CircuitNode, port: Port, inside: set[CircuitNode]) -> Matrix:
         """If it can, it goes straight to its source's `dy`, or else takes the place of its own."""
-        source, rows = port.only_source, len(self.forward.span(unit))
+        source, rows = port.only_source, len(self.forward.span(unit)) * unit.steps
         if unit.rules is None or self._is_done_by_its_loss(unit):
             return self.dy[unit]
         direct = source is not None and self.schedule.uses[source] == 1 and port.bias is None

@@ -10,6 +10,7 @@ from typing import Any, ClassVar
 
 import numpy as np
 
+from nblab.compiler.arrays.tracing import Trace
 from nblab.kernels.memory import Matrix
 from nblab.kernels.tape import Copy, Rule, Tape
 
@@ -35,6 +36,8 @@ class WeightArray:
     """Pretrained values, which replace the random ones."""
     is_state: bool = False
     """Whether its block writes it on the tape, in place of learning it."""
+    by_row: bool = False
+    """Whether it must lie by row, as a module's arrays do."""
 
     @property
     def is_bias(self) -> bool:
@@ -53,6 +56,7 @@ class Port:
     bias: WeightArray | None = None
     gain: float = 1.0
     wires: "list[Wire]" = field(default_factory=list)
+    steps: int = 1
 
     @property
     def only_source(self) -> "CircuitNode | None":
@@ -62,9 +66,24 @@ class Port:
         return wire.source if wire and plain else None
 
 
+@dataclass(frozen=True, eq=False)
+class ArrayFunction:
+    """What a module computes from the arrays at its ports, in their order."""
+
+    name: str
+    trace: Callable[[int, bool], Trace]
+    """Its graph for so many rows, in a training step or not."""
+    arrays: dict[str, WeightArray]
+    """By the names that the module has for them."""
+    numbers: int
+    """About how many it works out for each row."""
+    needs_whole_batches: bool
+    draws_noise: bool
+
+
 @dataclass(eq=False)
 class CircuitNode:
-    """A row of values: a formula of its ports or, with no `rules`, just what its one port gets.
+    """A row of values: a formula or a `function` of its ports, or just what its one port gets.
 
     The forward rule makes "y" from each port and its "<port>_bias". The backward rule makes each
     "<port>_delta" from those, "y" and "dy".
@@ -78,6 +97,13 @@ class CircuitNode:
     """By role, the arrays that only an unsupervised learning rule uses."""
     keeps_input: bool = False
     """Whether such a rule needs what the port was given."""
+    function: ArrayFunction | None = None
+    steps: int = 1
+    """How many rows of a matrix each row of data takes: one for each step of a sequence."""
+
+    @property
+    def only_passes(self) -> bool:
+        return self.rules is None and self.function is None
 
     @property
     def x(self) -> Port:
@@ -91,7 +117,8 @@ class CircuitNode:
     def arrays(self) -> list[WeightArray]:
         """The weights that lead into it, and its biases."""
         biases = [port.bias for port in self.ports.values() if port.bias]
-        return [array for wire in self.wires for array in wire.arrays] + biases
+        own = [*self.function.arrays.values()] if self.function else []
+        return [array for wire in self.wires for array in wire.arrays] + biases + own
 
 
 @dataclass(eq=False)

@@ -9,7 +9,7 @@ from nblab.compiler.formula import total
 from nblab.kernels.symbols import Number, Symbol, as_symbol
 
 # From the gradient `g` at an operation's result `y`, the gradient at each operand.
-_BACK: dict[str, Callable[..., tuple[Any, ...]]] = {
+DERIVATIVES: dict[str, Callable[..., tuple[Any, ...]]] = {
     "add": lambda g, y, a, b: (g, g),
     "subtract": lambda g, y, a, b: (g, -g),
     "multiply": lambda g, y, a, b: (g * b, g * a),
@@ -39,7 +39,7 @@ def gradients(result: Number, gradient: Number, inputs: Sequence[Symbol]) -> lis
 
     def visit(symbol: Symbol) -> None:
         if id(symbol) not in order:
-            if symbol.operation in _BACK and id(symbol) not in stops:
+            if symbol.operation in DERIVATIVES and id(symbol) not in stops:
                 for operand in symbol.operands:
                     visit(operand)
             order[id(symbol)] = symbol
@@ -48,8 +48,8 @@ def gradients(result: Number, gradient: Number, inputs: Sequence[Symbol]) -> lis
     branches = any(symbol.operation == "where" for symbol in order.values())
     found: dict[int, Number] = {id(result): as_symbol(gradient)}
     for key, symbol in reversed(order.items()):
-        if key in found and key not in stops and symbol.operation in _BACK:
-            parts = _BACK[symbol.operation](found[key], symbol, *symbol.operands)
+        if key in found and key not in stops and symbol.operation in DERIVATIVES:
+            parts = DERIVATIVES[symbol.operation](found[key], symbol, *symbol.operands)
             for operand, part in zip(symbol.operands, parts, strict=True):
                 if part is not None:
                     # The branch not taken may hold infinity or NaN, and 0 times those is not 0.

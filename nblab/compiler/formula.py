@@ -19,6 +19,7 @@ from nblab.kernels.symbols import Graph, Number, Symbol, as_symbol, every_branch
 
 __all__ = ["cos", "exp", "log", "log1p", "maximum", "minimum", "sign", "sin", "sqrt", "tanh"]
 __all__ += ["Formula", "Number", "formula", "is_argmax", "largest", "noise", "total", "where"]
+__all__ += ["standard_normal"]
 
 OWN = "own_"
 """Before an option's name, keeps it apart from an operand of that name. A formula omits it."""
@@ -47,6 +48,21 @@ def is_argmax(x: Number, unit: Number) -> Number:
 def noise(*counters: Number) -> Number:
     """A random number in [0, 1) that depends only on these whole numbers, each under 2²⁴."""
     return Symbol("noise", *map(as_symbol, counters))
+
+
+# The normal distribution's tail is its density times a polynomial in 1 / (1 + 0.2316419 x), to
+# within 7.5e-8: formula 26.2.17 of Abramowitz and Stegun.
+_TAIL = (1.330274429, -1.821255978, 1.781477937, -0.356563782, 0.319381530)
+
+
+def standard_normal(x: Number) -> tuple[Number, Number]:
+    """The standard normal distribution's probability below x, and its density at x."""
+    density = exp(-0.5 * x * x) * (1 / math.sqrt(2 * math.pi))
+    t, series = 1 / (1 + 0.2316419 * abs(x)), _TAIL[0]
+    for coefficient in _TAIL[1:]:
+        series = series * t + coefficient
+    tail = density * (series * t)
+    return where(x > 0, 1 - tail, tail), density
 
 
 def _with_numpy_for_math(function: Any) -> Any:

@@ -11,12 +11,14 @@ from typing import Any
 
 import numpy as np
 
-from nblab.compiler.circuit import CircuitNode, Port, Wire
+from nblab.compiler.arrays.storage import Scratch
+from nblab.compiler.circuit import ArrayFunction, CircuitNode, Port, Wire
 from nblab.compiler.formula import where
+from nblab.compiler.modules import ModulePass
 from nblab.compiler.protocols import ScheduledNet
 from nblab.compiler.schedule import Stage
 from nblab.kernels.memory import Matrix
-from nblab.kernels.tape import Copy, Gather, OperandKind, RowTable, Rule, Scatter, Tape
+from nblab.kernels.tape import Copy, Gather, OperandKind, Rearrange, RowTable, Rule, Scatter, Tape
 
 StoredColumn = tuple[int, float | None, float]
 """How many one-hot columns a column of codes stands for, and their on and off; or (1, None, 0)."""
@@ -42,6 +44,12 @@ class ColumnMap:
     output_width: int
     stored: Mapping[RowTable, Sequence[StoredColumn]] = field(default_factory=dict)
     """The columns that a table really has, if some of those above are stored as codes."""
+    target_tokens: int = 0
+    """If not 0, each target is the number of one class among so many, for a step of its own."""
+
+    @property
+    def target_width(self) -> int:
+        return self.output_width // (self.target_tokens or 1)
 
 
 def runs(columns: Sequence[int]) -> Iterator[tuple[int, int, int]]:
@@ -81,6 +89,8 @@ class Forward:
         self.x: dict[Port, Matrix] = {}
         self.y = {unit: self.matrix_for(unit) for unit in self.schedule.units}
         self._constants: dict[Any, Matrix] = {}
+        self._scratch = Scratch(tape)
+        self.modules: dict[tuple[CircuitNode, range], ModulePass] = {}
         self.ages: Matrix = None
         if self.schedule.in_order:
             self.ages = tape.matrix(1, self.total)
@@ -105,9 +115,23 @@ class Forward:
 
     def matrix_for(self, unit: CircuitNode) -> Matrix:
         earlier = self.schedule.history.get(unit, 0) * self.stride
-        return self.tape.matrix(unit.size, earlier + len(self.span(unit)))
+        return self.tape.matrix(unit.size, earlier + len(self.span(unit)) * unit.steps)
+
+    def flat(self, matrix: Matrix, unit: CircuitNode) -> Matrix:
+        """The scored rows of a unit's matrix, with the steps of a sequence side by side."""
+        if unit.steps == 1:
+            return self.rows(matrix, self.judged)
+        return self.rearranged(matrix, self.tape.matrix(unit.steps * unit.size), unit.size)
+
+    def rearranged(self, source: Matrix, out: Matrix, size: int) -> Matrix:
+        """Copy sequences from rows of their own to steps side by side, or back."""
+        shape = self.tape.rows, -1, size
+        self.tape.do(Rearrange(out.reshape(shape), source.reshape(shape)))
+        return out
 
     def rows(self, matrix: Matrix, span: range, lag: int = 0) -> Matrix:
+        if not self.schedule.history:
+            return matrix
         start = span.start - lag * self.stride + len(matrix) - self.total
         return matrix if len(span) == len(matrix) else matrix[start : start + len(span)]
 
@@ -126,7 +150,7 @@ class Forward:
         if table in self.columns.stored:
             self._gather_stored(out, table, columns, earlier)
             return
-        width = self.columns.input_width if table is RowTable.INPUTS else self.columns.output_width
+        width = self.columns.input_width if table is RowTable.INPUTS else self.columns.target_width
         for start, first, count in runs(columns):
             part = out if count == len(columns) else self.tape.matrix(count, len(out))
             self.tape.do(Gather(part, table, width, first, earlier))
@@ -162,9 +186,9 @@ class Forward:
     def answer(self) -> None:
         """Write the outputs to their table."""
         for layer, unit in self.plan.outputs.items():
-            y = self.rows(self.y[unit], self.judged)
+            y = self.flat(self.y[unit], unit)
             for start, first, count in runs(self.columns.outputs[str(layer.name)]):
-                part = y if count == unit.size else self.tape.matrix(count)
+                part = y if count == y.shape[1] else self.tape.matrix(count)
                 if part is not y:
                     self.tape.do(Copy(part, y[:, start : start + count], wider=True))
                 self.tape.do(Scatter(part, self.columns.output_width, first))
@@ -194,6 +218,8 @@ class Forward:
             step, row = np.divmod(
                 np.arange(self.total), self.total if self.schedule.in_order else tape.rows
             )
+            if unit.steps > 1:
+                row, step = np.divmod(np.arange(self.total * unit.steps), unit.steps)
             first = sum(other.size for other in units[: units.index(unit)])
             self._constants[unit] = {
                 "row": tape.constant((row + tape.first_row + step * 16411) % 2**23).T,
@@ -234,22 +260,29 @@ class Forward:
                     self._fill(unit, port, wires, span, add=port in started)
                 if unit.rules:
                     self.apply(unit.rules[0], unit, span)
+                elif unit.function:
+                    self._call(unit, unit.function, span)
+
+    def _call(self, unit: CircuitNode, function: ArrayFunction, span: range) -> None:
+        inputs = [self.rows(self.x[port], span) for port in unit.ports.values()]
+        trace, y = function.trace(len(span), self.training), self.rows(self.y[unit], span)
+        self.modules[unit, span] = ModulePass(self.tape, self._scratch, function, trace, inputs, y)
 
     def _matrix_for_port(self, unit: CircuitNode, port: Port) -> Matrix:
         """The source's own values, if they come as they are. Else the output's, if it can."""
-        if unit.rules and port.only_source is not None:
+        if not unit.only_passes and port.only_source is not None:
             return self.y[port.only_source]
         in_place = (
             len(unit.ports) == 1 and port.wires and unit.rules and "x" not in unit.rules[1].operands
         )
-        if (in_place and not unit.keeps_input) or not unit.rules:
+        if (in_place and not unit.keeps_input) or unit.only_passes:
             return self.y[unit]
-        return self.tape.matrix(port.size, len(self.span(unit)))
+        return self.tape.matrix(port.size, len(self.span(unit)) * port.steps)
 
     def _fill(
         self, unit: CircuitNode, port: Port, wires: list[Wire], span: range, add: bool
     ) -> None:
-        if unit.rules and port.only_source is not None:
+        if not unit.only_passes and port.only_source is not None:
             return
         for number, wire in enumerate(wires):
             out, x = self.rows(self.x[port], span), self.rows(self.y[wire.source], span, wire.lag)

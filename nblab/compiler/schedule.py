@@ -90,14 +90,19 @@ class Schedule:
         self.learning = leading_to(owners, [(b, a) for a, b in arrows])
         """The units whose gradient some weight needs."""
         self.draws_noise = any(u.rules and "key" in u.rules[0].operands for u in self.units)
+        self.functions = functions = [unit.function for unit in self.units if unit.function]
+        self.draws_noise |= any(function.draws_noise for function in functions)
         self.traits = Traits(
             units=sum(
-                unit.size * ((self.unrolled or 1) if unit in self.timed else 1)
+                (unit.size * unit.steps + (unit.function.numbers // 4 if unit.function else 0))
+                * ((self.unrolled or 1) if unit in self.timed else 1)
                 for unit in self.units
             ),
             images=any(wire.slides for wire, _ in wires),
             unrolled=bool(self.history),
             in_order=self.in_order,
+            lines=max(unit.steps for unit in self.units) if functions else 0,
+            whole_batches=any(function.needs_whole_batches for function in functions),
         )
 
     def order(self) -> list[CircuitNode]:

@@ -275,7 +275,7 @@ class PreserveSplit:
         self.shortfall = None
         learned, was_held = (side[table.index] for side in self._masks)
         fresh = _mask(usual.rows, len(table))
-        if candidates.layout.series:
+        if candidates.layout.series or candidates.running_text:
             held = fresh & _after_the_last(learned, was_held, table.starts())
         elif candidates.periods:
             held = fresh & ~learned

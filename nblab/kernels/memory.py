@@ -5,7 +5,7 @@ vector boundary and is padded to whole vectors. Padding is always zero, so kerne
 """
 
 import copy
-from collections.abc import Iterable, Sequence
+from collections.abc import Container, Iterable, Sequence
 from dataclasses import dataclass
 from typing import Any, Protocol, TypeAlias
 
@@ -101,10 +101,10 @@ class Arena:
         self._matrices.append(matrix)
         return matrix
 
-    def constant(self, values: Any) -> Matrix:
-        row = np.asarray(values, np.float32).reshape(1, -1)
-        matrix = self._blocks.matrix(*row.shape)
-        self.memory.write(matrix, row)
+    def constant(self, values: Any, rows: int = 1) -> Matrix:
+        lines = np.asarray(values, np.float32).reshape(rows, -1)
+        matrix = self._blocks.matrix(*lines.shape)
+        self.memory.write(matrix, lines)
         return matrix
 
 
@@ -141,8 +141,10 @@ class ParameterStore:
         weights: Iterable[tuple[str, tuple[int, int]]],
         biases: Iterable[tuple[str, int]],
         moments: Sequence[str],
+        by_row: Container[str] = (),
     ) -> None:
-        self.memory = memory
+        """The weights named in `by_row` lie that way, whatever their shape."""
+        self.memory, self._by_row = memory, by_row
         self.parameters: dict[str, Parameter] = {}
         self.size = self.nominal_size = 0
         """The floats in use in a plane: here, and with lines padded to the nominal lanes."""
@@ -167,6 +169,7 @@ class ParameterStore:
         lanes = self.memory.nominal_lanes
         # Weights into a narrow layer lie by column, or they would be mostly padding.
         by_column = columns * padded(rows, lanes) < 0.8 * rows * padded(columns, lanes)
+        by_column &= name not in self._by_row
         lines, length = (columns, rows) if by_column else shape
         pitch = pitch_for(length, self.memory.lanes)
         self.parameters[name] = Parameter(name, shape, is_bias, by_column, self.size, pitch)

@@ -23,7 +23,7 @@ ELEMENTWISE = frozenset(
 ACROSS_UNITS = frozenset({"total", "largest"})
 """What a formula may do to all the units of a row together."""
 
-_REWRITTEN: dict[str, Callable[..., Any]] = {
+REWRITTEN: dict[str, Callable[..., Any]] = {
     "positive": lambda x: x,
     "fabs": abs,
     "square": lambda x: x * x,
@@ -109,12 +109,12 @@ def as_symbol(value: Any) -> Symbol:
 
 
 def applied(operation: str, *operands: Any) -> Symbol:
-    if operation in _REWRITTEN:
-        return as_symbol(_REWRITTEN[operation](*operands))
+    if operation in REWRITTEN:
+        return as_symbol(REWRITTEN[operation](*operands))
     if operation == "bitwise_xor":
         raise ValueError("A formula cannot use ^. For a power, write x ** 2.")
     if operation not in ELEMENTWISE:
-        allowed = ", ".join(sorted(ELEMENTWISE | _REWRITTEN.keys()))
+        allowed = ", ".join(sorted(ELEMENTWISE | REWRITTEN.keys()))
         raise ValueError(f"A formula cannot use {operation}. It can use {allowed}.")
     if operation == "power" and _is_small_whole_number(operands[1]):
         # Multiplying out is faster than exp and log, and right for negative numbers.
@@ -168,7 +168,7 @@ def _noise(*counters: Any) -> Any:
     return (state >> 8).astype(np.float32) * np.float32(2**-24)
 
 
-_ON_ARRAYS: dict[str, Callable[..., Any]] = {
+ON_ARRAYS: dict[str, Callable[..., Any]] = {
     "total": lambda x: np.sum(x, axis=-1, keepdims=True),
     "largest": lambda x: np.max(x, axis=-1, keepdims=True),
     "noise": _noise,
@@ -236,7 +236,7 @@ class Graph:
         def perform(step: Operation, *operands: Any) -> Any:
             if step.operation in ("input", "constant"):
                 return inputs[step.value] if step.operation == "input" else step.value
-            result = (_ON_ARRAYS.get(step.operation) or getattr(np, step.operation))(*operands)
+            result = (ON_ARRAYS.get(step.operation) or getattr(np, step.operation))(*operands)
             return result.astype(np.float32) if result.dtype == bool else result
 
         known: dict[int, Any] = {}

@@ -1,7 +1,7 @@
 """A tape: the arithmetic of one pass through a net, as a list that any device can execute.
 
 Operands are two-dimensional float32 views of the device's memory, shaped (rows, units). An image
-is a row's units in the order (channel, y, x).
+is a row's units in the order (channel, y, x). A sequence has one row of the matrix for each step.
 """
 
 from collections.abc import Callable, Mapping
@@ -17,6 +17,8 @@ class OperandKind(Enum):
     """How an operand of a rule lines up with the (rows, units) that the rule sweeps."""
 
     MATRIX = "one number for each row and unit"
+    LINES = "the same, with rows that may lie any distance apart, or all in one place"
+    COLUMN = "one number for each row, shaped (rows, 1), and likewise"
     PER_UNIT = "one number for each unit, shaped (1, units)"
     PER_ROW = "one number for each row, side by side in memory and shaped (rows, 1)"
     SCALAR = "one number: a float, or a (1, 1) matrix that may change between plays"
@@ -110,6 +112,39 @@ class Copy:
 
 
 @dataclass
+class Products:
+    """A `Product` for each matrix in a stack. The last axis of `out` and of `b` is unbroken."""
+
+    out: Any
+    a: Any
+    b: Any
+    add: bool = False
+
+
+@dataclass
+class Rearrange:
+    """`out` = `source`, or `out` += `source`, for arrays of one shape that may lie in any way."""
+
+    out: Any
+    source: Any
+    add: bool = False
+
+
+@dataclass
+class Lookup:
+    """`out` = `source[numbers]`, or `out` += that. Going `back`, `out[numbers]` += `source`.
+
+    The matrix of numbers is read row by row. One that is out of range gives NaN, and takes nothing.
+    """
+
+    out: Matrix
+    source: Matrix
+    numbers: Matrix
+    back: bool = False
+    add: bool = False
+
+
+@dataclass
 class ApplyRule:
     """Sweep a rule over its operands."""
 
@@ -189,7 +224,19 @@ class Update:
     gradients_are_read: bool = False
 
 
-Operation = Gather | Scatter | Product | Copy | ApplyRule | Convolve | Pool | Update
+Operation = (
+    Gather
+    | Scatter
+    | Product
+    | Products
+    | Copy
+    | Rearrange
+    | Lookup
+    | ApplyRule
+    | Convolve
+    | Pool
+    | Update
+)
 
 
 class Traits(NamedTuple):
@@ -202,6 +249,10 @@ class Traits(NamedTuple):
     """Whether its tapes stack time steps, and so need matrices that lie by row."""
     in_order: bool = False
     """Whether each row depends on the one before, so that a batch cannot be sharded."""
+    lines: int = 0
+    """In a net with modules, the most steps that a row has, and otherwise 0."""
+    whole_batches: bool = False
+    """Whether a module must see all the rows of a batch at once while it learns."""
 
 
 class Tape:
@@ -240,9 +291,9 @@ class Tape:
         """Fresh zeros that lie as `matrix` does."""
         return self.arena.matrix(*matrix.shape, by_column=matrix.strides[1] != matrix.itemsize)
 
-    def constant(self, values: Any) -> Matrix:
-        """A (1, n) matrix that holds `values`."""
-        return self.arena.constant(values)
+    def constant(self, values: Any, rows: int = 1) -> Matrix:
+        """A matrix that holds `values`."""
+        return self.arena.constant(values, rows)
 
     def filled(self, matrix: Matrix, value: Any) -> Matrix:
         """Make `matrix` a constant."""

@@ -27,7 +27,6 @@ from nblab.kernels.cpu.pointers import (
     take_tally,
     words_at,
 )
-from nblab.kernels.memory import SUM_LANES
 
 HISTORY = (
     *("epoch", "error", "validation_error", "loss", "validation_loss"),
@@ -66,7 +65,7 @@ SETUP = np.dtype(
     + _fields(np.int64, "rows validation_rows batch_size chunk outputs learning seed shuffle")
     # The rows of the epoch that are in the tables now. A stream has only some at a time.
     + _fields(np.int64, "table_start table_stop shuffled_for review reviewed")
-    + _fields(np.int64, "warm_up sequences draws_noise shards_in_use")
+    + _fields(np.int64, "warm_up sequences draws_noise shards_in_use least_shard whole_batches")
     # Addresses, and how many things lie there.
     + _fields(np.int64, "ages listed order starts drawn validation_ages counting")
     + _fields(np.int64, "cursor knobs tallies shards history history_room monitors monitor_count")
@@ -184,7 +183,9 @@ def _take_tallies(run: Any, setup: Any, validating: bool) -> None:
 @inline
 def _play_rows(setup: Any, tape: int, rows: int) -> None:
     """A tiny epoch has no time to look at the tallies of shards that its rows cannot fill."""
-    setup.shards_in_use = max(setup.shards_in_use, (rows + SUM_LANES - 1) // SUM_LANES)
+    setup.shards_in_use = max(
+        setup.shards_in_use, (rows + setup.least_shard - 1) // setup.least_shard
+    )
     play_tape(tape)
 
 
@@ -196,7 +197,8 @@ def _train_a_pass(run: Any, setup: Any) -> Reason:
         return Reason.NEEDS_ROWS
     start = run.batch_start
     stop = min(start + setup.batch_size, setup.table_stop)
-    rows, in_parts = min(setup.chunk, stop - run.row), stop - start > setup.chunk
+    chunk = setup.batch_size if setup.whole_batches and setup.learning else setup.chunk
+    rows, in_parts = min(chunk, stop - run.row), stop - start > chunk
     kind = Pass.PART_OF_BATCH if in_parts else Pass.WHOLE_BATCH
     tape = _tape_for(setup, rows, kind.value if setup.learning else Pass.MEASURE.value)
     if tape == 0:

@@ -11,6 +11,7 @@ from typing import Any, TypeVar
 from nblab.blocks.block import Placed
 from nblab.blocks.images import Windowed
 from nblab.blocks.layers import Layer
+from nblab.blocks.module import Module
 from nblab.blocks.nodes import Node, Shape, Sized
 from nblab.blocks.synapses import Direct, Full, Synapse
 from nblab.changes import AbstractNet, Change
@@ -45,8 +46,9 @@ def usual_synapse(target: Node, source: Node | None = None, *, last: bool = Fals
     """What joins two layers of a chain, or, with no `source`, what `connect` uses by default."""
     if source is None and target.closes_loops and target.size is not None:
         return Full()
-    if isinstance(source, Windowed) and isinstance(target, Layer) and not (target.size or last):
-        return Direct()  # It is the activation of a convolution, before or after pooling.
+    unsized = isinstance(target, Layer) and not (target.size or last)
+    if unsized and isinstance(source, Windowed | Module):
+        return Direct()  # It is the activation of a convolution, a pooling or a normalization.
     synapse = Part.registry[target.joined_by]()
     assert isinstance(synapse, Synapse)
     return synapse
@@ -299,7 +301,7 @@ class Net(AbstractNet, Observable, Shown):
             twin[name].size = twin[name].size or shape
         for name, shape in (self.ends.outputs if self.ends else {}).items():
             if isinstance(twin[name], Sized) and twin[name].takes(shape) == shape:
-                twin[name].size = shape[0]
+                twin[name].size = self.sizes()[name]
         return twin
 
     def copy(self) -> "Net":

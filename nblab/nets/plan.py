@@ -3,12 +3,14 @@
 import math
 from typing import Any
 
-from nblab.blocks.nodes import MOST_UNITS, Built, Node
+from nblab.blocks.module import Identity, Module, Signature
+from nblab.blocks.nodes import MOST_UNITS, Built, Flatten, Node
+from nblab.blocks.sequences import StepPool
 from nblab.blocks.unsupervised import Learner
-from nblab.compiler.circuit import Circuit, CircuitNode, Copying, WeightArray
+from nblab.compiler.circuit import Circuit, CircuitNode, Copying, Port, WeightArray
 from nblab.compiler.schedule import Schedule
 from nblab.nets.flat import Edge, Scope
-from nblab.nets.shape_inference import IN, ShapeInference
+from nblab.nets.shape_inference import IN, OUT, ShapeInference
 
 MOST_WEIGHTS = 200_000_000
 
@@ -25,20 +27,24 @@ class Plan(Circuit):
         self._block: tuple[Any, str, Scope, bool]
         self._made: dict[Node, list[WeightArray]] = {}
         layers = [layer for layer in flat.names if layer in flat.needed]
-        built = {layer: self._build(layer) for layer in layers}
+        self._entries: dict[Node, CircuitNode] = {}
+        self._built = built = {layer: self._build(layer) for layer in layers}
         self.arrays_of: dict[str, list[WeightArray]] = {}
         """By the full name of a layer or synapse."""
         for layer in layers:
+            if isinstance(layer, Module):
+                self._feed(built[layer][1], flat.into[layer])
+                continue
             first = 0
             for edge in flat.into[layer]:
-                self._connect(edge, built[edge.source][1], built[layer], first)
+                self._connect(edge, self._source_for(edge), built[layer], first)
                 first += built[edge.source][1].size
         learners = self._finish_learners({layer: unit for layer, (_, unit) in built.items()})
         self.arrays = {array.name: array for layer in layers for array in self._in_order(layer)}
         self.arrays_of |= {flat.names[layer]: self._made[layer] for layer in layers}
         self._refuse_if_too_large()
 
-        self.inputs = {layer: built[layer][1] for layer in flat.inputs if layer in built}
+        self.inputs = {layer: self._entries[layer] for layer in flat.inputs if layer in built}
         merged = self._merge_copies()
         self.units = {flat.names[layer]: merged(unit) for layer, (_, unit) in built.items()}
         """Each layer's output, by its full name."""
@@ -115,7 +121,65 @@ class Plan(Circuit):
         self._noted = self._made[layer] = []
         shape = self.configuration.shape(layer, IN)
         assert shape is not None
-        return layer.build(self, shape)
+        steps, first = self.configuration.steps_at(layer), len(self._units)
+        if isinstance(layer, Module):
+            size = math.prod(self.configuration.shape(layer) or ())
+            return {}, self._module(layer, self.configuration.signatures[layer], size, steps)
+        if layer in self.flat.inputs:
+            unit = self._entries[layer] = self.passing(math.prod(shape) * (steps or 1))
+            if steps:
+                unit = self._module(Identity(), Signature(((steps, *shape),)), shape[0], steps)
+                unit.x.wires.append(Copying(self._entries[layer]))
+                unit.x.size, unit.x.steps = self._entries[layer].size, 1
+            return {"": self._entries[layer].x}, unit
+        if isinstance(layer, Flatten) and self.configuration.has_modules:
+            shape = self.configuration.shape(layer) or ()
+        built = layer.build(self, shape)
+        for unit in self._units[first:]:
+            unit.steps = steps or 1
+            for port in unit.ports.values():
+                port.steps = unit.steps
+        return built
+
+    def _module(self, module: Module, signature: Signature, size: int, steps: int) -> CircuitNode:
+        """Its ports are those of its inputs, and then those of the tokens that mark padding."""
+        _, name, scope, _ = self._block
+        try:
+            function = module.function(self, signature, name, scope.learns and not module.frozen)
+        except ValueError as reason:
+            raise ValueError(f"{name} cannot be used: {str(reason).rstrip('.')}.") from reason
+        shapes = [*signature.shapes, *((count,) for count in signature.padded if count)]
+        ports = {
+            f"x{number or ''}": Port(shape[-1], steps=math.prod(shape[:-1]))
+            for number, shape in enumerate(shapes)
+        }
+        return self.add(CircuitNode(size, ports, function=function, steps=steps or 1))
+
+    def _feed(self, unit: CircuitNode, edges: list[Edge]) -> None:
+        held = (self.configuration.held[edge.source, OUT].padded_by for edge in edges)
+        sources = [(edge.source, edge.synapse.enabled) for edge in edges]
+        sources += [(tokens, True) for tokens in held if tokens]
+        for port, (layer, enabled) in zip(unit.ports.values(), sources, strict=True):
+            source = self._built[layer][1]
+            port.size, port.steps = source.size, source.steps
+            port.wires += [Copying(source)] * enabled
+        for edge in edges:
+            self.arrays_of.setdefault(edge.name, [])
+
+    def _source_for(self, edge: Edge) -> CircuitNode:
+        """Into a layer that has no steps, a sequence goes flat or as its last step alone."""
+        source, configuration = self._built[edge.source][1], self.configuration
+        steps, padded_by = configuration.held.get((edge.source, OUT), (0, None))
+        if not steps or configuration.steps_at(edge.target):
+            return source
+        self._block = edge.synapse, edge.name, edge.scope, True
+        signature = Signature(((steps, source.size),), (steps if padded_by else None,))
+        if isinstance(edge.target, Flatten):
+            unit = self._module(Identity(), signature, steps * source.size, 0)
+        else:
+            unit = self._module(StepPool("last"), signature, source.size, 0)
+        self._feed(unit, [edge])
+        return unit
 
     def _connect(self, edge: Edge, source: CircuitNode, target: Built, first: int) -> None:
         synapse = edge.synapse
@@ -155,7 +219,7 @@ class Plan(Circuit):
             return unit
 
         for unit in self._units:
-            if unit.rules is None and (source := unit.x.only_source) is not None:
+            if unit.only_passes and (source := unit.x.only_source) is not None:
                 twins[unit] = source
         self._units = [unit for unit in self._units if unit not in twins]
         for unit in self._units:

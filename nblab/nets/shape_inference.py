@@ -2,12 +2,16 @@
 
 import math
 from collections import deque
+from collections.abc import Mapping
 from typing import NamedTuple
 
 from nblab.blocks.images import Windowed
-from nblab.blocks.nodes import Node, Shape
+from nblab.blocks.module import Module, Signature
+from nblab.blocks.nodes import Flatten, Input, Node, Shape
+from nblab.compiler.graph_order import in_order
 from nblab.nets.flat import Edge, FlatNet, Problem
 from nblab.nets.ranges import Ranges
+from nblab.nets.sequence_axis import Steps, modules_in, needs_steps
 
 IN, OUT = "in", "out"
 End = tuple[Node, str]
@@ -19,6 +23,14 @@ class Ends(NamedTuple):
 
     inputs: dict[str, Shape]
     outputs: dict[str, Shape]
+    """(steps, classes) if there is a class for each step."""
+    tokens: Mapping[str, int] = {}
+    """For each input of tokens, how many different ones there are."""
+    padded: bool = False
+    """Whether sequences of tokens may end in padding."""
+    predicts_next: bool = False
+    may_have_steps: bool = False
+    """Whether targets that are numbers can be meant one or more for each step."""
 
 
 class Fact(NamedTuple):
@@ -58,12 +70,18 @@ class ShapeInference:
         self._to_join: dict[Node, None] = {}
         self._refusals: dict[End, Problem] = {}
         self._reported: set[object] = set()
-        self._start(ends or Ends({}, {}))
-        while self._waiting or self._to_join:
-            if self._waiting:
-                self._carry(*self._waiting.popleft())
-            else:  # Last, so that a Concat is not added up again for each of its parts.
-                self._join(self._to_join.popitem()[0])
+        self.held: dict[End, Steps] = {}
+        """In a net with modules, the steps that go into each layer and come out of it."""
+        self.signatures: dict[Module, Signature] = {}
+        self.has_modules = bool(modules_in(flat)) and not flat.problems
+        self._ends = ends = ends or Ends({}, {})
+        self._start(ends)
+        if self.has_modules:  # Only then is it known whether an output has steps.
+            self._through_modules()
+        self._start_outputs(ends)
+        self._spread()
+        if self.has_modules:
+            self._through_modules()
         self.contradictions += self._refusals.values()
         self.ranges = Ranges(flat)
         self.contradictions += self.ranges.contradictions
@@ -72,6 +90,22 @@ class ShapeInference:
             for layer, name in flat.names.items()
             if layer in flat.needed and not self._facts.keys() >= {(layer, IN), (layer, OUT)}
         ]
+
+    def _spread(self) -> None:
+        while self._waiting or self._to_join:
+            if self._waiting:
+                self._carry(*self._waiting.popleft())
+            else:  # Last, so that a Concat is not added up again for each of its parts.
+                self._join(self._to_join.popitem()[0])
+
+    def steps_at(self, layer: Node, end: str = OUT) -> int:
+        """How many steps it holds side by side, or 0."""
+        return self.held.get((layer, end), Steps()).length
+
+    def full_shape(self, layer: Node) -> Shape | None:
+        """What it gives for one row of data: `shape`, after the steps if it has any."""
+        shape, steps = self.shape(layer), self.steps_at(layer)
+        return shape and ((steps, *shape) if steps else shape)
 
     def shape(self, layer: Node, end: str = OUT) -> Shape | None:
         fact = self._facts.get((layer, end))
@@ -106,16 +140,131 @@ class ShapeInference:
             given = (layer.size,) if isinstance(layer.size, int) else layer.size
             if layer in flat.inputs:
                 self._start_input(layer, given, ends.inputs.get(name))
-            elif given is not None and layer.inner is None:  # A composite's size is its own affair.
+            elif given is not None and not (layer.inner or isinstance(layer, Module)):
                 self._learn((layer, IN), Fact(given, f"{name} was given {in_words(given)}.", name))
+
+    def _start_outputs(self, ends: Ends) -> None:
+        flat = self.flat
         for layer in flat.outputs:
             if (shape := ends.outputs.get(name := flat.names[layer])) is not None:
+                if (shape := self._for_each_step(layer, shape)) is None:
+                    continue
                 why = f"The target needs {in_words(shape, 'output')} from {name}."
                 own = self._facts.get((layer, IN))
                 if own and layer.takes(shape) == shape and not _agree(own.shape, shape):
                     self._against_data(layer, "output", own.shape, shape)
-                else:
-                    self._learn((layer, OUT), Fact(shape, why, name))
+                elif other := self._learn((layer, OUT), Fact(shape, why, name)):
+                    text = (
+                        f"{name} gives {in_words(other.shape)}, but the prepared data needs "
+                        f"{in_words(shape, 'output')}. End the net with Linear() or Softmax()."
+                    )
+                    self.contradictions.append(Problem(text, (name,)))
+
+    def _for_each_step(self, layer: Node, target: Shape) -> Shape | None:
+        """The target's shape at one step. Unless it has one for each, only the last is scored."""
+        name, steps, own = self.flat.names[layer], self.steps_at(layer), self.shape(layer)
+        if len(target) > 1:
+            if steps != target[0] and (layer, OUT) in self.held:
+                gives = f"{steps} steps" if steps else "one answer for a whole row"
+                text = (
+                    f"The data has a target at each of {target[0]} steps, but {name} gives "
+                    f"{gives}. Begin with an Embedding, and do not pool or flatten the steps."
+                )
+                self.contradictions.append(Problem(text, (name,)))
+            return target[1:]
+        if (
+            steps
+            and self._ends.may_have_steps
+            and target[0] % steps == 0
+            and (own != target or steps == 1)
+        ):
+            return (target[0] // steps,)
+        if steps and isinstance(last := self.flat.real_output(layer), Module):
+            text = (
+                f"{name} gives {steps} steps, but the data has one answer for a whole row. "
+                "Follow it with a layer such as Linear(), or with StepPool()."
+            )
+            self.contradictions.append(Problem(text, (name,)))
+            return None
+        if steps:
+            ending = [layer]
+            while ending[-1] is not last:
+                ending.append(self.flat.into[ending[-1]][0].source)
+            self.held |= {(each, end): Steps() for each in ending for end in (IN, OUT)}
+        return target
+
+    def _through_modules(self) -> None:
+        """From the inputs on: each layer's steps, and the shape that each module gives."""
+        flat = self.flat
+        arrows = [(edge.source, edge.target) for edge in flat.edges if edge not in flat.lagged]
+        for layer in in_order(flat.names, arrows):
+            self._spread()
+            edges = [edge for edge in flat.into[layer] if edge not in flat.lagged]
+            if layer not in flat.needed or (layer, OUT) in self.held:
+                continue
+            if not all((edge.source, OUT) in self.held for edge in edges):
+                continue
+            try:
+                self._hold(layer, [self.held[edge.source, OUT] for edge in edges])
+            except ValueError as reason:
+                self._report(layer, f"{self._in_use(layer)}: {reason}.", flat.names[layer])
+        self._spread()
+
+    def _in_use(self, layer: Node) -> str:
+        shapes = [self.full_shape(edge.source) for edge in self.flat.into[layer]]
+        given = " and ".join(str(("batch", *s)).replace("'", "") for s in shapes if s)
+        return f"{self.flat.names[layer]} cannot take {given or 'its input'}"
+
+    def _hold(self, layer: Node, given: list[Steps]) -> None:
+        sources, name = [edge.source for edge in self.flat.into[layer]], self.flat.names[layer]
+        steps = self.held[layer, IN] = next(iter(given), Steps())
+        if not isinstance(layer, Module) and len({each.length for each in given}) > 1:
+            raise ValueError("they differ in their steps. Pool the sequence with StepPool()")
+        if not isinstance(layer, Module | Flatten):
+            self.held[layer, OUT] = steps
+            return
+        shapes = tuple(filter(None, map(self.full_shape, sources)))
+        if len(shapes) < len(sources):
+            return
+        if isinstance(layer, Module):
+            shape = self._traced(layer, shapes, given)
+            self._facts[layer, IN] = self._facts[sources[0], OUT]
+        else:
+            shape = (math.prod(shapes[0]),)
+            self._learn((layer, IN), self._facts[sources[0], OUT])
+        # An image of one channel stays an image, through a module that keeps its shape.
+        count = shape[0] if len(shape) == 2 and (steps.length or shape != shapes[0]) else 0
+        if count and (self.flat.remembers or self.flat.last_learner):
+            raise ValueError(
+                "it gives a sequence, which layers with memory or a rule of their own cannot take "
+                "whole. Use LSTM in place of GRU, Context or Delay"
+            )
+        padded_by = steps.padded_by if count and count == shapes[0][0] else None
+        self.held[layer, OUT] = Steps(count, padded_by)
+        shape = shape[1:] if count else shape or (1,)
+        if other := self._learn(
+            (layer, OUT), Fact(shape, f"{name} gives {in_words(shape)}.", name)
+        ):
+            raise ValueError(
+                f"it gives {in_words(shape)}, but {other.origin} makes that "
+                f"{in_words(other.shape)}. Resize one, or put a Full synapse between them"
+            )
+
+    def _traced(self, module: Module, shapes: tuple[Shape, ...], given: list[Steps]) -> Shape:
+        edges, ends = self.flat.into[module], self._ends
+        if other := next((edge for edge in edges if not edge.synapse.equal_sizes), None):
+            raise ValueError(f"a module has its own weights, so {other.name} must be Direct()")
+        padded = tuple(
+            s[0] if each.padded_by else None for s, each in zip(shapes, given, strict=False)
+        )
+        source = edges[0].source
+        while source not in self.flat.inputs and isinstance(source, Input):
+            source = self.flat.into[source][0].source
+        count = ends.tokens.get(self.flat.names[source], max(ends.tokens.values(), default=None))
+        if module.takes_tokens and not ends.inputs:
+            count = 1  # Until there is data.
+        self.signatures[module] = Signature(shapes, padded, count, ends.predicts_next)
+        return module.trace(self.signatures[module]).output.shape[1:]
 
     def _start_input(self, layer: Node, given: Shape | None, data: Shape | None) -> None:
         name = self.flat.names[layer]
@@ -128,10 +277,21 @@ class ShapeInference:
         sequence = layer.sequence  # type: ignore[attr-defined]
         if sequence is None:
             sequence = self.flat.remembers and len(shape) in (2, 4) and shape[0] > 1
-        if sequence:
+        whole = self.has_modules and not self.flat.remembers
+        if whole and layer.sequence is None:  # type: ignore[attr-defined]
+            images = any(isinstance(each, Windowed) for each in self.flat.needed)
+            sequence = len(shape) == 2 and not images and needs_steps(self.flat)
+        held = Steps(0, layer if name in self._ends.tokens and self._ends.padded else None)
+        if sequence and name not in self._ends.tokens:
             shape = data if data and len(shape) == 1 else shape
-            self.steps[layer], shape = shape[0], shape[1:] or (1,)
-            why += f" That is {self.steps[layer]} time steps, each with {in_words(shape)}."
+            steps, shape = shape[0], shape[1:] or (1,)
+            why += f" That is {steps} time steps, each with {in_words(shape)}."
+            if whole:
+                held, shape = Steps(steps), (math.prod(shape),)
+            else:
+                self.steps[layer] = steps
+        if self.has_modules:
+            self.held[layer, IN] = self.held[layer, OUT] = held
         if len(shape) == 3 and shape[2] <= 4 < min(shape[:2]) and not given:
             self._if_images(name, shape)
         self._learn((layer, IN), Fact(shape, why, name))
@@ -164,8 +324,11 @@ class ShapeInference:
         return None
 
     def _carry(self, layer: Node, end: str) -> None:
-        self._through(layer, end)
+        if not (isinstance(layer, Module) or (self.has_modules and isinstance(layer, Flatten))):
+            self._through(layer, end)
         for edge in (self.flat.into if end == IN else self.flat.out_of)[layer]:
+            if isinstance(edge.target, Module):
+                continue
             if edge.synapse.equal_sizes and edge.target.side_by_side:
                 self._to_join[edge.target] = None
                 if end == IN:

@@ -4,6 +4,8 @@ import math
 from dataclasses import dataclass, replace
 from typing import Any
 
+import numpy as np
+
 from nblab.compiler.forward import ColumnMap
 from nblab.data.learned_rows import LearnedRows, PreserveSplit
 from nblab.data.preparation.pipeline import Preparation, Prepared
@@ -16,12 +18,19 @@ from nblab.training.data_binding import DataRequest, ends_of, output_loss_for, r
 from nblab.training.engine import weights
 from nblab.training.engine.data_loader import needs_review, stored_columns
 from nblab.training.engine.model import Model, Supervision
+from nblab.training.engine.passes import InferencePasses
 from nblab.training.engine.precompile import precompile
 from nblab.training.engine.row_order import fresh_ages
 from nblab.training.engine.weights import WeightTransfer
 from nblab.training.engine.world_loader import WorldRows
 from nblab.training.sources import AbsentData
 from nblab.training.state import Snapshot
+
+_LOOKS_AHEAD = (
+    "This net lets a step see later tokens, among them the one that it is to predict. Its scores "
+    "will look good and its text will not. Make each layer causal, as in "
+    "np.where(np.tri(steps), scores, -np.inf)."
+)
 
 
 @dataclass(frozen=True, eq=False)
@@ -71,7 +80,20 @@ def build(
     if previous is not None and previous.transfer is not None and built.transfer is not None:
         same_optimizer = previous.model.optimizer is config.optimizer
         built.transfer.take_from(previous.transfer, moments=same_optimizer)
-    return replace(built, warnings=warnings)
+    return replace(built, warnings=warnings + (_LOOKS_AHEAD,) * _looks_ahead(built))
+
+
+def _looks_ahead(built: Build) -> bool:
+    """Whether a language model's outputs at earlier steps change with a row's last token."""
+    rows = built.prepared.train
+    if not (built.ends.predicts_next and isinstance(rows, Rows)):
+        return False
+    x = np.repeat(rows.x[:1], 2, axis=0)
+    x[1, -1] = x[0, -1] == 0
+    outputs = InferencePasses(built.model).forward(x)[
+        :, : -built.prepared.preparation.tokens.classes
+    ]
+    return not np.array_equal(outputs[0], outputs[1], equal_nan=True)
 
 
 def build_for(snapshot: Snapshot, config: ExperimentConfig) -> Build:

@@ -3,11 +3,14 @@
 from dataclasses import dataclass
 from typing import Any, TypeVar
 
+from nblab.blocks.attention import Attention
 from nblab.blocks.losses import Loss
 from nblab.blocks.nodes import Node
-from nblab.blocks.optimizers import Adam, Optimizer
+from nblab.blocks.optimizers import Adam, AdamW, Optimizer
+from nblab.blocks.sequences import Positions
 from nblab.data.splitting.holdout import Split
 from nblab.kernels.devices import DEVICES
+from nblab.nets.flat import FlatNet
 from nblab.nets.net import Net
 from nblab.options import Option
 from nblab.training.sources import ROLES
@@ -99,7 +102,15 @@ class ExperimentConfig:
 
 
 def usual_optimizer(net: Net) -> Optimizer:
-    """The default optimizer: Adam, unless the output layer's learning rule needs another."""
+    """Adam, unless the output layer's learning rule needs another, or the net is a transformer.
+
+    The wider that is, the smaller the steps must be.
+    """
+    layers = FlatNet(net).names
+    if any(isinstance(layer, Attention | Positions) for layer in layers):
+        width = max((each.size for each in layers if isinstance(each.size, int)), default=1)
+        rate = float(f"{min(0.01, 0.3 / width):.1g}")
+        return AdamW(rate, memory=0.99, warm_up=100)
     return output.usual_optimizer() if (output := net.output) else Adam()
 
 

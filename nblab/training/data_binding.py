@@ -27,8 +27,9 @@ from nblab.data.tables.rows import Rows
 from nblab.data.training_formats import formats_of
 from nblab.nets.flat import FlatNet
 from nblab.nets.plan import Plan
+from nblab.nets.sequence_axis import modules_in, needs_steps, token_inputs
 from nblab.nets.shape_inference import Ends, ShapeInference
-from nblab.training.sources import current
+from nblab.training.sources import AbsentData, current
 
 Group = tuple[Sequence[int], Shape]
 _ROWS_IF_UNKNOWN = 10_000
@@ -87,6 +88,8 @@ class DataRequest:
                 f"has no target named {min(unmatched)}. Connect them, mark one with net.output = "
                 "layer, or name each after its own target."
             )
+        if modules_in(flat) and not flat.last_learner:
+            requirements |= _for_modules(flat, current(data))
         if alone.ranges.for_data:
             requirements["input_range"] = alone.ranges.for_data
         return cls(
@@ -181,6 +184,15 @@ def _requirement_of(
     return False, given, size
 
 
+def _for_modules(flat: FlatNet, data: Any) -> dict[str, Any]:
+    embedded = token_inputs(flat)
+    if not isinstance(data, Data | AbsentData):
+        return {}
+    named = len(flat.inputs) > 1
+    tokens = tuple(layer.columns or (str(layer.name),) * named for layer in embedded)
+    return {"tokens": tokens, "steps": bool(embedded) or needs_steps(flat)}
+
+
 def _is_off_centre(data: Any, prepared: Prepared) -> bool:
     """Images share one scale, so automatic preparation leaves each pixel with a mean of its own."""
     rows = prepared.train
@@ -220,10 +232,36 @@ def ends_of(flat: FlatNet, preparation: Preparation) -> tuple[Ends, ColumnMap]:
     outputs: dict[str, Sequence[int]] = {names[0]: range(widths[1])}
     if len(names) > 1:
         outputs = {name: preparation.output_groups[name][0] for name in names}
-    return (
-        Ends(shapes, {} if flat.last_learner else {n: (len(c),) for n, c in outputs.items()}),
-        ColumnMap({name: columns for name, (columns, _) in inputs.items()}, outputs, *widths),
+    tokens, counts = preparation.tokens, preparation.tokens.counts("inputs")
+    by_input = {
+        name: [counts.get(preparation.input_names[column], 0) for column in columns]
+        for name, (columns, _) in (inputs.items() if counts else ())
+    }
+    targets: dict[str, Shape] = {name: (len(columns),) for name, columns in outputs.items()}
+    if tokens.classes:
+        _refuse_unless_by_step(flat)
+        targets = {names[0]: (widths[1], tokens.classes)}
+        widths = widths[0], widths[1] * tokens.classes
+        outputs = {names[0]: range(widths[1])}
+    ends = Ends(
+        shapes,
+        {} if flat.last_learner else targets,
+        {name: max(own) for name, own in by_input.items() if all(own)},
+        tokens.padded,
+        tokens.predicts_next,
+        may_have_steps=not (preparation.inverse.has_labels or preparation.layout.series),
     )
+    places = {name: columns for name, (columns, _) in inputs.items()}
+    return ends, ColumnMap(places, outputs, *widths, target_tokens=tokens.classes)
+
+
+def _refuse_unless_by_step(flat: FlatNet) -> None:
+    chooses = len(flat.outputs) == 1 and isinstance(flat.real_output(flat.outputs[0]), Softmax)
+    if not (chooses and modules_in(flat)):
+        raise ValueError(
+            "The data has a token to predict at each step, so the net must begin with an Embedding "
+            "and end in one Softmax, as in Net(Input(), Embedding(32), LSTM(64), Softmax())."
+        )
 
 
 def _refuse_other_targets(output: Softmax | Perceptron, y: np.ndarray, target: str) -> None:
@@ -261,6 +299,8 @@ def output_loss_for(
             f"{loss!r} needs a {loss.partner.__name__} output, but {output.name} is {real!r}. "
             "Change the layer, or use SquaredError()."
         )
+    if preparation.tokens.classes:
+        return OutputLoss(output, loss, np.ones(1), classes=True)
     if isinstance(real, Softmax | Perceptron) and isinstance(rows := prepared.train, Rows):
         assert rows.y is not None
         y = rows.y if len(columns) == rows.y.shape[1] else rows.y[:, list(columns)]

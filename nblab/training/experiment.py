@@ -466,8 +466,9 @@ class Experiment(Runnable, Shown):
             return self.predictor.latest.restored_epoch()
 
     def evaluate(self, data: Any = None) -> Scores:
-        """Scores by name: "rmse" with "accuracy" for classes, or with "mae" and "r2".
+        """Scores by name: "rmse" with "accuracy" and "log_loss" for classes, or "mae" and "r2".
 
+        The log loss is in nats for each row, or for each token of a text.
         `data` is labelled rows, or "train", "validation" or "test". By default it is the
         validation rows; for the winner of a cross-validation, its folds; or else the training
         rows. The result's `rows` says which. Warm-up rows are not scored.
@@ -539,6 +540,22 @@ class Experiment(Runnable, Shown):
         `probabilities`, it gives each input's chance of being on in place of a draw.
         """
         return self.predictor.sample(n, fixed, steps, seed, probabilities)
+
+    def generate(
+        self,
+        prompt: str = "",
+        length: int = 200,
+        temperature: float = 1.0,
+        *,
+        top_k: int | None = None,
+        seed: int = 0,
+    ) -> str:
+        """The prompt, followed by `length` tokens that a language model draws one by one.
+
+        A `temperature` below 1 favours the likelier tokens, and 0 takes the likeliest. With
+        `top_k`, only so many of the likeliest can be drawn.
+        """
+        return self.predictor.generate(prompt, length, temperature, top_k, seed)
 
     def gradients(self, data: Any = "train") -> dict[str, np.ndarray]:
         """The gradient of the mean loss over these rows, named and shaped as `weights` are."""

@@ -3,6 +3,7 @@
 import math
 import zlib
 from collections.abc import Iterator
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -17,7 +18,7 @@ from nblab.training.control import RunLock
 from nblab.training.engine import weights
 from nblab.training.engine.model import Model
 from nblab.training.engine.passes import InferencePasses
-from nblab.training.inference import sampling
+from nblab.training.inference import language, sampling
 from nblab.training.inference.compiled_predict import CompiledPredict
 from nblab.training.inference.forecasting import Forecaster
 from nblab.training.inference.latest import LatestScores
@@ -88,6 +89,7 @@ class Predictor:
         plan = self.plan
         work = sum(math.prod(array.shape) for array in plan.arrays.values())
         work += 20 * sum(unit.size for unit in plan.units.values())
+        work *= plan.schedule.traits.lines or 1
         return max(least, min(most, int(looks * _WORK / work)))
 
     def thinned(self, rows: Rows, most: int) -> Rows:
@@ -171,6 +173,23 @@ class Predictor:
             data = current(self.trainer.sources["data"])
             return sampling.in_own_units(self.preparation, x, isinstance(data, Data) and data.named)
 
+    def generate(
+        self, prompt: str, length: int, temperature: float, top_k: int | None, seed: int
+    ) -> str:
+        checked = partial(check, "generate")
+        length = checked("length", length, kind=int, range=(0, 10**6))
+        temperature = checked("temperature", temperature, kind=float, range=(0, None))
+        top_k = checked("top_k", top_k, kind=int, range=(1, None), optional=True)
+        random = np.random.default_rng(checked("seed", seed, kind=int, range=(0, None)))
+        with self._lock:
+            vocabulary = language.vocabulary_of(self.preparation, "generate")
+            tokens = language.encoded(vocabulary, prompt)
+            given, passes = len(tokens), self.passes
+            for _ in range(length):
+                shares = language.without_unknown(language.next_shares(passes, tokens), vocabulary)
+                tokens.append(language.drawn(shares, temperature, top_k, random))
+            return vocabulary.decode(tokens[given:], after=prompt)
+
     def gradients(self, data: Any = "train") -> dict[str, np.ndarray]:
         with self._lock:
             rows = self.rows(data)
@@ -230,6 +249,8 @@ class Predictor:
     def compared(self, data: Any) -> Iterator[tuple[Rows, np.ndarray, np.ndarray]]:
         """Block by block: the rows that are scored, their targets, and the net's answers."""
         passes, compare = self.passes, self.preparation.compare
+        if self.preparation.tokens.classes:
+            raise ValueError("This net has an answer at every step, and not one for each row.")
         if data is None and (folds := self._folds) is not None:
             yield folds.compared()
             return

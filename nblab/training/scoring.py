@@ -60,7 +60,7 @@ class Scoring:
         self._preparation = preparation
         self._rows = self._right = 0
         self._squares: Any = 0
-        self._distance = 0.0
+        self._distance = self._surprise = 0.0
         self._spreads: list[tuple[int, np.ndarray, np.ndarray]] = []
 
     def add(self, actual: np.ndarray, predicted: np.ndarray) -> None:
@@ -69,6 +69,9 @@ class Scoring:
         self._squares += np.einsum("ij,ij->j", miss, miss)
         if self._preparation.classes is not None:
             self._right += int(np.count_nonzero(actual.argmax(axis=1) == predicted.argmax(axis=1)))
+            shares = np.clip(predicted, 1e-30, 1)  # As `predict` gives them.
+            right = np.einsum("ij,ij->i", actual, shares) / shares.sum(axis=1)
+            self._surprise -= float(np.log(np.maximum(right, 1e-30)).sum())
         else:
             self._distance += float(np.abs(miss).sum()) / miss.shape[1]
             self._spreads.append((len(miss), actual.mean(axis=0), actual.var(axis=0)))
@@ -76,7 +79,8 @@ class Scoring:
     def scores(self) -> dict[str, float]:
         squared = float(self._squares.mean()) / self._rows
         if self._preparation.classes is not None:
-            return {"accuracy": self._right / self._rows, "rmse": squared**0.5}
+            accuracy, log_loss = self._right / self._rows, self._surprise / self._rows
+            return {"accuracy": accuracy, "rmse": squared**0.5, "log_loss": log_loss}
         counts, means, variances = (np.array(each) for each in zip(*self._spreads, strict=True))
         mean = np.average(means, axis=0, weights=counts)
         spread = np.average(variances + (means - mean) ** 2, axis=0, weights=counts)

@@ -16,6 +16,7 @@ from nblab.data.plugins.series import (
     TurningPoints,
     Windows,
 )
+from nblab.data.plugins.tokens import Tokens
 
 __all__ = [
     "PCA",
@@ -36,6 +37,7 @@ __all__ = [
     "Select",
     "SequenceScale",
     "Standardize",
+    "Tokens",
     "TurningPoints",
     "Windows",
 ]

@@ -17,12 +17,14 @@ from nblab.data.plugins import (
     Plugin,
     SequenceScale,
     Standardize,
+    Tokens,
     Windows,
 )
 from nblab.data.plugins.scaling import Scaler
 from nblab.data.plugins.series import sizes_by_sequence
+from nblab.data.plugins.tokens import TokenColumns
 from nblab.data.preparation.requirements import UNBOUNDED, OutputRequirement, Range, Requirements
-from nblab.data.tables.column_layout import ColumnLayout
+from nblab.data.tables.column_layout import ColumnLayout, one_hot_rows
 from nblab.data.tables.feature_table import FeatureTable, Side
 from nblab.data.tables.identifiers import mostly_numbers
 from nblab.data.tables.named_arrays import array_of
@@ -49,6 +51,42 @@ def sequence_scale(table: FeatureTable) -> Plugin | None:
         return None
     sizes = np.array([*sizes_by_sequence(table.targets, table).values()])
     return SequenceScale() if (sizes.max(axis=0) > _UNLIKE * sizes.min(axis=0)).any() else None
+
+
+def is_prose(side: Side) -> bool:
+    """Whether most of this one column's labels are several words, as a key's are not."""
+    labels = side.columns[0].labels[:1000]
+    return 2 * sum(" " in str(label) for label in labels) > len(labels)
+
+
+def tokens(table: FeatureTable, chain: Sequence[Plugin], wanted: Requirements) -> list[Plugin]:
+    """For the inputs of each Embedding, and for targets that are a class at every step."""
+    done, found = TokenColumns(chain), list[Plugin]()
+    counted = done.counts("inputs")
+    for names in wanted.tokens:
+        part = table.inputs.where(
+            lambda c, names=names: not names or any({o, array_of(o)} & {*names} for o in c.origins)  # type: ignore[misc]
+        )
+        if counted.keys() >= set(part.names):
+            continue
+        if len(part.columns) > 1 and any(column.kind != "number" for column in part.columns):
+            raise ValueError(
+                f"An Embedding takes one column of text, or whole numbers, but it would get "
+                f"{listed(part.names)}. Choose one with inputs=…, or give each an Input of its own."
+            )
+        found.append(Tokens(columns=part.names))
+    targets = table.targets
+    if (
+        wanted.steps
+        and wanted.classes
+        and targets
+        and len(targets.columns) > 1
+        and not done.classes
+    ):
+        whole = all(c.kind == "number" for c in targets.columns) and not (targets.values % 1).any()
+        if whole and not one_hot_rows(targets.values).all():
+            found.append(Tokens(only="targets"))
+    return found
 
 
 def _dates(table: FeatureTable, layout: ColumnLayout) -> Plugin | None:

@@ -15,10 +15,12 @@ from nblab.data.plugins import (
     Plugin,
     Select,
     SequenceScale,
+    Tokens,
     TurningPoints,
     Windows,
 )
 from nblab.data.plugins.categories import ALL_KEPT, coded_columns, rows_by_lost_label
+from nblab.data.plugins.tokens import TokenColumns
 from nblab.data.preparation import automatic, diagnostics
 from nblab.data.preparation.pipeline import Preparation, Prepared
 from nblab.data.preparation.raw_data import RawData
@@ -40,6 +42,8 @@ from nblab.data.tables.time_index import refuse_several_series
 _FEWEST_WHOLE_WINDOWS = 0.5
 """As a share of the training rows. With fewer, the filled windows are needed too."""
 
+_SHARE_OF_A_TEXT = 0.1
+
 
 class Fitting:
     """One pass of some data through its chain. `earlier` is the layout that a net has learned."""
@@ -60,6 +64,9 @@ class Fitting:
         validation = self.layout.as_trained(validation, labelled=True)
         self.other = validation.for_scoring() if isinstance(validation, RowSource) else None
         self.validation: Any = 0 if self.other is not None else validation
+        self._running_text = any(isinstance(p, Tokens) and p.running for p in data.plugins)
+        if self._running_text and isinstance(validation, str) and validation == "auto":
+            self.validation = _SHARE_OF_A_TEXT * (len(self.table) > 1)
         self._as_given = self.table
         self.chain: list[Plugin] = []
         self.touched: list[set[str]] = []
@@ -84,6 +91,8 @@ class Fitting:
             for key in plugin.columns or ()
         }
         spared = wanted | set(self.layout.targets)
+        if self.requirements.tokens or any(isinstance(p, Tokens) for p in self.data.plugins):
+            spared |= {name for name in inputs.names if automatic.is_prose(inputs.pick([name]))}
         return {
             name: why
             for name, why in identifiers(inputs).items()
@@ -116,7 +125,9 @@ class Fitting:
         self._add_all(kept.chain)
         self.split()
         for output, targets in (
-            self.requirements.layers(self.table.targets) if self.layout.scale else ()
+            self.requirements.layers(self.table.targets)
+            if self.layout.scale and not kept.tokens.classes
+            else ()
         ):
             smallest, largest = extremes(self.table.training_values(targets))
             if smallest.min() < output.range[0] or largest.max() > output.range[1]:
@@ -160,7 +171,7 @@ class Fitting:
                 + ("the series is too short for its plugins." if known.any() else "no target.")
             )
         facts = table, self._as_given, self.layout, self.left_out, self.requirements.ordered
-        candidates = Candidates(self.validation, rows, *facts, warm_up)
+        candidates = Candidates(self.validation, rows, *facts, warm_up, self._running_text)
         held = self._rule.held_out(candidates) if self._rule else hold_out(candidates)
         training = np.ones(len(table), bool) if self.layout.series else known
         training[held.rows] = False
@@ -198,7 +209,10 @@ class Fitting:
                 self.table, [*self.layout.targets, *dates, *self.layout.time_columns]
             )
         self.split()
-        for output, targets in self.requirements.layers(self.table.targets):
+        for tokens in automatic.tokens(self.table, self.chain, self.requirements):
+            self.add(tokens, is_automatic=True)
+        in_steps = TokenColumns(self.chain).classes
+        for output, targets in () if in_steps else self.requirements.layers(self.table.targets):
             _refuse_unfit(targets, output)
         for plugin in automatic.plugins(lambda: self.table, self.layout, self.requirements):
             if plugin is not None:
@@ -263,7 +277,9 @@ class Fitting:
         if self.other is not None:
             with rows_are_for_validation():
                 validation = preparation.rows(self.other)
-        warnings = diagnostics.on_classes(table, training, held)
+        warnings = (
+            [] if preparation.tokens.classes else diagnostics.on_classes(table, training, held)
+        )
         given, train = self._as_given, rows.take(training)
         warnings += diagnostics.on_outliers(
             self.data, given, table.index, preparation.layout.unused

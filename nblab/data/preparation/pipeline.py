@@ -10,6 +10,7 @@ import pandas as pd
 
 from nblab.data.messages import listed
 from nblab.data.plugins import Filter, Noise, OneHot, Plugin, Standardize
+from nblab.data.plugins.tokens import TokenColumns
 from nblab.data.preparation.array_transform import ArrayTransform, input_transform
 from nblab.data.preparation.inverse import InverseChain
 from nblab.data.splitting.holdout import Split
@@ -80,6 +81,10 @@ class Preparation:
         self.origins = origins
         """For each input and each output, the user's columns that it was made from."""
         self.inverse = InverseChain(layout, self.chain, self.output_names)
+
+    @cached_property
+    def tokens(self) -> TokenColumns:
+        return TokenColumns(self.chain)
 
     @property
     def classes(self) -> Array | None:

@@ -31,6 +31,10 @@ class Requirements:
     input_range: Range | None = None
     ordered: bool = False
     """Whether the net has memory, so that the rows are a series."""
+    tokens: tuple[tuple[str, ...], ...] = ()
+    """For each Input that leads into an Embedding, the columns that it names, if any."""
+    steps: bool = False
+    """Whether the net can give an answer at every step."""
     one_source: bool = False
     """Whether the validation data is another sample of the same stream."""
 

@@ -39,6 +39,8 @@ class Candidates:
     """Whether the net takes the rows in order."""
     warm_up: int = 0
     """How many rows at the start of each sequence will only fill the windows of later plugins."""
+    running_text: bool = False
+    """Whether the rows are pieces of one text."""
 
     @cached_property
     def groups(self) -> Array | None:
@@ -124,7 +126,7 @@ class Split:
 
 
 def usual_choice(candidates: Candidates) -> HeldOut:
-    if candidates.layout.series:
+    if candidates.layout.series or candidates.running_text:
         return latest_of_each_sequence(candidates) or latest(candidates)
     if candidates.periods:
         by_time = latest_periods(candidates)

@@ -19,6 +19,7 @@ from nblab.kernels.tape import (
     Rule,
     Scatter,
     Tape,
+    Traits,
 )
 
 MOST_SHARDS = 8
@@ -132,10 +133,20 @@ def likely_layouts(store: ParameterStore, rows: int) -> list[bool]:
 
 def shards_for(tape: Tape, *, updates: bool) -> int:
     """How many shards its rows are worth: a power of two, which most core counts divide."""
-    shards, most = 1, min(len(tape.store.gradients), tape.rows // _LEAST_SHARD)
-    cycles = tape_cycles(tape) if most > 1 else 0
+    most = min(len(tape.store.gradients), tape.rows // _LEAST_SHARD)
+    return _worth(tape_cycles(tape) if most > 1 else 0, most, tape.store, updates)
+
+
+def shards_for_modules(traits: Traits, store: ParameterStore, rows: int, *, updates: bool) -> int:
+    """The same from the net's size alone, since the tape of a module takes long to make."""
+    most = min(len(store.gradients), rows, rows * traits.lines // _LEAST_SHARD)
+    products = 3 * traits.lines * store.nominal_size // (2 * SUM_LANES)
+    return _worth(rows * (products + 2 * traits.units), most, store, updates)
+
+
+def _worth(cycles: int, most: int, store: ParameterStore, updates: bool) -> int:
     # An update makes the weights and each shard's gradient cross between caches, one at a time.
-    moving = _CYCLES_TO_MOVE_A_WEIGHT * tape.store.nominal_size * updates
+    shards, moving = 1, _CYCLES_TO_MOVE_A_WEIGHT * store.nominal_size * updates
     while 2 * shards <= most and cycles >= 2 * shards * (_WORTH_A_SHARD + shards * moving):
         shards *= 2
     return shards

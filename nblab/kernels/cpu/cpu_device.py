@@ -9,6 +9,8 @@ import numpy as np
 
 from nblab.kernels.compiling import MachineCode
 from nblab.kernels.cpu import cost_model
+from nblab.kernels.cpu.array_instructions import look_up, multiply_stacks, rearrange
+from nblab.kernels.cpu.array_kernels import LOOK_UP, PRODUCTS, REARRANGE
 from nblab.kernels.cpu.copy_kernels import COLUMNS, COPYING, NARROW, PACK, ROWS, TRANSPOSE
 from nblab.kernels.cpu.image_instructions import convolve, pool
 from nblab.kernels.cpu.image_kernels import CORRELATE, PLACE, POOL, SLIDE
@@ -33,8 +35,11 @@ from nblab.kernels.tape import (
     Convolve,
     Copy,
     Gather,
+    Lookup,
     Pool,
     Product,
+    Products,
+    Rearrange,
     RowTable,
     Rule,
     Scatter,
@@ -46,9 +51,23 @@ from nblab.kernels.tape import (
 _SMALL_NET = 1 << 15
 """Up to this many weights, threads share the rows of a batch. Above, they share each product."""
 
+_SMALL_NET_OF_STEPS = 1 << 21
+"""The same where each row has many steps, so that a few rows are much work."""
+
+_LINES_IN_A_PASS = 1024
 _WORTH_SHARING_A_GATHER = 1 << 14  # Floats.
 
 Record = Callable[[Tape], None]
+
+_WRITERS: dict[type, Callable[[InstructionList, Any], None]] = {
+    Copy: InstructionList.copy,
+    Convolve: convolve,
+    Pool: pool,
+    Products: multiply_stacks,
+    Rearrange: rearrange,
+    Lookup: look_up,
+}
+"""For the operations that need nothing else of their tape."""
 
 
 @dataclass
@@ -72,7 +91,8 @@ class Cpu:
         self._pool_slot = np.zeros(1, np.int64)
 
     def zeros(self, count: int) -> np.ndarray:
-        spare = np.zeros(count + 32, np.float32)
+        """With room after the end, since a vector may be read from any place within."""
+        spare = np.zeros(count + 64, np.float32)
         return spare[-spare.ctypes.data % 128 // 4 :][:count]
 
     def write(self, view: Matrix, values: Any) -> None:
@@ -103,12 +123,23 @@ class Cpu:
 
     def shards(self, weights: int) -> int:
         """The most shards that a batch will be cut into."""
-        by_rows = self.traits.images or weights <= _SMALL_NET
-        return cost_model.MOST_SHARDS if by_rows and not self.traits.in_order else 1
+        traits = self.traits
+        if traits.in_order or traits.whole_batches:
+            return 1
+        if traits.images or weights <= _SMALL_NET:
+            return cost_model.MOST_SHARDS
+        return (
+            cost_model.MOST_SHARDS // 2
+            if traits.lines > 1 and weights <= _SMALL_NET_OF_STEPS
+            else 1
+        )
 
     def chunk(self, store: ParameterStore) -> int:
         """The most rows in one pass."""
-        units = self.traits.units
+        units, lines = self.traits.units, self.traits.lines
+        if lines > 1:
+            most = max(min((1 << 24) // units, _LINES_IN_A_PASS // lines), 2)
+            return 1 << (most.bit_length() - 1)
         if self.traits.images and not self.traits.in_order:
             return len(store.gradients) * SUM_LANES
         if store.nominal_size > _SMALL_NET or self.traits.in_order:
@@ -139,7 +170,10 @@ class Cpu:
             return tape
 
         tape, unrolled = None, self.traits.unrolled
-        if self.traits.images:
+        if self.traits.lines:
+            shards = cost_model.shards_for_modules(self.traits, store, rows, updates=bool(then))
+            by_column = False
+        elif self.traits.images:
             shards = cost_model.reference_vectors(rows)
             shards = shards if shards <= len(store.gradients) else 1
             by_column = not unrolled and rows <= shards * SUM_LANES
@@ -148,7 +182,7 @@ class Cpu:
             tapes = [*map(whole, layouts)]
             tape = min(tapes, key=cost_model.tape_cycles) if len(tapes) > 1 else tapes[0]
             shards, by_column = cost_model.shards_for(tape, updates=bool(then)), tape.by_column
-        runs = cuts(rows, shards, SUM_LANES)
+        runs = cuts(rows, shards, 1 if self.traits.lines else SUM_LANES)
         tape = Tape(store, rows) if len(runs) > 1 else tape or whole(by_column)
         instructions = InstructionList(tape.arena, self._pool_slot)
         if len(runs) > 1:
@@ -189,12 +223,6 @@ class Cpu:
                     multiply(instructions, *map(StridedMatrix.of, (out, a, b)), add=add)
                 case ApplyRule(rule, operands):
                     sweep(instructions, rule, as_views(operands))
-                case Copy():
-                    instructions.copy(operation)
-                case Convolve():
-                    convolve(instructions, operation)
-                case Pool():
-                    pool(instructions, operation)
                 case Update():
                     FusedUpdate(operation, tape.store).write(instructions, fused)
                 case Gather(out, table, width, first, earlier):
@@ -206,6 +234,8 @@ class Cpu:
                     view = StridedMatrix.of(source)
                     view = view if view.by_row else instructions.by_row(view)
                     self._move(instructions, view, RowTable.OUTPUTS, width, first, tape.first_row)
+                case _:
+                    _WRITERS[type(operation)](instructions, operation)
         return instructions
 
     def _gather(
@@ -275,3 +305,4 @@ DENSE_CODE = [
     WORK,
 ]
 IMAGE_CODE = [kernel.code for kernel in (SLIDE, CORRELATE, PLACE, POOL)]
+ARRAY_CODE = [kernel.code for kernel in (REARRANGE, LOOK_UP, PRODUCTS)]

@@ -9,7 +9,7 @@ from nblab.kernels.cpu.cost_model import sweep_cycles
 from nblab.kernels.cpu.instruction_list import InstructionList
 from nblab.kernels.cpu.simd.vectors import LANES
 from nblab.kernels.cpu.strided_matrix import StridedMatrix, cuts
-from nblab.kernels.cpu.sweep_kernels import Lanes, sweep_kernel
+from nblab.kernels.cpu.sweep_kernels import Lanes, sweep_kernel, with_own_pitch
 from nblab.kernels.cpu.worker_pool import CORES
 from nblab.kernels.memory import padded
 from nblab.kernels.tape import OperandKind, Rule
@@ -37,7 +37,8 @@ def sweep(instructions: InstructionList, rule: Rule, operands: dict[str, Any]) -
     """`operands` are views, or floats for constant scalars."""
     kinds = rule.operands
     matrices = [operands[name] for name in kinds if kinds[name] is OperandKind.MATRIX]
-    shape = matrices[0]
+    pitched = with_own_pitch(rule)
+    shape = max(matrices + [operands[name] for name in pitched], key=lambda view: view.columns)
     assert all(matrix[1:] == shape[1:] for matrix in matrices), "Operands must lie alike."
     for name, _ in rule.graph.results:
         instructions.writes(operands[name])
@@ -48,7 +49,7 @@ def sweep(instructions: InstructionList, rule: Rule, operands: dict[str, Any]) -
         down = shape.rows > 1
         runs = cuts(shape.rows, CORES) if down else cuts(shape.columns, CORES, LANES)
         parts = instructions.parts(len(runs))
-        by_rows = [
+        by_rows = pitched + [
             name for name in kinds if kinds[name] in (OperandKind.MATRIX, OperandKind.PER_ROW)
         ]
         for part, run in zip(parts, runs, strict=True):
@@ -62,7 +63,8 @@ def sweep(instructions: InstructionList, rule: Rule, operands: dict[str, Any]) -
         few = shape.columns <= LANES and OperandKind.PER_UNIT in kinds.values()
         lanes, mask = Lanes.FEW_WEIGHTS if few else Lanes.WEIGHTS, 0
     elif shape.by_row:
-        lanes = Lanes.ONE if shape.rows == 1 and shape.columns <= LANES else Lanes.UNITS
+        lone = shape.rows == 1 and shape.columns <= LANES and not pitched
+        lanes = Lanes.ONE if lone else Lanes.UNITS
         mask = instructions.hold(_mask(shape.columns))
     else:
         lanes, mask = Lanes.ROWS, instructions.hold(_mask(shape.rows))
@@ -72,5 +74,6 @@ def sweep(instructions: InstructionList, rule: Rule, operands: dict[str, Any]) -
         shape.pitch,
         mask,
         *addresses(instructions, rule, operands),
+        *(operands[name].row_step for name in pitched),
     )
     instructions.emit(sweep_kernel(rule), lanes, *arguments)

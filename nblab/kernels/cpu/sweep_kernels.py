@@ -11,7 +11,17 @@ from nblab.kernels.cpu.simd.kernel import Kernel
 from nblab.kernels.cpu.simd.register_carry import Carry
 from nblab.kernels.cpu.simd.shuffles import across
 from nblab.kernels.cpu.simd.vector_math import OPERATIONS, maximum
-from nblab.kernels.cpu.simd.vectors import LANES, PARTS, Address, Int, Sum, Vec, by_parts, loop
+from nblab.kernels.cpu.simd.vectors import (
+    LANES,
+    PARTS,
+    Address,
+    Int,
+    Sum,
+    Vec,
+    by_parts,
+    first_lanes,
+    loop,
+)
 from nblab.kernels.symbols import Operation
 from nblab.kernels.tape import OperandKind, Rule
 
@@ -38,16 +48,27 @@ def _walk(length: Int | int, in_vectors: bool, *, summing: bool) -> Iterator[tup
     return ((0, place) for place in loop(length, LANES if in_vectors else 1))
 
 
+def with_own_pitch(rule: Rule) -> list[str]:
+    kinds = OperandKind.LINES, OperandKind.COLUMN
+    return [name for name, kind in rule.operands.items() if kind in kinds]
+
+
 class SweepWriter:
-    """`mask` has all bits set for each real number along a line, and none for its padding."""
+    """`mask` has all bits set for each real number along a line, and none for its padding.
+
+    `operands` has each operand's address, and then the pitch of each that has its own.
+    """
 
     def __init__(
-        self, rule: Rule, lanes: Lanes, pitch: Int, mask: Address, addresses: tuple[Address, ...]
+        self, rule: Rule, lanes: Lanes, pitch: Int, mask: Address, operands: tuple[Any, ...]
     ) -> None:
         self.graph, self.kinds = rule.graph, rule.operands
         self.lanes, self.pitch, self.mask = lanes, pitch, mask
         self.by_column = lanes is Lanes.ROWS
-        self.at = dict(zip(self.kinds, addresses, strict=True))
+        self.at: dict[str, Address] = dict(zip(self.kinds, operands, strict=False))
+        self.pitches: dict[str, Int] = dict(
+            zip(with_own_pitch(rule), operands[len(self.at) :], strict=True)
+        )
         self.held = {name: self.at[name].spread() for name in self._all(OperandKind.SCALAR)}
         self.real_rows: Vec | None = None
         carried = self._all(_MAY_BE_CARRIED.get(lanes))
@@ -66,15 +87,23 @@ class SweepWriter:
             for name in self._all(OperandKind.PER_ROW):
                 place = at[name] + row
                 self.held[name] = place.load() if self.by_column else place.spread()
+            columns = {name: self._at(name, row, Int(0)) for name in self._all(OperandKind.COLUMN)}
+            self.held |= {
+                n: place.spread() for n, place in columns.items() if n in self.graph.inputs
+            }
             self.real_rows = (self.mask + row).load() if self.by_column else None
             reduced = self._reduced(row, units, len(parts))
+            for name, index in self.graph.results:
+                if name in columns:
+                    value = self._value(index, reduced, row, Int(0))
+                    columns[name].store(first_lanes(Int(1)).choose(value, 0))
             for unit_part, unit in _walk(units, not self.by_column, summing=bool(tallies)):
                 store = Carry.store if self.lanes is Lanes.ONE else Address.store
                 for name, result in self.results(row, unit, {**reduced}).items():
                     if name in tallies:
                         tallies[name][row_part + unit_part].value += result
                     else:
-                        store(at[name] + self._place(row, unit), result)
+                        store(self._at(name, row, unit), result)
         for name, tally in tallies.items():
             for part in parts:
                 (at[name] + part * LANES).store(tally[part].value)
@@ -100,6 +129,7 @@ class SweepWriter:
         return {
             name: self._real(self._value(index, known, row, unit), unit)
             for name, index in self.graph.results
+            if self.kinds[name] is not OperandKind.COLUMN
         }
 
     def from_scalars(self) -> dict[int, Vec]:
@@ -109,8 +139,9 @@ class SweepWriter:
             self._value(index, known, Int(0), Int(0))
         return known
 
-    def _place(self, row: Int, unit: Int) -> Int:
-        return unit * self.pitch + row if self.by_column else row * self.pitch + unit
+    def _at(self, name: str, row: Int, unit: Int) -> Address:
+        pitch = self.pitches.get(name, self.pitch)
+        return self.at[name] + (unit * pitch + row if self.by_column else row * pitch + unit)
 
     def _real(self, vector: Vec, unit: Int) -> Vec:
         if self.lanes in (Lanes.WEIGHTS, Lanes.FEW_WEIGHTS):
@@ -131,19 +162,22 @@ class SweepWriter:
         if self.kinds[name] is OperandKind.PER_UNIT:
             place = self.at[name] + unit
             return place.spread() if self.by_column else place.load()
-        return (self.at[name] + self._place(row, unit)).load()
+        return self._at(name, row, unit).load()
 
 
 @cache
 def sweep_kernel(rule: Rule) -> Kernel:
-    def sweep(lanes: Lanes, rows: Int, units: Int, pitch: Int, mask: Address, *at: Address) -> None:
+    def sweep(lanes: Lanes, rows: Int, units: Int, pitch: Int, mask: Address, *at: Any) -> None:
         size = {Lanes.ONE: (1, 1), Lanes.FEW_WEIGHTS: (rows, 1)}.get(lanes, (rows, units))
         SweepWriter(rule, lanes, pitch, mask, at).write(*size)
 
     variants = [Lanes.WEIGHTS] if rule.flat else [Lanes.UNITS, Lanes.ROWS, Lanes.ONE]
     if rule.flat and OperandKind.PER_UNIT in rule.operands.values():
         variants.append(Lanes.FEW_WEIGHTS)
-    return Kernel(sweep, variants, addresses=len(rule.operands), key=(rule.graph, rule.operands))
+    if pitches := len(with_own_pitch(rule)):
+        variants = [Lanes.UNITS]
+    key = rule.graph, rule.operands
+    return Kernel(sweep, variants, addresses=len(rule.operands), numbers=pitches, key=key)
 
 
 @cache

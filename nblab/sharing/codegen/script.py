@@ -13,6 +13,7 @@ from nblab.changes import CodeWriter, frozen
 from nblab.data import Data
 from nblab.data.protocols import RowSource
 from nblab.data.switch import Switch
+from nblab.data.text import Text
 from nblab.nets.net import Net, usual_synapse
 from nblab.options import Part
 from nblab.sharing import definitions
@@ -159,6 +160,9 @@ class Script(CodeWriter):
                 code = self.assign("switch", code, data)
                 self.lines.append(f"{code}.select({self.typed(data.selected)})")
             return code
+        if isinstance(data, Text):
+            code = data.code().replace("(text", f"({self._user_variable('text', data.given)}", 1)
+            return f"nl.verified({code}, {self.typed(checksums.checksum(data))})"
         if isinstance(data, AbsentData) and data.source:
             code = data.source.code()
         elif isinstance(data, AbsentData):

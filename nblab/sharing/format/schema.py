@@ -108,14 +108,15 @@ FIELDS = {tag: frozenset(fields.split()) for tag, fields in _OTHER_FIELDS.items(
 """For every tag, the fields that it may have."""
 
 _LAYER = "size name frozen shares init"
+_MODULE = "name frozen shares"
 _OPTIMIZER = "learning_rate weight_decay l1_decay clip warm_up"
 _MONITOR = "every name"
 _WORLD = "steps episodes rows discount nudge exploration sensor_noise goal"
 PARTS = {
     "Input": "size name columns sequence range",
-    **dict.fromkeys(("Concat", "Flatten"), "name"),
+    **dict.fromkeys(("Add", "Concat", "Flatten"), "name"),
     **dict.fromkeys(("Sigmoid", "Tanh", "ReLU", "Softsign", "Sine"), f"{_LAYER} bias"),
-    **dict.fromkeys(("Logarithmic", "Softmax", "Perceptron"), f"{_LAYER} bias"),
+    **dict.fromkeys(("GELU", "Logarithmic", "Softmax", "Perceptron"), f"{_LAYER} bias"),
     "Linear": f"{_LAYER} bias beta",
     "LeakyReLU": f"{_LAYER} bias leak",
     "RadialBasis": f"{_LAYER} beta",
@@ -131,6 +132,17 @@ PARTS = {
     "Convolution": "filters kernel stride padding name frozen shares init",
     **dict.fromkeys(("MaxPool", "AveragePool"), "kernel stride name"),
     "Dropout": "rate name",
+    "Multiply": _MODULE,
+    "LayerNorm": f"{_MODULE} epsilon",
+    "BatchNorm": f"{_MODULE} epsilon momentum",
+    "Embedding": f"{_MODULE} size tokens",
+    "Positions": f"{_MODULE} learned",
+    "LSTM": f"{_MODULE} size",
+    "Convolution1D": f"{_MODULE} filters kernel stride dilation padding",
+    "StepPool": f"{_MODULE} how",
+    "Attention": f"{_MODULE} heads causal",
+    "FeedForward": f"{_MODULE} widen",
+    "TransformerBlock": "heads causal dropout name learning shares",
     "Nested": "net name learning shares weights",
     "Lookout": "pixels units name learning shares",
     **dict.fromkeys(("Full", "Distance"), "name enabled frozen shares init"),
@@ -161,6 +173,7 @@ PARTS = {
     "Difference": "lag columns only",
     "MovingAverage": "window columns",
     "TurningPoints": "min_change columns only",
+    "Tokens": "tokens length vocabulary lowercase running columns only",
     "Fold": "number of",
     "Monitor": _MONITOR,
     "EarlyStopping": f"{_MONITOR} patience",

@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 
 from nblab.kernels.devices import LoopBinding, Program
+from nblab.kernels.memory import SUM_LANES
 from nblab.kernels.train_loop import PLAY, RUN, SETUP, Pass, Reason
 from nblab.training.engine.data_loader import UNKNOWN, DataLoader
 from nblab.training.engine.divergence import Backup, explained
@@ -62,6 +63,9 @@ class Engine:
             model.supervision.warm_up,
             model.plan.schedule.draws_noise,
         )
+        traits = model.plan.schedule.traits
+        setup["least_shard"] = 1 if traits.lines else SUM_LANES
+        setup["whole_batches"] = traits.whole_batches
         self._programs, setup["tape_count"] = {}, 0
         self.slow_down()
 

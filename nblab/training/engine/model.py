@@ -11,10 +11,11 @@ from nblab.blocks.optimizers import CLIPPING, SQUARED_LENGTH, Optimizer
 from nblab.compiler.backward import Backward, OutputLoss
 from nblab.compiler.circuit import CircuitNode
 from nblab.compiler.forward import ColumnMap, Forward, StoredColumn
+from nblab.compiler.schedule import Schedule
 from nblab.kernels.cpu.cpu_device import Cpu
 from nblab.kernels.devices import Device, Program
 from nblab.kernels.memory import Matrix, ParameterStore, pitch_for
-from nblab.kernels.tape import ADD, CLEAR, COPY, RowTable, Tape, Traits, Update
+from nblab.kernels.tape import ADD, CLEAR, COPY, RowTable, Tape, Update
 from nblab.kernels.train_loop import Pass
 from nblab.nets.plan import Plan
 
@@ -54,12 +55,17 @@ class RecurrentState:
             self._device.write(matrix, np.asarray(values, np.float32).reshape(matrix.shape))
 
 
-def _device(name: str, traits: Traits) -> Device:
+def _device(name: str, schedule: Schedule) -> Device:
     if name == "cpu":
-        return Cpu(traits)
+        return Cpu(schedule.traits)
+    if names := list(dict.fromkeys(function.name for function in schedule.functions)):
+        raise ValueError(
+            f"Modules cannot run on a GPU yet, and this net has {', '.join(names[:8])}. "
+            'Use device="cpu".'
+        )
     from nblab.kernels.gpu.gpu_device import Gpu
 
-    return Gpu(traits)
+    return Gpu(schedule.traits)
 
 
 class Model:
@@ -69,13 +75,14 @@ class Model:
         self, plan: Plan, supervision: Supervision, optimizer: Optimizer, device: str
     ) -> None:
         self.plan, self.supervision, self.optimizer = plan, supervision, optimizer
-        self.device = _device(device, plan.schedule.traits)
+        self.device = _device(device, plan.schedule)
         arrays = plan.arrays.values()
         self.store = ParameterStore(
             self.device,
             [(array.name, array.stored_shape) for array in arrays if not array.is_bias],
             [(array.name, array.shape[0]) for array in arrays if array.is_bias],
             optimizer.moments,
+            {array.name for array in arrays if array.by_row},
         )
         self.chunk = self.device.chunk(self.store)
         self.recall = RecurrentState(plan, self.device)
@@ -142,6 +149,7 @@ class Model:
                 learning,
                 scalars,
                 not_for_biases=("weight_decay", "l1_decay"),
-                gradients_are_read=optimizer.clip is not None,
+                # A module's scratch memory is used again, so its products cannot wait for this.
+                gradients_are_read=optimizer.clip is not None or bool(self.plan.schedule.functions),
             )
         )

@@ -96,8 +96,9 @@ class InferencePasses:
         """The rows in each pass. There are few choices, so that few programs are made."""
         chunk = self.model.chunk
         if len(self.model.store.gradients) > 1 and rows < 4 * chunk:
-            chunk //= 4  # The last pass is filled up, and most of all its shards would be waste.
+            chunk = max(1, chunk // 4)  # The last pass is filled up, mostly with waste.
         few = rows <= 48 or self.model.plan.schedule.look_back
+        few |= self.model.plan.schedule.traits.lines > 1
         return 1 if rows < 4 else min(16, chunk) if few else chunk
 
     def output_program(self, rows: int) -> Program:
@@ -118,7 +119,7 @@ class InferencePasses:
 
     def _targets(self, y: Any, rows: int) -> np.ndarray:
         targets = np.ascontiguousarray(y, np.float32)
-        assert targets.shape == (rows, self.model.supervision.columns.output_width)
+        assert targets.shape == (rows, self.model.supervision.columns.target_width)
         return targets
 
     def _share(self, rows: int, ages: np.ndarray | None) -> float:
@@ -157,7 +158,7 @@ class InferencePasses:
         self, purpose: str, unit: CircuitNode | None, tables: dict[RowTable, np.ndarray]
     ) -> np.ndarray:
         model, rows = self.model, len(tables[RowTable.INPUTS])
-        width = unit.size if unit else model.supervision.columns.output_width
+        width = unit.size * unit.steps if unit else model.supervision.columns.output_width
         tables[RowTable.OUTPUTS] = np.empty((rows, width), np.float32)
         sent = {table: model.device.send(array) for table, array in tables.items()}
         self._run(sent, self._passes(purpose, unit, rows))
@@ -211,7 +212,7 @@ class InferencePasses:
                     wire.forward(tape, sums, x, weights, number > 0)
                 tape.do(Scatter(sums, unit.size))
             else:
-                tape.do(Scatter(forward.rows(forward.y[unit], forward.judged), unit.size))
+                tape.do(Scatter(forward.flat(forward.y[unit], unit), unit.size * unit.steps))
 
         def gradients(tape: Tape) -> None:
             look_back = model.plan.schedule.look_back
@@ -221,7 +222,9 @@ class InferencePasses:
             if purpose == "gradients":
                 backward.propagate()
             if unit is not None:
-                tape.do(Scatter(forward.rows(backward.at_input(unit), forward.judged), unit.size))
+                tape.do(
+                    Scatter(forward.flat(backward.at_input(unit), unit), unit.size * unit.steps)
+                )
 
         record: Callable[[Tape], None] = gradients if purpose in _ADDING_UP else values
         store = self._store if purpose in _ADDING_UP else model.store

@@ -7,16 +7,20 @@ would hold Numba's one lock, and the GIL, while the user waits.
 import atexit
 import signal
 import sys
+from collections.abc import Iterator
 from contextlib import suppress
 from functools import cache
 from subprocess import DEVNULL, Popen
 
 from nblab import blocks, other_python
 from nblab.blocks.block import Block
+from nblab.blocks.losses import CrossEntropy
+from nblab.blocks.module import Module
 from nblab.compiler.forward import ONE_HOT
+from nblab.compiler.modules import EXTRA_LOSS
 from nblab.kernels import code_cache
 from nblab.kernels.compiling import MachineCode
-from nblab.kernels.cpu.cpu_device import DENSE_CODE, IMAGE_CODE, code_for
+from nblab.kernels.cpu.cpu_device import ARRAY_CODE, DENSE_CODE, IMAGE_CODE, code_for
 from nblab.kernels.cpu.predict_loop import ANSWER_RAW
 from nblab.kernels.train_loop import ANSWER, PLAY
 from nblab.options import Part, register_parts_of
@@ -42,15 +46,28 @@ def built_in_code() -> list[MachineCode]:
     ]
 
 
+def _all_code() -> Iterator[MachineCode]:
+    """With that of the modules, which takes too long to list at every start.
+
+    `ARRAY_CODE` comes last, and so tells that the rest is there.
+    """
+    yield from built_in_code()
+    for kind in [*Part.registry.values()]:
+        if kind.__module__.startswith("nblab.") and issubclass(kind, Module):
+            yield from code_for(kind.example_rules())
+    yield from code_for([EXTRA_LOSS, CrossEntropy.token_rule()])
+    yield from ARRAY_CODE
+
+
 def compile_all() -> bool:
     """Returns when it is all loaded. False if the cache would not take it all."""
-    for code in built_in_code():
+    for code in _all_code():
         _ = code.address
     return _is_all_cached()
 
 
 def _is_all_cached() -> bool:
-    return all(code.is_cached for code in built_in_code())
+    return all(code.is_cached for code in (*built_in_code(), *ARRAY_CODE))
 
 
 @cache
@@ -74,7 +91,7 @@ def _compile_in_the_background() -> None:
     signal.signal(signal.SIGINT, signal.SIG_IGN)  # Interrupting a cell is not meant for this.
     with suppress(psutil.Error):
         psutil.Process().nice(getattr(psutil, "BELOW_NORMAL_PRIORITY_CLASS", 5))
-    for code in built_in_code():
+    for code in _all_code():
         if not code.is_cached:
             _ = code.address
 

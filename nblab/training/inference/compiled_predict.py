@@ -50,7 +50,7 @@ class CompiledPredict:
             model.device.name == "cpu"
             and preparation.array_transform is not None
             and not preparation.array_transform.steps
-            and not (plan.schedule.in_order or plan.learners)
+            and not (plan.schedule.in_order or plan.learners or columns.target_tokens)
         )
         last = [plan.flat.real_output(layer) for layer in plan.outputs]
         self._softmax = preparation.classes is not None and [*map(type, last)] == [Softmax]

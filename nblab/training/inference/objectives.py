@@ -3,6 +3,7 @@
 A new kind of objective is a class with these members, and a line in `objective_of`.
 """
 
+import math
 from typing import Any, Protocol
 
 import numpy as np
@@ -10,7 +11,7 @@ import pandas as pd
 
 from nblab.data.protocols import Environment
 from nblab.training.build import Build
-from nblab.training.inference import sampling
+from nblab.training.inference import language, sampling
 from nblab.training.scoring import Scoring, row_errors
 from nblab.training.sources import current
 
@@ -47,6 +48,38 @@ class Supervised:
     def errors(self, predictor: Any, data: Any) -> pd.DataFrame:
         preparation, blocks = predictor.preparation, predictor.compared(data)
         return pd.concat([row_errors(preparation, rows.index, *both) for rows, *both in blocks])
+
+
+class ClassAtEachStep:
+    """Each step of a sequence has a class of its own, such as the next token of a text."""
+
+    has_target = True
+
+    def predict(self, predictor: Any, rows: Any, probabilities: bool) -> Any:
+        """For a prompt or a list of them, the next token. For other rows, each step's class."""
+        passes, vocabulary = predictor.passes, predictor.preparation.tokens.vocabulary
+        if vocabulary is None or not isinstance(rows, str | list | tuple | pd.Series):
+            blocks = language.by_step(passes, predictor.inputs(rows))
+            return np.concatenate([b if probabilities else b.argmax(axis=-1) for _, b in blocks])
+        prompts = pd.Series([rows] if isinstance(rows, str) else rows)
+        found = [language.next_shares(passes, language.encoded(vocabulary, p)) for p in prompts]
+        shares = pd.DataFrame(found, prompts.index, vocabulary.tokens)
+        answers = shares if probabilities else shares.idxmax(axis=1)
+        return answers.iloc[0] if isinstance(rows, str) else answers
+
+    def scores(self, predictor: Any, data: Any) -> dict[str, float]:
+        rows = self.errors(predictor, data)
+        loss, accuracy = (float(rows[name].mean()) for name in ("log_loss", "accuracy"))
+        return {
+            "accuracy": accuracy,
+            "rmse": math.sqrt((rows["error"] ** 2).mean()),
+            "log_loss": loss,
+        }
+
+    def errors(self, predictor: Any, data: Any) -> pd.DataFrame:
+        rows = predictor.rows(data)
+        scores = language.row_scores(predictor.passes, rows.x, rows.y)
+        return scores.set_axis(pd.Index(rows.index, name="row"))
 
 
 class Reinforcement(Supervised):
@@ -88,4 +121,6 @@ def objective_of(built: Build, data: Any = None) -> Objective:
     """Any net can be scored in a world, if that is the `data` to score."""
     if built.prepared.from_rewards or isinstance(current(data), Environment):
         return Reinforcement()
+    if built.model.supervision.columns.target_tokens:
+        return ClassAtEachStep()
     return LocalRule() if built.model.plan.learners else Supervised()

@@ -19,8 +19,8 @@ from nblab.training.sources import AbsentData, current
 class Probe:
     """Get one with `exp.probe(name)`, before or during a run.
 
-    `data` is whatever `evaluate` takes, and by default the training rows. Where a row is a
-    sequence, values are those of its last step.
+    `data` is whatever `evaluate` takes, and by default the training rows. Values of a sequence
+    are shaped (rows, steps, units), but in a net with memory they are those of its last step.
     """
 
     def __init__(self, experiment: Any, block: Any) -> None:
@@ -50,7 +50,7 @@ class Probe:
         unit = plan.units[plan.flat.names[layer]]
         if unit not in plan.schedule.units:
             raise ValueError(f"{self.name} takes no part, since the way on is switched off.")
-        return how(unit, *rows).reshape(-1, *plan.configuration.shape(layer))  # type: ignore[no-any-return]
+        return how(unit, *rows).reshape(-1, *plan.configuration.full_shape(layer))  # type: ignore[no-any-return]
 
     def activations(self, data: Any = "train") -> np.ndarray:
         """A layer's outputs, or what enters a synapse, shaped (rows, *shape)."""

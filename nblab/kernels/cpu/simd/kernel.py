@@ -24,7 +24,8 @@ class Kernel:
     """One function in the vector language, compiled in several variants.
 
     `body(variant, *arguments)` gets an `Address` or an `Int` for each parameter, as annotated,
-    and `addresses` more of the former. `key` must tell apart all bodies with the same name.
+    then `addresses` more of the former and `numbers` more of the latter. `key` must tell apart all
+    bodies with the same name.
     """
 
     _by_key: ClassVar[dict[str, "Kernel"]] = {}
@@ -35,13 +36,14 @@ class Kernel:
         variants: Iterable[Hashable],
         *,
         addresses: int = 0,
+        numbers: int = 0,
         key: Any = None,
     ) -> None:
         self.body = body
         self.variants = list(variants)
         parameters = list(inspect.signature(body).parameters.values())[1:]
         self._kinds = [p.annotation for p in parameters if p.kind is not p.VAR_POSITIONAL]
-        self._kinds += [Address] * addresses
+        self._kinds += [Address] * addresses + [Int] * numbers
         self._key = fingerprint(body.__qualname__, self.variants, key, sorted(FEATURES))
         self._addresses: dict[Hashable, int] = {}
         self.code = self._code_for(self.variants)

@@ -75,6 +75,13 @@ class Int:
     def at_most(self, other: "Int | int") -> "Int":
         return Int(Writing.code.select(self < other, self.value, Int(other).value))
 
+    def unless(self, condition: Any, other: "Int") -> "Int":
+        return Int(Writing.code.select(condition, other.value, self.value))
+
+    def is_within(self, count: "Int") -> Any:
+        """Whether it is at least 0 and below `count`."""
+        return Writing.code.icmp_unsigned("<", self.value, count.value)
+
 
 @cache
 def _all_lanes(number: str) -> Any:
@@ -108,6 +115,10 @@ class Vec:
     @classmethod
     def from_bits(cls, bits: Any) -> "Vec":
         return cls(Writing.code.bitcast(bits, FLOATS))
+
+    @classmethod
+    def of_truth(cls, condition: Any) -> "Vec":
+        return cls(_spread(condition, TRUTHS))
 
     def __add__(self, other: "Vec | float") -> "Vec":
         """If both are products, the left one is fused."""
@@ -214,6 +225,10 @@ class Address:
 
     def int32(self) -> Int:
         return Int(Writing.code.sext(Writing.code.load(self._as(I32)), I64))
+
+    def whole(self) -> Int:
+        """The float here, without its fraction."""
+        return Int(intrinsic("fptosi.sat.i64.f32", I64, Writing.code.load(self.value)))
 
     def follow(self) -> "Address":
         """The address that is stored here."""
