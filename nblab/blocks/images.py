@@ -84,7 +84,7 @@ class Convolution(Windowed, Initialized):
         values: np.ndarray = np.moveaxis(draw((*each, filters)), -1, 0)
         if self.init == "xavier":  # A pixel reaches each filter at every place in the kernel.
             inputs = math.prod(each)
-            return values * math.sqrt((inputs + filters) / (inputs + filters * self.kernel**2))
+            values = values * math.sqrt((inputs + filters) / (inputs + filters * self.kernel**2))
         return values
 
     def build(self, circuit: Circuit, shape: Shape) -> Built:

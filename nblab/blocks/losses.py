@@ -1,6 +1,7 @@
 """Losses: what training makes small. A row's loss is the sum over its outputs."""
 
-from collections.abc import Callable
+import numbers
+from collections.abc import Callable, Mapping
 from functools import cache
 from typing import Any, ClassVar
 
@@ -22,6 +23,7 @@ from nblab.compiler.formula import (
 )
 from nblab.compiler.gradient_check import check_slope
 from nblab.kernels.tape import OperandKind, Rule
+from nblab.options import Option, Part, check, set_owner
 
 _LEAST_PROBABILITY = 1e-37
 
@@ -74,6 +76,21 @@ class Loss(Block, abstract=True):
             loss=OperandKind.TALLY,
             squares=OperandKind.TALLY,
         )
+
+    @classmethod
+    @cache
+    def weighted(cls, rule: Rule) -> Rule:
+        """One of its rules, with the loss and its gradient multiplied by `loss_weight`."""
+
+        def weigh(loss_weight: Number, **known: Number) -> Any:
+            found = rule.function(**known)
+            return {
+                **found,
+                "delta": loss_weight * found["delta"],
+                "loss": loss_weight * found["loss"],
+            }
+
+        return Rule(weigh, rule.declared | {"loss_weight": OperandKind.SCALAR})
 
     @classmethod
     @cache
@@ -172,6 +189,65 @@ class AbsoluteError(Loss):
     @formula
     def slope(y: Number, target: Number) -> Number:
         return sign(y - target)
+
+
+def _by_output(kind: type, example: str) -> Callable[[Any], dict[str, Any]]:
+    def convert(given: Any) -> dict[str, Any]:
+        items = given.items() if isinstance(given, Mapping) else [(None, None)]
+        if not all(isinstance(name, str) and isinstance(each, kind) for name, each in items):
+            raise ValueError(f"a dict by the names of output layers, such as {example}")
+        return {name: each.copy() if isinstance(each, Loss) else each for name, each in items}
+
+    return convert
+
+
+class Losses(Loss, abstract=True):
+    """A loss and a weight for each output layer, by its name. The net learns from their sum.
+
+    An output that is not named has its usual loss, and a weight of 1.
+
+    >>> Losses({"price": AbsoluteError()}, weights={"kind": 0.5})
+    Losses({'price': AbsoluteError()}, weights={'kind': 0.5})
+    """
+
+    each: Option[dict[str, Loss] | None] = Option(
+        None,
+        kind=dict,
+        convert=_by_output(Loss, '{"price": nl.AbsoluteError()}'),
+        help="The loss of each output.",
+    )
+    weights: Option[dict[str, float] | None] = Option(
+        None,
+        kind=dict,
+        convert=_by_output(numbers.Real, '{"price": 0.5}'),
+        help="What each output's loss is multiplied by.",
+    )
+
+    def check(self) -> None:
+        for name, weight in (self.weights or {}).items():
+            check("Losses", f"weight for {name}", weight, kind=float, range=(0, None))
+        for loss in (self.each or {}).values():
+            if isinstance(loss, Losses):
+                raise ValueError("Losses takes one plain loss for each output, not more Losses.")
+            set_owner(loss, self)
+
+    def edit(self, part: Part, changes: dict[str, Any]) -> None:
+        self.set()
+
+    def set(self, **changes: Any) -> None:
+        raise ValueError("Losses cannot be changed in place. Set exp.loss to a new one.")
+
+    def of(self, output: str, outputs: list[str]) -> tuple[Loss | None, float]:
+        """The loss of one of a net's `outputs`, if it has its own, and its weight."""
+        each, weights = self.each or {}, self.weights or {}
+        if unknown := sorted((each.keys() | weights.keys()) - set(outputs)):
+            raise ValueError(f"The loss names {unknown[0]!r}, but the net's outputs are {outputs}.")
+        return each[output].copy() if output in each else None, float(weights.get(output, 1))
+
+
+def as_loss(loss: Any) -> Any:
+    """A dict of losses by output is short for `Losses`."""
+    return Losses(loss) if isinstance(loss, Mapping) else loss
 
 
 def _right_class(y: Number, target: Number, unit: Number, **_: Number) -> dict[str, Number]:

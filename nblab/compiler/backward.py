@@ -14,7 +14,7 @@ from nblab.compiler.modules import Place
 from nblab.compiler.protocols import LossRules
 from nblab.compiler.schedule import Stage
 from nblab.kernels.memory import TALLIES, Matrix
-from nblab.kernels.tape import CLEAR, Copy, RowTable
+from nblab.kernels.tape import CLEAR, Copy, RowTable, Rule, Tape
 
 AnyLoss = TypeVar("AnyLoss", bound=LossRules)
 
@@ -31,6 +31,11 @@ class OutputLoss(Generic[AnyLoss]):
     middle: float = 0.5
     rows: int = 1
     """In an epoch. An unsupervised layer counts its epochs by them."""
+    weight: float = 1.0
+
+    def apply(self, tape: Tape, rule: Rule, operands: dict[str, Any]) -> None:
+        rule = rule if self.weight == 1 else self.loss.weighted(rule)
+        tape.apply(rule, **self.loss.scalars() | operands, loss_weight=self.weight)
 
 
 class Backward:
@@ -67,7 +72,7 @@ class Backward:
             own = alone and unit not in self.schedule.history
             delta = self._dy(unit) if own else tape.matrix(unit.size, tape.rows * unit.steps)
             if forward.columns.target_tokens:
-                self._compare_tokens(output_loss.loss, unit, delta)
+                self._compare_tokens(output_loss, unit, delta)
             elif unit.steps > 1:
                 flat = tape.matrix(unit.steps * unit.size)
                 self._compare_rows(output_loss, unit, flat, warm_up)
@@ -111,12 +116,13 @@ class Backward:
                     counts, ones, ages=forward.rows(forward.ages, forward.judged), least_age=warm_up
                 )
             )
-        rule = output_loss.loss.compare_rules()[bool(warm_up)]
-        tape.apply(rule, **output_loss.loss.scalars() | operands)
+        output_loss.apply(tape, output_loss.loss.compare_rules()[bool(warm_up)], operands)
         if output_loss.classes:
             tape.apply(output_loss.loss.accuracy_rules(size)[bool(warm_up)], **operands)
 
-    def _compare_tokens(self, loss: LossRules, unit: CircuitNode, delta: Matrix) -> None:
+    def _compare_tokens(
+        self, output_loss: OutputLoss[Any], unit: CircuitNode, delta: Matrix
+    ) -> None:
         """The targets stay as numbers, since a vocabulary may be large."""
         forward, tape = self.forward, self.tape
         forward.gather(tokens := tape.matrix(unit.steps), RowTable.TARGETS, range(unit.steps))
@@ -127,7 +133,7 @@ class Backward:
             "unit": tape.constant(np.arange(unit.size)),
             "step_share": 1 / unit.steps,
         }
-        tape.apply(loss.token_rule(), **loss.scalars() | operands)
+        output_loss.apply(tape, output_loss.loss.token_rule(), operands)
 
     def propagate(self) -> None:
         for stage in reversed(self.schedule.stages):

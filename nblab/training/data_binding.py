@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from nblab.blocks.layers import Softmax
-from nblab.blocks.losses import CrossEntropy, Loss, SquaredError
+from nblab.blocks.losses import CrossEntropy, Loss, Losses, SquaredError
 from nblab.blocks.nodes import Input, Node, Range, Shape
 from nblab.blocks.perceptron import Perceptron, PerceptronRule
 from nblab.blocks.unsupervised import Sanger
@@ -292,6 +292,9 @@ def output_loss_for(
         return OutputLoss(
             output, SquaredError(), np.ones(len(columns)), rows=count or _ROWS_IF_UNKNOWN
         )
+    weight = 1.0
+    if isinstance(loss, Losses):
+        loss, weight = loss.of(str(output.name), [str(each.name) for each in plan.outputs])
     usual = (kind for layer, kind in _USUAL_LOSSES.items() if isinstance(real, layer))
     loss = loss or next(usual, SquaredError)()
     if loss.partner and not isinstance(real, loss.partner):
@@ -300,7 +303,7 @@ def output_loss_for(
             "Change the layer, or use SquaredError()."
         )
     if preparation.tokens.classes:
-        return OutputLoss(output, loss, np.ones(1), classes=True)
+        return OutputLoss(output, loss, np.ones(1), classes=True, weight=weight)
     if isinstance(real, Softmax | Perceptron) and isinstance(rows := prepared.train, Rows):
         assert rows.y is not None
         y = rows.y if len(columns) == rows.y.shape[1] else rows.y[:, list(columns)]
@@ -313,4 +316,5 @@ def output_loss_for(
         np.ones(len(columns)) if scale is None else scale[list(columns)],
         classes=preparation.classes is not None and len(plan.outputs) == 1,
         middle=middle if math.isfinite(middle) else 0.5,
+        weight=weight,
     )

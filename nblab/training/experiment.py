@@ -10,7 +10,7 @@ from typing import Any, Never, Self
 import numpy as np
 import pandas as pd
 
-from nblab.blocks.losses import Loss
+from nblab.blocks.losses import Loss, as_loss
 from nblab.blocks.optimizers import Optimizer
 from nblab.data.preparation.diagnostics import on_the_file
 from nblab.data.preparation.pipeline import Preparation, Prepared
@@ -97,7 +97,7 @@ class Experiment(Runnable, Shown):
         data: Any,
         *,
         optimizer: Optimizer | None = None,
-        loss: Loss | None = None,
+        loss: Loss | dict[str, Loss] | None = None,
         batch_size: int | str | None = "auto",
         validation: Any = "auto",
         test: Any = None,
@@ -114,7 +114,7 @@ class Experiment(Runnable, Shown):
         checked = partial(check, "Experiment")
         checked("net", net, kind=Net)
         optimizer = checked("optimizer", optimizer or configs.usual_optimizer(net), kind=Optimizer)
-        checked("loss", loss, kind=Loss, optional=True)
+        own_loss = checked("loss", as_loss(loss), kind=Loss, optional=True)
         sources = {"data": checked_data(data, "data"), "validation": validation}
         sources["test"] = test if test is None else checked_data(test, "test data")
         seed = checked("seed", seed, kind=int, range=(0, None))
@@ -125,7 +125,7 @@ class Experiment(Runnable, Shown):
         given = {"batch_size": batch_size, "shuffle": shuffle, "warm_up": warm_up, "device": device}
         settings, sources = configs.checked_settings(given), read_alike(sources, data)
         pins = {role: pinned(source) for role, source in sources.items()}
-        self._assemble(ExperimentConfig(net, pins, optimizer, loss, seed, settings, data_seed))
+        self._assemble(ExperimentConfig(net, pins, optimizer, own_loss, seed, settings, data_seed))
         self.trainer.show_sources({role: own(source) for role, source in sources.items()})
         self.trainer.start()
         for warning in self.trainer.built.warnings:
@@ -197,6 +197,7 @@ class Experiment(Runnable, Shown):
         """
         renamed = settings.pop("renamed", None)
         parts = {name: settings.pop(name) for name in _PARTS if name in settings}
+        parts |= {"loss": as_loss(parts["loss"])} if "loss" in parts else {}
         for name, value in settings.items():
             if not isinstance(option := getattr(Experiment, name, None), Option):
                 raise ValueError(f"An experiment has no setting {name!r}.")

@@ -6,7 +6,7 @@ from weakref import WeakSet
 
 import numpy as np
 
-from nblab.blocks.losses import Loss
+from nblab.blocks.losses import Loss, Losses
 from nblab.changes import RATES
 from nblab.data.learned_rows import LearnedRows
 from nblab.data.preparation.pipeline import Preparation, Prepared
@@ -92,6 +92,8 @@ class Trainer:
 
     @property
     def loss(self) -> Loss:
+        if isinstance(self.config.loss, Losses):
+            return self.config.loss
         return self.built.model.supervision.output_losses[0].loss
 
     @property

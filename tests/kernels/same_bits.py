@@ -71,6 +71,15 @@ def convolutions(units):
     return *first, nl.Convolution(7, 3, stride=2), nl.Tanh(), nl.ReLU(units), nl.Softmax()
 
 
+def written(context):
+    return nl.Text("".join(chr(256 + int(64 * each) // 7) for each in numbers(3000)), context)
+
+
+def transformer(units, heads):
+    block = nl.TransformerBlock(heads, dropout=0.1)
+    return nl.Embedding(units), nl.Positions(), block, nl.LayerNorm()
+
+
 def prices():
     x = numbers(300, 2)
     days = pd.date_range("2020-01-01", periods=len(x), freq="31h")
@@ -159,6 +168,12 @@ RUNS = {
     "gru": lambda: run(measured(400, 6, 3), nl.GRU(20), nl.Linear(), batch_size=128),
     "chaotic series": lambda: run(
         nl.samples.mackey_glass(400) | nl.Windows(4), nl.Tanh(9), nl.Linear()
+    ),
+    "transformer": lambda: run(written(13), *transformer(24, 3), nl.Softmax(), batch_size=21),
+    "transformer, wide": lambda: run(written(40), *transformer(72, 2), nl.Softmax(), epochs=1),
+    "lstm": lambda: run(measured(200, 6, 3), nl.Convolution1D(9), nl.LSTM(20), nl.Linear()),
+    "batch norm": lambda: run(
+        labelled(900, 20), nl.Linear(40), nl.BatchNorm(), nl.GELU(), nl.Softmax(), batch_size=400
     ),
     "rbm": lambda: run(binary(200, 45), nl.RBM(21, groups=[(0, 19)]), batch_size=10),
     "rbm, persistent": lambda: run(binary(150, 600), nl.RBM(70, persistent=True)),

@@ -58,9 +58,10 @@ def test_a_first_net_compiles_what_it_needs_and_the_rest_follows_in_the_backgrou
 import time
 from numba.core import event
 from nblab.kernels.cpu.cpu_device import IMAGE_CODE
-from nblab.training.engine.precompile import built_in_code, compile_all
+from nblab.training.engine.precompile import all_code, compile_all
 assert not any("address" in vars(code) for code in IMAGE_CODE)
-while not all(code.is_cached for code in built_in_code()):
+every = [*all_code()]
+while not all(code.is_cached for code in every):
     time.sleep(0.2)
 with event.install_recorder("numba:run_pass") as compiled:
     compile_all()

@@ -150,6 +150,7 @@ PARTS = {
     "Delayed": "taps name enabled frozen shares init",
     **dict.fromkeys(("SquaredError", "AbsoluteError", "PerceptronRule"), ""),
     **dict.fromkeys(("CrossEntropy", "BinaryCrossEntropy"), ""),
+    "Losses": "each weights",
     "SGD": f"{_OPTIMIZER} momentum",
     **dict.fromkeys(("Adam", "AdamW"), f"{_OPTIMIZER} momentum memory epsilon"),
     "RMSProp": f"{_OPTIMIZER} memory epsilon",

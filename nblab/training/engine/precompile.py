@@ -46,7 +46,7 @@ def built_in_code() -> list[MachineCode]:
     ]
 
 
-def _all_code() -> Iterator[MachineCode]:
+def all_code() -> Iterator[MachineCode]:
     """With that of the modules, which takes too long to list at every start.
 
     `ARRAY_CODE` comes last, and so tells that the rest is there.
@@ -61,7 +61,7 @@ def _all_code() -> Iterator[MachineCode]:
 
 def compile_all() -> bool:
     """Returns when it is all loaded. False if the cache would not take it all."""
-    for code in _all_code():
+    for code in all_code():
         _ = code.address
     return _is_all_cached()
 
@@ -91,7 +91,7 @@ def _compile_in_the_background() -> None:
     signal.signal(signal.SIGINT, signal.SIG_IGN)  # Interrupting a cell is not meant for this.
     with suppress(psutil.Error):
         psutil.Process().nice(getattr(psutil, "BELOW_NORMAL_PRIORITY_CLASS", 5))
-    for code in _all_code():
+    for code in all_code():
         if not code.is_cached:
             _ = code.address
 
