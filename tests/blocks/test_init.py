@@ -248,3 +248,17 @@ def test_a_single_input_is_not_spread_under_an_init():
     classic, xavier = (curve(nl.Tanh(8, init=i), nl.Linear()) for i in ("classic", "xavier"))
     assert_same_weights(classic, xavier)
     assert not classic.weights["tanh bias"].any()
+
+
+def test_a_function_could_bring_trained_weights_so_it_fails_a_limit_on_epochs():
+    def passes(exp):
+        exp.train(1)
+        return bool(nl.Exercise("Be quick.", exp.data, epochs=5).check(exp))
+
+    assert passes(experiment(nl.Tanh(4, init="he"), nl.Linear()))
+    assert not passes(experiment(nl.Nested(nl.Net(nl.Input(), nl.Tanh(4, init=wide))), nl.Linear()))
+    exp = experiment(nl.Tanh(4), nl.Linear())
+    exp.net["tanh"].init = wide
+    exp.randomize()
+    exp.net["tanh"].init = None
+    assert not passes(exp)

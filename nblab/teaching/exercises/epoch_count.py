@@ -8,6 +8,8 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from nblab.blocks.initializers import takes_init
+from nblab.blocks.nodes import Node
 from nblab.changes import is_ours
 from nblab.data import Data
 from nblab.data.tables.column_layout import ColumnLayout
@@ -160,13 +162,27 @@ def _may_change_an_epoch(entry: JournalEntry) -> bool:
     return entry.change.path != (("optimizer", None),) and entry.change.verb != "add_noise"
 
 
+def _has_an_init_function(part: Any) -> bool:
+    """A function may return weights that were trained elsewhere."""
+    if isinstance(part, Net):
+        blocks = [*part.layers, *(link.synapse for link in part.links)]
+        return any(map(_has_an_init_function, blocks))
+    if isinstance(part, Node) and part.inner is not None:
+        return _has_an_init_function(part.inner)
+    return takes_init(part) and callable(part.init)
+
+
 def has_external_weights(experiment: Experiment) -> bool:
     """Whether any weights were set from outside, so that its epochs do not tell their training."""
     changes = [entry.change for entry in experiment.journal]
+    given = [value for each in changes for value in (*each.values, *each.options.values())]
+    if any(callable(change.options.get("init")) for change in changes) or any(
+        map(_has_an_init_function, [experiment.record().origin.net, *given])
+    ):
+        return True
     nets = [experiment.net]
     if any("renamed" in change.options or change.verb == "restore_weights" for change in changes):
         # Unnesting or Undo may have brought them out of a layer that has since gone.
-        given = [value for each in changes for value in (*each.values, *each.options.values())]
         nets += [experiment.record().origin.net, *(v for v in given if isinstance(v, Net))]
         nets += [Net(value.copy()) for value in given if isinstance(value, Nested)]
     scopes = (scope for net in nets for scope in FlatNet(net).scopes.values())
