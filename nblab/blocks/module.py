@@ -205,9 +205,12 @@ def _sizes(trace: Trace) -> dict[str | None, Shape]:
 
 def _checked(init: Any) -> Any:
     try:
-        return initializer(init)
+        inspect.signature(found := initializer(init)).bind("shape", "random")
+    except TypeError:
+        raise ValueError("an init function takes two arguments: (shape, random)") from None
     except ValueError as expected:
         raise ValueError(f"init must be {expected}, not {init!r:.60}") from None
+    return found
 
 
 def _array_for(circuit: Circuit, name: str, array: Array, init: Any, is_state: bool) -> WeightArray:

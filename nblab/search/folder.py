@@ -33,7 +33,7 @@ from nblab.sharing.format import archive, checksums, migrations
 from nblab.sharing.format.decoder import Decoder
 from nblab.sharing.format.encoder import Encoder, tagged
 from nblab.training.data_binding import ends_of
-from nblab.training.engine.weights import spread_layers
+from nblab.training.engine.initialization import spread_layers
 from nblab.training.experiment import Experiment
 from nblab.training.reuse import InitialState
 

@@ -15,7 +15,7 @@ from nblab.nets.plan import Plan
 from nblab.nets.shape_inference import Ends, ShapeInference
 from nblab.training.config import ExperimentConfig
 from nblab.training.data_binding import DataRequest, ends_of, output_loss_for, rule_after
-from nblab.training.engine import weights
+from nblab.training.engine import initialization
 from nblab.training.engine.data_loader import needs_review, stored_columns
 from nblab.training.engine.model import Model, Supervision
 from nblab.training.engine.passes import InferencePasses
@@ -76,7 +76,7 @@ def build(
     else:
         prepared, learned, warnings = _prepare_after(previous, config, request, flat, keep)
     built = _with_a_model(config, request, flat, prepared, learned)
-    weights.draw(built.model, (config.seed, draws))
+    initialization.draw(built.model, (config.seed, draws))
     if previous is not None and previous.transfer is not None and built.transfer is not None:
         same_optimizer = previous.model.optimizer is config.optimizer
         built.transfer.take_from(previous.transfer, moments=same_optimizer)

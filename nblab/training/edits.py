@@ -18,7 +18,7 @@ from nblab.training.build import Build, build_for
 from nblab.training.config import ExperimentConfig, usual_batch, usual_optimizer
 from nblab.training.control import Interrupt, RunLock
 from nblab.training.data_binding import checked_data, read_alike
-from nblab.training.engine import weights
+from nblab.training.engine import initialization, weights
 from nblab.training.monitors.monitor import Monitor
 from nblab.training.sources import ROLES, AbsentData, flipped, own, parts_of, pinned
 from nblab.training.state import Snapshot
@@ -258,7 +258,7 @@ class ExperimentEditor:
     def randomize(self) -> None:
         trainer = self._trainer
         with self._editing(Change("randomize"), "randomized"):
-            weights.draw(trainer.model, (trainer.config.seed, trainer.draws + 1), again=True)
+            initialization.draw(trainer.model, (trainer.config.seed, trainer.draws + 1), again=True)
             trainer.draws += 1
             trainer.engine.run["updates"] = 0
             trainer.engine.first_row()
@@ -278,7 +278,9 @@ class ExperimentEditor:
         trainer = self._trainer
         amplitude = check("add_noise", "amplitude", amplitude, kind=float, range=(0, 10**6))
         with self._editing(Change("add_noise", (amplitude,)), f"noise {amplitude:g}"):
-            weights.add_noise(trainer.model, (trainer.config.seed, trainer.draws + 1), amplitude)
+            initialization.add_noise(
+                trainer.model, (trainer.config.seed, trainer.draws + 1), amplitude
+            )
             trainer.draws += 1
 
     def set_weights(self, name: str, values: Any, verb: str = "weights") -> None:

@@ -13,7 +13,7 @@ from nblab.changes import RATES
 from nblab.data.preparation.pipeline import Prepared
 from nblab.data.tables.rows import Rows
 from nblab.training.config import ExperimentConfig
-from nblab.training.engine import weights
+from nblab.training.engine import initialization
 from nblab.training.engine.data_loader import UNKNOWN, DataLoader, stored_columns
 from nblab.training.experiment import Experiment
 from nblab.training.journal import Journal
@@ -115,7 +115,7 @@ class ReusableExperiment:
         if self._drawn[:2] == (model, seed):
             model.store.weights[...] = self._drawn[2]
         else:
-            weights.draw(model, (seed, 0))
+            initialization.draw(model, (seed, 0))
             self._note_the_first_weights()
 
     def _note_the_first_weights(self) -> None:
