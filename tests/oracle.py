@@ -4,6 +4,7 @@ It follows the design's definitions one time step at a time, asking each layer f
 """
 
 import numpy as np
+from scipy.special import ndtr
 
 
 def sigmoid(x):
@@ -21,6 +22,7 @@ FUNCTIONS = {
     "Tanh": lambda x, layer: np.tanh(x),
     "ReLU": lambda x, layer: np.where(x > 0, x, 0),
     "LeakyReLU": lambda x, layer: np.maximum(x, layer.leak * x),
+    "GELU": lambda x, layer: x * ndtr(x),
     "Softsign": lambda x, layer: np.sign(x) * (1 - 1 / (1 + np.abs(x))),
     "Sine": lambda x, layer: np.sin(x),
     "Logarithmic": lambda x, layer: np.where(x < 0, -1, 1) * np.log(1 + np.abs(x)),

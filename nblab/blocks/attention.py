@@ -59,6 +59,7 @@ class FeedForward(Projecting):
 
     widen = Option(4, range=(1, 64), help="How many times wider the layer within is.")
 
+    per_step = True
     examples = (SEQUENCE, Signature(((24,),)))
 
     def forward(self, x: Any) -> Any:

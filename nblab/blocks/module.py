@@ -48,6 +48,8 @@ class Module(Learning, Node, abstract=True):
     """
 
     output_range: ClassVar[Range] = ANY_VALUE
+    per_step: ClassVar[bool] = False
+    """Whether it treats each step of a sequence alone, so that generating can skip the others."""
     examples: ClassVar[Sequence[Signature]] = ()
     """Calls whose kernels are compiled ahead of their first use."""
 

@@ -22,6 +22,8 @@ class Normalization(Module, abstract=True):
 class LayerNorm(Normalization):
     """Normalizes each row, or each step of a sequence, over its own units."""
 
+    per_step = True
+
     def forward(self, x: Any) -> Any:
         mean, variance = x.mean(axis=-1, keepdims=True), x.var(axis=-1, keepdims=True)
         return self.scaled(x, mean, variance, x.shape[-1:])

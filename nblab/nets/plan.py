@@ -10,7 +10,7 @@ from nblab.blocks.unsupervised import Learner
 from nblab.compiler.circuit import Circuit, CircuitNode, Copying, Port, WeightArray
 from nblab.compiler.schedule import Schedule
 from nblab.nets.flat import Edge, Scope
-from nblab.nets.shape_inference import IN, OUT, ShapeInference
+from nblab.nets.shape_inference import IN, ShapeInference
 
 MOST_WEIGHTS = 200_000_000
 
@@ -33,7 +33,8 @@ class Plan(Circuit):
         """By the full name of a layer or synapse."""
         for layer in layers:
             if isinstance(layer, Module):
-                self._feed(built[layer][1], flat.into[layer])
+                edges = flat.into[layer]
+                self._feed(built[layer][1], edges, [*map(self._source_for, edges)])
                 continue
             first = 0
             for edge in flat.into[layer]:
@@ -124,7 +125,7 @@ class Plan(Circuit):
         steps, first = self.configuration.steps_at(layer), len(self._units)
         if isinstance(layer, Module):
             size = math.prod(self.configuration.shape(layer) or ())
-            return {}, self._module(layer, self.configuration.signatures[layer], size, steps)
+            return {}, self._module(layer, self.configuration.axis.signatures[layer], size, steps)
         if layer in self.flat.inputs:
             unit = self._entries[layer] = self.passing(math.prod(shape) * (steps or 1))
             if steps:
@@ -132,7 +133,7 @@ class Plan(Circuit):
                 unit.x.wires.append(Copying(self._entries[layer]))
                 unit.x.size, unit.x.steps = self._entries[layer].size, 1
             return {"": self._entries[layer].x}, unit
-        if isinstance(layer, Flatten) and self.configuration.has_modules:
+        if isinstance(layer, Flatten) and self.configuration.axis.applies:
             shape = self.configuration.shape(layer) or ()
         built = layer.build(self, shape)
         for unit in self._units[first:]:
@@ -155,30 +156,31 @@ class Plan(Circuit):
         }
         return self.add(CircuitNode(size, ports, function=function, steps=steps or 1))
 
-    def _feed(self, unit: CircuitNode, edges: list[Edge]) -> None:
-        held = (self.configuration.held[edge.source, OUT].padded_by for edge in edges)
-        sources = [(edge.source, edge.synapse.enabled) for edge in edges]
-        sources += [(tokens, True) for tokens in held if tokens]
-        for port, (layer, enabled) in zip(unit.ports.values(), sources, strict=True):
-            source = self._built[layer][1]
+    def _feed(self, unit: CircuitNode, edges: list[Edge], sources: list[CircuitNode]) -> None:
+        """After the `sources` of these edges come any tokens that mark their padding."""
+        tokens = (self.configuration.axis.steps(edge.source).padded_by for edge in edges)
+        marks = [self._built[layer][1] for layer in tokens if layer]
+        enabled = [edge.synapse.enabled for edge in edges] + [True] * len(marks)
+        for port, source, carries in zip(
+            unit.ports.values(), sources + marks, enabled, strict=False
+        ):
             port.size, port.steps = source.size, source.steps
-            port.wires += [Copying(source)] * enabled
+            port.wires += [Copying(source)] * carries
         for edge in edges:
             self.arrays_of.setdefault(edge.name, [])
 
     def _source_for(self, edge: Edge) -> CircuitNode:
-        """Into a layer that has no steps, a sequence goes flat or as its last step alone."""
-        source, configuration = self._built[edge.source][1], self.configuration
-        steps, padded_by = configuration.held.get((edge.source, OUT), (0, None))
-        if not steps or configuration.steps_at(edge.target):
+        """Into some layers, a sequence goes flat, or as its last step alone."""
+        source, axis = self._built[edge.source][1], self.configuration.axis
+        steps, padded_by = axis.steps(edge.source)
+        flattens = isinstance(edge.target, Flatten)
+        if not (steps and (flattens or edge.target in axis.last_only)):
             return source
         self._block = edge.synapse, edge.name, edge.scope, True
         signature = Signature(((steps, source.size),), (steps if padded_by else None,))
-        if isinstance(edge.target, Flatten):
-            unit = self._module(Identity(), signature, steps * source.size, 0)
-        else:
-            unit = self._module(StepPool("last"), signature, source.size, 0)
-        self._feed(unit, [edge])
+        module, size = (Identity(), steps) if flattens else (StepPool("last"), 1)
+        unit = self._module(module, signature, size * source.size, 0)
+        self._feed(unit, [edge], [source])
         return unit
 
     def _connect(self, edge: Edge, source: CircuitNode, target: Built, first: int) -> None:

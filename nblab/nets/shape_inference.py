@@ -2,35 +2,19 @@
 
 import math
 from collections import deque
-from collections.abc import Mapping
 from typing import NamedTuple
 
 from nblab.blocks.images import Windowed
-from nblab.blocks.module import Module, Signature
-from nblab.blocks.nodes import Flatten, Input, Node, Shape
-from nblab.compiler.graph_order import in_order
+from nblab.blocks.module import Module
+from nblab.blocks.nodes import Flatten, Node, Shape
 from nblab.nets.flat import Edge, FlatNet, Problem
 from nblab.nets.ranges import Ranges
-from nblab.nets.sequence_axis import Steps, modules_in, needs_steps
+from nblab.nets.sequence_axis import Ends as Ends
+from nblab.nets.sequence_axis import SequenceAxis, token_inputs
 
 IN, OUT = "in", "out"
 End = tuple[Node, str]
 """What goes into a layer, or what comes out."""
-
-
-class Ends(NamedTuple):
-    """The shapes that the data has for each input and output layer, by the layer's name."""
-
-    inputs: dict[str, Shape]
-    outputs: dict[str, Shape]
-    """(steps, classes) if there is a class for each step."""
-    tokens: Mapping[str, int] = {}
-    """For each input of tokens, how many different ones there are."""
-    padded: bool = False
-    """Whether sequences of tokens may end in padding."""
-    predicts_next: bool = False
-    may_have_steps: bool = False
-    """Whether targets that are numbers can be meant one or more for each step."""
 
 
 class Fact(NamedTuple):
@@ -70,18 +54,16 @@ class ShapeInference:
         self._to_join: dict[Node, None] = {}
         self._refusals: dict[End, Problem] = {}
         self._reported: set[object] = set()
-        self.held: dict[End, Steps] = {}
-        """In a net with modules, the steps that go into each layer and come out of it."""
-        self.signatures: dict[Module, Signature] = {}
-        self.has_modules = bool(modules_in(flat)) and not flat.problems
-        self._ends = ends = ends or Ends({}, {})
+        ends = ends or Ends({}, {})
+        self.axis = axis = SequenceAxis(flat, ends, self)
         self._start(ends)
-        if self.has_modules:  # Only then is it known whether an output has steps.
-            self._through_modules()
+        if axis.applies:  # Only then is it known whether an output has steps.
+            self._spread()
+            axis.follow()
         self._start_outputs(ends)
         self._spread()
-        if self.has_modules:
-            self._through_modules()
+        if axis.applies:
+            axis.follow()
         self.contradictions += self._refusals.values()
         self.ranges = Ranges(flat)
         self.contradictions += self.ranges.contradictions
@@ -98,14 +80,28 @@ class ShapeInference:
             else:  # Last, so that a Concat is not added up again for each of its parts.
                 self._join(self._to_join.popitem()[0])
 
-    def steps_at(self, layer: Node, end: str = OUT) -> int:
+    def settle(self, layer: Node, takes: Shape, gives: Shape) -> None:
+        name = self.flat.names[layer]
+        self._facts[layer, IN] = Fact(takes, f"{name} takes {in_words(takes)}.", name)
+        if other := self._learn(
+            (layer, OUT), Fact(gives, f"{name} gives {in_words(gives)}.", name)
+        ):
+            raise ValueError(
+                f"it gives {in_words(gives)}, but {other.origin} makes that "
+                f"{in_words(other.shape)}. Resize one, or put a Full synapse between them"
+            )
+        self._spread()
+
+    def refuse(self, layer: Node, text: str) -> None:
+        self._report(layer, text, self.flat.names[layer])
+
+    def steps_at(self, layer: Node) -> int:
         """How many steps it holds side by side, or 0."""
-        return self.held.get((layer, end), Steps()).length
+        return self.axis.steps(layer).length
 
     def full_shape(self, layer: Node) -> Shape | None:
         """What it gives for one row of data: `shape`, after the steps if it has any."""
-        shape, steps = self.shape(layer), self.steps_at(layer)
-        return shape and ((steps, *shape) if steps else shape)
+        return self.axis.full_shape(layer)
 
     def shape(self, layer: Node, end: str = OUT) -> Shape | None:
         fact = self._facts.get((layer, end))
@@ -147,7 +143,7 @@ class ShapeInference:
         flat = self.flat
         for layer in flat.outputs:
             if (shape := ends.outputs.get(name := flat.names[layer])) is not None:
-                if (shape := self._for_each_step(layer, shape)) is None:
+                if (shape := self.axis.target_of(layer, shape)) is None:
                     continue
                 why = f"The target needs {in_words(shape, 'output')} from {name}."
                 own = self._facts.get((layer, IN))
@@ -160,112 +156,6 @@ class ShapeInference:
                     )
                     self.contradictions.append(Problem(text, (name,)))
 
-    def _for_each_step(self, layer: Node, target: Shape) -> Shape | None:
-        """The target's shape at one step. Unless it has one for each, only the last is scored."""
-        name, steps, own = self.flat.names[layer], self.steps_at(layer), self.shape(layer)
-        if len(target) > 1:
-            if steps != target[0] and (layer, OUT) in self.held:
-                gives = f"{steps} steps" if steps else "one answer for a whole row"
-                text = (
-                    f"The data has a target at each of {target[0]} steps, but {name} gives "
-                    f"{gives}. Begin with an Embedding, and do not pool or flatten the steps."
-                )
-                self.contradictions.append(Problem(text, (name,)))
-            return target[1:]
-        if (
-            steps
-            and self._ends.may_have_steps
-            and target[0] % steps == 0
-            and (own != target or steps == 1)
-        ):
-            return (target[0] // steps,)
-        if steps and isinstance(last := self.flat.real_output(layer), Module):
-            text = (
-                f"{name} gives {steps} steps, but the data has one answer for a whole row. "
-                "Follow it with a layer such as Linear(), or with StepPool()."
-            )
-            self.contradictions.append(Problem(text, (name,)))
-            return None
-        if steps:
-            ending = [layer]
-            while ending[-1] is not last:
-                ending.append(self.flat.into[ending[-1]][0].source)
-            self.held |= {(each, end): Steps() for each in ending for end in (IN, OUT)}
-        return target
-
-    def _through_modules(self) -> None:
-        """From the inputs on: each layer's steps, and the shape that each module gives."""
-        flat = self.flat
-        arrows = [(edge.source, edge.target) for edge in flat.edges if edge not in flat.lagged]
-        for layer in in_order(flat.names, arrows):
-            self._spread()
-            edges = [edge for edge in flat.into[layer] if edge not in flat.lagged]
-            if layer not in flat.needed or (layer, OUT) in self.held:
-                continue
-            if not all((edge.source, OUT) in self.held for edge in edges):
-                continue
-            try:
-                self._hold(layer, [self.held[edge.source, OUT] for edge in edges])
-            except ValueError as reason:
-                self._report(layer, f"{self._in_use(layer)}: {reason}.", flat.names[layer])
-        self._spread()
-
-    def _in_use(self, layer: Node) -> str:
-        shapes = [self.full_shape(edge.source) for edge in self.flat.into[layer]]
-        given = " and ".join(str(("batch", *s)).replace("'", "") for s in shapes if s)
-        return f"{self.flat.names[layer]} cannot take {given or 'its input'}"
-
-    def _hold(self, layer: Node, given: list[Steps]) -> None:
-        sources, name = [edge.source for edge in self.flat.into[layer]], self.flat.names[layer]
-        steps = self.held[layer, IN] = next(iter(given), Steps())
-        if not isinstance(layer, Module) and len({each.length for each in given}) > 1:
-            raise ValueError("they differ in their steps. Pool the sequence with StepPool()")
-        if not isinstance(layer, Module | Flatten):
-            self.held[layer, OUT] = steps
-            return
-        shapes = tuple(filter(None, map(self.full_shape, sources)))
-        if len(shapes) < len(sources):
-            return
-        if isinstance(layer, Module):
-            shape = self._traced(layer, shapes, given)
-            self._facts[layer, IN] = self._facts[sources[0], OUT]
-        else:
-            shape = (math.prod(shapes[0]),)
-            self._learn((layer, IN), self._facts[sources[0], OUT])
-        # An image of one channel stays an image, through a module that keeps its shape.
-        count = shape[0] if len(shape) == 2 and (steps.length or shape != shapes[0]) else 0
-        if count and (self.flat.remembers or self.flat.last_learner):
-            raise ValueError(
-                "it gives a sequence, which layers with memory or a rule of their own cannot take "
-                "whole. Use LSTM in place of GRU, Context or Delay"
-            )
-        padded_by = steps.padded_by if count and count == shapes[0][0] else None
-        self.held[layer, OUT] = Steps(count, padded_by)
-        shape = shape[1:] if count else shape or (1,)
-        if other := self._learn(
-            (layer, OUT), Fact(shape, f"{name} gives {in_words(shape)}.", name)
-        ):
-            raise ValueError(
-                f"it gives {in_words(shape)}, but {other.origin} makes that "
-                f"{in_words(other.shape)}. Resize one, or put a Full synapse between them"
-            )
-
-    def _traced(self, module: Module, shapes: tuple[Shape, ...], given: list[Steps]) -> Shape:
-        edges, ends = self.flat.into[module], self._ends
-        if other := next((edge for edge in edges if not edge.synapse.equal_sizes), None):
-            raise ValueError(f"a module has its own weights, so {other.name} must be Direct()")
-        padded = tuple(
-            s[0] if each.padded_by else None for s, each in zip(shapes, given, strict=False)
-        )
-        source = edges[0].source
-        while source not in self.flat.inputs and isinstance(source, Input):
-            source = self.flat.into[source][0].source
-        count = ends.tokens.get(self.flat.names[source], max(ends.tokens.values(), default=None))
-        if module.takes_tokens and not ends.inputs:
-            count = 1  # Until there is data.
-        self.signatures[module] = Signature(shapes, padded, count, ends.predicts_next)
-        return module.trace(self.signatures[module]).output.shape[1:]
-
     def _start_input(self, layer: Node, given: Shape | None, data: Shape | None) -> None:
         name = self.flat.names[layer]
         if given and data and not _agree(given, data):
@@ -274,24 +164,21 @@ class ShapeInference:
             return
         why = f"{name} was given" if given else f"The data gives {name}"
         why += f" {in_words(shape)}."
-        sequence = layer.sequence  # type: ignore[attr-defined]
-        if sequence is None:
+        sequence, held = layer.sequence, 0  # type: ignore[attr-defined]
+        side_by_side = self.axis.applies and not self.flat.remembers
+        if sequence is None and side_by_side:
+            sequence = self.axis.is_wanted(shape)
+        elif sequence is None:
             sequence = self.flat.remembers and len(shape) in (2, 4) and shape[0] > 1
-        whole = self.has_modules and not self.flat.remembers
-        if whole and layer.sequence is None:  # type: ignore[attr-defined]
-            images = any(isinstance(each, Windowed) for each in self.flat.needed)
-            sequence = len(shape) == 2 and not images and needs_steps(self.flat)
-        held = Steps(0, layer if name in self._ends.tokens and self._ends.padded else None)
-        if sequence and name not in self._ends.tokens:
+        if sequence and not (side_by_side and layer in token_inputs(self.flat)):
             shape = data if data and len(shape) == 1 else shape
             steps, shape = shape[0], shape[1:] or (1,)
             why += f" That is {steps} time steps, each with {in_words(shape)}."
-            if whole:
-                held, shape = Steps(steps), (math.prod(shape),)
+            if side_by_side:
+                held, shape = steps, (math.prod(shape),)
             else:
                 self.steps[layer] = steps
-        if self.has_modules:
-            self.held[layer, IN] = self.held[layer, OUT] = held
+        self.axis.start(layer, held)
         if len(shape) == 3 and shape[2] <= 4 < min(shape[:2]) and not given:
             self._if_images(name, shape)
         self._learn((layer, IN), Fact(shape, why, name))
@@ -324,7 +211,7 @@ class ShapeInference:
         return None
 
     def _carry(self, layer: Node, end: str) -> None:
-        if not (isinstance(layer, Module) or (self.has_modules and isinstance(layer, Flatten))):
+        if not (isinstance(layer, Module) or (self.axis.applies and isinstance(layer, Flatten))):
             self._through(layer, end)
         for edge in (self.flat.into if end == IN else self.flat.out_of)[layer]:
             if isinstance(edge.target, Module):

@@ -184,10 +184,11 @@ class Predictor:
         with self._lock:
             vocabulary = language.vocabulary_of(self.preparation, "generate")
             tokens = language.encoded(vocabulary, prompt)
-            given, passes = len(tokens), self.passes
-            for _ in range(length):
-                shares = language.without_unknown(language.next_shares(passes, tokens), vocabulary)
-                tokens.append(language.drawn(shares, temperature, top_k, random))
+            given = len(tokens)
+            with self.passes.one_by_one() as following:
+                for _ in range(length):
+                    shares = language.without_unknown(following(tokens), vocabulary)
+                    tokens.append(language.drawn(shares, temperature, top_k, random))
             return vocabulary.decode(tokens[given:], after=prompt)
 
     def gradients(self, data: Any = "train") -> dict[str, np.ndarray]:

@@ -1,6 +1,7 @@
 """Inference passes: outputs, activations and gradients. They never change the training state."""
 
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import contextmanager
 from functools import cached_property
 from typing import Any
 
@@ -8,13 +9,15 @@ import numpy as np
 
 from nblab.compiler.backward import Backward
 from nblab.compiler.circuit import CircuitNode
-from nblab.compiler.forward import Forward
+from nblab.compiler.forward import ColumnMap, Forward
 from nblab.data.tables.one_hot_matrix import OneHotMatrix
 from nblab.data.tables.rows import Rows, in_blocks
 from nblab.kernels.devices import DeviceTable, Program
 from nblab.kernels.memory import ParameterStore
 from nblab.kernels.tape import RowTable, Scatter, Tape
 from nblab.kernels.train_loop import ANSWER
+from nblab.nets.plan import Plan
+from nblab.nets.shape_inference import ShapeInference
 from nblab.training.engine.model import Model, RecurrentState
 from nblab.training.engine.row_order import fresh_ages, listing_of
 
@@ -68,6 +71,43 @@ class InferencePasses:
             blocks = (x[rows] for rows in in_blocks(*x.shape))
             return np.vstack([self._play("values", unit, self._tables(b, None)) for b in blocks])
         return self._play("values", unit, self._tables(x, ages))
+
+    @contextmanager
+    def one_by_one(self) -> Iterator[Callable[[Sequence[int]], np.ndarray]]:
+        """For a language model: a quick function from tokens to the next one's probabilities.
+
+        Its result is good until its next call.
+        """
+        device, columns = self.model.device, self.model.supervision.columns
+        x = np.zeros((1, context := columns.input_width), np.float32)
+        y = np.empty((context, columns.target_tokens), np.float32)
+        order, programs = (
+            device.send(listing_of(np.arange(1))),
+            (self.output_program(1), self._last_step),
+        )
+
+        def following(tokens: Sequence[int]) -> np.ndarray:
+            """The rest of a short row is never seen, since the net is causal."""
+            x[0, : len(tokens)], is_full = tokens[-context:], len(tokens) >= context
+            device.cursor[[RowTable.INPUTS.value, RowTable.OUTPUTS.value]] = places
+            ANSWER.call(programs[is_full].address, cursor, order.address, 1, 1)
+            return y[0 if is_full else len(tokens) - 1]  # type: ignore[no-any-return]
+
+        cursor, places = device.cursor.ctypes.data, (x.ctypes.data, y.ctypes.data)
+        with device.executing(*programs):
+            yield following
+
+    @cached_property
+    def _last_step(self) -> Program:
+        """For one row, the outputs at its last step alone."""
+        model, columns = self.model, self.model.supervision.columns
+        shapes = ShapeInference(model.plan.flat, model.plan.configuration.axis.ends)
+        shapes.axis.drop_earlier_steps()
+        plan, outputs = Plan(shapes), dict.fromkeys(columns.outputs, range(columns.target_tokens))
+        last = ColumnMap(columns.inputs, outputs, columns.input_width, columns.target_tokens)  # type: ignore[arg-type]
+        return model.device.program(
+            model.store, 1, lambda tape: Forward(plan, tape, last, {}).answer()
+        )
 
     def sums(self, unit: CircuitNode, x: Any) -> np.ndarray:
         """What the wires bring to a unit of a net with no memory, before its bias is added."""
