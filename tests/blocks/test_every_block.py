@@ -13,7 +13,7 @@ from nblab.options import Part
 from tests import oracle
 from tests.oracle_runs import one_step
 
-_ = nl.Experiment, nl.Nested  # Importing a family registers it.
+_ = nl.Experiment, nl.Nested, nl.TransformerBlock  # Importing a family registers it.
 BLOCKS = [
     kind
     for kind in Part.registry.values()

@@ -14,7 +14,8 @@ from tests.data.plugins.test_every_plugin import EXAMPLES
 from tests.data.preparing import mixed
 from tests.training.making import classification, regression, table
 
-_ = nl.Experiment, nl.Nested, nl.Checkpoint  # Importing a family registers it.
+# Importing a family registers it.
+_ = nl.Experiment, nl.Nested, nl.Checkpoint, nl.TransformerBlock
 KINDS = {
     name: kind
     for name, kind in Part.registry.items()
@@ -32,6 +33,18 @@ def _with_layer(kind):
         images = np.random.default_rng(0).random((60, 6, 6))
         net = nl.Net(nl.Input(), kind(), nl.Flatten(), nl.Linear())
         return nl.Experiment(net, nl.Data(images, y), batch_size=7)
+    if kind is nl.Embedding:
+        tokens = np.random.default_rng(0).integers(9, size=(60, 4))
+        return nl.Experiment(
+            nl.Net(nl.Input(), kind(5), nl.Linear()), nl.Data(tokens, y), batch_size=7
+        )
+    if issubclass(kind, nl.Module | nl.TransformerBlock):
+        net = nl.Net(nl.Input(sequence=True), nl.Tanh(8), layer := kind(), nl.Linear())
+        if kind is nl.Multiply:
+            net.connect(net.connect("input", net.add(nl.Sigmoid(8))).target, layer)
+        return nl.Experiment(
+            net, nl.Data(np.random.default_rng(0).random((60, 5, 3)), y), batch_size=7
+        )
     if kind is nl.Nested:
         inner = regression()
         inner.train(1)

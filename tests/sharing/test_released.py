@@ -143,7 +143,9 @@ def test_the_released_files_cover_every_tag_and_part(folder):
     values = [v for file in files for v in tagged_in(json.loads(np.load(file)["nblab.json"]))]
     assert schema.FIELDS.keys() - {value["$"] for value in values} == NEW_TAGS
     parts = {str(value["class"]) for value in values if value["$"] == "part"}
-    assert schema.PARTS.keys() - parts == {"AdamW", "Monitor", "SequenceScale"}
+    on_arrays = {name for name in schema.PARTS if issubclass(schema.part_class(name), nl.Module)}
+    later = {"AdamW", "Add", "GELU", "Losses", "SequenceScale", "Tokens", "TransformerBlock"}
+    assert schema.PARTS.keys() - parts == {"Monitor", *later, *on_arrays}
 
 
 def test_the_schema_has_every_part_with_just_its_options():

@@ -24,6 +24,7 @@ EXAMPLES = [
     nl.OneHot(2),
     nl.Impute("median"),
     nl.Impute("previous"),
+    nl.Tokens("characters"),
     nl.Dates(),
     nl.Select(["a", "colour"]),
     nl.Filter(columns="b", high=5),
