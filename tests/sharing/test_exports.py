@@ -6,10 +6,9 @@ import json
 import sys
 import warnings
 from decimal import Decimal
+from functools import partial
 
 import numpy as np
-import onnx
-import onnxruntime
 import pandas as pd
 import pytest
 import torch
@@ -21,102 +20,21 @@ from nblab.blocks.nodes import Node
 from nblab.blocks.synapses import Synapse
 from nblab.compiler.formula import largest, noise, total
 from nblab.data.plugins import Plugin
-from nblab.data.tables.cell_encoding import plain_label, seconds
 from nblab.kernels.symbols import ELEMENTWISE
 from nblab.options import Part
 from nblab.sharing import exports
 from tests.as_a_user import run
+from tests.sharing.exported import NASTY, assert_agree, module_of, session_of, small, trained
 
 RANDOM = np.random.default_rng(0)
 X = (RANDOM.normal(size=(60, 4)) * [1, 30, 0.01, 1] + [0, 100, 5, 2007]).astype(np.float32)
 Y = np.column_stack([X[:, 0] * 3 + 10, np.sin(X[:, 1])])
 IMAGES = RANDOM.random((60, 2, 7, 6), np.float32)
-NASTY = [
-    'say "hi"',
-    "it's",
-    "<script>alert(1)</script>",
-    "=1+1",
-    '"""\nraise SystemExit #\\',
-    "é{0}",
-]
-
-
-def trained(net, data, **keywords):
-    experiment = nl.Experiment(net, data, **keywords)
-    experiment.train(2)
-    experiment.add_noise(0.1)  # No bias may stay at 0, where leaving it out would not show.
-    return experiment
-
-
-def small(*layers):
-    return nl.Net(nl.Input(), *(layers or (nl.Tanh(3), nl.Linear())))
-
-
-def module_of(source):
-    scope = {}
-    exec(source, scope)
-    return scope
-
-
-def session_of(path):
-    onnx.checker.check_model(path, full_check=True)
-    options = onnxruntime.SessionOptions()
-    options.intra_op_num_threads = 1
-    return onnxruntime.InferenceSession(path, options, ["CPUExecutionProvider"])
-
-
-def fed(session, rows, dated=()):
-    """As the manual says to."""
-
-    def numbers(cells):
-        if isinstance(cells, np.ndarray):
-            return cells.astype(float)
-        if cells.name in dated:
-            return seconds(cells, "")
-        cells = cells.dt.total_seconds() if cells.dtype.kind == "m" else cells
-        return cells.to_numpy(float, na_value=np.nan)
-
-    def column(end):
-        if isinstance(rows, np.ndarray):
-            return rows.astype(np.float32).reshape(len(rows), -1)
-        if end.name not in rows:
-            names = json.loads(session.get_modelmeta().custom_metadata_map["columns"])
-            x = np.column_stack([numbers(rows[name]) for name in names])
-            return x.astype(np.float32 if end.type == "tensor(float)" else float)
-        cells = rows[end.name]
-        if end.type == "tensor(string)":
-            return np.array(["" if pd.isna(c) else str(plain_label(c)) for c in cells], object)
-        return numbers(cells)
-
-    return session.run(None, {end.name: column(end) for end in session.get_inputs()})[0]
 
 
 @pytest.fixture(scope="module")
 def agree(tmp_path_factory):
-    path = str(tmp_path_factory.mktemp("exports") / "net.onnx")
-
-    def check(experiment, rows, expected=None, **options):
-        classes = experiment.prepared.preparation.classes is not None and not options
-        if expected is None:
-            expected = np.asarray(experiment.predict(rows, probabilities=classes), float)
-        assert np.nanstd(expected, axis=0).max() > 1e-3, "constant answers would prove little"
-        nl.to_onnx(experiment, path, **options)
-        predict = module_of(nl.to_numpy(experiment, **options))["predict"]
-        kinds = experiment.prepared.preparation.layout.kinds
-        answers = {
-            "ONNX": fed(session_of(path), rows, [name for name in kinds if kinds[name] == "date"]),
-            "PyTorch": nl.to_torch(experiment, **options)(rows).detach().numpy(),
-            "NumPy": predict(rows, probabilities=True) if classes else predict(rows),
-        }
-        for name, answer in answers.items():
-            assert answer.shape == expected.shape, name
-            np.testing.assert_allclose(answer, expected, rtol=1e-6, atol=1e-4, err_msg=name)
-        if classes:
-            labels = [None if pd.isna(label) else label for label in experiment.predict(rows)]
-            assert predict(rows).tolist() == labels
-        return path
-
-    return check
+    return partial(assert_agree, str(tmp_path_factory.mktemp("exports") / "net.onnx"))
 
 
 def registered(base):
@@ -134,13 +52,22 @@ def concat():
     return net
 
 
+def multiply():
+    net = small(nl.Tanh(3), nl.Multiply(), nl.Linear())
+    net.connect(net.layers[0], gate := net.add(nl.Sigmoid(3)))
+    net.connect(gate, net.layers[2])
+    return net
+
+
 AROUND = {
     "Input": small,
     "Concat": concat,
+    "Multiply": multiply,
     "Perceptron": lambda: small(nl.Perceptron(5), nl.Linear()),
     "Nested": lambda: small(nl.Nested(small(nl.Tanh(5), nl.ReLU(3))), nl.Linear()),
 }
 FOR_IMAGES = {"Convolution", "MaxPool", "AveragePool", "Flatten"}
+FOR_SEQUENCES = {"Positions", "LSTM", "Convolution1D", "StepPool", "Attention", "TransformerBlock"}
 
 
 @pytest.mark.parametrize("kind", registered(Node), ids=lambda kind: kind.__name__)
@@ -148,6 +75,12 @@ def test_every_layer(kind, agree):
     name = kind.__name__
     if name in AROUND:
         agree(trained(AROUND[name](), nl.Data(X, Y)), X)
+    elif name in FOR_SEQUENCES:
+        x = IMAGES[:, 0, :, :4]
+        agree(trained(small(kind(), nl.Linear()), nl.Data(x, Y)), x)
+    elif name == "Embedding":
+        x = (IMAGES[:, 0, 0] * 9).astype(int)
+        agree(trained(small(kind(3), nl.Flatten(), nl.Linear()), nl.Data(x, Y)), x)
     elif name in FOR_IMAGES:
         agree(trained(small(kind(), nl.Tanh(3), nl.Linear()), nl.Data(IMAGES, Y)), IMAGES)
     else:

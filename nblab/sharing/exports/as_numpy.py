@@ -12,7 +12,7 @@ from typing import Any
 
 import numpy as np
 
-from nblab.sharing.exports import convolution, readers
+from nblab.sharing.exports import numpy_functions, readers
 from nblab.sharing.exports.export_graph import ExportGraph
 from nblab.sharing.exports.values import Loop, Names, Value
 
@@ -30,8 +30,8 @@ _TEMPLATES = {name: f"{{0}} {sign} {{1}}" for name, sign in _OPERATORS.items()} 
     "invert": "~{0}",
     "number": "{0}.astype(float)",
     "cast": "{0}",
-    "total": "{0}.sum(axis=1, keepdims=True)",
-    "largest": "{0}.max(axis=1, keepdims=True)",
+    "total": "{0}.sum(axis=-1, keepdims=True)",
+    "largest": "{0}.max(axis=-1, keepdims=True)",
     "zeros": "np.zeros((len({0}), {width}))",
     "slice": "{0}[:, {start}:{stop}]",
     "columns": "{0}[:, {places}]",
@@ -42,7 +42,16 @@ _TEMPLATES = {name: f"{{0}} {sign} {{1}}" for name, sign in _OPERATORS.items()} 
     "convolve": f"convolve({{all}}, {_SLIDING}, padding={{window.padding}})",
     "max_pool": f"pool(np.max, {{0}}, {_SLIDING})",
     "average_pool": f"pool(np.mean, {{0}}, {_SLIDING})",
+    "reshape": "{0}.reshape({to})",
+    "transpose": "{0}.transpose{order}",
+    "broadcast": "np.broadcast_to({0}, ({sides}))",
+    "part": "{0}[{index}]",
+    "join": "np.concatenate([{all}], axis={axis})",
+    "take": "{0}[{1}.astype(int)]",
+    "softmax": "softmax({0})",
+    "gelu": "gelu({0})",
     "rows": "matrix(rows)",
+    "tokens": "tokens(rows[{column!r}], VOCABULARIES[{column!r}])",
     "numbers": "{read}.reshape(-1, {width})",
     "dates": "seconds(rows[{column!r}])",
     "text": "coded(rows[{column!r}], {codes})",
@@ -64,11 +73,28 @@ _BY_NAME = """
 _CLASSES = """\
 if probabilities:
     return {0}
-labels = np.array(LABELS{1})[{0}.argmax(axis=1)]
-return np.where(np.isnan({0}[:, 0]), None, labels) if np.isnan({0}).any() else labels"""
+labels = np.array(LABELS{1})[{0}.argmax(axis=-1)]
+return np.where(np.isnan({0}[..., 0]), None, labels) if np.isnan({0}).any() else labels"""
+_ONE_TEXT = """\
+if not isinstance(rows, dict) and np.ndim(rows) < 2:
+    rows = {COLUMNS[0]: rows}"""
+_FROM_PROMPTS = '''\
+def predict(rows, probabilities=False):
+    """From a prompt or a list of them to the next of LABELS, or the probability of each."""
+    x, last = prompts(rows, *VOCABULARIES.values())
+    chances = forward(x)[np.arange(len(x)), last]
+    answers = chances if probabilities else np.array(LABELS, object)[chances.argmax(axis=-1)]
+    return answers[0] if isinstance(rows, str) else answers
+
+
+@np.errstate(all="ignore")
+def forward(rows):
+    """From a matrix of tokens' numbers to the next token's probabilities at each step."""
+'''
 _OWN = ["np", "rows", "predict", "probabilities", "labels", "step", "results", "base64"]
 _OWN += ["matrix", "coded", "seconds", "convolve", "pool", "views", "COLUMNS", "LABELS", "OUTPUTS"]
-_OWN += ["cells", "numbers", "datetime"]
+_OWN += ["cells", "numbers", "datetime", "softmax", "gelu", "forward", "re", "VOCABULARIES"]
+_OWN += ["tokens", "prompts", "token_numbers"]
 
 
 def source(graph: ExportGraph) -> str:
@@ -76,7 +102,9 @@ def source(graph: ExportGraph) -> str:
     body, answer = writer.lines(None), writer.code_of[graph.result.serial]
     if not graph.takes_a_matrix and graph.named and any(map(str.isdigit, graph.columns)):
         body.insert(0, "rows = {str(name): rows[name] for name in rows.keys()}")
-    if graph.labels is None:
+    if [*graph.vocabularies] == graph.columns and not graph.takes_a_matrix:
+        body.insert(0, _ONE_TEXT)
+    if graph.labels is None or graph.takes_prompts:
         what, more = "OUTPUTS, in their own units", ""
         body.append(f"return {answer}{'[:, 0]' * graph.flat}")
     else:
@@ -84,7 +112,12 @@ def source(graph: ExportGraph) -> str:
         mixed = len(set(map(type, graph.labels))) > 1
         body.append(_CLASSES.format(answer, ", object" * mixed))
     given = "a matrix of" if graph.takes_a_matrix else "a dict or DataFrame with"
+    head = (
+        f'@np.errstate(all="ignore")\ndef predict(rows{more}):\n'
+        f'    """From {given} COLUMNS to {what}."""\n'
+    )
     used = {value.operation for value in graph.values}
+    used |= {"prompts"} if graph.takes_prompts else set()
     by_name = _BY_NAME.format(writer.read("table[name]")) * graph.named
     converted = set() if graph.plain else {"rows", "numbers"}
     functions = {
@@ -92,24 +125,30 @@ def source(graph: ExportGraph) -> str:
         inspect.getsource(readers.numbers): converted,
         inspect.getsource(readers.coded): {"text"},
         inspect.getsource(readers.seconds): {"dates"},
-        inspect.getsource(readers.cells): {"text", "dates", *converted},
-        inspect.getsource(convolution.views): {"convolve", "max_pool", "average_pool"},
-        inspect.getsource(convolution.convolve): {"convolve"},
-        inspect.getsource(convolution.pool): {"max_pool", "average_pool"},
+        inspect.getsource(readers.tokens): {"tokens"},
+        inspect.getsource(readers.prompts): {"prompts"},
+        inspect.getsource(readers.token_numbers): {"tokens", "prompts"},
+        inspect.getsource(readers.cells): {"text", "dates", "tokens", "prompts", *converted},
+        inspect.getsource(numpy_functions.softmax): {"softmax"},
+        inspect.getsource(numpy_functions.gelu): {"gelu"},
+        inspect.getsource(numpy_functions.views): {"convolve", "max_pool", "average_pool"},
+        inspect.getsource(numpy_functions.convolve): {"convolve"},
+        inspect.getsource(numpy_functions.pool): {"max_pool", "average_pool"},
     }
     ends = {"OUTPUTS": graph.outputs} if graph.labels is None else {"LABELS": graph.labels}
     imports = "import base64\n" * writer.packs
+    imports += "import re\n" * bool(used & {"tokens", "prompts"})
     imports += "from datetime import datetime\n" * ("dates" in used)
+    vocabularies = [_assigned("VOCABULARIES", graph.vocabularies)] if graph.vocabularies else []
     parts = [
         '"""A trained net, written by nblab. It needs only NumPy."""\n\n'
         + imports
         + "\n" * bool(imports)
         + "import numpy as np\n\n"
         + "\n".join(_assigned(*each) for each in ({"COLUMNS": graph.columns} | ends).items()),
-        f'@np.errstate(all="ignore")\ndef predict(rows{more}):\n'
-        f'    """From {given} COLUMNS to {what}."""\n' + textwrap.indent("\n".join(body), "    "),
+        (_FROM_PROMPTS if graph.takes_prompts else head) + textwrap.indent("\n".join(body), "    "),
         *(text.strip() for text, operations in functions.items() if operations & used),
-        "\n".join(writer.constants),
+        "\n".join(vocabularies + writer.constants),
     ]
     return "\n\n\n".join(parts).rstrip() + "\n"
 
@@ -182,10 +221,16 @@ class _Writer:
             self.code_of[each.serial] if isinstance(each, Value) else f"({_number(each)})"
             for each in value.operands
         ]
-        options = value.options | {"width": value.width, "all": ", ".join(operands)}
+        options: dict[str, Any] = value.options | {"width": value.width, "all": ", ".join(operands)}
         options["wrap"] = f" % {options['length']}" if options.get("length") else ""
         if value.operation == "numbers":
             options["read"] = self.read(f"rows[{options['column']!r}]")
+        if value.operation == "broadcast":
+            sides = (f"{-n} * len({operands[1]})" if n < 0 else n for n in options["to"])
+            options["sides"] = "".join(f"{side}, " for side in sides)
+        if value.operation == "part":
+            ends = (f"{s.start}:{s.stop}:{s.step}" for s in options["index"])
+            options["index"] = ", ".join(ends).replace("None", "")
         if "codes" in options:
             name = self._name(f"{value.name} codes".upper())
             self.constants.append(_assigned(name, options["codes"]))

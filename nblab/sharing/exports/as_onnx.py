@@ -20,14 +20,16 @@ _NODES |= {"tanh": "Tanh", "sin": "Sin", "sqrt": "Sqrt", "maximum": "Max", "mini
 _NODES |= {"less": "Less", "less_equal": "LessOrEqual", "greater": "Greater", "equal": "Equal"}
 _NODES |= {"greater_equal": "GreaterOrEqual", "bitwise_and": "And", "bitwise_or": "Or"}
 _NODES |= {"invert": "Not", "where": "Where", "isnan": "IsNaN", "matmul": "MatMul"}
+_NODES |= {"floor": "Floor", "softmax": "Softmax"}
 
 
 def model(export: ExportGraph) -> ModelProto:
     graph = _Writer(export)
     graph.write(None)
     answer, width = graph.tensors[export.result.serial], export.result.width
-    graph.node("Reshape", answer, graph.ints(0, *[width] * (not export.flat)), into=graph.answer)
-    shape: list[Any] = ["rows"] if export.flat else ["rows", width]
+    row = [export.steps, width] if export.steps else [width] * (not export.flat)
+    graph.node("Reshape", answer, graph.ints(0, *row), into=graph.answer)
+    shape: list[Any] = ["rows", *row]
     output = helper.make_tensor_value_info(graph.answer, TensorProto.FLOAT, shape)
     opsets = [helper.make_opsetid("", OPSET)]
     if any(value.operation == "text" for value in export.values):
@@ -40,6 +42,7 @@ def model(export: ExportGraph) -> ModelProto:
         producer_version=version("nblab-notebook"),
     )
     facts = {"columns": export.columns, "outputs": export.outputs, "labels": export.labels}
+    facts |= {"vocabularies": export.vocabularies}  # type: ignore[dict-item]
     helper.set_model_props(made, {key: json.dumps(fact) for key, fact in facts.items() if fact})
     return made
 
@@ -118,17 +121,19 @@ class _Writer:
     def _input(self, value: Value) -> str:
         if value.operation == "rows":
             name = self.name("x")
-            self.inputs.append(
-                helper.make_tensor_value_info(name, _kind(value), ["rows", value.width])
-            )
-            return name
+            kind = TensorProto.INT64 if value.options.get("whole") else _kind(value)
+            self.inputs.append(helper.make_tensor_value_info(name, kind, ["rows", value.width]))
+            return name if kind == _kind(value) else self.node("Cast", name, to=_kind(value))
         x, shape = value.options["column"], ["rows", *value.options["shape"]]
-        kind = TensorProto.STRING if value.operation == "text" else _kind(value)
+        kind = {"text": TensorProto.STRING, "tokens": TensorProto.INT64}.get(
+            value.operation, _kind(value)
+        )
         self.inputs.append(helper.make_tensor_value_info(x, kind, shape))
         if value.operation == "text":
             codes = value.options["codes"] or {"": -1}
             table: Any = {"keys_strings": list(codes), "values_int64s": list(codes.values())}
             x = self.node("LabelEncoder", x, domain="ai.onnx.ml", default_int64=-1, **table)
+        if kind != _kind(value):
             x = self.node("Cast", x, to=_kind(value))
         return self.node("Reshape", x, self.ints(-1, value.width))
 
@@ -180,19 +185,49 @@ def _cos(graph: _Writer, value: Value, x: str) -> str:
     return graph.node("Cos", x)
 
 
+def _gelu(graph: _Writer, value: Value, x: str) -> str:
+    erf = graph.node("Erf", graph.node("Div", x, graph.floats(np.sqrt(2), value)))
+    twice = graph.node("Mul", x, graph.node("Add", erf, graph.floats(1, value)))
+    return graph.node("Mul", twice, graph.floats(0.5, value))
+
+
+def _broadcast(graph: _Writer, _: Value, x: str, like: str, to: list[int]) -> str:
+    rows = graph.node("Shape", like, end=1)
+    sides = [graph.node("Mul", rows, graph.ints(-n)) if n < 0 else graph.ints(n) for n in to]
+    return graph.node("Expand", x, graph.node("Concat", *sides, axis=0))
+
+
+def _part(graph: _Writer, _: Value, x: str, index: tuple[slice, ...]) -> str:
+    """An end of -1 would count from the back, so a slice down to the first has the lowest."""
+    lowest = np.iinfo(np.int64).min
+    cuts = [
+        (s.start, lowest if s.stop is None else s.stop, axis, s.step)
+        for axis, s in enumerate(index)
+        if s.step
+    ]
+    return graph.node("Slice", x, *(graph.ints(*each) for each in zip(*cuts, strict=True)))
+
+
 _COMPOSED: dict[str, Callable[..., str]] = {
     "cos": _cos,
     "log1p": lambda g, v, x: g.node("Log", g.node("Add", x, g.floats(1, v))),
     "not_equal": lambda g, _, a, b: g.node("Not", g.node("Equal", a, b)),
     "number": lambda g, v, x: g.node("Cast", x, to=_kind(v)),
     "cast": lambda g, v, x: g.node("Cast", x, to=_kind(v)),
-    "total": lambda g, _, x: g.node("ReduceSum", x, g.ints(1)),
-    "largest": lambda g, _, x: g.node("ReduceMax", x, axes=[1]),
+    "total": lambda g, _, x: g.node("ReduceSum", x, g.ints(-1)),
+    "largest": lambda g, _, x: g.node("ReduceMax", x, axes=[-1]),
     "zeros": lambda g, v, x: g.zeros(g.node("Shape", x, end=1), v),
     "slice": lambda g, _, x, start, stop: g.node("Slice", x, *map(g.ints, (start, stop, 1))),
     "columns": lambda g, _, x, places: g.node("Gather", x, g.ints(*places), axis=1),
     "beside": lambda g, _, *parts: g.node("Concat", *parts, axis=1),
     "matrix": lambda g, v, x: g.node("Reshape", x, g.ints(-1, v.width)),
+    "reshape": lambda g, _, x, to: g.node("Reshape", x, g.ints(*to)),
+    "transpose": lambda g, _, x, order: g.node("Transpose", x, perm=order),
+    "broadcast": _broadcast,
+    "part": _part,
+    "join": lambda g, _, *parts, axis: g.node("Concat", *parts, axis=axis),
+    "take": lambda g, _, table, x: g.node("Gather", table, g.node("Cast", x, to=TensorProto.INT64)),
+    "gelu": _gelu,
     "earlier": _earlier,
     "ages": _ages,
     "convolve": lambda g, _, *operands, window: g.sliding("Conv", operands, window),

@@ -20,9 +20,21 @@ def _pooling(pool: Callable[..., torch.Tensor]) -> Callable[..., torch.Tensor]:
     return lambda _, x, window: pool(_images(x, window), window.size, window.stride).flatten(1)
 
 
+def _is_text(rows: Any) -> bool:
+    return not isinstance(rows, torch.Tensor) and np.asarray(rows).dtype.kind in "OUST"
+
+
 def _ages(value: Value, x: torch.Tensor, length: int | None) -> torch.Tensor:
     ages = torch.arange(len(x), device=x.device)[:, None]
     return ages % length if length else ages
+
+
+def _part(_: Value, x: torch.Tensor, index: tuple[slice, ...]) -> torch.Tensor:
+    """PyTorch has no negative steps."""
+    for axis, cut in enumerate(index):
+        kept = [*range(x.shape[axis])[cut]] if (cut.step or 1) < 0 else cut
+        x = x[(*[slice(None)] * axis, kept)]
+    return x
 
 
 _OPERATIONS: dict[str, Callable[..., torch.Tensor]] = {
@@ -31,13 +43,21 @@ _OPERATIONS: dict[str, Callable[..., torch.Tensor]] = {
     "power": lambda _, a, b: a**b,
     "number": lambda _, x: x,
     "cast": lambda _, x: x,
-    "total": lambda _, x: x.sum(1, keepdim=True),
-    "largest": lambda _, x: x.amax(1, keepdim=True),
+    "total": lambda _, x: x.sum(-1, keepdim=True),
+    "largest": lambda _, x: x.amax(-1, keepdim=True),
     "zeros": lambda value, x: x.new_zeros(x.shape[0], value.width),
     "slice": lambda _, x, start, stop: x[:, start:stop],
     "columns": lambda _, x, places: x[:, places],
     "beside": lambda _, *parts: torch.cat(parts, 1),
     "matrix": lambda value, x: x.reshape(-1, value.width),
+    "reshape": lambda _, x, to: x.reshape(to),
+    "transpose": lambda _, x, order: x.permute(order),
+    "broadcast": lambda _, x, like, to: x.expand([-n * len(like) if n < 0 else n for n in to]),
+    "part": _part,
+    "join": lambda _, *parts, axis: torch.cat(parts, axis),
+    "take": lambda _, table, x: table[x.long()],
+    "softmax": lambda _, x: x.softmax(-1),
+    "gelu": lambda _, x: functional.gelu(x),
     "earlier": lambda _, x, lag: x.roll(lag, 0),
     "ages": _ages,
     "convolve": lambda _, x, filters, bias, window: functional.conv2d(
@@ -52,12 +72,14 @@ _OPERATIONS: dict[str, Callable[..., torch.Tensor]] = {
 class Exported(torch.nn.Module):
     """Takes raw rows. `weights` holds the parameters; the scaling is fixed.
 
-    `columns`, `outputs` and `labels` name what goes in and what comes out.
+    `columns`, `outputs` and `labels` name what goes in and what comes out, and `vocabularies` has
+    the tokens of each column of text.
     """
 
     def __init__(self, graph: ExportGraph) -> None:
         super().__init__()
         self.columns, self.outputs, self.labels = graph.columns, graph.outputs, graph.labels
+        self.vocabularies = graph.vocabularies
         self.weights = torch.nn.ParameterDict()
         self._graph, self._held = graph, {}
         name = Names([*dir(self), *dir(self.weights)])
@@ -73,6 +95,13 @@ class Exported(torch.nn.Module):
         self.register_buffer("_like", torch.zeros((), dtype=torch.float32), persistent=False)
 
     def forward(self, rows: Any) -> torch.Tensor:
+        if self._graph.takes_prompts and _is_text(rows):
+            x, last = readers.prompts(rows, *self.vocabularies.values())
+            chances = self.forward(x)[range(len(x)), last]
+            return chances[0] if isinstance(rows, str) else chances
+        one_text = [*self.vocabularies] == self.columns and not self._graph.takes_a_matrix
+        if one_text and not (isinstance(rows, dict) or hasattr(rows, "columns")):
+            rows = {self.columns[0]: rows}
         if hasattr(rows, "keys") and self._graph.named:
             rows = {str(name): rows[name] for name in list(rows.keys())}
         known: dict[int, torch.Tensor] = {}
@@ -135,6 +164,8 @@ class Exported(torch.nn.Module):
         cells = rows[value.options["column"]]
         if value.operation == "text":
             return readers.coded(cells, value.options["codes"])
+        if value.operation == "tokens" and not isinstance(cells, torch.Tensor):
+            return readers.tokens(cells, self.vocabularies[value.options["column"]])
         if value.operation == "dates":
             return readers.seconds(cells)
         return cells if isinstance(cells, torch.Tensor) else readers.numbers(cells)

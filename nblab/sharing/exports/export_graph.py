@@ -14,7 +14,8 @@ from nblab.data.tables.named_arrays import array_of
 from nblab.sharing.exports import input_precision
 from nblab.sharing.exports.net_tracer import NetTracer
 from nblab.sharing.exports.preparation_tracer import ColumnLocations, PreparationTracer, cells_of
-from nblab.sharing.exports.values import Value, dependencies_of, do
+from nblab.sharing.exports.values import Value, dependencies_of, do, reshape
+from nblab.sharing.exports.vocabularies import vocabularies_of
 from nblab.training.experiment import Experiment
 from nblab.user_warnings import warn
 
@@ -24,7 +25,7 @@ class ExportGraph:
     """A traced model, with the names of its inputs and outputs.
 
     An all-numeric table is one input matrix, the operation "rows". Any other table has an input for
-    each column: "numbers", "text" or "dates". A named array is one input of "numbers".
+    each column: "numbers", "text", "tokens" or "dates". A named array is one input of "numbers".
     """
 
     result: Value
@@ -38,6 +39,12 @@ class ExportGraph:
     """Whether the columns' names are the user's."""
     plain: bool = True
     """Whether NumPy can read the columns of numbers without `readers.numbers`."""
+    vocabularies: dict[str, dict[str, Any]] = field(default_factory=dict)
+    """By column of text."""
+    steps: int = 0
+    """If not 0, the answers are (rows, steps, labels)."""
+    takes_prompts: bool = False
+    """Whether it is a language model, whose matrix holds the tokens of its one vocabulary."""
     values: list[Value] = field(init=False)
 
     def __post_init__(self) -> None:
@@ -58,13 +65,18 @@ def trace(experiment: Experiment, scaling: bool, *, onnx: bool = False) -> Expor
         model, preparation = experiment.predictor.model, experiment.prepared.preparation
         net = NetTracer(model.plan, model.supervision.columns, experiment.weights)
         data = experiment.data
-    if not scaling:
-        outputs = net.outputs(Value("rows", (), len(preparation.input_names)).named("x"))
-        return ExportGraph(outputs, preparation.input_names, preparation.output_names)
+    tokens, vocabularies = preparation.tokens, vocabularies_of(preparation)
+    read: dict[str, Any] = {"vocabularies": vocabularies}
+    if not scaling or (tokens.predicts_next and vocabularies):
+        names = preparation.input_names
+        outputs = net.outputs(Value("rows", (), len(names), whole=scaling).named("x"))
+        if not scaling:
+            return ExportGraph(outputs, names, preparation.output_names, **read)
+        return _by_step(outputs, names, preparation, takes_prompts=True, **read)
 
     layout, undoing = preparation.layout, preparation.inverse
-    names, cells, codes = _raw_inputs(preparation, data, onnx)
-    read = {"named": layout.named, "plain": input_precision.are_plain(data, preparation)}
+    names, cells, codes = _raw_inputs(preparation, data, onnx, vocabularies)
+    read |= {"named": layout.named, "plain": input_precision.are_plain(data, preparation)}
     plugins = PreparationTracer(preparation, codes, next(iter(cells.values()))[0])
     x = plugins.inputs(cells)
     if undoing.needs_targets:
@@ -76,10 +88,22 @@ def trace(experiment: Experiment, scaling: bool, *, onnx: bool = False) -> Expor
     if learners := model.plan.learners:
         result, answers = _unsupervised_result(next(reversed(learners)), outputs)
         return ExportGraph(result, names, answers, None, False, **read)
+    if tokens.classes:
+        return _by_step(outputs, names, preparation, **read)
     result, answers = plugins.answers(outputs)
     labels = None if undoing.classes is None else list(map(_plain, undoing.classes.tolist()))
     flat = len(answers) == 1 and layout.flat
     return ExportGraph(do("where", early, np.nan, result), names, answers, labels, flat, **read)
+
+
+def _by_step(
+    outputs: Value, names: list[str], preparation: Preparation, **more: Any
+) -> ExportGraph:
+    """The graph of a net that has a class at each step."""
+    tokens, steps = preparation.tokens, preparation.output_names
+    labels = tokens.vocabulary.tokens if "takes_prompts" in more else [*range(tokens.classes)]
+    result = reshape(outputs, (-1, len(steps), tokens.classes)).named("chances")
+    return ExportGraph(result, names, steps, labels, steps=len(steps), **more)
 
 
 def _unsupervised_result(layer: Learner, outputs: Value) -> tuple[Value, list[str]]:
@@ -100,7 +124,7 @@ def _plain(label: Any) -> Any:
 
 
 def _raw_inputs(
-    preparation: Preparation, data: Any, onnx: bool
+    preparation: Preparation, data: Any, onnx: bool, vocabularies: dict[str, dict[str, Any]]
 ) -> tuple[list[str], ColumnLocations, dict[str, dict[str, int]]]:
     layout = preparation.layout
     with_targets = layout.reads_targets(labelled=preparation.inverse.needs_targets)
@@ -116,8 +140,12 @@ def _raw_inputs(
         key = array_of(name) if array_of(name) in layout.arrays else name
         fields.setdefault(key, []).append(name)
     cells: ColumnLocations = {}
-    codes = {}
+    codes: dict[str, dict[str, int]] = {}
     for key, names in fields.items():
+        if key in vocabularies:
+            length, codes[key] = vocabularies[key]["length"], {}
+            cells[key] = Value("tokens", (), length, column=key, shape=(length,)).named(key), 0
+            continue
         kind = {"number": "numbers", "category": "text", "date": "dates"}[layout.kinds[names[0]]]
         options: dict[str, Any] = {"column": key, "shape": layout.arrays.get(key, ())}
         if kind == "text":

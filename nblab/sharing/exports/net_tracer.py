@@ -13,7 +13,8 @@ from nblab.kernels.symbols import ACROSS_UNITS, Operation
 from nblab.kernels.tape import Convolve, Pool, Rule
 from nblab.nets.plan import Plan
 from nblab.sharing.exports import values
-from nblab.sharing.exports.values import Loop, Value, columns, do, hstack, zeros
+from nblab.sharing.exports.module_tracer import module_output
+from nblab.sharing.exports.values import Loop, Value, columns, do, hstack, reshape, zeros
 
 _NOISE, _UNKNOWN = object(), object()
 """Stand for a random number in [0, 1), and for any other value that inference cannot know."""
@@ -147,9 +148,19 @@ class NetTracer:
                     raise ValueError(f"The layer {name} cannot be exported: {problem}.") from None
         outputs = self._plan.outputs
         order = [place for layer in outputs for place in self._places.outputs[str(layer.name)]]
-        return columns(hstack([self._now[unit] for unit in outputs.values()]), np.argsort(order))
+        return columns(
+            hstack([self._side_by_side(unit) for unit in outputs.values()]), np.argsort(order)
+        )
+
+    def _side_by_side(self, unit: CircuitNode) -> Value:
+        """As in the engine, each step of a sequence has had a row of its own until now."""
+        y = self._now[unit]
+        return reshape(y, (-1, unit.steps * unit.size)) if unit.steps > 1 else y
 
     def _unit(self, unit: CircuitNode) -> Value:
+        if unit.function:
+            inputs = [*map(self._port, unit.ports.values())]
+            return reshape(module_output(unit.function, inputs, self._weights), (-1, unit.size))
         if unit.rules is None:
             return self._port(unit.x)
         operands: dict[str, Any] = {**unit.scalars, "training": 0.0}
@@ -162,18 +173,23 @@ class NetTracer:
             operands[name], operands[f"{name}_bias"] = self._port(port), self._array(port.bias)
         y = values.as_number(apply_rule(unit.rules[0], operands)["y"])
         whole = isinstance(y, Value) and y.width == unit.size
-        return y if whole else Value("add", [self._zeros(unit.size), _plain(y)], unit.size)
+        return (
+            y if whole else Value("add", [self._zeros(unit.size, unit.steps), _plain(y)], unit.size)
+        )
 
     def _port(self, port: Port) -> Value:
         placed = {w.first: w for w in port.wires if isinstance(w, Copying) and w.first is not None}
         parts, filled = [], 0
         for first, wire in sorted(placed.items()):
-            parts += [self._zeros(first - filled)] * (first > filled) + [self._wire(wire, port)]
+            parts += [self._zeros(first - filled, port.steps)] * (first > filled)
+            parts.append(self._wire(wire, port))
             filled = first + wire.source.size
         if parts:
-            return hstack(parts + [self._zeros(port.size - filled)] * (port.size > filled))
+            return hstack(
+                parts + [self._zeros(port.size - filled, port.steps)] * (port.size > filled)
+            )
         brought = [self._wire(wire, port) for wire in port.wires]
-        return reduce(Value.__add__, brought) if brought else self._zeros(port.size)
+        return reduce(Value.__add__, brought) if brought else self._zeros(port.size, port.steps)
 
     def _wire(self, wire: Wire, port: Port) -> Value:
         size = wire.source.size
@@ -190,8 +206,9 @@ class NetTracer:
     def _array(self, array: WeightArray | None) -> Value | float:
         return 0.0 if array is None else self._weights[array.name]
 
-    def _zeros(self, width: int) -> Value:
-        return zeros(next(iter(self._now.values())), width)
+    def _zeros(self, width: int, steps: int) -> Value:
+        flat = zeros(next(iter(self._now.values())), steps * width)
+        return reshape(flat, (-1, width)) if steps > 1 else flat
 
 
 def _plain(y: Any) -> Any:

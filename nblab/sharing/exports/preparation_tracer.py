@@ -13,6 +13,7 @@ from nblab.data.plugins.plugin import State
 from nblab.data.plugins.scaling import Scaler
 from nblab.data.preparation.pipeline import Preparation
 from nblab.data.tables.feature_table import SECONDS_A_DAY
+from nblab.data.vocabulary import PADDING
 from nblab.sharing.exports.readers import seconds
 from nblab.sharing.exports.values import Loop, Value, cast, columns, constant, do, hstack
 
@@ -203,6 +204,13 @@ class PreparationTracer:
                 parts.append(do("where", found, plugin.on, plugin.off))
         return hstack(parts)
 
+    def _tokens(self, plugin: Any, cells: ColumnLocations, state: State) -> Value:
+        """Text has been turned into tokens as it was read."""
+        if "vocabulary" in state:
+            return hstack([cells[name][0] for name in state["columns"]])
+        part = gather(cells, state["columns"])
+        return _like(part, do("where", do("isnan", part), PADDING, part))
+
     def _dates(self, plugin: Any, cells: ColumnLocations, state: State) -> Value:
         parts = []
         for name, cycles in zip(state["columns"], state["cycles"], strict=True):
@@ -226,12 +234,14 @@ _BY_COLUMN: dict[type, Callable[..., Value]] = {
     plugins.Windows: PreparationTracer._windows,
     plugins.SequenceScale: PreparationTracer._by_sequence,
     plugins.OneHot: PreparationTracer._one_hot,
+    plugins.Tokens: PreparationTracer._tokens,
     plugins.Dates: PreparationTracer._dates,
 }
 _STEP_NAMES: dict[type, str] = {
     plugins.Impute: "filled",
     plugins.OneHot: "one hot",
     plugins.Windows: "windows",
+    plugins.Tokens: "tokens",
     **dict.fromkeys((plugins.Standardize, plugins.Normalizer, plugins.CenterOnZero), "scaled"),
 }
 

@@ -135,6 +135,10 @@ def zeros(like: Value, width: int) -> Value:
     return Value("zeros", [like], width)
 
 
+def reshape(value: Value, to: Sequence[int]) -> Value:
+    return Value("reshape", [value], to[-1] if to else 1, to=tuple(to))
+
+
 def columns(value: Value, places: Iterable[int]) -> Value:
     places = list(map(int, places))
     if places == list(range(value.width)):

@@ -1,6 +1,6 @@
 # mypy: ignore-errors
 # ruff: noqa: ANN001, ANN201
-"""Copied, as they stand, into the NumPy export of a net for images. Each row is one flat image."""
+"""Copied, as they stand, into a NumPy export that needs them. An image is one flat row."""
 
 import numpy as np
 
@@ -22,3 +22,17 @@ def convolve(x, filters, bias, height, width, size, stride, padding):
 def pool(combine, x, height, width, size, stride):
     y = combine(views(x, height, width, size, stride), axis=(4, 5))
     return y.reshape(len(x), np.prod(y.shape[1:]))
+
+
+def softmax(x):
+    weights = np.exp(x - x.max(axis=-1, keepdims=True))
+    return weights / weights.sum(axis=-1, keepdims=True)
+
+
+def gelu(x):
+    """NumPy has no normal distribution, so this is formula 26.2.17 of Abramowitz and Stegun."""
+    series = [1.330274429, -1.821255978, 1.781477937, -0.356563782, 0.319381530, 0]
+    tail = (
+        np.exp(-x * x / 2) / np.sqrt(2 * np.pi) * np.polyval(series, 1 / (1 + 0.2316419 * abs(x)))
+    )
+    return x * np.where(x > 0, 1 - tail, tail)
