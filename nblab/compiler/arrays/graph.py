@@ -19,6 +19,9 @@ FUNCTIONS: dict[str, Callable[..., Any]] = {}
 made: ContextVar[dict[Any, "Array"]] = ContextVar("made")
 """The arrays of the graph being traced, so that the same step is made only once."""
 
+boxing: ContextVar[bool] = ContextVar("boxing", default=False)
+"""Whether np.asarray may wrap an array in one of NumPy's, as an exported plugin's code does."""
+
 
 class Operation:
     """One kind of step in a graph, with its settings."""
@@ -84,12 +87,19 @@ def _refusing(reason: str) -> Any:
 class Array(NDArrayOperatorsMixin):
     """It has a shape and no numbers. Truths are 1 and 0."""
 
-    dtype = np.dtype(np.float32)
+    dtype: np.dtype = np.dtype(np.float32)
+    name = ""
+    """What an export calls it."""
 
     def __init__(self, operation: Operation, operands: "tuple[Array, ...]", shape: Shape) -> None:
         if 0 in shape:
             raise ValueError(f"an array shaped {shape} is empty")
         self.operation, self.operands, self.shape = operation, operands, shape
+
+    def named(self, name: str) -> "Array":
+        """It keeps the first name that it is given."""
+        self.name = self.name or name
+        return self
 
     @property
     def ndim(self) -> int:
@@ -104,18 +114,28 @@ class Array(NDArrayOperatorsMixin):
     reshape, transpose = _taking_a_shape("reshape"), _taking_a_shape("transpose")
     sum, mean, var, std, max, min = map(_method, ("sum", "mean", "var", "std", "max", "min"))
     argmax, argmin, any, all = map(_method, ("argmax", "argmin", "any", "all"))
-    cumsum, dot, clip, round, astype = map(_method, ("cumsum", "dot", "clip", "round", "astype"))
+    cumsum, dot, round, astype = map(_method, ("cumsum", "dot", "round", "astype"))
     swapaxes, squeeze, take, repeat = map(_method, ("swapaxes", "squeeze", "take", "repeat"))
     ravel = flatten = _method("ravel")
     copy, __getitem__ = _method("copy"), _method("getitem")
 
+    def clip(self, min: Any = None, max: Any = None) -> Any:  # noqa: A002
+        return call("clip", self, min, max)
+
     __bool__ = _refusing("`if` cannot look at an array's numbers. Use np.where(test, a, b)")
     __setitem__ = _refusing("an array cannot be written into. Use np.where or np.concatenate")
-    __array__ = __float__ = __int__ = __index__ = _refusing(
+    __float__ = __int__ = __index__ = _refusing(
         "the numbers are not known yet, so they cannot go into a plain array or a Python number. "
         "Use NumPy's functions on whole arrays, such as np.exp(x), np.stack(parts) or table[x] "
         "with a table from self.weight"
     )
+
+    def __array__(self, *_: Any, **__: Any) -> np.ndarray:
+        if not boxing.get():
+            self.__float__()
+        box = np.empty((), object)
+        box[()] = self
+        return box
 
     def __array_ufunc__(self, function: Any, method: str, *operands: Any, **named: Any) -> Any:
         # `x += 1` makes a new value, but an array of NumPy's cannot take one.
