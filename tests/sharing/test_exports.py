@@ -326,8 +326,26 @@ def test_a_students_plugin(agree):
 
     del Part.registry["Squash"]
     agree(trained(small(), nl.Data(X[:, :2], Y) | Squash()), X[:, :2])
+
+
+def test_a_function_works_in_float64_and_may_call_asarray(agree):
+    x = X[:, :2].astype(float)
+    data = nl.Data(x, Y) | nl.Apply(lambda rows: np.asarray((rows + 1e9).round() - 1e9))
+    agree(trained(small(), data), x)
+
+
+@pytest.mark.parametrize(
+    "function",
+    [
+        lambda rows: rows.clip(lower=0),
+        lambda rows: (rows.T / rows.std(axis=1)).T,  # With ddof=1, where NumPy has 0.
+        np.arctan,
+    ],
+    ids=["a keyword of pandas", "a default of pandas", "an unknown function"],
+)
+def test_a_function_that_is_not_plain_arithmetic_is_named(function):
     with pytest.raises(ValueError, match=r"Apply.*cannot be exported"):
-        nl.to_torch(trained(small(), nl.Data(X, Y) | nl.Apply(lambda rows: rows.round())))
+        nl.to_torch(trained(small(), nl.Data(X, Y) | nl.Apply(function)))
 
 
 @pytest.mark.parametrize("last", [nl.Softmax, nl.Tanh, lambda: nl.Sigmoid(1)])

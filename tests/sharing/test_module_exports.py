@@ -1,6 +1,8 @@
 """Nets with modules, tokens and text give the engine's answers in all three exports."""
 
 import ast
+import copy
+import pickle
 from functools import partial
 
 import numpy as np
@@ -185,6 +187,14 @@ def test_pytorch_has_the_engines_gradients_and_keeps_state_fixed():
         assert parameter.requires_grad != name.startswith("batch"), name
         if parameter.requires_grad:
             np.testing.assert_allclose(parameter.grad, gradients[name], 1e-3, 1e-4, err_msg=name)
+
+
+def test_a_module_with_a_deep_graph_can_be_copied_and_pickled():
+    x = RANDOM.normal(size=(40, 100, 1))
+    module = nl.to_torch(nl.Experiment(small(nl.LSTM(2), nl.Linear()), nl.Data(x, Y)))
+    before = module(x)
+    for twin in (copy.deepcopy(module), pickle.loads(pickle.dumps(module))):
+        assert torch.equal(twin(x), before)
 
 
 def test_noise_is_refused_by_name_unless_it_is_only_for_learning(agree):

@@ -1,7 +1,7 @@
 """A trained experiment for use without nblab: in ONNX, in PyTorch, or as NumPy source.
 
-`export_graph.trace` runs the preparation and the net once on symbolic values, and records every
-operation in a graph. Each `as_…` module is a table that translates those operations.
+`export_graph.trace` runs the preparation and the net once on the arrays of `compiler/arrays`,
+which leave a graph. Each `as_…` module is a table that translates those operations.
 """
 
 import os

@@ -8,13 +8,40 @@ import math
 import pprint
 import textwrap
 from collections import Counter
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
 
+from nblab.compiler.arrays.elementwise import Elementwise, Max, Softmax, Sum
+from nblab.compiler.arrays.graph import Array, Constant
+from nblab.compiler.arrays.operations import (
+    Broadcast,
+    Concatenate,
+    MatMul,
+    Reshape,
+    Slice,
+    Take,
+    Transpose,
+)
+from nblab.kernels.tape import Window
 from nblab.sharing.exports import numpy_functions, readers
+from nblab.sharing.exports.dtypes import BOOL
 from nblab.sharing.exports.export_graph import ExportGraph
-from nblab.sharing.exports.values import Loop, Names, Value
+from nblab.sharing.exports.names import Names
+from nblab.sharing.exports.operations import (
+    ROWS,
+    Ages,
+    Cast,
+    Columns,
+    Convolution,
+    Earlier,
+    Loop,
+    Pooling,
+    Read,
+    Weights,
+    open_shape,
+)
 
 MOST_WRITTEN_OUT = 10_000
 """A larger array is written in base64, since Python is slow to parse a long list."""
@@ -23,40 +50,17 @@ _LONGEST_INLINED = 56
 _OPERATORS = {"add": "+", "subtract": "-", "multiply": "*", "divide": "/", "power": "**"}
 _OPERATORS |= {"less": "<", "less_equal": "<=", "greater": ">", "greater_equal": ">="}
 _OPERATORS |= {"equal": "==", "not_equal": "!=", "bitwise_and": "&", "bitwise_or": "|"}
-_SLIDING = "{window.height}, {window.width}, size={window.size}, stride={window.stride}"
-_TEMPLATES = {name: f"{{0}} {sign} {{1}}" for name, sign in _OPERATORS.items()} | {
-    "matmul": "{0} @ {1}",
-    "negative": "-{0}",
-    "invert": "~{0}",
-    "number": "{0}.astype(float)",
-    "cast": "{0}",
-    "total": "{0}.sum(axis=-1, keepdims=True)",
-    "largest": "{0}.max(axis=-1, keepdims=True)",
-    "zeros": "np.zeros((len({0}), {width}))",
-    "slice": "{0}[:, {start}:{stop}]",
-    "columns": "{0}[:, {places}]",
-    "beside": "np.hstack([{all}])",
-    "matrix": "{0}.reshape(-1, {width})",
-    "earlier": "np.roll({0}, {lag}, axis=0)",
-    "ages": "np.arange(len({0}))[:, None]{wrap}",
-    "convolve": f"convolve({{all}}, {_SLIDING}, padding={{window.padding}})",
-    "max_pool": f"pool(np.max, {{0}}, {_SLIDING})",
-    "average_pool": f"pool(np.mean, {{0}}, {_SLIDING})",
-    "reshape": "{0}.reshape({to})",
-    "transpose": "{0}.transpose{order}",
-    "broadcast": "np.broadcast_to({0}, ({sides}))",
-    "part": "{0}[{index}]",
-    "join": "np.concatenate([{all}], axis={axis})",
-    "take": "{0}[{1}.astype(int)]",
-    "softmax": "softmax({0})",
-    "gelu": "gelu({0})",
-    "rows": "matrix(rows)",
-    "tokens": "tokens(rows[{column!r}], VOCABULARIES[{column!r}])",
-    "numbers": "{read}.reshape(-1, {width})",
-    "dates": "seconds(rows[{column!r}])",
-    "text": "coded(rows[{column!r}], {codes})",
+_FUNCTIONS = {name: f"{{}} {sign} {{}}" for name, sign in _OPERATORS.items()}
+_FUNCTIONS |= {"negative": "-{}", "invert": "~{}", "gelu": "gelu_of({})"}
+"""Any other element-wise function is NumPy's of that name."""
+
+_COPIED = {
+    name: function
+    for module in (readers, numpy_functions)
+    for name, function in vars(module).items()
+    if inspect.isfunction(function)
 }
-"""Any other operation is NumPy's function of that name."""
+"""The file gets the source of those that it calls."""
 
 _MATRIX = '''
 def matrix(rows):
@@ -91,18 +95,44 @@ def predict(rows, probabilities=False):
 def forward(rows):
     """From a matrix of tokens' numbers to the next token's probabilities at each step."""
 '''
-_OWN = ["np", "rows", "predict", "probabilities", "labels", "step", "results", "base64"]
-_OWN += ["matrix", "coded", "seconds", "convolve", "pool", "views", "COLUMNS", "LABELS", "OUTPUTS"]
-_OWN += ["cells", "numbers", "datetime", "softmax", "gelu", "forward", "re", "VOCABULARIES"]
-_OWN += ["tokens", "prompts", "token_numbers"]
+_OWN = ["np", "re", "base64", "datetime", "COLUMNS", "LABELS", "OUTPUTS", "VOCABULARIES", *_COPIED]
+_OWN += ["predict", "forward", "matrix", "rows", "probabilities", "labels", "step"]
 
 
 def source(graph: ExportGraph) -> str:
     writer = _Writer(graph)
-    body, answer = writer.lines(None), writer.code_of[graph.result.serial]
+    functions = [_predict(graph, writer)]
+    if graph.takes_a_matrix:
+        by_name = _BY_NAME.format(writer.read("table[name]")) * graph.named
+        functions.append(_MATRIX.format(by_name, writer.read("rows")).strip())
+    called: list[str] = []
+    for text in functions:  # The list grows, since these call one another.
+        calls = (node.func for node in ast.walk(ast.parse(text)) if isinstance(node, ast.Call))
+        for name in (call.id for call in calls if isinstance(call, ast.Name)):
+            if name in _COPIED and name not in called:
+                called.append(name)
+                functions.append(inspect.getsource(_COPIED[name]).strip())
+    imports = "import base64\n" * writer.packs + "import re\n" * ("token_numbers" in called)
+    imports += "from datetime import datetime\n" * ("seconds" in called)
+    ends = {"OUTPUTS": graph.outputs} if graph.labels is None else {"LABELS": graph.labels}
+    vocabularies = [_assigned("VOCABULARIES", graph.vocabularies)] if graph.vocabularies else []
+    parts = [
+        '"""A trained net, written by nblab. It needs only NumPy."""\n\n'
+        + imports
+        + "\n" * bool(imports)
+        + "import numpy as np\n\n"
+        + "\n".join(_assigned(*each) for each in ({"COLUMNS": graph.columns} | ends).items()),
+        *functions,
+        "\n".join(vocabularies + writer.constants),
+    ]
+    return "\n\n\n".join(parts).rstrip() + "\n"
+
+
+def _predict(graph: ExportGraph, writer: "_Writer") -> str:
+    body, answer = writer.lines(None), writer.code_of[graph.result]
     if not graph.takes_a_matrix and graph.named and any(map(str.isdigit, graph.columns)):
         body.insert(0, "rows = {str(name): rows[name] for name in rows.keys()}")
-    if [*graph.vocabularies] == graph.columns and not graph.takes_a_matrix:
+    if graph.takes_one_text:
         body.insert(0, _ONE_TEXT)
     if graph.labels is None or graph.takes_prompts:
         what, more = "OUTPUTS, in their own units", ""
@@ -116,41 +146,9 @@ def source(graph: ExportGraph) -> str:
         f'@np.errstate(all="ignore")\ndef predict(rows{more}):\n'
         f'    """From {given} COLUMNS to {what}."""\n'
     )
-    used = {value.operation for value in graph.values}
-    used |= {"prompts"} if graph.takes_prompts else set()
-    by_name = _BY_NAME.format(writer.read("table[name]")) * graph.named
-    converted = set() if graph.plain else {"rows", "numbers"}
-    functions = {
-        _MATRIX.format(by_name, writer.read("rows")): {"rows"},
-        inspect.getsource(readers.numbers): converted,
-        inspect.getsource(readers.coded): {"text"},
-        inspect.getsource(readers.seconds): {"dates"},
-        inspect.getsource(readers.tokens): {"tokens"},
-        inspect.getsource(readers.prompts): {"prompts"},
-        inspect.getsource(readers.token_numbers): {"tokens", "prompts"},
-        inspect.getsource(readers.cells): {"text", "dates", "tokens", "prompts", *converted},
-        inspect.getsource(numpy_functions.softmax): {"softmax"},
-        inspect.getsource(numpy_functions.gelu): {"gelu"},
-        inspect.getsource(numpy_functions.views): {"convolve", "max_pool", "average_pool"},
-        inspect.getsource(numpy_functions.convolve): {"convolve"},
-        inspect.getsource(numpy_functions.pool): {"max_pool", "average_pool"},
-    }
-    ends = {"OUTPUTS": graph.outputs} if graph.labels is None else {"LABELS": graph.labels}
-    imports = "import base64\n" * writer.packs
-    imports += "import re\n" * bool(used & {"tokens", "prompts"})
-    imports += "from datetime import datetime\n" * ("dates" in used)
-    vocabularies = [_assigned("VOCABULARIES", graph.vocabularies)] if graph.vocabularies else []
-    parts = [
-        '"""A trained net, written by nblab. It needs only NumPy."""\n\n'
-        + imports
-        + "\n" * bool(imports)
-        + "import numpy as np\n\n"
-        + "\n".join(_assigned(*each) for each in ({"COLUMNS": graph.columns} | ends).items()),
-        (_FROM_PROMPTS if graph.takes_prompts else head) + textwrap.indent("\n".join(body), "    "),
-        *(text.strip() for text, operations in functions.items() if operations & used),
-        "\n".join(vocabularies + writer.constants),
-    ]
-    return "\n\n\n".join(parts).rstrip() + "\n"
+    return (_FROM_PROMPTS if graph.takes_prompts else head) + textwrap.indent(
+        "\n".join(body), "    "
+    )
 
 
 def _assigned(name: str, literal: Any) -> str:
@@ -183,88 +181,77 @@ def _number(number: float) -> str:
 
 
 class _Writer:
-    """Writes the function's body. An unnamed value that is used once is inlined."""
+    """Writes the function's body. An unnamed array that is used once is inlined."""
 
     def __init__(self, graph: ExportGraph) -> None:
-        self._values = graph.values
+        self._graph = graph
         self.read = ("np.asarray({}, float)" if graph.plain else "numbers({})").format
-        self._name = Names([*_OWN, *(name for name in dir(builtins) if name != "input")])
-        operands = (each for value in graph.values for each in value.operands)
-        self._uses = Counter(each.serial for each in operands if isinstance(each, Value))
-        self.code_of: dict[int, str] = {}
+        self.name = Names([*_OWN, *(name for name in dir(builtins) if name != "input")])
+        self._uses = Counter(each for x in graph.arrays for each in x.operands)
+        self.code_of: dict[Array, str] = {}
         self.constants: list[str] = []
         self.packs = False
 
     def lines(self, loop: Loop | None) -> list[str]:
         lines: list[str] = []
-        for value in self._values:
-            if value.loop is not loop or value.operation == "given":
-                continue
-            if value.operation == "constant":
-                self._constant(value)
-            elif value.operation == "loop":
-                lines += self._loop(value, value.options["loop"])
+        for x in self._graph.bodies[loop]:
+            if isinstance(x.operation, Constant):
+                self._constant(x, x.operation.values)
+            elif isinstance(x.operation, Loop):
+                lines += self._loop(x, x.operation)
             else:
-                code = self._expression(value)
-                if value.name or self._uses[value.serial] != 1 or len(code) > _LONGEST_INLINED:
-                    lines += _wrapped(f"{self._called(value)} = {code}")
+                code = self._expression(x)
+                if x.name or self._uses[x] != 1 or len(code) > _LONGEST_INLINED:
+                    lines += _wrapped(f"{self._called(x)} = {code}")
                 else:
-                    self.code_of[value.serial] = f"({code})"
+                    self.code_of[x] = f"({code})"
         return lines
 
-    def _called(self, value: Value) -> str:
-        self.code_of[value.serial] = self._name(value.name.lower())
-        return self.code_of[value.serial]
+    def shape(self, x: Array) -> str:
+        rows = f"len({self.code_of[self._graph.first_input]})"
+        sides = (n % ROWS or f"{n // ROWS} * " * (n > ROWS) + rows for n in x.shape)
+        return f"({''.join(f'{side}, ' for side in sides)})"
 
-    def _expression(self, value: Value) -> str:
-        operands = [
-            self.code_of[each.serial] if isinstance(each, Value) else f"({_number(each)})"
-            for each in value.operands
-        ]
-        options: dict[str, Any] = value.options | {"width": value.width, "all": ", ".join(operands)}
-        options["wrap"] = f" % {options['length']}" if options.get("length") else ""
-        if value.operation == "numbers":
-            options["read"] = self.read(f"rows[{options['column']!r}]")
-        if value.operation == "broadcast":
-            sides = (f"{-n} * len({operands[1]})" if n < 0 else n for n in options["to"])
-            options["sides"] = "".join(f"{side}, " for side in sides)
-        if value.operation == "part":
-            ends = (f"{s.start}:{s.stop}:{s.step}" for s in options["index"])
-            options["index"] = ", ".join(ends).replace("None", "")
-        if "codes" in options:
-            name = self._name(f"{value.name} codes".upper())
-            self.constants.append(_assigned(name, options["codes"]))
-            options["codes"] = name
-        code = _TEMPLATES.get(value.operation, f"np.{value.operation}({{all}})")
-        return _tidy(code.format(*operands, **options))
+    def _called(self, x: Array) -> str:
+        self.code_of[x] = self.name(x.name.lower())
+        return self.code_of[x]
 
-    def _loop(self, value: Value, loop: Loop) -> list[str]:
-        wholes = [self.code_of[whole.serial] for whole, _ in loop.read]
-        rows = f"len({wholes[0]})"
-        batch = rows if loop.steps else 1
-        before = [f"{self._called(m)} = np.zeros(({batch}, {m.width}))" for m in loop.memories]
+    def _expression(self, x: Array) -> str:
+        operands = [self.code_of[each] for each in x.operands]
+        scalars = all(isinstance(a.operation, Constant) and not a.shape for a in x.operands)
+        if scalars and not isinstance(x.operation, Broadcast):  # Python's have other rules.
+            operands = [f"np.array({code})" for code in operands]
+        return _tidy(_OPERATIONS[type(x.operation)](self, x, x.operation, *operands))
+
+    def _loop(self, x: Array, loop: Loop) -> list[str]:
+        wholes, result, following = loop.split(x.operands)
+        rows = f"len({self.code_of[self._graph.first_input]})"
+        before = [_tidy(f"{self._called(m)} = np.zeros({self.shape(m)})") for m in loop.memories]
         taken = f".reshape({rows}, {loop.steps}, -1)[:, step]" if loop.steps else "[step, None]"
         body = [
-            _tidy(f"{self._called(part)} = {whole}{taken}")
-            for whole, (_, part) in zip(wholes, loop.read, strict=True)
+            _tidy(f"{self._called(part)} = {self.code_of[whole]}{taken}")
+            for whole, part in zip(wholes, loop.parts, strict=True)
         ]
         body += self.lines(loop)
-        name, result = self._called(value), self.code_of[loop.result.serial]
+        name = self._called(x)
         if not loop.steps:
-            before.append(_tidy(f"{name} = np.empty(({rows}, {value.width}))"))
-        body.append(_tidy(f"{name}{'' if loop.steps else '[step, None]'} = {result}"))
-        pairs = (loop.memories, loop.following)
-        kept, following = (", ".join(self.code_of[each.serial] for each in side) for side in pairs)
-        body.append(_tidy(f"{kept} = {following}"))
-        head = _tidy(f"range({loop.steps or rows})")
-        return [*before, f"for step in {head}:", *(f"    {line}" for line in body)]
+            before.append(_tidy(f"{name} = np.empty({self.shape(x)})"))
+        body.append(_tidy(f"{name}{'' if loop.steps else '[step, None]'} = {self.code_of[result]}"))
+        sides = (", ".join(map(self.code_of.__getitem__, s)) for s in (loop.memories, following))
+        body.append(_tidy(" = ".join(sides)))
+        head = f"for step in range({loop.steps or rows}):"
+        return [*before, head, *(f"    {line}" for line in body)]
 
-    def _constant(self, value: Value) -> None:
-        array = value.options["array"]
-        if "learns" not in value.options and array.size <= 4 and len(short := _literal(array)) < 30:
-            self.code_of[value.serial] = f"np.array({short})"
+    def _constant(self, x: Array, array: np.ndarray) -> None:
+        array = array if x.dtype.kind == "f" else array.astype(x.dtype)
+        if not x.shape:
+            self.code_of[x] = f"({_literal(array)})"
             return
-        name = self.code_of[value.serial] = self._name(value.name.upper())
+        small = array.size <= 4 and not isinstance(x.operation, Weights)
+        if small and len(short := _literal(array)) < 30:
+            self.code_of[x] = f"np.array({short})"
+            return
+        name = self.code_of[x] = self.name(x.name.upper())
         if array.size <= MOST_WRITTEN_OUT:
             self.constants.append(f"{name} = np.array(\n    {_literal(array)}\n)")
             return
@@ -277,7 +264,77 @@ class _Writer:
 
 
 def _literal(array: np.ndarray) -> str:
-    style: Any = {"all": _number}
+    style: Any = {"all": str if array.dtype == BOOL else _number}
     return np.array2string(
         array, 99, separator=", ", prefix="    ", formatter=style, threshold=MOST_WRITTEN_OUT
     )
+
+
+def _read(writer: _Writer, x: Array, read: Read) -> str:
+    cells = f"rows[{read.column!r}]"
+    match read.kind:
+        case "numbers":
+            return f"{writer.read(cells)}.reshape{open_shape(x)}"
+        case "dates":
+            return f"seconds({cells})"
+        case "tokens":
+            return f"tokens({cells}, VOCABULARIES[{read.column!r}])"
+        case "text":
+            name = writer.name(f"{x.name} codes".upper())
+            writer.constants.append(_assigned(name, read.codes))
+            return f"coded({cells}, {name})"
+    return "matrix(rows)"
+
+
+def _elementwise(_: _Writer, x: Array, operation: Elementwise, *operands: str) -> str:
+    if operation.name in _FUNCTIONS:
+        return _FUNCTIONS[operation.name].format(*operands)
+    return f"np.{operation.name}({', '.join(operands)})"
+
+
+def _slice(_: _Writer, x: Array, operation: Slice, a: str) -> str:
+    cuts = (f"{s.start}:{s.stop}:{None if s.step == 1 else s.step}" for s in operation.index)
+    return f"{a}[{', '.join(cuts).replace('None', '')}]"
+
+
+def _concatenate(_: _Writer, x: Array, operation: Concatenate, *parts: str) -> str:
+    if (operation.axis, x.ndim) == (1, 2):
+        return f"np.hstack([{', '.join(parts)}])"
+    return f"np.concatenate([{', '.join(parts)}], axis={operation.axis})"
+
+
+def _cast(_: _Writer, x: Array, operation: Cast, a: str) -> str:
+    """The file has one kind of float."""
+    kind = {"f": "float", "b": "bool", "i": "int"}[x.dtype.kind]
+    return a if x.dtype.kind == x.operands[0].dtype.kind else f"{a}.astype({kind})"
+
+
+def _sliding(window: Window) -> str:
+    return f"{window.height}, {window.width}, size={window.size}, stride={window.stride}"
+
+
+_OPERATIONS: dict[type, Callable[..., str]] = {
+    Elementwise: _elementwise,
+    Sum: lambda w, x, op, a: f"{a}.sum(axis=-1, keepdims=True)",
+    Max: lambda w, x, op, a: f"{a}.max(axis=-1, keepdims=True)",
+    Softmax: lambda w, x, op, a: f"softmax_of({a})",
+    Reshape: lambda w, x, op, a: f"{a}.reshape{open_shape(x) or '(())'}",
+    Transpose: lambda w, x, op, a: f"{a}.transpose{op.order}",
+    Broadcast: lambda w, x, op, a: f"np.full({w.shape(x)}, {a})",
+    Slice: _slice,
+    Concatenate: _concatenate,
+    MatMul: lambda w, x, op, a, b: f"{a} @ {b}",
+    Take: lambda w, x, op, table, numbers: f"{table}[{numbers}]",
+    Read: _read,
+    Cast: _cast,
+    Columns: lambda w, x, op, a: f"{a}[:, {list(op.places)}]",
+    Earlier: lambda w, x, op, a: f"np.roll({a}, {op.lag}, axis=0)",
+    Ages: lambda w, x, op, a: f"np.arange(len({a}))[:, None]" + f" % {op.length}" * bool(op.length),
+    Convolution: lambda w, x, op, *operands: (
+        f"convolve({', '.join(operands)}, {_sliding(op.window)}, padding={op.window.padding})"
+    ),
+    Pooling: lambda w, x, op, a: (
+        f"pool(np.{'max' if op.largest else 'mean'}, {a}, {_sliding(op.window)})"
+    ),
+}
+"""Each takes the writer, the result, its operation, and its operands' code."""

@@ -8,31 +8,62 @@ from typing import Any
 import numpy as np
 from onnx import ModelProto, TensorProto, helper, numpy_helper
 
+from nblab.compiler.arrays.elementwise import Elementwise, Max, Softmax, Sum
+from nblab.compiler.arrays.graph import Array, Constant
+from nblab.compiler.arrays.operations import (
+    Broadcast,
+    Concatenate,
+    MatMul,
+    Reshape,
+    Slice,
+    Take,
+    Transpose,
+)
 from nblab.sharing.exports.export_graph import ExportGraph
-from nblab.sharing.exports.values import Loop, Names, Value
+from nblab.sharing.exports.names import Names
+from nblab.sharing.exports.operations import (
+    FLOAT32,
+    FLOAT64,
+    ROWS,
+    Ages,
+    Cast,
+    Columns,
+    Convolution,
+    Earlier,
+    Loop,
+    Pooling,
+    Read,
+    open_shape,
+)
 
 OPSET, ML_OPSET, IR_VERSION = 17, 2, 8
 """The versions of 2022, which any runtime still in use can read."""
 
 _NODES = {"add": "Add", "subtract": "Sub", "multiply": "Mul", "divide": "Div", "power": "Pow"}
 _NODES |= {"negative": "Neg", "absolute": "Abs", "sign": "Sign", "exp": "Exp", "log": "Log"}
-_NODES |= {"tanh": "Tanh", "sin": "Sin", "sqrt": "Sqrt", "maximum": "Max", "minimum": "Min"}
+_NODES |= {"tanh": "Tanh", "sin": "Sin", "cos": "Cos", "sqrt": "Sqrt"}
+_NODES |= {"maximum": "Max", "minimum": "Min"}
 _NODES |= {"less": "Less", "less_equal": "LessOrEqual", "greater": "Greater", "equal": "Equal"}
 _NODES |= {"greater_equal": "GreaterOrEqual", "bitwise_and": "And", "bitwise_or": "Or"}
-_NODES |= {"invert": "Not", "where": "Where", "isnan": "IsNaN", "matmul": "MatMul"}
-_NODES |= {"floor": "Floor", "softmax": "Softmax"}
+_NODES |= {"invert": "Not", "where": "Where", "isnan": "IsNaN", "floor": "Floor"}
+"""The element-wise functions that are one node each."""
+
+_INPUT_KINDS = {
+    "text": TensorProto.STRING,
+    "tokens": TensorProto.INT64,
+    "prompts": TensorProto.INT64,
+}
 
 
 def model(export: ExportGraph) -> ModelProto:
     graph = _Writer(export)
     graph.write(None)
-    answer, width = graph.tensors[export.result.serial], export.result.width
-    row = [export.steps, width] if export.steps else [width] * (not export.flat)
-    graph.node("Reshape", answer, graph.ints(0, *row), into=graph.answer)
+    row = () if export.flat else export.result.shape[1:]
+    graph.node("Reshape", graph.tensor(export.result), graph.ints(0, *row), into=graph.answer)
     shape: list[Any] = ["rows", *row]
     output = helper.make_tensor_value_info(graph.answer, TensorProto.FLOAT, shape)
     opsets = [helper.make_opsetid("", OPSET)]
-    if any(value.operation == "text" for value in export.values):
+    if any(read.kind == "text" for read in export.reads):
         opsets.append(helper.make_opsetid("ai.onnx.ml", ML_OPSET))
     made = helper.make_model(
         helper.make_graph(graph.nodes, "nblab", graph.inputs, [output], graph.constants),
@@ -41,32 +72,42 @@ def model(export: ExportGraph) -> ModelProto:
         producer_name="nblab",
         producer_version=version("nblab-notebook"),
     )
-    facts = {"columns": export.columns, "outputs": export.outputs, "labels": export.labels}
-    facts |= {"vocabularies": export.vocabularies}  # type: ignore[dict-item]
+    facts = {key: getattr(export, key) for key in ("columns", "outputs", "labels", "vocabularies")}
     helper.set_model_props(made, {key: json.dumps(fact) for key, fact in facts.items() if fact})
     return made
 
 
-def _kind(value: Value) -> int:
-    return TensorProto.DOUBLE if value.double else TensorProto.FLOAT
+def _kind(x: Array) -> int:
+    return helper.np_dtype_to_tensor_dtype(x.dtype)
 
 
 class _Writer:
-    """Collects ONNX nodes. `tensors` maps a value's serial number to its tensor's name."""
+    """Collects ONNX nodes."""
 
     def __init__(self, export: ExportGraph) -> None:
-        self._values = export.values
+        self.export = export
         self.name = Names(() if export.takes_a_matrix else export.columns)
         self.answer = self.name("y" if export.labels is None else "probabilities")
-        self.tensors: dict[int, str] = {}
+        self.tensors: dict[Array, str] = {}
         self.nodes: list[Any] = []
         self.inputs: list[Any] = []
         self.constants: list[Any] = []
 
     def write(self, loop: Loop | None) -> None:
-        for value in self._values:
-            if value.loop is loop and value.operation != "given":
-                self.tensors[value.serial] = self._one(value)
+        for x in self.export.bodies[loop]:
+            if isinstance(x.operation, Loop):
+                self.tensors[x] = self._loop(x.operation, x)
+            elif _is_relu(x):  # Runtimes fuse this.
+                self.tensors[x] = self.node("Relu", self.tensor(x.operands[0]))
+            elif not isinstance(x.operation, Constant):
+                operands = map(self.tensor, x.operands)
+                self.tensors[x] = _OPERATIONS[type(x.operation)](self, x, x.operation, *operands)
+
+    def tensor(self, x: Array) -> str:
+        """Its name. A constant is written at its first use."""
+        if x not in self.tensors:
+            self.tensors[x] = self.constant(x.operation.compute().astype(x.dtype), x.name)
+        return self.tensors[x]
 
     def node(self, kind: str, *operands: str, into: str = "", **attributes: Any) -> str:
         into = into or self.name(kind.lower())
@@ -81,12 +122,15 @@ class _Writer:
     def ints(self, *numbers: int) -> str:
         return self.constant(np.array(numbers, np.int64))
 
-    def floats(self, numbers: Any, like: Value, name: str = "") -> str:
-        return self.constant(np.array(numbers, np.float64 if like.double else np.float32), name)
+    def number(self, number: float, like: Array) -> str:
+        return self.constant(np.array(number, like.dtype))
 
-    def zeros(self, rows: str, value: Value) -> str:
-        shape = self.node("Concat", rows, self.ints(value.width), axis=0)
-        return self.node("Expand", self.floats(0, value), shape)
+    def expanded(self, operand: str, shape: Sequence[int]) -> str:
+        sides = [self.ints(side % ROWS or side // ROWS) for side in shape]
+        for axis in np.flatnonzero(np.remainder(shape, ROWS) == 0):
+            rows = self.node("Shape", self.tensor(self.export.first_input), end=1)
+            sides[axis] = self.node("Mul", rows, sides[axis])
+        return self.node("Expand", operand, self.node("Concat", *sides, axis=0))
 
     def row_numbers(self, x: str) -> str:
         count = self.node("Squeeze", self.node("Shape", x, end=1))
@@ -99,62 +143,21 @@ class _Writer:
         slid = self.node(kind, images, *weights, pads=[window.padding] * 4, **sides)
         return self.node("Flatten", slid)
 
-    def _one(self, value: Value) -> str:
-        operation = value.operation
-        if operation == "constant":
-            return self.floats(value.options["array"], value, value.name)
-        if operation == "loop":
-            return self._loop(value.options["loop"])
-        if not value.operands:
-            return self._input(value)
-        last = value.operands[-1]
-        if operation == "maximum" and not (isinstance(last, Value) or last or value.double):
-            return self.node("Relu", self.tensors[value.operands[0].serial])  # Runtimes fuse this.
-        operands = [
-            self.tensors[each.serial] if isinstance(each, Value) else self.floats(each, value)
-            for each in value.operands
-        ]
-        if operation in _NODES:
-            return self.node(_NODES[operation], *operands)
-        return _COMPOSED[operation](self, value, *operands, **value.options)
-
-    def _input(self, value: Value) -> str:
-        if value.operation == "rows":
-            name = self.name("x")
-            kind = TensorProto.INT64 if value.options.get("whole") else _kind(value)
-            self.inputs.append(helper.make_tensor_value_info(name, kind, ["rows", value.width]))
-            return name if kind == _kind(value) else self.node("Cast", name, to=_kind(value))
-        x, shape = value.options["column"], ["rows", *value.options["shape"]]
-        kind = {"text": TensorProto.STRING, "tokens": TensorProto.INT64}.get(
-            value.operation, _kind(value)
-        )
-        self.inputs.append(helper.make_tensor_value_info(x, kind, shape))
-        if value.operation == "text":
-            codes = value.options["codes"] or {"": -1}
-            table: Any = {"keys_strings": list(codes), "values_int64s": list(codes.values())}
-            x = self.node("LabelEncoder", x, domain="ai.onnx.ml", default_int64=-1, **table)
-        if kind != _kind(value):
-            x = self.node("Cast", x, to=_kind(value))
-        return self.node("Reshape", x, self.ints(-1, value.width))
-
-    def _loop(self, loop: Loop) -> str:
+    def _loop(self, loop: Loop, x: Array) -> str:
         """A Scan node over (steps, batch, width). If each row is a time step, the batch is 1."""
-        wholes = [self.tensors[whole.serial] for whole, _ in loop.read]
-        batch = self.node("Shape", wholes[0], end=1) if loop.steps else self.ints(1)
-        first = [self.zeros(batch, memory) for memory in loop.memories]
-        for whole, (_, part) in zip(wholes, loop.read, strict=True):
-            steps = self.node("Reshape", whole, self.ints(0, loop.steps or 1, part.width))
+        wholes, result, following = loop.split(x.operands)
+        first = [self.expanded(self.number(0, memory), memory.shape) for memory in loop.memories]
+        for whole, part in zip(wholes, loop.parts, strict=True):
+            shape = self.ints(0, loop.steps or 1, part.shape[1])
+            steps = self.node("Reshape", self.tensor(whole), shape)
             first.append(self.node("Transpose", steps, perm=[1, 0, 2]) if loop.steps else steps)
 
         outer, self.nodes = self.nodes, []
-        given = [*loop.memories, *(part for _, part in loop.read)]
-        self.tensors |= {value.serial: self.name(value.name) for value in given}
+        given = [*loop.memories, *loop.parts]
+        self.tensors |= {each: self.name(each.name) for each in given}
         self.write(loop)
-        made = [
-            _described(self.node("Identity", self.tensors[value.serial]), value)
-            for value in (*loop.following, loop.result)
-        ]
-        taken = [_described(self.tensors[value.serial], value) for value in given]
+        made = [_described(self.node("Identity", self.tensor(y)), y) for y in (*following, result)]
+        taken = [_described(self.tensor(each), each) for each in given]
         body, self.nodes = helper.make_graph(self.nodes, self.name("step"), taken, made), outer
 
         ends = [self.name("end") for _ in made]
@@ -163,75 +166,86 @@ class _Writer:
         return self.node("Gather", ends[-1], last, axis=0 if loop.steps else 1)
 
 
-def _described(name: str, value: Value) -> Any:
-    return helper.make_tensor_value_info(name, _kind(value), [None, value.width])
+def _described(name: str, x: Array) -> Any:
+    return helper.make_tensor_value_info(name, _kind(x), [None, x.shape[1]])
 
 
-def _earlier(graph: _Writer, _: Value, x: str, lag: int) -> str:
-    rows = graph.node("Sub", graph.row_numbers(x), graph.ints(lag))
-    return graph.node("Gather", x, graph.node("Max", rows, graph.ints(0)), axis=0)
+def _is_relu(x: Array) -> bool:
+    if x.operation != Elementwise("maximum") or x.dtype != FLOAT32:
+        return False
+    floor = x.operands[1]
+    return isinstance(floor.operation, Constant) and not (floor.shape or floor.operation.values)
 
 
-def _ages(graph: _Writer, value: Value, x: str, length: int | None) -> str:
-    ages = graph.row_numbers(x)
-    ages = graph.node("Mod", ages, graph.ints(length)) if length else ages
-    return graph.node("Cast", graph.node("Unsqueeze", ages, graph.ints(1)), to=_kind(value))
+def _read(graph: _Writer, x: Array, read: Read) -> str:
+    name = graph.name("x") if read.column is None else read.column
+    kind = _INPUT_KINDS.get(read.kind, _kind(x))
+    graph.inputs.append(helper.make_tensor_value_info(name, kind, ["rows", *read.row]))
+    if read.kind == "text":
+        codes = read.codes or {"": -1}
+        table: Any = {"keys_strings": list(codes), "values_int64s": list(codes.values())}
+        name = graph.node("LabelEncoder", name, domain="ai.onnx.ml", default_int64=-1, **table)
+    name = name if kind == _kind(x) else graph.node("Cast", name, to=_kind(x))
+    return name if len(read.row) == 1 else graph.node("Reshape", name, graph.ints(*open_shape(x)))
 
 
-def _cos(graph: _Writer, value: Value, x: str) -> str:
-    """Older runtimes have no Cos for float64."""
-    if value.double:
-        return graph.node("Sin", graph.node("Add", x, graph.floats(np.pi / 2, value)))
-    return graph.node("Cos", x)
+def _elementwise(graph: _Writer, x: Array, operation: Elementwise, *operands: str) -> str:
+    a = operands[0]
+    match operation.name:
+        case "cos" if x.dtype == FLOAT64:  # Older runtimes have no Cos for float64.
+            return graph.node("Sin", graph.node("Add", a, graph.number(np.pi / 2, x)))
+        case "log1p":
+            return graph.node("Log", graph.node("Add", a, graph.number(1, x)))
+        case "not_equal":
+            return graph.node("Not", graph.node("Equal", *operands))
+        case "gelu":
+            erf = graph.node("Erf", graph.node("Div", a, graph.number(np.sqrt(2), x)))
+            twice = graph.node("Mul", a, graph.node("Add", erf, graph.number(1, x)))
+            return graph.node("Mul", twice, graph.number(0.5, x))
+    return graph.node(_NODES[operation.name], *operands)
 
 
-def _gelu(graph: _Writer, value: Value, x: str) -> str:
-    erf = graph.node("Erf", graph.node("Div", x, graph.floats(np.sqrt(2), value)))
-    twice = graph.node("Mul", x, graph.node("Add", erf, graph.floats(1, value)))
-    return graph.node("Mul", twice, graph.floats(0.5, value))
-
-
-def _broadcast(graph: _Writer, _: Value, x: str, like: str, to: list[int]) -> str:
-    rows = graph.node("Shape", like, end=1)
-    sides = [graph.node("Mul", rows, graph.ints(-n)) if n < 0 else graph.ints(n) for n in to]
-    return graph.node("Expand", x, graph.node("Concat", *sides, axis=0))
-
-
-def _part(graph: _Writer, _: Value, x: str, index: tuple[slice, ...]) -> str:
-    """An end of -1 would count from the back, so a slice down to the first has the lowest."""
-    lowest = np.iinfo(np.int64).min
+def _slice(graph: _Writer, _: Array, operation: Slice, a: str) -> str:
+    """An end of -1 would count from the back, so a slice down to the first ends at the lowest."""
     cuts = [
-        (s.start, lowest if s.stop is None else s.stop, axis, s.step)
-        for axis, s in enumerate(index)
-        if s.step
+        (kept.start, np.iinfo(np.int64).min if kept.stop < 0 else kept.stop, axis, kept.step)
+        for axis, kept in enumerate(operation.places)
+        if kept is not None
     ]
-    return graph.node("Slice", x, *(graph.ints(*each) for each in zip(*cuts, strict=True)))
+    return graph.node("Slice", a, *(graph.ints(*each) for each in zip(*cuts, strict=True)))
 
 
-_COMPOSED: dict[str, Callable[..., str]] = {
-    "cos": _cos,
-    "log1p": lambda g, v, x: g.node("Log", g.node("Add", x, g.floats(1, v))),
-    "not_equal": lambda g, _, a, b: g.node("Not", g.node("Equal", a, b)),
-    "number": lambda g, v, x: g.node("Cast", x, to=_kind(v)),
-    "cast": lambda g, v, x: g.node("Cast", x, to=_kind(v)),
-    "total": lambda g, _, x: g.node("ReduceSum", x, g.ints(-1)),
-    "largest": lambda g, _, x: g.node("ReduceMax", x, axes=[-1]),
-    "zeros": lambda g, v, x: g.zeros(g.node("Shape", x, end=1), v),
-    "slice": lambda g, _, x, start, stop: g.node("Slice", x, *map(g.ints, (start, stop, 1))),
-    "columns": lambda g, _, x, places: g.node("Gather", x, g.ints(*places), axis=1),
-    "beside": lambda g, _, *parts: g.node("Concat", *parts, axis=1),
-    "matrix": lambda g, v, x: g.node("Reshape", x, g.ints(-1, v.width)),
-    "reshape": lambda g, _, x, to: g.node("Reshape", x, g.ints(*to)),
-    "transpose": lambda g, _, x, order: g.node("Transpose", x, perm=order),
-    "broadcast": _broadcast,
-    "part": _part,
-    "join": lambda g, _, *parts, axis: g.node("Concat", *parts, axis=axis),
-    "take": lambda g, _, table, x: g.node("Gather", table, g.node("Cast", x, to=TensorProto.INT64)),
-    "gelu": _gelu,
-    "earlier": _earlier,
-    "ages": _ages,
-    "convolve": lambda g, _, *operands, window: g.sliding("Conv", operands, window),
-    "max_pool": lambda g, _, x, window: g.sliding("MaxPool", [x], window),
-    "average_pool": lambda g, _, x, window: g.sliding("AveragePool", [x], window),
+def _earlier(graph: _Writer, _: Array, operation: Earlier, a: str) -> str:
+    rows = graph.node("Sub", graph.row_numbers(a), graph.ints(operation.lag))
+    return graph.node("Gather", a, graph.node("Max", rows, graph.ints(0)), axis=0)
+
+
+def _ages(graph: _Writer, x: Array, operation: Ages, a: str) -> str:
+    ages = graph.row_numbers(a)
+    ages = graph.node("Mod", ages, graph.ints(operation.length)) if operation.length else ages
+    return graph.node("Cast", graph.node("Unsqueeze", ages, graph.ints(1)), to=_kind(x))
+
+
+_OPERATIONS: dict[type, Callable[..., str]] = {
+    Elementwise: _elementwise,
+    Sum: lambda g, x, op, a: g.node("ReduceSum", a, g.ints(len(x.shape) - 1)),
+    Max: lambda g, x, op, a: g.node("ReduceMax", a, axes=[len(x.shape) - 1]),
+    Softmax: lambda g, x, op, a: g.node("Softmax", a, axis=-1),
+    Reshape: lambda g, x, op, a: g.node("Reshape", a, g.ints(*open_shape(x))),
+    Transpose: lambda g, x, op, a: g.node("Transpose", a, perm=op.order),
+    Broadcast: lambda g, x, op, a: g.expanded(a, x.shape),
+    Slice: _slice,
+    Concatenate: lambda g, x, op, *parts: g.node("Concat", *parts, axis=op.axis),
+    MatMul: lambda g, x, op, a, b: g.node("MatMul", a, b),
+    Take: lambda g, x, op, table, numbers: g.node("Gather", table, numbers, axis=0),
+    Read: _read,
+    Cast: lambda g, x, op, a: g.node("Cast", a, to=_kind(x)),
+    Columns: lambda g, x, op, a: g.node("Gather", a, g.ints(*op.places), axis=1),
+    Earlier: _earlier,
+    Ages: _ages,
+    Convolution: lambda g, x, op, *operands: g.sliding("Conv", operands, op.window),
+    Pooling: lambda g, x, op, a: g.sliding(
+        "MaxPool" if op.largest else "AveragePool", [a], op.window
+    ),
 }
-"""The operations that are more than one node, or need attributes."""
+"""Each takes the writer, the result, its operation, and its operands' tensors."""

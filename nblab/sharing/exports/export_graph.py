@@ -1,34 +1,58 @@
 """The computation graph of an export, from raw rows to predictions."""
 
+from collections import defaultdict
 from dataclasses import dataclass, field
+from functools import cached_property
 from typing import Any
 
 import numpy as np
 
 from nblab.blocks.unsupervised import SOM, Learner
+from nblab.compiler.arrays.functions import reshape
+from nblab.compiler.arrays.graph import Array, Constant, in_order
 from nblab.data.messages import listed
 from nblab.data.plugins import OneHot, SequenceScale
 from nblab.data.plugins.plugin import learned_by_input
 from nblab.data.preparation.pipeline import Preparation
 from nblab.data.tables.named_arrays import array_of
 from nblab.sharing.exports import input_precision
+from nblab.sharing.exports.dtypes import (
+    assign_dtypes,
+    function_name,
+    is_truth,
+)
 from nblab.sharing.exports.net_tracer import NetTracer
+from nblab.sharing.exports.operations import (
+    FLOAT32,
+    FLOAT64,
+    ROWS,
+    Cast,
+    Loop,
+    Read,
+    Variable,
+    constant,
+    new_graph,
+    simplified,
+)
 from nblab.sharing.exports.preparation_tracer import ColumnLocations, PreparationTracer, cells_of
-from nblab.sharing.exports.values import Value, dependencies_of, do, reshape
 from nblab.sharing.exports.vocabularies import vocabularies_of
 from nblab.training.experiment import Experiment
 from nblab.user_warnings import warn
+
+_ROLES = {"add": "offsets", "subtract": "offsets", "multiply": "gains", "divide": "gains"}
+_ROLES |= {"where": "fillers", "equal": "categories"}
+"""What to call a constant, by the function that uses it."""
 
 
 @dataclass
 class ExportGraph:
     """A traced model, with the names of its inputs and outputs.
 
-    An all-numeric table is one input matrix, the operation "rows". Any other table has an input for
-    each column: "numbers", "text", "tokens" or "dates". A named array is one input of "numbers".
+    An all-numeric table is read as one matrix. Any other has an input for each column.
     """
 
-    result: Value
+    arrays: list[Array]
+    """Operands first: it begins with the inputs and ends with the result."""
     columns: list[str]
     """The names of the matrix's columns, or else of the separate inputs."""
     outputs: list[str]
@@ -41,20 +65,48 @@ class ExportGraph:
     """Whether NumPy can read the columns of numbers without `readers.numbers`."""
     vocabularies: dict[str, dict[str, Any]] = field(default_factory=dict)
     """By column of text."""
-    steps: int = 0
-    """If not 0, the answers are (rows, steps, labels)."""
-    takes_prompts: bool = False
-    """Whether it is a language model, whose matrix holds the tokens of its one vocabulary."""
-    values: list[Value] = field(init=False)
 
-    def __post_init__(self) -> None:
-        self.values = dependencies_of(self.result)
+    @property
+    def first_input(self) -> Array:
+        """It tells how many rows there are."""
+        return self.arrays[0]
+
+    @property
+    def result(self) -> Array:
+        return self.arrays[-1]
+
+    @cached_property
+    def reads(self) -> list[Read]:
+        return [x.operation for x in self.arrays if isinstance(x.operation, Read)]
 
     @property
     def takes_a_matrix(self) -> bool:
-        return any(value.operation == "rows" for value in self.values)
+        return self.reads[0].column is None
+
+    @property
+    def takes_prompts(self) -> bool:
+        return self.reads[0].kind == "prompts"
+
+    @property
+    def takes_one_text(self) -> bool:
+        return self.reads[0].kind == "tokens" and len(self.columns) == 1
+
+    @cached_property
+    def bodies(self) -> dict[Loop | None, list[Array]]:
+        """The arrays that each loop computes at every step, and under None the rest."""
+        bodies: dict[Loop | None, list[Array]] = defaultdict(list)
+        within: dict[Array, Loop | None] = {}
+        for x in self.arrays:
+            if isinstance(x.operation, Variable):
+                within[x] = x.operation.loop
+            else:
+                loops = [] if isinstance(x.operation, Loop) else map(within.get, x.operands)
+                within[x] = next(filter(None, loops), None)
+                bodies[within[x]].append(x)
+        return bodies
 
 
+@new_graph()
 def trace(experiment: Experiment, scaling: bool, *, onnx: bool = False) -> ExportGraph:
     if not isinstance(experiment, Experiment):
         raise ValueError(
@@ -66,57 +118,71 @@ def trace(experiment: Experiment, scaling: bool, *, onnx: bool = False) -> Expor
         net = NetTracer(model.plan, model.supervision.columns, experiment.weights)
         data = experiment.data
     tokens, vocabularies = preparation.tokens, vocabularies_of(preparation)
-    read: dict[str, Any] = {"vocabularies": vocabularies}
+    names, answers = preparation.input_names, preparation.output_names
+    facts: dict[str, Any] = {"vocabularies": vocabularies}
     if not scaling or (tokens.predicts_next and vocabularies):
-        names = preparation.input_names
-        outputs = net.outputs(Value("rows", (), len(names), whole=scaling).named("x"))
-        if not scaling:
-            return ExportGraph(outputs, names, preparation.output_names, **read)
-        return _by_step(outputs, names, preparation, takes_prompts=True, **read)
+        inputs = [Read("prompts" if scaling else "matrix", (len(names),))().named("x")]
+        result = net.outputs(inputs[0])
+        if scaling:
+            result, facts["labels"] = _by_step(result, tokens.classes), tokens.vocabulary.tokens
+        return ExportGraph(_finished(result, inputs, net), names, answers, **facts)
 
     layout, undoing = preparation.layout, preparation.inverse
     names, cells, codes = _raw_inputs(preparation, data, onnx, vocabularies)
-    read |= {"named": layout.named, "plain": input_precision.are_plain(data, preparation)}
-    plugins = PreparationTracer(preparation, codes, next(iter(cells.values()))[0])
+    facts |= {"named": layout.named, "plain": input_precision.are_plain(data, preparation)}
+    inputs = [*dict.fromkeys(x for x, _ in cells.values())]
+    plugins = PreparationTracer(preparation, codes, inputs[0])
     x = plugins.inputs(cells)
     if undoing.needs_targets:
         plugins.trace_target_bases(cells)
     skipped = sum(plugin.warm_up(layout.setting.ahead) for plugin in preparation.chain)
     early = (plugins.ages < skipped).named("too early") if skipped else 0.0
     restarts = skipped or isinstance(layout.sequences, int)
-    outputs = net.outputs(do("where", early, 0, x), plugins.ages <= skipped if restarts else None)
+    starts = plugins.ages <= skipped if restarts else None
+    outputs = net.outputs(simplified("where", early, 0, x), starts)
     if learners := model.plan.learners:
         result, answers = _unsupervised_result(next(reversed(learners)), outputs)
-        return ExportGraph(result, names, answers, None, False, **read)
-    if tokens.classes:
-        return _by_step(outputs, names, preparation, **read)
-    result, answers = plugins.answers(outputs)
-    labels = None if undoing.classes is None else list(map(_plain, undoing.classes.tolist()))
-    flat = len(answers) == 1 and layout.flat
-    return ExportGraph(do("where", early, np.nan, result), names, answers, labels, flat, **read)
+    elif tokens.classes:
+        result, facts["labels"] = _by_step(outputs, tokens.classes), [*range(tokens.classes)]
+    else:
+        result, answers = plugins.answers(outputs)
+        result = simplified("where", early, np.nan, result)
+        facts["flat"] = len(answers) == 1 and layout.flat
+        if undoing.classes is not None:
+            facts["labels"] = [*map(_plain, undoing.classes.tolist())]
+    return ExportGraph(_finished(result, inputs, net), names, answers, **facts)
 
 
-def _by_step(
-    outputs: Value, names: list[str], preparation: Preparation, **more: Any
-) -> ExportGraph:
-    """The graph of a net that has a class at each step."""
-    tokens, steps = preparation.tokens, preparation.output_names
-    labels = tokens.vocabulary.tokens if "takes_prompts" in more else [*range(tokens.classes)]
-    result = reshape(outputs, (-1, len(steps), tokens.classes)).named("chances")
-    return ExportGraph(result, names, steps, labels, steps=len(steps), **more)
+def _finished(result: Array, inputs: list[Array], net: NetTracer) -> list[Array]:
+    """What the result needs, with dtypes and names. Inputs and weights keep their order."""
+    if is_truth(result) or not result.operands:
+        result = Cast(FLOAT32)(result)
+    needed = set(in_order([result]))
+    inputs = [x for x in inputs if x in needed] or inputs[:1]
+    assign_dtypes([*inputs, result])
+    arrays = in_order([*inputs, *(x for x in net.weights.values() if x in needed), result])
+    for x in arrays:
+        for operand in x.operands:
+            if isinstance(operand.operation, Constant):
+                operand.named(_ROLES.get(function_name(x), "numbers"))
+    return arrays
 
 
-def _unsupervised_result(layer: Learner, outputs: Value) -> tuple[Value, list[str]]:
+def _by_step(outputs: Array, classes: int) -> Any:
+    return reshape(outputs, (ROWS, -1, classes)).named("chances")
+
+
+def _unsupervised_result(layer: Learner, outputs: Array) -> tuple[Array, list[str]]:
     """What `predict` makes of the outputs of a layer that learns with no target."""
     if type(layer).answer is Learner.answer:
-        return outputs, [f"{layer.name} {unit}" for unit in range(outputs.width)]
+        return outputs, [f"{layer.name} {unit}" for unit in range(outputs.shape[1])]
     if not (isinstance(layer, SOM) and type(layer).answer is SOM.answer):
         raise ValueError(
             f"The layer {layer.name} cannot be exported: it has its own way to answer. "
             "Export the net alone with scaling=False."
         )
-    places = np.column_stack(np.divmod(np.arange(outputs.width), layer.grid[1]))
-    return do("matmul", outputs, places).named("winner"), ["row", "column"]
+    places = np.column_stack(np.divmod(np.arange(outputs.shape[1]), layer.grid[1]))
+    return (outputs @ constant(places.astype(float), "places")).named("winner"), ["row", "column"]
 
 
 def _plain(label: Any) -> Any:
@@ -143,24 +209,22 @@ def _raw_inputs(
     codes: dict[str, dict[str, int]] = {}
     for key, names in fields.items():
         if key in vocabularies:
-            length, codes[key] = vocabularies[key]["length"], {}
-            cells[key] = Value("tokens", (), length, column=key, shape=(length,)).named(key), 0
+            read, codes[key] = Read("tokens", (vocabularies[key]["length"],), column=key), {}
+            cells[key] = read().named(key), 0
             continue
-        kind = {"number": "numbers", "category": "text", "date": "dates"}[layout.kinds[names[0]]]
-        options: dict[str, Any] = {"column": key, "shape": layout.arrays.get(key, ())}
-        if kind == "text":
-            options["codes"] = codes[key] = _codes(preparation, key)
-        value = Value(kind, (), len(names), **options).named(key)
-        value.double = True
-        cells |= cells_of(value, names)
+        kinds: Any = {"number": "numbers", "category": "text", "date": "dates"}
+        read = Read(kinds[layout.kinds[names[0]]], layout.arrays.get(key, ()), FLOAT64, key)
+        if read.kind == "text":
+            read.codes = codes[key] = _codes(preparation, key)
+        cells |= cells_of(read().named(key), names)
     used = set(wanted)
     keys = [key for key, names in fields.items() if not used.isdisjoint(names)]
     return keys, dict(sorted(cells.items(), key=lambda cell: cell[0] not in used)), codes
 
 
-def _matrix(preparation: Preparation, data: Any, names: list[str], onnx: bool) -> Value:
+def _matrix(preparation: Preparation, data: Any, names: list[str], onnx: bool) -> Array:
     """The input matrix: float32 if precise enough, as it is faster and works on any device."""
-    x = Value("rows", (), len(names)).named("x")
+    read = Read("matrix", (len(names),))
     imprecise = input_precision.too_fine_for_float32(data, preparation, names)
     if imprecise and onnx and not preparation.layout.named:
         warn(
@@ -168,9 +232,9 @@ def _matrix(preparation: Preparation, data: Any, names: list[str], onnx: bool) -
             f"{listed(imprecise)}, so its answers may differ from predict's. Train on a DataFrame, "
             "whose model then takes float64, or first subtract a typical value from the column."
         )
-    else:
-        x.double = bool(imprecise)
-    return x
+    elif imprecise:
+        read.dtype = FLOAT64
+    return read().named("x")
 
 
 def _scaled_sequences(preparation: Preparation) -> list[str]:

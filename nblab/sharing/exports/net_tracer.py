@@ -1,3 +1,5 @@
+# NumPy's operators and functions give Any on traced arrays.
+# mypy: disable-error-code="no-any-return"
 """Traces a net's forward pass, with the same formulas and wires that the engine compiles."""
 
 from collections.abc import Mapping
@@ -7,14 +9,24 @@ from typing import Any
 
 import numpy as np
 
+from nblab.compiler.arrays.elementwise import Max, Sum
+from nblab.compiler.arrays.functions import broadcast_to, hstack, reshape
+from nblab.compiler.arrays.graph import Array
 from nblab.compiler.circuit import CircuitNode, Copying, Port, WeightArray, Wire
 from nblab.compiler.forward import ColumnMap
 from nblab.kernels.symbols import ACROSS_UNITS, Operation
 from nblab.kernels.tape import Convolve, Pool, Rule
 from nblab.nets.plan import Plan
-from nblab.sharing.exports import values
-from nblab.sharing.exports.module_tracer import module_output
-from nblab.sharing.exports.values import Loop, Value, columns, do, hstack, reshape, zeros
+from nblab.sharing.exports.inlining import module_output
+from nblab.sharing.exports.operations import (
+    ROWS,
+    Convolution,
+    Loop,
+    Pooling,
+    columns,
+    constant,
+    simplified,
+)
 
 _NOISE, _UNKNOWN = object(), object()
 """Stand for a random number in [0, 1), and for any other value that inference cannot know."""
@@ -34,8 +46,8 @@ def apply_rule(rule: Rule, operands: Mapping[str, Any]) -> dict[str, Any]:
         if any(each is _NOISE or each is _UNKNOWN for each in given):
             return _without_noise(operation, given)
         if operation in ACROSS_UNITS:
-            return Value(operation, [values.as_number(given[0])], 1)
-        return do(operation, *given)
+            return (Sum() if operation == "total" else Max())(*given)
+        return simplified(operation, *given)
 
     known: dict[int, Any] = {}
     results = {name: rule.graph.evaluate(at, known, perform) for name, at in rule.graph.results}
@@ -49,28 +61,31 @@ def _without_noise(operation: str, given: tuple[Any, ...]) -> Any:
     if operation == "multiply" and known == [0]:
         return 0.0
     if known and operation.startswith(("less", "greater")) and any(g is _NOISE for g in given):
-        ends = {do(operation, *(e if g is _NOISE else g for g in given)) for e in (1e-9, 1 - 1e-9)}
+        ends = {
+            simplified(operation, *(e if g is _NOISE else g for g in given))
+            for e in (1e-9, 1 - 1e-9)
+        }
         return ends.pop() if len(ends) == 1 else _UNKNOWN
     return _UNKNOWN
 
 
 @dataclass
 class _Matrix:
-    value: Any
-    width: int
+    value: Any = None
 
 
 class _Tape:
-    """Stands in for the engine's tape, so that a wire's `forward` builds export values."""
+    """Stands in for the engine's tape, so that a wire's `forward` adds to the graph."""
 
     def like(self, matrix: _Matrix) -> _Matrix:
-        return _Matrix(matrix.value, matrix.width)
+        return _Matrix(matrix.value)
 
     def filled(self, matrix: _Matrix, number: float) -> _Matrix:
-        return _Matrix(zeros(matrix.value, matrix.width) + number, matrix.width)
+        return _Matrix(broadcast_to(number, matrix.value.shape))
 
     def product(self, out: _Matrix, a: _Matrix, b: _Matrix, add: bool = False) -> None:
-        product = do("matmul", _flat(a.value), _flat(b.value))
+        """Weights may have three axes, as a Delayed synapse's do."""
+        product = a.value @ reshape(b.value, (-1, b.value.shape[-1]))
         out.value = out.value + product if add else product
 
     def apply(self, rule: Rule, **operands: Any) -> None:
@@ -80,19 +95,12 @@ class _Tape:
 
     def do(self, order: Any) -> None:
         if isinstance(order, Convolve):
-            operands = [order.x.value, order.filters.value, order.bias.value]
-            order.y.value = Value("convolve", operands, order.y.width, window=order.window)
+            operands = order.x.value, order.filters.value, order.bias.value
+            order.y.value = Convolution(order.window)(*operands)
         elif isinstance(order, Pool):
-            how = "max_pool" if order.largest else "average_pool"
-            order.y.value = Value(how, [order.x.value], order.y.width, window=order.window)
+            order.y.value = Pooling(order.window, order.largest)(order.x.value)
         else:
             raise ValueError(f"it needs the engine's {type(order).__name__}")
-
-
-def _flat(value: Value) -> Value:
-    """Reshape weights with three axes, such as a Delayed synapse's, to a matrix."""
-    stacked = value.operation == "constant" and value.options["array"].ndim > 2
-    return Value("matrix", [value], value.width) if stacked else value
 
 
 class NetTracer:
@@ -100,36 +108,37 @@ class NetTracer:
 
     def __init__(self, plan: Plan, places: ColumnMap, weights: Mapping[str, np.ndarray]) -> None:
         self._plan, self._places, self._schedule = plan, places, plan.schedule
-        self._weights = {
-            name: values.constant(weights[name], learns=array.learns).named(name)
+        self.weights = {
+            name: constant(weights[name], name, learns=array.learns)
             for name, array in plan.arrays.items()
         }
         self._names = {unit: name for name, unit in reversed(plan.units.items())}
-        self._now: dict[CircuitNode, Value] = {}
-        self._before: dict[CircuitNode, Value] = {}
+        self._now: dict[CircuitNode, Array] = {}
+        self._before: dict[CircuitNode, Array] = {}
         """A unit's earlier values side by side, the newest first."""
+        self._rows = ROWS
 
-    def outputs(self, x: Value, starts: Value | None = None) -> Value:
+    def outputs(self, x: Array, starts: Array | None = None) -> Array:
         schedule = self._schedule
         loop = Loop(schedule.steps) if schedule.history else None
         self._read(x, loop)
         if loop is None:
             return self._step()
-        fresh = None
+        self._rows, fresh = loop.rows, None
         if starts is not None and schedule.in_order:
-            fresh = loop.each(values.as_number(starts), "starts")
+            fresh = loop.each(starts, "starts")
         for unit, rows in schedule.history.items():
             kept = loop.memory(rows * unit.size, f"earlier {self._names.get(unit, '')}")
-            self._before[unit] = kept if fresh is None else do("where", fresh, 0, kept)
+            self._before[unit] = kept if fresh is None else simplified("where", fresh, 0, kept)
         result = self._step()
         following = [
             hstack([self._now[unit], *([columns(kept, older)] if older else [])])
             for unit, kept in self._before.items()
-            for older in [range(kept.width - unit.size)]
+            for older in [range(kept.shape[1] - unit.size)]
         ]
         return loop.run(result, following).named("outputs")
 
-    def _read(self, x: Value, loop: Loop | None) -> None:
+    def _read(self, x: Array, loop: Loop | None) -> None:
         for layer, unit in self._plan.inputs.items():
             own, name = self._places.inputs[str(layer.name)], str(layer.name)
             if loop and (loop.steps is None or layer in self._plan.configuration.steps):
@@ -137,7 +146,7 @@ class NetTracer:
             else:
                 self._now[unit] = columns(x, own[-unit.size :]).named(name)
 
-    def _step(self) -> Value:
+    def _step(self) -> Array:
         for stage in self._schedule.stages:
             for unit in stage.units:
                 try:
@@ -148,68 +157,55 @@ class NetTracer:
                     raise ValueError(f"The layer {name} cannot be exported: {problem}.") from None
         outputs = self._plan.outputs
         order = [place for layer in outputs for place in self._places.outputs[str(layer.name)]]
-        return columns(
-            hstack([self._side_by_side(unit) for unit in outputs.values()]), np.argsort(order)
-        )
+        # As in the engine, each step of a sequence has had a row of its own until now.
+        flat = [reshape(self._now[unit], (self._rows, -1)) for unit in outputs.values()]
+        return columns(hstack(flat), np.argsort(order))
 
-    def _side_by_side(self, unit: CircuitNode) -> Value:
-        """As in the engine, each step of a sequence has had a row of its own until now."""
-        y = self._now[unit]
-        return reshape(y, (-1, unit.steps * unit.size)) if unit.steps > 1 else y
-
-    def _unit(self, unit: CircuitNode) -> Value:
+    def _unit(self, unit: CircuitNode) -> Array:
         if unit.function:
             inputs = [*map(self._port, unit.ports.values())]
-            return reshape(module_output(unit.function, inputs, self._weights), (-1, unit.size))
+            y = module_output(unit.function, inputs, self.weights).named(self._names.get(unit, ""))
+            return reshape(y, (-1, unit.size))
         if unit.rules is None:
             return self._port(unit.x)
         operands: dict[str, Any] = {**unit.scalars, "training": 0.0}
         if "unit" in unit.rules[0].operands:  # The engine numbers them through the whole net.
             units = self._schedule.units
             first = sum(other.size for other in units[: units.index(unit)])
-            operands["unit"] = values.constant([first + np.arange(unit.size, dtype=float)])
-            operands["unit"].named("units")
+            operands["unit"] = constant(first + np.arange(unit.size, dtype=float), "units")
         for name, port in unit.ports.items():
             operands[name], operands[f"{name}_bias"] = self._port(port), self._array(port.bias)
-        y = values.as_number(apply_rule(unit.rules[0], operands)["y"])
-        whole = isinstance(y, Value) and y.width == unit.size
-        return (
-            y if whole else Value("add", [self._zeros(unit.size, unit.steps), _plain(y)], unit.size)
-        )
+        y = apply_rule(unit.rules[0], operands)["y"]
+        return broadcast_to(y, (self._rows * unit.steps, unit.size))
 
-    def _port(self, port: Port) -> Value:
+    def _port(self, port: Port) -> Array:
         placed = {w.first: w for w in port.wires if isinstance(w, Copying) and w.first is not None}
         parts, filled = [], 0
         for first, wire in sorted(placed.items()):
-            parts += [self._zeros(first - filled, port.steps)] * (first > filled)
-            parts.append(self._wire(wire, port))
+            if first > filled:
+                parts.append(self._zeros(first - filled, port.steps))
+            parts.append(self._wire(wire))
             filled = first + wire.source.size
         if parts:
-            return hstack(
-                parts + [self._zeros(port.size - filled, port.steps)] * (port.size > filled)
-            )
-        brought = [self._wire(wire, port) for wire in port.wires]
-        return reduce(Value.__add__, brought) if brought else self._zeros(port.size, port.steps)
+            rest = [self._zeros(port.size - filled, port.steps)] if port.size > filled else []
+            return hstack(parts + rest)
+        brought = [self._wire(wire) for wire in port.wires]
+        return reduce(Array.__add__, brought) if brought else self._zeros(port.size, port.steps)
 
-    def _wire(self, wire: Wire, port: Port) -> Value:
+    def _wire(self, wire: Wire) -> Array:
         size = wire.source.size
         if wire.lag:
             return columns(self._before[wire.source], range((wire.lag - 1) * size, wire.lag * size))
         if isinstance(wire, Copying):
             return self._now[wire.source]
         tape: Any = _Tape()
-        out, x = _Matrix(0.0, port.size), _Matrix(self._now[wire.source], size)
-        weights = [_Matrix(self._array(array), array.shape[-1]) for array in wire.arrays]
+        out, x = _Matrix(), _Matrix(self._now[wire.source])
+        weights = [_Matrix(self._array(array)) for array in wire.arrays]
         wire.forward(tape, out, x, weights, False)
-        return out.value  # type: ignore[no-any-return]
+        return out.value
 
-    def _array(self, array: WeightArray | None) -> Value | float:
-        return 0.0 if array is None else self._weights[array.name]
+    def _array(self, array: WeightArray | None) -> Array | float:
+        return 0.0 if array is None else self.weights[array.name]
 
-    def _zeros(self, width: int, steps: int) -> Value:
-        flat = zeros(next(iter(self._now.values())), steps * width)
-        return reshape(flat, (-1, width)) if steps > 1 else flat
-
-
-def _plain(y: Any) -> Any:
-    return y if isinstance(y, Value) else float(y)
+    def _zeros(self, width: int, steps: int) -> Array:
+        return broadcast_to(0, (self._rows * steps, width))

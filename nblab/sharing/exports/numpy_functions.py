@@ -24,12 +24,12 @@ def pool(combine, x, height, width, size, stride):
     return y.reshape(len(x), np.prod(y.shape[1:]))
 
 
-def softmax(x):
+def softmax_of(x):
     weights = np.exp(x - x.max(axis=-1, keepdims=True))
     return weights / weights.sum(axis=-1, keepdims=True)
 
 
-def gelu(x):
+def gelu_of(x):
     """NumPy has no normal distribution, so this is formula 26.2.17 of Abramowitz and Stegun."""
     series = [1.330274429, -1.821255978, 1.781477937, -0.356563782, 0.319381530, 0]
     tail = (
