@@ -3,8 +3,8 @@
 In a generated task all lines are equally long. With that length as the context, each is a row.
 
 >>> print(sorting(2, digits=3), end="")
-636>366
 849>489
+636>366
 """
 
 import numpy as np

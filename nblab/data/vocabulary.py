@@ -16,7 +16,10 @@ UNKNOWN = "<unknown>"
 
 PADDING = -1
 
-_WORD = re.compile(r"\w+(?:['’]\w+)*|\n|[^\w\s]")
+PATTERNS = {"words": r"\w+(?:['’]\w+)*|\n|[^\w\s]", "characters": r"(?s)."}
+"""What matches one token of each kind."""
+
+_WORD = re.compile(PATTERNS["words"])
 _NEEDLESS_SPACE = re.compile(r" (?=[\n,.;:!?)\]}])|(?<=[\n(\[{]) ")
 
 

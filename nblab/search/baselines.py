@@ -40,10 +40,10 @@ def baselines(
     >>> import nblab as nl
     >>> exp = nl.Experiment(nl.Net(nl.Input(), nl.Softmax()), nl.samples.iris())
     >>> nl.baselines(exp, models=["majority", "linear"]).round(2)
-              accuracy  rmse
+              accuracy  rmse  log_loss
     model
     net ...
-    majority      0.32  0.47
+    majority      0.32  0.47      1.10
     linear ...
     """
     offered = suitable(experiment)
@@ -87,6 +87,8 @@ def why_none(experiment: Experiment) -> str | None:
             return "Baselines predict a target, and this net learns without one."
         if experiment.prepared.from_rewards:
             return "Baselines learn from fixed rows, and a world has none."
+        if experiment.prepared.preparation.tokens.classes:
+            return "Baselines give one answer for a row, and this net has one at every step."
     return None
 
 

@@ -59,7 +59,8 @@ def assert_as_released(exp, name):
     if isinstance(exp.data, nl.World):  # A rounding can change a whole episode.
         return
     for rows, scores in expected["scores"].items():
-        assert found["scores"][rows] == pytest.approx(scores, 1e-3, 1e-4, nan_ok=True), rows
+        released = {name: found["scores"][rows][name] for name in scores}
+        assert released == pytest.approx(scores, 1e-3, 1e-4, nan_ok=True), rows
     if (predicted := np.array(expected.get("predicted", []))).dtype.kind == "f":
         np.testing.assert_allclose(found.get("predicted", []), predicted, 1e-3, 1e-4)
     else:

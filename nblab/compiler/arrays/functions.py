@@ -88,8 +88,8 @@ def power(base: Any, exponent: Any) -> Any:
 
 
 @numpy_function
-def clip(a: Any, a_min: Any = None, a_max: Any = None, **ends: Any) -> Any:
-    low, high = ends.pop("min", a_min), ends.pop("max", a_max)
+def clip(a: Any, a_min: Any = None, a_max: Any = None, *, min: Any = None, max: Any = None) -> Any:  # noqa: A002
+    low, high = a_min if min is None else min, a_max if max is None else max
     a = a if low is None else np.maximum(a, low)
     return a if high is None else np.minimum(a, high)
 

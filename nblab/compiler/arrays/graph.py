@@ -114,13 +114,10 @@ class Array(NDArrayOperatorsMixin):
     reshape, transpose = _taking_a_shape("reshape"), _taking_a_shape("transpose")
     sum, mean, var, std, max, min = map(_method, ("sum", "mean", "var", "std", "max", "min"))
     argmax, argmin, any, all = map(_method, ("argmax", "argmin", "any", "all"))
-    cumsum, dot, round, astype = map(_method, ("cumsum", "dot", "round", "astype"))
+    cumsum, dot, clip, round, astype = map(_method, ("cumsum", "dot", "clip", "round", "astype"))
     swapaxes, squeeze, take, repeat = map(_method, ("swapaxes", "squeeze", "take", "repeat"))
     ravel = flatten = _method("ravel")
     copy, __getitem__ = _method("copy"), _method("getitem")
-
-    def clip(self, min: Any = None, max: Any = None) -> Any:  # noqa: A002
-        return call("clip", self, min, max)
 
     __bool__ = _refusing("`if` cannot look at an array's numbers. Use np.where(test, a, b)")
     __setitem__ = _refusing("an array cannot be written into. Use np.where or np.concatenate")

@@ -4,15 +4,14 @@ from typing import Any
 
 from nblab.data.plugins import Tokens
 from nblab.data.preparation.pipeline import Preparation
-
-_PATTERNS = {"words": r"\w+(?:['’]\w+)*|\n|[^\w\s]", "characters": r"(?s)."}
+from nblab.data.vocabulary import PATTERNS
 
 
 def vocabularies_of(preparation: Preparation) -> dict[str, dict[str, Any]]:
     """For each column of text among the inputs, what `readers.tokens` takes."""
     return {
         column: {
-            "pattern": _PATTERNS[plugin.tokens],
+            "pattern": PATTERNS[plugin.tokens],
             "lowercase": plugin.lowercase,
             "length": length,
             "tokens": list(state["vocabulary"]),

@@ -57,7 +57,8 @@ class ClassAtEachStep:
 
     def predict(self, predictor: Any, rows: Any, probabilities: bool) -> Any:
         """For a prompt or a list of them, the next token. For other rows, each step's class."""
-        passes, vocabulary = predictor.passes, predictor.preparation.tokens.vocabulary
+        passes, tokens = predictor.passes, predictor.preparation.tokens
+        vocabulary = tokens.vocabulary if tokens.predicts_next else None
         if vocabulary is None or not isinstance(rows, str | list | tuple | pd.Series):
             blocks = language.by_step(passes, predictor.inputs(rows))
             return np.concatenate([b if probabilities else b.argmax(axis=-1) for _, b in blocks])
