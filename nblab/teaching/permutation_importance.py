@@ -53,6 +53,8 @@ def why_no_importance(experiment: Experiment) -> str:
     """A sentence on why importance cannot be measured here, or "" if it can."""
     if not experiment.predictor.has_target:
         return "This net learns without a target, so there is no score for a shuffle to spoil."
+    if experiment.prepared.preparation.tokens.classes:
+        return "Importance needs one answer for each row, and this net answers at every step."
     return ""
 
 

@@ -66,6 +66,8 @@ class Doctor(Observable, Shown):
         """A sentence on why such a run cannot be examined, or "" if it can."""
         if not experiment.predictor.has_target:
             return "The doctor holds answers against targets, and this net learns without any."
+        if experiment.prepared.preparation.tokens.classes:
+            return "The doctor needs one answer for each row, and this net answers at every step."
         if isinstance(rows := experiment.prepared.train, AbsentData):
             return str(rows.refusal())
         if not isinstance(rows, Rows):

@@ -15,6 +15,7 @@ from nblab.training.sources import AbsentData, current
 
 PARTS = {"training": "train", "validation": "validation", "test": "test"}
 NO_TARGET = "This net learns without a target, so there is nothing to compare its answers with."
+BY_STEP = "This net answers at every step of a sequence, and this view needs one answer a row."
 
 
 def model_of(experiment: Experiment) -> tuple[Any, str]:
@@ -116,6 +117,15 @@ def columns_of(experiment: Experiment) -> Any:
     """The places in a prepared row of each input and output layer, as `.inputs` and `.outputs`."""
     with experiment.lock:
         return experiment.predictor.model.supervision.columns
+
+
+def takes_tokens(experiment: Experiment) -> bool:
+    return bool(experiment.prepared.preparation.tokens.counts("inputs"))
+
+
+def answers_by_step(experiment: Experiment) -> bool:
+    """Whether it chooses a token at each step, as a language model does."""
+    return bool(experiment.prepared.preparation.tokens.classes)
 
 
 def takes_images(experiment: Experiment) -> bool:

@@ -15,11 +15,10 @@ from nblab.ui.sheets.settings import Menu, Setting
 from nblab.ui.sheets.sheet import Sheet
 from nblab.ui.views.input_plane import (
     COMPONENTS,
-    MOST_INPUTS,
     Slice,
+    no_plane,
     numeric_columns,
     plane,
-    too_wide,
     usual_axes,
 )
 
@@ -58,9 +57,9 @@ class Boundary(Sheet):
             return "This net learns without a target, so it has no boundary."
         if experiment.prepared.ordered:
             return "A row of a series depends on those before it, so it has no place on a plane."
-        if too_wide(experiment):
-            return f"A plane is drawn through up to {MOST_INPUTS:,} inputs, and this net has more."
-        return ""
+        if queries.answers_by_step(experiment):
+            return queries.BY_STEP
+        return no_plane(experiment)
 
     def compose(self) -> None:
         experiment, rows, axes = self.experiment, self._rows(), [self.across, self.up]

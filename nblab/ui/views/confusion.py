@@ -68,6 +68,8 @@ class Confusion(Sheet):
     def unsuited(cls, experiment: Experiment) -> str:
         if not experiment.predictor.has_target:
             return queries.NO_TARGET
+        if queries.answers_by_step(experiment):
+            return queries.BY_STEP
         if experiment.prepared.preparation.classes is None:
             return "A confusion matrix needs one target of classes, and this one is numbers."
         return ""

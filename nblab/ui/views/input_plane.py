@@ -41,6 +41,15 @@ def too_wide(experiment: Experiment) -> bool:
     return len(experiment.prepared.preparation.input_names) > MOST_INPUTS
 
 
+def no_plane(experiment: Experiment) -> str:
+    """A sentence on why no plane is drawn through the inputs, or "" if one is."""
+    if queries.takes_tokens(experiment):
+        return "This net reads tokens, and there is nothing between two of those to draw."
+    if too_wide(experiment):
+        return f"A plane is drawn through up to {MOST_INPUTS:,} inputs, and this net has more."
+    return ""
+
+
 def numeric_columns(experiment: Experiment) -> list[str]:
     """The columns of the table that can be an axis."""
     layout = experiment.prepared.preparation.layout
@@ -101,6 +110,17 @@ def plane(experiment: Experiment, rows: dict[str, Rows], axes: list[str]) -> Inp
     cut, prepare = Slice(experiment, rows, axes), experiment.prepared.preparation.inputs
     drawn = [plots.axis(name, *ends) for name, ends in zip(axes, cut.ends, strict=True)]
     return InputPlane(drawn, cut.places, lambda points: prepare(cut.at(points)), cut.remark)
+
+
+def turned_to_variance(directions: np.ndarray, centred: np.ndarray, rounds: int = 12) -> float:
+    """Turn two `directions` in place to where the rows vary most, and return their share of that.
+
+    It is subspace iteration from where they were, so a picture that follows them never flips.
+    """
+    for _ in range(rounds):
+        turned, lengths = np.linalg.qr(centred.T @ (centred @ directions) + 1e-9 * directions)
+        directions[:] = turned * np.where(lengths.diagonal() < 0, -1, 1)
+    return float(((centred @ directions) ** 2).sum() / max(float((centred**2).sum()), 1e-30))
 
 
 def _principal_plane(experiment: Experiment, rows: dict[str, Rows]) -> InputPlane:

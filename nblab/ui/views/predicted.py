@@ -27,6 +27,8 @@ _SECONDS_A_DAY = 86_400
 def _no_numbers(experiment: Experiment) -> str:
     if not experiment.predictor.has_target:
         return queries.NO_TARGET
+    if queries.answers_by_step(experiment):
+        return queries.BY_STEP
     if experiment.prepared.preparation.classes is not None:
         return "The target is classes rather than numbers. The confusion matrix shows those."
     return ""

@@ -40,11 +40,14 @@ class Diagram:
         ends = {edge: (flat.real_output(edge.source), edge.target) for edge in flat.edges}
         ends = {edge: pair for edge, pair in ends.items() if place.keys() >= set(pair)}
         columns = _columns(nodes, [pair for edge, pair in ends.items() if edge not in flat.lagged])
-        self.layers = [
+        self.layers: list[dict[str, Any]] = [
             self._layer(node, flat.names[node], configuration.shape(node), images)
-            | {"column": columns[node]}
+            | {"column": columns[node], "steps": configuration.steps_at(node)}
             for node in nodes
         ]
+        if configuration.has_modules:  # Full names would all be cut to "transf…".
+            for layer in self.layers:
+                layer["title"] = layer["kind"] if "/" in layer["name"] else layer["title"]
         self.inputs = {str(node.name): self.layers[place[node]] for node in flat.inputs}
         real = {str(node.name): flat.real_output(node) for node in flat.outputs}
         self.outputs = {name: self.layers[place[n]] for name, n in real.items() if n in place}

@@ -14,7 +14,7 @@ from nblab.ui.core.controls import Control
 from nblab.ui.core.typed_numbers import typed_number
 from nblab.ui.sheets.settings import Setting
 from nblab.ui.sheets.sheet import Sheet
-from nblab.ui.views.input_plane import COMPONENTS, numeric_columns, plane, too_wide, usual_axes
+from nblab.ui.views.input_plane import COMPONENTS, no_plane, numeric_columns, plane, usual_axes
 from nblab.ui.views.net.net_diagram import Diagram
 
 TILE = 32
@@ -54,17 +54,24 @@ class NetSheet(Sheet):
         return net_still(last["heading"], last["scene"], last["frame"], last["caption"])
 
     def compose_net(self, rows: Rows | None, style: str) -> None:
-        """Picture each neuron over `rows`: a square "map", a "trace", or one "row"."""
+        """Picture each neuron over `rows`: a square "map", a "trace", or one "row".
+
+        With "steps", the trace is along the steps of one row. Otherwise the last step is drawn.
+        """
         experiment, diagram = self.experiment, self.kept(lambda: self._diagram(style), style)
         active, weights = self.kept(lambda: queries.active_layers(experiment)), experiment.weights
         tiles: list[np.ndarray | None] = []
         for layer in diagram.layers:
             if rows is not None and layer["name"] in active:
                 values = experiment.probe(layer["name"]).activations(rows)
+                if layer["steps"]:
+                    values = values[0, :TRACE] if style == "steps" else values[:, -1]
+                elif style == "steps":
+                    values = values.repeat(TRACE, axis=0)
                 tiles += _responses(values, layer, style), _filters(weights, layer)
             else:
                 tiles += None, None
-        self.scene = diagram.scene | _SIGNS | {"style": style}
+        self.scene = diagram.scene | _SIGNS | {"style": "trace" if style == "steps" else style}
         self.frame = {"numbers": diagram.numbers(weights)} | _packed(tiles, together=style == "row")
 
     def _diagram(self, style: str) -> Diagram:
@@ -105,8 +112,10 @@ class NetView(NetSheet):
 
     row = Setting("Row", 0, range=(0, None))
 
+    _is_of_one_row = False
+
     def compose(self) -> None:
-        self.key = _KEY
+        self.key, self._is_of_one_row = _KEY, False
         if self.unfinished:
             self.scene, self.caption = Diagram(self.experiment.net).scene | _SIGNS, self.unfinished
             return
@@ -114,10 +123,11 @@ class NetView(NetSheet):
             rows, style, self.caption = self.kept(self._questions, self.row)
         except ValueError as no_rows:
             rows, style, self.caption = None, "map", str(no_rows)
+        self._is_of_one_row = style in ("row", "steps")
         self.compose_net(rows, style)
 
     def controls(self) -> list[Control | None]:
-        return super().controls() if self.scene.get("style") == "row" else []
+        return super().controls() if self._is_of_one_row else []
 
     def _questions(self) -> tuple[Rows, str, str]:
         """The rows that the net is asked about, how its answers are drawn, and what that shows."""
@@ -126,8 +136,11 @@ class NetView(NetSheet):
         if experiment.prepared.ordered:
             rows = train.take(slice(TRACE))
             return rows, "trace", f"Each neuron's output over the first {len(rows)} training rows."
-        if queries.takes_images(experiment) or too_wide(experiment):
-            row = min(self.row, len(train) - 1)
+        row, plan = min(self.row, len(train) - 1), experiment.predictor.plan
+        if any(map(plan.configuration.steps_at, plan.flat.names)):
+            said = f"Each neuron's output along the steps of training row {row:,}."
+            return train.take(slice(row, row + 1)), "steps", said
+        if queries.takes_images(experiment) or no_plane(experiment):
             said = f"Each neuron's output for training row {row:,}. A filter is drawn to its left."
             return train.take(slice(row, row + 1)), "row", said
         axes = usual_axes(experiment, numeric_columns(experiment))

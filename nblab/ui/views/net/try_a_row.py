@@ -48,6 +48,8 @@ class TryARow(NetSheet):
 
     @classmethod
     def unsuited(cls, experiment: Experiment) -> str:
+        if queries.answers_by_step(experiment):
+            return queries.BY_STEP
         if experiment.prepared.ordered:
             return "A row of a series means little without those before it. See the forecast."
         if queries.table(experiment) is None:

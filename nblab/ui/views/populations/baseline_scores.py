@@ -13,6 +13,7 @@ from nblab.search.baselines import Baseline, suitable, why_none
 from nblab.search.population import Population
 from nblab.training.experiment import Experiment
 from nblab.ui.core.formatting import error_text
+from nblab.ui.core.queries import answers_by_step
 
 MOST_CELLS = 500_000
 """Of training inputs that a leaderboard's baselines learn from, so that they come in seconds."""
@@ -43,7 +44,7 @@ class BaselineScores(Observable):
         waiting.join(self._thread)
 
     def _fit(self, splits: list[Experiment]) -> None:
-        if why_none(splits[0]):
+        if why_none(splits[0]) or answers_by_step(splits[0]):
             return
         if not isinstance(splits[0].prepared.train, Rows):  # It serves one reader at a time.
             self.remark = "For a stream's baselines, call the population's baselines()."

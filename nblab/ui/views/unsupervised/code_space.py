@@ -13,6 +13,7 @@ from nblab.training.sources import current
 from nblab.ui.core import plots, queries, theme
 from nblab.ui.sheets.settings import Menu, Setting
 from nblab.ui.sheets.sheet import Sheet
+from nblab.ui.views.input_plane import turned_to_variance
 
 DOTS = 1000
 
@@ -129,12 +130,8 @@ class CodeSpace(Sheet):
         self.plot = plots.Plot(axes[0], axes[1], dots, square=True)
 
     def _flattened(self, codes: np.ndarray, layer: str) -> tuple[np.ndarray, float]:
-        """By subspace iteration from the last frame's plane, so the picture never flips."""
         centred = codes - codes.mean(axis=0)
         start = np.random.default_rng(0).normal(size=(codes.shape[1], 2)).astype(codes.dtype)
         directions = self.kept(lambda: start, layer)
-        for _ in range(12):
-            turned, lengths = np.linalg.qr(centred.T @ (centred @ directions) + 1e-9 * directions)
-            directions[:] = turned * np.where(lengths.diagonal() < 0, -1, 1)
-        places = centred @ directions
-        return places, float((places**2).sum() / max(float((centred**2).sum()), 1e-30))
+        share = turned_to_variance(directions, centred)
+        return centred @ directions, share
