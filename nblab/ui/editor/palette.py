@@ -10,12 +10,14 @@ import numpy as np
 from nblab import blocks, training
 from nblab.blocks.layers import Layer, Softmax
 from nblab.blocks.losses import Loss
+from nblab.blocks.module import Module
 from nblab.blocks.nodes import Node
 from nblab.blocks.optimizers import Optimizer
 from nblab.blocks.synapses import Synapse
-from nblab.data import samples
+from nblab.data import samples, texts
 from nblab.data.plugins import Plugin
 from nblab.nets.nested import Nested
+from nblab.nets.transformer import TransformerBlock
 from nblab.options import REQUIRED, Part, register_parts_of
 from nblab.sharing import library
 from nblab.training import monitors
@@ -28,6 +30,8 @@ SECTIONS = {
     "data": "Data",
     "step": "Pre-processing",
     "layer": "Layers",
+    "module": "Modules",
+    "own module": "Your modules",
     "wire": "Synapses",
     "teacher": "Teacher",
     "optimizer": "Optimizers",
@@ -37,7 +41,7 @@ SECTIONS = {
     "note": "Drawing",
     "library": "Library",
 }
-"""The palette's headings, by the role of what is under them."""
+"""The palette's headings, by the role of what is under them. Modules have that of layers."""
 
 _ROLES = {
     World: "data",
@@ -48,11 +52,25 @@ _ROLES = {
     Optimizer: "optimizer",
     Monitor: "monitor",
 }
+TEXTS = {
+    "sorting": (texts.sorting, 14, "Lines such as 314159>113459, to learn to sort digits."),
+    "addition": (texts.addition, 10, "Lines such as 57+68=125, to learn to add."),
+    "brackets": (texts.brackets, 17, "Lines of balanced brackets, such as ([]{})."),
+    "prose": (texts.prose, 64, "Half a million characters of English, from Python's manual."),
+}
+"""The texts that need no download: what makes each, its context, and what it is."""
+
 _EVERYDAY = ("Input", "Linear", "Sigmoid", "Tanh", "ReLU", "Softmax", "Context", "Delay")
 
 
 def role_of(kind: type) -> str | None:
     return next((role for base, role in _ROLES.items() if issubclass(kind, base)), None)
+
+
+def _section_of(kind: type) -> str | None:
+    if not issubclass(kind, Module | TransformerBlock):
+        return role_of(kind)
+    return "module" if kind.__module__.startswith("nblab.") else "own module"
 
 
 def kinds() -> dict[str, type[Part]]:
@@ -126,9 +144,12 @@ def palette(without: frozenset[str] = frozenset()) -> list[dict[str, Any]]:
     offer("data", "file:File", "A table from a file beside the notebook, an upload or a URL.")
     for name, maker in sample_makers().items():
         offer("data", f"sample:{name}", summary(maker))
+    for name, (_, _, about) in TEXTS.items():
+        offer("data", f"text:{name}", f"A text for a language model. {about}")
     for name, kind in kinds().items():
         needs = [{"name": each, "help": kind.options[each].help} for each in required(kind)]
-        offer(role_of(kind), name, summary(kind), needs=needs, curve=curve(kind))
+        role = role_of(kind)
+        offer(_section_of(kind), name, summary(kind), needs=needs, curve=curve(kind), role=role)
     offer("monitor", "macro:Macro", summary(Macro))
     for name, extra in EXTRAS.items():
         offer(extra.role, f"extra:{name}", summary(extra))

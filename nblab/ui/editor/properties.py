@@ -9,6 +9,7 @@ from nblab.data import Data
 from nblab.data.file_source import Source
 from nblab.data.preparation.diagnostics import briefly
 from nblab.data.samples import Sample
+from nblab.data.text import Text
 from nblab.nets.nested import Nested
 from nblab.options import Option, Part
 from nblab.training.monitors.macro import Macro
@@ -125,21 +126,26 @@ def _about_data(draft: Draft) -> Plain:
     chosen = chosen.format(source)
     files = [f"file:{path}" for path in tables_nearby()]
     sources = [*files, *(f"sample:{name}" for name in palette.sample_makers())]
-    shown = {"": "choose…" if data is None else "given in Python"} if not chosen else {}
+    sources += [f"text:{name}" for name in palette.TEXTS]
+    given = "a text" if data_choice.is_text(data) else "given in Python"
+    shown = {"": "choose…" if data is None else given} if not chosen else {}
     shown |= {each: split(each)[1] for each in (*sources, chosen) if each}
     tip = "A file beside the notebook, or a sample."
     menu = value_menu("source", "Source", shown.items(), chosen, tip=tip)
     fields = [_field("data", menu, "choose_data", values={}, gives="source")]
     if isinstance(source, Source) and (sheets := sheet_menu(source)):
         fields.append(_field("data", sheets))
-    if isinstance(data, Data):
+    is_table = isinstance(data, Data) and not data_choice.is_text(data)
+    if is_table:
         fields += _columns(data)
+    elif isinstance(data, Text):
+        fields.append(_text("context", "Context", str(data.context), "How many tokens a row has."))
     if isinstance(source, Sample):
         tip = "An argument of the sample."
-        given = data_choice.sample_arguments(source).items()
+        arguments = data_choice.sample_arguments(source).items()
         fields += [
             _text(name, name.replace("_", " ").capitalize(), str(value), tip)
-            for name, value in given
+            for name, value in arguments
         ]
     others = []
     if isinstance(source, Source):
@@ -157,7 +163,7 @@ def _about_data(draft: Draft) -> Plain:
         "title": "Data",
         "help": ["The rows to learn from. Text, gaps and scales are seen to by themselves."],
         "fields": fields,
-        "remarks": _survey(data)[1] if isinstance(data, Data) else [],
+        "remarks": _survey(data)[1] if is_table else [],
         "offers": others,
         "actions": [_action("Upload…", "upload"), _action("Path or URL…", "choose_data")],
     }

@@ -12,7 +12,7 @@ from nblab.options import Part
 from nblab.training.sources import current
 from nblab.ui.core.queries import source_of
 from nblab.ui.editor import palette, placement
-from nblab.ui.editor.actions import outputs
+from nblab.ui.editor.actions import data_choice, outputs
 from nblab.ui.editor.actions.arranging import back_to_front
 from nblab.ui.editor.actions.building import size_option
 from nblab.ui.editor.draft import Draft
@@ -55,16 +55,18 @@ def units(shape: tuple[int, ...] | None) -> str:
 def _layer(layer: Node, configuration: ShapeInference) -> dict[str, Any]:
     option = size_option(layer)
     shape = configuration.shape(layer) or (layer.size if isinstance(layer.size, tuple) else None)
+    steps = configuration.steps_at(layer)
     return {
         "role": "layer",
         "title": type(layer).__name__,
         "name": layer.name,
-        "detail": units(shape),
+        "detail": units((steps, *shape) if steps and shape else shape),
         "inferred": layer.size is None and option != "filters",
         "sizable": option is not None,
         "takes": not isinstance(layer, Input),
         "nested": layer.inner is not None,
-        "frozen": getattr(layer, "frozen", False) or not getattr(layer, "learning", True),
+        "frozen": getattr(layer, "frozen", False)
+        or ("learning" in layer.options and not layer.settings()["learning"]),
         "curve": palette.curve(type(layer)),
     }
 
@@ -74,6 +76,7 @@ def _data(draft: Draft) -> dict[str, Any]:
         return {"role": "data", "title": "Data", "detail": "none chosen", "ghost": True}
     data = current(draft.setup.data)
     title = getattr(source_of(data), "name", None) or type(data).__name__
+    title = "Text" if data_choice.is_text(data) else title
     rows = f"{len(data):,} rows" if isinstance(data, Sized) else ""
     return {"role": "data", "title": title, "detail": rows}
 

@@ -1,10 +1,16 @@
 """Gestures that add, wire, change and delete blocks."""
 
+import math
 from collections.abc import Mapping
 from typing import Any
 
+from nblab.blocks.attention import Attention
+from nblab.blocks.layers import Linear, Sigmoid, Softmax
+from nblab.blocks.module import Module
 from nblab.blocks.nodes import Input, Node
+from nblab.blocks.sequences import Embedding
 from nblab.blocks.synapses import Synapse
+from nblab.nets.flat import FlatNet
 from nblab.nets.net import usual_synapse
 from nblab.options import Part
 from nblab.sharing import library
@@ -51,7 +57,9 @@ def add(
     pin(draft)
     place = None if at is None else as_place(at)
     source, name = split(kind)
-    if source in ("sample", "file"):
+    if source == "text":
+        key = data_choice.take_text(draft, name)
+    elif source in ("sample", "file"):
         key = data_choice.take_sample(draft, name) if source == "sample" else "data"
     elif isinstance(part := _made(kind, options or {}), Node):
         return [_add_layer(draft, part, place, onto or "")]
@@ -84,7 +92,7 @@ def _add_layer(draft: Draft, layer: Node, place: Place | None, onto: str) -> str
             moving = (k for k, (left, _) in taken.items() if left >= next_x and "layer:" in k)
             pushed = {k: (taken[k][0] + shift, taken[k][1]) for k in moving}
     elif before is not None:
-        net.connect(before, layer, usual_synapse(layer, before))
+        net.connect(before, layer, _synapse_between(before, layer))
     if before is not None:
         net_edits.size_hidden_layers(net, [str(before.name), str(layer.name)])
         x, y = taken[f"layer:{before.name}"]
@@ -95,6 +103,12 @@ def _add_layer(draft: Draft, layer: Node, place: Place | None, onto: str) -> str
     with redrawing(net) as drawing:
         drawing.move(pushed | ({key: place} if place else {}), taken)
     return key
+
+
+def _synapse_between(source: Node, target: Node) -> Synapse:
+    """After a module, these are meant as outputs with weights, and not as its activation."""
+    is_output = isinstance(source, Module) and isinstance(target, Softmax | Sigmoid | Linear)
+    return usual_synapse(target, source, last=is_output)
 
 
 def _swap_synapse(draft: Draft, key: str, synapse: Synapse) -> str:
@@ -158,7 +172,7 @@ def connect(draft: Draft, source: str, target: str) -> Ids:
     pin(draft)
     if isinstance(net[second], Input):
         raise ValueError(f"{second} is an Input, which takes only data. Wire it the other way.")
-    link = net.connect(first, second, usual_synapse(net[second], net[first]))
+    link = net.connect(first, second, _synapse_between(net[first], net[second]))
     net_edits.size_hidden_layers(net, [first, second])
     net_edits.put_in_order(net)
     return [f"wire:{link.name}"]
@@ -216,12 +230,23 @@ def size_option(layer: Node) -> str | None:
 
 @undoable
 def resize(draft: Draft, blocks: Ids, by: int) -> None:
-    """Give these layers `by` more units. An inferred size counts as the size."""
+    """Give these layers `by` more units. An inferred size counts as the size.
+
+    An embedding goes in steps that the net's attention heads can share.
+    """
     net = draft.here
     for layer in (net[name] for name in named(blocks, "layer")):
         if (option := size_option(layer)) is not None:
             now = getattr(layer, option) or inferred_size(draft, layer) or 0
-            layer.set(**{option: max(now + by, 1)})
+            step = _heads(draft) if isinstance(layer, Embedding) else 1
+            whole = now // step if by > 0 else -(-now // step)
+            layer.set(**{option: max(whole + by, 1) * step})
+
+
+def _heads(draft: Draft) -> int:
+    """The least width that the heads of every attention layer can share evenly."""
+    layers = FlatNet(draft.net).names
+    return math.lcm(*(layer.heads for layer in layers if isinstance(layer, Attention)))
 
 
 def inferred_size(draft: Draft, layer: Node) -> int | None:

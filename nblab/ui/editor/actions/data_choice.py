@@ -7,9 +7,11 @@ from typing import Any
 
 from nblab.data import Data
 from nblab.data.file_source import Source, read
+from nblab.data.plugins import Tokens
 from nblab.data.protocols import RowSource
 from nblab.data.reading.context import FileError
 from nblab.data.samples import Sample
+from nblab.data.text import Text
 from nblab.options import Option, check
 from nblab.ui.core.controls import parsed
 from nblab.ui.core.queries import plugins_of, source_of
@@ -60,11 +62,23 @@ def rechain(draft: Draft, plugins: list[Any], *, keep_places: bool = False) -> N
             drawing.places = {k: v for k, v in drawing.places.items() if split(k)[0] != "step"}
 
 
+def is_text(data: Any) -> bool:
+    """A `Text`, or the table and plugin that one comes back from a file as."""
+    return any(isinstance(plugin, Tokens) and plugin.running for plugin in plugins_of(data))
+
+
+def take_text(draft: Draft, name: str) -> str:
+    make, context, _ = palette.TEXTS[check("The text", "name", name, choices=[*palette.TEXTS])]
+    return _take(draft, Text(make(), context))
+
+
 def _take(draft: Draft, data: Data) -> str:
     """Other rows, with the plugins that the last ones had."""
     if draft.path:
         raise ValueError("The data belongs to the whole net. Step out first.")
-    draft.change(data=data.with_plugins(*plugins_of(draft.setup.data)))
+    if not (is_text(data) or is_text(draft.setup.data)):  # A text and a table share none.
+        data = data.with_plugins(*plugins_of(draft.setup.data))
+    draft.change(data=data)
     return "data"
 
 
@@ -76,10 +90,15 @@ def take_sample(draft: Draft, name: str, **arguments: Any) -> str:
 
 @undoable
 def choose_data(draft: Draft, source: str, options: str = "") -> Ids:
-    """Take "sample:iris" or "file:path or URL". A file's last column is the target at first."""
+    """Take "sample:iris", "text:prose" or "file:path or URL".
+
+    A file's last column is the target at first.
+    """
     kind, name = split(source)
     if kind == "sample":
         return [take_sample(draft, name)]
+    if kind == "text":
+        return [take_text(draft, name)]
     with asking(options, "choose_data", "options", source=source):
         return [_take(draft, _with_a_target(read(name, **parsed_options(options))))]
 
@@ -107,6 +126,13 @@ def set_option(draft: Draft, name: str, value: Any) -> Ids:
         if share is not None:
             share = check("The data", name, share, kind=float, range=(0, 1), without=[1])
         draft.change(validation="auto" if share is None else share)
+    elif name == "context" and isinstance(data, Text) and is_text(data):
+        context = (
+            parsed(value, Option(data.context), "Context") if isinstance(value, str) else value
+        )
+        vocabulary = next(p.vocabulary for p in data.plugins if isinstance(p, Tokens))
+        same = {"tokens": data.tokens, "encoding": data.encoding}
+        _take(draft, Text(data.given, context, vocabulary=vocabulary, **same))
     elif name == "targets":
         draft.change(data=data.choose(target=[data.header[number] for number in value]))
     elif name == "inputs":
