@@ -9,12 +9,21 @@ PACES = round_numbers(1, 100_000)
 
 _WATCHABLE_S = 6
 _FEWEST_ROWS_SEEN = 10_000
+_STEPS_OF_TEXT = 2000
 _STREAM_STEPS = 1000  # a guess at an epoch whose length is not known
 
 
 def enough_epochs(experiment: Experiment) -> int:
     """200, or more for a table as tiny as XOR's, which would have learned nothing by then."""
+    if experiment.prepared.preparation.tokens.classes:
+        return _epochs_of_text(experiment)
     wanted = max(_FEWEST_ROWS_SEEN / (training_rows(experiment) or _FEWEST_ROWS_SEEN), 200)
+    return int(round_numbers(wanted, wanted)[0])
+
+
+def _epochs_of_text(experiment: Experiment) -> int:
+    """Each row is many examples, and one epoch can take minutes, so it goes by steps."""
+    wanted = min(max(_STEPS_OF_TEXT / (experiment.steps_per_epoch or _STREAM_STEPS), 1), 200)
     return int(round_numbers(wanted, wanted)[0])
 
 

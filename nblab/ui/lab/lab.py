@@ -71,9 +71,10 @@ class Lab(Panel):
     `thing` is an experiment, a population, a net, nothing, or the path of a ".nblab" file, which
     is opened if it exists (with `trust` as for `load`) and saved after every change.
 
-    Run and Continue train for `epochs` ("auto" is 200, or more for a tiny table) at `pace` steps a
-    second. None is full speed, and "auto" makes a run last several seconds. That pace is only for
-    runs started here: `experiment.train()` still goes at full speed, and is drawn here too.
+    Run and Continue train for `epochs` ("auto" is 200, more for a tiny table and fewer for a text)
+    at `pace` steps a second. None is full speed, and "auto" makes a run last several seconds. That
+    pace is only for runs started here: `experiment.train()` still goes at full speed, and is drawn
+    here too.
 
     `views` lists the titles of the views that are open at first. `hide` and `lock` list controls,
     views, blocks of the palette and parts such as "Editor", each by the label that it shows.

@@ -1,5 +1,7 @@
 """An experiment at a glance: what it shows at the end of a cell, and while `train` runs."""
 
+from typing import Any
+
 from nblab.training.experiment import Experiment
 from nblab.ui.core import theme
 from nblab.ui.core.pace import training_rows
@@ -34,7 +36,7 @@ class Facts(View):
         self.text.show(Paragraph(f"{counts} · {method}{plugins}", has_code=True))
 
 
-def _progress(experiment: Experiment, **size: int) -> View:
+def _progress(experiment: Experiment, **size: Any) -> View:
     return Rewards(experiment) if Rewards.suits(experiment) else ErrorPlot(experiment, **size)
 
 

@@ -7,12 +7,14 @@ from typing import Any
 import ipywidgets
 
 from nblab.training.experiment import Experiment
+from nblab.training.inference.epoch_sums import epoch_sums
 from nblab.ui.core.formatting import error_text, notes_html
 from nblab.ui.frames import View
+from nblab.ui.views.error_plot import usual_measure
 
 
 class ScoreBar(View):
-    """The epoch, the errors and the accuracy, in figures."""
+    """The epoch, the errors or losses, and the accuracy, in figures."""
 
     readout = True
 
@@ -60,9 +62,17 @@ class ScoreBar(View):
 
         if experiment.prepared.from_rewards:
             return {"Epoch": f"{experiment.epoch:,}", "Reward": written("reward", ",.4g")}
-        shown = {"Epoch": f"{experiment.epoch:,}", "Training error": written("error", "#.4g")}
+        epoch, measure = f"{experiment.epoch:,}", usual_measure(experiment)
+        if measure == "loss":  # An epoch of text is long, so its progress is shown too.
+            with experiment.lock:
+                sums, position = epoch_sums(experiment.trainer), experiment.position
+            if sums.rows:
+                epoch = f"{math.floor(100 * position) / 100:,.2f}"
+            if sums.rows and not latest:
+                latest = {"loss": sums.loss / sums.rows, "accuracy": sums.correct / sums.rows}
+        shown = {"Epoch": epoch, f"Training {measure}": written(measure, "#.4g")}
         if validated:
-            shown["Validation error"] = written("validation_error", "#.4g")
+            shown[f"Validation {measure}"] = written(f"validation_{measure}", "#.4g")
         if "accuracy" in experiment.curves(2):
             if validated and experiment.validating:
                 shown["Validation accuracy"] = written("validation_accuracy", ".1%")

@@ -73,7 +73,7 @@ def _new_mark(mark: Mark, **traits: Any) -> Any:
         return bqplot.Scatter(apply_clip=False, **traits)
     if mark["kind"] == "dash":
         return bqplot.Lines(stroke_width=1, line_style="dotted", **traits)
-    return bqplot.Lines(stroke_width=2, **traits)
+    return bqplot.Lines(stroke_width=mark.get("width", 2), **traits)
 
 
 def _set_axis(widget: Any, axis: Axis) -> None:
