@@ -138,6 +138,7 @@ from .ui.views.comparison import Timeline as Timeline
 from .ui.views.comparison import compare as compare
 from .ui.views.confusion import Confusion as Confusion
 from .ui.views.error_plot import ErrorPlot as ErrorPlot
+from .ui.views.hidden_units import HiddenUnits as HiddenUnits
 from .ui.views.importance_view import ImportanceView as ImportanceView
 from .ui.views.net.net_view import NetView as NetView
 from .ui.views.net.try_a_row import TryARow as TryARow
@@ -148,6 +149,10 @@ from .ui.views.populations.leaderboard import Leaderboard as Leaderboard
 from .ui.views.populations.option_plot import OptionPlot as OptionPlot
 from .ui.views.predicted import Forecast as Forecast
 from .ui.views.predicted import Predicted as Predicted
+from .ui.views.text.attention_view import AttentionView as AttentionView
+from .ui.views.text.embedding_view import EmbeddingView as EmbeddingView
+from .ui.views.text.next_token import NextToken as NextToken
+from .ui.views.text.text_sample import TextSample as TextSample
 from .ui.views.unsupervised.belief_views import Filters as Filters
 from .ui.views.unsupervised.belief_views import Reconstructions as Reconstructions
 from .ui.views.unsupervised.belief_views import Samples as Samples

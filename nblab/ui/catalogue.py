@@ -11,12 +11,17 @@ from nblab.ui.views.boundary import Boundary
 from nblab.ui.views.confusion import Confusion
 from nblab.ui.views.doctor_view import DoctorView
 from nblab.ui.views.error_plot import ErrorPlot
+from nblab.ui.views.hidden_units import HiddenUnits
 from nblab.ui.views.importance_view import ImportanceView
 from nblab.ui.views.net.net_view import NetView
 from nblab.ui.views.net.try_a_row import TryARow
 from nblab.ui.views.perceptron_view import PerceptronView
 from nblab.ui.views.predicted import Forecast, Predicted
 from nblab.ui.views.surface_view import SurfaceView
+from nblab.ui.views.text.attention_view import AttentionView
+from nblab.ui.views.text.embedding_view import EmbeddingView
+from nblab.ui.views.text.next_token import NextToken
+from nblab.ui.views.text.text_sample import TextSample
 from nblab.ui.views.unsupervised.belief_views import Filters, Reconstructions, Samples
 from nblab.ui.views.unsupervised.code_space import CodeSpace
 from nblab.ui.views.unsupervised.piano_roll import Improviser
@@ -38,12 +43,16 @@ class Entry:
     """How many of the Lab's columns it takes."""
     first: bool = False
     """Whether a new Lab opens it, where it suits and the first row has room."""
+    below: bool = False
+    """Whether a new Lab opens it under the first row, where it suits."""
 
 
 VIEWS = {
     "World": Entry(Animation, Animation.suits, width=MEDIUM, first=True),
     "Arm": Entry(ArmView, ArmView.suits, width=MEDIUM, first=True),
     "Reward": Entry(Rewards, Rewards.suits, first=True),
+    "Sample text": Entry(TextSample, TextSample.suits, width=MEDIUM, first=True),
+    "Next token": Entry(NextToken, NextToken.suits, first=True),
     "Net": Entry(NetView, width=MEDIUM, first=True),
     "Perceptron": Entry(PerceptronView, PerceptronView.suits, first=True),
     "Boundary": Entry(Boundary, Boundary.suits, first=True),
@@ -54,6 +63,9 @@ VIEWS = {
     "Samples": Entry(Samples, Samples.suits, first=True),
     "Code space": Entry(CodeSpace, CodeSpace.suits, first=True),
     "Error": Entry(ErrorPlot, lambda experiment: not Rewards.suits(experiment), first=True),
+    "Attention maps": Entry(AttentionView, AttentionView.suits, width=WIDE, below=True),
+    "Embeddings": Entry(EmbeddingView, EmbeddingView.suits, below=True),
+    "Hidden units": Entry(HiddenUnits, HiddenUnits.suits, width=MEDIUM),
     "Confusion": Entry(Confusion, Confusion.suits, width=WIDE),
     "Predicted": Entry(Predicted, Predicted.suits),
     "Hits": Entry(Hits, Hits.suits),

@@ -7,6 +7,7 @@ from nblab.ui.core import cell_widgets, saved_pictures
 
 VIEWS = {
     "nblab.data:Data": "nblab.ui.views.data_views:data_view",
+    "nblab.data:Text": "nblab.ui.views.text.text_summary:text_summary",
     "nblab.data.plugins:Plugin": "nblab.ui.views.data_views:plugin_panel",
     "nblab.nets:Net": "nblab.ui.views.net.net_view:NetPanel",
     "nblab.training:Experiment": "nblab.ui.views.overview:Overview",

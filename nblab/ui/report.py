@@ -13,6 +13,7 @@ from ipywidgets import Widget
 
 from nblab import atomic
 from nblab.data import Data
+from nblab.data.plugins import Tokens
 from nblab.data.streams.stream import Stream
 from nblab.data.target_leakage import leaking_inputs
 from nblab.search.baselines import quick_baselines
@@ -21,7 +22,7 @@ from nblab.sharing.pictures import Montage, shortened
 from nblab.training.experiment import Experiment
 from nblab.training.sources import current
 from nblab.ui import catalogue, default_views
-from nblab.ui.core import bundler, cell_widgets
+from nblab.ui.core import bundler, cell_widgets, queries
 from nblab.ui.core.passages import TextTable
 from nblab.ui.core.saved_pictures import montage_of
 
@@ -81,6 +82,8 @@ def report(experiment: Experiment, path: str | os.PathLike[str], title: str | No
     if not isinstance(experiment, Experiment):
         raise ValueError(f"A report is of an Experiment, but this is {experiment!r:.60}.")
     targets = experiment.prepared.preparation.layout.targets
+    if experiment.prepared.preparation.tokens.predicts_next:
+        targets = ("the next token",)
     title = title or shortened(f"Predicting {', '.join(targets)}" if targets else "Experiment", 80)
     sections = {
         "Scores": _scores(experiment),
@@ -118,7 +121,8 @@ def _scores(experiment: Experiment) -> str:
         if experiment.predictor.usual_rows == "out-of-fold":
             scores["out-of-fold"] = experiment.evaluate()
         last = list(parts)[-1]
-        baselines = {} if last == "training" else quick_baselines(experiment, parts[last])
+        unmatched = last == "training" or queries.answers_by_step(experiment)
+        baselines = {} if unmatched else quick_baselines(experiment, parts[last])
     except ValueError as problem:
         return f"<p>{escape(str(problem))}</p>"
     if "test" in scores and scores["test"].rows == "training":
@@ -138,7 +142,8 @@ def _images(experiment: Experiment) -> Iterator[str]:
     """The plots of each view that suits, without the settings and remarks around them."""
     for title in (title for title in _titles(experiment) if title not in _FOR_PLAYING):
         with _widget_for(experiment, title) as widget:
-            plots = [figure for figure in montage_of(widget).figures if figure.axes]
+            figures = montage_of(widget).figures
+        plots = [figure for figure in figures if figure.axes or title == "Sample text"]
         for montage in (Montage([plot]) for plot in plots):
             source = f"data:image/png;base64,{base64.b64encode(montage.png()).decode()}"
             yield f'<img alt="{escape(title)}" width="{montage.width}" src="{source}">\n'
@@ -183,4 +188,6 @@ def _data(experiment: Experiment) -> str:
     columns = ["role", "kind", "gaps", "treatment"]
     held_out = 0 if prepared.validation is None else len(prepared.validation)
     size = f"<p>{len(data):,} rows, with {held_out:,} for validation.</p>"
+    if queries.takes_tokens(experiment) and not any(isinstance(p, Tokens) for p in data.plugins):
+        data = data | Tokens()  # The net asked for these, which the data alone does not know.
     return size + _table(["column", *columns], data.treatment()[columns].itertuples()) + notes

@@ -38,6 +38,15 @@ const MAKERS = {
 
   text: field,
 
+  /** Text of several lines, sent as it is typed. */
+  prompt(control, send) {
+    const oninput = () => send(input.value);
+    const input = element("textarea", { rows: 1, spellcheck: false, oninput });
+    return labelled(control, input, ({ value }) => {
+      if (document.activeElement !== input) input.value = value;
+    });
+  },
+
   /** It sends text for Python to read: the browser's own number field would turn 0,01 into 1. */
   number: field,
 

@@ -16,7 +16,7 @@ Control = dict[str, Any]
 
 
 def control(kind: str, name: str, label: str, value: Any = None, **more: Any) -> Control:
-    """A "button", "switch", "text", "number", "slider" or "stepper"."""
+    """A "button", "switch", "text", "prompt", "number", "slider" or "stepper"."""
     return {"kind": kind, "name": name, "label": label, "value": value, **more}
 
 

@@ -17,6 +17,7 @@ from nblab.ui.views.chart import Chart
 from nblab.ui.views.comparison import Branches, RewindBar
 from nblab.ui.views.overview import Facts
 from nblab.ui.views.score_bar import ScoreBar
+from nblab.ui.views.text.prompts import PromptSheet
 
 PARTS = ("Scores", "Views", "Timeline", "Facts")
 """As `hide` and `lock` name them. "Views" is the row of buttons that opens and closes views."""
@@ -111,7 +112,8 @@ class Dashboard:
     def _wanted_titles(self) -> list[str]:
         """In order. Their buttons are brought up to date."""
         suiting = [title for title in self.chips if VIEWS[title].suits(self.experiment)]
-        usual = (title for title in _first_row(suiting) if title not in self._state["closed"])
+        first = *_first_row(suiting), *(title for title in suiting if VIEWS[title].below)
+        usual = (title for title in first if title not in self._state["closed"])
         wanted = [t for t in dict.fromkeys([*self._state["views"], *usual]) if t in suiting]
         self._setting_chips = True
         for title, chip in self.chips.items():
@@ -158,6 +160,8 @@ class Dashboard:
         if isinstance(view, Sheet) and view.stands_for and self._barred:
             view.barred = self._barred
             view.refresh()
+        if isinstance(view, PromptSheet):
+            view.join(lambda: [v for v in self._open.values() if isinstance(v, PromptSheet)])
         return view
 
 

@@ -1,0 +1,1 @@
+"""Views of nets that read text."""
