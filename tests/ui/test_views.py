@@ -63,7 +63,7 @@ def test_each_view_draws_every_choice_or_says_why_not_and_changes_nothing(make):
     ("make", "titles"),
     [
         (experiments.spiral, {"Boundary", "Confusion", "Try a row"}),
-        (experiments.curve, {"Boundary", "Predicted", "Try a row", "Worksheet"}),
+        (experiments.curve, {"Boundary", "Predicted", "Try a row", "Worksheet", "Hidden units"}),
         (experiments.elman, {"Forecast", "Predicted"}),
     ],
 )
