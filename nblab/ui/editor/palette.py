@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from nblab import blocks, training
+from nblab.blocks.glue import Add
 from nblab.blocks.layers import Layer, Softmax
 from nblab.blocks.losses import Loss
 from nblab.blocks.module import Module
@@ -68,7 +69,7 @@ def role_of(kind: type) -> str | None:
 
 
 def _section_of(kind: type) -> str | None:
-    if not issubclass(kind, Module | TransformerBlock):
+    if not issubclass(kind, Module | TransformerBlock | Add):
         return role_of(kind)
     return "module" if kind.__module__.startswith("nblab.") else "own module"
 
