@@ -12,7 +12,7 @@ class Drawn:
     """The bqplot marks of an error plot, which are what the page is sent."""
 
     def __init__(self, view):
-        self.turns, training, validation, *self.captions = inside(view, bqplot.Figure)[0].marks
+        self.turns, training, validation, *self.captions, _ = inside(view, bqplot.Figure)[0].marks
         self.curves = {"error": training, "validation_error": validation}
 
 

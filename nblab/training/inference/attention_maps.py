@@ -8,7 +8,8 @@ from nblab.compiler.arrays.elementwise import Softmax
 from nblab.compiler.arrays.graph import Array, Given, evaluate, in_order
 from nblab.compiler.arrays.tracing import Trace
 from nblab.nets.plan import Plan
-from nblab.training.predictor import Predictor
+from nblab.training.engine.passes import InferencePasses
+from nblab.training.engine.weights import read
 
 Attending = dict[str, tuple[Trace, list[Array]]]
 
@@ -43,17 +44,18 @@ def _maps_in(trace: Trace) -> list[Array]:
     ]
 
 
-def attention_maps(predictor: Predictor, layer: str, row: np.ndarray) -> np.ndarray:
+def attention_maps(passes: InferencePasses, layer: str, row: np.ndarray) -> np.ndarray:
     """(heads, queries, keys) for one prepared row, shaped (1, inputs). Hold the lock."""
-    trace, maps = attending(predictor.plan)[layer]
-    unit, weights = predictor.plan.units[layer], predictor.weights()
+    model = passes.model
+    trace, maps = attending(model.plan)[layer]
+    unit, weights = model.plan.units[layer], read(model, model.store.weights)
     assert unit.function is not None
     given = {
         declared.array: weights[unit.function.arrays[name].name].reshape(declared.array.shape)
         for name, declared in trace.declared.items()
     }
     for x, port in zip(trace.inputs, unit.ports.values(), strict=True):
-        arriving = (predictor.passes.values(wire.source, row) for wire in port.wires)
+        arriving = (passes.values(wire.source, row) for wire in port.wires)
         given[x] = sum((each.reshape(x.shape) for each in arriving), np.zeros(x.shape, np.float32))
     if any(isinstance(a.operation, Given) and a not in given for a in in_order(maps)):
         raise ValueError(f"The attention of {layer} depends on noise, so it has no one map.")

@@ -50,7 +50,7 @@ class AttentionView(PromptSheet):
         row = language.as_row(tokens, context_of(experiment))
         if experiment.prepared.preparation.tokens.padded:
             row[:, count:] = PADDING
-        maps = attention_maps(experiment.predictor, self.layer, row)
+        maps = attention_maps(experiment.predictor.passes, self.layer, row)
         if maps.shape[-1] != row.shape[1]:
             raise ValueError(f"The steps that {self.layer} attends to are not the prompt's tokens.")
         return maps[:, :count, :count]

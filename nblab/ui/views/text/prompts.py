@@ -31,7 +31,10 @@ def visible(token: str) -> str:
 
 
 def vocabulary_of(experiment: Experiment) -> Vocabulary:
-    return experiment.prepared.preparation.tokens.vocabulary  # type: ignore[no-any-return]
+    vocabulary: Vocabulary | None = experiment.prepared.preparation.tokens.vocabulary
+    if vocabulary is None:
+        raise ValueError("This net reads no text. Train one on nl.Text(…).")
+    return vocabulary
 
 
 def context_of(experiment: Experiment) -> int:

@@ -18,7 +18,7 @@ def text_summary(text: Text) -> Panel:
 
     def written(row: str) -> str:
         tokens = split(row, text.tokens)
-        gap = " " * (text.tokens == "words")
+        gap: str = " " * (text.tokens == "words")
         return gap.join(map(visible, tokens[:FIRST_TOKENS])) + "…" * (len(tokens) > FIRST_TOKENS)
 
     first = text.frame[["text", "next"]].head(FIRST_ROWS).to_numpy()
