@@ -26,6 +26,7 @@ from .blocks.losses import AbsoluteError as AbsoluteError
 from .blocks.losses import BinaryCrossEntropy as BinaryCrossEntropy
 from .blocks.losses import CrossEntropy as CrossEntropy
 from .blocks.losses import Loss as Loss
+from .blocks.losses import Losses as Losses
 from .blocks.losses import SquaredError as SquaredError
 from .blocks.module import Module as Module
 from .blocks.nodes import Concat as Concat
