@@ -303,7 +303,7 @@ def sort() -> None:
     nl.Experiment(net, text).train(1)
     start = time.perf_counter()
     exp = nl.Experiment(net, text)
-    exp.train(10)
+    exp.train(15)
     took = time.perf_counter() - start
     right = np.mean([exp.generate(line[:7], 6, temperature=0) == line for line in lines[-1000:]])
     print(f"sorting: {right:.1%} of 1,000 held-out lines right after {took:.1f} s")

@@ -196,7 +196,7 @@ def _by_output(kind: type, example: str) -> Callable[[Any], dict[str, Any]]:
         items = given.items() if isinstance(given, Mapping) else [(None, None)]
         if not all(isinstance(name, str) and isinstance(each, kind) for name, each in items):
             raise ValueError(f"a dict by the names of output layers, such as {example}")
-        return {name: each.copy() if isinstance(each, Loss) else each for name, each in items}
+        return {name: x.copy() if isinstance(x, Loss) else x for name, x in given.items()}
 
     return convert
 

@@ -136,9 +136,25 @@ class Backward:
         output_loss.apply(tape, output_loss.loss.token_rule(), operands)
 
     def propagate(self) -> None:
-        for stage in reversed(self.schedule.stages):
+        stages = self.schedule.stages
+        for place, stage in reversed([*enumerate(stages)]):
             if stage.units[0] in self.wanted:
+                self._share_gradient(stage.units[0], stages[place - 1].units[0])
                 self._stage(stage)
+
+    def _share_gradient(self, unit: CircuitNode, following: CircuitNode) -> None:
+        """Both sides of a residual sum take its gradient where it lies, with no copy.
+
+        That is safe if one is a module that goes next: it only reads, and does so before anything
+        is added for the other.
+        """
+        sides = self.forward.residual(unit.x) if unit.only_passes and not self.everything else []
+        is_branch = following in sides and following.function and self.schedule.uses[following] == 1
+        if is_branch and self._started.isdisjoint(sides) and self.dy.keys().isdisjoint(sides):
+            other = sides[sides[0] is following]
+            if other not in (port.only_source for port in following.ports.values()):
+                self.dy |= dict.fromkeys(sides, self._dy(unit))
+                self._started.update(sides)
 
     def at_input(self, unit: CircuitNode) -> Matrix:
         """The gradient at a unit's input or, for a module or a gated unit, at its values."""

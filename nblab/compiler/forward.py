@@ -12,7 +12,7 @@ from typing import Any
 import numpy as np
 
 from nblab.compiler.arrays.storage import Scratch
-from nblab.compiler.circuit import ArrayFunction, CircuitNode, Port, Wire
+from nblab.compiler.circuit import ArrayFunction, CircuitNode, Copying, Port, Wire
 from nblab.compiler.formula import where
 from nblab.compiler.modules import ModulePass
 from nblab.compiler.protocols import ScheduledNet
@@ -32,6 +32,7 @@ ONE_HOT = Rule(
         "off": OperandKind.SCALAR,
     },
 )
+SUM = Rule(lambda a, b: {"y": a + b}, dict.fromkeys("ab", OperandKind.MATRIX))
 
 
 @dataclass(frozen=True)
@@ -279,10 +280,24 @@ class Forward:
             return self.y[unit]
         return self.tape.matrix(port.size, len(self.span(unit)) * port.steps)
 
+    def residual(self, port: Port) -> list[CircuitNode]:
+        """In a net with modules, the two units whose plain sum this port gets, if there are."""
+        plain = [w for w in port.wires if isinstance(w, Copying) and w.first is None and not w.lag]
+        applies = self.schedule.functions and not self.schedule.history
+        return (
+            [wire.source for wire in plain]
+            if applies and len(plain) == len(port.wires) == 2
+            else []
+        )
+
     def _fill(
         self, unit: CircuitNode, port: Port, wires: list[Wire], span: range, add: bool
     ) -> None:
         if not unit.only_passes and port.only_source is not None:
+            return
+        if not add and (both := self.residual(port)) and len(wires) == 2:
+            a, b = (self.rows(self.y[source], span) for source in both)
+            self.tape.apply(SUM, a=a, b=b, y=self.rows(self.x[port], span))
             return
         for number, wire in enumerate(wires):
             out, x = self.rows(self.x[port], span), self.rows(self.y[wire.source], span, wire.lag)

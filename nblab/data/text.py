@@ -7,6 +7,7 @@ import pandas as pd
 from nblab.data.dataset import Data, chained_code
 from nblab.data.plugins import Tokens
 from nblab.data.plugins.tokens import LONGEST
+from nblab.data.texts import SampleText
 from nblab.data.vocabulary import split
 from nblab.options import check
 
@@ -72,9 +73,10 @@ class Text(Data):
         return Text(self.given, **self._arguments()).with_plugins(*self.plugins)  # type: ignore[arg-type]
 
     def code(self) -> str:
-        """The text, or its path, is called `text`."""
+        """Unless it is a sample, the text or its path is called `text`."""
         arguments = "".join(f", {name}={value!r}" for name, value in self._arguments().items())
-        call = f"nl.Text(text{arguments})"
+        given = self.given.call if isinstance(self.given, SampleText) else "text"
+        call = f"nl.Text({given}{arguments})"
         as_made = Tokens(self.tokens, self.context, self._vocabulary, False, running=True)
         if [*map(repr, self.plugins)] == [repr(as_made)]:
             return call

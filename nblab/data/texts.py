@@ -7,6 +7,11 @@ In a generated task all lines are equally long. With that length as the context,
 636>366
 """
 
+from collections.abc import Callable
+from functools import wraps
+from inspect import signature
+from typing import ParamSpec
+
 import numpy as np
 import platformdirs
 
@@ -14,10 +19,29 @@ from nblab.options import check
 
 __all__ = ["addition", "brackets", "prose", "shakespeare", "sorting"]
 
+P = ParamSpec("P")
+
 SHAKESPEARE = (
     "https://raw.githubusercontent.com/karpathy/char-rnn/master/data/tinyshakespeare/input.txt"
 )
 SHAKESPEARE_SHA256 = "86c4e6aa9db7c042ec79f339dcb96d42b0075e16b8fc2e86bf0ca57e2dc565ed"
+
+
+class SampleText(str):
+    """A text that remembers the `call` which made it, for generated code."""
+
+    call: str
+
+
+def _sample(make: Callable[P, str]) -> Callable[P, str]:
+    @wraps(make)
+    def call(*values: P.args, **named: P.kwargs) -> str:
+        text, given = SampleText(make(*values, **named)), signature(make).bind(*values, **named)
+        arguments = ", ".join(f"{name}={int(value)}" for name, value in given.arguments.items())
+        text.call = f"nl.texts.{make.__name__}({arguments})"
+        return text
+
+    return call
 
 
 def _distinct(owner: str, lines: int, digits: int, seed: int) -> list[str]:
@@ -28,6 +52,7 @@ def _distinct(owner: str, lines: int, digits: int, seed: int) -> list[str]:
     return [f"{number:0{digits}}" for number in drawn.tolist()]
 
 
+@_sample
 def sorting(lines: int = 20_000, digits: int = 6, seed: int = 0) -> str:
     """Lines such as "314159>113459", of `2 * digits + 2` characters with the line's end."""
     digits = check("sorting", "digits", digits, kind=int, range=(2, 18))
@@ -35,6 +60,7 @@ def sorting(lines: int = 20_000, digits: int = 6, seed: int = 0) -> str:
     return "".join(f"{each}>{''.join(sorted(each))}\n" for each in drawn)
 
 
+@_sample
 def addition(lines: int = 10_000, digits: int = 2, seed: int = 0) -> str:
     """Lines such as "57+68=125", of `3 * digits + 4` characters with the line's end."""
     digits = check("addition", "digits", digits, kind=int, range=(1, 9))
@@ -42,6 +68,7 @@ def addition(lines: int = 10_000, digits: int = 2, seed: int = 0) -> str:
     return "".join(f"{a}+{b}={int(a) + int(b):0{digits + 1}}\n" for a, b in pairs)
 
 
+@_sample
 def brackets(lines: int = 10_000, pairs: int = 8, seed: int = 0) -> str:
     """Lines of balanced brackets such as "([]{})", of `2 * pairs + 1` characters with the end."""
     lines = check("brackets", "lines", lines, kind=int, range=(1, 1_000_000))
@@ -61,6 +88,7 @@ def brackets(lines: int = 10_000, pairs: int = 8, seed: int = 0) -> str:
     return "".join(line() for _ in range(lines))
 
 
+@_sample
 def prose() -> str:
     """Half a million characters of English: the language reference that comes with Python.
 
@@ -71,6 +99,7 @@ def prose() -> str:
     return "\n".join(dict.fromkeys(topics[name] for name in sorted(topics)))
 
 
+@_sample
 def shakespeare() -> str:
     """1.1 million characters of Shakespeare's plays, as Andrej Karpathy chose them for char-rnn.
 

@@ -109,7 +109,7 @@ def usual_optimizer(net: Net) -> Optimizer:
     layers = FlatNet(net).names
     if any(isinstance(layer, Attention | Positions) for layer in layers):
         width = max((each.size for each in layers if isinstance(each.size, int)), default=1)
-        rate = float(f"{min(0.01, 0.3 / width):.1g}")
+        rate = float(f"{min(0.003, 0.3 / width):.1g}")
         return AdamW(rate, memory=0.99, warm_up=100)
     return output.usual_optimizer() if (output := net.output) else Adam()
 

@@ -153,6 +153,16 @@ def test_shared_weights_get_both_gradients_and_frozen_ones_stay():
     assert not np.array_equal(apart.weights["a up"], shared.weights["a up"])
 
 
+@pytest.mark.parametrize("before", [[], [nl.LayerNorm()], [nl.Tanh(8)]])
+def test_a_step_round_a_residual_sum_follows_the_gradient(before):
+    exp = on_moons(*before, nl.FeedForward(), nl.Add(), optimizer=nl.SGD(1), batch_size=None)
+    exp.net.connect("tanh", "add")
+    weights, gradients = exp.weights, exp.gradients()  # These share no memory between layers.
+    exp.step()
+    for name, array in exp.weights.items():
+        np.testing.assert_allclose(weights[name] - array, gradients[name], atol=1e-6)
+
+
 def test_a_module_can_use_others_as_its_parts():
     class Twice(nl.Module):
         def forward(self, x):

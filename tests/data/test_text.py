@@ -120,7 +120,8 @@ def test_another_text_is_read_by_the_vocabulary_that_was_learned():
     with pytest.raises(ValueError, match="context=13"):
         exp.evaluate(nl.Text(part, 5))
     before = exp.weights["embedding table"]
-    exp.data = nl.Text("A " + VERSE, 13)
+    with pytest.warns(UserWarning, match="has learned the others"):
+        exp.data = nl.Text("A " + VERSE, 13)
     np.testing.assert_array_equal(exp.weights["embedding table"][:-1], before)
     assert exp.generate(VERSE[:20], 20, 0) == VERSE[:40]
 
@@ -146,6 +147,21 @@ def test_a_language_model_is_saved_with_or_without_its_text_and_written_as_code(
     exec(nl.to_code(exp), scope)
     for other in (whole, again, scope["exp"]):
         assert_same_run(exp, other)
+
+
+def test_the_code_for_a_sample_text_needs_nothing_else():
+    exp, scope = nl.Experiment(bigram(), nl.Text(nl.texts.addition(50, seed=2), 10)), {}
+    exp.train(1)
+    exec(nl.to_code(exp), scope)
+    assert_same_run(exp, scope["exp"])
+
+
+def test_a_trained_language_model_keeps_its_weights_through_an_edit():
+    exp = reciter().branch()
+    exp.net["embedding"].size = 40
+    np.testing.assert_array_equal(
+        exp.weights["layernorm -> softmax"][:32], reciter().weights["layernorm -> softmax"]
+    )
 
 
 def test_a_net_that_can_see_the_next_token_is_told_so():

@@ -53,10 +53,14 @@ def sequence_scale(table: FeatureTable) -> Plugin | None:
     return SequenceScale() if (sizes.max(axis=0) > _UNLIKE * sizes.min(axis=0)).any() else None
 
 
-def is_prose(side: Side) -> bool:
-    """Whether most of this one column's labels are several words, as a key's are not."""
-    labels = side.columns[0].labels[:1000]
-    return 2 * sum(" " in str(label) for label in labels) > len(labels)
+def texts_among(inputs: Side) -> set[str]:
+    """The columns that are text to read, and not keys: a lone one, or mostly several words."""
+    return {
+        column.name
+        for column in inputs.columns
+        if (labels := column.labels[:1000])
+        and (len(inputs.columns) == 1 or 2 * sum(" " in str(each) for each in labels) > len(labels))
+    }
 
 
 def tokens(table: FeatureTable, chain: Sequence[Plugin], wanted: Requirements) -> list[Plugin]:

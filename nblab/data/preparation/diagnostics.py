@@ -51,6 +51,10 @@ def on_the_file(source: object) -> list[str]:
     return source.all_notes() if isinstance(source, FileOrigin) else []
 
 
+def on_free_text(names: list[str]) -> list[str]:
+    return [f"Column {name!r} is not learned from, unless an Embedding reads it." for name in names]
+
+
 def on_identifiers(left_out: dict[str, str]) -> list[str]:
     return [f"Column {name!r} is not learned from: it is {why}." for name, why in left_out.items()]
 

@@ -92,7 +92,7 @@ class Fitting:
         }
         spared = wanted | set(self.layout.targets)
         if self.requirements.tokens or any(isinstance(p, Tokens) for p in self.data.plugins):
-            spared |= {name for name in inputs.names if automatic.is_prose(inputs.pick([name]))}
+            spared |= automatic.texts_among(inputs) | set().union(*self.requirements.tokens)
         return {
             name: why
             for name, why in identifiers(inputs).items()

@@ -8,7 +8,7 @@ import pandas as pd
 
 from nblab.data.plugins import OneHot, Plugin, Select
 from nblab.data.plugins.categories import ALL_KEPT
-from nblab.data.preparation import diagnostics
+from nblab.data.preparation import automatic, diagnostics
 from nblab.data.preparation.fitting import Fitting
 from nblab.data.preparation.raw_data import RawData
 from nblab.data.preparation.requirements import UNBOUNDED, Requirements
@@ -83,7 +83,9 @@ def notes_on(data: RawData) -> list[str]:
     except ValueError:  # An experiment will refuse it, and say why.
         return said
     table, left_out = fitting.table, fitting.find_identifiers()
-    said += [*diagnostics.on_identifiers(left_out), *fitting.notes]
+    texts = automatic.texts_among(table.inputs) & left_out.keys()
+    said += diagnostics.on_identifiers({n: why for n, why in left_out.items() if n not in texts})
+    said += [*diagnostics.on_free_text(sorted(texts)), *fitting.notes]
     if unlabelled := int((~labelled_rows(table)).sum()):
         said.append(on_missing_targets(unlabelled, len(data), fitting.layout.targets))
     if not data.plugins:

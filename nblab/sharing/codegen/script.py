@@ -161,7 +161,8 @@ class Script(CodeWriter):
                 self.lines.append(f"{code}.select({self.typed(data.selected)})")
             return code
         if isinstance(data, Text):
-            code = data.code().replace("(text", f"({self._user_variable('text', data.given)}", 1)
+            if (code := data.code()).startswith("nl.Text(text"):
+                code = code.replace("(text", f"({self._user_variable('text', data.given)}", 1)
             return f"nl.verified({code}, {self.typed(checksums.checksum(data))})"
         if isinstance(data, AbsentData) and data.source:
             code = data.source.code()

@@ -16,7 +16,7 @@ from nblab import blocks, other_python
 from nblab.blocks.block import Block
 from nblab.blocks.losses import CrossEntropy
 from nblab.blocks.module import Module
-from nblab.compiler.forward import ONE_HOT
+from nblab.compiler.forward import ONE_HOT, SUM
 from nblab.compiler.modules import EXTRA_LOSS
 from nblab.kernels import code_cache
 from nblab.kernels.compiling import MachineCode
@@ -55,7 +55,7 @@ def all_code() -> Iterator[MachineCode]:
     for kind in [*Part.registry.values()]:
         if kind.__module__.startswith("nblab.") and issubclass(kind, Module):
             yield from code_for(kind.example_rules())
-    yield from code_for([EXTRA_LOSS, CrossEntropy.token_rule()])
+    yield from code_for([SUM, EXTRA_LOSS, CrossEntropy.token_rule()])
     yield from ARRAY_CODE
 
 

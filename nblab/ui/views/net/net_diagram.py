@@ -45,7 +45,7 @@ class Diagram:
             | {"column": columns[node], "steps": configuration.steps_at(node)}
             for node in nodes
         ]
-        if configuration.has_modules:  # Full names would all be cut to "transf…".
+        if configuration.axis.applies:  # Full names would all be cut to "transf…".
             for layer in self.layers:
                 layer["title"] = layer["kind"] if "/" in layer["name"] else layer["title"]
         self.inputs = {str(node.name): self.layers[place[node]] for node in flat.inputs}
