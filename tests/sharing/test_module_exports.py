@@ -198,13 +198,13 @@ def test_a_module_with_a_deep_graph_can_be_copied_and_pickled():
 
 
 def test_noise_is_refused_by_name_unless_it_is_only_for_learning(agree):
-    class Jitter(nl.Module):
+    class Shaken(nl.Module):
         always = nl.Option(False, help="")
 
         def forward(self, x):
             return x + self.noise(x.shape) if self.learning or self.always else x
 
     data = nl.Data(SEQUENCES[:, 0], Y)
-    agree(trained(small(Jitter(), nl.Linear()), data), SEQUENCES[:, 0])
-    with pytest.raises(ValueError, match="jitter cannot be exported: it draws noise"):
-        nl.to_numpy(nl.Experiment(small(Jitter(always=True), nl.Linear()), data))
+    agree(trained(small(Shaken(), nl.Linear()), data), SEQUENCES[:, 0])
+    with pytest.raises(ValueError, match="shaken cannot be exported: it draws noise"):
+        nl.to_numpy(nl.Experiment(small(Shaken(always=True), nl.Linear()), data))

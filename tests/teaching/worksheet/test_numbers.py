@@ -20,6 +20,7 @@ FUNCTIONS = {
     nl.Tanh: torch.tanh,
     nl.ReLU: torch.relu,
     nl.LeakyReLU: functional.leaky_relu,
+    nl.GELU: functional.gelu,
     nl.Softsign: functional.softsign,
     nl.Sine: torch.sin,
     nl.Logarithmic: lambda x: torch.log1p(x.clamp(min=0)) - torch.log1p(torch.relu(-x)),
