@@ -1,3 +1,4 @@
+import pytest
 from playwright.sync_api import expect
 
 SETUP = """import nblab as nl
@@ -5,6 +6,7 @@ exp = nl.Experiment(nl.Net(nl.Input(), nl.Tanh(8), nl.Softmax()), nl.samples.moo
 BITS = "[array.tobytes().hex() for array in (*exp.weights.values(), exp.history.to_numpy())]"
 
 
+@pytest.mark.full
 def test_knobs_turned_during_a_run_give_the_same_bits_as_code_in_a_fresh_kernel(lab):
     with lab.open([SETUP, "nl.Lab(exp, epochs=10**6, pace=300)"]) as notebook:
         notebook.run_all()

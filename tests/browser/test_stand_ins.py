@@ -12,6 +12,8 @@ from tests.browser.harness import wait_for
 from tests.browser.stand_ins import become_colab, become_vs_code
 from tests.browser.test_stills import LAB, SETUP, saved_picture
 
+pytestmark = pytest.mark.full
+
 PICTURES = ".jp-RenderedImage img, .nblab-hint"
 
 
@@ -67,7 +69,6 @@ def test_on_colab_a_run_is_seen_from_start_to_end_and_each_view_once(lab):
         assert "Lost" in str(notebook.evaluate("dropped"))
 
 
-@pytest.mark.full
 def test_on_colab_nothing_is_lost_of_seeds_the_doctor_the_explorer_or_an_edit(lab):
     explorer = "explorer = nl.Explorer(exp.data)\nexplorer.show_errors(exp)\nexplorer"
     with lab.open([SETUP, LAB, "nl.Doctor(exp)", explorer], height=3000) as notebook:

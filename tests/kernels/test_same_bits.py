@@ -23,7 +23,9 @@ def test_a_run_gives_its_recorded_bits(name):
     assert same_bits.hashes(name) == RECORDED[name]
 
 
-@pytest.mark.parametrize("cores", [1, 2, 8, 64, pytest.param(3, marks=pytest.mark.full)])
+@pytest.mark.parametrize(
+    "cores", [1, 8, *(pytest.param(n, marks=pytest.mark.full) for n in (2, 3, 64))]
+)
 def test_the_number_of_cores_changes_no_bit(cores):
     assert_as_recorded("--cores", cores)
 

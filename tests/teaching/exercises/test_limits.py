@@ -48,6 +48,7 @@ def test_a_file_that_takes_too_much_costs_no_other_its_mark(tmp_path, monkeypatc
     assert psutil.Process().children() == children
 
 
+@pytest.mark.full
 def test_rows_that_are_large_once_prepared_are_not_prepared_to_mark_them(tmp_path, monkeypatch):
     def series(rows):
         return nl.Data(pd.DataFrame({"v": np.sin(np.arange(rows) / 9)}), target="v")

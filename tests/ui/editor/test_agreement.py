@@ -138,7 +138,7 @@ class Session:
 
 
 @pytest.mark.parametrize(
-    "seed", [*range(4), *(pytest.param(n, marks=pytest.mark.full) for n in range(4, 30))]
+    "seed", [*range(2), *(pytest.param(n, marks=pytest.mark.full) for n in range(2, 30))]
 )
 def test_all_agree_and_nothing_is_lost(seed, labs, monkeypatch):
     monkeypatch.setattr(shared_draft, "_SAVE_S", 0.005)
