@@ -26,6 +26,8 @@ def chain(data, *layers):
     return nl.Experiment(nl.Net(nl.Input(), *layers), data)
 
 wave = nl.Data({"level": np.sin(np.arange(400) / 5)}, target="level") | nl.Windows(8)
+curve = nl.Data(np.linspace(-2, 2, 100), np.sin(np.linspace(-6, 6, 100)))
+digits = nl.Text(nl.texts.sorting()[:7000], context=14)
 first = chain(nl.samples.moons(noise=0.2), nl.Tanh(4), nl.Softmax())
 others = [
     chain(wave, nl.Tanh(6), nl.Linear()),
@@ -33,6 +35,8 @@ others = [
     chain(nl.CartPole(episodes=4, steps=100, rows=256), nl.Tanh(4), nl.Softmax()),
     chain(nl.Arm(rows=500), nl.SOM((8, 10), epochs=10**6)),
     jazz.student(jazz.licks(), sizes=[8], beats=1, hop=4),
+    chain(curve, nl.Tanh(4), nl.Linear()),
+    chain(digits, nl.Embedding(8), nl.Attention(2), nl.Softmax()),
 ]
 """
 
