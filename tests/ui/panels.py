@@ -1,5 +1,8 @@
 """What the tests of panels share."""
 
+from types import SimpleNamespace
+
+import bqplot
 import ipywidgets
 import numpy as np
 
@@ -35,6 +38,27 @@ def drawn(view, kind, colour=None):
     """The points of a view's marks of one kind, and of one colour if that is given."""
     marks = [m for m in (*view.plot.marks, *view.plot.fixed) if m["kind"] == kind]
     return np.concatenate([points_of(m) for m in marks if colour in (None, m["colour"])])
+
+
+def read_off(widget):
+    """The marks of a widget's first bqplot figure, with their points read off its axes."""
+    figure = inside(widget, bqplot.Figure)[0]
+    across, up = (axis.scale for axis in figure.axes)
+
+    def read(fractions, scale):
+        if isinstance(scale, bqplot.LogScale):
+            return scale.min * (scale.max / scale.min) ** fractions.astype(float)
+        return scale.min + (scale.max - scale.min) * fractions.astype(float)
+
+    return [
+        SimpleNamespace(
+            x=read(mark.x, across).round(6),
+            y=read(mark.y, up),
+            text=getattr(mark, "text", None),
+            foot=up.min,
+        )
+        for mark in figure.marks
+    ]
 
 
 def gesture(view, name, *values):

@@ -6,7 +6,7 @@ import nblab as nl
 from nblab.options import REQUIRED, Option, Part
 from nblab.ui import default_views
 from nblab.ui.core import forms
-from tests.ui.panels import eventually, inside, moons, open_widgets, text_of
+from tests.ui.panels import eventually, inside, moons, open_widgets, read_off, text_of
 
 BUILT_IN = [
     kind
@@ -64,9 +64,9 @@ def test_every_part_has_a_panel_that_changes_nothing_and_closes_cleanly(kind):
 
 
 def test_a_layer_shows_its_function_and_slope():
-    (figure,) = inside(default_views.view(nl.Tanh(8)), bqplot.Figure)
-    x, (output, slope) = figure.marks[0].x, (line.y for line in figure.marks)
-    np.testing.assert_allclose(output, np.tanh(x), rtol=1e-6)
+    lines = read_off(default_views.view(nl.Tanh(8)))
+    x, (output, slope) = lines[0].x, (line.y for line in lines)
+    np.testing.assert_allclose(output, np.tanh(x), atol=1e-6)
     np.testing.assert_allclose(slope, np.cosh(x) ** -2, atol=1e-3)
 
 
@@ -78,11 +78,11 @@ def test_the_schedule_drawn_is_the_one_followed_and_its_form_works():
     exp.use(plugin)
     inside(panel, forms.Form)[0].controls["learning_rate"].value = "0.05, 0.01"
     exp.train(20)
-    line, now = inside(panel, bqplot.Figure)[0].marks
+    line, _ = read_off(panel)
     epochs, rates = line.x[::2][:20], line.y[::2][:20]  # Each stair has two ends.
     np.testing.assert_allclose(rates, exp.history.learning_rate[epochs], rtol=1e-6)
     assert line.y[0] == pytest.approx(0.05)
-    eventually(lambda: list(now.x) == [23])
+    eventually(lambda: list(read_off(panel)[1].x) == [23])
     plugin.momentum = (0.5, 0.9)
     assert len(inside(panel, bqplot.Figure)) == 2
 

@@ -5,14 +5,14 @@ import pytest
 
 import nblab as nl
 from nblab.ui.views import error_plot
-from tests.ui.panels import inside, moons, text_of
+from tests.ui.panels import inside, moons, read_off, text_of
 
 
 class Drawn:
     """The bqplot marks of an error plot, which are what the page is sent."""
 
     def __init__(self, view):
-        self.turns, training, validation, *self.captions, _ = inside(view, bqplot.Figure)[0].marks
+        self.turns, training, validation, *self.captions, _ = read_off(view)
         self.curves = {"error": training, "validation_error": validation}
 
 
@@ -28,12 +28,22 @@ def test_the_curves_are_the_history_with_a_gap_where_validation_was_off():
     np.testing.assert_allclose(held_out, exp.history.validation_error[:9], rtol=1e-6)
 
 
+def test_the_scales_of_the_marks_stay_fixed_as_the_axes_move():
+    exp = moons()
+    view = nl.ErrorPlot(exp)
+    (figure,) = inside(view, bqplot.Figure)
+    exp.train(50)
+    view.refresh()
+    assert figure.axes[0].scale.max >= 50
+    assert {(s.min, s.max) for mark in figure.marks for s in mark.scales.values()} == {(0, 1)}
+
+
 def test_an_error_of_0_lies_at_the_foot_and_leaves_room_for_the_rest():
     gate = nl.Data([[0, 0], [0, 1], [1, 0], [1, 1]], [0, 1, 1, 1])
     exp = nl.Experiment(nl.Net(nl.Input(), nl.Perceptron()), gate)
     exp.train(60)
     curve, errors = Drawn(nl.ErrorPlot(exp)).curves["error"], exp.history.error.to_numpy()
-    foot = curve.scales["y"].min
+    foot = curve.foot
     assert errors[0] > errors[-1] == 0
     assert 0.01 < foot < errors[errors > 0].min() / 2
     np.testing.assert_allclose(curve.y, np.where(errors > 0, errors, foot), rtol=0.05)
@@ -67,7 +77,7 @@ def test_an_error_of_zero_has_a_place_on_the_log_scale():
     exp.train(2)
     assert exp.latest["error"] == 0
     curve = Drawn(nl.ErrorPlot(exp)).curves["error"]
-    assert 0 < curve.scales["y"].min < curve.y.min()
+    assert 0 < curve.foot < curve.y.min()
 
 
 def series():

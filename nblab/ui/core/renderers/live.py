@@ -33,12 +33,14 @@ class LivePlot(ipywidgets.VBox):
         before, self.plot, self._heading = self.plot, plot, Heading(title, key=key)
         heading, figure = self.children
         heading.value = self._heading.html() if title else ""
+        moved = False
         for side, widget in zip(("across", "up"), figure.axes, strict=True):
             if before is None or getattr(before, side) != getattr(plot, side):
                 _set_axis(widget, getattr(plot, side))
+                moved = True
         for number, (widget, mark) in enumerate(zip(figure.marks, plot.marks, strict=True)):
-            if before is None or before.marks[number] != mark:
-                _set_mark(widget, mark)
+            if before is None or moved or before.marks[number] != mark:
+                _set_mark(widget, mark, plot)
 
     def picture(self) -> Any:
         from nblab.ui.core.renderers import still
@@ -52,8 +54,11 @@ def _figure(plot: Plot, height: int) -> Any:
     across = bqplot.Axis(scale=x, grid_lines="none", label_offset="32px")
     up = bqplot.Axis(scale=y, grid_lines="solid", label_offset="44px")
     up.orientation = "vertical"  # bqplot 0.13 warns about it as a keyword.
+    # A bqplot line throws if its scale changes while the page is building it. So the marks have
+    # scales that never change, and their points are sent as fractions of the axes.
+    fixed = {side: bqplot.LinearScale(min=0, max=1, allow_padding=False) for side in "xy"}
     figure = bqplot.Figure(
-        marks=[_new_mark(mark, scales={"x": x, "y": y}) for mark in plot.marks],
+        marks=[_new_mark(mark, scales=fixed) for mark in plot.marks],
         axes=[across, up],
         fig_margin={"top": 8, "right": 14, "bottom": 38, "left": 58 if plot.up["name"] else 46},
         layout={"width": "auto", "height": f"var(--nblab-height, {height}px)", "min_width": "0"},
@@ -84,8 +89,15 @@ def _set_axis(widget: Any, axis: Axis) -> None:
         widget.tick_format = "~s" if any("k" in label for label in axis["labels"]) else ".6~g"
 
 
-def _set_mark(widget: Any, mark: Mark) -> None:
-    x, y = points_of(mark).T
+def _fractions(values: np.ndarray, axis: Axis) -> np.ndarray:
+    placed = np.append([axis["low"], axis["high"]], values)
+    if axis["log"]:
+        placed = np.log(np.where(placed > 0, placed, np.nan))
+    return (placed[2:] - placed[0]) / (placed[1] - placed[0])  # type: ignore[no-any-return]
+
+
+def _set_mark(widget: Any, mark: Mark, plot: Plot) -> None:
+    x, y = map(_fractions, points_of(mark).T, (plot.across, plot.up))
     end = np.flatnonzero(~np.isnan(y)).max(initial=-1) + 1  # bqplot cannot end a line with a gap.
     with widget.hold_sync():
         widget.x, widget.y = x[:end], y[:end].astype(np.float32)
